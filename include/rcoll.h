@@ -1,0 +1,221 @@
+/* rcoll: collectives and messages between the ranks of a job.
+ *
+ * A function that can fail returns RCOLL_OK or a negative code, and rcoll_error_message() then says
+ * what happened. Counts and displacements are in elements. rcoll_ext.h has what libraries built on
+ * top of this one need. */
+#ifndef RCOLL_H
+#define RCOLL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+enum {
+    RCOLL_OK = 0,
+    RCOLL_ERR_ARGUMENT = -1,  /* nothing was started, and the communicator is still usable */
+    RCOLL_ERR_STATE = -2,     /* before init, after finalize, or a request in the wrong state */
+    RCOLL_ERR_SETTING = -3,   /* an RCOLL_ variable is malformed, or differs between ranks */
+    RCOLL_ERR_MEMORY = -4,    /* an allocation failed */
+    RCOLL_ERR_SYSTEM = -5,    /* the operating system, the launcher or a device refused */
+    RCOLL_ERR_TRUNCATED = -6, /* a message was longer than its receive, which holds the start */
+    RCOLL_ERR_MISMATCH = -7,  /* ranks disagree about a collective call */
+    RCOLL_ERR_PEER = -8,      /* another rank died, left or cannot be reached */
+    RCOLL_ERR_TIMEOUT = -9,   /* a wait outlasted RCOLL_TIMEOUT */
+};
+
+/* The calling thread's latest error, valid until its next one. */
+const char *rcoll_error_message(void);
+
+typedef enum rcoll_type {
+    RCOLL_BYTE, /* raw data: only the bitwise and user-defined operators apply */
+    RCOLL_INT8,
+    RCOLL_INT16,
+    RCOLL_INT32,
+    RCOLL_INT64,
+    RCOLL_UINT8,
+    RCOLL_UINT16,
+    RCOLL_UINT32,
+    RCOLL_UINT64,
+    RCOLL_FP16,
+    RCOLL_BF16,
+    RCOLL_FLOAT,
+    RCOLL_DOUBLE,
+    RCOLL_LONG_DOUBLE,
+    RCOLL_FLOAT_COMPLEX,
+    RCOLL_DOUBLE_COMPLEX,
+    RCOLL_LONG_DOUBLE_COMPLEX,
+    /* For RCOLL_MINLOC and RCOLL_MAXLOC: struct { VALUE value; int32_t location; } */
+    RCOLL_INT16_LOC,
+    RCOLL_INT32_LOC,
+    RCOLL_INT64_LOC,
+    RCOLL_FLOAT_LOC,
+    RCOLL_DOUBLE_LOC,
+    RCOLL_LONG_DOUBLE_LOC,
+} rcoll_type;
+
+/* Integers wrap. Min and max give NaN if any operand is NaN, and put -0 below +0. Of equal values,
+ * minloc and maxloc keep the lower location. */
+typedef struct rcoll_op rcoll_op;
+#define RCOLL_SUM ((rcoll_op *)1)
+#define RCOLL_PROD ((rcoll_op *)2)
+#define RCOLL_MIN ((rcoll_op *)3)
+#define RCOLL_MAX ((rcoll_op *)4)
+#define RCOLL_BAND ((rcoll_op *)5)
+#define RCOLL_BOR ((rcoll_op *)6)
+#define RCOLL_BXOR ((rcoll_op *)7)
+#define RCOLL_LAND ((rcoll_op *)8)
+#define RCOLL_LOR ((rcoll_op *)9)
+#define RCOLL_LXOR ((rcoll_op *)10)
+#define RCOLL_MINLOC ((rcoll_op *)11)
+#define RCOLL_MAXLOC ((rcoll_op *)12)
+
+/* Sets right[i] = left[i] op right[i] for `count` elements of `element_bytes` each. `left` always
+ * comes from lower ranks, so the operator need not commute. It must not call this library. Reduce
+ * structs as RCOLL_BYTE. An operator may be freed while requests still use it. */
+typedef void rcoll_op_fn(const void *left, void *right, size_t count, void *context);
+int rcoll_op_create(rcoll_op_fn *function, size_t element_bytes, void *context, rcoll_op **op);
+void rcoll_op_free(rcoll_op *op);
+
+/* ---- The job. A program started with no launcher is a job of one rank. ---- */
+
+typedef struct rcoll_comm rcoll_comm;
+
+int rcoll_init(void);
+int rcoll_finalize(void);
+/* Ends every rank. The launcher exits with `status`, or with 1 if its low byte is 0. */
+__attribute__((noreturn)) void rcoll_abort(int status);
+
+/* All ranks of the job; NULL before init and after finalize. */
+rcoll_comm *rcoll_world(void);
+#define RCOLL_WORLD (rcoll_world())
+
+/* These two return the value, or a negative code. */
+int rcoll_rank(const rcoll_comm *comm);
+int rcoll_size(const rcoll_comm *comm);
+
+/* Page-aligned memory that is registered with the network once, and so moves without a copy. */
+int rcoll_alloc(size_t bytes, void **memory);
+int rcoll_free(void *memory);
+
+/* ---- Communicators. Every rank of `comm` calls, unless stated. ---- */
+
+#define RCOLL_NO_COLOR (-1)
+
+int rcoll_comm_dup(rcoll_comm *comm, rcoll_comm **copy);
+/* Groups ranks by colour, ordered by key and then by rank. RCOLL_NO_COLOR gives NULL. */
+int rcoll_comm_split(rcoll_comm *comm, int color, int key, rcoll_comm **part);
+int rcoll_comm_split_host(rcoll_comm *comm, int key, rcoll_comm **part);
+/* Only the listed ranks call. `tag` tells apart creations that run in several threads at once. */
+int rcoll_comm_create(rcoll_comm *comm, const int *ranks, int count, int tag, rcoll_comm **part);
+/* Waits for nobody. Requests that are still pending complete as usual. */
+int rcoll_comm_free(rcoll_comm *comm);
+
+/* ---- Requests ---- */
+
+typedef struct rcoll_request rcoll_request;
+
+typedef struct rcoll_status {
+    int source;
+    int tag;
+    size_t bytes; /* received; from a probe, the whole message */
+    bool cancelled;
+    size_t reserved[2];
+} rcoll_status;
+
+/* On completion these return the operation's own result, fill `status` unless it is NULL, and free
+ * the request and set it to NULL unless it is persistent. A NULL or idle request is complete. */
+int rcoll_wait(rcoll_request **request, rcoll_status *status);
+int rcoll_test(rcoll_request **request, bool *done, rcoll_status *status);
+/* Completes them all, and returns the first error. */
+int rcoll_wait_all(rcoll_request **requests, size_t count, rcoll_status *statuses);
+/* Starts an idle persistent request. */
+int rcoll_start(rcoll_request *request);
+/* A request that is still running finishes first, in the background. */
+int rcoll_request_free(rcoll_request *request);
+
+/* ---- Messages. Tags are 0 to INT_MAX. Those of one sender on one communicator stay in order. ---- */
+
+#define RCOLL_ANY_SOURCE (-1)
+#define RCOLL_ANY_TAG (-2)
+
+int rcoll_send(const void *data, size_t count, rcoll_type type, int to, int tag, rcoll_comm *comm);
+int rcoll_isend(const void *data, size_t count, rcoll_type type, int to, int tag, rcoll_comm *comm,
+                rcoll_request **request);
+/* Synchronous: completes only once a receive has matched it. */
+int rcoll_ssend(const void *data, size_t count, rcoll_type type, int to, int tag, rcoll_comm *comm);
+int rcoll_issend(const void *data, size_t count, rcoll_type type, int to, int tag, rcoll_comm *comm,
+                 rcoll_request **request);
+int rcoll_recv(void *data, size_t count, rcoll_type type, int from, int tag, rcoll_comm *comm,
+               rcoll_status *status);
+int rcoll_irecv(void *data, size_t count, rcoll_type type, int from, int tag, rcoll_comm *comm,
+                rcoll_request **request);
+int rcoll_probe(int from, int tag, rcoll_comm *comm, rcoll_status *status);
+int rcoll_iprobe(int from, int tag, rcoll_comm *comm, bool *found, rcoll_status *status);
+
+/* ---- Collectives ----
+ *
+ * Each comes in three forms: rcoll_NAME blocks, rcoll_iNAME starts a request, and rcoll_NAME_init
+ * makes a persistent one for rcoll_start. All ranks call a communicator's collectives in the same
+ * order and form. Arrays of counts and displacements are copied before the call returns; NULL
+ * displacements mean that the blocks lie end to end.
+ *
+ * With RCOLL_IN_PLACE as `input`, a rank's operand is taken from where it lies in `output`. In
+ * reduce and gather only the root may do so. In scatter the root passes it as `output`. */
+#define RCOLL_IN_PLACE ((void *)1)
+
+#define RCOLL_THREE_FORMS(name, ...)                         \
+    int rcoll_##name(__VA_ARGS__);                           \
+    int rcoll_i##name(__VA_ARGS__, rcoll_request **request); \
+    int rcoll_##name##_init(__VA_ARGS__, rcoll_request **request)
+
+/* clang-format off */
+RCOLL_THREE_FORMS(barrier, rcoll_comm *comm);
+RCOLL_THREE_FORMS(bcast, void *data, size_t count, rcoll_type type, int root, rcoll_comm *comm);
+
+/* The order of a reduction depends on the communicator's size alone, and so do its bits. */
+RCOLL_THREE_FORMS(allreduce, const void *input, void *output, size_t count, rcoll_type type,
+                  const rcoll_op *op, rcoll_comm *comm);
+RCOLL_THREE_FORMS(reduce, const void *input, void *output, size_t count, rcoll_type type,
+                  const rcoll_op *op, int root, rcoll_comm *comm);
+/* `input` has a block for every rank, and each rank gets the reduction of its own. */
+RCOLL_THREE_FORMS(reduce_scatter, const void *input, void *output, size_t block_count, rcoll_type type,
+                  const rcoll_op *op, rcoll_comm *comm);
+RCOLL_THREE_FORMS(reduce_scatterv, const void *input, void *output, const size_t *counts, rcoll_type type,
+                  const rcoll_op *op, rcoll_comm *comm);
+/* Scan reduces ranks 0 to this one. Exscan stops one short, and leaves rank 0's output alone. */
+RCOLL_THREE_FORMS(scan, const void *input, void *output, size_t count, rcoll_type type,
+                  const rcoll_op *op, rcoll_comm *comm);
+RCOLL_THREE_FORMS(exscan, const void *input, void *output, size_t count, rcoll_type type,
+                  const rcoll_op *op, rcoll_comm *comm);
+
+RCOLL_THREE_FORMS(gather, const void *input, void *output, size_t block_count, rcoll_type type, int root,
+                  rcoll_comm *comm);
+RCOLL_THREE_FORMS(scatter, const void *input, void *output, size_t block_count, rcoll_type type, int root,
+                  rcoll_comm *comm);
+RCOLL_THREE_FORMS(allgather, const void *input, void *output, size_t block_count, rcoll_type type,
+                  rcoll_comm *comm);
+RCOLL_THREE_FORMS(alltoall, const void *input, void *output, size_t block_count, rcoll_type type,
+                  rcoll_comm *comm);
+
+RCOLL_THREE_FORMS(gatherv, const void *input, size_t count, void *output, const size_t *counts,
+                  const size_t *displacements, rcoll_type type, int root, rcoll_comm *comm);
+RCOLL_THREE_FORMS(scatterv, const void *input, const size_t *counts, const size_t *displacements,
+                  void *output, size_t count, rcoll_type type, int root, rcoll_comm *comm);
+RCOLL_THREE_FORMS(allgatherv, const void *input, size_t count, void *output, const size_t *counts,
+                  const size_t *displacements, rcoll_type type, rcoll_comm *comm);
+RCOLL_THREE_FORMS(alltoallv, const void *input, const size_t *input_counts,
+                  const size_t *input_displacements, void *output, const size_t *output_counts,
+                  const size_t *output_displacements, rcoll_type type, rcoll_comm *comm);
+/* clang-format on */
+
+#undef RCOLL_THREE_FORMS
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,155 @@
+/* What libraries built on rcoll need, the MPI layer among them. Most programs want only rcoll.h. */
+#ifndef RCOLL_EXT_H
+#define RCOLL_EXT_H
+
+#include "rcoll.h"
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+/* ---- The job ---- */
+
+typedef enum rcoll_threads {
+    RCOLL_THREADS_SERIALIZED, /* one call at a time, from any thread: what rcoll_init gives */
+    RCOLL_THREADS_MULTIPLE,
+} rcoll_threads;
+
+int rcoll_init_threads(rcoll_threads level);
+/* As rcoll_abort, with a reason that the launcher shows once however many ranks give one. */
+__attribute__((noreturn)) void rcoll_abort_because(int status, const char *reason);
+
+const char *rcoll_version(void);
+/* Which of the launcher's programs this rank runs, from 0. */
+int rcoll_app_index(void);
+/* The name of a rank's host, and the path to it: "self", "shm", "rdma" or "tcp". NULL on error. */
+const char *rcoll_host(const rcoll_comm *comm, int rank);
+const char *rcoll_path(const rcoll_comm *comm, int rank);
+/* This rank's totals since init, by index from 0. Returns the name, or NULL past the last. */
+const char *rcoll_counter(size_t index, uint64_t *value);
+
+/* 0 and NULL for what is no type. */
+size_t rcoll_type_bytes(rcoll_type type);
+const char *rcoll_type_name(rcoll_type type);
+/* right[i] = left[i] op right[i], with the same kernels as a collective. */
+int rcoll_reduce_local(const void *left, void *right, size_t count, rcoll_type type, const rcoll_op *op);
+
+/* ---- Communicators ---- */
+
+/* This rank alone. */
+rcoll_comm *rcoll_self(void);
+/* Returns the rank in the world, or a negative code. */
+int rcoll_world_rank(const rcoll_comm *comm, int rank);
+/* *copy is set at once, and may be used when the request has completed. */
+int rcoll_comm_idup(rcoll_comm *comm, rcoll_comm **copy, rcoll_request **request);
+/* Joins two disjoint communicators, whose leaders meet on `bridge` with `tag`; those three arguments
+ * count only at the leader. Each side keeps its order, and the side whose rank 0 is lower in the
+ * world comes first. */
+int rcoll_comm_join(rcoll_comm *side, int leader, rcoll_comm *bridge, int other_leader, int tag,
+                    rcoll_comm **joined);
+
+/* ---- Requests ---- */
+
+/* Hooks run with no lock held, and may call anything that does not wait. Any may be NULL. */
+typedef struct rcoll_hooks {
+    size_t struct_bytes;          /* sizeof(rcoll_hooks) */
+    void (*start)(void *context); /* in rcoll_start, before any data is read */
+    /* After each run, and before the request counts as complete. Any thread may run it. */
+    void (*complete)(void *context, int result, const rcoll_status *status);
+    void (*release)(void *context); /* when the request is gone */
+} rcoll_hooks;
+
+/* `hooks` must outlive the request. If the run has ended already, `complete` is called at once. */
+int rcoll_request_set_hooks(rcoll_request *request, const rcoll_hooks *hooks, void *context);
+/* Withdraws a receive that has not matched, which then completes as cancelled. Others go on. */
+int rcoll_cancel(rcoll_request *request);
+/* As rcoll_test, but it neither moves data nor changes the request. */
+int rcoll_peek(const rcoll_request *request, bool *done, rcoll_status *status);
+/* Moves what data can move, without waiting. */
+int rcoll_progress(void);
+/* Waits until one of the running requests is complete and gives its index, or `count` if none is
+ * running. The request is left as it is, for rcoll_wait to finish. */
+int rcoll_await_any(rcoll_request *const *requests, size_t count, size_t *index);
+
+/* ---- Messages ---- */
+
+int rcoll_send_init(const void *data, size_t count, rcoll_type type, int to, int tag, rcoll_comm *comm,
+                    rcoll_request **request);
+int rcoll_ssend_init(const void *data, size_t count, rcoll_type type, int to, int tag, rcoll_comm *comm,
+                     rcoll_request **request);
+int rcoll_recv_init(void *data, size_t count, rcoll_type type, int from, int tag, rcoll_comm *comm,
+                    rcoll_request **request);
+/* A send and a receive at once. Lengths are in bytes. */
+int rcoll_sendrecv(const void *input, size_t input_bytes, int to, int send_tag, void *output,
+                   size_t output_bytes, int from, int recv_tag, rcoll_comm *comm, rcoll_status *status);
+
+/* A matched probe takes the message out of matching, for rcoll_imrecv alone to receive. */
+typedef struct rcoll_message rcoll_message;
+int rcoll_mprobe(int from, int tag, rcoll_comm *comm, rcoll_message **message, rcoll_status *status);
+/* *message is NULL if there is none. */
+int rcoll_improbe(int from, int tag, rcoll_comm *comm, rcoll_message **message, rcoll_status *status);
+int rcoll_imrecv(void *data, size_t count, rcoll_type type, rcoll_message *message, rcoll_request **request);
+
+/* ---- Any collective, described in bytes ---- */
+
+typedef enum rcoll_collective {
+    RCOLL_BARRIER,
+    RCOLL_BCAST, /* the data is `output`, at the root too */
+    RCOLL_ALLREDUCE,
+    RCOLL_REDUCE,
+    RCOLL_REDUCE_SCATTER,
+    RCOLL_REDUCE_SCATTERV, /* input_blocks, in rank order and end to end */
+    RCOLL_SCAN,
+    RCOLL_EXSCAN,
+    RCOLL_GATHER,
+    RCOLL_GATHERV, /* output_blocks at the root */
+    RCOLL_SCATTER,
+    RCOLL_SCATTERV, /* input_blocks at the root */
+    RCOLL_ALLGATHER,
+    RCOLL_ALLGATHERV, /* output_blocks */
+    RCOLL_ALLTOALL,
+    RCOLL_ALLTOALLV, /* both; in place, output_blocks alone */
+    RCOLL_NEIGHBORS, /* both, and `neighbors` */
+} rcoll_collective;
+
+typedef enum rcoll_form { RCOLL_BLOCKING, RCOLL_NONBLOCKING, RCOLL_PERSISTENT } rcoll_form;
+
+typedef struct rcoll_block {
+    ptrdiff_t offset;
+    size_t bytes;
+} rcoll_block;
+
+/* Input block i goes to destinations[i], and output block i comes from sources[i]. Blocks between
+ * one pair of ranks match in the order listed. */
+typedef struct rcoll_neighbors {
+    const int *destinations;
+    const int *sources;
+    int destination_count;
+    int source_count;
+} rcoll_neighbors;
+
+typedef struct rcoll_call {
+    size_t struct_bytes; /* sizeof(rcoll_call) */
+    rcoll_collective collective;
+    int root;
+    const void *input;
+    void *output;
+    size_t bytes; /* of one rank's block; unused where blocks describe both buffers */
+    const rcoll_block *input_blocks;
+    const rcoll_block *output_blocks;
+    const rcoll_neighbors *neighbors;
+    const rcoll_op *op; /* with `type`, for reductions only */
+    rcoll_type type;
+} rcoll_call;
+
+/* `call` and its arrays are copied. A blocking call ignores `request`. */
+int rcoll_submit(const rcoll_call *call, rcoll_comm *comm, rcoll_form form, rcoll_request **request);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,25 @@
+/* Work done since init. Unlike times, these carry over from one machine to another. */
+#pragma once
+
+#include <stdint.h>
+
+#define RCOLL_COUNTERS(X)   \
+    X(messages_sent)        \
+    X(bytes_sent)           \
+    X(bytes_held_peak)      \
+    X(plans_built)          \
+    X(board_rounds)         \
+    X(sleeps)               \
+    X(rdma_work_requests)   \
+    X(rdma_completions)     \
+    X(rdma_bytes_copied)    \
+    X(rdma_credit_messages) \
+    X(rdma_registrations)
+
+struct rcoll_counters {
+#define RCOLL_COUNTER_FIELD(name) uint64_t name;
+    RCOLL_COUNTERS(RCOLL_COUNTER_FIELD)
+#undef RCOLL_COUNTER_FIELD
+};
+
+extern struct rcoll_counters rcoll_counters;

@@ -1,0 +1,13 @@
+/* Errors are worded once, where they are first seen, and kept per thread for the caller to show. */
+#pragma once
+
+#include "rcoll.h"
+
+enum { RCOLL_MESSAGE_BYTES = 512 };
+
+/* Records the message and returns `code`. "%m" gives errno's meaning, and an argument may be
+ * rcoll_error_message(), to add context to an error from below. */
+__attribute__((cold, format(printf, 2, 3))) int rcoll_fail(int code, const char *format, ...);
+
+/* Prints one line on standard error, unless RCOLL_QUIET is set. */
+__attribute__((cold, format(printf, 1, 2))) void rcoll_notice(const char *format, ...);

@@ -1,0 +1,36 @@
+/* Reads the RCOLL_ variables that settings_table.h lists. */
+#pragma once
+
+#include "runtime/base/settings_table.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#define RCOLL_SETTING_FLAG bool
+#define RCOLL_SETTING_CHOICE int
+#define RCOLL_SETTING_NUMBER int
+#define RCOLL_SETTING_BYTES size_t
+#define RCOLL_SETTING_SECONDS int64_t
+#define RCOLL_SETTING_TEXT const char *
+
+struct rcoll_settings {
+#define RCOLL_SETTING_FIELD(kind, field, ...) RCOLL_SETTING_##kind field;
+    RCOLL_SETTINGS(RCOLL_SETTING_FIELD)
+#undef RCOLL_SETTING_FIELD
+};
+
+extern struct rcoll_settings rcoll_settings;
+
+/* Fills rcoll_settings from the environment. An empty variable counts as unset. */
+int rcoll_settings_load(void);
+/* Gives a notice, with the nearest real name, for each RCOLL_ variable that is not a setting. */
+void rcoll_settings_warn_unknown(void);
+/* Writes a line "NAME=value" for each setting that must be equal on all ranks and is not at its default. */
+void rcoll_settings_shared(char *text, size_t capacity);
+/* Lists every setting: as a Markdown table of defaults, or as text with the values in force. */
+void rcoll_settings_print(FILE *stream, bool markdown);
+
+/* Parses a length such as 4096, 64K or 1.5GiB. */
+bool rcoll_parse_bytes(const char *text, size_t *bytes);

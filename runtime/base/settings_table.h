@@ -1,0 +1,43 @@
+/* Every RCOLL_ variable. A row is X(kind, field, NAME, default, allowed, scope, help).
+ *
+ * kind     FLAG, CHOICE (the index of a word), NUMBER, BYTES (takes K, M and G), SECONDS (kept as
+ *          nanoseconds) or TEXT
+ * allowed  "word|word" for a choice, "lowest..highest" for a quantity
+ * scope    JOB if it must be equal on all ranks, otherwise RANK */
+#pragma once
+
+enum { RCOLL_TRANSPORT_AUTO, RCOLL_TRANSPORT_SHM, RCOLL_TRANSPORT_RDMA, RCOLL_TRANSPORT_TCP };
+
+/* clang-format off */
+#define RCOLL_SETTINGS(X) \
+    X(CHOICE, transport, "TRANSPORT", "auto", "auto|shm|rdma|tcp", JOB, \
+      "The path between ranks. auto takes shared memory within a host, then RDMA, then TCP.") \
+    X(TEXT, algorithm, "ALGORITHM", "", "", JOB, \
+      "Algorithms that override the selection table, such as allreduce:doubling,bcast:binomial.") \
+    X(TEXT, tuning, "TUNING", "", "", RANK, \
+      "A selection table written by rdmabench tune. Its contents must be equal on all ranks.") \
+    X(BYTES, unexpected_bytes, "UNEXPECTED_BYTES", "64M", "0..1024G", JOB, \
+      "How much data a rank holds for receives that it has not posted yet.") \
+    X(FLAG, report, "REPORT", "0", "", JOB, \
+      "At finalize, show each rank's host, CPUs and device, and the path and bytes to its peers.") \
+    X(FLAG, quiet, "QUIET", "0", "", RANK, \
+      "Print no notices.") \
+    X(SECONDS, stall_after, "STALL_AFTER", "60", "0..1000000", RANK, \
+      "How long a call waits before a notice names the ranks that it waits for. 0 means never.") \
+    X(SECONDS, timeout, "TIMEOUT", "0", "0..1000000", RANK, \
+      "How long a call waits before it fails. 0 means for ever.") \
+    X(SECONDS, connect_timeout, "CONNECT_TIMEOUT", "30", "0.1..3600", RANK, \
+      "How long one connection may take to make, retries included.") \
+    X(SECONDS, silence_timeout, "SILENCE_TIMEOUT", "30", "2..3600", RANK, \
+      "How long another host may leave packets unanswered before its ranks count as lost.") \
+    X(TEXT, kernels, "KERNELS", "", "", RANK, \
+      "The form of the reduction kernels: portable, avx2 or avx512. Unset, the best for the CPU.") \
+    X(FLAG, cross_memory, "CROSS_MEMORY", "1", "", RANK, \
+      "Copy long messages straight from another process on the host, where that is permitted.") \
+    X(NUMBER, boards, "BOARDS", "32", "0..1024", JOB, \
+      "How many communicators on a host get a shared board for their blocking collectives.") \
+    X(TEXT, pretend_hosts, "PRETEND_HOSTS", "", "", JOB, \
+      "For tests: a repeating list that puts ranks on pretend hosts, such as 0,0,1.") \
+    X(TEXT, devices, "DEVICES", "", "", RANK, \
+      "The RDMA ports to use, such as mlx5_0,mlx5_1:2. Unset, the active ones nearest to the rank.")
+/* clang-format on */

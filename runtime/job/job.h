@@ -1,0 +1,39 @@
+/* Who is in the job, and the launcher's help in getting ranks to meet. Only standard PMIx is used. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Ranks talk only to ranks with the same number. Any change to what crosses a wire raises it. */
+enum { RCOLL_PROTOCOL = 1 };
+
+struct rcoll_member {
+    char *hostname;
+    int pid;
+    int host; /* the lowest rank with which it can share memory */
+};
+
+/* Only rank, size and app are known before the first exchange. */
+struct rcoll_job {
+    int rank, size, app;
+    struct rcoll_member *members;
+    uint64_t secret[2]; /* random, and known to this job's ranks alone */
+    bool one_machine;   /* every rank has the same kernel and network namespace, so loopback serves */
+    bool crowded;       /* this machine has more ranks than usable CPUs */
+};
+
+extern struct rcoll_job rcoll_job;
+
+/* What a rank tells all others. `data` comes from malloc, and is NULL for an empty card. */
+struct rcoll_card {
+    void *data;
+    size_t bytes;
+};
+
+int rcoll_job_join(void);
+/* Gives every rank's card to every rank. `serve`, unless NULL, is called again and again meanwhile. */
+int rcoll_job_exchange(struct rcoll_card mine, void (*serve)(void), struct rcoll_card **all);
+void rcoll_job_free_cards(struct rcoll_card *all);
+void rcoll_job_leave(void);
+__attribute__((noreturn)) void rcoll_job_abort(int status, const char *reason);

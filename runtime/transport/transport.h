@@ -1,0 +1,129 @@
+/* What a path between two ranks must do: deliver envelopes reliably and in order, each with its data.
+ *
+ * Eager data follows its envelope at once. Offered data stays with the sender until the receiver
+ * fetches it; offers may be fetched in any order, and one that waits holds nothing else up.
+ *
+ * Calls never overlap, and only connect, serve, settle and close may block. An upcall, `consume` or
+ * `done` may call `send` and `fetch` on any transport, but never `poll`. Peers are world ranks. */
+#pragma once
+
+#include "runtime/base/list.h"
+#include "runtime/job/job.h"
+
+#include <stdint.h>
+#include <string.h>
+
+/* Fragments start at multiples of this, so that no element of a reduction is ever split. */
+enum { RCOLL_FRAGMENT_UNIT = 32 };
+
+/* The message layer's header. Transports carry it unread. */
+struct rcoll_envelope {
+    uint64_t context;
+    uint64_t signature;
+    int32_t tag;
+    int32_t rank;
+    uint32_t ordinal;
+    uint32_t kind;
+};
+
+/* A transport's own record of memory that it has registered. */
+struct rcoll_region;
+
+/* The transport owns this from `send` until it calls `done`, which may be before `send` returns.
+ * Done means that the data is no longer needed and will arrive with no further call at the sender;
+ * for an offer, also that it was fetched. */
+struct rcoll_outgoing {
+    struct rcoll_envelope envelope;
+    const void *data;
+    size_t bytes;
+    bool offered;                /* if not, bytes <= eager_limit; an offer may be empty */
+    struct rcoll_region *region; /* covers the data, or is NULL */
+    void (*done)(struct rcoll_outgoing *outgoing, int result);
+    struct rcoll_link link; /* this and `state` are the transport's to use */
+    uint64_t state[4];
+};
+
+/* Where arriving data goes. The transport owns it until it calls `done`, once, on failure too. */
+struct rcoll_sink {
+    void *buffer;
+    size_t bytes; /* wanted: at most what was sent, and the rest is dropped */
+    /* If set, it is lent each fragment where that lies, and the transport must not touch `buffer`. */
+    void (*consume)(struct rcoll_sink *sink, size_t offset, const void *fragment, size_t bytes);
+    struct rcoll_region *region; /* covers the buffer, or is NULL */
+    void (*done)(struct rcoll_sink *sink, int result);
+    struct rcoll_link link; /* this and `state` are the transport's to use */
+    uint64_t state[4];
+};
+
+/* Names offered data, in the transport's own terms. */
+struct rcoll_offer {
+    uint64_t id;
+    uint64_t address;
+};
+
+struct rcoll_upcalls {
+    /* Eager data is arriving. Returns its sink, or NULL to drop it. */
+    struct rcoll_sink *(*arrived)(int peer, const struct rcoll_envelope *envelope, size_t bytes);
+    void (*offered)(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_offer offer);
+    /* The connection has ended, for the reason in words that follow "rank 3 on HOST ". It comes once,
+     * from poll or tick, after all that did arrive. The transport then ends every outgoing and sink
+     * of that peer with RCOLL_ERR_PEER, having revoked remote access first, and gets no new ones. */
+    void (*lost)(int peer, const char *reason);
+};
+
+/* Operations marked optional may be NULL. */
+struct rcoll_transport {
+    const char *name;
+
+    /* Starts listening, and says how to reach this rank. A failure's message says why the path cannot
+     * be used here, and nothing is left to close. The job's secret and members may be unknown yet. */
+    int (*open)(const struct rcoll_upcalls *upcalls, struct rcoll_card *card);
+    /* `reach` marks the peers that need this path and have a card. Makes the connections that are
+     * this rank's to start, while accepting others. For one that fails it clears the mark, and the
+     * message of the error that it then returns explains one such peer. */
+    int (*connect)(const struct rcoll_card *cards, bool *reach);
+    /* Optional, with settle. Accepts connections, waiting a millisecond at most, while ranks compare notes.
+     */
+    void (*serve)(void);
+    /* Now `reach` is what both ends agree on. Finishes those connections and drops the rest. */
+    int (*settle)(const bool *reach);
+    /* Flushes what was sent, within a deadline, and frees everything. Makes no upcall. */
+    void (*close)(void);
+
+    size_t (*eager_limit)(void);
+    void (*send)(int peer, struct rcoll_outgoing *outgoing);
+    /* Takes the first sink->bytes of an offer, which may be none of it. */
+    void (*fetch)(int peer, struct rcoll_offer offer, struct rcoll_sink *sink);
+    /* Returns whether anything happened. When idle, its cost must not grow with the number of peers. */
+    bool (*poll)(void);
+    /* Optional. Checks deadlines and silent peers; called about ten times a second while a call waits. */
+    void (*tick)(void);
+
+    /* Optional. Returns a descriptor that becomes readable when poll has work. The caller polls once
+     * more, sleeps if that found nothing, and always calls `disarm`, itself optional, afterwards.
+     * Other threads may use the transport in between. */
+    int (*arm)(void);
+    void (*disarm)(void);
+
+    /* Optional. Registers memory until unpin. NULL if it cannot, and the memory is then staged. */
+    struct rcoll_region *(*pin)(void *base, size_t bytes, bool writable);
+    void (*unpin)(struct rcoll_region *region);
+    /* Optional. The local device or address that carries data to a peer, for reports. */
+    const char *(*device)(int peer);
+};
+
+extern const struct rcoll_transport rcoll_transport_self, rcoll_transport_shm, rcoll_transport_rdma,
+    rcoll_transport_tcp;
+
+/* Hands a fragment to its sink, less whatever the sink does not want. */
+static inline void rcoll_sink_put(struct rcoll_sink *sink, size_t offset, const void *fragment, size_t bytes)
+{
+    if (offset >= sink->bytes || bytes == 0)
+        return;
+    if (bytes > sink->bytes - offset)
+        bytes = sink->bytes - offset;
+    if (sink->consume)
+        sink->consume(sink, offset, fragment, bytes);
+    else
+        memcpy((char *)sink->buffer + offset, fragment, bytes);
+}
