@@ -1,0 +1,19 @@
+if not add_languages('cpp', native: false, required: get_option('tests'))
+  subdir_done()
+endif
+gtest = dependency('gmock', required: get_option('tests'), include_type: 'system')
+if not gtest.found()
+  subdir_done()
+endif
+
+# Runs a test program whole in Soft-RoCE guests:
+#   test(NAME, in_guests, args: ['--hosts', '2', '--', program], suite: 'rdma', is_parallel: false)
+in_guests = find_program('support/in-guests')
+
+subdir('support')
+foreach folder : ['reduce', 'launcher', 'rdma', 'mpi', 'collectives', 'messages', 'plans', 'failures',
+                  'benchmarks', 'install']
+  if fs.exists(folder / 'meson.build')
+    subdir(folder)
+  endif
+endforeach

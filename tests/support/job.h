@@ -1,0 +1,32 @@
+/* Runs jobs for tests, under the launcher that was just built. */
+#pragma once
+
+#include "tests/support/process.h"
+
+namespace support
+{
+
+/* Absolute paths, from one below the build folder ("launcher/rdmarun") or below the checkout. */
+std::string built(const std::string &path);
+std::string source(const std::string &path);
+
+/* Whether to run large matrices whole (TEST_FULL=1), and not a sample of them. */
+bool full_run();
+/* Whether this program runs in a Soft-RoCE guest. */
+bool in_guest();
+
+struct Job {
+    int ranks;
+    Words program;
+    std::string transport = "shm";
+    Environment environment = {};
+    Words launcher_options = {};
+    std::chrono::milliseconds time_limit = std::chrono::seconds(120);
+};
+
+/* Outside guests, a job gets a private network if the machine gives one. A test whose job would use
+ * TCP starts with SKIP_WITHOUT_PRIVATE_NETWORK(). */
+Command command_for(const Job &job);
+Outcome run_job(const Job &job);
+
+} // namespace support
