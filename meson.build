@@ -41,6 +41,7 @@ if fs.exists('collectives/meson.build')
   rcoll_objects = static_library('rcoll_objects', runtime_sources, collectives_sources,
     include_directories: internal_includes,
     dependencies: runtime_deps,
+    link_with: reduce_forms,
     c_args: ['-fno-semantic-interposition'] + (lto ? ['-flto', '-ffat-lto-objects'] : []),
     gnu_symbol_visibility: 'hidden',
     pic: true,
@@ -63,6 +64,7 @@ if fs.exists('collectives/meson.build')
   )
   meson.override_dependency('rcoll', rcoll_dep)
 else
+  subdir('collectives/reduce')
   rcoll_dep = disabler()
   rcoll_internal_dep = disabler()
 endif

@@ -17,4 +17,10 @@ test_support_dep = declare_dependency(
 # For rank programs, which are written in C.
 rank_support_dep = declare_dependency(include_directories: internal_includes, dependencies: libm)
 
+model_dep = declare_dependency(
+  link_with: static_library('model', 'model.c', include_directories: internal_includes),
+  include_directories: internal_includes,
+  dependencies: libm,
+)
+
 test('support', executable('support_test', 'support_test.cpp', dependencies: test_support_dep))

@@ -1,0 +1,5 @@
+kernel_test = executable('kernel_test', 'kernel_test.cpp', reduce_sources, base_sources,
+  link_with: reduce_forms,
+  dependencies: [test_support_dep, model_dep],
+)
+test('kernels', kernel_test, suite: 'sanitize', timeout: 1800)
