@@ -1,0 +1,18 @@
+/* Nothing of a job outlives it. The agent runs as the child of a keeper, and both adopt orphans, so
+ * whichever is killed, the other inherits every rank and descendant and kills them. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+enum { KEEPER_GONE = SIGHUP };
+
+/* Returns in a child, which gets KEEPER_GONE if the caller dies. The caller becomes the keeper. */
+void rcoll_fork_under_keeper(void);
+
+/* Returns once this process has no descendant left that it may kill. */
+void rcoll_kill_descendants(void);
+
+/* Whether a child has begun to exit, though perhaps it cannot be reaped yet. */
+bool rcoll_is_exiting(pid_t pid);

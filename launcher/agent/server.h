@@ -1,0 +1,25 @@
+/* This host's PMIx server. */
+#pragma once
+
+#include "launcher/util.h"
+#include "launcher/wire.h"
+
+#include <hwloc.h>
+#include <pmix_server.h>
+
+/* server.c tells PMIx about the job. */
+
+int rcoll_server_start(hwloc_topology_t topology);
+/* Lets a rank connect, and adds to its environment what it needs to. */
+int rcoll_server_admit(int rank, struct strings *environment);
+
+/* upcalls.c does what PMIx asks of its host. */
+
+extern pmix_server_module_t rcoll_server_upcalls;
+
+/* These take a message from the front end, and return false if it makes no sense. */
+bool rcoll_server_answer(const struct message *message);
+bool rcoll_server_lookup(const struct message *message);
+
+/* Lets the ranks that wait in PMIx_Abort go on, now that the others have been told to stop. */
+void rcoll_server_release_aborts(void);

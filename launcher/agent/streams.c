@@ -1,0 +1,238 @@
+#include "launcher/agent/streams.h"
+
+#include "launcher/agent/agent.h"
+#include "runtime/base/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pty.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    /* An unfinished line is held back until it is this long, or has waited this long. */
+    LONGEST_LINE = 1 << 20,
+    PATIENCE_MS = 500,
+    TERMINAL_PATIENCE_MS = 50,
+    STDIO_BLOCK = 4096,
+};
+
+struct source {
+    int rank;
+    enum stream stream;
+    struct event *readable, *patience;
+    struct evbuffer *held;
+    size_t run; /* bytes read since the writer last stopped at the end of a line or a prompt */
+    bool open;
+};
+
+static struct source *sources;
+static int source_count, open_count;
+static long in_flight[STREAMS];
+
+static struct {
+    struct event *writable; /* NULL once closed */
+    struct evbuffer *queue;
+    bool ended;
+} input;
+
+static bool is_blocked(enum stream stream)
+{
+    return in_flight[stream] >= WIRE_WINDOW;
+}
+
+static void send_held(struct source *source, size_t length)
+{
+    if (length == 0)
+        return;
+    const char *data = rcoll_need(evbuffer_pullup(source->held, (ev_ssize_t)length));
+    rcoll_channel_send(&rcoll_agent.front,
+                       (struct message){MESSAGE_OUTPUT, source->rank, (int32_t)source->stream, .data = data,
+                                        .length = length});
+    evbuffer_drain(source->held, length);
+    in_flight[source->stream] += (long)length;
+    event_del(source->patience);
+}
+
+static void send_lines(struct source *source, size_t fresh)
+{
+    size_t length = evbuffer_get_length(source->held);
+    const char *data = rcoll_need(evbuffer_pullup(source->held, -1));
+    const char *newline = memrchr(data + length - fresh, '\n', fresh);
+    size_t whole = newline ? (size_t)(newline + 1 - data) : 0;
+    source->run = whole == length ? 0 : source->run + fresh;
+    send_held(source, rcoll_agent.job.size == 1 || length - whole >= LONGEST_LINE ? length : whole);
+}
+
+static void close_source(struct source *source)
+{
+    send_held(source, evbuffer_get_length(source->held));
+    event_del(source->readable);
+    close(event_get_fd(source->readable));
+    source->open = false;
+    open_count--;
+}
+
+/* Returns whether there was anything to read. */
+static bool read_source(struct source *source)
+{
+    ssize_t length = rcoll_read_into(source->held, event_get_fd(source->readable));
+    if (length > 0)
+        send_lines(source, (size_t)length);
+    else if (length == 0 || errno != EAGAIN)
+        close_source(source);
+    return length > 0;
+}
+
+static void watch(struct source *source)
+{
+    event_add(source->readable, NULL);
+    /* A writer that stops after whole blocks is stdio with a full buffer, not one that prompts. */
+    if (evbuffer_get_length(source->held) == 0 || source->run % STDIO_BLOCK == 0)
+        event_del(source->patience);
+    else if (!evtimer_pending(source->patience, NULL))
+        rcoll_timer_set(source->patience, rcoll_agent.job.terminal ? TERMINAL_PATIENCE_MS : PATIENCE_MS);
+}
+
+static void on_source(int fd, short what, void *context)
+{
+    struct source *source = context;
+    if (is_blocked(source->stream)) {
+        event_del(source->readable);
+        event_del(source->patience);
+        return;
+    }
+    if (!read_source(source) && what == EV_TIMEOUT) {
+        send_held(source, evbuffer_get_length(source->held));
+        source->run = 0;
+    }
+    if (source->open)
+        watch(source);
+    else
+        rcoll_agent_check_done();
+}
+
+bool rcoll_streams_taken(int stream, int bytes)
+{
+    if (stream < 0 || stream >= STREAMS || bytes > in_flight[stream])
+        return false;
+    bool was_blocked = is_blocked((enum stream)stream);
+    in_flight[stream] -= bytes;
+    if (!was_blocked || is_blocked((enum stream)stream))
+        return true;
+    /* Starting elsewhere each time keeps a few ranks from filling every window. */
+    static int first;
+    first = (first + STREAMS) % source_count;
+    for (int i = 0; i < source_count; i++) {
+        struct source *source = &sources[(first + i) % source_count];
+        if (source->open && (int)source->stream == stream) {
+            watch(source);
+            event_active(source->readable, EV_READ, 0);
+        }
+    }
+    return true;
+}
+
+bool rcoll_streams_open(void)
+{
+    return open_count > 0;
+}
+
+bool rcoll_streams_blocked(void)
+{
+    return is_blocked(STREAM_OUT) || is_blocked(STREAM_ERROR);
+}
+
+void rcoll_streams_drain(void)
+{
+    for (struct source *source = sources; source < sources + source_count; source++) {
+        while (source->open && read_source(source))
+            continue;
+        if (source->open)
+            close_source(source);
+    }
+}
+
+static void on_input_writable(int fd, short what, void *context)
+{
+    int written = evbuffer_get_length(input.queue) > 0 ? evbuffer_write(input.queue, fd) : 0;
+    bool unwanted = written < 0 && errno != EAGAIN;
+    if (written > 0)
+        rcoll_channel_send(&rcoll_agent.front, (struct message){MESSAGE_INPUT_TAKEN, .detail = written});
+
+    if (!unwanted && evbuffer_get_length(input.queue) > 0) {
+        event_add(input.writable, NULL);
+    } else if (unwanted || input.ended) {
+        event_free(input.writable);
+        input.writable = NULL;
+        close(fd);
+    }
+}
+
+void rcoll_streams_input(const char *data, size_t length)
+{
+    if (!input.writable)
+        return;
+    input.ended = length == 0;
+    evbuffer_add(input.queue, data, length);
+    event_add(input.writable, NULL);
+}
+
+static bool make_input(int rank, int *end)
+{
+    if (rank != 0)
+        return (*end = open("/dev/null", O_RDONLY)) >= 0;
+    int ends[2];
+    if (pipe(ends) != 0)
+        return false;
+    evutil_make_socket_nonblocking(ends[1]);
+    input.queue = rcoll_need(evbuffer_new());
+    input.writable = rcoll_need(event_new(rcoll_agent.loop, ends[1], EV_WRITE, on_input_writable, NULL));
+    *end = ends[0];
+    return true;
+}
+
+/* A program that writes to a terminal gives each line at once, so it should see one if the user does. */
+static bool make_terminal(int ends[2])
+{
+    struct termios modes;
+    if (openpty(&ends[0], &ends[1], NULL, NULL, NULL) != 0)
+        return false;
+    if (tcgetattr(ends[1], &modes) == 0) {
+        cfmakeraw(&modes);
+        tcsetattr(ends[1], TCSANOW, &modes);
+    }
+    return true;
+}
+
+static bool make_output(int rank, enum stream stream, int *end)
+{
+    int ends[2];
+    if (!(stream == STREAM_OUT && rcoll_agent.job.terminal && make_terminal(ends)) && pipe(ends) != 0)
+        return false;
+    evutil_make_socket_nonblocking(ends[0]);
+    struct source *source = &sources[source_count++];
+    *source = (struct source){
+        .rank = rank,
+        .stream = stream,
+        .readable = rcoll_need(event_new(rcoll_agent.loop, ends[0], EV_READ | EV_PERSIST, on_source, source)),
+        .patience = rcoll_need(evtimer_new(rcoll_agent.loop, on_source, source)),
+        .held = rcoll_need(evbuffer_new()),
+        .open = true,
+    };
+    open_count++;
+    watch(source);
+    *end = ends[1];
+    return true;
+}
+
+int rcoll_streams_make(int index, int ends[3])
+{
+    if (!sources)
+        sources = rcoll_zeroed((size_t)rcoll_agent.rank_count * STREAMS, sizeof *sources);
+    int rank = rcoll_agent.ranks[index].number;
+    if (make_input(rank, &ends[0]) && make_output(rank, STREAM_OUT, &ends[1]) &&
+        make_output(rank, STREAM_ERROR, &ends[2]))
+        return RCOLL_OK;
+    return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot make the standard streams of rank %d: %m", rank);
+}

@@ -1,0 +1,195 @@
+/* PMIx calls these on a thread of its own. Each only writes a request and posts it to the agent's
+ * loop, which passes it to the front end and completes it when the answer comes. */
+#include "launcher/agent/agent.h"
+#include "launcher/agent/server.h"
+#include "runtime/base/list.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct request {
+    struct rcoll_link link;
+    struct message message;
+    struct evbuffer *data;
+    pmix_modex_cbfunc_t deliver; /* for a fence or a lookup */
+    pmix_op_cbfunc_t release;    /* for an abort */
+    void *context;
+};
+
+static struct rcoll_link waiting = {&waiting, &waiting};
+
+static struct request *new_request(struct message message, void *context)
+{
+    struct request *request = rcoll_zeroed(1, sizeof *request);
+    *request = (struct request){.message = message, .data = rcoll_need(evbuffer_new()), .context = context};
+    rcoll_list_init(&request->link);
+    return request;
+}
+
+static void free_request(struct request *request)
+{
+    rcoll_list_remove(&request->link);
+    evbuffer_free(request->data);
+    free(request);
+}
+
+static void send_request(int fd, short what, void *context)
+{
+    static int32_t last_number;
+    struct request *request = context;
+    struct message *message = &request->message;
+    if (request->deliver)
+        message->code = ++last_number;
+    message->length = evbuffer_get_length(request->data);
+    message->data = (const char *)evbuffer_pullup(request->data, -1);
+
+    if (message->type == MESSAGE_ABORT) {
+        struct rank *rank = rcoll_agent_rank(message->rank);
+        rank->aborted = true;
+        /* An abort that only answers our own signal is no cause. The bits are atomic for PMIx's sake. */
+        if (!(atomic_fetch_or(&rank->marks, ENDED_PROVOKED) & ENDED_PROVOKED))
+            rcoll_channel_send(&rcoll_agent.front, *message);
+    } else {
+        rcoll_channel_send(&rcoll_agent.front, *message);
+    }
+
+    if (request->deliver || request->release)
+        rcoll_list_append(&waiting, &request->link);
+    else
+        free_request(request);
+    if (rcoll_agent.stopping)
+        rcoll_server_release_aborts();
+}
+
+static pmix_status_t post(struct request *request)
+{
+    if (event_base_once(rcoll_agent.loop, -1, EV_TIMEOUT, send_request, request, NULL) != 0)
+        rcoll_die(STATUS_FAILED, "out of memory");
+    return PMIX_SUCCESS;
+}
+
+static bool is_ours(const pmix_proc_t *process)
+{
+    return strcmp(process->nspace, rcoll_agent.job.name) == 0 &&
+           (process->rank == PMIX_RANK_WILDCARD || process->rank < (pmix_rank_t)rcoll_agent.job.size);
+}
+
+static pmix_status_t on_connected(const pmix_proc_t *process, void *object, pmix_op_cbfunc_t done,
+                                  void *context)
+{
+    static bool announced;
+    struct rank *rank = object;
+    /* Marked here rather than in the loop, which may reap the rank first. A script may run several
+     * programs in turn, so an earlier one's finalize no longer counts. */
+    rank->marks |= ENDED_INITIALIZED;
+    rank->marks &= ~ENDED_FINALIZED;
+    if (!announced)
+        post(new_request((struct message){MESSAGE_JOINED, .rank = rank->number}, NULL));
+    announced = true;
+    return PMIX_OPERATION_SUCCEEDED;
+}
+
+static pmix_status_t on_finalized(const pmix_proc_t *process, void *object, pmix_op_cbfunc_t done,
+                                  void *context)
+{
+    struct rank *rank = object;
+    rank->marks |= ENDED_FINALIZED; /* here for the same reason */
+    return PMIX_OPERATION_SUCCEEDED;
+}
+
+/* The caller is kept waiting until the stop arrives, lest its exit look like a second failure to its peers.
+ */
+static pmix_status_t on_abort(const pmix_proc_t *process, void *object, int status, const char *reason,
+                              pmix_proc_t *targets, size_t target_count, pmix_op_cbfunc_t done, void *context)
+{
+    const struct rank *rank = object;
+    struct request *request =
+        new_request((struct message){MESSAGE_ABORT, rank->number, .code = status}, context);
+    evbuffer_add_printf(request->data, "%s", reason ? reason : "");
+    request->release = done;
+    return post(request);
+}
+
+void rcoll_server_release_aborts(void)
+{
+    RCOLL_EACH (request, &waiting, struct request, link)
+        if (request->release) {
+            request->release(PMIX_SUCCESS, request->context);
+            free_request(request);
+        }
+}
+
+static pmix_status_t on_fence(const pmix_proc_t *members, size_t count, const pmix_info_t *info,
+                              size_t info_count, char *share, size_t length, pmix_modex_cbfunc_t done,
+                              void *context)
+{
+    bool everyone = false;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_ours(&members[i]))
+            return PMIX_ERR_NOT_SUPPORTED;
+        everyone |= members[i].rank == PMIX_RANK_WILDCARD;
+    }
+    struct request *request =
+        new_request((struct message){MESSAGE_FENCE, .detail = everyone ? 0 : (int32_t)count}, context);
+    for (int i = 0; i < request->message.detail; i++)
+        rcoll_put_number(request->data, (int32_t)members[i].rank);
+    if (length > 0)
+        evbuffer_add(request->data, share, length);
+    free(share);
+    request->deliver = done;
+    return post(request);
+}
+
+static pmix_status_t on_lookup(const pmix_proc_t *process, const pmix_info_t *info, size_t info_count,
+                               pmix_modex_cbfunc_t done, void *context)
+{
+    if (!is_ours(process) || process->rank == PMIX_RANK_WILDCARD)
+        return PMIX_ERR_NOT_FOUND;
+    struct request *request = new_request(
+        (struct message){MESSAGE_LOOKUP, (int32_t)process->rank, .detail = rcoll_agent.host}, context);
+    request->deliver = done;
+    return post(request);
+}
+
+bool rcoll_server_answer(const struct message *message)
+{
+    RCOLL_EACH (request, &waiting, struct request, link)
+        if (request->deliver && request->message.code == message->code) {
+            bool missing = message->type == MESSAGE_FOUND && message->length == 0;
+            char *copy = memcpy(rcoll_zeroed(message->length, 1), message->data, message->length);
+            request->deliver(missing ? PMIX_ERR_NOT_FOUND : PMIX_SUCCESS, copy, message->length,
+                             request->context, free, copy);
+            free_request(request);
+            return true;
+        }
+    return false;
+}
+
+static void on_found(pmix_status_t status, char *data, size_t length, void *context)
+{
+    struct request *request = context;
+    if (status == PMIX_SUCCESS && length > 0)
+        evbuffer_add(request->data, data, length);
+    post(request);
+}
+
+bool rcoll_server_lookup(const struct message *message)
+{
+    if (!rcoll_agent_rank(message->rank))
+        return false;
+    pmix_proc_t process;
+    PMIX_LOAD_PROCID(&process, rcoll_agent.job.name, (pmix_rank_t)message->rank);
+    struct request *request = new_request(*message, NULL);
+    request->message.type = MESSAGE_FOUND;
+    if (PMIx_server_dmodex_request(&process, on_found, request) != PMIX_SUCCESS)
+        post(request);
+    return true;
+}
+
+pmix_server_module_t rcoll_server_upcalls = {
+    .client_connected = on_connected,
+    .client_finalized = on_finalized,
+    .abort = on_abort,
+    .fence_nb = on_fence,
+    .direct_modex = on_lookup,
+};

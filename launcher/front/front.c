@@ -1,0 +1,273 @@
+#include "launcher/front/front.h"
+
+#include "launcher/front/fences.h"
+#include "launcher/front/input.h"
+#include "launcher/front/links.h"
+#include "launcher/front/output.h"
+#include "launcher/process.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/error.h"
+
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    /* After the grace period, how long agents have to finish before they are cut off. */
+    CUT_OFF_MS = 5000,
+    /* After a signal, how long a reader has to take the last output. */
+    LAST_OUTPUT_MS = 1000,
+    /* A second Ctrl-C kills, but "timeout" and its like send one signal twice in quick succession. */
+    REPEAT_MS = 200,
+};
+
+struct front rcoll_front;
+
+static struct {
+    enum cause cause;
+    int status;
+    char text[4096];
+    bool told;
+} verdict;
+
+static struct event *cut_off_timer, *last_output_timer;
+static int interruption; /* the first signal that asked us to stop */
+static int joined_rank = -1, absent_rank = -1;
+
+static void tell_agents(enum message_type type, int code)
+{
+    for (int host = 0; host < rcoll_front.job->hosts.count; host++)
+        rcoll_channel_send(&rcoll_front.links[host].channel, (struct message){type, .code = code});
+}
+
+static void stop_job(int number)
+{
+    tell_agents(MESSAGE_STOP, number);
+    int grace_ms = number == SIGKILL ? 0 : rcoll_front.job->grace_ms;
+    rcoll_timer_set(cut_off_timer, rcoll_front.started ? grace_ms + CUT_OFF_MS : 0);
+}
+
+void rcoll_front_fail(enum cause cause, int status, const char *format, ...)
+{
+    bool first = verdict.cause == CAUSE_NONE;
+    if (!first && (cause <= verdict.cause || cause == CAUSE_OUTSIDE))
+        return;
+    verdict.cause = cause;
+    verdict.status = status;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(verdict.text, sizeof verdict.text, format, arguments);
+    va_end(arguments);
+    if (first)
+        stop_job(interruption ? interruption : SIGTERM);
+}
+
+static const char *host_of(int rank)
+{
+    return rcoll_front.job->hosts.items[rcoll_front.job->host_of[rank]];
+}
+
+/* PMIx shows no host who waits in a fence, but a rank that has joined soon will. */
+static void check_absence(void)
+{
+    if (joined_rank >= 0 && absent_rank >= 0)
+        rcoll_front_fail(CAUSE_EXIT, STATUS_FAILED,
+                         "rank %d on %s exited without initializing, but rank %d needs it", absent_rank,
+                         host_of(absent_rank), joined_rank);
+}
+
+static void on_ended(const struct message *end)
+{
+    int rank = end->rank;
+    const char *host = host_of(rank);
+    if (end->detail & ENDED_PROVOKED)
+        return;
+    if (end->length > 0)
+        rcoll_front_fail(CAUSE_EXIT, end->code, "rank %d on %s %.*s", rank, host, (int)end->length,
+                         end->data);
+    else if (end->code < 0)
+        rcoll_front_fail(CAUSE_DEATH, STATUS_SIGNAL - end->code, "rank %d on %s was killed by %s", rank, host,
+                         rcoll_signal_words(-end->code));
+    else if (end->code > 0)
+        rcoll_front_fail(CAUSE_EXIT, end->code, "rank %d on %s exited with status %d", rank, host, end->code);
+    else if (end->detail == ENDED_INITIALIZED)
+        rcoll_front_fail(CAUSE_EXIT, STATUS_FAILED, "rank %d on %s exited without finalizing", rank, host);
+    else if (end->detail == 0 && absent_rank < 0)
+        absent_rank = rank;
+    check_absence();
+    rcoll_fences_leave(rank);
+}
+
+static void on_abort(const struct message *abort)
+{
+    int status = abort->code & 0xFF;
+    rcoll_front_fail(CAUSE_ABORT, status ? status : STATUS_FAILED,
+                     "rank %d on %s aborted with status %d%s%.*s", abort->rank, host_of(abort->rank),
+                     abort->code, abort->length ? ": " : "", (int)abort->length, abort->data);
+}
+
+static bool on_rank_message(struct link *link, const struct message *message)
+{
+    if (rcoll_front.job->host_of[message->rank] != link->host)
+        return false;
+    switch (message->type) {
+    case MESSAGE_OUTPUT: return rcoll_output_take(link, message);
+    case MESSAGE_ABORT: on_abort(message); return true;
+    case MESSAGE_JOINED:
+        joined_rank = message->rank;
+        check_absence();
+        return true;
+    case MESSAGE_ENDED:
+        if (message->code < -SIGRTMAX || message->code > 0xFF || link->running-- == 0)
+            return false;
+        on_ended(message);
+        return true;
+    case MESSAGE_FOUND:
+        if (message->detail >= rcoll_front.job->hosts.count)
+            return false;
+        rcoll_channel_send(&rcoll_front.links[message->detail].channel, *message);
+        return true;
+    default: return false;
+    }
+}
+
+bool rcoll_front_on_message(void *owner, const struct message *message)
+{
+    struct link *link = owner;
+    const struct job *job = rcoll_front.job;
+    if (message->rank >= job->size)
+        return false;
+    switch (message->type) {
+    case MESSAGE_INPUT_TAKEN: return rcoll_input_taken(message->detail);
+    case MESSAGE_FENCE: return rcoll_fences_enter(link->host, message);
+    case MESSAGE_LOOKUP: {
+        struct channel *holder = &rcoll_front.links[job->host_of[message->rank]].channel;
+        struct message nothing = {MESSAGE_FOUND, message->rank, .code = message->code};
+        rcoll_channel_send(holder->open ? holder : &link->channel, holder->open ? *message : nothing);
+        return true;
+    }
+    case MESSAGE_FAILED:
+        rcoll_front_fail(CAUSE_OUTSIDE, message->code & 0xFF ? message->code : STATUS_FAILED, "%s: %.*s",
+                         job->hosts.items[link->host], (int)message->length, message->data);
+        return true;
+    default: return on_rank_message(link, message);
+    }
+}
+
+static void start_job(void)
+{
+    struct evbuffer *description = rcoll_need(evbuffer_new());
+    rcoll_job_encode(rcoll_front.job, description);
+    struct message message = {MESSAGE_JOB, .data = (const char *)evbuffer_pullup(description, -1),
+                              .length = evbuffer_get_length(description)};
+    for (; message.code < rcoll_front.job->hosts.count; message.code++)
+        rcoll_channel_send(&rcoll_front.links[message.code].channel, message);
+    evbuffer_free(description);
+    rcoll_front.started = true;
+    rcoll_input_start(&rcoll_front.links[rcoll_front.job->host_of[0]].channel);
+}
+
+__attribute__((noreturn)) static void leave(void)
+{
+    /* A shell leaves its loop only for a command that died of the Ctrl-C. */
+    if (interruption == SIGINT && verdict.status == STATUS_SIGNAL + SIGINT) {
+        signal(SIGINT, SIG_DFL);
+        raise(SIGINT);
+    }
+    _exit(verdict.status);
+}
+
+void rcoll_front_advance(void)
+{
+    bool greeted = true;
+    bool finished = true;
+    for (int host = 0; host < rcoll_front.job->hosts.count; host++) {
+        greeted &= rcoll_front.links[host].channel.greeted;
+        finished &= rcoll_front.links[host].finished;
+    }
+    if (greeted && !rcoll_front.started && verdict.cause == CAUSE_NONE)
+        start_job();
+    if (!finished)
+        return;
+
+    if (interruption && !evtimer_pending(last_output_timer, NULL))
+        rcoll_timer_set(last_output_timer, LAST_OUTPUT_MS);
+    if (!rcoll_output_idle())
+        return;
+    if (verdict.told || !*verdict.text)
+        leave();
+    verdict.told = true;
+    rcoll_output_say(verdict.text);
+}
+
+static void on_last_output_over(int fd, short what, void *context)
+{
+    leave();
+}
+
+static void on_cut_off(int fd, short what, void *context)
+{
+    rcoll_links_cut();
+}
+
+static void on_stop_signal(int number, short what, void *context)
+{
+    static int64_t first_at;
+    if (!interruption) {
+        interruption = number;
+        first_at = rcoll_now();
+        rcoll_front_fail(CAUSE_OUTSIDE, STATUS_SIGNAL + number, "the job was stopped by %s",
+                         rcoll_signal_words(number));
+    } else if (number == SIGINT && rcoll_now() - first_at > REPEAT_MS * RCOLL_MILLISECOND) {
+        stop_job(SIGKILL);
+    }
+    rcoll_front_advance();
+}
+
+static void on_passed_signal(int number, short what, void *context)
+{
+    tell_agents(MESSAGE_SIGNAL, number);
+}
+
+/* The kernel drops SIGTSTP for a process with no shell to resume it, so the ranks get SIGSTOP. */
+static void on_suspend(int number, short what, void *context)
+{
+    tell_agents(MESSAGE_SIGNAL, SIGSTOP);
+    for (int host = 0; host < rcoll_front.job->hosts.count; host++)
+        rcoll_channel_flush(&rcoll_front.links[host].channel);
+    raise(SIGSTOP);
+    tell_agents(MESSAGE_SIGNAL, SIGCONT);
+}
+
+/* A signal that was ignored when we started, as under nohup, stays so. */
+static void watch_unless_ignored(int number, event_callback_fn handler)
+{
+    struct sigaction action;
+    if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+        rcoll_watch_signal(rcoll_front.loop, number, handler, NULL);
+}
+
+void rcoll_front_run(struct options *options)
+{
+    struct job *job = &options->job;
+    job->terminal = isatty(STDOUT_FILENO);
+    if (rcoll_reserve_descriptors(2 * job->hosts.count + 12) < 0)
+        rcoll_die(STATUS_FAILED, "%s", rcoll_error_message());
+    rcoll_front = (struct front){.options = options, .job = job, .loop = rcoll_loop_new()};
+    cut_off_timer = rcoll_need(evtimer_new(rcoll_front.loop, on_cut_off, NULL));
+    last_output_timer = rcoll_need(evtimer_new(rcoll_front.loop, on_last_output_over, NULL));
+
+    rcoll_links_start();
+    signal(SIGPIPE, SIG_IGN);
+    watch_unless_ignored(SIGHUP, on_stop_signal);
+    watch_unless_ignored(SIGINT, on_stop_signal);
+    watch_unless_ignored(SIGQUIT, on_stop_signal);
+    watch_unless_ignored(SIGTERM, on_stop_signal);
+    watch_unless_ignored(SIGUSR2, on_passed_signal);
+    watch_unless_ignored(SIGTSTP, on_suspend);
+    rcoll_output_start();
+    event_base_dispatch(rcoll_front.loop);
+    rcoll_die(STATUS_FAILED, "the event loop failed: %m");
+}

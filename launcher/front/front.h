@@ -1,0 +1,42 @@
+/* The front end stands in for the whole job: it has the user's streams, takes their signals, and exits
+ * as the first rank to fail did. */
+#pragma once
+
+#include "launcher/channel.h"
+#include "launcher/front/options.h"
+
+#include <sys/types.h>
+
+/* The way to one host's agent. */
+struct link {
+    int host;
+    pid_t pid; /* the local agent's keeper, or the remote shell; 0 once reaped */
+    int status;
+    struct channel channel;
+    struct event *errors;   /* on its standard error */
+    struct evbuffer *words; /* the latest that came there */
+    int running;            /* ranks that have not ended */
+    int owed[STREAMS];      /* output that was received, but not reported as taken */
+    bool garbled, finished;
+};
+
+/* A cause displaces one of a lower kind, since ranks that see a peer die may be heard of before it. */
+enum cause { CAUSE_NONE, CAUSE_ABORT, CAUSE_EXIT, CAUSE_DEATH, CAUSE_OUTSIDE };
+
+struct front {
+    const struct options *options;
+    const struct job *job;
+    struct event_base *loop;
+    struct link *links; /* by host */
+    bool started;       /* the agents have the job */
+};
+
+extern struct front rcoll_front;
+
+__attribute__((noreturn)) void rcoll_front_run(struct options *options);
+/* Records a failure, and stops the job if it is the first. An empty text prints nothing. */
+__attribute__((format(printf, 3, 4))) void rcoll_front_fail(enum cause cause, int status, const char *format,
+                                                            ...);
+bool rcoll_front_on_message(void *owner, const struct message *message);
+/* Starts the job when every agent has greeted, and exits when all is over. */
+void rcoll_front_advance(void);

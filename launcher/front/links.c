@@ -1,0 +1,246 @@
+#include "launcher/front/links.h"
+
+#include "launcher/agent/agent.h"
+#include "launcher/front/front.h"
+#include "launcher/front/placement.h"
+#include "launcher/process.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* No terminal to mangle the stream, no question that nobody could answer, and a silent host is noticed. */
+#define SSH "ssh -T -x -o BatchMode=yes -o ServerAliveInterval=10 -o ServerAliveCountMax=3"
+/* One task that has all of the job's share of the node, and whose streams are passed on as they come. */
+#define SRUN                                                                                      \
+    "srun --nodes=1 --ntasks=1 --ntasks-per-node=1 --whole --overlap --cpu-bind=none --mpi=none " \
+    "--unbuffered "                                                                               \
+    "--input=all --output=all --error=all --job-name=rdmarun --nodelist"
+
+enum {
+    KEPT_WORDS = 1024,
+    /* How long a remote shell may outlast its stream, or the stream the shell. */
+    HALF_CLOSED_MS = 3000,
+};
+
+static struct event *start_timer;
+
+static const char *name_of(const struct link *link)
+{
+    return rcoll_front.job->hosts.items[link->host];
+}
+
+static bool is_local(const struct link *link)
+{
+    return !rcoll_front.options->use_srun && !rcoll_front.options->hosts.items[link->host].user &&
+           rcoll_is_this_host(name_of(link));
+}
+
+static bool read_words(struct link *link)
+{
+    ssize_t length = rcoll_read_into(link->words, event_get_fd(link->errors));
+    if (length == 0 || (length < 0 && errno != EAGAIN))
+        event_del(link->errors);
+    if (evbuffer_get_length(link->words) > KEPT_WORDS)
+        evbuffer_drain(link->words, evbuffer_get_length(link->words) - KEPT_WORDS);
+    return length > 0;
+}
+
+static void on_words(int fd, short what, void *context)
+{
+    read_words(context);
+}
+
+/* Fails the job, quoting on the same line what the remote shell or the agent said. */
+static void blame(struct link *link, const char *problem)
+{
+    for (int reads = 0; reads < 16 && read_words(link); reads++)
+        continue;
+    char words[KEPT_WORDS + 1];
+    int length = evbuffer_remove(link->words, words, KEPT_WORDS);
+    int kept = 0;
+    for (int i = 0; i < length; i++)
+        if (!iscntrl((unsigned char)words[i]))
+            words[kept++] = words[i];
+        else if (kept > 0 && words[kept - 1] != ' ')
+            words[kept++] = ' ';
+    kept -= kept > 0 && words[kept - 1] == ' ';
+    words[kept] = '\0';
+    const char *quote = words + (rcoll_starts_with(words, "rdmarun: ") ? strlen("rdmarun: ") : 0);
+    rcoll_front_fail(CAUSE_OUTSIDE, STATUS_FAILED, "%s: %s%s%s", name_of(link), problem, kept ? ": " : "",
+                     quote);
+}
+
+static void cut(struct link *link)
+{
+    rcoll_channel_close(&link->channel);
+    /* The keeper of a local agent must live to clean up. */
+    if (link->pid != 0 && is_local(link))
+        kill(link->pid, SIGHUP);
+    else if (link->pid != 0 && kill(-link->pid, SIGKILL) != 0)
+        kill(link->pid, SIGKILL);
+    link->pid = 0;
+}
+
+static void finish(struct link *link)
+{
+    if (link->finished)
+        return;
+    link->finished = true;
+    if (link->garbled)
+        blame(link, "the agent's messages are garbled; the remote shell must pass all bytes unchanged");
+    else if (!link->channel.greeted)
+        blame(link, "cannot start an agent");
+    else if (link->running > 0 || link->status != 0)
+        blame(link, "lost the agent");
+    cut(link);
+    rcoll_front_advance();
+}
+
+static void on_half_closed_too_long(int fd, short what, void *context)
+{
+    finish(context);
+}
+
+static void check_end(struct link *link)
+{
+    if (link->garbled || (link->pid == 0 && !link->channel.open))
+        finish(link);
+    else
+        event_base_once(rcoll_front.loop, -1, EV_TIMEOUT, on_half_closed_too_long, link,
+                        &(struct timeval){.tv_sec = HALF_CLOSED_MS / 1000});
+}
+
+static void on_close(void *owner, bool garbled)
+{
+    struct link *link = owner;
+    link->garbled = garbled;
+    check_end(link);
+}
+
+static void on_child(int number, short what, void *context)
+{
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+        for (struct link *link = rcoll_front.links; link < rcoll_front.links + rcoll_front.job->hosts.count;
+             link++)
+            if (link->pid == pid) {
+                link->pid = 0;
+                link->status = status;
+                check_end(link);
+            }
+}
+
+static void on_greeting(void *owner, const char *version)
+{
+    struct link *link = owner;
+    /* What came before is a banner, which would explain no later failure. */
+    read_words(link);
+    evbuffer_drain(link->words, KEPT_WORDS);
+    if (strcmp(version, WIRE_VERSION) != 0) {
+        rcoll_front_fail(CAUSE_OUTSIDE, STATUS_FAILED,
+                         "%s has rdmarun %s, but this is " WIRE_VERSION
+                         "; install the same version on every host",
+                         name_of(link), version);
+        finish(link);
+    }
+    rcoll_front_advance();
+}
+
+static void on_start_timeout(int fd, short what, void *context)
+{
+    char *problem = rcoll_format("no agent answered within %g seconds (--start-timeout)",
+                                 rcoll_front.options->start_timeout_ms / 1000.0);
+    for (int host = 0; host < rcoll_front.job->hosts.count; host++)
+        if (!rcoll_front.links[host].channel.greeted)
+            blame(&rcoll_front.links[host], problem);
+    free(problem);
+}
+
+/* Quotes only where it must, so that a command that runs no shell, such as "docker exec -i", works too. */
+static char *quote_for_shell(const char *text)
+{
+    char *quoted = rcoll_zeroed(strlen(text) + 1, 2);
+    for (char *to = quoted; *text; *to++ = *text++)
+        if (isascii(*text) && !isalnum((unsigned char)*text) && !strchr("/._-+", *text))
+            *to++ = '\\';
+    return quoted;
+}
+
+/* Other hosts must have rdmarun where this one has. All else travels in the stream, safe from any shell. */
+__attribute__((noreturn)) static void run_remote_shell(const struct link *link)
+{
+    const struct options *options = rcoll_front.options;
+    const struct host *host = &options->hosts.items[link->host];
+    char self[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
+        rcoll_die(STATUS_FAILED, "cannot find the path of rdmarun: %m");
+
+    const char *command = options->rsh ? options->rsh : SSH;
+    char *target = host->user ? rcoll_format("%s@%s", host->user, host->name) : host->name;
+    if (options->use_srun)
+        execl("/bin/sh", "sh", "-c", "exec " SRUN " \"$@\"", "sh", host->name, self, AGENT_OPTION, NULL);
+    else
+        execl("/bin/sh", "sh", "-c", rcoll_format("exec %s \"$@\"", command), "sh", target,
+              quote_for_shell(self), AGENT_OPTION, NULL);
+    rcoll_die(STATUS_FAILED, "cannot run /bin/sh: %m");
+}
+
+static void start(struct link *link)
+{
+    int stream[2];
+    int errors[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, stream) != 0 || pipe(errors) != 0)
+        rcoll_die(STATUS_FAILED, "cannot make a stream for %s: %m", name_of(link));
+
+    /* A remote shell that is still connecting would not notice that we died. */
+    bool local = is_local(link);
+    link->pid = rcoll_fork_detached((int[]){stream[1], stream[1], errors[1]}, local ? 0 : SIGKILL);
+    if (link->pid < 0)
+        rcoll_die(STATUS_FAILED, "cannot start a process for %s: %m", name_of(link));
+    if (link->pid == 0 && local)
+        rcoll_agent_main();
+    if (link->pid == 0)
+        run_remote_shell(link);
+    close(stream[1]);
+    close(errors[1]);
+
+    evutil_make_socket_nonblocking(errors[0]);
+    link->words = rcoll_need(evbuffer_new());
+    link->errors = rcoll_need(event_new(rcoll_front.loop, errors[0], EV_READ | EV_PERSIST, on_words, link));
+    event_add(link->errors, NULL);
+    link->channel = (struct channel){.on_greeting = on_greeting,
+                                     .on_message = rcoll_front_on_message,
+                                     .on_close = on_close,
+                                     .owner = link};
+    rcoll_channel_open(&link->channel, rcoll_front.loop, stream[0], stream[0]);
+}
+
+void rcoll_links_start(void)
+{
+    const struct job *job = rcoll_front.job;
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    rcoll_watch_signal(rcoll_front.loop, SIGCHLD, on_child, NULL);
+
+    rcoll_front.links = rcoll_zeroed((size_t)job->hosts.count, sizeof *rcoll_front.links);
+    for (int host = 0; host < job->hosts.count; host++) {
+        rcoll_front.links[host] = (struct link){.host = host, .running = rcoll_job_ranks_on(job, host)};
+        start(&rcoll_front.links[host]);
+    }
+    start_timer = rcoll_need(evtimer_new(rcoll_front.loop, on_start_timeout, NULL));
+    rcoll_timer_set(start_timer, rcoll_front.options->start_timeout_ms);
+}
+
+void rcoll_links_cut(void)
+{
+    for (int host = 0; host < rcoll_front.job->hosts.count; host++)
+        finish(&rcoll_front.links[host]);
+}

@@ -1,0 +1,94 @@
+#include "launcher/job.h"
+
+#include "launcher/wire.h"
+#include "runtime/base/error.h"
+
+#include <stdlib.h>
+
+int rcoll_job_program_of(const struct job *job, int rank)
+{
+    int index = 0;
+    while (rank >= job->programs[index].ranks)
+        rank -= job->programs[index++].ranks;
+    return index;
+}
+
+int rcoll_job_ranks_on(const struct job *job, int host)
+{
+    int count = 0;
+    for (int rank = 0; rank < job->size; rank++)
+        count += job->host_of[rank] == host;
+    return count;
+}
+
+static void put_strings(struct evbuffer *out, const struct strings *list)
+{
+    rcoll_put_number(out, list->count);
+    for (int i = 0; i < list->count; i++)
+        rcoll_put_text(out, list->items[i]);
+}
+
+static void take_strings(struct reader *reader, int least, struct strings *list)
+{
+    for (int left = rcoll_take_number(reader, least, INT32_MAX); left > 0 && !reader->bad; left--)
+        rcoll_strings_add(list, rcoll_take_text(reader));
+}
+
+void rcoll_job_encode(const struct job *job, struct evbuffer *out)
+{
+    rcoll_put_text(out, job->name);
+    rcoll_put_number(out, (int32_t)job->binding);
+    rcoll_put_number(out, job->grace_ms);
+    rcoll_put_number(out, job->terminal);
+    put_strings(out, &job->hosts);
+    rcoll_put_number(out, job->program_count);
+    for (const struct program *p = job->programs; p < job->programs + job->program_count; p++) {
+        rcoll_put_number(out, p->ranks);
+        rcoll_put_text(out, p->folder);
+        put_strings(out, &p->arguments);
+        put_strings(out, &p->environment);
+    }
+    for (int rank = 0; rank < job->size; rank++)
+        rcoll_put_number(out, job->host_of[rank]);
+}
+
+int rcoll_job_decode(const char *data, size_t length, struct job *job)
+{
+    struct reader reader = {data, length, false};
+    *job = (struct job){.name = rcoll_format("%s", rcoll_take_text(&reader))};
+    job->binding = (enum binding)rcoll_take_number(&reader, BIND_AUTO, BIND_NONE);
+    job->grace_ms = rcoll_take_number(&reader, 0, JOB_MOST_GRACE_MS);
+    job->terminal = rcoll_take_number(&reader, 0, 1);
+    take_strings(&reader, 1, &job->hosts);
+    job->program_count = rcoll_take_number(&reader, 1, JOB_MOST_RANKS);
+    job->programs = rcoll_zeroed((size_t)job->program_count, sizeof *job->programs);
+    for (struct program *p = job->programs; p < job->programs + job->program_count && !reader.bad; p++) {
+        p->ranks = rcoll_take_number(&reader, 1, JOB_MOST_RANKS - job->size);
+        job->size += p->ranks;
+        p->folder = rcoll_format("%s", rcoll_take_text(&reader));
+        take_strings(&reader, 1, &p->arguments);
+        take_strings(&reader, 0, &p->environment);
+    }
+    job->host_of = rcoll_zeroed((size_t)job->size, sizeof *job->host_of);
+    for (int rank = 0; rank < job->size; rank++)
+        job->host_of[rank] = rcoll_take_number(&reader, 0, job->hosts.count - 1);
+
+    if (!reader.bad && reader.left == 0)
+        return RCOLL_OK;
+    rcoll_job_free(job);
+    return rcoll_fail(RCOLL_ERR_SYSTEM, "the description of the job is malformed");
+}
+
+void rcoll_job_free(struct job *job)
+{
+    for (int i = 0; i < job->program_count; i++) {
+        free(job->programs[i].folder);
+        rcoll_strings_free(&job->programs[i].arguments);
+        rcoll_strings_free(&job->programs[i].environment);
+    }
+    rcoll_strings_free(&job->hosts);
+    free(job->programs);
+    free(job->host_of);
+    free(job->name);
+    *job = (struct job){0};
+}

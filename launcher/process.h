@@ -1,0 +1,19 @@
+/* What the front end and the agent both need in order to start and watch processes. */
+#pragma once
+
+#include <event2/event.h>
+#include <sys/types.h>
+
+/* Raises the limit on open files as far as allowed, and fails if that is below `needed`. */
+int rcoll_reserve_descriptors(int needed);
+
+/* Forks a child that leads a session of its own, has the given standard streams and no other
+ * descriptor, and starts with default signal handling and the limit on open files that we were
+ * given. It gets `death_signal`, unless that is 0, when the caller dies. Returns as fork does. */
+pid_t rcoll_fork_detached(const int streams[3], int death_signal);
+
+/* Calls `handler` from the loop each time the signal arrives. */
+void rcoll_watch_signal(struct event_base *loop, int number, event_callback_fn handler, void *context);
+
+/* Gives a name such as "signal 9 (Killed)", which lasts until the next call. */
+const char *rcoll_signal_words(int number);

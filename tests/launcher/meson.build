@@ -1,0 +1,1 @@
+executable('client', 'client.c', dependencies: [pmix, threads, rank_support_dep])
