@@ -1,0 +1,13 @@
+rdmabench = executable('rdmabench',
+  'collectives.c', 'main.c', 'messages.c', 'options.c', 'pattern.c', 'report.c', 'sweep.c',
+  dependencies: rcoll_dep,
+  install: true,
+  install_rpath: program_rpath,
+)
+
+# `./dev race` compiles yardstick.c for each library itself. These copies keep it and limit.c in repair.
+executable('yardstick', 'peers/yardstick.c', dependencies: mpi_dep)
+if host_machine.cpu_family() == 'x86_64'
+  executable('limit', 'peers/limit.c',
+    c_args: '-mavx2', override_options: 'optimization=3', dependencies: threads)
+endif

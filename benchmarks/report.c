@@ -1,0 +1,108 @@
+#include "report.h"
+
+#include "command.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { PATHS = 3 };
+static const char *const path_names[PATHS] = {"shm", "rdma", "tcp"};
+
+static bool is_printer(void)
+{
+    return rcoll_rank(RCOLL_WORLD) == 0;
+}
+
+static void count_pairs(int64_t pairs[PATHS])
+{
+    for (int peer = 0; peer < rcoll_rank(RCOLL_WORLD); peer++)
+        for (int path = 0; path < PATHS; path++)
+            pairs[path] += strcmp(rcoll_path(RCOLL_WORLD, peer), path_names[path]) == 0;
+    must(rcoll_allreduce(RCOLL_IN_PLACE, pairs, PATHS, RCOLL_INT64, RCOLL_SUM, RCOLL_WORLD));
+}
+
+static void begin_json(const struct report *report, rcoll_type type, const int64_t pairs[PATHS])
+{
+    printf("{\"format\": 1, \"benchmark\": \"%s\", \"ranks\": %d, \"type\": \"%s\", \"pairs_by_path\": {",
+           report->options->command, rcoll_size(RCOLL_WORLD), rcoll_type_name(type));
+    for (int path = 0; path < PATHS; path++)
+        printf("%s\"%s\": %lld", path ? ", " : "", path_names[path], (long long)pairs[path]);
+    printf("}, \"results\": [");
+}
+
+static void begin_table(const struct report *report, rcoll_type type, const int64_t pairs[PATHS])
+{
+    int ranks = rcoll_size(RCOLL_WORLD);
+    printf("# rdmabench %s: %d rank%s, %s\n", report->options->command, ranks, ranks == 1 ? "" : "s",
+           rcoll_type_name(type));
+    for (int path = 0; path < PATHS; path++)
+        if (pairs[path] > 0)
+            printf("# Path: %s, for %lld pair%s of ranks\n", path_names[path], (long long)pairs[path],
+                   pairs[path] == 1 ? "" : "s");
+
+    printf("%-10s%18s", "# Size", "Avg Latency(us)");
+    if (report->options->full)
+        printf("%18s%18s%12s", "Min Latency(us)", "Max Latency(us)", "Iterations");
+    printf("%18s", report->pairwise ? "Bandwidth(MB/s)" : "Bus BW(MB/s)");
+    puts(report->options->check ? "  Validation" : "");
+}
+
+void report_begin(struct report *report, rcoll_type type)
+{
+    int64_t pairs[PATHS] = {0};
+    count_pairs(pairs);
+    if (is_printer())
+        (report->options->json ? begin_json : begin_table)(report, type, pairs);
+}
+
+static void print_json(const struct report *report, const struct row *row)
+{
+    printf(
+        "%s\n  {\"bytes\": %zu, \"iterations\": %ld, \"avg_us\": %.4f, \"min_us\": %.4f, \"max_us\": %.4f, "
+        "\"megabytes_per_second\": %.2f",
+        report->rows ? "," : "", row->bytes, row->iterations, row->avg_us, row->min_us, row->max_us,
+        row->megabytes_per_second);
+    if (report->options->check)
+        printf(", \"valid\": %s", row->wrong_results > 0 ? "false" : "true");
+    if (report->options->counters) {
+        const char *name;
+        uint64_t total;
+        printf(", \"counters\": {");
+        for (size_t i = 0; i < MOST_COUNTERS && (name = rcoll_counter(i, &total)); i++)
+            printf("%s\"%s\": %.10g", i ? ", " : "", name, row->counters[i]);
+        printf("}");
+    }
+    printf("}");
+}
+
+static void print_line(const struct report *report, const struct row *row)
+{
+    printf("%-10zu%18.2f", row->bytes, row->avg_us);
+    if (report->options->full)
+        printf("%18.2f%18.2f%12ld", row->min_us, row->max_us, row->iterations);
+    printf("%18.2f", row->megabytes_per_second);
+    if (report->options->check)
+        printf("%12s", row->wrong_results > 0 ? "Fail" : "Pass");
+    printf("\n");
+
+    const char *name;
+    uint64_t total;
+    for (size_t i = 0; i < MOST_COUNTERS && (name = rcoll_counter(i, &total)); i++)
+        if (row->counters[i] != 0)
+            printf("#   %-28s%14.2f\n", name, row->counters[i]);
+}
+
+void report_row(struct report *report, const struct row *row)
+{
+    if (is_printer()) {
+        (report->options->json ? print_json : print_line)(report, row);
+        fflush(stdout);
+    }
+    report->rows++;
+}
+
+void report_end(struct report *report)
+{
+    if (is_printer() && report->options->json)
+        printf("\n]}\n");
+}
