@@ -1,8 +1,10 @@
 project('rcoll', 'c',
   version: '0.1.0',
   license: 'BSD-3-Clause',
-  meson_version: '>= 0.61',
-  default_options: ['c_std=gnu17', 'cpp_std=c++17', 'warning_level=2', 'buildtype=debugoptimized'],
+  meson_version: '>= 1.0',
+  default_options: [
+    'c_std=gnu17', 'cpp_std=c++17', 'warning_level=2', 'buildtype=debugoptimized', 'pkgconfig.relocatable=true',
+  ],
 )
 
 cc = meson.get_compiler('c')
@@ -27,8 +29,16 @@ rdmacm = dependency('librdmacm')
 libm = cc.find_library('m')
 runtime_deps = [threads, pmix, hwloc, verbs, rdmacm, libm]
 
-# Installed programs find the libraries beside them, wherever the tree is moved.
-program_rpath = '$ORIGIN/..' / get_option('libdir')
+# Installed files find each other by relative paths, so that the tree can be moved.
+prefix_from = {}
+foreach folder : ['bindir', 'libdir', 'libexecdir']
+  steps = []
+  foreach name : get_option(folder).split('/')
+    steps += '..'
+  endforeach
+  prefix_from += {folder: get_option(folder).startswith('/') ? get_option('prefix') : '/'.join(steps)}
+endforeach
+program_rpath = '$ORIGIN' / prefix_from['bindir'] / get_option('libdir')
 
 fs = import('fs')
 subdir('runtime')
