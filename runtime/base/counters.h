@@ -11,6 +11,8 @@
     X(board_rounds)         \
     X(sleeps)               \
     X(rdma_work_requests)   \
+    X(rdma_inline_sends)    \
+    X(rdma_writes)          \
     X(rdma_completions)     \
     X(rdma_bytes_copied)    \
     X(rdma_credit_messages) \

@@ -39,5 +39,23 @@ enum { RCOLL_TRANSPORT_AUTO, RCOLL_TRANSPORT_SHM, RCOLL_TRANSPORT_RDMA, RCOLL_TR
     X(TEXT, pretend_hosts, "PRETEND_HOSTS", "", "", JOB, \
       "For tests: a repeating list that puts ranks on pretend hosts, such as 0,0,1.") \
     X(TEXT, devices, "DEVICES", "", "", RANK, \
-      "The RDMA ports to use, such as mlx5_0,mlx5_1:2. Unset, the active ones nearest to the rank.")
+      "The RDMA ports to use, such as mlx5_0,mlx5_1:2. Unset, the active ones nearest to the rank.") \
+    X(NUMBER, rails, "RAILS", "4", "1..4", RANK, \
+      "How many equally near RDMA ports share the long transfers to one peer.") \
+    X(NUMBER, tos, "TOS", "0", "0..255", RANK, \
+      "The type of service of RDMA connections, which picks the traffic class. 0 keeps the system's.") \
+    X(BYTES, rdma_memory, "RDMA_MEMORY", "32M", "0..1G", RANK, \
+      "The most memory that a rank locks for RDMA queues and staging. A lower memlock limit lowers it.") \
+    X(NUMBER, rdma_ack_timeout, "RDMA_ACK_TIMEOUT", "0", "0..31", RANK, \
+      "A device resends after 4.096 microseconds times 2 to this power. 0 fits it to RCOLL_SILENCE_TIMEOUT.") \
+    X(NUMBER, rdma_retries, "RDMA_RETRIES", "6", "0..7", RANK, \
+      "How many times a device resends a packet that is not acknowledged.") \
+    X(NUMBER, rdma_rnr_retries, "RDMA_RNR_RETRIES", "6", "0..7", RANK, \
+      "How many times a peer resends a message that finds no receive. 7 means for ever.") \
+    X(BYTES, rdma_inline, "RDMA_INLINE", "304", "0..1024", RANK, \
+      "The longest message, with its 40-byte header, that is sent inline. The device may lower it.") \
+    X(FLAG, rdma_srq, "RDMA_SRQ", "1", "", RANK, \
+      "Use a shared receive queue, where the device has them.") \
+    X(FLAG, rdma_immediate, "RDMA_IMMEDIATE", "1", "", RANK, \
+      "Announce writes with immediate data, where both devices can.")
 /* clang-format on */

@@ -1,0 +1,112 @@
+#include "runtime/transport/rdma/budget.h"
+
+#include "runtime/base/numbers.h"
+#include "runtime/transport/rdma/wire.h"
+
+enum { PAGE = 4096, MIN_DEPTH = 8, MIN_CHUNK = 16 << 10, MIN_LANDING_CHUNKS = 2 };
+/* mlx5's entries. A send has room for the largest operation's fields before its inline data. */
+enum { SEND_FIELDS = 196, SEND_UNIT = 64, RECEIVE_ENTRY = 32, COMPLETION_ENTRY = 64 };
+
+static const struct rdma_sizes ideal = {
+    .slot_bytes = 32 << 10,
+    .receives = 32,
+    .send_slots = 32,
+    .send_depth = 64,
+    .chunk_bytes = 128 << 10,
+    .landing_chunks = 16,
+    .send_chunks = 8,
+};
+
+static size_t ring_cost(size_t entries, size_t entry_bytes)
+{
+    size_t bytes = PAGE;
+    while (bytes < entries * entry_bytes)
+        bytes *= 2;
+    return bytes;
+}
+
+static size_t slots_cost(const struct rdma_limits *limits, const struct rdma_sizes *sizes)
+{
+    size_t receives = limits->peers * sizes->receives;
+    size_t queues = sizes->shared_queue ? ring_cost(receives + 1, RECEIVE_ENTRY)
+                                        : limits->peers * ring_cost(sizes->receives, RECEIVE_ENTRY);
+    return queues +
+           rcoll_round_up((receives + sizes->send_slots) * (sizes->slot_bytes + RDMA_SLOT_GAP), PAGE);
+}
+
+static size_t queues_cost(const struct rdma_limits *limits, const struct rdma_sizes *sizes)
+{
+    size_t send_entry = rcoll_round_up(SEND_FIELDS + limits->inline_bytes, SEND_UNIT);
+    size_t doorbells = rcoll_round_up((limits->peers + 2) * SEND_UNIT, PAGE);
+    return limits->peers * ring_cost(sizes->send_depth, send_entry) + doorbells +
+           ring_cost(rdma_completion_entries(limits->peers, sizes) + 1, COMPLETION_ENTRY);
+}
+
+static size_t chunks_cost(const struct rdma_sizes *sizes)
+{
+    return (sizes->landing_chunks + sizes->send_chunks) * sizes->chunk_bytes;
+}
+
+size_t rcoll_rdma_cost(const struct rdma_limits *limits, const struct rdma_sizes *sizes)
+{
+    return slots_cost(limits, sizes) + queues_cost(limits, sizes) + chunks_cost(sizes);
+}
+
+static bool halve(size_t *value, size_t floor)
+{
+    if (*value <= floor)
+        return false;
+    *value /= 2;
+    return true;
+}
+
+static bool shrink_slots(struct rdma_sizes *sizes)
+{
+    return halve(&sizes->slot_bytes, 8 * RCOLL_KIB) || halve(&sizes->receives, 8) ||
+           halve(&sizes->slot_bytes, RDMA_MIN_SLOT) || halve(&sizes->receives, RDMA_MIN_RECEIVES);
+}
+
+static bool shrink_chunks(struct rdma_sizes *sizes)
+{
+    return halve(&sizes->chunk_bytes, 64 * RCOLL_KIB) || halve(&sizes->landing_chunks, 8) ||
+           halve(&sizes->send_chunks, 4) || halve(&sizes->chunk_bytes, MIN_CHUNK) ||
+           halve(&sizes->landing_chunks, MIN_LANDING_CHUNKS) || halve(&sizes->send_chunks, 2);
+}
+
+/* Takes from the part that costs most, of those that can still give. */
+static bool shrink(const struct rdma_limits *limits, struct rdma_sizes *sizes)
+{
+    struct rdma_sizes less[] = {*sizes, *sizes, *sizes};
+    size_t costs[] = {
+        shrink_slots(&less[0]) ? slots_cost(limits, sizes) : 0,
+        halve(&less[1].send_depth, MIN_DEPTH) ? queues_cost(limits, sizes) : 0,
+        shrink_chunks(&less[2]) ? chunks_cost(sizes) : 0,
+    };
+    size_t most = 0;
+    for (size_t i = 1; i < RCOLL_LENGTH(costs); i++)
+        if (costs[i] > costs[most])
+            most = i;
+    *sizes = less[most];
+    return costs[most] > 0;
+}
+
+bool rcoll_rdma_fit(const struct rdma_limits *limits, struct rdma_sizes *sizes)
+{
+    *sizes = ideal;
+    sizes->shared_queue = limits->peers * RDMA_MIN_RECEIVES <= limits->shared_queue_entries;
+    size_t most_receives =
+        sizes->shared_queue ? limits->shared_queue_entries / limits->peers : limits->queue_entries;
+
+    bool fits = true;
+    while (fits && sizes->receives > most_receives)
+        fits = halve(&sizes->receives, RDMA_MIN_RECEIVES);
+    while (fits && sizes->send_depth > limits->queue_entries)
+        fits = halve(&sizes->send_depth, MIN_DEPTH);
+    while (fits && rdma_completion_entries(limits->peers, sizes) > limits->completion_entries)
+        fits = halve(&sizes->send_depth, rcoll_max(sizes->receives, MIN_DEPTH)) ||
+               halve(&sizes->receives, RDMA_MIN_RECEIVES);
+    while (rcoll_rdma_cost(limits, sizes) > limits->bytes)
+        if (!shrink(limits, sizes))
+            return false;
+    return fits;
+}

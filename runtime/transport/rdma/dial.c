@@ -1,0 +1,257 @@
+/* The connecting end. A dial makes all links to one peer, driven by events and deadlines: it tries the
+ * routes in order until rail 0 connects, and then those that would add a rail. */
+#include "runtime/base/clock.h"
+#include "runtime/base/error.h"
+#include "runtime/base/settings.h"
+#include "runtime/transport/rdma/state.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MAX_DIALS = 32, MIN_PASSES = 2, CHECK_MILLISECONDS = 10 };
+
+/* Both double with each pass over the routes. */
+#define STEP_TIMEOUT (2 * RCOLL_SECOND)
+#define PAUSE (20 * RCOLL_MILLISECOND)
+
+#define CHECK_NETWORK "check addresses and routes with 'rping', or choose ports with RCOLL_DEVICES"
+
+struct rdma_dial {
+    struct rdma_peer *peer;
+    struct rdma_link *link; /* the attempt under way, if any */
+    int64_t deadline;
+    int64_t wake_at; /* when that attempt is given up, or the pause before the next is over */
+    uint32_t attempts;
+    int pass;
+    bool worth_repeating; /* an attempt of this pass failed in a way that load explains */
+    bool finished;
+    int rails;
+    const struct rdma_pairing *chosen[RDMA_MAX_RAILS];
+    char reason[RCOLL_MESSAGE_BYTES]; /* why the best route failed */
+    size_t next_route, route_count;
+    struct rdma_pairing routes[];
+};
+
+static int64_t step_timeout(const struct rdma_dial *dial)
+{
+    return STEP_TIMEOUT << (dial->pass < 4 ? dial->pass : 4);
+}
+
+static int step_milliseconds(const struct rdma_dial *dial)
+{
+    return (int)(step_timeout(dial) / RCOLL_MILLISECOND);
+}
+
+/* The thread's error message says why. */
+static void give_up_attempt(struct rdma_dial *dial)
+{
+    const struct rdma_pairing *route = &dial->routes[dial->next_route - 1];
+    char from[INET6_ADDRSTRLEN];
+    char to[INET6_ADDRSTRLEN];
+    if (route == dial->routes)
+        snprintf(dial->reason, sizeof dial->reason, "from %s (%s) to %s: %s",
+                 rcoll_rdma.ports[route->from->port].name, rcoll_rdma_endpoint_text(route->from, from),
+                 rcoll_rdma_endpoint_text(route->to, to), rcoll_error_message());
+    if (dial->link)
+        rcoll_rdma_link_destroy(dial->link);
+    dial->link = NULL;
+    dial->wake_at = 0;
+}
+
+static int start_attempt(struct rdma_dial *dial, const struct rdma_pairing *route)
+{
+    struct rdma_cm_id *id;
+    if (rdma_create_id(rcoll_rdma.events, &id, NULL, RDMA_PS_TCP) != 0)
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot create a connection: %m");
+    dial->link = rcoll_rdma_link_create(dial->peer, dial->rails, &rcoll_rdma.ports[route->from->port], id);
+    if (!dial->link) {
+        rdma_destroy_id(id);
+        return rcoll_fail(RCOLL_ERR_MEMORY, "no memory for a connection");
+    }
+    dial->link->attempt = ++dial->attempts;
+    dial->wake_at = rcoll_now() + 2 * step_timeout(dial);
+
+    uint32_t scope = rcoll_rdma.listeners[route->from - rcoll_rdma.endpoints].scope;
+    union rdma_address from = rcoll_rdma_endpoint_address(route->from, 0, scope);
+    union rdma_address to = rcoll_rdma_endpoint_address(route->to, route->to->service, scope);
+    if (rdma_resolve_addr(id, &from.any, &to.any, step_milliseconds(dial)) != 0)
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "no route (%m); " CHECK_NETWORK);
+    return rcoll_rdma_set_service_level(id);
+}
+
+/* A further rail joins two unused ports that are as near as rail 0's, in as direct a way. */
+static bool adds_rail(const struct rdma_dial *dial, const struct rdma_pairing *route)
+{
+    const struct rdma_pairing *first = dial->chosen[0];
+    for (int rail = 0; rail < dial->rails; rail++)
+        if (route->from->port == dial->chosen[rail]->from->port ||
+            route->to->port == dial->chosen[rail]->to->port)
+            return false;
+    return route->from->tier == first->from->tier && route->to->tier == first->to->tier &&
+           route->way <= first->way;
+}
+
+static void advance(struct rdma_dial *dial)
+{
+    int64_t now = rcoll_now();
+    if (dial->link && (now >= dial->wake_at || now >= dial->deadline)) {
+        rcoll_fail(RCOLL_ERR_PEER, "no answer within RCOLL_CONNECT_TIMEOUT; " CHECK_NETWORK);
+        dial->worth_repeating = true;
+        give_up_attempt(dial);
+    }
+    while (!dial->link && !dial->finished && now >= dial->wake_at) {
+        bool tried_all = dial->next_route == dial->route_count;
+        bool last_pass = dial->rails > 0 || (dial->pass + 1 >= MIN_PASSES && !dial->worth_repeating);
+        if (now >= dial->deadline || dial->rails == rcoll_settings.rails || (tried_all && last_pass)) {
+            dial->finished = true;
+        } else if (tried_all) {
+            dial->wake_at = now + PAUSE * (step_timeout(dial) / STEP_TIMEOUT);
+            dial->next_route = 0;
+            dial->worth_repeating = false;
+            dial->pass++;
+        } else {
+            const struct rdma_pairing *route = &dial->routes[dial->next_route++];
+            if ((dial->rails == 0 || adds_rail(dial, route)) && start_attempt(dial, route) != RCOLL_OK)
+                give_up_attempt(dial);
+        }
+    }
+}
+
+static int request_connection(struct rdma_link *link)
+{
+    struct rdma_hello hello;
+    struct rdma_conn_param terms;
+    if (rcoll_rdma_port_of(link->id) != link->port)
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "the route leaves by another port; " CHECK_NETWORK);
+    int rc = rcoll_rdma_introduce(link, &hello, &terms);
+    if (rc == RCOLL_OK && rdma_connect(link->id, &terms) != 0)
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot connect: %m");
+    return rc;
+}
+
+static int take_acceptance(struct rdma_dial *dial, const struct rdma_conn_param *answer)
+{
+    struct rdma_link *link = dial->link;
+    struct rdma_hello theirs;
+    int rc = rcoll_rdma_decode_hello(answer->private_data, answer->private_data_len, &rcoll_job, &theirs);
+    if (rc != RCOLL_OK)
+        return rc;
+    if (theirs.from != dial->peer->rank)
+        return rcoll_fail(RCOLL_ERR_PEER, "the address leads to rank %d", theirs.from);
+    rcoll_rdma_agree(link, &theirs);
+    link->confirmed = true;
+    link->credits = link->credit_limit;
+    link->owed = (unsigned)link->port->queues.sizes.receives - 1;
+    dial->chosen[dial->rails++] = &dial->routes[dial->next_route - 1];
+    dial->link = NULL;
+    dial->wake_at = 0;
+    return RCOLL_OK;
+}
+
+static int take_step(struct rdma_dial *dial, const struct rdma_cm_event *event)
+{
+    const struct rdma_conn_param *answer = &event->param.conn;
+    struct rdma_refusal refusal;
+    errno = event->status < 0 ? -event->status : EPROTO;
+    switch (event->event) {
+    case RDMA_CM_EVENT_ADDR_RESOLVED:
+        if (rdma_resolve_route(event->id, step_milliseconds(dial)) != 0)
+            return rcoll_fail(RCOLL_ERR_SYSTEM, "no route (%m); " CHECK_NETWORK);
+        return RCOLL_OK;
+    case RDMA_CM_EVENT_ROUTE_RESOLVED: return request_connection(dial->link);
+    case RDMA_CM_EVENT_ESTABLISHED: return take_acceptance(dial, answer);
+    case RDMA_CM_EVENT_ADDR_CHANGE: return RCOLL_OK;
+    case RDMA_CM_EVENT_ADDR_ERROR: return rcoll_fail(RCOLL_ERR_SYSTEM, "no route (%m); " CHECK_NETWORK);
+    case RDMA_CM_EVENT_ROUTE_ERROR:
+        dial->worth_repeating = true;
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "no path record (%m); check the subnet manager");
+    case RDMA_CM_EVENT_REJECTED:
+        if (rcoll_rdma_decode_refusal(answer->private_data, answer->private_data_len, &refusal))
+            return rcoll_fail(RCOLL_ERR_PEER, "it refused: %s", refusal.words);
+        return rcoll_fail(RCOLL_ERR_PEER,
+                          "its host refused (status %d): the rank has ended, or another host has its address",
+                          event->status);
+    default:
+        dial->worth_repeating = true;
+        return rcoll_fail(RCOLL_ERR_PEER, "%s (%m); " CHECK_NETWORK, rdma_event_str(event->event));
+    }
+}
+
+bool rcoll_rdma_is_dialling(const struct rdma_link *link)
+{
+    return link->peer->dial && link->peer->dial->link == link;
+}
+
+void rcoll_rdma_dial_event(struct rdma_link *link, const struct rdma_cm_event *event)
+{
+    struct rdma_dial *dial = link->peer->dial;
+    if (take_step(dial, event) != RCOLL_OK)
+        give_up_attempt(dial);
+    advance(dial);
+}
+
+static struct rdma_dial *start_dial(struct rdma_peer *peer, const struct rcoll_card *card)
+{
+    size_t count = card->bytes / sizeof(struct rdma_endpoint);
+    struct rdma_dial *dial =
+        calloc(1, sizeof *dial + count * rcoll_rdma.endpoint_count * sizeof *dial->routes);
+    if (!dial)
+        return NULL;
+    dial->peer = peer;
+    dial->deadline = rcoll_now() + rcoll_settings.connect_timeout;
+    dial->route_count =
+        rcoll_rdma_routes(rcoll_rdma.endpoints, rcoll_rdma.endpoint_count, card->data, count, dial->routes);
+    dial->finished = dial->route_count == 0;
+    snprintf(dial->reason, sizeof dial->reason,
+             "by any port: the hosts share no kind of fabric and address (IPv4 or IPv6); give them one");
+    peer->dial = dial;
+    advance(dial);
+    return dial;
+}
+
+/* Keeps the first failure. */
+static void note_failure(int rank, const char *reason, char *failure)
+{
+    if (!failure[0]) {
+        rcoll_fail(RCOLL_ERR_PEER, "cannot reach rank %d on %s %s", rank,
+                   rcoll_job.members[rank].hostname, reason);
+        snprintf(failure, RCOLL_MESSAGE_BYTES, "%s", rcoll_error_message());
+    }
+}
+
+int rcoll_rdma_dial_all(const struct rcoll_card *cards, bool *reach)
+{
+    struct rdma_dial *dials[MAX_DIALS];
+    char failure[RCOLL_MESSAGE_BYTES] = "";
+    int active = 0;
+    /* Each rank starts with its successor, so that no listener gets everyone's first request. */
+    for (int step = 1; step < rcoll_job.size || active > 0;) {
+        for (; step < rcoll_job.size && active < MAX_DIALS; step++) {
+            int rank = (rcoll_job.rank + step) % rcoll_job.size;
+            if (!reach[rank] || !rcoll_rdma_dials(rcoll_job.rank, rank))
+                continue;
+            dials[active] = start_dial(rcoll_rdma.peers[rank], &cards[rank]);
+            reach[rank] = dials[active] != NULL;
+            if (reach[rank])
+                active++;
+            else
+                note_failure(rank, "for lack of memory", failure);
+        }
+        rcoll_rdma_await_cm_events(active > 0 ? CHECK_MILLISECONDS : 0);
+        for (int i = active - 1; i >= 0; i--) {
+            struct rdma_dial *dial = dials[i];
+            advance(dial);
+            if (!dial->finished)
+                continue;
+            if (dial->rails == 0) {
+                reach[dial->peer->rank] = false;
+                note_failure(dial->peer->rank, dial->reason, failure);
+            }
+            dial->peer->dial = NULL;
+            free(dial);
+            dials[i] = dials[--active];
+        }
+    }
+    return failure[0] ? rcoll_fail(RCOLL_ERR_PEER, "%s", failure) : RCOLL_OK;
+}

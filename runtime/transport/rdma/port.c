@@ -1,0 +1,218 @@
+/* A port's completion queue, shared receive queue and registered memory. */
+#include "runtime/base/counters.h"
+#include "runtime/base/error.h"
+#include "runtime/base/numbers.h"
+#include "runtime/base/settings.h"
+#include "runtime/transport/rdma/state.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Data is read only after a completion, so writes may land in any order. */
+enum { REMOTE_ACCESS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_RELAXED_ORDERING };
+
+static size_t memlock_limit(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY ? SIZE_MAX
+                                                                                     : limit.rlim_cur;
+}
+
+static bool is_exempt_from_memlock(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           (sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK));
+}
+
+const char *rcoll_rdma_memlock_advice(void)
+{
+    static char advice[128];
+    int error = errno;
+    advice[0] = '\0';
+    if ((error == ENOMEM || error == EPERM) && memlock_limit() != SIZE_MAX)
+        snprintf(advice, sizeof advice, "; memlock is %zu KiB: raise it with 'ulimit -l' or in limits.conf",
+                 memlock_limit() / RCOLL_KIB);
+    errno = error;
+    return advice;
+}
+
+/* The nearest ports share the budget. A quarter of memlock is left for others, and for the program. */
+static size_t allowance(void)
+{
+    size_t budget = rcoll_settings.rdma_memory;
+    if (!is_exempt_from_memlock())
+        budget = rcoll_min(budget, memlock_limit() / 4 * 3);
+    size_t nearest = 0;
+    EACH_PORT (port)
+        nearest += port->tier == 0;
+    return budget / rcoll_max(1, rcoll_min(nearest, RDMA_MAX_RAILS));
+}
+
+static struct ibv_mr *register_memory(struct rdma_port *port, void *base, size_t bytes, unsigned access)
+{
+    struct ibv_mr *key = ibv_reg_mr_iova2(port->queues.pd, base, bytes, (uintptr_t)base, access);
+    rcoll_counters.rdma_registrations += key != NULL;
+    return key;
+}
+
+static struct rdma_pool carve(char **memory, size_t count, size_t stride)
+{
+    struct rdma_pool pool = {*memory, stride, UINT64_MAX >> (64 - count)};
+    *memory += count * stride;
+    return pool;
+}
+
+/* Landing chunks come first, on pages of their own. Returns false with errno set. */
+static bool create_pools(struct rdma_port *port)
+{
+    struct rdma_queues *queues = &port->queues;
+    const struct rdma_sizes *sizes = &queues->sizes;
+    size_t stride = sizes->slot_bytes + RDMA_SLOT_GAP;
+    size_t landing_bytes = sizes->landing_chunks * sizes->chunk_bytes;
+    size_t local_bytes = sizes->send_chunks * sizes->chunk_bytes +
+                         (sizes->send_slots + rcoll_rdma.peer_count * sizes->receives) * stride;
+
+    char *memory =
+        mmap(NULL, landing_bytes + local_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return false;
+    queues->memory = memory;
+    queues->memory_bytes = landing_bytes + local_bytes;
+    queues->landing_chunks = carve(&memory, sizes->landing_chunks, sizes->chunk_bytes);
+    queues->send_chunks = carve(&memory, sizes->send_chunks, sizes->chunk_bytes);
+    queues->send_slots = carve(&memory, sizes->send_slots, stride);
+    /* Eight bytes in, the data after either length of head is aligned for every type. */
+    queues->receive_slots = memory + 8;
+
+    queues->landing = register_memory(port, queues->memory, landing_bytes, REMOTE_ACCESS);
+    if (queues->landing)
+        queues->local =
+            register_memory(port, queues->memory + landing_bytes, local_bytes, IBV_ACCESS_LOCAL_WRITE);
+    return queues->local != NULL;
+}
+
+/* Returns false with errno set. */
+static bool create_queues(struct rdma_port *port)
+{
+    struct rdma_queues *queues = &port->queues;
+    size_t peers = rcoll_rdma.peer_count;
+    queues->bucket_mask = 2 * (size_t)rcoll_floor_pow2((int)peers) - 1;
+    queues->buckets = calloc(queues->bucket_mask + 1, sizeof(struct rdma_link *));
+    queues->seats = calloc(peers, sizeof *queues->seats);
+    queues->pd = ibv_alloc_pd(port->verbs);
+    if (!queues->buckets || !queues->seats || !queues->pd)
+        return false;
+    queues->channel = ibv_create_comp_channel(port->verbs);
+    if (!queues->channel)
+        return false;
+    int entries = (int)rdma_completion_entries(peers, &queues->sizes);
+    int vector = port->verbs->num_comp_vectors > 0 ? rcoll_job.rank % port->verbs->num_comp_vectors : 0;
+    queues->cq = ibv_create_cq(port->verbs, entries, NULL, queues->channel, vector);
+    if (!queues->cq)
+        return false;
+    /* If this fails, each link has receives of its own. */
+    struct ibv_srq_init_attr shared = {
+        .attr = {.max_wr = (uint32_t)(peers * queues->sizes.receives), .max_sge = 1}};
+    if (queues->sizes.shared_queue)
+        queues->srq = ibv_create_srq(queues->pd, &shared);
+    return true;
+}
+
+int rcoll_rdma_port_open(struct rdma_port *port)
+{
+    struct rdma_queues *queues = &port->queues;
+    struct ibv_device_attr device;
+    if (queues->cq)
+        return RCOLL_OK;
+    errno = ibv_query_device(port->verbs, &device);
+    if (errno != 0)
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot query %s: %m", port->name);
+    struct rdma_limits limits = {
+        .bytes = allowance(),
+        .peers = rcoll_rdma.peer_count,
+        .inline_bytes = rcoll_settings.rdma_inline,
+        .queue_entries = (size_t)device.max_qp_wr,
+        .shared_queue_entries = rcoll_settings.rdma_srq && device.max_srq > 0 ? (size_t)device.max_srq_wr : 0,
+        .completion_entries = (size_t)device.max_cqe,
+    };
+
+    /* Only the kernel knows how much of memlock is left, so on a refusal ask for less. */
+    for (;; limits.bytes /= 2) {
+        bool could_shrink = rcoll_rdma_fit(&limits, &queues->sizes);
+        size_t cost = rcoll_rdma_cost(&limits, &queues->sizes);
+        queues->inline_bytes = limits.inline_bytes;
+        if (create_queues(port) && create_pools(port))
+            return RCOLL_OK;
+        int rc = rcoll_fail(RCOLL_ERR_SYSTEM, "cannot set up %zu KiB on %s: %m%s", cost / RCOLL_KIB,
+                            port->name, rcoll_rdma_memlock_advice());
+        rcoll_rdma_port_close(port);
+        if (!could_shrink)
+            return rc;
+    }
+}
+
+static void deregister(struct ibv_mr **key)
+{
+    if (*key)
+        ibv_dereg_mr(*key);
+    *key = NULL;
+}
+
+void rcoll_rdma_port_close(struct rdma_port *port)
+{
+    struct rdma_queues *queues = &port->queues;
+    RCOLL_EACH (region, &rcoll_rdma.regions, struct rcoll_region, link)
+        deregister(&region->keys[port - rcoll_rdma.ports]);
+    if (queues->srq)
+        ibv_destroy_srq(queues->srq);
+    if (queues->cq)
+        ibv_destroy_cq(queues->cq);
+    if (queues->channel)
+        ibv_destroy_comp_channel(queues->channel);
+    deregister(&queues->local);
+    deregister(&queues->landing);
+    if (queues->pd)
+        ibv_dealloc_pd(queues->pd);
+    if (queues->memory)
+        munmap(queues->memory, queues->memory_bytes);
+    free(queues->seats);
+    free((void *)queues->buckets);
+    *queues = (struct rdma_queues){0};
+}
+
+struct rcoll_region *rcoll_rdma_pin(void *base, size_t bytes, bool writable)
+{
+    struct rcoll_region *region = bytes ? calloc(1, sizeof *region) : NULL;
+    if (!region)
+        return NULL;
+    bool any = false;
+    EACH_PORT (port) {
+        struct ibv_mr **key = &region->keys[port - rcoll_rdma.ports];
+        if (port->queues.cq)
+            *key = register_memory(port, base, bytes, writable ? REMOTE_ACCESS : 0);
+        any |= *key != NULL;
+    }
+    if (!any) {
+        free(region);
+        return NULL;
+    }
+    region->writable = writable;
+    rcoll_list_append(&rcoll_rdma.regions, &region->link);
+    return region;
+}
+
+void rcoll_rdma_unpin(struct rcoll_region *region)
+{
+    for (size_t i = 0; i < RCOLL_LENGTH(region->keys); i++)
+        deregister(&region->keys[i]);
+    rcoll_list_remove(&region->link);
+    free(region);
+}

@@ -1,0 +1,270 @@
+/* The RDMA transport's operations: its life from open to close, polling, and sleeping. */
+#include "runtime/base/clock.h"
+#include "runtime/base/error.h"
+#include "runtime/base/numbers.h"
+#include "runtime/base/settings.h"
+#include "runtime/transport/rdma/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+struct rdma_state rcoll_rdma;
+
+/* ---- Progress ---- */
+
+static bool poll_rdma(void)
+{
+    bool happened = false;
+    EACH_PORT (port)
+        happened |= rcoll_rdma_poll_port(port);
+    if (!happened && rcoll_rdma.woken)
+        happened = rcoll_rdma_read_events();
+    if (!rcoll_list_empty(&rcoll_rdma.failing))
+        happened |= rcoll_rdma_report_losses();
+    return happened;
+}
+
+static int arm(void)
+{
+    EACH_PORT (port) {
+        struct rdma_queues *queues = &port->queues;
+        struct ibv_cq *cq;
+        void *context;
+        if (queues->armed && ibv_get_cq_event(queues->channel, &cq, &context) == 0) {
+            ibv_ack_cq_events(cq, 1);
+            queues->armed = false;
+        }
+        if (queues->cq && !queues->armed)
+            queues->armed = ibv_req_notify_cq(queues->cq, 0) == 0;
+    }
+    return rcoll_rdma.epoll;
+}
+
+static void disarm(void)
+{
+    rcoll_rdma.woken = true;
+}
+
+/* ---- Closing ---- */
+
+static bool is_flushed(struct rdma_peer *peer)
+{
+    bool flushed = rcoll_list_empty(&peer->backlog);
+    EACH_LINK (link, peer) {
+        if (link->signalled != link->posted)
+            rcoll_rdma_post_probe(link);
+        flushed &= link->retired == link->posted;
+    }
+    return flushed || peer->evidence;
+}
+
+/* Disconnecting discards what the peer's device has not acknowledged. */
+static void flush(void)
+{
+    int64_t deadline = rcoll_now() + rcoll_settings.silence_timeout;
+    for (;;) {
+        struct pollfd events = {.fd = arm(), .events = POLLIN};
+        bool happened = poll_rdma();
+        bool flushed = true;
+        EACH_PEER (peer)
+            flushed &= is_flushed(peer);
+        if (flushed || rcoll_now() >= deadline)
+            return;
+        if (!happened)
+            poll(&events, 1, 100);
+        disarm();
+    }
+}
+
+static void remove_peer(struct rdma_peer *peer)
+{
+    EACH_LINK (link, peer)
+        rcoll_rdma_link_destroy(link);
+    rcoll_list_remove(&peer->starving);
+    rcoll_list_remove(&peer->failing);
+    rcoll_rdma.peers[peer->rank] = NULL;
+    free(peer);
+}
+
+static void close_rdma(void)
+{
+    bool was_running = rcoll_rdma.phase == RDMA_RUNNING;
+    rcoll_rdma.phase = RDMA_CLOSING;
+    if (was_running)
+        flush();
+    rcoll_rdma_stop_listening();
+    EACH_PEER (peer)
+        remove_peer(peer);
+    EACH_PORT (port)
+        rcoll_rdma_port_close(port);
+    /* A region's record stays with its owner, who may still unpin it. */
+    RCOLL_EACH (region, &rcoll_rdma.regions, struct rcoll_region, link)
+        rcoll_list_remove(&region->link);
+    free((void *)rcoll_rdma.peers);
+    if (rcoll_rdma.devices)
+        rdma_free_devices(rcoll_rdma.devices);
+    if (rcoll_rdma.events)
+        rdma_destroy_event_channel(rcoll_rdma.events);
+    if (rcoll_rdma.epoll >= 0)
+        close(rcoll_rdma.epoll);
+    rcoll_rdma = (struct rdma_state){.epoll = -1};
+}
+
+/* ---- Opening and connecting ---- */
+
+static int watch(int descriptor)
+{
+    struct epoll_event readable = {.events = EPOLLIN};
+    if (fcntl(descriptor, F_SETFL, fcntl(descriptor, F_GETFL) | O_NONBLOCK) != 0 ||
+        (epoll_ctl(rcoll_rdma.epoll, EPOLL_CTL_ADD, descriptor, &readable) != 0 && errno != EEXIST))
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot watch for RDMA events: %m");
+    return RCOLL_OK;
+}
+
+static int open_devices(void)
+{
+    int count = 0;
+    struct ibv_device **list = ibv_get_device_list(&count);
+    if (list)
+        ibv_free_device_list(list);
+    if (!list || count == 0)
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "no RDMA device was found: see 'ibv_devinfo' and 'rdma link'");
+    /* This is needed only on kernels that let a fork take registered pages away from the parent. */
+    if (ibv_is_fork_initialized() == IBV_FORK_DISABLED)
+        ibv_fork_init();
+
+    rcoll_rdma.events = rdma_create_event_channel();
+    if (!rcoll_rdma.events)
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot open /dev/infiniband/rdma_cm: %m; check its permissions, "
+                                            "and that the module rdma_ucm is loaded");
+    rcoll_rdma.devices = rdma_get_devices(NULL);
+    if (!rcoll_rdma.devices)
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot open an RDMA device: %m; check /dev/infiniband");
+    rcoll_rdma.epoll = epoll_create1(EPOLL_CLOEXEC);
+    return watch(rcoll_rdma.events->fd);
+}
+
+static int write_card(struct rcoll_card *card)
+{
+    size_t bytes = rcoll_rdma.endpoint_count * sizeof *rcoll_rdma.endpoints;
+    void *data = malloc(bytes);
+    if (!data)
+        return rcoll_fail(RCOLL_ERR_MEMORY, "no memory for a list of RDMA addresses");
+    *card = (struct rcoll_card){memcpy(data, rcoll_rdma.endpoints, bytes), bytes};
+    return RCOLL_OK;
+}
+
+static int open_rdma(const struct rcoll_upcalls *upcalls, struct rcoll_card *card)
+{
+    rcoll_rdma = (struct rdma_state){.upcalls = upcalls, .phase = RDMA_CONNECTING, .epoll = -1};
+    rcoll_list_init(&rcoll_rdma.starved);
+    rcoll_list_init(&rcoll_rdma.failing);
+    rcoll_list_init(&rcoll_rdma.regions);
+    int rc = open_devices();
+    if (rc == RCOLL_OK)
+        rc = rcoll_rdma_survey();
+    if (rc == RCOLL_OK)
+        rc = write_card(card);
+    if (rc != RCOLL_OK)
+        close_rdma();
+    return rc;
+}
+
+static bool add_peer(int rank)
+{
+    struct rdma_peer *peer = calloc(1, sizeof *peer);
+    if (!peer)
+        return false;
+    peer->rank = rank;
+    peer->last_rail = RDMA_MAX_RAILS;
+    rcoll_list_init(&peer->starving);
+    rcoll_list_init(&peer->backlog);
+    rcoll_list_init(&peer->offers);
+    rcoll_list_init(&peer->fetches);
+    rcoll_list_init(&peer->failing);
+    rcoll_rdma.peers[rank] = peer;
+    rcoll_rdma.peer_count++;
+    return true;
+}
+
+static int connect_rdma(const struct rcoll_card *cards, bool *reach)
+{
+    rcoll_rdma.peers = calloc((size_t)rcoll_job.size, sizeof(struct rdma_peer *));
+    for (int rank = 0; rank < rcoll_job.size; rank++)
+        if (reach[rank] && (!rcoll_rdma.peers || !add_peer(rank))) {
+            memset(reach, false, (size_t)rcoll_job.size * sizeof *reach);
+            return rcoll_fail(RCOLL_ERR_MEMORY, "no memory for RDMA peers");
+        }
+    return rcoll_rdma_dial_all(cards, reach);
+}
+
+static void serve(void)
+{
+    rcoll_rdma_await_cm_events(1);
+}
+
+/* With the listeners gone, the kernel turns strangers away, even while the rank computes. */
+static int settle(const bool *reach)
+{
+    rcoll_rdma_stop_listening();
+    EACH_PEER (peer)
+        if (!reach[peer->rank])
+            remove_peer(peer);
+        else if (!peer->links[0])
+            return rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s closed its RDMA connection during init",
+                              peer->rank, rcoll_job.members[peer->rank].hostname);
+    EACH_PORT (port)
+        if (port->queues.link_count == 0)
+            rcoll_rdma_port_close(port);
+        else if (watch(port->queues.channel->fd) != RCOLL_OK || watch(port->verbs->async_fd) != RCOLL_OK)
+            return RCOLL_ERR_SYSTEM;
+    rcoll_rdma.phase = RDMA_RUNNING;
+    EACH_PEER (peer)
+        rcoll_rdma_pump(peer);
+    return RCOLL_OK;
+}
+
+/* Half of a connection's receives, so that two such messages can be on their way. */
+static size_t eager_limit(void)
+{
+    size_t limit = RDMA_MAX_EAGER;
+    EACH_PORT (port)
+        if (port->queues.cq)
+            limit = rcoll_min(limit, port->queues.sizes.slot_bytes * port->queues.sizes.receives / 2);
+    return limit;
+}
+
+static const char *device(int rank)
+{
+    struct rdma_peer *peer = rcoll_rdma.peers[rank];
+    size_t used = 0;
+    EACH_LINK (link, peer)
+        if (used < sizeof peer->devices)
+            used += (size_t)snprintf(peer->devices + used, sizeof peer->devices - used, "%s%s",
+                                     used ? "+" : "", link->port->name);
+    return peer->devices;
+}
+
+const struct rcoll_transport rcoll_transport_rdma = {
+    .name = "rdma",
+    .open = open_rdma,
+    .connect = connect_rdma,
+    .serve = serve,
+    .settle = settle,
+    .close = close_rdma,
+    .eager_limit = eager_limit,
+    .send = rcoll_rdma_send,
+    .fetch = rcoll_rdma_fetch,
+    .poll = poll_rdma,
+    .tick = rcoll_rdma_tick,
+    .arm = arm,
+    .disarm = disarm,
+    .pin = rcoll_rdma_pin,
+    .unpin = rcoll_rdma_unpin,
+    .device = device,
+};

@@ -1,0 +1,102 @@
+#include "runtime/transport/rdma/routes.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { V4_OFFSET = 12 };
+
+static bool is_v4(const struct rdma_endpoint *endpoint)
+{
+    return IN6_IS_ADDR_V4MAPPED(&endpoint->address);
+}
+
+static bool is_link_local(const struct rdma_endpoint *endpoint)
+{
+    return IN6_IS_ADDR_LINKLOCAL(&endpoint->address);
+}
+
+static enum rdma_way way_between(const struct rdma_endpoint *from, const struct rdma_endpoint *to)
+{
+    if (is_link_local(from))
+        return RDMA_LINK_LOCAL;
+    for (int bit = 0; bit < from->prefix_bits && bit < 128; bit++)
+        if ((from->address.s6_addr[bit / 8] ^ to->address.s6_addr[bit / 8]) & (0x80 >> bit % 8))
+            return RDMA_ROUTED;
+    return RDMA_SAME_SUBNET;
+}
+
+static int compare_routes(const void *left, const void *right)
+{
+    const struct rdma_pairing *a = left;
+    const struct rdma_pairing *b = right;
+    const ptrdiff_t differences[] = {
+        /* Every port has a link-local address, which says nothing of what it is plugged into. */
+        (a->way == RDMA_LINK_LOCAL) - (b->way == RDMA_LINK_LOCAL),
+        (a->from->tier + a->to->tier) - (b->from->tier + b->to->tier),
+        (int)a->way - (int)b->way,
+        a->from->port - b->from->port,
+        a->to->port - b->to->port,
+        a->from - b->from,
+        a->to - b->to,
+    };
+    for (size_t i = 0; i < sizeof differences / sizeof *differences; i++)
+        if (differences[i] != 0)
+            return differences[i] < 0 ? -1 : 1;
+    return 0;
+}
+
+size_t rcoll_rdma_routes(const struct rdma_endpoint *mine, size_t my_count,
+                         const struct rdma_endpoint *theirs, size_t their_count, struct rdma_pairing *routes)
+{
+    size_t count = 0;
+    for (const struct rdma_endpoint *from = mine; from < mine + my_count; from++)
+        for (const struct rdma_endpoint *to = theirs; to < theirs + their_count; to++)
+            if (from->fabric == to->fabric && is_v4(from) == is_v4(to) &&
+                is_link_local(from) == is_link_local(to))
+                routes[count++] = (struct rdma_pairing){from, to, way_between(from, to)};
+    qsort(routes, count, sizeof *routes, compare_routes);
+    return count;
+}
+
+static struct in6_addr mapped(const struct sockaddr *address, uint8_t filler)
+{
+    if (address->sa_family == AF_INET6)
+        return ((const struct sockaddr_in6 *)(const void *)address)->sin6_addr;
+    struct in6_addr wide;
+    memset(&wide, filler, V4_OFFSET - 2);
+    memset(&wide.s6_addr[V4_OFFSET - 2], 0xff, 2);
+    memcpy(&wide.s6_addr[V4_OFFSET], &((const struct sockaddr_in *)(const void *)address)->sin_addr, 4);
+    return wide;
+}
+
+void rcoll_rdma_endpoint_set(struct rdma_endpoint *endpoint, const struct sockaddr *address,
+                             const struct sockaddr *mask)
+{
+    struct in6_addr ones = mapped(mask, 0xff);
+    endpoint->address = mapped(address, 0);
+    endpoint->prefix_bits = 0;
+    for (size_t i = 0; i < sizeof ones; i++)
+        endpoint->prefix_bits += (uint8_t)__builtin_popcount(ones.s6_addr[i]);
+}
+
+union rdma_address rcoll_rdma_endpoint_address(const struct rdma_endpoint *endpoint, uint16_t service,
+                                               uint32_t scope)
+{
+    union rdma_address address = {.v6 = {.sin6_family = AF_INET6, .sin6_port = service}};
+    if (is_v4(endpoint)) {
+        address.v4.sin_family = AF_INET;
+        memcpy(&address.v4.sin_addr, &endpoint->address.s6_addr[V4_OFFSET], 4);
+    } else {
+        address.v6.sin6_addr = endpoint->address;
+        address.v6.sin6_scope_id = is_link_local(endpoint) ? scope : 0;
+    }
+    return address;
+}
+
+const char *rcoll_rdma_endpoint_text(const struct rdma_endpoint *endpoint, char text[INET6_ADDRSTRLEN])
+{
+    if (is_v4(endpoint))
+        return inet_ntop(AF_INET, &endpoint->address.s6_addr[V4_OFFSET], text, INET6_ADDRSTRLEN);
+    return inet_ntop(AF_INET6, &endpoint->address, text, INET6_ADDRSTRLEN);
+}

@@ -1,0 +1,219 @@
+/* Finds this host's RDMA ports, puts them in order for this rank, and listens on their addresses. */
+#include "runtime/base/error.h"
+#include "runtime/base/numbers.h"
+#include "runtime/base/settings.h"
+#include "runtime/job/devices.h"
+#include "runtime/transport/rdma/state.h"
+
+#include <hwloc/linux.h>
+#include <hwloc/openfabrics-verbs.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MAX_FOUND = 128, MAX_ADDRESSES_PER_PORT = 6, BACKLOG = 1024 };
+
+struct survey {
+    struct found {
+        struct rdma_port port;
+        bool active;
+        struct rdma_endpoint endpoints[MAX_ADDRESSES_PER_PORT];
+        struct rdma_listener listeners[MAX_ADDRESSES_PER_PORT];
+        size_t address_count;
+    } found[MAX_FOUND];
+    struct rcoll_device_port ports[MAX_FOUND];
+    struct rcoll_device_choice choices[MAX_FOUND];
+    int count;
+};
+
+static void add_ports(struct survey *survey, struct ibv_context *verbs)
+{
+    struct ibv_device_attr device;
+    if (ibv_query_device(verbs, &device) != 0)
+        return;
+    const char *name = ibv_get_device_name(verbs->device);
+    for (int number = 1; number <= device.phys_port_cnt && survey->count < MAX_FOUND; number++) {
+        struct ibv_port_attr state;
+        if (ibv_query_port(verbs, (uint8_t)number, &state) != 0)
+            continue;
+        survey->ports[survey->count] = (struct rcoll_device_port){.device = name, .number = number};
+        struct found *found = &survey->found[survey->count++];
+        struct rdma_port *port = &found->port;
+        found->active = state.state == IBV_PORT_ACTIVE;
+        port->verbs = verbs;
+        port->number = (uint8_t)number;
+        port->longest_write = state.max_msg_sz ? state.max_msg_sz : SIZE_MAX;
+        if (verbs->device->transport_type == IBV_TRANSPORT_IWARP)
+            port->fabric = RDMA_IWARP;
+        else
+            port->fabric = state.link_layer == IBV_LINK_LAYER_ETHERNET ? RDMA_ROCE : RDMA_INFINIBAND;
+        snprintf(port->name, sizeof port->name, device.phys_port_cnt > 1 ? "%s:%u" : "%s", name,
+                 port->number);
+    }
+}
+
+static bool is_bound_to(const struct rdma_cm_id *id, const struct rdma_port *port)
+{
+    return id->verbs == port->verbs && id->port_num == port->number;
+}
+
+/* Binding tells which port, if any, has an address. That leaves out bridges and plain Ethernet. */
+static void add_address(struct survey *survey, const struct ifaddrs *interface)
+{
+    struct sockaddr *address = interface->ifa_addr;
+    struct rdma_cm_id *id;
+    if (!address || !interface->ifa_netmask ||
+        (address->sa_family != AF_INET && address->sa_family != AF_INET6) ||
+        (interface->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP ||
+        rdma_create_id(rcoll_rdma.events, &id, NULL, RDMA_PS_TCP) != 0)
+        return;
+    if (rdma_bind_addr(id, address) == 0)
+        for (int i = 0; i < survey->count; i++) {
+            struct found *found = &survey->found[i];
+            if (!is_bound_to(id, &found->port) || found->address_count == MAX_ADDRESSES_PER_PORT)
+                continue;
+            struct rdma_endpoint *endpoint = &found->endpoints[found->address_count];
+            rcoll_rdma_endpoint_set(endpoint, address, interface->ifa_netmask);
+            endpoint->service = rdma_get_src_port(id);
+            found->listeners[found->address_count++] =
+                (struct rdma_listener){id, if_nametoindex(interface->ifa_name)};
+            survey->ports[i].usable = found->active;
+            return;
+        }
+    rdma_destroy_id(id);
+}
+
+/* Discovering I/O takes a tenth of a second, so devices are placed by sysfs unless a file has them. */
+static hwloc_topology_t load_topology(void)
+{
+    hwloc_topology_t topology;
+    if (hwloc_topology_init(&topology) != 0)
+        return NULL;
+    hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+    hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+    if (getenv("HWLOC_XMLFILE"))
+        hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+    if (hwloc_topology_load(topology) == 0)
+        return topology;
+    hwloc_topology_destroy(topology);
+    return NULL;
+}
+
+static int choose(struct survey *survey)
+{
+    int usable = 0;
+    for (int i = 0; i < survey->count; i++)
+        usable += survey->ports[i].usable;
+    hwloc_topology_t topology = usable > 1 ? load_topology() : NULL;
+    hwloc_cpuset_t beside[MAX_FOUND] = {0};
+    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
+    bool placed = topology && cpus && hwloc_linux_get_tid_cpubind(topology, 0, cpus) == 0;
+    for (int i = 0; placed && i < survey->count; i++) {
+        struct ibv_device *device = survey->found[i].port.verbs->device;
+        beside[i] = hwloc_bitmap_alloc();
+        if (beside[i] && hwloc_ibv_get_device_cpuset(topology, device, beside[i]) == 0)
+            survey->ports[i].cpus = beside[i];
+    }
+
+    int chosen = rcoll_devices_choose(placed ? topology : NULL, cpus, rcoll_job.rank, rcoll_settings.devices,
+                                      survey->ports, survey->count, survey->choices);
+    for (int i = 0; i < survey->count; i++)
+        hwloc_bitmap_free(beside[i]);
+    hwloc_bitmap_free(cpus);
+    if (topology)
+        hwloc_topology_destroy(topology);
+    return chosen;
+}
+
+/* Speaks of the port that is closest to working. */
+static int explain_no_port(const struct survey *survey)
+{
+    const struct found *best = NULL;
+    for (int i = 0; i < survey->count; i++)
+        if (rcoll_devices_admit(rcoll_settings.devices, &survey->ports[i]) &&
+            (!best || survey->found[i].active > best->active))
+            best = &survey->found[i];
+    if (!best)
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "no RDMA device answers: see 'ibv_devinfo'");
+    bool infiniband = best->port.fabric == RDMA_INFINIBAND;
+    if (!best->active)
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "RDMA port %s is down: check its cable, %s, and 'rdma link'",
+                          best->port.name, infiniband ? "the subnet manager" : "its network interface");
+    return rcoll_fail(RCOLL_ERR_SYSTEM, "RDMA port %s has no IP address: %s", best->port.name,
+                      infiniband ? "set up IPoIB ('modprobe ib_ipoib'), and give its interface an address"
+                                 : "give its network interface one with 'ip address add'");
+}
+
+static int adopt(struct found *found, int tier)
+{
+    int index = rcoll_rdma.port_count++;
+    rcoll_rdma.ports[index] = found->port;
+    rcoll_rdma.ports[index].tier = tier;
+    for (size_t i = 0; i < found->address_count && rcoll_rdma.endpoint_count < RDMA_MAX_ENDPOINTS; i++) {
+        struct rdma_listener listener = found->listeners[i];
+        struct rdma_endpoint endpoint = found->endpoints[i];
+        if (rcoll_rdma_set_service_level(listener.id) != RCOLL_OK)
+            return RCOLL_ERR_SYSTEM;
+        if (rdma_listen(listener.id, BACKLOG) != 0)
+            return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot listen on %s: %m", found->port.name);
+        endpoint.fabric = (uint8_t)found->port.fabric;
+        endpoint.port = (uint8_t)index;
+        endpoint.tier = (uint8_t)tier;
+        rcoll_rdma.endpoints[rcoll_rdma.endpoint_count] = endpoint;
+        rcoll_rdma.listeners[rcoll_rdma.endpoint_count++] = listener;
+        found->listeners[i].id = NULL;
+    }
+    return RCOLL_OK;
+}
+
+static int survey_into(struct survey *survey)
+{
+    struct ifaddrs *interfaces;
+    if (getifaddrs(&interfaces) != 0)
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot list network interfaces: %m");
+    for (struct ibv_context **device = rcoll_rdma.devices; *device; device++)
+        add_ports(survey, *device);
+    for (const struct ifaddrs *interface = interfaces; interface; interface = interface->ifa_next)
+        add_address(survey, interface);
+    freeifaddrs(interfaces);
+
+    int chosen = choose(survey);
+    if (chosen <= 0)
+        return chosen < 0 ? chosen : explain_no_port(survey);
+    int rc = RCOLL_OK;
+    for (int i = 0; i < chosen && i < RDMA_MAX_PORTS && rc == RCOLL_OK; i++)
+        rc = adopt(&survey->found[survey->choices[i].port], survey->choices[i].tier);
+    return rc;
+}
+
+int rcoll_rdma_survey(void)
+{
+    struct survey *survey = calloc(1, sizeof *survey);
+    if (!survey)
+        return rcoll_fail(RCOLL_ERR_MEMORY, "no memory to list RDMA ports");
+    int rc = survey_into(survey);
+    for (const struct found *found = survey->found; found < survey->found + survey->count; found++)
+        for (size_t i = 0; i < found->address_count; i++)
+            if (found->listeners[i].id)
+                rdma_destroy_id(found->listeners[i].id);
+    free(survey);
+    return rc;
+}
+
+void rcoll_rdma_stop_listening(void)
+{
+    for (size_t i = 0; i < rcoll_rdma.endpoint_count; i++) {
+        if (rcoll_rdma.listeners[i].id)
+            rdma_destroy_id(rcoll_rdma.listeners[i].id);
+        rcoll_rdma.listeners[i].id = NULL;
+    }
+}
+
+struct rdma_port *rcoll_rdma_port_of(const struct rdma_cm_id *id)
+{
+    EACH_PORT (port)
+        if (is_bound_to(id, port))
+            return port;
+    return NULL;
+}

@@ -1,0 +1,85 @@
+#include "runtime/transport/rdma/wire.h"
+
+#include "runtime/base/error.h"
+#include "runtime/base/numbers.h"
+
+_Static_assert(sizeof(struct rdma_hello) <= 56, "rdma_connect carries no more");
+_Static_assert(sizeof(struct rdma_refusal) <= 148, "rdma_reject carries no more");
+
+int rcoll_rdma_decode_hello(const void *data, size_t bytes, const struct rcoll_job *job,
+                            struct rdma_hello *hello)
+{
+    /* InfiniBand and RoCE pad private data, and iWARP does not. */
+    *hello = (struct rdma_hello){0};
+    if (data)
+        memcpy(hello, data, rcoll_min(bytes, sizeof *hello));
+    if (hello->magic != RDMA_MAGIC)
+        return rcoll_fail(RCOLL_ERR_PEER, "the handshake is not rcoll's");
+    if (hello->protocol != RCOLL_PROTOCOL)
+        return rcoll_fail(RCOLL_ERR_PEER,
+                          "rcoll protocol %u cannot talk to protocol %d: install one version on every host",
+                          hello->protocol, RCOLL_PROTOCOL);
+    if ((hello->secret[0] ^ job->secret[0]) | (hello->secret[1] ^ job->secret[1]))
+        return rcoll_fail(RCOLL_ERR_PEER, "the handshake is from another job");
+    if (hello->to != job->rank)
+        return rcoll_fail(RCOLL_ERR_PEER, "the address leads to rank %d, not rank %d", job->rank, hello->to);
+    if (bytes < sizeof *hello || hello->from < 0 || hello->from >= job->size || hello->from == job->rank ||
+        hello->rail >= RDMA_MAX_RAILS || hello->slot_bytes < RDMA_MIN_SLOT ||
+        hello->receives < RDMA_MIN_RECEIVES)
+        return rcoll_fail(RCOLL_ERR_PEER, "the handshake is malformed");
+    return RCOLL_OK;
+}
+
+bool rcoll_rdma_decode_refusal(const void *data, size_t bytes, struct rdma_refusal *refusal)
+{
+    *refusal = (struct rdma_refusal){0};
+    if (data)
+        memcpy(refusal, data, rcoll_min(bytes, sizeof *refusal - 1));
+    for (char *c = refusal->words; *c; c++)
+        if (*c < ' ' || *c > '~')
+            *c = '?';
+    return refusal->magic == RDMA_MAGIC;
+}
+
+static const char *check_grants(const struct rdma_message *message)
+{
+    if (message->bytes == 0 || message->bytes % sizeof(struct rdma_grant) != 0 ||
+        message->bytes > RDMA_WINDOW * sizeof(struct rdma_grant))
+        return "a list of grants of the wrong length";
+    for (size_t at = 0; at < message->bytes; at += sizeof(struct rdma_grant)) {
+        struct rdma_grant grant = rdma_grant_at(message, at);
+        if (grant.rail >= RDMA_MAX_RAILS || (grant.by_send && grant.rail != 0))
+            return "a grant on an impossible rail";
+        if (grant.address > UINT64_MAX - grant.bytes || (grant.bytes == 0 && !grant.last))
+            return "a grant of an impossible range";
+    }
+    return NULL;
+}
+
+const char *rcoll_rdma_decode(const void *data, size_t bytes, struct rdma_message *message)
+{
+    struct rdma_header *header = &message->head.header;
+    if (bytes < sizeof *header)
+        return "a message with no header";
+    memcpy(header, data, sizeof *header);
+    size_t head_bytes = rdma_head_bytes(header->kind);
+    if (bytes < head_bytes)
+        return "a message with half an envelope";
+    memcpy(&message->head, data, head_bytes);
+    message->data = (const char *)data + head_bytes;
+    message->bytes = bytes - head_bytes;
+
+    switch (header->kind) {
+    case RDMA_EAGER:
+        return header->value > RDMA_MAX_EAGER || message->bytes > header->value
+                   ? "an eager message of the wrong length"
+                   : NULL;
+    case RDMA_MORE:
+    case RDMA_PIECE: return message->bytes == 0 ? "an empty fragment" : NULL;
+    case RDMA_GRANTS: return check_grants(message);
+    case RDMA_OFFER:
+    case RDMA_WRITTEN:
+    case RDMA_CREDIT: return message->bytes != 0 ? "data where none belongs" : NULL;
+    default: return "a message of an unknown kind";
+    }
+}
