@@ -12,7 +12,7 @@ in_guests = find_program('support/in-guests')
 
 subdir('support')
 foreach folder : ['reduce', 'launcher', 'rdma', 'mpi', 'collectives', 'messages', 'plans', 'failures',
-                  'benchmarks', 'install']
+                  'benchmarks', 'install', 'tools']
   if fs.exists(folder / 'meson.build')
     subdir(folder)
   endif

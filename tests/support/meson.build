@@ -22,5 +22,3 @@ model_dep = declare_dependency(
   include_directories: internal_includes,
   dependencies: libm,
 )
-
-test('support', executable('support_test', 'support_test.cpp', dependencies: test_support_dep))

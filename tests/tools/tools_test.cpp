@@ -1,0 +1,109 @@
+/* Every other test trusts these helpers and scripts to notice a failure. */
+#include "tests/support/job.h"
+#include "tests/support/scratch.h"
+
+#include <csignal>
+#include <filesystem>
+#include <gmock/gmock.h>
+
+using namespace support;
+
+TEST(Process, CarriesStreamsEnvironmentAndStatus)
+{
+    Outcome outcome = run({{"sh", "-c", "cat; echo $WORD >&2; exit 3"}, {{"WORD", "err"}}, "out"});
+    EXPECT_EQ(outcome.out, "out");
+    EXPECT_EQ(outcome.err, "err\n");
+    EXPECT_EQ(outcome.status, 3);
+    EXPECT_FALSE(succeeded(outcome));
+}
+
+TEST(Process, IsStoppedAtItsTimeLimit)
+{
+    Command command{{"sleep", "1000"}};
+    command.time_limit = std::chrono::milliseconds(50);
+    Outcome outcome = run(command);
+    EXPECT_TRUE(outcome.timed_out);
+    EXPECT_FALSE(succeeded(outcome));
+}
+
+TEST(Process, CanBeWatchedAndSignalled)
+{
+    Process process({{"sh", "-c", "echo ready; exec sleep 1000"}});
+    ASSERT_TRUE(process.await_output("ready"));
+    kill(process.pid(), SIGKILL);
+    EXPECT_FALSE(process.await_output("never"));
+    EXPECT_EQ(process.finish().status, 128 + SIGKILL);
+}
+
+TEST(Process, PrivateNetworkHasOnlyLoopbackUp)
+{
+    SKIP_WITHOUT_PRIVATE_NETWORK();
+    Command command{{"ip", "-brief", "link", "show", "up"}};
+    command.private_network = true;
+    EXPECT_THAT(run(command).out, testing::MatchesRegex("lo [^\n]*\n"));
+}
+
+namespace
+{
+
+Outcome count_tests(const std::string &failed_checks, const std::string &result, const std::string &output)
+{
+    Scratch scratch;
+    std::string record = R"({"name": "some", "result": ")" + result + R"(", "stdout": ")" + output + "\"}\n";
+    return run({{source("tools/count-tests"), failed_checks, scratch.write("testlog.json", record)}});
+}
+
+std::string verdict(const std::string &word)
+{
+    return "[ " + word + " ] Suite.Case (1 ms)\\n";
+}
+
+} // namespace
+
+TEST(CountTests, CountsEachCaseOnce)
+{
+    Outcome good = count_tests("0", "OK", verdict("OK") + verdict("OK") + verdict("SKIPPED"));
+    EXPECT_TRUE(succeeded(good));
+    EXPECT_EQ(good.out, "2 passed, 0 failed, 1 skipped\n");
+
+    Outcome bad = count_tests("0", "FAIL", verdict("FAILED") + "[  FAILED  ] Suite.Case\\n");
+    EXPECT_EQ(bad.status, 1);
+    EXPECT_THAT(bad.out, testing::EndsWith("\n0 passed, 1 failed\n"));
+}
+
+TEST(CountTests, CrashesEmptyProgramsAndFailedChecksAreFailures)
+{
+    for (const Outcome &outcome : {count_tests("0", "FAIL", verdict("OK")), count_tests("0", "TIMEOUT", ""),
+                                   count_tests("0", "OK", ""), count_tests("1", "OK", verdict("OK"))}) {
+        EXPECT_EQ(outcome.status, 1);
+        EXPECT_THAT(outcome.out, testing::EndsWith(" passed, 1 failed\n"));
+    }
+}
+
+TEST(CheckLayers, NamesIncludesThatPointTheWrongWay)
+{
+    Scratch tree;
+    tree.write("runtime/base/low.h", "#include \"../job/high.h\"\n");
+    tree.write("runtime/job/high.h", "#include \"runtime/base/low.h\"\n#include <infiniband/verbs.h>\n");
+    Outcome outcome = run({{source("tools/check-layers"), tree.path()}});
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_EQ(outcome.out,
+              "runtime/base/low.h: runtime/base/ may not include runtime/job/high.h\n"
+              "runtime/job/high.h: only runtime/transport/rdma/ may include infiniband/verbs.h\n");
+}
+
+TEST(InGuests, WithNoGuestCasesAreSkippedExceptInCi)
+{
+    Scratch tools;
+    std::filesystem::permissions(tools.write("uname", "#!/bin/sh\necho riscv64\n"),
+                                 std::filesystem::perms::all);
+    Command command{{source("tests/support/in-guests"), "--", built("tests/tools/tools_test"),
+                     "--gtest_filter=CheckLayers.*"},
+                    {{"PATH", tools.path() + ":" + std::getenv("PATH")}, {"CI", ""}}};
+    Outcome outcome = run(command);
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_THAT(outcome.out, testing::ContainsRegex("not riscv64.*SKIPPED . CheckLayers"));
+
+    command.environment["CI"] = "true";
+    EXPECT_EQ(run(command).status, 1);
+}
