@@ -4,6 +4,9 @@ rdmabench = executable('rdmabench',
   install: true,
   install_rpath: program_rpath,
 )
+install_man('rdmabench.1')
+install_data('completion.bash', rename: 'rdmabench',
+  install_dir: get_option('datadir') / 'bash-completion/completions')
 
 # `./dev race` compiles yardstick.c for each library itself. These copies keep it and limit.c in repair.
 executable('yardstick', 'peers/yardstick.c', dependencies: mpi_dep)

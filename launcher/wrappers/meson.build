@@ -8,6 +8,7 @@ places = {
 
 configure_file(input: 'rdmacc.in', output: 'rdmacc', configuration: places, install_dir: get_option('bindir'))
 install_symlink('rdmac++', pointing_to: 'rdmacc', install_dir: get_option('bindir'))
+install_man('rdmacc.1')
 
 # MPI's customary names stay apart, so that they shadow another MPI only when a user asks.
 foreach name, program : {'mpicc': 'rdmacc', 'mpicxx': 'rdmacc', 'mpiexec': 'rdmarun', 'mpirun': 'rdmarun'}

@@ -1,0 +1,8 @@
+install_test = executable('install_test', 'install_test.cpp',
+  cpp_args: [
+    '-DPREFIX="@0@"'.format(get_option('prefix')),
+    '-DLIBDIR="@0@"'.format(get_option('libdir')),
+  ],
+  dependencies: [test_support_dep, rcoll_dep.partial_dependency(), mpi_dep.partial_dependency()],
+)
+test('install', install_test, timeout: 900)
