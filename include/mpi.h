@@ -1,0 +1,137 @@
+/* The MPI 5.0 standard ABI, as rcoll's libmpi_abi provides it. */
+#ifndef RCOLL_MPI_H
+#define RCOLL_MPI_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef intptr_t MPI_Aint;
+typedef int64_t MPI_Offset;
+typedef int64_t MPI_Count;
+
+typedef struct {
+    int MPI_SOURCE;
+    int MPI_TAG;
+    int MPI_ERROR;
+    int MPI_internal[5];
+} MPI_Status;
+
+typedef struct MPI_ABI_Comm *MPI_Comm;
+typedef struct MPI_ABI_Datatype *MPI_Datatype;
+typedef struct MPI_ABI_Errhandler *MPI_Errhandler;
+typedef struct MPI_ABI_File *MPI_File;
+typedef struct MPI_ABI_Group *MPI_Group;
+typedef struct MPI_ABI_Info *MPI_Info;
+typedef struct MPI_ABI_Message *MPI_Message;
+typedef struct MPI_ABI_Op *MPI_Op;
+typedef struct MPI_ABI_Request *MPI_Request;
+typedef struct MPI_ABI_Session *MPI_Session;
+typedef struct MPI_ABI_Win *MPI_Win;
+
+typedef struct MPI_ABI_T_cvar_handle *MPI_T_cvar_handle;
+typedef struct MPI_ABI_T_enum *MPI_T_enum;
+typedef struct MPI_ABI_T_event_instance *MPI_T_event_instance;
+typedef struct MPI_ABI_T_event_registration *MPI_T_event_registration;
+typedef struct MPI_ABI_T_pvar_handle *MPI_T_pvar_handle;
+typedef struct MPI_ABI_T_pvar_session *MPI_T_pvar_session;
+
+#include "rcoll_mpi/constants.h"
+
+/* ---- Callbacks ---- */
+
+typedef void MPI_User_function(void *in, void *inout, int *length, MPI_Datatype *datatype);
+typedef void MPI_User_function_c(void *in, void *inout, MPI_Count *length, MPI_Datatype *datatype);
+
+typedef int MPI_Comm_copy_attr_function(MPI_Comm, int keyval, void *state, void *value, void *copy,
+                                        int *flag);
+typedef int MPI_Type_copy_attr_function(MPI_Datatype, int keyval, void *state, void *value, void *copy,
+                                        int *flag);
+typedef int MPI_Win_copy_attr_function(MPI_Win, int keyval, void *state, void *value, void *copy, int *flag);
+typedef int MPI_Comm_delete_attr_function(MPI_Comm, int keyval, void *value, void *state);
+typedef int MPI_Type_delete_attr_function(MPI_Datatype, int keyval, void *value, void *state);
+typedef int MPI_Win_delete_attr_function(MPI_Win, int keyval, void *value, void *state);
+typedef MPI_Comm_copy_attr_function MPI_Copy_function;
+typedef MPI_Comm_delete_attr_function MPI_Delete_function;
+
+typedef void MPI_Comm_errhandler_function(MPI_Comm *, int *code, ...);
+typedef void MPI_File_errhandler_function(MPI_File *, int *code, ...);
+typedef void MPI_Session_errhandler_function(MPI_Session *, int *code, ...);
+typedef void MPI_Win_errhandler_function(MPI_Win *, int *code, ...);
+typedef MPI_Comm_errhandler_function MPI_Comm_errhandler_fn;
+typedef MPI_File_errhandler_function MPI_File_errhandler_fn;
+typedef MPI_Session_errhandler_function MPI_Session_errhandler_fn;
+typedef MPI_Win_errhandler_function MPI_Win_errhandler_fn;
+
+typedef int MPI_Grequest_query_function(void *state, MPI_Status *status);
+typedef int MPI_Grequest_free_function(void *state);
+typedef int MPI_Grequest_cancel_function(void *state, int complete);
+
+typedef int MPI_Datarep_extent_function(MPI_Datatype, MPI_Aint *extent, void *state);
+typedef int MPI_Datarep_conversion_function(void *data, MPI_Datatype, int count, void *file_data,
+                                            MPI_Offset position, void *state);
+typedef int MPI_Datarep_conversion_function_c(void *data, MPI_Datatype, MPI_Count count, void *file_data,
+                                              MPI_Offset position, void *state);
+
+typedef void MPI_T_event_cb_function(MPI_T_event_instance, MPI_T_event_registration, MPI_T_cb_safety,
+                                     void *state);
+typedef void MPI_T_event_free_cb_function(MPI_T_event_registration, MPI_T_cb_safety, void *state);
+typedef void MPI_T_event_dropped_cb_function(MPI_Count count, MPI_T_event_registration, int source,
+                                             MPI_T_cb_safety, void *state);
+
+/* ---- Calls ----
+ *
+ * The two tables list each call once, and every entry declares both MPI_name and PMPI_name. They are
+ * read twice: the second time gives the `_c` forms of the counted calls, with wider types. */
+
+#ifdef __GNUC__
+#pragma GCC visibility push(default)
+#endif
+
+#define RCOLL_MPI_TWINS(type, name, ...) \
+    type MPI_##name(__VA_ARGS__);        \
+    type PMPI_##name(__VA_ARGS__);
+
+#define RCOLL_MPI_OF RCOLL_MPI_TWINS
+#define RCOLL_MPI(name, ...) RCOLL_MPI_OF(int, name, __VA_ARGS__)
+#define RCOLL_MPI_COUNTED(name, ...) RCOLL_MPI_TWINS(int, name, __VA_ARGS__)
+#define RCOLL_COUNT int
+#define RCOLL_DISPL int
+#define RCOLL_BYTES MPI_Aint
+#define RCOLL_CONVERSION MPI_Datarep_conversion_function
+#include "rcoll_mpi/calls.h"
+#include "rcoll_mpi/unsupported.h"
+#undef RCOLL_MPI_OF
+#undef RCOLL_MPI_COUNTED
+#undef RCOLL_COUNT
+#undef RCOLL_DISPL
+#undef RCOLL_BYTES
+#undef RCOLL_CONVERSION
+
+#define RCOLL_MPI_OF(type, name, ...)
+#define RCOLL_MPI_COUNTED(name, ...) RCOLL_MPI_TWINS(int, name##_c, __VA_ARGS__)
+#define RCOLL_COUNT MPI_Count
+#define RCOLL_DISPL MPI_Aint
+#define RCOLL_BYTES MPI_Count
+#define RCOLL_CONVERSION MPI_Datarep_conversion_function_c
+#include "rcoll_mpi/calls.h"       /* NOLINT(readability-duplicate-include) */
+#include "rcoll_mpi/unsupported.h" /* NOLINT(readability-duplicate-include) */
+#undef RCOLL_MPI_OF
+#undef RCOLL_MPI_COUNTED
+#undef RCOLL_COUNT
+#undef RCOLL_DISPL
+#undef RCOLL_BYTES
+#undef RCOLL_CONVERSION
+
+#undef RCOLL_MPI
+#undef RCOLL_MPI_TWINS
+
+#ifdef __GNUC__
+#pragma GCC visibility pop
+#endif
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,15 @@
+/* Buffered sends. The copies live on the heap, and an attached buffer only says how much they may
+ * hold, so that it can never be too fragmented for a message that should fit. */
+#pragma once
+
+#include "mpi/transfer.h"
+
+/* A slot holds the buffer attached to a communicator or to the process, or NULL. */
+struct send_buffer;
+
+struct send_buffer **rcoll_mpi_process_buffer(void);
+bool rcoll_mpi_buffer_attach(struct send_buffer **slot, void *address, MPI_Count size);
+bool rcoll_mpi_buffer_detach(struct send_buffer **slot, void **address, MPI_Count *size);
+/* Detaches the buffer if there is one. */
+bool rcoll_mpi_buffer_close(struct send_buffer **slot);
+bool rcoll_mpi_send_buffered(const struct transfer *transfer);

@@ -1,0 +1,55 @@
+/* The three forms of a collective, from one function that describes the call. */
+#pragma once
+
+#include "mpi/collective.h"
+#include "mpi/counted/counted.h"
+#include "mpi/info.h"
+
+#define UNWRAP(...) __VA_ARGS__
+
+/* Followed by the body of the describing function, which sees `collective` and the parameters. */
+#define COLLECTIVE_AS(FORM, Blocking, Nonblocking, arguments, ...)                                  \
+    ALWAYS_INLINE bool describe_##Blocking(struct collective *collective, __VA_ARGS__);             \
+    FORM(Blocking, __VA_ARGS__)                                                                     \
+    {                                                                                               \
+        struct collective collective;                                                               \
+        start_describing(&collective);                                                              \
+        return OUTCOME(comm, run(&collective, describe_##Blocking(&collective, UNWRAP arguments))); \
+    }                                                                                               \
+    static bool post_##Blocking(rcoll_form form, MPI_Request *request, __VA_ARGS__)                 \
+    {                                                                                               \
+        struct collective collective;                                                               \
+        start_describing(&collective);                                                              \
+        bool ready = describe_##Blocking(&collective, UNWRAP arguments);                            \
+        return rcoll_mpi_collective_launch(&collective, ready, form, request);                      \
+    }                                                                                               \
+    FORM(Nonblocking, __VA_ARGS__, MPI_Request *request)                                            \
+    {                                                                                               \
+        return OUTCOME(comm, post_##Blocking(RCOLL_NONBLOCKING, request, UNWRAP arguments));        \
+    }                                                                                               \
+    FORM(Blocking##_init, __VA_ARGS__, MPI_Info info, MPI_Request *request)                         \
+    {                                                                                               \
+        return OUTCOME(comm, rcoll_mpi_info_check(info) &&                                          \
+                                 post_##Blocking(RCOLL_PERSISTENT, request, UNWRAP arguments));     \
+    }                                                                                               \
+    ALWAYS_INLINE bool describe_##Blocking(struct collective *collective, __VA_ARGS__)
+
+#define COLLECTIVE(...) COLLECTIVE_AS(COUNTED, __VA_ARGS__)
+
+/* One side of the call is `blocks` blocks of `count` elements; *bytes gets the length of one. */
+#define USE(side, use, buffer, count, type, blocks, bytes)                                \
+    use_buffer(collective, side, use, buffer, count, find_committed(type, #type), blocks, \
+               NAMES(buffer, count, type), bytes)
+
+ALWAYS_INLINE bool in_place(struct collective *collective, enum side side, const void *buffer)
+{
+    if (buffer == MPI_IN_PLACE)
+        set_buffer(collective, side, RCOLL_IN_PLACE);
+    return buffer == MPI_IN_PLACE;
+}
+
+/* In place, the output holds the operands too. */
+static inline unsigned output_use(const void *sendbuf)
+{
+    return sendbuf == MPI_IN_PLACE ? READ | WRITTEN : WRITTEN;
+}

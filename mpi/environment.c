@@ -1,0 +1,235 @@
+/* Starting and ending, and what a program may ask about its surroundings. */
+#include "mpi/buffered.h"
+#include "mpi/comm.h"
+#include "mpi/info.h"
+#include "mpi/op.h"
+#include "mpi/request.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+/* Atomic because any thread may ask, at any time. */
+static _Atomic enum { NOT_STARTED, RUNNING, FINALIZED } phase;
+static int thread_level;
+static pthread_t main_thread;
+
+bool rcoll_mpi_is_running(void)
+{
+    return phase == RUNNING ||
+           FAIL(MPI_ERR_OTHER, "called %s", phase == NOT_STARTED ? "before MPI_Init" : "after MPI_Finalize");
+}
+
+static const char *thread_level_name(int level)
+{
+    switch (level) {
+    case MPI_THREAD_SINGLE: return "MPI_THREAD_SINGLE";
+    case MPI_THREAD_FUNNELED: return "MPI_THREAD_FUNNELED";
+    case MPI_THREAD_SERIALIZED: return "MPI_THREAD_SERIALIZED";
+    case MPI_THREAD_MULTIPLE: return "MPI_THREAD_MULTIPLE";
+    default: return NULL;
+    }
+}
+
+static bool start(int required)
+{
+    if (phase != NOT_STARTED)
+        return FAIL(MPI_ERR_OTHER, "MPI can be initialised only once");
+    if (!thread_level_name(required))
+        return FAIL(MPI_ERR_ARG, "required is %d, which is none of the MPI_THREAD_ levels", required);
+    bool threaded = required == MPI_THREAD_MULTIPLE;
+    if (!native(rcoll_init_threads(threaded ? RCOLL_THREADS_MULTIPLE : RCOLL_THREADS_SERIALIZED)) ||
+        !rcoll_mpi_info_describe_job(thread_level_name(required)))
+        return false;
+    rcoll_mpi_threaded = threaded;
+    thread_level = required;
+    main_thread = pthread_self();
+    rcoll_mpi_types_start();
+    rcoll_mpi_ops_start();
+    rcoll_mpi_comms_start();
+    phase = RUNNING;
+    return true;
+}
+
+ENTRY(Init, int *argc, char ***argv)
+{
+    (void)argc, (void)argv;
+    return OUTCOME(NO_COMM, start(MPI_THREAD_SINGLE));
+}
+
+ENTRY(Init_thread, int *argc, char ***argv, int required, int *provided)
+{
+    (void)argc, (void)argv;
+    if (!start(required))
+        return RAISE(NO_COMM);
+    if (provided)
+        *provided = required;
+    return MPI_SUCCESS;
+}
+
+ENTRY(Finalize, void)
+{
+    /* Libraries hang their clean-up on MPI_COMM_SELF, and may still communicate from it. */
+    if (!rcoll_mpi_is_running() || !rcoll_mpi_comm_clear(&rcoll_mpi_self) ||
+        !rcoll_mpi_comm_clear(&rcoll_mpi_world) || !rcoll_mpi_buffer_close(rcoll_mpi_process_buffer()) ||
+        !native(rcoll_finalize()))
+        return RAISE(NO_COMM);
+    rcoll_mpi_comms_stop();
+    rcoll_mpi_requests_stop();
+    phase = FINALIZED;
+    return MPI_SUCCESS;
+}
+
+ENTRY(Abort, MPI_Comm comm, int errorcode)
+{
+    (void)comm;
+    char reason[64];
+    snprintf(reason, sizeof reason, "MPI_Abort was called with error code %d", errorcode);
+    rcoll_abort_because(errorcode, reason);
+}
+
+ENTRY(Initialized, int *flag)
+{
+    return OUTCOME(NO_COMM, ANSWER(flag, phase != NOT_STARTED));
+}
+
+ENTRY(Finalized, int *flag)
+{
+    return OUTCOME(NO_COMM, ANSWER(flag, phase == FINALIZED));
+}
+
+ENTRY(Query_thread, int *provided)
+{
+    return OUTCOME(NO_COMM, rcoll_mpi_is_running() && ANSWER(provided, thread_level));
+}
+
+ENTRY(Is_thread_main, int *flag)
+{
+    return OUTCOME(NO_COMM,
+                   rcoll_mpi_is_running() && ANSWER(flag, !!pthread_equal(pthread_self(), main_thread)));
+}
+
+ENTRY(Get_version, int *version, int *subversion)
+{
+    return OUTCOME(NO_COMM, ANSWER(version, MPI_VERSION) && ANSWER(subversion, MPI_SUBVERSION));
+}
+
+ENTRY(Get_library_version, char *version, int *resultlen)
+{
+    return OUTCOME(NO_COMM,
+                   GIVEN(version) && ANSWER(resultlen, snprintf(version, MPI_MAX_LIBRARY_VERSION_STRING,
+                                                                "rcoll %s", rcoll_version())));
+}
+
+ENTRY(Get_processor_name, char *name, int *resultlen)
+{
+    return OUTCOME(NO_COMM, rcoll_mpi_is_running() && GIVEN(name) &&
+                                ANSWER(resultlen, rcoll_mpi_copy_text(name, rcoll_host(rcoll_self(), 0),
+                                                                      MPI_MAX_PROCESSOR_NAME)));
+}
+
+ENTRY(Get_hw_resource_info, MPI_Info *hw_info)
+{
+    static const char *const resources[] = {"mpi_shared_memory", "true", NULL};
+    return OUTCOME(NO_COMM, GIVEN(hw_info) && rcoll_mpi_info_from(resources, hw_info));
+}
+
+static double seconds(int (*read)(clockid_t, struct timespec *))
+{
+    struct timespec time;
+    read(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+ENTRY_OF(double, Wtime, void)
+{
+    return seconds(clock_gettime);
+}
+
+ENTRY_OF(double, Wtick, void)
+{
+    return seconds(clock_getres);
+}
+
+ENTRY(Alloc_mem, MPI_Aint size, MPI_Info info, void *baseptr)
+{
+    return OUTCOME(NO_COMM, NATURAL(MPI_ERR_ARG, size) && rcoll_mpi_info_check(info) && GIVEN(baseptr) &&
+                                native(rcoll_alloc(size ? (size_t)size : 1, baseptr)));
+}
+
+ENTRY(Free_mem, void *base)
+{
+    if (!base || native(rcoll_free(base)))
+        return MPI_SUCCESS;
+    rcoll_mpi_reclassify(MPI_ERR_BASE);
+    return RAISE(NO_COMM);
+}
+
+/* The standard has it do nothing; it exists for profilers to replace. */
+ENTRY(Pcontrol, const int level, ...)
+{
+    (void)level;
+    return MPI_SUCCESS;
+}
+
+/* ---- The binary interface ---- */
+
+ENTRY(Abi_get_version, int *abi_major, int *abi_minor)
+{
+    return OUTCOME(NO_COMM, ANSWER(abi_major, MPI_ABI_VERSION) && ANSWER(abi_minor, MPI_ABI_SUBVERSION));
+}
+
+ENTRY(Abi_get_info, MPI_Info *info)
+{
+    static const char *const sizes[] = {"mpi_aint_size",
+                                        sizeof(MPI_Aint) == 8 ? "8" : "4",
+                                        "mpi_count_size",
+                                        "8",
+                                        "mpi_offset_size",
+                                        "8",
+                                        NULL};
+    return OUTCOME(NO_COMM, GIVEN(info) && rcoll_mpi_info_from(sizes, info));
+}
+
+/* Fortran's types are fixed at gfortran's defaults, so these count as set already. */
+ENTRY(Abi_get_fortran_info, MPI_Info *info)
+{
+    /* clang-format off */
+    static const char *const properties[] = {
+        "mpi_logical_size", "4", "mpi_integer_size", "4", "mpi_real_size", "4", "mpi_double_precision_size", "8",
+        "mpi_logical1_supported", "true", "mpi_logical2_supported", "true", "mpi_logical4_supported", "true",
+        "mpi_logical8_supported", "true", "mpi_logical16_supported", "false",
+        "mpi_integer1_supported", "true", "mpi_integer2_supported", "true", "mpi_integer4_supported", "true",
+        "mpi_integer8_supported", "true", "mpi_integer16_supported", "false",
+        "mpi_real2_supported", "true", "mpi_real4_supported", "true", "mpi_real8_supported", "true",
+        "mpi_real16_supported", "false",
+        "mpi_complex4_supported", "false", "mpi_complex8_supported", "true", "mpi_complex16_supported", "true",
+        "mpi_complex32_supported", "false", "mpi_double_complex_supported", "true", NULL};
+    /* clang-format on */
+    return OUTCOME(NO_COMM, GIVEN(info) && rcoll_mpi_info_from(properties, info));
+}
+
+ENTRY(Abi_get_fortran_booleans, int logical_size, void *logical_true, void *logical_false, int *is_set)
+{
+    if (!WITHIN(MPI_ERR_ARG, logical_size, 1, 16) || !GIVEN(logical_true) || !GIVEN(logical_false) ||
+        !ANSWER(is_set, true))
+        return RAISE(NO_COMM);
+    memset(logical_false, 0, (size_t)logical_size);
+    memset(logical_true, 0, (size_t)logical_size);
+    ((char *)logical_true)[__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 0 : logical_size - 1] = 1;
+    return MPI_SUCCESS;
+}
+
+ENTRY(Abi_set_fortran_info, MPI_Info info)
+{
+    (void)info;
+    return OUTCOME(NO_COMM, FAIL(MPI_ERR_ABI, "the sizes of Fortran's types are set already"));
+}
+
+ENTRY(Abi_set_fortran_booleans, int logical_size, void *logical_true, void *logical_false)
+{
+    (void)logical_size, (void)logical_true, (void)logical_false;
+    return OUTCOME(NO_COMM, FAIL(MPI_ERR_ABI, "Fortran's logical values are set already, to 1 and 0"));
+}
