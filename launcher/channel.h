@@ -17,7 +17,7 @@ struct channel {
     bool open, greeted;
 };
 
-/* Takes over the descriptors, which may be the same one. */
+/* Takes over the descriptors. */
 void rcoll_channel_open(struct channel *channel, struct event_base *loop, int read_fd, int write_fd);
 void rcoll_channel_greet(struct channel *channel);
 void rcoll_channel_send(struct channel *channel, struct message message);

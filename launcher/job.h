@@ -24,7 +24,8 @@ struct job {
     struct program *programs; /* they take consecutive ranks */
     enum binding binding;
     int grace_ms;
-    bool terminal; /* the front end's output is one */
+    bool terminal;   /* the front end's output is a terminal */
+    bool one_output; /* its output and its errors lead to the same place */
 };
 
 /* The index of a rank's program. */

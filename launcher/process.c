@@ -3,6 +3,7 @@
 #include "launcher/util.h"
 #include "runtime/base/error.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -22,6 +23,10 @@ int rcoll_reserve_descriptors(int needed)
                           "this job needs %d open files, but the limit is %lu; raise 'ulimit -n'", needed,
                           (unsigned long)given_limit.rlim_max);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){given_limit.rlim_max, given_limit.rlim_max});
+    /* Once a process has threads, each growth of its table of descriptors waits for milliseconds. */
+    int highest = fcntl(STDERR_FILENO, F_DUPFD, needed - 1);
+    if (highest >= 0)
+        close(highest);
     return RCOLL_OK;
 }
 

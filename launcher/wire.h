@@ -24,18 +24,18 @@ enum message_type {
     MESSAGE_INPUT,        /* data: for rank 0; none at the end */
     MESSAGE_OUTPUT_TAKEN, /* code: stream; detail: bytes */
     MESSAGE_SIGNAL,       /* code: a signal for every rank */
-    MESSAGE_STOP,         /* code: a signal for every rank, which SIGKILL follows after the grace period */
+    MESSAGE_STOP,         /* code: the same, and SIGKILL follows after the grace period */
     MESSAGE_FENCE_DONE,   /* code: request; data: what all hosts brought */
 
     /* To the front end. */
     MESSAGE_OUTPUT,      /* rank; code: stream; data */
     MESSAGE_INPUT_TAKEN, /* detail: bytes */
-    MESSAGE_JOINED,      /* rank: the first on its host to call PMIx_Init */
+    MESSAGE_JOINED,      /* rank; detail: its calls of PMIx_Init, the most on its host so far */
     MESSAGE_ABORT,       /* rank; code: status; data: reason */
-    MESSAGE_ENDED,  /* rank; code: exit status, or minus a signal; detail: ENDED_ bits; data: why it never ran
-                     */
-    MESSAGE_FENCE,  /* code: request; detail: how many ranks, 0 for all; data: they, then the host's share */
-    MESSAGE_FAILED, /* code: status; data: why the agent cannot go on */
+    MESSAGE_ENDED,       /* rank; code: status or minus signal; detail: ENDED_; data: why it never ran */
+    MESSAGE_FENCE,       /* code: request; detail: how many ranks, 0 for all; data: they, then a share */
+    MESSAGE_FAILED,      /* code: status; data: why the agent cannot go on */
+    MESSAGE_DONE,        /* its last: no process of the job is left on the host */
 
     /* From agent to agent, through the front end. */
     MESSAGE_LOOKUP, /* rank: whose published data; code: request; detail: the host that asks */
@@ -47,9 +47,9 @@ enum message_type {
 enum stream { STREAM_OUT, STREAM_ERROR, STREAMS };
 
 enum {
-    ENDED_INITIALIZED = 1,
-    ENDED_FINALIZED = 2,
-    ENDED_PROVOKED = 4, /* it had aborted, or was still alive when told to stop */
+    ENDED_UNFINALIZED = 1, /* no PMIx_Finalize followed its last PMIx_Init */
+    ENDED_PROVOKED = 2,    /* it had aborted, or was still alive when told to stop */
+    ENDED_JOIN = 4,        /* added for each PMIx_Init: a script may run several programs in turn */
 };
 
 struct message {

@@ -37,6 +37,7 @@ __attribute__((noreturn)) static void finish(void)
 {
     rcoll_kill_descendants();
     rcoll_streams_drain();
+    rcoll_channel_send(&rcoll_agent.front, (struct message){.type = MESSAGE_DONE});
     rcoll_channel_flush(&rcoll_agent.front);
     _exit(0);
 }

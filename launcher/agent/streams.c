@@ -122,7 +122,7 @@ bool rcoll_streams_taken(int stream, int bytes)
         return true;
     /* Starting elsewhere each time keeps a few ranks from filling every window. */
     static int first;
-    first = (first + STREAMS) % source_count;
+    first = (first + 1) % source_count;
     for (int i = 0; i < source_count; i++) {
         struct source *source = &sources[(first + i) % source_count];
         if (source->open && (int)source->stream == stream) {
@@ -226,13 +226,19 @@ static bool make_output(int rank, enum stream stream, int *end)
     return true;
 }
 
+/* Only a shared pipe keeps a rank's output and errors in the order that it wrote them. */
+static bool make_errors(int rank, int output, int *end)
+{
+    return rcoll_agent.job.one_output ? (*end = dup(output)) >= 0 : make_output(rank, STREAM_ERROR, end);
+}
+
 int rcoll_streams_make(int index, int ends[3])
 {
     if (!sources)
         sources = rcoll_zeroed((size_t)rcoll_agent.rank_count * STREAMS, sizeof *sources);
     int rank = rcoll_agent.ranks[index].number;
     if (make_input(rank, &ends[0]) && make_output(rank, STREAM_OUT, &ends[1]) &&
-        make_output(rank, STREAM_ERROR, &ends[2]))
+        make_errors(rank, ends[1], &ends[2]))
         return RCOLL_OK;
     return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot make the standard streams of rank %d: %m", rank);
 }

@@ -77,15 +77,15 @@ static bool is_ours(const pmix_proc_t *process)
 static pmix_status_t on_connected(const pmix_proc_t *process, void *object, pmix_op_cbfunc_t done,
                                   void *context)
 {
-    static bool announced;
+    static int most_joins;
     struct rank *rank = object;
-    /* Marked here rather than in the loop, which may reap the rank first. A script may run several
-     * programs in turn, so an earlier one's finalize no longer counts. */
-    rank->marks |= ENDED_INITIALIZED;
-    rank->marks &= ~ENDED_FINALIZED;
-    if (!announced)
-        post(new_request((struct message){MESSAGE_JOINED, .rank = rank->number}, NULL));
-    announced = true;
+    /* Marked here, atomically, because the loop may reap the rank before it sees a request. */
+    rank->marks |= ENDED_UNFINALIZED;
+    int joins = (rank->marks += ENDED_JOIN) / ENDED_JOIN;
+    if (joins > most_joins) {
+        most_joins = joins;
+        post(new_request((struct message){MESSAGE_JOINED, rank->number, .detail = joins}, NULL));
+    }
     return PMIX_OPERATION_SUCCEEDED;
 }
 
@@ -93,7 +93,7 @@ static pmix_status_t on_finalized(const pmix_proc_t *process, void *object, pmix
                                   void *context)
 {
     struct rank *rank = object;
-    rank->marks |= ENDED_FINALIZED; /* here for the same reason */
+    rank->marks &= ~ENDED_UNFINALIZED; /* here for the same reason */
     return PMIX_OPERATION_SUCCEEDED;
 }
 

@@ -8,6 +8,7 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -29,12 +30,15 @@ static struct {
     enum cause cause;
     int status;
     char text[4096];
-    bool told;
 } verdict;
 
 static struct event *cut_off_timer, *last_output_timer;
 static int interruption; /* the first signal that asked us to stop */
-static int joined_rank = -1, absent_rank = -1;
+
+/* The rank that has called PMIx_Init most often, and the one that ended after the fewest calls. */
+static struct {
+    int rank, joins;
+} ahead, behind = {.joins = INT_MAX};
 
 static void tell_agents(enum message_type type, int code)
 {
@@ -69,13 +73,22 @@ static const char *host_of(int rank)
     return rcoll_front.job->hosts.items[rcoll_front.job->host_of[rank]];
 }
 
-/* PMIx shows no host who waits in a fence, but a rank that has joined soon will. */
+/* PMIx does not tell who waits in a fence, but a rank that has joined soon will. */
 static void check_absence(void)
 {
-    if (joined_rank >= 0 && absent_rank >= 0)
+    if (behind.joins < ahead.joins)
         rcoll_front_fail(CAUSE_EXIT, STATUS_FAILED,
-                         "rank %d on %s exited without initializing, but rank %d needs it", absent_rank,
-                         host_of(absent_rank), joined_rank);
+                         "rank %d on %s exited without initializing%s, but rank %d needs it", behind.rank,
+                         host_of(behind.rank), behind.joins ? " again" : "", ahead.rank);
+}
+
+static void on_joined(const struct message *join)
+{
+    if (join->detail > ahead.joins) {
+        ahead.rank = join->rank;
+        ahead.joins = join->detail;
+    }
+    check_absence();
 }
 
 static void on_ended(const struct message *end)
@@ -92,10 +105,13 @@ static void on_ended(const struct message *end)
                          rcoll_signal_words(-end->code));
     else if (end->code > 0)
         rcoll_front_fail(CAUSE_EXIT, end->code, "rank %d on %s exited with status %d", rank, host, end->code);
-    else if (end->detail == ENDED_INITIALIZED)
+    else if (end->detail & ENDED_UNFINALIZED)
         rcoll_front_fail(CAUSE_EXIT, STATUS_FAILED, "rank %d on %s exited without finalizing", rank, host);
-    else if (end->detail == 0 && absent_rank < 0)
-        absent_rank = rank;
+
+    if (end->detail / ENDED_JOIN < behind.joins) {
+        behind.rank = rank;
+        behind.joins = end->detail / ENDED_JOIN;
+    }
     check_absence();
     rcoll_fences_leave(rank);
 }
@@ -115,12 +131,9 @@ static bool on_rank_message(struct link *link, const struct message *message)
     switch (message->type) {
     case MESSAGE_OUTPUT: return rcoll_output_take(link, message);
     case MESSAGE_ABORT: on_abort(message); return true;
-    case MESSAGE_JOINED:
-        joined_rank = message->rank;
-        check_absence();
-        return true;
+    case MESSAGE_JOINED: on_joined(message); return true;
     case MESSAGE_ENDED:
-        if (message->code < -SIGRTMAX || message->code > 0xFF || link->running-- == 0)
+        if (message->code < -SIGRTMAX || message->code > 0xFF)
             return false;
         on_ended(message);
         return true;
@@ -133,9 +146,8 @@ static bool on_rank_message(struct link *link, const struct message *message)
     }
 }
 
-bool rcoll_front_on_message(void *owner, const struct message *message)
+bool rcoll_front_on_message(struct link *link, const struct message *message)
 {
-    struct link *link = owner;
     const struct job *job = rcoll_front.job;
     if (message->rank >= job->size)
         return false;
@@ -179,6 +191,13 @@ __attribute__((noreturn)) static void leave(void)
     _exit(verdict.status);
 }
 
+static void tell_verdict(void)
+{
+    if (*verdict.text)
+        rcoll_output_say(verdict.text);
+    *verdict.text = '\0';
+}
+
 void rcoll_front_advance(void)
 {
     bool greeted = true;
@@ -194,16 +213,15 @@ void rcoll_front_advance(void)
 
     if (interruption && !evtimer_pending(last_output_timer, NULL))
         rcoll_timer_set(last_output_timer, LAST_OUTPUT_MS);
-    if (!rcoll_output_idle())
-        return;
-    if (verdict.told || !*verdict.text)
+    if (rcoll_output_idle())
+        tell_verdict();
+    if (rcoll_output_idle())
         leave();
-    verdict.told = true;
-    rcoll_output_say(verdict.text);
 }
 
 static void on_last_output_over(int fd, short what, void *context)
 {
+    tell_verdict();
     leave();
 }
 
@@ -237,7 +255,10 @@ static void on_suspend(int number, short what, void *context)
     tell_agents(MESSAGE_SIGNAL, SIGSTOP);
     for (int host = 0; host < rcoll_front.job->hosts.count; host++)
         rcoll_channel_flush(&rcoll_front.links[host].channel);
-    raise(SIGSTOP);
+    struct sigaction ours;
+    sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &ours);
+    raise(number);
+    sigaction(number, &ours, NULL);
     tell_agents(MESSAGE_SIGNAL, SIGCONT);
 }
 
@@ -253,7 +274,8 @@ void rcoll_front_run(struct options *options)
 {
     struct job *job = &options->job;
     job->terminal = isatty(STDOUT_FILENO);
-    if (rcoll_reserve_descriptors(2 * job->hosts.count + 12) < 0)
+    job->one_output = rcoll_output_is_one();
+    if (rcoll_reserve_descriptors(3 * job->hosts.count + 12) < 0)
         rcoll_die(STATUS_FAILED, "%s", rcoll_error_message());
     rcoll_front = (struct front){.options = options, .job = job, .loop = rcoll_loop_new()};
     cut_off_timer = rcoll_need(evtimer_new(rcoll_front.loop, on_cut_off, NULL));

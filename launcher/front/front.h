@@ -11,13 +11,13 @@
 struct link {
     int host;
     pid_t pid; /* the local agent's keeper, or the remote shell; 0 once reaped */
-    int status;
     struct channel channel;
     struct event *errors;   /* on its standard error */
     struct evbuffer *words; /* the latest that came there */
-    int running;            /* ranks that have not ended */
     int owed[STREAMS];      /* output that was received, but not reported as taken */
-    bool garbled, finished;
+    bool done;              /* the agent has said so */
+    bool garbled;
+    bool finished; /* one way or another */
 };
 
 /* A cause displaces one of a lower kind, since ranks that see a peer die may be heard of before it. */
@@ -37,6 +37,6 @@ __attribute__((noreturn)) void rcoll_front_run(struct options *options);
 /* Records a failure, and stops the job if it is the first. An empty text prints nothing. */
 __attribute__((format(printf, 3, 4))) void rcoll_front_fail(enum cause cause, int status, const char *format,
                                                             ...);
-bool rcoll_front_on_message(void *owner, const struct message *message);
+bool rcoll_front_on_message(struct link *link, const struct message *message);
 /* Starts the job when every agent has greeted, and exits when all is over. */
 void rcoll_front_advance(void);

@@ -4,7 +4,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { HOSTFILE_MOST_BYTES = 1 << 20, MOST_HOSTS = 4096 };
+#define HOSTFILE_MOST_BYTES (1 << 20)
+#ifndef MOST_HOSTS /* lowered for fuzzing, to bring it within reach */
+#define MOST_HOSTS 4096
+#endif
 
 struct host {
     char *name;

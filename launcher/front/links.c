@@ -11,7 +11,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -28,8 +27,6 @@ enum {
     /* How long a remote shell may outlast its stream, or the stream the shell. */
     HALF_CLOSED_MS = 3000,
 };
-
-static struct event *start_timer;
 
 static const char *name_of(const struct link *link)
 {
@@ -97,7 +94,7 @@ static void finish(struct link *link)
         blame(link, "the agent's messages are garbled; the remote shell must pass all bytes unchanged");
     else if (!link->channel.greeted)
         blame(link, "cannot start an agent");
-    else if (link->running > 0 || link->status != 0)
+    else if (!link->done)
         blame(link, "lost the agent");
     cut(link);
     rcoll_front_advance();
@@ -124,15 +121,25 @@ static void on_close(void *owner, bool garbled)
     check_end(link);
 }
 
+static bool on_message(void *owner, const struct message *message)
+{
+    struct link *link = owner;
+    if (message->type != MESSAGE_DONE)
+        return rcoll_front_on_message(link, message);
+    link->done = true;
+    rcoll_channel_close(&link->channel);
+    check_end(link);
+    return true;
+}
+
 static void on_child(int number, short what, void *context)
 {
-    int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+    for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
         for (struct link *link = rcoll_front.links; link < rcoll_front.links + rcoll_front.job->hosts.count;
              link++)
             if (link->pid == pid) {
                 link->pid = 0;
-                link->status = status;
+
                 check_end(link);
             }
 }
@@ -194,32 +201,33 @@ __attribute__((noreturn)) static void run_remote_shell(const struct link *link)
 
 static void start(struct link *link)
 {
-    int stream[2];
+    /* One socket for both ways would share its blocking mode between a wrapper's processes. */
+    int down[2];
+    int up[2];
     int errors[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM, 0, stream) != 0 || pipe(errors) != 0)
+    if (pipe(down) != 0 || pipe(up) != 0 || pipe(errors) != 0)
         rcoll_die(STATUS_FAILED, "cannot make a stream for %s: %m", name_of(link));
 
     /* A remote shell that is still connecting would not notice that we died. */
     bool local = is_local(link);
-    link->pid = rcoll_fork_detached((int[]){stream[1], stream[1], errors[1]}, local ? 0 : SIGKILL);
+    link->pid = rcoll_fork_detached((int[]){down[0], up[1], errors[1]}, local ? 0 : SIGKILL);
     if (link->pid < 0)
         rcoll_die(STATUS_FAILED, "cannot start a process for %s: %m", name_of(link));
     if (link->pid == 0 && local)
         rcoll_agent_main();
     if (link->pid == 0)
         run_remote_shell(link);
-    close(stream[1]);
+    close(down[0]);
+    close(up[1]);
     close(errors[1]);
 
     evutil_make_socket_nonblocking(errors[0]);
     link->words = rcoll_need(evbuffer_new());
     link->errors = rcoll_need(event_new(rcoll_front.loop, errors[0], EV_READ | EV_PERSIST, on_words, link));
     event_add(link->errors, NULL);
-    link->channel = (struct channel){.on_greeting = on_greeting,
-                                     .on_message = rcoll_front_on_message,
-                                     .on_close = on_close,
-                                     .owner = link};
-    rcoll_channel_open(&link->channel, rcoll_front.loop, stream[0], stream[0]);
+    link->channel = (struct channel){
+        .on_greeting = on_greeting, .on_message = on_message, .on_close = on_close, .owner = link};
+    rcoll_channel_open(&link->channel, rcoll_front.loop, up[0], down[1]);
 }
 
 void rcoll_links_start(void)
@@ -228,15 +236,18 @@ void rcoll_links_start(void)
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    rcoll_watch_signal(rcoll_front.loop, SIGCHLD, on_child, NULL);
+    signal(SIGCHLD, SIG_DFL);
 
     rcoll_front.links = rcoll_zeroed((size_t)job->hosts.count, sizeof *rcoll_front.links);
     for (int host = 0; host < job->hosts.count; host++) {
-        rcoll_front.links[host] = (struct link){.host = host, .running = rcoll_job_ranks_on(job, host)};
+        rcoll_front.links[host] = (struct link){.host = host};
         start(&rcoll_front.links[host]);
     }
-    start_timer = rcoll_need(evtimer_new(rcoll_front.loop, on_start_timeout, NULL));
-    rcoll_timer_set(start_timer, rcoll_front.options->start_timeout_ms);
+    /* libevent's signal state is global, so it is set up only once the local agent has been forked. */
+    rcoll_watch_signal(rcoll_front.loop, SIGCHLD, on_child, NULL);
+    raise(SIGCHLD);
+    rcoll_timer_set(rcoll_need(evtimer_new(rcoll_front.loop, on_start_timeout, NULL)),
+                    rcoll_front.options->start_timeout_ms);
 }
 
 void rcoll_links_cut(void)

@@ -19,8 +19,7 @@ struct sink {
     bool is_file, failed;
 };
 
-static struct sink own_sinks[STREAMS];
-/* Streams that lead to the same place share a sink, so that their lines do not mix either. */
+/* Streams that lead to the same place share a sink, so that our own line comes last. */
 static struct sink *sinks[STREAMS];
 
 static void report_taken(struct link *link)
@@ -46,9 +45,9 @@ static void give_up(struct sink *sink)
 
 /* The descriptor is shared with other processes, so it is left blocking. Once it is ready, it takes
  * PIPE_BUF bytes without waiting. */
-static void on_writable(int fd, short what, void *context)
+static void write_what_fits(struct sink *sink)
 {
-    struct sink *sink = context;
+    int fd = event_get_fd(sink->writable);
     struct pollfd ready = {.fd = fd, .events = POLLOUT};
     while (evbuffer_get_length(sink->queue) > 0 && !sink->failed && poll(&ready, 1, 0) == 1)
         if (evbuffer_write_atmost(sink->queue, fd, sink->is_file ? -1 : PIPE_BUF) < 0 && errno != EAGAIN &&
@@ -58,6 +57,11 @@ static void on_writable(int fd, short what, void *context)
         evbuffer_drain(sink->queue, evbuffer_get_length(sink->queue));
     if (evbuffer_get_length(sink->queue) > 0)
         event_add(sink->writable, NULL);
+}
+
+static void on_writable(int fd, short what, void *context)
+{
+    write_what_fits(context);
     for (int host = 0; host < rcoll_front.job->hosts.count; host++)
         report_taken(&rcoll_front.links[host]);
     rcoll_front_advance();
@@ -108,7 +112,7 @@ void rcoll_output_say(const char *text)
     struct sink *sink = sinks[STREAM_ERROR];
     end_line_of_other(sink, OURSELVES);
     evbuffer_add_printf(sink->queue, "rdmarun: %s\n", text);
-    event_add(sink->writable, NULL);
+    write_what_fits(sink);
 }
 
 bool rcoll_output_idle(void)
@@ -117,28 +121,32 @@ bool rcoll_output_idle(void)
            0;
 }
 
-static struct sink *open_sink(enum stream stream, int fd, const char *name, const struct stat *file)
+bool rcoll_output_is_one(void)
 {
-    struct sink *sink = &own_sinks[stream];
+    struct stat out;
+    struct stat error;
+    return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &error) == 0 &&
+           out.st_dev == error.st_dev && out.st_ino == error.st_ino;
+}
+
+static struct sink *open_sink(int fd, const char *name)
+{
+    struct stat file;
+    struct sink *sink = rcoll_zeroed(1, sizeof *sink);
     *sink = (struct sink){
         .name = name,
         .queue = rcoll_need(evbuffer_new()),
         .writable = rcoll_need(event_new(rcoll_front.loop, fd, EV_WRITE, on_writable, sink)),
         .writer = NOBODY,
         .broken = rcoll_zeroed((size_t)rcoll_front.job->size, sizeof(bool)),
-        .is_file = S_ISREG(file->st_mode),
+        .is_file = fstat(fd, &file) == 0 && S_ISREG(file.st_mode),
     };
     return sink;
 }
 
 void rcoll_output_start(void)
 {
-    struct stat out = {0};
-    struct stat error = {0};
-    fstat(STDOUT_FILENO, &out);
-    fstat(STDERR_FILENO, &error);
-    bool same = out.st_dev == error.st_dev && out.st_ino == error.st_ino;
-    sinks[STREAM_OUT] = open_sink(STREAM_OUT, STDOUT_FILENO, "standard output", &out);
+    sinks[STREAM_OUT] = open_sink(STDOUT_FILENO, "standard output");
     sinks[STREAM_ERROR] =
-        same ? sinks[STREAM_OUT] : open_sink(STREAM_ERROR, STDERR_FILENO, "standard error", &error);
+        rcoll_front.job->one_output ? sinks[STREAM_OUT] : open_sink(STDERR_FILENO, "standard error");
 }

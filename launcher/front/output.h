@@ -3,6 +3,8 @@
 
 #include "launcher/front/front.h"
 
+/* Whether standard output and standard error lead to the same place. */
+bool rcoll_output_is_one(void);
 void rcoll_output_start(void);
 /* Returns false if the message makes no sense. */
 bool rcoll_output_take(struct link *link, const struct message *message);
