@@ -18,3 +18,5 @@ rdmarun = executable('rdmarun', launcher_parser_sources,
   dependencies: [libevent, dependency('libevent_pthreads'), pmix, hwloc, threads],
   install: true,
 )
+install_man('rdmarun.1')
+install_data('rdmarun.bash', rename: 'rdmarun', install_dir: get_option('datadir') / 'bash-completion/completions')
