@@ -8,7 +8,7 @@
     X(bytes_sent)           \
     X(bytes_held_peak)      \
     X(plans_built)          \
-    X(board_rounds)         \
+    X(board_bytes)          \
     X(sleeps)               \
     X(rdma_work_requests)   \
     X(rdma_inline_sends)    \

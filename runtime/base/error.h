@@ -3,6 +3,8 @@
 
 #include "rcoll.h"
 
+#include <stdio.h>
+
 enum { RCOLL_MESSAGE_BYTES = 512 };
 
 /* Records the message and returns `code`. "%m" gives errno's meaning, and an argument may be
@@ -11,3 +13,9 @@ __attribute__((cold, format(printf, 2, 3))) int rcoll_fail(int code, const char 
 
 /* Prints one line on standard error, unless RCOLL_QUIET is set. */
 __attribute__((cold, format(printf, 1, 2))) void rcoll_notice(const char *format, ...);
+
+static inline int rcoll_out_of_memory(void)
+{
+    rcoll_fail(RCOLL_ERR_MEMORY, "out of memory");
+    return RCOLL_ERR_MEMORY;
+}

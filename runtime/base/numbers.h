@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define RCOLL_KIB ((size_t)1 << 10)
 #define RCOLL_MIB ((size_t)1 << 20)
@@ -30,4 +31,11 @@ static inline size_t rcoll_round_up(size_t value, size_t unit)
 static inline int rcoll_floor_pow2(int value)
 {
     return 1 << (31 - __builtin_clz((unsigned)value));
+}
+
+/* Folds a value into a running hash. It tells accidents apart, not attacks. */
+static inline uint64_t rcoll_mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash + value + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ (hash >> 32);
 }

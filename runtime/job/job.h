@@ -31,6 +31,12 @@ struct rcoll_card {
     size_t bytes;
 };
 
+/* The name of a rank's host. */
+static inline const char *rcoll_hostname(int rank)
+{
+    return rcoll_job.members[rank].hostname;
+}
+
 int rcoll_job_join(void);
 /* Gives every rank's card to every rank. `serve`, unless NULL, is called again and again meanwhile. */
 int rcoll_job_exchange(struct rcoll_card mine, void (*serve)(void), struct rcoll_card **all);

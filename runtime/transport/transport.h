@@ -23,7 +23,8 @@ struct rcoll_envelope {
     int32_t tag;
     int32_t rank;
     uint32_t ordinal;
-    uint32_t kind;
+    uint32_t kind : 8;
+    uint32_t trail : 24;
 };
 
 /* A transport's own record of memory that it has registered. */

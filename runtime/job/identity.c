@@ -1,0 +1,199 @@
+#include "runtime/job/identity.h"
+
+#include "runtime/base/error.h"
+#include "runtime/base/settings.h"
+#include "runtime/job/limits.h"
+
+#include <inttypes.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <string.h>
+
+enum { SETTINGS_BYTES = 2048 };
+
+/* The protocol number stays first in every version, so that any two can refuse each other in words. */
+struct identity {
+    uint32_t protocol;
+    int32_t pid;
+    int32_t pretend_host;
+    int32_t cpu_quota;
+    uint64_t secret[2];
+    uint64_t network; /* the namespace, which also bounds the abstract sockets that set up shared memory */
+    char boot[40];
+    cpu_set_t cpus;
+    char hostname[256];
+    char settings[];
+};
+
+static char required[128];
+
+void rcoll_identity_require(const char *name, uint64_t hash)
+{
+    snprintf(required, sizeof required, "%s=<contents %016" PRIx64 ">\n", name, hash);
+}
+
+static int find_pretend_host(int32_t *host)
+{
+    const char *list = rcoll_settings.pretend_hosts;
+    int count = 1;
+    for (const char *c = list; *c; c++)
+        count += *c == ',';
+    for (int i = 0; *rcoll_settings.pretend_hosts && i < count; i++) {
+        char *end;
+        long value = strtol(list, &end, 10);
+        if (end == list || (*end && *end != ',') || value < 0 || value > INT32_MAX)
+            return rcoll_fail(RCOLL_ERR_SETTING,
+                              "RCOLL_PRETEND_HOSTS is '%s', but must be a list such as 0,0,1",
+                              rcoll_settings.pretend_hosts);
+        if (i == rcoll_job.rank % count)
+            *host = (int32_t)value;
+        list = end + 1;
+    }
+    return RCOLL_OK;
+}
+
+static void describe_machine(struct identity *me)
+{
+    struct stat network;
+    if (stat("/proc/self/ns/net", &network) == 0)
+        me->network = network.st_ino;
+    if (!rcoll_read_line("/proc/sys/kernel/random/boot_id", me->boot, sizeof me->boot))
+        memcpy(me->boot, me->hostname, sizeof me->boot);
+    if (sched_getaffinity(0, sizeof me->cpus, &me->cpus) != 0)
+        memset(&me->cpus, 0xff, sizeof me->cpus); /* more CPUs than the set holds */
+    me->cpu_quota = rcoll_cpu_quota();
+}
+
+int rcoll_identity_write(const char *hostname, struct rcoll_card *card)
+{
+    int32_t pretend_host = 0;
+    int rc = find_pretend_host(&pretend_host);
+    if (rc < 0)
+        return rc;
+    if (rcoll_job.rank == 0 && getrandom(rcoll_job.secret, sizeof rcoll_job.secret, 0) < 0)
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot get random bytes for the job's secret: %m");
+    struct identity *me = calloc(1, sizeof *me + SETTINGS_BYTES);
+    if (!me)
+        return rcoll_out_of_memory();
+
+    me->protocol = RCOLL_PROTOCOL;
+    me->pid = getpid();
+    me->pretend_host = pretend_host;
+    memcpy(me->secret, rcoll_job.secret, sizeof me->secret);
+    snprintf(me->hostname, sizeof me->hostname, "%s", hostname);
+    describe_machine(me);
+    size_t used = (size_t)snprintf(me->settings, SETTINGS_BYTES, "%s", required);
+    rcoll_settings_shared(me->settings + used, SETTINGS_BYTES - used);
+    *card = (struct rcoll_card){me, sizeof *me + strlen(me->settings) + 1};
+    return RCOLL_OK;
+}
+
+/* The first line of `lines` that `others` lacks, or NULL. */
+static const char *missing_line(const char *lines, const char *others)
+{
+    for (size_t length; *lines; lines += length) {
+        length = (size_t)(strchrnul(lines, '\n') - lines);
+        length += lines[length] == '\n';
+        if (!memmem(others, strlen(others), lines, length))
+            return lines;
+    }
+    return NULL;
+}
+
+/* Everyone is compared with rank 0, so that all ranks report the same fault. */
+static int check_agreement(const struct rcoll_card *cards, int rank)
+{
+    const struct identity *first = cards[0].data;
+    const struct identity *other = cards[rank].data;
+    if (cards[rank].bytes < sizeof other->protocol || other->protocol != RCOLL_PROTOCOL ||
+        cards[rank].bytes <= sizeof *other || ((const char *)other)[cards[rank].bytes - 1] != '\0')
+        return rcoll_fail(RCOLL_ERR_SETTING,
+                          "rank %d runs another version of rcoll than rank %d (" RCOLL_VERSION
+                          "); install the same one on every host",
+                          rank, rcoll_job.rank);
+
+    const char *theirs = missing_line(other->settings, first->settings);
+    const char *line = theirs ? theirs : missing_line(first->settings, other->settings);
+    if (!line)
+        return RCOLL_OK;
+    return rcoll_fail(RCOLL_ERR_SETTING,
+                      "rank %d on %s has %.*s, but rank %d on %s does not; set it alike on all ranks",
+                      theirs ? rank : 0, (theirs ? other : first)->hostname, (int)strcspn(line, "\n"), line,
+                      theirs ? 0 : rank, (theirs ? first : other)->hostname);
+}
+
+static bool same_kernel(const struct identity *a, const struct identity *b)
+{
+    return memcmp(a->boot, b->boot, sizeof a->boot) == 0;
+}
+
+static bool same_host(const struct identity *a, const struct identity *b)
+{
+    return a->pretend_host == b->pretend_host && a->network == b->network && same_kernel(a, b) &&
+           strcmp(a->hostname, b->hostname) == 0;
+}
+
+static int find_host(const struct rcoll_card *cards, int rank)
+{
+    /* Backwards, since neighbours usually share a host. */
+    for (int other = rank - 1; other >= 0; other--)
+        if (same_host(cards[rank].data, cards[other].data))
+            return rcoll_job.members[other].host;
+    return rank;
+}
+
+static void survey_machine(const struct rcoll_card *cards)
+{
+    const struct identity *me = cards[rcoll_job.rank].data;
+    cpu_set_t usable = me->cpus;
+    int neighbours = 0;
+    int on_my_cpus = 0;
+    rcoll_job.one_machine = true;
+    for (int rank = 0; rank < rcoll_job.size; rank++) {
+        const struct identity *other = cards[rank].data;
+        rcoll_job.one_machine &= same_kernel(me, other) && me->network == other->network;
+        if (!same_kernel(me, other))
+            continue;
+        neighbours++;
+        on_my_cpus += CPU_EQUAL(&me->cpus, &other->cpus);
+        CPU_OR(&usable, &usable, &other->cpus);
+    }
+    rcoll_job.crowded =
+        neighbours > CPU_COUNT(&usable) || neighbours > me->cpu_quota || on_my_cpus > CPU_COUNT(&me->cpus);
+}
+
+int rcoll_identities_read(const struct rcoll_card *cards)
+{
+    rcoll_job.members = calloc((size_t)rcoll_job.size, sizeof *rcoll_job.members);
+    if (!rcoll_job.members)
+        return rcoll_out_of_memory();
+    for (int rank = 0; rank < rcoll_job.size; rank++) {
+        int rc = check_agreement(cards, rank);
+        if (rc < 0)
+            return rc;
+        const struct identity *identity = cards[rank].data;
+        struct rcoll_member *member = &rcoll_job.members[rank];
+        member->pid = identity->pid;
+        member->host = find_host(cards, rank);
+        member->hostname = member->host == rank ? strndup(identity->hostname, sizeof identity->hostname - 1)
+                                                : rcoll_job.members[member->host].hostname;
+        if (!member->hostname)
+            return rcoll_out_of_memory();
+    }
+    memcpy(rcoll_job.secret, ((const struct identity *)cards[0].data)->secret, sizeof rcoll_job.secret);
+    survey_machine(cards);
+    return RCOLL_OK;
+}
+
+void rcoll_identities_forget(void)
+{
+    for (int rank = 0; rcoll_job.members && rank < rcoll_job.size; rank++)
+        if (rcoll_job.members[rank].host == rank)
+            free(rcoll_job.members[rank].hostname);
+    free(rcoll_job.members);
+    rcoll_job.members = NULL;
+}

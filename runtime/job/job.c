@@ -1,0 +1,219 @@
+#include "runtime/job/job.h"
+
+#include "runtime/base/error.h"
+#include "runtime/base/numbers.h"
+#include "runtime/job/identity.h"
+
+#include <pmix.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#define IDENTITY_KEY "rcoll.identity"
+
+struct rcoll_job rcoll_job;
+
+static bool launched;
+static pmix_proc_t self;
+static int exchanges;
+
+static int pmix_failure(const char *what, pmix_status_t status)
+{
+    return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot %s through PMIx: %s", what, PMIx_Error_string(status));
+}
+
+/* With nobody to introduce them, the tasks would each run the whole job alone. */
+static int refuse_foreign_launcher(void)
+{
+    static const struct {
+        const char *variable, *remedy;
+    } launchers[] = {
+        {"SLURM_STEP_NUM_TASKS", "'srun --mpi=pmix' or rdmarun"},
+        {"PMI_SIZE", "rdmarun, prterun or 'srun --mpi=pmix'"},
+        {"OMPI_COMM_WORLD_SIZE", "rdmarun, prterun or 'srun --mpi=pmix'"},
+    };
+    for (size_t i = 0; i < RCOLL_LENGTH(launchers); i++) {
+        const char *tasks = getenv(launchers[i].variable);
+        if (tasks && strtol(tasks, NULL, 10) > 1)
+            return rcoll_fail(RCOLL_ERR_SYSTEM,
+                              "started as one of %s tasks by a launcher without PMIx; use %s", tasks,
+                              launchers[i].remedy);
+    }
+    return RCOLL_OK;
+}
+
+/* Asking the server for a key that may be absent would take seconds, so an optional one must be here already.
+ */
+static pmix_value_t *get(pmix_rank_t rank, const char *key, bool is_optional)
+{
+    pmix_proc_t proc = self;
+    pmix_info_t optional;
+    pmix_value_t *value = NULL;
+    proc.rank = rank;
+    PMIX_INFO_CONSTRUCT(&optional);
+    PMIx_Info_load(&optional, PMIX_OPTIONAL, &is_optional, PMIX_BOOL);
+    return PMIx_Get(&proc, key, &optional, 1, &value) == PMIX_SUCCESS ? value : NULL;
+}
+
+static void release(pmix_value_t *value)
+{
+    if (value)
+        PMIX_VALUE_RELEASE(value);
+}
+
+/* Launchers differ on whether such numbers are signed. */
+static int get_number(pmix_rank_t rank, const char *key)
+{
+    pmix_value_t *value = get(rank, key, true);
+    int number = value && (value->type == PMIX_UINT32 || value->type == PMIX_INT) ? value->data.integer : 0;
+    release(value);
+    return number;
+}
+
+static int put(const char *key, struct rcoll_card card)
+{
+    pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {card.data, card.bytes}};
+    if (card.bytes == 0)
+        value = (pmix_value_t){.type = PMIX_BOOL}; /* so that nobody waits for the key */
+    pmix_status_t status = PMIx_Put(PMIX_GLOBAL, key, &value);
+    return status == PMIX_SUCCESS ? RCOLL_OK : pmix_failure("publish this rank's address", status);
+}
+
+static struct rcoll_card *collect(const char *key)
+{
+    struct rcoll_card *cards = calloc((size_t)rcoll_job.size, sizeof *cards);
+    for (int rank = 0; launched && cards && rank < rcoll_job.size; rank++) {
+        pmix_value_t *value = get((pmix_rank_t)rank, key, false);
+        if (value && value->type == PMIX_BYTE_OBJECT) {
+            cards[rank] = (struct rcoll_card){value->data.bo.bytes, value->data.bo.size};
+            value->data.bo = (pmix_byte_object_t){0};
+        }
+        release(value);
+    }
+    return cards;
+}
+
+void rcoll_job_free_cards(struct rcoll_card *all)
+{
+    for (int rank = 0; all && rank < rcoll_job.size; rank++)
+        free(all[rank].data);
+    free(all);
+}
+
+static int connect_to_server(char *hostname, size_t capacity)
+{
+    /* PMIx's thread inherits this mask, so the program's signals never land on it. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pmix_status_t status = PMIx_Init(&self, NULL, 0);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (status != PMIX_SUCCESS)
+        return pmix_failure("reach the launcher", status);
+
+    launched = true;
+    rcoll_job.rank = (int)self.rank;
+    rcoll_job.size = get_number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
+    rcoll_job.app = get_number(self.rank, PMIX_APPNUM);
+    pmix_value_t *name = get(self.rank, PMIX_HOSTNAME, true);
+    if (name && name->type == PMIX_STRING && name->data.string)
+        snprintf(hostname, capacity, "%s", name->data.string);
+    release(name);
+    return rcoll_job.rank < rcoll_job.size ? RCOLL_OK
+                                           : pmix_failure("learn the job's size", PMIX_ERR_NOT_FOUND);
+}
+
+int rcoll_job_join(void)
+{
+    char hostname[256] = "";
+    gethostname(hostname, sizeof hostname - 1);
+    rcoll_job.size = 1;
+    int rc =
+        getenv("PMIX_NAMESPACE") ? connect_to_server(hostname, sizeof hostname) : refuse_foreign_launcher();
+    struct rcoll_card identity = {0};
+    if (rc == RCOLL_OK)
+        rc = rcoll_identity_write(hostname, &identity);
+    if (rc == RCOLL_OK)
+        rc = rcoll_job.size == 1 ? rcoll_identities_read(&identity) : put(IDENTITY_KEY, identity);
+    free(identity.data);
+    return rc;
+}
+
+enum { FENCE_PENDING = 1 }; /* no PMIx status is positive */
+
+static void fence_ended(pmix_status_t status, void *outcome)
+{
+    /* Release: the data that PMIx has stored is there for the thread that sees this. */
+    atomic_store_explicit((atomic_int *)outcome, status, memory_order_release);
+}
+
+static pmix_status_t fence(void (*serve)(void))
+{
+    pmix_info_t with_data;
+    bool yes = true;
+    PMIX_INFO_CONSTRUCT(&with_data);
+    PMIx_Info_load(&with_data, PMIX_COLLECT_DATA, &yes, PMIX_BOOL);
+    pmix_status_t status = PMIx_Commit();
+    if (status != PMIX_SUCCESS)
+        return status;
+    if (!serve)
+        return PMIx_Fence(NULL, 0, &with_data, 1);
+
+    atomic_int outcome = FENCE_PENDING;
+    status = PMIx_Fence_nb(NULL, 0, &with_data, 1, fence_ended, &outcome);
+    if (status != PMIX_SUCCESS)
+        return status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status;
+    /* Acquire: pairs with fence_ended. */
+    while ((status = atomic_load_explicit(&outcome, memory_order_acquire)) == FENCE_PENDING)
+        serve();
+    return status;
+}
+
+static int meet_members(void)
+{
+    struct rcoll_card *identities = collect(IDENTITY_KEY);
+    int rc = identities ? RCOLL_OK : rcoll_out_of_memory();
+    for (int rank = 0; rc == RCOLL_OK && rank < rcoll_job.size; rank++)
+        if (!identities[rank].data)
+            rc = rcoll_fail(RCOLL_ERR_PEER, "rank %d ended before it joined the job", rank);
+    if (rc == RCOLL_OK)
+        rc = rcoll_identities_read(identities);
+    rcoll_job_free_cards(identities);
+    return rc;
+}
+
+int rcoll_job_exchange(struct rcoll_card mine, void (*serve)(void), struct rcoll_card **all)
+{
+    char key[32];
+    snprintf(key, sizeof key, "rcoll.card.%d", exchanges++);
+    int rc = put(key, mine);
+    if (rc < 0)
+        return rc;
+    pmix_status_t status = fence(serve);
+    if (status != PMIX_SUCCESS)
+        return rcoll_fail(RCOLL_ERR_PEER, "a rank or the launcher ended during start-up (PMIx says %s)",
+                          PMIx_Error_string(status));
+    if (!rcoll_job.members && (rc = meet_members()) < 0)
+        return rc;
+    *all = collect(key);
+    return *all ? RCOLL_OK : rcoll_out_of_memory();
+}
+
+void rcoll_job_leave(void)
+{
+    if (launched)
+        PMIx_Finalize(NULL, 0);
+    launched = false;
+    rcoll_identities_forget();
+}
+
+void rcoll_job_abort(int status, const char *reason)
+{
+    if ((status & 0xff) == 0)
+        status = 1;
+    fflush(NULL);
+    if ((!launched || PMIx_Abort(status, reason, NULL, 0) != PMIX_SUCCESS) && *reason)
+        fprintf(stderr, "rcoll: %s\n", reason);
+    _exit(status);
+}

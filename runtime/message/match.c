@@ -1,0 +1,323 @@
+#include "runtime/message/match.h"
+
+#include "runtime/base/numbers.h"
+#include "runtime/message/memory.h"
+
+#include <stdlib.h>
+
+/* Receives that name their peer, and unexpected messages, are also listed by peer. */
+static struct rcoll_link wildcards = {&wildcards, &wildcards};
+static struct rcoll_link unexpected = {&unexpected, &unexpected};
+static uint64_t receives_posted;
+static size_t bytes_held;
+static int discards_pending;
+static bool any_channel_failed, leaving;
+
+static bool selects(const struct rcoll_envelope *wanted, const struct rcoll_envelope *sent)
+{
+    return wanted->context == sent->context && (wanted->tag == sent->tag || wanted->tag == RCOLL_ANY_TAG) &&
+           wanted->ordinal == sent->ordinal && wanted->kind == sent->kind;
+}
+
+static struct rcoll_receive *first_selecting(struct rcoll_link *list, const struct rcoll_envelope *sent)
+{
+    RCOLL_EACH (receive, list, struct rcoll_receive, link)
+        if (selects(&receive->envelope, sent))
+            return receive;
+    return NULL;
+}
+
+static struct rcoll_receive *take_receive(int peer, const struct rcoll_envelope *sent)
+{
+    struct rcoll_receive *receive = first_selecting(&rcoll_peers[peer].posted, sent);
+    struct rcoll_receive *wildcard = first_selecting(&wildcards, sent);
+    if (wildcard && (!receive || wildcard->age < receive->age))
+        receive = wildcard;
+    if (receive)
+        rcoll_list_remove(&receive->link);
+    return receive;
+}
+
+struct rcoll_message *rcoll_message_find(int peer, const struct rcoll_envelope *wanted)
+{
+    if (peer == RCOLL_ANY_SOURCE) {
+        RCOLL_EACH (message, &unexpected, struct rcoll_message, of_all)
+            if (selects(wanted, &message->envelope))
+                return message;
+        return NULL;
+    }
+    RCOLL_EACH (message, &rcoll_peers[peer].unexpected, struct rcoll_message, of_peer)
+        if (selects(wanted, &message->envelope))
+            return message;
+    return NULL;
+}
+
+/* Returns false, having ended the receive, if the two ranks disagree. */
+static bool bind(struct rcoll_receive *receive, int peer, const struct rcoll_envelope *sent, size_t length)
+{
+    const struct rcoll_envelope *wanted = &receive->envelope;
+    bool agreed = sent->kind < RCOLL_KIND_COLLECTIVE ||
+                  (wanted->signature == sent->signature && wanted->rank == sent->rank &&
+                   wanted->trail == sent->trail && receive->sink.bytes == length);
+    receive->envelope = *sent;
+    receive->peer = peer;
+    receive->length = length;
+    if (!agreed) {
+        receive->sink.done(&receive->sink, RCOLL_ERR_MISMATCH);
+        return false;
+    }
+    receive->sink.bytes = rcoll_min(receive->sink.bytes, length);
+    rcoll_peers[peer].bytes_received += receive->sink.bytes;
+    return true;
+}
+
+static void fetch(int peer, struct rcoll_offer offer, struct rcoll_sink *sink)
+{
+    if (!sink->region)
+        sink->region = rcoll_region_find(sink->buffer, sink->bytes);
+    if (rcoll_peers[peer].connected)
+        rcoll_peers[peer].path->fetch(peer, offer, sink);
+    else
+        sink->done(sink, RCOLL_ERR_PEER);
+}
+
+static void discarded(struct rcoll_sink *sink, int result)
+{
+    (void)result;
+    discards_pending--;
+    free(sink);
+}
+
+/* Lets the sender of an offer go on. */
+static void discard(int peer, struct rcoll_offer offer)
+{
+    struct rcoll_sink *sink = calloc(1, sizeof *sink);
+    if (!sink)
+        return;
+    sink->done = discarded;
+    discards_pending++;
+    fetch(peer, offer, sink);
+}
+
+/* ---- Messages that wait for their receive ---- */
+
+void rcoll_message_detach(struct rcoll_message *message)
+{
+    rcoll_list_remove(&message->of_peer);
+    rcoll_list_remove(&message->of_all);
+}
+
+static void release(struct rcoll_message *message)
+{
+    if (!message->offered) {
+        bytes_held -= message->length;
+        rcoll_peer_repay(message->peer, message->length);
+    }
+    free(message);
+}
+
+static void hand_over(struct rcoll_message *message, int result)
+{
+    struct rcoll_receive *receive = message->claimant;
+    if (receive && result == RCOLL_OK)
+        rcoll_sink_put(&receive->sink, 0, message->data, message->length);
+    release(message);
+    if (receive)
+        receive->sink.done(&receive->sink, result);
+}
+
+static void filled(struct rcoll_sink *sink, int result)
+{
+    struct rcoll_message *message = RCOLL_OWNER(sink, struct rcoll_message, sink);
+    message->filling = false;
+    message->result = result;
+    if (message->claimed)
+        hand_over(message, result);
+}
+
+/* With no receive, the message is dropped. */
+static void claim(struct rcoll_message *message, struct rcoll_receive *receive)
+{
+    if (message->offered) {
+        if (receive)
+            fetch(message->peer, message->offer, &receive->sink);
+        else
+            discard(message->peer, message->offer);
+        release(message);
+        return;
+    }
+    message->claimed = true;
+    message->claimant = receive;
+    if (!message->filling)
+        hand_over(message, message->result);
+}
+
+void rcoll_message_receive(struct rcoll_message *message, struct rcoll_receive *receive)
+{
+    claim(message, bind(receive, message->peer, &message->envelope, message->length) ? receive : NULL);
+}
+
+static void refuse(int peer, const struct rcoll_envelope *envelope)
+{
+    rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s finalized while rank %d on %s still waits for it to receive",
+               rcoll_job.rank, rcoll_hostname(rcoll_job.rank), peer, rcoll_hostname(peer));
+    rcoll_channel_tell(peer, envelope->context, RCOLL_ERR_PEER);
+}
+
+/* Returns NULL if nobody can ever receive it. */
+static struct rcoll_message *hold(int peer, const struct rcoll_envelope *envelope, size_t length,
+                                  bool offered)
+{
+    if (leaving) {
+        if (offered)
+            refuse(peer, envelope);
+        return NULL;
+    }
+    struct rcoll_channel *channel = any_channel_failed ? rcoll_channel_find(envelope->context) : NULL;
+    if (channel && channel->failure)
+        return NULL;
+    struct rcoll_message *message = malloc(sizeof *message + (offered ? 0 : length));
+    if (!message) {
+        channel = rcoll_channel_find(envelope->context);
+        rcoll_fail(RCOLL_ERR_MEMORY, "rank %d has no memory to hold a message from rank %d", rcoll_job.rank,
+                   peer);
+        if (channel)
+            rcoll_channel_fail(channel, RCOLL_ERR_MEMORY);
+        else
+            rcoll_channel_tell(peer, envelope->context, RCOLL_ERR_MEMORY);
+        return NULL;
+    }
+    *message =
+        (struct rcoll_message){.envelope = *envelope, .peer = peer, .length = length, .offered = offered};
+    rcoll_list_append(&rcoll_peers[peer].unexpected, &message->of_peer);
+    rcoll_list_append(&unexpected, &message->of_all);
+    return message;
+}
+
+/* ---- Arrivals and receives ---- */
+
+struct rcoll_sink *rcoll_match_arrived(int peer, const struct rcoll_envelope *envelope, size_t bytes)
+{
+    if (envelope->kind >= RCOLL_FIRST_CONTROL)
+        return rcoll_control_arrived(peer, envelope, bytes);
+    struct rcoll_receive *receive = take_receive(peer, envelope);
+    struct rcoll_message *message = receive ? NULL : hold(peer, envelope, bytes, false);
+    if (!message) {
+        rcoll_peer_repay(peer, bytes);
+        return receive && bind(receive, peer, envelope, bytes) ? &receive->sink : NULL;
+    }
+    bytes_held += bytes;
+    rcoll_counters.bytes_held_peak = rcoll_max(rcoll_counters.bytes_held_peak, bytes_held);
+    message->filling = true;
+    message->sink = (struct rcoll_sink){.buffer = message->data, .bytes = bytes, .done = filled};
+    return &message->sink;
+}
+
+void rcoll_match_offered(int peer, const struct rcoll_envelope *envelope, size_t bytes,
+                         struct rcoll_offer offer)
+{
+    struct rcoll_receive *receive = take_receive(peer, envelope);
+    struct rcoll_message *message = receive ? NULL : hold(peer, envelope, bytes, true);
+    if (message)
+        message->offer = offer;
+    else if (receive && bind(receive, peer, envelope, bytes))
+        fetch(peer, offer, &receive->sink);
+    else
+        discard(peer, offer);
+}
+
+void rcoll_receive_post(struct rcoll_receive *receive)
+{
+    int peer = receive->peer;
+    rcoll_list_init(&receive->link);
+    if (receive->channel->failure) {
+        receive->sink.done(&receive->sink, receive->channel->failure);
+        return;
+    }
+    struct rcoll_message *message = rcoll_message_find(peer, &receive->envelope);
+    if (message) {
+        rcoll_message_detach(message);
+        rcoll_message_receive(message, receive);
+        return;
+    }
+    receive->age = receives_posted++;
+    rcoll_list_append(peer == RCOLL_ANY_SOURCE ? &wildcards : &rcoll_peers[peer].posted, &receive->link);
+    if (peer != RCOLL_ANY_SOURCE && rcoll_peers[peer].state != RCOLL_PEER_PRESENT)
+        rcoll_match_peer_left(peer);
+}
+
+bool rcoll_receive_withdraw(struct rcoll_receive *receive)
+{
+    bool waiting = !rcoll_list_empty(&receive->link);
+    rcoll_list_remove(&receive->link);
+    return waiting;
+}
+
+/* ---- Failing and leaving ---- */
+
+static void set_aside(struct rcoll_link *list, const struct rcoll_channel *channel, struct rcoll_link *aside)
+{
+    RCOLL_EACH (receive, list, struct rcoll_receive, link)
+        if (receive->channel == channel) {
+            rcoll_list_remove(&receive->link);
+            rcoll_list_append(aside, &receive->link);
+        }
+}
+
+/* Drops the unexpected messages of one channel, or of all. */
+static void drop_unexpected(const struct rcoll_channel *channel)
+{
+    struct rcoll_link aside;
+    rcoll_list_init(&aside);
+    RCOLL_EACH (message, &unexpected, struct rcoll_message, of_all)
+        if (!channel || message->envelope.context == channel->context) {
+            rcoll_message_detach(message);
+            rcoll_list_append(&aside, &message->of_all);
+        }
+    RCOLL_EACH (message, &aside, struct rcoll_message, of_all) {
+        if (!channel && message->offered)
+            refuse(message->peer, &message->envelope);
+        claim(message, NULL);
+    }
+}
+
+void rcoll_match_abandon(struct rcoll_channel *channel)
+{
+    /* Set aside first, as `done` may change the lists. */
+    struct rcoll_link aside;
+    rcoll_list_init(&aside);
+    any_channel_failed = true;
+    set_aside(&wildcards, channel, &aside);
+    for (int rank = 0; rank < channel->size; rank++)
+        set_aside(&rcoll_peers[channel->members[rank]].posted, channel, &aside);
+    drop_unexpected(channel);
+    RCOLL_EACH (receive, &aside, struct rcoll_receive, link) {
+        rcoll_list_remove(&receive->link);
+        receive->sink.done(&receive->sink, channel->failure);
+    }
+}
+
+void rcoll_match_peer_left(int peer)
+{
+    /* A message receive may yet be cancelled, so it fails only once it is waited for. */
+    for (bool again = true; again;) {
+        again = false;
+        RCOLL_EACH (receive, &rcoll_peers[peer].posted, struct rcoll_receive, link)
+            if (receive->envelope.kind != RCOLL_KIND_MESSAGE) {
+                rcoll_channel_fail(receive->channel, rcoll_peer_error(peer));
+                again = true;
+                break;
+            }
+    }
+}
+
+void rcoll_match_refuse_the_rest(void)
+{
+    leaving = true;
+    drop_unexpected(NULL);
+}
+
+bool rcoll_match_settled(void)
+{
+    return discards_pending == 0;
+}

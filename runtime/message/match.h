@@ -1,0 +1,55 @@
+/* Pairs arriving messages with receives, in order, and holds those that come first. */
+#pragma once
+
+#include "runtime/message/channel.h"
+#include "runtime/message/peer.h"
+
+/* The caller fills in the sink (with `bytes` as its capacity), envelope, channel and peer.
+ *
+ * Context, kind, tag and ordinal select a message. After a match `envelope` and `peer` are the sender's.
+ * A collective's message must also agree in signature, root, trail and length; otherwise none of it is
+ * taken and the receive ends with RCOLL_ERR_MISMATCH. Any other error means that the channel has failed. */
+struct rcoll_receive {
+    struct rcoll_sink sink;
+    struct rcoll_envelope envelope; /* the tag may be RCOLL_ANY_TAG */
+    struct rcoll_channel *channel;
+    int peer;      /* or RCOLL_ANY_SOURCE */
+    size_t length; /* of the whole message */
+    uint64_t age;
+    struct rcoll_link link;
+};
+
+/* A message that came before its receive. */
+struct rcoll_message {
+    struct rcoll_envelope envelope;
+    int peer;
+    int result;
+    bool offered, filling, claimed;
+    size_t length;
+    struct rcoll_offer offer;
+    struct rcoll_channel *channel;  /* set while a matched probe holds it */
+    struct rcoll_receive *claimant; /* once claimed; NULL drops the data */
+    struct rcoll_link of_peer, of_all;
+    struct rcoll_sink sink;
+    char data[];
+};
+
+void rcoll_receive_post(struct rcoll_receive *receive);
+/* Returns false if it has matched already. Otherwise `done` is never called. */
+bool rcoll_receive_withdraw(struct rcoll_receive *receive);
+
+struct rcoll_message *rcoll_message_find(int peer, const struct rcoll_envelope *wanted);
+/* Takes a message out of matching; rcoll_message_receive then delivers and frees it. */
+void rcoll_message_detach(struct rcoll_message *message);
+void rcoll_message_receive(struct rcoll_message *message, struct rcoll_receive *receive);
+
+/* For the rest of the message layer. */
+struct rcoll_sink *rcoll_match_arrived(int peer, const struct rcoll_envelope *envelope, size_t bytes);
+void rcoll_match_offered(int peer, const struct rcoll_envelope *envelope, size_t bytes,
+                         struct rcoll_offer offer);
+void rcoll_match_abandon(struct rcoll_channel *channel);
+void rcoll_match_peer_left(int peer);
+/* This rank is leaving: from now on a sender that waits for a receive is told that none will come. */
+void rcoll_match_refuse_the_rest(void);
+/* Whether every refusal has gone out. */
+bool rcoll_match_settled(void);

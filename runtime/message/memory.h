@@ -1,0 +1,23 @@
+/* Memory that is registered with the network once, not for each transfer. */
+#pragma once
+
+#include "runtime/transport/transport.h"
+
+/* NULL if no transport in use registers memory, or if it declined. */
+struct rcoll_region *rcoll_pin(const void *base, size_t bytes, bool writable);
+void rcoll_unpin(struct rcoll_region *region);
+
+int rcoll_memory_allocate(size_t bytes, void **memory);
+/* Returns false for memory that is not from rcoll_memory_allocate. */
+bool rcoll_memory_free(void *memory);
+/* The allocations outlive the job, but their registrations do not. */
+void rcoll_regions_unpin(void);
+
+extern size_t rcoll_pinned_allocations;
+struct rcoll_region *rcoll_region_search(const void *data, size_t bytes);
+
+/* The registration of the allocation that holds this data, if any. */
+static inline struct rcoll_region *rcoll_region_find(const void *data, size_t bytes)
+{
+    return rcoll_pinned_allocations && bytes ? rcoll_region_search(data, bytes) : NULL;
+}

@@ -1,0 +1,141 @@
+#include "runtime/message/peer.h"
+
+#include "runtime/base/settings.h"
+#include "runtime/message/match.h"
+#include "runtime/message/memory.h"
+#include "runtime/message/progress.h"
+
+#include <stdlib.h>
+
+struct rcoll_peer *rcoll_peers;
+int rcoll_absent_peers;
+
+static size_t share; /* of the budget for unexpected data, for each sender */
+
+int rcoll_peer_error(int peer)
+{
+    if (rcoll_peers[peer].fate)
+        return rcoll_fail(RCOLL_ERR_PEER, "%s", rcoll_peers[peer].fate);
+    return rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s finalized while rank %d on %s still waits for it", peer,
+                      rcoll_hostname(peer), rcoll_job.rank, rcoll_hostname(rcoll_job.rank));
+}
+
+void rcoll_peer_send(int peer, struct rcoll_outgoing *outgoing)
+{
+    struct rcoll_peer *to = &rcoll_peers[peer];
+    if (!to->connected) {
+        outgoing->done(outgoing, RCOLL_ERR_PEER);
+        return;
+    }
+    size_t cost = outgoing->bytes + RCOLL_HELD_OVERHEAD;
+    outgoing->offered |= outgoing->bytes > to->eager_limit || cost > to->allowance;
+    if (!outgoing->offered)
+        to->allowance -= cost;
+    if (!outgoing->region)
+        outgoing->region = rcoll_region_find(outgoing->data, outgoing->bytes);
+    to->bytes_sent += outgoing->bytes;
+    rcoll_counters.messages_sent++;
+    rcoll_counters.bytes_sent += outgoing->bytes;
+    to->path->send(peer, outgoing);
+}
+
+void rcoll_peer_repay(int peer, size_t bytes)
+{
+    struct rcoll_peer *from = &rcoll_peers[peer];
+    from->repayable += bytes + RCOLL_HELD_OVERHEAD;
+    if (from->repayable <= share / 4)
+        return;
+    struct rcoll_envelope envelope = {.kind = RCOLL_KIND_CREDIT, .signature = from->repayable};
+    from->repayable = 0;
+    rcoll_control_send(peer, &envelope, NULL, 0);
+}
+
+static void hear_credit(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes)
+{
+    (void)data;
+    (void)bytes;
+    rcoll_peers[peer].allowance += envelope->signature;
+}
+
+static void hear_goodbye(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes)
+{
+    (void)envelope;
+    (void)data;
+    (void)bytes;
+    if (rcoll_peers[peer].state != RCOLL_PEER_PRESENT)
+        return;
+    rcoll_peers[peer].state = RCOLL_PEER_LEFT;
+    rcoll_absent_peers++;
+    rcoll_match_peer_left(peer);
+}
+
+static void lost(int peer, const char *reason)
+{
+    struct rcoll_peer *gone = &rcoll_peers[peer];
+    gone->connected = false;
+    if (gone->state != RCOLL_PEER_PRESENT)
+        return;
+    gone->state = RCOLL_PEER_LOST;
+    rcoll_absent_peers++;
+    if (asprintf(&gone->fate, "rank %d on %s %s", peer, rcoll_hostname(peer), reason) < 0)
+        gone->fate = NULL;
+    rcoll_channels_lose(peer);
+}
+
+static void forget_peers(void)
+{
+    rcoll_paths_close();
+    for (int peer = 0; rcoll_peers && peer < rcoll_job.size; peer++)
+        free(rcoll_peers[peer].fate);
+    free(rcoll_peers);
+    rcoll_peers = NULL;
+}
+
+int rcoll_peers_open(void)
+{
+    static const struct rcoll_upcalls upcalls = {rcoll_match_arrived, rcoll_match_offered, lost};
+    rcoll_peers = calloc((size_t)rcoll_job.size, sizeof *rcoll_peers);
+    int rc = rcoll_peers ? rcoll_paths_connect(&upcalls) : rcoll_out_of_memory();
+    if (rc < 0) {
+        forget_peers();
+        return rc;
+    }
+    share = rcoll_settings.unexpected_bytes / (size_t)rcoll_job.size;
+    for (int rank = 0; rank < rcoll_job.size; rank++) {
+        struct rcoll_peer *peer = &rcoll_peers[rank];
+        peer->path = rcoll_paths.to[rank];
+        peer->connected = true;
+        peer->eager_limit = peer->path->eager_limit();
+        peer->allowance = share;
+        rcoll_list_init(&peer->posted);
+        rcoll_list_init(&peer->unexpected);
+    }
+    rcoll_control_listen(RCOLL_KIND_CREDIT, hear_credit);
+    rcoll_control_listen(RCOLL_KIND_GOODBYE, hear_goodbye);
+    rcoll_channels_listen();
+    return RCOLL_OK;
+}
+
+static bool everyone_gone(void *unused)
+{
+    (void)unused;
+    return rcoll_absent_peers == rcoll_job.size - 1 && rcoll_controls_pending() == 0 && rcoll_match_settled();
+}
+
+/* A goodbye follows all of its sender's envelopes, and offered data can still be fetched after it. */
+int rcoll_peers_close(void)
+{
+    rcoll_match_refuse_the_rest();
+    for (int step = 1; step < rcoll_job.size; step++)
+        rcoll_control_send((rcoll_job.rank + step) % rcoll_job.size,
+                           &(struct rcoll_envelope){.kind = RCOLL_KIND_GOODBYE}, NULL, 0);
+    rcoll_wait_until(everyone_gone, NULL);
+
+    int rc = RCOLL_OK;
+    for (int peer = 0; rc == RCOLL_OK && peer < rcoll_job.size; peer++)
+        if (rcoll_peers[peer].state == RCOLL_PEER_LOST)
+            rc = rcoll_peer_error(peer);
+    rcoll_regions_unpin();
+    forget_peers();
+    return rc;
+}

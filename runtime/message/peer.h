@@ -1,0 +1,62 @@
+/* What this rank knows of each other one, and the sending side of messages. */
+#pragma once
+
+#include "runtime/base/counters.h"
+#include "runtime/base/error.h"
+#include "runtime/transport/paths.h"
+
+enum rcoll_kind {
+    /* These are matched with receives. */
+    RCOLL_KIND_MESSAGE,
+    RCOLL_KIND_SETUP, /* the library's own, while it makes a communicator */
+    RCOLL_KIND_COLLECTIVE,
+    RCOLL_KIND_PERSISTENT,
+    /* These go to a listener as they arrive. */
+    RCOLL_FIRST_CONTROL,
+    RCOLL_KIND_CREDIT = RCOLL_FIRST_CONTROL,
+    RCOLL_KIND_FAILURE,
+    RCOLL_KIND_GOODBYE,
+    RCOLL_KINDS,
+};
+
+enum rcoll_peer_state { RCOLL_PEER_PRESENT, RCOLL_PEER_LEFT, RCOLL_PEER_LOST };
+
+struct rcoll_peer {
+    const struct rcoll_transport *path;
+    enum rcoll_peer_state state;
+    bool connected;
+    size_t eager_limit;
+    size_t allowance; /* how much more eager data it has agreed to hold */
+    size_t repayable; /* of its allowance here, free again and not yet returned */
+    struct rcoll_link posted, unexpected;
+    uint64_t bytes_sent, bytes_received;
+    char *fate; /* once lost: who it was and what happened */
+};
+
+extern struct rcoll_peer *rcoll_peers;
+extern int rcoll_absent_peers; /* those that have left or are lost */
+
+/* These two are collective over the job. Closing waits for every peer to leave or be lost. */
+int rcoll_peers_open(void);
+int rcoll_peers_close(void);
+
+/* Sets the thread's error to why a peer that left or was lost cannot take part, and returns its code. */
+int rcoll_peer_error(int peer);
+
+/* What holding a message costs its receiver besides the data. */
+enum { RCOLL_HELD_OVERHEAD = 256 };
+
+/* The caller fills in envelope, data, bytes, region and done, and sets `offered` for a synchronous send. */
+void rcoll_peer_send(int peer, struct rcoll_outgoing *outgoing);
+/* Gives a sender back the allowance that an eager message took. */
+void rcoll_peer_repay(int peer, size_t bytes);
+
+/* Control messages are short, copied, outside the allowance, and dropped if the peer is gone. A listener
+ * runs inside poll, and the data that it gets ends with an extra NUL. */
+enum { RCOLL_CONTROL_BYTES = RCOLL_MESSAGE_BYTES };
+typedef void rcoll_listener(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes);
+void rcoll_control_listen(enum rcoll_kind kind, rcoll_listener *listener);
+void rcoll_control_send(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes);
+struct rcoll_sink *rcoll_control_arrived(int peer, const struct rcoll_envelope *envelope, size_t bytes);
+/* How many have not left yet. */
+int rcoll_controls_pending(void);

@@ -1,0 +1,196 @@
+#include "runtime/transport/paths.h"
+
+#include "runtime/base/error.h"
+#include "runtime/base/settings.h"
+
+#include <stdlib.h>
+
+struct rcoll_paths rcoll_paths;
+
+/* What a rank tells the others after trying a network. Those with no trouble send nothing. */
+struct trouble {
+    char reason[RCOLL_MESSAGE_BYTES];
+    int unreached[];
+};
+
+/* One transport's turn at the pairs that are still apart. */
+struct attempt {
+    const struct rcoll_transport *transport;
+    bool *reach;
+    bool open;
+    char reason[RCOLL_MESSAGE_BYTES]; /* why some pair stays apart; in the end, the same on all ranks */
+};
+
+static void note_reason(struct attempt *attempt)
+{
+    if (!*attempt->reason)
+        snprintf(attempt->reason, sizeof attempt->reason, "%s", rcoll_error_message());
+}
+
+static bool anyone_apart(void)
+{
+    for (int peer = 0; peer < rcoll_job.size; peer++)
+        if (!rcoll_paths.to[peer])
+            return true;
+    return false;
+}
+
+static int connect_pairs(struct attempt *attempt, const struct rcoll_upcalls *upcalls)
+{
+    const struct rcoll_transport *transport = attempt->transport;
+    struct rcoll_card mine = {0};
+    struct rcoll_card *cards;
+    if (anyone_apart()) {
+        int opened = transport->open(upcalls, &mine);
+        if (opened == RCOLL_ERR_SETTING) /* a mistake, which no fallback should hide */
+            return opened;
+        if (opened < 0)
+            note_reason(attempt);
+        attempt->open = opened == RCOLL_OK;
+    }
+    int rc = rcoll_job_exchange(mine, NULL, &cards);
+    free(mine.data);
+    if (rc < 0)
+        return rc;
+
+    for (int peer = 0; peer < rcoll_job.size; peer++)
+        attempt->reach[peer] = attempt->open && !rcoll_paths.to[peer] && cards[peer].data;
+    if (attempt->open && transport->connect(cards, attempt->reach) < 0)
+        note_reason(attempt);
+    rcoll_job_free_cards(cards);
+    return RCOLL_OK;
+}
+
+static void read_trouble(struct attempt *attempt, int peer, struct rcoll_card card)
+{
+    const struct trouble *trouble = card.data;
+    if (card.bytes < sizeof *trouble)
+        return;
+    if (!*attempt->reason)
+        snprintf(attempt->reason, sizeof attempt->reason, "rank %d on %.64s: %.420s", peer,
+                 rcoll_hostname(peer), trouble->reason);
+    for (size_t i = 0; i < (card.bytes - sizeof *trouble) / sizeof(int); i++)
+        if (trouble->unreached[i] == rcoll_job.rank)
+            attempt->reach[peer] = false;
+}
+
+/* Only the end that started a connection knows that it failed, so ranks compare notes. */
+static int agree(struct attempt *attempt)
+{
+    struct trouble *trouble = calloc(1, sizeof *trouble + (size_t)rcoll_job.size * sizeof(int));
+    if (!trouble)
+        return rcoll_out_of_memory();
+    size_t count = 0;
+    for (int peer = 0; attempt->open && peer < rcoll_job.size; peer++)
+        if (!rcoll_paths.to[peer] && !attempt->reach[peer])
+            trouble->unreached[count++] = peer;
+    memcpy(trouble->reason, attempt->reason, sizeof trouble->reason);
+    struct rcoll_card mine = {trouble, *attempt->reason ? sizeof *trouble + count * sizeof(int) : 0};
+    struct rcoll_card *cards;
+    int rc = rcoll_job_exchange(mine, attempt->open ? attempt->transport->serve : NULL, &cards);
+    free(trouble);
+    if (rc < 0)
+        return rc;
+
+    *attempt->reason = '\0';
+    for (int peer = 0; peer < rcoll_job.size; peer++)
+        read_trouble(attempt, peer, cards[peer]);
+    rcoll_job_free_cards(cards);
+    return attempt->open ? attempt->transport->settle(attempt->reach) : RCOLL_OK;
+}
+
+/* Leaves in `reason` why some pair that the transport should have served is still apart, or "". */
+static int try_transport(const struct rcoll_transport *transport, const struct rcoll_upcalls *upcalls,
+                         char *reason)
+{
+    struct attempt attempt = {.transport = transport, .reach = calloc((size_t)rcoll_job.size, sizeof(bool))};
+    if (!attempt.reach)
+        return rcoll_out_of_memory();
+    int rc = connect_pairs(&attempt, upcalls);
+    if (rc == RCOLL_OK && transport->settle)
+        rc = agree(&attempt);
+
+    bool used = false;
+    for (int peer = 0; rc == RCOLL_OK && peer < rcoll_job.size; peer++)
+        if (attempt.reach[peer]) {
+            rcoll_paths.to[peer] = transport;
+            used = true;
+        }
+    if (used)
+        rcoll_paths.open[rcoll_paths.open_count++] = transport;
+    else if (attempt.open)
+        transport->close();
+    memcpy(reason, attempt.reason, sizeof attempt.reason);
+    free(attempt.reach);
+    return rc;
+}
+
+static int require(const struct rcoll_transport *transport, const struct rcoll_upcalls *upcalls)
+{
+    char reason[RCOLL_MESSAGE_BYTES];
+    int rc = try_transport(transport, upcalls, reason);
+    if (rc == RCOLL_OK && *reason)
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot connect over %s: %s", transport->name, reason);
+    return rc;
+}
+
+/* The lowest rank that is not on rank 0's host, or 0. */
+static int first_remote_rank(void)
+{
+    for (int rank = 0; rank < rcoll_job.size; rank++)
+        if (rcoll_job.members[rank].host != 0)
+            return rank;
+    return 0;
+}
+
+static int connect_best(const struct rcoll_upcalls *upcalls)
+{
+    int rc = require(&rcoll_transport_shm, upcalls);
+    int remote = rc < 0 ? 0 : first_remote_rank();
+    if (remote == 0)
+        return rc;
+    if (rcoll_settings.transport == RCOLL_TRANSPORT_SHM)
+        return rcoll_fail(
+            RCOLL_ERR_SETTING,
+            "the transport is shm, but rank 0 on %s and rank %d on %s share no memory; use auto",
+            rcoll_hostname(0), remote, rcoll_hostname(remote));
+
+    char reason[RCOLL_MESSAGE_BYTES] = "the hosts are pretend ones";
+    if (!*rcoll_settings.pretend_hosts)
+        rc = try_transport(&rcoll_transport_rdma, upcalls, reason);
+    if (rc < 0 || !*reason)
+        return rc;
+    if (rcoll_job.rank == 0)
+        rcoll_notice("using TCP where RDMA is unavailable: %s", reason);
+    return require(&rcoll_transport_tcp, upcalls);
+}
+
+int rcoll_paths_connect(const struct rcoll_upcalls *upcalls)
+{
+    rcoll_paths.to = calloc((size_t)rcoll_job.size, sizeof(void *));
+    if (!rcoll_paths.to)
+        return rcoll_out_of_memory();
+    rcoll_paths.to[rcoll_job.rank] = &rcoll_transport_self;
+    int rc = rcoll_transport_self.open(upcalls, NULL);
+    if (rc < 0 || rcoll_job.size == 1)
+        return rc;
+    if (rcoll_settings.transport == RCOLL_TRANSPORT_AUTO || rcoll_settings.transport == RCOLL_TRANSPORT_SHM)
+        return connect_best(upcalls);
+
+    /* Only shared memory can open before the ranks have met. */
+    struct rcoll_card *cards;
+    if ((rc = rcoll_job_exchange((struct rcoll_card){0}, NULL, &cards)) < 0)
+        return rc;
+    rcoll_job_free_cards(cards);
+    return require(rcoll_settings.transport == RCOLL_TRANSPORT_RDMA ? &rcoll_transport_rdma
+                                                                    : &rcoll_transport_tcp,
+                   upcalls);
+}
+
+void rcoll_paths_close(void)
+{
+    RCOLL_EACH_TRANSPORT (transport)
+        transport->close();
+    free((void *)rcoll_paths.to);
+    rcoll_paths = (struct rcoll_paths){0};
+}

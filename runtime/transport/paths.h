@@ -1,0 +1,22 @@
+/* Gives every pair of ranks the best transport that connects it. */
+#pragma once
+
+#include "runtime/transport/transport.h"
+
+enum { RCOLL_MAX_TRANSPORTS = 3 };
+
+struct rcoll_paths {
+    const struct rcoll_transport **to; /* by peer */
+    const struct rcoll_transport *open[RCOLL_MAX_TRANSPORTS];
+    int open_count;
+};
+
+extern struct rcoll_paths rcoll_paths;
+
+#define RCOLL_EACH_TRANSPORT(transport)                                             \
+    for (const struct rcoll_transport *const *at_ = rcoll_paths.open, *(transport); \
+         at_ < rcoll_paths.open + rcoll_paths.open_count && ((transport) = *at_, true); at_++)
+
+/* Collective over the job. After a failure, rcoll_paths_close still has to be called. */
+int rcoll_paths_connect(const struct rcoll_upcalls *upcalls);
+void rcoll_paths_close(void);

@@ -1,0 +1,96 @@
+#include "runtime/transport/shm/board.h"
+
+#include "runtime/base/settings.h"
+
+#include <stdlib.h>
+
+static size_t users_offset, desks_offset, desk_bytes, slot_bytes;
+
+void rcoll_boards_reserve(void)
+{
+    /* Small enough to stay in cache, yet with a worthwhile share for each of many readers. */
+    slot_bytes = rcoll_max(32 * RCOLL_KIB, (size_t)rcoll_segment.seats * RCOLL_KIB);
+    desk_bytes = rcoll_round_up(sizeof(struct rcoll_desk) + RCOLL_BOARD_SLOTS * (slot_bytes + RCOLL_APART),
+                                RCOLL_PAGE);
+    users_offset = rcoll_segment_reserve((size_t)rcoll_settings.boards * sizeof(atomic_int));
+    desks_offset =
+        rcoll_segment_reserve((size_t)rcoll_settings.boards * (size_t)rcoll_segment.seats * desk_bytes);
+}
+
+static atomic_int *users_of(int index)
+{
+    return (atomic_int *)(rcoll_segment.base + users_offset) + index;
+}
+
+static struct rcoll_desk *desk_at(int index, int seat)
+{
+    return (struct rcoll_desk *)(rcoll_segment.base + desks_offset +
+                                 ((size_t)index * (size_t)rcoll_segment.seats + (size_t)seat) * desk_bytes);
+}
+
+int rcoll_board_claim(const int *world_ranks, int size)
+{
+    int members = 0;
+    for (int rank = 0; rank < size; rank++)
+        members += rcoll_segment.seat_of[world_ranks[rank]] >= 0;
+    for (int index = 0; index < rcoll_settings.boards; index++) {
+        int nobody = 0;
+        /* Acquire: the former users have done with it. Relaxed if it is still theirs. */
+        if (atomic_compare_exchange_strong_explicit(users_of(index), &nobody, members + 1,
+                                                    memory_order_acquire, memory_order_relaxed))
+            return index;
+    }
+    return -1;
+}
+
+struct rcoll_board *rcoll_board_join(int index, const int *world_ranks, int size)
+{
+    size_t desks = (size_t)size * sizeof(void *);
+    struct rcoll_board *board =
+        calloc(1, sizeof *board + desks + (size_t)rcoll_segment.words * sizeof(uint64_t));
+    if (!board)
+        return NULL;
+    board->index = index;
+    board->size = size;
+    board->slot_bytes = slot_bytes;
+    board->free_until = RCOLL_BOARD_SLOTS;
+    board->seats = (uint64_t *)((char *)board->desks + desks);
+    board->mine = desk_at(index, rcoll_segment.seat);
+    for (int rank = 0; rank < size; rank++) {
+        int seat = rcoll_segment.seat_of[world_ranks[rank]];
+        if (seat < 0)
+            continue;
+        board->desks[rank] = desk_at(index, seat);
+        board->seats[seat / RCOLL_WORD_BITS] |= rcoll_seat_bit(seat);
+        board->members++;
+    }
+    return board;
+}
+
+/* Relaxed throughout: nobody else is left, and the store that frees the board publishes these. */
+static void wipe(const struct rcoll_board *board, struct rcoll_desk *desk)
+{
+    atomic_store_explicit(&desk->passed, 0, memory_order_relaxed);
+    for (uint64_t turn = 0; turn < RCOLL_BOARD_SLOTS; turn++)
+        atomic_store_explicit(&rcoll_board_slot(board, desk, turn)->turn, 0, memory_order_relaxed);
+}
+
+void rcoll_board_leave(struct rcoll_board *board)
+{
+    /* The count stops at one, not zero, while the last to leave wipes the board. Acquire and release:
+     * that rank must come after every other's last access. */
+    if (atomic_fetch_sub_explicit(users_of(board->index), 1, memory_order_acq_rel) == 2) {
+        for (int rank = 0; rank < board->size; rank++)
+            if (board->desks[rank])
+                wipe(board, board->desks[rank]);
+        /* Release: pairs with the next claim. */
+        atomic_store_explicit(users_of(board->index), 0, memory_order_release);
+    }
+    free(board);
+}
+
+void rcoll_board_wake_members(const struct rcoll_board *board, int word)
+{
+    for (uint64_t asleep = rcoll_segment_sleepers(word) & board->seats[word]; asleep; asleep &= asleep - 1)
+        rcoll_segment_wake_sleeper(word * RCOLL_WORD_BITS + __builtin_ctzll(asleep));
+}

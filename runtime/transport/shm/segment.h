@@ -1,0 +1,64 @@
+/* The memory that a host's ranks share, and how they wake each other.
+ *
+ * It is one nameless file, and only the pages that are touched take up memory. Within it a rank is
+ * known by its seat: its position among the host's ranks. */
+#pragma once
+
+#include "runtime/base/numbers.h"
+#include "runtime/job/job.h"
+
+#include <stdatomic.h>
+#include <sys/types.h>
+
+/* Prefetchers fetch cache lines in pairs, so writers keep two lines apart. */
+enum { RCOLL_LINE = 64, RCOLL_APART = 2 * RCOLL_LINE, RCOLL_PAGE = 4096, RCOLL_WORD_BITS = 64 };
+
+struct rcoll_segment {
+    int seats, seat;
+    int words;    /* in a bitmap of seats */
+    int *rank_at; /* by seat */
+    int *seat_of; /* by rank; -1 on other hosts */
+    int file;
+    int *alarms; /* an eventfd for each seat */
+    char *base;
+    size_t bytes;
+    _Atomic uint64_t *sleepers;
+};
+
+extern struct rcoll_segment rcoll_segment;
+
+/* Every rank listens before it knows who leads its host, which saves a fence. */
+int rcoll_segment_listen(struct rcoll_card *card);
+/* Finds the seats; after that, rcoll_segment_reserve gives offsets, in the same order on all ranks. */
+int rcoll_segment_survey(void);
+size_t rcoll_segment_reserve(size_t bytes);
+/* The host's lowest rank creates the memory and hands it to the others. */
+int rcoll_segment_attach(const struct rcoll_card *cards);
+void rcoll_segment_close(void);
+
+/* The process at a seat as this one sees it: 0 if it is in another pid namespace, -1 if it has ended. */
+pid_t rcoll_segment_occupant(int seat);
+
+/* Announces a sleep, and returns the descriptor to sleep on. */
+int rcoll_segment_arm(void);
+void rcoll_segment_disarm(void);
+void rcoll_segment_wake_sleeper(int seat);
+
+static inline uint64_t rcoll_seat_bit(int seat)
+{
+    return UINT64_C(1) << ((unsigned)seat % RCOLL_WORD_BITS);
+}
+
+static inline uint64_t rcoll_segment_sleepers(int word)
+{
+    /* Relaxed, and with no fence after the write that it follows, which would double the cost of a
+     * short message. A rank that falls asleep in that instant is missed, so its first sleep is short. */
+    return atomic_load_explicit(&rcoll_segment.sleepers[word], memory_order_relaxed);
+}
+
+/* Call after writing something that the rank at `seat` may be waiting for. */
+static inline void rcoll_segment_wake(int seat)
+{
+    if (rcoll_segment_sleepers(seat / RCOLL_WORD_BITS) & rcoll_seat_bit(seat))
+        rcoll_segment_wake_sleeper(seat);
+}

@@ -1,0 +1,406 @@
+/* Messages within a host. Each ordered pair of ranks has a lane: a ring of cells, each a frame with
+ * room for short data. Longer data goes through chunks of the sender's pool, and the longest is copied
+ * straight out of the sender's memory where the kernel allows it. */
+#include "runtime/base/error.h"
+#include "runtime/base/settings.h"
+#include "runtime/transport/shm/board.h"
+#include "runtime/transport/stream.h"
+
+#include <stdlib.h>
+#include <sys/uio.h>
+
+enum {
+    CELLS = 32,
+    CELL_BYTES = 384,
+    CELL_DATA = 320,
+    CHUNKS = 64,
+    CHUNK_BYTES = 16 << 10,
+    CHUNKS_PER_LANE = 16,
+    EAGER_LIMIT = 128 << 10,
+    WATCHED_LANES = 4,
+};
+
+struct cell {
+    _Alignas(RCOLL_LINE) _Atomic uint16_t stamp; /* the low bits of its number in the lane, from 1 */
+    uint8_t kind;
+    uint8_t chunk;   /* from 1; 0 if the data is here */
+    uint32_t length; /* for EAGER; the receiver knows it for other data */
+    struct rcoll_envelope envelope;
+    union {
+        char data[CELL_DATA];
+        struct {
+            struct rcoll_offer offer;
+            uint64_t length;
+        } control;
+    };
+};
+_Static_assert(sizeof(struct cell) == CELL_BYTES, "cells should fill whole pairs of lines");
+
+struct lane {
+    _Alignas(RCOLL_APART) _Atomic uint32_t consumed;
+    _Alignas(RCOLL_APART) struct cell cells[CELLS];
+};
+
+struct neighbour {
+    struct lane *out, *in;
+    uint32_t written, reclaimed; /* cells of `out` */
+    uint32_t read;               /* cells of `in` */
+    int seat;
+    int chunks_held;
+    uint8_t chunk_in[CELLS];
+    pid_t pid; /* for copying from its memory; 0 if that is not possible */
+    bool lost;
+    bool flushing;
+    struct rcoll_link backlog;
+    struct rcoll_stream stream;
+};
+
+static const struct rcoll_upcalls *upcalls;
+static struct neighbour *neighbours; /* by seat */
+static struct rcoll_link backlogged;
+static size_t doorbells_offset, doorbell_bytes, pools_offset;
+static uint8_t free_chunks[CHUNKS];
+static int free_chunk_count;
+static int swept;
+
+/* A bit for each lane to a seat. Senders set theirs, and it stays set while the lane is in use. */
+static _Atomic uint64_t *doorbell(int seat)
+{
+    return (_Atomic uint64_t *)(rcoll_segment.base + doorbells_offset + (size_t)seat * doorbell_bytes);
+}
+
+static char *chunk_at(int seat, unsigned chunk)
+{
+    return rcoll_segment.base + pools_offset + ((size_t)seat * CHUNKS + (chunk - 1) % CHUNKS) * CHUNK_BYTES;
+}
+
+static struct neighbour *neighbour_of(int peer)
+{
+    return &neighbours[rcoll_segment.seat_of[peer]];
+}
+
+/* ---- Sending ---- */
+
+static void reclaim(struct neighbour *to)
+{
+    /* Acquire: the receiver has finished reading those cells and their chunks. */
+    uint32_t consumed =
+        to->lost ? to->written : atomic_load_explicit(&to->out->consumed, memory_order_acquire);
+    for (; to->reclaimed != consumed; to->reclaimed++) {
+        uint8_t chunk = to->chunk_in[to->reclaimed % CELLS];
+        if (chunk) {
+            free_chunks[free_chunk_count++] = chunk;
+            to->chunks_held--;
+        }
+    }
+}
+
+static bool has_room(struct neighbour *to, bool for_chunk)
+{
+    if (to->written - to->reclaimed == CELLS || (for_chunk && to->chunks_held == CHUNKS_PER_LANE))
+        reclaim(to);
+    return to->written - to->reclaimed < CELLS && (!for_chunk || to->chunks_held < CHUNKS_PER_LANE);
+}
+
+/* Returns 0 if slow receivers hold them all; data then goes through the cells, and still moves. */
+static uint8_t take_chunk(struct neighbour *to)
+{
+    for (int seat = 0; free_chunk_count == 0 && seat < rcoll_segment.seats; seat++)
+        if (neighbours[(to->seat + seat) % rcoll_segment.seats].chunks_held)
+            reclaim(&neighbours[(to->seat + seat) % rcoll_segment.seats]);
+    if (free_chunk_count == 0)
+        return 0;
+    to->chunks_held++;
+    return free_chunks[--free_chunk_count];
+}
+
+static void post(struct neighbour *to, struct cell *cell, uint8_t chunk)
+{
+    cell->chunk = chunk;
+    to->chunk_in[to->written % CELLS] = chunk;
+    /* Release: the frame and its data come before the stamp. */
+    atomic_store_explicit(&cell->stamp, (uint16_t)++to->written, memory_order_release);
+
+    _Atomic uint64_t *bell = &doorbell(to->seat)[rcoll_segment.seat / RCOLL_WORD_BITS];
+    uint64_t bit = rcoll_seat_bit(rcoll_segment.seat);
+    /* Relaxed: the bell is only a hint, and the receiver's sweep finds a lane that it missed. */
+    if (!(atomic_load_explicit(bell, memory_order_relaxed) & bit))
+        atomic_fetch_or_explicit(bell, bit, memory_order_release); /* release: ring after the stamp */
+    rcoll_segment_wake(to->seat);
+}
+
+static bool write_frame(struct neighbour *to)
+{
+    struct rcoll_frame frame;
+    const void *data = rcoll_stream_next(&to->stream, &frame);
+    bool has_data = rcoll_frame_has_data(frame.kind);
+    bool wants_chunk = has_data && frame.length > CELL_DATA;
+    if (!has_room(to, wants_chunk))
+        return false;
+
+    struct cell *cell = &to->out->cells[to->written % CELLS];
+    uint8_t chunk = wants_chunk ? take_chunk(to) : 0;
+    if (has_data) {
+        frame.bytes = (uint32_t)rcoll_min(frame.length, chunk ? CHUNK_BYTES : CELL_DATA);
+        if (frame.bytes)
+            memcpy(chunk ? chunk_at(rcoll_segment.seat, chunk) : cell->data, data, frame.bytes);
+    } else {
+        cell->control.offer = frame.offer;
+        cell->control.length = frame.length;
+    }
+    cell->kind = (uint8_t)frame.kind;
+    cell->length = (uint32_t)frame.length;
+    cell->envelope = frame.envelope;
+    post(to, cell, chunk);
+    rcoll_stream_written(&to->stream, &frame);
+    return true;
+}
+
+static bool flush(struct neighbour *to)
+{
+    if (to->flushing)
+        return false;
+    bool moved = false;
+    to->flushing = true;
+    while (!rcoll_stream_idle(&to->stream) && write_frame(to))
+        moved = true;
+    to->flushing = false;
+    rcoll_list_remove(&to->backlog);
+    if (!rcoll_stream_idle(&to->stream))
+        rcoll_list_append(&backlogged, &to->backlog);
+    return moved;
+}
+
+static void shm_send(int peer, struct rcoll_outgoing *outgoing)
+{
+    struct neighbour *to = neighbour_of(peer);
+    if (outgoing->offered || outgoing->bytes > CELL_DATA || !rcoll_stream_idle(&to->stream) ||
+        !has_room(to, false)) {
+        rcoll_stream_send(&to->stream, outgoing);
+        flush(to);
+        return;
+    }
+    struct cell *cell = &to->out->cells[to->written % CELLS];
+    if (outgoing->bytes)
+        memcpy(cell->data, outgoing->data, outgoing->bytes);
+    cell->kind = RCOLL_FRAME_EAGER;
+    cell->length = (uint32_t)outgoing->bytes;
+    cell->envelope = outgoing->envelope;
+    post(to, cell, 0);
+    outgoing->done(outgoing, RCOLL_OK);
+}
+
+/* ---- Receiving ---- */
+
+/* A refusal may begin at any time, with a new seccomp filter for one; the chunks then take over. */
+static bool copy_across(struct neighbour *from, uint64_t address, const struct rcoll_sink *sink)
+{
+    for (size_t done = 0; from->pid > 0 && done < sink->bytes;) {
+        struct iovec here = {(char *)sink->buffer + done, sink->bytes - done};
+        struct iovec there = {(void *)(uintptr_t)(address + done), sink->bytes - done};
+        ssize_t copied = process_vm_readv(from->pid, &here, 1, &there, 1, 0);
+        if (copied <= 0)
+            from->pid = 0;
+        done += (size_t)copied;
+    }
+    return from->pid > 0;
+}
+
+static void shm_fetch(int peer, struct rcoll_offer offer, struct rcoll_sink *sink)
+{
+    struct neighbour *from = neighbour_of(peer);
+    bool taken = !sink->consume && copy_across(from, offer.address, sink);
+    rcoll_stream_fetch(&from->stream, offer, sink, taken);
+    flush(from);
+}
+
+static void lose(struct neighbour *neighbour, const char *reason)
+{
+    neighbour->lost = true;
+    rcoll_list_remove(&neighbour->backlog);
+    upcalls->lost(neighbour->stream.peer, reason);
+    rcoll_stream_fail(&neighbour->stream);
+}
+
+static bool read_cell(struct neighbour *from, const struct cell *cell)
+{
+    struct rcoll_stream *stream = &from->stream;
+    struct rcoll_frame frame = {.kind = cell->kind, .envelope = cell->envelope, .length = cell->length};
+    if (!rcoll_frame_has_data(frame.kind)) {
+        frame.offer = cell->control.offer;
+        frame.length = cell->control.length;
+        bool sensible = rcoll_stream_accept(stream, &frame, upcalls);
+        flush(from);
+        return sensible;
+    }
+    if (frame.kind != RCOLL_FRAME_EAGER)
+        frame.length = rcoll_stream_awaited(stream);
+    frame.bytes = (uint32_t)rcoll_min(frame.length, cell->chunk ? CHUNK_BYTES : CELL_DATA);
+    if (!rcoll_stream_accept(stream, &frame, upcalls))
+        return false;
+    if (stream->sink)
+        rcoll_sink_put(stream->sink, stream->received,
+                       cell->chunk ? chunk_at(from->seat, cell->chunk) : cell->data, frame.bytes);
+    rcoll_stream_filled(stream, frame.bytes);
+    return true;
+}
+
+/* Takes one cell. Looking at the next would cost a cache miss before the caller can go on. */
+static bool read_lane(struct neighbour *from)
+{
+    const struct cell *cell = &from->in->cells[from->read % CELLS];
+    /* Acquire: pairs with post. */
+    if (atomic_load_explicit(&cell->stamp, memory_order_acquire) != (uint16_t)(from->read + 1) || from->lost)
+        return false;
+    if (!read_cell(from, cell))
+        lose(from, "wrote nonsense into shared memory");
+    /* Release: the sender may now reuse the cell and its chunk. */
+    atomic_store_explicit(&from->in->consumed, ++from->read, memory_order_release);
+    rcoll_segment_wake(from->seat);
+    return true;
+}
+
+static bool read_rung_lanes(void)
+{
+    bool moved = false;
+    for (int word = 0; word < rcoll_segment.words; word++) {
+        _Atomic uint64_t *bell = &doorbell(rcoll_segment.seat)[word];
+        /* Relaxed: only a hint of where to look. */
+        uint64_t rung = atomic_load_explicit(bell, memory_order_relaxed);
+        uint64_t quiet = 0;
+        int count = 0;
+        for (; rung; rung &= rung - 1, count++) {
+            if (read_lane(&neighbours[word * RCOLL_WORD_BITS + __builtin_ctzll(rung)]))
+                moved = true;
+            else
+                quiet |= rung & -rung;
+        }
+        if (count <= WATCHED_LANES || !quiet)
+            continue;
+        /* Sequentially consistent: stop watching first, then look again for what came meanwhile. */
+        atomic_fetch_and(bell, ~quiet);
+        for (; quiet; quiet &= quiet - 1)
+            while (read_lane(&neighbours[word * RCOLL_WORD_BITS + __builtin_ctzll(quiet)]))
+                moved = true;
+    }
+    return moved;
+}
+
+/* A sender that saw its bell still set just as it was cleared has not rung. A lane that was never
+ * used cannot be in that state, and looking at it would only bring its page into being. */
+static bool sweep(int seat)
+{
+    bool moved = false;
+    while (neighbours[seat].read != 0 && read_lane(&neighbours[seat]))
+        moved = true;
+    return moved;
+}
+
+static bool shm_poll(void)
+{
+    bool moved = read_rung_lanes();
+    if (!moved && rcoll_segment.seats > WATCHED_LANES + 1) {
+        swept = swept + 1 < rcoll_segment.seats ? swept + 1 : 0;
+        moved = sweep(swept);
+    }
+    /* One at a time, since a flush may reorder the list. */
+    if (!rcoll_list_empty(&backlogged))
+        moved |= flush(RCOLL_OWNER(backlogged.next, struct neighbour, backlog));
+    return moved;
+}
+
+static int shm_arm(void)
+{
+    int alarm = rcoll_segment_arm();
+    /* The caller's last poll tries only one lane of each kind. */
+    for (int seat = 0; seat < rcoll_segment.seats; seat++)
+        if (sweep(seat) || (!rcoll_list_empty(&neighbours[seat].backlog) && flush(&neighbours[seat])))
+            rcoll_segment_wake(rcoll_segment.seat);
+    return alarm;
+}
+
+static void shm_tick(void)
+{
+    for (int seat = 0; seat < rcoll_segment.seats; seat++) {
+        struct neighbour *neighbour = &neighbours[seat];
+        if (seat == rcoll_segment.seat || neighbour->lost || rcoll_segment_occupant(seat) >= 0)
+            continue;
+        while (read_lane(neighbour)) {
+        }
+        if (!neighbour->lost)
+            lose(neighbour, "ended without finalizing");
+    }
+}
+
+/* ---- Setting up ---- */
+
+static int shm_listen(const struct rcoll_upcalls *calls, struct rcoll_card *card)
+{
+    upcalls = calls;
+    return rcoll_segment_listen(card);
+}
+
+static int attach(const struct rcoll_card *cards)
+{
+    size_t seats = (size_t)rcoll_segment.seats;
+    doorbell_bytes = rcoll_round_up((size_t)rcoll_segment.words * sizeof(uint64_t), RCOLL_APART);
+    doorbells_offset = rcoll_segment_reserve(seats * doorbell_bytes);
+    size_t lanes_offset = rcoll_segment_reserve(seats * seats * sizeof(struct lane));
+    pools_offset = rcoll_segment_reserve(seats * CHUNKS * CHUNK_BYTES);
+    rcoll_boards_reserve();
+    neighbours = calloc(seats, sizeof *neighbours);
+    int rc = neighbours ? rcoll_segment_attach(cards) : rcoll_out_of_memory();
+    if (rc < 0)
+        return rc;
+
+    struct lane *lanes = (struct lane *)(rcoll_segment.base + lanes_offset);
+    for (int seat = 0; seat < rcoll_segment.seats; seat++) {
+        struct neighbour *neighbour = &neighbours[seat];
+        neighbour->seat = seat;
+        neighbour->out = &lanes[(size_t)seat * seats + (size_t)rcoll_segment.seat];
+        neighbour->in = &lanes[(size_t)rcoll_segment.seat * seats + (size_t)seat];
+        neighbour->pid = rcoll_settings.cross_memory ? rcoll_segment_occupant(seat) : 0;
+        rcoll_list_init(&neighbour->backlog);
+        rcoll_stream_init(&neighbour->stream, rcoll_segment.rank_at[seat]);
+    }
+    rcoll_list_init(&backlogged);
+    for (free_chunk_count = 0; free_chunk_count < CHUNKS; free_chunk_count++)
+        free_chunks[free_chunk_count] = (uint8_t)(CHUNKS - free_chunk_count);
+    return RCOLL_OK;
+}
+
+static int shm_connect(const struct rcoll_card *cards, bool *reach)
+{
+    int rc = rcoll_segment_survey();
+    if (rc == RCOLL_OK && rcoll_segment.seats > 1)
+        rc = attach(cards);
+    for (int peer = 0; peer < rcoll_job.size; peer++)
+        reach[peer] = reach[peer] && rc == RCOLL_OK && rcoll_segment.seat_of[peer] >= 0;
+    return rc;
+}
+
+static void shm_close(void)
+{
+    free(neighbours);
+    neighbours = NULL;
+    rcoll_segment_close();
+}
+
+static size_t shm_eager_limit(void)
+{
+    return EAGER_LIMIT;
+}
+
+const struct rcoll_transport rcoll_transport_shm = {
+    .name = "shm",
+    .open = shm_listen,
+    .connect = shm_connect,
+    .close = shm_close,
+    .eager_limit = shm_eager_limit,
+    .send = shm_send,
+    .fetch = shm_fetch,
+    .poll = shm_poll,
+    .tick = shm_tick,
+    .arm = shm_arm,
+    .disarm = rcoll_segment_disarm,
+};

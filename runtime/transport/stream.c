@@ -1,0 +1,186 @@
+#include "runtime/transport/stream.h"
+
+#include "rcoll.h"
+
+/* The uses of `state` in outgoings and sinks. */
+enum { NEXT_KIND, POSITION, END, OFFER_ID };
+
+static struct rcoll_outgoing *first_outgoing(const struct rcoll_link *list)
+{
+    return RCOLL_OWNER(list->next, struct rcoll_outgoing, link);
+}
+
+static struct rcoll_sink *first_sink(const struct rcoll_link *list)
+{
+    return RCOLL_OWNER(list->next, struct rcoll_sink, link);
+}
+
+void rcoll_stream_init(struct rcoll_stream *stream, int peer)
+{
+    *stream = (struct rcoll_stream){.peer = peer};
+    rcoll_list_init(&stream->sending);
+    rcoll_list_init(&stream->offered);
+    rcoll_list_init(&stream->asking);
+    rcoll_list_init(&stream->fetching);
+}
+
+static void queue(struct rcoll_stream *stream, struct rcoll_outgoing *outgoing, uint32_t kind, size_t bytes)
+{
+    outgoing->state[NEXT_KIND] = kind;
+    outgoing->state[POSITION] = 0;
+    outgoing->state[END] = bytes;
+    rcoll_list_append(&stream->sending, &outgoing->link);
+}
+
+void rcoll_stream_send(struct rcoll_stream *stream, struct rcoll_outgoing *outgoing)
+{
+    queue(stream, outgoing, outgoing->offered ? RCOLL_FRAME_OFFER : RCOLL_FRAME_EAGER, outgoing->bytes);
+}
+
+void rcoll_stream_fetch(struct rcoll_stream *stream, struct rcoll_offer offer, struct rcoll_sink *sink,
+                        bool taken)
+{
+    sink->state[NEXT_KIND] = taken || sink->bytes == 0 ? RCOLL_FRAME_TAKEN : RCOLL_FRAME_FETCH;
+    sink->state[OFFER_ID] = offer.id;
+    rcoll_list_append(&stream->asking, &sink->link);
+}
+
+const void *rcoll_stream_next(const struct rcoll_stream *stream, struct rcoll_frame *frame)
+{
+    /* Requests go between fragments, so that a long send does not hold up the other direction. */
+    if (!rcoll_list_empty(&stream->asking)) {
+        const struct rcoll_sink *sink = first_sink(&stream->asking);
+        *frame = (struct rcoll_frame){.kind = (uint32_t)sink->state[NEXT_KIND],
+                                      .offer.id = sink->state[OFFER_ID],
+                                      .length = sink->bytes};
+        return NULL;
+    }
+    const struct rcoll_outgoing *outgoing = first_outgoing(&stream->sending);
+    *frame = (struct rcoll_frame){
+        .kind = (uint32_t)outgoing->state[NEXT_KIND],
+        .envelope = outgoing->envelope,
+        .offer = {.id = (uintptr_t)outgoing, .address = (uintptr_t)outgoing->data},
+        .length = outgoing->state[END] - outgoing->state[POSITION],
+    };
+    return frame->length ? (const char *)outgoing->data + outgoing->state[POSITION] : NULL;
+}
+
+void rcoll_stream_written(struct rcoll_stream *stream, const struct rcoll_frame *frame)
+{
+    if (frame->kind == RCOLL_FRAME_FETCH || frame->kind == RCOLL_FRAME_TAKEN) {
+        struct rcoll_sink *sink = first_sink(&stream->asking);
+        rcoll_list_remove(&sink->link);
+        if (frame->kind == RCOLL_FRAME_FETCH)
+            rcoll_list_append(&stream->fetching, &sink->link);
+        else
+            sink->done(sink, RCOLL_OK);
+        return;
+    }
+    struct rcoll_outgoing *outgoing = first_outgoing(&stream->sending);
+    outgoing->state[NEXT_KIND] = RCOLL_FRAME_MORE;
+    outgoing->state[POSITION] += frame->bytes;
+    if (frame->kind == RCOLL_FRAME_OFFER) {
+        rcoll_list_remove(&outgoing->link);
+        rcoll_list_append(&stream->offered, &outgoing->link);
+    } else if (outgoing->state[POSITION] == outgoing->state[END]) {
+        rcoll_list_remove(&outgoing->link);
+        outgoing->done(outgoing, RCOLL_OK);
+    }
+}
+
+/* The id comes from the peer, so it is looked up and never followed. */
+static bool answer(struct rcoll_stream *stream, const struct rcoll_frame *frame)
+{
+    RCOLL_EACH (outgoing, &stream->offered, struct rcoll_outgoing, link) {
+        if ((uintptr_t)outgoing != frame->offer.id || frame->length > outgoing->bytes)
+            continue;
+        rcoll_list_remove(&outgoing->link);
+        if (frame->kind == RCOLL_FRAME_FETCH)
+            queue(stream, outgoing, RCOLL_FRAME_DATA, frame->length);
+        else
+            outgoing->done(outgoing, RCOLL_OK);
+        return true;
+    }
+    return false;
+}
+
+size_t rcoll_stream_awaited(const struct rcoll_stream *stream)
+{
+    if (stream->received != stream->expected || rcoll_list_empty(&stream->fetching))
+        return stream->expected - stream->received;
+    return first_sink(&stream->fetching)->bytes;
+}
+
+static bool begin_data(struct rcoll_stream *stream, const struct rcoll_frame *frame,
+                       const struct rcoll_upcalls *upcalls)
+{
+    if (stream->received != stream->expected)
+        return false;
+    if (frame->kind == RCOLL_FRAME_EAGER) {
+        stream->sink = upcalls->arrived(stream->peer, &frame->envelope, frame->length);
+    } else {
+        if (rcoll_list_empty(&stream->fetching) || first_sink(&stream->fetching)->bytes != frame->length)
+            return false;
+        stream->sink = first_sink(&stream->fetching);
+        rcoll_list_remove(&stream->sink->link);
+    }
+    stream->received = 0;
+    stream->expected = frame->length;
+    return true;
+}
+
+bool rcoll_stream_accept(struct rcoll_stream *stream, const struct rcoll_frame *frame,
+                         const struct rcoll_upcalls *upcalls)
+{
+    if (frame->bytes > (rcoll_frame_has_data(frame->kind) ? frame->length : 0) ||
+        (frame->bytes < frame->length && frame->bytes % RCOLL_FRAGMENT_UNIT != 0))
+        return false;
+    switch (frame->kind) {
+    case RCOLL_FRAME_EAGER:
+    case RCOLL_FRAME_DATA: return begin_data(stream, frame, upcalls);
+    case RCOLL_FRAME_MORE: return frame->length == stream->expected - stream->received;
+    case RCOLL_FRAME_OFFER:
+        upcalls->offered(stream->peer, &frame->envelope, frame->length, frame->offer);
+        return true;
+    case RCOLL_FRAME_FETCH:
+    case RCOLL_FRAME_TAKEN: return answer(stream, frame);
+    default: return false;
+    }
+}
+
+void rcoll_stream_filled(struct rcoll_stream *stream, size_t bytes)
+{
+    struct rcoll_sink *sink = stream->sink;
+    stream->received += bytes;
+    if (sink && stream->received == stream->expected) {
+        stream->sink = NULL;
+        sink->done(sink, RCOLL_OK);
+    }
+}
+
+static void fail_outgoings(struct rcoll_link *list)
+{
+    RCOLL_EACH (outgoing, list, struct rcoll_outgoing, link) {
+        rcoll_list_remove(&outgoing->link);
+        outgoing->done(outgoing, RCOLL_ERR_PEER);
+    }
+}
+
+static void fail_sinks(struct rcoll_link *list)
+{
+    RCOLL_EACH (sink, list, struct rcoll_sink, link) {
+        rcoll_list_remove(&sink->link);
+        sink->done(sink, RCOLL_ERR_PEER);
+    }
+}
+
+void rcoll_stream_fail(struct rcoll_stream *stream)
+{
+    if (stream->sink)
+        rcoll_list_append(&stream->fetching, &stream->sink->link);
+    stream->sink = NULL;
+    fail_sinks(&stream->fetching);
+    fail_sinks(&stream->asking);
+    fail_outgoings(&stream->sending);
+    fail_outgoings(&stream->offered);
+}

@@ -1,0 +1,64 @@
+/* Eager and offered messages over any ordered pipe of frames. Shared memory and TCP differ only in
+ * how they carry a frame and its fragment of data. */
+#pragma once
+
+#include "runtime/transport/transport.h"
+
+enum rcoll_frame_kind {
+    RCOLL_FRAME_EAGER, /* an envelope, and the start of `length` bytes */
+    RCOLL_FRAME_OFFER, /* an envelope, for `length` bytes that stay behind */
+    RCOLL_FRAME_FETCH, /* asks for `length` bytes of an offer */
+    RCOLL_FRAME_TAKEN, /* the receiver needs nothing more of an offer */
+    RCOLL_FRAME_DATA,  /* the start of the answer to the oldest fetch */
+    RCOLL_FRAME_MORE,  /* continues the latest EAGER or DATA; `length` is what remains */
+};
+
+struct rcoll_frame {
+    struct rcoll_envelope envelope;
+    struct rcoll_offer offer;
+    uint64_t length;
+    uint32_t kind;
+    uint32_t bytes; /* of the fragment that comes with this frame */
+};
+
+/* Both directions between this rank and one peer. */
+struct rcoll_stream {
+    int peer;
+    struct rcoll_link sending;  /* outgoings with frames to write */
+    struct rcoll_link offered;  /* outgoings that wait to be fetched */
+    struct rcoll_link asking;   /* sinks whose FETCH or TAKEN is not written yet */
+    struct rcoll_link fetching; /* sinks that wait for their DATA */
+    struct rcoll_sink *sink;    /* of the data that is arriving; NULL drops it */
+    size_t received, expected;
+};
+
+static inline bool rcoll_frame_has_data(uint32_t kind)
+{
+    return kind == RCOLL_FRAME_EAGER || kind >= RCOLL_FRAME_DATA;
+}
+
+static inline bool rcoll_stream_idle(const struct rcoll_stream *stream)
+{
+    return rcoll_list_empty(&stream->sending) && rcoll_list_empty(&stream->asking);
+}
+
+void rcoll_stream_init(struct rcoll_stream *stream, int peer);
+void rcoll_stream_send(struct rcoll_stream *stream, struct rcoll_outgoing *outgoing);
+/* `taken` says that the sink has been filled by other means. */
+void rcoll_stream_fetch(struct rcoll_stream *stream, struct rcoll_offer offer, struct rcoll_sink *sink,
+                        bool taken);
+/* Ends everything that the stream holds with RCOLL_ERR_PEER. */
+void rcoll_stream_fail(struct rcoll_stream *stream);
+
+/* Describes the next frame of a stream that is not idle, and returns its data. The transport sets
+ * frame->bytes, writes the frame, and then calls rcoll_stream_written. */
+const void *rcoll_stream_next(const struct rcoll_stream *stream, struct rcoll_frame *frame);
+void rcoll_stream_written(struct rcoll_stream *stream, const struct rcoll_frame *frame);
+
+/* Returns false for a frame that makes no sense here. If the frame has data, the transport then puts
+ * it in stream->sink at stream->received, and reports each part, an empty one too, with _filled. */
+bool rcoll_stream_accept(struct rcoll_stream *stream, const struct rcoll_frame *frame,
+                         const struct rcoll_upcalls *upcalls);
+void rcoll_stream_filled(struct rcoll_stream *stream, size_t bytes);
+/* The `length` that the next DATA or MORE frame must have. */
+size_t rcoll_stream_awaited(const struct rcoll_stream *stream);
