@@ -58,7 +58,7 @@ typedef enum rcoll_type {
 } rcoll_type;
 
 /* Integers wrap. Min and max give NaN if any operand is NaN, and put -0 below +0. Of equal values,
- * minloc and maxloc keep the lower location. */
+ * minloc and maxloc keep the lower location. A NaN result is always the same quiet NaN. */
 typedef struct rcoll_op rcoll_op;
 #define RCOLL_SUM ((rcoll_op *)1)
 #define RCOLL_PROD ((rcoll_op *)2)

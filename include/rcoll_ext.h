@@ -148,6 +148,14 @@ typedef struct rcoll_call {
 /* `call` and its arrays are copied. A blocking call ignores `request`. */
 int rcoll_submit(const rcoll_call *call, rcoll_comm *comm, rcoll_form form, rcoll_request **request);
 
+/* The names of a collective's algorithms, by index from 0; NULL past the last. */
+const char *rcoll_algorithm(rcoll_collective collective, size_t index);
+/* As RCOLL_ALGORITHM, for one communicator. All its ranks must choose alike; NULL undoes the choice. */
+int rcoll_comm_set_algorithm(rcoll_comm *comm, rcoll_collective collective, const char *name);
+/* Which algorithm a call would use now, and its place in a tuning table. Nothing is sent. */
+int rcoll_explain(const rcoll_call *call, rcoll_comm *comm, rcoll_form form, const char **algorithm,
+                  const char **place);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -1,0 +1,50 @@
+/* Each algorithm appends one rank's steps for a task to a plan.
+ *
+ * Its file opens with the idea and the cost: p ranks, n bytes, L = ceil(log2 p), f = (p - 1) / p.
+ * Rounds are the longest chain of messages, and bytes are the most that any rank sends. */
+#pragma once
+
+#include "collectives/plan/plan.h"
+
+/* A collective among a team. Variable-count forms appear as the plain ones, with listed blocks. */
+struct rcoll_task {
+    rcoll_collective collective;
+    struct rcoll_team team;
+    struct rcoll_blocks input, output; /* a broadcast's data is its output */
+    int root;                          /* an index in the team */
+    size_t block_bytes;                /* of the longest block, or of all the data if it has no blocks */
+    bool counts_are_local;             /* block_bytes is unknown, so only `direct` can run */
+    bool on_board;                     /* the team is all of a board's ranks */
+    const rcoll_neighbors *neighbors;
+};
+
+typedef void rcoll_builder(struct rcoll_plan *plan, const struct rcoll_task *task);
+
+rcoll_builder rcoll_direct, rcoll_grouped, rcoll_sliced, rcoll_sliced_scan, rcoll_doubling,
+    rcoll_doubling_scan, rcoll_halving, rcoll_dissemination, rcoll_binomial_bcast, rcoll_binomial_gather,
+    rcoll_binomial_scatter, rcoll_tree_reduce, rcoll_tree_reduce_scatter, rcoll_bruck_allgather,
+    rcoll_bruck_alltoall, rcoll_ring_allgather, rcoll_ring_allreduce, rcoll_chain, rcoll_two_level_bcast,
+    rcoll_two_level_allgather, rcoll_two_level_reduction, rcoll_sparse;
+
+/* Builds a task that is part of a larger one, with the algorithm that the table selects for it. */
+rcoll_builder rcoll_build_part;
+
+/* The groups that a two-level algorithm would use, or NULL if two levels make no sense here. */
+const struct rcoll_partition *rcoll_two_levels(const struct rcoll_scene *scene, rcoll_collective collective);
+
+/* The index-th member of every group. */
+struct rcoll_team rcoll_team_across(struct rcoll_plan *plan, const struct rcoll_partition *groups, int index);
+
+static inline struct rcoll_team rcoll_root_team(const struct rcoll_task *task)
+{
+    return rcoll_subteam(&task->team, task->root, 1);
+}
+
+/* Copies a span so that each byte lands `shift` bytes later, wrapping round. */
+static inline void rcoll_plan_rotate(struct rcoll_plan *plan, struct rcoll_span to, struct rcoll_span from,
+                                     size_t shift)
+{
+    size_t rest = from.bytes - shift;
+    rcoll_plan_copy(plan, rcoll_part(to, shift, rest), rcoll_part(from, 0, rest));
+    rcoll_plan_copy(plan, rcoll_part(to, 0, shift), rcoll_part(from, rest, shift));
+}

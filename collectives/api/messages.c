@@ -1,0 +1,322 @@
+#include "collectives/api/api.h"
+
+static void sent(struct rcoll_outgoing *outgoing, int result)
+{
+    rcoll_request *request = RCOLL_OWNER(outgoing, rcoll_request, outgoing);
+    if (result < 0)
+        rcoll_give_up_on(request->comm, request->transfer.rank);
+    rcoll_request_end(request, result);
+}
+
+static void received(struct rcoll_sink *sink, int result)
+{
+    rcoll_request *request = RCOLL_OWNER(sink, rcoll_request, receive.sink);
+    if (result < 0 && !request->comm->channel.failure)
+        rcoll_channel_fail(&request->comm->channel, rcoll_peer_error(request->receive.peer));
+    rcoll_request_end(
+        request, result == RCOLL_OK && request->receive.length > sink->bytes ? RCOLL_ERR_TRUNCATED : result);
+}
+
+static struct rcoll_envelope envelope_for(const rcoll_comm *comm, int tag, uint32_t purpose)
+{
+    return (struct rcoll_envelope){.context = comm->channel.context,
+                                   .tag = tag,
+                                   .rank = comm->rank,
+                                   .ordinal = purpose,
+                                   .kind = purpose ? RCOLL_KIND_SETUP : RCOLL_KIND_MESSAGE};
+}
+
+static int peer_of(const rcoll_comm *comm, int rank)
+{
+    return rank == RCOLL_ANY_SOURCE ? rank : comm->channel.members[rank];
+}
+
+static struct rcoll_receive *prepare_receive(rcoll_request *request)
+{
+    const struct rcoll_transfer *transfer = &request->transfer;
+    struct rcoll_receive *receive = &request->receive;
+    receive->sink.buffer = transfer->data;
+    receive->sink.bytes = transfer->bytes;
+    receive->sink.consume = NULL;
+    receive->sink.region = NULL;
+    receive->sink.done = received;
+    receive->envelope = envelope_for(request->comm, transfer->tag, transfer->purpose);
+    receive->channel = &request->comm->channel;
+    receive->peer = peer_of(request->comm, transfer->rank);
+    rcoll_list_init(&receive->link);
+    return receive;
+}
+
+void rcoll_transfer_begin(rcoll_request *request)
+{
+    if (request->kind == RCOLL_REQUEST_RECEIVE) {
+        rcoll_receive_post(prepare_receive(request));
+        return;
+    }
+    const struct rcoll_transfer *transfer = &request->transfer;
+    struct rcoll_outgoing *outgoing = &request->outgoing;
+    outgoing->envelope = envelope_for(request->comm, transfer->tag, transfer->purpose);
+    outgoing->data = transfer->data;
+    outgoing->bytes = transfer->bytes;
+    outgoing->offered = transfer->synchronous;
+    outgoing->region = NULL;
+    outgoing->done = sent;
+    rcoll_peer_send(peer_of(request->comm, transfer->rank), outgoing);
+}
+
+bool rcoll_senders_gone(const rcoll_comm *comm, int from)
+{
+    if (from != RCOLL_ANY_SOURCE)
+        return rcoll_peers[peer_of(comm, from)].state != RCOLL_PEER_PRESENT;
+    /* Another thread of this rank may yet send. */
+    if (rcoll_progress_state.threaded || comm->channel.size == 1 ||
+        rcoll_absent_peers < comm->channel.size - 1)
+        return false;
+    for (int rank = 0; rank < comm->channel.size; rank++)
+        if (rank != comm->rank && rcoll_peers[peer_of(comm, rank)].state == RCOLL_PEER_PRESENT)
+            return false;
+    return true;
+}
+
+void rcoll_give_up_on(rcoll_comm *comm, int from)
+{
+    int rank = from == RCOLL_ANY_SOURCE ? comm->rank == 0 : from;
+    rcoll_channel_fail(&comm->channel, rcoll_peer_error(peer_of(comm, rank)));
+}
+
+static void begin_on_stack(rcoll_request *request, enum rcoll_request_kind kind, rcoll_comm *comm,
+                           struct rcoll_transfer transfer)
+{
+    rcoll_request_init(request, kind, comm);
+    request->transfer = transfer;
+    rcoll_request_begin(request);
+}
+
+static int transfer_and_wait(enum rcoll_request_kind kind, rcoll_comm *comm, struct rcoll_transfer transfer,
+                             rcoll_status *status)
+{
+    rcoll_request request;
+    begin_on_stack(&request, kind, comm, transfer);
+    return rcoll_request_await(&request, status);
+}
+
+int rcoll_setup_send(rcoll_comm *comm, enum rcoll_purpose purpose, int to, int tag, const void *data,
+                     size_t bytes)
+{
+    return transfer_and_wait(RCOLL_REQUEST_SEND, comm,
+                             (struct rcoll_transfer){(void *)data, bytes, to, tag, purpose, false}, NULL);
+}
+
+int rcoll_setup_recv(rcoll_comm *comm, enum rcoll_purpose purpose, int from, int tag, void *data,
+                     size_t bytes)
+{
+    return transfer_and_wait(RCOLL_REQUEST_RECEIVE, comm,
+                             (struct rcoll_transfer){data, bytes, from, tag, purpose, false}, NULL);
+}
+
+/* ---- Sends and receives ---- */
+
+static inline int check_address(enum rcoll_request_kind kind, const rcoll_comm *comm, int rank, int tag)
+{
+    bool receiving = kind == RCOLL_REQUEST_RECEIVE;
+    int rc = rcoll_check_comm(comm);
+    if (rc == RCOLL_OK && !(receiving && rank == RCOLL_ANY_SOURCE))
+        rc = rcoll_check_rank(comm, receiving ? "source" : "destination", rank);
+    if (rc == RCOLL_OK && tag < 0 && !(receiving && tag == RCOLL_ANY_TAG))
+        rc = rcoll_fail(RCOLL_ERR_ARGUMENT, "the tag is %d, but must not be negative", tag);
+    return rc;
+}
+
+static inline int describe(enum rcoll_request_kind kind, const void *data, size_t count, rcoll_type type,
+                           int rank, int tag, const rcoll_comm *comm, struct rcoll_transfer *transfer)
+{
+    *transfer = (struct rcoll_transfer){.data = (void *)data, .rank = rank, .tag = tag};
+    int rc = check_address(kind, comm, rank, tag);
+    if (rc == RCOLL_OK)
+        rc = rcoll_count_bytes(count, type, &transfer->bytes);
+    return rc == RCOLL_OK && count ? rcoll_check_given(data, "data") : rc;
+}
+
+enum mode { SEND, SYNCHRONOUS_SEND, RECEIVE };
+
+static inline int submit(enum mode mode, rcoll_form form, const void *data, size_t count, rcoll_type type,
+                         int rank, int tag, rcoll_comm *comm, rcoll_status *status, rcoll_request **handle)
+{
+    enum rcoll_request_kind kind = mode == RECEIVE ? RCOLL_REQUEST_RECEIVE : RCOLL_REQUEST_SEND;
+    struct rcoll_transfer transfer;
+    int rc = describe(kind, data, count, type, rank, tag, comm, &transfer);
+    if (rc < 0 || (form != RCOLL_BLOCKING && (rc = rcoll_check_given((void *)handle, "request")) < 0))
+        return rc;
+    transfer.synchronous = mode == SYNCHRONOUS_SEND;
+    rcoll_enter();
+    if (form == RCOLL_BLOCKING)
+        return rcoll_leave(transfer_and_wait(kind, comm, transfer, status));
+
+    rcoll_request *request = rcoll_request_new(kind, comm);
+    if (!request)
+        return rcoll_leave(rcoll_out_of_memory());
+    request->transfer = transfer;
+    request->persistent = form == RCOLL_PERSISTENT;
+    if (!request->persistent)
+        rcoll_request_begin(request);
+    *handle = request;
+    return rcoll_leave(RCOLL_OK);
+}
+
+#define SEND_FORMS(name, mode)                                                                            \
+    int rcoll_##name(const void *data, size_t count, rcoll_type type, int to, int tag, rcoll_comm *comm)  \
+    {                                                                                                     \
+        return submit(mode, RCOLL_BLOCKING, data, count, type, to, tag, comm, NULL, NULL);                \
+    }                                                                                                     \
+    int rcoll_i##name(const void *data, size_t count, rcoll_type type, int to, int tag, rcoll_comm *comm, \
+                      rcoll_request **request)                                                            \
+    {                                                                                                     \
+        return submit(mode, RCOLL_NONBLOCKING, data, count, type, to, tag, comm, NULL, request);          \
+    }                                                                                                     \
+    int rcoll_##name##_init(const void *data, size_t count, rcoll_type type, int to, int tag,             \
+                            rcoll_comm *comm, rcoll_request **request)                                    \
+    {                                                                                                     \
+        return submit(mode, RCOLL_PERSISTENT, data, count, type, to, tag, comm, NULL, request);           \
+    }
+
+SEND_FORMS(send, SEND)
+SEND_FORMS(ssend, SYNCHRONOUS_SEND)
+
+int rcoll_recv(void *data, size_t count, rcoll_type type, int from, int tag, rcoll_comm *comm,
+               rcoll_status *status)
+{
+    return submit(RECEIVE, RCOLL_BLOCKING, data, count, type, from, tag, comm, status, NULL);
+}
+
+int rcoll_irecv(void *data, size_t count, rcoll_type type, int from, int tag, rcoll_comm *comm,
+                rcoll_request **request)
+{
+    return submit(RECEIVE, RCOLL_NONBLOCKING, data, count, type, from, tag, comm, NULL, request);
+}
+
+int rcoll_recv_init(void *data, size_t count, rcoll_type type, int from, int tag, rcoll_comm *comm,
+                    rcoll_request **request)
+{
+    return submit(RECEIVE, RCOLL_PERSISTENT, data, count, type, from, tag, comm, NULL, request);
+}
+
+int rcoll_sendrecv(const void *input, size_t input_bytes, int to, int send_tag, void *output,
+                   size_t output_bytes, int from, int recv_tag, rcoll_comm *comm, rcoll_status *status)
+{
+    struct rcoll_transfer out;
+    struct rcoll_transfer in;
+    int rc = describe(RCOLL_REQUEST_SEND, input, input_bytes, RCOLL_BYTE, to, send_tag, comm, &out);
+    if (rc < 0 || (rc = describe(RCOLL_REQUEST_RECEIVE, output, output_bytes, RCOLL_BYTE, from, recv_tag,
+                                 comm, &in)) < 0)
+        return rc;
+    rcoll_request send;
+    rcoll_request receive;
+    rcoll_enter();
+    /* Nothing is polled in between, so the answer still finds its receive posted. */
+    begin_on_stack(&send, RCOLL_REQUEST_SEND, comm, out);
+    begin_on_stack(&receive, RCOLL_REQUEST_RECEIVE, comm, in);
+    int send_result = rcoll_request_await(&send, NULL);
+    rc = rcoll_request_await(&receive, status);
+    return rcoll_leave(rc < 0 ? rc : send_result);
+}
+
+/* ---- Probes ---- */
+
+struct search {
+    rcoll_comm *comm;
+    int from;
+    struct rcoll_envelope wanted;
+    struct rcoll_message *found;
+};
+
+static bool look(struct search *search)
+{
+    search->found = rcoll_message_find(peer_of(search->comm, search->from), &search->wanted);
+    return search->found || search->comm->channel.failure;
+}
+
+static bool search_is_over(void *subject)
+{
+    struct search *search = subject;
+    if (!look(search) && rcoll_senders_gone(search->comm, search->from))
+        rcoll_give_up_on(search->comm, search->from);
+    return search->found || search->comm->channel.failure;
+}
+
+static int probe(int from, int tag, rcoll_comm *comm, bool waits, bool takes, rcoll_message **message,
+                 rcoll_status *status)
+{
+    int rc = check_address(RCOLL_REQUEST_RECEIVE, comm, from, tag);
+    if (rc < 0 || (rc = rcoll_check_given((void *)message, "message")) < 0)
+        return rc;
+    struct search search = {.comm = comm, .from = from, .wanted = envelope_for(comm, tag, 0)};
+    rcoll_enter();
+    if (waits) {
+        rcoll_wait_until(search_is_over, &search);
+    } else if (!look(&search)) {
+        rcoll_poll();
+        look(&search);
+    }
+    rcoll_message *found = *message = search.found;
+    if (!found)
+        return rcoll_leave(comm->channel.failure ? rcoll_channel_error(&comm->channel) : RCOLL_OK);
+    if (status)
+        *status = (rcoll_status){
+            .source = found->envelope.rank, .tag = found->envelope.tag, .bytes = found->length};
+    if (takes) {
+        rcoll_message_detach(found);
+        found->channel = &comm->channel;
+        comm->references++;
+    }
+    return rcoll_leave(RCOLL_OK);
+}
+
+int rcoll_probe(int from, int tag, rcoll_comm *comm, rcoll_status *status)
+{
+    rcoll_message *message;
+    return probe(from, tag, comm, true, false, &message, status);
+}
+
+int rcoll_iprobe(int from, int tag, rcoll_comm *comm, bool *found, rcoll_status *status)
+{
+    rcoll_message *message = NULL;
+    int rc = rcoll_check_given(found, "found");
+    if (rc == RCOLL_OK) {
+        rc = probe(from, tag, comm, false, false, &message, status);
+        *found = message != NULL;
+    }
+    return rc;
+}
+
+int rcoll_mprobe(int from, int tag, rcoll_comm *comm, rcoll_message **message, rcoll_status *status)
+{
+    return probe(from, tag, comm, true, true, message, status);
+}
+
+int rcoll_improbe(int from, int tag, rcoll_comm *comm, rcoll_message **message, rcoll_status *status)
+{
+    return probe(from, tag, comm, false, true, message, status);
+}
+
+int rcoll_imrecv(void *data, size_t count, rcoll_type type, rcoll_message *message, rcoll_request **request)
+{
+    int rc = rcoll_running ? rcoll_check_given(message, "message") : rcoll_unusable(NULL);
+    if (rc < 0 || (rc = rcoll_check_given((void *)request, "request")) < 0)
+        return rc;
+    rcoll_comm *comm = RCOLL_OWNER(message->channel, rcoll_comm, channel);
+    struct rcoll_transfer transfer;
+    if ((rc = describe(RCOLL_REQUEST_RECEIVE, data, count, type, RCOLL_ANY_SOURCE, RCOLL_ANY_TAG, comm,
+                       &transfer)) < 0)
+        return rc;
+    rcoll_enter();
+    rcoll_request *made = rcoll_request_new(RCOLL_REQUEST_RECEIVE, comm);
+    if (!made)
+        return rcoll_leave(rcoll_out_of_memory());
+    rcoll_comm_release(comm); /* the probe's reference */
+    made->transfer = transfer;
+    made->state = RCOLL_REQUEST_RUNNING;
+    made->cancelled = false;
+    rcoll_message_receive(message, prepare_receive(made));
+    *request = made;
+    return rcoll_leave(RCOLL_OK);
+}

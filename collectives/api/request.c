@@ -1,0 +1,345 @@
+#include "collectives/api/api.h"
+
+#include <stdlib.h>
+
+static struct rcoll_link spares = {&spares, &spares};
+static int orphaned_collectives;
+
+rcoll_request *rcoll_request_new(enum rcoll_request_kind kind, rcoll_comm *comm)
+{
+    rcoll_request *request;
+    if (rcoll_list_empty(&spares)) {
+        request = malloc(sizeof *request);
+    } else {
+        request = RCOLL_OWNER(spares.next, rcoll_request, chore.link);
+        rcoll_list_remove(&request->chore.link);
+    }
+    if (request) {
+        rcoll_request_init(request, kind, comm);
+        comm->references++;
+    }
+    return request;
+}
+
+static void dispose(rcoll_request *request)
+{
+    void (*release)(void *) = request->hooks ? request->hooks->release : NULL;
+    void *context = request->context;
+    if (request->kind == RCOLL_REQUEST_COLLECTIVE) {
+        rcoll_run_retire(request->run);
+        orphaned_collectives -= request->orphan;
+    }
+    if (request->creates)
+        rcoll_comm_release(request->creates);
+    rcoll_comm_release(request->comm);
+    rcoll_list_prepend(&spares, &request->chore.link);
+    if (release) {
+        rcoll_unlock();
+        release(context);
+        rcoll_lock();
+    }
+}
+
+/* Also sets the thread's error message. */
+static int outcome(const rcoll_request *request, rcoll_status *status)
+{
+    bool ran = request && request->state != RCOLL_REQUEST_IDLE;
+    const struct rcoll_receive *receive =
+        ran && request->kind == RCOLL_REQUEST_RECEIVE ? &request->receive : NULL;
+    int result = ran ? request->result : RCOLL_OK;
+    if (status) {
+        *status = (rcoll_status){
+            .source = RCOLL_ANY_SOURCE, .tag = RCOLL_ANY_TAG, .cancelled = ran && request->cancelled};
+        if (receive && !request->cancelled && (result == RCOLL_OK || result == RCOLL_ERR_TRUNCATED)) {
+            status->source = receive->envelope.rank;
+            status->tag = receive->envelope.tag;
+            status->bytes = receive->sink.bytes;
+        }
+    }
+    if (receive && result == RCOLL_ERR_TRUNCATED)
+        return rcoll_fail(result, "rank %d sent %zu bytes with tag %d, but the receive has room for %zu",
+                          receive->envelope.rank, receive->length, receive->envelope.tag,
+                          receive->sink.bytes);
+    return result < 0 ? rcoll_channel_error(&request->comm->channel) : RCOLL_OK;
+}
+
+static void call_complete_hook(const rcoll_request *request)
+{
+    if (!request->hooks || !request->hooks->complete)
+        return;
+    rcoll_status status;
+    int result = outcome(request, &status);
+    rcoll_unlock();
+    request->hooks->complete(request->context, result, &status);
+    rcoll_lock();
+}
+
+static void finish(struct rcoll_chore *chore)
+{
+    rcoll_request *request = RCOLL_OWNER(chore, rcoll_request, chore);
+    call_complete_hook(request);
+    request->state = RCOLL_REQUEST_COMPLETE;
+    if (request->orphan)
+        dispose(request);
+}
+
+static void finish_later(rcoll_request *request)
+{
+    request->state = RCOLL_REQUEST_FINISHING;
+    request->chore.run = finish;
+    rcoll_defer(&request->chore);
+}
+
+void rcoll_request_end(rcoll_request *request, int result)
+{
+    request->result = request->comm->channel.failure ? request->comm->channel.failure : result;
+    if (request->hooks || request->orphan)
+        finish_later(request);
+    else
+        request->state = RCOLL_REQUEST_COMPLETE;
+}
+
+static void run_ended(struct rcoll_run *run)
+{
+    run->done = NULL;
+    rcoll_request_end(run->owner, RCOLL_OK);
+}
+
+void rcoll_request_begin(rcoll_request *request)
+{
+    request->state = RCOLL_REQUEST_RUNNING;
+    request->cancelled = false;
+    if (request->comm->channel.failure) {
+        rcoll_request_end(request, RCOLL_OK);
+    } else if (request->kind == RCOLL_REQUEST_COLLECTIVE) {
+        request->run->done = run_ended;
+        request->run->owner = request;
+        rcoll_run_start(request->run);
+    } else {
+        rcoll_transfer_begin(request);
+    }
+}
+
+/* ---- Waiting ---- */
+
+static bool is_pending(const rcoll_request *request)
+{
+    return request && (request->state == RCOLL_REQUEST_RUNNING || request->state == RCOLL_REQUEST_FINISHING);
+}
+
+static bool is_hopeless(const rcoll_request *request)
+{
+    return rcoll_absent_peers > 0 && request->kind == RCOLL_REQUEST_RECEIVE &&
+           request->state == RCOLL_REQUEST_RUNNING && !rcoll_list_empty(&request->receive.link) &&
+           rcoll_senders_gone(request->comm, request->transfer.rank);
+}
+
+static bool is_over(void *subject)
+{
+    rcoll_request *request = subject;
+    if (is_pending(request) && is_hopeless(request))
+        rcoll_give_up_on(request->comm, request->transfer.rank);
+    return !is_pending(request);
+}
+
+int rcoll_request_await(rcoll_request *request, rcoll_status *status)
+{
+    if (is_pending(request))
+        rcoll_wait_until(is_over, request);
+    return outcome(request, status);
+}
+
+static int collect(rcoll_request **handle, rcoll_status *status)
+{
+    rcoll_request *request = *handle;
+    int rc = rcoll_request_await(request, status);
+    if (request && request->persistent) {
+        request->state = RCOLL_REQUEST_IDLE;
+    } else if (request) {
+        *handle = NULL;
+        dispose(request);
+    }
+    return rc;
+}
+
+static int check_handle(const void *handle)
+{
+    return rcoll_running ? rcoll_check_given(handle, "request") : rcoll_unusable(NULL);
+}
+
+int rcoll_wait(rcoll_request **request, rcoll_status *status)
+{
+    int rc = check_handle((void *)request);
+    if (rc < 0)
+        return rc;
+    rcoll_enter();
+    return rcoll_leave(collect(request, status));
+}
+
+int rcoll_test(rcoll_request **request, bool *done, rcoll_status *status)
+{
+    int rc = check_handle((void *)request);
+    if (rc < 0 || (rc = rcoll_check_given(done, "done")) < 0)
+        return rc;
+    rcoll_enter();
+    if (is_pending(*request))
+        rcoll_poll();
+    *done = !is_pending(*request);
+    return rcoll_leave(*done ? collect(request, status) : RCOLL_OK);
+}
+
+int rcoll_peek(const rcoll_request *request, bool *done, rcoll_status *status)
+{
+    int rc = check_handle(done);
+    if (rc < 0)
+        return rc;
+    rcoll_enter();
+    *done = !is_pending(request);
+    return rcoll_leave(*done ? outcome(request, status) : RCOLL_OK);
+}
+
+int rcoll_wait_all(rcoll_request **requests, size_t count, rcoll_status *statuses)
+{
+    int first_error = count ? check_handle((void *)requests) : RCOLL_OK;
+    if (first_error < 0)
+        return first_error;
+    char message[RCOLL_MESSAGE_BYTES];
+    rcoll_enter();
+    for (size_t i = 0; i < count; i++) {
+        int rc = collect(&requests[i], statuses ? &statuses[i] : NULL);
+        if (rc < 0 && first_error == RCOLL_OK) {
+            first_error = rc;
+            snprintf(message, sizeof message, "%s", rcoll_error_message());
+        }
+    }
+    rcoll_leave(RCOLL_OK);
+    return first_error < 0 ? rcoll_fail(first_error, "%s", message) : RCOLL_OK;
+}
+
+struct choice {
+    rcoll_request *const *requests;
+    size_t count, index;
+};
+
+static bool any_complete(void *subject)
+{
+    struct choice *choice = subject;
+    rcoll_request *pending = NULL;
+    bool hope = false;
+    for (choice->index = 0; choice->index < choice->count; choice->index++) {
+        rcoll_request *request = choice->requests[choice->index];
+        if (request && request->state == RCOLL_REQUEST_COMPLETE)
+            return true;
+        if (is_pending(request)) {
+            pending = request;
+            hope = hope || !is_hopeless(request);
+        }
+    }
+    if (pending && !hope)
+        rcoll_give_up_on(pending->comm, pending->transfer.rank);
+    return !pending;
+}
+
+int rcoll_await_any(rcoll_request *const *requests, size_t count, size_t *index)
+{
+    int rc = check_handle(count ? (const void *)requests : index);
+    if (rc < 0 || (rc = rcoll_check_given(index, "index")) < 0)
+        return rc;
+    struct choice choice = {.requests = requests, .count = count};
+    rcoll_enter();
+    rcoll_wait_until(any_complete, &choice);
+    *index = choice.index;
+    return rcoll_leave(RCOLL_OK);
+}
+
+int rcoll_progress(void)
+{
+    if (!rcoll_running)
+        return rcoll_unusable(NULL);
+    rcoll_enter();
+    rcoll_poll();
+    return rcoll_leave(RCOLL_OK);
+}
+
+/* ---- The rest of a request's life ---- */
+
+int rcoll_start(rcoll_request *request)
+{
+    int rc = check_handle(request);
+    if (rc < 0)
+        return rc;
+    rcoll_enter();
+    if (!request->persistent || request->state != RCOLL_REQUEST_IDLE)
+        return rcoll_leave(rcoll_fail(RCOLL_ERR_STATE, "only an idle persistent request can be started"));
+    if (request->hooks && request->hooks->start) {
+        rcoll_unlock();
+        request->hooks->start(request->context);
+        rcoll_lock();
+    }
+    rcoll_request_begin(request);
+    return rcoll_leave(RCOLL_OK);
+}
+
+int rcoll_request_set_hooks(rcoll_request *request, const rcoll_hooks *hooks, void *context)
+{
+    int rc = check_handle(request);
+    if (rc < 0)
+        return rc;
+    if (!hooks || hooks->struct_bytes < sizeof *hooks)
+        return rcoll_fail(RCOLL_ERR_ARGUMENT,
+                          "the hooks are NULL, or their struct_bytes is not sizeof(rcoll_hooks)");
+    rcoll_enter();
+    request->hooks = hooks;
+    request->context = context;
+    if (request->state == RCOLL_REQUEST_COMPLETE)
+        call_complete_hook(request);
+    return rcoll_leave(RCOLL_OK);
+}
+
+int rcoll_cancel(rcoll_request *request)
+{
+    int rc = check_handle(request);
+    if (rc < 0)
+        return rc;
+    rcoll_enter();
+    if (request->kind == RCOLL_REQUEST_RECEIVE && request->state == RCOLL_REQUEST_RUNNING &&
+        rcoll_receive_withdraw(&request->receive)) {
+        request->cancelled = true;
+        rcoll_request_end(request, RCOLL_OK);
+    }
+    return rcoll_leave(RCOLL_OK);
+}
+
+int rcoll_request_free(rcoll_request *request)
+{
+    if (!request)
+        return RCOLL_OK;
+    if (!rcoll_running)
+        return rcoll_unusable(NULL);
+    rcoll_enter();
+    if (is_pending(request)) {
+        request->orphan = true;
+        orphaned_collectives += request->kind == RCOLL_REQUEST_COLLECTIVE;
+    } else {
+        dispose(request);
+    }
+    return rcoll_leave(RCOLL_OK);
+}
+
+static bool no_orphaned_collectives(void *unused)
+{
+    (void)unused;
+    return orphaned_collectives == 0;
+}
+
+void rcoll_requests_drain(void)
+{
+    rcoll_wait_until(no_orphaned_collectives, NULL);
+}
+
+void rcoll_requests_close(void)
+{
+    RCOLL_EACH (request, &spares, rcoll_request, chore.link)
+        free(request);
+    rcoll_list_init(&spares);
+}

@@ -1,0 +1,97 @@
+#include "collectives/comm/comm.h"
+
+#include "collectives/plan/prepare.h"
+#include "runtime/base/settings.h"
+#include "runtime/transport/shm/board.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { COUNTER_BITS = 40 };
+
+struct rcoll_group *rcoll_group_new(int size)
+{
+    struct rcoll_group *group = calloc(1, sizeof *group + (size_t)size * sizeof *group->members);
+    if (group)
+        group->size = size;
+    return group;
+}
+
+const struct rcoll_layout *rcoll_group_layout(struct rcoll_group *group)
+{
+    if (group->layout.size)
+        return &group->layout;
+    int *host_of = malloc((size_t)group->size * sizeof *host_of);
+    if (!host_of)
+        return NULL;
+    /* Ranks that are forced onto a network gain nothing from sharing a host. */
+    bool apart =
+        rcoll_settings.transport == RCOLL_TRANSPORT_RDMA || rcoll_settings.transport == RCOLL_TRANSPORT_TCP;
+    for (int rank = 0; rank < group->size; rank++)
+        host_of[rank] = apart ? group->members[rank] : rcoll_job.members[group->members[rank]].host;
+    int rc = rcoll_layout_init(&group->layout, group->size, group->rank, host_of, rcoll_job.size);
+    free(host_of);
+    return rc < 0 ? NULL : &group->layout;
+}
+
+static void release_group(struct rcoll_group *group)
+{
+    if (--group->references > 0)
+        return;
+    rcoll_layout_destroy(&group->layout);
+    free(group);
+}
+
+uint64_t rcoll_new_context(void)
+{
+    static uint64_t made;
+    return (uint64_t)(rcoll_job.rank + 1) << COUNTER_BITS | ++made;
+}
+
+const char *rcoll_comm_text(const rcoll_comm *comm, char text[RCOLL_COMM_TEXT])
+{
+    uint64_t context = comm->channel.context;
+    if (context <= RCOLL_SELF_CONTEXT)
+        return context == RCOLL_WORLD_CONTEXT ? "world" : "self";
+    snprintf(text, RCOLL_COMM_TEXT, "communicator %" PRIu64 ".%" PRIu64, (context >> COUNTER_BITS) - 1,
+             context & ((UINT64_C(1) << COUNTER_BITS) - 1));
+    return text;
+}
+
+int rcoll_comm_new(struct rcoll_group *group, uint64_t context, rcoll_comm **comm)
+{
+    rcoll_comm *made = malloc(sizeof *made);
+    group->references++;
+    if (!made) {
+        release_group(group);
+        return rcoll_out_of_memory();
+    }
+    *made = (rcoll_comm){
+        .channel = {.context = context, .size = group->size, .members = group->members},
+        .rank = group->rank,
+        .references = 1,
+        .group = group,
+    };
+    rcoll_list_init(&made->prepared);
+    rcoll_channel_open(&made->channel);
+    *comm = made;
+    return RCOLL_OK;
+}
+
+void rcoll_comm_destroy(rcoll_comm *comm)
+{
+    rcoll_forget_prepared(comm);
+    if (comm->board)
+        rcoll_board_leave(comm->board);
+    rcoll_channel_close(&comm->channel);
+    release_group(comm->group);
+    free((void *)comm->algorithms);
+    free(comm->blocks);
+    free(comm);
+}
+
+void rcoll_comm_release(rcoll_comm *comm)
+{
+    if (--comm->references == 0)
+        rcoll_comm_destroy(comm);
+}

@@ -1,0 +1,81 @@
+/* The built-in selection table, in the format of RCOLL_TUNING (docs/performance.md). The first rule that
+ * matches, and whose algorithm fits, wins. Limits are inclusive, and `bytes` is of one block if there are
+ * blocks. The rules for networks follow from the algorithms' costs; no hardware has been measured. */
+#pragma once
+
+/* clang-format off */
+static const char default_table[] =
+    "rcoll-tuning 1\n"
+    /* collective     place    ranks  bytes  algorithm */
+    "barrier          board    16     *      direct\n"
+    "barrier          board    *      *      grouped\n"
+    "barrier          *        *      *      two_level\n"
+    "barrier          *        4      *      direct\n"
+    "barrier          *        *      *      dissemination\n"
+
+    "bcast            board    *      *      direct\n"
+    "bcast            *        *      *      two_level\n"
+    "bcast            *        2      *      direct\n"
+    "bcast            *        *      32K    binomial\n"
+    "bcast            *        8      2M     sliced\n"
+    "bcast            *        8      *      chain\n"
+    "bcast            *        64     *      sliced\n"
+    "bcast            *        *      1M     binomial\n"
+    "bcast            *        *      *      sliced\n"
+
+    "allreduce        board    2      *      direct\n"
+    "allreduce        board    16     4K     direct\n"
+    "allreduce        board    *      2K     grouped\n"
+    "allreduce        board    *      *      sliced\n"
+    "allreduce        *        *      *      two_level\n"
+    "allreduce        *        2      *      direct\n"
+    "allreduce        *        4      1K     direct\n"
+    "allreduce        *        *      16K    doubling\n"
+    "allreduce        *        16     *      sliced\n"
+    "allreduce        *        *      *      halving\n"
+    "allreduce        *        *      256K   folding\n"
+    "allreduce        *        *      *      sliced\n"
+
+    "reduce           board    4      *      direct\n"
+    "reduce           board    *      4K     direct\n"
+    "reduce           board    *      *      sliced\n"
+    "reduce           *        *      *      two_level\n"
+    "reduce           *        2      *      direct\n"
+    "reduce           *        64     32K    tree\n"
+    "reduce           *        64     *      sliced\n"
+    "reduce           *        *      1M     tree\n"
+    "reduce           *        *      *      sliced\n"
+
+    "reduce_scatter   board    *      *      direct\n"
+    "reduce_scatter   *        *      *      two_level\n"
+    "reduce_scatter   *        8      *      direct\n"
+    "reduce_scatter   *        *      256    tree\n"
+    "reduce_scatter   *        *      *      direct\n"
+
+    "scan             *        4      *      doubling\n"
+    "scan             *        64     32K    doubling\n"
+    "scan             *        64     *      sliced\n"
+    "scan             *        *      1M     doubling\n"
+    "scan             *        *      *      sliced\n"
+
+    "gather           board    *      *      direct\n"
+    "gather           *        8      *      direct\n"
+    "gather           *        *      1K     binomial\n"
+    "gather           *        *      *      direct\n"
+
+    "scatter          board    *      *      direct\n"
+    "scatter          *        8      *      direct\n"
+    "scatter          *        *      1K     binomial\n"
+    "scatter          *        *      *      direct\n"
+
+    "allgather        board    *      *      direct\n"
+    "allgather        *        *      *      two_level\n"
+    "allgather        *        4      *      direct\n"
+    "allgather        *        *      8K     bruck\n"
+    "allgather        *        *      *      ring\n"
+
+    "alltoall         board    *      *      direct\n"
+    "alltoall         *        8      *      direct\n"
+    "alltoall         *        *      256    bruck\n"
+    "alltoall         *        *      *      direct\n";
+/* clang-format on */

@@ -1,0 +1,66 @@
+/* An exchange as messages: every piece goes straight to its reader, all at once. */
+#include "collectives/plan/plan.h"
+
+static struct rcoll_span own_piece(const struct rcoll_exchange *exchange)
+{
+    return rcoll_block_at(&exchange->source, exchange->readers.me);
+}
+
+/* Evaluates the fixed tree over `count` writers from `first`, and returns where the result is. That is
+ * `into` if given; otherwise it is scratch, or this rank's own piece if that is all. */
+static struct rcoll_span combine(struct rcoll_plan *plan, const struct rcoll_exchange *exchange, int first,
+                                 int count, const struct rcoll_span *into)
+{
+    const struct rcoll_team *writers = &exchange->writers;
+    size_t bytes = exchange->target.whole.bytes;
+    int me = writers->me - first;
+    if (count == 1 && me == 0) {
+        if (into)
+            rcoll_plan_copy(plan, *into, own_piece(exchange));
+        return own_piece(exchange);
+    }
+    if (count == 1 || (count == 2 && (me == 0 || me == 1))) {
+        struct rcoll_span result = into ? *into : rcoll_plan_scratch(plan, bytes);
+        if (count == 1)
+            rcoll_plan_recv(plan, result, rcoll_member(writers, first));
+        else
+            rcoll_plan_recv_reduce(plan, result, own_piece(exchange), rcoll_member(writers, first + !me), me);
+        return result;
+    }
+    int split = rcoll_tree_split(count);
+    struct rcoll_span left = combine(plan, exchange, first, split, NULL);
+    struct rcoll_span right = combine(plan, exchange, first + split, count - split, NULL);
+    bool right_is_own = count - split == 1 && me == split;
+    struct rcoll_span result = into ? *into : right_is_own ? left : right;
+    rcoll_plan_reduce(plan, result, left, right);
+    return result;
+}
+
+void rcoll_plan_exchange(struct rcoll_plan *plan, const struct rcoll_exchange *exchange)
+{
+    const struct rcoll_team *writers = &exchange->writers;
+    const struct rcoll_team *readers = &exchange->readers;
+    if (exchange->on_board && plan->scene.has_board) {
+        rcoll_plan_board(plan, exchange);
+        return;
+    }
+    /* Each rank starts with its neighbour, so that no rank has everyone's first message. */
+    for (int i = 1; writers->me != RCOLL_OUTSIDE && i <= readers->size; i++) {
+        int reader = (readers->me + i) % readers->size;
+        if (reader != readers->me)
+            rcoll_plan_send(plan, rcoll_block_at(&exchange->source, reader), rcoll_member(readers, reader));
+    }
+    if (readers->me == RCOLL_OUTSIDE)
+        return;
+    if (exchange->combine) {
+        combine(plan, exchange, 0, writers->size, &exchange->target.whole);
+        return;
+    }
+    for (int i = 1; i <= writers->size; i++) {
+        int writer = (writers->me + 2 * writers->size - i) % writers->size;
+        if (writer != writers->me)
+            rcoll_plan_recv(plan, rcoll_block_at(&exchange->target, writer), rcoll_member(writers, writer));
+    }
+    if (writers->me != RCOLL_OUTSIDE)
+        rcoll_plan_copy(plan, rcoll_block_at(&exchange->target, writers->me), own_piece(exchange));
+}

@@ -1,0 +1,19 @@
+/* Remembers, for each range of one buffer, the step that wrote it last and those that have read it since. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct rcoll_hazards {
+    struct rcoll_range *ranges; /* sorted; each ends where the next starts */
+    struct rcoll_reader *readers;
+    int range_count, reader_count;
+};
+
+/* Calls `visit` for every step that such an access would have to wait for, possibly more than once. */
+void rcoll_hazards_visit(const struct rcoll_hazards *hazards, ptrdiff_t start, ptrdiff_t end, bool writes,
+                         void (*visit)(void *context, int step), void *context);
+/* Returns false if memory ran out. */
+bool rcoll_hazards_record(struct rcoll_hazards *hazards, ptrdiff_t start, ptrdiff_t end, bool writes,
+                          int step);
+void rcoll_hazards_clear(struct rcoll_hazards *hazards);

@@ -1,0 +1,247 @@
+#include "collectives/plan/plan.h"
+
+#include "collectives/plan/hazards.h"
+#include "runtime/base/array.h"
+#include "runtime/base/error.h"
+
+enum { SCRATCH_ALIGNMENT = 64 };
+
+struct rcoll_plan_memory {
+    struct rcoll_plan_memory *next;
+    _Alignas(max_align_t) char data[];
+};
+
+struct rcoll_draft {
+    struct rcoll_hazards hazards[RCOLL_BUFFERS];
+    int fence;
+    struct {
+        uint32_t sends, receives;
+    } with[]; /* by peer */
+};
+
+void rcoll_plan_begin(struct rcoll_plan *plan, struct rcoll_scene scene)
+{
+    *plan = (struct rcoll_plan){.scene = scene, .extent[RCOLL_SCRATCH].buffer = RCOLL_SCRATCH};
+    plan->draft = calloc(1, sizeof *plan->draft + (size_t)scene.layout->size * sizeof *plan->draft->with);
+    if (plan->draft)
+        plan->draft->fence = RCOLL_NONE;
+    else
+        plan->error = rcoll_out_of_memory();
+}
+
+int rcoll_plan_seal(struct rcoll_plan *plan)
+{
+    for (int buffer = 0; plan->draft && buffer < RCOLL_BUFFERS; buffer++)
+        rcoll_hazards_clear(&plan->draft->hazards[buffer]);
+    free(plan->draft);
+    plan->draft = NULL;
+    return plan->error;
+}
+
+void rcoll_plan_destroy(struct rcoll_plan *plan)
+{
+    rcoll_plan_seal(plan);
+    while (plan->memory) {
+        struct rcoll_plan_memory *memory = plan->memory;
+        plan->memory = memory->next;
+        free(memory);
+    }
+    free(plan->steps);
+    free(plan->edges);
+    free(plan->exchanges);
+}
+
+static bool require(struct rcoll_plan *plan, bool allocated)
+{
+    if (!allocated)
+        plan->error = rcoll_out_of_memory();
+    return plan->error == RCOLL_OK;
+}
+
+void *rcoll_plan_allocate(struct rcoll_plan *plan, size_t count, size_t item_bytes)
+{
+    struct rcoll_plan_memory *memory = calloc(1, sizeof *memory + count * item_bytes);
+    require(plan, memory != NULL);
+    if (!memory)
+        return NULL;
+    memory->next = plan->memory;
+    plan->memory = memory;
+    return memory->data;
+}
+
+struct rcoll_span rcoll_plan_scratch(struct rcoll_plan *plan, size_t bytes)
+{
+    struct rcoll_span span = {RCOLL_SCRATCH, (ptrdiff_t)plan->extent[RCOLL_SCRATCH].bytes, bytes};
+    plan->extent[RCOLL_SCRATCH].bytes += rcoll_round_up(bytes, SCRATCH_ALIGNMENT);
+    return span;
+}
+
+/* ---- Dependencies ---- */
+
+/* Makes the newest step wait for an earlier one. */
+static void wait_for(void *context, int earlier)
+{
+    struct rcoll_plan *plan = context;
+    int newest = plan->step_count - 1;
+    struct rcoll_step *step = &plan->steps[earlier];
+    if (earlier == newest || (step->last_edge != RCOLL_NONE && plan->edges[step->last_edge].step == newest) ||
+        !require(plan, RCOLL_GROW(plan->edges, plan->edge_count)))
+        return;
+    plan->edges[plan->edge_count] = (struct rcoll_edge){newest, RCOLL_NONE};
+    *(step->last_edge == RCOLL_NONE ? &step->first_edge : &plan->edges[step->last_edge].next) =
+        plan->edge_count;
+    step->last_edge = plan->edge_count++;
+    plan->steps[newest].waits++;
+}
+
+static ptrdiff_t end_of(struct rcoll_span span)
+{
+    return span.offset + (ptrdiff_t)span.bytes;
+}
+
+static void extend(struct rcoll_span *extent, struct rcoll_span span)
+{
+    if (extent->bytes == 0)
+        *extent = span;
+    ptrdiff_t end = end_of(span) > end_of(*extent) ? end_of(span) : end_of(*extent);
+    extent->offset = span.offset < extent->offset ? span.offset : extent->offset;
+    extent->bytes = (size_t)(end - extent->offset);
+}
+
+/* Notes an access by the newest step. */
+static void touch(struct rcoll_plan *plan, struct rcoll_span span, bool writes)
+{
+    if (span.bytes == 0 || plan->error)
+        return;
+    if (span.buffer != RCOLL_SCRATCH)
+        extend(&plan->extent[span.buffer], span);
+    if (span.buffer == RCOLL_INPUT)
+        return;
+    struct rcoll_hazards *hazards = &plan->draft->hazards[span.buffer];
+    rcoll_hazards_visit(hazards, span.offset, end_of(span), writes, wait_for, plan);
+    require(plan, rcoll_hazards_record(hazards, span.offset, end_of(span), writes, plan->step_count - 1));
+}
+
+static void append(struct rcoll_plan *plan, struct rcoll_step step)
+{
+    if (plan->error || !require(plan, RCOLL_GROW(plan->steps, plan->step_count)))
+        return;
+    step.first_edge = step.last_edge = RCOLL_NONE;
+    if (step.kind == RCOLL_STEP_SEND)
+        step.ordinal = plan->draft->with[step.peer].sends++;
+    else if (step.kind == RCOLL_STEP_RECV || step.kind == RCOLL_STEP_RECV_REDUCE)
+        step.ordinal = plan->draft->with[step.peer].receives++;
+    plan->steps[plan->step_count++] = step;
+    if (plan->draft->fence != RCOLL_NONE)
+        wait_for(plan, plan->draft->fence);
+    touch(plan, step.left, false);
+    touch(plan, step.right, false);
+    touch(plan, step.to, true);
+}
+
+/* ---- Steps ---- */
+
+void rcoll_plan_send(struct rcoll_plan *plan, struct rcoll_span data, int peer)
+{
+    append(plan, (struct rcoll_step){.kind = RCOLL_STEP_SEND, .left = data, .peer = peer});
+}
+
+void rcoll_plan_recv(struct rcoll_plan *plan, struct rcoll_span to, int peer)
+{
+    append(plan, (struct rcoll_step){.kind = RCOLL_STEP_RECV, .to = to, .peer = peer});
+}
+
+void rcoll_plan_copy(struct rcoll_plan *plan, struct rcoll_span to, struct rcoll_span from)
+{
+    if (to.bytes && !rcoll_same_place(to, from))
+        append(plan, (struct rcoll_step){.kind = RCOLL_STEP_COPY, .to = to, .left = from});
+}
+
+void rcoll_plan_reduce(struct rcoll_plan *plan, struct rcoll_span to, struct rcoll_span left,
+                       struct rcoll_span right)
+{
+    if (to.bytes == 0)
+        return;
+    /* A user's operator can only overwrite its right operand. */
+    struct rcoll_span result = to;
+    if (plan->scene.user_op) {
+        result = rcoll_same_place(to, left) ? rcoll_plan_scratch(plan, to.bytes) : to;
+        rcoll_plan_copy(plan, result, right);
+        right = result;
+    }
+    append(plan, (struct rcoll_step){.kind = RCOLL_STEP_REDUCE, .to = result, .left = left, .right = right});
+    rcoll_plan_copy(plan, to, result);
+}
+
+struct search {
+    const struct rcoll_plan *plan;
+    bool found;
+};
+
+static void note_send(void *context, int step)
+{
+    struct search *search = context;
+    search->found |= search->plan->steps[step].kind == RCOLL_STEP_SEND;
+}
+
+static bool being_sent(const struct rcoll_plan *plan, struct rcoll_span span)
+{
+    struct search search = {plan, false};
+    if (!plan->error)
+        rcoll_hazards_visit(&plan->draft->hazards[span.buffer], span.offset, end_of(span), true, note_send,
+                            &search);
+    return search.found;
+}
+
+void rcoll_plan_recv_reduce(struct rcoll_plan *plan, struct rcoll_span to, struct rcoll_span mine, int peer,
+                            bool peer_first)
+{
+    /* Reducing straight from the transport's fragments saves a copy. But fragments may split a user's
+     * elements, and two ranks that each wait for their own send before they receive would deadlock. */
+    if (!plan->scene.user_op && !being_sent(plan, to)) {
+        append(plan, (struct rcoll_step){.kind = RCOLL_STEP_RECV_REDUCE,
+                                         .to = to,
+                                         .left = mine,
+                                         .peer = peer,
+                                         .peer_first = peer_first});
+        return;
+    }
+    struct rcoll_span theirs = rcoll_plan_scratch(plan, to.bytes);
+    rcoll_plan_recv(plan, theirs, peer);
+    if (peer_first) {
+        rcoll_plan_reduce(plan, to, theirs, mine);
+    } else if (plan->scene.user_op) {
+        rcoll_plan_reduce(plan, theirs, mine, theirs);
+        rcoll_plan_copy(plan, to, theirs);
+    } else {
+        rcoll_plan_reduce(plan, to, mine, theirs);
+    }
+}
+
+void rcoll_plan_fence(struct rcoll_plan *plan)
+{
+    append(plan, (struct rcoll_step){.kind = RCOLL_STEP_FENCE});
+    if (plan->error)
+        return;
+    for (int step = plan->draft->fence + 1; step < plan->step_count; step++)
+        wait_for(plan, step);
+    plan->draft->fence = plan->step_count - 1;
+}
+
+static void touch_blocks(struct rcoll_plan *plan, const struct rcoll_blocks *blocks, int count, bool writes)
+{
+    for (int i = 0; i < (blocks->list ? count : 1); i++)
+        touch(plan, blocks->list ? rcoll_block_at(blocks, i) : blocks->whole, writes);
+}
+
+void rcoll_plan_board(struct rcoll_plan *plan, const struct rcoll_exchange *exchange)
+{
+    if (!require(plan, RCOLL_GROW(plan->exchanges, plan->exchange_count)))
+        return;
+    plan->exchanges[plan->exchange_count] = *exchange;
+    append(plan, (struct rcoll_step){.kind = RCOLL_STEP_BOARD, .ordinal = (uint32_t)plan->exchange_count++});
+    if (exchange->writers.me != RCOLL_OUTSIDE)
+        touch_blocks(plan, &exchange->source, exchange->readers.size, false);
+    if (exchange->readers.me != RCOLL_OUTSIDE)
+        touch_blocks(plan, &exchange->target, exchange->writers.size, true);
+}

@@ -1,0 +1,144 @@
+/* A plan is one rank's part in a collective, as plain data: steps, and which wait for which.
+ *
+ * An algorithm appends steps as if they ran one after another. The plan works out from their spans
+ * what really has to wait, so everything else overlaps. It keeps its first error for rcoll_plan_seal,
+ * so algorithms check nothing. */
+#pragma once
+
+#include "collectives/comm/layout.h"
+#include "rcoll_ext.h"
+#include "runtime/base/numbers.h"
+
+/* Spans name no address, so one plan serves any buffers. RCOLL_INPUT is never written. */
+enum rcoll_buffer { RCOLL_INPUT, RCOLL_OUTPUT, RCOLL_SCRATCH, RCOLL_BUFFERS };
+
+struct rcoll_span {
+    enum rcoll_buffer buffer;
+    ptrdiff_t offset;
+    size_t bytes;
+};
+
+/* A span with a block for each member of a team: listed, or cut every `stride` bytes. With neither,
+ * each member's block is the whole span. */
+struct rcoll_blocks {
+    struct rcoll_span whole;
+    size_t stride;
+    const rcoll_block *list;
+};
+
+/* Every writer gives every reader a piece. On a board that is one step; otherwise it becomes messages. */
+struct rcoll_exchange {
+    struct rcoll_team writers, readers;
+    struct rcoll_blocks source; /* a writer's pieces, by reader */
+    struct rcoll_blocks target; /* where a reader puts them, by writer */
+    bool personal;              /* readers get different pieces */
+    bool combine;               /* the pieces are reduced into target.whole, in the fixed order */
+    bool on_board;              /* wanted; all of a board's ranks must then agree on `longest` and on */
+    size_t longest;             /* the number of readers of a personal exchange, members or not */
+};
+
+enum rcoll_step_kind {
+    RCOLL_STEP_SEND,        /* left */
+    RCOLL_STEP_RECV,        /* to */
+    RCOLL_STEP_RECV_REDUCE, /* to = left op received, or received op left if `peer_first` */
+    RCOLL_STEP_COPY,        /* to = left */
+    RCOLL_STEP_REDUCE,      /* to = left op right; with a user's operator, `to` is `right` */
+    RCOLL_STEP_FENCE,
+    RCOLL_STEP_BOARD, /* exchanges[ordinal]; these run one at a time, in order */
+};
+
+enum { RCOLL_NONE = -1 };
+
+struct rcoll_step {
+    enum rcoll_step_kind kind;
+    bool peer_first;
+    int peer;         /* a rank of the communicator */
+    uint32_t ordinal; /* a rank's nth send to a peer meets that peer's nth receive from it */
+    struct rcoll_span to, left, right;
+    int waits;                 /* for how many steps */
+    int first_edge, last_edge; /* to the steps that wait for this one */
+};
+
+struct rcoll_edge {
+    int step;
+    int next;
+};
+
+/* What a plan is built for. */
+struct rcoll_scene {
+    const struct rcoll_layout *layout;
+    size_t element_bytes; /* spans of a reduction are cut only between elements */
+    bool exact;           /* the order of operands cannot change the result */
+    bool user_op;
+    bool has_board;
+};
+
+struct rcoll_plan {
+    struct rcoll_scene scene;
+    struct rcoll_step *steps;
+    struct rcoll_edge *edges;
+    struct rcoll_exchange *exchanges;
+    int step_count, edge_count, exchange_count;
+    struct rcoll_span extent[RCOLL_BUFFERS]; /* all that the steps touch; of scratch, all that is needed */
+    const char *algorithm, *place;           /* as the selection table names them */
+    int error;
+    struct rcoll_plan_memory *memory;
+    struct rcoll_draft *draft; /* until sealed */
+};
+
+void rcoll_plan_begin(struct rcoll_plan *plan, struct rcoll_scene scene);
+int rcoll_plan_seal(struct rcoll_plan *plan);
+void rcoll_plan_destroy(struct rcoll_plan *plan);
+
+struct rcoll_span rcoll_plan_scratch(struct rcoll_plan *plan, size_t bytes);
+/* Zeroed memory that lasts as long as the plan, for lists of ranks and blocks. NULL fails the plan. */
+void *rcoll_plan_allocate(struct rcoll_plan *plan, size_t count, size_t item_bytes);
+
+void rcoll_plan_send(struct rcoll_plan *plan, struct rcoll_span data, int peer);
+void rcoll_plan_recv(struct rcoll_plan *plan, struct rcoll_span to, int peer);
+void rcoll_plan_recv_reduce(struct rcoll_plan *plan, struct rcoll_span to, struct rcoll_span mine, int peer,
+                            bool peer_first);
+/* In these two, spans are the same or do not overlap. */
+void rcoll_plan_copy(struct rcoll_plan *plan, struct rcoll_span to, struct rcoll_span from);
+void rcoll_plan_reduce(struct rcoll_plan *plan, struct rcoll_span to, struct rcoll_span left,
+                       struct rcoll_span right);
+/* Later steps wait for all earlier ones, for an order that no data shows. */
+void rcoll_plan_fence(struct rcoll_plan *plan);
+void rcoll_plan_exchange(struct rcoll_plan *plan, const struct rcoll_exchange *exchange);
+/* For rcoll_plan_exchange. */
+void rcoll_plan_board(struct rcoll_plan *plan, const struct rcoll_exchange *exchange);
+
+/* Cut short where the span ends. */
+static inline struct rcoll_span rcoll_part(struct rcoll_span span, size_t offset, size_t bytes)
+{
+    offset = rcoll_min(offset, span.bytes);
+    return (struct rcoll_span){span.buffer, span.offset + (ptrdiff_t)offset,
+                               rcoll_min(bytes, span.bytes - offset)};
+}
+
+static inline bool rcoll_same_place(struct rcoll_span a, struct rcoll_span b)
+{
+    return a.buffer == b.buffer && a.offset == b.offset;
+}
+
+static inline struct rcoll_blocks rcoll_whole(struct rcoll_span span)
+{
+    return (struct rcoll_blocks){.whole = span};
+}
+
+static inline struct rcoll_span rcoll_block_at(const struct rcoll_blocks *blocks, int index)
+{
+    if (blocks->list)
+        return (struct rcoll_span){blocks->whole.buffer, blocks->whole.offset + blocks->list[index].offset,
+                                   blocks->list[index].bytes};
+    return blocks->stride ? rcoll_part(blocks->whole, (size_t)index * blocks->stride, blocks->stride)
+                          : blocks->whole;
+}
+
+/* Cuts a span between elements into `count` blocks; the last ones may be short or empty. */
+static inline struct rcoll_blocks rcoll_plan_slice(const struct rcoll_plan *plan, struct rcoll_span span,
+                                                   int count)
+{
+    size_t stride = rcoll_round_up(rcoll_divide_up(span.bytes, (size_t)count), plan->scene.element_bytes);
+    return (struct rcoll_blocks){.whole = span, .stride = stride};
+}

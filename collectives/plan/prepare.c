@@ -1,0 +1,316 @@
+#include "collectives/plan/prepare.h"
+
+#include "collectives/plan/select.h"
+#include "runtime/message/memory.h"
+
+#include <stdlib.h>
+
+enum { RUNS_KEPT = 16, SCRATCH_KEPT = 256 << 10, SPARE_SCRATCH_KEPT = 256 << 20 };
+
+/* All that a plan depends on, but for lists. It has no padding, so it compares as bytes. */
+struct key {
+    size_t bytes;
+    size_t user_element_bytes;
+    uint64_t choices;
+    int32_t root, type;
+    uint8_t label, collective, form, op;
+    uint8_t input_in_place, output_in_place, on_board, spare;
+};
+
+/* A call's lists, or the copies that a prepared run keeps to compare with. */
+enum { INPUT_BLOCKS, OUTPUT_BLOCKS, SOURCES, DESTINATIONS, LISTS };
+struct list {
+    const void *items;
+    size_t bytes;
+};
+
+struct prepared {
+    struct key key;
+    struct rcoll_link link;
+    size_t scratch_bytes;
+    struct list lists[LISTS];
+    struct rcoll_run run;
+};
+
+/* Long scratch is shared by all runs: each keeping its own would waste memory, and fresh pages are slow. */
+static struct {
+    char *base;
+    size_t bytes;
+} spare;
+
+static bool is_listed(const struct rcoll_traits *traits)
+{
+    return traits->lists_input || traits->lists_output;
+}
+
+static struct key key_of(const rcoll_call *call, int label, rcoll_form form, const rcoll_comm *comm)
+{
+    const struct rcoll_traits *traits = &rcoll_traits[call->collective];
+    enum rcoll_op_code op = traits->reduces ? rcoll_op_code_of(call->op) : RCOLL_OP_NONE;
+    bool aside = traits->rooted && call->root != comm->rank;
+    /* A buffer that this rank does not use may be anything. */
+    bool has_input = traits->family > RCOLL_BCAST && !(aside && traits->family == RCOLL_SCATTER);
+    bool has_output = traits->family != RCOLL_BARRIER && !(aside && has_input);
+    bool aliased =
+        call->input == call->output && !aside && (traits->reduces || call->collective == RCOLL_ALLTOALL);
+    return (struct key){
+        .bytes =
+            traits->family == RCOLL_BARRIER || (traits->lists_input && !traits->rooted) ? 0 : call->bytes,
+        .user_element_bytes = op == RCOLL_OP_USER ? call->op->element_bytes : 0,
+        .choices = comm->choices,
+        .root = traits->rooted ? call->root : 0,
+        .type = traits->reduces ? (int32_t)call->type : RCOLL_BYTE,
+        .label = (uint8_t)label,
+        .collective = (uint8_t)call->collective,
+        .form = (uint8_t)form,
+        .op = (uint8_t)op,
+        .input_in_place = has_input && (call->input == RCOLL_IN_PLACE || aliased),
+        .output_in_place = has_output && call->output == RCOLL_IN_PLACE,
+        .on_board = comm->board && form == RCOLL_BLOCKING && op != RCOLL_OP_USER,
+    };
+}
+
+static void find_lists(const rcoll_call *call, const struct key *key, const rcoll_comm *comm,
+                       struct list *lists)
+{
+    const struct rcoll_traits *traits = &rcoll_traits[call->collective];
+    size_t inputs = !traits->rooted || key->root == comm->rank ? (size_t)comm->channel.size : 0;
+    size_t outputs = inputs;
+    memset(lists, 0, LISTS * sizeof *lists);
+    if (call->collective == RCOLL_NEIGHBORS) {
+        const rcoll_neighbors *neighbors = call->neighbors ? call->neighbors : &(rcoll_neighbors){0};
+        inputs = neighbors->destination_count > 0 ? (size_t)neighbors->destination_count : 0;
+        outputs = neighbors->source_count > 0 ? (size_t)neighbors->source_count : 0;
+        lists[DESTINATIONS] = (struct list){neighbors->destinations, inputs * sizeof(int)};
+        lists[SOURCES] = (struct list){neighbors->sources, outputs * sizeof(int)};
+    }
+    if (inputs && traits->lists_input && (traits->reduces || !key->input_in_place))
+        lists[INPUT_BLOCKS] = (struct list){call->input_blocks, inputs * sizeof(rcoll_block)};
+    if (outputs && traits->lists_output)
+        lists[OUTPUT_BLOCKS] = (struct list){call->output_blocks, outputs * sizeof(rcoll_block)};
+}
+
+static bool same_lists(const struct prepared *prepared, const rcoll_call *call, const rcoll_comm *comm)
+{
+    struct list lists[LISTS];
+    find_lists(call, &prepared->key, comm, lists);
+    for (int i = 0; i < LISTS; i++)
+        if (lists[i].bytes != prepared->lists[i].bytes ||
+            (lists[i].bytes &&
+             (!lists[i].items || memcmp(lists[i].items, prepared->lists[i].items, lists[i].bytes) != 0)))
+            return false;
+    return true;
+}
+
+static struct rcoll_signature sign(const struct key *key, const struct list *lists)
+{
+    const struct rcoll_traits *traits = &rcoll_traits[key->collective];
+    struct rcoll_signature signature = {.root = key->root};
+    size_t bytes = is_listed(traits) ? 0 : key->bytes;
+    if (is_listed(traits) && !traits->counts_are_local) {
+        const struct list *list = &lists[traits->lists_input ? INPUT_BLOCKS : OUTPUT_BLOCKS];
+        const rcoll_block *blocks = list->items;
+        uint64_t hash = 0;
+        for (size_t i = 0; i < list->bytes / sizeof *blocks; i++) {
+            bytes += blocks[i].bytes;
+            hash = rcoll_mix(hash, blocks[i].bytes);
+        }
+        signature.root = (int32_t)(hash & INT32_MAX);
+    }
+    signature.bytes = bytes;
+    signature.label = key->label;
+    signature.op = key->op;
+    signature.type = key->op == RCOLL_OP_USER ? RCOLL_BYTE : (unsigned)key->type;
+    signature.form = key->form;
+    return signature;
+}
+
+static void destroy(struct prepared *prepared)
+{
+    free(prepared->run.base[RCOLL_SCRATCH]);
+    rcoll_run_destroy(&prepared->run);
+    free(prepared);
+}
+
+static int build(struct prepared *prepared, const rcoll_call *call, const struct rcoll_layout *layout)
+{
+    const struct key *key = &prepared->key;
+    struct rcoll_run *run = &prepared->run;
+    rcoll_collective family = rcoll_traits[call->collective].family;
+    bool user_op = key->op == RCOLL_OP_USER;
+    bool rounds = (key->op == RCOLL_OP_SUM || key->op == RCOLL_OP_PROD) && key->type > RCOLL_UINT64;
+    rcoll_plan_begin(&run->plan,
+                     (struct rcoll_scene){
+                         .layout = layout,
+                         .element_bytes = user_op ? key->user_element_bytes : rcoll_type_bytes(key->type),
+                         .exact = !user_op && !rounds,
+                         .user_op = user_op,
+                         .has_board = key->on_board,
+                     });
+    const struct rcoll_algorithm *chosen = run->comm->algorithms ? run->comm->algorithms[family] : NULL;
+    rcoll_plan_call(&run->plan, call, chosen ? chosen : rcoll_selection_override(family));
+    for (int i = 0; i < LISTS; i++) {
+        struct list *list = &prepared->lists[i];
+        void *copy = list->bytes ? rcoll_plan_allocate(&run->plan, list->bytes, 1) : NULL;
+        list->items = copy ? memcpy(copy, list->items, list->bytes) : NULL;
+    }
+    rcoll_counters.plans_built++;
+    int rc = rcoll_plan_seal(&run->plan);
+    return rc < 0 ? rc : rcoll_run_init(run);
+}
+
+static __attribute__((noinline)) int create(const rcoll_call *given, struct key key, rcoll_comm *comm,
+                                            struct prepared **made)
+{
+    struct list lists[LISTS];
+    find_lists(given, &key, comm, lists);
+    rcoll_call call = {
+        .collective = given->collective,
+        .root = key.root,
+        .input = key.input_in_place ? RCOLL_IN_PLACE : NULL,
+        .output = key.output_in_place ? RCOLL_IN_PLACE : NULL,
+        .bytes = key.bytes,
+        .input_blocks = lists[INPUT_BLOCKS].items,
+        .output_blocks = lists[OUTPUT_BLOCKS].items,
+        .neighbors = given->collective == RCOLL_NEIGHBORS ? given->neighbors : NULL,
+        .op = key.op == RCOLL_OP_NONE ? NULL : given->op,
+        .type = (rcoll_type)key.type,
+    };
+    int rc = rcoll_check_call(&call, comm, (int)(lists[INPUT_BLOCKS].bytes / sizeof(rcoll_block)),
+                              (int)(lists[OUTPUT_BLOCKS].bytes / sizeof(rcoll_block)));
+    if (rc < 0)
+        return rc;
+    const struct rcoll_layout *layout = rcoll_group_layout(comm->group);
+    struct prepared *prepared = layout ? calloc(1, sizeof *prepared) : NULL;
+    if (!prepared)
+        return rcoll_out_of_memory();
+
+    prepared->key = key;
+    memcpy(prepared->lists, lists, sizeof lists);
+    prepared->run.comm = comm;
+    prepared->run.signature = sign(&key, lists);
+    if (key.op != RCOLL_OP_NONE && key.op != RCOLL_OP_USER)
+        prepared->run.kernel = rcoll_kernel_find(call.type, key.op);
+    if ((rc = build(prepared, &call, layout)) < 0)
+        destroy(prepared);
+    else
+        *made = prepared;
+    return rc;
+}
+
+static int provide_scratch(struct prepared *prepared)
+{
+    size_t bytes = prepared->run.plan.extent[RCOLL_SCRATCH].bytes;
+    char **base = &prepared->run.base[RCOLL_SCRATCH];
+    if (bytes > SCRATCH_KEPT && bytes <= spare.bytes && prepared->key.form != RCOLL_PERSISTENT) {
+        *base = spare.base;
+        bytes = spare.bytes;
+        spare.base = NULL;
+        spare.bytes = 0;
+    } else if (!(*base = aligned_alloc(64, bytes))) {
+        return rcoll_fail(RCOLL_ERR_MEMORY, "cannot allocate %zu bytes of scratch", bytes);
+    }
+    prepared->scratch_bytes = bytes;
+    return RCOLL_OK;
+}
+
+static int bind(struct prepared *prepared, const rcoll_call *call)
+{
+    struct rcoll_run *run = &prepared->run;
+    const struct rcoll_span *extent = run->plan.extent;
+    run->base[RCOLL_INPUT] = (char *)call->input;
+    run->base[RCOLL_OUTPUT] = call->output;
+    /* Blocks may have absolute addresses as their offsets, but none lies in the first page. */
+    for (int buffer = RCOLL_INPUT; buffer <= RCOLL_OUTPUT; buffer++)
+        if (!run->base[buffer] && extent[buffer].bytes && extent[buffer].offset < 4096)
+            return rcoll_fail(RCOLL_ERR_ARGUMENT, "the %s is NULL, but has %zu bytes",
+                              buffer == RCOLL_INPUT ? "input" : "output", extent[buffer].bytes);
+    if (prepared->key.op == RCOLL_OP_USER)
+        run->user_op = *call->op;
+    if (extent[RCOLL_SCRATCH].bytes > prepared->scratch_bytes && provide_scratch(prepared) < 0)
+        return RCOLL_ERR_MEMORY;
+    for (int buffer = 0; prepared->key.form == RCOLL_PERSISTENT && buffer < RCOLL_BUFFERS; buffer++) {
+        /* Listed blocks may have unmapped gaps between them; the registration then fails, and they are
+         * staged. */
+        const char *start = rcoll_address(run, extent[buffer]);
+        if (extent[buffer].bytes >= 4 * RCOLL_KIB && !rcoll_region_find(start, extent[buffer].bytes))
+            run->regions[buffer] = rcoll_pin(start, extent[buffer].bytes, buffer != RCOLL_INPUT);
+    }
+    return RCOLL_OK;
+}
+
+int rcoll_run_prepare(const rcoll_call *call, int label, rcoll_form form, rcoll_comm *comm,
+                      struct rcoll_run **run)
+{
+    struct key key = key_of(call, label, form, comm);
+    struct prepared *found = NULL;
+    RCOLL_EACH (prepared, &comm->prepared, struct prepared, link)
+        if (memcmp(&prepared->key, &key, sizeof key) == 0 &&
+            (!is_listed(&rcoll_traits[key.collective]) || same_lists(prepared, call, comm))) {
+            found = prepared;
+            break;
+        }
+    int rc = RCOLL_OK;
+    if (found) {
+        rcoll_list_remove(&found->link);
+        comm->prepared_count--;
+    } else {
+        rc = create(call, key, comm, &found);
+    }
+    if (found && (rc = bind(found, call)) < 0)
+        destroy(found);
+    if (rc < 0)
+        return rcoll_fail(rc, "%s: %s", rcoll_traits[label].name, rcoll_error_message());
+    *run = &found->run;
+    return RCOLL_OK;
+}
+
+static void give_up_scratch(struct prepared *prepared)
+{
+    char *base = prepared->run.base[RCOLL_SCRATCH];
+    if (prepared->scratch_bytes > spare.bytes && prepared->scratch_bytes <= SPARE_SCRATCH_KEPT) {
+        rcoll_forget_spare_scratch();
+        spare.base = base;
+        spare.bytes = prepared->scratch_bytes;
+    } else {
+        free(base);
+    }
+    prepared->run.base[RCOLL_SCRATCH] = NULL;
+    prepared->scratch_bytes = 0;
+}
+
+void rcoll_run_retire(struct rcoll_run *run)
+{
+    struct prepared *prepared = RCOLL_OWNER(run, struct prepared, run);
+    rcoll_comm *comm = run->comm;
+    if (prepared->key.form == RCOLL_PERSISTENT) {
+        for (int buffer = 0; buffer < RCOLL_BUFFERS; buffer++)
+            rcoll_unpin(run->regions[buffer]);
+        destroy(prepared);
+        return;
+    }
+    if (prepared->scratch_bytes > SCRATCH_KEPT)
+        give_up_scratch(prepared);
+    rcoll_list_prepend(&comm->prepared, &prepared->link);
+    if (++comm->prepared_count > RUNS_KEPT) {
+        struct prepared *oldest = RCOLL_OWNER(comm->prepared.previous, struct prepared, link);
+        rcoll_list_remove(&oldest->link);
+        comm->prepared_count--;
+        destroy(oldest);
+    }
+}
+
+void rcoll_forget_prepared(rcoll_comm *comm)
+{
+    RCOLL_EACH (prepared, &comm->prepared, struct prepared, link)
+        destroy(prepared);
+    rcoll_list_init(&comm->prepared);
+    comm->prepared_count = 0;
+}
+
+void rcoll_forget_spare_scratch(void)
+{
+    free(spare.base);
+    spare.base = NULL;
+    spare.bytes = 0;
+}
