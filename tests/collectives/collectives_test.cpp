@@ -1,0 +1,335 @@
+#include "tests/collectives/routes.h"
+
+#include <fstream>
+#include <gmock/gmock.h>
+#include <set>
+
+namespace
+{
+
+using namespace routes;
+using support::built;
+using support::Outcome;
+using support::succeeded;
+using testing::HasSubstr;
+
+const char *const program = "tests/collectives/collective_ranks";
+
+size_t occurrences(const std::string &text, const std::string &words)
+{
+    size_t count = 0;
+    for (size_t at = 0; (at = text.find(words, at)) != std::string::npos; at++)
+        count++;
+    return count;
+}
+
+/* ---- On every route ---- */
+
+class Collectives : public OnRoute
+{
+protected:
+    /* Routes draw different samples. */
+    static std::string seed(int number = 0)
+    {
+        unsigned sum = 0;
+        for (unsigned char letter : GetParam().name)
+            sum = sum * 31 + letter;
+        return "seed=" + std::to_string(sum + number);
+    }
+
+    /* All of 1 to 9 for plain shared memory or a full run, and otherwise a sample. */
+    static std::vector<int> sizes()
+    {
+        if (full_run() || GetParam().name == shm.name)
+            return {1, 2, 3, 4, 5, 6, 7, 8, 9};
+        const std::map<std::string, std::vector<int>> samples = {{shm_without_boards.name, {2, 6}},
+                                                                 {shm_without_cross_memory.name, {2, 3}},
+                                                                 {tcp.name, {2, 5}},
+                                                                 {block_hosts.name, {4, 9}},
+                                                                 {cyclic_hosts.name, {3, 8}},
+                                                                 {uneven_hosts.name, {7}}};
+        return samples.at(GetParam().name);
+    }
+};
+
+TEST_P(Collectives, MatchTheModelOnShortData)
+{
+    for (int ranks : sizes())
+        EXPECT_TRUE(passes(GetParam(), ranks, program, "sweep,barrier_holds",
+                           {"max=16K", "every=" + std::to_string(full_run() ? 1 : 2 * ranks), seed()}));
+}
+
+TEST_P(Collectives, MatchTheModelOnLongData)
+{
+    for (int ranks : sizes())
+        EXPECT_TRUE(passes(
+            GetParam(), ranks, program, "sweep",
+            {"min=32K", "max=1M", "every=" + std::to_string(ranks * ranks * (full_run() ? 1 : 8)), seed()}));
+}
+
+TEST_P(Collectives, OverlapOnRandomCommunicators)
+{
+    for (int ranks : sizes())
+        EXPECT_TRUE(passes(GetParam(), ranks, program, "overlap,outstanding",
+                           {full_run() ? "events=3000" : "events=400",
+                            full_run() ? "requests=2000" : "requests=200", seed(ranks)}));
+}
+
+TEST_P(Collectives, RunOnEveryKindOfCommunicator)
+{
+    std::string scenarios = "split,create,join,idup,free_pending,plan_reuse,alloc,bad_arguments";
+    for (int ranks : sizes())
+        EXPECT_TRUE(passes(GetParam(), ranks, program,
+                           scenarios + (GetParam().name == tcp.name ? "" : ",split_host")));
+}
+
+TEST_P(Collectives, ComeFromManyThreads)
+{
+    EXPECT_TRUE(passes(GetParam(), 4, program, "threads",
+                       {"threads=1", full_run() ? "events=2000" : "events=200", seed()}));
+}
+
+INSTANTIATE_TEST_SUITE_P(Shm, Collectives, testing::Values(shm, shm_without_boards, shm_without_cross_memory),
+                         route_name);
+INSTANTIATE_TEST_SUITE_P(Network, Collectives, testing::Values(tcp, block_hosts, cyclic_hosts, uneven_hosts),
+                         route_name);
+
+/* ---- On shared memory ---- */
+
+TEST(ShmCollectives, TakeEveryRootAndFormOfEveryAlgorithm)
+{
+    for (int ranks : {3, 4})
+        EXPECT_TRUE(passes(shm, ranks, program, "sweep", {"max=2"}));
+}
+
+TEST(ShmCollectives, ApplyEveryOperatorToEveryType)
+{
+    EXPECT_TRUE(passes(shm, 3, program, "operators"));
+}
+
+TEST(ShmCollectives, MoveAllocatedMemory)
+{
+    EXPECT_TRUE(passes(shm, 3, program, "overlap", {"memory=rcoll", "max=1M"}));
+}
+
+TEST(ShmCollectives, RefuseAnAlgorithmThatWouldChangeBits)
+{
+    EXPECT_TRUE(passes(shm.with("RCOLL_ALGORITHM", "allreduce:ring"), 3, program, "refused_order"));
+}
+
+TEST(ShmCommunicators, TenThousandLiveAtOnce)
+{
+    EXPECT_TRUE(passes(shm, 3, program, "many_comms"));
+}
+
+TEST(ShmJob, NeedsNoLauncher)
+{
+    Outcome outcome = support::run({{built("tests/collectives/lifetime")}});
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_EQ(outcome.out + outcome.err, "rank 0 of 1 counted 1\n");
+    EXPECT_TRUE(succeeded(support::run({{built(program), "overlap,split,bad_arguments"}})));
+}
+
+TEST(ShmJob, IsSilentAndOpensNoPort)
+{
+    Outcome outcome = support::run_job({3, {built(program), "no_ports", "paths=shm"}, "auto"});
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_EQ(outcome.out + outcome.err, "passed no_ports\n");
+}
+
+TEST(ShmSettings, BadOnesAreNamedWithWhatIsAllowed)
+{
+    const std::vector<Words> cases = {
+        {"RCOLL_TRANSPORT", "pigeon", "tcp"},
+        {"RCOLL_UNEXPECTED_BYTES", "lots", "1024G"},
+        {"RCOLL_BOARDS", "-1", "1024"},
+        {"RCOLL_TIMEOUT", "soon", "seconds"},
+        {"RCOLL_CROSS_MEMORY", "maybe", "0 or 1"},
+        {"RCOLL_KERNELS", "abacus", "portable"},
+        {"RCOLL_PRETEND_HOSTS", "a,b", "0,0,1"},
+        {"RCOLL_ALGORITHM", "allreduce:pigeon", "doubling"},
+        {"RCOLL_ALGORITHM", "pigeon:ring", "allreduce"},
+        {"RCOLL_ALGORITHM", "pigeon", ":"},
+    };
+    for (const Words &bad : cases) {
+        Outcome outcome = support::run({{built("tests/collectives/lifetime")}, {{bad[0], bad[1]}}});
+        std::string value = bad[1].find("pigeon") == std::string::npos ? bad[1] : "pigeon";
+        EXPECT_EQ(outcome.status, 3) << bad[0] << outcome;
+        EXPECT_THAT(outcome.out, testing::AllOf(testing::StartsWith("init returned -3: "), HasSubstr(bad[0]),
+                                                HasSubstr(value), HasSubstr(bad[2])));
+        EXPECT_EQ(occurrences(outcome.out + outcome.err, "\n"), 1U) << outcome;
+    }
+}
+
+TEST(ShmSettings, AMisspeltOneGetsOneNotice)
+{
+    Outcome outcome =
+        support::run_job({3, {built("tests/collectives/lifetime")}, "shm", {{"RCOLL_BOARD", "1"}}});
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_EQ(occurrences(outcome.err, "RCOLL_BOARDS"), 1U) << outcome;
+}
+
+TEST(ShmSettings, ThoseThatDifferBetweenRanksAreRefused)
+{
+    std::string lifetime = built("tests/collectives/lifetime");
+    Outcome outcome = support::run_job({1, {lifetime, ":", "-n", "1", "env", "RCOLL_BOARDS=7", lifetime}});
+    EXPECT_EQ(outcome.status, 3) << outcome;
+    EXPECT_THAT(outcome.out,
+                testing::AllOf(HasSubstr("init returned -3: rank 1"), HasSubstr("RCOLL_BOARDS=7")));
+}
+
+/* ---- At scale ---- */
+
+size_t available_gib()
+{
+    std::ifstream info("/proc/meminfo");
+    size_t kib = 0;
+    for (std::string word; info >> word && word != "MemAvailable:";)
+        continue;
+    info >> kib;
+    size_t limit = SIZE_MAX;
+    if (size_t bytes; std::ifstream("/sys/fs/cgroup/memory.max") >> bytes)
+        limit = bytes;
+    return std::min(kib >> 20, limit >> 30);
+}
+
+TEST(Scale, OneTransferPasses4GiB)
+{
+    if (available_gib() < 14)
+        GTEST_SKIP() << "two ranks with 4 GiB each and their scratch need 14 GiB of free memory";
+    EXPECT_TRUE(passes(shm, 2, program, "huge"));
+    if (full_run()) {
+        EXPECT_TRUE(passes(shm_without_boards, 2, program, "huge"));
+        EXPECT_TRUE(passes(shm_without_boards.with("RCOLL_CROSS_MEMORY", "0"), 2, program, "huge"));
+    }
+}
+
+TEST(Scale, BuffersOfManyMiB)
+{
+    for (int ranks : {2, 3})
+        EXPECT_TRUE(passes(shm, ranks, program, "sweep",
+                           {"min=2M", "max=16M", "algorithms=table", full_run() ? "every=4" : "every=60"}));
+}
+
+TEST(Scale, SixtyFourRanksShareTwoCores)
+{
+    cpu_set_t allowed;
+    ASSERT_EQ(sched_getaffinity(0, sizeof allowed, &allowed), 0);
+    Words cpus;
+    for (int cpu = 0; cpu < CPU_SETSIZE && cpus.size() < 2; cpu++)
+        if (CPU_ISSET(cpu, &allowed))
+            cpus.push_back(std::to_string(cpu));
+    support::Command command = command_for(
+        job_for(shm, 64, program, "footprint,sweep",
+                {"collectives=allreduce,alltoall", "max=4K", full_run() ? "every=2" : "every=40"}));
+    command.argv.insert(command.argv.begin(), {"taskset", "-c", cpus.front() + "," + cpus.back()});
+    Outcome outcome = run(command);
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_THAT(outcome.out, HasSubstr("passed sweep"));
+}
+
+/* ---- The same bits ---- */
+
+TEST(SameBits, OnEveryRoutePlacementAndKernelForm)
+{
+    SKIP_WITHOUT_PRIVATE_NETWORK();
+    Words kernels;
+    for (const char *form : {"portable", "avx2", "avx512"})
+        if (support::run({{built("tests/collectives/lifetime")}, {{"RCOLL_KERNELS", form}}}).status == 0)
+            kernels.emplace_back(form);
+    ASSERT_FALSE(kernels.empty());
+    RecordProperty("kernels", testing::PrintToString(kernels));
+
+    for (int ranks : full_run() ? std::vector{3, 4, 5, 6, 7, 8, 9} : std::vector{7, 8}) {
+        std::set<std::string> outputs;
+        size_t turn = ranks;
+        for (const Route &route : {shm, shm_without_boards, tcp, block_hosts, cyclic_hosts, uneven_hosts})
+            for (size_t i = 0; i < (full_run() ? kernels.size() : 1); i++) {
+                Route chosen = route.with("RCOLL_KERNELS", kernels[turn++ % kernels.size()]);
+                Outcome outcome = run_job(job_for(chosen, ranks, program, "same_bits"));
+                EXPECT_TRUE(succeeded(outcome)) << ranks << " ranks on " << route;
+                outputs.insert(outcome.out);
+            }
+        EXPECT_THAT(outputs, testing::ElementsAre(testing::StartsWith("bits ")));
+    }
+}
+
+/* ---- Between hosts ---- */
+
+TEST(Hosts, ABroadcastCrossesTheNetworkOnceEach)
+{
+    SKIP_WITHOUT_PRIVATE_NETWORK();
+    EXPECT_TRUE(passes(block_hosts, 8, program, "bcast_once", {"hosts=4"}));
+    EXPECT_TRUE(passes(cyclic_hosts, 6, program, "bcast_once", {"hosts=2"}));
+    EXPECT_TRUE(passes(uneven_hosts, 7, program, "bcast_once", {"hosts=3"}));
+}
+
+TEST(Hosts, ShareNoMemory)
+{
+    Outcome outcome =
+        support::run_job({2, {built("tests/collectives/lifetime")}, "shm", cyclic_hosts.environment});
+    EXPECT_EQ(outcome.status, 3) << outcome;
+    EXPECT_THAT(outcome.out, HasSubstr("share no memory"));
+}
+
+TEST(Hosts, TheReportShowsEachRankAndPath)
+{
+    SKIP_WITHOUT_PRIVATE_NETWORK();
+    support::Job job = job_for(block_hosts, 4, program, "alloc");
+    job.launcher_options = {"--report"};
+    Outcome outcome = run_job(job);
+    EXPECT_TRUE(succeeded(outcome));
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    std::string report = outcome.out + outcome.err;
+    for (const char *words : {"rank 0", "rank 1", "rank 2", "rank 3", "shm", "tcp", "CPUs", "bytes"})
+        EXPECT_THAT(report, HasSubstr(words));
+    EXPECT_GE(occurrences(report, host), 4U) << report;
+}
+
+/* Two hosts that are network namespaces, by IP version. */
+class Namespaces : public testing::TestWithParam<const char *>
+{
+protected:
+    void SetUp() override
+    {
+        Outcome outcome = support::run({{script_, GetParam(), "true"}});
+        if (outcome.status != 0)
+            GTEST_SKIP() << "cannot make two hosts from network namespaces: " << outcome.err;
+    }
+
+    Outcome run_across(const Route &route, const std::string &scenarios, const Words &options) const
+    {
+        support::Job job = job_for(route, 4, program, scenarios, options);
+        job.launcher_options = {"--hosts", "east,west", "--rsh", "'" + script_ + "' enter"};
+        support::Command command = command_for(job);
+        command.argv.insert(command.argv.begin(), {script_, GetParam()});
+        return run(command);
+    }
+
+private:
+    std::string script_ = support::source("tests/collectives/two-hosts");
+};
+
+TEST_P(Namespaces, TcpFindsTheAddressThatWorks)
+{
+    Outcome outcome = run_across(tcp, "overlap,same_bits", {"events=200"});
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_EQ(outcome.err, "");
+}
+
+TEST_P(Namespaces, AutoFallsBackToTcpWithOneNotice)
+{
+    Route automatic = {"auto", "auto"};
+    Outcome outcome = run_across(automatic, "split_host,bcast_once", {"hosts=2"});
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_EQ(occurrences(outcome.err, "\n"), 1U) << outcome;
+    EXPECT_THAT(outcome.err, testing::ContainsRegex("TCP.*RDMA.*: [a-z]"));
+    outcome = run_across(automatic.with("RCOLL_QUIET", "1"), "split_host", {});
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_EQ(outcome.err, "");
+}
+
+INSTANTIATE_TEST_SUITE_P(Ip, Namespaces, testing::Values("4", "6"));
+
+} // namespace

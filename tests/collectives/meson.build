@@ -1,0 +1,16 @@
+scenario_dep = declare_dependency(
+  link_with: static_library('scenario', 'scenario.c', dependencies: rank_support_dep),
+  dependencies: rank_support_dep,
+)
+collective_ranks = executable('collective_ranks',
+  'arguments.c', 'collective_ranks.c', 'comms.c', 'overlap.c', 'reduction.c', 'resources.c', 'same_bits.c',
+  'sweep.c', 'trial.c', 'trial_call.c',
+  dependencies: [rcoll_dep, scenario_dep, model_dep, threads],
+)
+lifetime = executable('lifetime', 'lifetime.c', dependencies: [rcoll_dep, rank_support_dep])
+
+collectives_test = executable('collectives_test', 'collectives_test.cpp', dependencies: test_support_dep)
+test('collectives-shm', collectives_test, args: '--gtest_filter=Shm*',
+  depends: [collective_ranks, lifetime, rdmarun], suite: 'sanitize', timeout: 3600)
+test('collectives', collectives_test, args: '--gtest_filter=-Shm*',
+  depends: [collective_ranks, lifetime, rdmarun], timeout: 3600)

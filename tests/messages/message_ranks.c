@@ -1,0 +1,9 @@
+#include "tests/messages/scenarios.h"
+
+#define ROW(name) {#name, scenario_##name},
+
+int main(int argc, char **argv)
+{
+    static const struct scenario scenarios[] = {MESSAGE_SCENARIOS(ROW)};
+    return run_scenarios(argc, argv, scenarios, LENGTH(scenarios));
+}

@@ -1,0 +1,62 @@
+/* The scenarios of message_ranks. Each one's options stand above its definition. */
+#pragma once
+
+#include "tests/collectives/scenario.h"
+
+#define MESSAGE_SCENARIOS(X) \
+    X(lengths)               \
+    X(truncation)            \
+    X(order)                 \
+    X(storm)                 \
+    X(synchronous)           \
+    X(budget)                \
+    X(wildcards)             \
+    X(probe)                 \
+    X(matched_probe)         \
+    X(cancel)                \
+    X(persistent)            \
+    X(requests)              \
+    X(hooks)                 \
+    X(threads)               \
+    X(bad_arguments)
+
+#define DECLARE_SCENARIO(name) void scenario_##name(void);
+MESSAGE_SCENARIOS(DECLARE_SCENARIO)
+
+/* Most scenarios pass data round a ring, which with one rank leads back to itself. */
+static inline int next_rank(void)
+{
+    return (world_rank + 1) % world_size;
+}
+
+static inline int previous_rank(void)
+{
+    return (world_rank + world_size - 1) % world_size;
+}
+
+/* One for each protocol: in a cell, in a chunk, in many, and left with the sender until it is fetched. */
+static const size_t typical_lengths[] = {0, 8, 5000, 100 * KIB, 600 * KIB};
+
+/* A message whose data follows from its sender, tag and length, between guard bytes. */
+struct letter {
+    struct buffer buffer;
+    rcoll_request *request;
+    int from, tag;
+    size_t bytes; /* as sent */
+};
+
+struct letter letter_to_send(size_t bytes, int tag);
+struct letter letter_to_receive(size_t bytes, size_t capacity, int from, int tag);
+struct letter letter_isend(size_t bytes, int to, int tag);
+/* `source` and `tag` may be wildcards. */
+void letter_irecv(struct letter *letter, int source, int tag);
+/* Checks the status, unless it is NULL, and the data. */
+void letter_check(struct letter *letter, const rcoll_status *status);
+/* Both wait, check and free. */
+void letter_finish_send(struct letter *letter);
+void letter_finish_receive(struct letter *letter);
+
+void check_status(const rcoll_status *status, int source, int tag, size_t bytes);
+/* Moves data for a while, and fails if the request completes. */
+void check_pending(rcoll_request *request);
+void barrier(void);
