@@ -1,7 +1,6 @@
-# These need no device, so tests and the fuzz target build them too.
-rdma_pure_sources = files('../../job/devices.c', 'budget.c', 'routes.c', 'wire.c')
-
-runtime_sources += rdma_pure_sources + files(
+runtime_sources += files(
+  '../../job/devices.c',
+  'budget.c',
   'dial.c',
   'failure.c',
   'handshake.c',
@@ -9,6 +8,8 @@ runtime_sources += rdma_pure_sources + files(
   'port.c',
   'rdma.c',
   'receive.c',
+  'routes.c',
   'send.c',
   'survey.c',
+  'wire.c',
 )

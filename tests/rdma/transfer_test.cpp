@@ -1,0 +1,221 @@
+/* Data over Soft-RoCE: the mesh, the protocol, its fallbacks, rails, and the work that it takes. */
+#include "tests/rdma/guests.h"
+
+namespace guests
+{
+namespace
+{
+
+/* An emulated key exchange takes seconds, so every ssh of every test shares one connection. */
+class SharedSsh : public testing::Environment
+{
+    void SetUp() override
+    {
+        if (!support::in_guest())
+            return;
+        const std::string folder = shell("mktemp -d | tr -d '\\n'");
+        shell("cd " + folder + R"sh(
+            printf '#!/bin/sh\nexec %s -S %s/socket "$@"\n' "$(command -v ssh)" "$PWD" >ssh
+            chmod +x ssh
+            setsid ./ssh -fNM node1 >/dev/null 2>&1)sh");
+        const char *path = getenv("PATH");
+        setenv("PATH", (folder + ":" + (path != nullptr ? path : "")).c_str(), 1);
+    }
+};
+const testing::Environment *const shared_ssh = testing::AddGlobalTestEnvironment(new SharedSsh);
+
+long counted(const Outcome &outcome, const std::string &label_and_counter)
+{
+    size_t at = outcome.out.find(label_and_counter + " ");
+    EXPECT_NE(at, std::string::npos) << label_and_counter << " is not in " << outcome;
+    return at == std::string::npos ? -1 : std::stol(outcome.out.substr(at + label_and_counter.size()));
+}
+
+TEST(Mesh, BenchmarksCheckOutInOneGuestAndAcrossTwo)
+{
+    const std::string sizes =
+        support::full_run() ? " -c -i 2 -x 1 -m 4:2097152" : " -c -i 1 -x 0 -m 4:131072";
+    for (const std::string bench : {"benchmarks/rdmabench allreduce", "benchmarks/rdmabench bcast"}) {
+        EXPECT_TRUE(succeeded(run_job(in_one_guest(5, bench + sizes))));
+        EXPECT_TRUE(succeeded(run_job(across_guests(4, bench + sizes))));
+    }
+}
+
+TEST(Mesh, SixteenRanksConnectInOneGuest)
+{
+    Held job(in_one_guest(16, exercise("expect_path rdma allreduce 8 allreduce 100000")));
+    EXPECT_EQ(connected_queue_pairs(), 16 * 15);
+    EXPECT_TRUE(succeeded(job.finish()));
+    EXPECT_EQ(connected_queue_pairs(), 0);
+}
+
+TEST(Mesh, TheChosenDeviceAccountsForTheData)
+{
+    const Packets sent;
+    Held job(across_guests(4, exercise("expect_path rdma allreduce 1048576")));
+    EXPECT_EQ(connected_queue_pairs(), 2 * 3);
+    EXPECT_TRUE(succeeded(job.finish()));
+    /* However it is done, node0 must send the other host its sum, and its two ranks must trade theirs. */
+    EXPECT_GE(sent.on(1), 2 * mib / packet_bytes);
+    EXPECT_LE(sent.on(1), 5 * mib / packet_bytes);
+    EXPECT_EQ(sent.on(0), 0);
+}
+
+TEST(Mesh, AutoUsesRdmaOnlyBetweenHosts)
+{
+    Job mixed = across_guests(4, exercise("sweep 200000"));
+    mixed.transport = "auto";
+    Held job(mixed);
+    EXPECT_EQ(connected_queue_pairs(), 2 * 2);
+    Outcome outcome = job.finish();
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_EQ(outcome.err, "");
+}
+
+TEST(Transfers, EveryLengthAndKindOfMemoryArrives)
+{
+    EXPECT_TRUE(succeeded(run_job(across_guests(2, exercise("sweep 1300000 run_child true flood 400")))));
+}
+
+TEST(Transfers, SurviveOnePercentLoss)
+{
+    const Change lossy(on_both("tc qdisc add dev eth1 root netem loss 1%"),
+                       on_both("tc qdisc del dev eth1 root"));
+    /* Resend soon, and never give up on a guest that is merely slow. */
+    const Environment eager_retries = {{"RCOLL_RDMA_ACK_TIMEOUT", "15"}, {"RCOLL_RDMA_RETRIES", "7"}};
+    EXPECT_TRUE(succeeded(run_job(across_guests(2, exercise("sweep 600000 flood 100"), eager_retries))));
+    EXPECT_THAT(shell("tc -s qdisc show dev eth1"), testing::ContainsRegex("dropped [1-9]"));
+}
+
+TEST(Transfers, ASenderThatSitsOnAllStagingHoldsUpNobody)
+{
+    const support::Scratch scratch;
+    EXPECT_TRUE(succeeded(
+        run_job(in_one_guest(3, exercise("absent_sender " + scratch / "go"), {{"RCOLL_RDMA_MEMORY", "0"}}))));
+}
+
+TEST(Transfers, AnOrdinaryUserReduces64MiBWithin8MiBOfMemlock)
+{
+    const support::Scratch scratch;
+    shell("cd " + support::built("") + "; cp launcher/rdmarun librcoll.so.0 tests/rdma/exercise " +
+          scratch.path() + "; chmod -R a+rX " + scratch.path());
+    support::Command command{
+        split("prlimit --memlock=8388608 setpriv --reuid=65534 --regid=65534 --clear-groups "
+              "./rdmarun -n 2 --transport rdma ./exercise allreduce 67108864 "
+              "registered_ring 9000000"), /* too long to register, so it is staged */
+        {{"LD_LIBRARY_PATH", scratch.path()}, {"RCOLL_DEVICES", "rxe1"}}};
+    command.directory = scratch.path();
+    command.time_limit = std::chrono::seconds(400);
+    EXPECT_TRUE(succeeded(support::run(command)));
+}
+
+/* ---- Devices that lack something ---- */
+
+const std::string lacking_all =
+    "RCOLL_RDMA_SRQ=0 RCOLL_RDMA_IMMEDIATE=0 RCOLL_RDMA_INLINE=0 RCOLL_RDMA_MEMORY=0";
+
+TEST(Fallbacks, AllAtOnceWithTheSmallestQueuesOnTwoRails)
+{
+    Held job(
+        wrapped(lacking_all + " exec \"$@\"",
+                across_guests(3, exercise("sweep 200000 flood 200 measure all"), {{"RCOLL_DEVICES", ""}})));
+    EXPECT_EQ(shell("rdma resource show srq"), "");
+    Outcome outcome = job.finish();
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_EQ(counted(outcome, "all rdma_inline_sends"), 0);
+}
+
+TEST(Fallbacks, UnequalHostsAgree)
+{
+    EXPECT_TRUE(succeeded(run_job(wrapped("[ $RDMARUN_RANK = 0 ] || export " + lacking_all + "; exec \"$@\"",
+                                          across_guests(2, exercise("sweep 200000 flood 200"))))));
+}
+
+/* Soft-RoCE refuses 1024 inline bytes, as other devices refuse fewer. */
+TEST(Fallbacks, EachByItself)
+{
+    for (const std::string setting : {"SRQ=0", "IMMEDIATE=0", "INLINE=0", "INLINE=1024", "MEMORY=0"})
+        EXPECT_TRUE(succeeded(run_job(wrapped("RCOLL_RDMA_" + setting + " exec \"$@\"",
+                                              in_one_guest(2, exercise("sweep 140000 flood 100"))))))
+            << setting;
+}
+
+/* ---- Rails and nearness ---- */
+
+TEST(Rails, TwoShareALongTransferEvenly)
+{
+    for (const std::string step : {"allreduce", "registered_ring"}) {
+        const Packets sent;
+        EXPECT_TRUE(
+            succeeded(run_job(across_guests(2, exercise(step + " 3000000"), {{"RCOLL_DEVICES", ""}}))));
+        EXPECT_NEAR(static_cast<double>(sent.on(0)) / (sent.on(0) + sent.on(1)), 0.5, 0.1) << step;
+    }
+}
+
+TEST(Rails, UnequalHostsUseWhatTheyShare)
+{
+    const Packets sent;
+    EXPECT_TRUE(succeeded(run_job(wrapped("[ $RDMARUN_RANK = 1 ] || unset RCOLL_DEVICES; exec \"$@\"",
+                                          across_guests(2, exercise("ring 1048576"))))));
+    EXPECT_GE(sent.on(1), mib / packet_bytes);
+    EXPECT_EQ(sent.on(0), 0);
+}
+
+/* The file puts rxe1 beside a guest's only CPU, and rxe0 on another socket. */
+Job on_two_sockets()
+{
+    return wrapped("HWLOC_XMLFILE=" + support::source("tests/rdma/two_sockets.xml") + " exec \"$@\"",
+                   across_guests(2, exercise("ring 1048576"), {{"RCOLL_DEVICES", ""}}));
+}
+
+TEST(Nearness, TheNearestPortCarriesEverything)
+{
+    const Packets sent;
+    EXPECT_TRUE(succeeded(run_job(on_two_sockets())));
+    EXPECT_GE(sent.on(1), mib / packet_bytes);
+    EXPECT_EQ(sent.on(0), 0);
+}
+
+TEST(Nearness, APairTakesTheNearestPortsThatConnect)
+{
+    const Change silent = silence_rail_1();
+    const Packets sent;
+    EXPECT_TRUE(succeeded(run_job(on_two_sockets())));
+    EXPECT_GE(sent.on(0), mib / packet_bytes);
+}
+
+/* ---- Work per operation ---- */
+
+TEST(Work, IsTheLeastThatEachLengthNeeds)
+{
+    /* The long silence keeps probes out of the counts. */
+    Outcome outcome =
+        run_job(across_guests(2,
+                              exercise("short_allreduces 3 measure start "
+                                       "short_allreduces 320 measure short "
+                                       "ring 4096 measure page "
+                                       "registered_ring 2097152 measure registered "
+                                       "registered_allreduce 2097152 measure long "
+                                       "ring 2097152 measure plain"),
+                              {{"RCOLL_SILENCE_TIMEOUT", "3600"}, {"RCOLL_RDMA_ACK_TIMEOUT", "20"}}));
+    ASSERT_TRUE(succeeded(outcome));
+    EXPECT_EQ(counted(outcome, "short rdma_work_requests"), 320);
+    EXPECT_EQ(counted(outcome, "short rdma_inline_sends"), 320);
+    EXPECT_EQ(counted(outcome, "short rdma_credit_messages"), 0);
+    EXPECT_NEAR(counted(outcome, "short rdma_completions"), 320 + 10, 2);
+    EXPECT_EQ(counted(outcome, "page rdma_work_requests"), 1);
+
+    /* An offer, one list of grants, and a write for each MiB. */
+    EXPECT_EQ(counted(outcome, "registered rdma_work_requests"), 4);
+    EXPECT_EQ(counted(outcome, "registered rdma_bytes_copied"), 0);
+    EXPECT_EQ(counted(outcome, "long rdma_bytes_copied"), 0);
+    EXPECT_EQ(counted(outcome, "long rdma_registrations"), 1);
+
+    EXPECT_EQ(counted(outcome, "plain rdma_writes"), 16);
+    EXPECT_LE(counted(outcome, "plain rdma_work_requests"), 16 + 5);
+    EXPECT_EQ(counted(outcome, "plain rdma_bytes_copied"), 4 * mib);
+    EXPECT_EQ(counted(outcome, "plain rdma_registrations"), 0);
+}
+
+} // namespace
+} // namespace guests

@@ -1,0 +1,417 @@
+/* The parts of the RDMA transport that need no device. */
+#include "tests/support/job.h"
+#include "tests/support/scratch.h"
+
+#include <arpa/inet.h>
+#include <gmock/gmock.h>
+#include <hwloc.h>
+#include <rdma/rdma_cma.h>
+#include <unistd.h>
+
+#include "rcoll.h"
+extern "C" {
+#include "runtime/job/devices.h"
+#include "runtime/transport/rdma/state.h"
+}
+
+namespace
+{
+
+using testing::HasSubstr;
+using testing::StartsWith;
+
+/* ---- Choosing devices ---- */
+
+class Devices : public testing::Test
+{
+protected:
+    void TearDown() override
+    {
+        unload();
+        for (hwloc_cpuset_t set : sets_)
+            hwloc_bitmap_free(set);
+    }
+
+    void unload()
+    {
+        if (topology_ != nullptr)
+            hwloc_topology_destroy(topology_);
+        topology_ = nullptr;
+        ports_.clear();
+    }
+
+    void synthetic(const char *description)
+    {
+        hwloc_topology_init(&topology_);
+        ASSERT_EQ(hwloc_topology_set_synthetic(topology_, description), 0);
+        ASSERT_EQ(hwloc_topology_load(topology_), 0);
+    }
+
+    /* Takes the ports from the file too. */
+    bool load(const std::string &path)
+    {
+        unload();
+        hwloc_topology_init(&topology_);
+        hwloc_topology_set_io_types_filter(topology_, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+        if (hwloc_topology_set_xml(topology_, path.c_str()) != 0 || hwloc_topology_load(topology_) != 0)
+            return false;
+        for (hwloc_obj_t device = nullptr; (device = hwloc_get_next_osdev(topology_, device)) != nullptr;)
+            if (device->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS)
+                ports_.push_back({device->name, 1, true, nullptr});
+        return true;
+    }
+
+    hwloc_cpuset_t cpus(const std::string &list)
+    {
+        sets_.push_back(hwloc_bitmap_alloc());
+        hwloc_bitmap_list_sscanf(sets_.back(), list.c_str());
+        return sets_.back();
+    }
+
+    /* Such as "a b | c", with a bar between tiers; or the error. */
+    std::string choose(const std::string &list, int rank = 0, const char *wanted = "")
+    {
+        std::vector<rcoll_device_choice> choices(ports_.size());
+        int count = rcoll_devices_choose(topology_, cpus(list), rank, wanted, ports_.data(),
+                                         static_cast<int>(ports_.size()), choices.data());
+        std::string text = count < 0 ? rcoll_error_message() : "";
+        for (int i = 0; i < count; i++) {
+            const rcoll_device_port &port = ports_[choices[i].port];
+            text += i == 0 ? "" : choices[i].tier == choices[i - 1].tier ? " " : " | ";
+            text += port.device + (port.number > 1 ? ":" + std::to_string(port.number) : "");
+        }
+        return text;
+    }
+
+    hwloc_topology_t topology_ = nullptr;
+    std::vector<rcoll_device_port> ports_;
+    std::vector<hwloc_cpuset_t> sets_;
+};
+
+TEST_F(Devices, NearestComesFirst)
+{
+    synthetic("pack:2 numa:2 core:2 pu:2");
+    ports_ = {{"a", 1, true, cpus("0-3")}, {"b", 1, true, cpus("4-7")}, {"c", 1, true, cpus("12-15")}};
+    EXPECT_EQ(choose("0-1"), "a | b | c");
+    EXPECT_EQ(choose("6"), "b | a | c");
+    EXPECT_EQ(choose("8-9"), "c | a b");
+    EXPECT_EQ(choose("0-7"), "a b | c");
+    ports_[0].usable = false;
+    EXPECT_EQ(choose("0-1"), "b | c");
+    ports_[1].cpus = nullptr;
+    EXPECT_EQ(choose("12"), "c | b");
+}
+
+TEST_F(Devices, RanksSpreadOverEquallyNearPorts)
+{
+    synthetic("pack:2 core:4 pu:2");
+    ports_ = {{"a", 1, true, cpus("0-7")}, {"b", 1, true, cpus("0-7")}, {"c", 1, true, cpus("8-15")}};
+    for (int core = 0; core < 4; core++) /* one thread of each core, and ranks that are all even */
+        EXPECT_EQ(choose(std::to_string(2 * core), 2 * core), core % 2 ? "b a | c" : "a b | c");
+    EXPECT_EQ(choose("0-3"), "a b | c");
+    EXPECT_EQ(choose("4-7"), "b a | c");
+    EXPECT_EQ(choose("0-15", 1), "b c a");
+    EXPECT_EQ(choose("0-15", 5), "c a b");
+    EXPECT_EQ(choose("900"), "a b c");
+}
+
+TEST_F(Devices, TheSettingOverrides)
+{
+    synthetic("pack:2 core:2 pu:1");
+    ports_ = {{"mlx5_1", 1, true, cpus("0-1")},
+              {"mlx5_10", 1, true, cpus("2-3")},
+              {"mlx5_10", 2, true, cpus("2-3")}};
+    EXPECT_EQ(choose("0", 0, "mlx5_10"), "mlx5_10 mlx5_10:2");
+    EXPECT_EQ(choose("2", 0, "mlx5_1"), "mlx5_1");
+    EXPECT_EQ(choose("0", 0, "mlx5_10:2,mlx5_1:1"), "mlx5_1 mlx5_10:2");
+    EXPECT_EQ(choose("0", 0, "mlx5_1,mlx5"),
+              "RCOLL_DEVICES names 'mlx5', but this host's RDMA ports are mlx5_1:1, mlx5_10:1, mlx5_10:2");
+    for (const char *bad : {"mlx5_1:2", "mlx5_1,", "mlx5_1:", ","})
+        EXPECT_THAT(choose("0", 0, bad), StartsWith("RCOLL_DEVICES names"));
+}
+
+TEST_F(Devices, AFileSaysWhereDevicesAre)
+{
+    ASSERT_TRUE(load(support::source("tests/rdma/two_sockets.xml")));
+    EXPECT_EQ(choose("0"), "rxe1 | rxe0");
+    EXPECT_EQ(choose("1"), "rxe0 | rxe1");
+}
+
+TEST_F(Devices, RealMachines)
+{
+    const char *named = std::getenv("TEST_TOPOLOGIES");
+    const std::string folder = named != nullptr ? named : support::source("../shared/topologies");
+    if (access(folder.c_str(), R_OK) != 0)
+        GTEST_SKIP() << "no published topologies in " << folder;
+    for (const char *one_card : {"32em64t-2n8c2t-pci-normalio", "epyc-corona"}) {
+        ASSERT_TRUE(load(folder + "/" + one_card + ".xml"));
+        EXPECT_EQ(choose("0"), "mlx5_0");
+        EXPECT_EQ(choose("18"), "mlx5_0");
+    }
+    ASSERT_TRUE(load(folder + "/24em64t-2n6c2t-pci.xml"));
+    ports_.push_back({"beside_odd_cpus", 1, true, cpus("1,3,5,7,9,11,13,15,17,19,21,23")});
+    EXPECT_EQ(choose("22"), "mlx4_0 | beside_odd_cpus");
+    EXPECT_EQ(choose("1"), "beside_odd_cpus | mlx4_0");
+
+    ASSERT_TRUE(load(folder + "/coral-lassen.xml"));
+    EXPECT_EQ(choose("8-11"), "mlx5_0 mlx5_1 | mlx5_2 mlx5_3");
+    EXPECT_EQ(choose("12-15"), "mlx5_1 mlx5_0 | mlx5_3 mlx5_2");
+    EXPECT_EQ(choose("96-99"), "mlx5_2 mlx5_3 | mlx5_0 mlx5_1");
+
+    ASSERT_TRUE(load(folder + "/arm64-ulna-hwloc1.xml"));
+    for (rcoll_device_port &port : ports_)
+        port.usable = std::string(port.device) != "mlx5_2";
+    EXPECT_EQ(choose("0"), "mlx5_0 mlx5_1 | mlx5_3");
+    EXPECT_THAT(choose("200"), StartsWith("mlx5_3 | "));
+
+    if (!load(folder + "/p5.48xl-topo.xml"))
+        GTEST_SKIP() << "hwloc needs its libxml2 plugin for the last machine";
+    std::set<std::string> firsts;
+    for (int cpu = 48; cpu < 96; cpu += 3) {
+        std::string order = choose(std::to_string(cpu) + "-" + std::to_string(cpu + 2));
+        EXPECT_GE(std::stoi(order.substr(strlen("rdmap"))), 147) << order;
+        firsts.insert(order.substr(0, order.find(' ')));
+    }
+    EXPECT_EQ(firsts.size(), 16U);
+}
+
+/* ---- Routes ---- */
+
+rdma_endpoint endpoint(const std::string &address, int bits, int port, int tier = 0, int fabric = RDMA_ROCE)
+{
+    rdma_endpoint made{};
+    bool v4 = address.find(':') == std::string::npos;
+    EXPECT_EQ(inet_pton(AF_INET6, ((v4 ? "::ffff:" : "") + address).c_str(), &made.address), 1);
+    made.prefix_bits = v4 ? 96 + bits : bits;
+    made.port = port;
+    made.tier = tier;
+    made.fabric = fabric;
+    return made;
+}
+
+support::Words routes(const std::vector<rdma_endpoint> &mine, const std::vector<rdma_endpoint> &theirs)
+{
+    std::vector<rdma_pairing> found(mine.size() * theirs.size());
+    found.resize(rcoll_rdma_routes(mine.data(), mine.size(), theirs.data(), theirs.size(), found.data()));
+    support::Words words;
+    char text[INET6_ADDRSTRLEN];
+    for (const rdma_pairing &route : found) {
+        words.emplace_back(rcoll_rdma_endpoint_text(route.from, text));
+        words.back().append(" ").append(rcoll_rdma_endpoint_text(route.to, text));
+    }
+    return words;
+}
+
+TEST(Routes, GoByNearnessThenSubnet)
+{
+    EXPECT_THAT(routes({endpoint("10.0.0.1", 23, 0), endpoint("10.0.2.1", 23, 1)},
+                       {endpoint("10.0.3.2", 23, 0), endpoint("10.0.1.2", 23, 1, 1)}),
+                testing::ElementsAre("10.0.2.1 10.0.3.2", "10.0.0.1 10.0.3.2", "10.0.0.1 10.0.1.2",
+                                     "10.0.2.1 10.0.1.2"));
+}
+
+TEST(Routes, JoinOnlyLikeWithLike)
+{
+    EXPECT_THAT(
+        routes({endpoint("fe80::1", 64, 0), endpoint("10.0.0.1", 8, 0), endpoint("fd00::1", 64, 1, 1)},
+               {endpoint("fe80::2", 64, 0), endpoint("fd00::2", 64, 0),
+                endpoint("10.0.0.2", 8, 1, 0, RDMA_INFINIBAND)}),
+        testing::ElementsAre("fd00::1 fd00::2", "fe80::1 fe80::2"));
+}
+
+TEST(Routes, OneRankOfEachPairDialsAndTheLoadIsEven)
+{
+    for (int rank = 0; rank < 33; rank++) {
+        int dialled = 0;
+        for (int peer = 0; peer < 33; peer++) {
+            EXPECT_TRUE(peer == rank || rcoll_rdma_dials(rank, peer) != rcoll_rdma_dials(peer, rank));
+            dialled += peer != rank && rcoll_rdma_dials(rank, peer);
+        }
+        EXPECT_EQ(dialled, 16);
+    }
+}
+
+/* ---- The memory budget ---- */
+
+constexpr size_t common_allowance = size_t{6} << 20; /* of an 8 MiB memlock limit */
+
+TEST(Budget, FitsEveryJobUpTo256PeersInTheCommonLimit)
+{
+    for (size_t shared_entries : {0, 32767})
+        for (size_t peers = 1; peers <= 256; peers++) {
+            rdma_limits limits{common_allowance, peers, 304, 32768, shared_entries, 32767};
+            rdma_sizes sizes;
+            ASSERT_TRUE(rcoll_rdma_fit(&limits, &sizes)) << peers;
+            EXPECT_LE(rcoll_rdma_cost(&limits, &sizes), common_allowance);
+            EXPECT_GT(rcoll_rdma_cost(&limits, &sizes),
+                      peers * (sizes.receives * sizes.slot_bytes + sizes.send_depth * 512) +
+                          (sizes.landing_chunks + sizes.send_chunks) * sizes.chunk_bytes);
+            EXPECT_EQ(sizes.shared_queue, shared_entries > 0);
+            EXPECT_GE(sizes.chunk_bytes, 64U << 10) << peers;
+        }
+}
+
+TEST(Budget, KeepsToTheDevicesLimits)
+{
+    rdma_limits limits{size_t{1} << 30, 1000, 304, 16, 9000, 32767};
+    rdma_sizes sizes;
+    ASSERT_TRUE(rcoll_rdma_fit(&limits, &sizes));
+    EXPECT_TRUE(sizes.shared_queue);
+    EXPECT_LE(sizes.send_depth, 16U);
+    EXPECT_LE(1000 * sizes.receives, 9000U);
+    limits.peers = 2500;
+    ASSERT_TRUE(rcoll_rdma_fit(&limits, &sizes));
+    EXPECT_FALSE(sizes.shared_queue);
+    EXPECT_LE(2500 * (sizes.receives + sizes.send_depth), 32767U);
+    limits.peers = 3000;
+    EXPECT_FALSE(rcoll_rdma_fit(&limits, &sizes));
+}
+
+TEST(Budget, NeverGoesBelowWhatTheProtocolNeeds)
+{
+    rdma_limits limits{0, 3, 304, 32768, 32767, 32767};
+    rdma_sizes sizes;
+    EXPECT_FALSE(rcoll_rdma_fit(&limits, &sizes));
+    EXPECT_EQ(sizes.slot_bytes, size_t{RDMA_MIN_SLOT});
+    EXPECT_EQ(sizes.receives, size_t{RDMA_MIN_RECEIVES});
+}
+
+/* ---- What a peer sends ---- */
+
+template <typename T> std::string bytes_of(const T &value)
+{
+    return {reinterpret_cast<const char *>(&value), sizeof value};
+}
+
+std::string message(rdma_kind kind, uint32_t value, const std::string &data = "")
+{
+    rdma_head head{{static_cast<uint16_t>(kind), 0, value}, {}, 0};
+    return bytes_of(head).substr(0, rdma_head_bytes(kind)) + data;
+}
+
+std::string grant(uint32_t offer, uint32_t bytes, uint8_t rail = 0, uint64_t address = 0)
+{
+    return message(RDMA_GRANTS, 0, bytes_of(rdma_grant{address, 0, offer, bytes, rail, 0, 0, 0}));
+}
+
+/* A peer with one rail, to which 1000 bytes have been offered. */
+class Peer : public testing::Test
+{
+protected:
+    void SetUp() override
+    {
+        static const rcoll_upcalls drop_all = {
+            [](int, const rcoll_envelope *, size_t) -> rcoll_sink * { return nullptr; }, nullptr, nullptr};
+        rcoll_rdma.upcalls = &drop_all;
+        link_.peer = &peer_;
+        peer_.links[0] = &link_;
+        offer_.bytes = data_.size();
+        offer_.data = data_.data();
+        rcoll_list_init(&peer_.offers);
+        rcoll_list_append(&peer_.offers, &offer_.link);
+    }
+
+    std::string sends(const std::string &bytes)
+    {
+        rdma_message decoded;
+        const char *fault = rcoll_rdma_decode(bytes.data(), bytes.size(), &decoded);
+        if (fault == nullptr)
+            fault = rcoll_rdma_deliver(&link_, &decoded);
+        return fault != nullptr ? fault : "accepted";
+    }
+
+    std::string data_ = std::string(1000, 'x');
+    rdma_peer peer_{};
+    rdma_link link_{};
+    rcoll_outgoing offer_{};
+};
+
+TEST_F(Peer, MayNotSendMalformedMessages)
+{
+    EXPECT_EQ(sends("short"), "a message with no header");
+    EXPECT_EQ(sends(std::string(8, '\0')), "a message of an unknown kind");
+    EXPECT_EQ(sends(message(RDMA_OFFER, 0).substr(0, 47)), "a message with half an envelope");
+    EXPECT_EQ(sends(message(RDMA_EAGER, 1, "ab")), "an eager message of the wrong length");
+    EXPECT_EQ(sends(message(RDMA_EAGER, RDMA_MAX_EAGER + 1)), "an eager message of the wrong length");
+    EXPECT_EQ(sends(message(RDMA_CREDIT, 0, "a")), "data where none belongs");
+    EXPECT_EQ(sends(grant(0, 1) + "a"), "a list of grants of the wrong length");
+    EXPECT_EQ(sends(grant(0, 1, RDMA_MAX_RAILS)), "a grant on an impossible rail");
+    EXPECT_EQ(sends(grant(0, 2, 0, UINT64_MAX - 1)), "a grant of an impossible range");
+}
+
+TEST_F(Peer, MayNotSendDataThatHasNoPlace)
+{
+    EXPECT_EQ(sends(message(RDMA_MORE, 0, "a")), "a fragment that does not fit its message");
+    EXPECT_EQ(sends(message(RDMA_PIECE, 0, "a")), "a piece that was not granted");
+    EXPECT_EQ(sends(message(RDMA_WRITTEN, 0)), "a write that was not granted");
+    EXPECT_EQ(sends(message(RDMA_EAGER, 40, std::string(32, 'a'))), "accepted");
+    EXPECT_EQ(sends(message(RDMA_EAGER, 0)), "an envelope in the middle of a message");
+    EXPECT_EQ(sends(message(RDMA_MORE, 0, "123456789")), "a fragment that does not fit its message");
+    EXPECT_EQ(sends(message(RDMA_MORE, 0, "1234")), "a fragment that does not fit its message");
+    EXPECT_EQ(sends(message(RDMA_MORE, 0, "12345678")), "accepted");
+}
+
+TEST_F(Peer, MayNotFetchMoreThanWasOffered)
+{
+    EXPECT_EQ(sends(grant(1, 10)), "a grant for nothing that was offered");
+    EXPECT_EQ(sends(grant(0, 10, 1)), "a grant on a rail that is not connected");
+    EXPECT_EQ(sends(grant(0, 900)), "accepted");
+    EXPECT_EQ(sends(grant(0, 101)), "a grant for more than was offered");
+    for (int i = 1; i < RDMA_WINDOW; i++)
+        EXPECT_EQ(sends(grant(0, 1)), "accepted");
+    EXPECT_EQ(sends(grant(0, 1)), "too many grants");
+}
+
+TEST(Hello, MustProveJobRankAndVersion)
+{
+    struct rcoll_job job = {};
+    job.size = 4;
+    job.secret[1] = 7;
+    auto answer = [&](void (*change)(rdma_hello &), size_t bytes = 196) -> std::string {
+        rdma_hello hello{RDMA_MAGIC, RCOLL_PROTOCOL, {0, 7}, 3, 0, 1, 4096, 8, 0, 1, 0};
+        change(hello);
+        std::string padded = bytes_of(hello) + std::string(200, '\0');
+        return rcoll_rdma_decode_hello(padded.data(), bytes, &job, &hello) < 0 ? rcoll_error_message() : "";
+    };
+    EXPECT_EQ(answer([](rdma_hello &) {}), "");
+    EXPECT_EQ(answer([](rdma_hello &) {}, sizeof(rdma_hello)), "");
+    EXPECT_THAT(answer([](rdma_hello &) {}, sizeof(rdma_hello) - 1), HasSubstr("malformed"));
+    EXPECT_THAT(answer([](rdma_hello &h) { h.magic = __builtin_bswap32(h.magic); }),
+                HasSubstr("not rcoll's"));
+    EXPECT_THAT(answer([](rdma_hello &h) { h.protocol++; }), HasSubstr("install one version"));
+    EXPECT_THAT(answer([](rdma_hello &h) { h.secret[1]++; }), HasSubstr("another job"));
+    EXPECT_THAT(answer([](rdma_hello &h) { h.to = 2; }), HasSubstr("leads to rank 0, not rank 2"));
+    EXPECT_THAT(answer([](rdma_hello &h) { h.from = 4; }), HasSubstr("malformed"));
+    EXPECT_THAT(answer([](rdma_hello &h) { h.rail = RDMA_MAX_RAILS; }), HasSubstr("malformed"));
+    EXPECT_THAT(answer([](rdma_hello &h) { h.slot_bytes = 40; }), HasSubstr("malformed"));
+}
+
+TEST(Fuzz, TheDecodersSurviveRandomInput)
+{
+    const support::Scratch scratch;
+    scratch.write("empty.c", "int LLVMFuzzerTestOneInput(const char *data, long bytes) { return 0; }\n");
+    const std::string sanitizers = "-fsanitize=fuzzer,address,undefined";
+    if (support::run({{"clang", sanitizers, scratch / "empty.c", "-o", scratch / "empty"}}).status != 0)
+        GTEST_SKIP() << "this needs clang with libFuzzer";
+
+    support::Words compile = {"clang",
+                              sanitizers,
+                              "-fno-sanitize-recover=all",
+                              "-O1",
+                              "-D_GNU_SOURCE",
+                              "-o",
+                              scratch / "fuzz",
+                              "-I" + support::source(""),
+                              "-I" + support::source("include")};
+    for (const char *file : {"tests/rdma/fuzz_wire.c", "runtime/transport/rdma/wire.c",
+                             "runtime/base/error.c", "runtime/base/settings.c"})
+        compile.push_back(support::source(file));
+    ASSERT_TRUE(support::succeeded(support::run({compile})));
+    const std::string runs = support::full_run() ? "-runs=5000000" : "-runs=200000";
+    support::Outcome outcome = support::run(
+        {{scratch / "fuzz", "-seed=1", "-max_len=300", "-len_control=0", runs}, {}, "", scratch.path()});
+    EXPECT_TRUE(support::succeeded(outcome));
+    EXPECT_THAT(outcome.err, HasSubstr("DONE"));
+}
+
+} // namespace
