@@ -1,0 +1,42 @@
+/* Runs every rank's plan in one process, on symbols in place of data, and proves it right or says why not. */
+#pragma once
+
+extern "C" {
+#include "collectives/plan/plan.h"
+}
+
+#include "tests/plans/memory.h"
+
+#include <array>
+
+namespace plans
+{
+
+struct Rank {
+    const rcoll_plan *plan = nullptr;
+    int host = 0;
+    int group = 0; /* for Cost::rounds_within_groups */
+    std::array<Memory, RCOLL_BUFFERS> memory;
+    Memory expected; /* in the output; where it holds nothing, anything will do */
+};
+
+struct Cost {
+    int rounds = 0;               /* the longest chain of messages and board steps */
+    int rounds_within_groups = 0; /* the most links of any chain that stay within a group */
+    size_t bytes = 0;             /* the most that a rank sends in messages */
+    size_t bytes_between_hosts = 0;
+    size_t board_steps = 0;
+};
+
+/* Throws a Fault for the first of these that fails:
+ * - Steps stay within their buffers, and no two that the edges leave unordered touch the same byte unless
+ *   both only read it.
+ * - Sends and receives pair up with equal lengths, and the ranks of a host agree on each board step.
+ * - Everything finishes though a send ends only with its receive, and a board step only with all the host's.
+ * - Each output holds what is expected. In a barrier, each rank has heard from all. */
+Cost check(std::vector<Rank> &ranks, bool barrier);
+
+/* The first of those, for one rank. */
+void check_spans(const rcoll_plan &plan, const std::array<Memory, RCOLL_BUFFERS> &memory);
+
+} // namespace plans

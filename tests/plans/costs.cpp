@@ -1,0 +1,153 @@
+#include "tests/plans/costs.h"
+
+#include <climits>
+#include <set>
+
+namespace plans
+{
+namespace
+{
+
+/* The symbols of the comments. */
+struct Terms {
+    int p, L = 0;
+    size_t n, slice;
+    bool power_of_two;
+
+    explicit Terms(const Case &c) : p(c.size), n(c.block_bytes()), power_of_two((p & (p - 1)) == 0)
+    {
+        while (1 << L < p)
+            L++;
+        slice = (c.count + p - 1) / p * c.element_bytes;
+    }
+};
+
+Cost at_most(int rounds, size_t bytes)
+{
+    return {rounds, rounds, bytes, SIZE_MAX};
+}
+
+Cost binomial(const Case &c)
+{
+    Terms t(c);
+    return at_most(t.L, (c.collective == RCOLL_BCAST ? t.L : t.p - 1) * t.n);
+}
+
+Cost bruck(const Case &c)
+{
+    Terms t(c);
+    return at_most(t.L, (c.collective == RCOLL_ALLTOALL ? t.L * t.p / 2 : t.p - 1) * t.n);
+}
+
+Cost chain(const Case &c)
+{
+    return at_most(c.size - 1, c.block_bytes());
+}
+
+Cost direct(const Case &c)
+{
+    return at_most(
+        1, (c.collective == RCOLL_REDUCE || c.collective == RCOLL_GATHER || c.collective == RCOLL_GATHERV
+                ? 1
+                : c.size - 1) *
+               c.block_bytes());
+}
+
+Cost dissemination(const Case &c)
+{
+    return at_most(Terms(c).L, 0);
+}
+
+Cost doubling(const Case &c)
+{
+    Terms t(c);
+    int rounds = t.L + (c.collective == RCOLL_EXSCAN);
+    return at_most(rounds, rounds * t.n * (c.collective == RCOLL_ALLREDUCE && !t.power_of_two ? 2 : 1));
+}
+
+Cost grouped(const Case &c)
+{
+    return at_most(2, (c.size - 1) * c.block_bytes());
+}
+
+Cost halving(const Case &c)
+{
+    Terms t(c);
+    /* Halves are whole elements, which may add one in each round. */
+    size_t rounding = c.count % t.p == 0 && t.power_of_two ? 0 : 2 * t.L * c.element_bytes;
+    return at_most(2 * t.L, 2 * t.n * (t.p - 1) / t.p + rounding + (t.power_of_two ? 0 : t.n));
+}
+
+Cost ring(const Case &c)
+{
+    Terms t(c);
+    return c.collective == RCOLL_ALLREDUCE ? at_most(2 * (t.p - 1), 2 * (t.p - 1) * t.slice)
+                                           : at_most(t.p - 1, (t.p - 1) * t.n);
+}
+
+Cost sliced(const Case &c)
+{
+    return at_most(2, 2 * (c.size - 1) * Terms(c).slice);
+}
+
+Cost sparse(const Case &c)
+{
+    return at_most(1, 2 * c.block_bytes());
+}
+
+Cost tree_shaped(const Case &c)
+{
+    Terms t(c);
+    return c.collective == RCOLL_REDUCE ? at_most(t.L, t.n) : at_most(2 * t.L, 2 * t.p * t.n);
+}
+
+/* What passes between the groups is another algorithm's work, and is counted under that one. */
+Cost two_level(const Case &c)
+{
+    std::vector<int> hosts = hosts_of(c);
+    size_t others = std::set<int>(hosts.begin(), hosts.end()).size() - 1;
+    return {INT_MAX, 2, SIZE_MAX, c.collective == RCOLL_BCAST ? others * c.block_bytes() : SIZE_MAX};
+}
+
+} // namespace
+
+const std::vector<Claim> claims = {
+    {"binomial", "at most L rounds; L n bytes for a broadcast, and at most p - 1 blocks otherwise.",
+     binomial},
+    {"bruck", "L rounds; p - 1 blocks for an allgather, and at most L p / 2 for an alltoall.", bruck},
+    {"chain", "p - 1 rounds for the first segment, the others following it; n bytes.", chain},
+    {"direct", "1 round; p - 1 pieces, each a block, or all n bytes where the collective has no blocks.",
+     direct},
+    {"dissemination", "L rounds.", dissemination},
+    {"doubling",
+     "L rounds (an exclusive scan, one more); n bytes a round, and for an allreduce whose p is not a power "
+     "of "
+     "two at most 2n.",
+     doubling},
+    {"grouped", "2 rounds; as messages, a group's first rank sends (p - 1) n bytes.", grouped},
+    {"halving",
+     "2L rounds; 2fn bytes. If p is not a power of two, the pairs at the foot of the fixed tree fold into "
+     "one "
+     "rank each, and that rank sends n more.",
+     halving},
+    {"ring", "p - 1 rounds and p - 1 blocks; for an allreduce twice that, a block being n / p.", ring},
+    {"sliced", "2 rounds; at most 2 (p - 1) slices, about 2fn bytes.", sliced},
+    {"sparse", "1 round; a block for each destination.", sparse},
+    {"tree", "L rounds and n bytes; for reduce-scatter, 2L rounds and at most 2n bytes, n being all blocks.",
+     tree_shaped},
+    {"two_level", "a round within the group before and after that of the collective among the groups",
+     two_level},
+};
+
+const Claim *claim_for(rcoll_collective collective, const std::string &algorithm)
+{
+    std::string file = collective == RCOLL_NEIGHBORS ? "sparse"
+                       : algorithm == "folding"      ? "halving"
+                                                     : algorithm;
+    for (const Claim &claim : claims)
+        if (file == claim.file)
+            return &claim;
+    return nullptr;
+}
+
+} // namespace plans

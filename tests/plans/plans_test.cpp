@@ -1,0 +1,452 @@
+#include "tests/plans/costs.h"
+#include "tests/support/job.h"
+#include "tests/support/scratch.h"
+
+#include <gmock/gmock.h>
+#include <optional>
+#include <random>
+
+namespace
+{
+
+using namespace plans;
+using support::full_run;
+using testing::HasSubstr;
+
+/* ---- The library's algorithms ---- */
+
+struct Algorithm {
+    rcoll_collective collective;
+    const char *name; /* null for the table's choice */
+};
+
+std::string name_of(const Algorithm &algorithm)
+{
+    return collective_name(algorithm.collective) + std::string("_") +
+           (algorithm.name ? algorithm.name : "table");
+}
+
+std::ostream &operator<<(std::ostream &stream, const Algorithm &algorithm)
+{
+    return stream << name_of(algorithm);
+}
+
+std::vector<Algorithm> all_algorithms()
+{
+    std::vector<Algorithm> all;
+    for (int number = RCOLL_BARRIER; number <= RCOLL_NEIGHBORS; number++) {
+        all.push_back({rcoll_collective(number), nullptr});
+        for (const char *name : algorithms_for(rcoll_collective(number)))
+            all.push_back({rcoll_collective(number), name});
+    }
+    return all;
+}
+
+class Plans : public testing::TestWithParam<Algorithm>
+{
+protected:
+    bool is(const char *name) const { return GetParam().name && std::string(GetParam().name) == name; }
+
+    void SetUp() override
+    {
+        claim_ = GetParam().name ? claim_for(GetParam().collective, GetParam().name) : nullptr;
+        ASSERT_TRUE(claim_ || !GetParam().name) << "costs.cpp must say what this algorithm costs";
+    }
+
+    Case draw(int size, Placement placement)
+    {
+        const int widths[] = {2, 3, 4, 6, 8, 16};
+        const size_t counts[] = {0, 1, 7, size_t(size), size_t(size) * 5 + 3, 3000, 700001};
+        Case c = {GetParam().collective, GetParam().name, size, placement};
+        c.width = widths[random_() % std::size(widths)];
+        c.root = has_root(c.collective) ? int(random_() % size) : 0;
+        c.element_bytes = reduces(c.collective) ? 4 * (1 + random_() % 3) : 1;
+        c.count = c.collective == RCOLL_BARRIER ? 0 : counts[random_() % std::size(counts)];
+        c.op = is("ring") ? Operator::exact : Operator(random_() % 3);
+        c.in_place = random_() % 2;
+        c.board = random_() % 2;
+        return c;
+    }
+
+    /* Returns nothing if the algorithm does not apply to the case. */
+    std::optional<Cost> prove(const Case &c) const
+    {
+        Cost cost;
+        try {
+            Job job(c);
+            if (!job.build())
+                return {};
+            cost = job.check();
+        } catch (const Fault &fault) {
+            ADD_FAILURE() << c << ": " << fault.what();
+        }
+        if (claim_) {
+            Cost limit = claim_->limit(c);
+            EXPECT_LE(cost.rounds, limit.rounds) << c;
+            EXPECT_LE(cost.rounds_within_groups, limit.rounds_within_groups) << c;
+            EXPECT_LE(cost.bytes, limit.bytes) << c;
+            EXPECT_LE(cost.bytes_between_hosts, limit.bytes_between_hosts) << c;
+        }
+        return cost;
+    }
+
+    /* Whether all plans together have on the order of p * p steps or blocks. */
+    bool quadratic() const
+    {
+        Case c = {GetParam().collective, GetParam().name, 128, Placement::block};
+        c.op = Operator::exact;
+        c.count = c.collective == RCOLL_BARRIER ? 0 : 3000;
+        Job job(c);
+        return !job.build() || job.weight() > 64 * 128;
+    }
+
+    std::mt19937 random_{unsigned(GetParam().collective)};
+    const Claim *claim_ = nullptr;
+};
+
+constexpr Placement placements[] = {Placement::block, Placement::round_robin, Placement::uneven,
+                                    Placement::one_host, Placement::own_hosts};
+
+/* A full run takes every size in every placement. Otherwise sizes above 16 get one placement each, and of
+ * quadratic plans only every sixth size is taken. */
+TEST_P(Plans, AreRightFrom1To130Ranks)
+{
+    int stride = !full_run() && quadratic() ? 6 : 1;
+    int applied = 0;
+    for (int size = 1; size <= 130 && !HasFailure(); size++) {
+        int cases = size <= 16 ? 25 : (size + GetParam().collective) % stride == 0;
+        for (int i = 0; i < (full_run() ? 5 * cases : cases); i++)
+            applied += prove(draw(size, placements[(size + i) % std::size(placements)])).has_value();
+    }
+    EXPECT_GT(applied, 50);
+}
+
+/* A full run takes block, round-robin and uneven placements, and any other run one of them. Quadratic plans
+ * are sampled: they stop at 200 ranks unless the run is full, and then get one placement at 4,096. */
+TEST_P(Plans, AreRightForThousandsOfRanks)
+{
+    bool heavy = quadratic();
+    for (int size : heavy && !full_run() ? std::vector{200} : std::vector{1000, 4096})
+        for (int i = 0; i < (full_run() && !(heavy && size > 1000) ? 3 : 1); i++) {
+            Case c = draw(size, placements[(GetParam().collective + size + i) % 3]);
+            c.count = c.collective == RCOLL_BARRIER ? 0 : 3000;
+            prove(c);
+        }
+}
+
+/* The stated cost is also not far above the true one. */
+TEST_P(Plans, ReachTheirStatedCost)
+{
+    Case c = {GetParam().collective, GetParam().name, 16, Placement::block};
+    c.op = Operator::exact;
+    c.count = c.collective == RCOLL_BARRIER ? 0 : 16 * 64;
+    std::optional<Cost> cost = prove(c);
+    ASSERT_TRUE(cost.has_value());
+    /* Two levels state no total, and variable counts let a reduce-scatter end in one round. */
+    if (!claim_ || is("two_level") || c.collective == RCOLL_REDUCE_SCATTERV)
+        return;
+    Cost limit = claim_->limit(c);
+    EXPECT_GE(cost->rounds, limit.rounds - (c.collective == RCOLL_EXSCAN));
+    EXPECT_GE(2 * cost->bytes, limit.bytes * 9 / 10);
+}
+
+INSTANTIATE_TEST_SUITE_P(, Plans, testing::ValuesIn(all_algorithms()),
+                         [](const auto &each) { return name_of(each.param); });
+
+TEST(Claims, AreThoseAtTheTopOfEachFile)
+{
+    for (const Claim &claim : claims) {
+        std::string text = support::read_file(support::source("collectives/algorithms/") + claim.file + ".c");
+        text = text.substr(0, text.find("*/"));
+        for (size_t at; (at = text.find("\n *")) != std::string::npos;)
+            text.erase(at, 3);
+        EXPECT_THAT(text, HasSubstr(std::string("Cost: ") + claim.words));
+    }
+}
+
+/* Long data costs about 2n bytes a rank, whatever the number of ranks. */
+TEST(Table, HasNoPenaltyForSizesThatAreNoPowerOfTwo)
+{
+    for (int size : {3, 5, 6, 7, 12, 33, 100, 129}) {
+        Case c = {RCOLL_ALLREDUCE, nullptr, size, Placement::own_hosts};
+        c.element_bytes = 4;
+        c.count = 4 << 20;
+        Job job(c);
+        ASSERT_TRUE(job.build());
+        EXPECT_LE(job.check().bytes, 2 * c.block_bytes()) << c;
+    }
+}
+
+TEST(Table, SendsABroadcastToEachHostOnce)
+{
+    for (Placement placement : {Placement::block, Placement::round_robin, Placement::uneven})
+        for (size_t bytes = 1; bytes < 100 << 20; bytes *= 9)
+            for (int size : {6, 12, 50}) {
+                Case c = {RCOLL_BCAST, nullptr, size, placement, 3, size - 2, 1, bytes};
+                c.board = size == 12;
+                std::vector<int> hosts = hosts_of(c);
+                Job job(c);
+                ASSERT_TRUE(job.build());
+                EXPECT_EQ(job.check().bytes_between_hosts,
+                          *std::max_element(hosts.begin(), hosts.end()) * bytes)
+                    << c;
+            }
+}
+
+/* ---- The checker itself: each test breaks a sound plan in one way ---- */
+
+class Checker : public testing::Test
+{
+protected:
+    static constexpr size_t bytes = 16;
+    static constexpr rcoll_span input = {RCOLL_INPUT, 0, bytes}, output = {RCOLL_OUTPUT, 0, bytes},
+                                nothing = {};
+
+    void start(rcoll_collective collective, int size, Operator op = Operator::ordered)
+    {
+        Case c = {collective, nullptr, size};
+        c.element_bytes = 4;
+        c.count = collective == RCOLL_BARRIER ? 0 : bytes / 4;
+        c.op = op;
+        job_.emplace(c);
+    }
+
+    rcoll_plan *plan(int rank) { return &job_->plan(rank); }
+
+    /* An allreduce of two ranks. The steps are a send, a receive and a reduction. */
+    void start_sound(Operator op = Operator::ordered)
+    {
+        start(RCOLL_ALLREDUCE, 2, op);
+        for (int rank : {0, 1}) {
+            rcoll_span theirs = rcoll_plan_scratch(plan(rank), bytes);
+            rcoll_plan_send(plan(rank), input, 1 - rank);
+            rcoll_plan_recv(plan(rank), theirs, 1 - rank);
+            rcoll_plan_reduce(plan(rank), output, rank ? theirs : input, rank ? input : theirs);
+        }
+    }
+
+    void start_on_board()
+    {
+        start(RCOLL_ALLREDUCE, 3);
+        for (int rank : {0, 1, 2}) {
+            rcoll_team team = {nullptr, 0, 3, rank};
+            rcoll_exchange exchange = {team, team, rcoll_whole(input), rcoll_whole(output), false, true,
+                                       true, bytes};
+            rcoll_plan_board(plan(rank), &exchange);
+        }
+    }
+
+    /* Removes a step's only edge. */
+    void cut_edge(int rank, int from)
+    {
+        rcoll_step &step = plan(rank)->steps[from];
+        plan(rank)->steps[plan(rank)->edges[step.first_edge].step].waits--;
+        step.first_edge = RCOLL_NONE;
+    }
+
+    std::string verdict()
+    {
+        try {
+            cost_ = job_->check();
+            return "sound";
+        } catch (const Fault &fault) {
+            return fault.what();
+        }
+    }
+
+    std::optional<Job> job_;
+    Cost cost_;
+};
+
+TEST_F(Checker, AcceptsSoundPlansAndCountsTheirCost)
+{
+    start_sound();
+    EXPECT_EQ(verdict(), "sound");
+    EXPECT_EQ(cost_.rounds, 1);
+    EXPECT_EQ(cost_.bytes, bytes);
+
+    start_sound();
+    rcoll_plan_send(plan(0), output, 1);
+    rcoll_plan_recv(plan(1), output, 0);
+    EXPECT_EQ(verdict(), "sound");
+    EXPECT_EQ(cost_.rounds, 2);
+    EXPECT_EQ(cost_.bytes, 2 * bytes);
+
+    start_on_board();
+    EXPECT_EQ(verdict(), "sound");
+    EXPECT_EQ(cost_.rounds, 1);
+}
+
+TEST_F(Checker, RejectsMessagesThatDoNotPair)
+{
+    start_sound();
+    rcoll_plan_send(plan(0), input, 1);
+    EXPECT_THAT(verdict(), HasSubstr("send with no receive"));
+
+    start_sound();
+    rcoll_plan_recv(plan(0), nothing, 1);
+    EXPECT_THAT(verdict(), HasSubstr("receive with no send"));
+
+    start_sound();
+    rcoll_plan_recv(plan(0), nothing, 1);
+    plan(0)->steps[3].ordinal = 0;
+    EXPECT_THAT(verdict(), HasSubstr("shares its send"));
+
+    start_sound();
+    plan(0)->steps[0].left.bytes--;
+    EXPECT_THAT(verdict(), HasSubstr("another length"));
+
+    start_sound();
+    plan(0)->steps[0].peer = 2;
+    EXPECT_THAT(verdict(), HasSubstr("names no rank"));
+}
+
+TEST_F(Checker, RejectsAPlanThatNeedsItsSendsBuffered)
+{
+    start(RCOLL_BARRIER, 2);
+    for (int rank : {0, 1}) {
+        rcoll_plan_send(plan(rank), nothing, 1 - rank);
+        rcoll_plan_fence(plan(rank));
+        rcoll_plan_recv(plan(rank), nothing, 1 - rank);
+    }
+    EXPECT_THAT(verdict(), HasSubstr("deadlock"));
+}
+
+TEST_F(Checker, RejectsRacesOfEachKind)
+{
+    start_sound();
+    cut_edge(0, 1);
+    EXPECT_THAT(verdict(), HasSubstr("step 2 races with step 1")) << "a read after a write";
+
+    start_sound();
+    rcoll_plan_copy(plan(0), rcoll_part(output, bytes - 1, 1), rcoll_part(input, 0, 1));
+    cut_edge(0, 2);
+    EXPECT_THAT(verdict(), HasSubstr("step 3 races with step 2")) << "a write after a write";
+
+    start(RCOLL_BCAST, 2);
+    rcoll_plan_send(plan(0), output, 1);
+    rcoll_plan_recv(plan(0), output, 1);
+    cut_edge(0, 0);
+    EXPECT_THAT(verdict(), HasSubstr("step 1 races with step 0")) << "a write after a read";
+}
+
+TEST_F(Checker, RejectsEdgesThatAreMiscountedOrLeadBack)
+{
+    start_sound();
+    plan(0)->steps[2].waits = 0;
+    EXPECT_THAT(verdict(), HasSubstr("miscounts"));
+
+    start_sound();
+    plan(0)->edges[0].step = 0;
+    EXPECT_THAT(verdict(), HasSubstr("leads back"));
+}
+
+TEST_F(Checker, RejectsSpansThatNoStepMayHave)
+{
+    start_sound();
+    rcoll_plan_copy(plan(0), input, output);
+    EXPECT_THAT(verdict(), HasSubstr("writes the input"));
+
+    start_sound();
+    plan(0)->steps[2].to.offset = 4;
+    EXPECT_THAT(verdict(), HasSubstr("leaves its buffer"));
+
+    start_sound();
+    plan(0)->extent[RCOLL_OUTPUT].bytes--;
+    EXPECT_THAT(verdict(), HasSubstr("extent"));
+
+    start_sound();
+    rcoll_plan_copy(plan(0), rcoll_part(output, 0, 8), rcoll_part(output, 4, 8));
+    EXPECT_THAT(verdict(), HasSubstr("partly overlap"));
+
+    start_sound();
+    rcoll_plan_copy(plan(0), output, rcoll_part(input, 0, 8));
+    EXPECT_THAT(verdict(), HasSubstr("unequal length"));
+
+    start_sound();
+    rcoll_plan_reduce(plan(0), rcoll_part(output, 0, 3), rcoll_part(input, 0, 3), rcoll_part(output, 0, 3));
+    EXPECT_THAT(verdict(), HasSubstr("cuts an element"));
+
+    start_sound();
+    plan(0)->scene.user_op = true;
+    EXPECT_THAT(verdict(), HasSubstr("user's operator"));
+}
+
+TEST_F(Checker, RejectsWrongOperands)
+{
+    start_sound(Operator::exact);
+    plan(0)->steps[2].right = input;
+    EXPECT_THAT(verdict(), HasSubstr("rank 0: the result is wrong at byte 0")) << "one operand twice";
+
+    start_sound();
+    rcoll_plan_copy(plan(1), rcoll_part(output, 8, 4), rcoll_part(output, 0, 4));
+    EXPECT_THAT(verdict(), HasSubstr("rank 1: the result is wrong at byte 8"))
+        << "the right sum in the wrong place";
+
+    start(RCOLL_BCAST, 2);
+    EXPECT_THAT(verdict(), HasSubstr("rank 1: the result is wrong")) << "no data at all";
+}
+
+TEST_F(Checker, RejectsAnotherOrderUnlessTheOperatorIsExact)
+{
+    for (Operator op : {Operator::ordered, Operator::exact}) {
+        const char *expected = op == Operator::exact ? "sound" : "the result is wrong";
+        start_sound(op);
+        std::swap(plan(1)->steps[2].left, plan(1)->steps[2].right);
+        EXPECT_THAT(verdict(), HasSubstr(expected)) << "commuted";
+
+        start(RCOLL_REDUCE, 3, op);
+        rcoll_span partial = rcoll_plan_scratch(plan(1), bytes);
+        rcoll_plan_send(plan(2), input, 1);
+        rcoll_plan_recv_reduce(plan(1), partial, input, 2, false);
+        rcoll_plan_send(plan(1), partial, 0);
+        rcoll_plan_recv_reduce(plan(0), output, input, 1, false);
+        EXPECT_THAT(verdict(), HasSubstr(expected)) << "associated as 0 (1 2)";
+    }
+}
+
+TEST_F(Checker, RejectsABarrierThatLetsARankOutEarly)
+{
+    for (bool fenced : {true, false}) {
+        start(RCOLL_BARRIER, 4);
+        for (int rank = 0; rank < 4; rank++)
+            for (int gap : {1, 2}) {
+                if (fenced)
+                    rcoll_plan_fence(plan(rank));
+                rcoll_plan_send(plan(rank), nothing, rank ^ gap);
+                rcoll_plan_recv(plan(rank), nothing, rank ^ gap);
+            }
+        EXPECT_THAT(verdict(), HasSubstr(fenced ? "sound" : "leave the barrier"));
+    }
+}
+
+TEST_F(Checker, RejectsBoardStepsThatDisagree)
+{
+    start_on_board();
+    rcoll_exchange again = plan(1)->exchanges[0];
+    rcoll_plan_board(plan(1), &again);
+    EXPECT_THAT(verdict(), HasSubstr("another number of board steps"));
+
+    start_on_board();
+    plan(1)->exchanges[0].longest++;
+    EXPECT_THAT(verdict(), HasSubstr("another number of turns"));
+
+    start_on_board();
+    plan(1)->exchanges[0].writers.me = RCOLL_OUTSIDE;
+    EXPECT_THAT(verdict(), HasSubstr("about the teams"));
+
+    start_on_board();
+    plan(1)->exchanges[0].source.whole.bytes -= 4;
+    EXPECT_THAT(verdict(), HasSubstr("another length than its writer"));
+
+    start_on_board();
+    for (int rank : {0, 1, 2})
+        plan(rank)->exchanges[0].longest--;
+    EXPECT_THAT(verdict(), HasSubstr("beyond the longest"));
+
+    start_on_board();
+    plan(0)->exchanges[0].writers.size = 4;
+    EXPECT_THAT(verdict(), HasSubstr("does not share"));
+}
+
+} // namespace
