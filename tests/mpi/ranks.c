@@ -1,0 +1,79 @@
+#include "tests/mpi/ranks.h"
+
+int rank, ranks, left, right;
+
+static struct {
+    const char *name;
+    void (*run)(void);
+} cases[128];
+static int case_count;
+
+void add_case(const char *name, void (*run)(void))
+{
+    CHECK(case_count < LENGTH(cases));
+    cases[case_count].name = name;
+    cases[case_count++].run = run;
+}
+
+void check_error(const char *file, int line, const char *call, int code, int error_class, const char *words)
+{
+    char message[MPI_MAX_ERROR_STRING];
+    int actual, length;
+    MPI_Error_class(code, &actual);
+    MPI_Error_string(code, message, &length);
+    if (actual != error_class || !strstr(message, words))
+        check_failed(file, line, "%s gave class %d and \"%s\", not class %d and \"%s\"", call, actual,
+                     message, error_class, words);
+}
+
+int draw(int low, int high)
+{
+    static uint64_t state = 1;
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    return low + (int)((state >> 33) % (uint64_t)(high - low + 1));
+}
+
+MPI_Datatype committed(MPI_Datatype type)
+{
+    MPI_Type_commit(&type);
+    return type;
+}
+
+MPI_Datatype spaced_int(void)
+{
+    MPI_Datatype type;
+    MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &type);
+    return committed(type);
+}
+
+int main(int argc, char **argv)
+{
+    CHECK(argc == 2);
+    if (strcmp(argv[1], "--list") == 0) {
+        for (int i = 0; i < case_count; i++)
+            puts(cases[i].name);
+        return 0;
+    }
+    if (strcmp(argv[1], "--before-init") == 0)
+        return MPI_Comm_rank(WORLD, &rank);
+
+    int at = 0, provided, flag;
+    while (at < case_count && strcmp(cases[at].name, argv[1]) != 0)
+        at++;
+    CHECK_THAT(at < case_count, "there is no case %s", argv[1]);
+    int required = strstr(argv[1], "threads") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+    MPI_Initialized(&flag);
+    CHECK(!flag);
+    MPI_Init_thread(&argc, &argv, required, &provided);
+    CHECK_EQ(provided, required);
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Comm_size(WORLD, &ranks);
+    left = (rank + ranks - 1) % ranks;
+    right = (rank + 1) % ranks;
+
+    cases[at].run();
+    MPI_Finalize();
+    MPI_Finalized(&flag);
+    CHECK(flag);
+    return 0;
+}

@@ -1,0 +1,55 @@
+#include "tests/mpi/ranks.h"
+
+#include <pthread.h>
+
+enum { THREADS = 4, ROUNDS = 100 };
+
+static MPI_Comm comms[THREADS];
+static MPI_Datatype shared_type;
+static int shared_key;
+
+/* Everything that threads may share: a type, a key, the send buffer, and the world for messages. */
+static void *work(void *argument)
+{
+    MPI_Comm *comm = argument;
+    int thread = (int)(comm - comms), is_main;
+    MPI_Is_thread_main(&is_main);
+    CHECK(!is_main);
+    for (int round = 0; round < ROUNDS; round++) {
+        int out[3] = {rank, 0, round}, in[3] = {0};
+        MPI_Request request;
+        MPI_Irecv(in, 2, shared_type, left, thread, WORLD, &request);
+        CHECK(MPI_Request_fromint(MPI_Request_toint(request)) == request);
+        MPI_Bsend(out, 2, shared_type, right, thread, WORLD);
+        MPI_Waitany(1, &request, &(int){0}, MPI_STATUS_IGNORE);
+        CHECK(in[0] == left && in[2] == round);
+        MPI_Allreduce(out, in, 2, shared_type, MPI_SUM, *comm);
+        CHECK_EQ(in[2], round * ranks);
+        if (round % 20 == 0) {
+            MPI_Comm copy;
+            MPI_Comm_set_attr(*comm, shared_key, comm);
+            MPI_Comm_dup(*comm, &copy);
+            MPI_Comm_free(comm);
+            *comm = copy;
+        }
+    }
+    return NULL;
+}
+
+CASE(threads_share_the_library)
+{
+    pthread_t threads[THREADS];
+    shared_type = spaced_int();
+    MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+    MPI_Comm_create_keyval(MPI_COMM_DUP_FN, MPI_COMM_NULL_DELETE_FN, &shared_key, NULL);
+    for (int i = 0; i < THREADS; i++) {
+        MPI_Comm_dup(WORLD, &comms[i]);
+        CHECK_EQ(pthread_create(&threads[i], NULL, work, &comms[i]), 0);
+    }
+    for (int i = 0; i < THREADS; i++) {
+        pthread_join(threads[i], NULL);
+        MPI_Comm_free(&comms[i]);
+    }
+    MPI_Comm_free_keyval(&shared_key);
+    MPI_Type_free(&shared_type);
+}
