@@ -324,6 +324,9 @@ static void complete(struct program *program, const struct program *first)
     char *pwd = rcoll_format("PWD=%s", folder);
     rcoll_strings_assign(&environment, pwd);
     free(pwd);
+    /* Without this, a program built with Open MPI 4 would silently run as many jobs of one rank. */
+    if (!getenv("OMPI_MCA_schizo"))
+        rcoll_strings_add(&environment, "OMPI_MCA_schizo=ompi");
     assign_all(&environment, &first->environment);
     assign_all(&environment, &program->environment);
     rcoll_strings_free(&program->environment);
