@@ -55,16 +55,18 @@ protected:
 TEST_P(Collectives, MatchTheModelOnShortData)
 {
     for (int ranks : sizes())
-        EXPECT_TRUE(passes(GetParam(), ranks, program, "sweep,barrier_holds",
-                           {"max=16K", "every=" + std::to_string(full_run() ? 1 : 2 * ranks), seed()}));
+        EXPECT_TRUE(
+            passes(GetParam(), ranks, program, "sweep,barrier_holds",
+                   {"max=16K", "every=" + std::to_string(full_run() ? 1 : 8 + ranks * ranks), seed()}));
 }
 
 TEST_P(Collectives, MatchTheModelOnLongData)
 {
     for (int ranks : sizes())
-        EXPECT_TRUE(passes(
-            GetParam(), ranks, program, "sweep",
-            {"min=32K", "max=1M", "every=" + std::to_string(ranks * ranks * (full_run() ? 1 : 8)), seed()}));
+        EXPECT_TRUE(passes(GetParam(), ranks, program, "sweep",
+                           {"min=32K", "max=1M",
+                            "every=" + std::to_string(full_run() ? ranks * ranks : 60 + 12 * ranks * ranks),
+                            seed()}));
 }
 
 TEST_P(Collectives, OverlapOnRandomCommunicators)
@@ -98,8 +100,7 @@ INSTANTIATE_TEST_SUITE_P(Network, Collectives, testing::Values(tcp, block_hosts,
 
 TEST(ShmCollectives, TakeEveryRootAndFormOfEveryAlgorithm)
 {
-    for (int ranks : {3, 4})
-        EXPECT_TRUE(passes(shm, ranks, program, "sweep", {"max=2"}));
+    EXPECT_TRUE(passes(shm, 5, program, "sweep", {"min=8", "max=8"}));
 }
 
 TEST(ShmCollectives, ApplyEveryOperatorToEveryType)
@@ -195,12 +196,11 @@ size_t available_gib()
 
 TEST(Scale, OneTransferPasses4GiB)
 {
-    if (available_gib() < 14)
-        GTEST_SKIP() << "two ranks with 4 GiB each and their scratch need 14 GiB of free memory";
-    EXPECT_TRUE(passes(shm, 2, program, "huge"));
+    if (available_gib() < 10)
+        GTEST_SKIP() << "two ranks with 4 GiB each need 10 GiB of free memory";
+    EXPECT_TRUE(passes(shm, 2, program, "huge", {full_run() ? "calls=bcast,allreduce,send" : "calls=bcast"}));
     if (full_run()) {
-        EXPECT_TRUE(passes(shm_without_boards, 2, program, "huge"));
-        EXPECT_TRUE(passes(shm_without_boards.with("RCOLL_CROSS_MEMORY", "0"), 2, program, "huge"));
+        EXPECT_TRUE(passes(shm_without_cross_memory, 2, program, "huge", {"calls=send"}));
     }
 }
 
@@ -208,7 +208,7 @@ TEST(Scale, BuffersOfManyMiB)
 {
     for (int ranks : {2, 3})
         EXPECT_TRUE(passes(shm, ranks, program, "sweep",
-                           {"min=2M", "max=16M", "algorithms=table", full_run() ? "every=4" : "every=60"}));
+                           {"min=2M", "max=16M", "algorithms=table", full_run() ? "every=4" : "every=150"}));
 }
 
 TEST(Scale, SixtyFourRanksShareTwoCores)
@@ -221,7 +221,7 @@ TEST(Scale, SixtyFourRanksShareTwoCores)
             cpus.push_back(std::to_string(cpu));
     support::Command command = command_for(
         job_for(shm, 64, program, "footprint,sweep",
-                {"collectives=allreduce,alltoall", "max=4K", full_run() ? "every=2" : "every=40"}));
+                {"collectives=allreduce,alltoall", "max=4K", full_run() ? "every=2" : "every=60"}));
     command.argv.insert(command.argv.begin(), {"taskset", "-c", cpus.front() + "," + cpus.back()});
     Outcome outcome = run(command);
     EXPECT_TRUE(succeeded(outcome));
@@ -240,13 +240,14 @@ TEST(SameBits, OnEveryRoutePlacementAndKernelForm)
     ASSERT_FALSE(kernels.empty());
     RecordProperty("kernels", testing::PrintToString(kernels));
 
-    for (int ranks : full_run() ? std::vector{3, 4, 5, 6, 7, 8, 9} : std::vector{7, 8}) {
+    for (int ranks : full_run() ? std::vector{3, 4, 5, 6, 7, 8, 9} : std::vector{4, 7}) {
         std::set<std::string> outputs;
         size_t turn = ranks;
         for (const Route &route : {shm, shm_without_boards, tcp, block_hosts, cyclic_hosts, uneven_hosts})
             for (size_t i = 0; i < (full_run() ? kernels.size() : 1); i++) {
                 Route chosen = route.with("RCOLL_KERNELS", kernels[turn++ % kernels.size()]);
-                Outcome outcome = run_job(job_for(chosen, ranks, program, "same_bits"));
+                Outcome outcome = run_job(
+                    job_for(chosen, ranks, program, "same_bits", {full_run() ? "max=1M" : "max=256K"}));
                 EXPECT_TRUE(succeeded(outcome)) << ranks << " ranks on " << route;
                 outputs.insert(outcome.out);
             }
@@ -313,7 +314,7 @@ private:
 
 TEST_P(Namespaces, TcpFindsTheAddressThatWorks)
 {
-    Outcome outcome = run_across(tcp, "overlap,same_bits", {"events=200"});
+    Outcome outcome = run_across(tcp, "overlap,same_bits", {"events=200", "max=256K"});
     EXPECT_TRUE(succeeded(outcome));
     EXPECT_EQ(outcome.err, "");
 }

@@ -197,24 +197,25 @@ void scenario_free_pending(void)
     }
 }
 
-/* comms=N are alive at once, each with traffic of its own, within comm_bytes=N of heap apiece. */
+/* Ten thousand are alive at once, each with traffic of its own, in little memory. */
 void scenario_many_comms(void)
 {
-    int count = (int)option_number("comms", 10000);
+    int count = 10000;
     rcoll_comm **comms = (rcoll_comm **)allocate(count, sizeof(rcoll_comm *));
     size_t before = heap_bytes();
     for (int i = 0; i < count; i++)
         CHECK_OK(i % 10 ? rcoll_comm_dup(comms[i / 2], &comms[i])
                         : rcoll_comm_split(RCOLL_WORLD, 0, 0, &comms[i]));
     size_t each = (heap_bytes() - before) / count;
-    CHECK_THAT(each <= option_number("comm_bytes", 2 * KIB), "a communicator takes %zu bytes", each);
+    CHECK_THAT(each <= 2 * KIB, "a communicator takes %zu bytes", each);
     if (world_rank == 0)
         printf("a communicator takes %zu bytes\n", each);
 
-    /* The same source and tag on all of them, received in the opposite order. */
-    for (int i = 0; i < count; i++)
+    /* The same source and tag on all of them, with each hundred received in the opposite order. */
+    for (int i = count - 1; i >= 0; i--)
         CHECK_OK(rcoll_send(&i, 1, RCOLL_INT32, (world_rank + 1) % world_size, 0, comms[i]));
-    for (int i = count - 1; i >= 0; i--) {
+    for (int turn = 0; turn < count; turn++) {
+        int i = count - 100 - turn / 100 * 100 + turn % 100;
         int got;
         CHECK_OK(rcoll_recv(&got, 1, RCOLL_INT32, RCOLL_ANY_SOURCE, RCOLL_ANY_TAG, comms[i], NULL));
         CHECK_EQ(got, i);

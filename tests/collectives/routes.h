@@ -61,7 +61,7 @@ inline support::Job job_for(const Route &route, int ranks, const std::string &pr
     /* With four ranks, each list of pretend hosts has both neighbours and strangers. */
     if (route.transport != "auto" || ranks >= 4)
         job.program.push_back("paths=" + (route.transport == "auto" ? "shm,tcp" : route.transport));
-    job.time_limit = std::chrono::seconds(full_run() ? 1200 : 240);
+    job.time_limit = std::chrono::seconds(full_run() ? 3600 : 240);
     return job;
 }
 

@@ -89,6 +89,9 @@ int run_scenarios(int argc, char **argv, const struct scenario *scenarios, size_
         fputc('\n', stderr);
         return 2;
     }
+    /* Fresh pages for every buffer would cost more than the calls under test. */
+    mallopt(M_MMAP_THRESHOLD, 32 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 256 * MIB);
     options = argv + 2;
     option_count = argc - 2;
     registered_memory = strcmp(option_text("memory", "malloc"), "rcoll") == 0;

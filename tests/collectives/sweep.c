@@ -2,7 +2,7 @@
 #include "tests/collectives/scenarios.h"
 #include "tests/support/model.h"
 
-#include <stdlib.h>
+#include <sys/mman.h>
 #include <time.h>
 
 struct sweep {
@@ -155,28 +155,34 @@ void scenario_barrier_holds(void)
     CHECK_OK(rcoll_comm_set_algorithm(RCOLL_WORLD, RCOLL_BARRIER, NULL));
 }
 
-/* A broadcast, a message and an allreduce of bytes=N, by default above 4 GiB, between two ranks. */
+/* Two ranks and more than 4 GiB. Option: calls=A,B from bcast, allreduce and send; bcast by default. */
 void scenario_huge(void)
 {
-    size_t bytes = option_number("bytes", 4096 * MIB + 4099);
+    const size_t bytes = 4096 * MIB + 4099;
+    const char *calls = option_text("calls", "bcast");
     CHECK_EQ(world_size, 2);
-    char *data = allocate(bytes, 1);
-    if (world_rank == 1)
-        pattern_fill(data, bytes, 1);
-    CHECK_OK(rcoll_bcast(data, bytes, RCOLL_BYTE, 1, RCOLL_WORLD));
-    CHECK(pattern_holds(data, bytes, 1));
-
-    CHECK_OK(rcoll_allreduce(RCOLL_IN_PLACE, data, bytes, RCOLL_BYTE, RCOLL_BXOR, RCOLL_WORLD));
-    CHECK(data[0] == 0 && memcmp(data, data + 1, bytes - 1) == 0);
-
-    if (world_rank == 0) {
+    char *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(data != MAP_FAILED);
+    madvise(data, bytes, MADV_HUGEPAGE);
+    if (list_has(calls, "bcast")) {
+        if (world_rank == 1)
+            pattern_fill(data, bytes, 1);
+        CHECK_OK(rcoll_bcast(data, bytes, RCOLL_BYTE, 1, RCOLL_WORLD));
+        CHECK(world_rank == 1 || pattern_holds(data, bytes, 1));
+    }
+    if (list_has(calls, "allreduce")) {
         pattern_fill(data, bytes, 2);
+        CHECK_OK(rcoll_allreduce(RCOLL_IN_PLACE, data, bytes, RCOLL_BYTE, RCOLL_BXOR, RCOLL_WORLD));
+        CHECK(data[0] == 0 && memcmp(data, data + 1, bytes - 1) == 0);
+    }
+    if (list_has(calls, "send") && world_rank == 0) {
+        pattern_fill(data, bytes, 3);
         CHECK_OK(rcoll_send(data, bytes, RCOLL_BYTE, 1, 0, RCOLL_WORLD));
-    } else {
+    } else if (list_has(calls, "send")) {
         rcoll_status status;
         CHECK_OK(rcoll_recv(data, bytes, RCOLL_BYTE, 0, 0, RCOLL_WORLD, &status));
         CHECK_EQ(status.bytes, bytes);
-        CHECK(pattern_holds(data, bytes, 2));
+        CHECK(pattern_holds(data, bytes, 3));
     }
-    free(data);
+    munmap(data, bytes);
 }

@@ -149,7 +149,7 @@ void scenario_synchronous(void)
     }
 }
 
-enum { FLOOD_BYTES = 4000, AFTER_FLOOD = 1 << 30 };
+enum { AFTER_FLOOD = 1 << 30 };
 
 /* Rank 0 takes a later message from each sender, and collectives run, while the flood is still held. */
 static void check_traffic_moves(void)
@@ -172,11 +172,11 @@ static void check_traffic_moves(void)
 }
 
 /* Returns how many of all ranks' sends completed before rank 0 posted a receive. */
-static int flood(int count)
+static int flood(int count, size_t bytes)
 {
     struct letter *out = allocate(count, sizeof *out);
     for (int i = 0; world_rank > 0 && i < count; i++)
-        out[i] = letter_isend(FLOOD_BYTES, 0, i);
+        out[i] = letter_isend(bytes, 0, i);
     check_traffic_moves();
     int completed = 0;
     for (int i = 0; world_rank > 0 && i < count; i++) {
@@ -187,8 +187,7 @@ static int flood(int count)
     CHECK_OK(rcoll_allreduce(RCOLL_IN_PLACE, &completed, 1, RCOLL_INT32, RCOLL_SUM, RCOLL_WORLD));
 
     for (int i = 0; world_rank == 0 && i < count * (world_size - 1); i++) {
-        struct letter in =
-            letter_to_receive(FLOOD_BYTES, FLOOD_BYTES, 1 + i % (world_size - 1), i / (world_size - 1));
+        struct letter in = letter_to_receive(bytes, bytes, 1 + i % (world_size - 1), i / (world_size - 1));
         letter_irecv(&in, in.from, RCOLL_ANY_TAG);
         letter_finish_receive(&in);
     }
@@ -204,9 +203,10 @@ static int flood(int count)
 void scenario_budget(void)
 {
     size_t budget = option_number("budget", 64 * MIB);
+    size_t bytes = budget > 16 * MIB ? 60000 : 4000;
     CHECK(world_size > 1);
     for (int round = 0; round < 3; round++) {
-        size_t held = (size_t)flood((int)(2 * budget / FLOOD_BYTES) / (world_size - 1) + 10) * FLOOD_BYTES;
+        size_t held = flood((int)(2 * budget / bytes) / (world_size - 1) + 10, bytes) * bytes;
         CHECK_THAT(held <= budget && held >= budget / 8,
                    "in round %d, sends of %zu bytes completed on a budget of %zu", round, held, budget);
         CHECK(world_rank > 0 || counter("bytes_held_peak") >= held);

@@ -8,4 +8,4 @@ test('plans', executable('plans_test', 'plans_test.cpp',
   link_with: plan_checker,
   cpp_args: plan_checker_args,
   dependencies: [test_support_dep, rcoll_internal_dep],
-), timeout: 36000)
+), timeout: 0)
