@@ -7,14 +7,20 @@
 
 enum { RUNS_KEPT = 16, SCRATCH_KEPT = 256 << 10, SPARE_SCRATCH_KEPT = 256 << 20 };
 
-/* All that a plan depends on, but for lists. It has no padding, so it compares as bytes. */
+/* A call as it was given, in a few words that stay in registers. Equal prints mean equal keys, but for lists.
+ */
+struct print {
+    uint64_t bytes, root_and_type, rest, user_element_bytes;
+};
+
+/* All that a plan depends on, but for lists. */
 struct key {
     size_t bytes;
     size_t user_element_bytes;
-    uint64_t choices;
+
     int32_t root, type;
     uint8_t label, collective, form, op;
-    uint8_t input_in_place, output_in_place, on_board, spare;
+    bool input_in_place, output_in_place, on_board;
 };
 
 /* A call's lists, or the copies that a prepared run keeps to compare with. */
@@ -25,8 +31,10 @@ struct list {
 };
 
 struct prepared {
-    struct key key;
     struct rcoll_link link;
+    struct print print;
+    struct key key;
+    bool busy;
     size_t scratch_bytes;
     struct list lists[LISTS];
     struct rcoll_run run;
@@ -43,6 +51,21 @@ static bool is_listed(const struct rcoll_traits *traits)
     return traits->lists_input || traits->lists_output;
 }
 
+static inline struct print print_of(const rcoll_call *call, int label, rcoll_form form,
+                                    const rcoll_comm *comm)
+{
+    uint64_t op = rcoll_traits[call->collective].reduces ? rcoll_op_code_of(call->op) : RCOLL_OP_NONE;
+    uint64_t flags = (call->input == RCOLL_IN_PLACE) | (call->output == RCOLL_IN_PLACE) << 1 |
+                     (call->input == call->output) << 2 | (comm->board != NULL) << 3 | form << 4;
+    return (struct print){
+        .bytes = call->bytes,
+        .root_and_type = (uint64_t)(uint32_t)call->root << 32 | (uint32_t)call->type,
+        .rest = (uint64_t)comm->choices << 32 | (uint64_t)label << 24 | (uint64_t)call->collective << 16 |
+                op << 8 | flags,
+        .user_element_bytes = op == RCOLL_OP_USER ? call->op->element_bytes : 0,
+    };
+}
+
 static struct key key_of(const rcoll_call *call, int label, rcoll_form form, const rcoll_comm *comm)
 {
     const struct rcoll_traits *traits = &rcoll_traits[call->collective];
@@ -57,7 +80,7 @@ static struct key key_of(const rcoll_call *call, int label, rcoll_form form, con
         .bytes =
             traits->family == RCOLL_BARRIER || (traits->lists_input && !traits->rooted) ? 0 : call->bytes,
         .user_element_bytes = op == RCOLL_OP_USER ? call->op->element_bytes : 0,
-        .choices = comm->choices,
+
         .root = traits->rooted ? call->root : 0,
         .type = traits->reduces ? (int32_t)call->type : RCOLL_BYTE,
         .label = (uint8_t)label,
@@ -90,7 +113,8 @@ static void find_lists(const rcoll_call *call, const struct key *key, const rcol
         lists[OUTPUT_BLOCKS] = (struct list){call->output_blocks, outputs * sizeof(rcoll_block)};
 }
 
-static bool same_lists(const struct prepared *prepared, const rcoll_call *call, const rcoll_comm *comm)
+static __attribute__((noinline)) bool same_lists(const struct prepared *prepared, const rcoll_call *call,
+                                                 const rcoll_comm *comm)
 {
     struct list lists[LISTS];
     find_lists(call, &prepared->key, comm, lists);
@@ -127,6 +151,10 @@ static struct rcoll_signature sign(const struct key *key, const struct list *lis
 
 static void destroy(struct prepared *prepared)
 {
+    prepared->run.comm->prepared_count -= !rcoll_list_empty(&prepared->link);
+    rcoll_list_remove(&prepared->link);
+    for (int buffer = 0; buffer < RCOLL_BUFFERS; buffer++)
+        rcoll_unpin(prepared->run.regions[buffer]);
     free(prepared->run.base[RCOLL_SCRATCH]);
     rcoll_run_destroy(&prepared->run);
     free(prepared);
@@ -159,9 +187,10 @@ static int build(struct prepared *prepared, const rcoll_call *call, const struct
     return rc < 0 ? rc : rcoll_run_init(run);
 }
 
-static __attribute__((noinline)) int create(const rcoll_call *given, struct key key, rcoll_comm *comm,
-                                            struct prepared **made)
+static __attribute__((noinline)) int create(const rcoll_call *given, int label, rcoll_form form,
+                                            rcoll_comm *comm, struct prepared **made)
 {
+    struct key key = key_of(given, label, form, comm);
     struct list lists[LISTS];
     find_lists(given, &key, comm, lists);
     rcoll_call call = {
@@ -186,6 +215,8 @@ static __attribute__((noinline)) int create(const rcoll_call *given, struct key 
         return rcoll_out_of_memory();
 
     prepared->key = key;
+    prepared->print = print_of(given, label, form, comm);
+    rcoll_list_init(&prepared->link);
     memcpy(prepared->lists, lists, sizeof lists);
     prepared->run.comm = comm;
     prepared->run.signature = sign(&key, lists);
@@ -198,7 +229,7 @@ static __attribute__((noinline)) int create(const rcoll_call *given, struct key 
     return rc;
 }
 
-static int provide_scratch(struct prepared *prepared)
+static __attribute__((noinline)) int provide_scratch(struct prepared *prepared)
 {
     size_t bytes = prepared->run.plan.extent[RCOLL_SCRATCH].bytes;
     char **base = &prepared->run.base[RCOLL_SCRATCH];
@@ -214,53 +245,66 @@ static int provide_scratch(struct prepared *prepared)
     return RCOLL_OK;
 }
 
-static int bind(struct prepared *prepared, const rcoll_call *call)
+static void pin(struct rcoll_run *run)
+{
+    for (int buffer = 0; buffer < RCOLL_BUFFERS; buffer++) {
+        /* Listed blocks may have unmapped gaps between them. The registration then fails, and they are
+         * staged. */
+        struct rcoll_span extent = run->plan.extent[buffer];
+        const char *start = rcoll_address(run, extent);
+        if (extent.bytes >= 4 * RCOLL_KIB && !rcoll_region_find(start, extent.bytes))
+            run->regions[buffer] = rcoll_pin(start, extent.bytes, buffer != RCOLL_INPUT);
+    }
+}
+
+static inline int bind(struct prepared *prepared, const rcoll_call *call)
 {
     struct rcoll_run *run = &prepared->run;
     const struct rcoll_span *extent = run->plan.extent;
+    /* Blocks may have absolute addresses as their offsets, but none lies in the first page. */
+    if (!call->input && extent[RCOLL_INPUT].bytes && extent[RCOLL_INPUT].offset < 4096)
+        return rcoll_fail(RCOLL_ERR_ARGUMENT, "the input is NULL, but has %zu bytes",
+                          extent[RCOLL_INPUT].bytes);
+    if (!call->output && extent[RCOLL_OUTPUT].bytes && extent[RCOLL_OUTPUT].offset < 4096)
+        return rcoll_fail(RCOLL_ERR_ARGUMENT, "the output is NULL, but has %zu bytes",
+                          extent[RCOLL_OUTPUT].bytes);
     run->base[RCOLL_INPUT] = (char *)call->input;
     run->base[RCOLL_OUTPUT] = call->output;
-    /* Blocks may have absolute addresses as their offsets, but none lies in the first page. */
-    for (int buffer = RCOLL_INPUT; buffer <= RCOLL_OUTPUT; buffer++)
-        if (!run->base[buffer] && extent[buffer].bytes && extent[buffer].offset < 4096)
-            return rcoll_fail(RCOLL_ERR_ARGUMENT, "the %s is NULL, but has %zu bytes",
-                              buffer == RCOLL_INPUT ? "input" : "output", extent[buffer].bytes);
     if (prepared->key.op == RCOLL_OP_USER)
         run->user_op = *call->op;
-    if (extent[RCOLL_SCRATCH].bytes > prepared->scratch_bytes && provide_scratch(prepared) < 0)
-        return RCOLL_ERR_MEMORY;
-    for (int buffer = 0; prepared->key.form == RCOLL_PERSISTENT && buffer < RCOLL_BUFFERS; buffer++) {
-        /* Listed blocks may have unmapped gaps between them; the registration then fails, and they are
-         * staged. */
-        const char *start = rcoll_address(run, extent[buffer]);
-        if (extent[buffer].bytes >= 4 * RCOLL_KIB && !rcoll_region_find(start, extent[buffer].bytes))
-            run->regions[buffer] = rcoll_pin(start, extent[buffer].bytes, buffer != RCOLL_INPUT);
+    return extent[RCOLL_SCRATCH].bytes > prepared->scratch_bytes ? provide_scratch(prepared) : RCOLL_OK;
+}
+
+static inline struct prepared *find(const rcoll_call *call, struct print print, rcoll_comm *comm)
+{
+    RCOLL_EACH (prepared, &comm->prepared, struct prepared, link) {
+        const struct print *known = &prepared->print;
+        if (known->rest == print.rest && known->bytes == print.bytes &&
+            known->root_and_type == print.root_and_type &&
+            known->user_element_bytes == print.user_element_bytes &&
+            (!is_listed(&rcoll_traits[call->collective]) || same_lists(prepared, call, comm)))
+            return prepared;
     }
-    return RCOLL_OK;
+    return NULL;
 }
 
 int rcoll_run_prepare(const rcoll_call *call, int label, rcoll_form form, rcoll_comm *comm,
                       struct rcoll_run **run)
 {
-    struct key key = key_of(call, label, form, comm);
-    struct prepared *found = NULL;
-    RCOLL_EACH (prepared, &comm->prepared, struct prepared, link)
-        if (memcmp(&prepared->key, &key, sizeof key) == 0 &&
-            (!is_listed(&rcoll_traits[key.collective]) || same_lists(prepared, call, comm))) {
-            found = prepared;
-            break;
-        }
-    int rc = RCOLL_OK;
-    if (found) {
-        rcoll_list_remove(&found->link);
-        comm->prepared_count--;
-    } else {
-        rc = create(call, key, comm, &found);
-    }
+    struct prepared *found = find(call, print_of(call, label, form, comm), comm);
+    int rc = found ? RCOLL_OK : create(call, label, form, comm, &found);
     if (found && (rc = bind(found, call)) < 0)
         destroy(found);
     if (rc < 0)
         return rcoll_fail(rc, "%s: %s", rcoll_traits[label].name, rcoll_error_message());
+    /* A blocking call is over before the communicator's next, so nothing else can find its run. */
+    if (form != RCOLL_BLOCKING) {
+        comm->prepared_count -= !rcoll_list_empty(&found->link);
+        rcoll_list_remove(&found->link);
+    }
+    if (form == RCOLL_PERSISTENT)
+        pin(&found->run);
+    found->busy = true;
     *run = &found->run;
     return RCOLL_OK;
 }
@@ -279,33 +323,37 @@ static void give_up_scratch(struct prepared *prepared)
     prepared->scratch_bytes = 0;
 }
 
-void rcoll_run_retire(struct rcoll_run *run)
+static __attribute__((noinline)) void shelve(struct prepared *prepared)
 {
-    struct prepared *prepared = RCOLL_OWNER(run, struct prepared, run);
-    rcoll_comm *comm = run->comm;
+    rcoll_comm *comm = prepared->run.comm;
     if (prepared->key.form == RCOLL_PERSISTENT) {
-        for (int buffer = 0; buffer < RCOLL_BUFFERS; buffer++)
-            rcoll_unpin(run->regions[buffer]);
         destroy(prepared);
         return;
     }
-    if (prepared->scratch_bytes > SCRATCH_KEPT)
-        give_up_scratch(prepared);
     rcoll_list_prepend(&comm->prepared, &prepared->link);
-    if (++comm->prepared_count > RUNS_KEPT) {
-        struct prepared *oldest = RCOLL_OWNER(comm->prepared.previous, struct prepared, link);
-        rcoll_list_remove(&oldest->link);
-        comm->prepared_count--;
-        destroy(oldest);
-    }
+    /* The oldest goes, but never the run of a blocking call that is under way. */
+    struct rcoll_link *oldest = comm->prepared.previous;
+    if (++comm->prepared_count <= RUNS_KEPT)
+        return;
+    if (RCOLL_OWNER(oldest, struct prepared, link)->busy)
+        oldest = oldest->previous;
+    destroy(RCOLL_OWNER(oldest, struct prepared, link));
+}
+
+void rcoll_run_retire(struct rcoll_run *run)
+{
+    struct prepared *prepared = RCOLL_OWNER(run, struct prepared, run);
+    prepared->busy = false;
+    if (prepared->scratch_bytes > SCRATCH_KEPT && prepared->key.form != RCOLL_PERSISTENT)
+        give_up_scratch(prepared);
+    if (rcoll_list_empty(&prepared->link))
+        shelve(prepared);
 }
 
 void rcoll_forget_prepared(rcoll_comm *comm)
 {
     RCOLL_EACH (prepared, &comm->prepared, struct prepared, link)
         destroy(prepared);
-    rcoll_list_init(&comm->prepared);
-    comm->prepared_count = 0;
 }
 
 void rcoll_forget_spare_scratch(void)

@@ -1,5 +1,6 @@
 #include "collectives/plan/run.h"
 
+#include "collectives/plan/run_board.h"
 #include "runtime/message/match.h"
 #include "runtime/message/progress.h"
 
@@ -27,8 +28,9 @@ int rcoll_run_init(struct rcoll_run *run)
     bool has_messages = false;
     for (int i = 0; i < plan->step_count; i++)
         has_messages |= is_message(&plan->steps[i]);
-    if (!has_messages)
-        return RCOLL_OK;
+    int rc = rcoll_run_lay_out_passes(run);
+    if (rc < 0 || !has_messages)
+        return rc;
     run->states = calloc((size_t)plan->step_count, sizeof *run->states);
     if (!run->states)
         return rcoll_out_of_memory();
@@ -179,7 +181,7 @@ static void run_in_order(struct rcoll_run *run)
     const struct rcoll_plan *plan = &run->plan;
     for (int i = 0; i < plan->step_count && !run->comm->channel.failure; i++) {
         if (plan->steps[i].kind == RCOLL_STEP_BOARD)
-            rcoll_run_exchange(run, &plan->exchanges[plan->steps[i].ordinal]);
+            rcoll_run_pass(run, plan->steps[i].ordinal);
         else
             compute(run, &plan->steps[i]);
     }
@@ -221,7 +223,7 @@ void rcoll_run_and_wait(struct rcoll_run *run)
         rcoll_wait_until(may_begin, &run->states[i]);
         if (run->comm->channel.failure)
             break;
-        rcoll_run_exchange(run, &plan->exchanges[plan->steps[i].ordinal]);
+        rcoll_run_pass(run, plan->steps[i].ordinal);
         finish(run, &plan->steps[i]);
         advance(run);
     }

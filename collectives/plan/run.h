@@ -24,6 +24,7 @@ struct rcoll_run {
     void (*done)(struct rcoll_run *run);
     void *owner;
 
+    struct rcoll_pass *passes;       /* by exchange */
     struct rcoll_step_state *states; /* by step; NULL if the steps simply run in order */
     int unfinished, in_flight;
     int first_ready, last_ready;
@@ -37,9 +38,6 @@ void rcoll_run_destroy(struct rcoll_run *run);
 /* For a plan with no steps on a board. */
 void rcoll_run_start(struct rcoll_run *run);
 void rcoll_run_and_wait(struct rcoll_run *run);
-
-/* For the board's side of a run. Returns once the exchange is over or the channel has failed. */
-void rcoll_run_exchange(struct rcoll_run *run, const struct rcoll_exchange *exchange);
 
 static inline char *rcoll_address(const struct rcoll_run *run, struct rcoll_span span)
 {

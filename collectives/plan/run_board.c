@@ -1,22 +1,122 @@
 /* An exchange on a board. Its pieces are cut into rounds of one slot each, so that they stay in cache,
  * and a reduction reads its operands straight from the writers' slots. */
-#include "collectives/plan/run.h"
+#include "collectives/plan/run_board.h"
 
-#include "runtime/message/peer.h"
+#include "runtime/base/copy.h"
 #include "runtime/message/progress.h"
 #include "runtime/transport/shm/board.h"
 
-enum { TILE_BYTES = 2048, GLANCES = 64 };
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 
-struct pass {
-    struct rcoll_run *run;
-    struct rcoll_board *board;
-    const struct rcoll_exchange *exchange;
-    uint64_t first_turn;
-    size_t round_bytes; /* of each piece */
-    size_t start;       /* of the data in a slot */
-    size_t stride;      /* between the readers' pieces there; 0 if they share one */
+enum {
+    TILE_BYTES = 2 << 10,
+    SHORTEST_ROUND = 8 << 10,
+    ROUNDS_WANTED = 8, /* a reader idles during the first */
+    SHORTEST_TRADE = 1 << 10,
+    GLANCES = 1024,
 };
+
+/* This rank's dealings with one other, or with itself. */
+struct piece {
+    struct rcoll_span span;
+    struct rcoll_desk *desk; /* the other's; NULL for itself */
+    size_t offset;           /* in the writer's slot */
+    size_t tray[2];          /* of the pair, at this rank's desk and at the other's */
+    int rank;
+};
+
+struct rcoll_pass {
+    struct piece *given, *taken;
+    int given_count, taken_count;
+    int own_index; /* in `taken`, or RCOLL_OUTSIDE */
+    const char **operands;
+    struct rcoll_span own, result;
+    size_t rounds, round_bytes;
+    bool writes, combines, trades, hears_all;
+};
+
+/* ---- Laying out ---- */
+
+/* A desk has a tray for every member but its owner. */
+static void find_trays(struct piece *piece, const struct rcoll_pass *pass, const struct rcoll_board *board,
+                       int me, int other)
+{
+    size_t tray_bytes = pass->trades ? rcoll_board_tray_bytes(board) : 0;
+    piece->tray[0] = (size_t)(other - (other > me)) * tray_bytes;
+    piece->tray[1] = (size_t)(me - (me > other)) * tray_bytes;
+}
+
+static void size_rounds(struct rcoll_pass *pass, const struct rcoll_board *board,
+                        const struct rcoll_exchange *exchange)
+{
+    size_t lanes = exchange->personal ? (size_t)exchange->readers.size : 1;
+    size_t most = board->slot_bytes / lanes / RCOLL_LINE * RCOLL_LINE;
+    bool everyone = exchange->writers.size == board->members && exchange->readers.size == board->members;
+    pass->hears_all = exchange->writers.size == board->members && exchange->readers.me != RCOLL_OUTSIDE;
+    pass->trades = everyone && (exchange->personal || board->members == 2) &&
+                   exchange->longest >= SHORTEST_TRADE && !board->crowded;
+    if (pass->trades)
+        most = rcoll_board_tray_bytes(board);
+    else if (!everyone && !board->crowded)
+        most = rcoll_min(
+            most, rcoll_max(SHORTEST_ROUND, exchange->longest / ROUNDS_WANTED / RCOLL_LINE * RCOLL_LINE));
+    pass->round_bytes = rcoll_min(most, rcoll_round_up(exchange->longest, 8));
+    pass->rounds = exchange->longest ? rcoll_divide_up(exchange->longest, pass->round_bytes) : 1;
+}
+
+static void lay_out(struct rcoll_pass *pass, struct rcoll_run *run, const struct rcoll_exchange *exchange)
+{
+    const struct rcoll_board *board = run->comm->board;
+    const struct rcoll_team *writers = &exchange->writers;
+    const struct rcoll_team *readers = &exchange->readers;
+    size_rounds(pass, board, exchange);
+    size_t stride = exchange->personal ? pass->round_bytes : 0;
+    bool brief = rcoll_max(pass->round_bytes, (size_t)readers->size * stride) <= RCOLL_BRIEF_BYTES;
+    size_t start = brief ? offsetof(struct rcoll_slot, brief) : offsetof(struct rcoll_slot, data);
+    pass->writes = writers->me != RCOLL_OUTSIDE;
+    pass->combines = exchange->combine && writers->size > 1;
+    pass->result = exchange->target.whole;
+    pass->given =
+        rcoll_plan_allocate(&run->plan, (size_t)readers->size + (size_t)writers->size, sizeof(struct piece));
+    pass->operands = (const char **)rcoll_plan_allocate(&run->plan, (size_t)writers->size, sizeof(char *));
+    pass->own_index = readers->me == RCOLL_OUTSIDE ? RCOLL_OUTSIDE : writers->me;
+    if (!pass->given)
+        return;
+    pass->taken = pass->given + readers->size;
+
+    for (int reader = 0; pass->writes && reader < readers->size; reader++) {
+        if (reader == readers->me || (pass->given_count > 0 && !exchange->personal))
+            continue;
+        struct piece *piece = &pass->given[pass->given_count++];
+        *piece = (struct piece){.span = rcoll_block_at(&exchange->source, reader),
+                                .desk = board->desks[rcoll_member(readers, reader)],
+                                .offset = start + (size_t)reader * stride};
+        find_trays(piece, pass, board, writers->me, reader);
+    }
+    for (int writer = 0; readers->me != RCOLL_OUTSIDE && writer < writers->size; writer++) {
+        struct piece *piece = &pass->taken[pass->taken_count++];
+        int rank = rcoll_member(writers, writer);
+        *piece = (struct piece){.span = rcoll_block_at(&exchange->target, writer),
+                                .desk = writer == writers->me ? NULL : board->desks[rank],
+                                .offset = start + (size_t)readers->me * stride,
+                                .rank = rank};
+        find_trays(piece, pass, board, readers->me, writer);
+        if (writer == writers->me)
+            pass->own = rcoll_block_at(&exchange->source, readers->me);
+    }
+}
+
+int rcoll_run_lay_out_passes(struct rcoll_run *run)
+{
+    struct rcoll_plan *plan = &run->plan;
+    if (plan->exchange_count > 0)
+        run->passes = rcoll_plan_allocate(plan, (size_t)plan->exchange_count, sizeof *run->passes);
+    for (int i = 0; run->passes && i < plan->exchange_count; i++)
+        lay_out(&run->passes[i], run, &plan->exchanges[i]);
+    return plan->error;
+}
+
+/* ---- Waiting ---- */
 
 /* What a wait on the board is for: a rank's counter reaching a value. */
 struct watch {
@@ -45,27 +145,33 @@ static bool watch_is_over(void *subject)
     return channel->failure;
 }
 
+static __attribute__((noinline)) bool await_long(rcoll_comm *comm, int rank, const _Atomic uint64_t *counter,
+                                                 uint64_t value)
+{
+    rcoll_wait_until(watch_is_over, &(struct watch){comm, rank, counter, value});
+    return !comm->channel.failure;
+}
+
 /* Returns false if the channel has failed. */
-static inline bool await(const struct pass *pass, int rank, const _Atomic uint64_t *counter, uint64_t value)
+static inline bool await(rcoll_comm *comm, int rank, const _Atomic uint64_t *counter, uint64_t value)
 {
     /* A tight loop notices the write sooner than one that also polls the transports. */
     for (int glances = rcoll_job.crowded ? 1 : GLANCES; glances > 0; glances--)
         if (reached(counter, value))
             return true;
-    rcoll_wait_until(watch_is_over, &(struct watch){pass->run->comm, rank, counter, value});
-    return !pass->run->comm->channel.failure;
+    return await_long(comm, rank, counter, value);
 }
 
 /* Finds out how far this rank may write, having waited if need be for the slot of `turn`. */
-static bool await_free_slot(const struct pass *pass, uint64_t turn)
+static bool await_free_slot(rcoll_comm *comm, uint64_t turn)
 {
-    struct rcoll_board *board = pass->board;
+    struct rcoll_board *board = comm->board;
     uint64_t slowest = turn;
     for (int rank = 0; rank < board->size; rank++) {
         const struct rcoll_desk *desk = board->desks[rank];
         if (!desk || desk == board->mine)
             continue;
-        if (!await(pass, rank, &desk->passed, turn - RCOLL_BOARD_SLOTS))
+        if (!await(comm, rank, &desk->passed, turn - RCOLL_BOARD_SLOTS))
             return false;
         /* Acquire: as in `reached`. */
         uint64_t passed = atomic_load_explicit(&desk->passed, memory_order_acquire);
@@ -75,139 +181,158 @@ static bool await_free_slot(const struct pass *pass, uint64_t turn)
     return true;
 }
 
-static inline struct rcoll_span piece(const struct pass *pass, const struct rcoll_blocks *blocks, int index,
-                                      size_t round)
+/* ---- Rounds ---- */
+
+/* The functions below are inlined twice: `whole` is a constant, true if there is one round and no trade. */
+struct round {
+    uint64_t turn, trade;
+    size_t offset; /* in every piece */
+    bool whole;
+};
+
+static ALWAYS_INLINE struct rcoll_span cut(const struct rcoll_pass *pass, struct rcoll_span span,
+                                           struct round round)
 {
-    return rcoll_part(rcoll_block_at(blocks, index), round * pass->round_bytes, pass->round_bytes);
+    return round.whole ? span : rcoll_part(span, round.offset, pass->round_bytes);
 }
 
-static inline bool publish(const struct pass *pass, size_t round)
+static ALWAYS_INLINE char *place_of(const struct rcoll_board *board, const struct rcoll_pass *pass,
+                                    const struct piece *piece, struct rcoll_slot *slot, struct round round,
+                                    bool giving)
 {
-    const struct rcoll_exchange *exchange = pass->exchange;
-    struct rcoll_board *board = pass->board;
-    uint64_t turn = pass->first_turn + round;
-    if (turn > board->free_until && !await_free_slot(pass, turn))
-        return false;
+    if (round.whole || !pass->trades)
+        return (char *)slot + piece->offset;
+    bool away = rcoll_board_trades_away(round.trade) == giving;
+    return rcoll_board_trays(board, away ? piece->desk : board->mine, round.trade) + piece->tray[away];
+}
 
-    struct rcoll_slot *slot = rcoll_board_slot(board, board->mine, turn);
-    bool read_by_others = exchange->readers.size > (exchange->readers.me != RCOLL_OUTSIDE);
-    for (int reader = 0; read_by_others && reader < (exchange->personal ? exchange->readers.size : 1);
-         reader++) {
-        struct rcoll_span span = piece(pass, &exchange->source, reader, round);
-        if (span.bytes == 0 || (exchange->personal && reader == exchange->readers.me))
-            continue;
-        memcpy((char *)slot + pass->start + (size_t)reader * pass->stride, rcoll_address(pass->run, span),
-               span.bytes);
+static ALWAYS_INLINE bool publish(const struct rcoll_run *run, const struct rcoll_pass *pass,
+                                  struct round round)
+{
+    struct rcoll_board *board = run->comm->board;
+    if (round.turn > board->free_until && !await_free_slot(run->comm, round.turn))
+        return false;
+    struct rcoll_slot *slot = rcoll_board_slot(board, board->mine, round.turn);
+    for (const struct piece *piece = pass->given; piece < pass->given + pass->given_count; piece++) {
+        struct rcoll_span span = cut(pass, piece->span, round);
         rcoll_counters.board_bytes += span.bytes;
+        rcoll_copy(place_of(board, pass, piece, slot, round, true), rcoll_address(run, span), span.bytes);
     }
-    slot->envelope = pass->run->envelope;
+    slot->envelope = run->envelope;
     /* Release: the data and the envelope come before the turn. */
-    atomic_store_explicit(&slot->turn, turn, memory_order_release);
+    atomic_store_explicit(&slot->turn, round.turn, memory_order_release);
     rcoll_board_wake(board);
     return true;
 }
 
-/* Where a writer's piece for this rank is, or NULL if the channel has failed. */
-static inline const char *operand(const struct pass *pass, int writer, size_t round)
+static __attribute__((cold)) void disagree(const struct rcoll_run *run, int rank,
+                                           struct rcoll_envelope theirs)
 {
-    const struct rcoll_exchange *exchange = pass->exchange;
-    const struct rcoll_run *run = pass->run;
-    int rank = rcoll_member(&exchange->writers, writer);
-    uint64_t turn = pass->first_turn + round;
-    const struct rcoll_slot *slot = rcoll_board_slot(pass->board, pass->board->desks[rank], turn);
-    if (!await(pass, rank, &slot->turn, turn))
-        return NULL;
-    if (memcmp(&slot->envelope, &run->envelope, sizeof run->envelope) != 0) {
-        struct rcoll_envelope theirs = slot->envelope;
-        rcoll_comm_disagree(run->comm, rank, &theirs, 0, &run->envelope, 0);
-        return NULL;
-    }
-    return (const char *)slot + pass->start + (size_t)exchange->readers.me * pass->stride;
+    rcoll_comm_disagree(run->comm, rank, &theirs, 0, &run->envelope, 0);
 }
 
-/* The fixed tree over at least two operands, from `offset` in each. Beyond two, `bytes` is at most a tile. */
+/* The fixed tree over at least two operands, from `offset` in each, for at most a tile. */
 static void evaluate(const struct rcoll_run *run, char *result, const char *const *operands, int count,
-                     size_t offset, size_t bytes)
+                     size_t offset, size_t elements)
 {
     _Alignas(RCOLL_LINE) char sides[2][TILE_BYTES];
     int split = rcoll_tree_split(count);
     if (split > 1)
-        evaluate(run, sides[0], operands, split, offset, bytes);
+        evaluate(run, sides[0], operands, split, offset, elements);
     if (count - split > 1)
-        evaluate(run, sides[1], operands + split, count - split, offset, bytes);
+        evaluate(run, sides[1], operands + split, count - split, offset, elements);
     run->kernel(result, split > 1 ? sides[0] : operands[0] + offset,
-                count - split > 1 ? sides[1] : operands[split] + offset,
-                bytes >> __builtin_ctzl(run->plan.scene.element_bytes));
+                count - split > 1 ? sides[1] : operands[split] + offset, elements);
 }
 
-static inline bool take(const struct pass *pass, size_t round)
+static ALWAYS_INLINE void combine(const struct rcoll_run *run, const char *const *operands, int count,
+                                  struct rcoll_span to)
 {
-    const struct rcoll_exchange *exchange = pass->exchange;
-    const struct rcoll_run *run = pass->run;
-    int count = exchange->writers.size;
-    bool combine = exchange->combine && count > 1;
-    const char *operands[count];
-    for (int writer = 0; writer < count; writer++) {
-        if (writer == exchange->writers.me)
-            operands[writer] =
-                rcoll_address(run, piece(pass, &exchange->source, exchange->readers.me, round));
-        else if (!(operands[writer] = operand(pass, writer, round)))
-            return false;
-        if (combine)
-            continue;
-        struct rcoll_span to = piece(pass, &exchange->target, writer, round);
-        if (to.bytes && rcoll_address(run, to) != operands[writer])
-            memcpy(rcoll_address(run, to), operands[writer], to.bytes);
+    int shift = __builtin_ctzl(run->plan.scene.element_bytes); /* built-in types are powers of two long */
+    if (count == 2) {
+        run->kernel(rcoll_address(run, to), operands[0], operands[1], to.bytes >> shift);
+        return;
     }
-    if (!combine)
-        return true;
-    struct rcoll_span to = piece(pass, &exchange->target, 0, round);
-    size_t tile = count == 2 ? to.bytes : TILE_BYTES;
-    for (size_t done = 0; done < to.bytes; done += tile)
-        evaluate(run, rcoll_address(run, to) + done, operands, count, done, rcoll_min(tile, to.bytes - done));
+    for (size_t done = 0; done < to.bytes; done += TILE_BYTES)
+        evaluate(run, rcoll_address(run, to) + done, operands, count, done,
+                 rcoll_min(TILE_BYTES, to.bytes - done) >> shift);
+}
+
+static ALWAYS_INLINE bool take(const struct rcoll_run *run, const struct rcoll_pass *pass, struct round round)
+{
+    struct rcoll_board *board = run->comm->board;
+    const char *own = rcoll_address(run, cut(pass, pass->own, round));
+    /* This rank's own piece goes first, while the others' are still on their way. */
+    if (pass->own_index >= 0) {
+        struct rcoll_span to = cut(pass, pass->taken[pass->own_index].span, round);
+        if (pass->combines)
+            pass->operands[pass->own_index] = own;
+        else if (rcoll_address(run, to) != own)
+            rcoll_copy(rcoll_address(run, to), own, to.bytes);
+    }
+    for (int i = 0; i < pass->taken_count; i++) {
+        const struct piece *piece = &pass->taken[i];
+        if (!piece->desk)
+            continue;
+        struct rcoll_slot *slot = rcoll_board_slot(board, piece->desk, round.turn);
+        if (!await(run->comm, piece->rank, &slot->turn, round.turn))
+            return false;
+        if (memcmp(&slot->envelope, &run->envelope, sizeof run->envelope) != 0) {
+            disagree(run, piece->rank, slot->envelope);
+            return false;
+        }
+        const char *data = place_of(board, pass, piece, slot, round, false);
+        struct rcoll_span to = cut(pass, piece->span, round);
+        if (pass->combines)
+            pass->operands[i] = data;
+        else
+            rcoll_copy(rcoll_address(run, to), data, to.bytes);
+    }
+    if (pass->combines && pass->taken_count > 0)
+        combine(run, pass->operands, pass->taken_count, cut(pass, pass->result, round));
+    /* Release: this rank's reads of that turn are over. */
+    atomic_store_explicit(&board->mine->passed, round.turn, memory_order_release);
+    rcoll_board_wake(board);
     return true;
 }
 
-static inline void pass_turn(struct rcoll_board *board, uint64_t turn)
+/* The end of a buffer was probably written last, so going backwards finds the most of it still in cache. */
+static struct round round_at(const struct rcoll_board *board, const struct rcoll_pass *pass, size_t index)
 {
-    /* Release: this rank's reads of that turn are over. */
-    atomic_store_explicit(&board->mine->passed, turn, memory_order_release);
-    rcoll_board_wake(board);
+    return (struct round){board->turn + 1 + index, board->trades + index,
+                          (pass->rounds - 1 - index) * pass->round_bytes, false};
 }
 
-void rcoll_run_exchange(struct rcoll_run *run, const struct rcoll_exchange *exchange)
+static __attribute__((noinline)) bool run_rounds(const struct rcoll_run *run, const struct rcoll_pass *pass)
 {
     struct rcoll_board *board = run->comm->board;
-    size_t lanes = exchange->personal ? (size_t)exchange->readers.size : 1;
-    struct pass pass = {run, board, exchange, board->turn + 1, rcoll_round_up(exchange->longest, 8), 0, 0};
-    size_t rounds = 1;
-    if (pass.round_bytes * lanes > board->slot_bytes) {
-        pass.round_bytes = board->slot_bytes / lanes / RCOLL_LINE * RCOLL_LINE;
-        rounds = rcoll_divide_up(exchange->longest, pass.round_bytes);
+    /* Writing ahead hides the others' delays. With a CPU each, a little is enough, and is all that trays
+     * allow. */
+    size_t ahead = board->crowded ? RCOLL_BOARD_SLOTS - 1 : RCOLL_BOARD_TRAYS;
+    size_t published = pass->writes ? 0 : pass->rounds;
+    for (size_t index = 0; index < pass->rounds; index++) {
+        for (; published < pass->rounds && published < index + ahead; published++)
+            if (!publish(run, pass, round_at(board, pass, published)))
+                return false;
+        if (!take(run, pass, round_at(board, pass, index)))
+            return false;
     }
-    bool brief = pass.round_bytes * lanes <= sizeof((struct rcoll_slot){0}.brief);
-    pass.start = brief ? offsetof(struct rcoll_slot, brief) : offsetof(struct rcoll_slot, data);
-    pass.stride = exchange->personal ? pass.round_bytes : 0;
-    board->turn += rounds;
+    board->trades += pass->trades ? pass->rounds : 0;
+    return true;
+}
 
-    bool reads = exchange->readers.me != RCOLL_OUTSIDE;
-    /* Writing ahead hides the others' delays. With a CPU each, a little is enough and kinder to the cache. */
-    size_t ahead = rcoll_job.crowded ? RCOLL_BOARD_SLOTS - 1 : 2;
-    size_t published = exchange->writers.me == RCOLL_OUTSIDE ? rounds : 0;
-    if (!reads)
-        pass_turn(board, board->turn);
-    for (size_t round = 0; round < rounds; round++) {
-        for (; published < rounds && published < round + ahead; published++)
-            if (!publish(&pass, published))
-                return;
-        if (!reads)
-            continue;
-        if (!take(&pass, round))
-            return;
-        pass_turn(board, pass.first_turn + round);
-    }
-    /* Everyone has written in this exchange, and so has finished with the ones before it. */
-    if (reads && exchange->writers.size == board->members &&
-        board->free_until < pass.first_turn - 1 + RCOLL_BOARD_SLOTS)
-        board->free_until = pass.first_turn - 1 + RCOLL_BOARD_SLOTS;
+void rcoll_run_pass(struct rcoll_run *run, uint32_t exchange)
+{
+    const struct rcoll_pass *pass = &run->passes[exchange];
+    struct rcoll_board *board = run->comm->board;
+    struct round round = {.turn = board->turn + 1, .whole = true};
+    if (pass->rounds > 1 || pass->trades
+            ? !run_rounds(run, pass)
+            : (pass->writes && !publish(run, pass, round)) || !take(run, pass, round))
+        return;
+    /* Whoever has written in this exchange has finished with the ones before it. */
+    if (pass->hears_all && board->free_until < board->turn + RCOLL_BOARD_SLOTS)
+        board->free_until = board->turn + RCOLL_BOARD_SLOTS;
+    board->turn += pass->rounds;
+    rcoll_board_prepare_slot(board);
 }

@@ -101,6 +101,8 @@ void rcoll_plan_call(struct rcoll_plan *plan, const rcoll_call *call, const stru
     lay_out(plan, call, &task);
     if (plan->error)
         return;
+    if (call->collective == RCOLL_BCAST) /* even one rank must have the buffer */
+        plan->extent[RCOLL_OUTPUT] = task.output.whole;
     const rcoll_block *list = task.input.list ? task.input.list : task.output.list;
     for (int i = 0; list && !task.counts_are_local && i < layout->size; i++)
         task.block_bytes = rcoll_max(i ? task.block_bytes : 0, list[i].bytes);

@@ -7,16 +7,16 @@
 #include "runtime/transport/shm/segment.h"
 #include "runtime/transport/transport.h"
 
-enum { RCOLL_BOARD_SLOTS = 8 };
+enum { RCOLL_BOARD_SLOTS = 8, RCOLL_BOARD_TRAYS = 2, RCOLL_BRIEF_BYTES = 24 };
 
 struct rcoll_slot {
     _Atomic uint64_t turn;
     struct rcoll_envelope envelope;
-    char brief[24]; /* short data travels in the line of its turn */
+    char brief[RCOLL_BRIEF_BYTES]; /* short data travels in the line of its turn */
     char data[];
 };
 
-/* One rank's part of a board; its slots follow. */
+/* One rank's part of a board; its slots follow, and then its trays. */
 struct rcoll_desk {
     _Alignas(RCOLL_APART) _Atomic uint64_t passed; /* it will not read this turn or an earlier one again */
 };
@@ -25,8 +25,10 @@ struct rcoll_board {
     int index;
     int size, members; /* of the communicator, and of them on this host */
     size_t slot_bytes; /* of `data` */
-    uint64_t turn;     /* the latest that this rank has begun */
+    uint64_t turn;     /* the latest that this rank has finished */
     uint64_t free_until;
+    uint64_t trades; /* turns so far that used the trays */
+    bool crowded;    /* as the host's leader sees it, so that all members agree */
     uint64_t *seats; /* a bitmap of the members */
     struct rcoll_desk *mine;
     struct rcoll_desk *desks[]; /* by rank in the communicator; NULL on other hosts */
@@ -45,6 +47,33 @@ static inline struct rcoll_slot *rcoll_board_slot(const struct rcoll_board *boar
 {
     return (struct rcoll_slot *)((char *)(desk + 1) +
                                  turn % RCOLL_BOARD_SLOTS * (board->slot_bytes + RCOLL_APART));
+}
+
+/* Where every member has something for each other one, a pair trades through trays instead: each writes
+ * into the tray that it last read from, whose lines are already in its cache. That saves taking them back
+ * from the other's cache, a fifth of the time of a long exchange. */
+static inline size_t rcoll_board_tray_bytes(const struct rcoll_board *board)
+{
+    return board->slot_bytes / (size_t)(board->members - 1) / RCOLL_LINE * RCOLL_LINE;
+}
+
+static inline char *rcoll_board_trays(const struct rcoll_board *board, struct rcoll_desk *desk,
+                                      uint64_t trade)
+{
+    return (char *)(desk + 1) +
+           (RCOLL_BOARD_SLOTS + trade % RCOLL_BOARD_TRAYS) * (board->slot_bytes + RCOLL_APART);
+}
+
+/* Whether ranks write into the other's tray this time, and not their own. */
+static inline bool rcoll_board_trades_away(uint64_t trade)
+{
+    return trade / RCOLL_BOARD_TRAYS % 2;
+}
+
+/* Takes the next slot's first line back from its last readers now, and not when they are waiting for it. */
+static inline void rcoll_board_prepare_slot(const struct rcoll_board *board)
+{
+    rcoll_prefetch_to_write(rcoll_board_slot(board, board->mine, board->turn + 2));
 }
 
 /* Call after filling a slot or passing a turn. */

@@ -23,6 +23,7 @@ struct rcoll_segment {
     char *base;
     size_t bytes;
     _Atomic uint64_t *sleepers;
+    bool *crowded; /* written by the leader before anyone else has the memory */
 };
 
 extern struct rcoll_segment rcoll_segment;
@@ -43,6 +44,15 @@ pid_t rcoll_segment_occupant(int seat);
 int rcoll_segment_arm(void);
 void rcoll_segment_disarm(void);
 void rcoll_segment_wake_sleeper(int seat);
+
+static inline void rcoll_prefetch_to_write(const void *line)
+{
+#ifdef __x86_64__
+    __asm__("prefetchw %0" : : "m"(*(const char *)line)); /* the builtin gives this only with -mprfchw */
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
 
 static inline uint64_t rcoll_seat_bit(int seat)
 {

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string.h>
+
+/* As memcpy, but a few bytes cost no call, and with none the pointers may be NULL. */
+static inline void rcoll_copy(void *to, const void *from, size_t bytes)
+{
+    char *target = to;
+    const char *source = from;
+    if (bytes > 16 || (bytes < 4 && bytes > 0)) {
+        memcpy(target, source, bytes);
+    } else if (bytes >= 8) {
+        memcpy(target, source, 8);
+        memcpy(target + bytes - 8, source + bytes - 8, 8);
+    } else if (bytes > 0) {
+        memcpy(target, source, 4);
+        memcpy(target + bytes - 4, source + bytes - 4, 4);
+    }
+}
