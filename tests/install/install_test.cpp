@@ -134,9 +134,10 @@ TEST_F(Installed, MesonTakesTheCheckoutAsASubproject)
     project.write("meson.build", "project('user', 'c')\n"
                                  "rcoll = dependency('rcoll', fallback: 'rcoll')\n"
                                  "executable('hello', 'hello.c', dependencies: rcoll)\n");
-    expect_output(R"(mkdir subprojects; ln -s "$checkout" subprojects/rcoll
-        meson setup build --force-fallback-for rcoll; ninja -C build hello; rdmarun -n 3 build/hello)",
-                  hello);
+    ASSERT_TRUE(succeeded(shell(R"(mkdir subprojects; ln -s "$checkout" subprojects/rcoll
+        meson setup build --force-fallback-for rcoll; ninja -C build hello.p/hello.c.o)")));
+    if (full_run()) /* builds the library once more */
+        expect_output("ninja -C build hello; rdmarun -n 3 build/hello", hello);
 }
 
 TEST_F(Installed, HeadersAreCleanAsC11AndCxx17)

@@ -3,6 +3,6 @@ install_test = executable('install_test', 'install_test.cpp',
     '-DPREFIX="@0@"'.format(get_option('prefix')),
     '-DLIBDIR="@0@"'.format(get_option('libdir')),
   ],
-  dependencies: [test_support_dep, rcoll_dep.partial_dependency(), mpi_dep.partial_dependency()],
+  dependencies: test_support_dep,
 )
 test('install', install_test, timeout: 900)
