@@ -40,52 +40,42 @@ foreach folder : ['bindir', 'libdir', 'libexecdir']
 endforeach
 program_rpath = '$ORIGIN' / prefix_from['bindir'] / get_option('libdir')
 
-fs = import('fs')
 subdir('runtime')
+subdir('collectives')
 
-if fs.exists('collectives/meson.build')
-  subdir('collectives')
+# Optimising across files lets a short message's path through the layers be inlined.
+lto = get_option('optimization') in ['2', '3'] and get_option('b_sanitize') == 'none' and cc.get_id() == 'gcc'
+rcoll_objects = static_library('rcoll_objects', runtime_sources, collectives_sources,
+  include_directories: internal_includes,
+  dependencies: runtime_deps,
+  link_with: reduce_forms,
+  c_args: ['-fno-semantic-interposition'] + (lto ? ['-flto', '-ffat-lto-objects'] : []),
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+librcoll = shared_library('rcoll',
+  link_whole: rcoll_objects,
+  dependencies: runtime_deps,
+  link_args: ['-Wl,-Bsymbolic-functions'] + (lto ? ['-flto=auto'] : []),
+  version: meson.project_version(),
+  soversion: 0,
+  install: true,
+)
+install_headers('include/rcoll.h', 'include/rcoll_ext.h')
+rcoll_dep = declare_dependency(link_with: librcoll, include_directories: public_includes)
+rcoll_internal_dep = declare_dependency(
+  link_with: rcoll_objects,
+  include_directories: internal_includes,
+  dependencies: runtime_deps,
+  link_args: lto ? ['-fno-lto'] : [],
+)
+meson.override_dependency('rcoll', rcoll_dep)
 
-  # Optimising across files lets a short message's path through the layers be inlined.
-  lto = get_option('optimization') in ['2', '3'] and get_option('b_sanitize') == 'none' and cc.get_id() == 'gcc'
-  rcoll_objects = static_library('rcoll_objects', runtime_sources, collectives_sources,
-    include_directories: internal_includes,
-    dependencies: runtime_deps,
-    link_with: reduce_forms,
-    c_args: ['-fno-semantic-interposition'] + (lto ? ['-flto', '-ffat-lto-objects'] : []),
-    gnu_symbol_visibility: 'hidden',
-    pic: true,
-  )
-  librcoll = shared_library('rcoll',
-    link_whole: rcoll_objects,
-    dependencies: runtime_deps,
-    link_args: ['-Wl,-Bsymbolic-functions'] + (lto ? ['-flto=auto'] : []),
-    version: meson.project_version(),
-    soversion: 0,
-    install: true,
-  )
-  install_headers('include/rcoll.h', 'include/rcoll_ext.h')
-  rcoll_dep = declare_dependency(link_with: librcoll, include_directories: public_includes)
-  rcoll_internal_dep = declare_dependency(
-    link_with: rcoll_objects,
-    include_directories: internal_includes,
-    dependencies: runtime_deps,
-    link_args: lto ? ['-fno-lto'] : [],
-  )
-  meson.override_dependency('rcoll', rcoll_dep)
-else
-  subdir('collectives/reduce')
-  rcoll_dep = disabler()
-  rcoll_internal_dep = disabler()
-endif
-
-rdmarun = disabler()
-mpi_dep = disabler()
-foreach folder : ['launcher', 'mpi', 'launcher/wrappers', 'benchmarks', 'examples']
-  if fs.exists(folder / 'meson.build')
-    subdir(folder)
-  endif
-endforeach
+subdir('launcher')
+subdir('mpi')
+subdir('launcher/wrappers')
+subdir('benchmarks')
+subdir('examples')
 
 if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
   subdir('tests')

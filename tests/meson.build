@@ -10,6 +10,7 @@ endif
 #   test(NAME, in_guests, args: ['--hosts', '2', '--', program], suite: 'rdma', is_parallel: false)
 in_guests = find_program('support/in-guests')
 
+fs = import('fs')
 subdir('support')
 foreach folder : ['reduce', 'launcher', 'rdma', 'mpi', 'collectives', 'messages', 'plans', 'failures',
                   'benchmarks', 'install', 'tools']
