@@ -10,11 +10,10 @@ endif
 #   test(NAME, in_guests, args: ['--hosts', '2', '--', program], suite: 'rdma', is_parallel: false)
 in_guests = find_program('support/in-guests')
 
-fs = import('fs')
-subdir('support')
-foreach folder : ['reduce', 'launcher', 'rdma', 'mpi', 'collectives', 'messages', 'plans', 'failures',
-                  'benchmarks', 'install', 'tools']
-  if fs.exists(folder / 'meson.build')
-    subdir(folder)
-  endif
+foreach folder : ['support', 'tools', 'reduce', 'launcher', 'rdma', 'mpi', 'collectives', 'messages', 'plans',
+                  'benchmarks', 'install']
+  subdir(folder)
 endforeach
+if import('fs').exists('failures/meson.build')
+  subdir('failures')
+endif
