@@ -12,7 +12,10 @@ enum {
     TILE_BYTES = 2 << 10,
     SHORTEST_ROUND = 8 << 10,
     ROUNDS_WANTED = 8, /* a reader idles during the first */
-    SHORTEST_TRADE = 1 << 10,
+    SHORTEST_TRADE = 8 << 10,
+    /* Taking back more lines would delay a rank that has its own pieces to read. */
+    PREPARED_BYTES = 10 * RCOLL_LINE,
+    PREPARED_WHEN_IDLE = 96 * RCOLL_LINE,
     GLANCES = 1024,
 };
 
@@ -32,6 +35,7 @@ struct rcoll_pass {
     const char **operands;
     struct rcoll_span own, result;
     size_t rounds, round_bytes;
+    size_t prepared_bytes; /* of a coming slot, on the guess that calls repeat */
     bool writes, combines, trades, hears_all;
 };
 
@@ -76,6 +80,9 @@ static void lay_out(struct rcoll_pass *pass, struct rcoll_run *run, const struct
     pass->writes = writers->me != RCOLL_OUTSIDE;
     pass->combines = exchange->combine && writers->size > 1;
     pass->result = exchange->target.whole;
+    pass->prepared_bytes =
+        rcoll_min(start + rcoll_max(pass->round_bytes, (size_t)readers->size * stride),
+                  readers->me == RCOLL_OUTSIDE || writers->size == 1 ? PREPARED_WHEN_IDLE : PREPARED_BYTES);
     pass->given =
         rcoll_plan_allocate(&run->plan, (size_t)readers->size + (size_t)writers->size, sizeof(struct piece));
     pass->operands = (const char **)rcoll_plan_allocate(&run->plan, (size_t)writers->size, sizeof(char *));
@@ -222,6 +229,8 @@ static ALWAYS_INLINE bool publish(const struct rcoll_run *run, const struct rcol
     /* Release: the data and the envelope come before the turn. */
     atomic_store_explicit(&slot->turn, round.turn, memory_order_release);
     rcoll_board_wake(board);
+    if (round.whole)
+        rcoll_board_prepare_slot(board, round.turn + 2, pass->prepared_bytes);
     return true;
 }
 
@@ -334,5 +343,4 @@ void rcoll_run_pass(struct rcoll_run *run, uint32_t exchange)
     if (pass->hears_all && board->free_until < board->turn + RCOLL_BOARD_SLOTS)
         board->free_until = board->turn + RCOLL_BOARD_SLOTS;
     board->turn += pass->rounds;
-    rcoll_board_prepare_slot(board);
 }

@@ -70,10 +70,12 @@ static inline bool rcoll_board_trades_away(uint64_t trade)
     return trade / RCOLL_BOARD_TRAYS % 2;
 }
 
-/* Takes the next slot's first line back from its last readers now, and not when they are waiting for it. */
-static inline void rcoll_board_prepare_slot(const struct rcoll_board *board)
+/* Takes the start of a coming slot back from its last readers now, and not when they are waiting for it. */
+static inline void rcoll_board_prepare_slot(const struct rcoll_board *board, uint64_t turn, size_t bytes)
 {
-    rcoll_prefetch_to_write(rcoll_board_slot(board, board->mine, board->turn + 2));
+    const char *slot = (const char *)rcoll_board_slot(board, board->mine, turn);
+    for (size_t offset = 0; offset < bytes; offset += RCOLL_LINE)
+        rcoll_prefetch_to_write(slot + offset);
 }
 
 /* Call after filling a slot or passing a turn. */

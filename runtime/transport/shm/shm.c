@@ -187,6 +187,9 @@ static void shm_send(int peer, struct rcoll_outgoing *outgoing)
     cell->length = (uint32_t)outgoing->bytes;
     cell->envelope = outgoing->envelope;
     post(to, cell, 0);
+    /* The receiver is watching the next cell, but the one after can be taken back from its cache now. */
+    for (size_t offset = 0; offset < offsetof(struct cell, data) + outgoing->bytes; offset += RCOLL_LINE)
+        rcoll_prefetch_to_write((char *)&to->out->cells[(to->written + 1) % CELLS] + offset);
     outgoing->done(outgoing, RCOLL_OK);
 }
 
