@@ -39,9 +39,12 @@ static void close_other_descriptors(void)
         gap = close(fd) == 0 ? 0 : gap + 1;
 }
 
-static void detach(const int streams[3], int death_signal, pid_t parent)
+static void detach(const int streams[3], enum rcoll_leads leads, int death_signal, pid_t parent)
 {
-    setsid();
+    if (leads == RCOLL_LEADS_SESSION)
+        setsid();
+    else
+        setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, death_signal);
     if (getppid() != parent)
         _exit(STATUS_FAILED);
@@ -54,7 +57,7 @@ static void detach(const int streams[3], int death_signal, pid_t parent)
         signal(number, SIG_DFL);
 }
 
-pid_t rcoll_fork_detached(const int streams[3], int death_signal)
+pid_t rcoll_fork_detached(const int streams[3], enum rcoll_leads leads, int death_signal)
 {
     /* A signal that is sent to the child at once must not run the parent's handler there. */
     sigset_t mask;
@@ -65,7 +68,7 @@ pid_t rcoll_fork_detached(const int streams[3], int death_signal)
     pid_t parent = getpid();
     pid_t child = fork();
     if (child == 0) {
-        detach(streams, death_signal, parent);
+        detach(streams, leads, death_signal, parent);
         sigemptyset(&before);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -98,7 +98,8 @@ void rcoll_fork_under_keeper(void)
     signal(SIGCHLD, SIG_DFL);
 
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    pid_t agent = rcoll_fork_detached((int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, KEEPER_GONE);
+    pid_t agent = rcoll_fork_detached((int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO},
+                                      RCOLL_LEADS_SESSION, KEEPER_GONE);
     if (agent < 0)
         rcoll_die(STATUS_FAILED, "cannot start the agent: %m");
     if (agent > 0)

@@ -83,7 +83,7 @@ static int spawn(int index, char **environment, hwloc_const_cpuset_t cpus)
     if (rc < 0)
         return rc;
 
-    pid_t pid = rcoll_fork_detached(streams, SIGKILL);
+    pid_t pid = rcoll_fork_detached(streams, RCOLL_LEADS_GROUP, SIGKILL);
     if (pid == 0) {
         if (cpus)
             bind_to(cpus);

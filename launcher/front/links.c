@@ -210,7 +210,8 @@ static void start(struct link *link)
 
     /* A remote shell that is still connecting would not notice that we died. */
     bool local = is_local(link);
-    link->pid = rcoll_fork_detached((int[]){down[0], up[1], errors[1]}, local ? 0 : SIGKILL);
+    link->pid =
+        rcoll_fork_detached((int[]){down[0], up[1], errors[1]}, RCOLL_LEADS_SESSION, local ? 0 : SIGKILL);
     if (link->pid < 0)
         rcoll_die(STATUS_FAILED, "cannot start a process for %s: %m", name_of(link));
     if (link->pid == 0 && local)
