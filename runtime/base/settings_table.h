@@ -44,7 +44,7 @@ enum { RCOLL_TRANSPORT_AUTO, RCOLL_TRANSPORT_SHM, RCOLL_TRANSPORT_RDMA, RCOLL_TR
       "How many equally near RDMA ports share the long transfers to one peer.") \
     X(NUMBER, tos, "TOS", "0", "0..255", RANK, \
       "The type of service of RDMA connections, which picks the traffic class. 0 keeps the system's.") \
-    X(BYTES, rdma_memory, "RDMA_MEMORY", "32M", "0..1G", RANK, \
+    X(BYTES, rdma_memory, "RDMA_MEMORY", "16M", "0..1G", RANK, \
       "The most memory that a rank locks for RDMA queues and staging. A lower memlock limit lowers it.") \
     X(NUMBER, rdma_ack_timeout, "RDMA_ACK_TIMEOUT", "0", "0..31", RANK, \
       "A device resends after 4.096 microseconds times 2 to this power. 0 fits it to RCOLL_SILENCE_TIMEOUT.") \

@@ -43,6 +43,12 @@ static int step_milliseconds(const struct rdma_dial *dial)
     return (int)(step_timeout(dial) / RCOLL_MILLISECOND);
 }
 
+/* The kernel times the resolving steps. This is for the answer, and allows for one resent request. */
+static void await_step(struct rdma_dial *dial)
+{
+    dial->wake_at = rcoll_now() + 4 * step_timeout(dial);
+}
+
 /* The thread's error message says why. */
 static void give_up_attempt(struct rdma_dial *dial)
 {
@@ -70,7 +76,7 @@ static int start_attempt(struct rdma_dial *dial, const struct rdma_pairing *rout
         return rcoll_fail(RCOLL_ERR_MEMORY, "no memory for a connection");
     }
     dial->link->attempt = ++dial->attempts;
-    dial->wake_at = rcoll_now() + 2 * step_timeout(dial);
+    await_step(dial);
 
     uint32_t scope = rcoll_rdma.listeners[route->from - rcoll_rdma.endpoints].scope;
     union rdma_address from = rcoll_rdma_endpoint_address(route->from, 0, scope);
@@ -188,6 +194,8 @@ void rcoll_rdma_dial_event(struct rdma_link *link, const struct rdma_cm_event *e
     struct rdma_dial *dial = link->peer->dial;
     if (take_step(dial, event) != RCOLL_OK)
         give_up_attempt(dial);
+    else if (dial->link)
+        await_step(dial);
     advance(dial);
 }
 
@@ -214,8 +222,8 @@ static struct rdma_dial *start_dial(struct rdma_peer *peer, const struct rcoll_c
 static void note_failure(int rank, const char *reason, char *failure)
 {
     if (!failure[0]) {
-        rcoll_fail(RCOLL_ERR_PEER, "cannot reach rank %d on %s %s", rank,
-                   rcoll_job.members[rank].hostname, reason);
+        rcoll_fail(RCOLL_ERR_PEER, "cannot reach rank %d on %s %s", rank, rcoll_job.members[rank].hostname,
+                   reason);
         snprintf(failure, RCOLL_MESSAGE_BYTES, "%s", rcoll_error_message());
     }
 }

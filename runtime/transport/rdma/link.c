@@ -10,6 +10,10 @@
 
 enum { POLL_BATCH = 16, INLINE_STEP = 16 };
 
+/* Messages queue behind writes. With a whole window of them posted, the grants for data coming the
+ * other way would arrive only once the wire had run dry. */
+enum { MAX_WRITES = RDMA_WINDOW / 2 };
+
 /* A failed completion has no opcode, so a work request's id says what it was: a receive's is the
  * index of its slot with this bit set, and a send's is the link's count of requests. */
 #define RECEIVE_BIT (UINT64_C(1) << 32)
@@ -110,12 +114,13 @@ int rcoll_rdma_link_equip(struct rdma_link *link)
     link->seat->link = link;
 
     size_t first = (size_t)(link->seat - queues->seats) * queues->sizes.receives;
-    for (size_t i = 0; i < queues->sizes.receives && !link->seat->posted; i++) {
-        errno = post_receive(queues, link, first + i);
+    if (!queues->srq)
+        link->seat->posted = 0;
+    for (; link->seat->posted < queues->sizes.receives; link->seat->posted++) {
+        errno = post_receive(queues, link, first + link->seat->posted);
         if (errno != 0)
             return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot post a receive on %s: %m", link->port->name);
     }
-    link->seat->posted = queues->srq != NULL;
     return RCOLL_OK;
 }
 
@@ -231,7 +236,7 @@ bool rcoll_rdma_post_write(struct rdma_link *link, struct rdma_order *order, boo
     size_t bytes =
         rcoll_min(rcoll_min(left, link->port->longest_write), key ? left : queues->sizes.chunk_bytes);
     bool ends = bytes == left && link->immediate;
-    if (!link->confirmed || !has_room(link) || (ends && link->credits == 0) ||
+    if (!link->confirmed || link->writes == MAX_WRITES || !has_room(link) || (ends && link->credits == 0) ||
         (!key && !has_buffer(link, &queues->send_chunks)))
         return false;
 
@@ -256,6 +261,7 @@ bool rcoll_rdma_post_write(struct rdma_link *link, struct rdma_order *order, boo
         request.imm_data = htobe32(take_owed(link));
         link->credits--;
     }
+    link->writes++;
     rcoll_counters.rdma_writes++;
     post(link, &request, loan);
     order->sent += bytes;
@@ -277,6 +283,7 @@ static void retire(struct rdma_link *link, uint32_t through)
 {
     while (link->retired != through) {
         struct rdma_loan loan = *loan_of(link, link->retired++);
+        link->writes -= loan.outgoing || loan.pool == &link->port->queues.send_chunks;
         if (loan.pool)
             rdma_pool_give(loan.pool, loan.buffer);
         if (loan.outgoing)

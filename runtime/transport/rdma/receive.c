@@ -11,6 +11,8 @@ enum { OFFER, GRANTED };
 /* A grant straight into a sink is short enough to show progress, and to be shared among rails. */
 enum { MAX_DIRECT_GRANT = 1 << 20, MIN_DIRECT_GRANT = 32 << 10 };
 
+enum { GRANT_BATCH = 3 };
+
 static struct rdma_landing *landing_at(struct rdma_peer *peer, unsigned place)
 {
     return &peer->landings[(peer->first_landing + place) % RDMA_WINDOW];
@@ -92,12 +94,11 @@ static bool find_room(struct rdma_peer *peer, struct rcoll_sink *sink, struct rd
     return true;
 }
 
-/* Waits until half of the window is free, so that one message carries several grants while the other
- * half keeps the wire busy. */
+/* Waits until one message can carry several grants. The rest of the window keeps the wire busy. */
 bool rcoll_rdma_make_grants(struct rdma_peer *peer)
 {
     struct rdma_grant grants[RDMA_WINDOW];
-    if (rcoll_list_empty(&peer->fetches) || peer->landing_count > RDMA_WINDOW / 2 ||
+    if (rcoll_list_empty(&peer->fetches) || RDMA_WINDOW - peer->landing_count < GRANT_BATCH ||
         rcoll_rdma.phase == RDMA_CLOSING || !rcoll_rdma_can_send(peer->links[0], RDMA_GRANTS, sizeof grants))
         return false;
 

@@ -34,7 +34,7 @@ static inline void rdma_pool_give(struct rdma_pool *pool, const char *buffer)
 /* The receive slots of one link. With a shared queue they stay posted when the link has gone. */
 struct rdma_seat {
     struct rdma_link *link;
-    bool posted;
+    size_t posted;
 };
 
 struct rdma_port {
@@ -95,6 +95,7 @@ struct rdma_link {
     unsigned owed;                  /* receives posted again, of which the peer has not been told */
 
     uint32_t posted, signalled, retired; /* counts of work requests, which wrap */
+    unsigned writes;                     /* of those not retired */
     struct rdma_loan *loans;
 
     bool heard, probed; /* since `quiet_since` */
