@@ -66,7 +66,10 @@ inline Job in_one_guest(int ranks, const std::string &program, Environment envir
 {
     Job job{ranks, split(program), "rdma", std::move(environment)};
     job.program[0] = support::built(job.program[0]);
-    job.environment.insert({{"RCOLL_DEVICES", "rxe1"}, {"RCOLL_RDMA_RNR_RETRIES", "0"}});
+    job.environment.insert({{"RCOLL_DEVICES", "rxe1"},
+                            {"RCOLL_RDMA_RNR_RETRIES", "0"},
+                            {"RCOLL_RDMA_MEMORY", "6M"},
+                            {"RCOLL_CONNECT_TIMEOUT", "200"}});
     job.time_limit = std::chrono::seconds(support::full_run() ? 900 : 240);
     return job;
 }

@@ -104,7 +104,7 @@ TEST(Limits, APortWithNoAddressIsNamedAndAutoFallsBackToTcp)
 TEST(Limits, NoRouteNamesBothAddresses)
 {
     const Change apart = alter_rail_1("ip address flush dev eth1; ip address add 10.88.0.1/24 dev eth1");
-    EXPECT_THAT(error_of(run_job(pair({{"RCOLL_CONNECT_TIMEOUT", "5"}}))),
+    EXPECT_THAT(error_of(run_job(pair())),
                 AllOf(HasSubstr("rank 1 on node1 from rxe1 (10.88.0.1) to 10.77.1.2: no route"),
                       HasSubstr("check addresses and routes")));
 }
@@ -125,8 +125,8 @@ TEST(Strangers, AreTurnedAwayDuringInitAndAfter)
         "ip neigh replace 10.77.1.2 dev eth1 lladdr $(ssh node1 cat /sys/class/net/eth1/address)",
         "ip neigh del 10.77.1.2 dev eth1");
     std::unique_ptr<Change> silent(new Change(silence_rail_1()));
-    support::Process job(support::command_for(across_guests(
-        2, exercise("hold " + scratch / "go" + " allreduce 1000"), {{"RCOLL_CONNECT_TIMEOUT", "200"}})));
+    support::Process job(
+        support::command_for(across_guests(2, exercise("hold " + scratch / "go" + " allreduce 1000"))));
     const std::string port =
         shell("until rdma resource show cm_id | grep LISTEN | grep -o '10.77.1.1:[0-9]*'; "
               "do sleep 0.3; done | cut -d: -f2 | tr -d '\\n'");

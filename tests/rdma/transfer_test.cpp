@@ -140,6 +140,77 @@ TEST(Fallbacks, EachByItself)
             << setting;
 }
 
+/* ---- The suites that every transport passes ---- */
+
+struct Layout {
+    const char *name;
+    Job (*place)(int ranks, const std::string &program, Environment environment);
+    int ranks;
+    const char *transport;
+    std::string options;
+    Environment environment;
+};
+
+class Suite : public testing::TestWithParam<Layout>
+{
+protected:
+    static Outcome run(const std::string &program)
+    {
+        const Layout &layout = GetParam();
+        Job job = layout.place(layout.ranks, program + " " + layout.options, layout.environment);
+        job.transport = layout.transport;
+
+        Outcome outcome = run_job(job);
+        EXPECT_TRUE(succeeded(outcome));
+        EXPECT_THAT(outcome.out, testing::ContainsRegex("passed|bits"));
+        return outcome;
+    }
+};
+
+TEST_P(Suite, CollectivesMatchTheModel)
+{
+    run("tests/collectives/collective_ranks " +
+        std::string(support::full_run() ? "sweep,overlap,outstanding,split,join,alloc,plan_reuse every=300 "
+                                          "events=100 requests=40 max=256K"
+                                        : "sweep,overlap every=2000 events=20 max=128K"));
+}
+
+TEST_P(Suite, MessagesArrive)
+{
+    run("tests/messages/message_ranks " +
+        std::string(support::full_run() ? "lengths,truncation,order,storm,synchronous,wildcards,probe,cancel,"
+                                          "persistent max=256K messages=40"
+                                        : "truncation,storm,synchronous,persistent max=128K messages=8"));
+}
+
+/* The bits are also those of the same job on shared memory. */
+TEST_P(Suite, SumsHaveTheSameBits)
+{
+    const std::string program = "tests/collectives/collective_ranks same_bits max=" +
+                                std::string(support::full_run() ? "256K" : "4K");
+    Job local = in_one_guest(GetParam().ranks, program);
+    local.transport = "shm";
+    EXPECT_EQ(run(program).out, run_job(local).out);
+}
+
+const Environment weak_device = {{"RCOLL_RDMA_SRQ", "0"},
+                                 {"RCOLL_RDMA_IMMEDIATE", "0"},
+                                 {"RCOLL_RDMA_INLINE", "0"},
+                                 {"RCOLL_RDMA_MEMORY", "0"}};
+
+INSTANTIATE_TEST_SUITE_P(
+    Rdma, Suite,
+    testing::Values(Layout{"OneGuestWithFallbacks", in_one_guest, 3, "rdma", "paths=rdma seed=1",
+                           weak_device},
+                    Layout{"TwoGuestsAndRails",
+                           across_guests,
+                           3,
+                           "rdma",
+                           "paths=rdma memory=rcoll seed=1",
+                           {{"RCOLL_DEVICES", ""}}},
+                    Layout{"WithSharedMemory", across_guests, 4, "auto", "paths=shm,rdma seed=1", {}}),
+    [](const testing::TestParamInfo<Layout> &layout) { return layout.param.name; });
+
 /* ---- Rails and nearness ---- */
 
 TEST(Rails, TwoShareALongTransferEvenly)
