@@ -94,6 +94,17 @@ void rcoll_channel_flush(struct channel *channel)
     }
 }
 
+void rcoll_channel_await_close(struct channel *channel)
+{
+    struct pollfd readable = {.fd = event_get_fd(channel->readable), .events = POLLIN};
+    char ignored[4096];
+    ssize_t length;
+    do {
+        poll(&readable, 1, -1);
+        length = read(readable.fd, ignored, sizeof ignored);
+    } while (length > 0 || (length < 0 && errno == EAGAIN));
+}
+
 void rcoll_channel_close(struct channel *channel)
 {
     if (!channel->open)

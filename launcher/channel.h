@@ -23,6 +23,8 @@ void rcoll_channel_greet(struct channel *channel);
 void rcoll_channel_send(struct channel *channel, struct message message);
 /* Waits until everything is sent or the other side is gone. */
 void rcoll_channel_flush(struct channel *channel);
+/* Discards what comes until the other side closes. */
+void rcoll_channel_await_close(struct channel *channel);
 /* Closes without calling on_close. It may be called from any callback, and again. */
 void rcoll_channel_close(struct channel *channel);
 

@@ -39,6 +39,8 @@ __attribute__((noreturn)) static void finish(void)
     rcoll_streams_drain();
     rcoll_channel_send(&rcoll_agent.front, (struct message){.type = MESSAGE_DONE});
     rcoll_channel_flush(&rcoll_agent.front);
+    /* srun can drop what a task wrote just before its end, so let the front end hang up first. */
+    rcoll_channel_await_close(&rcoll_agent.front);
     _exit(0);
 }
 

@@ -102,7 +102,7 @@ TEST_F(Slurm, GivesRdmarunItsHostsAndStartsItsAgents)
         rdmarun checked
         rdmarun client init describe finalize | sort
         head -c 1000000 /dev/urandom >data
-        rdmarun -H n2 cat <data | cmp - data
+        for _ in 1 2 3; do rdmarun -H n2 cat <data | cmp - data; done
         rdmarun client init 3:abort=5 fence || echo "status $?")");
     EXPECT_TRUE(succeeded(outcome));
     EXPECT_THAT(lines(outcome.out),
