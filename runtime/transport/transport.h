@@ -67,7 +67,7 @@ struct rcoll_upcalls {
     struct rcoll_sink *(*arrived)(int peer, const struct rcoll_envelope *envelope, size_t bytes);
     void (*offered)(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_offer offer);
     /* The connection has ended, for the reason in words that follow "rank 3 on HOST ". It comes once,
-     * from poll or tick, after all that did arrive. The transport then ends every outgoing and sink
+     * from poll, tick or sever, after all that did arrive. The transport then ends every outgoing and sink
      * of that peer with RCOLL_ERR_PEER, having revoked remote access first, and gets no new ones. */
     void (*lost)(int peer, const char *reason);
 };
@@ -99,6 +99,9 @@ struct rcoll_transport {
     bool (*poll)(void);
     /* Optional. Checks deadlines and silent peers; called about ten times a second while a call waits. */
     void (*tick)(void);
+    /* Optional. Gives up on a live peer, which is then lost for that reason, by the next tick at the latest.
+     */
+    void (*sever)(int peer, const char *reason);
 
     /* Optional. Returns a descriptor that becomes readable when poll has work. The caller polls once
      * more, sleeps if that found nothing, and always calls `disarm`, itself optional, afterwards.

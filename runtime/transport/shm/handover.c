@@ -210,6 +210,9 @@ int rcoll_handover_take(struct rcoll_card leader, int *descriptors, int count, i
     int line = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (line < 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot open a local socket: %m");
+    /* Longer than the leader waits for its guests, since it then knows better what is wrong. */
+    struct timeval patience = {.tv_sec = rcoll_settings.connect_timeout / RCOLL_SECOND + 2};
+    setsockopt(line, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     int rc = visit(line, leader, descriptors, count, get_ready);
     close(line);
     return rc;

@@ -38,6 +38,7 @@ _Static_assert(sizeof(struct cell) == CELL_BYTES, "cells should fill whole pairs
 
 struct lane {
     _Alignas(RCOLL_APART) _Atomic uint32_t consumed;
+    atomic_bool severed; /* by the sender, whose offers are then void */
     _Alignas(RCOLL_APART) struct cell cells[CELLS];
 };
 
@@ -49,7 +50,7 @@ struct neighbour {
     int chunks_held;
     uint8_t chunk_in[CELLS];
     pid_t pid; /* for copying from its memory; 0 if that is not possible */
-    bool lost;
+    bool lost, severed;
     bool flushing;
     struct rcoll_link backlog;
     struct rcoll_stream stream;
@@ -84,8 +85,9 @@ static struct neighbour *neighbour_of(int peer)
 static void reclaim(struct neighbour *to)
 {
     /* Acquire: the receiver has finished reading those cells and their chunks. */
-    uint32_t consumed =
-        to->lost ? to->written : atomic_load_explicit(&to->out->consumed, memory_order_acquire);
+    uint32_t consumed = to->lost && !to->severed
+                            ? to->written
+                            : atomic_load_explicit(&to->out->consumed, memory_order_acquire);
     for (; to->reclaimed != consumed; to->reclaimed++) {
         uint8_t chunk = to->chunk_in[to->reclaimed % CELLS];
         if (chunk) {
@@ -209,10 +211,17 @@ static bool copy_across(struct neighbour *from, uint64_t address, const struct r
     return from->pid > 0;
 }
 
+static bool has_severed(const struct neighbour *from)
+{
+    /* Sequentially consistent: a copy that ended before the mark was made is of data still on offer. */
+    atomic_thread_fence(memory_order_seq_cst);
+    return atomic_load(&from->in->severed);
+}
+
 static void shm_fetch(int peer, struct rcoll_offer offer, struct rcoll_sink *sink)
 {
     struct neighbour *from = neighbour_of(peer);
-    bool taken = !sink->consume && copy_across(from, offer.address, sink);
+    bool taken = !sink->consume && copy_across(from, offer.address, sink) && !has_severed(from);
     rcoll_stream_fetch(&from->stream, offer, sink, taken);
     flush(from);
 }
@@ -223,6 +232,14 @@ static void lose(struct neighbour *neighbour, const char *reason)
     rcoll_list_remove(&neighbour->backlog);
     upcalls->lost(neighbour->stream.peer, reason);
     rcoll_stream_fail(&neighbour->stream);
+}
+
+static void shm_sever(int peer, const char *reason)
+{
+    struct neighbour *neighbour = neighbour_of(peer);
+    neighbour->severed = true;                    /* it may yet read the chunks that it holds */
+    atomic_store(&neighbour->out->severed, true); /* pairs with has_severed */
+    lose(neighbour, reason);
 }
 
 static bool read_cell(struct neighbour *from, const struct cell *cell)
@@ -326,12 +343,15 @@ static void shm_tick(void)
 {
     for (int seat = 0; seat < rcoll_segment.seats; seat++) {
         struct neighbour *neighbour = &neighbours[seat];
-        if (seat == rcoll_segment.seat || neighbour->lost || rcoll_segment_occupant(seat) >= 0)
+        if (seat == rcoll_segment.seat || neighbour->lost)
+            continue;
+        bool severed = neighbour->read != 0 && has_severed(neighbour);
+        if (!severed && rcoll_segment_occupant(seat) >= 0)
             continue;
         while (read_lane(neighbour)) {
         }
         if (!neighbour->lost)
-            lose(neighbour, "ended without finalizing");
+            lose(neighbour, severed ? "gave up waiting for this rank" : "ended without finalizing");
     }
 }
 
@@ -404,6 +424,7 @@ const struct rcoll_transport rcoll_transport_shm = {
     .fetch = shm_fetch,
     .poll = shm_poll,
     .tick = shm_tick,
+    .sever = shm_sever,
     .arm = shm_arm,
     .disarm = rcoll_segment_disarm,
 };

@@ -73,6 +73,13 @@ static const char *tcp_device(int peer)
     return text;
 }
 
+static void tcp_sever(int peer, const char *reason)
+{
+    disconnect(&connections[peer]);
+    upcalls->lost(peer, reason);
+    rcoll_stream_fail(&connections[peer].stream);
+}
+
 /* A kernel closes or resets the connections of a process that dies; a broken path gives other errors. */
 static void lose(struct connection *connection, int error)
 {
@@ -84,9 +91,7 @@ static void lose(struct connection *connection, int error)
         snprintf(reason, sizeof reason,
                  "no longer answers over TCP from %s (%s): its host or the path is down",
                  device ? device : "here", strerror(error));
-    disconnect(connection);
-    upcalls->lost(connection->stream.peer, reason);
-    rcoll_stream_fail(&connection->stream);
+    tcp_sever(connection->stream.peer, reason);
 }
 
 /* ---- Sending ---- */
@@ -359,6 +364,7 @@ const struct rcoll_transport rcoll_transport_tcp = {
     .fetch = tcp_fetch,
     .poll = tcp_poll,
     .tick = tcp_tick,
+    .sever = tcp_sever,
     .arm = tcp_arm,
     .device = tcp_device,
 };
