@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectives/plan/prepare.h"
+#include "collectives/watch/trace.h"
 #include "runtime/message/match.h"
 #include "runtime/message/progress.h"
 
@@ -73,6 +74,8 @@ struct rcoll_request {
     const rcoll_hooks *hooks;
     void *context;
     struct rcoll_chore chore;
+    struct rcoll_link orphanage; /* for a collective that was freed while running */
+    struct rcoll_event *event;
     struct rcoll_transfer transfer;
     union {
         struct rcoll_outgoing outgoing;
@@ -90,11 +93,12 @@ static inline void rcoll_request_init(rcoll_request *request, enum rcoll_request
     request->comm = comm;
     request->creates = NULL;
     request->hooks = NULL;
+    request->event = NULL;
 }
 
 /* NULL if memory ran out. */
 rcoll_request *rcoll_request_new(enum rcoll_request_kind kind, rcoll_comm *comm);
-void rcoll_request_begin(rcoll_request *request);
+void rcoll_request_begin(rcoll_request *request, enum rcoll_manner manner);
 void rcoll_request_end(rcoll_request *request, int result);
 /* Waits, fills `status` unless it is NULL, and returns the result with its message set. */
 int rcoll_request_await(rcoll_request *request, rcoll_status *status);
@@ -103,12 +107,19 @@ void rcoll_requests_drain(void);
 void rcoll_requests_close(void);
 
 void rcoll_transfer_begin(rcoll_request *request);
+struct rcoll_act rcoll_transfer_act(const rcoll_request *request);
 /* Whether only ranks that have finalized could send what `from` names. */
 bool rcoll_senders_gone(const rcoll_comm *comm, int from);
 void rcoll_give_up_on(rcoll_comm *comm, int from);
 
 /* Blocking messages of the library's own, which never match the program's. */
-enum rcoll_purpose { RCOLL_FOR_BOARD = 1, RCOLL_FOR_CREATE, RCOLL_FOR_JOIN, RCOLL_FOR_REPORT };
+enum rcoll_purpose {
+    RCOLL_FOR_BOARD = 1,
+    RCOLL_FOR_CREATE,
+    RCOLL_FOR_JOIN,
+    RCOLL_FOR_REPORT,
+    RCOLL_FOR_CLOCK
+};
 int rcoll_setup_send(rcoll_comm *comm, enum rcoll_purpose purpose, int to, int tag, const void *data,
                      size_t bytes);
 int rcoll_setup_recv(rcoll_comm *comm, enum rcoll_purpose purpose, int from, int tag, void *data,
@@ -121,5 +132,6 @@ int rcoll_collective_submit(const rcoll_call *call, int label, rcoll_comm *comm,
                             rcoll_request **request);
 int rcoll_ask_for_board(rcoll_comm *comm);
 
-/* Collective over the world. */
+/* These are collective over the world. */
 void rcoll_report(void);
+void rcoll_compare_clocks(rcoll_comm *world, int which_reading);

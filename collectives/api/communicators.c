@@ -37,6 +37,8 @@ static int duplicate(rcoll_comm *comm, rcoll_comm **copy, rcoll_request **reques
     if (request) {
         (*request)->creates = made;
         made->references++;
+    } else {
+        rcoll_comm_context_known(made);
     }
     *copy = made;
     return RCOLL_OK;

@@ -2,6 +2,8 @@
 #include "collectives/api/api.h"
 
 #include "collectives/plan/select.h"
+#include "collectives/watch/survey.h"
+#include "collectives/watch/watch.h"
 #include "runtime/base/settings.h"
 #include "runtime/job/identity.h"
 #include "runtime/message/memory.h"
@@ -38,6 +40,8 @@ static int read_settings(void)
     if (rc < 0 || (rc = rcoll_kernels_select(rcoll_settings.kernels)) < 0 ||
         (rc = rcoll_selection_load(&tuning)) < 0)
         return rc;
+    if (rcoll_settings.timeout && rcoll_settings.timeout < rcoll_settings.connect_timeout)
+        rcoll_settings.connect_timeout = rcoll_settings.timeout;
     if (tuning)
         rcoll_identity_require("RCOLL_TUNING", tuning);
     return RCOLL_OK;
@@ -50,12 +54,18 @@ static int join_job(rcoll_threads level)
         return rc;
     if (rcoll_job.rank == 0)
         rcoll_settings_warn_unknown();
+    rcoll_watch_open();
     if ((rc = rcoll_progress_open(level == RCOLL_THREADS_MULTIPLE)) < 0 || (rc = rcoll_peers_open()) < 0 ||
         (rc = make_range(0, rcoll_job.size, RCOLL_WORLD_CONTEXT, &world)) < 0 ||
         (rc = make_range(rcoll_job.rank, 1, RCOLL_SELF_CONTEXT, &self)) < 0)
         return rc;
     rcoll_enter();
-    return rcoll_leave(rcoll_ask_for_board(world));
+    rc = rcoll_ask_for_board(world);
+    if (rc == RCOLL_OK && rcoll_job.traced)
+        rcoll_compare_clocks(world, 0);
+    rcoll_record->wait.since = 0;
+    rcoll_record->stage = RCOLL_JOINED;
+    return rcoll_leave(rc);
 }
 
 int rcoll_init_threads(rcoll_threads level)
@@ -86,9 +96,15 @@ int rcoll_finalize(void)
     if (!rcoll_running)
         return rcoll_unusable(NULL);
     rcoll_enter();
+    struct rcoll_event *event = rcoll_act_begin((struct rcoll_act){.kind = RCOLL_ACT_FINALIZE}, RCOLL_CALLED);
     rcoll_requests_drain();
+    rcoll_record->stage = RCOLL_LEAVING;
     if (rcoll_settings.report)
         rcoll_report();
+    if (rcoll_job.traced && !world->channel.failure)
+        rcoll_compare_clocks(world, 1);
+    RCOLL_EACH (comm, &rcoll_channels, rcoll_comm, channel.link)
+        rcoll_comm_close_ledger(comm, RCOLL_LEDGER_FINALIZED);
     int rc = rcoll_peers_close();
     rcoll_do_chores();
     rcoll_running = false;
@@ -98,6 +114,11 @@ int rcoll_finalize(void)
         comm->board = NULL;
         rcoll_comm_destroy(comm);
     }
+    int unseen = rcoll_unseen_error();
+    rc = unseen < 0 ? unseen : rc;
+    rcoll_act_end(event);
+    rcoll_ledgers_close();
+    rcoll_survey_close();
     rcoll_requests_close();
     rcoll_forget_spare_scratch();
     rcoll_selection_unload();

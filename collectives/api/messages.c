@@ -31,6 +31,24 @@ static int peer_of(const rcoll_comm *comm, int rank)
     return rank == RCOLL_ANY_SOURCE ? rank : comm->channel.members[rank];
 }
 
+/* The library's own messages are shown as the call that they serve. */
+static struct rcoll_act setup_act(const rcoll_comm *comm, uint32_t purpose, struct rcoll_act act)
+{
+    if (purpose == RCOLL_FOR_BOARD && comm->ledger.calls > 0)
+        return rcoll_comm_latest_call(comm);
+    act.kind = RCOLL_ACT_SETUP;
+    return purpose == RCOLL_FOR_CREATE || purpose == RCOLL_FOR_JOIN ? act : rcoll_record->last;
+}
+
+struct rcoll_act rcoll_transfer_act(const rcoll_request *request)
+{
+    const struct rcoll_transfer *transfer = &request->transfer;
+    struct rcoll_act act = {request->comm->channel.context, transfer->bytes, transfer->tag,
+                            peer_of(request->comm, transfer->rank),
+                            request->kind == RCOLL_REQUEST_SEND ? RCOLL_ACT_SEND : RCOLL_ACT_RECEIVE};
+    return transfer->purpose ? setup_act(request->comm, transfer->purpose, act) : act;
+}
+
 static struct rcoll_receive *prepare_receive(rcoll_request *request)
 {
     const struct rcoll_transfer *transfer = &request->transfer;
@@ -81,22 +99,22 @@ bool rcoll_senders_gone(const rcoll_comm *comm, int from)
 void rcoll_give_up_on(rcoll_comm *comm, int from)
 {
     int rank = from == RCOLL_ANY_SOURCE ? comm->rank == 0 : from;
-    rcoll_channel_fail(&comm->channel, rcoll_peer_error(peer_of(comm, rank)));
+    rcoll_channel_miss(&comm->channel, peer_of(comm, rank));
 }
 
 static void begin_on_stack(rcoll_request *request, enum rcoll_request_kind kind, rcoll_comm *comm,
-                           struct rcoll_transfer transfer)
+                           struct rcoll_transfer transfer, enum rcoll_manner manner)
 {
     rcoll_request_init(request, kind, comm);
     request->transfer = transfer;
-    rcoll_request_begin(request);
+    rcoll_request_begin(request, manner);
 }
 
 static int transfer_and_wait(enum rcoll_request_kind kind, rcoll_comm *comm, struct rcoll_transfer transfer,
                              rcoll_status *status)
 {
     rcoll_request request;
-    begin_on_stack(&request, kind, comm, transfer);
+    begin_on_stack(&request, kind, comm, transfer, RCOLL_CALLED);
     return rcoll_request_await(&request, status);
 }
 
@@ -158,7 +176,7 @@ static inline int submit(enum mode mode, rcoll_form form, const void *data, size
     request->transfer = transfer;
     request->persistent = form == RCOLL_PERSISTENT;
     if (!request->persistent)
-        rcoll_request_begin(request);
+        rcoll_request_begin(request, RCOLL_STARTED);
     *handle = request;
     return rcoll_leave(RCOLL_OK);
 }
@@ -213,8 +231,8 @@ int rcoll_sendrecv(const void *input, size_t input_bytes, int to, int send_tag, 
     rcoll_request receive;
     rcoll_enter();
     /* Nothing is polled in between, so the answer still finds its receive posted. */
-    begin_on_stack(&send, RCOLL_REQUEST_SEND, comm, out);
-    begin_on_stack(&receive, RCOLL_REQUEST_RECEIVE, comm, in);
+    begin_on_stack(&send, RCOLL_REQUEST_SEND, comm, out, RCOLL_STARTED);
+    begin_on_stack(&receive, RCOLL_REQUEST_RECEIVE, comm, in, RCOLL_CALLED);
     int send_result = rcoll_request_await(&send, NULL);
     rc = rcoll_request_await(&receive, status);
     return rcoll_leave(rc < 0 ? rc : send_result);
@@ -243,6 +261,15 @@ static bool search_is_over(void *subject)
     return search->found || search->comm->channel.failure;
 }
 
+static struct rcoll_wait describe_search(void *subject)
+{
+    const struct search *search = subject;
+    struct rcoll_channel *channel = &search->comm->channel;
+    int peer = peer_of(search->comm, search->from);
+    return (struct rcoll_wait){
+        {channel->context, 0, search->wanted.tag, peer, RCOLL_ACT_PROBE}, channel, peer};
+}
+
 static int probe(int from, int tag, rcoll_comm *comm, bool waits, bool takes, rcoll_message **message,
                  rcoll_status *status)
 {
@@ -252,14 +279,17 @@ static int probe(int from, int tag, rcoll_comm *comm, bool waits, bool takes, rc
     struct search search = {.comm = comm, .from = from, .wanted = envelope_for(comm, tag, 0)};
     rcoll_enter();
     if (waits) {
-        rcoll_wait_until(search_is_over, &search);
+        struct rcoll_event *event = rcoll_act_begin(describe_search(&search).act, RCOLL_CALLED);
+        rcoll_wait_until(search_is_over, describe_search, &search);
+        rcoll_act_end(event);
     } else if (!look(&search)) {
         rcoll_poll();
-        look(&search);
+        if (!look(&search))
+            rcoll_polled_in_vain(describe_search, &search);
     }
     rcoll_message *found = *message = search.found;
     if (!found)
-        return rcoll_leave(comm->channel.failure ? rcoll_channel_error(&comm->channel) : RCOLL_OK);
+        return rcoll_leave(comm->channel.failure ? rcoll_comm_error(comm) : RCOLL_OK);
     if (status)
         *status = (rcoll_status){
             .source = found->envelope.rank, .tag = found->envelope.tag, .bytes = found->length};

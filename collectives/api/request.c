@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 static struct rcoll_link spares = {&spares, &spares};
-static int orphaned_collectives;
+static struct rcoll_link orphans = {&orphans, &orphans};
 
 rcoll_request *rcoll_request_new(enum rcoll_request_kind kind, rcoll_comm *comm)
 {
@@ -27,7 +27,8 @@ static void dispose(rcoll_request *request)
     void *context = request->context;
     if (request->kind == RCOLL_REQUEST_COLLECTIVE) {
         rcoll_run_retire(request->run);
-        orphaned_collectives -= request->orphan;
+        if (request->orphan)
+            rcoll_list_remove(&request->orphanage);
     }
     if (request->creates)
         rcoll_comm_release(request->creates);
@@ -60,7 +61,7 @@ static int outcome(const rcoll_request *request, rcoll_status *status)
         return rcoll_fail(result, "rank %d sent %zu bytes with tag %d, but the receive has room for %zu",
                           receive->envelope.rank, receive->length, receive->envelope.tag,
                           receive->sink.bytes);
-    return result < 0 ? rcoll_channel_error(&request->comm->channel) : RCOLL_OK;
+    return result < 0 ? rcoll_comm_error(request->comm) : RCOLL_OK;
 }
 
 static void call_complete_hook(const rcoll_request *request)
@@ -92,6 +93,7 @@ static void finish_later(rcoll_request *request)
 
 void rcoll_request_end(rcoll_request *request, int result)
 {
+    rcoll_act_end(request->event);
     request->result = request->comm->channel.failure ? request->comm->channel.failure : result;
     if (request->hooks || request->orphan)
         finish_later(request);
@@ -101,12 +103,26 @@ void rcoll_request_end(rcoll_request *request, int result)
 
 static void run_ended(struct rcoll_run *run)
 {
+    rcoll_request *request = run->owner;
     run->done = NULL;
-    rcoll_request_end(run->owner, RCOLL_OK);
+    if (!request->persistent)
+        rcoll_comm_end_call(request->comm);
+    if (request->creates)
+        rcoll_comm_context_known(request->creates);
+    rcoll_request_end(request, RCOLL_OK);
 }
 
-void rcoll_request_begin(rcoll_request *request)
+static inline struct rcoll_act act_of(const rcoll_request *request)
 {
+    return request->kind == RCOLL_REQUEST_COLLECTIVE ? rcoll_act_of(&request->run->envelope)
+                                                     : rcoll_transfer_act(request);
+}
+
+void rcoll_request_begin(rcoll_request *request, enum rcoll_manner manner)
+{
+    /* The library's own messages belong to a call that has been noted already. */
+    if (request->kind == RCOLL_REQUEST_COLLECTIVE || !request->transfer.purpose)
+        request->event = rcoll_act_begin(act_of(request), manner);
     request->state = RCOLL_REQUEST_RUNNING;
     request->cancelled = false;
     if (request->comm->channel.failure) {
@@ -142,17 +158,35 @@ static bool is_over(void *subject)
     return !is_pending(request);
 }
 
+static struct rcoll_wait describe(void *subject)
+{
+    const rcoll_request *request = subject;
+    if (request->kind == RCOLL_REQUEST_COLLECTIVE)
+        return rcoll_run_describe(request->run);
+    struct rcoll_wait wait = {rcoll_transfer_act(request), &request->comm->channel, RCOLL_NOBODY};
+    wait.peer = request->kind == RCOLL_REQUEST_RECEIVE ? request->receive.peer
+                                                       : wait.channel->members[request->transfer.rank];
+    return wait;
+}
+
 int rcoll_request_await(rcoll_request *request, rcoll_status *status)
 {
     if (is_pending(request))
-        rcoll_wait_until(is_over, request);
+        rcoll_wait_until(is_over, describe, request);
     return outcome(request, status);
 }
 
 static int collect(rcoll_request **handle, rcoll_status *status)
 {
     rcoll_request *request = *handle;
+    struct rcoll_event *event = NULL;
+    if (rcoll_trace && is_pending(request)) {
+        struct rcoll_act act = act_of(request);
+        event = rcoll_event_open(&act, RCOLL_AWAITED);
+    }
     int rc = rcoll_request_await(request, status);
+    rcoll_act_end(event);
+    rcoll_record->acts += request && request->state != RCOLL_REQUEST_IDLE; /* which ends a loop of tests */
     if (request && request->persistent) {
         request->state = RCOLL_REQUEST_IDLE;
     } else if (request) {
@@ -184,6 +218,8 @@ int rcoll_test(rcoll_request **request, bool *done, rcoll_status *status)
     rcoll_enter();
     if (is_pending(*request))
         rcoll_poll();
+    if (is_pending(*request))
+        rcoll_polled_in_vain(describe, *request);
     *done = !is_pending(*request);
     return rcoll_leave(*done ? collect(request, status) : RCOLL_OK);
 }
@@ -194,6 +230,8 @@ int rcoll_peek(const rcoll_request *request, bool *done, rcoll_status *status)
     if (rc < 0)
         return rc;
     rcoll_enter();
+    if (is_pending(request))
+        rcoll_polled_in_vain(describe, (void *)request);
     *done = !is_pending(request);
     return rcoll_leave(*done ? outcome(request, status) : RCOLL_OK);
 }
@@ -219,6 +257,7 @@ int rcoll_wait_all(rcoll_request **requests, size_t count, rcoll_status *statuse
 struct choice {
     rcoll_request *const *requests;
     size_t count, index;
+    rcoll_request *pending;
 };
 
 static bool any_complete(void *subject)
@@ -237,7 +276,13 @@ static bool any_complete(void *subject)
     }
     if (pending && !hope)
         rcoll_give_up_on(pending->comm, pending->transfer.rank);
+    choice->pending = pending;
     return !pending;
+}
+
+static struct rcoll_wait describe_choice(void *choice)
+{
+    return describe(((struct choice *)choice)->pending);
 }
 
 int rcoll_await_any(rcoll_request *const *requests, size_t count, size_t *index)
@@ -247,7 +292,7 @@ int rcoll_await_any(rcoll_request *const *requests, size_t count, size_t *index)
         return rc;
     struct choice choice = {.requests = requests, .count = count};
     rcoll_enter();
-    rcoll_wait_until(any_complete, &choice);
+    rcoll_wait_until(any_complete, describe_choice, &choice);
     *index = choice.index;
     return rcoll_leave(RCOLL_OK);
 }
@@ -276,7 +321,7 @@ int rcoll_start(rcoll_request *request)
         request->hooks->start(request->context);
         rcoll_lock();
     }
-    rcoll_request_begin(request);
+    rcoll_request_begin(request, RCOLL_STARTED);
     return rcoll_leave(RCOLL_OK);
 }
 
@@ -319,7 +364,8 @@ int rcoll_request_free(rcoll_request *request)
     rcoll_enter();
     if (is_pending(request)) {
         request->orphan = true;
-        orphaned_collectives += request->kind == RCOLL_REQUEST_COLLECTIVE;
+        if (request->kind == RCOLL_REQUEST_COLLECTIVE)
+            rcoll_list_append(&orphans, &request->orphanage);
     } else {
         dispose(request);
     }
@@ -329,12 +375,18 @@ int rcoll_request_free(rcoll_request *request)
 static bool no_orphaned_collectives(void *unused)
 {
     (void)unused;
-    return orphaned_collectives == 0;
+    return rcoll_list_empty(&orphans);
+}
+
+static struct rcoll_wait describe_orphan(void *unused)
+{
+    (void)unused;
+    return describe(RCOLL_OWNER(orphans.next, rcoll_request, orphanage));
 }
 
 void rcoll_requests_drain(void)
 {
-    rcoll_wait_until(no_orphaned_collectives, NULL);
+    rcoll_wait_until(no_orphaned_collectives, describe_orphan, NULL);
 }
 
 void rcoll_requests_close(void)

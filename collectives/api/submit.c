@@ -30,36 +30,50 @@ int rcoll_ask_for_board(rcoll_comm *comm)
     return rc;
 }
 
-/* The call is checked first, so that a bad argument never waits for another rank. */
-static __attribute__((noinline)) int prepare_first_blocking(const rcoll_call *call, int label,
-                                                            rcoll_comm *comm)
+/* The call is counted first, so that ranks that wait for the board can be asked what they are in.
+ * It is then prepared again, as the board changes its plan. */
+static __attribute__((noinline)) struct rcoll_run *prepare_with_board(const rcoll_call *call, int label,
+                                                                      struct rcoll_run *run)
 {
-    struct rcoll_run *run;
-    int rc = rcoll_run_prepare(call, label, RCOLL_BLOCKING, comm, &run);
-    if (rc < 0)
-        return rc;
+    rcoll_comm *comm = run->comm;
+    struct rcoll_envelope envelope = run->envelope;
     rcoll_run_retire(run);
-    return rcoll_ask_for_board(comm);
+    int rc = rcoll_ask_for_board(comm);
+    if (rc < 0 || (rc = rcoll_run_prepare(call, label, RCOLL_BLOCKING, comm, &run)) < 0) {
+        rcoll_channel_fail(&comm->channel, rc);
+        return NULL;
+    }
+    run->envelope = envelope;
+    return run;
+}
+
+static inline int run_blocking(const rcoll_call *call, int label, rcoll_comm *comm, struct rcoll_run *run)
+{
+    rcoll_comm_begin_call(comm, run->signature, &run->envelope);
+    struct rcoll_event *event = rcoll_act_begin(rcoll_act_of(&run->envelope), RCOLL_CALLED);
+    if (!comm->board_asked_for && label < RCOLL_COLLECTIVE_COUNT)
+        run = prepare_with_board(call, label, run);
+    if (run) {
+        rcoll_run_and_wait(run);
+        rcoll_run_retire(run);
+    }
+    rcoll_act_end(event);
+    rcoll_comm_end_call(comm);
+    return comm->channel.failure ? rcoll_comm_error(comm) : RCOLL_OK;
 }
 
 int rcoll_collective_submit(const rcoll_call *call, int label, rcoll_comm *comm, rcoll_form form,
                             rcoll_request **request)
 {
     if (comm->channel.failure)
-        return rcoll_channel_error(&comm->channel);
-    int rc = RCOLL_OK;
-    if (form == RCOLL_BLOCKING && !comm->board_asked_for && label < RCOLL_COLLECTIVE_COUNT)
-        rc = prepare_first_blocking(call, label, comm);
+        return rcoll_comm_error(comm);
     struct rcoll_run *run;
-    if (rc < 0 || (rc = rcoll_run_prepare(call, label, form, comm, &run)) < 0)
+    int rc = rcoll_run_prepare(call, label, form, comm, &run);
+    if (rc < 0)
         return rc;
+    if (form == RCOLL_BLOCKING)
+        return run_blocking(call, label, comm, run);
 
-    if (form == RCOLL_BLOCKING) {
-        rcoll_comm_begin_call(comm, run->signature, &run->envelope);
-        rcoll_run_and_wait(run);
-        rcoll_run_retire(run);
-        return comm->channel.failure ? rcoll_channel_error(&comm->channel) : RCOLL_OK;
-    }
     rcoll_request *made = rcoll_request_new(RCOLL_REQUEST_COLLECTIVE, comm);
     if (!made) {
         rcoll_run_retire(run);
@@ -68,8 +82,10 @@ int rcoll_collective_submit(const rcoll_call *call, int label, rcoll_comm *comm,
     rcoll_comm_begin_call(comm, run->signature, &run->envelope);
     made->run = run;
     made->persistent = form == RCOLL_PERSISTENT;
-    if (!made->persistent)
-        rcoll_request_begin(made);
+    if (made->persistent)
+        rcoll_comm_end_call(comm);
+    else
+        rcoll_request_begin(made, RCOLL_STARTED);
     *request = made;
     return RCOLL_OK;
 }
@@ -113,6 +129,14 @@ const char *rcoll_algorithm(rcoll_collective collective, size_t index)
     return algorithm ? algorithm->name : NULL;
 }
 
+static uint64_t hash_choice(rcoll_collective family, const struct rcoll_algorithm *algorithm)
+{
+    uint64_t hash = 0;
+    for (const char *c = algorithm ? algorithm->name : ""; *c; c++)
+        hash = rcoll_mix(hash + family, (unsigned char)*c);
+    return hash;
+}
+
 int rcoll_comm_set_algorithm(rcoll_comm *comm, rcoll_collective collective, const char *name)
 {
     const struct rcoll_algorithm *algorithm = NULL;
@@ -123,7 +147,10 @@ int rcoll_comm_set_algorithm(rcoll_comm *comm, rcoll_collective collective, cons
     rcoll_enter();
     if (!comm->algorithms && !(comm->algorithms = calloc(RCOLL_COLLECTIVE_COUNT, sizeof(void *))))
         return rcoll_leave(rcoll_out_of_memory());
-    comm->algorithms[rcoll_traits[collective].family] = algorithm;
+    rcoll_collective family = rcoll_traits[collective].family;
+    /* Ranks that choose differently must not take each other's data. */
+    comm->ledger.trail ^= hash_choice(family, comm->algorithms[family]) ^ hash_choice(family, algorithm);
+    comm->algorithms[family] = algorithm;
     comm->choices++;
     return rcoll_leave(RCOLL_OK);
 }

@@ -4,10 +4,7 @@
 #include "runtime/base/settings.h"
 #include "runtime/transport/shm/board.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
-
-enum { COUNTER_BITS = 40 };
 
 struct rcoll_group *rcoll_group_new(int size)
 {
@@ -45,17 +42,29 @@ static void release_group(struct rcoll_group *group)
 uint64_t rcoll_new_context(void)
 {
     static uint64_t made;
-    return (uint64_t)(rcoll_job.rank + 1) << COUNTER_BITS | ++made;
+    return (uint64_t)(rcoll_job.rank + 1) << RCOLL_CONTEXT_COUNTER_BITS | ++made;
 }
 
-const char *rcoll_comm_text(const rcoll_comm *comm, char text[RCOLL_COMM_TEXT])
+static struct rcoll_tally *take_tally(void)
 {
-    uint64_t context = comm->channel.context;
-    if (context <= RCOLL_SELF_CONTEXT)
-        return context == RCOLL_WORLD_CONTEXT ? "world" : "self";
-    snprintf(text, RCOLL_COMM_TEXT, "communicator %" PRIu64 ".%" PRIu64, (context >> COUNTER_BITS) - 1,
-             context & ((UINT64_C(1) << COUNTER_BITS) - 1));
-    return text;
+    static struct rcoll_tally unlisted;
+    for (int i = 0; i < RCOLL_RECORD_COMMS; i++)
+        if (!rcoll_record->comms[i].used)
+            return &rcoll_record->comms[i];
+    return &unlisted;
+}
+
+void rcoll_comm_context_known(rcoll_comm *comm)
+{
+    comm->tally->context = comm->channel.context;
+}
+
+struct rcoll_act rcoll_comm_latest_call(const rcoll_comm *comm)
+{
+    uint32_t number = comm->ledger.calls;
+    const struct rcoll_entry *entry = &comm->ledger.entries[number % RCOLL_LEDGER_ENTRIES];
+    return (struct rcoll_act){comm->channel.context, entry->signature, (int32_t)(number & INT32_MAX),
+                              entry->root, RCOLL_ACT_COLLECTIVE};
 }
 
 int rcoll_comm_new(struct rcoll_group *group, uint64_t context, rcoll_comm **comm)
@@ -71,7 +80,9 @@ int rcoll_comm_new(struct rcoll_group *group, uint64_t context, rcoll_comm **com
         .rank = group->rank,
         .references = 1,
         .group = group,
+        .tally = take_tally(),
     };
+    *made->tally = (struct rcoll_tally){.context = context, .used = true};
     rcoll_list_init(&made->prepared);
     rcoll_channel_open(&made->channel);
     *comm = made;
@@ -80,6 +91,8 @@ int rcoll_comm_new(struct rcoll_group *group, uint64_t context, rcoll_comm **com
 
 void rcoll_comm_destroy(rcoll_comm *comm)
 {
+    rcoll_comm_close_ledger(comm, RCOLL_LEDGER_FREED);
+    comm->tally->used = false;
     rcoll_forget_prepared(comm);
     if (comm->board)
         rcoll_board_leave(comm->board);

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "collectives/comm/layout.h"
+#include "collectives/comm/ledger.h"
 #include "collectives/plan/call.h"
+#include "collectives/watch/words.h"
 #include "runtime/message/channel.h"
 #include "runtime/message/peer.h"
-
-enum { RCOLL_WORLD_CONTEXT, RCOLL_SELF_CONTEXT };
 
 /* Duplicates share their group, which is what makes them cheap. */
 struct rcoll_group {
@@ -22,9 +22,6 @@ struct rcoll_comm {
     int references; /* the program's handle, and each request */
     struct rcoll_group *group;
 
-    uint32_t calls; /* collectives so far; a persistent one counts when it is made */
-    uint64_t trail; /* a hash of their signatures, so that a disagreement shows in every later message */
-
     bool board_asked_for;
     struct rcoll_board *board;
     struct rcoll_link prepared; /* idle runs, the latest first */
@@ -32,6 +29,9 @@ struct rcoll_comm {
     const struct rcoll_algorithm **algorithms; /* chosen by the program, by family; or NULL */
     uint32_t choices;    /* how often it has chosen, which outdates the runs prepared before */
     rcoll_block *blocks; /* room to convert the counts of one call */
+
+    struct rcoll_tally *tally; /* in the rank's record, if that had room */
+    struct rcoll_ledger ledger;
 };
 
 /* The caller fills in `members` and `rank`. */
@@ -42,26 +42,46 @@ const struct rcoll_layout *rcoll_group_layout(struct rcoll_group *group);
 uint64_t rcoll_new_context(void);
 /* A group that nothing else refers to is freed if this fails. */
 int rcoll_comm_new(struct rcoll_group *group, uint64_t context, rcoll_comm **comm);
+/* For one that was made before its context was known. */
+void rcoll_comm_context_known(rcoll_comm *comm);
 void rcoll_comm_release(rcoll_comm *comm);
 void rcoll_comm_destroy(rcoll_comm *comm);
-
-enum { RCOLL_COMM_TEXT = 48 };
-const char *rcoll_comm_text(const rcoll_comm *comm, char text[RCOLL_COMM_TEXT]);
 
 /* Counts a collective, and fills in the envelope for its messages. */
 static inline void rcoll_comm_begin_call(rcoll_comm *comm, struct rcoll_signature signature,
                                          struct rcoll_envelope *envelope)
 {
+    struct rcoll_ledger *ledger = &comm->ledger;
+    uint32_t number = comm->tally->calls = ++ledger->calls;
+    uint32_t trail = (uint32_t)(ledger->trail >> 40);
     *envelope = (struct rcoll_envelope){
         .context = comm->channel.context,
         .signature = signature.bits,
-        .tag = (int32_t)(++comm->calls & INT32_MAX),
+        .tag = (int32_t)(number & INT32_MAX),
         .rank = signature.root,
         .kind = signature.form == RCOLL_PERSISTENT ? RCOLL_KIND_PERSISTENT : RCOLL_KIND_COLLECTIVE,
-        .trail = comm->trail >> 40,
+        .trail = trail,
     };
-    comm->trail = rcoll_mix(comm->trail + (uint32_t)signature.root, signature.bits);
+    ledger->entries[number % RCOLL_LEDGER_ENTRIES] =
+        (struct rcoll_entry){signature.bits, signature.root, trail};
+    ledger->trail = rcoll_mix(ledger->trail + (uint32_t)signature.root, signature.bits);
+    ledger->running++;
 }
+
+/* For a persistent collective, this is when it has been made. */
+static inline void rcoll_comm_end_call(rcoll_comm *comm)
+{
+    if (--comm->ledger.running == 0 && !comm->channel.failure)
+        comm->ledger.finished = comm->ledger.calls;
+}
+
+/* A collective call, as the rank's record has it. */
+static inline struct rcoll_act rcoll_act_of(const struct rcoll_envelope *call)
+{
+    return (struct rcoll_act){call->context, call->signature, call->tag, call->rank, RCOLL_ACT_COLLECTIVE};
+}
+
+struct rcoll_act rcoll_comm_latest_call(const rcoll_comm *comm);
 
 /* Fails the communicator, showing what a rank of it sent and what this one expected. */
 void rcoll_comm_disagree(rcoll_comm *comm, int rank, const struct rcoll_envelope *theirs, size_t their_bytes,

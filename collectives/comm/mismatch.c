@@ -1,27 +1,158 @@
-/* Puts a disagreement between two ranks into words. */
+/* Judges whether two ranks disagree, and puts it into words. */
 #include "collectives/comm/comm.h"
+
+#include "runtime/message/match.h"
+
+static struct rcoll_words call_words(uint64_t bits, int32_t root)
+{
+    struct rcoll_words words;
+    char text[RCOLL_CALL_TEXT];
+    snprintf(words.text, sizeof words.text, "%s",
+             rcoll_signature_text((struct rcoll_signature){.bits = bits, .root = root}, text));
+    return words;
+}
+
+static struct rcoll_entry entry_of(const struct rcoll_envelope *envelope)
+{
+    return (struct rcoll_entry){envelope->signature, envelope->rank, envelope->trail};
+}
+
+static struct rcoll_entry entry_at(const struct rcoll_ledger *ledger, uint32_t number)
+{
+    return ledger->entries[number % RCOLL_LEDGER_ENTRIES];
+}
+
+/* How many calls `number` lies after `other`. Numbers travel in 31 bits, and wrap. */
+static int32_t distance(uint32_t number, uint32_t other)
+{
+    return (int32_t)((number - other) << 1) / 2;
+}
+
+/* Ends the thread's error message with which call it is about. */
+static bool at_call(uint32_t number, uint64_t context)
+{
+    rcoll_fail(0, "%s: call %u on %s", rcoll_error_message(), number & INT32_MAX,
+               rcoll_context_words(context).text);
+    return true;
+}
+
+static bool calls_differ(struct rcoll_entry mine, int peer, struct rcoll_entry theirs)
+{
+    if (mine.signature == theirs.signature && mine.root == theirs.root)
+        return false;
+    struct rcoll_words my_call = call_words(mine.signature, mine.root);
+    struct rcoll_words their_call = call_words(theirs.signature, theirs.root);
+    if (strcmp(their_call.text, my_call.text) != 0)
+        rcoll_fail(0, "rank %d called %s but rank %d called %s", peer, their_call.text, rcoll_job.rank,
+                   my_call.text);
+    else
+        rcoll_fail(0, "ranks %d and %d both called %s, but with different counts", peer, rcoll_job.rank,
+                   my_call.text);
+    return true;
+}
+
+static void blame_the_past(struct rcoll_entry mine, int peer)
+{
+    rcoll_fail(0, "ranks %d and %d differ in their choice of algorithms, or in some collective before %s",
+               peer, rcoll_job.rank, call_words(mine.signature, mine.root).text);
+}
+
+bool rcoll_ledgers_differ(uint64_t context, const struct rcoll_ledger *mine, int peer,
+                          const struct rcoll_ledger *theirs)
+{
+    if (mine->state == RCOLL_LEDGER_VOID || theirs->state == RCOLL_LEDGER_VOID)
+        return false;
+    bool ahead = distance(mine->calls, theirs->calls) > 0;
+    const struct rcoll_ledger *longer = ahead ? mine : theirs;
+    const struct rcoll_ledger *shorter = ahead ? theirs : mine;
+    uint32_t common = shorter->calls;
+    int32_t lead = distance(longer->calls, common);
+    bool overlap = lead >= 0 && lead < RCOLL_LEDGER_ENTRIES;
+
+    for (uint32_t number = longer->calls - RCOLL_LEDGER_ENTRIES + 1; overlap && number != common + 1;
+         number++)
+        if (calls_differ(entry_at(mine, number), peer, entry_at(theirs, number)))
+            return at_call(number, context);
+    if (overlap && entry_at(mine, common).trail != entry_at(theirs, common).trail) {
+        blame_the_past(entry_at(mine, common), peer);
+        return at_call(common, context);
+    }
+
+    /* A rank that waits for one that has finalized learns of that in other words. */
+    bool too_late = shorter->state == RCOLL_LEDGER_FREED ||
+                    (shorter->state != RCOLL_LEDGER_OPEN && longer->state != RCOLL_LEDGER_OPEN);
+    if (lead == 0 || !too_late)
+        return false;
+    uint32_t number = overlap ? common + 1 : longer->calls;
+    struct rcoll_entry extra = entry_at(longer, number);
+    rcoll_fail(0, "rank %d called %s but rank %d %s", ahead ? rcoll_job.rank : peer,
+               call_words(extra.signature, extra.root).text, ahead ? peer : rcoll_job.rank,
+               shorter->state == RCOLL_LEDGER_FREED ? "freed the communicator" : "finalized");
+    return at_call(number, context);
+}
+
+static bool is_call_of(const rcoll_comm *comm, const struct rcoll_envelope *envelope)
+{
+    return envelope->kind == RCOLL_KIND_COLLECTIVE && envelope->context == comm->channel.context;
+}
+
+bool rcoll_holds_stray_data(const rcoll_comm *comm, int peer)
+{
+    const struct rcoll_ledger *mine = &comm->ledger;
+    RCOLL_EACH (message, &rcoll_peers[peer].unexpected, struct rcoll_message, of_peer) {
+        const struct rcoll_envelope *sent = &message->envelope;
+        uint32_t number = (uint32_t)sent->tag;
+        int32_t age = distance(mine->calls, number);
+        if (!is_call_of(comm, sent) || age < 0)
+            continue;
+        if (age < RCOLL_LEDGER_ENTRIES && calls_differ(entry_at(mine, number), peer, entry_of(sent)))
+            return at_call(number, sent->context);
+        if (distance(mine->finished, number) >= 0) {
+            rcoll_fail(0, "in %s, rank %d sent %zu bytes but rank %d expected none",
+                       call_words(sent->signature, sent->rank).text, peer, message->length, rcoll_job.rank);
+            return at_call(number, sent->context);
+        }
+    }
+    return false;
+}
+
+/* Its ledger came after all the messages of the calls that it had finished. */
+bool rcoll_awaits_unsent_data(const rcoll_comm *comm, int peer, const struct rcoll_ledger *theirs)
+{
+    RCOLL_EACH (receive, &rcoll_peers[peer].posted, struct rcoll_receive, link) {
+        const struct rcoll_envelope *wanted = &receive->envelope;
+        if (is_call_of(comm, wanted) && distance(theirs->finished, (uint32_t)wanted->tag) >= 0) {
+            rcoll_fail(0, "in %s, rank %d sent nothing but rank %d expected %zu bytes",
+                       call_words(wanted->signature, wanted->rank).text, peer, rcoll_job.rank,
+                       receive->sink.bytes);
+            return at_call((uint32_t)wanted->tag, wanted->context);
+        }
+    }
+    return false;
+}
 
 void rcoll_comm_disagree(rcoll_comm *comm, int rank, const struct rcoll_envelope *theirs, size_t their_bytes,
                          const struct rcoll_envelope *mine, size_t my_bytes)
 {
-    char texts[2][RCOLL_CALL_TEXT];
-    char name[RCOLL_COMM_TEXT];
-    const char *their_call = rcoll_signature_text(
-        (struct rcoll_signature){.bits = theirs->signature, .root = theirs->rank}, texts[0]);
-    const char *my_call =
-        rcoll_signature_text((struct rcoll_signature){.bits = mine->signature, .root = mine->rank}, texts[1]);
     int peer = comm->channel.members[rank];
-    int me = rcoll_job.rank;
-
-    if (strcmp(their_call, my_call) != 0)
-        rcoll_fail(0, "rank %d called %s but rank %d called %s", peer, their_call, me, my_call);
-    else if (theirs->tag != mine->tag || theirs->trail != mine->trail)
-        rcoll_fail(0, "ranks %d and %d both called %s, but differ in an earlier call", peer, me, my_call);
-    else if (their_bytes != my_bytes)
-        rcoll_fail(0, "in %s, rank %d sent %zu bytes but rank %d expected %zu", my_call, peer, their_bytes,
-                   me, my_bytes);
+    bool same_call = theirs->tag == mine->tag;
+    bool same_past = same_call && theirs->trail == mine->trail;
+    if (!same_past && rcoll_holds_stray_data(comm, peer)) {
+        rcoll_channel_fail(&comm->channel, RCOLL_ERR_MISMATCH);
+        return;
+    }
+    if (!same_call || !calls_differ(entry_of(mine), peer, entry_of(theirs))) {
+        if (same_past)
+            rcoll_fail(0, "in %s, rank %d sent %zu bytes but rank %d expected %zu",
+                       call_words(mine->signature, mine->rank).text, peer, their_bytes, rcoll_job.rank,
+                       my_bytes);
+        else
+            blame_the_past(entry_of(mine), peer);
+    }
+    at_call((uint32_t)mine->tag, mine->context);
+    /* Only the other's ledger can show where the two first parted. */
+    if (same_past)
+        rcoll_channel_fail(&comm->channel, RCOLL_ERR_MISMATCH);
     else
-        rcoll_fail(0, "ranks %d and %d both called %s, but with different counts", peer, me, my_call);
-    rcoll_fail(0, "%s: call %d on %s", rcoll_error_message(), mine->tag, rcoll_comm_text(comm, name));
-    rcoll_channel_fail(&comm->channel, RCOLL_ERR_MISMATCH);
+        rcoll_channel_suspect(&comm->channel, RCOLL_ERR_MISMATCH, rcoll_error_message(), peer);
 }

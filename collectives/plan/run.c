@@ -6,6 +6,8 @@
 
 #include <stdlib.h>
 
+enum { IN_FLIGHT = -1 };
+
 struct rcoll_step_state {
     union {
         struct rcoll_outgoing outgoing;
@@ -13,7 +15,7 @@ struct rcoll_step_state {
     };
     struct rcoll_run *run;
     const struct rcoll_step *step;
-    int waits;
+    int waits; /* for how many steps, or IN_FLIGHT */
     int next_ready;
 };
 
@@ -90,6 +92,7 @@ static void transfer_ended(struct rcoll_step_state *state, int result)
     if (result < 0 && !channel->failure)
         rcoll_channel_fail(channel, rcoll_peer_error(channel->members[state->step->peer]));
     run->in_flight--;
+    state->waits = 0;
     finish(run, state->step);
     advance(run);
 }
@@ -125,6 +128,7 @@ static void start_transfer(struct rcoll_run *run, struct rcoll_step_state *state
     struct rcoll_envelope envelope = run->envelope;
     envelope.ordinal = step->ordinal;
     run->in_flight++;
+    state->waits = IN_FLIGHT;
     if (step->kind == RCOLL_STEP_SEND) {
         struct rcoll_outgoing *outgoing = &state->outgoing;
         outgoing->envelope = envelope;
@@ -208,6 +212,21 @@ static bool may_begin(void *subject)
     return state->waits == 0 || state->run->comm->channel.failure;
 }
 
+struct rcoll_wait rcoll_run_describe(void *subject)
+{
+    const struct rcoll_run *run = subject;
+    struct rcoll_wait wait = {rcoll_act_of(&run->envelope), &run->comm->channel, RCOLL_NOBODY};
+    for (int i = 0; run->states && i < run->plan.step_count && wait.peer == RCOLL_NOBODY; i++)
+        if (run->states[i].waits == IN_FLIGHT)
+            wait.peer = wait.channel->members[run->plan.steps[i].peer];
+    return wait;
+}
+
+static struct rcoll_wait describe_step(void *state)
+{
+    return rcoll_run_describe(((struct rcoll_step_state *)state)->run);
+}
+
 void rcoll_run_and_wait(struct rcoll_run *run)
 {
     if (!run->states) {
@@ -220,12 +239,12 @@ void rcoll_run_and_wait(struct rcoll_run *run)
     for (int i = 0; plan->exchange_count > 0 && i < plan->step_count; i++) {
         if (plan->steps[i].kind != RCOLL_STEP_BOARD)
             continue;
-        rcoll_wait_until(may_begin, &run->states[i]);
+        rcoll_wait_until(may_begin, describe_step, &run->states[i]);
         if (run->comm->channel.failure)
             break;
         rcoll_run_pass(run, plan->steps[i].ordinal);
         finish(run, &plan->steps[i]);
         advance(run);
     }
-    rcoll_wait_until(has_ended, run);
+    rcoll_wait_until(has_ended, rcoll_run_describe, run);
 }

@@ -3,6 +3,7 @@
 
 #include "collectives/comm/comm.h"
 #include "collectives/plan/plan.h"
+#include "runtime/message/progress.h"
 
 struct rcoll_op {
     rcoll_op_fn *function;
@@ -38,6 +39,8 @@ void rcoll_run_destroy(struct rcoll_run *run);
 /* For a plan with no steps on a board. */
 void rcoll_run_start(struct rcoll_run *run);
 void rcoll_run_and_wait(struct rcoll_run *run);
+/* What a run that has begun waits for, a board aside. */
+rcoll_describer rcoll_run_describe;
 
 static inline char *rcoll_address(const struct rcoll_run *run, struct rcoll_span span)
 {

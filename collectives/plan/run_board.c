@@ -148,14 +148,21 @@ static bool watch_is_over(void *subject)
         return true;
     /* Its goodbye was read before this look, so all that it wrote is visible. */
     if (rcoll_peers[peer].state != RCOLL_PEER_PRESENT)
-        rcoll_channel_fail(channel, rcoll_peer_error(peer));
+        rcoll_channel_miss(channel, peer);
     return channel->failure;
+}
+
+static struct rcoll_wait describe_watch(void *subject)
+{
+    const struct watch *watch = subject;
+    struct rcoll_channel *channel = &watch->comm->channel;
+    return (struct rcoll_wait){rcoll_comm_latest_call(watch->comm), channel, channel->members[watch->rank]};
 }
 
 static __attribute__((noinline)) bool await_long(rcoll_comm *comm, int rank, const _Atomic uint64_t *counter,
                                                  uint64_t value)
 {
-    rcoll_wait_until(watch_is_over, &(struct watch){comm, rank, counter, value});
+    rcoll_wait_until(watch_is_over, describe_watch, &(struct watch){comm, rank, counter, value});
     return !comm->channel.failure;
 }
 

@@ -3,15 +3,15 @@
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
 #include "runtime/job/limits.h"
+#include "runtime/job/status.h"
 
 #include <inttypes.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include <string.h>
 
 enum { SETTINGS_BYTES = 2048 };
 
@@ -19,6 +19,7 @@ enum { SETTINGS_BYTES = 2048 };
 struct identity {
     uint32_t protocol;
     int32_t pid;
+    int32_t record, traced;
     int32_t pretend_host;
     int32_t cpu_quota;
     uint64_t secret[2];
@@ -68,7 +69,7 @@ static void describe_machine(struct identity *me)
     me->cpu_quota = rcoll_cpu_quota();
 }
 
-int rcoll_identity_write(const char *hostname, struct rcoll_card *card)
+int rcoll_identity_write(const char *hostname, int record, struct rcoll_card *card)
 {
     int32_t pretend_host = 0;
     int rc = find_pretend_host(&pretend_host);
@@ -82,6 +83,8 @@ int rcoll_identity_write(const char *hostname, struct rcoll_card *card)
 
     me->protocol = RCOLL_PROTOCOL;
     me->pid = getpid();
+    me->record = record;
+    me->traced = rcoll_trace != NULL;
     me->pretend_host = pretend_host;
     memcpy(me->secret, rcoll_job.secret, sizeof me->secret);
     snprintf(me->hostname, sizeof me->hostname, "%s", hostname);
@@ -178,6 +181,8 @@ int rcoll_identities_read(const struct rcoll_card *cards)
         const struct identity *identity = cards[rank].data;
         struct rcoll_member *member = &rcoll_job.members[rank];
         member->pid = identity->pid;
+        member->record = identity->record;
+        rcoll_job.traced = identity->traced && (rank == 0 || rcoll_job.traced);
         member->host = find_host(cards, rank);
         member->hostname = member->host == rank ? strndup(identity->hostname, sizeof identity->hostname - 1)
                                                 : rcoll_job.members[member->host].hostname;

@@ -4,7 +4,7 @@
 #include "runtime/job/job.h"
 
 /* Also sets the job's secret, at rank 0. */
-int rcoll_identity_write(const char *hostname, struct rcoll_card *card);
+int rcoll_identity_write(const char *hostname, int record, struct rcoll_card *card);
 /* Checks that versions and settings agree, and fills in the rest of rcoll_job. */
 int rcoll_identities_read(const struct rcoll_card *cards);
 void rcoll_identities_forget(void);

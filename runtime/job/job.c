@@ -1,11 +1,15 @@
 #include "runtime/job/job.h"
 
+#include "runtime/base/clock.h"
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
+#include "runtime/base/settings.h"
 #include "runtime/job/identity.h"
+#include "runtime/job/status.h"
 
 #include <pmix.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 
@@ -133,41 +137,122 @@ int rcoll_job_join(void)
         getenv("PMIX_NAMESPACE") ? connect_to_server(hostname, sizeof hostname) : refuse_foreign_launcher();
     struct rcoll_card identity = {0};
     if (rc == RCOLL_OK)
-        rc = rcoll_identity_write(hostname, &identity);
+        rc = rcoll_identity_write(hostname, rcoll_record_open(rcoll_job.rank), &identity);
     if (rc == RCOLL_OK)
         rc = rcoll_job.size == 1 ? rcoll_identities_read(&identity) : put(IDENTITY_KEY, identity);
     free(identity.data);
     return rc;
 }
 
-enum { FENCE_PENDING = 1 }; /* no PMIx status is positive */
+/* ---- Fences. What their callbacks touch is never freed, as one may come after a timeout. ---- */
 
-static void fence_ended(pmix_status_t status, void *outcome)
+static sem_t fence_over;
+static pmix_status_t fence_status;
+
+static void fence_ended(pmix_status_t status, void *unused)
 {
-    /* Release: the data that PMIx has stored is there for the thread that sees this. */
-    atomic_store_explicit((atomic_int *)outcome, status, memory_order_release);
+    (void)unused;
+    fence_status = status;
+    sem_post(&fence_over);
 }
 
-static pmix_status_t fence(void (*serve)(void))
+/* Returns whether the fence ended within about a tenth of a second. */
+static bool await_fence(void (*serve)(void))
 {
-    pmix_info_t with_data;
-    bool yes = true;
-    PMIX_INFO_CONSTRUCT(&with_data);
-    PMIx_Info_load(&with_data, PMIX_COLLECT_DATA, &yes, PMIX_BOOL);
-    pmix_status_t status = PMIx_Commit();
-    if (status != PMIX_SUCCESS)
-        return status;
-    if (!serve)
-        return PMIx_Fence(NULL, 0, &with_data, 1);
-
-    atomic_int outcome = FENCE_PENDING;
-    status = PMIx_Fence_nb(NULL, 0, &with_data, 1, fence_ended, &outcome);
-    if (status != PMIX_SUCCESS)
-        return status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status;
-    /* Acquire: pairs with fence_ended. */
-    while ((status = atomic_load_explicit(&outcome, memory_order_acquire)) == FENCE_PENDING)
+    if (serve) {
         serve();
-    return status;
+        return sem_trywait(&fence_over) == 0;
+    }
+    int64_t until = rcoll_now() + RCOLL_SECOND / 10;
+    return sem_clockwait(&fence_over, CLOCK_MONOTONIC,
+                         &(struct timespec){until / RCOLL_SECOND, until % RCOLL_SECOND}) == 0;
+}
+
+static void answered(pmix_status_t status, pmix_value_t *value, void *present)
+{
+    (void)value;
+    /* Relaxed: the flag is all that is read. */
+    atomic_store_explicit((atomic_bool *)present, status == PMIX_SUCCESS, memory_order_relaxed);
+}
+
+/* A fence does not say who is missing, but only a rank that has come has published its identity.
+ * Returns whether this is the lowest rank that has come. */
+static bool call_the_roll(char *text, size_t capacity)
+{
+    static atomic_bool *present;
+    static pmix_proc_t *asked;
+    snprintf(text, capacity, "some rank is stuck or stopped while connecting");
+    if (rcoll_job.members)
+        return rcoll_job.rank == 0;
+    if (!present) {
+        present = calloc((size_t)rcoll_job.size, sizeof *present);
+        asked = calloc((size_t)rcoll_job.size, sizeof *asked);
+        for (int rank = 0; present && asked && rank < rcoll_job.size; rank++) {
+            PMIX_LOAD_PROCID(&asked[rank], self.nspace, (pmix_rank_t)rank);
+            PMIx_Get_nb(&asked[rank], IDENTITY_KEY, NULL, 0, answered, (void *)&present[rank]);
+        }
+        sleep(1);
+    }
+    int absent = 0;
+    int first_absent = 0;
+    bool lowest = true;
+    for (int rank = rcoll_job.size - 1; present && rank >= 0; rank--) {
+        /* Relaxed: as in `answered`. */
+        bool here = rank == rcoll_job.rank || atomic_load_explicit(&present[rank], memory_order_relaxed);
+        lowest &= !here || rank >= rcoll_job.rank;
+        absent += !here;
+        first_absent = here ? first_absent : rank;
+    }
+    pmix_value_t *host = absent ? get((pmix_rank_t)first_absent, PMIX_HOSTNAME, true) : NULL;
+    if (absent)
+        snprintf(text, capacity, "rank %d on %s has not called init (%d of %d ranks have not)", first_absent,
+                 host && host->type == PMIX_STRING ? host->data.string : "an unknown host", absent,
+                 rcoll_job.size);
+    release(host);
+    return lowest;
+}
+
+static int watch_fence(void (*serve)(void))
+{
+    const struct rcoll_settings *limits = &rcoll_settings;
+    bool noticed = rcoll_launcher_watches || !limits->stall_after;
+    char absent[RCOLL_MESSAGE_BYTES];
+    for (int64_t since = rcoll_now(); !await_fence(serve);) {
+        int64_t waited = rcoll_now() - since;
+        if (!noticed && waited >= limits->stall_after) {
+            noticed = true;
+            if (call_the_roll(absent, sizeof absent))
+                rcoll_notice("stall: rank %d has waited %.1f s in init; %s", rcoll_job.rank,
+                             (double)waited / RCOLL_SECOND, absent);
+        }
+        if (limits->timeout && waited >= limits->timeout) {
+            call_the_roll(absent, sizeof absent);
+            return rcoll_fail(RCOLL_ERR_TIMEOUT, "rank %d timed out after %g s (RCOLL_TIMEOUT) in init; %s",
+                              rcoll_job.rank, (double)limits->timeout / RCOLL_SECOND, absent);
+        }
+    }
+    return RCOLL_OK;
+}
+
+static int fence(void (*serve)(void))
+{
+    static pmix_info_t with_data;
+    PMIX_INFO_CONSTRUCT(&with_data);
+    PMIx_Info_load(&with_data, PMIX_COLLECT_DATA, &(bool){true}, PMIX_BOOL);
+    sem_init(&fence_over, 0, 0);
+    pmix_status_t status = PMIx_Commit();
+    if (status == PMIX_SUCCESS)
+        status = PMIx_Fence_nb(NULL, 0, &with_data, 1, fence_ended, NULL);
+    if (status == PMIX_SUCCESS) {
+        int rc = watch_fence(serve);
+        if (rc < 0)
+            return rc;
+        status = fence_status;
+    }
+    if (status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED)
+        return RCOLL_OK;
+    return rcoll_fail(RCOLL_ERR_PEER, "a rank or the launcher ended during start-up (PMIx says %s)",
+                      PMIx_Error_string(status));
 }
 
 static int meet_members(void)
@@ -190,10 +275,8 @@ int rcoll_job_exchange(struct rcoll_card mine, void (*serve)(void), struct rcoll
     int rc = put(key, mine);
     if (rc < 0)
         return rc;
-    pmix_status_t status = fence(serve);
-    if (status != PMIX_SUCCESS)
-        return rcoll_fail(RCOLL_ERR_PEER, "a rank or the launcher ended during start-up (PMIx says %s)",
-                          PMIx_Error_string(status));
+    if ((rc = fence(serve)) < 0)
+        return rc;
     if (!rcoll_job.members && (rc = meet_members()) < 0)
         return rc;
     *all = collect(key);
@@ -206,6 +289,7 @@ void rcoll_job_leave(void)
         PMIx_Finalize(NULL, 0);
     launched = false;
     rcoll_identities_forget();
+    rcoll_record_close();
 }
 
 void rcoll_job_abort(int status, const char *reason)

@@ -11,7 +11,8 @@ enum { RCOLL_PROTOCOL = 1 };
 struct rcoll_member {
     char *hostname;
     int pid;
-    int host; /* the lowest rank with which it can share memory */
+    int record; /* its descriptor for its status record */
+    int host;   /* the lowest rank with which it can share memory */
 };
 
 /* Only rank, size and app are known before the first exchange. */
@@ -21,6 +22,7 @@ struct rcoll_job {
     uint64_t secret[2]; /* random, and known to this job's ranks alone */
     bool one_machine;   /* every rank has the same kernel and network namespace, so loopback serves */
     bool crowded;       /* this machine has more ranks than usable CPUs */
+    bool traced;        /* every rank keeps a trace */
 };
 
 extern struct rcoll_job rcoll_job;

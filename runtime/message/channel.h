@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/base/list.h"
+#include "runtime/job/status.h"
 
 #include <stdint.h>
 
@@ -15,6 +16,8 @@ struct rcoll_channel {
     int size;
     const int *members; /* world ranks */
     char *reason;
+    int suspect; /* a peer that may know a better reason, before this one spreads; or RCOLL_NOBODY */
+    bool seen;   /* the program has been given the failure */
     struct rcoll_link link;
 };
 
@@ -27,11 +30,23 @@ struct rcoll_channel *rcoll_channel_find(uint64_t context);
 
 /* Fails the channel with the thread's current error message, unless it has failed already. */
 void rcoll_channel_fail(struct rcoll_channel *channel, int code);
+/* Fails it here alone, until `peer` has been asked and rcoll_channel_conclude gives the verdict. */
+void rcoll_channel_suspect(struct rcoll_channel *channel, int code, const char *reason, int peer);
+void rcoll_channel_conclude(struct rcoll_channel *channel, int code, const char *reason);
+/* Fails it for want of a peer that has left or is lost. */
+void rcoll_channel_miss(struct rcoll_channel *channel, int peer);
 /* Fails every channel that a lost peer belongs to. */
 void rcoll_channels_lose(int peer);
-/* Makes the channel's failure the thread's current error, and returns its code. */
-int rcoll_channel_error(const struct rcoll_channel *channel);
 
-/* Tells one peer that a context has failed, with the thread's current error message. */
-void rcoll_channel_tell(int peer, uint64_t context, int code);
+const char *rcoll_channel_reason(const struct rcoll_channel *channel);
+/* Makes the channel's failure the thread's current error, for the program, and returns its code. */
+int rcoll_channel_error(struct rcoll_channel *channel);
+/* The reason for this rank's first failure on any channel, or NULL. */
+const char *rcoll_first_cause(void);
+/* Finalize returns the first failure that no call has returned. A channel notes its own as it closes. */
+void rcoll_unseen_note(int code, const char *reason);
+int rcoll_unseen_error(void);
+
+/* Tells one peer that a context has failed. */
+void rcoll_channel_tell(int peer, uint64_t context, int code, const char *reason, bool as_suspect);
 void rcoll_channels_listen(void);

@@ -161,7 +161,7 @@ static void refuse(int peer, const struct rcoll_envelope *envelope)
 {
     rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s finalized while rank %d on %s still waits for it to receive",
                rcoll_job.rank, rcoll_hostname(rcoll_job.rank), peer, rcoll_hostname(peer));
-    rcoll_channel_tell(peer, envelope->context, RCOLL_ERR_PEER);
+    rcoll_channel_tell(peer, envelope->context, RCOLL_ERR_PEER, rcoll_error_message(), true);
 }
 
 /* Returns NULL if nobody can ever receive it. */
@@ -184,7 +184,7 @@ static struct rcoll_message *hold(int peer, const struct rcoll_envelope *envelop
         if (channel)
             rcoll_channel_fail(channel, RCOLL_ERR_MEMORY);
         else
-            rcoll_channel_tell(peer, envelope->context, RCOLL_ERR_MEMORY);
+            rcoll_channel_tell(peer, envelope->context, RCOLL_ERR_MEMORY, rcoll_error_message(), false);
         return NULL;
     }
     *message =
@@ -216,6 +216,10 @@ struct rcoll_sink *rcoll_match_arrived(int peer, const struct rcoll_envelope *en
 void rcoll_match_offered(int peer, const struct rcoll_envelope *envelope, size_t bytes,
                          struct rcoll_offer offer)
 {
+    if (envelope->kind >= RCOLL_FIRST_CONTROL) { /* these are never offered */
+        discard(peer, offer);
+        return;
+    }
     struct rcoll_receive *receive = take_receive(peer, envelope);
     struct rcoll_message *message = receive ? NULL : hold(peer, envelope, bytes, true);
     if (message)
@@ -304,7 +308,7 @@ void rcoll_match_peer_left(int peer)
         again = false;
         RCOLL_EACH (receive, &rcoll_peers[peer].posted, struct rcoll_receive, link)
             if (receive->envelope.kind != RCOLL_KIND_MESSAGE) {
-                rcoll_channel_fail(receive->channel, rcoll_peer_error(peer));
+                rcoll_channel_miss(receive->channel, peer);
                 again = true;
                 break;
             }

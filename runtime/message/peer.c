@@ -77,7 +77,10 @@ static void lost(int peer, const char *reason)
         return;
     gone->state = RCOLL_PEER_LOST;
     rcoll_absent_peers++;
-    if (asprintf(&gone->fate, "rank %d on %s %s", peer, rcoll_hostname(peer), reason) < 0)
+    /* Most ranks that end after a failure end because of it. */
+    const char *cause = rcoll_first_cause();
+    if (asprintf(&gone->fate, "%s%srank %d on %s %s", cause ? cause : "", cause ? "; then " : "", peer,
+                 rcoll_hostname(peer), reason) < 0)
         gone->fate = NULL;
     rcoll_channels_lose(peer);
 }
@@ -122,6 +125,12 @@ static bool everyone_gone(void *unused)
     return rcoll_absent_peers == rcoll_job.size - 1 && rcoll_controls_pending() == 0 && rcoll_match_settled();
 }
 
+static struct rcoll_wait describe_leaving(void *unused)
+{
+    (void)unused;
+    return (struct rcoll_wait){.act.kind = RCOLL_ACT_FINALIZE, .peer = RCOLL_NOBODY};
+}
+
 /* A goodbye follows all of its sender's envelopes, and offered data can still be fetched after it. */
 int rcoll_peers_close(void)
 {
@@ -129,12 +138,13 @@ int rcoll_peers_close(void)
     for (int step = 1; step < rcoll_job.size; step++)
         rcoll_control_send((rcoll_job.rank + step) % rcoll_job.size,
                            &(struct rcoll_envelope){.kind = RCOLL_KIND_GOODBYE}, NULL, 0);
-    rcoll_wait_until(everyone_gone, NULL);
+    rcoll_wait_until(everyone_gone, describe_leaving, NULL);
 
     int rc = RCOLL_OK;
     for (int peer = 0; rc == RCOLL_OK && peer < rcoll_job.size; peer++)
         if (rcoll_peers[peer].state == RCOLL_PEER_LOST)
-            rc = rcoll_peer_error(peer);
+            rc = rcoll_first_cause() ? rcoll_fail(RCOLL_ERR_PEER, "%s", rcoll_first_cause())
+                                     : rcoll_peer_error(peer);
     rcoll_regions_unpin();
     forget_peers();
     return rc;

@@ -16,6 +16,11 @@ enum rcoll_kind {
     RCOLL_KIND_CREDIT = RCOLL_FIRST_CONTROL,
     RCOLL_KIND_FAILURE,
     RCOLL_KIND_GOODBYE,
+    RCOLL_KIND_QUESTION, /* these three carry ledgers */
+    RCOLL_KIND_ANSWER,
+    RCOLL_KIND_CLOSING,
+    RCOLL_KIND_SURVEY,
+    RCOLL_KIND_RECORD,
     RCOLL_KINDS,
 };
 
@@ -25,6 +30,7 @@ struct rcoll_peer {
     const struct rcoll_transport *path;
     enum rcoll_peer_state state;
     bool connected;
+    bool asked; /* a question to it is still unanswered */
     size_t eager_limit;
     size_t allowance; /* how much more eager data it has agreed to hold */
     size_t repayable; /* of its allowance here, free again and not yet returned */

@@ -20,6 +20,9 @@ enum {
 };
 #define SPIN_TIME (50 * RCOLL_MICROSECOND)
 #define YIELD_TIME (2 * RCOLL_MILLISECOND)
+/* After a gap like this the program was busy or the job suspended, and a wait starts afresh. */
+#define LONG_GAP (2 * RCOLL_SECOND)
+#define WORK_PER_POLL (250 * RCOLL_MICROSECOND)
 
 struct rcoll_progress rcoll_progress_state = {
     .chores = {&rcoll_progress_state.chores, &rcoll_progress_state.chores}};
@@ -100,6 +103,68 @@ static int64_t tick(void)
     return now;
 }
 
+static void end_vigil(const struct rcoll_vigil *vigil)
+{
+    if (vigil->since && rcoll_record->wait.since == vigil->since)
+        rcoll_record->wait.since = 0;
+}
+
+/* Returns whether it is time for a look. */
+static bool keep_vigil(struct rcoll_vigil *vigil, int64_t now)
+{
+    if (!vigil->since || now - vigil->looked_at > LONG_GAP) {
+        end_vigil(vigil);
+        vigil->asked_at = vigil->since ? vigil->asked_at : now;
+        vigil->since = vigil->looked_at = now;
+        vigil->failed_at = 0;
+        return vigil->asked_at != now;
+    }
+    if (now - vigil->looked_at < TICK_MS * RCOLL_MILLISECOND)
+        return false;
+    vigil->looked_at = now;
+    return true;
+}
+
+static __attribute__((noinline)) void look(struct rcoll_vigil *vigil, rcoll_describer *describe,
+                                           void *subject)
+{
+    struct rcoll_wait wait = describe(subject);
+    rcoll_progress_state.look(vigil, &wait, vigil->looked_at);
+}
+
+static int64_t cpu_time(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * RCOLL_SECOND + used.tv_nsec;
+}
+
+void rcoll_polled_in_vain(rcoll_describer *describe, void *subject)
+{
+    /* An odd stride, so that a program that tests several requests in turn has each looked at. */
+    enum { STRIDE = 7 };
+    static struct rcoll_vigil vigil;
+    static uint64_t acts;
+    static int64_t polls, cpu_at_look;
+    if (acts != rcoll_record->acts) {
+        end_vigil(&vigil);
+        vigil.since = polls = 0;
+        acts = rcoll_record->acts;
+    }
+    if (++polls % STRIDE != 0 || !keep_vigil(&vigil, rcoll_now()))
+        return;
+    /* A program that computes between its tests is not waiting. */
+    int64_t cpu = cpu_time();
+    if (cpu - cpu_at_look > polls * WORK_PER_POLL) {
+        end_vigil(&vigil);
+        vigil.since = vigil.looked_at;
+    }
+    cpu_at_look = cpu;
+    polls = 0;
+    vigil.polling = true;
+    look(&vigil, describe, subject);
+}
+
 /* The sleeper is left alone: this thread has done nothing. */
 static void yield(void)
 {
@@ -152,8 +217,9 @@ static bool sleep_on_transports(bool (*ready)(void *), void *subject, int millis
     return undisturbed;
 }
 
-void rcoll_wait_until(bool (*ready)(void *subject), void *subject)
+void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, void *subject)
 {
+    struct rcoll_vigil vigil = {0};
     bool spinning = !rcoll_job.crowded;
     bool napped = false;
     int64_t idle_since = 0;
@@ -164,13 +230,15 @@ void rcoll_wait_until(bool (*ready)(void *subject), void *subject)
             spinning = !rcoll_job.crowded;
             napped = false;
             idle_since = 0;
-            if (polls % POLLS_PER_CLOCK == 0)
-                tick();
+            if (polls % POLLS_PER_CLOCK == 0 && keep_vigil(&vigil, tick()) && !ready(subject))
+                look(&vigil, describe, subject);
             continue;
         }
         if (spinning && polls % POLLS_PER_CLOCK != 0)
             continue;
         int64_t now = tick();
+        if (keep_vigil(&vigil, now) && !ready(subject))
+            look(&vigil, describe, subject);
         idle_since = idle_since ? idle_since : now;
         /* Spinning with the lock would keep out the thread that this one may be waiting for. */
         spinning &= now - idle_since < SPIN_TIME && !rcoll_progress_state.threaded;
@@ -183,4 +251,5 @@ void rcoll_wait_until(bool (*ready)(void *subject), void *subject)
         else
             napped = sleep_on_transports(ready, subject, napped ? TICK_MS : NAP_MS);
     }
+    end_vigil(&vigil);
 }

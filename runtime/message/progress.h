@@ -4,6 +4,7 @@
 #pragma once
 
 #include "runtime/base/list.h"
+#include "runtime/job/status.h"
 
 #include <stdint.h>
 
@@ -13,9 +14,25 @@ struct rcoll_chore {
     void (*run)(struct rcoll_chore *chore);
 };
 
+/* What a wait is for. Nobody asks until it has lasted a while. */
+struct rcoll_wait {
+    struct rcoll_act act;
+    struct rcoll_channel *channel; /* whose failure would end it; NULL in finalize */
+    int peer;                      /* one that it needs next, or RCOLL_NOBODY */
+};
+typedef struct rcoll_wait rcoll_describer(void *subject);
+
+/* The times of one wait. */
+struct rcoll_vigil {
+    int64_t since, looked_at, asked_at, failed_at;
+    bool polling; /* the program tests in a loop of its own */
+};
+
 extern struct rcoll_progress {
     bool threaded;
     struct rcoll_link chores;
+    /* Called about ten times a second for each wait that lasts. */
+    void (*look)(struct rcoll_vigil *vigil, const struct rcoll_wait *wait, int64_t now);
 } rcoll_progress_state;
 
 int rcoll_progress_open(bool threaded);
@@ -49,6 +66,8 @@ static inline int rcoll_leave(int result)
 
 /* One look at every transport, for calls that must not wait. */
 void rcoll_poll(void);
+/* The program has tested in vain. If it goes on doing that and nothing else, it counts as waiting. */
+void rcoll_polled_in_vain(rcoll_describer *describe, void *subject);
 
 /* Spins, then yields, then sleeps. `ready` must be cheap, as it is asked between polls. */
-void rcoll_wait_until(bool (*ready)(void *subject), void *subject);
+void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, void *subject);

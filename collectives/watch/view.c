@@ -1,0 +1,198 @@
+#include "collectives/watch/view.h"
+
+#include "collectives/watch/words.h"
+#include "runtime/base/clock.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_LINES = 16 }; /* of each kind in a notice */
+enum mark { UNINVOLVED, INVOLVED, PRINTED };
+
+static const struct rcoll_tally *tally_of(const struct rcoll_record *record, uint64_t context)
+{
+    for (const struct rcoll_tally *tally = record->comms; tally < record->comms + RCOLL_RECORD_COMMS; tally++)
+        if (tally->used && tally->context == context)
+            return tally;
+    return NULL;
+}
+
+/* Whether a call cannot end before this rank does something. */
+static bool needs(const struct rcoll_act *act, const struct rcoll_record *other)
+{
+    if (act->kind == RCOLL_ACT_INIT)
+        return other->stage != RCOLL_JOINING || other->condition != RCOLL_ALIVE;
+    if (act->kind == RCOLL_ACT_FINALIZE)
+        return other->stage < RCOLL_LEAVING;
+    const struct rcoll_tally *tally = tally_of(other, act->context);
+    bool member = tally || act->context == RCOLL_WORLD_CONTEXT;
+    if (act->kind != RCOLL_ACT_COLLECTIVE)
+        return member && act->rank < 0;
+    /* Numbers have 31 bits, and wrap. */
+    return member && (!tally || (int32_t)((tally->calls - (uint32_t)act->number) << 1) < 0);
+}
+
+static bool same_act(const struct rcoll_act *a, const struct rcoll_act *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+/* Marks the ranks that one waits for, and those that they wait for in turn. */
+static void follow(const struct rcoll_view *view, int waiter, char *marks, int *queue)
+{
+    const struct rcoll_act *previous = NULL;
+    int count = 0;
+    marks[queue[count++] = waiter] = INVOLVED;
+    for (int next = 0; next < count; next++) {
+        const struct rcoll_record *record = &view->records[queue[next]];
+        int peer = record->wait.peer;
+        if (!record->waited)
+            continue;
+        if (peer >= 0 && peer < view->size && !marks[peer])
+            marks[queue[count++] = peer] = INVOLVED;
+        if (previous && same_act(previous, &record->wait.act))
+            continue;
+        previous = &record->wait.act;
+        for (int rank = 0; rank < view->size; rank++)
+            if (!marks[rank] && needs(previous, &view->records[rank]))
+                marks[queue[count++] = rank] = INVOLVED;
+    }
+}
+
+/* Follows one waiter, and any other that has waited `at_least`. NULL if memory ran out. */
+static char *find_involved(const struct rcoll_view *view, int waiter, int64_t at_least)
+{
+    char *marks = calloc((size_t)view->size, 1);
+    int *queue = calloc((size_t)view->size, sizeof *queue);
+    for (int rank = 0; marks && queue && rank < view->size; rank++)
+        if (!marks[rank] && (rank == waiter || view->records[rank].waited >= at_least))
+            follow(view, rank, marks, queue);
+    free(queue);
+    return marks;
+}
+
+int rcoll_view_oldest(const struct rcoll_view *view)
+{
+    int oldest = 0;
+    for (int rank = 1; rank < view->size; rank++)
+        if (view->records[rank].waited > view->records[oldest].waited)
+            oldest = rank;
+    return view->records[oldest].waited > 0 ? oldest : RCOLL_NOBODY;
+}
+
+static void print_rank(const struct rcoll_view *view, int rank, FILE *stream)
+{
+    fprintf(stream, "rank %d on %s", rank, view->host_of(rank));
+    if (view->records[rank].pid)
+        fprintf(stream, " (pid %d)", view->records[rank].pid);
+}
+
+static void print_doings(const struct rcoll_record *record, FILE *stream)
+{
+    if (record->condition == RCOLL_UNHEARD) {
+        fputs("does not answer, so it is outside rcoll or stopped", stream);
+        return;
+    }
+    if (record->condition != RCOLL_ALIVE)
+        fputs(record->condition == RCOLL_STOPPED ? "is stopped, and " : "has ended, and ", stream);
+    if (record->stage == RCOLL_UNSTARTED)
+        fputs("has not called init", stream);
+    else
+        fprintf(stream, "last called %s", rcoll_act_words(&record->last).text);
+}
+
+static void print_absentee(const struct rcoll_view *view, int rank, FILE *stream)
+{
+    print_rank(view, rank, stream);
+    fputs(" has not arrived: it ", stream);
+    print_doings(&view->records[rank], stream);
+}
+
+static bool waits_in(const struct rcoll_view *view, int rank, const struct rcoll_act *act)
+{
+    return rank < view->size && view->records[rank].waited && same_act(&view->records[rank].wait.act, act);
+}
+
+/* One line for all that wait in the same call as `first`, which is the lowest of them. */
+static void print_waiters(const struct rcoll_view *view, int first, char *marks, FILE *stream)
+{
+    const struct rcoll_act *act = &view->records[first].wait.act;
+    int count = 0;
+    for (int rank = first; rank < view->size; rank++)
+        if (waits_in(view, rank, act)) {
+            marks[rank] = PRINTED;
+            count++;
+        }
+    fputs("  ", stream);
+    if (count == 1)
+        print_rank(view, first, stream);
+    for (int rank = first; count > 1 && rank < view->size; rank++) {
+        if (!waits_in(view, rank, act))
+            continue;
+        if (rank == first || !waits_in(view, rank - 1, act))
+            fprintf(stream, rank == first ? "ranks %d" : ",%d", rank);
+        else if (!waits_in(view, rank + 1, act))
+            fprintf(stream, "-%d", rank);
+    }
+    fprintf(stream, " %s in %s\n", count == 1 ? "waits" : "wait", rcoll_act_words(act).text);
+}
+
+static void print_stall(const struct rcoll_view *view, int oldest, int most_lines, char *marks, FILE *stream)
+{
+    const struct rcoll_record *records = view->records;
+    fprintf(stream, "rank %d has waited %.1f s in %s\n", oldest,
+            (double)records[oldest].waited / RCOLL_SECOND, rcoll_act_words(&records[oldest].wait.act).text);
+    int absent = 0;
+    for (int rank = 0; rank < view->size; rank++)
+        if (marks[rank] == INVOLVED && !records[rank].waited && absent++ < most_lines) {
+            fputs("  ", stream);
+            print_absentee(view, rank, stream);
+            fputc('\n', stream);
+        }
+    if (absent > most_lines)
+        fprintf(stream, "  %d more ranks have not arrived\n", absent - most_lines);
+    if (absent == 0)
+        fputs("  every rank involved is waiting too, which suggests a deadlock\n", stream);
+
+    int lines = 0;
+    for (int rank = 0; rank < view->size; rank++)
+        if (marks[rank] != PRINTED && records[rank].waited && lines++ < most_lines)
+            print_waiters(view, rank, marks, stream);
+    if (lines > most_lines)
+        fprintf(stream, "  %d more ranks wait in other calls\n", lines - most_lines);
+}
+
+void rcoll_view_print(const struct rcoll_view *view, bool everyone, FILE *stream)
+{
+    /* Those that have only just begun to wait may be getting on well enough, and accuse nobody. */
+    int oldest = rcoll_view_oldest(view);
+    char *marks = find_involved(view, oldest, oldest < 0 ? INT64_MAX : view->records[oldest].waited / 2 + 1);
+    if (!marks)
+        return;
+    if (oldest < 0)
+        fputs("no rank is waiting\n", stream);
+    else
+        print_stall(view, oldest, everyone ? view->size : MOST_LINES, marks, stream);
+    for (int rank = 0; everyone && rank < view->size; rank++)
+        if (marks[rank] == UNINVOLVED) {
+            fputs("  ", stream);
+            print_rank(view, rank, stream);
+            fputc(' ', stream);
+            print_doings(&view->records[rank], stream);
+            fputc('\n', stream);
+        }
+    free(marks);
+}
+
+void rcoll_view_print_culprit(const struct rcoll_view *view, int waiter, FILE *stream)
+{
+    char *marks = find_involved(view, waiter, INT64_MAX);
+    int rank = 0;
+    while (marks && rank < view->size && (!marks[rank] || view->records[rank].waited))
+        rank++;
+    if (marks && rank < view->size)
+        print_absentee(view, rank, stream);
+    else
+        fputs("every rank involved is waiting too, which suggests a deadlock", stream);
+    free(marks);
+}

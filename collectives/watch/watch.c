@@ -1,0 +1,115 @@
+#include "collectives/watch/watch.h"
+
+#include "collectives/comm/comm.h"
+#include "collectives/watch/survey.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/settings.h"
+#include "runtime/message/progress.h"
+
+#include <stdlib.h>
+
+#define ASK_EVERY RCOLL_SECOND
+/* A failed call ends once its peers have answered its offers. One that does not is cut off after this. */
+#define SEVER_AFTER RCOLL_SECOND
+
+static void publish(const struct rcoll_vigil *vigil, const struct rcoll_wait *wait, int64_t now)
+{
+    struct rcoll_record *record = rcoll_record;
+    bool another_is_older = record->wait.since && record->wait.since < vigil->since && !record->wait.polling;
+    if (another_is_older || vigil->since == now || record->stage == RCOLL_JOINING)
+        return;
+    record->wait.act = wait->act;
+    record->wait.since = vigil->since;
+    record->wait.peer = wait->peer;
+    record->wait.polling = vigil->polling;
+    record->wait.polled_at = now;
+    record->wait.polled_acts = record->acts;
+}
+
+static void give_notice(const struct rcoll_vigil *vigil, int64_t now)
+{
+    if (rcoll_survey_noticed_at >= vigil->since)
+        return;
+    const struct rcoll_view *view = rcoll_survey(true, vigil->since + rcoll_settings.stall_after, now);
+    if (!view)
+        return;
+    /* A rank that joins a stall late does not announce it again. */
+    int oldest = rcoll_view_oldest(view);
+    bool is_new = oldest >= 0 && now - view->records[oldest].waited > rcoll_survey_noticed_at;
+    rcoll_survey_noticed_at = now;
+    char *text = NULL;
+    size_t length = 0;
+    FILE *stream = is_new ? open_memstream(&text, &length) : NULL;
+    if (stream) {
+        rcoll_view_print(view, false, stream);
+        fclose(stream);
+        fprintf(stderr, "rcoll: stall: %s", text);
+    }
+    free(text);
+}
+
+static void sever(int peer)
+{
+    const struct rcoll_peer *to = &rcoll_peers[peer];
+    if (peer != rcoll_job.rank && to->connected && to->path->sever)
+        to->path->sever(peer, "was cut off for outlasting RCOLL_TIMEOUT");
+}
+
+static void time_out(struct rcoll_vigil *vigil, const struct rcoll_wait *wait, int64_t now)
+{
+    if (vigil->failed_at || (wait->channel && wait->channel->failure)) {
+        vigil->failed_at = vigil->failed_at ? vigil->failed_at : now;
+        if (now - vigil->failed_at > SEVER_AFTER && wait->peer >= 0)
+            sever(wait->peer);
+        return;
+    }
+    const struct rcoll_view *view = rcoll_survey(false, vigil->since + rcoll_settings.timeout, now);
+    if (!view)
+        return;
+    char culprit[RCOLL_MESSAGE_BYTES] = "";
+    FILE *stream = fmemopen(culprit, sizeof culprit - 1, "w");
+    if (stream) {
+        rcoll_view_print_culprit(view, rcoll_job.rank, stream);
+        fclose(stream);
+    }
+    rcoll_fail(0, "rank %d timed out after %g s (RCOLL_TIMEOUT) in %s; %s", rcoll_job.rank,
+               (double)rcoll_settings.timeout / RCOLL_SECOND, rcoll_act_words(&wait->act).text, culprit);
+    vigil->failed_at = now;
+    if (wait->channel) {
+        rcoll_channel_fail(wait->channel, RCOLL_ERR_TIMEOUT);
+        return;
+    }
+    /* This is finalize, which has no more use for any peer. */
+    rcoll_unseen_note(RCOLL_ERR_TIMEOUT, rcoll_error_message());
+    RCOLL_EACH (channel, &rcoll_channels, struct rcoll_channel, link)
+        rcoll_channel_fail(channel, RCOLL_ERR_TIMEOUT);
+    for (int peer = 0; peer < rcoll_job.size; peer++)
+        sever(peer);
+}
+
+static bool has_lasted(const struct rcoll_vigil *vigil, int64_t limit, int64_t now)
+{
+    return limit > 0 && now - vigil->since >= limit;
+}
+
+static void look(struct rcoll_vigil *vigil, const struct rcoll_wait *wait, int64_t now)
+{
+    publish(vigil, wait, now);
+    if (wait->act.kind == RCOLL_ACT_COLLECTIVE && now - vigil->asked_at >= ASK_EVERY) {
+        vigil->asked_at = now;
+        rcoll_comm_ask(RCOLL_OWNER(wait->channel, rcoll_comm, channel), wait->peer);
+    }
+    if (has_lasted(vigil, rcoll_record->stall_after, now) && !rcoll_launcher_watches)
+        give_notice(vigil, now);
+    /* A program may well probe in vain for as long as it likes. */
+    if (has_lasted(vigil, rcoll_settings.timeout, now) &&
+        !(vigil->polling && wait->act.kind == RCOLL_ACT_PROBE))
+        time_out(vigil, wait, now);
+}
+
+void rcoll_watch_open(void)
+{
+    rcoll_ledgers_open();
+    rcoll_survey_open();
+    rcoll_progress_state.look = look;
+}

@@ -1,0 +1,21 @@
+/* Calls and communicators in words. The launcher uses these too, so they need no job. */
+#pragma once
+
+#include "runtime/job/status.h"
+
+/* Any other context is its maker's rank plus one, above that rank's count of them. */
+enum { RCOLL_WORLD_CONTEXT, RCOLL_SELF_CONTEXT, RCOLL_CONTEXT_COUNTER_BITS = 40 };
+
+/* Returned by value, so that several can be the arguments of one printf. */
+struct rcoll_words {
+    char text[176];
+};
+
+/* Such as "world" or "communicator 0.3". */
+struct rcoll_words rcoll_context_words(uint64_t context);
+/* Such as "iallreduce". */
+struct rcoll_words rcoll_act_name(const struct rcoll_act *act);
+/* Such as "allreduce(37 x int32, sum), call 5 on world". */
+struct rcoll_words rcoll_act_words(const struct rcoll_act *act);
+/* Whether its number tells it from the communicator's other calls; the runs of a persistent one share it. */
+bool rcoll_act_is_numbered(const struct rcoll_act *act);
