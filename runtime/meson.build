@@ -15,6 +15,7 @@ runtime_sources = base_sources + files(
   'transport/self.c',
   'transport/stream.c',
   'transport/shm/board.c',
+  'transport/shm/chunks.c',
   'transport/shm/handover.c',
   'transport/shm/segment.c',
   'transport/shm/shm.c',

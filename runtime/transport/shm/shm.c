@@ -4,6 +4,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
 #include "runtime/transport/shm/board.h"
+#include "runtime/transport/shm/chunks.h"
 #include "runtime/transport/stream.h"
 
 #include <stdlib.h>
@@ -13,17 +14,16 @@ enum {
     CELLS = 32,
     CELL_BYTES = 384,
     CELL_DATA = 320,
-    CHUNKS = 64,
-    CHUNK_BYTES = 16 << 10,
+
     CHUNKS_PER_LANE = 16,
     EAGER_LIMIT = 128 << 10,
     WATCHED_LANES = 4,
 };
 
 struct cell {
-    _Alignas(RCOLL_LINE) _Atomic uint16_t stamp; /* the low bits of its number in the lane, from 1 */
+    _Alignas(RCOLL_LINE) _Atomic uint8_t stamp; /* the low bits of its number in the lane, from 1 */
     uint8_t kind;
-    uint8_t chunk;   /* from 1; 0 if the data is here */
+    uint16_t chunk;  /* unless the data is here; once consumed, the chunk that the sender gets back */
     uint32_t length; /* for EAGER; the receiver knows it for other data */
     struct rcoll_envelope envelope;
     union {
@@ -48,9 +48,9 @@ struct neighbour {
     uint32_t read;               /* cells of `in` */
     int seat;
     int chunks_held;
-    uint8_t chunk_in[CELLS];
+    uint16_t chunk_in[CELLS];
     pid_t pid; /* for copying from its memory; 0 if that is not possible */
-    bool lost, severed;
+    bool lost;
     bool flushing;
     struct rcoll_link backlog;
     struct rcoll_stream stream;
@@ -59,20 +59,14 @@ struct neighbour {
 static const struct rcoll_upcalls *upcalls;
 static struct neighbour *neighbours; /* by seat */
 static struct rcoll_link backlogged;
-static size_t doorbells_offset, doorbell_bytes, pools_offset;
-static uint8_t free_chunks[CHUNKS];
-static int free_chunk_count;
+static size_t doorbells_offset, doorbell_bytes;
+
 static int swept;
 
 /* A bit for each lane to a seat. Senders set theirs, and it stays set while the lane is in use. */
 static _Atomic uint64_t *doorbell(int seat)
 {
     return (_Atomic uint64_t *)(rcoll_segment.base + doorbells_offset + (size_t)seat * doorbell_bytes);
-}
-
-static char *chunk_at(int seat, unsigned chunk)
-{
-    return rcoll_segment.base + pools_offset + ((size_t)seat * CHUNKS + (chunk - 1) % CHUNKS) * CHUNK_BYTES;
 }
 
 static struct neighbour *neighbour_of(int peer)
@@ -85,13 +79,12 @@ static struct neighbour *neighbour_of(int peer)
 static void reclaim(struct neighbour *to)
 {
     /* Acquire: the receiver has finished reading those cells and their chunks. */
-    uint32_t consumed = to->lost && !to->severed
-                            ? to->written
-                            : atomic_load_explicit(&to->out->consumed, memory_order_acquire);
+    uint32_t consumed = atomic_load_explicit(&to->out->consumed, memory_order_acquire);
     for (; to->reclaimed != consumed; to->reclaimed++) {
-        uint8_t chunk = to->chunk_in[to->reclaimed % CELLS];
+        uint16_t chunk = to->chunk_in[to->reclaimed % CELLS];
         if (chunk) {
-            free_chunks[free_chunk_count++] = chunk;
+            uint16_t returned = to->out->cells[to->reclaimed % CELLS].chunk;
+            rcoll_chunk_return(returned, returned != chunk);
             to->chunks_held--;
         }
     }
@@ -104,24 +97,25 @@ static bool has_room(struct neighbour *to, bool for_chunk)
     return to->written - to->reclaimed < CELLS && (!for_chunk || to->chunks_held < CHUNKS_PER_LANE);
 }
 
-/* Returns 0 if slow receivers hold them all; data then goes through the cells, and still moves. */
-static uint8_t take_chunk(struct neighbour *to)
+/* Slow receivers may hold them all. Data then goes through the cells, and still moves. */
+static uint16_t take_chunk(struct neighbour *to)
 {
-    for (int seat = 0; free_chunk_count == 0 && seat < rcoll_segment.seats; seat++)
-        if (neighbours[(to->seat + seat) % rcoll_segment.seats].chunks_held)
-            reclaim(&neighbours[(to->seat + seat) % rcoll_segment.seats]);
-    if (free_chunk_count == 0)
-        return 0;
-    to->chunks_held++;
-    return free_chunks[--free_chunk_count];
+    uint16_t chunk = rcoll_chunk_take();
+    for (int seat = 0; chunk == RCOLL_NO_CHUNK && seat < rcoll_segment.seats; seat++) {
+        if (neighbours[seat].chunks_held)
+            reclaim(&neighbours[seat]);
+        chunk = rcoll_chunk_take();
+    }
+    to->chunks_held += chunk != RCOLL_NO_CHUNK;
+    return chunk;
 }
 
-static void post(struct neighbour *to, struct cell *cell, uint8_t chunk)
+static void post(struct neighbour *to, struct cell *cell, uint16_t chunk)
 {
     cell->chunk = chunk;
     to->chunk_in[to->written % CELLS] = chunk;
     /* Release: the frame and its data come before the stamp. */
-    atomic_store_explicit(&cell->stamp, (uint16_t)++to->written, memory_order_release);
+    atomic_store_explicit(&cell->stamp, (uint8_t)++to->written, memory_order_release);
 
     _Atomic uint64_t *bell = &doorbell(to->seat)[rcoll_segment.seat / RCOLL_WORD_BITS];
     uint64_t bit = rcoll_seat_bit(rcoll_segment.seat);
@@ -141,11 +135,11 @@ static bool write_frame(struct neighbour *to)
         return false;
 
     struct cell *cell = &to->out->cells[to->written % CELLS];
-    uint8_t chunk = wants_chunk ? take_chunk(to) : 0;
+    uint16_t chunk = wants_chunk ? take_chunk(to) : 0;
     if (has_data) {
-        frame.bytes = (uint32_t)rcoll_min(frame.length, chunk ? CHUNK_BYTES : CELL_DATA);
+        frame.bytes = (uint32_t)rcoll_min(frame.length, chunk ? RCOLL_CHUNK_BYTES : CELL_DATA);
         if (frame.bytes)
-            memcpy(chunk ? chunk_at(rcoll_segment.seat, chunk) : cell->data, data, frame.bytes);
+            memcpy(chunk ? rcoll_chunk_data(chunk) : cell->data, data, frame.bytes);
     } else {
         cell->control.offer = frame.offer;
         cell->control.length = frame.length;
@@ -237,12 +231,11 @@ static void lose(struct neighbour *neighbour, const char *reason)
 static void shm_sever(int peer, const char *reason)
 {
     struct neighbour *neighbour = neighbour_of(peer);
-    neighbour->severed = true;                    /* it may yet read the chunks that it holds */
     atomic_store(&neighbour->out->severed, true); /* pairs with has_severed */
     lose(neighbour, reason);
 }
 
-static bool read_cell(struct neighbour *from, const struct cell *cell)
+static bool read_cell(struct neighbour *from, struct cell *cell)
 {
     struct rcoll_stream *stream = &from->stream;
     struct rcoll_frame frame = {.kind = cell->kind, .envelope = cell->envelope, .length = cell->length};
@@ -255,12 +248,15 @@ static bool read_cell(struct neighbour *from, const struct cell *cell)
     }
     if (frame.kind != RCOLL_FRAME_EAGER)
         frame.length = rcoll_stream_awaited(stream);
-    frame.bytes = (uint32_t)rcoll_min(frame.length, cell->chunk ? CHUNK_BYTES : CELL_DATA);
+    frame.bytes = (uint32_t)rcoll_min(frame.length, cell->chunk ? RCOLL_CHUNK_BYTES : CELL_DATA);
     if (!rcoll_stream_accept(stream, &frame, upcalls))
         return false;
     if (stream->sink)
         rcoll_sink_put(stream->sink, stream->received,
-                       cell->chunk ? chunk_at(from->seat, cell->chunk) : cell->data, frame.bytes);
+                       cell->chunk ? rcoll_chunk_data(cell->chunk) : cell->data, frame.bytes);
+    uint16_t returned = cell->chunk ? rcoll_chunk_trade(cell->chunk) : RCOLL_NO_CHUNK;
+    if (returned != cell->chunk)
+        cell->chunk = returned;
     rcoll_stream_filled(stream, frame.bytes);
     return true;
 }
@@ -268,9 +264,9 @@ static bool read_cell(struct neighbour *from, const struct cell *cell)
 /* Takes one cell. Looking at the next would cost a cache miss before the caller can go on. */
 static bool read_lane(struct neighbour *from)
 {
-    const struct cell *cell = &from->in->cells[from->read % CELLS];
+    struct cell *cell = &from->in->cells[from->read % CELLS];
     /* Acquire: pairs with post. */
-    if (atomic_load_explicit(&cell->stamp, memory_order_acquire) != (uint16_t)(from->read + 1) || from->lost)
+    if (atomic_load_explicit(&cell->stamp, memory_order_acquire) != (uint8_t)(from->read + 1) || from->lost)
         return false;
     if (!read_cell(from, cell))
         lose(from, "wrote nonsense into shared memory");
@@ -369,7 +365,7 @@ static int attach(const struct rcoll_card *cards)
     doorbell_bytes = rcoll_round_up((size_t)rcoll_segment.words * sizeof(uint64_t), RCOLL_APART);
     doorbells_offset = rcoll_segment_reserve(seats * doorbell_bytes);
     size_t lanes_offset = rcoll_segment_reserve(seats * seats * sizeof(struct lane));
-    pools_offset = rcoll_segment_reserve(seats * CHUNKS * CHUNK_BYTES);
+    rcoll_chunks_reserve();
     rcoll_boards_reserve();
     neighbours = calloc(seats, sizeof *neighbours);
     int rc = neighbours ? rcoll_segment_attach(cards) : rcoll_out_of_memory();
@@ -387,8 +383,7 @@ static int attach(const struct rcoll_card *cards)
         rcoll_stream_init(&neighbour->stream, rcoll_segment.rank_at[seat]);
     }
     rcoll_list_init(&backlogged);
-    for (free_chunk_count = 0; free_chunk_count < CHUNKS; free_chunk_count++)
-        free_chunks[free_chunk_count] = (uint8_t)(CHUNKS - free_chunk_count);
+
     return RCOLL_OK;
 }
 
