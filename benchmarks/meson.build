@@ -1,5 +1,5 @@
 rdmabench = executable('rdmabench',
-  'collectives.c', 'main.c', 'messages.c', 'options.c', 'pattern.c', 'report.c', 'sweep.c',
+  'collectives.c', 'main.c', 'messages.c', 'options.c', 'pattern.c', 'report.c', 'sweep.c', 'tune.c',
   dependencies: rcoll_dep,
   install: true,
   install_rpath: program_rpath,

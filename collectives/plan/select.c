@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-#define BLANKS " \t\r"
+#define BLANKS " \t"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum { FORMAT_VERSION = 1, LARGEST_FILE = 1 << 20 };
@@ -18,7 +18,7 @@ static const char *const place_names[PLACES] = {"*", "board", "host", "network"}
 struct rule {
     const struct rcoll_algorithm *algorithm;
     enum place place;
-    size_t ranks, bytes;
+    size_t fewest_ranks, ranks, bytes;
 };
 
 static struct rule *rules;
@@ -41,8 +41,8 @@ const struct rcoll_algorithm *rcoll_select(const struct rcoll_scene *scene, cons
     for (const struct rule *rule = rules; !task->counts_are_local && rule < rules + rule_count; rule++)
         if (rule->algorithm->family == family &&
             (rule->place == ANYWHERE || rule->place == place_of(scene, task)) &&
-            (size_t)task->team.size <= rule->ranks && task->block_bytes <= rule->bytes &&
-            rcoll_algorithm_fits(rule->algorithm, scene, task))
+            (size_t)task->team.size >= rule->fewest_ranks && (size_t)task->team.size <= rule->ranks &&
+            task->block_bytes <= rule->bytes && rcoll_algorithm_fits(rule->algorithm, scene, task))
             return rule->algorithm;
     return rcoll_algorithm_at(family, 0);
 }
@@ -89,10 +89,26 @@ static int parse_overrides(char *list)
 static int parse_limit(const char *what, const char *word, size_t *limit)
 {
     *limit = SIZE_MAX;
-    if (strcmp(word, "*") == 0 || rcoll_parse_bytes(word, limit))
+    /* "4.000" may be someone's four thousand. */
+    if (strcmp(word, "*") == 0 || (!strchr(word, '.') && rcoll_parse_bytes(word, limit)))
         return RCOLL_OK;
     return rcoll_fail(RCOLL_ERR_SETTING, "the limit on %s is '%s', but must be a whole number or *", what,
                       word);
+}
+
+static int parse_ranks(char *word, struct rule *rule)
+{
+    char *dash = strchr(word + 1, '-');
+    if (!dash)
+        return parse_limit("ranks", word, &rule->ranks);
+    *dash = '\0';
+    if (parse_limit("ranks", word, &rule->fewest_ranks) < 0 ||
+        parse_limit("ranks", dash + 1, &rule->ranks) < 0)
+        return RCOLL_ERR_SETTING;
+    if (rule->fewest_ranks > rule->ranks)
+        return rcoll_fail(RCOLL_ERR_SETTING, "the ranks are %s-%s, but the lower limit must come first", word,
+                          dash + 1);
+    return RCOLL_OK;
 }
 
 static int parse_rule(char *const *words, int count)
@@ -101,8 +117,8 @@ static int parse_rule(char *const *words, int count)
     if (count != 5)
         return rcoll_fail(RCOLL_ERR_SETTING,
                           "a rule has five words: collective, place, ranks, bytes and algorithm");
-    if (find_algorithm(words[0], words[4], &rule.algorithm) < 0 ||
-        parse_limit("ranks", words[2], &rule.ranks) < 0 || parse_limit("bytes", words[3], &rule.bytes) < 0)
+    if (find_algorithm(words[0], words[4], &rule.algorithm) < 0 || parse_ranks(words[2], &rule) < 0 ||
+        parse_limit("bytes", words[3], &rule.bytes) < 0)
         return RCOLL_ERR_SETTING;
     while (rule.place < PLACES && strcmp(words[1], place_names[rule.place]) != 0)
         rule.place++;
@@ -126,13 +142,24 @@ static int parse_heading(char *const *words, int count)
     return RCOLL_OK;
 }
 
+/* Lines end with LF, CRLF or CR. */
+static char *next_line(char **text)
+{
+    char *line = *text;
+    char *end = line ? strpbrk(line, "\r\n") : NULL;
+    *text = end ? end + 1 + (end[0] == '\r' && end[1] == '\n') : NULL;
+    if (end)
+        *end = '\0';
+    return line;
+}
+
 static int parse_table(const char *name, char *text)
 {
     bool has_heading = false;
     int number = 0;
     if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
         text += strlen(BYTE_ORDER_MARK);
-    for (char *line; (line = strsep(&text, "\n"));) {
+    for (char *line; (line = next_line(&text));) {
         char *words[6];
         int count = 0;
         number++;
@@ -175,7 +202,8 @@ static uint64_t hash_rules(void)
     uint64_t hash = 0;
     for (const struct rule *rule = rules; rule < rules + rule_count; rule++) {
         hash = rcoll_mix(rcoll_mix(rcoll_mix(hash, rule->place), rule->ranks), rule->bytes);
-        hash = rcoll_mix(hash, (uint64_t)(rule->algorithm - rcoll_algorithm_at(RCOLL_BARRIER, 0)));
+        hash = rcoll_mix(rcoll_mix(hash, rule->fewest_ranks),
+                         (uint64_t)(rule->algorithm - rcoll_algorithm_at(RCOLL_BARRIER, 0)));
     }
     return hash;
 }
