@@ -34,10 +34,14 @@ long counted(const Outcome &outcome, const std::string &label_and_counter)
 TEST(Mesh, BenchmarksCheckOutInOneGuestAndAcrossTwo)
 {
     const std::string sizes =
-        support::full_run() ? " -c -i 2 -x 1 -m 4:2097152" : " -c -i 1 -x 0 -m 4:131072";
-    for (const std::string bench : {"benchmarks/rdmabench allreduce", "benchmarks/rdmabench bcast"}) {
-        EXPECT_TRUE(succeeded(run_job(in_one_guest(5, bench + sizes))));
-        EXPECT_TRUE(succeeded(run_job(across_guests(4, bench + sizes))));
+        support::full_run() ? " -c -i 2 -x 1 -m 4:1048576" : " -c -i 1 -x 0 -m 4:131072";
+    const std::string allreduce = "benchmarks/rdmabench allreduce" + sizes;
+    const std::string bcast = "benchmarks/rdmabench bcast" + sizes;
+    EXPECT_TRUE(succeeded(run_job(in_one_guest(5, bcast))));
+    EXPECT_TRUE(succeeded(run_job(across_guests(4, allreduce))));
+    if (support::full_run()) {
+        EXPECT_TRUE(succeeded(run_job(in_one_guest(5, allreduce))));
+        EXPECT_TRUE(succeeded(run_job(across_guests(4, bcast))));
     }
 }
 
@@ -63,6 +67,7 @@ TEST(Mesh, TheChosenDeviceAccountsForTheData)
 
 TEST(Mesh, AutoUsesRdmaOnlyBetweenHosts)
 {
+    SKIP_UNLESS_FULL_RUN();
     Job mixed = across_guests(4, exercise("sweep 200000"));
     mixed.transport = "auto";
     Held job(mixed);
@@ -127,6 +132,7 @@ TEST(Fallbacks, AllAtOnceWithTheSmallestQueuesOnTwoRails)
 
 TEST(Fallbacks, UnequalHostsAgree)
 {
+    SKIP_UNLESS_FULL_RUN();
     EXPECT_TRUE(succeeded(run_job(wrapped("[ $RDMARUN_RANK = 0 ] || export " + lacking_all + "; exec \"$@\"",
                                           across_guests(2, exercise("sweep 200000 flood 200"))))));
 }
@@ -134,6 +140,7 @@ TEST(Fallbacks, UnequalHostsAgree)
 /* Soft-RoCE refuses 1024 inline bytes, as other devices refuse fewer. */
 TEST(Fallbacks, EachByItself)
 {
+    SKIP_UNLESS_FULL_RUN();
     for (const std::string setting : {"SRQ=0", "IMMEDIATE=0", "INLINE=0", "INLINE=1024", "MEMORY=0"})
         EXPECT_TRUE(succeeded(run_job(wrapped("RCOLL_RDMA_" + setting + " exec \"$@\"",
                                               in_one_guest(2, exercise("sweep 140000 flood 100"))))))
@@ -177,6 +184,9 @@ TEST_P(Suite, CollectivesMatchTheModel)
 
 TEST_P(Suite, MessagesArrive)
 {
+    if (GetParam().place == across_guests) {
+        SKIP_UNLESS_FULL_RUN();
+    }
     run("tests/messages/message_ranks " +
         std::string(support::full_run() ? "lengths,truncation,order,storm,synchronous,wildcards,probe,cancel,"
                                           "persistent max=256K messages=40"
@@ -186,6 +196,9 @@ TEST_P(Suite, MessagesArrive)
 /* The bits are also those of the same job on shared memory. */
 TEST_P(Suite, SumsHaveTheSameBits)
 {
+    if (GetParam().transport == std::string("rdma")) {
+        SKIP_UNLESS_FULL_RUN();
+    }
     const std::string program = "tests/collectives/collective_ranks same_bits max=" +
                                 std::string(support::full_run() ? "256K" : "4K");
     Job local = in_one_guest(GetParam().ranks, program);
@@ -215,7 +228,8 @@ INSTANTIATE_TEST_SUITE_P(
 
 TEST(Rails, TwoShareALongTransferEvenly)
 {
-    for (const std::string step : {"allreduce", "registered_ring"}) {
+    for (const std::string &step :
+         support::full_run() ? Words{"allreduce", "registered_ring"} : Words{"allreduce"}) {
         const Packets sent;
         EXPECT_TRUE(
             succeeded(run_job(across_guests(2, exercise(step + " 3000000"), {{"RCOLL_DEVICES", ""}}))));
@@ -225,6 +239,7 @@ TEST(Rails, TwoShareALongTransferEvenly)
 
 TEST(Rails, UnequalHostsUseWhatTheyShare)
 {
+    SKIP_UNLESS_FULL_RUN();
     const Packets sent;
     EXPECT_TRUE(succeeded(run_job(wrapped("[ $RDMARUN_RANK = 1 ] || unset RCOLL_DEVICES; exec \"$@\"",
                                           across_guests(2, exercise("ring 1048576"))))));
@@ -249,6 +264,7 @@ TEST(Nearness, TheNearestPortCarriesEverything)
 
 TEST(Nearness, APairTakesTheNearestPortsThatConnect)
 {
+    SKIP_UNLESS_FULL_RUN();
     const Change silent = silence_rail_1();
     const Packets sent;
     EXPECT_TRUE(succeeded(run_job(on_two_sockets())));

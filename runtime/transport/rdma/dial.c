@@ -176,7 +176,8 @@ static int take_step(struct rdma_dial *dial, const struct rdma_cm_event *event)
         if (rcoll_rdma_decode_refusal(answer->private_data, answer->private_data_len, &refusal))
             return rcoll_fail(RCOLL_ERR_PEER, "it refused: %s", refusal.words);
         return rcoll_fail(RCOLL_ERR_PEER,
-                          "its host refused (status %d): the rank has ended, or another host has its address",
+                          "its host refused (status %d): there is no route back, another host has the "
+                          "address, or the rank has ended; " CHECK_NETWORK,
                           event->status);
     default:
         dial->worth_repeating = true;
