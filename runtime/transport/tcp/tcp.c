@@ -1,6 +1,7 @@
 /* Frames over one TCP connection a pair. A short message is one write, and long data is read straight
  * into its receive buffer. Both ends must have the same byte order. */
 #include "runtime/base/clock.h"
+#include "runtime/base/copy.h"
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
@@ -19,6 +20,7 @@ enum {
     FRAGMENT_BYTES = 512 << 10,
     BOUNCE_BYTES = 128 << 10,
     GLANCE_BYTES = 8 << 10, /* read with a frame, before it is known where its data belongs */
+    JOINED_BYTES = 2 << 10,
     EVENTS = 32,
 };
 
@@ -96,6 +98,25 @@ static void lose(struct connection *connection, int error)
 
 /* ---- Sending ---- */
 
+static ssize_t write_rest(const struct connection *connection)
+{
+    const struct rcoll_frame *frame = &connection->writing;
+    size_t written = connection->written;
+    /* Copying a short message costs less than making the kernel gather it. */
+    if (frame->bytes <= JOINED_BYTES) {
+        char joined[sizeof *frame + JOINED_BYTES];
+        memcpy(joined, frame, sizeof *frame);
+        rcoll_copy(joined + sizeof *frame, connection->writing_data, frame->bytes);
+        return send(connection->socket, joined + written, sizeof *frame + frame->bytes - written,
+                    MSG_NOSIGNAL);
+    }
+    size_t of_frame = rcoll_min(written, sizeof *frame);
+    size_t of_data = written - of_frame;
+    struct iovec parts[2] = {{(char *)frame + of_frame, sizeof *frame - of_frame},
+                             {(char *)connection->writing_data + of_data, frame->bytes - of_data}};
+    return sendmsg(connection->socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL);
+}
+
 /* Returns whether the socket took anything. */
 static bool write_frame(struct connection *connection)
 {
@@ -106,13 +127,7 @@ static bool write_frame(struct connection *connection)
         if (rcoll_frame_has_data(frame->kind))
             frame->bytes = (uint32_t)rcoll_min(frame->length, FRAGMENT_BYTES);
     }
-    size_t of_frame = rcoll_min(connection->written, sizeof *frame);
-    size_t of_data = connection->written - of_frame;
-    struct iovec parts[2] = {{(char *)frame + of_frame, sizeof *frame - of_frame}};
-    if (frame->bytes)
-        parts[1] = (struct iovec){(char *)connection->writing_data + of_data, frame->bytes - of_data};
-    ssize_t taken =
-        sendmsg(connection->socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL);
+    ssize_t taken = write_rest(connection);
     if (taken < 0) {
         if (errno != EAGAIN && errno != EINTR && !connection->error) {
             connection->error = errno;
