@@ -58,10 +58,10 @@ static void size_rounds(struct rcoll_pass *pass, const struct rcoll_board *board
     bool everyone = exchange->writers.size == board->members && exchange->readers.size == board->members;
     pass->hears_all = exchange->writers.size == board->members && exchange->readers.me != RCOLL_OUTSIDE;
     pass->trades = everyone && (exchange->personal || board->members == 2) &&
-                   exchange->longest >= SHORTEST_TRADE && !board->crowded;
+                   exchange->longest >= SHORTEST_TRADE && !rcoll_job.crowded;
     if (pass->trades)
         most = rcoll_board_tray_bytes(board);
-    else if (!everyone && !board->crowded)
+    else if (!everyone && !rcoll_job.crowded)
         most = rcoll_min(
             most, rcoll_max(SHORTEST_ROUND, exchange->longest / ROUNDS_WANTED / RCOLL_LINE * RCOLL_LINE));
     pass->round_bytes = rcoll_min(most, rcoll_round_up(exchange->longest, 8));
@@ -324,7 +324,7 @@ static __attribute__((noinline)) bool run_rounds(const struct rcoll_run *run, co
     struct rcoll_board *board = run->comm->board;
     /* Writing ahead hides the others' delays. With a CPU each, a little is enough, and is all that trays
      * allow. */
-    size_t ahead = board->crowded ? RCOLL_BOARD_SLOTS - 1 : RCOLL_BOARD_TRAYS;
+    size_t ahead = rcoll_job.crowded ? RCOLL_BOARD_SLOTS - 1 : RCOLL_BOARD_TRAYS;
     size_t published = pass->writes ? 0 : pass->rounds;
     for (size_t index = 0; index < pass->rounds; index++) {
         for (; published < pass->rounds && published < index + ahead; published++)

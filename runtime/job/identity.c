@@ -149,9 +149,10 @@ static int find_host(const struct rcoll_card *cards, int rank)
     return rank;
 }
 
+/* As the host's lowest rank sees it, since ranks that share memory must agree on crowding. */
 static void survey_machine(const struct rcoll_card *cards)
 {
-    const struct identity *me = cards[rcoll_job.rank].data;
+    const struct identity *me = cards[rcoll_job.members[rcoll_job.rank].host].data;
     cpu_set_t usable = me->cpus;
     int neighbours = 0;
     int on_my_cpus = 0;

@@ -8,8 +8,10 @@ static size_t users_offset, desks_offset, desk_bytes, slot_bytes;
 
 void rcoll_boards_reserve(void)
 {
-    /* Small enough to stay in cache, yet with a worthwhile share for each of many readers. */
-    slot_bytes = rcoll_max(32 * RCOLL_KIB, (size_t)rcoll_segment.seats * RCOLL_KIB);
+    /* Small enough to stay in cache, yet with a worthwhile share for each of many readers. Crowded
+     * ranks lose their cache at every switch, and do better to switch less often. */
+    slot_bytes =
+        rcoll_max((rcoll_job.crowded ? 128 : 32) * RCOLL_KIB, (size_t)rcoll_segment.seats * RCOLL_KIB);
     desk_bytes = rcoll_round_up(sizeof(struct rcoll_desk) +
                                     (RCOLL_BOARD_SLOTS + RCOLL_BOARD_TRAYS) * (slot_bytes + RCOLL_APART),
                                 RCOLL_PAGE);
@@ -53,7 +55,7 @@ struct rcoll_board *rcoll_board_join(int index, const int *world_ranks, int size
         return NULL;
     board->index = index;
     board->size = size;
-    board->crowded = *rcoll_segment.crowded;
+
     board->slot_bytes = slot_bytes;
     board->free_until = RCOLL_BOARD_SLOTS;
     board->seats = (uint64_t *)((char *)board->desks + desks);

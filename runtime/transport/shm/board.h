@@ -28,7 +28,7 @@ struct rcoll_board {
     uint64_t turn;     /* the latest that this rank has finished */
     uint64_t free_until;
     uint64_t trades; /* turns so far that used the trays */
-    bool crowded;    /* as the host's leader sees it, so that all members agree */
+
     uint64_t *seats; /* a bitmap of the members */
     struct rcoll_desk *mine;
     struct rcoll_desk *desks[]; /* by rank in the communicator; NULL on other hosts */

@@ -43,7 +43,7 @@ int rcoll_segment_survey(void)
     }
     segment->seat = segment->seat_of[rcoll_job.rank];
     segment->words = (int)rcoll_divide_up((size_t)segment->seats, RCOLL_WORD_BITS);
-    rcoll_segment_reserve((size_t)segment->words * sizeof *segment->sleepers + sizeof *segment->crowded);
+    rcoll_segment_reserve((size_t)segment->words * sizeof *segment->sleepers);
     return RCOLL_OK;
 }
 
@@ -87,9 +87,7 @@ static int take_seat(void)
     madvise(base, segment->bytes, MADV_DONTDUMP);
     segment->base = base;
     segment->sleepers = base;
-    segment->crowded = (bool *)(segment->sleepers + segment->words);
-    if (segment->seat == 0)
-        *segment->crowded = rcoll_job.crowded;
+
     return RCOLL_OK;
 }
 

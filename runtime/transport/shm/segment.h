@@ -23,7 +23,6 @@ struct rcoll_segment {
     char *base;
     size_t bytes;
     _Atomic uint64_t *sleepers;
-    bool *crowded; /* written by the leader before anyone else has the memory */
 };
 
 extern struct rcoll_segment rcoll_segment;
