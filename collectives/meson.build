@@ -1,5 +1,8 @@
 subdir('reduce')
 
+# The launcher compiles these too, to put the ranks' records into words.
+view_sources = files('../runtime/job/status.c', 'plan/call.c', 'reduce/types.c', 'watch/view.c', 'watch/words.c')
+
 collectives_sources = reduce_sources + files(
   'algorithms/binomial.c',
   'algorithms/bruck.c',

@@ -41,6 +41,7 @@ void rcoll_job_encode(const struct job *job, struct evbuffer *out)
     rcoll_put_number(out, job->grace_ms);
     rcoll_put_number(out, job->terminal);
     rcoll_put_number(out, job->one_output);
+    rcoll_put_number(out, job->traced);
     put_strings(out, &job->hosts);
     rcoll_put_number(out, job->program_count);
     for (const struct program *p = job->programs; p < job->programs + job->program_count; p++) {
@@ -61,6 +62,7 @@ int rcoll_job_decode(const char *data, size_t length, struct job *job)
     job->grace_ms = rcoll_take_number(&reader, 0, JOB_MOST_GRACE_MS);
     job->terminal = rcoll_take_number(&reader, 0, 1);
     job->one_output = rcoll_take_number(&reader, 0, 1);
+    job->traced = rcoll_take_number(&reader, 0, 1);
     take_strings(&reader, 1, &job->hosts);
     job->program_count = rcoll_take_number(&reader, 1, JOB_MOST_RANKS);
     job->programs = rcoll_zeroed((size_t)job->program_count, sizeof *job->programs);

@@ -26,6 +26,7 @@ struct job {
     int grace_ms;
     bool terminal;   /* the front end's output is a terminal */
     bool one_output; /* its output and its errors lead to the same place */
+    bool traced;
 };
 
 /* The index of a rank's program. */

@@ -9,9 +9,10 @@ rdma_core_version = verbs_version.length() > 3 ? verbs_version[2] + '.' + verbs_
 
 rdmarun = executable('rdmarun', launcher_parser_sources,
   'main.c', 'binding.c', 'channel.c', 'process.c',
-  'agent/agent.c', 'agent/keeper.c', 'agent/ranks.c', 'agent/server.c', 'agent/streams.c', 'agent/upcalls.c',
+  'agent/agent.c', 'agent/keeper.c', 'agent/ranks.c', 'agent/records.c', 'agent/server.c', 'agent/streams.c',
+  'agent/upcalls.c',
   'front/fences.c', 'front/front.c', 'front/input.c', 'front/links.c', 'front/options.c', 'front/output.c',
-  'front/placement.c',
+  'front/placement.c', 'front/status.c', 'front/summary.c', 'front/timeline.c', view_sources,
   # A callback takes the parameters that libevent or PMIx gives it, and seldom needs them all.
   c_args: ['-DRDMA_CORE_VERSION="@0@"'.format(rdma_core_version), '-Wno-unused-parameter'],
   include_directories: internal_includes,

@@ -26,6 +26,7 @@ enum message_type {
     MESSAGE_SIGNAL,       /* code: a signal for every rank */
     MESSAGE_STOP,         /* code: the same, and SIGKILL follows after the grace period */
     MESSAGE_FENCE_DONE,   /* code: request; data: what all hosts brought */
+    MESSAGE_SURVEY,       /* asks for every rank's record */
 
     /* To the front end. */
     MESSAGE_OUTPUT,      /* rank; code: stream; data */
@@ -35,6 +36,9 @@ enum message_type {
     MESSAGE_ENDED,       /* rank; code: status or minus signal; detail: ENDED_; data: why it never ran */
     MESSAGE_FENCE,       /* code: request; detail: how many ranks, 0 for all; data: they, then a share */
     MESSAGE_FAILED,      /* code: status; data: why the agent cannot go on */
+    MESSAGE_STALL,       /* a rank has waited too long */
+    MESSAGE_RECORD,      /* rank; data: its status record, as it lies in memory */
+    MESSAGE_TRACE,       /* rank; data: its trace, likewise */
     MESSAGE_DONE,        /* its last: no process of the job is left on the host */
 
     /* From agent to agent, through the front end. */
@@ -49,7 +53,8 @@ enum stream { STREAM_OUT, STREAM_ERROR, STREAMS };
 enum {
     ENDED_UNFINALIZED = 1, /* no PMIx_Finalize followed its last PMIx_Init */
     ENDED_PROVOKED = 2,    /* it had aborted, or was still alive when told to stop */
-    ENDED_JOIN = 4,        /* added for each PMIx_Init: a script may run several programs in turn */
+    ENDED_BEREAVED = 4,    /* it had lost a peer */
+    ENDED_JOIN = 8,        /* added for each PMIx_Init: a script may run several programs in turn */
 };
 
 struct message {

@@ -2,6 +2,7 @@
 
 #include "launcher/agent/keeper.h"
 #include "launcher/agent/ranks.h"
+#include "launcher/agent/records.h"
 #include "launcher/agent/server.h"
 #include "launcher/agent/streams.h"
 #include "launcher/binding.h"
@@ -17,7 +18,7 @@
 enum {
     /* How long a rank's children, such as a tee, may go on writing after the last rank has ended. */
     LINGER_MS = 1000,
-    DESCRIPTORS_PER_RANK = 3,
+    DESCRIPTORS_PER_RANK = 4,
     DESCRIPTORS_BESIDES = 32,
 };
 
@@ -100,6 +101,7 @@ static int start_job(void)
     rc = rcoll_server_start(topology);
     if (rc == RCOLL_OK)
         rc = rcoll_ranks_start(cpus);
+    rcoll_records_watch();
     rcoll_binding_free(cpus, agent->rank_count);
     return rc;
 }
@@ -127,6 +129,7 @@ static bool on_message(void *owner, const struct message *message)
     case MESSAGE_OUTPUT_TAKEN: return rcoll_streams_taken(message->code, message->detail);
     case MESSAGE_SIGNAL: rcoll_ranks_signal(message->code); return true;
     case MESSAGE_STOP: stop(message->code); return true;
+    case MESSAGE_SURVEY: rcoll_records_send(); return true;
     case MESSAGE_LOOKUP: return rcoll_server_lookup(message);
     case MESSAGE_FENCE_DONE:
     case MESSAGE_FOUND: return rcoll_server_answer(message);

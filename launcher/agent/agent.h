@@ -15,6 +15,8 @@ struct rank {
     pid_t pid;        /* 0 unless it is running */
     atomic_int marks; /* ENDED_ bits; the PMIx thread adds some */
     bool aborted;
+    int record;            /* the file of its status record, or -1 */
+    int64_t reported_wait; /* when the latest wait that was reported as a stall began */
 };
 
 struct agent {

@@ -2,6 +2,7 @@
 
 #include "launcher/agent/agent.h"
 #include "launcher/agent/keeper.h"
+#include "launcher/agent/records.h"
 #include "launcher/agent/server.h"
 #include "launcher/agent/streams.h"
 #include "launcher/process.h"
@@ -37,7 +38,7 @@ static void assign_number(struct strings *environment, const char *name, int val
 
 static int build_environment(int index, struct strings *environment)
 {
-    const struct rank *rank = &rcoll_agent.ranks[index];
+    struct rank *rank = &rcoll_agent.ranks[index];
     const struct strings *given = &program_of(rank)->environment;
     for (int i = 0; i < given->count; i++)
         rcoll_strings_add(environment, given->items[i]);
@@ -45,6 +46,7 @@ static int build_environment(int index, struct strings *environment)
     assign_number(environment, "RDMARUN_SIZE", rcoll_agent.job.size);
     assign_number(environment, "RDMARUN_LOCAL_RANK", index);
     assign_number(environment, "RDMARUN_LOCAL_SIZE", rcoll_agent.rank_count);
+    rcoll_records_add(rank, environment);
     return rcoll_server_admit(rank->number, environment);
 }
 
@@ -162,6 +164,7 @@ static void report_end(int index, int status)
     rcoll_agent.running--;
     int code = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
     int marks = rank->marks; /* complete: PMIx marks a rank before it answers that rank's call */
+    marks |= rcoll_records_close(rank) ? ENDED_BEREAVED : 0;
     rcoll_channel_send(&rcoll_agent.front,
                        (struct message){MESSAGE_ENDED, rank->number, code, marks, reason, strlen(reason)});
 }

@@ -4,6 +4,8 @@
 #include "launcher/front/input.h"
 #include "launcher/front/links.h"
 #include "launcher/front/output.h"
+#include "launcher/front/status.h"
+#include "launcher/front/timeline.h"
 #include "launcher/process.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
@@ -95,6 +97,7 @@ static void on_ended(const struct message *end)
 {
     int rank = end->rank;
     const char *host = host_of(rank);
+    enum cause exit_cause = end->detail & ENDED_BEREAVED ? CAUSE_BEREAVED : CAUSE_EXIT;
     if (end->detail & ENDED_PROVOKED)
         return;
     if (end->length > 0)
@@ -104,9 +107,9 @@ static void on_ended(const struct message *end)
         rcoll_front_fail(CAUSE_DEATH, STATUS_SIGNAL - end->code, "rank %d on %s was killed by %s", rank, host,
                          rcoll_signal_words(-end->code));
     else if (end->code > 0)
-        rcoll_front_fail(CAUSE_EXIT, end->code, "rank %d on %s exited with status %d", rank, host, end->code);
+        rcoll_front_fail(exit_cause, end->code, "rank %d on %s exited with status %d", rank, host, end->code);
     else if (end->detail & ENDED_UNFINALIZED)
-        rcoll_front_fail(CAUSE_EXIT, STATUS_FAILED, "rank %d on %s exited without finalizing", rank, host);
+        rcoll_front_fail(exit_cause, STATUS_FAILED, "rank %d on %s exited without finalizing", rank, host);
 
     if (end->detail / ENDED_JOIN < behind.joins) {
         behind.rank = rank;
@@ -132,6 +135,8 @@ static bool on_rank_message(struct link *link, const struct message *message)
     case MESSAGE_OUTPUT: return rcoll_output_take(link, message);
     case MESSAGE_ABORT: on_abort(message); return true;
     case MESSAGE_JOINED: on_joined(message); return true;
+    case MESSAGE_RECORD: return rcoll_status_take(message);
+    case MESSAGE_TRACE: return rcoll_timeline_take(message);
     case MESSAGE_ENDED:
         if (message->code < -SIGRTMAX || message->code > 0xFF)
             return false;
@@ -153,6 +158,7 @@ bool rcoll_front_on_message(struct link *link, const struct message *message)
         return false;
     switch (message->type) {
     case MESSAGE_INPUT_TAKEN: return rcoll_input_taken(message->detail);
+    case MESSAGE_STALL: rcoll_status_on_stall(); return true;
     case MESSAGE_FENCE: return rcoll_fences_enter(link->host, message);
     case MESSAGE_LOOKUP: {
         struct channel *holder = &rcoll_front.links[job->host_of[message->rank]].channel;
@@ -211,6 +217,7 @@ void rcoll_front_advance(void)
     if (!finished)
         return;
 
+    rcoll_timeline_finish();
     if (interruption && !evtimer_pending(last_output_timer, NULL))
         rcoll_timer_set(last_output_timer, LAST_OUTPUT_MS);
     if (rcoll_output_idle())
@@ -275,12 +282,14 @@ void rcoll_front_run(struct options *options)
     struct job *job = &options->job;
     job->terminal = isatty(STDOUT_FILENO);
     job->one_output = rcoll_output_is_one();
-    if (rcoll_reserve_descriptors(3 * job->hosts.count + 12) < 0)
+    if (rcoll_reserve_descriptors(3 * job->hosts.count + 14) < 0)
         rcoll_die(STATUS_FAILED, "%s", rcoll_error_message());
     rcoll_front = (struct front){.options = options, .job = job, .loop = rcoll_loop_new()};
     cut_off_timer = rcoll_need(evtimer_new(rcoll_front.loop, on_cut_off, NULL));
     last_output_timer = rcoll_need(evtimer_new(rcoll_front.loop, on_last_output_over, NULL));
 
+    if (options->trace)
+        rcoll_timeline_open(options->trace);
     rcoll_links_start();
     signal(SIGPIPE, SIG_IGN);
     watch_unless_ignored(SIGHUP, on_stop_signal);
@@ -290,6 +299,7 @@ void rcoll_front_run(struct options *options)
     watch_unless_ignored(SIGUSR2, on_passed_signal);
     watch_unless_ignored(SIGTSTP, on_suspend);
     rcoll_output_start();
+    rcoll_status_start();
     event_base_dispatch(rcoll_front.loop);
     rcoll_die(STATUS_FAILED, "the event loop failed: %m");
 }

@@ -21,7 +21,7 @@ struct link {
 };
 
 /* A cause displaces one of a lower kind, since ranks that see a peer die may be heard of before it. */
-enum cause { CAUSE_NONE, CAUSE_ABORT, CAUSE_EXIT, CAUSE_DEATH, CAUSE_OUTSIDE };
+enum cause { CAUSE_NONE, CAUSE_BEREAVED, CAUSE_ABORT, CAUSE_EXIT, CAUSE_DEATH, CAUSE_OUTSIDE };
 
 struct front {
     const struct options *options;

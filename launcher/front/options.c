@@ -1,5 +1,6 @@
 #include "launcher/front/options.h"
 
+#include "launcher/front/status.h"
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
@@ -146,6 +147,15 @@ static void set_dry_run(struct parser *p)
 {
     p->options->dry_run = true;
 }
+static void set_trace(struct parser *p)
+{
+    p->options->trace = p->value;
+    p->options->job.traced = true;
+}
+static void show_status(struct parser *p)
+{
+    rcoll_status_show_jobs();
+}
 static void set_show_settings(struct parser *p)
 {
     p->show_settings = true;
@@ -212,6 +222,8 @@ static const struct option table[] = {
     {"stall-after", "SECONDS", set_setting, "name the ranks that keep a call waiting this long",
      "RCOLL_STALL_AFTER"},
     {"timeout", "SECONDS", set_setting, "fail a call that waits this long", "RCOLL_TIMEOUT"},
+    {"status", NULL, show_status, "show who waits for whom in your running jobs", NULL},
+    {"trace", "FILE", set_trace, "write a timeline of all calls, for Perfetto", NULL},
     {"settings", NULL, set_show_settings, "list the RCOLL_ variables and their values", NULL},
     {"version|V", NULL, show_version, "show the versions of rcoll and its libraries", NULL},
     {"help|h", NULL, show_help, "show this help", NULL},

@@ -12,6 +12,7 @@ struct options {
     enum mapping mapping;
     int ranks_per_host; /* 0 if not given */
     const char *rsh;    /* NULL if not given */
+    const char *trace;  /* likewise */
     int start_timeout_ms;
     bool use_srun, tag_output, dry_run;
 };

@@ -46,7 +46,7 @@ TEST_F(Ssh, RanksGetTheSameEnvironmentFolderAndArguments)
         mkdir -p "$ODD"; trap 'rmdir "$ODD"' EXIT
         rdmarun --start-timeout 150 -H node0,node1 -wdir "$ODD" -x "GIVEN=$ODD" --tag-output bash -c '
             [[ $1 == "$ODD" && $2 == "" && $# == 2 && $GIVEN == "$ODD" && $(pwd -P) == */"$ODD" ]] || exit
-            uname -n; env -0 | grep -avzE "^(PMIX_|RDMARUN_RANK)" | tr "\n\0" "~ "; echo' \
+            uname -n; env -0 | grep -avzE "^(PMIX_|RDMARUN_R)" | tr "\n\0" "~ "; echo' \
             - "$ODD" "" | sort -s -k1,1)sh"));
     job.environment["ODD"] = odd;
     Outcome outcome = support::run(job);

@@ -1,0 +1,12 @@
+/* Shows who waits for whom: in a stall, on SIGUSR1, and to "rdmarun --status". */
+#pragma once
+
+#include "launcher/wire.h"
+
+void rcoll_status_start(void);
+void rcoll_status_on_stall(void);
+/* Returns false if the message makes no sense. */
+bool rcoll_status_take(const struct message *record);
+
+/* Shows the user's jobs whose rdmarun runs on this host, and exits. */
+__attribute__((noreturn)) void rcoll_status_show_jobs(void);

@@ -1,0 +1,126 @@
+/* What a trace says about where the time went. */
+#include "launcher/front/timeline.h"
+
+#include "collectives/watch/words.h"
+#include "launcher/front/front.h"
+#include "runtime/base/array.h"
+#include "runtime/base/clock.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MOST_NAMES = 80, MOST_LATECOMERS = 5 };
+
+struct total {
+    struct rcoll_words name;
+    int rank;
+    uint64_t count;
+    int64_t time;
+};
+
+struct sighting {
+    const struct rcoll_event *event;
+    int rank;
+};
+
+static int longest_first(const void *first, const void *second)
+{
+    const struct total *a = first;
+    const struct total *b = second;
+    return (a->time < b->time) - (a->time > b->time);
+}
+
+/* A request costs its rank only the time that it is waited for. */
+static void print_times(const struct timeline *timelines, FILE *stream)
+{
+    struct total totals[MOST_NAMES] = {0};
+    size_t names = 0;
+    for (const struct timeline *line = timelines; line < timelines + rcoll_front.job->size; line++)
+        for (size_t i = 0; i < line->count; i++) {
+            const struct rcoll_event *event = &line->trace->events[i];
+            struct rcoll_words name = rcoll_act_name(&event->act);
+            size_t at = 0;
+            while (at < names && strcmp(totals[at].name.text, name.text) != 0)
+                at++;
+            if (at == MOST_NAMES)
+                continue;
+            names += at == names;
+            totals[at].name = name;
+            totals[at].count += event->manner != RCOLL_AWAITED;
+            totals[at].time += event->manner != RCOLL_STARTED ? event->end - event->begin : 0;
+        }
+    qsort(totals, names, sizeof *totals, longest_first);
+    fprintf(stream, "\n  %-22s %10s %12s %12s", "summed over ranks", "calls", "seconds", "mean us");
+    for (const struct total *total = totals; total < totals + names; total++)
+        fprintf(stream, "\n  %-22s %10" PRIu64 " %12.6f %12.2f", total->name.text, total->count,
+                (double)total->time / RCOLL_SECOND,
+                (double)total->time / RCOLL_MICROSECOND / (double)(total->count ? total->count : 1));
+}
+
+static int by_call(const void *first, const void *second)
+{
+    const struct rcoll_act *a = &((const struct sighting *)first)->event->act;
+    const struct rcoll_act *b = &((const struct sighting *)second)->event->act;
+    if (a->context != b->context)
+        return a->context < b->context ? -1 : 1;
+    return (a->number > b->number) - (a->number < b->number);
+}
+
+/* The last rank to begin a call is charged with the time that the others had spent in it by then. */
+static void charge(const struct sighting *call, const struct sighting *end, struct total *charges)
+{
+    const struct sighting *last = NULL;
+    for (const struct sighting *each = call; each < end; each++)
+        if (each->event->manner != RCOLL_AWAITED && (!last || each->event->begin > last->event->begin))
+            last = each;
+    if (!last)
+        return;
+    charges[last->rank].count++;
+    for (const struct sighting *each = call; each < end; each++) {
+        int64_t until = each->event->end < last->event->begin ? each->event->end : last->event->begin;
+        if (each->event->manner != RCOLL_STARTED && until > each->event->begin)
+            charges[last->rank].time += until - each->event->begin;
+    }
+}
+
+static void print_latecomers(const struct timeline *timelines, FILE *stream)
+{
+    const struct job *job = rcoll_front.job;
+    struct total *charges = rcoll_zeroed((size_t)job->size, sizeof *charges);
+    struct sighting *sightings = NULL;
+    size_t count = 0;
+    for (int rank = 0; rank < job->size; rank++) {
+        charges[rank].rank = rank;
+        for (size_t i = 0; i < timelines[rank].count; i++) {
+            const struct rcoll_event *event = &timelines[rank].trace->events[i];
+            if (!rcoll_act_is_numbered(&event->act) || event->act.context == RCOLL_SELF_CONTEXT)
+                continue;
+            sightings = rcoll_need(rcoll_grown(sightings, count, sizeof *sightings));
+            sightings[count++] = (struct sighting){event, rank};
+        }
+    }
+    if (count)
+        qsort(sightings, count, sizeof *sightings, by_call);
+    uint64_t calls = 0;
+    for (size_t first = 0, end = 0; first < count; first = end, calls++) {
+        while (end < count && by_call(&sightings[first], &sightings[end]) == 0)
+            end++;
+        charge(sightings + first, sightings + end, charges);
+    }
+
+    qsort(charges, (size_t)job->size, sizeof *charges, longest_first);
+    for (int i = 0; i < job->size && i < MOST_LATECOMERS && charges[i].time > 0; i++)
+        fprintf(stream,
+                "\n  rank %d on %s kept the others waiting for %.6f s, and came last to %" PRIu64
+                " of %" PRIu64 " collectives",
+                charges[i].rank, job->hosts.items[job->host_of[charges[i].rank]],
+                (double)charges[i].time / RCOLL_SECOND, charges[i].count, calls);
+    free(sightings);
+    free(charges);
+}
+
+void rcoll_timeline_summarize(const struct timeline *timelines, FILE *stream)
+{
+    print_times(timelines, stream);
+    print_latecomers(timelines, stream);
+}

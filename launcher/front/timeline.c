@@ -1,0 +1,142 @@
+#include "launcher/front/timeline.h"
+
+#include "collectives/watch/words.h"
+#include "launcher/front/output.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *file_name;
+static FILE *file;
+static struct timeline *timelines;
+
+void rcoll_timeline_open(const char *path)
+{
+    file_name = path;
+    file = fopen(path, "we");
+    if (!file)
+        rcoll_die(STATUS_USAGE, "--trace: cannot write to '%s': %m", path);
+    timelines = rcoll_zeroed((size_t)rcoll_front.job->size, sizeof *timelines);
+}
+
+bool rcoll_timeline_take(const struct message *trace)
+{
+    if (!file || trace->length < sizeof(struct rcoll_trace) || timelines[trace->rank].trace)
+        return false;
+    timelines[trace->rank] =
+        (struct timeline){memcpy(rcoll_zeroed(trace->length, 1), trace->data, trace->length),
+                          (trace->length - sizeof(struct rcoll_trace)) / sizeof(struct rcoll_event)};
+    return true;
+}
+
+/* Clocks drift, so the offset is interpolated if the job lived to take a second reading. */
+static int64_t on_common_clock(int64_t time, const struct rcoll_reading readings[2])
+{
+    double drift = readings[1].at > readings[0].at ? (double)(readings[1].offset - readings[0].offset) /
+                                                         (double)(readings[1].at - readings[0].at)
+                                                   : 0;
+    return time + readings[0].offset + (int64_t)(drift * (double)(time - readings[0].at));
+}
+
+/* Returns the earliest time, and ends the calls that never did at the latest. */
+static int64_t align(int size)
+{
+    int64_t first = INT64_MAX;
+    int64_t last = INT64_MIN;
+    for (struct timeline *line = timelines; line < timelines + size; line++) {
+        int64_t host = line->count ? line->trace->host : -1;
+        if (host < 0 || host >= size || !timelines[host].trace) {
+            line->count = 0;
+            continue;
+        }
+        const struct rcoll_reading *readings = timelines[host].trace->readings;
+        for (size_t i = 0; i < line->count; i++) {
+            struct rcoll_event *event = &line->trace->events[i];
+            /* Its rank was killed in the middle of noting it. */
+            if (event->begin == 0) {
+                line->count = i;
+                break;
+            }
+            event->begin = on_common_clock(event->begin, readings);
+            event->end = event->end ? on_common_clock(event->end, readings) : 0;
+            first = event->begin < first ? event->begin : first;
+            last = event->begin > last ? event->begin : last;
+            last = event->end > last ? event->end : last;
+        }
+    }
+    for (struct timeline *line = timelines; line < timelines + size; line++)
+        for (size_t i = 0; i < line->count; i++)
+            if (line->trace->events[i].end == 0)
+                line->trace->events[i].end = last;
+    return first;
+}
+
+static void write_event(const struct rcoll_event *event, int rank, size_t index, int64_t origin)
+{
+    struct rcoll_words name = rcoll_act_name(&event->act);
+    double begin = (double)(event->begin - origin) / 1000;
+    double end = (double)(event->end - origin) / 1000;
+    /* Requests overlap freely, so they get tracks of their own. */
+    if (event->manner == RCOLL_STARTED)
+        fprintf(file, ",\n{\"ph\":\"b\",\"cat\":\"request\",\"id\":\"%d.%zu\"", rank, index);
+    else
+        fprintf(file, ",\n{\"ph\":\"X\",\"dur\":%.3f", end - begin);
+    fprintf(file, ",\"ts\":%.3f,\"pid\":%d,\"tid\":%d,\"name\":\"%s%s\",\"args\":{\"call\":\"%s\"}}", begin,
+            rank + 1, event->thread, event->manner == RCOLL_AWAITED ? "wait for " : "", name.text,
+            rcoll_act_words(&event->act).text);
+    if (event->manner == RCOLL_STARTED)
+        fprintf(file,
+                ",\n{\"ph\":\"e\",\"cat\":\"request\",\"id\":\"%d.%zu\",\"ts\":%.3f,\"pid\":%d,\"tid\":%d,"
+                "\"name\":\"%s\"}",
+                rank, index, end, rank + 1, event->thread, name.text);
+}
+
+/* A rank is a process there, numbered from 1 since 0 stands for the kernel. */
+static void write_events(const struct job *job, int64_t origin)
+{
+    fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[", file);
+    for (int rank = 0; rank < job->size; rank++) {
+        const char *host = job->hosts.items[job->host_of[rank]];
+        fprintf(
+            file,
+            "%s\n{\"ph\":\"M\",\"pid\":%d,\"name\":\"process_name\",\"args\":{\"name\":\"rank %d on %.*s\"}}",
+            rank ? "," : "", rank + 1, rank, (int)strcspn(host, "\"\\"), host);
+        for (size_t i = 0; i < timelines[rank].count; i++)
+            write_event(&timelines[rank].trace->events[i], rank, i, origin);
+    }
+    fputs("\n]}\n", file);
+}
+
+void rcoll_timeline_finish(void)
+{
+    const struct job *job = rcoll_front.job;
+    if (!file)
+        return;
+    write_events(job, align(job->size));
+    bool written = !ferror(file);
+    written &= fclose(file) == 0;
+    file = NULL;
+    if (!written) {
+        rcoll_front_fail(CAUSE_OUTSIDE, STATUS_FAILED, "--trace: cannot write to '%s': %m", file_name);
+        return;
+    }
+
+    char *text;
+    size_t length;
+    FILE *stream = rcoll_need(open_memstream(&text, &length));
+    uint64_t kept = 0;
+    uint64_t dropped = 0;
+    for (const struct timeline *line = timelines; line < timelines + job->size; line++) {
+        kept += line->count;
+        dropped += line->count == RCOLL_TRACE_EVENTS ? line->trace->count - line->count : 0;
+    }
+    fprintf(stream, "wrote %" PRIu64 " events to %s", kept, file_name);
+    if (dropped)
+        fprintf(stream, ", but not the last %" PRIu64 ": a rank has room for %d", dropped,
+                RCOLL_TRACE_EVENTS);
+    rcoll_timeline_summarize(timelines, stream);
+    fclose(stream);
+    rcoll_output_say(text);
+    free(text);
+}
