@@ -85,6 +85,8 @@ void rcoll_op_free(rcoll_op *op);
 typedef struct rcoll_comm rcoll_comm;
 
 int rcoll_init(void);
+/* Waits for every rank to call it. Also returns a failure that no other call has, such as a mismatch
+ * among ranks that only sent. */
 int rcoll_finalize(void);
 /* Ends every rank. The launcher exits with `status`, or with 1 if its low byte is 0. */
 __attribute__((noreturn)) void rcoll_abort(int status);

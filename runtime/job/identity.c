@@ -15,9 +15,10 @@
 
 enum { SETTINGS_BYTES = 2048 };
 
-/* The protocol number stays first in every version, so that any two can refuse each other in words. */
+/* The first two fields stay so in every version, so that any two can refuse each other in words. */
 struct identity {
     uint32_t protocol;
+    char hostname[256];
     int32_t pid;
     int32_t record, traced;
     int32_t pretend_host;
@@ -26,7 +27,6 @@ struct identity {
     uint64_t network; /* the namespace, which also bounds the abstract sockets that set up shared memory */
     char boot[40];
     cpu_set_t cpus;
-    char hostname[256];
     char settings[];
 };
 
@@ -112,12 +112,14 @@ static int check_agreement(const struct rcoll_card *cards, int rank)
 {
     const struct identity *first = cards[0].data;
     const struct identity *other = cards[rank].data;
-    if (cards[rank].bytes < sizeof other->protocol || other->protocol != RCOLL_PROTOCOL ||
-        cards[rank].bytes <= sizeof *other || ((const char *)other)[cards[rank].bytes - 1] != '\0')
+    if (cards[rank].bytes <= sizeof *other || other->protocol != RCOLL_PROTOCOL ||
+        ((const char *)other)[cards[rank].bytes - 1] != '\0')
         return rcoll_fail(RCOLL_ERR_SETTING,
-                          "rank %d runs another version of rcoll than rank %d (" RCOLL_VERSION
+                          "rank %d on %.255s runs another version of rcoll than rank %d (" RCOLL_VERSION
                           "); install the same one on every host",
-                          rank, rcoll_job.rank);
+                          rank,
+                          cards[rank].bytes < offsetof(struct identity, pid) ? "some host" : other->hostname,
+                          rcoll_job.rank);
 
     const char *theirs = missing_line(other->settings, first->settings);
     const char *line = theirs ? theirs : missing_line(first->settings, other->settings);
