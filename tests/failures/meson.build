@@ -1,0 +1,32 @@
+foreach program : ['absent', 'chaos', 'disagree']
+  executable(program, program + '.c', dependencies: [rcoll_dep, rank_support_dep])
+endforeach
+executable('meddler', 'meddler.c', export_dynamic: true,
+  dependencies: [rcoll_dep, rank_support_dep, pmix.partial_dependency(compile_args: true, includes: true)])
+
+executable('settings_page', 'settings_page.c', base_sources, include_directories: internal_includes)
+
+if can_fuzz
+  custom_target('fuzz_frames',
+    input: ['fuzz_frames.c', base_sources,
+            '../../runtime/transport/stream.c', '../../runtime/transport/tcp/addresses.c',
+            '../../runtime/transport/tcp/tcp.c'],
+    output: 'fuzz_frames',
+    command: [clang, fuzz_flags, '-D_GNU_SOURCE', '-I' + meson.project_source_root(),
+              '-I' + meson.project_source_root() / 'include', '@INPUT@', '-o', '@OUTPUT@'],
+    depends: librcoll, # which changes whenever a header does
+    build_by_default: true,
+  )
+endif
+# This shows the same file to the project's compiler and linter.
+static_library('fuzz_frames_source', 'fuzz_frames.c', include_directories: internal_includes)
+
+failures_test = executable('failures_test', 'mismatch_test.cpp', 'waiting_test.cpp', 'job_test.cpp',
+  dependencies: test_support_dep)
+test('failures', failures_test, args: '--gtest_filter=-Guests.*', timeout: 1200)
+# Emulation is slow, so the guests run one test of each kind. To run all: --gtest_filter=*/rdma.
+between_guests = ['Guests.*', '*RanksOnlyWait/rdma', '*UnderOtherLaunchers/rdma', '*NamesTheCulprit/rdma',
+                  '*EveryPendingCall*/rdma', 'Chaos.*/rdma']
+test('failures-guests', in_guests,
+  args: ['--hosts', '2', '--', failures_test, '--gtest_filter=' + ':'.join(between_guests)],
+  suite: 'rdma', is_parallel: false, timeout: 700)
