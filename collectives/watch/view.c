@@ -21,9 +21,11 @@ static const struct rcoll_tally *tally_of(const struct rcoll_record *record, uin
 static bool needs(const struct rcoll_act *act, const struct rcoll_record *other)
 {
     if (act->kind == RCOLL_ACT_INIT)
-        return other->stage != RCOLL_JOINING || other->condition != RCOLL_ALIVE;
+        return other->stage == RCOLL_UNSTARTED || other->stage == RCOLL_FINALIZED ||
+               other->condition != RCOLL_ALIVE;
     if (act->kind == RCOLL_ACT_FINALIZE)
-        return other->stage < RCOLL_LEAVING;
+        return other->stage < RCOLL_LEAVING ||
+               (other->stage == RCOLL_LEAVING && other->condition == RCOLL_STOPPED);
     const struct rcoll_tally *tally = tally_of(other, act->context);
     bool member = tally || act->context == RCOLL_WORLD_CONTEXT;
     if (act->kind != RCOLL_ACT_COLLECTIVE)
