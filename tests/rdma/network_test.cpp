@@ -197,6 +197,15 @@ TEST(Loss, APortThatGoesDownIsBlamed)
                 HasSubstr("rank 1 on node1 cannot be reached: port rxe1 on node0 is down"));
 }
 
+TEST(Loss, ATimeoutEndsATransferThatIsUnderWay)
+{
+    SKIP_UNLESS_FULL_RUN();
+    const Change slow("tc qdisc add dev eth1 root netem rate 1mbit", "tc qdisc del dev eth1 root");
+    EXPECT_THAT(
+        error_of(run_job(across_guests(2, exercise("registered_ring 30000000"), {{"RCOLL_TIMEOUT", "5"}}))),
+        HasSubstr("RCOLL_TIMEOUT"));
+}
+
 TEST(Loss, ARankThatOnlyComputesIsNotLost)
 {
     SKIP_UNLESS_FULL_RUN();

@@ -44,6 +44,11 @@ void rcoll_rdma_path_failed(struct rdma_link *link, const char *symptom)
                            port->name, host, symptom);
 }
 
+void rcoll_rdma_sever(int rank, const char *reason)
+{
+    rcoll_rdma_suspect(rcoll_rdma.peers[rank]->links[0], RDMA_CUT_OFF, "%s", reason);
+}
+
 /* Ports of one device share its events. That a port goes down is none of them: it may come back. */
 static void take_device_event(const struct rdma_port *port, const struct ibv_async_event *event)
 {

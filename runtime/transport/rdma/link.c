@@ -316,11 +316,11 @@ static void receive(struct rdma_link *link, const struct ibv_wc *completion)
     struct rdma_queues *queues = &link->port->queues;
     size_t index = (uint32_t)completion->wr_id;
     struct rdma_message message = {0};
-    if (link->peer->evidence != RDMA_MISBEHAVED) {
+    if (link->peer->evidence != RDMA_CUT_OFF) {
         const char *fault = take_message(link, completion, receive_slot(queues, index), &message);
         if (fault)
-            rcoll_rdma_suspect(link, RDMA_MISBEHAVED, "broke the protocol on %s: it sent %s",
-                               link->port->name, fault);
+            rcoll_rdma_suspect(link, RDMA_CUT_OFF, "broke the protocol on %s: it sent %s", link->port->name,
+                               fault);
     }
     int error = post_receive(queues, link, index);
     if (error != 0)

@@ -262,6 +262,7 @@ const struct rcoll_transport rcoll_transport_rdma = {
     .fetch = rcoll_rdma_fetch,
     .poll = poll_rdma,
     .tick = rcoll_rdma_tick,
+    .sever = rcoll_rdma_sever,
     .arm = arm,
     .disarm = disarm,
     .pin = rcoll_rdma_pin,

@@ -120,8 +120,9 @@ struct rdma_landing {
     bool by_send, last, landed;
 };
 
-/* How much a sign of failure says about the cause. One that says more replaces the reason. */
-enum rdma_evidence { RDMA_HEALTHY, RDMA_FLUSHED, RDMA_PATH_FAILED, RDMA_HUNG_UP, RDMA_MISBEHAVED };
+/* How much a sign of failure says about the cause. One that says more replaces the reason.
+ * A peer is cut off by this rank's own decision, and nothing more from it is delivered. */
+enum rdma_evidence { RDMA_HEALTHY, RDMA_FLUSHED, RDMA_PATH_FAILED, RDMA_HUNG_UP, RDMA_CUT_OFF };
 
 struct rdma_peer {
     int rank;
@@ -250,6 +251,7 @@ void rcoll_rdma_fail_sinks(struct rdma_peer *peer);
 __attribute__((cold, format(printf, 3, 4))) void
 rcoll_rdma_suspect(struct rdma_link *link, enum rdma_evidence evidence, const char *format, ...);
 __attribute__((cold)) void rcoll_rdma_path_failed(struct rdma_link *link, const char *symptom);
+void rcoll_rdma_sever(int rank, const char *reason);
 bool rcoll_rdma_read_events(void);
 bool rcoll_rdma_report_losses(void);
 void rcoll_rdma_tick(void);
