@@ -23,7 +23,7 @@ struct rdma_dial {
     int64_t deadline;
     int64_t wake_at; /* when that attempt is given up, or the pause before the next is over */
     uint32_t attempts;
-    int pass;
+    unsigned pass;
     bool worth_repeating; /* an attempt of this pass failed in a way that load explains */
     bool finished;
     int rails;

@@ -211,7 +211,7 @@ struct rcoll_region *rcoll_rdma_pin(void *base, size_t bytes, bool writable)
 
 void rcoll_rdma_unpin(struct rcoll_region *region)
 {
-    for (size_t i = 0; i < RCOLL_LENGTH(region->keys); i++)
+    for (size_t i = 0; i < RDMA_MAX_PORTS; i++)
         deregister(&region->keys[i]);
     rcoll_list_remove(&region->link);
     free(region);
