@@ -33,7 +33,7 @@ static const char default_table[] =
     "allreduce        *        *      16K    doubling\n"
     "allreduce        *        16     *      sliced\n"
     "allreduce        *        *      *      halving\n"
-    "allreduce        *        *      256K   folding\n"
+    "allreduce        *        129-*  256K   folding\n" /* slices this short would cost more in messages */
     "allreduce        *        *      *      sliced\n"
 
     "reduce           board    4      *      direct\n"

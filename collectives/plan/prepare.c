@@ -281,7 +281,7 @@ static inline struct prepared *find(const rcoll_call *call, struct print print, 
         const struct print *known = &prepared->print;
         if (known->rest == print.rest && known->bytes == print.bytes &&
             known->root_and_type == print.root_and_type &&
-            known->user_element_bytes == print.user_element_bytes &&
+            known->user_element_bytes == print.user_element_bytes && !prepared->busy &&
             (!is_listed(&rcoll_traits[call->collective]) || same_lists(prepared, call, comm)))
             return prepared;
     }
@@ -297,7 +297,7 @@ int rcoll_run_prepare(const rcoll_call *call, int label, rcoll_form form, rcoll_
         destroy(found);
     if (rc < 0)
         return rcoll_fail(rc, "%s: %s", rcoll_traits[label].name, rcoll_error_message());
-    /* A blocking call is over before the communicator's next, so nothing else can find its run. */
+    /* A blocking call's run keeps its place, as it is soon back. */
     if (form != RCOLL_BLOCKING) {
         comm->prepared_count -= !rcoll_list_empty(&found->link);
         rcoll_list_remove(&found->link);
