@@ -261,19 +261,23 @@ static void late_send(const char *seconds)
 static void killed_peer(const char *bytes)
 {
     uint8_t *data = allocate(2 * number(bytes), true);
-    rcoll_request *requests[2];
-    CHECK_OK(rcoll_barrier(RCOLL_WORLD));
-    CHECK_OK(rcoll_isend(data, number(bytes), RCOLL_BYTE, 1 - rank, 0, RCOLL_WORLD, &requests[0]));
-    CHECK_OK(rcoll_probe(1 - rank, 0, RCOLL_WORLD, NULL));
-    CHECK_OK(
-        rcoll_irecv(data + number(bytes), number(bytes), RCOLL_BYTE, 1 - rank, 0, RCOLL_WORLD, &requests[1]));
-    if (rank == 1) {
-        CHECK_OK(rcoll_send("last", 5, RCOLL_BYTE, 0, 1, RCOLL_WORLD));
-        sleep(1);
-        raise(SIGKILL);
-    }
+    rcoll_request *requests[3];
     char last[5];
-    CHECK_OK(rcoll_recv(last, sizeof last, RCOLL_BYTE, 1, 1, RCOLL_WORLD, NULL));
+    CHECK_OK(rcoll_barrier(RCOLL_WORLD));
+    if (rank == 1)
+        CHECK_OK(rcoll_probe(0, 0, RCOLL_WORLD, NULL));
+    CHECK_OK(rcoll_irecv(data, number(bytes), RCOLL_BYTE, 1 - rank, 0, RCOLL_WORLD, &requests[0]));
+    if (rank == 1)
+        CHECK_OK(rcoll_send("last", sizeof last, RCOLL_BYTE, 0, 1, RCOLL_WORLD));
+    else
+        CHECK_OK(rcoll_irecv(last, sizeof last, RCOLL_BYTE, 1, 1, RCOLL_WORLD, &requests[2]));
+    CHECK_OK(
+        rcoll_isend(data + number(bytes), number(bytes), RCOLL_BYTE, 1 - rank, 0, RCOLL_WORLD, &requests[1]));
+    /* Rank 0 looks only when both the message and the disconnection are waiting for it. */
+    sleep(rank == 1 ? 2 : 3);
+    if (rank == 1)
+        raise(SIGKILL);
+    CHECK_OK(rcoll_wait(&requests[2], NULL));
     CHECK(strcmp(last, "last") == 0);
     CHECK_FAILS(rcoll_wait(&requests[1], NULL), RCOLL_ERR_PEER);
     CHECK_FAILS(rcoll_wait(&requests[0], NULL), RCOLL_ERR_PEER);

@@ -158,6 +158,11 @@ struct Layout {
     Environment environment;
 };
 
+std::ostream &operator<<(std::ostream &stream, const Layout &layout)
+{
+    return stream << layout.name;
+}
+
 class Suite : public testing::TestWithParam<Layout>
 {
 protected:
@@ -179,7 +184,8 @@ TEST_P(Suite, CollectivesMatchTheModel)
     run("tests/collectives/collective_ranks " +
         std::string(support::full_run() ? "sweep,overlap,outstanding,split,join,alloc,plan_reuse every=300 "
                                           "events=100 requests=40 max=256K"
-                                        : "sweep,overlap every=2000 events=20 max=128K"));
+                                        : "sweep,overlap every=2000 events=20 max=128K") +
+        " seed=1");
 }
 
 TEST_P(Suite, MessagesArrive)
@@ -190,7 +196,8 @@ TEST_P(Suite, MessagesArrive)
     run("tests/messages/message_ranks " +
         std::string(support::full_run() ? "lengths,truncation,order,storm,synchronous,wildcards,probe,cancel,"
                                           "persistent max=256K messages=40"
-                                        : "truncation,storm,synchronous,persistent max=128K messages=8"));
+                                        : "truncation,storm,synchronous,persistent max=128K messages=8") +
+        " seed=1");
 }
 
 /* The bits are also those of the same job on shared memory. */
@@ -213,15 +220,14 @@ const Environment weak_device = {{"RCOLL_RDMA_SRQ", "0"},
 
 INSTANTIATE_TEST_SUITE_P(
     Rdma, Suite,
-    testing::Values(Layout{"OneGuestWithFallbacks", in_one_guest, 3, "rdma", "paths=rdma seed=1",
-                           weak_device},
+    testing::Values(Layout{"OneGuestWithFallbacks", in_one_guest, 3, "rdma", "paths=rdma", weak_device},
                     Layout{"TwoGuestsAndRails",
                            across_guests,
                            3,
                            "rdma",
-                           "paths=rdma memory=rcoll seed=1",
+                           "paths=rdma memory=rcoll",
                            {{"RCOLL_DEVICES", ""}}},
-                    Layout{"WithSharedMemory", across_guests, 4, "auto", "paths=shm,rdma seed=1", {}}),
+                    Layout{"WithSharedMemory", across_guests, 4, "auto", "paths=shm,rdma", {}}),
     [](const testing::TestParamInfo<Layout> &layout) { return layout.param.name; });
 
 /* ---- Rails and nearness ---- */
