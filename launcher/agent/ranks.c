@@ -60,6 +60,20 @@ static void bind_to(hwloc_const_cpuset_t cpus)
     sched_setaffinity(0, sizeof mask, mask);
 }
 
+/* execvp also gives EACCES for a folder on the PATH that it may not search. */
+static bool is_on_path(const char *name)
+{
+    char file[PATH_MAX];
+    for (const char *rest = getenv("PATH"); rest && *rest; rest += *rest == ':') {
+        int length = (int)strcspn(rest, ":");
+        snprintf(file, sizeof file, "%.*s/%s", length, rest, name);
+        if (length > 0 && access(file, F_OK) == 0)
+            return true;
+        rest += length;
+    }
+    return false;
+}
+
 __attribute__((noreturn)) static void become(const struct program *program, char **environment,
                                              struct obstacle *obstacle)
 {
@@ -70,6 +84,8 @@ __attribute__((noreturn)) static void become(const struct program *program, char
     char **arguments = program->arguments.items;
     environ = environment;
     execvp(arguments[0], arguments);
+    if (errno == EACCES && !strchr(arguments[0], '/'))
+        errno = is_on_path(arguments[0]) ? EACCES : ENOENT;
     /* Users of other launchers expect "a.out" to be found in the folder, too. */
     if (errno == ENOENT)
         execv(arguments[0], arguments);

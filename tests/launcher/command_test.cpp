@@ -23,6 +23,11 @@ TEST_F(Status, IsThatOfTheFirstFailure)
 TEST_F(Status, TellsAMissingProgramFromOneThatCannotRun)
 {
     expect_failure("rdmarun -n 4 no-such-program", 127, ".*cannot run 'no-such-program': No such file.*");
+    /* Root may search any folder, unless it gives that up. */
+    expect_failure(
+        "mkdir -m 0 locked; [ -x locked ] && plain='setpriv --bounding-set=-dac_override,-dac_read_search';"
+        "PATH=$PWD/locked:$PATH $plain rdmarun no-such-program; status=$?; rmdir locked; exit $status",
+        127, ".*cannot run 'no-such-program': No such file.*");
     expect_failure("touch data; rdmarun -n 4 ./data", 126, ".*cannot run './data': Permission denied");
     expect_failure("rdmarun -n 4 -wdir /no/where true", 126,
                    ".*cannot enter the folder '/no/where': No such.*");
