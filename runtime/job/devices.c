@@ -73,7 +73,7 @@ static int distance(hwloc_topology_t topology, hwloc_const_cpuset_t cpus,
 static int turn_of(hwloc_topology_t topology, hwloc_const_cpuset_t cpus, int rank)
 {
     if (!topology || hwloc_bitmap_weight(cpus) <= 0 ||
-        hwloc_bitmap_isincluded(hwloc_topology_get_topology_cpuset(topology), cpus))
+        hwloc_bitmap_isincluded(hwloc_topology_get_allowed_cpuset(topology), cpus))
         return rank;
     int first = 0;
     int cores = 0;

@@ -267,6 +267,15 @@ TEST(Budget, KeepsToTheDevicesLimits)
     EXPECT_FALSE(rcoll_rdma_fit(&limits, &sizes));
 }
 
+TEST(Budget, HasFewerRailsRatherThanStarveTheFirst)
+{
+    const size_t allowed = size_t{6} << 20; /* and the smallest port for 256 peers takes 2.5 MiB */
+    EXPECT_EQ(rcoll_rdma_ports_within(allowed, 256, 304, 4), 2);
+    EXPECT_EQ(rcoll_rdma_ports_within(allowed, 15, 304, 4), 4);
+    EXPECT_EQ(rcoll_rdma_ports_within(allowed, 15, 304, 3), 3);
+    EXPECT_EQ(rcoll_rdma_ports_within(0, 256, 304, 4), 1);
+}
+
 TEST(Budget, NeverGoesBelowWhatTheProtocolNeeds)
 {
     rdma_limits limits{0, 3, 304, 32768, 32767, 32767};

@@ -29,6 +29,9 @@ bool rcoll_rdma_fit(const struct rdma_limits *limits, struct rdma_sizes *sizes);
 /* The memory that they lock, with queues counted as mlx5 charges them. */
 size_t rcoll_rdma_cost(const struct rdma_limits *limits, const struct rdma_sizes *sizes);
 
+/* How many ports, from 1 to `wanted`, fit in `bytes` together when each is at its smallest. */
+int rcoll_rdma_ports_within(size_t bytes, size_t peers, size_t inline_bytes, int wanted);
+
 /* A failure flushes unsignalled work too, so every entry of every queue needs a place. */
 static inline size_t rdma_completion_entries(size_t peers, const struct rdma_sizes *sizes)
 {

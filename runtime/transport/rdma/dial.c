@@ -109,7 +109,8 @@ static void advance(struct rdma_dial *dial)
     while (!dial->link && !dial->finished && now >= dial->wake_at) {
         bool tried_all = dial->next_route == dial->route_count;
         bool last_pass = dial->rails > 0 || (dial->pass + 1 >= MIN_PASSES && !dial->worth_repeating);
-        if (now >= dial->deadline || dial->rails == rcoll_settings.rails || (tried_all && last_pass)) {
+        if (now >= dial->deadline || dial->rails >= rcoll_rdma_affordable_rails() ||
+            (tried_all && last_pass)) {
             dial->finished = true;
         } else if (tried_all) {
             dial->wake_at = now + PAUSE * (step_timeout(dial) / STEP_TIMEOUT);

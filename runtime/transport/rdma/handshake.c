@@ -89,8 +89,9 @@ static int accept_request(const struct rdma_cm_event *event, struct rdma_link **
     struct rdma_port *port = rcoll_rdma_port_of(event->id);
     if (!peer || !port || !rcoll_rdma_dials(theirs.from, rcoll_job.rank))
         return rcoll_fail(RCOLL_ERR_PEER, "no connection from rank %d is expected here", theirs.from);
-    if (theirs.rail >= rcoll_settings.rails)
-        return rcoll_fail(RCOLL_ERR_PEER, "RCOLL_RAILS is %d here", rcoll_settings.rails);
+    if (theirs.rail >= rcoll_rdma_affordable_rails())
+        return rcoll_fail(RCOLL_ERR_PEER, "RCOLL_RAILS and memlock allow %d here",
+                          rcoll_rdma_affordable_rails());
 
     struct rdma_link *earlier = peer->links[theirs.rail];
     if (earlier && earlier->attempt >= theirs.attempt)

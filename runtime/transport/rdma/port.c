@@ -44,16 +44,30 @@ const char *rcoll_rdma_memlock_advice(void)
     return advice;
 }
 
-/* The nearest ports share the budget. A quarter of memlock is left for others, and for the program. */
+/* A quarter of memlock is left for others, and for the program. */
+static size_t budget(void)
+{
+    return is_exempt_from_memlock() ? rcoll_settings.rdma_memory
+                                    : rcoll_min(rcoll_settings.rdma_memory, memlock_limit() / 4 * 3);
+}
+
+int rcoll_rdma_affordable_rails(void)
+{
+    return rcoll_rdma_ports_within(budget(), rcoll_max(1, rcoll_rdma.peer_count), rcoll_settings.rdma_inline,
+                                   rcoll_settings.rails);
+}
+
+/* The nearest ports share the budget, and a farther one gets what they have left. */
 static size_t allowance(void)
 {
-    size_t budget = rcoll_settings.rdma_memory;
-    if (!is_exempt_from_memlock())
-        budget = rcoll_min(budget, memlock_limit() / 4 * 3);
     size_t nearest = 0;
-    EACH_PORT (port)
+    size_t left = budget();
+    EACH_PORT (port) {
         nearest += port->tier == 0;
-    return budget / rcoll_max(1, rcoll_min(nearest, RDMA_MAX_RAILS));
+        left -= rcoll_min(left, port->queues.cost);
+    }
+    return rcoll_min(left,
+                     budget() / rcoll_max(1, rcoll_min(nearest, (size_t)rcoll_rdma_affordable_rails())));
 }
 
 static struct ibv_mr *register_memory(struct rdma_port *port, void *base, size_t bytes, unsigned access)
@@ -147,7 +161,7 @@ int rcoll_rdma_port_open(struct rdma_port *port)
     /* Only the kernel knows how much of memlock is left, so on a refusal ask for less. */
     for (;; limits.bytes /= 2) {
         bool could_shrink = rcoll_rdma_fit(&limits, &queues->sizes);
-        size_t cost = rcoll_rdma_cost(&limits, &queues->sizes);
+        size_t cost = queues->cost = rcoll_rdma_cost(&limits, &queues->sizes);
         queues->inline_bytes = limits.inline_bytes;
         if (create_queues(port) && create_pools(port))
             return RCOLL_OK;

@@ -48,6 +48,7 @@ struct rdma_port {
     /* The rest exists only while the port is open, from its first link on. */
     struct rdma_queues {
         struct rdma_sizes sizes;
+        size_t cost; /* of those, in locked memory */
         size_t inline_bytes;
         struct ibv_pd *pd;
         struct ibv_comp_channel *channel;
@@ -205,6 +206,8 @@ struct rdma_port *rcoll_rdma_port_of(const struct rdma_cm_id *id);
 int rcoll_rdma_port_open(struct rdma_port *port);
 void rcoll_rdma_port_close(struct rdma_port *port);
 const char *rcoll_rdma_memlock_advice(void);
+/* RCOLL_RAILS, or fewer if more would leave the first rail no memory. */
+int rcoll_rdma_affordable_rails(void);
 struct rcoll_region *rcoll_rdma_pin(void *base, size_t bytes, bool writable);
 void rcoll_rdma_unpin(struct rcoll_region *region);
 

@@ -116,7 +116,10 @@ static int choose(struct survey *survey)
             survey->ports[i].cpus = beside[i];
     }
 
-    int chosen = rcoll_devices_choose(placed ? topology : NULL, cpus, rcoll_job.rank, rcoll_settings.devices,
+    int on_host = 0;
+    for (int rank = 0; rank < rcoll_job.rank; rank++)
+        on_host += rcoll_job.members[rank].host == rcoll_job.members[rcoll_job.rank].host;
+    int chosen = rcoll_devices_choose(placed ? topology : NULL, cpus, on_host, rcoll_settings.devices,
                                       survey->ports, survey->count, survey->choices);
     for (int i = 0; i < survey->count; i++)
         hwloc_bitmap_free(beside[i]);
