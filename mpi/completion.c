@@ -47,7 +47,7 @@ static bool look_at(const struct request *request, MPI_Status *status)
 }
 
 /* Takes a request's result, waiting for it if need be. */
-static bool collect(struct completion *list, int i, MPI_Status *status)
+ALWAYS_INLINE bool collect(struct completion *list, int i, MPI_Status *status)
 {
     struct request *request = active(list, i);
     if (!request) {
@@ -86,7 +86,7 @@ static bool has_no_failure(const struct completion *list)
     return !list->blamed;
 }
 
-static bool begin(const struct completion *list)
+ALWAYS_INLINE bool begin(const struct completion *list)
 {
     if (!is_natural(MPI_ERR_COUNT, list->count, "count") ||
         !(list->count == 0 || is_given(list->handles, "request")))
@@ -129,7 +129,7 @@ static bool find_done(const struct completion *list, int *first)
     return false;
 }
 
-static bool one(struct completion *list, int *flag, MPI_Status *status)
+ALWAYS_INLINE bool one(struct completion *list, int *flag, MPI_Status *status)
 {
     return begin(list) &&
            ANSWER(flag, list->manner == WAIT || !active(list, 0) || !running_part(active(list, 0))) &&
@@ -163,7 +163,7 @@ static bool some(struct completion *list, int *outcount, int *indices, MPI_Statu
     return has_no_failure(list);
 }
 
-static bool all(struct completion *list, int *flag, MPI_Status *statuses)
+ALWAYS_INLINE bool all(struct completion *list, int *flag, MPI_Status *statuses)
 {
     if (!ANSWER(flag, true) || !begin(list))
         return false;

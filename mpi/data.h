@@ -30,6 +30,12 @@ ALWAYS_INLINE struct datatype *find_committed(MPI_Datatype handle, const char *n
     return NULL;
 }
 
+/* Programs leave out the type of no data at all. */
+ALWAYS_INLINE struct datatype *find_type_of(MPI_Count count, MPI_Datatype handle, const char *name)
+{
+    return find_committed(handle == MPI_DATATYPE_NULL && count == 0 ? MPI_BYTE : handle, name);
+}
+
 /* `type` is NULL if looking it up has failed. */
 ALWAYS_INLINE bool describe(struct data *data, const void *buffer, MPI_Count count, struct datatype *type,
                             struct names names)
@@ -49,7 +55,7 @@ ALWAYS_INLINE bool describe(struct data *data, const void *buffer, MPI_Count cou
 
 #define NAMES(buffer, count, type) ((struct names){#buffer, #count, #type})
 #define FIND_DATA(data, buffer, count, type) \
-    describe(data, buffer, count, find_committed(type, #type), NAMES(buffer, count, type))
+    describe(data, buffer, count, find_type_of(count, type, #type), NAMES(buffer, count, type))
 
 static inline bool is_one_run(const struct data *data)
 {

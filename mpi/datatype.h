@@ -94,12 +94,16 @@ void rcoll_mpi_type_slice(struct datatype *type, const struct slice *slices, int
 MPI_Count rcoll_mpi_type_elements_in(const struct datatype *type, MPI_Count bytes);
 MPI_Count rcoll_mpi_type_bytes_of(const struct datatype *type, MPI_Count elements);
 
-static inline struct datatype *find_type(MPI_Datatype handle, const char *name)
+static inline struct datatype *predefined_type(MPI_Datatype handle)
 {
     uintptr_t slot = (uintptr_t)handle - (uintptr_t)MPI_DATATYPE_NULL;
-    if (slot < PREDEFINED_TYPE_SLOTS && rcoll_mpi_predefined_types[slot])
-        return rcoll_mpi_predefined_types[slot];
-    return find_object(KIND_DATATYPE, handle, name);
+    return slot < PREDEFINED_TYPE_SLOTS ? rcoll_mpi_predefined_types[slot] : NULL;
+}
+
+static inline struct datatype *find_type(MPI_Datatype handle, const char *name)
+{
+    struct datatype *type = predefined_type(handle);
+    return type ? type : find_object(KIND_DATATYPE, handle, name);
 }
 
 #define FIND_TYPE(handle) find_type(handle, #handle)

@@ -24,10 +24,15 @@ void rcoll_mpi_ops_start(void);
  * `type`, for the caller to free. What it needs lives in `stages`. */
 rcoll_op *rcoll_mpi_op_bind(const struct op *op, struct datatype *type, struct stage **stages);
 
-static inline struct op *find_op(MPI_Op op)
+/* A slot that no operator has is all zero. */
+static inline struct op *predefined_op(MPI_Op op)
 {
     uintptr_t slot = (uintptr_t)op - (uintptr_t)MPI_OP_NULL;
-    if (slot < PREDEFINED_OP_SLOTS && rcoll_mpi_predefined_ops[slot].name)
-        return &rcoll_mpi_predefined_ops[slot];
-    return find_object(KIND_OP, op, "op");
+    return slot < PREDEFINED_OP_SLOTS ? &rcoll_mpi_predefined_ops[slot] : NULL;
+}
+
+static inline struct op *find_op(MPI_Op op)
+{
+    struct op *found = predefined_op(op);
+    return found && found->name ? found : find_object(KIND_OP, op, "op");
 }

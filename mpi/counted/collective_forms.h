@@ -7,38 +7,43 @@
 
 #define UNWRAP(...) __VA_ARGS__
 
-/* Followed by the body of the describing function, which sees `collective` and the parameters. */
-#define COLLECTIVE_AS(FORM, Blocking, Nonblocking, arguments, ...)                                  \
-    ALWAYS_INLINE bool describe_##Blocking(struct collective *collective, __VA_ARGS__);             \
+#define DESCRIBER(name, ...) ALWAYS_INLINE bool describe_##name(struct collective *collective, __VA_ARGS__)
+
+#define REQUEST_FORMS(FORM, Blocking, Nonblocking, arguments, ...)                                \
+    static bool launch_##Blocking(rcoll_form form, MPI_Request *request, __VA_ARGS__)             \
+    {                                                                                             \
+        struct collective collective;                                                             \
+        start_describing(&collective);                                                            \
+        bool ready = describe_##Blocking(&collective, UNWRAP arguments);                          \
+        return rcoll_mpi_collective_launch(&collective, ready, form, request);                    \
+    }                                                                                             \
+    FORM(Nonblocking, __VA_ARGS__, MPI_Request *request)                                          \
+    {                                                                                             \
+        return OUTCOME(comm, launch_##Blocking(RCOLL_NONBLOCKING, request, UNWRAP arguments));    \
+    }                                                                                             \
+    FORM(Blocking##_init, __VA_ARGS__, MPI_Info info, MPI_Request *request)                       \
+    {                                                                                             \
+        return OUTCOME(comm, rcoll_mpi_info_check(info) &&                                        \
+                                 launch_##Blocking(RCOLL_PERSISTENT, request, UNWRAP arguments)); \
+    }
+
+/* Followed by the body of the describing function. */
+#define ALL_FORMS(FORM, Blocking, Nonblocking, arguments, ...)                                      \
+    DESCRIBER(Blocking, __VA_ARGS__);                                                               \
     FORM(Blocking, __VA_ARGS__)                                                                     \
     {                                                                                               \
         struct collective collective;                                                               \
         start_describing(&collective);                                                              \
         return OUTCOME(comm, run(&collective, describe_##Blocking(&collective, UNWRAP arguments))); \
     }                                                                                               \
-    static bool post_##Blocking(rcoll_form form, MPI_Request *request, __VA_ARGS__)                 \
-    {                                                                                               \
-        struct collective collective;                                                               \
-        start_describing(&collective);                                                              \
-        bool ready = describe_##Blocking(&collective, UNWRAP arguments);                            \
-        return rcoll_mpi_collective_launch(&collective, ready, form, request);                      \
-    }                                                                                               \
-    FORM(Nonblocking, __VA_ARGS__, MPI_Request *request)                                            \
-    {                                                                                               \
-        return OUTCOME(comm, post_##Blocking(RCOLL_NONBLOCKING, request, UNWRAP arguments));        \
-    }                                                                                               \
-    FORM(Blocking##_init, __VA_ARGS__, MPI_Info info, MPI_Request *request)                         \
-    {                                                                                               \
-        return OUTCOME(comm, rcoll_mpi_info_check(info) &&                                          \
-                                 post_##Blocking(RCOLL_PERSISTENT, request, UNWRAP arguments));     \
-    }                                                                                               \
-    ALWAYS_INLINE bool describe_##Blocking(struct collective *collective, __VA_ARGS__)
+    REQUEST_FORMS(FORM, Blocking, Nonblocking, arguments, __VA_ARGS__)                              \
+    DESCRIBER(Blocking, __VA_ARGS__)
 
-#define COLLECTIVE(...) COLLECTIVE_AS(COUNTED, __VA_ARGS__)
+#define COLLECTIVE(...) ALL_FORMS(COUNTED, __VA_ARGS__)
 
 /* One side of the call is `blocks` blocks of `count` elements; *bytes gets the length of one. */
-#define USE(side, use, buffer, count, type, blocks, bytes)                                \
-    use_buffer(collective, side, use, buffer, count, find_committed(type, #type), blocks, \
+#define USE(side, use, buffer, count, type, blocks, bytes)                                     \
+    use_buffer(collective, side, use, buffer, count, find_type_of(count, type, #type), blocks, \
                NAMES(buffer, count, type), bytes)
 
 ALWAYS_INLINE bool in_place(struct collective *collective, enum side side, const void *buffer)

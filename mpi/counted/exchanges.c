@@ -18,7 +18,7 @@ static inline bool agree(size_t sent, size_t received)
 /* ---- Equal blocks ---- */
 
 #if !LARGE_COUNTS_BUILD
-COLLECTIVE_AS(ENTRY, Barrier, Ibarrier, (comm), MPI_Comm comm)
+ALL_FORMS(ENTRY, Barrier, Ibarrier, (comm), MPI_Comm comm)
 {
     return among(collective, RCOLL_BARRIER, comm);
 }
@@ -105,7 +105,7 @@ static bool find_block(const struct layout *layout, int slot, struct data *data)
     MPI_Count count = layout->counts ? layout->counts[slot] : layout->count;
     /* Programs leave the types of empty blocks unset. */
     MPI_Datatype handle = !layout->types ? layout->type : count ? layout->types[slot] : MPI_BYTE;
-    struct datatype *type = find_committed(handle, layout->names.type);
+    struct datatype *type = find_type_of(count, handle, layout->names.type);
     if (!type)
         return false;
     MPI_Count offset = layout->addresses       ? layout->addresses[slot]

@@ -13,8 +13,8 @@ static inline bool is_plain(const struct transfer *transfer)
 }
 
 /* Makes a request of a send, a receive or both. */
-static bool post(const struct transfer *out, enum send_mode mode, const struct transfer *in, bool persistent,
-                 MPI_Request *request)
+ALWAYS_INLINE bool post(const struct transfer *out, enum send_mode mode, const struct transfer *in,
+                        bool persistent, MPI_Request *request)
 {
     struct request *made;
     return GIVEN(request) && (made = rcoll_mpi_request_new((out ? out : in)->comm, persistent)) &&

@@ -15,11 +15,29 @@ ALWAYS_INLINE bool reduce_to_all(struct collective *collective, const void *send
     return OPERANDS(INPUT, READ, sendbuf, count, blocks) && OPERANDS(OUTPUT, WRITTEN, recvbuf, count, 1);
 }
 
-COLLECTIVE(Allreduce, Iallreduce, (sendbuf, recvbuf, count, datatype, op, comm), const void *sendbuf,
-           void *recvbuf, count_type count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm)
+#define ALLREDUCE_PARAMETERS \
+    const void *sendbuf, void *recvbuf, count_type count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm
+
+DESCRIBER(Allreduce, ALLREDUCE_PARAMETERS)
 {
     return among(collective, RCOLL_ALLREDUCE, comm) &&
            reduce_to_all(collective, sendbuf, recvbuf, count, 1, datatype, op);
+}
+
+REQUEST_FORMS(COUNTED, Allreduce, Iallreduce, (sendbuf, recvbuf, count, datatype, op, comm),
+              ALLREDUCE_PARAMETERS)
+
+/* Solvers wait on this call more than on any other, so its usual case has a way of its own. */
+COUNTED(Allreduce, ALLREDUCE_PARAMETERS)
+{
+    const struct comm *on = lookup_comm(comm);
+    const struct datatype *type = predefined_type(datatype);
+    const struct op *by = predefined_op(op);
+    if (on && !on->inter && type && by && (by->families & type->family) && count >= 0 && sendbuf &&
+        !is_predefined(recvbuf))
+        return OUTCOME(comm, native(rcoll_allreduce(sendbuf, recvbuf, (size_t)count, type->arithmetic,
+                                                    by->builtin, on->native)));
+    return OUTCOME(comm, launch_Allreduce(RCOLL_BLOCKING, NULL, sendbuf, recvbuf, count, datatype, op, comm));
 }
 
 COLLECTIVE(Reduce, Ireduce, (sendbuf, recvbuf, count, datatype, op, root, comm), const void *sendbuf,

@@ -158,6 +158,7 @@ CASE(the_null_process_answers_at_once)
     MPI_Bsend(&value, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD);
     MPI_Recv(&value, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD, &status);
     check_status(&status, MPI_PROC_NULL, MPI_ANY_TAG, 0);
+    MPI_Recv(NULL, 0, MPI_DATATYPE_NULL, MPI_PROC_NULL, 0, WORLD, &status);
     MPI_Mprobe(MPI_PROC_NULL, 0, WORLD, &message, &status);
     CHECK(message == MPI_MESSAGE_NO_PROC);
     MPI_Imrecv(&value, 1, MPI_INT, &message, &request);
