@@ -76,6 +76,8 @@ ENTRY(Cart_create, MPI_Comm comm_old, int ndims, const int dims[], const int per
     (void)reorder;
     struct comm *on = FIND_INTRACOMM(comm_old);
     int rank;
+    if (comm_cart)
+        *comm_cart = MPI_COMM_NULL;
     return OUTCOME(comm_old,
                    on && place_in_grid(on, ndims, dims, periods, &rank) && GIVEN(comm_cart) &&
                        rcoll_mpi_comm_split(on, rank == MPI_UNDEFINED ? MPI_UNDEFINED : 0, 0, comm_cart) &&

@@ -73,13 +73,14 @@ ENTRY(Finalize, void)
 {
     /* Libraries hang their clean-up on MPI_COMM_SELF, and may still communicate from it. */
     if (!rcoll_mpi_is_running() || !rcoll_mpi_comm_clear(&rcoll_mpi_self) ||
-        !rcoll_mpi_comm_clear(&rcoll_mpi_world) || !rcoll_mpi_buffer_close(rcoll_mpi_process_buffer()) ||
-        !native(rcoll_finalize()))
+        !rcoll_mpi_comm_clear(&rcoll_mpi_world) || !rcoll_mpi_buffer_close(rcoll_mpi_process_buffer()))
         return RAISE(NO_COMM);
+    /* It may report a failure that no other call saw, and the job has ended even so. */
+    int code = OUTCOME(NO_COMM, native(rcoll_finalize()));
     rcoll_mpi_comms_stop();
     rcoll_mpi_requests_stop();
     phase = FINALIZED;
-    return MPI_SUCCESS;
+    return code;
 }
 
 ENTRY(Abort, MPI_Comm comm, int errorcode)

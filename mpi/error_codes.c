@@ -142,12 +142,18 @@ static bool is_class(int code)
 /* Class 0 asks for a new class. */
 static bool add(int error_class, int *code)
 {
-    if (!rcoll_mpi_grow(&added, (size_t)added_count, sizeof *added))
-        return false;
-    *code = FIRST_ADDED + added_count;
-    if (!error_class)
-        error_class = last_class = *code;
-    added[added_count++] = (struct added){.error_class = error_class};
+    int slot = 0;
+    while (slot < added_count && added[slot].error_class)
+        slot++;
+    if (slot == added_count) {
+        if (!rcoll_mpi_grow(&added, (size_t)added_count, sizeof *added))
+            return false;
+        added_count++;
+    }
+    *code = FIRST_ADDED + slot;
+    added[slot] = (struct added){.error_class = error_class ? error_class : *code};
+    if (!error_class && *code > last_class)
+        last_class = *code;
     return true;
 }
 

@@ -141,11 +141,11 @@ ENTRY(Info_create, MPI_Info *info)
     return OUTCOME(NO_COMM, GIVEN(info) && copy(&(struct info){0}, info));
 }
 
+/* Gives the same answer before MPI_Init as after it, so it says nothing of the job. */
 ENTRY(Info_create_env, int argc, char *argv[], MPI_Info *info)
 {
     const char *const command[] = {"command", argc > 0 && argv ? argv[0] : program_invocation_name, NULL};
-    return OUTCOME(NO_COMM, GIVEN(info) && (environment.count ? copy(&environment, info)
-                                                              : rcoll_mpi_info_from(command, info)));
+    return OUTCOME(NO_COMM, GIVEN(info) && rcoll_mpi_info_from(command, info));
 }
 
 ENTRY(Info_dup, MPI_Info info, MPI_Info *newinfo)

@@ -44,6 +44,8 @@ CASE(bad_arguments_are_named)
     CHECK_ERROR(MPI_Comm_free(&comm), MPI_ERR_COMM, "MPI_COMM_WORLD");
     CHECK_ERROR(MPI_Comm_remote_size(WORLD, &number), MPI_ERR_COMM, "intercommunicator");
     CHECK_ERROR(MPI_Comm_set_attr(WORLD, MPI_TAG_UB, data), MPI_ERR_KEYVAL, "keyval is 501");
+    CHECK_ERROR(MPI_Cart_create(WORLD, 1, (int[]){99}, data, false, &comm), MPI_ERR_ARG, "99 ranks");
+    CHECK(comm == MPI_COMM_NULL);
     CHECK_ERROR(MPI_Type_free(&type), MPI_ERR_TYPE, "MPI_INT");
     CHECK_ERROR(MPI_Type_create_subarray(1, (int[]){4}, (int[]){3}, (int[]){2}, MPI_ORDER_C, MPI_INT, &type),
                 MPI_ERR_ARG, "is 2, but must be from 0 to 1");
@@ -92,6 +94,24 @@ CASE(handlers_are_inherited_and_called)
     CHECK_ERROR(handled_code, error_class, "out of ideas");
     CHECK_ERROR(MPI_Remove_error_class(error_class), MPI_ERR_ARG, "still has code");
     MPI_Comm_free(&child);
+
+    int again;
+    MPI_Remove_error_string(code);
+    MPI_Remove_error_code(code);
+    MPI_Add_error_code(error_class, &again);
+    CHECK_EQ(again, code); /* or adding and removing would grow the table for ever */
+}
+
+CASE(a_mismatch_is_returned)
+{
+    int in[2] = {0}, out[2];
+    MPI_Comm comm;
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    if (ranks > 1)
+        CHECK_ERROR(MPI_Allreduce(in, out, rank ? 1 : 2, MPI_INT, MPI_SUM, comm), MPI_ERR_NOT_SAME,
+                    "allreduce");
+    MPI_Comm_free(&comm);
 }
 
 static int barriers;

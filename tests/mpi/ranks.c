@@ -46,6 +46,16 @@ MPI_Datatype spaced_int(void)
     return committed(type);
 }
 
+static int environment_keys(void)
+{
+    MPI_Info info;
+    int count;
+    MPI_Info_create_env(0, NULL, &info);
+    MPI_Info_get_nkeys(info, &count);
+    MPI_Info_free(&info);
+    return count;
+}
+
 int main(int argc, char **argv)
 {
     CHECK(argc == 2);
@@ -62,10 +72,12 @@ int main(int argc, char **argv)
         at++;
     CHECK_THAT(at < case_count, "there is no case %s", argv[1]);
     int required = strstr(argv[1], "threads") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+    int keys = environment_keys();
     MPI_Initialized(&flag);
     CHECK(!flag);
     MPI_Init_thread(&argc, &argv, required, &provided);
     CHECK_EQ(provided, required);
+    CHECK_EQ(environment_keys(), keys);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &ranks);
     left = (rank + ranks - 1) % ranks;
