@@ -99,9 +99,10 @@ ALWAYS_INLINE bool begin(const struct completion *list)
 
 static bool await_a_part(const struct completion *list)
 {
-    rcoll_request *few[64];
+    enum { FEW = 64 };
+    rcoll_request *few[FEW];
     rcoll_request **parts =
-        (size_t)list->count <= LENGTH(few) ? few : rcoll_mpi_allocate((size_t)list->count, sizeof(void *));
+        list->count <= FEW ? few : rcoll_mpi_allocate((size_t)list->count, sizeof(void *));
     size_t count = 0, index;
     bool one_is_done = false;
     for (int i = 0; parts && i < list->count && !one_is_done; i++)

@@ -11,6 +11,7 @@ struct transfer {
     int tag;
 };
 
+/* NOLINTNEXTLINE(misc-redundant-expression): that they are equal is the point. */
 _Static_assert(MPI_ANY_SOURCE == RCOLL_ANY_SOURCE && MPI_ANY_TAG == RCOLL_ANY_TAG,
                "wildcards pass straight through");
 

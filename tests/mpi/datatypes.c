@@ -303,3 +303,10 @@ CASE(external32_is_big_endian)
     CHECK(back.number == -2 && back.real == 1.5F && back.precise == -2.5L);
     MPI_Type_free(&type);
 }
+
+CASE(a_synonym_has_the_main_name)
+{
+    char name[MPI_MAX_OBJECT_NAME];
+    MPI_Type_get_name(MPI_C_FLOAT_COMPLEX, name, &(int){0});
+    CHECK(strcmp(name, "MPI_C_COMPLEX") == 0);
+}
