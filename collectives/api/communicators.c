@@ -37,9 +37,10 @@ static int duplicate(rcoll_comm *comm, rcoll_comm **copy, rcoll_request **reques
     if (request) {
         (*request)->creates = made;
         made->references++;
-    } else {
-        rcoll_comm_context_known(made);
     }
+    /* Otherwise the request does this when it ends. */
+    if (!request || (*request)->state != RCOLL_REQUEST_RUNNING)
+        rcoll_comm_context_known(made);
     *copy = made;
     return RCOLL_OK;
 }

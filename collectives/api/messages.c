@@ -106,8 +106,16 @@ static void begin_on_stack(rcoll_request *request, enum rcoll_request_kind kind,
                            struct rcoll_transfer transfer, enum rcoll_manner manner)
 {
     rcoll_request_init(request, kind, comm);
+    comm->references++; /* another thread may free it meanwhile */
     request->transfer = transfer;
     rcoll_request_begin(request, manner);
+}
+
+static int end_on_stack(rcoll_request *request, rcoll_status *status)
+{
+    int rc = rcoll_request_await(request, status);
+    rcoll_comm_release(request->comm);
+    return rc;
 }
 
 static int transfer_and_wait(enum rcoll_request_kind kind, rcoll_comm *comm, struct rcoll_transfer transfer,
@@ -115,7 +123,7 @@ static int transfer_and_wait(enum rcoll_request_kind kind, rcoll_comm *comm, str
 {
     rcoll_request request;
     begin_on_stack(&request, kind, comm, transfer, RCOLL_CALLED);
-    return rcoll_request_await(&request, status);
+    return end_on_stack(&request, status);
 }
 
 int rcoll_setup_send(rcoll_comm *comm, enum rcoll_purpose purpose, int to, int tag, const void *data,
@@ -233,8 +241,8 @@ int rcoll_sendrecv(const void *input, size_t input_bytes, int to, int send_tag, 
     /* Nothing is polled in between, so the answer still finds its receive posted. */
     begin_on_stack(&send, RCOLL_REQUEST_SEND, comm, out, RCOLL_STARTED);
     begin_on_stack(&receive, RCOLL_REQUEST_RECEIVE, comm, in, RCOLL_CALLED);
-    int send_result = rcoll_request_await(&send, NULL);
-    rc = rcoll_request_await(&receive, status);
+    int send_result = end_on_stack(&send, NULL);
+    rc = end_on_stack(&receive, status);
     return rcoll_leave(rc < 0 ? rc : send_result);
 }
 
@@ -278,6 +286,7 @@ static int probe(int from, int tag, rcoll_comm *comm, bool waits, bool takes, rc
         return rc;
     struct search search = {.comm = comm, .from = from, .wanted = envelope_for(comm, tag, 0)};
     rcoll_enter();
+    comm->references++;
     if (waits) {
         struct rcoll_event *event = rcoll_act_begin(describe_search(&search).act, RCOLL_CALLED);
         rcoll_wait_until(search_is_over, describe_search, &search);
@@ -288,17 +297,18 @@ static int probe(int from, int tag, rcoll_comm *comm, bool waits, bool takes, rc
             rcoll_polled_in_vain(describe_search, &search);
     }
     rcoll_message *found = *message = search.found;
-    if (!found)
-        return rcoll_leave(comm->channel.failure ? rcoll_comm_error(comm) : RCOLL_OK);
-    if (status)
+    if (!found && comm->channel.failure)
+        rc = rcoll_comm_error(comm);
+    if (found && status)
         *status = (rcoll_status){
             .source = found->envelope.rank, .tag = found->envelope.tag, .bytes = found->length};
-    if (takes) {
+    if (found && takes) {
         rcoll_message_detach(found);
-        found->channel = &comm->channel;
-        comm->references++;
+        found->channel = &comm->channel; /* which keeps the reference */
+    } else {
+        rcoll_comm_release(comm);
     }
-    return rcoll_leave(RCOLL_OK);
+    return rcoll_leave(rc);
 }
 
 int rcoll_probe(int from, int tag, rcoll_comm *comm, rcoll_status *status)

@@ -49,6 +49,8 @@ static __attribute__((noinline)) struct rcoll_run *prepare_with_board(const rcol
 
 static inline int run_blocking(const rcoll_call *call, int label, rcoll_comm *comm, struct rcoll_run *run)
 {
+    enum { CALLS_PER_POLL = 16 };
+    comm->references++;
     rcoll_comm_begin_call(comm, run->signature, &run->envelope);
     struct rcoll_event *event = rcoll_act_begin(rcoll_act_of(&run->envelope), RCOLL_CALLED);
     if (!comm->board_asked_for && label < RCOLL_COLLECTIVE_COUNT)
@@ -59,7 +61,12 @@ static inline int run_blocking(const rcoll_call *call, int label, rcoll_comm *co
     }
     rcoll_act_end(event);
     rcoll_comm_end_call(comm);
-    return comm->channel.failure ? rcoll_comm_error(comm) : RCOLL_OK;
+    int rc = comm->channel.failure ? rcoll_comm_error(comm) : RCOLL_OK;
+    /* The slowest rank never has to wait, yet its other requests must move. */
+    if (rc == RCOLL_OK && comm->ledger.calls % CALLS_PER_POLL == 0)
+        rcoll_catch_up();
+    rcoll_comm_release(comm);
+    return rc;
 }
 
 int rcoll_collective_submit(const rcoll_call *call, int label, rcoll_comm *comm, rcoll_form form,

@@ -57,6 +57,7 @@ static struct rcoll_tally *take_tally(void)
 void rcoll_comm_context_known(rcoll_comm *comm)
 {
     comm->tally->context = comm->channel.context;
+    rcoll_channel_catch_up(&comm->channel);
 }
 
 struct rcoll_act rcoll_comm_latest_call(const rcoll_comm *comm)

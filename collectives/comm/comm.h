@@ -19,7 +19,7 @@ struct rcoll_group {
 struct rcoll_comm {
     struct rcoll_channel channel;
     int rank;
-    int references; /* the program's handle, and each request */
+    int references; /* the program's handle, each request, and each call that waits */
     struct rcoll_group *group;
 
     bool board_asked_for;

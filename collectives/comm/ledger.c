@@ -90,7 +90,7 @@ static void hear_question(int peer, const struct rcoll_envelope *envelope, const
     rcoll_comm *comm = find_comm(context);
     const struct closing *closing = find_closing(context);
     const struct rcoll_ledger *mine = closing && closing->peer == rcoll_job.rank ? &closing->ledger : NULL;
-    /* It may have missed the news, if its communicator was still being made. */
+    /* Not every failure has been spread to all. */
     if (comm && has_verdict(comm))
         rcoll_channel_tell(peer, context, comm->channel.failure, rcoll_channel_reason(&comm->channel), false);
     if (comm && bytes == sizeof *mine)

@@ -7,6 +7,9 @@
 
 struct rcoll_link rcoll_channels = {&rcoll_channels, &rcoll_channels};
 
+/* Failed contexts that have no channel here, any more or yet. They are few, and kept for good. */
+static struct rcoll_link ghosts = {&ghosts, &ghosts};
+
 static struct failure {
     int code;
     bool seen;
@@ -68,10 +71,42 @@ static bool poison(struct rcoll_channel *channel, int code, const char *reason, 
     return true;
 }
 
+static struct rcoll_channel *find_in(struct rcoll_link *list, uint64_t context)
+{
+    RCOLL_EACH (channel, list, struct rcoll_channel, link)
+        if (channel->context == context)
+            return channel;
+    return NULL;
+}
+
+static void add_ghost(uint64_t context, int code, const char *reason)
+{
+    struct rcoll_channel *ghost = find_in(&ghosts, context) ? NULL : malloc(sizeof *ghost);
+    if (!ghost)
+        return;
+    *ghost = (struct rcoll_channel){.context = context, .failure = code, .reason = strdup(reason)};
+    rcoll_list_append(&ghosts, &ghost->link);
+    rcoll_match_abandon(ghost);
+}
+
+bool rcoll_context_failed(uint64_t context)
+{
+    const struct rcoll_channel *channel = rcoll_channel_find(context);
+    return channel ? channel->failure != 0 : find_in(&ghosts, context) != NULL;
+}
+
+void rcoll_channel_catch_up(struct rcoll_channel *channel)
+{
+    const struct rcoll_channel *ghost = find_in(&ghosts, channel->context);
+    if (ghost)
+        poison(channel, ghost->failure, rcoll_channel_reason(ghost), RCOLL_NOBODY);
+}
+
 void rcoll_channel_open(struct rcoll_channel *channel)
 {
     channel->suspect = RCOLL_NOBODY;
     rcoll_list_append(&rcoll_channels, &channel->link);
+    rcoll_channel_catch_up(channel);
     for (int rank = 0; rcoll_absent_peers > 0 && rank < channel->size; rank++)
         if (rcoll_peers[channel->members[rank]].state == RCOLL_PEER_LOST) {
             int code = rcoll_peer_error(channel->members[rank]);
@@ -86,15 +121,14 @@ void rcoll_channel_close(struct rcoll_channel *channel)
         !(first.seen && strcmp(rcoll_channel_reason(channel), first.reason) == 0))
         rcoll_unseen_note(channel->failure, rcoll_channel_reason(channel));
     rcoll_list_remove(&channel->link);
+    if (channel->failure && channel->context != RCOLL_NO_CONTEXT && rcoll_peers)
+        add_ghost(channel->context, channel->failure, rcoll_channel_reason(channel));
     free(channel->reason);
 }
 
 struct rcoll_channel *rcoll_channel_find(uint64_t context)
 {
-    RCOLL_EACH (channel, &rcoll_channels, struct rcoll_channel, link)
-        if (channel->context == context)
-            return channel;
-    return NULL;
+    return find_in(&rcoll_channels, context);
 }
 
 void rcoll_channel_tell(int peer, uint64_t context, int code, const char *reason, bool as_suspect)
@@ -155,6 +189,8 @@ static void hear_failure(int peer, const struct rcoll_envelope *envelope, const 
     struct rcoll_channel *channel = rcoll_channel_find(envelope->context);
     if (channel && envelope->tag < 0)
         poison(channel, envelope->tag, reason, envelope->rank ? peer : RCOLL_NOBODY);
+    else if (envelope->tag < 0)
+        add_ghost(envelope->context, envelope->tag, reason);
 }
 
 void rcoll_channels_listen(void)

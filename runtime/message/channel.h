@@ -27,6 +27,10 @@ extern struct rcoll_link rcoll_channels;
 void rcoll_channel_open(struct rcoll_channel *channel);
 void rcoll_channel_close(struct rcoll_channel *channel);
 struct rcoll_channel *rcoll_channel_find(uint64_t context);
+/* Once its context is known: takes on any failure that was heard of before. */
+void rcoll_channel_catch_up(struct rcoll_channel *channel);
+/* Whether its traffic is to be dropped. That stays so when the channel has been closed. */
+bool rcoll_context_failed(uint64_t context);
 
 /* Fails the channel with the thread's current error message, unless it has failed already. */
 void rcoll_channel_fail(struct rcoll_channel *channel, int code);

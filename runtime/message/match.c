@@ -173,12 +173,11 @@ static struct rcoll_message *hold(int peer, const struct rcoll_envelope *envelop
             refuse(peer, envelope);
         return NULL;
     }
-    struct rcoll_channel *channel = any_channel_failed ? rcoll_channel_find(envelope->context) : NULL;
-    if (channel && channel->failure)
+    if (any_channel_failed && rcoll_context_failed(envelope->context))
         return NULL;
     struct rcoll_message *message = malloc(sizeof *message + (offered ? 0 : length));
     if (!message) {
-        channel = rcoll_channel_find(envelope->context);
+        struct rcoll_channel *channel = rcoll_channel_find(envelope->context);
         rcoll_fail(RCOLL_ERR_MEMORY, "rank %d has no memory to hold a message from rank %d", rcoll_job.rank,
                    peer);
         if (channel)

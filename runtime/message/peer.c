@@ -122,7 +122,8 @@ int rcoll_peers_open(void)
 static bool everyone_gone(void *unused)
 {
     (void)unused;
-    return rcoll_absent_peers == rcoll_job.size - 1 && rcoll_controls_pending() == 0 && rcoll_match_settled();
+    return rcoll_absent_peers == rcoll_job.size - 1 && rcoll_controls_pending() == 0 &&
+           rcoll_match_settled() && rcoll_list_empty(&rcoll_progress_state.chores);
 }
 
 static struct rcoll_wait describe_leaving(void *unused)

@@ -174,16 +174,22 @@ static void yield(void)
     rcoll_lock();
 }
 
-void rcoll_poll(void)
+bool rcoll_catch_up(void)
 {
-    enum { BURST = 16 };
-    static unsigned polls;
+    enum { BURST = 32 };
     int moves = 0;
     while (moves < BURST && move_data())
         moves++;
+    return moves > 0;
+}
+
+void rcoll_poll(void)
+{
+    static unsigned polls;
+    bool moved = rcoll_catch_up();
     if (++polls % POLLS_PER_CLOCK == 0 || rcoll_job.crowded)
         tick();
-    if (moves == 0 && rcoll_job.crowded)
+    if (!moved && rcoll_job.crowded)
         yield();
 }
 

@@ -64,6 +64,8 @@ static inline int rcoll_leave(int result)
     return result;
 }
 
+/* Moves what is ready to move, and returns whether anything was. */
+bool rcoll_catch_up(void);
 /* One look at every transport, for calls that must not wait. */
 void rcoll_poll(void);
 /* The program has tested in vain. If it goes on doing that and nothing else, it counts as waiting. */

@@ -1,5 +1,5 @@
-foreach program : ['absent', 'chaos', 'disagree']
-  executable(program, program + '.c', dependencies: [rcoll_dep, rank_support_dep])
+foreach program : ['absent', 'chaos', 'disagree', 'loose_ends']
+  executable(program, program + '.c', dependencies: [rcoll_dep, rank_support_dep, threads])
 endforeach
 executable('meddler', 'meddler.c', export_dynamic: true,
   dependencies: [rcoll_dep, rank_support_dep, pmix.partial_dependency(compile_args: true, includes: true)])

@@ -144,5 +144,17 @@ TEST_P(Mismatch, NeverAccusesALegalProgram)
 
 ON_EACH_PATH(Mismatch);
 
+class LooseEnds : public OnEachPath
+{
+};
+
+TEST_P(LooseEnds, NeitherHangNorCrash)
+{
+    for (const char *scene : {"late_offer", "orphan", "slowest", "freed_under_a_call"})
+        EXPECT_TRUE(succeeded(support::run(job(2, {"loose_ends", scene}, GetParam())))) << scene;
+}
+
+ON_EACH_PATH(LooseEnds);
+
 } // namespace
 } // namespace failures

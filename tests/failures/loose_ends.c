@@ -1,0 +1,107 @@
+/* Two ranks that leave something pending at an awkward moment. */
+#include "tests/failures/scene.h"
+
+#include <malloc.h>
+#include <pthread.h>
+
+static rcoll_comm *copy;
+static int data[2];
+
+static void begin(void)
+{
+    mallopt(M_PERTURB, 0x55); /* so that the use of freed memory shows */
+    CHECK_OK(rcoll_init_threads(RCOLL_THREADS_MULTIPLE));
+    rank = rcoll_rank(RCOLL_WORLD);
+    CHECK_OK(rcoll_comm_dup(RCOLL_WORLD, &copy));
+    CHECK_OK(rcoll_barrier(copy));
+    CHECK_OK(rcoll_barrier(RCOLL_WORLD));
+}
+
+/* An offer comes when its communicator has failed and been freed at the receiver. */
+static void late_offer(void)
+{
+    begin();
+    rcoll_request *request;
+    CHECK_OK(rcoll_ibcast(data, 1 + rank, RCOLL_INT32, 0, copy, &request));
+    int rc = rcoll_wait(&request, NULL);
+    if (rank == 0) {
+        usleep(300000);
+        rc = rcoll_ssend(data, 1, RCOLL_INT32, 1, 0, copy);
+    }
+    CHECK_EQ(rc, RCOLL_ERR_MISMATCH);
+    CHECK_OK(rcoll_comm_free(copy));
+    CHECK_OK(rcoll_barrier(RCOLL_WORLD));
+    CHECK_OK(rcoll_finalize());
+}
+
+/* The last reference to a communicator goes inside finalize. */
+static void orphan(void)
+{
+    begin();
+    rcoll_request *request = NULL;
+    if (rank == 0) {
+        CHECK_OK(rcoll_irecv(data, 1, RCOLL_INT32, 1, 0, copy, &request));
+        usleep(200000);
+    } else {
+        CHECK_OK(rcoll_send(data, 1, RCOLL_INT32, 0, 0, copy));
+    }
+    CHECK_OK(rcoll_request_free(request));
+    CHECK_OK(rcoll_comm_free(copy));
+    CHECK_OK(rcoll_finalize());
+}
+
+/* Rank 1 is always last, so it never waits in a collective; its receive must match all the same. */
+static void slowest(void)
+{
+    begin();
+    rcoll_request *request;
+    CHECK_OK(rank == 0 ? rcoll_issend(data, 1, RCOLL_INT32, 1, 0, RCOLL_WORLD, &request)
+                       : rcoll_irecv(data, 1, RCOLL_INT32, 0, 0, RCOLL_WORLD, &request));
+    bool done = false;
+    for (int calls = 0; !done; calls++) {
+        CHECK(calls < 500);
+        if (rank == 0)
+            CHECK_OK(rcoll_test(&request, &done, NULL));
+        else
+            usleep(3000);
+        CHECK_OK(rcoll_allreduce(RCOLL_IN_PLACE, &done, 1, RCOLL_UINT8, RCOLL_MAX, copy));
+    }
+    CHECK_OK(rcoll_wait(&request, NULL));
+    CHECK_OK(rcoll_finalize());
+}
+
+static void *exchange(void *unused)
+{
+    CHECK_OK(rcoll_sendrecv(NULL, 0, 1, 0, data, sizeof data, 1, 0, copy, NULL));
+    return unused;
+}
+
+/* Rank 1 tells rank 0 when its thread is inside the call, and answers once the communicator is freed. */
+static void freed_under_a_call(void)
+{
+    begin();
+    pthread_t thread;
+    if (rank == 0) {
+        CHECK(pthread_create(&thread, NULL, exchange, NULL) == 0);
+        CHECK_OK(rcoll_barrier(RCOLL_WORLD));
+        CHECK_OK(rcoll_comm_free(copy));
+        CHECK_OK(rcoll_barrier(RCOLL_WORLD));
+        CHECK(pthread_join(thread, NULL) == 0);
+    } else {
+        CHECK_OK(rcoll_recv(NULL, 0, RCOLL_BYTE, 0, 0, copy, NULL));
+        CHECK_OK(rcoll_barrier(RCOLL_WORLD));
+        CHECK_OK(rcoll_barrier(RCOLL_WORLD));
+        CHECK_OK(rcoll_send(data, 2, RCOLL_INT32, 0, 0, copy));
+    }
+    CHECK_OK(rcoll_finalize());
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    return play(argv, (struct scene[]){{"late_offer", late_offer},
+                                       {"orphan", orphan},
+                                       {"slowest", slowest},
+                                       {"freed_under_a_call", freed_under_a_call},
+                                       {0}});
+}
