@@ -74,8 +74,9 @@ typedef struct rcoll_op rcoll_op;
 #define RCOLL_MAXLOC ((rcoll_op *)12)
 
 /* Sets right[i] = left[i] op right[i] for `count` elements of `element_bytes` each. `left` always
- * comes from lower ranks, so the operator need not commute. It must not call this library. Reduce
- * structs as RCOLL_BYTE. An operator may be freed while requests still use it. */
+ * comes from lower ranks, so the operator need not commute. It runs with the library's lock held, so it must
+ * neither call this library nor wait for another thread. Reduce structs as RCOLL_BYTE. An operator may be
+ * freed while requests still use it. */
 typedef void rcoll_op_fn(const void *left, void *right, size_t count, void *context);
 int rcoll_op_create(rcoll_op_fn *function, size_t element_bytes, void *context, rcoll_op **op);
 void rcoll_op_free(rcoll_op *op);

@@ -150,7 +150,8 @@ int rcoll_submit(const rcoll_call *call, rcoll_comm *comm, rcoll_form form, rcol
 
 /* The names of a collective's algorithms, by index from 0; NULL past the last. */
 const char *rcoll_algorithm(rcoll_collective collective, size_t index);
-/* As RCOLL_ALGORITHM, for one communicator. All its ranks must choose alike; NULL undoes the choice. */
+/* As RCOLL_ALGORITHM, for one communicator. All its ranks must choose alike, between the same two
+ * collectives; NULL undoes the choice. */
 int rcoll_comm_set_algorithm(rcoll_comm *comm, rcoll_collective collective, const char *name);
 /* Which algorithm a call would use now, and its place in a tuning table. Nothing is sent. */
 int rcoll_explain(const rcoll_call *call, rcoll_comm *comm, rcoll_form form, const char **algorithm,

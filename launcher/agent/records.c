@@ -5,9 +5,12 @@
 #include "runtime/job/status.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { WATCH_MS = 500 };
+/* Ranks that can time out by themselves say more, so they go first. */
+#define INIT_MARGIN (4 * RCOLL_SECOND)
 
 static struct event *watch_timer;
 
@@ -32,11 +35,29 @@ static bool is_newly_stalled(struct rank *rank)
     return record.waited;
 }
 
+/* A rank that stops in its handshake holds up the PMIx server, and the others in calls that cannot time out.
+ */
+static void check_init(const struct rank *rank)
+{
+    struct rcoll_record record;
+    if (!rank->pid || !rcoll_record_read(rank->record, rank->number, &record) || !record.timeout ||
+        record.stage != RCOLL_JOINING || rcoll_now() - record.wait.since < 2 * record.timeout + INIT_MARGIN)
+        return;
+    rcoll_record_assess(&record);
+    char *reason = rcoll_format("rank %d timed out in init (RCOLL_TIMEOUT): it is stopped", rank->number);
+    if (record.condition == RCOLL_STOPPED)
+        rcoll_channel_send(&rcoll_agent.front, (struct message){MESSAGE_FAILED, .code = STATUS_FAILED,
+                                                                .data = reason, .length = strlen(reason)});
+    free(reason);
+}
+
 static void on_watch(int fd, short what, void *context)
 {
     bool stalled = false;
     for (int i = 0; i < rcoll_agent.rank_count; i++)
         stalled |= is_newly_stalled(&rcoll_agent.ranks[i]);
+    for (int i = 0; i < rcoll_agent.rank_count && !rcoll_agent.stopping; i++)
+        check_init(&rcoll_agent.ranks[i]);
     if (stalled && !rcoll_agent.stopping)
         rcoll_channel_send(&rcoll_agent.front, (struct message){.type = MESSAGE_STALL});
     rcoll_timer_set(watch_timer, WATCH_MS);

@@ -133,11 +133,14 @@ int rcoll_job_join(void)
     char hostname[256] = "";
     gethostname(hostname, sizeof hostname - 1);
     rcoll_job.size = 1;
+    /* Before PMIx, since one stopped client can hold its server up, and every other client with it. */
+    const char *rank = getenv("PMIX_RANK");
+    int record = rcoll_record_open(rank ? (int)strtol(rank, NULL, 10) : 0);
     int rc =
         getenv("PMIX_NAMESPACE") ? connect_to_server(hostname, sizeof hostname) : refuse_foreign_launcher();
     struct rcoll_card identity = {0};
     if (rc == RCOLL_OK)
-        rc = rcoll_identity_write(hostname, rcoll_record_open(rcoll_job.rank), &identity);
+        rc = rcoll_identity_write(hostname, record, &identity);
     if (rc == RCOLL_OK)
         rc = rcoll_job.size == 1 ? rcoll_identities_read(&identity) : put(IDENTITY_KEY, identity);
     free(identity.data);

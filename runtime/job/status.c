@@ -88,6 +88,7 @@ int rcoll_record_open(int rank)
                               .rank = rank,
                               .pid = getpid(),
                               .stage = RCOLL_JOINING,
+                              .timeout = rcoll_settings.timeout,
                               .stall_after = rcoll_settings.quiet ? 0 : rcoll_settings.stall_after,
                               .last = init,
                               .wait = {.act = init, .since = rcoll_now(), .peer = RCOLL_NOBODY}};

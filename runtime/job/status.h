@@ -42,6 +42,7 @@ struct rcoll_record {
     int32_t rank, pid;
     uint32_t stage;
     int64_t stall_after; /* its setting; 0 if it wants no notice */
+    int64_t timeout;     /* likewise */
     uint64_t bereaved;   /* a peer has ended first, so this rank's own end is no first cause */
     uint64_t acts;       /* so far */
     struct rcoll_act last;

@@ -35,6 +35,14 @@ TEST(StartUp, RefusesUnequalVersions)
                 ContainsRegex("SETTING: rank 1 on [^ ]+ runs another version of rcoll.*install the same"));
 }
 
+TEST(StartUp, TimesOutWhenARankStopsInItsPmixHandshake)
+{
+    Outcome outcome = run(job(2, {"meddler", "mute"}, "shm", {"--timeout", "0.5"}));
+    EXPECT_THAT(outcome.status, testing::AnyOf(1, 3));
+    EXPECT_THAT(outcome.out + outcome.err,
+                ContainsRegex("rank 1 timed out in init.*stopped|timed out.*init; rank 1"));
+}
+
 TEST(StartUp, WarnsOnceOfAnUnknownVariable)
 {
     Outcome outcome = run(job(2, {"meddler", "plain"}, "shm", {"-x", "RCOLL_STAL_AFTER=5"}));
@@ -184,8 +192,10 @@ protected:
             EXPECT_EQ(outcome.status, 0);
             EXPECT_THAT(messages, ElementsAre());
         } else if (fate == "stopped") {
-            EXPECT_EQ(outcome.status, 3);
-            EXPECT_THAT(messages, ElementsAre(HasSubstr("exited with status 3")));
+            /* The launcher steps in if the victim holds up PMIx. */
+            EXPECT_THAT(outcome.status, testing::AnyOf(1, 3));
+            EXPECT_THAT(messages, ElementsAre(HasSubstr(outcome.status == 3 ? "exited with status 3"
+                                                                            : "timed out in init")));
         } else {
             ASSERT_EQ(victim.size(), 1);
             EXPECT_EQ(outcome.status, 137);

@@ -4,11 +4,12 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pmix.h>
+#include <signal.h>
 #include <sys/socket.h>
 
 enum { STRANGERS = 100, MOST_LISTENERS = 2 };
 
-static bool invites_strangers, is_newer;
+static bool invites_strangers, is_newer, stops_on_connecting;
 static int strangers[STRANGERS * MOST_LISTENERS];
 static int stranger_count;
 
@@ -70,6 +71,15 @@ pmix_status_t PMIx_Put(pmix_scope_t scope, const char key[], pmix_value_t *val)
     return ((__typeof__(PMIx_Put) *)dlsym(RTLD_NEXT, "PMIx_Put"))(scope, key, val);
 }
 
+int connect(int line, __CONST_SOCKADDR_ARG address, socklen_t length)
+{
+    int rc = ((__typeof__(connect) *)dlsym(RTLD_NEXT, "connect"))(line, address, length);
+    if (stops_on_connecting)
+        raise(SIGSTOP);
+    stops_on_connecting = false;
+    return rc;
+}
+
 static void plain(void)
 {
     if (show(rcoll_init()) < 0)
@@ -80,6 +90,15 @@ static void plain(void)
 static void newer(void)
 {
     is_newer = launched_as() == 1;
+    plain();
+}
+
+/* Rank 1 stops between connecting to the PMIx server and greeting it. */
+static void mute(void)
+{
+    stops_on_connecting = launched_as() == 1;
+    if (!stops_on_connecting)
+        usleep(500000);
     plain();
 }
 
@@ -109,6 +128,7 @@ int main(int argc, char **argv)
     return play(argv, (struct scene[]){{"strangers", with_strangers},
                                        {"plain", plain},
                                        {"newer", newer},
+                                       {"mute", mute},
                                        {"latecomer", with_latecomer},
                                        {0}});
 }
