@@ -44,8 +44,9 @@ static struct model *random_model(int depth)
     struct model *model = calloc(1, sizeof *model);
     CHECK(model);
     if (depth == 0) {
-        static const MPI_Datatype basics[] = {MPI_CHAR, MPI_SHORT, MPI_INT, MPI_DOUBLE, MPI_C_DOUBLE_COMPLEX};
-        model->type = basics[draw(0, LENGTH(basics) - 1)];
+        static const MPI_Datatype basics[5] = {MPI_CHAR, MPI_SHORT, MPI_INT, MPI_DOUBLE,
+                                               MPI_C_DOUBLE_COMPLEX};
+        model->type = basics[draw(0, 4)];
         MPI_Type_size(model->type, &model->elements[model->count++].bytes);
         return model;
     }
@@ -309,4 +310,15 @@ CASE(a_synonym_has_the_main_name)
     char name[MPI_MAX_OBJECT_NAME];
     MPI_Type_get_name(MPI_C_FLOAT_COMPLEX, name, &(int){0});
     CHECK(strcmp(name, "MPI_C_COMPLEX") == 0);
+}
+
+CASE(fortran_kinds_are_found)
+{
+    MPI_Datatype half, real, again;
+    int size;
+    MPI_Type_match_size(MPI_TYPECLASS_REAL, 2, &half);
+    MPI_Type_create_f90_real(MPI_UNDEFINED, 1, &real);
+    MPI_Type_create_f90_real(MPI_UNDEFINED, 1, &again);
+    MPI_Type_size(real, &size);
+    CHECK(half == MPI_REAL2 && real == again && size == 4);
 }
