@@ -24,9 +24,8 @@ static_library('fuzz_frames_source', 'fuzz_frames.c', include_directories: inter
 failures_test = executable('failures_test', 'mismatch_test.cpp', 'waiting_test.cpp', 'job_test.cpp',
   dependencies: test_support_dep)
 test('failures', failures_test, args: '--gtest_filter=-Guests.*', timeout: 1200)
-# Emulation is slow, so the guests run one test of each kind. To run all: --gtest_filter=*/rdma.
-between_guests = ['Guests.*', '*RanksOnlyWait/rdma', '*UnderOtherLaunchers/rdma', '*NamesTheCulprit/rdma',
-                  '*EveryPendingCall*/rdma', 'Chaos.*/rdma']
+# Emulation is slow, so the guests run a sample. To run all: --gtest_filter=*/rdma.
+between_guests = ['Guests.*', '*RanksOnlyWait/rdma', '*EveryPendingCall*/rdma', 'Chaos.*/rdma']
 test('failures-guests', in_guests,
   args: ['--hosts', '2', '--', failures_test, '--gtest_filter=' + ':'.join(between_guests)],
   suite: 'rdma', is_parallel: false, timeout: 700)

@@ -46,7 +46,7 @@ protected:
     /* On a loaded machine start-up may stall too, so it is the notice about the scene that counts. */
     void expect_notices(const std::vector<Scene> &scenes, const Words &wrapper) const
     {
-        std::list<Process> jobs = start(scenes, {"--stall-after", patience(1)}, wrapper);
+        std::list<Process> jobs = start(scenes, {"--stall-after", patience(2)}, wrapper);
         auto running = jobs.begin();
         for (const Scene &scene : scenes)
             EXPECT_TRUE(running++->await_output(scene.patterns[0])) << scene.wait << ' ' << scene.how;
@@ -205,8 +205,9 @@ TEST_P(Waiting, EveryPendingCallGetsTheFirstCause)
                 testing::ElementsAre(ContainsRegex("rank 3 on .* killed by signal 9")));
     Words errors = lines_with(outcome.out, ": ");
     EXPECT_EQ(errors.size(), 3 * 5) << outcome;
-    EXPECT_THAT(errors,
-                testing::Each(ContainsRegex("^[0-2] PEER: rank 3 on [^ ]+ ended without finalizing")));
+    /* Over RDMA, work to a dead process may fail long before a slow host reports the death. */
+    std::string how = GetParam() == "rdma" ? "(has ended|cannot be reached)" : "ended without finalizing";
+    EXPECT_THAT(errors, testing::Each(ContainsRegex("^[0-2] PEER: rank 3 on [^ ]+ " + how)));
 }
 
 ON_EACH_PATH(Waiting);
