@@ -60,6 +60,14 @@ TEST_F(Installed, RdmaccBuildsTheExample)
                   "the weights are 1.000, 2.000 ... 16.000");
 }
 
+TEST_F(Installed, EveryProgramThatTheDocsShowBuildsAndRuns)
+{
+    expect_output(R"(awk '/^```/ {file = $0 == "```c" ? "shown" ++n ".c" : ""; next} file {print > file}' \
+                         "$checkout"/README.md "$checkout"/docs/*.md
+                     for program in shown*.c; do rdmacc -Wall -Werror "$program"; rdmarun -n 3 ./a.out; done)",
+                  hello);
+}
+
 TEST_F(Installed, WrappersServeBothApisAndBothLanguagesInSteps)
 {
     expect_output("rdmacc -Werror -c hello_mpi.c; rdmacc hello_mpi.o; rdmarun -n 3 ./a.out", hello);
