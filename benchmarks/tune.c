@@ -73,6 +73,8 @@ static const char *find_fastest(const struct subject *subject)
     const char *name;
     for (size_t i = 0; (name = rcoll_algorithm(call->collective, i)); i++) {
         const char *used;
+        if (strcmp(name, "multicast") == 0) /* it loads the switches, so it is for users to choose */
+            continue;
         must(rcoll_comm_set_algorithm(RCOLL_WORLD, call->collective, name));
         /* One may not fit these hosts, or may be refused because it changes the bits of a sum. */
         if (rcoll_explain(call, RCOLL_WORLD, subject->form, &used, NULL) != RCOLL_OK ||

@@ -1,6 +1,7 @@
 #include "collectives/comm/comm.h"
 
 #include "collectives/plan/prepare.h"
+#include "collectives/plan/run_multicast.h"
 #include "runtime/base/settings.h"
 #include "runtime/transport/shm/board.h"
 
@@ -95,6 +96,7 @@ void rcoll_comm_destroy(rcoll_comm *comm)
     rcoll_comm_close_ledger(comm, RCOLL_LEDGER_FREED);
     comm->tally->used = false;
     rcoll_forget_prepared(comm);
+    rcoll_forget_multicast(comm);
     if (comm->board)
         rcoll_board_leave(comm->board);
     rcoll_channel_close(&comm->channel);

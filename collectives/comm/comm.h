@@ -30,6 +30,7 @@ struct rcoll_comm {
     uint32_t choices;    /* how often it has chosen, which outdates the runs prepared before */
     rcoll_block *blocks; /* room to convert the counts of one call */
 
+    struct rcoll_cast *cast;   /* from its first multicast broadcast on */
     struct rcoll_tally *tally; /* in the rank's record, if that had room */
     struct rcoll_ledger ledger;
 };

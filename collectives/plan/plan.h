@@ -81,6 +81,7 @@ struct rcoll_plan {
     int step_count, edge_count, exchange_count;
     struct rcoll_span extent[RCOLL_BUFFERS]; /* all that the steps touch; of scratch, all that is needed */
     const char *algorithm, *place;           /* as the selection table names them */
+    bool multicast; /* the steps are a broadcast tree, for which a multicast group may stand in */
     int error;
     struct rcoll_plan_memory *memory;
     struct rcoll_draft *draft; /* until sealed */

@@ -16,6 +16,7 @@ static const struct rcoll_algorithm algorithms[] = {
     {RCOLL_BCAST, "sliced", rcoll_sliced, RCOLL_NEEDS_NOTHING},
     {RCOLL_BCAST, "chain", rcoll_chain, RCOLL_NEEDS_NOTHING},
     {RCOLL_BCAST, "two_level", rcoll_two_level_bcast, RCOLL_NEEDS_TWO_LEVELS},
+    {RCOLL_BCAST, "multicast", rcoll_multicast_bcast, RCOLL_NEEDS_ALL_RANKS},
 
     {RCOLL_ALLREDUCE, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
     {RCOLL_ALLREDUCE, "grouped", rcoll_grouped, RCOLL_NEEDS_ALL_RANKS},

@@ -1,6 +1,7 @@
 #include "collectives/plan/run.h"
 
 #include "collectives/plan/run_board.h"
+#include "collectives/plan/run_multicast.h"
 #include "runtime/message/match.h"
 #include "runtime/message/progress.h"
 
@@ -33,6 +34,8 @@ int rcoll_run_init(struct rcoll_run *run)
     int rc = rcoll_run_lay_out_passes(run);
     if (rc < 0 || !has_messages)
         return rc;
+    if (plan->multicast && run->signature.form != RCOLL_BLOCKING)
+        rcoll_run_forgo_multicast(run);
     run->states = calloc((size_t)plan->step_count, sizeof *run->states);
     if (!run->states)
         return rcoll_out_of_memory();
@@ -234,6 +237,8 @@ void rcoll_run_and_wait(struct rcoll_run *run)
         return;
     }
     const struct rcoll_plan *plan = &run->plan;
+    if (plan->multicast && rcoll_run_multicast(run))
+        return;
     run->done = NULL;
     rcoll_run_start(run);
     for (int i = 0; plan->exchange_count > 0 && i < plan->step_count; i++) {

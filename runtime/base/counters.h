@@ -3,19 +3,24 @@
 
 #include <stdint.h>
 
-#define RCOLL_COUNTERS(X)   \
-    X(messages_sent)        \
-    X(bytes_sent)           \
-    X(bytes_held_peak)      \
-    X(plans_built)          \
-    X(board_bytes)          \
-    X(sleeps)               \
-    X(rdma_work_requests)   \
-    X(rdma_inline_sends)    \
-    X(rdma_writes)          \
-    X(rdma_completions)     \
-    X(rdma_bytes_copied)    \
-    X(rdma_credit_messages) \
+#define RCOLL_COUNTERS(X)       \
+    X(messages_sent)            \
+    X(bytes_sent)               \
+    X(bytes_held_peak)          \
+    X(plans_built)              \
+    X(board_bytes)              \
+    X(sleeps)                   \
+    X(multicast_bytes_sent)     \
+    X(multicast_bytes_received) \
+    X(multicast_bytes_repaired) \
+    X(rdma_connections)         \
+    X(rdma_crossed_requests)    \
+    X(rdma_work_requests)       \
+    X(rdma_inline_sends)        \
+    X(rdma_writes)              \
+    X(rdma_completions)         \
+    X(rdma_bytes_copied)        \
+    X(rdma_credit_messages)     \
     X(rdma_registrations)
 
 struct rcoll_counters {

@@ -130,6 +130,7 @@ const std::vector<Claim> claims = {
      "one "
      "rank each, and that rank sends n more.",
      halving},
+    {"multicast", "with no group, at most L rounds and L n bytes.", binomial},
     {"ring", "p - 1 rounds and p - 1 blocks; for an allreduce twice that, a block being n / p.", ring},
     {"sliced", "2 rounds; at most 2 (p - 1) slices, about 2fn bytes.", sliced},
     {"sparse", "1 round; a block for each destination.", sparse},

@@ -5,6 +5,7 @@ runtime_sources += files(
   'failure.c',
   'handshake.c',
   'link.c',
+  'multicast.c',
   'port.c',
   'rdma.c',
   'receive.c',

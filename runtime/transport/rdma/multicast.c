@@ -1,0 +1,318 @@
+/* A group is a datagram queue pair with queues and memory of its own, joined through the connection
+ * manager. Nothing polls it but its user. */
+#include "runtime/transport/multicast.h"
+
+#include "runtime/base/clock.h"
+#include "runtime/base/error.h"
+#include "runtime/base/numbers.h"
+#include "runtime/transport/rdma/state.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum {
+    MAX_GROUPS = 4, /* each locks up to 1 MiB */
+    SENDS = RCOLL_MULTICAST_BURST,
+    RECEIVES = 3 * RCOLL_MULTICAST_BURST,
+    ROUTE_HEADER = sizeof(struct ibv_grh), /* precedes each datagram that is received */
+    JOIN_MILLISECONDS = 5000,
+    RESOLVE_MILLISECONDS = 2000,
+};
+#define SEND_TIMEOUT (5 * RCOLL_SECOND)
+
+/* 239.192.0.0/14 is for use within an organization. RoCE has no IPv6 groups. */
+#define FIRST_GROUP UINT32_C(0xefc00000)
+#define GROUP_COUNT (UINT32_C(1) << 18)
+
+struct ticket {
+    struct rdma_endpoint founder;
+    struct in_addr group;
+};
+_Static_assert(sizeof(struct ticket) <= sizeof(struct rcoll_multicast_ticket), "a ticket must fit");
+
+struct rcoll_multicast {
+    struct sockaddr_in address;
+    struct rdma_event_channel *events;
+    struct rdma_cm_id *id;
+    struct ibv_pd *pd;
+    struct ibv_cq *sent, *received;
+    struct ibv_mr *key;
+    char *slots; /* for receives, then for sends */
+    size_t mtu;
+
+    bool joined;
+    struct ibv_ah *route;
+    uint32_t queue_pair, queue_key;
+
+    uint64_t posted, retired;
+    bool mute; /* sending has failed */
+    bool holding;
+    struct ibv_wc held;
+};
+
+static int group_count;
+
+/* ---- Choosing an address ---- */
+
+static bool can_multicast(const struct rdma_endpoint *endpoint)
+{
+    return IN6_IS_ADDR_V4MAPPED(&endpoint->address) && endpoint->fabric != RDMA_IWARP;
+}
+
+static int check_rank(void)
+{
+    if (rcoll_rdma.phase != RDMA_RUNNING)
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "it uses no RDMA");
+    if (group_count == MAX_GROUPS)
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "%d of its communicators have groups already", MAX_GROUPS);
+    return RCOLL_OK;
+}
+
+int rcoll_multicast_found(uint64_t name, struct rcoll_multicast_ticket *ticket)
+{
+    int rc = check_rank();
+    if (rc != RCOLL_OK)
+        return rc;
+    /* A port that has connections is no decoy. */
+    const struct rdma_endpoint *best = NULL;
+    for (size_t i = 0; i < rcoll_rdma.endpoint_count; i++) {
+        const struct rdma_endpoint *endpoint = &rcoll_rdma.endpoints[i];
+        if (can_multicast(endpoint) && (!best || (rcoll_rdma.ports[endpoint->port].queues.link_count > 0 &&
+                                                  rcoll_rdma.ports[best->port].queues.link_count == 0)))
+            best = endpoint;
+    }
+    if (!best)
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "it has no InfiniBand or RoCE port with an IPv4 address");
+    struct ticket made = {*best, {htonl(FIRST_GROUP + (uint32_t)(name % GROUP_COUNT))}};
+    memcpy(ticket, &made, sizeof made);
+    return RCOLL_OK;
+}
+
+/* Groups seldom cross a router, so the founder's subnet comes before a nearer port. */
+static const struct rdma_endpoint *endpoint_towards(const struct rdma_endpoint *founder)
+{
+    struct rdma_pairing routes[RDMA_MAX_ENDPOINTS];
+    size_t count = rcoll_rdma_routes(rcoll_rdma.endpoints, rcoll_rdma.endpoint_count, founder, 1, routes);
+    for (size_t i = 0; i < count; i++)
+        if (routes[i].way == RDMA_SAME_SUBNET)
+            return routes[i].from;
+    return count > 0 ? routes[0].from : NULL;
+}
+
+/* ---- Joining. These return false with errno set. ---- */
+
+static bool await_event(struct rcoll_multicast *group, enum rdma_cm_event_type wanted)
+{
+    struct pollfd channel = {.fd = group->events->fd, .events = POLLIN};
+    int ready;
+    while ((ready = poll(&channel, 1, JOIN_MILLISECONDS)) < 0 && errno == EINTR) {
+    }
+    struct rdma_cm_event *event;
+    errno = ETIMEDOUT;
+    if (ready <= 0 || rdma_get_cm_event(group->events, &event) != 0)
+        return false;
+    int error = event->event == wanted ? 0 : event->status < 0 ? -event->status : EPROTO;
+    if (event->event == RDMA_CM_EVENT_MULTICAST_JOIN) {
+        group->queue_pair = event->param.ud.qp_num;
+        group->queue_key = event->param.ud.qkey;
+        group->route = ibv_create_ah(group->pd, &event->param.ud.ah_attr);
+        error = group->route ? error : errno;
+    }
+    rdma_ack_cm_event(event);
+    errno = error;
+    return error == 0;
+}
+
+static bool resolve(struct rcoll_multicast *group, const struct rdma_endpoint *endpoint)
+{
+    union rdma_address from = rcoll_rdma_endpoint_address(endpoint, 0, 0);
+    group->events = rdma_create_event_channel();
+    return group->events && rdma_create_id(group->events, &group->id, NULL, RDMA_PS_UDP) == 0 &&
+           rdma_resolve_addr(group->id, &from.any, (struct sockaddr *)&group->address,
+                             RESOLVE_MILLISECONDS) == 0 &&
+           await_event(group, RDMA_CM_EVENT_ADDR_RESOLVED);
+}
+
+static size_t slot_bytes(const struct rcoll_multicast *group)
+{
+    return group->mtu + RDMA_SLOT_GAP;
+}
+
+static size_t memory_bytes(const struct rcoll_multicast *group)
+{
+    return (RECEIVES + SENDS) * slot_bytes(group);
+}
+
+static char *slot_at(const struct rcoll_multicast *group, size_t index)
+{
+    return group->slots + index * slot_bytes(group);
+}
+
+static bool post_receive(struct rcoll_multicast *group, size_t index)
+{
+    struct ibv_sge slot = {(uintptr_t)slot_at(group, index), (uint32_t)slot_bytes(group), group->key->lkey};
+    struct ibv_recv_wr request = {.wr_id = index, .sg_list = &slot, .num_sge = 1};
+    struct ibv_recv_wr *refused;
+    return (errno = ibv_post_recv(group->id->qp, &request, &refused)) == 0;
+}
+
+static bool create_queues(struct rcoll_multicast *group)
+{
+    struct ibv_context *verbs = group->id->verbs;
+    struct ibv_port_attr port;
+    if ((errno = ibv_query_port(verbs, group->id->port_num, &port)) != 0)
+        return false;
+    group->mtu = (size_t)128 << port.active_mtu;
+    void *slots = mmap(NULL, memory_bytes(group), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (slots == MAP_FAILED)
+        return false;
+    group->slots = slots;
+    if (!(group->pd = ibv_alloc_pd(verbs)) || !(group->sent = ibv_create_cq(verbs, SENDS, NULL, NULL, 0)) ||
+        !(group->received = ibv_create_cq(verbs, RECEIVES, NULL, NULL, 0)) ||
+        !(group->key = ibv_reg_mr(group->pd, slots, memory_bytes(group), IBV_ACCESS_LOCAL_WRITE)))
+        return false;
+    struct ibv_qp_init_attr shape = {
+        .send_cq = group->sent,
+        .recv_cq = group->received,
+        .qp_type = IBV_QPT_UD,
+        .sq_sig_all = true,
+        .cap = {.max_send_wr = SENDS, .max_recv_wr = RECEIVES, .max_send_sge = 1, .max_recv_sge = 1},
+    };
+    bool ready = rdma_create_qp(group->id, group->pd, &shape) == 0;
+    for (size_t i = 0; ready && i < RECEIVES; i++)
+        ready = post_receive(group, i);
+    return ready;
+}
+
+static int enter(struct rcoll_multicast *group, const struct rdma_endpoint *endpoint)
+{
+    const char *port = rcoll_rdma.ports[endpoint->port].name;
+    if (!resolve(group, endpoint))
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "%s has no route to the group: %m", port);
+    if (!create_queues(group))
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot set up a datagram queue pair on %s: %m%s", port,
+                          rcoll_rdma_memlock_advice());
+    int rc = rcoll_rdma_set_service_level(group->id);
+    if (rc != RCOLL_OK)
+        return rc;
+    group->joined = rdma_join_multicast(group->id, (struct sockaddr *)&group->address, NULL) == 0;
+    if (!group->joined || !await_event(group, RDMA_CM_EVENT_MULTICAST_JOIN))
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "%s cannot join the group: %m", port);
+    return RCOLL_OK;
+}
+
+int rcoll_multicast_join(const struct rcoll_multicast_ticket *ticket, struct rcoll_multicast **joined)
+{
+    struct ticket given;
+    memcpy(&given, ticket, sizeof given);
+    int rc = check_rank();
+    if (rc != RCOLL_OK)
+        return rc;
+    const struct rdma_endpoint *endpoint = endpoint_towards(&given.founder);
+    if (!endpoint)
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "it has no port with an IPv4 address on the root's fabric");
+    struct rcoll_multicast *group = calloc(1, sizeof *group);
+    if (!group)
+        return rcoll_out_of_memory();
+    group_count++;
+    group->address = (struct sockaddr_in){.sin_family = AF_INET, .sin_addr = given.group};
+    rc = enter(group, endpoint);
+    if (rc == RCOLL_OK)
+        *joined = group;
+    else
+        rcoll_multicast_leave(group);
+    return rc;
+}
+
+void rcoll_multicast_leave(struct rcoll_multicast *group)
+{
+    if (group->joined)
+        rdma_leave_multicast(group->id, (struct sockaddr *)&group->address);
+    if (group->id && group->id->qp)
+        rdma_destroy_qp(group->id);
+    if (group->route)
+        ibv_destroy_ah(group->route);
+    if (group->key)
+        ibv_dereg_mr(group->key);
+    if (group->received)
+        ibv_destroy_cq(group->received);
+    if (group->sent)
+        ibv_destroy_cq(group->sent);
+    if (group->pd)
+        ibv_dealloc_pd(group->pd);
+    if (group->slots)
+        munmap(group->slots, memory_bytes(group));
+    if (group->id)
+        rdma_destroy_id(group->id);
+    if (group->events)
+        rdma_destroy_event_channel(group->events);
+    free(group);
+    group_count--;
+}
+
+size_t rcoll_multicast_mtu(const struct rcoll_multicast *group)
+{
+    return group->mtu;
+}
+
+/* ---- Datagrams ---- */
+
+/* A datagram completes once it has left, so this waits for the local device alone. */
+static void retire_until(struct rcoll_multicast *group, uint64_t most_leaving)
+{
+    int64_t deadline = 0;
+    while (!group->mute && group->posted - group->retired > most_leaving) {
+        struct ibv_wc completion;
+        bool late = deadline && rcoll_now() > deadline;
+        int count = ibv_poll_cq(group->sent, 1, &completion);
+        group->mute = count < 0 || (count > 0 ? completion.status != IBV_WC_SUCCESS : late);
+        group->retired += count > 0;
+        if (count == 0) {
+            deadline = deadline ? deadline : rcoll_now() + SEND_TIMEOUT;
+            sched_yield();
+        }
+    }
+}
+
+void rcoll_multicast_send(struct rcoll_multicast *group, const void *head, size_t head_bytes,
+                          const void *data, size_t bytes)
+{
+    retire_until(group, SENDS - 1);
+    if (group->mute)
+        return;
+    char *slot = slot_at(group, RECEIVES + group->posted++ % SENDS);
+    memcpy(slot, head, head_bytes);
+    memcpy(slot + head_bytes, data, bytes);
+    struct ibv_sge part = {(uintptr_t)slot, (uint32_t)(head_bytes + bytes), group->key->lkey};
+    struct ibv_send_wr request = {.sg_list = &part,
+                                  .num_sge = 1,
+                                  .opcode = IBV_WR_SEND,
+                                  .wr.ud = {group->route, group->queue_pair, group->queue_key}};
+    struct ibv_send_wr *refused;
+    group->mute = ibv_post_send(group->id->qp, &request, &refused) != 0;
+}
+
+void rcoll_multicast_flush(struct rcoll_multicast *group)
+{
+    retire_until(group, 0);
+}
+
+const char *rcoll_multicast_peek(struct rcoll_multicast *group, size_t *bytes)
+{
+    /* A receive that failed is not posted again, as the queue pair may have failed with it. */
+    while (!group->holding && ibv_poll_cq(group->received, 1, &group->held) > 0)
+        group->holding = group->held.status == IBV_WC_SUCCESS && group->held.byte_len >= ROUTE_HEADER;
+    if (!group->holding)
+        return NULL;
+    *bytes = group->held.byte_len - ROUTE_HEADER;
+    return slot_at(group, group->held.wr_id) + ROUTE_HEADER;
+}
+
+void rcoll_multicast_pop(struct rcoll_multicast *group)
+{
+    group->holding = false;
+    post_receive(group, group->held.wr_id);
+}
