@@ -7,6 +7,7 @@ runtime_sources = base_sources + files(
   'job/status.c',
   'message/channel.c',
   'message/control.c',
+  'message/demand.c',
   'message/match.c',
   'message/memory.c',
   'message/peer.c',

@@ -60,9 +60,12 @@ static void start(bool for_notice, int64_t now)
     started_at = now;
     is_for_notice = for_notice;
     for (int rank = 0; rank < rcoll_job.size; rank++) {
+        /* Every rank of a stalled job may survey, and that must not connect them all. */
+        bool distant = rcoll_peers[rank].distant;
         if (!read_record(rank, &records[rank]))
-            records[rank] = (struct rcoll_record){.pid = rcoll_job.members[rank].pid};
-        if (rank != rcoll_job.rank)
+            records[rank] = (struct rcoll_record){.pid = rcoll_job.members[rank].pid,
+                                                  .condition = distant ? RCOLL_UNASKED : RCOLL_UNHEARD};
+        if (rank != rcoll_job.rank && !distant)
             rcoll_control_send(rank, &(struct rcoll_envelope){.kind = RCOLL_KIND_SURVEY, .tag = for_notice},
                                NULL, 0);
     }

@@ -20,6 +20,8 @@ static const struct rcoll_tally *tally_of(const struct rcoll_record *record, uin
 /* Whether a call cannot end before this rank does something. */
 static bool needs(const struct rcoll_act *act, const struct rcoll_record *other)
 {
+    if (other->condition == RCOLL_UNASKED)
+        return false;
     if (act->kind == RCOLL_ACT_INIT)
         return other->stage == RCOLL_UNSTARTED || other->stage == RCOLL_FINALIZED ||
                other->condition != RCOLL_ALIVE;
@@ -91,8 +93,10 @@ static void print_rank(const struct rcoll_view *view, int rank, FILE *stream)
 
 static void print_doings(const struct rcoll_record *record, FILE *stream)
 {
-    if (record->condition == RCOLL_UNHEARD) {
-        fputs("does not answer, so it is outside rcoll or stopped", stream);
+    if (record->condition == RCOLL_UNHEARD || record->condition == RCOLL_UNASKED) {
+        fputs(record->condition == RCOLL_UNHEARD ? "does not answer, so it is outside rcoll or stopped"
+                                                 : "may be waiting too, but is not connected to be asked",
+              stream);
         return;
     }
     if (record->condition != RCOLL_ALIVE)
@@ -108,6 +112,14 @@ static void print_absentee(const struct rcoll_view *view, int rank, FILE *stream
     print_rank(view, rank, stream);
     fputs(" has not arrived: it ", stream);
     print_doings(&view->records[rank], stream);
+}
+
+static const char *nobody_to_blame(const struct rcoll_view *view)
+{
+    for (int rank = 0; rank < view->size; rank++)
+        if (view->records[rank].condition == RCOLL_UNASKED)
+            return "every rank involved is waiting too, of those that are connected and could be asked";
+    return "every rank involved is waiting too, which suggests a deadlock";
 }
 
 static bool waits_in(const struct rcoll_view *view, int rank, const struct rcoll_act *act)
@@ -154,7 +166,7 @@ static void print_stall(const struct rcoll_view *view, int oldest, int most_line
     if (absent > most_lines)
         fprintf(stream, "  %d more ranks have not arrived\n", absent - most_lines);
     if (absent == 0)
-        fputs("  every rank involved is waiting too, which suggests a deadlock\n", stream);
+        fprintf(stream, "  %s\n", nobody_to_blame(view));
 
     int lines = 0;
     for (int rank = 0; rank < view->size; rank++)
@@ -195,6 +207,6 @@ void rcoll_view_print_culprit(const struct rcoll_view *view, int waiter, FILE *s
     if (marks && rank < view->size)
         print_absentee(view, rank, stream);
     else
-        fputs("every rank involved is waiting too, which suggests a deadlock", stream);
+        fputs(nobody_to_blame(view), stream);
     free(marks);
 }

@@ -4,6 +4,7 @@
 #include "collectives/watch/survey.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/settings.h"
+#include "runtime/message/demand.h"
 #include "runtime/message/progress.h"
 
 #include <stdlib.h>
@@ -95,6 +96,7 @@ static bool has_lasted(const struct rcoll_vigil *vigil, int64_t limit, int64_t n
 static void look(struct rcoll_vigil *vigil, const struct rcoll_wait *wait, int64_t now)
 {
     publish(vigil, wait, now);
+    rcoll_demand_attend(wait->channel, wait->peer);
     if (wait->act.kind == RCOLL_ACT_COLLECTIVE && now - vigil->asked_at >= ASK_EVERY) {
         vigil->asked_at = now;
         rcoll_comm_ask(RCOLL_OWNER(wait->channel, rcoll_comm, channel), wait->peer);

@@ -7,6 +7,7 @@
 #pragma once
 
 enum { RCOLL_TRANSPORT_AUTO, RCOLL_TRANSPORT_SHM, RCOLL_TRANSPORT_RDMA, RCOLL_TRANSPORT_TCP };
+enum { RCOLL_CONNECT_AUTO, RCOLL_CONNECT_MESH, RCOLL_CONNECT_DEMAND };
 
 /* clang-format off */
 #define RCOLL_SETTINGS(X) \
@@ -26,6 +27,10 @@ enum { RCOLL_TRANSPORT_AUTO, RCOLL_TRANSPORT_SHM, RCOLL_TRANSPORT_RDMA, RCOLL_TR
       "How long a call waits before a notice names the ranks that it waits for. 0 means never.") \
     X(SECONDS, timeout, "TIMEOUT", "0", "0..1000000", RANK, \
       "How long a call waits before it fails. 0 means for ever.") \
+    X(CHOICE, connect, "CONNECT", "auto", "auto|mesh|demand", JOB, \
+      "When RDMA connections are made: all at init, or each on first use. auto goes by RCOLL_MESH_LIMIT.") \
+    X(NUMBER, mesh_limit, "MESH_LIMIT", "256", "0..1000000", JOB, \
+      "If any rank has more remote peers than this, RDMA connections are made on first use.") \
     X(SECONDS, connect_timeout, "CONNECT_TIMEOUT", "30", "0.1..3600", RANK, \
       "How long one connection may take to make, retries included.") \
     X(SECONDS, silence_timeout, "SILENCE_TIMEOUT", "30", "2..3600", RANK, \

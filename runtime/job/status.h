@@ -35,7 +35,7 @@ struct rcoll_act {
 };
 
 enum rcoll_stage { RCOLL_UNSTARTED, RCOLL_JOINING, RCOLL_JOINED, RCOLL_LEAVING, RCOLL_FINALIZED };
-enum rcoll_condition { RCOLL_UNHEARD, RCOLL_ALIVE, RCOLL_STOPPED, RCOLL_ENDED };
+enum rcoll_condition { RCOLL_UNHEARD, RCOLL_ALIVE, RCOLL_STOPPED, RCOLL_ENDED, RCOLL_UNASKED };
 
 struct rcoll_record {
     uint32_t version;

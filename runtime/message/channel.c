@@ -143,7 +143,7 @@ void rcoll_channel_conclude(struct rcoll_channel *channel, int code, const char 
     if (!poison(channel, code, reason, RCOLL_NOBODY) || channel->context == RCOLL_NO_CONTEXT)
         return;
     for (int rank = 0; rank < channel->size; rank++)
-        if (channel->members[rank] != rcoll_job.rank)
+        if (channel->members[rank] != rcoll_job.rank && !rcoll_peers[channel->members[rank]].distant)
             rcoll_channel_tell(channel->members[rank], channel->context, code, rcoll_channel_reason(channel),
                                false);
 }
@@ -168,6 +168,15 @@ void rcoll_channel_miss(struct rcoll_channel *channel, int peer)
         rcoll_channel_fail(channel, code);
 }
 
+void rcoll_channels_brief(int peer)
+{
+    RCOLL_EACH (channel, &rcoll_channels, struct rcoll_channel, link)
+        if (channel->failure && channel->suspect == RCOLL_NOBODY && channel->context != RCOLL_NO_CONTEXT &&
+            has_member(channel, peer))
+            rcoll_channel_tell(peer, channel->context, channel->failure, rcoll_channel_reason(channel),
+                               false);
+}
+
 void rcoll_channels_lose(int peer)
 {
     /* The others are told, as it may be only the path from here that broke. */
@@ -187,10 +196,14 @@ static void hear_failure(int peer, const struct rcoll_envelope *envelope, const 
 {
     (void)bytes;
     struct rcoll_channel *channel = rcoll_channel_find(envelope->context);
-    if (channel && envelope->tag < 0)
-        poison(channel, envelope->tag, reason, envelope->rank ? peer : RCOLL_NOBODY);
-    else if (envelope->tag < 0)
+    if (envelope->tag >= 0)
+        return;
+    if (!channel)
         add_ghost(envelope->context, envelope->tag, reason);
+    else if (rcoll_paths.on_demand && !envelope->rank) /* its sender may have told only some members */
+        rcoll_channel_conclude(channel, envelope->tag, reason);
+    else
+        poison(channel, envelope->tag, reason, envelope->rank ? peer : RCOLL_NOBODY);
 }
 
 void rcoll_channels_listen(void)

@@ -39,6 +39,8 @@ void rcoll_channel_suspect(struct rcoll_channel *channel, int code, const char *
 void rcoll_channel_conclude(struct rcoll_channel *channel, int code, const char *reason);
 /* Fails it for want of a peer that has left or is lost. */
 void rcoll_channel_miss(struct rcoll_channel *channel, int peer);
+/* Tells a peer that has just connected of the failures that it has missed. */
+void rcoll_channels_brief(int peer);
 /* Fails every channel that a lost peer belongs to. */
 void rcoll_channels_lose(int peer);
 

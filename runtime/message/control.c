@@ -1,5 +1,5 @@
 #include "runtime/base/numbers.h"
-#include "runtime/message/peer.h"
+#include "runtime/message/demand.h"
 
 #include <stdlib.h>
 
@@ -36,7 +36,7 @@ static void sent(struct rcoll_outgoing *outgoing, int result)
 void rcoll_control_send(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes)
 {
     bytes = rcoll_min(bytes, rcoll_min(RCOLL_CONTROL_BYTES, rcoll_peers[peer].eager_limit));
-    struct control *control = rcoll_peers[peer].connected ? malloc(sizeof *control + bytes) : NULL;
+    struct control *control = rcoll_peer_meet(peer) ? malloc(sizeof *control + bytes) : NULL;
     if (!control)
         return;
     if (bytes)

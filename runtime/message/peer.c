@@ -1,6 +1,7 @@
 #include "runtime/message/peer.h"
 
 #include "runtime/base/settings.h"
+#include "runtime/message/demand.h"
 #include "runtime/message/match.h"
 #include "runtime/message/memory.h"
 #include "runtime/message/progress.h"
@@ -23,7 +24,7 @@ int rcoll_peer_error(int peer)
 void rcoll_peer_send(int peer, struct rcoll_outgoing *outgoing)
 {
     struct rcoll_peer *to = &rcoll_peers[peer];
-    if (!to->connected) {
+    if (!to->connected && !rcoll_peer_meet(peer)) {
         outgoing->done(outgoing, RCOLL_ERR_PEER);
         return;
     }
@@ -72,7 +73,8 @@ static void hear_goodbye(int peer, const struct rcoll_envelope *envelope, const 
 static void lost(int peer, const char *reason)
 {
     struct rcoll_peer *gone = &rcoll_peers[peer];
-    gone->connected = false;
+    rcoll_distant_peers -= gone->distant;
+    gone->connected = gone->distant = false;
     if (gone->state != RCOLL_PEER_PRESENT)
         return;
     gone->state = RCOLL_PEER_LOST;
@@ -107,7 +109,6 @@ int rcoll_peers_open(void)
     for (int rank = 0; rank < rcoll_job.size; rank++) {
         struct rcoll_peer *peer = &rcoll_peers[rank];
         peer->path = rcoll_paths.to[rank];
-        peer->connected = true;
         peer->eager_limit = peer->path->eager_limit();
         peer->allowance = share;
         rcoll_list_init(&peer->posted);
@@ -116,13 +117,14 @@ int rcoll_peers_open(void)
     rcoll_control_listen(RCOLL_KIND_CREDIT, hear_credit);
     rcoll_control_listen(RCOLL_KIND_GOODBYE, hear_goodbye);
     rcoll_channels_listen();
+    rcoll_demand_open();
     return RCOLL_OK;
 }
 
 static bool everyone_gone(void *unused)
 {
     (void)unused;
-    return rcoll_absent_peers == rcoll_job.size - 1 && rcoll_controls_pending() == 0 &&
+    return rcoll_absent_peers + rcoll_distant_peers == rcoll_job.size - 1 && rcoll_controls_pending() == 0 &&
            rcoll_match_settled() && rcoll_list_empty(&rcoll_progress_state.chores);
 }
 
@@ -136,10 +138,12 @@ static struct rcoll_wait describe_leaving(void *unused)
 int rcoll_peers_close(void)
 {
     rcoll_match_refuse_the_rest();
-    for (int step = 1; step < rcoll_job.size; step++)
-        rcoll_control_send((rcoll_job.rank + step) % rcoll_job.size,
-                           &(struct rcoll_envelope){.kind = RCOLL_KIND_GOODBYE}, NULL, 0);
+    rcoll_say_goodbye();
     rcoll_wait_until(everyone_gone, describe_leaving, NULL);
+    if (rcoll_paths.on_demand) {
+        rcoll_demand_linger(describe_leaving);
+        rcoll_wait_until(everyone_gone, describe_leaving, NULL);
+    }
 
     int rc = RCOLL_OK;
     for (int peer = 0; rc == RCOLL_OK && peer < rcoll_job.size; peer++)

@@ -16,6 +16,8 @@ enum rcoll_kind {
     RCOLL_KIND_CREDIT = RCOLL_FIRST_CONTROL,
     RCOLL_KIND_FAILURE,
     RCOLL_KIND_GOODBYE,
+    RCOLL_KIND_GREETING, /* these two serve connections on demand */
+    RCOLL_KIND_PARTING,
     RCOLL_KIND_QUESTION, /* these three carry ledgers */
     RCOLL_KIND_ANSWER,
     RCOLL_KIND_CLOSING,
@@ -30,6 +32,8 @@ struct rcoll_peer {
     const struct rcoll_transport *path;
     enum rcoll_peer_state state;
     bool connected;
+    bool distant; /* not connected yet; see demand.h */
+    bool parted;
     bool asked; /* a question to it is still unanswered */
     size_t eager_limit;
     size_t allowance; /* how much more eager data it has agreed to hold */

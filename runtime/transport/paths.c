@@ -35,6 +35,31 @@ static bool anyone_apart(void)
     return false;
 }
 
+/* The most peers that any rank reaches by a network. */
+static int most_remote_peers(void)
+{
+    int *population = calloc((size_t)rcoll_job.size, sizeof *population);
+    if (!population)
+        return rcoll_out_of_memory();
+    int fewest = rcoll_settings.transport == RCOLL_TRANSPORT_RDMA ? 1 : rcoll_job.size;
+    for (int rank = 0; rank < rcoll_job.size; rank++)
+        population[rcoll_job.members[rank].host]++;
+    for (int host = 0; host < rcoll_job.size; host++)
+        if (population[host] > 0 && population[host] < fewest)
+            fewest = population[host];
+    free(population);
+    return rcoll_job.size - fewest;
+}
+
+static int choose_when_to_connect(void)
+{
+    int peers = most_remote_peers();
+    rcoll_paths.on_demand = rcoll_settings.connect == RCOLL_CONNECT_AUTO
+                                ? peers > rcoll_settings.mesh_limit
+                                : rcoll_settings.connect == RCOLL_CONNECT_DEMAND;
+    return peers < 0 ? peers : RCOLL_OK;
+}
+
 static int connect_pairs(struct attempt *attempt, const struct rcoll_upcalls *upcalls)
 {
     const struct rcoll_transport *transport = attempt->transport;
@@ -106,7 +131,9 @@ static int try_transport(const struct rcoll_transport *transport, const struct r
     struct attempt attempt = {.transport = transport, .reach = calloc((size_t)rcoll_job.size, sizeof(bool))};
     if (!attempt.reach)
         return rcoll_out_of_memory();
-    int rc = connect_pairs(&attempt, upcalls);
+    int rc = transport == &rcoll_transport_rdma ? choose_when_to_connect() : RCOLL_OK;
+    if (rc == RCOLL_OK)
+        rc = connect_pairs(&attempt, upcalls);
     if (rc == RCOLL_OK && transport->settle)
         rc = agree(&attempt);
 

@@ -9,6 +9,7 @@ struct rcoll_paths {
     const struct rcoll_transport **to; /* by peer */
     const struct rcoll_transport *open[RCOLL_MAX_TRANSPORTS];
     int open_count;
+    bool on_demand; /* RDMA connections are made on first use; equal on all ranks */
 };
 
 extern struct rcoll_paths rcoll_paths;
@@ -16,6 +17,18 @@ extern struct rcoll_paths rcoll_paths;
 #define RCOLL_EACH_TRANSPORT(transport)                                             \
     for (const struct rcoll_transport *const *at_ = rcoll_paths.open, *(transport); \
          at_ < rcoll_paths.open + rcoll_paths.open_count && ((transport) = *at_, true); at_++)
+
+/* On demand, init connects only a binomial tree, so that news can reach every rank. */
+static inline int rcoll_paths_parent(int rank)
+{
+    return rank & (rank - 1);
+}
+
+static inline bool rcoll_paths_defer(int peer)
+{
+    return rcoll_paths.on_demand && rcoll_paths_parent(peer) != rcoll_job.rank &&
+           rcoll_paths_parent(rcoll_job.rank) != peer;
+}
 
 /* Collective over the job. After a failure, rcoll_paths_close still has to be called. */
 int rcoll_paths_connect(const struct rcoll_upcalls *upcalls);

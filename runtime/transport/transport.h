@@ -114,6 +114,9 @@ struct rcoll_transport {
     void (*unpin)(struct rcoll_region *region);
     /* Optional. The local device or address that carries data to a peer, for reports. */
     const char *(*device)(int peer);
+    /* Optional. Writes the numeric address at this end of a connection; false if there is none, or no room.
+     */
+    bool (*address)(int peer, char *text, size_t capacity);
 };
 
 extern const struct rcoll_transport rcoll_transport_self, rcoll_transport_shm, rcoll_transport_rdma,

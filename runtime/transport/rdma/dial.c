@@ -1,6 +1,10 @@
 /* The connecting end. A dial makes all links to one peer, driven by events and deadlines: it tries the
- * routes in order until rail 0 connects, and then those that would add a rail. */
+ * routes in order until rail 0 connects, and then those that would add a rail.
+ *
+ * After init the peer may compute for hours before it answers, so a dial on demand waits for as long as
+ * the connection manager does: the peer's kernel keeps a request alive, and a dead host lets it lapse. */
 #include "runtime/base/clock.h"
+#include "runtime/base/counters.h"
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
 #include "runtime/transport/rdma/state.h"
@@ -14,15 +18,17 @@ enum { MAX_DIALS = 32, MIN_PASSES = 2, CHECK_MILLISECONDS = 10 };
 /* Both double with each pass over the routes. */
 #define STEP_TIMEOUT (2 * RCOLL_SECOND)
 #define PAUSE (20 * RCOLL_MILLISECOND)
+/* A request to a dead host lapses in under two minutes, and one that a live host has not read in twenty. */
+#define KEPT_ALIVE (300 * RCOLL_SECOND)
 
 #define CHECK_NETWORK "check addresses and routes with 'rping', or choose ports with RCOLL_DEVICES"
 
 struct rdma_dial {
     struct rdma_peer *peer;
-    struct rdma_link *link; /* the attempt under way, if any */
-    int64_t deadline;
+    struct rdma_link *link;   /* the attempt under way, if any */
+    struct rcoll_link listed; /* in rcoll_rdma.dials, if it is on demand */
+    int64_t deadline, attempt_began;
     int64_t wake_at; /* when that attempt is given up, or the pause before the next is over */
-    uint32_t attempts;
     unsigned pass;
     bool worth_repeating; /* an attempt of this pass failed in a way that load explains */
     bool finished;
@@ -75,7 +81,8 @@ static int start_attempt(struct rdma_dial *dial, const struct rdma_pairing *rout
         rdma_destroy_id(id);
         return rcoll_fail(RCOLL_ERR_MEMORY, "no memory for a connection");
     }
-    dial->link->attempt = ++dial->attempts;
+    dial->link->attempt = ++dial->peer->attempts;
+    dial->attempt_began = rcoll_now();
     await_step(dial);
 
     uint32_t scope = rcoll_rdma.listeners[route->from - rcoll_rdma.endpoints].scope;
@@ -101,7 +108,8 @@ static bool adds_rail(const struct rdma_dial *dial, const struct rdma_pairing *r
 static void advance(struct rdma_dial *dial)
 {
     int64_t now = rcoll_now();
-    if (dial->link && (now >= dial->wake_at || now >= dial->deadline)) {
+    bool in_init = rcoll_rdma.phase == RDMA_CONNECTING;
+    if (dial->link && in_init && (now >= dial->wake_at || now >= dial->deadline)) {
         rcoll_fail(RCOLL_ERR_PEER, "no answer within RCOLL_CONNECT_TIMEOUT; " CHECK_NETWORK);
         dial->worth_repeating = true;
         give_up_attempt(dial);
@@ -109,8 +117,8 @@ static void advance(struct rdma_dial *dial)
     while (!dial->link && !dial->finished && now >= dial->wake_at) {
         bool tried_all = dial->next_route == dial->route_count;
         bool last_pass = dial->rails > 0 || (dial->pass + 1 >= MIN_PASSES && !dial->worth_repeating);
-        if (now >= dial->deadline || dial->rails >= rcoll_rdma_affordable_rails() ||
-            (tried_all && last_pass)) {
+        bool late = now >= dial->deadline && (in_init || tried_all);
+        if (late || dial->rails >= rcoll_rdma_affordable_rails() || (tried_all && last_pass)) {
             dial->finished = true;
         } else if (tried_all) {
             dial->wake_at = now + PAUSE * (step_timeout(dial) / STEP_TIMEOUT);
@@ -148,12 +156,29 @@ static int take_acceptance(struct rdma_dial *dial, const struct rdma_conn_param 
         return rcoll_fail(RCOLL_ERR_PEER, "the address leads to rank %d", theirs.from);
     rcoll_rdma_agree(link, &theirs);
     link->confirmed = true;
+    rcoll_counters.rdma_connections++;
     link->credits = link->credit_limit;
     link->owed = (unsigned)link->port->queues.sizes.receives - 1;
     dial->chosen[dial->rails++] = &dial->routes[dial->next_route - 1];
     dial->link = NULL;
     dial->wake_at = 0;
+    if (rcoll_rdma.phase == RDMA_RUNNING)
+        rcoll_rdma_pump(dial->peer);
     return RCOLL_OK;
+}
+
+/* The peer is there, and only busy. */
+static void start_afresh(struct rdma_dial *dial)
+{
+    dial->worth_repeating = true;
+    dial->deadline = rcoll_now() + rcoll_settings.connect_timeout;
+}
+
+static int take_refusal(struct rdma_dial *dial, const char *words)
+{
+    if (strcmp(words, RDMA_CROSSED) == 0)
+        start_afresh(dial);
+    return rcoll_fail(RCOLL_ERR_PEER, "it refused: %s", words);
 }
 
 static int take_step(struct rdma_dial *dial, const struct rdma_cm_event *event)
@@ -175,13 +200,15 @@ static int take_step(struct rdma_dial *dial, const struct rdma_cm_event *event)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "no path record (%m); check the subnet manager");
     case RDMA_CM_EVENT_REJECTED:
         if (rcoll_rdma_decode_refusal(answer->private_data, answer->private_data_len, &refusal))
-            return rcoll_fail(RCOLL_ERR_PEER, "it refused: %s", refusal.words);
+            return take_refusal(dial, refusal.words);
         return rcoll_fail(RCOLL_ERR_PEER,
                           "its host refused (status %d): there is no route back, another host has the "
                           "address, or the rank has ended; " CHECK_NETWORK,
                           event->status);
     default:
         dial->worth_repeating = true;
+        if (rcoll_now() - dial->attempt_began > KEPT_ALIVE)
+            start_afresh(dial);
         return rcoll_fail(RCOLL_ERR_PEER, "%s (%m); " CHECK_NETWORK, rdma_event_str(event->event));
     }
 }
@@ -201,8 +228,9 @@ void rcoll_rdma_dial_event(struct rdma_link *link, const struct rdma_cm_event *e
     advance(dial);
 }
 
-static struct rdma_dial *start_dial(struct rdma_peer *peer, const struct rcoll_card *card)
+static struct rdma_dial *create_dial(struct rdma_peer *peer)
 {
+    const struct rcoll_card *card = &peer->card;
     size_t count = card->bytes / sizeof(struct rdma_endpoint);
     struct rdma_dial *dial =
         calloc(1, sizeof *dial + count * rcoll_rdma.endpoint_count * sizeof *dial->routes);
@@ -215,10 +243,53 @@ static struct rdma_dial *start_dial(struct rdma_peer *peer, const struct rcoll_c
     dial->finished = dial->route_count == 0;
     snprintf(dial->reason, sizeof dial->reason,
              "by any port: the hosts share no kind of fabric and address (IPv4 or IPv6); give them one");
+    rcoll_list_init(&dial->listed);
     peer->dial = dial;
-    advance(dial);
     return dial;
 }
+
+void rcoll_rdma_end_dial(struct rdma_peer *peer)
+{
+    if (!peer->dial)
+        return;
+    if (peer->dial->link)
+        rcoll_rdma_link_destroy(peer->dial->link);
+    rcoll_list_remove(&peer->dial->listed);
+    free(peer->dial);
+    peer->dial = NULL;
+}
+
+/* ---- On demand ---- */
+
+/* Does nothing unless there is something to send, and no other attempt. */
+void rcoll_rdma_dial_on_demand(struct rdma_peer *peer)
+{
+    if (peer->links[0] || peer->dial || peer->evidence || rcoll_list_empty(&peer->backlog))
+        return;
+    if (create_dial(peer))
+        rcoll_list_append(&rcoll_rdma.dials, &peer->dial->listed);
+    else
+        rcoll_rdma_accuse(peer, RDMA_HUNG_UP, "cannot be reached for lack of memory");
+}
+
+/* Only so many resolve at once. Those that await an answer do not count, as it may be long in coming. */
+void rcoll_rdma_advance_dials(void)
+{
+    int resolving = 0;
+    RCOLL_EACH (dial, &rcoll_rdma.dials, struct rdma_dial, listed) {
+        if (resolving < MAX_DIALS)
+            advance(dial);
+        resolving += dial->link && !dial->link->id->qp;
+        if (dial->finished && dial->rails == 0) {
+            rcoll_fail(RCOLL_ERR_PEER, "cannot be reached %s", dial->reason);
+            rcoll_rdma_accuse(dial->peer, RDMA_HUNG_UP, rcoll_error_message());
+        }
+        if (dial->finished)
+            rcoll_rdma_end_dial(dial->peer);
+    }
+}
+
+/* ---- At init ---- */
 
 /* Keeps the first failure. */
 static void note_failure(int rank, const char *reason, char *failure)
@@ -230,7 +301,7 @@ static void note_failure(int rank, const char *reason, char *failure)
     }
 }
 
-int rcoll_rdma_dial_all(const struct rcoll_card *cards, bool *reach)
+int rcoll_rdma_dial_all(bool *reach)
 {
     struct rdma_dial *dials[MAX_DIALS];
     char failure[RCOLL_MESSAGE_BYTES] = "";
@@ -239,12 +310,12 @@ int rcoll_rdma_dial_all(const struct rcoll_card *cards, bool *reach)
     for (int step = 1; step < rcoll_job.size || active > 0;) {
         for (; step < rcoll_job.size && active < MAX_DIALS; step++) {
             int rank = (rcoll_job.rank + step) % rcoll_job.size;
-            if (!reach[rank] || !rcoll_rdma_dials(rcoll_job.rank, rank))
+            if (!reach[rank] || !rcoll_rdma_dials(rcoll_job.rank, rank) || rcoll_paths_defer(rank))
                 continue;
-            dials[active] = start_dial(rcoll_rdma.peers[rank], &cards[rank]);
+            dials[active] = create_dial(rcoll_rdma.peers[rank]);
             reach[rank] = dials[active] != NULL;
             if (reach[rank])
-                active++;
+                advance(dials[active++]);
             else
                 note_failure(rank, "for lack of memory", failure);
         }
@@ -258,8 +329,7 @@ int rcoll_rdma_dial_all(const struct rcoll_card *cards, bool *reach)
                 reach[dial->peer->rank] = false;
                 note_failure(dial->peer->rank, dial->reason, failure);
             }
-            dial->peer->dial = NULL;
-            free(dial);
+            rcoll_rdma_end_dial(dial->peer);
             dials[i] = dials[--active];
         }
     }

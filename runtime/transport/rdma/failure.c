@@ -9,11 +9,9 @@
 /* Work sent to a killed process can fail before its kernel's disconnection arrives. */
 #define WAIT_FOR_DISCONNECTION (300 * RCOLL_MILLISECOND)
 
-void rcoll_rdma_suspect(struct rdma_link *link, enum rdma_evidence evidence, const char *format, ...)
+void rcoll_rdma_accuse(struct rdma_peer *peer, enum rdma_evidence evidence, const char *reason)
 {
-    struct rdma_peer *peer = link->peer;
-    bool abandoned = link->rail > 0 && !link->confirmed; /* the other end gave up while connecting it */
-    if (evidence <= peer->evidence || abandoned)
+    if (evidence <= peer->evidence)
         return;
     if (!peer->evidence) {
         rcoll_list_append(&rcoll_rdma.failing, &peer->failing);
@@ -22,11 +20,19 @@ void rcoll_rdma_suspect(struct rdma_link *link, enum rdma_evidence evidence, con
     if (evidence >= RDMA_HUNG_UP)
         peer->verdict_at = 0;
     peer->evidence = evidence;
+    snprintf(peer->reason, sizeof peer->reason, "%s", reason);
+}
 
+void rcoll_rdma_suspect(struct rdma_link *link, enum rdma_evidence evidence, const char *format, ...)
+{
+    if (link->rail > 0 && !link->confirmed) /* the other end gave up while connecting it */
+        return;
+    char reason[sizeof link->peer->reason];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(peer->reason, sizeof peer->reason, format, arguments);
+    vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
+    rcoll_rdma_accuse(link->peer, evidence, reason);
 }
 
 void rcoll_rdma_path_failed(struct rdma_link *link, const char *symptom)
@@ -46,7 +52,7 @@ void rcoll_rdma_path_failed(struct rdma_link *link, const char *symptom)
 
 void rcoll_rdma_sever(int rank, const char *reason)
 {
-    rcoll_rdma_suspect(rcoll_rdma.peers[rank]->links[0], RDMA_CUT_OFF, "%s", reason);
+    rcoll_rdma_accuse(rcoll_rdma.peers[rank], RDMA_CUT_OFF, reason);
 }
 
 /* Ports of one device share its events. That a port goes down is none of them: it may come back. */
@@ -88,7 +94,9 @@ bool rcoll_rdma_read_events(void)
             ibv_ack_async_event(&event);
         }
     }
-    return rcoll_rdma_read_cm_events();
+    bool happened = rcoll_rdma_read_cm_events();
+    rcoll_rdma_advance_dials();
+    return happened;
 }
 
 /* Takes at least every completion that was waiting, however fast new ones come. */
@@ -108,6 +116,7 @@ static void report_loss(struct rdma_peer *peer)
     rcoll_list_remove(&peer->failing);
     rcoll_list_remove(&peer->starving);
     rcoll_rdma_free_landings(peer);
+    rcoll_rdma_end_dial(peer);
     EACH_LINK (link, peer)
         rcoll_rdma_link_destroy(link);
     if (rcoll_rdma.phase == RDMA_CLOSING)
@@ -148,10 +157,12 @@ static void check_silence(struct rdma_link *link, int64_t now)
     }
 }
 
-/* Until it has been sent to, an iWARP acceptor must not send. */
+/* Until it has been sent to, an iWARP acceptor must not send. On demand, the other end may have gone off to
+ * compute with its queue pair half ready. */
 static bool may_probe(const struct rdma_link *link)
 {
-    return link->confirmed || (link->rail == 0 && link->port->fabric != RDMA_IWARP);
+    return link->confirmed ||
+           (link->rail == 0 && link->port->fabric != RDMA_IWARP && !rcoll_paths_defer(link->peer->rank));
 }
 
 void rcoll_rdma_tick(void)

@@ -1,5 +1,6 @@
 /* The connection manager's events, what both ends of a handshake do, and the end that accepts. */
 #include "runtime/base/clock.h"
+#include "runtime/base/counters.h"
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
@@ -8,7 +9,8 @@
 #include <poll.h>
 #include <stdio.h>
 
-/* Simultaneous connects are not merged, so one rank of each pair dials. Each dials half of its peers. */
+/* Simultaneous connects are not merged, so one rank of each pair dials. Each dials half of its peers.
+ * On demand either may, and this is the one whose request stands when two cross. */
 bool rcoll_rdma_dials(int from, int to)
 {
     return (from < to) == ((from ^ to) % 2 == 1);
@@ -77,6 +79,21 @@ void rcoll_rdma_agree(struct rdma_link *link, const struct rdma_hello *theirs)
     link->credit_limit = theirs->receives - 1U;
 }
 
+/* Of two requests that cross, both ends keep the same one. */
+static int make_way(struct rdma_peer *peer, int rail)
+{
+    bool connected = peer->links[0] && peer->links[0]->confirmed;
+    if (peer->evidence || rcoll_rdma.phase == RDMA_CLOSING)
+        return rcoll_fail(RCOLL_ERR_PEER, "it has finished with rank %d", peer->rank);
+    if ((peer->links[rail] && peer->links[rail]->confirmed) || (peer->dial && connected))
+        return rcoll_fail(RCOLL_ERR_PEER, "the ranks are connected already");
+    rcoll_counters.rdma_crossed_requests += peer->dial != NULL;
+    if (peer->dial && rcoll_rdma_dials(rcoll_job.rank, peer->rank))
+        return rcoll_fail(RCOLL_ERR_PEER, RDMA_CROSSED);
+    rcoll_rdma_end_dial(peer);
+    return RCOLL_OK;
+}
+
 /* On failure, *link is set if it has taken over the id. */
 static int accept_request(const struct rdma_cm_event *event, struct rdma_link **link)
 {
@@ -87,11 +104,13 @@ static int accept_request(const struct rdma_cm_event *event, struct rdma_link **
         return rc;
     struct rdma_peer *peer = rcoll_rdma.peers ? rcoll_rdma.peers[theirs.from] : NULL;
     struct rdma_port *port = rcoll_rdma_port_of(event->id);
-    if (!peer || !port || !rcoll_rdma_dials(theirs.from, rcoll_job.rank))
+    if (!peer || !port || !(rcoll_rdma_dials(theirs.from, rcoll_job.rank) || rcoll_paths_defer(theirs.from)))
         return rcoll_fail(RCOLL_ERR_PEER, "no connection from rank %d is expected here", theirs.from);
     if (theirs.rail >= rcoll_rdma_affordable_rails())
         return rcoll_fail(RCOLL_ERR_PEER, "RCOLL_RAILS and memlock allow %d here",
                           rcoll_rdma_affordable_rails());
+    if ((rc = make_way(peer, theirs.rail)) != RCOLL_OK)
+        return rc;
 
     struct rdma_link *earlier = peer->links[theirs.rail];
     if (earlier && earlier->attempt >= theirs.attempt)
@@ -134,9 +153,12 @@ static void take_link_event(struct rdma_link *link, enum rdma_cm_event_type type
     if (type == RDMA_CM_EVENT_ESTABLISHED || type == RDMA_CM_EVENT_TIMEWAIT_EXIT ||
         type == RDMA_CM_EVENT_ADDR_CHANGE)
         return;
-    if (rcoll_rdma.phase == RDMA_CONNECTING) /* the other end has given up this attempt */
+    struct rdma_peer *peer = link->peer;
+    bool half_made = rcoll_paths_defer(peer->rank) && !link->confirmed && type != RDMA_CM_EVENT_DISCONNECTED;
+    if (rcoll_rdma.phase == RDMA_CONNECTING || half_made) { /* the other end has given up this attempt */
         rcoll_rdma_link_destroy(link);
-    else if (type == RDMA_CM_EVENT_DISCONNECTED)
+        rcoll_rdma_dial_on_demand(peer);
+    } else if (type == RDMA_CM_EVENT_DISCONNECTED)
         rcoll_rdma_suspect(link, RDMA_HUNG_UP, "has ended: its host closed the RDMA connection to %s",
                            link->port->name);
     else if (type == RDMA_CM_EVENT_DEVICE_REMOVAL)

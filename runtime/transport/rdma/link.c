@@ -305,6 +305,7 @@ static const char *take_message(struct rdma_link *link, const struct ibv_wc *com
     if (header->credits > link->credit_limit - link->credits)
         return "credits that were never spent";
     link->credits += header->credits;
+    rcoll_counters.rdma_connections += !link->confirmed;
     link->confirmed = true;
     if (header->kind == RDMA_CREDIT || rcoll_rdma.phase == RDMA_CLOSING)
         return NULL;

@@ -164,7 +164,7 @@ int rcoll_rdma_port_open(struct rdma_port *port)
         size_t cost = queues->cost = rcoll_rdma_cost(&limits, &queues->sizes);
         queues->inline_bytes = limits.inline_bytes;
         if (create_queues(port) && create_pools(port))
-            return RCOLL_OK;
+            return rcoll_rdma.phase == RDMA_RUNNING ? rcoll_rdma_watch_port(port) : RCOLL_OK;
         int rc = rcoll_fail(RCOLL_ERR_SYSTEM, "cannot set up %zu KiB on %s: %m%s", cost / RCOLL_KIB,
                             port->name, rcoll_rdma_memlock_advice());
         rcoll_rdma_port_close(port);

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <netdb.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,12 +18,21 @@ struct rdma_state rcoll_rdma;
 
 /* ---- Progress ---- */
 
+/* On demand, a request may come at any time, and a rank that spins or tests does not sleep. */
+static bool may_have_events(void)
+{
+    enum { POLLS_PER_LOOK = 256 };
+    static unsigned polls;
+    return rcoll_rdma.woken ||
+           (rcoll_paths.on_demand && (!rcoll_list_empty(&rcoll_rdma.dials) || ++polls % POLLS_PER_LOOK == 0));
+}
+
 static bool poll_rdma(void)
 {
     bool happened = false;
     EACH_PORT (port)
         happened |= rcoll_rdma_poll_port(port);
-    if (!happened && rcoll_rdma.woken)
+    if (!happened && may_have_events())
         happened = rcoll_rdma_read_events();
     if (!rcoll_list_empty(&rcoll_rdma.failing))
         happened |= rcoll_rdma_report_losses();
@@ -83,11 +93,13 @@ static void flush(void)
 
 static void remove_peer(struct rdma_peer *peer)
 {
+    rcoll_rdma_end_dial(peer);
     EACH_LINK (link, peer)
         rcoll_rdma_link_destroy(link);
     rcoll_list_remove(&peer->starving);
     rcoll_list_remove(&peer->failing);
     rcoll_rdma.peers[peer->rank] = NULL;
+    free(peer->card.data);
     free(peer);
 }
 
@@ -124,6 +136,12 @@ static int watch(int descriptor)
         (epoll_ctl(rcoll_rdma.epoll, EPOLL_CTL_ADD, descriptor, &readable) != 0 && errno != EEXIST))
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot watch for RDMA events: %m");
     return RCOLL_OK;
+}
+
+int rcoll_rdma_watch_port(const struct rdma_port *port)
+{
+    int rc = watch(port->verbs->async_fd);
+    return rc == RCOLL_OK ? watch(port->queues.channel->fd) : rc;
 }
 
 static int open_devices(void)
@@ -164,6 +182,7 @@ static int open_rdma(const struct rcoll_upcalls *upcalls, struct rcoll_card *car
     rcoll_rdma = (struct rdma_state){.upcalls = upcalls, .phase = RDMA_CONNECTING, .epoll = -1};
     rcoll_list_init(&rcoll_rdma.starved);
     rcoll_list_init(&rcoll_rdma.failing);
+    rcoll_list_init(&rcoll_rdma.dials);
     rcoll_list_init(&rcoll_rdma.regions);
     int rc = open_devices();
     if (rc == RCOLL_OK)
@@ -175,12 +194,16 @@ static int open_rdma(const struct rcoll_upcalls *upcalls, struct rcoll_card *car
     return rc;
 }
 
-static bool add_peer(int rank)
+static bool add_peer(int rank, struct rcoll_card card)
 {
     struct rdma_peer *peer = calloc(1, sizeof *peer);
-    if (!peer)
+    void *endpoints = peer ? malloc(card.bytes) : NULL;
+    if (!endpoints) {
+        free(peer);
         return false;
+    }
     peer->rank = rank;
+    peer->card = (struct rcoll_card){memcpy(endpoints, card.data, card.bytes), card.bytes};
     peer->last_rail = RDMA_MAX_RAILS;
     rcoll_list_init(&peer->starving);
     rcoll_list_init(&peer->backlog);
@@ -196,11 +219,11 @@ static int connect_rdma(const struct rcoll_card *cards, bool *reach)
 {
     rcoll_rdma.peers = calloc((size_t)rcoll_job.size, sizeof(struct rdma_peer *));
     for (int rank = 0; rank < rcoll_job.size; rank++)
-        if (reach[rank] && (!rcoll_rdma.peers || !add_peer(rank))) {
+        if (reach[rank] && (!rcoll_rdma.peers || !add_peer(rank, cards[rank]))) {
             memset(reach, false, (size_t)rcoll_job.size * sizeof *reach);
             return rcoll_fail(RCOLL_ERR_MEMORY, "no memory for RDMA peers");
         }
-    return rcoll_rdma_dial_all(cards, reach);
+    return rcoll_rdma_dial_all(reach);
 }
 
 static void serve(void)
@@ -211,18 +234,22 @@ static void serve(void)
 /* With the listeners gone, the kernel turns strangers away, even while the rank computes. */
 static int settle(const bool *reach)
 {
-    rcoll_rdma_stop_listening();
+    if (!rcoll_paths.on_demand)
+        rcoll_rdma_stop_listening();
     EACH_PEER (peer)
         if (!reach[peer->rank])
             remove_peer(peer);
-        else if (!peer->links[0])
+        else if (!peer->links[0] && !rcoll_paths_defer(peer->rank))
             return rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s closed its RDMA connection during init",
                               peer->rank, rcoll_job.members[peer->rank].hostname);
-    EACH_PORT (port)
-        if (port->queues.link_count == 0)
+    EACH_PORT (port) {
+        /* Memory is registered only with open ports, so the best one does not wait for its first link. */
+        bool awaits_links = rcoll_paths.on_demand && rcoll_rdma.peer_count > 0 && port == rcoll_rdma.ports;
+        if (port->queues.link_count == 0 && !awaits_links)
             rcoll_rdma_port_close(port);
-        else if (watch(port->queues.channel->fd) != RCOLL_OK || watch(port->verbs->async_fd) != RCOLL_OK)
+        else if (rcoll_rdma_port_open(port) != RCOLL_OK || rcoll_rdma_watch_port(port) != RCOLL_OK)
             return RCOLL_ERR_SYSTEM;
+    }
     rcoll_rdma.phase = RDMA_RUNNING;
     EACH_PEER (peer)
         rcoll_rdma_pump(peer);
@@ -250,6 +277,13 @@ static const char *device(int rank)
     return peer->devices;
 }
 
+static bool address(int rank, char *text, size_t capacity)
+{
+    const struct rdma_link *link = rcoll_rdma.peers[rank]->links[0];
+    return link && getnameinfo(rdma_get_local_addr(link->id), sizeof(struct sockaddr_storage), text,
+                               (socklen_t)rcoll_min(capacity, NI_MAXHOST), NULL, 0, NI_NUMERICHOST) == 0;
+}
+
 const struct rcoll_transport rcoll_transport_rdma = {
     .name = "rdma",
     .open = open_rdma,
@@ -268,4 +302,5 @@ const struct rcoll_transport rcoll_transport_rdma = {
     .pin = rcoll_rdma_pin,
     .unpin = rcoll_rdma_unpin,
     .device = device,
+    .address = address,
 };

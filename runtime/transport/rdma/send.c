@@ -159,6 +159,10 @@ static void return_credits(struct rdma_link *link)
 /* Posts all that can be posted. Callbacks may add work, which the outermost call then finds. */
 void rcoll_rdma_pump(struct rdma_peer *peer)
 {
+    if (!peer->links[0] || !peer->links[0]->confirmed) {
+        rcoll_rdma_dial_on_demand(peer);
+        return;
+    }
     peer->pump_again = true;
     if (peer->pumping)
         return;

@@ -4,6 +4,7 @@
  * a peer. A peer has a link on each rail: rail 0 carries every message, and all carry written data. */
 #pragma once
 
+#include "runtime/transport/paths.h"
 #include "runtime/transport/rdma/budget.h"
 #include "runtime/transport/rdma/routes.h"
 #include "runtime/transport/rdma/wire.h"
@@ -129,6 +130,8 @@ struct rdma_peer {
     int rank;
     struct rdma_link *links[RDMA_MAX_RAILS];
     struct rdma_dial *dial; /* while this rank is making its links */
+    uint32_t attempts;
+    struct rcoll_card card;
 
     bool pumping, pump_again;
     struct rcoll_link starving; /* in rcoll_rdma.starved */
@@ -174,6 +177,7 @@ struct rdma_state {
     size_t peer_count;
     struct rcoll_link starved; /* peers that wait for a send buffer */
     struct rcoll_link failing; /* peers whose loss is yet to be reported */
+    struct rcoll_link dials;   /* those begun on demand */
     struct rcoll_link regions;
 };
 
@@ -196,6 +200,9 @@ static inline struct ibv_mr *rdma_region_key(const struct rcoll_region *region, 
 {
     return region ? region->keys[port - rcoll_rdma.ports] : NULL;
 }
+
+/* rdma.c: makes an open port's events end a sleep. */
+int rcoll_rdma_watch_port(const struct rdma_port *port);
 
 /* survey.c: finds the ports and listens on their addresses. */
 int rcoll_rdma_survey(void);
@@ -231,7 +238,10 @@ int rcoll_rdma_introduce(struct rdma_link *link, struct rdma_hello *hello, struc
 void rcoll_rdma_agree(struct rdma_link *link, const struct rdma_hello *theirs);
 void rcoll_rdma_dial_event(struct rdma_link *link, const struct rdma_cm_event *event);
 bool rcoll_rdma_is_dialling(const struct rdma_link *link);
-int rcoll_rdma_dial_all(const struct rcoll_card *cards, bool *reach);
+int rcoll_rdma_dial_all(bool *reach);
+void rcoll_rdma_dial_on_demand(struct rdma_peer *peer);
+void rcoll_rdma_advance_dials(void);
+void rcoll_rdma_end_dial(struct rdma_peer *peer);
 void rcoll_rdma_await_cm_events(int milliseconds);
 
 /* send.c */
@@ -253,6 +263,8 @@ void rcoll_rdma_fail_sinks(struct rdma_peer *peer);
 /* failure.c: notices that a peer is lost, and says why. */
 __attribute__((cold, format(printf, 3, 4))) void
 rcoll_rdma_suspect(struct rdma_link *link, enum rdma_evidence evidence, const char *format, ...);
+__attribute__((cold)) void rcoll_rdma_accuse(struct rdma_peer *peer, enum rdma_evidence evidence,
+                                             const char *reason);
 __attribute__((cold)) void rcoll_rdma_path_failed(struct rdma_link *link, const char *symptom);
 void rcoll_rdma_sever(int rank, const char *reason);
 bool rcoll_rdma_read_events(void);

@@ -35,6 +35,9 @@ struct rdma_refusal {
     char words[144];
 };
 
+/* The words that turn away the loser of two requests that have crossed. */
+#define RDMA_CROSSED "its own request is on the way"
+
 /* Checks that a hello is for this rank of this job. The error's message is fit for a stranger. */
 int rcoll_rdma_decode_hello(const void *data, size_t bytes, const struct rcoll_job *job,
                             struct rdma_hello *hello);
