@@ -12,6 +12,7 @@ struct command {
 
 extern const struct command collective_commands[];
 extern const struct command message_commands[];
+extern const struct command cm_commands[];
 extern const struct command tune_commands[];
 
 /* Ends the job with the library's message unless `result` is RCOLL_OK. */

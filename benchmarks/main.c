@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct command *const tables[] = {collective_commands, message_commands, tune_commands, NULL};
+static const struct command *const tables[] = {collective_commands, message_commands, cm_commands,
+                                               tune_commands, NULL};
 
 void must(int result)
 {

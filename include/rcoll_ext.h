@@ -28,6 +28,8 @@ int rcoll_app_index(void);
 /* The name of a rank's host, and the path to it: "self", "shm", "rdma" or "tcp". NULL on error. */
 const char *rcoll_host(const rcoll_comm *comm, int rank);
 const char *rcoll_path(const rcoll_comm *comm, int rank);
+/* The numeric IP address at this end of the RDMA connection to a rank. Fails if there is none yet. */
+int rcoll_rdma_address(const rcoll_comm *comm, int rank, char *text, size_t capacity);
 /* This rank's totals since init, by index from 0. Returns the name, or NULL past the last. */
 const char *rcoll_counter(size_t index, uint64_t *value);
 

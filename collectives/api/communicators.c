@@ -302,3 +302,19 @@ const char *rcoll_path(const rcoll_comm *comm, int rank)
     int peer = rcoll_world_rank(comm, rank);
     return peer < 0 ? NULL : rcoll_peers[peer].path->name;
 }
+
+int rcoll_rdma_address(const rcoll_comm *comm, int rank, char *text, size_t capacity)
+{
+    int peer = rcoll_world_rank(comm, rank);
+    if (peer < 0)
+        return peer;
+    if (!text || capacity == 0)
+        return rcoll_fail(RCOLL_ERR_ARGUMENT, "the argument 'text' is NULL, or has no room");
+    const struct rcoll_transport *path = rcoll_peers[peer].path;
+    rcoll_enter();
+    if (path->address && path->address(peer, text, capacity))
+        return rcoll_leave(RCOLL_OK);
+    return rcoll_leave(rcoll_fail(RCOLL_ERR_ARGUMENT,
+                                  "rank %d has no RDMA connection with an address that fits in %zu bytes",
+                                  rank, capacity));
+}
