@@ -14,12 +14,12 @@ static int strangers[STRANGERS * MOST_LISTENERS];
 static int stranger_count;
 
 /* Each of the job's own listeners has a queue of callers before any rank knows of it. */
-int listen(int listener, int backlog)
+int listen(int fd, int n)
 {
-    int rc = ((int (*)(int, int))dlsym(RTLD_NEXT, "listen"))(listener, backlog);
+    int rc = ((int (*)(int, int))dlsym(RTLD_NEXT, "listen"))(fd, n);
     struct sockaddr_storage address = {0};
     socklen_t length = sizeof address;
-    CHECK(getsockname(listener, (struct sockaddr *)&address, &length) == 0);
+    CHECK(getsockname(fd, (struct sockaddr *)&address, &length) == 0);
     bool local = address.ss_family == AF_UNIX;
     /* What a rank of another job would say: right in all but the secret. */
     const uint32_t greeting[] = {12345, 67890, 1, (uint32_t)launched_as(), 1, 0};
@@ -71,9 +71,9 @@ pmix_status_t PMIx_Put(pmix_scope_t scope, const char key[], pmix_value_t *val)
     return ((__typeof__(PMIx_Put) *)dlsym(RTLD_NEXT, "PMIx_Put"))(scope, key, val);
 }
 
-int connect(int line, __CONST_SOCKADDR_ARG address, socklen_t length)
+int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
 {
-    int rc = ((__typeof__(connect) *)dlsym(RTLD_NEXT, "connect"))(line, address, length);
+    int rc = ((__typeof__(connect) *)dlsym(RTLD_NEXT, "connect"))(fd, addr, len);
     if (stops_on_connecting)
         raise(SIGSTOP);
     stops_on_connecting = false;
