@@ -89,7 +89,7 @@ int rcoll_devices_choose(hwloc_topology_t topology, hwloc_const_cpuset_t cpus, i
                          struct rcoll_device_choice *choices)
 {
     int rc = check_names(wanted, ports, count);
-    if (rc != RCOLL_OK || count == 0)
+    if (rc != RCOLL_OK || count <= 0)
         return rc;
 
     enum { OUT = INT_MAX };

@@ -113,8 +113,10 @@ bool rcoll_rdma_fit(const struct rdma_limits *limits, struct rdma_sizes *sizes)
 
 int rcoll_rdma_ports_within(size_t bytes, size_t peers, size_t inline_bytes, int wanted)
 {
-    struct rdma_limits nothing = {0, peers, inline_bytes, SIZE_MAX, SIZE_MAX, SIZE_MAX};
+    struct rdma_limits nothing = {0, rcoll_max(peers, 1), inline_bytes, SIZE_MAX, SIZE_MAX, SIZE_MAX};
     struct rdma_sizes smallest;
     rcoll_rdma_fit(&nothing, &smallest);
-    return (int)rcoll_max(1, rcoll_min((size_t)wanted, bytes / rcoll_rdma_cost(&nothing, &smallest)));
+    while (wanted > 1 && (size_t)wanted * rcoll_rdma_cost(&nothing, &smallest) > bytes)
+        wanted--;
+    return wanted;
 }

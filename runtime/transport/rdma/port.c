@@ -53,7 +53,7 @@ static size_t budget(void)
 
 int rcoll_rdma_affordable_rails(void)
 {
-    return rcoll_rdma_ports_within(budget(), rcoll_max(1, rcoll_rdma.peer_count), rcoll_settings.rdma_inline,
+    return rcoll_rdma_ports_within(budget(), rcoll_rdma.peer_count, rcoll_settings.rdma_inline,
                                    rcoll_settings.rails);
 }
 
