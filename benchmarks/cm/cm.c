@@ -19,10 +19,8 @@ const struct command cm_commands[] = {
 
 static const char refusal[] = "this listener belongs to a run of rdmabench";
 
-void cm_require(bool worked, const char *what)
+void cm_fail(const char *what)
 {
-    if (worked)
-        return;
     char text[256];
     snprintf(text, sizeof text, "cannot %s: %s", what, strerror(errno));
     rcoll_abort_because(EXIT_FAILURE, text);

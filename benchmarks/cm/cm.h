@@ -23,8 +23,15 @@ struct cm {
 int cm_open(const char *benchmark, enum rdma_port_space space, struct cm *cm);
 void cm_close(struct cm *cm);
 
-/* Unless `worked`, ends the job with "cannot WHAT" and errno's meaning. */
-void cm_require(bool worked, const char *what);
+/* Ends the job with "cannot WHAT" and errno's meaning. */
+__attribute__((noreturn)) void cm_fail(const char *what);
+
+static inline void cm_require(bool worked, const char *what)
+{
+    if (!worked)
+        cm_fail(what);
+}
+
 /* Takes the next event, without its private data. One that reports a failure ends the job, and a
  * stranger's request is rejected. Returns false if none came in time. */
 bool cm_next(const struct cm *cm, int milliseconds, struct rdma_cm_event *event);
