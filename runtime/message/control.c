@@ -14,11 +14,24 @@ struct control {
 };
 
 static rcoll_listener *listeners[RCOLL_KINDS];
+static rcoll_placer *put_placer;
 static int pending;
 
 void rcoll_control_listen(enum rcoll_kind kind, rcoll_listener *listener)
 {
     listeners[kind] = listener;
+}
+
+void rcoll_control_place_puts(rcoll_placer *placer)
+{
+    put_placer = placer;
+}
+
+void rcoll_control_rang(int peer, uint16_t bell)
+{
+    if (listeners[RCOLL_KIND_BELL])
+        listeners[RCOLL_KIND_BELL](peer, &(struct rcoll_envelope){.kind = RCOLL_KIND_BELL, .tag = bell}, "",
+                                   0);
 }
 
 int rcoll_controls_pending(void)
@@ -57,6 +70,8 @@ static void received(struct rcoll_sink *sink, int result)
 
 struct rcoll_sink *rcoll_control_arrived(int peer, const struct rcoll_envelope *envelope, size_t bytes)
 {
+    if (envelope->kind == RCOLL_KIND_PUT && put_placer)
+        return put_placer(peer, envelope, bytes);
     if (envelope->kind >= RCOLL_KINDS || !listeners[envelope->kind] || bytes > RCOLL_CONTROL_BYTES)
         return NULL;
     struct control *control = calloc(1, sizeof *control + bytes + 1);

@@ -98,7 +98,8 @@ static void forget_peers(void)
 
 int rcoll_peers_open(void)
 {
-    static const struct rcoll_upcalls upcalls = {rcoll_match_arrived, rcoll_match_offered, lost};
+    static const struct rcoll_upcalls upcalls = {rcoll_match_arrived, rcoll_match_offered, lost,
+                                                 rcoll_control_rang};
     rcoll_peers = calloc((size_t)rcoll_job.size, sizeof *rcoll_peers);
     int rc = rcoll_peers ? rcoll_paths_connect(&upcalls) : rcoll_out_of_memory();
     if (rc < 0) {

@@ -23,6 +23,9 @@ enum rcoll_kind {
     RCOLL_KIND_CLOSING,
     RCOLL_KIND_SURVEY,
     RCOLL_KIND_RECORD,
+    RCOLL_KIND_PUT, /* these three serve windows */
+    RCOLL_KIND_FLUSH,
+    RCOLL_KIND_BELL,
     RCOLL_KINDS,
 };
 
@@ -68,5 +71,10 @@ typedef void rcoll_listener(int peer, const struct rcoll_envelope *envelope, con
 void rcoll_control_listen(enum rcoll_kind kind, rcoll_listener *listener);
 void rcoll_control_send(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes);
 struct rcoll_sink *rcoll_control_arrived(int peer, const struct rcoll_envelope *envelope, size_t bytes);
+/* A put is not copied, and may be as long as any eager message: a placer gives its sink, or NULL. */
+typedef struct rcoll_sink *rcoll_placer(int peer, const struct rcoll_envelope *envelope, size_t bytes);
+void rcoll_control_place_puts(rcoll_placer *placer);
+/* A write's bell is heard as a message of RCOLL_KIND_BELL, with the bell as its tag. */
+void rcoll_control_rang(int peer, uint16_t bell);
 /* How many have not left yet. */
 int rcoll_controls_pending(void);

@@ -62,6 +62,23 @@ struct rcoll_offer {
     uint64_t address;
 };
 
+/* What lets one peer write into a region. */
+struct rcoll_key {
+    uint32_t value;
+    bool rings; /* its writes may have a bell */
+};
+
+enum { RCOLL_LAST_BELL = UINT16_MAX };
+
+/* Data for memory that a peer has exposed. Of `outgoing`, neither `envelope` nor `offered` is used. */
+struct rcoll_write {
+    struct rcoll_outgoing outgoing;
+    uint64_t address;
+    struct rcoll_key key;
+    uint16_t bell;     /* unless 0, the peer hears it once this write and all before it have landed */
+    bool until_landed; /* for an empty write: it is done only when all before it have landed */
+};
+
 struct rcoll_upcalls {
     /* Eager data is arriving. Returns its sink, or NULL to drop it. */
     struct rcoll_sink *(*arrived)(int peer, const struct rcoll_envelope *envelope, size_t bytes);
@@ -70,6 +87,7 @@ struct rcoll_upcalls {
      * from poll, tick or sever, after all that did arrive. The transport then ends every outgoing and sink
      * of that peer with RCOLL_ERR_PEER, having revoked remote access first, and gets no new ones. */
     void (*lost)(int peer, const char *reason);
+    void (*rang)(int peer, uint16_t bell);
 };
 
 /* Operations marked optional may be NULL. */
@@ -112,6 +130,10 @@ struct rcoll_transport {
     /* Optional. Registers memory until unpin. NULL if it cannot, and the memory is then staged. */
     struct rcoll_region *(*pin)(void *base, size_t bytes, bool writable);
     void (*unpin)(struct rcoll_region *region);
+    /* Optional, with write. Says whether a peer can write straight into a writable region, and how. */
+    bool (*expose)(int peer, const struct rcoll_region *region, struct rcoll_key *key);
+    /* Needs no call at the peer, unless it has a bell. It lands before any later envelope arrives. */
+    void (*write)(int peer, struct rcoll_write *write);
     /* Optional. The local device or address that carries data to a peer, for reports. */
     const char *(*device)(int peer);
     /* Optional. Writes the numeric address at this end of a connection; false if there is none, or no room.

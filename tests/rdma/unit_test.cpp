@@ -310,7 +310,8 @@ protected:
     void SetUp() override
     {
         static const rcoll_upcalls drop_all = {
-            [](int, const rcoll_envelope *, size_t) -> rcoll_sink * { return nullptr; }, nullptr, nullptr};
+            [](int, const rcoll_envelope *, size_t) -> rcoll_sink * { return nullptr; }, nullptr, nullptr,
+            [](int, uint16_t) {}};
         rcoll_rdma.upcalls = &drop_all;
         link_.peer = &peer_;
         peer_.links[0] = &link_;

@@ -18,6 +18,9 @@ enum { MAX_WRITES = RDMA_WINDOW / 2 };
  * index of its slot with this bit set, and a send's is the link's count of requests. */
 #define RECEIVE_BIT (UINT64_C(1) << 32)
 
+/* Immediate data has credits in its low half, and in its high half a bell, or 0 at the end of an order. */
+enum { BELL_SHIFT = 16 };
+
 /* ---- Making and destroying ---- */
 
 struct rdma_link *rcoll_rdma_link_create(struct rdma_peer *peer, int rail, struct rdma_port *port,
@@ -212,7 +215,7 @@ void rcoll_rdma_post_send(struct rdma_link *link, struct rdma_head *head, const 
     struct rdma_loan loan = {0};
     bool is_inline = head_bytes + bytes <= queues->inline_bytes;
     if (!is_inline)
-        loan = (struct rdma_loan){&queues->send_slots, rdma_pool_take(&queues->send_slots), NULL};
+        loan = (struct rdma_loan){&queues->send_slots, rdma_pool_take(&queues->send_slots), NULL, false};
     char *message = is_inline ? on_stack : loan.buffer;
     memcpy(message, head, head_bytes);
     if (bytes > 0)
@@ -245,7 +248,7 @@ bool rcoll_rdma_post_write(struct rdma_link *link, struct rdma_order *order, boo
     if (key) {
         rcoll_rdma_hold_offer(order->outgoing);
     } else {
-        loan = (struct rdma_loan){&queues->send_chunks, rdma_pool_take(&queues->send_chunks), NULL};
+        loan = (struct rdma_loan){&queues->send_chunks, rdma_pool_take(&queues->send_chunks), NULL, false};
         data = memcpy(loan.buffer, data, bytes);
         key = queues->local;
         rcoll_counters.rdma_bytes_copied += bytes;
@@ -261,11 +264,55 @@ bool rcoll_rdma_post_write(struct rdma_link *link, struct rdma_order *order, boo
         request.imm_data = htobe32(take_owed(link));
         link->credits--;
     }
+    loan.fills_order = true;
     link->writes++;
     rcoll_counters.rdma_writes++;
     post(link, &request, loan);
     order->sent += bytes;
     *announced = ends;
+    return true;
+}
+
+/* Posts the next part of a write that nobody has granted, if it can, and adds its length to *sent. */
+bool rcoll_rdma_post_put(struct rdma_link *link, struct rcoll_write *write, size_t *sent)
+{
+    struct rdma_queues *queues = &link->port->queues;
+    struct rcoll_outgoing *outgoing = &write->outgoing;
+    const struct ibv_mr *key = rdma_region_key(outgoing->region, link->port);
+    size_t left = outgoing->bytes - *sent;
+    bool is_inline = left <= queues->inline_bytes;
+    size_t bytes = rcoll_min(left, link->port->longest_write);
+    struct rdma_loan loan = {.outgoing = (key && !is_inline) || write->until_landed ? outgoing : NULL};
+    if (!is_inline && !key) {
+        loan.pool = left <= queues->sizes.slot_bytes ? &queues->send_slots : &queues->send_chunks;
+        bytes = rcoll_min(bytes, loan.pool->stride);
+    }
+    bool rings = write->bell && bytes == left;
+    if (!has_room(link) || (rings && link->credits == 0) || (loan.pool && !has_buffer(link, loan.pool)))
+        return false;
+
+    struct ibv_sge part = {(uintptr_t)outgoing->data + *sent, (uint32_t)bytes, key ? key->lkey : 0};
+    if (loan.pool) {
+        loan.buffer = memcpy(rdma_pool_take(loan.pool), (const char *)outgoing->data + *sent, bytes);
+        part = (struct ibv_sge){(uintptr_t)loan.buffer, (uint32_t)bytes, queues->local->lkey};
+        rcoll_counters.rdma_bytes_copied += bytes;
+    }
+    if (loan.outgoing)
+        rcoll_rdma_hold_offer(outgoing);
+    struct ibv_send_wr request = {
+        .sg_list = &part,
+        .num_sge = bytes > 0,
+        .opcode = rings ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE,
+        .send_flags = is_inline && bytes > 0 ? IBV_SEND_INLINE : 0,
+        .wr.rdma = {write->address + *sent, write->key.value},
+    };
+    if (rings) {
+        request.imm_data = htobe32((uint32_t)write->bell << BELL_SHIFT | take_owed(link));
+        link->credits--;
+    }
+    rcoll_counters.rdma_writes++;
+    post(link, &request, loan);
+    *sent += bytes;
     return true;
 }
 
@@ -283,7 +330,7 @@ static void retire(struct rdma_link *link, uint32_t through)
 {
     while (link->retired != through) {
         struct rdma_loan loan = *loan_of(link, link->retired++);
-        link->writes -= loan.outgoing || loan.pool == &link->port->queues.send_chunks;
+        link->writes -= loan.fills_order;
         if (loan.pool)
             rdma_pool_give(loan.pool, loan.buffer);
         if (loan.outgoing)
@@ -297,7 +344,8 @@ static const char *take_message(struct rdma_link *link, const struct ibv_wc *com
     struct rdma_header *header = &message->head.header;
     const char *fault = NULL;
     if (completion->opcode == IBV_WC_RECV_RDMA_WITH_IMM)
-        *header = (struct rdma_header){RDMA_WRITTEN, (uint16_t)be32toh(completion->imm_data), 0};
+        *header = (struct rdma_header){RDMA_WRITTEN, (uint16_t)be32toh(completion->imm_data),
+                                       be32toh(completion->imm_data) >> BELL_SHIFT};
     else
         fault = rcoll_rdma_decode(slot, completion->byte_len, message);
     if (fault)

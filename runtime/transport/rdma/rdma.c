@@ -3,6 +3,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
+#include "runtime/transport/paths.h"
 #include "runtime/transport/rdma/state.h"
 
 #include <errno.h>
@@ -284,6 +285,19 @@ static bool address(int rank, char *text, size_t capacity)
                                (socklen_t)rcoll_min(capacity, NI_MAXHOST), NULL, 0, NI_NUMERICHOST) == 0;
 }
 
+/* On iWARP a completion does not prove that data has arrived, so no write could say that it has landed. */
+static bool expose(int rank, const struct rcoll_region *region, struct rcoll_key *key)
+{
+    const struct rdma_link *link = rcoll_rdma.peers[rank]->links[0];
+    /* One that is still being made may yet give way to another, on a port with other keys. */
+    bool settled = link && (link->confirmed || !rcoll_paths.on_demand);
+    const struct ibv_mr *registration = settled ? rdma_region_key(region, link->port) : NULL;
+    if (!registration || link->port->fabric == RDMA_IWARP)
+        return false;
+    *key = (struct rcoll_key){registration->rkey, link->immediate};
+    return true;
+}
+
 const struct rcoll_transport rcoll_transport_rdma = {
     .name = "rdma",
     .open = open_rdma,
@@ -301,6 +315,8 @@ const struct rcoll_transport rcoll_transport_rdma = {
     .disarm = disarm,
     .pin = rcoll_rdma_pin,
     .unpin = rcoll_rdma_unpin,
+    .expose = expose,
+    .write = rcoll_rdma_write,
     .device = device,
     .address = address,
 };

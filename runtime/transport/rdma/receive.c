@@ -224,6 +224,10 @@ static const char *take_grants(struct rdma_peer *peer, const struct rdma_message
 
 const char *rcoll_rdma_deliver(struct rdma_link *link, const struct rdma_message *message)
 {
+    if (message->head.header.kind == RDMA_WRITTEN && message->head.header.value != 0) {
+        rcoll_rdma.upcalls->rang(link->peer->rank, (uint16_t)message->head.header.value);
+        return NULL;
+    }
     if (message->head.header.kind == RDMA_WRITTEN)
         return take_written(link);
     if (link->rail != 0)

@@ -6,7 +6,8 @@
 #include "rcoll.h"
 
 /* An offered outgoing's state. Each hold is a reason why it is not done: the peer may want more, a
- * grant is unfilled, or a write still reads from it. */
+ * grant is unfilled, or a write still reads from it. A write of its own is like an offer that is wholly
+ * granted from the start, which tells it apart in the backlog. */
 enum { ID, GRANTED, HOLDS, ALL_GRANTED };
 
 static struct rcoll_outgoing *first_of(const struct rcoll_link *list)
@@ -48,7 +49,6 @@ static bool post_offer(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
     outgoing->state[ID] = head.header.value;
     outgoing->state[GRANTED] = 0;
     outgoing->state[HOLDS] = 1;
-    outgoing->state[ALL_GRANTED] = false;
     rcoll_list_remove(&outgoing->link);
     rcoll_list_append(&peer->offers, &outgoing->link);
     rcoll_rdma_post_send(peer->links[0], &head, NULL, 0);
@@ -73,9 +73,25 @@ static bool post_eager(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
     return true;
 }
 
+static bool post_put(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
+{
+    struct rcoll_write *write = RCOLL_OWNER(outgoing, struct rcoll_write, outgoing);
+    if (!rcoll_rdma_post_put(peer->links[0], write, &peer->backlog_sent))
+        return false;
+    if (peer->backlog_sent == outgoing->bytes && !peer->evidence) {
+        peer->backlog_sent = 0;
+        rcoll_list_remove(&outgoing->link);
+        rcoll_list_append(&peer->offers, &outgoing->link);
+        rcoll_rdma_release_offer(outgoing);
+    }
+    return true;
+}
+
 static bool post_backlog(struct rdma_peer *peer)
 {
     struct rcoll_outgoing *outgoing = first_of(&peer->backlog);
+    if (outgoing && outgoing->state[ALL_GRANTED])
+        return post_put(peer, outgoing);
     return outgoing && (outgoing->offered ? post_offer(peer, outgoing) : post_eager(peer, outgoing));
 }
 
@@ -194,7 +210,17 @@ void rcoll_rdma_feed_starved(void)
 void rcoll_rdma_send(int rank, struct rcoll_outgoing *outgoing)
 {
     struct rdma_peer *peer = rcoll_rdma.peers[rank];
+    outgoing->state[ALL_GRANTED] = false;
     rcoll_list_append(&peer->backlog, &outgoing->link);
+    rcoll_rdma_pump(peer);
+}
+
+void rcoll_rdma_write(int rank, struct rcoll_write *write)
+{
+    struct rdma_peer *peer = rcoll_rdma.peers[rank];
+    write->outgoing.state[ALL_GRANTED] = true;
+    write->outgoing.state[HOLDS] = 1;
+    rcoll_list_append(&peer->backlog, &write->outgoing.link);
     rcoll_rdma_pump(peer);
 }
 

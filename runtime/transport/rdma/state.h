@@ -79,6 +79,7 @@ struct rdma_loan {
     struct rdma_pool *pool;
     char *buffer;
     struct rcoll_outgoing *outgoing;
+    bool fills_order;
 };
 
 struct rdma_link {
@@ -97,7 +98,7 @@ struct rdma_link {
     unsigned owed;                  /* receives posted again, of which the peer has not been told */
 
     uint32_t posted, signalled, retired; /* counts of work requests, which wrap */
-    unsigned writes;                     /* of those not retired */
+    unsigned writes;                     /* for orders, and not retired */
     struct rdma_loan *loans;
 
     bool heard, probed; /* since `quiet_since` */
@@ -227,6 +228,7 @@ struct rdma_link *rcoll_rdma_link_find(const struct rdma_port *port, uint32_t qu
 bool rcoll_rdma_can_send(struct rdma_link *link, enum rdma_kind kind, size_t bytes);
 void rcoll_rdma_post_send(struct rdma_link *link, struct rdma_head *head, const void *data, size_t bytes);
 bool rcoll_rdma_post_write(struct rdma_link *link, struct rdma_order *order, bool *announced);
+bool rcoll_rdma_post_put(struct rdma_link *link, struct rcoll_write *write, size_t *sent);
 void rcoll_rdma_post_probe(struct rdma_link *link);
 bool rcoll_rdma_poll_port(struct rdma_port *port);
 
@@ -246,6 +248,7 @@ void rcoll_rdma_await_cm_events(int milliseconds);
 
 /* send.c */
 void rcoll_rdma_send(int rank, struct rcoll_outgoing *outgoing);
+void rcoll_rdma_write(int rank, struct rcoll_write *write);
 void rcoll_rdma_pump(struct rdma_peer *peer);
 void rcoll_rdma_feed_starved(void);
 const char *rcoll_rdma_take_grant(struct rdma_peer *peer, struct rdma_grant grant);

@@ -59,7 +59,7 @@ enum rdma_kind {
 struct rdma_header {
     uint16_t kind;
     uint16_t credits; /* receives posted again since the last message */
-    uint32_t value;   /* an eager message's whole length, or an offer's id */
+    uint32_t value;   /* an eager message's whole length, an offer's id, or a write's bell */
 };
 
 /* What precedes the data. An offer has all of it, the start of an eager message has all but the last
