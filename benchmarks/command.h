@@ -14,6 +14,7 @@ extern const struct command collective_commands[];
 extern const struct command message_commands[];
 extern const struct command cm_commands[];
 extern const struct command tune_commands[];
+extern const struct command stream_commands[];
 
 /* Ends the job with the library's message unless `result` is RCOLL_OK. */
 void must(int result);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 static const struct command *const tables[] = {collective_commands, message_commands, cm_commands,
-                                               tune_commands, NULL};
+                                               stream_commands,     tune_commands,    NULL};
 
 void must(int result)
 {

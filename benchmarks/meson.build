@@ -1,6 +1,6 @@
 rdmabench = executable('rdmabench',
   'collectives.c', 'main.c', 'messages.c', 'options.c', 'pattern.c', 'report.c', 'sweep.c', 'tune.c',
-  'cm/cm.c', 'cm/connect.c', 'cm/datagram.c',
+  'stream.c', 'cm/cm.c', 'cm/connect.c', 'cm/datagram.c',
   dependencies: [rcoll_dep, verbs, rdmacm],
   install: true,
   install_rpath: program_rpath,

@@ -77,14 +77,14 @@ static bool output_is_right(const struct benchmark *benchmark, const struct tria
     return true;
 }
 
-static int64_t now_ns(void)
+int64_t now_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-static void add_counters(double *totals, double weight)
+void add_counters(double *totals, double weight)
 {
     uint64_t value;
     for (size_t i = 0; i < MOST_COUNTERS && rcoll_counter(i, &value); i++)
@@ -119,13 +119,22 @@ static void summarise(const struct benchmark *benchmark, const struct trial *tri
     }
 }
 
+long iterations_for(const struct options *options, size_t bytes)
+{
+    return options->iterations >= 0 ? options->iterations : bytes > LONG_MESSAGE ? 100 : 1000;
+}
+
+long warmups_for(const struct options *options, size_t bytes)
+{
+    return options->warmups >= 0 ? options->warmups : bytes > LONG_MESSAGE ? 10 : 100;
+}
+
 static struct row measure(const struct benchmark *benchmark, struct trial *trial)
 {
     const struct options *options = trial->options;
     struct row row = {.bytes = trial->count * rcoll_type_bytes(trial->type)};
-    long usual = row.bytes > LONG_MESSAGE ? 100 : 1000;
-    long warmups = options->warmups < 0 ? usual / 10 : options->warmups;
-    row.iterations = options->iterations < 0 ? usual : options->iterations;
+    long warmups = warmups_for(options, row.bytes);
+    row.iterations = iterations_for(options, row.bytes);
 
     int64_t total_ns = 0;
     for (long round = 0; round < warmups + row.iterations; round++) {
@@ -153,7 +162,7 @@ static struct row measure(const struct benchmark *benchmark, struct trial *trial
     return row;
 }
 
-static void *allocate(const struct options *options, size_t bytes)
+void *allocate(const struct options *options, size_t bytes)
 {
     void *memory = NULL;
     if (options->registered)
@@ -163,7 +172,7 @@ static void *allocate(const struct options *options, size_t bytes)
     return memset(memory, 0, bytes);
 }
 
-static void release(const struct options *options, void *memory)
+void release(const struct options *options, void *memory)
 {
     if (options->registered)
         must(rcoll_free(memory));

@@ -39,6 +39,16 @@ struct benchmark {
 /* A command's `run`, for a `detail` that is a benchmark. */
 int sweep(const struct command *command, const struct options *options);
 
+/* For benchmarks that do their own timing. */
+int64_t now_ns(void);
+long iterations_for(const struct options *options, size_t bytes);
+long warmups_for(const struct options *options, size_t bytes);
+/* Adds each of the library's counters, times `weight`. */
+void add_counters(double *totals, double weight);
+/* Zeroed, and registered if the options say so. */
+void *allocate(const struct options *options, size_t bytes);
+void release(const struct options *options, void *memory);
+
 /* The members of a command that is named after the function that it times. */
 /* clang-format off */
 #define SWEEP(name, ...) #name, sweep, &(const struct benchmark){name, .traffic = __VA_ARGS__}

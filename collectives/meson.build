@@ -48,4 +48,7 @@ collectives_sources = reduce_sources + files(
   'watch/view.c',
   'watch/watch.c',
   'watch/words.c',
+  'window/arrive.c',
+  'window/put.c',
+  'window/window.c',
 )

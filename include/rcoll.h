@@ -8,6 +8,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -216,6 +217,32 @@ RCOLL_THREE_FORMS(alltoallv, const void *input, const size_t *input_counts,
 /* clang-format on */
 
 #undef RCOLL_THREE_FORMS
+
+/* ---- Windows: memory that other ranks put data into, with no receive. Offsets are in bytes. ---- */
+
+typedef struct rcoll_window rcoll_window;
+
+/* Every rank of `comm` calls, with sizes of its own. It gets `bytes` of zeroed, page-aligned memory, and
+ * `signals` counters that start at 0. If one rank fails, all do. */
+int rcoll_window_alloc(size_t bytes, int signals, rcoll_comm *comm, void **memory, rcoll_window **window);
+/* Every rank calls. It flushes, waits for the others, and frees the memory too. */
+int rcoll_window_free(rcoll_window *window);
+
+/* Returns when `data` may be changed, which can be before it has landed. */
+int rcoll_put(const void *data, size_t bytes, int to, size_t offset, rcoll_window *window);
+/* Also adds 1 to a signal of the target, once this put and the caller's earlier ones there have landed. */
+int rcoll_put_signal(const void *data, size_t bytes, int to, size_t offset, int signal, rcoll_window *window);
+/* With these, `data` must stay as it is until a flush has returned. */
+int rcoll_put_async(const void *data, size_t bytes, int to, size_t offset, rcoll_window *window);
+int rcoll_put_signal_async(const void *data, size_t bytes, int to, size_t offset, int signal,
+                           rcoll_window *window);
+/* These return when the data of the caller's puts has landed, at one rank or at all. */
+int rcoll_flush(int to, rcoll_window *window);
+int rcoll_flush_all(rcoll_window *window);
+
+/* For the caller's own signals. `count`, unless NULL, gets the signal's value. */
+int rcoll_signal_wait(int signal, uint64_t at_least, rcoll_window *window, uint64_t *count);
+int rcoll_signal_test(int signal, uint64_t at_least, rcoll_window *window, bool *reached, uint64_t *count);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -18,6 +18,7 @@ runtime_sources = base_sources + files(
   'transport/shm/board.c',
   'transport/shm/chunks.c',
   'transport/shm/handover.c',
+  'transport/shm/heap.c',
   'transport/shm/segment.c',
   'transport/shm/shm.c',
   'transport/tcp/addresses.c',

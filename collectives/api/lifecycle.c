@@ -4,6 +4,7 @@
 #include "collectives/plan/select.h"
 #include "collectives/watch/survey.h"
 #include "collectives/watch/watch.h"
+#include "collectives/window/window.h"
 #include "runtime/base/settings.h"
 #include "runtime/job/identity.h"
 #include "runtime/message/memory.h"
@@ -98,6 +99,7 @@ int rcoll_finalize(void)
     rcoll_enter();
     struct rcoll_event *event = rcoll_act_begin((struct rcoll_act){.kind = RCOLL_ACT_FINALIZE}, RCOLL_CALLED);
     rcoll_requests_drain();
+    rcoll_windows_drain();
     rcoll_record->stage = RCOLL_LEAVING;
     if (rcoll_settings.report)
         rcoll_report();
@@ -108,6 +110,7 @@ int rcoll_finalize(void)
     int rc = rcoll_peers_close();
     rcoll_do_chores();
     rcoll_running = false;
+    rcoll_windows_close();
     /* Boards went with the shared memory. */
     RCOLL_EACH (comm, &rcoll_channels, rcoll_comm, channel.link) {
         free(comm->board);

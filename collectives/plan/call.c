@@ -27,6 +27,8 @@ const struct rcoll_traits rcoll_traits[RCOLL_LABELS] = {
     [RCOLL_LABEL_DUP] = {.name = "comm_dup"},
     [RCOLL_LABEL_SPLIT] = {.name = "comm_split"},
     [RCOLL_LABEL_JOIN] = {.name = "comm_join"},
+    [RCOLL_LABEL_WINDOW_ALLOC] = {.name = "window_alloc"},
+    [RCOLL_LABEL_WINDOW_FREE] = {.name = "window_free"},
 };
 
 const char *rcoll_op_name(enum rcoll_op_code op)

@@ -57,6 +57,10 @@ struct rcoll_words rcoll_act_words(const struct rcoll_act *act)
     case RCOLL_ACT_RECEIVE: return say("recv(from %s, %s) on %s", peer.text, tag.text, comm.text);
     case RCOLL_ACT_PROBE: return say("probe(from %s, %s) on %s", peer.text, tag.text, comm.text);
     case RCOLL_ACT_SETUP: return say("comm_create(with %s, %s) on %s", peer.text, tag.text, comm.text);
+    case RCOLL_ACT_PUT: return say("put(%" PRIu64 " bytes to %s) on %s", act->detail, peer.text, comm.text);
+    case RCOLL_ACT_FLUSH: return say("flush(%s) on %s", act->rank < 0 ? "all ranks" : peer.text, comm.text);
+    case RCOLL_ACT_SIGNAL:
+        return say("signal_wait(signal %d, at least %" PRIu64 ") on %s", act->number, act->detail, comm.text);
     default: return say("nothing");
     }
 }

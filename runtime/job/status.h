@@ -23,6 +23,9 @@ enum rcoll_act_kind {
     RCOLL_ACT_RECEIVE,
     RCOLL_ACT_PROBE,
     RCOLL_ACT_SETUP, /* a message of the library's own */
+    RCOLL_ACT_PUT,
+    RCOLL_ACT_FLUSH,
+    RCOLL_ACT_SIGNAL, /* a wait for signal `number` to reach `detail` */
 };
 
 /* A call, in a form that is cheap to note. */

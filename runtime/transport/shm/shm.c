@@ -5,6 +5,7 @@
 #include "runtime/base/settings.h"
 #include "runtime/transport/shm/board.h"
 #include "runtime/transport/shm/chunks.h"
+#include "runtime/transport/shm/heap.h"
 #include "runtime/transport/stream.h"
 
 #include <stdlib.h>
@@ -367,6 +368,7 @@ static int attach(const struct rcoll_card *cards)
     size_t lanes_offset = rcoll_segment_reserve(seats * seats * sizeof(struct lane));
     rcoll_chunks_reserve();
     rcoll_boards_reserve();
+    rcoll_heap_reserve();
     neighbours = calloc(seats, sizeof *neighbours);
     int rc = neighbours ? rcoll_segment_attach(cards) : rcoll_out_of_memory();
     if (rc < 0)

@@ -1,0 +1,15 @@
+streams_programs = [
+  rdmarun,
+  rdmabench,
+  executable('windows', 'windows.c', dependencies: [rcoll_dep, rank_support_dep, threads]),
+  shared_module('dropper', 'dropper.c', include_directories: public_includes),
+]
+streams_test = executable('streams_test', 'streams_test.cpp', dependencies: test_support_dep)
+test('streams', streams_test, args: '--gtest_filter=-Rdma*', depends: streams_programs, suite: 'sanitize', timeout: 600)
+test('streams-rdma', in_guests,
+  args: ['--hosts', '2', '--memory', '1024', '--timeout', '1200', '--', streams_test, '--gtest_filter=Rdma*'],
+  depends: streams_programs,
+  suite: 'rdma',
+  is_parallel: false,
+  timeout: 1300,
+)
