@@ -71,6 +71,7 @@ rcoll_internal_dep = declare_dependency(
 )
 meson.override_dependency('rcoll', rcoll_dep)
 
+subdir('check')
 subdir('launcher')
 subdir('mpi')
 subdir('launcher/wrappers')

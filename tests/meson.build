@@ -11,7 +11,7 @@ endif
 in_guests = find_program('support/in-guests')
 
 foreach folder : ['support', 'tools', 'reduce', 'launcher', 'rdma', 'mpi', 'collectives', 'messages', 'plans',
-                  'benchmarks', 'selection', 'fabric', 'streams', 'install']
+                  'benchmarks', 'selection', 'fabric', 'streams', 'check', 'install']
   subdir(folder)
 endforeach
 if import('fs').exists('failures/meson.build')

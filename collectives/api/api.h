@@ -8,6 +8,9 @@
 
 extern bool rcoll_running;
 
+/* As rcoll_init_threads. `joined`, unless NULL, runs once the launcher is reached, and before any peer is. */
+int rcoll_init_with(rcoll_threads level, int (*joined)(void));
+
 /* These two need no lock. */
 int rcoll_unusable(const rcoll_comm *comm);
 

@@ -48,10 +48,10 @@ static int read_settings(void)
     return RCOLL_OK;
 }
 
-static int join_job(rcoll_threads level)
+static int join_job(rcoll_threads level, int (*joined)(void))
 {
     int rc = rcoll_job_join();
-    if (rc < 0)
+    if (rc < 0 || (joined && (rc = joined()) < 0))
         return rc;
     if (rcoll_job.rank == 0)
         rcoll_settings_warn_unknown();
@@ -69,7 +69,7 @@ static int join_job(rcoll_threads level)
     return rcoll_leave(rc);
 }
 
-int rcoll_init_threads(rcoll_threads level)
+int rcoll_init_with(rcoll_threads level, int (*joined)(void))
 {
     if (level != RCOLL_THREADS_SERIALIZED && level != RCOLL_THREADS_MULTIPLE)
         return rcoll_fail(RCOLL_ERR_ARGUMENT, "the thread level is %d, which is no rcoll_threads",
@@ -82,9 +82,14 @@ int rcoll_init_threads(rcoll_threads level)
         return rc;
     }
     started_once = true;
-    rc = join_job(level);
+    rc = join_job(level, joined);
     rcoll_running = rc == RCOLL_OK;
     return rc;
+}
+
+int rcoll_init_threads(rcoll_threads level)
+{
+    return rcoll_init_with(level, NULL);
 }
 
 int rcoll_init(void)

@@ -20,7 +20,7 @@ struct parser {
     char **words;            /* those that are left */
     const struct option *option;
     const char *typed, *value;
-    bool show_settings;
+    bool show_settings, json;
 };
 
 struct option {
@@ -156,6 +156,14 @@ static void show_status(struct parser *p)
 {
     rcoll_status_show_jobs();
 }
+static void set_check(struct parser *p)
+{
+    p->options->check = true;
+}
+static void set_json(struct parser *p)
+{
+    p->json = true;
+}
 static void set_show_settings(struct parser *p)
 {
     p->show_settings = true;
@@ -224,6 +232,8 @@ static const struct option table[] = {
     {"timeout", "SECONDS", set_setting, "fail a call that waits this long", "RCOLL_TIMEOUT"},
     {"status", NULL, show_status, "show who waits for whom in your running jobs", NULL},
     {"trace", "FILE", set_trace, "write a timeline of all calls, for Perfetto", NULL},
+    {"check", NULL, set_check, "run no program, but test the hosts and the links between them", NULL},
+    {"json", NULL, set_json, "give the result of --check as JSON", NULL},
     {"settings", NULL, set_show_settings, "list the RCOLL_ variables and their values", NULL},
     {"version|V", NULL, show_version, "show the versions of rcoll and its libraries", NULL},
     {"help|h", NULL, show_help, "show this help", NULL},
@@ -270,6 +280,25 @@ static void parse_option(struct parser *p)
     free(typed);
 }
 
+/* The health check is an ordinary job, whose program is installed beside this one. */
+static void name_the_check(struct parser *p)
+{
+    if (p->program->arguments.count > 0 || *p->words || p->options->job.program_count > 1)
+        rcoll_die(STATUS_USAGE, "--check takes no program");
+    if (p->program->ranks || p->options->ranks_per_host)
+        rcoll_die(STATUS_USAGE, "--check takes no number of ranks; name the hosts with --hosts");
+    char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        rcoll_die(STATUS_FAILED, "cannot find the path of rdmarun: %m");
+    char *path = rcoll_format("%.*s/rdmarun-check", (int)(strrchr(self, '/') - self), self);
+    rcoll_strings_add(&p->program->arguments, path);
+    if (p->json)
+        rcoll_strings_add(&p->program->arguments, "--json");
+    free(path);
+    free(self);
+    p->options->job.binding = BIND_NONE;
+}
+
 /* Reads options, a program and its arguments, up to a colon or the end. */
 static void parse_program(struct parser *p)
 {
@@ -285,6 +314,10 @@ static void parse_program(struct parser *p)
         p->words++;
     while (*p->words && strcmp(*p->words, ":") != 0)
         rcoll_strings_add(&p->program->arguments, *p->words++);
+    if (p->options->check)
+        name_the_check(p);
+    else if (p->json)
+        rcoll_die(STATUS_USAGE, "--json goes only with --check");
     if (p->program->arguments.count == 0 && !p->show_settings)
         rcoll_die(STATUS_USAGE, "no program was given; try 'rdmarun -n 2 PROGRAM' or 'rdmarun --help'");
 }

@@ -14,7 +14,7 @@ struct options {
     const char *rsh;    /* NULL if not given */
     const char *trace;  /* likewise */
     int start_timeout_ms;
-    bool use_srun, tag_output, dry_run;
+    bool use_srun, tag_output, dry_run, check;
 };
 
 /* Exits on a mistake, and after an option such as --help. */

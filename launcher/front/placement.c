@@ -93,6 +93,13 @@ static void find_hosts(struct options *options)
     }
 }
 
+/* One rank a host; but a lone host gets two, so that there is something to measure. */
+static void give_slots_to_check(struct hosts *hosts)
+{
+    for (int i = 0; i < hosts->count; i++)
+        hosts->items[i].slots = hosts->items[i].most_slots = hosts->count == 1 ? 2 : 1;
+}
+
 static void count_ranks(struct job *job, const struct hosts *hosts)
 {
     int slots = 0;
@@ -141,6 +148,8 @@ void rcoll_place_ranks(struct options *options)
     struct job *job = &options->job;
     struct hosts *hosts = &options->hosts;
     find_hosts(options);
+    if (options->check)
+        give_slots_to_check(hosts);
     count_ranks(job, hosts);
 
     int *taken = rcoll_zeroed((size_t)hosts->count, sizeof *taken);

@@ -4,6 +4,7 @@ runtime_sources += files(
   'dial.c',
   'failure.c',
   'handshake.c',
+  'inventory.c',
   'link.c',
   'multicast.c',
   'port.c',

@@ -1,0 +1,109 @@
+#include "runtime/transport/rdma/inventory.h"
+
+#include "runtime/job/limits.h"
+
+#include <ifaddrs.h>
+#include <limits.h>
+#include <net/if.h>
+#include <netdb.h>
+#include <rdma/rdma_cma.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool read_attribute(const struct ibv_device *device, const char *name, char *line, size_t capacity)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", device->ibdev_path, name);
+    return rcoll_read_line(path, line, capacity);
+}
+
+static const char *state_name(enum ibv_port_state state)
+{
+    switch (state) {
+    case IBV_PORT_ACTIVE: return "active";
+    case IBV_PORT_INIT: return "initializing";
+    case IBV_PORT_ARMED: return "armed";
+    default: return "down";
+    }
+}
+
+static void describe(struct ibv_device *device, int number, const struct ibv_port_attr *state,
+                     struct rcoll_port_facts *port)
+{
+    *port = (struct rcoll_port_facts){.number = number,
+                                      .active = state->state == IBV_PORT_ACTIVE,
+                                      .mtu = 128 << state->active_mtu,
+                                      .numa_node = -1};
+    snprintf(port->device, sizeof port->device, "%s", ibv_get_device_name(device));
+    snprintf(port->state, sizeof port->state, "%s", state_name(state->state));
+    snprintf(port->fabric, sizeof port->fabric, "%s",
+             device->transport_type == IBV_TRANSPORT_IWARP  ? "iWARP"
+             : state->link_layer == IBV_LINK_LAYER_ETHERNET ? "RoCE"
+                                                            : "InfiniBand");
+    char name[32];
+    char line[64];
+    snprintf(name, sizeof name, "ports/%d/rate", number);
+    if (read_attribute(device, name, line, sizeof line))
+        port->gigabits_per_second = strtod(line, NULL);
+    if (read_attribute(device, "device/numa_node", line, sizeof line))
+        port->numa_node = (int)strtol(line, NULL, 10);
+    if (!read_attribute(device, "device/local_cpulist", port->cpus, sizeof port->cpus))
+        *port->cpus = '\0';
+}
+
+static int list_ports(struct rcoll_port_facts *ports, int capacity)
+{
+    int count = 0;
+    struct ibv_device **devices = ibv_get_device_list(NULL);
+    for (struct ibv_device **device = devices; device && *device; device++) {
+        struct ibv_context *verbs = ibv_open_device(*device);
+        struct ibv_device_attr limits;
+        struct ibv_port_attr state;
+        if (!verbs)
+            continue;
+        int numbers = ibv_query_device(verbs, &limits) == 0 ? limits.phys_port_cnt : 0;
+        for (int number = 1; number <= numbers && count < capacity; number++)
+            if (ibv_query_port(verbs, (uint8_t)number, &state) == 0)
+                describe(*device, number, &state, &ports[count++]);
+        ibv_close_device(verbs);
+    }
+    if (devices)
+        ibv_free_device_list(devices);
+    return count;
+}
+
+/* As for the transport, an address is a port's if the connection manager binds it there. */
+static void place_address(struct rdma_event_channel *events, struct sockaddr *address,
+                          struct rcoll_port_facts *ports, int count)
+{
+    struct rdma_cm_id *id;
+    if (rdma_create_id(events, &id, NULL, RDMA_PS_TCP) != 0)
+        return;
+    bool bound = rdma_bind_addr(id, address) == 0 && id->verbs;
+    for (struct rcoll_port_facts *port = ports; bound && port < ports + count; port++)
+        if (port->number == id->port_num &&
+            strcmp(port->device, ibv_get_device_name(id->verbs->device)) == 0 &&
+            port->address_count < RCOLL_LISTED_ADDRESSES &&
+            getnameinfo(address, sizeof(struct sockaddr_in6), port->addresses[port->address_count],
+                        sizeof *port->addresses, NULL, 0, NI_NUMERICHOST) == 0)
+            port->address_count++;
+    rdma_destroy_id(id);
+}
+
+int rcoll_rdma_inventory(struct rcoll_port_facts *ports, int capacity)
+{
+    int count = list_ports(ports, capacity);
+    struct rdma_event_channel *events = count > 0 ? rdma_create_event_channel() : NULL;
+    struct ifaddrs *interfaces;
+    if (events && getifaddrs(&interfaces) == 0) {
+        for (const struct ifaddrs *at = interfaces; at; at = at->ifa_next)
+            if (at->ifa_addr && (at->ifa_addr->sa_family == AF_INET || at->ifa_addr->sa_family == AF_INET6) &&
+                (at->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP)
+                place_address(events, at->ifa_addr, ports, count);
+        freeifaddrs(interfaces);
+    }
+    if (events)
+        rdma_destroy_event_channel(events);
+    return count;
+}

@@ -1,0 +1,217 @@
+/* rdmarun --check. The suite Rdma runs in three guests. */
+#include "tests/support/job.h"
+#include "tests/support/scratch.h"
+
+extern "C" {
+#include "check/check.h"
+#include "runtime/base/settings.h"
+}
+
+#include <gmock/gmock.h>
+
+extern "C" void *need(void *allocation)
+{
+    if (allocation == nullptr)
+        abort();
+    return allocation;
+}
+
+namespace
+{
+
+using support::Outcome;
+using support::succeeded;
+using support::Words;
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+
+/* ---- Judging made-up figures, which no noise can disturb ---- */
+
+class Cluster
+{
+public:
+    explicit Cluster(int count) : hosts_(count), links_(static_cast<size_t>(count) * count)
+    {
+        EXPECT_EQ(rcoll_settings_load(), RCOLL_OK);
+        check_ = {count, count, hosts_.data(), links_.data(), {}, nullptr, 0};
+        for (int from = 0; from < count; from++) {
+            hosts_[from].memlock_bytes = UNLIMITED;
+            hosts_[from].port_count = 1;
+            hosts_[from].ports[0] = {"mlx5_0", 1, "InfiniBand", "active", true, 100, 4096, 0, "", 1, {}};
+            for (int to = 0; to < count; to++)
+                if (from != to)
+                    between(from, to) = {PATH_RDMA, 1.0 + (from + to) % 2, 12000.0 - 500 * to, false};
+        }
+    }
+
+    host &at(int index) { return hosts_[index]; }
+    struct link &between(int from, int to) { return *link_of(&check_, from, to); }
+
+    /* Each is its kind and its hosts. */
+    Words findings()
+    {
+        mark_slow_links(&check_);
+        judge_hosts(&check_);
+        judge_links(&check_);
+        Words found;
+        for (const finding *f = check_.findings; f < check_.findings + check_.finding_count; f++) {
+            found.push_back(f->kind + (" " + std::to_string(f->hosts[0])) +
+                            (f->hosts[1] < 0 ? "" : " " + std::to_string(f->hosts[1])));
+            free(f->problem);
+        }
+        free(check_.findings);
+        return found;
+    }
+
+private:
+    std::vector<host> hosts_;
+    std::vector<struct link> links_;
+    check check_{};
+};
+
+TEST(Judging, OrdinaryDifferencesAreNoFault)
+{
+    EXPECT_THAT(Cluster(6).findings(), IsEmpty());
+}
+
+TEST(Judging, ALinkIsSlowByEitherFigureInEitherDirection)
+{
+    Cluster cluster(5);
+    cluster.between(3, 1).megabytes_per_second = 3000;
+    cluster.between(0, 4).latency_us = 9;
+    EXPECT_THAT(cluster.findings(), ElementsAre("slow_link 0 4", "slow_link 1 3"));
+}
+
+TEST(Judging, AHostWhoseLinksAreAllSlowIsBlamedOnce)
+{
+    Cluster cluster(3);
+    for (int other : {0, 2})
+        cluster.between(1, other).megabytes_per_second = cluster.between(other, 1).megabytes_per_second = 900;
+    EXPECT_THAT(cluster.findings(), ElementsAre("slow_host 1"));
+}
+
+TEST(Judging, TcpIsComparedOnlyWithTcp)
+{
+    Cluster cluster(4);
+    cluster.between(0, 2) = cluster.between(2, 0) = {PATH_TCP, 30, 1000, false};
+    EXPECT_THAT(cluster.findings(), ElementsAre("no_route 0 2"));
+}
+
+TEST(Judging, EachFaultOfAHostIsNamed)
+{
+    Cluster cluster(8);
+    cluster.at(1).ports[0].active = false;
+    cluster.at(2).ports[0].address_count = 0;
+    cluster.at(3).ports[0].gigabits_per_second = 25;
+    cluster.at(4).memlock_bytes = 64 << 10;
+    cluster.at(5).port_count = cluster.at(6).port_count = 0;
+    cluster.at(6).kernel_devices = 1;
+    cluster.at(7).rdma_trouble[0] = 'x';
+    EXPECT_THAT(cluster.findings(), ElementsAre("port_down 1", "no_address 2", "low_rate 3", "low_memlock 4",
+                                                "no_device 5", "no_access 6", "no_rdma 7"));
+}
+
+/* ---- The command ---- */
+
+Outcome check_with(Words options, support::Environment environment = {})
+{
+    options.insert(options.begin(), {support::built("launcher/rdmarun"), "--check"});
+    support::Command command{options, std::move(environment)};
+    command.private_network = !support::in_guest() && support::why_no_private_network().empty();
+    command.time_limit = std::chrono::seconds(300);
+    return support::run(command);
+}
+
+/* Evaluates a Python expression of the report, `r`. */
+std::string ask(const Outcome &outcome, const std::string &expression)
+{
+    const Outcome answer = support::run(
+        {{"python3", "-Sc", "import json, sys; r = json.load(sys.stdin); print(" + expression + ", end='')"},
+         {},
+         outcome.out});
+    EXPECT_TRUE(succeeded(answer)) << outcome;
+    return answer.out;
+}
+
+TEST(Check, ALoneHostWillUseSharedMemory)
+{
+    const Outcome outcome = check_with({});
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_THAT(outcome.out, AllOf(ContainsRegex("memlock .*, open files"),
+                                   HasSubstr("Shared memory will be used"), HasSubstr("A job can run.")));
+}
+
+TEST(Check, MeasuresEveryLinkOnceWhateverTheSlots)
+{
+    SKIP_WITHOUT_PRIVATE_NETWORK();
+    const support::Scratch scratch;
+    scratch.write("hop", "shift; exec sh -c \"$*\"");
+    const Outcome outcome = check_with({"--json", "--hosts", "a:4,b,c:2", "--rsh", "sh " + scratch / "hop"},
+                                       {{"RCOLL_PRETEND_HOSTS", "0,1,2"}});
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_EQ(ask(outcome,
+                  "r['can_run'], *(l['from'] + l['to'] for l in r['links'] if l['path'] == 'tcp' and "
+                  "l['latency_us'] > 0 and l['megabytes_per_second'] > 0)"),
+              "True ab ac ba bc ca cb");
+}
+
+TEST(Check, FailsIfAJobWouldAndStillDescribesTheHost)
+{
+    const Outcome outcome = check_with({"--json", "--transport", "rdma"}, {{"RCOLL_DEVICES", "no\"such"}});
+    EXPECT_EQ(outcome.status, 1) << outcome;
+    EXPECT_EQ(ask(outcome, "r['can_run'], len(r['hosts']), r['links'], r['findings'][-1]['severity']"),
+              "False 1 [] error");
+}
+
+TEST(Check, FailsIfAHostCannotBeReached)
+{
+    const Outcome outcome = check_with({"--hosts", "a,b", "--rsh", "false"});
+    EXPECT_EQ(outcome.status, 1) << outcome;
+    EXPECT_THAT(outcome.out, Not(HasSubstr("can run")));
+}
+
+TEST(Check, RefusesAProgramOrRanks)
+{
+    EXPECT_THAT(check_with({"true"}).err, HasSubstr("--check takes no program"));
+    EXPECT_THAT(check_with({"-n", "3"}).err, HasSubstr("--check takes no number of ranks"));
+    EXPECT_THAT(support::run({{support::built("launcher/rdmarun"), "--json", "true"}}).err,
+                HasSubstr("--json goes only with --check"));
+}
+
+/* ---- Real devices. The guests are thrown away, so changes to them are not undone. ---- */
+
+void shell(const std::string &script)
+{
+    ASSERT_TRUE(succeeded(support::run({{"sh", "-ec", script}})));
+}
+
+TEST(Rdma, TheLinkSlowedWithNetemIsTheOneMarked)
+{
+    shell("ssh node1 'tc qdisc add dev eth0 root handle 1: prio bands 4 &&"
+          "tc qdisc add dev eth0 parent 1:4 netem delay 100ms &&"
+          "tc filter add dev eth0 parent 1: protocol ip u32 match ip dst 10.77.0.3 flowid 1:4'");
+    const Outcome outcome = check_with({"--hosts", "node0,node1,node2", "--start-timeout", "200"});
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_THAT(outcome.out,
+                AllOf(ContainsRegex("rxe0:1  RoCE, active, [0-9.]+ Gb/s, MTU 4096, [^\n]*10.77.0.3"),
+                      HasSubstr("RDMA will be used between 3 pairs"),
+                      ContainsRegex("\nnode1 +[0-9.]+ +- +[0-9.]+\\*\n"),
+                      HasSubstr("Warning: node1 and node2: the link is slow"),
+                      Not(HasSubstr("Warning: node0"))));
+    std::cout << outcome.out;
+}
+
+TEST(Rdma, APortThatIsDownIsNamedWithItsRemedy)
+{
+    shell("ip link add spare type dummy; rdma link add spare0 type rxe netdev spare");
+    const Outcome outcome = check_with({"--transport", "rdma"}, {{"RCOLL_DEVICES", "spare0"}});
+    EXPECT_EQ(outcome.status, 1) << outcome;
+    EXPECT_THAT(outcome.out, AllOf(HasSubstr("port spare0:1 is down\n  Remedy: check its cable"),
+                                   HasSubstr("A job cannot run.")));
+}
+
+} // namespace
