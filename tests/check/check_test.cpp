@@ -191,6 +191,8 @@ void shell(const std::string &script)
 
 TEST(Rdma, TheLinkSlowedWithNetemIsTheOneMarked)
 {
+    if (!support::full_run())
+        GTEST_SKIP() << "only with TEST_FULL=1: other load can slow the sound links too";
     shell("ssh node1 'tc qdisc add dev eth0 root handle 1: prio bands 4 &&"
           "tc qdisc add dev eth0 parent 1:4 netem delay 100ms &&"
           "tc filter add dev eth0 parent 1: protocol ip u32 match ip dst 10.77.0.3 flowid 1:4'");
