@@ -95,7 +95,8 @@ struct rcoll_transport {
     const char *name;
 
     /* Starts listening, and says how to reach this rank. A failure's message says why the path cannot
-     * be used here, and nothing is left to close. The job's secret and members may be unknown yet. */
+     * be used here, and nothing is left to close. Only shared memory opens before the job's secret and
+     * members are known. */
     int (*open)(const struct rcoll_upcalls *upcalls, struct rcoll_card *card);
     /* `reach` marks the peers that need this path and have a card. Makes the connections that are
      * this rank's to start, while accepting others. For one that fails it clears the mark, and the

@@ -316,7 +316,9 @@ TEST_P(Namespaces, TcpFindsTheAddressThatWorks)
 {
     Outcome outcome = run_across(tcp, "overlap,same_bits", {"events=200", "max=256K"});
     EXPECT_TRUE(succeeded(outcome));
-    EXPECT_EQ(outcome.err, "");
+    /* The scenarios try every algorithm. */
+    EXPECT_EQ(outcome.err,
+              "rcoll: bcast:multicast falls back to a binomial tree: rank 0 on east: it uses no RDMA\n");
 }
 
 TEST_P(Namespaces, AutoFallsBackToTcpWithOneNotice)

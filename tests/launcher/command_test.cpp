@@ -90,8 +90,11 @@ TEST_F(Pmix, ServesManyRanks)
 
 TEST_F(Pmix, ServesProgramsThatAScriptRunsInTurn)
 {
-    EXPECT_TRUE(
-        succeeded(sh("rdmarun -n 2 sh -c 'client init fence finalize && client init fence finalize'")));
+    /* PMIx needs every rank to have left one program before any fences in the next (docs/launching.md). */
+    install("in-turn", "client init fence finalize && touch left.$RDMARUN_RANK || exit\n"
+                       "until [ -e left.0 ] && [ -e left.1 ]; do sleep 0.01; done\n"
+                       "client init fence finalize");
+    EXPECT_TRUE(succeeded(sh("rdmarun -n 2 in-turn")));
 }
 
 TEST_F(Pmix, ARankMayLaunchAJobOfItsOwn)

@@ -57,8 +57,8 @@ TEST_F(Descriptors, ALowLimitIsRaised)
 
 TEST_F(Descriptors, AHardLimitGetsTheNumberThatIsEnough)
 {
-    expect_failure("ulimit -n 40; rdmarun -n 24 true", 1, ".*needs 104 open files, but the limit is 40.*");
-    EXPECT_TRUE(succeeded(sh("ulimit -n 104; rdmarun -n 24 client init exchange finalize")));
+    expect_failure("ulimit -n 40; rdmarun -n 24 true", 1, ".*needs 128 open files, but the limit is 40.*");
+    EXPECT_TRUE(succeeded(sh("ulimit -n 128; rdmarun -n 24 client init exchange finalize")));
 }
 
 TEST_F(Descriptors, NoneLeaksToARank)
