@@ -12,6 +12,6 @@ lifetime = executable('lifetime', 'lifetime.c', dependencies: [rcoll_dep, rank_s
 collectives_test = executable('collectives_test', 'collectives_test.cpp', dependencies: test_support_dep)
 # Each job has a time limit of its own, and a full run takes hours.
 test('collectives-shm', collectives_test, args: '--gtest_filter=Shm*',
-  depends: [collective_ranks, lifetime, rdmarun], suite: 'sanitize', timeout: 0)
+  depends: [collective_ranks, lifetime, rdmarun], suite: 'sanitize', timeout: 900)
 test('collectives', collectives_test, args: '--gtest_filter=-Shm*',
-  depends: [collective_ranks, lifetime, rdmarun], timeout: 0)
+  depends: [collective_ranks, lifetime, rdmarun], timeout: 900)

@@ -3,5 +3,5 @@ message_ranks = executable('message_ranks', 'letter.c', 'matching.c', 'message_r
 )
 messages_test = executable('messages_test', 'messages_test.cpp', dependencies: test_support_dep)
 test('messages-shm', messages_test, args: '--gtest_filter=Shm*', depends: [message_ranks, rdmarun],
-  suite: 'sanitize', timeout: 0)
-test('messages', messages_test, args: '--gtest_filter=-Shm*', depends: [message_ranks, rdmarun], timeout: 0)
+  suite: 'sanitize', timeout: 900)
+test('messages', messages_test, args: '--gtest_filter=-Shm*', depends: [message_ranks, rdmarun], timeout: 900)

@@ -8,4 +8,4 @@ test('plans', executable('plans_test', 'plans_test.cpp',
   link_with: plan_checker,
   cpp_args: plan_checker_args,
   dependencies: [test_support_dep, rcoll_internal_dep],
-), timeout: 0)
+), env: {'MALLOC_PERTURB_': '0'}, timeout: 600) # Scribbling on freed memory would take most of the time.
