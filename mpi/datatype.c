@@ -260,7 +260,8 @@ void rcoll_mpi_type_slice(struct datatype *type, const struct slice *slices, int
 static MPI_Count convert(const struct datatype *type, MPI_Count amount, bool from_bytes)
 {
     MPI_Count result = 0;
-    const struct part *part = &(struct part){.count = INT64_MAX, .type = (struct datatype *)type};
+    const struct part endless = {.count = INT64_MAX, .type = (struct datatype *)type};
+    const struct part *part = &endless;
     while (amount) {
         const struct datatype *at = part->type;
         MPI_Count from = from_bytes ? at->size : at->elements, to = from_bytes ? at->elements : at->size;
@@ -268,6 +269,8 @@ static MPI_Count convert(const struct datatype *type, MPI_Count amount, bool fro
         amount -= whole * from;
         result += whole * to;
         if (whole == part->count) {
+            if (part == &endless)
+                return amount ? MPI_UNDEFINED : result;
             part++;
         } else if (amount) {
             if (!at->part_count)

@@ -194,19 +194,24 @@ static void run_in_order(struct rcoll_run *run)
     }
 }
 
-void rcoll_run_start(struct rcoll_run *run)
+static void launch(struct rcoll_run *run)
 {
-    if (!run->states) {
-        run_in_order(run);
-        run->done(run);
-        return;
-    }
     run->unfinished = run->plan.step_count;
     run->first_ready = RCOLL_NONE;
     for (int i = 0; i < run->plan.step_count; i++)
         if ((run->states[i].waits = run->plan.steps[i].waits) == 0)
             make_ready(run, i);
     advance(run);
+}
+
+void rcoll_run_start(struct rcoll_run *run)
+{
+    if (run->states) {
+        launch(run);
+        return;
+    }
+    run_in_order(run);
+    run->done(run);
 }
 
 static bool may_begin(void *subject)
@@ -240,7 +245,7 @@ void rcoll_run_and_wait(struct rcoll_run *run)
     if (plan->multicast && rcoll_run_multicast(run))
         return;
     run->done = NULL;
-    rcoll_run_start(run);
+    launch(run);
     for (int i = 0; plan->exchange_count > 0 && i < plan->step_count; i++) {
         if (plan->steps[i].kind != RCOLL_STEP_BOARD)
             continue;
