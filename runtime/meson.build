@@ -4,6 +4,7 @@ runtime_sources = base_sources + files(
   'job/identity.c',
   'job/job.c',
   'job/limits.c',
+  'job/locality.c',
   'job/status.c',
   'message/channel.c',
   'message/control.c',

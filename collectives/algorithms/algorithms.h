@@ -14,7 +14,7 @@ struct rcoll_task {
     int root;                          /* an index in the team */
     size_t block_bytes;                /* of the longest block, or of all the data if it has no blocks */
     bool counts_are_local;             /* block_bytes is unknown, so only `direct` can run */
-    bool on_board;                     /* the team is all of a board's ranks */
+    bool on_board;                     /* all of a board's ranks build this task */
     const rcoll_neighbors *neighbors;
 };
 
@@ -24,17 +24,25 @@ rcoll_builder rcoll_direct, rcoll_grouped, rcoll_sliced, rcoll_sliced_scan, rcol
     rcoll_doubling_scan, rcoll_halving, rcoll_dissemination, rcoll_binomial_bcast, rcoll_binomial_gather,
     rcoll_binomial_scatter, rcoll_tree_reduce, rcoll_tree_reduce_scatter, rcoll_bruck_allgather,
     rcoll_bruck_alltoall, rcoll_ring_allgather, rcoll_ring_allreduce, rcoll_chain, rcoll_multicast_bcast,
-    rcoll_two_level_bcast, rcoll_two_level_allgather, rcoll_two_level_reduction,
-    rcoll_two_level_reduce_scatter, rcoll_sparse;
+    rcoll_two_level_bcast, rcoll_two_level_allgather, rcoll_two_level_reduce_scatter, rcoll_sparse;
 
 /* Builds a task that is part of a larger one, with the algorithm that the table selects for it. */
 rcoll_builder rcoll_build_part;
 
-/* The groups that a two-level algorithm would use, or NULL if two levels make no sense here. */
-const struct rcoll_partition *rcoll_two_levels(const struct rcoll_scene *scene, rcoll_collective collective);
+/* Where the order of operands matters, groups must be subtrees of the fixed tree. */
+static inline const struct rcoll_nest *rcoll_nest_for(const struct rcoll_scene *scene)
+{
+    return scene->exact ? &scene->layout->in_hosts : &scene->layout->in_subtrees;
+}
 
-/* The index-th member of every group. */
-struct rcoll_team rcoll_team_across(struct rcoll_plan *plan, const struct rcoll_partition *groups, int index);
+/* The nest's outermost groups, or on one host its innermost. */
+const struct rcoll_partition *rcoll_groups_for(const struct rcoll_scene *scene);
+
+static inline int rcoll_count_segments(size_t bytes)
+{
+    enum { SEGMENT_BYTES = 1 << 20, MOST_SEGMENTS = 16 };
+    return (int)rcoll_min(bytes / SEGMENT_BYTES + 1, MOST_SEGMENTS);
+}
 
 static inline struct rcoll_team rcoll_root_team(const struct rcoll_task *task)
 {

@@ -1,30 +1,137 @@
-/* Short allreduce and barrier for a board with many ranks. About sqrt(p) neighbours, which share a cache
- * when ranks are bound in order, combine their operands; then everyone combines one result from each
- * group. A rank reads about 2 sqrt(p) slots and not p.
+/* Allreduce, reduce and barrier that follow the machine: first among the ranks under a cache, then among the
+ * caches of a NUMA node, then among the nodes of a host, and at last among hosts. So a rank reads the slots
+ * of only a few others, and data leaves a cache or a node only once it is reduced.
  *
- * Cost: 2 rounds; as messages, a group's first rank sends (p - 1) n bytes. */
+ * On each level the data is cut into a slice for each of a team's first members, or left whole if short. The
+ * owner of a slice reduces it, takes it to the next level, and hands the result out on its way back. Long
+ * data goes in segments, so that the levels overlap.
+ *
+ * Cost: at most 2 rounds for each level within a host, and those of the collective among the hosts. */
 #include "collectives/algorithms/algorithms.h"
+
+enum { SHORTEST_SLICE = 2 << 10 };
+
+/* What a rank brings to a level. One that owns nothing still takes the board's turns. */
+struct share {
+    struct rcoll_span input, output;
+    size_t longest; /* of all ranks' shares */
+    bool owned;
+    bool has_output;
+    int root; /* the root on the first level, and then its group on the level before */
+};
+
+/* From each of these groups of the level below, the rank that owns the same slice as this one. */
+static struct rcoll_team find_counterparts(struct rcoll_plan *plan, int level, struct rcoll_team groups)
+{
+    const struct rcoll_nest *nest = rcoll_nest_for(&plan->scene);
+    int *ranks = rcoll_plan_allocate(plan, (size_t)groups.size, sizeof *ranks);
+    for (int i = 0; ranks && i < groups.size; i++) {
+        ranks[i] = rcoll_member(&groups, i);
+        for (int below = level - 1; below >= 0; below--) {
+            struct rcoll_team members = rcoll_group_team(&nest->levels[below], ranks[i]);
+            ranks[i] = rcoll_member(&members, nest->levels[below].my_index);
+        }
+    }
+    return (struct rcoll_team){.ranks = ranks, .size = groups.size, .me = groups.me};
+}
+
+static struct rcoll_task task_for(rcoll_collective collective, struct rcoll_team team, struct share share)
+{
+    return (struct rcoll_task){.collective = collective,
+                               .team = team,
+                               .input = rcoll_whole(share.input),
+                               .output = rcoll_whole(share.output),
+                               .root = share.root,
+                               .block_bytes = share.longest};
+}
+
+static void cross_hosts(struct rcoll_plan *plan, rcoll_collective collective, struct share share)
+{
+    const struct rcoll_nest *nest = rcoll_nest_for(&plan->scene);
+    const struct rcoll_partition *hosts = &nest->levels[nest->depth - 1];
+    struct rcoll_team all = {.size = hosts->count, .me = hosts->mine};
+    share.longest = share.input.bytes;
+    struct rcoll_task task = task_for(collective, find_counterparts(plan, nest->depth, all), share);
+    rcoll_build_part(plan, &task);
+}
+
+static void climb(struct rcoll_plan *plan, rcoll_collective collective, int level, struct share share)
+{
+    const struct rcoll_nest *nest = rcoll_nest_for(&plan->scene);
+    const struct rcoll_partition *groups = &nest->levels[level];
+    bool rooted = collective == RCOLL_REDUCE;
+    bool barrier = collective == RCOLL_BARRIER;
+    bool summit = groups->count == 1;
+    struct rcoll_team team = rcoll_group_team(groups, groups->mine);
+    team = share.owned ? find_counterparts(plan, level, team) : rcoll_team_elsewhere(team.size);
+    int root_group = 0;
+    int root_index = 0;
+    if (rooted)
+        rcoll_partition_locate(groups, share.root, &root_group, &root_index);
+
+    int owner_count = (int)rcoll_min(share.longest / SHORTEST_SLICE + 1, (size_t)groups->smallest);
+    if (summit && owner_count == 1) {
+        struct rcoll_task task = task_for(collective, team, share);
+        task.root = root_index;
+        task.on_board = true;
+        rcoll_direct(plan, &task);
+        return;
+    }
+
+    struct rcoll_team owners = rcoll_subteam(&team, 0, owner_count);
+    size_t stride = rcoll_plan_slice(plan, (struct rcoll_span){.bytes = share.longest}, owner_count).stride;
+    struct rcoll_blocks operands = {.whole = share.input, .stride = stride};
+    struct rcoll_blocks results = {.whole = share.output, .stride = stride};
+    struct share slice = {
+        .longest = stride, .owned = owners.me != RCOLL_OUTSIDE, .has_output = true, .root = root_group};
+    if (slice.owned) {
+        struct rcoll_span result = rcoll_block_at(&results, owners.me);
+        slice.input = summit && share.has_output
+                          ? result
+                          : rcoll_plan_scratch(plan, rcoll_block_at(&operands, owners.me).bytes);
+        slice.output = share.has_output ? result : slice.input;
+    }
+    rcoll_plan_exchange(plan, &(struct rcoll_exchange){.writers = team,
+                                                       .readers = owners,
+                                                       .source = operands,
+                                                       .target = rcoll_whole(slice.input),
+                                                       .personal = true,
+                                                       .combine = !barrier,
+                                                       .on_board = true,
+                                                       .longest = stride});
+    if (barrier)
+        rcoll_plan_fence(plan);
+    if (level + 1 < nest->depth)
+        climb(plan, collective, level + 1, slice);
+    else if (!summit && slice.owned)
+        cross_hosts(plan, collective, slice);
+    if (barrier)
+        rcoll_plan_fence(plan);
+
+    if (rooted && groups->mine != root_group)
+        owners.me = team.me = RCOLL_OUTSIDE;
+    rcoll_plan_exchange(
+        plan, &(struct rcoll_exchange){.writers = owners,
+                                       .readers = rooted ? rcoll_subteam(&team, root_index, 1) : team,
+                                       .source = rcoll_whole(slice.output),
+                                       .target = results,
+                                       .on_board = true,
+                                       .longest = stride});
+}
 
 void rcoll_grouped(struct rcoll_plan *plan, const struct rcoll_task *task)
 {
-    const struct rcoll_partition *clusters = &plan->scene.layout->clusters;
-    struct rcoll_team cluster = rcoll_group_team(clusters, clusters->mine);
-    struct rcoll_exchange exchange = {
-        .writers = cluster,
-        .readers = rcoll_subteam(&cluster, 0, 1),
-        .source = task->input,
-        .target = rcoll_whole(rcoll_plan_scratch(plan, task->block_bytes)),
-        .combine = task->collective == RCOLL_ALLREDUCE,
-        .on_board = task->on_board,
-        .longest = task->block_bytes,
-    };
-    rcoll_plan_exchange(plan, &exchange);
-    if (task->collective == RCOLL_BARRIER)
-        rcoll_plan_fence(plan);
-
-    exchange.writers = rcoll_team_across(plan, clusters, 0);
-    exchange.readers = task->team;
-    exchange.source = exchange.target;
-    exchange.target = task->output;
-    rcoll_plan_exchange(plan, &exchange);
+    int count = rcoll_count_segments(task->input.whole.bytes);
+    struct rcoll_blocks inputs = rcoll_plan_slice(plan, task->input.whole, count);
+    struct rcoll_blocks outputs = rcoll_plan_slice(plan, task->output.whole, count);
+    for (int i = 0; i < count; i++) {
+        struct rcoll_span input = rcoll_block_at(&inputs, i);
+        climb(plan, task->collective, 0,
+              (struct share){.input = input,
+                             .output = rcoll_block_at(&outputs, i),
+                             .longest = input.bytes,
+                             .owned = true,
+                             .has_output = task->collective != RCOLL_REDUCE || task->team.me == task->root,
+                             .root = task->root});
+    }
 }

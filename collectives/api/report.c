@@ -33,7 +33,9 @@ static void describe_rank(FILE *stream)
         device = device_to(peer);
     fprintf(stream, "rcoll: rank %d on %s, CPUs ", rcoll_job.rank, rcoll_hostname(rcoll_job.rank));
     print_cpus(stream);
-    fprintf(stream, ", device %s, %s kernels\n", device ? device : "none", rcoll_kernels_form());
+    const struct rcoll_member *me = &rcoll_job.members[rcoll_job.rank];
+    fprintf(stream, ", NUMA group %d, cache group %d, device %s, %s kernels\n", me->node, me->cache,
+            device ? device : "none", rcoll_kernels_form());
     for (int peer = 0; peer < rcoll_job.size; peer++) {
         const struct rcoll_peer *to = &rcoll_peers[peer];
         if (peer == rcoll_job.rank)

@@ -19,16 +19,19 @@ const struct rcoll_layout *rcoll_group_layout(struct rcoll_group *group)
 {
     if (group->layout.size)
         return &group->layout;
-    int *host_of = malloc((size_t)group->size * sizeof *host_of);
-    if (!host_of)
+    struct rcoll_site *sites = malloc((size_t)group->size * sizeof *sites);
+    if (!sites)
         return NULL;
     /* Ranks that are forced onto a network gain nothing from sharing a host. */
     bool apart =
         rcoll_settings.transport == RCOLL_TRANSPORT_RDMA || rcoll_settings.transport == RCOLL_TRANSPORT_TCP;
-    for (int rank = 0; rank < group->size; rank++)
-        host_of[rank] = apart ? group->members[rank] : rcoll_job.members[group->members[rank]].host;
-    int rc = rcoll_layout_init(&group->layout, group->size, group->rank, host_of, rcoll_job.size);
-    free(host_of);
+    for (int rank = 0; rank < group->size; rank++) {
+        const struct rcoll_member *member = &rcoll_job.members[group->members[rank]];
+        sites[rank] = apart ? (struct rcoll_site){{rank, rank, rank}}
+                            : (struct rcoll_site){{member->host, member->node, member->cache}};
+    }
+    int rc = rcoll_layout_init(&group->layout, group->size, group->rank, sites, rcoll_job.size);
+    free(sites);
     return rc < 0 ? NULL : &group->layout;
 }
 

@@ -3,6 +3,24 @@
 #include "runtime/base/error.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+/* Smaller groups save less than their level costs, and in larger ones a rank reads too many others. */
+enum { SMALLEST_WORTHWHILE = 4, LARGEST_FLAT = 16 };
+
+/* A number for each rank's group, from 0 in the order of the groups' first ranks. */
+struct division {
+    int count;
+    int *group_of;
+};
+
+/* What the functions below work from. */
+struct survey {
+    int size, rank;
+    const struct rcoll_site *sites;
+    int site_limit;
+    int *spare; /* room for a number for each rank, or for each site */
+};
 
 void rcoll_partition_locate(const struct rcoll_partition *partition, int rank, int *group, int *index)
 {
@@ -14,88 +32,176 @@ void rcoll_partition_locate(const struct rcoll_partition *partition, int rank, i
     *index = position - partition->starts[*group];
 }
 
-/* `group_of` numbers the groups from 0, in the order of their first ranks. */
-static int divide(struct rcoll_partition *partition, const struct rcoll_layout *layout, const int *group_of,
-                  int count)
+static int divide(struct rcoll_partition *partition, struct division division, int size, int me)
 {
-    int *starts = calloc((size_t)count + 2 + (size_t)layout->size, sizeof(int));
+    int count = division.count;
+    int *starts = calloc((size_t)count + 2 + (size_t)size, sizeof(int));
     if (!starts)
         return rcoll_out_of_memory();
     *partition = (struct rcoll_partition){
-        .count = count, .smallest = layout->size, .starts = starts, .ranks = starts + count + 2};
+        .count = count, .smallest = size, .starts = starts, .ranks = starts + count + 2};
 
     /* A counting sort. Group g's start is kept in starts[g + 1], which filling moves on to its end. */
-    for (int rank = 0; rank < layout->size; rank++)
-        starts[group_of[rank] + 2]++;
+    for (int rank = 0; rank < size; rank++)
+        starts[division.group_of[rank] + 2]++;
     for (int group = 0; group < count; group++) {
         if (starts[group + 2] < partition->smallest)
             partition->smallest = starts[group + 2];
         starts[group + 2] += starts[group + 1];
     }
-    for (int rank = 0; rank < layout->size; rank++)
-        partition->ranks[starts[group_of[rank] + 1]++] = rank;
-    rcoll_partition_locate(partition, layout->rank, &partition->mine, &partition->my_index);
+    for (int rank = 0; rank < size; rank++)
+        partition->ranks[starts[division.group_of[rank] + 1]++] = rank;
+    rcoll_partition_locate(partition, me, &partition->mine, &partition->my_index);
     return RCOLL_OK;
 }
 
-/* Gives the ranks under a node the numbers of its `subtrees` descendants, from `number`. */
-static void number_subtrees(int *group_of, int size, int subtrees, int number)
+/* ---- Ways to divide the ranks ---- */
+
+/* Turns any numbers below `limit` into those of a division. */
+static struct division renumber(const struct survey *survey, int *group_of, int limit)
 {
-    if (subtrees == 1) {
-        for (int i = 0; i < size; i++)
-            group_of[i] = number;
+    int count = 0;
+    int *seen_as = memset(survey->spare, 0, (size_t)limit * sizeof(int)); /* from 1 */
+    for (int rank = 0; rank < survey->size; rank++) {
+        if (!seen_as[group_of[rank]])
+            seen_as[group_of[rank]] = ++count;
+        group_of[rank] = seen_as[group_of[rank]] - 1;
+    }
+    return (struct division){count, group_of};
+}
+
+static struct division by_site(const struct survey *survey, enum rcoll_scope scope, int *group_of)
+{
+    for (int rank = 0; rank < survey->size; rank++)
+        group_of[rank] = survey->sites[rank].in[scope];
+    return renumber(survey, group_of, survey->site_limit);
+}
+
+/* Gives a team's ranks the numbers of their `count` subtrees, from `number`. */
+static void number_subtrees(int *group_of, struct rcoll_team team, int count, int number)
+{
+    if (count == 1) {
+        for (int i = 0; i < team.size; i++)
+            group_of[rcoll_member(&team, i)] = number;
         return;
     }
+    int split = rcoll_tree_split(team.size);
+    number_subtrees(group_of, rcoll_subteam(&team, 0, split), count / 2, number);
+    number_subtrees(group_of, rcoll_subteam(&team, split, team.size - split), count / 2, number + count / 2);
+}
+
+/* Into how many subtrees of one depth these ranks must be cut for each to lie within one site. */
+static int count_local_subtrees(const struct rcoll_site *sites, int size, enum rcoll_scope scope)
+{
+    int alike = 1;
+    while (alike < size && sites[alike].in[scope] == sites[0].in[scope])
+        alike++;
+    if (alike == size)
+        return 1;
     int split = rcoll_tree_split(size);
-    number_subtrees(group_of, split, subtrees / 2, number);
-    number_subtrees(group_of + split, size - split, subtrees / 2, number + subtrees / 2);
+    int left = count_local_subtrees(sites, split, scope);
+    int right = count_local_subtrees(sites + split, size - split, scope);
+    return 2 * (left > right ? left : right);
 }
 
-static bool groups_share_hosts(const int *group_of, const int *host_of, int size)
+static struct division by_local_subtree(const struct survey *survey, enum rcoll_scope scope, int *group_of)
 {
-    for (int rank = 1; rank < size; rank++)
-        if (group_of[rank] == group_of[rank - 1] && host_of[rank] != host_of[rank - 1])
-            return false;
-    return true;
-}
-
-static int number_local_subtrees(int *group_of, const int *host_of, int size)
-{
-    for (int count = 1; count <= size; count *= 2) {
-        number_subtrees(group_of, size, count, 0);
-        if (groups_share_hosts(group_of, host_of, size))
-            return count;
+    int count = count_local_subtrees(survey->sites, survey->size, scope);
+    if (count < survey->size) {
+        number_subtrees(group_of, (struct rcoll_team){.size = survey->size}, count, 0);
+        return (struct division){count, group_of};
     }
-    for (int rank = 0; rank < size; rank++)
+    for (int rank = 0; rank < survey->size; rank++)
         group_of[rank] = rank;
-    return size;
+    return (struct division){survey->size, group_of};
 }
 
-int rcoll_layout_init(struct rcoll_layout *layout, int size, int rank, const int *host_of, int host_limit)
+/* Cuts each group of n ranks into about sqrt(n) subtrees. */
+static struct division by_neighbours(const struct survey *survey, const struct rcoll_partition *groups,
+                                     int *group_of)
+{
+    for (int group = 0; group < groups->count; group++) {
+        struct rcoll_team team = rcoll_group_team(groups, group);
+        int count = 1;
+        while (4 * count * count <= team.size)
+            count *= 2;
+        number_subtrees(group_of, team, count, groups->starts[group]);
+    }
+    return renumber(survey, group_of, survey->size);
+}
+
+/* ---- Nesting them ---- */
+
+/* Long data is cut into as many slices as the smallest group has ranks, so none may be far below the mean. */
+static bool is_worthwhile(const struct survey *survey, struct division division)
+{
+    int mean = survey->size / division.count;
+    int *sizes = memset(survey->spare, 0, (size_t)division.count * sizeof(int));
+    for (int rank = 0; rank < survey->size; rank++)
+        sizes[division.group_of[rank]]++;
+    for (int group = 0; group < division.count; group++)
+        if (2 * sizes[group] < mean)
+            return false;
+    return mean >= SMALLEST_WORTHWHILE;
+}
+
+/* The divisions go from coarse to fine. */
+static int stack(struct rcoll_nest *nest, const struct survey *survey, const struct division *divisions,
+                 int count)
+{
+    int rc = divide(&nest->levels[nest->depth++], divisions[count - 1], survey->size, survey->rank);
+    for (int i = count - 1; rc == RCOLL_OK && i > 0; i--) {
+        const struct division *inner = &divisions[i], *outer = &divisions[i - 1];
+        for (int rank = 0; rank < survey->size; rank++)
+            survey->spare[inner->group_of[rank]] = outer->group_of[rank];
+        rc = divide(&nest->levels[nest->depth++], (struct division){outer->count, survey->spare},
+                    inner->count, inner->group_of[survey->rank]);
+    }
+    return rc;
+}
+
+typedef struct division divider(const struct survey *survey, enum rcoll_scope scope, int *group_of);
+
+/* `room` is for a division on each level. */
+static int nest_by(divider *by, const struct survey *survey, int *room, struct rcoll_partition *outermost,
+                   struct rcoll_nest *nest)
+{
+    size_t size = (size_t)survey->size;
+    struct division divisions[RCOLL_MOST_LEVELS] = {by(survey, RCOLL_SCOPE_HOST, room)};
+    int count = 1;
+    for (enum rcoll_scope scope = RCOLL_SCOPE_NODE; scope < RCOLL_SCOPES; scope++) {
+        if (survey->size <= SMALLEST_WORTHWHILE * divisions[count - 1].count)
+            break;
+        divisions[count] = by(survey, scope, room + (size_t)count * size);
+        if (divisions[count].count > divisions[count - 1].count && is_worthwhile(survey, divisions[count]))
+            count++;
+    }
+    if (survey->size > LARGEST_FLAT * divisions[count - 1].count) {
+        struct rcoll_partition finest;
+        int rc = divide(&finest, divisions[count - 1], survey->size, survey->rank);
+        if (rc < 0)
+            return rc;
+        divisions[count] = by_neighbours(survey, &finest, room + (size_t)count * size);
+        count++;
+        free(finest.starts);
+    }
+    int rc = divide(outermost, divisions[0], survey->size, survey->rank);
+    return rc < 0 ? rc : stack(nest, survey, divisions, count);
+}
+
+int rcoll_layout_init(struct rcoll_layout *layout, int size, int rank, const struct rcoll_site *sites,
+                      int site_limit)
 {
     *layout = (struct rcoll_layout){.size = size, .rank = rank};
-    int *group_of = calloc((size_t)size + (size_t)host_limit, sizeof(int));
-    if (!group_of)
+    size_t for_divisions = RCOLL_MOST_LEVELS * (size_t)size;
+    int *room = calloc(for_divisions + rcoll_max((size_t)size, (size_t)site_limit), sizeof(int));
+    if (!room)
         return rcoll_out_of_memory();
-
-    int *seen_as = group_of + size; /* from 1 */
-    int hosts = 0;
-    for (int r = 0; r < size; r++) {
-        if (!seen_as[host_of[r]])
-            seen_as[host_of[r]] = ++hosts;
-        group_of[r] = seen_as[host_of[r]] - 1;
-    }
-    int rc = divide(&layout->hosts, layout, group_of, hosts);
+    struct survey survey = {size, rank, sites, site_limit, room + for_divisions};
+    int rc = nest_by(by_site, &survey, room, &layout->hosts, &layout->in_hosts);
     if (rc == RCOLL_OK)
-        rc = divide(&layout->subtrees, layout, group_of, number_local_subtrees(group_of, host_of, size));
-
-    int clusters = 1;
-    while (4 * clusters * clusters <= size)
-        clusters *= 2;
-    number_subtrees(group_of, size, clusters, 0);
-    if (rc == RCOLL_OK)
-        rc = divide(&layout->clusters, layout, group_of, clusters);
-    free(group_of);
+        rc = nest_by(by_local_subtree, &survey, room, &layout->subtrees, &layout->in_subtrees);
+    free(room);
     if (rc < 0)
         rcoll_layout_destroy(layout);
     return rc;
@@ -105,6 +211,9 @@ void rcoll_layout_destroy(struct rcoll_layout *layout)
 {
     free(layout->hosts.starts);
     free(layout->subtrees.starts);
-    free(layout->clusters.starts);
+    for (int level = 0; level < RCOLL_MOST_LEVELS; level++) {
+        free(layout->in_hosts.levels[level].starts);
+        free(layout->in_subtrees.levels[level].starts);
+    }
     *layout = (struct rcoll_layout){0};
 }

@@ -1,4 +1,5 @@
-/* How a communicator's ranks lie over hosts, and the teams that algorithms form from them. */
+/* How a communicator's ranks lie over hosts, NUMA nodes and caches, and the teams that algorithms form from
+ * them. */
 #pragma once
 
 #include "runtime/base/numbers.h"
@@ -15,7 +16,7 @@ struct rcoll_team {
     int me; /* this rank's index, or RCOLL_OUTSIDE */
 };
 
-/* All ranks, in groups. */
+/* All ranks, or all groups of a finer partition, in groups. */
 struct rcoll_partition {
     int count;
     int smallest; /* size of a group */
@@ -25,18 +26,35 @@ struct rcoll_partition {
     int *ranks;  /* ascending within each group, and the groups by their first */
 };
 
+/* Groups within groups. The first level divides the ranks. Each later one divides the groups of the level
+ * before, which then stand in its `ranks`. */
+enum { RCOLL_MOST_LEVELS = 4 };
+struct rcoll_nest {
+    int depth;
+    struct rcoll_partition levels[RCOLL_MOST_LEVELS];
+};
+
 struct rcoll_layout {
     int size, rank;
     struct rcoll_partition hosts;
-    /* Subtrees of the fixed tree, all of one depth. These are the largest that each lie on one host, or
-     * single ranks if there are none... */
+    /* Subtrees of the fixed tree, all of one depth: the largest that each lie on one host, or single ranks if
+     * there are none. */
     struct rcoll_partition subtrees;
-    /* ...and of these there are about as many as each has ranks. */
-    struct rcoll_partition clusters;
+    /* Their last levels are the two partitions above. Before it come such of these as are worth a round:
+     * a few neighbours, the ranks under a cache, those in a NUMA node. In the second, all are subtrees. */
+    struct rcoll_nest in_hosts, in_subtrees;
 };
 
-/* `host_of` gives each rank a number below `host_limit`, equal for the ranks of one host. */
-int rcoll_layout_init(struct rcoll_layout *layout, int size, int rank, const int *host_of, int host_limit);
+enum rcoll_scope { RCOLL_SCOPE_HOST, RCOLL_SCOPE_NODE, RCOLL_SCOPE_CACHE, RCOLL_SCOPES };
+
+/* For each scope, a rank's site is a number below a limit, equal for the ranks that share that part of the
+ * machine. Ranks that share one scope share those before it. */
+struct rcoll_site {
+    int in[RCOLL_SCOPES];
+};
+
+int rcoll_layout_init(struct rcoll_layout *layout, int size, int rank, const struct rcoll_site *sites,
+                      int site_limit);
 void rcoll_layout_destroy(struct rcoll_layout *layout);
 
 /* The fixed tree over `count` operands, which gives a reduction the same bits however it is computed:
@@ -58,6 +76,12 @@ static inline int rcoll_member(const struct rcoll_team *team, int index)
 static inline int rcoll_member_around(const struct rcoll_team *team, int index)
 {
     return rcoll_member(team, (index + team->size) % team->size);
+}
+
+/* Stands for a team that this rank has no dealings with. */
+static inline struct rcoll_team rcoll_team_elsewhere(int size)
+{
+    return (struct rcoll_team){.size = size, .me = RCOLL_OUTSIDE};
 }
 
 static inline struct rcoll_team rcoll_subteam(const struct rcoll_team *team, int first, int size)

@@ -25,7 +25,7 @@ static const char default_table[] =
 
     "allreduce        board    2      *      direct\n"
     "allreduce        board    16     4K     direct\n"
-    "allreduce        board    *      2K     grouped\n"
+    "allreduce        board    *      *      grouped\n"
     "allreduce        board    *      *      sliced\n"
     "allreduce        *        *      *      two_level\n"
     "allreduce        *        2      *      direct\n"
@@ -37,7 +37,8 @@ static const char default_table[] =
     "allreduce        *        *      *      sliced\n"
 
     "reduce           board    4      *      direct\n"
-    "reduce           board    *      4K     direct\n"
+    "reduce           board    16     4K     direct\n"
+    "reduce           board    *      *      grouped\n"
     "reduce           board    *      *      sliced\n"
     "reduce           *        *      *      two_level\n"
     "reduce           *        2      *      direct\n"
@@ -46,6 +47,8 @@ static const char default_table[] =
     "reduce           *        *      1M     tree\n"
     "reduce           *        *      *      sliced\n"
 
+    "reduce_scatter   board    *      1K     direct\n"
+    "reduce_scatter   board    *      *      grouped\n"
     "reduce_scatter   board    *      *      direct\n"
     "reduce_scatter   *        *      *      two_level\n"
     "reduce_scatter   *        8      *      direct\n"
@@ -68,6 +71,7 @@ static const char default_table[] =
     "scatter          *        *      1K     binomial\n"
     "scatter          *        *      *      direct\n"
 
+    "allgather        board    33-*   64     grouped\n"
     "allgather        board    *      *      direct\n"
     "allgather        *        *      *      two_level\n"
     "allgather        *        4      *      direct\n"

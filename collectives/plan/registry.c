@@ -7,34 +7,36 @@
 
 static const struct rcoll_algorithm algorithms[] = {
     {RCOLL_BARRIER, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
-    {RCOLL_BARRIER, "grouped", rcoll_grouped, RCOLL_NEEDS_ALL_RANKS},
+    {RCOLL_BARRIER, "grouped", rcoll_grouped, RCOLL_NEEDS_GROUPS_IN_HOST},
     {RCOLL_BARRIER, "dissemination", rcoll_dissemination, RCOLL_NEEDS_NOTHING},
-    {RCOLL_BARRIER, "two_level", rcoll_two_level_allgather, RCOLL_NEEDS_TWO_LEVELS},
+    {RCOLL_BARRIER, "two_level", rcoll_grouped, RCOLL_NEEDS_GROUPS_ON_HOSTS},
 
     {RCOLL_BCAST, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
     {RCOLL_BCAST, "binomial", rcoll_binomial_bcast, RCOLL_NEEDS_NOTHING},
     {RCOLL_BCAST, "sliced", rcoll_sliced, RCOLL_NEEDS_NOTHING},
     {RCOLL_BCAST, "chain", rcoll_chain, RCOLL_NEEDS_NOTHING},
-    {RCOLL_BCAST, "two_level", rcoll_two_level_bcast, RCOLL_NEEDS_TWO_LEVELS},
+    {RCOLL_BCAST, "two_level", rcoll_two_level_bcast, RCOLL_NEEDS_GROUPS_ON_HOSTS},
     {RCOLL_BCAST, "multicast", rcoll_multicast_bcast, RCOLL_NEEDS_ALL_RANKS},
 
     {RCOLL_ALLREDUCE, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
-    {RCOLL_ALLREDUCE, "grouped", rcoll_grouped, RCOLL_NEEDS_ALL_RANKS},
+    {RCOLL_ALLREDUCE, "grouped", rcoll_grouped, RCOLL_NEEDS_GROUPS_IN_HOST},
     {RCOLL_ALLREDUCE, "doubling", rcoll_doubling, RCOLL_NEEDS_NOTHING},
     {RCOLL_ALLREDUCE, "halving", rcoll_halving, RCOLL_NEEDS_POWER_OF_TWO},
     {RCOLL_ALLREDUCE, "folding", rcoll_halving, RCOLL_NEEDS_NOTHING},
     {RCOLL_ALLREDUCE, "sliced", rcoll_sliced, RCOLL_NEEDS_NOTHING},
     {RCOLL_ALLREDUCE, "ring", rcoll_ring_allreduce, RCOLL_NEEDS_EXACT},
-    {RCOLL_ALLREDUCE, "two_level", rcoll_two_level_reduction, RCOLL_NEEDS_TWO_LEVELS},
+    {RCOLL_ALLREDUCE, "two_level", rcoll_grouped, RCOLL_NEEDS_GROUPS_ON_HOSTS},
 
     {RCOLL_REDUCE, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
+    {RCOLL_REDUCE, "grouped", rcoll_grouped, RCOLL_NEEDS_GROUPS_IN_HOST},
     {RCOLL_REDUCE, "tree", rcoll_tree_reduce, RCOLL_NEEDS_NOTHING},
     {RCOLL_REDUCE, "sliced", rcoll_sliced, RCOLL_NEEDS_NOTHING},
-    {RCOLL_REDUCE, "two_level", rcoll_two_level_reduction, RCOLL_NEEDS_TWO_LEVELS},
+    {RCOLL_REDUCE, "two_level", rcoll_grouped, RCOLL_NEEDS_GROUPS_ON_HOSTS},
 
     {RCOLL_REDUCE_SCATTER, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
+    {RCOLL_REDUCE_SCATTER, "grouped", rcoll_two_level_reduce_scatter, RCOLL_NEEDS_GROUPS_IN_HOST},
     {RCOLL_REDUCE_SCATTER, "tree", rcoll_tree_reduce_scatter, RCOLL_NEEDS_NOTHING},
-    {RCOLL_REDUCE_SCATTER, "two_level", rcoll_two_level_reduce_scatter, RCOLL_NEEDS_TWO_LEVELS},
+    {RCOLL_REDUCE_SCATTER, "two_level", rcoll_two_level_reduce_scatter, RCOLL_NEEDS_GROUPS_ON_HOSTS},
 
     {RCOLL_SCAN, "doubling", rcoll_doubling_scan, RCOLL_NEEDS_NOTHING},
     {RCOLL_SCAN, "sliced", rcoll_sliced_scan, RCOLL_NEEDS_NOTHING},
@@ -46,9 +48,10 @@ static const struct rcoll_algorithm algorithms[] = {
     {RCOLL_SCATTER, "binomial", rcoll_binomial_scatter, RCOLL_NEEDS_NOTHING},
 
     {RCOLL_ALLGATHER, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
+    {RCOLL_ALLGATHER, "grouped", rcoll_two_level_allgather, RCOLL_NEEDS_GROUPS_IN_HOST},
     {RCOLL_ALLGATHER, "bruck", rcoll_bruck_allgather, RCOLL_NEEDS_NOTHING},
     {RCOLL_ALLGATHER, "ring", rcoll_ring_allgather, RCOLL_NEEDS_NOTHING},
-    {RCOLL_ALLGATHER, "two_level", rcoll_two_level_allgather, RCOLL_NEEDS_TWO_LEVELS},
+    {RCOLL_ALLGATHER, "two_level", rcoll_two_level_allgather, RCOLL_NEEDS_GROUPS_ON_HOSTS},
 
     {RCOLL_ALLTOALL, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
     {RCOLL_ALLTOALL, "bruck", rcoll_bruck_alltoall, RCOLL_NEEDS_NOTHING},
@@ -90,10 +93,13 @@ bool rcoll_algorithm_fits(const struct rcoll_algorithm *algorithm, const struct 
                           const struct rcoll_task *task)
 {
     bool all_ranks = task->team.size == scene->layout->size && !task->team.ranks;
+    int groups = rcoll_groups_for(scene)->count;
+    bool grouped = all_ranks && groups > 1 && groups < scene->layout->size;
     switch (algorithm->need) {
     case RCOLL_NEEDS_POWER_OF_TWO: return task->team.size == rcoll_floor_pow2(task->team.size);
     case RCOLL_NEEDS_ALL_RANKS: return all_ranks;
-    case RCOLL_NEEDS_TWO_LEVELS: return all_ranks && rcoll_two_levels(scene, task->collective);
+    case RCOLL_NEEDS_GROUPS_IN_HOST: return grouped && scene->layout->hosts.count == 1;
+    case RCOLL_NEEDS_GROUPS_ON_HOSTS: return grouped && scene->layout->hosts.count > 1;
     case RCOLL_NEEDS_EXACT: return scene->exact;
     default: return true;
     }

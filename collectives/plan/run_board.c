@@ -33,6 +33,7 @@ struct rcoll_pass {
     int given_count, taken_count;
     int own_index; /* in `taken`, or RCOLL_OUTSIDE */
     const char **operands;
+    struct rcoll_team audience; /* of what this rank writes */
     struct rcoll_span own, result;
     size_t rounds, round_bytes;
     size_t prepared_bytes; /* of a coming slot, on the guess that calls repeat */
@@ -78,6 +79,7 @@ static void lay_out(struct rcoll_pass *pass, struct rcoll_run *run, const struct
     bool brief = rcoll_max(pass->round_bytes, (size_t)readers->size * stride) <= RCOLL_BRIEF_BYTES;
     size_t start = brief ? offsetof(struct rcoll_slot, brief) : offsetof(struct rcoll_slot, data);
     pass->writes = writers->me != RCOLL_OUTSIDE;
+    pass->audience = pass->writes ? *readers : rcoll_team_elsewhere(0);
     pass->combines = exchange->combine && writers->size > 1;
     pass->result = exchange->target.whole;
     pass->prepared_bytes =
@@ -176,23 +178,35 @@ static inline bool await(rcoll_comm *comm, int rank, const _Atomic uint64_t *cou
     return await_long(comm, rank, counter, value);
 }
 
-/* Finds out how far this rank may write, having waited if need be for the slot of `turn`. */
+/* Finds out how far this rank may write, having waited if need be for the slot of `turn`. Only its own
+ * readers are asked, so a rank in a small group looks at no desk beyond it. */
 static bool await_free_slot(rcoll_comm *comm, uint64_t turn)
 {
     struct rcoll_board *board = comm->board;
-    uint64_t slowest = turn;
+    uint64_t slowest = turn - 1;
     for (int rank = 0; rank < board->size; rank++) {
         const struct rcoll_desk *desk = board->desks[rank];
-        if (!desk || desk == board->mine)
+        uint64_t due = board->due[rank];
+        if (!due || desk == board->mine)
             continue;
-        if (!await(comm, rank, &desk->passed, turn - RCOLL_BOARD_SLOTS))
+        if (!await(comm, rank, &desk->passed,
+                   due < turn - RCOLL_BOARD_SLOTS ? due : turn - RCOLL_BOARD_SLOTS))
             return false;
         /* Acquire: as in `reached`. */
         uint64_t passed = atomic_load_explicit(&desk->passed, memory_order_acquire);
-        slowest = passed < slowest ? passed : slowest;
+        if (passed >= due)
+            board->due[rank] = 0;
+        else if (passed < slowest)
+            slowest = passed;
     }
     board->free_until = slowest + RCOLL_BOARD_SLOTS;
     return true;
+}
+
+static inline void note_readers(struct rcoll_board *board, const struct rcoll_pass *pass)
+{
+    for (int i = 0; i < pass->audience.size; i++)
+        board->due[rcoll_member(&pass->audience, i)] = board->turn + pass->rounds;
 }
 
 /* ---- Rounds ---- */
@@ -236,8 +250,10 @@ static ALWAYS_INLINE bool publish(const struct rcoll_run *run, const struct rcol
     /* Release: the data and the envelope come before the turn. */
     atomic_store_explicit(&slot->turn, round.turn, memory_order_release);
     rcoll_board_wake(board);
-    if (round.whole)
+    if (round.whole) {
         rcoll_board_prepare_slot(board, round.turn + 2, pass->prepared_bytes);
+        note_readers(board, pass);
+    }
     return true;
 }
 
@@ -326,6 +342,7 @@ static __attribute__((noinline)) bool run_rounds(const struct rcoll_run *run, co
      * allow. */
     size_t ahead = rcoll_job.crowded ? RCOLL_BOARD_SLOTS - 1 : RCOLL_BOARD_TRAYS;
     size_t published = pass->writes ? 0 : pass->rounds;
+    note_readers(board, pass);
     for (size_t index = 0; index < pass->rounds; index++) {
         for (; published < pass->rounds && published < index + ahead; published++)
             if (!publish(run, pass, round_at(board, pass, published)))

@@ -6,9 +6,10 @@
 enum rcoll_need {
     RCOLL_NEEDS_NOTHING,
     RCOLL_NEEDS_POWER_OF_TWO,
-    RCOLL_NEEDS_ALL_RANKS, /* so it cannot be part of another algorithm */
-    RCOLL_NEEDS_TWO_LEVELS,
-    RCOLL_NEEDS_EXACT, /* it does not keep the fixed order */
+    RCOLL_NEEDS_ALL_RANKS,       /* so it cannot be part of another algorithm */
+    RCOLL_NEEDS_GROUPS_IN_HOST,  /* and all ranks, on one host */
+    RCOLL_NEEDS_GROUPS_ON_HOSTS, /* and all ranks, on several */
+    RCOLL_NEEDS_EXACT,           /* it does not keep the fixed order */
 };
 
 struct rcoll_algorithm {

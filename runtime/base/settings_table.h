@@ -42,7 +42,7 @@ enum { RCOLL_CONNECT_AUTO, RCOLL_CONNECT_MESH, RCOLL_CONNECT_DEMAND };
     X(NUMBER, boards, "BOARDS", "32", "0..1024", JOB, \
       "How many communicators on a host get a shared board for their blocking collectives.") \
     X(TEXT, pretend_hosts, "PRETEND_HOSTS", "", "", JOB, \
-      "For tests: a repeating list that puts ranks on pretend hosts, such as 0,0,1.") \
+      "For tests: a repeating list of HOST[.NODE[.CACHE]] that puts ranks in pretend places, such as 0,0,1.") \
     X(TEXT, devices, "DEVICES", "", "", RANK, \
       "The RDMA ports to use, such as mlx5_0,mlx5_1:2. Unset, the active ones nearest to the rank.") \
     X(NUMBER, rails, "RAILS", "4", "1..4", RANK, \

@@ -3,6 +3,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
 #include "runtime/job/limits.h"
+#include "runtime/job/locality.h"
 #include "runtime/job/status.h"
 
 #include <inttypes.h>
@@ -21,7 +22,7 @@ struct identity {
     char hostname[256];
     int32_t pid;
     int32_t record, traced;
-    int32_t pretend_host;
+    struct rcoll_locality locality;
     int32_t cpu_quota;
     uint64_t secret[2];
     uint64_t network; /* the namespace, which also bounds the abstract sockets that set up shared memory */
@@ -37,26 +38,6 @@ void rcoll_identity_require(const char *name, uint64_t hash)
     snprintf(required, sizeof required, "%s=<contents %016" PRIx64 ">\n", name, hash);
 }
 
-static int find_pretend_host(int32_t *host)
-{
-    const char *list = rcoll_settings.pretend_hosts;
-    int count = 1;
-    for (const char *c = list; *c; c++)
-        count += *c == ',';
-    for (int i = 0; *rcoll_settings.pretend_hosts && i < count; i++) {
-        char *end;
-        long value = strtol(list, &end, 10);
-        if (end == list || (*end && *end != ',') || value < 0 || value > INT32_MAX)
-            return rcoll_fail(RCOLL_ERR_SETTING,
-                              "RCOLL_PRETEND_HOSTS is '%s', but must be a list such as 0,0,1",
-                              rcoll_settings.pretend_hosts);
-        if (i == rcoll_job.rank % count)
-            *host = (int32_t)value;
-        list = end + 1;
-    }
-    return RCOLL_OK;
-}
-
 static void describe_machine(struct identity *me)
 {
     struct stat network;
@@ -67,14 +48,11 @@ static void describe_machine(struct identity *me)
     if (sched_getaffinity(0, sizeof me->cpus, &me->cpus) != 0)
         memset(&me->cpus, 0xff, sizeof me->cpus); /* more CPUs than the set holds */
     me->cpu_quota = rcoll_cpu_quota();
+    me->locality = rcoll_locality_find("/sys/devices/system/cpu", &me->cpus);
 }
 
 int rcoll_identity_write(const char *hostname, int record, struct rcoll_card *card)
 {
-    int32_t pretend_host = 0;
-    int rc = find_pretend_host(&pretend_host);
-    if (rc < 0)
-        return rc;
     if (rcoll_job.rank == 0 && getrandom(rcoll_job.secret, sizeof rcoll_job.secret, 0) < 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot get random bytes for the job's secret: %m");
     struct identity *me = calloc(1, sizeof *me + SETTINGS_BYTES);
@@ -85,14 +63,13 @@ int rcoll_identity_write(const char *hostname, int record, struct rcoll_card *ca
     me->pid = getpid();
     me->record = record;
     me->traced = rcoll_trace != NULL;
-    me->pretend_host = pretend_host;
     memcpy(me->secret, rcoll_job.secret, sizeof me->secret);
     snprintf(me->hostname, sizeof me->hostname, "%s", hostname);
     describe_machine(me);
     size_t used = (size_t)snprintf(me->settings, SETTINGS_BYTES, "%s", required);
     rcoll_settings_shared(me->settings + used, SETTINGS_BYTES - used);
     *card = (struct rcoll_card){me, sizeof *me + strlen(me->settings) + 1};
-    return RCOLL_OK;
+    return rcoll_locality_pretend(&me->locality, rcoll_settings.pretend_hosts, rcoll_job.rank);
 }
 
 /* The first line of `lines` that `others` lacks, or NULL. */
@@ -138,8 +115,8 @@ static bool same_kernel(const struct identity *a, const struct identity *b)
 
 static bool same_host(const struct identity *a, const struct identity *b)
 {
-    return a->pretend_host == b->pretend_host && a->network == b->network && same_kernel(a, b) &&
-           strcmp(a->hostname, b->hostname) == 0;
+    return a->locality.pretend_host == b->locality.pretend_host && a->network == b->network &&
+           same_kernel(a, b) && strcmp(a->hostname, b->hostname) == 0;
 }
 
 static int find_host(const struct rcoll_card *cards, int rank)
@@ -149,6 +126,21 @@ static int find_host(const struct rcoll_card *cards, int rank)
         if (same_host(cards[rank].data, cards[other].data))
             return rcoll_job.members[other].host;
     return rank;
+}
+
+/* A cache that spans NUMA nodes counts as one in each, so that the scopes nest. */
+static void find_neighbours(const struct rcoll_card *cards, int rank)
+{
+    struct rcoll_member *member = &rcoll_job.members[rank];
+    const struct rcoll_locality *ours = &((const struct identity *)cards[rank].data)->locality;
+    for (int other = rank; other >= member->host; other--) {
+        const struct rcoll_locality *theirs = &((const struct identity *)cards[other].data)->locality;
+        if (rcoll_job.members[other].host != member->host || theirs->node != ours->node)
+            continue;
+        member->node = other;
+        if (theirs->cache == ours->cache)
+            member->cache = other;
+    }
 }
 
 /* As the host's lowest rank sees it, since ranks that share memory must agree on crowding. */
@@ -187,6 +179,7 @@ int rcoll_identities_read(const struct rcoll_card *cards)
         member->record = identity->record;
         rcoll_job.traced = identity->traced && (rank == 0 || rcoll_job.traced);
         member->host = find_host(cards, rank);
+        find_neighbours(cards, rank);
         member->hostname = member->host == rank ? strndup(identity->hostname, sizeof identity->hostname - 1)
                                                 : rcoll_job.members[member->host].hostname;
         if (!member->hostname)

@@ -13,6 +13,9 @@ struct rcoll_member {
     int pid;
     int record; /* its descriptor for its status record */
     int host;   /* the lowest rank with which it can share memory */
+    /* The lowest of those in its NUMA node, and under its last-level cache. Ranks that are not bound within
+     * one count as being together. */
+    int node, cache;
 };
 
 /* Only rank, size and app are known before the first exchange. */

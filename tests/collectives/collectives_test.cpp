@@ -1,8 +1,13 @@
 #include "tests/collectives/routes.h"
+#include "tests/support/scratch.h"
 
 #include <fstream>
 #include <gmock/gmock.h>
 #include <set>
+
+extern "C" {
+#include "runtime/job/locality.h"
+}
 
 namespace
 {
@@ -148,6 +153,7 @@ TEST(ShmSettings, BadOnesAreNamedWithWhatIsAllowed)
         {"RCOLL_CROSS_MEMORY", "maybe", "0 or 1"},
         {"RCOLL_KERNELS", "abacus", "portable"},
         {"RCOLL_PRETEND_HOSTS", "a,b", "0,0,1"},
+        {"RCOLL_PRETEND_HOSTS", "0,0.1.2.3", "HOST[.NODE[.CACHE]]"},
         {"RCOLL_ALGORITHM", "allreduce:pigeon", "doubling"},
         {"RCOLL_ALGORITHM", "pigeon:ring", "allreduce"},
         {"RCOLL_ALGORITHM", "pigeon", ":"},
@@ -227,6 +233,62 @@ TEST(Scale, SixtyFourRanksShareTwoCores)
     Outcome outcome = run(command);
     EXPECT_TRUE(succeeded(outcome));
     EXPECT_THAT(outcome.out, HasSubstr("passed sweep"));
+}
+
+/* ---- Caches and NUMA nodes ---- */
+
+/* 80 CPUs in two nodes of two caches. A core's second thread is 40 after its first. */
+TEST(Locality, IsThePartOfTheMachineThatHoldsAllOfARanksCpus)
+{
+    support::Scratch machine;
+    for (const std::string cpu : {"cpu10", "cpu50"}) {
+        machine.write(cpu + "/cache/index2/shared_cpu_map", "0000,00040000,00000400\n");
+        machine.write(cpu + "/cache/index3/shared_cpu_map", "0000,0ffc0000,000ffc00\n");
+        machine.write(cpu + "/node0/cpumap", "0000,0fffff00,000fffff\n");
+    }
+    machine.write("cpu79/cache/index3/shared_cpu_map", "ffc0,000000ff,c0000000\n");
+    machine.write("cpu79/node1/cpumap", "ffff,f00000ff,fff00000\n");
+    auto node_and_cache = [&](std::initializer_list<int> list) {
+        cpu_set_t cpus = {};
+        for (int cpu : list)
+            CPU_SET(cpu, &cpus);
+        rcoll_locality found = rcoll_locality_find(machine.path().c_str(), &cpus);
+        return std::pair<int, int>(found.node, found.cache);
+    };
+    using testing::Pair;
+    EXPECT_THAT(node_and_cache({10, 19, 50}), Pair(0, 10));
+    EXPECT_THAT(node_and_cache({50}), Pair(0, 10));
+    EXPECT_THAT(node_and_cache({79}), Pair(20, 30));
+    EXPECT_THAT(node_and_cache({10, 40}), Pair(0, RCOLL_UNCONFINED));
+    EXPECT_THAT(node_and_cache({10, 20}), Pair(RCOLL_UNCONFINED, RCOLL_UNCONFINED));
+    EXPECT_THAT(node_and_cache({3}), Pair(RCOLL_UNCONFINED, RCOLL_UNCONFINED)) << "the kernel does not say";
+}
+
+TEST(Locality, TheReportNamesEachGroupByItsFirstRank)
+{
+    /* Ranks 0 and 3 share a cache that spans two nodes. */
+    Outcome outcome = support::run_job({5,
+                                        {built("tests/collectives/lifetime")},
+                                        "shm",
+                                        {{"RCOLL_PRETEND_HOSTS", "0.5.1,0.7.2,0.5.3,0.7.1"}},
+                                        {"--report"}});
+    EXPECT_TRUE(succeeded(outcome));
+    for (const char *line :
+         {"rank 0 on [^\n]*NUMA group 0, cache group 0", "rank 1 on [^\n]*NUMA group 1, cache group 1",
+          "rank 2 on [^\n]*NUMA group 0, cache group 2", "rank 3 on [^\n]*NUMA group 1, cache group 3",
+          "rank 4 on [^\n]*NUMA group 0, cache group 0"})
+        EXPECT_THAT(outcome.err, testing::ContainsRegex(line));
+}
+
+TEST(Locality, GroupsMatchTheModel)
+{
+    SKIP_WITHOUT_PRIVATE_NETWORK();
+    for (const Route &route : {filled_caches, dealt_caches, hosts_of_caches})
+        EXPECT_TRUE(
+            passes(route, 16, program, "sweep,slow_readers",
+                   {"collectives=barrier,allreduce,reduce,reduce_scatter,allgather,allgatherv",
+                    "algorithms=grouped,two_level", "max=64K", full_run() ? "every=3" : "every=100"}));
+    EXPECT_TRUE(passes(filled_caches, 16, program, "same_bits", {"max=64K"}));
 }
 
 /* ---- The same bits ---- */

@@ -9,7 +9,9 @@ collective_ranks = executable('collective_ranks',
 )
 lifetime = executable('lifetime', 'lifetime.c', dependencies: [rcoll_dep, rank_support_dep])
 
-collectives_test = executable('collectives_test', 'collectives_test.cpp', dependencies: test_support_dep)
+collectives_test = executable('collectives_test', 'collectives_test.cpp',
+  dependencies: [test_support_dep, rcoll_internal_dep],
+)
 # Each job has a time limit of its own, and a full run takes hours.
 test('collectives-shm', collectives_test, args: '--gtest_filter=Shm*',
   depends: [collective_ranks, lifetime, rdmarun], suite: 'sanitize', timeout: 900)

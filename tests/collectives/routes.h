@@ -31,6 +31,14 @@ inline const Route tcp = {"tcp", "tcp"};
 inline const Route block_hosts = {"block_hosts", "auto", {{"RCOLL_PRETEND_HOSTS", "0,0,1,1,2,2,3,3,4"}}};
 inline const Route cyclic_hosts = {"cyclic_hosts", "auto", {{"RCOLL_PRETEND_HOSTS", "0,1"}}};
 inline const Route uneven_hosts = {"uneven_hosts", "auto", {{"RCOLL_PRETEND_HOSTS", "0,0,0,1,2,2,1"}}};
+/* For 16 ranks: two NUMA nodes of two caches, filled in order or in turn. Then two hosts of two caches. */
+inline const Route filled_caches =
+    shm.with("RCOLL_PRETEND_HOSTS", "0.0.0,0.0.0,0.0.0,0.0.0,0.0.1,0.0.1,0.0.1,0.0.1,"
+                                    "0.1.2,0.1.2,0.1.2,0.1.2,0.1.3,0.1.3,0.1.3,0.1.3");
+inline const Route dealt_caches = shm.with("RCOLL_PRETEND_HOSTS", "0.0.0,0.1.2,0.0.1,0.1.3");
+inline const Route hosts_of_caches =
+    block_hosts.with("RCOLL_PRETEND_HOSTS", "0.0.0,0.0.0,0.0.0,0.0.0,0.0.1,0.0.1,0.0.1,0.0.1,"
+                                            "1.0.0,1.0.0,1.0.0,1.0.0,1.0.1,1.0.1,1.0.1,1.0.1");
 
 inline std::ostream &operator<<(std::ostream &stream, const Route &route)
 {

@@ -7,6 +7,7 @@
     X(sweep)                    \
     X(operators)                \
     X(barrier_holds)            \
+    X(slow_readers)             \
     X(huge)                     \
     X(overlap)                  \
     X(outstanding)              \

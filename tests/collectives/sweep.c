@@ -155,6 +155,31 @@ void scenario_barrier_holds(void)
     CHECK_OK(rcoll_comm_set_algorithm(RCOLL_WORLD, RCOLL_BARRIER, NULL));
 }
 
+/* A writer may run ahead of its readers, but never so far as to overwrite what one has yet to read. The calls
+ * change who reads whom, and now and then a rank falls behind. */
+void scenario_slow_readers(void)
+{
+    enum { CALLS = 400, RUN = 25 };
+    for (int call = 0; call < CALLS; call++) {
+        uint64_t state = mix(option_number("seed", 0), call / RUN);
+        int root = (int)draw_below(&state, world_size);
+        int slow = draw_below(&state, 2) ? root : (int)draw_below(&state, world_size);
+        if (call % RUN == 0)
+            CHECK_OK(rcoll_comm_set_algorithm(RCOLL_WORLD, RCOLL_REDUCE, call / RUN % 2 ? "grouped" : NULL));
+        pause_ms(world_rank == slow && call % RUN == RUN - 3 ? 5 : 0);
+        int64_t value = call * (world_rank + 1);
+        int64_t sum = -1;
+        if (draw_below(&state, 4) == 0) {
+            CHECK_OK(rcoll_bcast(&value, 1, RCOLL_INT64, root, RCOLL_WORLD));
+            CHECK_EQ(value, call * (root + 1));
+        } else {
+            CHECK_OK(rcoll_reduce(&value, &sum, 1, RCOLL_INT64, RCOLL_SUM, root, RCOLL_WORLD));
+            CHECK_EQ(sum, world_rank == root ? call * world_size * (world_size + 1) / 2 : -1);
+        }
+    }
+    CHECK_OK(rcoll_comm_set_algorithm(RCOLL_WORLD, RCOLL_REDUCE, NULL));
+}
+
 /* Two ranks and more than 4 GiB. Option: calls=A,B from bcast, allreduce and send; bcast by default. */
 void scenario_huge(void)
 {

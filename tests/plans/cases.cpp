@@ -9,6 +9,7 @@ extern "C" {
 }
 
 #include <algorithm>
+#include <map>
 
 namespace plans
 {
@@ -117,7 +118,8 @@ std::ostream &operator<<(std::ostream &stream, const Case &c)
                   << c.size << " ranks, " << placements[int(c.placement)] << " of width " << c.width
                   << ", root " << c.root << ", " << c.count << " x " << c.element_bytes << " bytes, "
                   << operators[int(c.op)] << (c.in_place ? ", in place" : "")
-                  << (c.board ? ", with boards" : "");
+                  << (c.board ? ", with boards" : "") << ", caches of " << c.machine.ranks_per_cache
+                  << " in nodes of " << c.machine.caches_per_node << ", dealt over " << c.machine.dealt_over;
 }
 
 std::vector<int> hosts_of(const Case &c)
@@ -133,6 +135,23 @@ std::vector<int> hosts_of(const Case &c)
     return hosts;
 }
 
+std::vector<rcoll_site> sites_of(const Case &c)
+{
+    const Machine &machine = c.machine;
+    std::vector<rcoll_site> sites;
+    std::vector<int> seats_taken(c.size);
+    std::map<std::array<int, 3>, int> nodes, caches; /* their first ranks */
+    for (int host : hosts_of(c)) {
+        int rank = int(sites.size());
+        int seat = seats_taken[host]++;
+        int cache = machine.ranks_per_cache ? seat / machine.dealt_over / machine.ranks_per_cache : 0;
+        int node = machine.dealt_over > 1 ? seat % machine.dealt_over : cache / machine.caches_per_node;
+        sites.push_back({{host, nodes.insert({{host, node}, rank}).first->second,
+                          caches.insert({{host, node, cache}, rank}).first->second}});
+    }
+    return sites;
+}
+
 Job::Job(const Case &c) : case_(c), parts_(c.size), ranks_(c.size)
 {
     bool exact = c.op == Operator::exact;
@@ -141,12 +160,13 @@ Job::Job(const Case &c) : case_(c), parts_(c.size), ranks_(c.size)
     if (c.collective == RCOLL_EXSCAN)
         results_.insert(results_.begin(), garbage);
     std::vector<int> hosts = hosts_of(c);
+    std::vector<rcoll_site> sites = sites_of(c);
     std::vector<int> crowd(c.size);
     for (int host : hosts)
         crowd[host]++;
     for (int rank = 0; rank < c.size; rank++) {
         Part &part = parts_[rank];
-        if (rcoll_layout_init(&part.layout, c.size, rank, hosts.data(), c.size) != RCOLL_OK)
+        if (rcoll_layout_init(&part.layout, c.size, rank, sites.data(), c.size) != RCOLL_OK)
             throw std::bad_alloc();
         rcoll_scene scene = {};
         scene.layout = &part.layout;
@@ -156,9 +176,8 @@ Job::Job(const Case &c) : case_(c), parts_(c.size), ranks_(c.size)
         scene.has_board = c.board && crowd[hosts[rank]] > 1;
         rcoll_plan_begin(&part.plan, scene);
         ranks_[rank].plan = &part.plan;
-        ranks_[rank].host = hosts[rank];
-        const rcoll_partition *groups = rcoll_two_levels(&scene, rcoll_traits[c.collective].family);
-        ranks_[rank].group = groups ? groups->mine : hosts[rank];
+        ranks_[rank].site = sites[rank];
+        ranks_[rank].group = rcoll_groups_for(&scene)->mine;
         part.in_place = c.in_place && (rank == c.root || !has_root(c.collective)) &&
                         !among(c.collective, {RCOLL_BARRIER, RCOLL_BCAST, RCOLL_NEIGHBORS});
         reduces(c.collective) ? describe_reduction(rank) : describe_movement(rank);

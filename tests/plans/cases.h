@@ -11,6 +11,13 @@ namespace plans
 enum class Placement { one_host, own_hosts, block, round_robin, uneven };
 enum class Operator { ordered, exact, user_defined };
 
+/* What every host is like. With no ranks under a cache, the ranks are not bound. */
+struct Machine {
+    int ranks_per_cache = 0;
+    int caches_per_node = 1;
+    int dealt_over = 1; /* ranks go to this many nodes in turn, and not in order */
+};
+
 struct Case {
     rcoll_collective collective = RCOLL_BARRIER;
     const char *algorithm = nullptr; /* the table's choice if null */
@@ -23,6 +30,7 @@ struct Case {
     Operator op = Operator::ordered;
     bool in_place = false;
     bool board = false;
+    Machine machine = {};
 
     size_t block_bytes() const { return count * element_bytes; }
 };
@@ -34,6 +42,7 @@ std::vector<const char *> algorithms_for(rcoll_collective collective);
 bool reduces(rcoll_collective collective);
 bool has_root(rcoll_collective collective);
 std::vector<int> hosts_of(const Case &c);
+std::vector<rcoll_site> sites_of(const Case &c);
 
 /* Owns every rank's layout and plan. */
 class Job

@@ -59,10 +59,10 @@ class Simulation
 public:
     Simulation(std::vector<Rank> &ranks, bool barrier)
         : ranks_(ranks), barrier_(barrier), states_(ranks.size()), board_steps_(ranks.size()),
-          pasts_(ranks.size()), sent_(ranks.size())
+          pasts_(ranks.size()), sent_(ranks.size()), slots_read_(ranks.size())
     {
         for (int rank = 0; rank < size(); rank++) {
-            hosts_[ranks[rank].host].members.push_back(rank);
+            hosts_[ranks[rank].host()].members.push_back(rank);
             states_[rank].resize(plan(rank).step_count);
             for (int step = 0; step < plan(rank).step_count; step++) {
                 states_[rank][step].waits = plan(rank).steps[step].waits;
@@ -168,7 +168,7 @@ private:
             if (state_at(other).waits == at_the_gate)
                 receives(step) ? transfer(other, place) : transfer(place, other);
         } else if (step.kind == RCOLL_STEP_BOARD) {
-            Host &host = hosts_[ranks_[place.rank].host];
+            Host &host = hosts_[ranks_[place.rank].host()];
             host.arrived[step.ordinal]++;
             while (host.arrived[host.turn] == host.members.size())
                 take_turn(host);
@@ -207,6 +207,16 @@ private:
         return past;
     }
 
+    void count_crossings(int from, int to, size_t bytes)
+    {
+        auto crossing = [&](rcoll_scope scope) {
+            return ranks_[from].site.in[scope] == ranks_[to].site.in[scope] ? 0 : bytes;
+        };
+        cost_.bytes_between_hosts += crossing(RCOLL_SCOPE_HOST);
+        cost_.bytes_between_nodes += crossing(RCOLL_SCOPE_NODE);
+        cost_.bytes_between_caches += crossing(RCOLL_SCOPE_CACHE);
+    }
+
     void transfer(Place sender, Place receiver)
     {
         const rcoll_step &step = step_at(receiver);
@@ -218,8 +228,7 @@ private:
         }
         write(receiver.rank, step.to, data);
         cost_.bytes = std::max(cost_.bytes, sent_[sender.rank] += step.to.bytes);
-        if (ranks_[sender.rank].host != ranks_[receiver.rank].host)
-            cost_.bytes_between_hosts += step.to.bytes;
+        count_crossings(sender.rank, receiver.rank, step.to.bytes);
         state_at(receiver).past.include(after_hop(sender, receiver.rank));
         finish(sender);
         finish(receiver);
@@ -229,7 +238,7 @@ private:
     rcoll_span piece(Place reader, const rcoll_exchange &ours, int index, size_t turn) const
     {
         int writer = rcoll_member(&ours.writers, index);
-        if (writer < 0 || writer >= size() || ranks_[writer].host != ranks_[reader.rank].host)
+        if (writer < 0 || writer >= size() || ranks_[writer].host() != ranks_[reader.rank].host())
             fail(reader, "reads a board that its writer does not share");
         const rcoll_exchange &theirs = plan(writer).exchanges[turn];
         if (theirs.writers.me != index || ours.readers.me >= theirs.readers.size ||
@@ -243,6 +252,12 @@ private:
         return source;
     }
 
+    /* A board cuts such an exchange into longer rounds. */
+    static bool involves_all(const rcoll_exchange &exchange, const Host &host)
+    {
+        return size_t(std::min(exchange.writers.size, exchange.readers.size)) == host.members.size();
+    }
+
     void take_turn(Host &host)
     {
         size_t turn = host.turn++;
@@ -253,14 +268,18 @@ private:
             Place place = {host.members[i], board_steps_[host.members[i]][turn]};
             const rcoll_exchange &ours = plan(place.rank).exchanges[turn];
             if (ours.longest != first.longest || ours.personal != first.personal ||
+                involves_all(ours, host) != involves_all(first, host) ||
                 (ours.personal && ours.readers.size != first.readers.size))
                 fail(place, "would take another number of turns than its host's first rank");
             for (int w = 0; ours.readers.me != RCOLL_OUTSIDE && w < ours.writers.size; w++) {
                 rcoll_span source = piece(place, ours, w, turn);
                 int writer = rcoll_member(&ours.writers, w);
                 pieces[i].push_back(read(writer, source));
-                if (writer != place.rank)
-                    pasts[i].include(after_hop({writer, board_steps_[writer][turn]}, place.rank));
+                if (writer == place.rank)
+                    continue;
+                pasts[i].include(after_hop({writer, board_steps_[writer][turn]}, place.rank));
+                count_crossings(writer, place.rank, source.bytes);
+                cost_.slots_read = std::max(cost_.slots_read, ++slots_read_[place.rank]);
             }
         }
         for (size_t i = 0; i < host.members.size(); i++) {
@@ -294,6 +313,7 @@ private:
     std::vector<std::vector<int>> board_steps_;
     std::vector<Past> pasts_; /* of each rank's finished steps */
     std::vector<size_t> sent_;
+    std::vector<int> slots_read_;
     std::map<int, Host> hosts_;
     std::vector<Place> ready_;
     Cost cost_;

@@ -14,10 +14,12 @@ namespace plans
 
 struct Rank {
     const rcoll_plan *plan = nullptr;
-    int host = 0;
+    rcoll_site site = {};
     int group = 0; /* for Cost::rounds_within_groups */
     std::array<Memory, RCOLL_BUFFERS> memory;
     Memory expected; /* in the output; where it holds nothing, anything will do */
+
+    int host() const { return site.in[RCOLL_SCOPE_HOST]; }
 };
 
 struct Cost {
@@ -25,6 +27,8 @@ struct Cost {
     int rounds_within_groups = 0; /* the most links of any chain that stay within a group */
     size_t bytes = 0;             /* the most that a rank sends in messages */
     size_t bytes_between_hosts = 0;
+    size_t bytes_between_nodes = 0, bytes_between_caches = 0; /* these also on boards */
+    int slots_read = 0;                                       /* the most, by one rank */
 };
 
 /* Throws a Fault for the first of these that fails:

@@ -1,5 +1,9 @@
 #include "tests/plans/costs.h"
 
+extern "C" {
+#include "collectives/algorithms/algorithms.h"
+}
+
 #include <climits>
 #include <set>
 
@@ -65,9 +69,30 @@ Cost doubling(const Case &c)
     return at_most(rounds, rounds * t.n * (c.collective == RCOLL_ALLREDUCE && !t.power_of_two ? 2 : 1));
 }
 
+struct Groups {
+    size_t count; /* as two levels have them */
+    int depth;
+};
+
+Groups groups_of(const Case &c)
+{
+    rcoll_layout layout;
+    if (rcoll_layout_init(&layout, c.size, 0, sites_of(c).data(), c.size) != RCOLL_OK)
+        throw std::bad_alloc();
+    rcoll_scene scene = {&layout};
+    scene.exact = c.op == Operator::exact || !reduces(c.collective);
+    Groups groups = {size_t(rcoll_groups_for(&scene)->count), rcoll_nest_for(&scene)->depth};
+    rcoll_layout_destroy(&layout);
+    return groups;
+}
+
+/* What passes between hosts is another algorithm's work, and is counted under that one. */
 Cost grouped(const Case &c)
 {
-    return at_most(2, (c.size - 1) * c.block_bytes());
+    std::vector<int> hosts = hosts_of(c);
+    int rounds = 2 * groups_of(c).depth;
+    bool one_host = std::set<int>(hosts.begin(), hosts.end()).size() == 1;
+    return {one_host ? rounds : INT_MAX, rounds, SIZE_MAX, SIZE_MAX};
 }
 
 Cost halving(const Case &c)
@@ -101,22 +126,13 @@ Cost tree_shaped(const Case &c)
     return c.collective == RCOLL_REDUCE ? at_most(t.L, t.n) : at_most(2 * t.L, 2 * t.p * t.n);
 }
 
-/* Each group sends each block once, and one of them is on the block's own host. */
-Cost two_level_reduce_scatter(const Case &c)
-{
-    rcoll_layout layout;
-    if (rcoll_layout_init(&layout, c.size, 0, hosts_of(c).data(), c.size) != RCOLL_OK)
-        throw std::bad_alloc();
-    size_t groups = (c.op == Operator::exact ? layout.hosts : layout.subtrees).count;
-    rcoll_layout_destroy(&layout);
-    return {2, 2, SIZE_MAX, (groups - 1) * c.size * c.block_bytes()};
-}
-
-/* What passes between the groups is another algorithm's work, and is counted under that one. */
 Cost two_level(const Case &c)
 {
+    /* Each group sends each block once, and one of them is on the block's own host. */
     if (c.collective == RCOLL_REDUCE_SCATTER && c.block_bytes() > 256)
-        return two_level_reduce_scatter(c);
+        return {2, 2, SIZE_MAX, (groups_of(c).count - 1) * c.size * c.block_bytes()};
+    if (reduces(c.collective))
+        return grouped(c);
     std::vector<int> hosts = hosts_of(c);
     size_t others = std::set<int>(hosts.begin(), hosts.end()).size() - 1;
     return {INT_MAX, 2, SIZE_MAX, c.collective == RCOLL_BCAST ? others * c.block_bytes() : SIZE_MAX};
@@ -137,7 +153,8 @@ const std::vector<Claim> claims = {
      "of "
      "two at most 2n.",
      doubling},
-    {"grouped", "2 rounds; as messages, a group's first rank sends (p - 1) n bytes.", grouped},
+    {"grouped", "at most 2 rounds for each level within a host, and those of the collective among the hosts.",
+     grouped},
     {"halving",
      "2L rounds; 2fn bytes. If p is not a power of two, the pairs at the foot of the fixed tree fold into "
      "one "
@@ -149,7 +166,7 @@ const std::vector<Claim> claims = {
     {"sparse", "1 round; a block for each destination.", sparse},
     {"tree", "L rounds and n bytes; for reduce-scatter, 2L rounds and at most 2n bytes, n being all blocks.",
      tree_shaped},
-    {"two_level", "a round within the group before and after that of the collective among the groups",
+    {"two_level", "a round within the group before and after that of the collective among one rank of each",
      two_level},
 };
 
@@ -158,6 +175,10 @@ const Claim *claim_for(rcoll_collective collective, const std::string &algorithm
     std::string file = collective == RCOLL_NEIGHBORS ? "sparse"
                        : algorithm == "folding"      ? "halving"
                                                      : algorithm;
+    if (file == "grouped" || file == "two_level")
+        file = collective == RCOLL_BARRIER || collective == RCOLL_ALLREDUCE || collective == RCOLL_REDUCE
+                   ? "grouped"
+                   : "two_level";
     for (const Claim &claim : claims)
         if (file == claim.file)
             return &claim;

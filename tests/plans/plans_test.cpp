@@ -55,10 +55,14 @@ protected:
 
     Case draw(int size, Placement placement)
     {
-        const int widths[] = {2, 3, 4, 6, 8, 16};
+        const int widths[] = {2, 3, 4, 6, 8, 16, 40, 64};
+        const Machine machines[] = {{},     {1, 4}, {4, 1},    {4, 2}, {4, 1, 2},
+                                    {6, 3}, {8, 4}, {8, 1, 3}, {18, 2}};
         const size_t counts[] = {0, 1, 7, size_t(size), size_t(size) * 5 + 3, 3000, 700001};
-        Case c = {GetParam().collective, GetParam().name, size, placement};
+        Case c = {GetParam().collective, GetParam().name, size,
+                  is("grouped") ? Placement::one_host : placement};
         c.width = widths[random_() % std::size(widths)];
+        c.machine = machines[random_() % std::size(machines)];
         c.root = has_root(c.collective) ? int(random_() % size) : 0;
         c.element_bytes = reduces(c.collective) ? 4 * (1 + random_() % 3) : 1;
         c.count = c.collective == RCOLL_BARRIER ? 0 : counts[random_() % std::size(counts)];
@@ -93,7 +97,8 @@ protected:
     /* Whether all plans together have on the order of p * p steps or blocks. */
     bool quadratic() const
     {
-        Case c = {GetParam().collective, GetParam().name, 128, Placement::block};
+        Case c = {GetParam().collective, GetParam().name, 128,
+                  is("grouped") ? Placement::one_host : Placement::block};
         c.op = Operator::exact;
         c.count = c.collective == RCOLL_BARRIER ? 0 : 3000;
         Job job(c);
@@ -143,13 +148,16 @@ TEST_P(Plans, AreRightForThousandsOfRanks)
 /* The stated cost is also not far above the true one. */
 TEST_P(Plans, ReachTheirStatedCost)
 {
-    Case c = {GetParam().collective, GetParam().name, 16, Placement::block};
+    Case c = {GetParam().collective, GetParam().name, 16,
+              is("grouped") ? Placement::one_host : Placement::block};
+    c.machine = {4, 2};
     c.op = Operator::exact;
     c.count = c.collective == RCOLL_BARRIER ? 0 : 16 * 64;
     std::optional<Cost> cost = prove(c);
     ASSERT_TRUE(cost.has_value());
-    /* Two levels state no total, and variable counts let a reduce-scatter end in one round. */
-    if (!claim_ || is("two_level") || c.collective == RCOLL_REDUCE_SCATTERV)
+    /* Groups state no bytes and have a test of their own. Variable counts let a reduce-scatter end in one
+     * round. */
+    if (!claim_ || is("two_level") || is("grouped") || c.collective == RCOLL_REDUCE_SCATTERV)
         return;
     Cost limit = claim_->limit(c);
     EXPECT_GE(cost->rounds, limit.rounds - (c.collective == RCOLL_EXSCAN));
@@ -197,6 +205,91 @@ TEST(Table, SendsABroadcastToEachHostOnce)
                           *std::max_element(hosts.begin(), hosts.end()) * bytes)
                     << c;
             }
+}
+
+/* ---- Caches and NUMA nodes ---- */
+
+/* A blocking call by 128 ranks of one host, unless `c` is changed. */
+class Locality : public testing::Test
+{
+protected:
+    static constexpr Machine two_sockets = {8, 8}, dealt = {8, 1, 2}, one_cache_a_socket = {64, 1},
+                             unbound = {};
+    static constexpr size_t n = 512 << 10;
+
+    Cost cost(rcoll_collective collective, Machine machine, size_t bytes)
+    {
+        c.collective = collective;
+        c.machine = machine;
+        c.count = bytes / c.element_bytes;
+        Job job(c);
+        EXPECT_TRUE(job.build()) << c;
+        return job.check();
+    }
+
+    Case c = {RCOLL_BARRIER, nullptr, 128, Placement::one_host, 128, 0, 4, 0, Operator::ordered, false, true};
+};
+
+TEST_F(Locality, AFloatSumLeavesEachNodeOnceAndEachCacheTwice)
+{
+    for (size_t bytes : {size_t(8), n}) {
+        Cost grouped = cost(RCOLL_ALLREDUCE, two_sockets, bytes);
+        EXPECT_EQ(grouped.bytes_between_nodes, 2 * bytes);
+        EXPECT_EQ(grouped.bytes_between_caches, (2 + 2 * 2 * 7) * bytes);
+        EXPECT_EQ(grouped.rounds, bytes == n ? 6 : 5);
+        EXPECT_EQ(cost(RCOLL_ALLREDUCE, one_cache_a_socket, bytes).bytes_between_nodes, 2 * bytes);
+    }
+    c.algorithm = "sliced";
+    EXPECT_EQ(cost(RCOLL_ALLREDUCE, two_sockets, n).bytes_between_nodes, 128 * n);
+}
+
+TEST_F(Locality, AnExactSumDoesSoHoweverTheRanksAreNumbered)
+{
+    c.op = Operator::exact;
+    Cost grouped = cost(RCOLL_ALLREDUCE, dealt, n);
+    EXPECT_EQ(grouped.bytes_between_nodes, 2 * n);
+    EXPECT_EQ(grouped.bytes_between_caches, (2 + 2 * 2 * 7) * n);
+}
+
+TEST_F(Locality, AReduceCrossesOnlyOnItsWayToTheRoot)
+{
+    for (int root : {0, 77}) {
+        c.root = root;
+        EXPECT_EQ(cost(RCOLL_REDUCE, two_sockets, 8).bytes_between_nodes, 8U);
+        EXPECT_EQ(cost(RCOLL_REDUCE, two_sockets, n).bytes_between_nodes, n + n / 2);
+    }
+}
+
+TEST_F(Locality, AReduceScatterSendsEachBlockOnceFromEachCache)
+{
+    EXPECT_EQ(cost(RCOLL_REDUCE_SCATTER, two_sockets, 4096).bytes_between_nodes, size_t(8) * 128 * 4096);
+}
+
+TEST_F(Locality, NoRankReadsMoreThanAFewSlotsForShortData)
+{
+    for (Machine machine : {two_sockets, dealt, one_cache_a_socket, unbound})
+        for (rcoll_collective collective : {RCOLL_BARRIER, RCOLL_ALLREDUCE, RCOLL_REDUCE, RCOLL_ALLGATHER})
+            EXPECT_LE(cost(collective, machine, collective == RCOLL_BARRIER ? 0 : 8).slots_read, 15 + 7) << c;
+}
+
+TEST_F(Locality, HostsOfALargerJobAreGroupedLikewise)
+{
+    c.size = 256;
+    c.placement = Placement::block;
+    EXPECT_EQ(cost(RCOLL_BARRIER, two_sockets, 0).slots_read, 7 + 7 + 1);
+    Cost grouped = cost(RCOLL_ALLREDUCE, two_sockets, n);
+    EXPECT_EQ(grouped.bytes_between_hosts, 2 * n);
+    EXPECT_EQ(grouped.bytes_between_nodes, (2 + 2 * 2) * n);
+}
+
+/* One rank under the last cache would leave a single rank of each to reduce all the data. */
+TEST_F(Locality, VeryUnevenCachesAreNotFollowed)
+{
+    c.size = 17;
+    c.op = Operator::exact;
+    c.board = false;
+    c.algorithm = "grouped";
+    EXPECT_LT(cost(RCOLL_ALLREDUCE, two_sockets, n).bytes, 3 * n);
 }
 
 /* ---- The checker itself: each test breaks a sound plan in one way ---- */

@@ -3,7 +3,6 @@
 #include "tests/support/scratch.h"
 
 #include <gmock/gmock.h>
-#include <numeric>
 
 extern "C" {
 #include "collectives/plan/tuning.h"
@@ -31,11 +30,11 @@ protected:
 
     static std::string selected(rcoll_collective collective, int ranks, size_t bytes, bool one_host)
     {
-        std::vector<int> host_of(static_cast<size_t>(ranks));
-        if (!one_host)
-            std::iota(host_of.begin(), host_of.end(), 0);
+        std::vector<rcoll_site> sites(static_cast<size_t>(ranks));
+        for (int rank = 0; !one_host && rank < ranks; rank++)
+            sites[static_cast<size_t>(rank)] = {{rank, rank, rank}};
         rcoll_layout layout;
-        EXPECT_EQ(rcoll_layout_init(&layout, ranks, 0, host_of.data(), ranks), RCOLL_OK);
+        EXPECT_EQ(rcoll_layout_init(&layout, ranks, 0, sites.data(), ranks), RCOLL_OK);
         rcoll_scene scene{};
         scene.layout = &layout;
         scene.has_board = one_host;

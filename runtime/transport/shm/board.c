@@ -49,8 +49,8 @@ int rcoll_board_claim(const int *world_ranks, int size)
 struct rcoll_board *rcoll_board_join(int index, const int *world_ranks, int size)
 {
     size_t desks = (size_t)size * sizeof(void *);
-    struct rcoll_board *board =
-        calloc(1, sizeof *board + desks + (size_t)rcoll_segment.words * sizeof(uint64_t));
+    size_t words = (size_t)rcoll_segment.words + (size_t)size;
+    struct rcoll_board *board = calloc(1, sizeof *board + desks + words * sizeof(uint64_t));
     if (!board)
         return NULL;
     board->index = index;
@@ -58,6 +58,7 @@ struct rcoll_board *rcoll_board_join(int index, const int *world_ranks, int size
     board->slot_bytes = slot_bytes;
     board->free_until = RCOLL_BOARD_SLOTS;
     board->seats = (uint64_t *)((char *)board->desks + desks);
+    board->due = board->seats + rcoll_segment.words;
     board->mine = desk_at(index, rcoll_segment.seat);
     for (int rank = 0; rank < size; rank++) {
         int seat = rcoll_segment.seat_of[world_ranks[rank]];

@@ -30,6 +30,8 @@ struct rcoll_board {
     uint64_t trades; /* turns so far that used the trays */
 
     uint64_t *seats; /* a bitmap of the members */
+    uint64_t
+        *due; /* by rank: the last turn in which it reads this rank's slot, or 0 once it is known to have */
     struct rcoll_desk *mine;
     struct rcoll_desk *desks[]; /* by rank in the communicator; NULL on other hosts */
 };
