@@ -1,6 +1,7 @@
 /* The built-in selection table, in the format of RCOLL_TUNING (docs/performance.md). The first rule that
  * matches, and whose algorithm fits, wins. Limits are inclusive, and `bytes` is of one block if there are
- * blocks. The rules for networks follow from the algorithms' costs; no hardware has been measured. */
+ * blocks. The rules for networks and for groups follow from the algorithms' costs; no hardware has been
+ * measured. Where ranks are crowded, each further round costs every rank a turn on a CPU. */
 #pragma once
 
 /* clang-format off */
@@ -8,6 +9,7 @@ static const char default_table[] =
     "rcoll-tuning 1\n"
     /* collective     place    ranks  bytes  algorithm */
     "barrier          board    16     *      direct\n"
+    "barrier          crowded  *      *      direct\n"
     "barrier          board    *      *      grouped\n"
     "barrier          *        *      *      two_level\n"
     "barrier          *        4      *      direct\n"
@@ -25,6 +27,8 @@ static const char default_table[] =
 
     "allreduce        board    2      *      direct\n"
     "allreduce        board    16     4K     direct\n"
+    "allreduce        crowded  *      2K     direct\n"
+    "allreduce        crowded  *      *      sliced\n"
     "allreduce        board    *      *      grouped\n"
     "allreduce        board    *      *      sliced\n"
     "allreduce        *        *      *      two_level\n"
@@ -38,6 +42,8 @@ static const char default_table[] =
 
     "reduce           board    4      *      direct\n"
     "reduce           board    16     4K     direct\n"
+    "reduce           crowded  *      4K     direct\n"
+    "reduce           crowded  *      *      sliced\n"
     "reduce           board    *      *      grouped\n"
     "reduce           board    *      *      sliced\n"
     "reduce           *        *      *      two_level\n"
@@ -48,6 +54,7 @@ static const char default_table[] =
     "reduce           *        *      *      sliced\n"
 
     "reduce_scatter   board    *      1K     direct\n"
+    "reduce_scatter   crowded  *      *      direct\n"
     "reduce_scatter   board    *      *      grouped\n"
     "reduce_scatter   board    *      *      direct\n"
     "reduce_scatter   *        *      *      two_level\n"
@@ -71,6 +78,7 @@ static const char default_table[] =
     "scatter          *        *      1K     binomial\n"
     "scatter          *        *      *      direct\n"
 
+    "allgather        crowded  *      *      direct\n"
     "allgather        board    33-*   64     grouped\n"
     "allgather        board    *      *      direct\n"
     "allgather        *        *      *      two_level\n"

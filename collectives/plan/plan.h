@@ -71,6 +71,7 @@ struct rcoll_scene {
     bool exact;           /* the order of operands cannot change the result */
     bool user_op;
     bool has_board;
+    bool crowded; /* ranks outnumber CPUs; other hosts may differ */
 };
 
 struct rcoll_plan {

@@ -181,6 +181,7 @@ static int build(struct prepared *prepared, const rcoll_call *call, const struct
                          .exact = !user_op && !rounds,
                          .user_op = user_op,
                          .has_board = key->on_board,
+                         .crowded = rcoll_job.crowded,
                      });
     const struct rcoll_algorithm *chosen = run->comm->algorithms ? run->comm->algorithms[family] : NULL;
     rcoll_plan_call(&run->plan, call, chosen ? chosen : rcoll_selection_override(family));

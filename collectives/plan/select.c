@@ -10,6 +10,14 @@ static enum rcoll_place place_of(const struct rcoll_scene *scene, const struct r
                                               : RCOLL_ON_NETWORK;
 }
 
+static bool takes_place(enum rcoll_place place, const struct rcoll_scene *scene,
+                        const struct rcoll_task *task)
+{
+    if (place == RCOLL_ON_CROWDED_BOARD)
+        return scene->crowded && place_of(scene, task) == RCOLL_ON_BOARD;
+    return place == RCOLL_ANYWHERE || place == place_of(scene, task);
+}
+
 const char *rcoll_selection_place(const struct rcoll_scene *scene, const struct rcoll_task *task)
 {
     return rcoll_place_names[place_of(scene, task)];
@@ -20,8 +28,7 @@ const struct rcoll_algorithm *rcoll_select(const struct rcoll_scene *scene, cons
     rcoll_collective family = rcoll_traits[task->collective].family;
     for (int i = 0; !task->counts_are_local && i < rcoll_tuning.rule_count; i++) {
         const struct rcoll_rule *rule = &rcoll_tuning.rules[i];
-        if (rule->algorithm->family == family &&
-            (rule->place == RCOLL_ANYWHERE || rule->place == place_of(scene, task)) &&
+        if (rule->algorithm->family == family && takes_place(rule->place, scene, task) &&
             (size_t)task->team.size >= rule->fewest_ranks && (size_t)task->team.size <= rule->ranks &&
             task->block_bytes <= rule->bytes && rcoll_algorithm_fits(rule->algorithm, scene, task))
             return rule->algorithm;

@@ -12,7 +12,7 @@
 
 enum { FORMAT_VERSION = 1, LARGEST_FILE = 1 << 20 };
 
-const char *const rcoll_place_names[RCOLL_PLACES] = {"*", "board", "host", "network"};
+const char *const rcoll_place_names[RCOLL_PLACES] = {"*", "board", "crowded", "host", "network"};
 struct rcoll_tuning rcoll_tuning;
 
 static int find_algorithm(const char *collective, const char *name, const struct rcoll_algorithm **algorithm)
@@ -80,8 +80,8 @@ static int parse_rule(char *const *words, int count)
     while (rule.place < RCOLL_PLACES && strcmp(words[1], rcoll_place_names[rule.place]) != 0)
         rule.place++;
     if (rule.place == RCOLL_PLACES)
-        return rcoll_fail(RCOLL_ERR_SETTING, "the place is '%s', but must be board, host, network or *",
-                          words[1]);
+        return rcoll_fail(RCOLL_ERR_SETTING,
+                          "the place is '%s', but must be board, crowded, host, network or *", words[1]);
     if (!RCOLL_GROW(rcoll_tuning.rules, rcoll_tuning.rule_count))
         return rcoll_out_of_memory();
     rcoll_tuning.rules[rcoll_tuning.rule_count++] = rule;

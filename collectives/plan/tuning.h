@@ -4,7 +4,14 @@
 #include "collectives/plan/call.h"
 #include "collectives/plan/select.h"
 
-enum rcoll_place { RCOLL_ANYWHERE, RCOLL_ON_BOARD, RCOLL_ON_HOST, RCOLL_ON_NETWORK, RCOLL_PLACES };
+enum rcoll_place {
+    RCOLL_ANYWHERE,
+    RCOLL_ON_BOARD,
+    RCOLL_ON_CROWDED_BOARD, /* rules for any board apply there too */
+    RCOLL_ON_HOST,
+    RCOLL_ON_NETWORK,
+    RCOLL_PLACES,
+};
 extern const char *const rcoll_place_names[RCOLL_PLACES];
 
 struct rcoll_rule {

@@ -20,7 +20,7 @@ enum { RCOLL_CONNECT_AUTO, RCOLL_CONNECT_MESH, RCOLL_CONNECT_DEMAND };
     X(BYTES, unexpected_bytes, "UNEXPECTED_BYTES", "64M", "0..1024G", JOB, \
       "How much data a rank holds for receives that it has not posted yet.") \
     X(FLAG, report, "REPORT", "0", "", JOB, \
-      "At finalize, show each rank's host, CPUs and device, and the path and bytes to its peers.") \
+      "At finalize, show each rank's host, CPUs, groups and device, and the path and bytes to its peers.") \
     X(FLAG, quiet, "QUIET", "0", "", RANK, \
       "Print no notices.") \
     X(SECONDS, stall_after, "STALL_AFTER", "60", "0..1000000", RANK, \

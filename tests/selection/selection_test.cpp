@@ -28,7 +28,8 @@ protected:
         return rcoll_tuning_load(&hash);
     }
 
-    static std::string selected(rcoll_collective collective, int ranks, size_t bytes, bool one_host)
+    static std::string selected(rcoll_collective collective, int ranks, size_t bytes, bool one_host,
+                                bool crowded = false)
     {
         std::vector<rcoll_site> sites(static_cast<size_t>(ranks));
         for (int rank = 0; !one_host && rank < ranks; rank++)
@@ -38,6 +39,7 @@ protected:
         rcoll_scene scene{};
         scene.layout = &layout;
         scene.has_board = one_host;
+        scene.crowded = crowded;
         rcoll_task task{};
         task.collective = collective;
         task.team.size = ranks;
@@ -76,6 +78,17 @@ TEST_F(Selection, ARuleThatWouldChangeTheBitsOfASumIsPassedOver)
 {
     ASSERT_EQ(load("rcoll-tuning 1\nallreduce * * * ring\n"), RCOLL_OK);
     EXPECT_EQ(selected(RCOLL_ALLREDUCE, 9, 8, false), "doubling");
+}
+
+TEST_F(Selection, ACrowdedBoardTakesItsOwnRulesAndThoseForAnyBoard)
+{
+    ASSERT_EQ(load("rcoll-tuning 1\nbcast crowded * 8 chain\nbcast board * 16 binomial\n"), RCOLL_OK);
+    EXPECT_EQ(selected(RCOLL_BCAST, 4, 8, true, true), "chain");
+    EXPECT_EQ(selected(RCOLL_BCAST, 4, 16, true, true), "binomial");
+    EXPECT_EQ(selected(RCOLL_BCAST, 4, 8, true, false), "binomial");
+    EXPECT_EQ(selected(RCOLL_BCAST, 2, 8, false, true), "direct") << "hosts may differ in their crowding";
+    EXPECT_EQ(selected(RCOLL_ALLREDUCE, 64, 8, true, true), "direct");
+    EXPECT_EQ(selected(RCOLL_ALLREDUCE, 64, 8, true, false), "grouped");
 }
 
 TEST_F(Selection, AStarLeavesEitherEndOfARangeOpen)
