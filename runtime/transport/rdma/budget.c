@@ -116,7 +116,6 @@ int rcoll_rdma_ports_within(size_t bytes, size_t peers, size_t inline_bytes, int
     struct rdma_limits nothing = {0, rcoll_max(peers, 1), inline_bytes, SIZE_MAX, SIZE_MAX, SIZE_MAX};
     struct rdma_sizes smallest;
     rcoll_rdma_fit(&nothing, &smallest);
-    while (wanted > 1 && (size_t)wanted * rcoll_rdma_cost(&nothing, &smallest) > bytes)
-        wanted--;
-    return wanted;
+    size_t affordable = rcoll_max(bytes / rcoll_rdma_cost(&nothing, &smallest), 1);
+    return (int)rcoll_min(affordable, (size_t)wanted);
 }

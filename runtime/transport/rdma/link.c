@@ -1,4 +1,4 @@
-/* One queue pair: the work posted to it, its credits, and its completions. */
+/* One queue pair: its making, its receives and its completions. */
 #include "runtime/base/counters.h"
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
@@ -10,16 +10,9 @@
 
 enum { POLL_BATCH = 16, INLINE_STEP = 16 };
 
-/* Messages queue behind writes. With a whole window of them posted, the grants for data coming the
- * other way would arrive only once the wire had run dry. */
-enum { MAX_WRITES = RDMA_WINDOW / 2 };
-
 /* A failed completion has no opcode, so a work request's id says what it was: a receive's is the
  * index of its slot with this bit set, and a send's is the link's count of requests. */
 #define RECEIVE_BIT (UINT64_C(1) << 32)
-
-/* Immediate data has credits in its low half, and in its high half a bell, or 0 at the end of an order. */
-enum { BELL_SHIFT = 16 };
 
 /* ---- Making and destroying ---- */
 
@@ -127,11 +120,6 @@ int rcoll_rdma_link_equip(struct rdma_link *link)
     return RCOLL_OK;
 }
 
-static struct rdma_loan *loan_of(const struct rdma_link *link, uint32_t request)
-{
-    return &link->loans[request & (link->port->queues.sizes.send_depth - 1)];
-}
-
 /* Once the queue pair is gone, neither the device nor the peer can touch memory through it. */
 void rcoll_rdma_link_destroy(struct rdma_link *link)
 {
@@ -146,7 +134,7 @@ void rcoll_rdma_link_destroy(struct rdma_link *link)
         rdma_destroy_qp(link->id);
     }
     for (; link->retired != link->posted; link->retired++) {
-        const struct rdma_loan *loan = loan_of(link, link->retired);
+        const struct rdma_loan *loan = rdma_loan_of(link, link->retired);
         if (loan->pool)
             rdma_pool_give(loan->pool, loan->buffer);
     }
@@ -167,180 +155,12 @@ void rcoll_rdma_learn_rails(struct rdma_peer *peer, uint32_t top_rail)
         peer->top_rail++;
 }
 
-/* ---- Posting ---- */
-
-/* Hardware frees a place in the queue only when its completion, or a later one, has been polled. */
-static bool has_room(const struct rdma_link *link)
-{
-    return link->posted - link->retired < link->port->queues.sizes.send_depth && !link->peer->evidence;
-}
-
-static bool has_buffer(struct rdma_link *link, const struct rdma_pool *pool)
-{
-    if (!pool->free && rcoll_list_empty(&link->peer->starving))
-        rcoll_list_append(&rcoll_rdma.starved, &link->peer->starving);
-    return pool->free != 0;
-}
-
-/* Only a request that holds something asks for a completion, and one in each half of the queue. */
-static void post(struct rdma_link *link, struct ibv_send_wr *request, struct rdma_loan loan)
-{
-    *loan_of(link, link->posted) = loan;
-    request->wr_id = ++link->posted;
-    if (loan.pool || loan.outgoing ||
-        link->posted - link->signalled >= link->port->queues.sizes.send_depth / 2)
-        request->send_flags |= IBV_SEND_SIGNALED;
-    if (request->send_flags & IBV_SEND_SIGNALED)
-        link->signalled = link->posted;
-    rcoll_counters.rdma_work_requests++;
-
-    struct ibv_send_wr *refused;
-    int error = ibv_post_send(link->id->qp, request, &refused);
-    if (error != 0)
-        rcoll_rdma_path_failed(link, strerror(error));
-}
-
-static uint16_t take_owed(struct rdma_link *link)
-{
-    uint16_t owed = (uint16_t)link->owed;
-    link->owed = 0;
-    return owed;
-}
-
-bool rcoll_rdma_can_send(struct rdma_link *link, enum rdma_kind kind, size_t bytes)
-{
-    const struct rdma_queues *queues = &link->port->queues;
-    return has_room(link) && (link->credits > 0 || kind == RDMA_CREDIT) &&
-           (rdma_head_bytes(kind) + bytes <= queues->inline_bytes || has_buffer(link, &queues->send_slots));
-}
-
-/* Follows rcoll_rdma_can_send. The data is not needed afterwards. */
-void rcoll_rdma_post_send(struct rdma_link *link, struct rdma_head *head, const void *data, size_t bytes)
-{
-    struct rdma_queues *queues = &link->port->queues;
-    size_t head_bytes = rdma_head_bytes(head->header.kind);
-    head->header.credits = take_owed(link);
-    link->credits -= head->header.kind != RDMA_CREDIT;
-
-    char on_stack[RDMA_MAX_INLINE];
-    struct rdma_loan loan = {0};
-    bool is_inline = head_bytes + bytes <= queues->inline_bytes;
-    if (!is_inline)
-        loan = (struct rdma_loan){&queues->send_slots, rdma_pool_take(&queues->send_slots), NULL, false};
-    char *message = is_inline ? on_stack : loan.buffer;
-    memcpy(message, head, head_bytes);
-    if (bytes > 0)
-        memcpy(message + head_bytes, data, bytes);
-    rcoll_counters.rdma_inline_sends += is_inline;
-    if (!is_inline && head->header.kind != RDMA_GRANTS)
-        rcoll_counters.rdma_bytes_copied += bytes;
-
-    struct ibv_sge part = {(uintptr_t)message, (uint32_t)(head_bytes + bytes), queues->local->lkey};
-    struct ibv_send_wr request = {
-        .sg_list = &part, .num_sge = 1, .opcode = IBV_WR_SEND, .send_flags = is_inline ? IBV_SEND_INLINE : 0};
-    post(link, &request, loan);
-}
-
-/* Writes the next part of an order, if it can. *announced says that the peer will see the order end. */
-bool rcoll_rdma_post_write(struct rdma_link *link, struct rdma_order *order, bool *announced)
-{
-    struct rdma_queues *queues = &link->port->queues;
-    const struct ibv_mr *key = rdma_region_key(order->outgoing->region, link->port);
-    size_t left = order->grant.bytes - order->sent;
-    size_t bytes =
-        rcoll_min(rcoll_min(left, link->port->longest_write), key ? left : queues->sizes.chunk_bytes);
-    bool ends = bytes == left && link->immediate;
-    if (!link->confirmed || link->writes == MAX_WRITES || !has_room(link) || (ends && link->credits == 0) ||
-        (!key && !has_buffer(link, &queues->send_chunks)))
-        return false;
-
-    const char *data = order->data + order->sent;
-    struct rdma_loan loan = {.outgoing = order->outgoing};
-    if (key) {
-        rcoll_rdma_hold_offer(order->outgoing);
-    } else {
-        loan = (struct rdma_loan){&queues->send_chunks, rdma_pool_take(&queues->send_chunks), NULL, false};
-        data = memcpy(loan.buffer, data, bytes);
-        key = queues->local;
-        rcoll_counters.rdma_bytes_copied += bytes;
-    }
-    struct ibv_sge part = {(uintptr_t)data, (uint32_t)bytes, key->lkey};
-    struct ibv_send_wr request = {
-        .sg_list = &part,
-        .num_sge = 1,
-        .opcode = ends ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE,
-        .wr.rdma = {order->grant.address + order->sent, order->grant.key},
-    };
-    if (ends) {
-        request.imm_data = htobe32(take_owed(link));
-        link->credits--;
-    }
-    loan.fills_order = true;
-    link->writes++;
-    rcoll_counters.rdma_writes++;
-    post(link, &request, loan);
-    order->sent += bytes;
-    *announced = ends;
-    return true;
-}
-
-/* Posts the next part of a write that nobody has granted, if it can, and adds its length to *sent. */
-bool rcoll_rdma_post_put(struct rdma_link *link, struct rcoll_write *write, size_t *sent)
-{
-    struct rdma_queues *queues = &link->port->queues;
-    struct rcoll_outgoing *outgoing = &write->outgoing;
-    const struct ibv_mr *key = rdma_region_key(outgoing->region, link->port);
-    size_t left = outgoing->bytes - *sent;
-    bool is_inline = left <= queues->inline_bytes;
-    size_t bytes = rcoll_min(left, link->port->longest_write);
-    struct rdma_loan loan = {.outgoing = (key && !is_inline) || write->until_landed ? outgoing : NULL};
-    if (!is_inline && !key) {
-        loan.pool = left <= queues->sizes.slot_bytes ? &queues->send_slots : &queues->send_chunks;
-        bytes = rcoll_min(bytes, loan.pool->stride);
-    }
-    bool rings = write->bell && bytes == left;
-    if (!has_room(link) || (rings && link->credits == 0) || (loan.pool && !has_buffer(link, loan.pool)))
-        return false;
-
-    struct ibv_sge part = {(uintptr_t)outgoing->data + *sent, (uint32_t)bytes, key ? key->lkey : 0};
-    if (loan.pool) {
-        loan.buffer = memcpy(rdma_pool_take(loan.pool), (const char *)outgoing->data + *sent, bytes);
-        part = (struct ibv_sge){(uintptr_t)loan.buffer, (uint32_t)bytes, queues->local->lkey};
-        rcoll_counters.rdma_bytes_copied += bytes;
-    }
-    if (loan.outgoing)
-        rcoll_rdma_hold_offer(outgoing);
-    struct ibv_send_wr request = {
-        .sg_list = &part,
-        .num_sge = bytes > 0,
-        .opcode = rings ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE,
-        .send_flags = is_inline && bytes > 0 ? IBV_SEND_INLINE : 0,
-        .wr.rdma = {write->address + *sent, write->key.value},
-    };
-    if (rings) {
-        request.imm_data = htobe32((uint32_t)write->bell << BELL_SHIFT | take_owed(link));
-        link->credits--;
-    }
-    rcoll_counters.rdma_writes++;
-    post(link, &request, loan);
-    *sent += bytes;
-    return true;
-}
-
-/* An empty write needs no key, no receive and no call at the peer: its device alone answers. */
-void rcoll_rdma_post_probe(struct rdma_link *link)
-{
-    struct ibv_send_wr request = {.opcode = IBV_WR_RDMA_WRITE, .send_flags = IBV_SEND_SIGNALED};
-    if (has_room(link))
-        post(link, &request, (struct rdma_loan){0});
-}
-
 /* ---- Completions ---- */
 
 static void retire(struct rdma_link *link, uint32_t through)
 {
     while (link->retired != through) {
-        struct rdma_loan loan = *loan_of(link, link->retired++);
+        struct rdma_loan loan = *rdma_loan_of(link, link->retired++);
         link->writes -= loan.fills_order;
         if (loan.pool)
             rdma_pool_give(loan.pool, loan.buffer);
@@ -356,7 +176,7 @@ static const char *take_message(struct rdma_link *link, const struct ibv_wc *com
     const char *fault = NULL;
     if (completion->opcode == IBV_WC_RECV_RDMA_WITH_IMM)
         *header = (struct rdma_header){RDMA_WRITTEN, (uint16_t)be32toh(completion->imm_data),
-                                       be32toh(completion->imm_data) >> BELL_SHIFT};
+                                       be32toh(completion->imm_data) >> RDMA_BELL_SHIFT};
     else
         fault = rcoll_rdma_decode(slot, completion->byte_len, message);
     if (fault)

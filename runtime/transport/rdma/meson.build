@@ -8,6 +8,7 @@ runtime_sources += files(
   'link.c',
   'multicast.c',
   'port.c',
+  'post.c',
   'rdma.c',
   'receive.c',
   'routes.c',

@@ -75,6 +75,9 @@ struct rcoll_region {
     struct ibv_mr *keys[RDMA_MAX_PORTS]; /* NULL for a port that must stage it */
 };
 
+/* Immediate data has credits in its low half, and in its high half a bell, or 0 at the end of an order. */
+enum { RDMA_BELL_SHIFT = 16 };
+
 /* What a work request holds until it completes. */
 struct rdma_loan {
     struct rdma_pool *pool;
@@ -205,6 +208,11 @@ static inline bool rdma_rail_in_doubt(const struct rdma_link *link)
     return link->rail > link->peer->top_rail && !link->confirmed;
 }
 
+static inline struct rdma_loan *rdma_loan_of(const struct rdma_link *link, uint32_t request)
+{
+    return &link->loans[request & (link->port->queues.sizes.send_depth - 1)];
+}
+
 static inline struct ibv_mr *rdma_region_key(const struct rcoll_region *region, const struct rdma_port *port)
 {
     return region ? region->keys[port - rcoll_rdma.ports] : NULL;
@@ -231,18 +239,18 @@ int rcoll_rdma_affordable_rails(void);
 struct rcoll_region *rcoll_rdma_pin(void *base, size_t bytes, bool writable);
 void rcoll_rdma_unpin(struct rcoll_region *region);
 
-/* link.c: a queue pair, and the work posted to it. */
+/* link.c: a queue pair. post.c: the work posted to it. */
 struct rdma_link *rcoll_rdma_link_create(struct rdma_peer *peer, int rail, struct rdma_port *port,
                                          struct rdma_cm_id *id);
 int rcoll_rdma_link_equip(struct rdma_link *link);
 void rcoll_rdma_link_destroy(struct rdma_link *link);
 void rcoll_rdma_learn_rails(struct rdma_peer *peer, uint32_t top_rail);
+bool rcoll_rdma_poll_port(struct rdma_port *port);
 bool rcoll_rdma_can_send(struct rdma_link *link, enum rdma_kind kind, size_t bytes);
 void rcoll_rdma_post_send(struct rdma_link *link, struct rdma_head *head, const void *data, size_t bytes);
 bool rcoll_rdma_post_write(struct rdma_link *link, struct rdma_order *order, bool *announced);
 bool rcoll_rdma_post_put(struct rdma_link *link, struct rcoll_write *write, size_t *sent);
 void rcoll_rdma_post_probe(struct rdma_link *link);
-bool rcoll_rdma_poll_port(struct rdma_port *port);
 
 /* handshake.c: the connection manager's events, and the accepting end. dial.c: the connecting end. */
 bool rcoll_rdma_read_cm_events(void);
