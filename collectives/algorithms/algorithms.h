@@ -29,14 +29,18 @@ rcoll_builder rcoll_direct, rcoll_grouped, rcoll_sliced, rcoll_sliced_scan, rcol
 /* Builds a task that is part of a larger one, with the algorithm that the table selects for it. */
 rcoll_builder rcoll_build_part;
 
+/* Data up to this long is not worth cutting into slices. */
+enum { RCOLL_SHORT_BYTES = 2 << 10 };
+
 /* Where the order of operands matters, groups must be subtrees of the fixed tree. */
-static inline const struct rcoll_nest *rcoll_nest_for(const struct rcoll_scene *scene)
+static inline const struct rcoll_nest *rcoll_nest_for(const struct rcoll_scene *scene, size_t bytes)
 {
-    return scene->exact ? &scene->layout->in_hosts : &scene->layout->in_subtrees;
+    const struct rcoll_nests *nests = scene->exact ? &scene->layout->in_hosts : &scene->layout->in_subtrees;
+    return bytes <= RCOLL_SHORT_BYTES ? &nests->for_short : &nests->for_long;
 }
 
-/* The nest's outermost groups, or on one host its innermost. */
-const struct rcoll_partition *rcoll_groups_for(const struct rcoll_scene *scene);
+/* That nest's outermost groups, or on one host its innermost. */
+const struct rcoll_partition *rcoll_groups_for(const struct rcoll_scene *scene, size_t bytes);
 
 static inline int rcoll_count_segments(size_t bytes)
 {

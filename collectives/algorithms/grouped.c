@@ -4,15 +4,14 @@
  *
  * On each level the data is cut into a slice for each of a team's first members, or left whole if short. The
  * owner of a slice reduces it, takes it to the next level, and hands the result out on its way back. Long
- * data goes in segments, so that the levels overlap.
+ * data goes in segments, so that the messages of one overlap the work on the next.
  *
  * Cost: at most 2 rounds for each level within a host, and those of the collective among the hosts. */
 #include "collectives/algorithms/algorithms.h"
 
-enum { SHORTEST_SLICE = 2 << 10 };
-
 /* What a rank brings to a level. One that owns nothing still takes the board's turns. */
 struct share {
+    const struct rcoll_nest *nest;
     struct rcoll_span input, output;
     size_t longest; /* of all ranks' shares */
     bool owned;
@@ -21,9 +20,9 @@ struct share {
 };
 
 /* From each of these groups of the level below, the rank that owns the same slice as this one. */
-static struct rcoll_team find_counterparts(struct rcoll_plan *plan, int level, struct rcoll_team groups)
+static struct rcoll_team find_counterparts(struct rcoll_plan *plan, const struct rcoll_nest *nest, int level,
+                                           struct rcoll_team groups)
 {
-    const struct rcoll_nest *nest = rcoll_nest_for(&plan->scene);
     int *ranks = rcoll_plan_allocate(plan, (size_t)groups.size, sizeof *ranks);
     for (int i = 0; ranks && i < groups.size; i++) {
         ranks[i] = rcoll_member(&groups, i);
@@ -47,29 +46,30 @@ static struct rcoll_task task_for(rcoll_collective collective, struct rcoll_team
 
 static void cross_hosts(struct rcoll_plan *plan, rcoll_collective collective, struct share share)
 {
-    const struct rcoll_nest *nest = rcoll_nest_for(&plan->scene);
+    const struct rcoll_nest *nest = share.nest;
     const struct rcoll_partition *hosts = &nest->levels[nest->depth - 1];
     struct rcoll_team all = {.size = hosts->count, .me = hosts->mine};
     share.longest = share.input.bytes;
-    struct rcoll_task task = task_for(collective, find_counterparts(plan, nest->depth, all), share);
+    struct rcoll_task task = task_for(collective, find_counterparts(plan, nest, nest->depth, all), share);
     rcoll_build_part(plan, &task);
 }
 
 static void climb(struct rcoll_plan *plan, rcoll_collective collective, int level, struct share share)
 {
-    const struct rcoll_nest *nest = rcoll_nest_for(&plan->scene);
+    const struct rcoll_nest *nest = share.nest;
     const struct rcoll_partition *groups = &nest->levels[level];
     bool rooted = collective == RCOLL_REDUCE;
     bool barrier = collective == RCOLL_BARRIER;
     bool summit = groups->count == 1;
     struct rcoll_team team = rcoll_group_team(groups, groups->mine);
-    team = share.owned ? find_counterparts(plan, level, team) : rcoll_team_elsewhere(team.size);
+    team = share.owned ? find_counterparts(plan, nest, level, team) : rcoll_team_elsewhere(team.size);
     int root_group = 0;
     int root_index = 0;
     if (rooted)
         rcoll_partition_locate(groups, share.root, &root_group, &root_index);
 
-    int owner_count = (int)rcoll_min(share.longest / SHORTEST_SLICE + 1, (size_t)groups->smallest);
+    int owner_count = (int)rcoll_min(rcoll_divide_up(rcoll_max(share.longest, 1), RCOLL_SHORT_BYTES),
+                                     (size_t)groups->smallest);
     if (summit && owner_count == 1) {
         struct rcoll_task task = task_for(collective, team, share);
         task.root = root_index;
@@ -82,8 +82,11 @@ static void climb(struct rcoll_plan *plan, rcoll_collective collective, int leve
     size_t stride = rcoll_plan_slice(plan, (struct rcoll_span){.bytes = share.longest}, owner_count).stride;
     struct rcoll_blocks operands = {.whole = share.input, .stride = stride};
     struct rcoll_blocks results = {.whole = share.output, .stride = stride};
-    struct share slice = {
-        .longest = stride, .owned = owners.me != RCOLL_OUTSIDE, .has_output = true, .root = root_group};
+    struct share slice = {.nest = nest,
+                          .longest = stride,
+                          .owned = owners.me != RCOLL_OUTSIDE,
+                          .has_output = true,
+                          .root = root_group};
     if (slice.owned) {
         struct rcoll_span result = rcoll_block_at(&results, owners.me);
         slice.input = summit && share.has_output
@@ -108,15 +111,16 @@ static void climb(struct rcoll_plan *plan, rcoll_collective collective, int leve
     if (barrier)
         rcoll_plan_fence(plan);
 
-    if (rooted && groups->mine != root_group)
-        owners.me = team.me = RCOLL_OUTSIDE;
-    rcoll_plan_exchange(
-        plan, &(struct rcoll_exchange){.writers = owners,
-                                       .readers = rooted ? rcoll_subteam(&team, root_index, 1) : team,
-                                       .source = rcoll_whole(slice.output),
-                                       .target = results,
-                                       .on_board = true,
-                                       .longest = stride});
+    /* A reduce goes on in one group only. Its messages leave the board free for the next segment. */
+    if (!rooted || groups->mine == root_group)
+        rcoll_plan_exchange(plan, &(struct rcoll_exchange){
+                                      .writers = owners,
+                                      .readers = rooted ? rcoll_subteam(&team, root_index, 1) : team,
+                                      .source = rcoll_whole(slice.output),
+                                      .target = results,
+                                      .on_board = !rooted,
+                                      .longest = stride,
+                                  });
 }
 
 void rcoll_grouped(struct rcoll_plan *plan, const struct rcoll_task *task)
@@ -127,7 +131,8 @@ void rcoll_grouped(struct rcoll_plan *plan, const struct rcoll_task *task)
     for (int i = 0; i < count; i++) {
         struct rcoll_span input = rcoll_block_at(&inputs, i);
         climb(plan, task->collective, 0,
-              (struct share){.input = input,
+              (struct share){.nest = rcoll_nest_for(&plan->scene, task->input.whole.bytes),
+                             .input = input,
                              .output = rcoll_block_at(&outputs, i),
                              .longest = input.bytes,
                              .owned = true,

@@ -132,17 +132,20 @@ static struct division by_neighbours(const struct survey *survey, const struct r
 
 /* ---- Nesting them ---- */
 
-/* Long data is cut into as many slices as the smallest group has ranks, so none may be far below the mean. */
-static bool is_worthwhile(const struct survey *survey, struct division division)
+/* Long data is cut into as many slices as the smallest group has ranks. The owners in a group that is much
+ * larger would have more to reduce than if there were no groups. */
+static bool is_even(const struct survey *survey, struct division division)
 {
-    int mean = survey->size / division.count;
     int *sizes = memset(survey->spare, 0, (size_t)division.count * sizeof(int));
     for (int rank = 0; rank < survey->size; rank++)
         sizes[division.group_of[rank]]++;
-    for (int group = 0; group < division.count; group++)
-        if (2 * sizes[group] < mean)
-            return false;
-    return mean >= SMALLEST_WORTHWHILE;
+    int smallest = survey->size;
+    int largest = 0;
+    for (int group = 0; group < division.count; group++) {
+        smallest = sizes[group] < smallest ? sizes[group] : smallest;
+        largest = sizes[group] > largest ? sizes[group] : largest;
+    }
+    return 4 * largest <= 5 * smallest;
 }
 
 /* The divisions go from coarse to fine. */
@@ -160,33 +163,54 @@ static int stack(struct rcoll_nest *nest, const struct survey *survey, const str
     return rc;
 }
 
+static int stack_for_long(struct rcoll_nest *nest, const struct survey *survey,
+                          const struct division *divisions, int count)
+{
+    struct division even[RCOLL_MOST_LEVELS] = {divisions[0]};
+    int kept = 1;
+    for (int i = 1; i < count; i++)
+        if (is_even(survey, divisions[i]))
+            even[kept++] = divisions[i];
+    return stack(nest, survey, even, kept);
+}
+
+/* The division after the last has room for its numbers. */
+static int stack_for_short(struct rcoll_nest *nest, const struct survey *survey, struct division *divisions,
+                           int count)
+{
+    if (survey->size <= LARGEST_FLAT * divisions[count - 1].count)
+        return stack(nest, survey, divisions, count);
+    struct rcoll_partition finest;
+    int rc = divide(&finest, divisions[count - 1], survey->size, survey->rank);
+    if (rc < 0)
+        return rc;
+    divisions[count] = by_neighbours(survey, &finest, divisions[count].group_of);
+    free(finest.starts);
+    return stack(nest, survey, divisions, count + 1);
+}
+
 typedef struct division divider(const struct survey *survey, enum rcoll_scope scope, int *group_of);
 
 /* `room` is for a division on each level. */
 static int nest_by(divider *by, const struct survey *survey, int *room, struct rcoll_partition *outermost,
-                   struct rcoll_nest *nest)
+                   struct rcoll_nests *nests)
 {
-    size_t size = (size_t)survey->size;
-    struct division divisions[RCOLL_MOST_LEVELS] = {by(survey, RCOLL_SCOPE_HOST, room)};
+    struct division divisions[RCOLL_MOST_LEVELS];
+    for (int i = 0; i < RCOLL_MOST_LEVELS; i++)
+        divisions[i] = (struct division){.group_of = room + (ptrdiff_t)i * survey->size};
+    divisions[0] = by(survey, RCOLL_SCOPE_HOST, room);
     int count = 1;
-    for (enum rcoll_scope scope = RCOLL_SCOPE_NODE; scope < RCOLL_SCOPES; scope++) {
-        if (survey->size <= SMALLEST_WORTHWHILE * divisions[count - 1].count)
-            break;
-        divisions[count] = by(survey, scope, room + (size_t)count * size);
-        if (divisions[count].count > divisions[count - 1].count && is_worthwhile(survey, divisions[count]))
+    int most_groups = survey->size / SMALLEST_WORTHWHILE;
+    for (enum rcoll_scope scope = RCOLL_SCOPE_NODE;
+         scope < RCOLL_SCOPES && divisions[count - 1].count < most_groups; scope++) {
+        divisions[count] = by(survey, scope, divisions[count].group_of);
+        if (divisions[count].count > divisions[count - 1].count && divisions[count].count <= most_groups)
             count++;
     }
-    if (survey->size > LARGEST_FLAT * divisions[count - 1].count) {
-        struct rcoll_partition finest;
-        int rc = divide(&finest, divisions[count - 1], survey->size, survey->rank);
-        if (rc < 0)
-            return rc;
-        divisions[count] = by_neighbours(survey, &finest, room + (size_t)count * size);
-        count++;
-        free(finest.starts);
-    }
     int rc = divide(outermost, divisions[0], survey->size, survey->rank);
-    return rc < 0 ? rc : stack(nest, survey, divisions, count);
+    if (rc == RCOLL_OK)
+        rc = stack_for_long(&nests->for_long, survey, divisions, count);
+    return rc < 0 ? rc : stack_for_short(&nests->for_short, survey, divisions, count);
 }
 
 int rcoll_layout_init(struct rcoll_layout *layout, int size, int rank, const struct rcoll_site *sites,
@@ -207,13 +231,19 @@ int rcoll_layout_init(struct rcoll_layout *layout, int size, int rank, const str
     return rc;
 }
 
+static void destroy_nests(struct rcoll_nests *nests)
+{
+    for (int level = 0; level < RCOLL_MOST_LEVELS; level++) {
+        free(nests->for_short.levels[level].starts);
+        free(nests->for_long.levels[level].starts);
+    }
+}
+
 void rcoll_layout_destroy(struct rcoll_layout *layout)
 {
     free(layout->hosts.starts);
     free(layout->subtrees.starts);
-    for (int level = 0; level < RCOLL_MOST_LEVELS; level++) {
-        free(layout->in_hosts.levels[level].starts);
-        free(layout->in_subtrees.levels[level].starts);
-    }
+    destroy_nests(&layout->in_hosts);
+    destroy_nests(&layout->in_subtrees);
     *layout = (struct rcoll_layout){0};
 }

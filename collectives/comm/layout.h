@@ -34,15 +34,20 @@ struct rcoll_nest {
     struct rcoll_partition levels[RCOLL_MOST_LEVELS];
 };
 
+/* Both have the same last level. */
+struct rcoll_nests {
+    struct rcoll_nest for_short; /* before it, as far as each is worth a round: neighbours, caches, nodes */
+    struct rcoll_nest for_long;  /* only caches and nodes, and only if their groups are about equal */
+};
+
 struct rcoll_layout {
     int size, rank;
     struct rcoll_partition hosts;
     /* Subtrees of the fixed tree, all of one depth: the largest that each lie on one host, or single ranks if
      * there are none. */
     struct rcoll_partition subtrees;
-    /* Their last levels are the two partitions above. Before it come such of these as are worth a round:
-     * a few neighbours, the ranks under a cache, those in a NUMA node. In the second, all are subtrees. */
-    struct rcoll_nest in_hosts, in_subtrees;
+    /* These end in the two partitions above. In the second, every group is a subtree. */
+    struct rcoll_nests in_hosts, in_subtrees;
 };
 
 enum rcoll_scope { RCOLL_SCOPE_HOST, RCOLL_SCOPE_NODE, RCOLL_SCOPE_CACHE, RCOLL_SCOPES };

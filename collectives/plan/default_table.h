@@ -27,7 +27,9 @@ static const char default_table[] =
 
     "allreduce        board    2      *      direct\n"
     "allreduce        board    16     4K     direct\n"
-    "allreduce        crowded  *      2K     direct\n"
+    "allreduce        crowded  64     2K     direct\n"
+    "allreduce        crowded  *      256    direct\n"
+    "allreduce        crowded  *      2K     grouped\n"
     "allreduce        crowded  *      *      sliced\n"
     "allreduce        board    *      *      grouped\n"
     "allreduce        board    *      *      sliced\n"
@@ -45,6 +47,7 @@ static const char default_table[] =
     "reduce           crowded  *      4K     direct\n"
     "reduce           crowded  *      *      sliced\n"
     "reduce           board    *      *      grouped\n"
+    "reduce           board    *      4K     direct\n"
     "reduce           board    *      *      sliced\n"
     "reduce           *        *      *      two_level\n"
     "reduce           *        2      *      direct\n"
@@ -53,7 +56,7 @@ static const char default_table[] =
     "reduce           *        *      1M     tree\n"
     "reduce           *        *      *      sliced\n"
 
-    "reduce_scatter   board    *      1K     direct\n"
+    "reduce_scatter   board    *      2K     direct\n"
     "reduce_scatter   crowded  *      *      direct\n"
     "reduce_scatter   board    *      *      grouped\n"
     "reduce_scatter   board    *      *      direct\n"

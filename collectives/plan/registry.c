@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+/* "grouped" and "two_level" are one idea, on one host and on several, and so share their builders. */
 static const struct rcoll_algorithm algorithms[] = {
     {RCOLL_BARRIER, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
     {RCOLL_BARRIER, "grouped", rcoll_grouped, RCOLL_NEEDS_GROUPS_IN_HOST},
@@ -93,7 +94,7 @@ bool rcoll_algorithm_fits(const struct rcoll_algorithm *algorithm, const struct 
                           const struct rcoll_task *task)
 {
     bool all_ranks = task->team.size == scene->layout->size && !task->team.ranks;
-    int groups = rcoll_groups_for(scene)->count;
+    int groups = rcoll_groups_for(scene, task->block_bytes)->count;
     bool grouped = all_ranks && groups > 1 && groups < scene->layout->size;
     switch (algorithm->need) {
     case RCOLL_NEEDS_POWER_OF_TWO: return task->team.size == rcoll_floor_pow2(task->team.size);

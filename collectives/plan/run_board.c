@@ -183,21 +183,22 @@ static inline bool await(rcoll_comm *comm, int rank, const _Atomic uint64_t *cou
 static bool await_free_slot(rcoll_comm *comm, uint64_t turn)
 {
     struct rcoll_board *board = comm->board;
+    uint64_t previous_use = turn - RCOLL_BOARD_SLOTS;
     uint64_t slowest = turn - 1;
-    for (int rank = 0; rank < board->size; rank++) {
+    for (int i = board->reader_count - 1; i >= 0; i--) {
+        int rank = board->readers[i];
         const struct rcoll_desk *desk = board->desks[rank];
         uint64_t due = board->due[rank];
-        if (!due || desk == board->mine)
-            continue;
-        if (!await(comm, rank, &desk->passed,
-                   due < turn - RCOLL_BOARD_SLOTS ? due : turn - RCOLL_BOARD_SLOTS))
+        if (!await(comm, rank, &desk->passed, due < previous_use ? due : previous_use))
             return false;
         /* Acquire: as in `reached`. */
         uint64_t passed = atomic_load_explicit(&desk->passed, memory_order_acquire);
-        if (passed >= due)
+        if (passed >= due) {
             board->due[rank] = 0;
-        else if (passed < slowest)
+            board->readers[i] = board->readers[--board->reader_count];
+        } else if (passed < slowest) {
             slowest = passed;
+        }
     }
     board->free_until = slowest + RCOLL_BOARD_SLOTS;
     return true;
@@ -205,8 +206,14 @@ static bool await_free_slot(rcoll_comm *comm, uint64_t turn)
 
 static inline void note_readers(struct rcoll_board *board, const struct rcoll_pass *pass)
 {
-    for (int i = 0; i < pass->audience.size; i++)
-        board->due[rcoll_member(&pass->audience, i)] = board->turn + pass->rounds;
+    for (int i = 0; i < pass->audience.size; i++) {
+        int rank = rcoll_member(&pass->audience, i);
+        if (i == pass->audience.me)
+            continue;
+        if (!board->due[rank])
+            board->readers[board->reader_count++] = rank;
+        board->due[rank] = board->turn + pass->rounds;
+    }
 }
 
 /* ---- Rounds ---- */

@@ -280,15 +280,24 @@ TEST(Locality, TheReportNamesEachGroupByItsFirstRank)
         EXPECT_THAT(outcome.err, testing::ContainsRegex(line));
 }
 
-TEST(Locality, GroupsMatchTheModel)
+testing::AssertionResult groups_pass(const Route &route)
+{
+    return passes(route, 16, program, "sweep,slow_readers",
+                  {"collectives=barrier,allreduce,reduce,reduce_scatter,allgather,allgatherv",
+                   "algorithms=grouped,two_level", "max=64K", full_run() ? "every=3" : "every=100"});
+}
+
+TEST(Locality, GroupsOnOneHostMatchTheModel)
+{
+    EXPECT_TRUE(groups_pass(filled_caches));
+    EXPECT_TRUE(groups_pass(dealt_caches));
+    EXPECT_TRUE(passes(filled_caches, 16, program, "same_bits", {"max=64K"}));
+}
+
+TEST(Locality, GroupsOnTwoHostsMatchTheModel)
 {
     SKIP_WITHOUT_PRIVATE_NETWORK();
-    for (const Route &route : {filled_caches, dealt_caches, hosts_of_caches})
-        EXPECT_TRUE(
-            passes(route, 16, program, "sweep,slow_readers",
-                   {"collectives=barrier,allreduce,reduce,reduce_scatter,allgather,allgatherv",
-                    "algorithms=grouped,two_level", "max=64K", full_run() ? "every=3" : "every=100"}));
-    EXPECT_TRUE(passes(filled_caches, 16, program, "same_bits", {"max=64K"}));
+    EXPECT_TRUE(groups_pass(hosts_of_caches));
 }
 
 /* ---- The same bits ---- */

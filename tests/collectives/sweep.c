@@ -2,6 +2,7 @@
 #include "tests/collectives/scenarios.h"
 #include "tests/support/model.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
 
@@ -155,27 +156,37 @@ void scenario_barrier_holds(void)
     CHECK_OK(rcoll_comm_set_algorithm(RCOLL_WORLD, RCOLL_BARRIER, NULL));
 }
 
+static void reduce_or_bcast(int call, int root, bool reduces, size_t count)
+{
+    int64_t *values = allocate(count, sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = (call + (int64_t)i) * (world_rank + 1);
+    if (reduces)
+        CHECK_OK(rcoll_reduce(world_rank == root ? RCOLL_IN_PLACE : values, values, count, RCOLL_INT64,
+                              RCOLL_SUM, root, RCOLL_WORLD));
+    else
+        CHECK_OK(rcoll_bcast(values, count, RCOLL_INT64, root, RCOLL_WORLD));
+    int factor = reduces ? world_size * (world_size + 1) / 2 : root + 1;
+    for (size_t i = 0; i < count && (!reduces || world_rank == root); i++)
+        CHECK_EQ(values[i], (call + (int64_t)i) * factor);
+    free(values);
+}
+
 /* A writer may run ahead of its readers, but never so far as to overwrite what one has yet to read. The calls
- * change who reads whom, and now and then a rank falls behind. */
+ * change who reads whom, and now and then a rank falls behind, before short calls or one of many rounds. */
 void scenario_slow_readers(void)
 {
-    enum { CALLS = 400, RUN = 25 };
+    enum { CALLS = 400, RUN = 25, LATE_CALL = RUN - 3 };
     for (int call = 0; call < CALLS; call++) {
-        uint64_t state = mix(option_number("seed", 0), call / RUN);
+        int run = call / RUN;
+        uint64_t state = mix(option_number("seed", 0), run);
         int root = (int)draw_below(&state, world_size);
-        int slow = draw_below(&state, 2) ? root : (int)draw_below(&state, world_size);
+        bool reduces = run % 4 != 0;
+        int slow = reduces && draw_below(&state, 2) ? root : (int)draw_below(&state, world_size);
         if (call % RUN == 0)
-            CHECK_OK(rcoll_comm_set_algorithm(RCOLL_WORLD, RCOLL_REDUCE, call / RUN % 2 ? "grouped" : NULL));
-        pause_ms(world_rank == slow && call % RUN == RUN - 3 ? 5 : 0);
-        int64_t value = call * (world_rank + 1);
-        int64_t sum = -1;
-        if (draw_below(&state, 4) == 0) {
-            CHECK_OK(rcoll_bcast(&value, 1, RCOLL_INT64, root, RCOLL_WORLD));
-            CHECK_EQ(value, call * (root + 1));
-        } else {
-            CHECK_OK(rcoll_reduce(&value, &sum, 1, RCOLL_INT64, RCOLL_SUM, root, RCOLL_WORLD));
-            CHECK_EQ(sum, world_rank == root ? call * world_size * (world_size + 1) / 2 : -1);
-        }
+            CHECK_OK(rcoll_comm_set_algorithm(RCOLL_WORLD, RCOLL_REDUCE, run % 2 ? "grouped" : NULL));
+        pause_ms(world_rank == slow && call % RUN == LATE_CALL ? 5 : 0);
+        reduce_or_bcast(call, root, reduces, call % RUN == LATE_CALL && run % 3 == 0 ? 160 * KIB : 1);
     }
     CHECK_OK(rcoll_comm_set_algorithm(RCOLL_WORLD, RCOLL_REDUCE, NULL));
 }

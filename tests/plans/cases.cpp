@@ -177,7 +177,7 @@ Job::Job(const Case &c) : case_(c), parts_(c.size), ranks_(c.size)
         rcoll_plan_begin(&part.plan, scene);
         ranks_[rank].plan = &part.plan;
         ranks_[rank].site = sites[rank];
-        ranks_[rank].group = rcoll_groups_for(&scene)->mine;
+        ranks_[rank].group = rcoll_groups_for(&scene, c.block_bytes())->mine;
         part.in_place = c.in_place && (rank == c.root || !has_root(c.collective)) &&
                         !among(c.collective, {RCOLL_BARRIER, RCOLL_BCAST, RCOLL_NEIGHBORS});
         reduces(c.collective) ? describe_reduction(rank) : describe_movement(rank);

@@ -59,7 +59,7 @@ class Simulation
 public:
     Simulation(std::vector<Rank> &ranks, bool barrier)
         : ranks_(ranks), barrier_(barrier), states_(ranks.size()), board_steps_(ranks.size()),
-          pasts_(ranks.size()), sent_(ranks.size()), slots_read_(ranks.size())
+          pasts_(ranks.size()), sent_(ranks.size()), bytes_read_(ranks.size()), slots_read_(ranks.size())
     {
         for (int rank = 0; rank < size(); rank++) {
             hosts_[ranks[rank].host()].members.push_back(rank);
@@ -280,6 +280,7 @@ private:
                 pasts[i].include(after_hop({writer, board_steps_[writer][turn]}, place.rank));
                 count_crossings(writer, place.rank, source.bytes);
                 cost_.slots_read = std::max(cost_.slots_read, ++slots_read_[place.rank]);
+                cost_.bytes_read = std::max(cost_.bytes_read, bytes_read_[place.rank] += source.bytes);
             }
         }
         for (size_t i = 0; i < host.members.size(); i++) {
@@ -312,7 +313,7 @@ private:
     std::vector<std::vector<State>> states_;
     std::vector<std::vector<int>> board_steps_;
     std::vector<Past> pasts_; /* of each rank's finished steps */
-    std::vector<size_t> sent_;
+    std::vector<size_t> sent_, bytes_read_;
     std::vector<int> slots_read_;
     std::map<int, Host> hosts_;
     std::vector<Place> ready_;

@@ -28,7 +28,8 @@ struct Cost {
     size_t bytes = 0;             /* the most that a rank sends in messages */
     size_t bytes_between_hosts = 0;
     size_t bytes_between_nodes = 0, bytes_between_caches = 0; /* these also on boards */
-    int slots_read = 0;                                       /* the most, by one rank */
+    int slots_read = 0;    /* the most that a rank reads of others' on a board */
+    size_t bytes_read = 0; /* likewise */
 };
 
 /* Throws a Fault for the first of these that fails:

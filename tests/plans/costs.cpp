@@ -71,7 +71,7 @@ Cost doubling(const Case &c)
 
 struct Groups {
     size_t count; /* as two levels have them */
-    int depth;
+    int depth;    /* for short data, which has the most levels */
 };
 
 Groups groups_of(const Case &c)
@@ -81,7 +81,8 @@ Groups groups_of(const Case &c)
         throw std::bad_alloc();
     rcoll_scene scene = {&layout};
     scene.exact = c.op == Operator::exact || !reduces(c.collective);
-    Groups groups = {size_t(rcoll_groups_for(&scene)->count), rcoll_nest_for(&scene)->depth};
+    Groups groups = {size_t(rcoll_groups_for(&scene, c.block_bytes())->count),
+                     rcoll_nest_for(&scene, 0)->depth};
     rcoll_layout_destroy(&layout);
     return groups;
 }

@@ -282,14 +282,29 @@ TEST_F(Locality, HostsOfALargerJobAreGroupedLikewise)
     EXPECT_EQ(grouped.bytes_between_nodes, (2 + 2 * 2) * n);
 }
 
-/* One rank under the last cache would leave a single rank of each to reduce all the data. */
-TEST_F(Locality, VeryUnevenCachesAreNotFollowed)
+/* With no groups a rank reads 2n. In groups of 2 to 1, as subtrees often are, some would read half again. */
+TEST_F(Locality, GroupsNeverGiveARankMuchMoreLongDataThanNoGroupsWould)
+{
+    for (int size : {17, 24, 30, 48, 56, 96})
+        for (Machine machine : {two_sockets, Machine{6, 4}, Machine{size / 2, 1}, unbound})
+            for (Operator op : {Operator::ordered, Operator::exact}) {
+                c.size = size;
+                c.op = op;
+                EXPECT_LE(cost(RCOLL_ALLREDUCE, machine, n).bytes_read, 2 * n + n / 3) << c;
+            }
+}
+
+TEST_F(Locality, ShortDataFollowsCachesOfAnySize)
 {
     c.size = 17;
     c.op = Operator::exact;
-    c.board = false;
-    c.algorithm = "grouped";
-    EXPECT_LT(cost(RCOLL_ALLREDUCE, two_sockets, n).bytes, 3 * n);
+    EXPECT_EQ(cost(RCOLL_ALLREDUCE, two_sockets, 8).bytes_between_caches, size_t(3) * 2 * 8);
+}
+
+TEST_F(Locality, LongDataIsNotGroupedWhereThatSavesNoCrossing)
+{
+    EXPECT_EQ(cost(RCOLL_ALLREDUCE, unbound, n).rounds, 2);
+    EXPECT_EQ(cost(RCOLL_REDUCE_SCATTER, unbound, 4096).rounds, 1);
 }
 
 /* ---- The checker itself: each test breaks a sound plan in one way ---- */

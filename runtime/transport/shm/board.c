@@ -50,7 +50,8 @@ struct rcoll_board *rcoll_board_join(int index, const int *world_ranks, int size
 {
     size_t desks = (size_t)size * sizeof(void *);
     size_t words = (size_t)rcoll_segment.words + (size_t)size;
-    struct rcoll_board *board = calloc(1, sizeof *board + desks + words * sizeof(uint64_t));
+    struct rcoll_board *board = calloc(1, sizeof *board + desks + words * sizeof(uint64_t) +
+                                              (size_t)rcoll_segment.seats * sizeof(int));
     if (!board)
         return NULL;
     board->index = index;
@@ -59,6 +60,7 @@ struct rcoll_board *rcoll_board_join(int index, const int *world_ranks, int size
     board->free_until = RCOLL_BOARD_SLOTS;
     board->seats = (uint64_t *)((char *)board->desks + desks);
     board->due = board->seats + rcoll_segment.words;
+    board->readers = (int *)(board->due + size);
     board->mine = desk_at(index, rcoll_segment.seat);
     for (int rank = 0; rank < size; rank++) {
         int seat = rcoll_segment.seat_of[world_ranks[rank]];

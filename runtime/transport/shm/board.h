@@ -29,9 +29,11 @@ struct rcoll_board {
     uint64_t free_until;
     uint64_t trades; /* turns so far that used the trays */
 
+    /* The ranks that may have yet to read a slot of this one's, and by rank the last such turn, or 0. */
+    int *readers, reader_count;
+    uint64_t *due;
+
     uint64_t *seats; /* a bitmap of the members */
-    uint64_t
-        *due; /* by rank: the last turn in which it reads this rank's slot, or 0 once it is known to have */
     struct rcoll_desk *mine;
     struct rcoll_desk *desks[]; /* by rank in the communicator; NULL on other hosts */
 };
