@@ -28,7 +28,6 @@ static const char default_table[] =
     "allreduce        board    2      *      direct\n"
     "allreduce        board    16     4K     direct\n"
     "allreduce        crowded  64     2K     direct\n"
-    "allreduce        crowded  *      256    direct\n"
     "allreduce        crowded  *      2K     grouped\n"
     "allreduce        crowded  *      *      sliced\n"
     "allreduce        board    *      *      grouped\n"
