@@ -122,6 +122,8 @@ static inline void rcoll_request_init(rcoll_request *request, enum rcoll_request
 /* NULL if memory ran out. */
 rcoll_request *rcoll_request_new(enum rcoll_request_kind kind, rcoll_comm *comm);
 void rcoll_request_begin(rcoll_request *request, enum rcoll_manner manner);
+/* For one that begins in another way. */
+void rcoll_request_set_running(rcoll_request *request);
 void rcoll_request_end(rcoll_request *request, int result);
 /* Waits, fills `status` unless it is NULL, and returns the result with its message set. */
 int rcoll_request_await(rcoll_request *request, rcoll_status *status);
@@ -129,7 +131,7 @@ int rcoll_request_await(rcoll_request *request, rcoll_status *status);
 void rcoll_requests_drain(void);
 void rcoll_requests_close(void);
 
-void rcoll_transfer_begin(rcoll_request *request);
+void rcoll_transfer_begin(rcoll_request *request, bool attended);
 void rcoll_transfer_cancel(rcoll_request *request);
 struct rcoll_act rcoll_transfer_act(const rcoll_request *request);
 /* Whether only ranks that have finalized could send what `from` names. */

@@ -51,12 +51,13 @@ struct rcoll_act rcoll_transfer_act(const rcoll_request *request)
     return transfer->purpose ? setup_act(request->comm, transfer->purpose, act) : act;
 }
 
-static struct rcoll_receive *prepare_receive(rcoll_request *request)
+static struct rcoll_receive *prepare_receive(rcoll_request *request, bool attended)
 {
     const struct rcoll_transfer *transfer = &request->transfer;
     struct rcoll_receive *receive = &request->receive;
     receive->sink.buffer = transfer->data;
     receive->sink.bytes = transfer->bytes;
+    receive->sink.attended = attended;
     receive->sink.consume = NULL;
     receive->sink.region = NULL;
     receive->sink.done = received;
@@ -67,10 +68,10 @@ static struct rcoll_receive *prepare_receive(rcoll_request *request)
     return receive;
 }
 
-void rcoll_transfer_begin(rcoll_request *request)
+void rcoll_transfer_begin(rcoll_request *request, bool attended)
 {
     if (request->kind == RCOLL_REQUEST_RECEIVE) {
-        rcoll_receive_post(prepare_receive(request));
+        rcoll_receive_post(prepare_receive(request, attended));
         return;
     }
     const struct rcoll_transfer *transfer = &request->transfer;
@@ -80,6 +81,7 @@ void rcoll_transfer_begin(rcoll_request *request)
     outgoing->data = transfer->data;
     outgoing->bytes = transfer->bytes;
     outgoing->offered = transfer->synchronous;
+    outgoing->attended = attended;
     outgoing->region = NULL;
     outgoing->done = sent;
     rcoll_peer_send(peer_of(request->comm, transfer->rank), outgoing);
@@ -377,9 +379,8 @@ int rcoll_imrecv(void *data, size_t count, rcoll_type type, rcoll_message *messa
         return rcoll_leave(rcoll_out_of_memory());
     rcoll_comm_release(comm); /* the probe's reference */
     made->transfer = transfer;
-    made->state = RCOLL_REQUEST_RUNNING;
-    made->cancelled = false;
-    rcoll_message_receive(message, prepare_receive(made));
+    rcoll_request_set_running(made);
+    rcoll_message_receive(message, prepare_receive(made, false));
     *request = made;
     return rcoll_leave(RCOLL_OK);
 }

@@ -4,6 +4,7 @@
 
 static struct rcoll_link spares = {&spares, &spares};
 static struct rcoll_link orphans = {&orphans, &orphans};
+static size_t running;
 
 rcoll_request *rcoll_request_new(enum rcoll_request_kind kind, rcoll_comm *comm)
 {
@@ -91,8 +92,16 @@ static void finish_later(rcoll_request *request)
     rcoll_defer(&request->chore);
 }
 
+void rcoll_request_set_running(rcoll_request *request)
+{
+    request->state = RCOLL_REQUEST_RUNNING;
+    request->cancelled = false;
+    running++;
+}
+
 void rcoll_request_end(rcoll_request *request, int result)
 {
+    running--;
     rcoll_act_end(request->event);
     request->result = request->comm->channel.failure ? request->comm->channel.failure : result;
     if (request->hooks || request->orphan)
@@ -123,8 +132,7 @@ void rcoll_request_begin(rcoll_request *request, enum rcoll_manner manner)
     /* The library's own messages belong to a call that has been noted already. */
     if (request->kind == RCOLL_REQUEST_COLLECTIVE || !request->transfer.purpose)
         request->event = rcoll_act_begin(act_of(request), manner);
-    request->state = RCOLL_REQUEST_RUNNING;
-    request->cancelled = false;
+    rcoll_request_set_running(request);
     if (request->comm->channel.failure) {
         rcoll_request_end(request, RCOLL_OK);
     } else if (request->kind == RCOLL_REQUEST_COLLECTIVE) {
@@ -132,7 +140,7 @@ void rcoll_request_begin(rcoll_request *request, enum rcoll_manner manner)
         request->run->owner = request;
         rcoll_run_start(request->run);
     } else {
-        rcoll_transfer_begin(request);
+        rcoll_transfer_begin(request, manner == RCOLL_CALLED && running == 1);
     }
 }
 

@@ -45,6 +45,11 @@ void rcoll_stream_fetch(struct rcoll_stream *stream, struct rcoll_offer offer, s
     rcoll_list_append(&stream->asking, &sink->link);
 }
 
+static uint64_t id_of(const struct rcoll_outgoing *outgoing)
+{
+    return (uintptr_t)outgoing | (outgoing->attended ? RCOLL_OFFER_ATTENDED : 0);
+}
+
 const void *rcoll_stream_next(const struct rcoll_stream *stream, struct rcoll_frame *frame)
 {
     /* Requests go between fragments, so that a long send does not hold up the other direction. */
@@ -59,7 +64,7 @@ const void *rcoll_stream_next(const struct rcoll_stream *stream, struct rcoll_fr
     *frame = (struct rcoll_frame){
         .kind = (uint32_t)outgoing->state[NEXT_KIND],
         .envelope = outgoing->envelope,
-        .offer = {.id = (uintptr_t)outgoing, .address = (uintptr_t)outgoing->data},
+        .offer = {.id = id_of(outgoing), .address = (uintptr_t)outgoing->data},
         .length = outgoing->state[END] - outgoing->state[POSITION],
     };
     return frame->length ? (const char *)outgoing->data + outgoing->state[POSITION] : NULL;
@@ -92,7 +97,7 @@ void rcoll_stream_written(struct rcoll_stream *stream, const struct rcoll_frame 
 static bool answer(struct rcoll_stream *stream, const struct rcoll_frame *frame)
 {
     RCOLL_EACH (outgoing, &stream->offered, struct rcoll_outgoing, link) {
-        if ((uintptr_t)outgoing != frame->offer.id || frame->length > outgoing->bytes)
+        if (id_of(outgoing) != frame->offer.id || frame->length > outgoing->bytes)
             continue;
         rcoll_list_remove(&outgoing->link);
         if (frame->kind == RCOLL_FRAME_FETCH)

@@ -13,6 +13,9 @@ enum rcoll_frame_kind {
     RCOLL_FRAME_MORE,  /* continues the latest EAGER or DATA; `length` is what remains */
 };
 
+/* An offer's id is the address of its outgoing, with this bit set if that is attended. */
+enum { RCOLL_OFFER_ATTENDED = 1 };
+
 struct rcoll_frame {
     struct rcoll_envelope envelope;
     struct rcoll_offer offer;

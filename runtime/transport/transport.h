@@ -38,6 +38,7 @@ struct rcoll_outgoing {
     const void *data;
     size_t bytes;
     bool offered;                /* if not, bytes <= eager_limit; an offer may be empty */
+    bool attended;               /* its sender does nothing but wait until it is done */
     struct rcoll_region *region; /* covers the data, or is NULL */
     void (*done)(struct rcoll_outgoing *outgoing, int result);
     struct rcoll_link link; /* this and `state` are the transport's to use */
@@ -47,7 +48,8 @@ struct rcoll_outgoing {
 /* Where arriving data goes. The transport owns it until it calls `done`, once, on failure too. */
 struct rcoll_sink {
     void *buffer;
-    size_t bytes; /* wanted: at most what was sent, and the rest is dropped */
+    size_t bytes;  /* wanted: at most what was sent, and the rest is dropped */
+    bool attended; /* its receiver does nothing but wait until it is done */
     /* If set, it is lent each fragment where that lies, and the transport must not touch `buffer`. */
     void (*consume)(struct rcoll_sink *sink, size_t offset, const void *fragment, size_t bytes);
     struct rcoll_region *region; /* covers the buffer, or is NULL */

@@ -213,7 +213,9 @@ void scenario_huge(void)
     }
     if (list_has(calls, "send") && world_rank == 0) {
         pattern_fill(data, bytes, 3);
-        CHECK_OK(rcoll_send(data, bytes, RCOLL_BYTE, 1, 0, RCOLL_WORLD));
+        rcoll_request *request; /* a blocking send would not be copied across */
+        CHECK_OK(rcoll_isend(data, bytes, RCOLL_BYTE, 1, 0, RCOLL_WORLD, &request));
+        CHECK_OK(rcoll_wait(&request, NULL));
     } else if (list_has(calls, "send")) {
         rcoll_status status;
         CHECK_OK(rcoll_recv(data, bytes, RCOLL_BYTE, 0, 0, RCOLL_WORLD, &status));

@@ -1,7 +1,7 @@
-message_ranks = executable('message_ranks', 'letter.c', 'matching.c', 'message_ranks.c', 'requests.c', 'transfer.c',
+message_ranks = executable('message_ranks', 'cross_copies.c', 'letter.c', 'matching.c', 'message_ranks.c', 'requests.c', 'transfer.c',
   dependencies: [rcoll_dep, scenario_dep, threads],
 )
-messages_test = executable('messages_test', 'messages_test.cpp', dependencies: test_support_dep)
+messages_test = executable('messages_test', 'messages_test.cpp', dependencies: [test_support_dep, rcoll_internal_dep])
 test('messages-shm', messages_test, args: '--gtest_filter=Shm*', depends: [message_ranks, rdmarun],
   suite: 'sanitize', timeout: 900)
 test('messages', messages_test, args: '--gtest_filter=-Shm*', depends: [message_ranks, rdmarun], timeout: 900)

@@ -1,5 +1,9 @@
 #include "tests/collectives/routes.h"
 
+extern "C" {
+#include "runtime/job/limits.h"
+}
+
 namespace
 {
 
@@ -49,6 +53,15 @@ TEST(ShmMessages, ReachTheirOwnRank)
 TEST(ShmMessages, MoveFromAndIntoAllocatedMemory)
 {
     EXPECT_TRUE(passes(shm, 2, program, "lengths,truncation", {"memory=rcoll"}));
+}
+
+TEST(ShmMessages, AreCopiedAcrossUnlessBothRanksBlock)
+{
+    cpu_set_t cpus;
+    ASSERT_EQ(sched_getaffinity(0, sizeof cpus, &cpus), 0);
+    if (CPU_COUNT(&cpus) < 2 || rcoll_cpu_quota() < 2)
+        GTEST_SKIP() << "two ranks need a CPU each";
+    EXPECT_TRUE(passes(shm, 2, program, "cross_copies"));
 }
 
 TEST(Budget, Is64MiBByDefault)

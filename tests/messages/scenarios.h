@@ -9,6 +9,7 @@
     X(order)                 \
     X(storm)                 \
     X(synchronous)           \
+    X(cross_copies)          \
     X(budget)                \
     X(wildcards)             \
     X(probe)                 \

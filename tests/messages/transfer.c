@@ -3,7 +3,19 @@
 
 #include <stdlib.h>
 
-enum timing { RECEIVE_FIRST, SEND_FIRST, BLOCKING, SYNCHRONOUS, TOGETHER, TIMINGS };
+enum timing { RECEIVE_FIRST, SEND_FIRST, BLOCKING, SYNCHRONOUS, TOGETHER, IN_TURN, TIMINGS };
+
+/* Rank 0 starts the ring, so each rank blocks in one message at a time. */
+static void pass_in_turn(struct letter *out, struct letter *in, size_t capacity, int result,
+                         rcoll_status *status)
+{
+    if (world_rank == 0)
+        CHECK_OK(rcoll_send(out->buffer.data, out->bytes, RCOLL_BYTE, next_rank(), out->tag, RCOLL_WORLD));
+    CHECK_FAILS(rcoll_recv(in->buffer.data, capacity, RCOLL_BYTE, in->from, in->tag, RCOLL_WORLD, status),
+                result);
+    if (world_rank != 0)
+        CHECK_OK(rcoll_send(out->buffer.data, out->bytes, RCOLL_BYTE, next_rank(), out->tag, RCOLL_WORLD));
+}
 
 static void pass_round(size_t bytes, size_t capacity, enum timing timing)
 {
@@ -19,6 +31,8 @@ static void pass_round(size_t bytes, size_t capacity, enum timing timing)
         check_status(&status, in.from, tag, bytes);
         CHECK_FAILS(rcoll_recv(in.buffer.data, capacity, RCOLL_BYTE, in.from, tag, RCOLL_WORLD, &status),
                     result);
+    } else if (timing == IN_TURN && world_size > 1) {
+        pass_in_turn(&out, &in, capacity, result, &status);
     } else if (timing == TOGETHER) {
         CHECK_FAILS(rcoll_sendrecv(out.buffer.data, bytes, next_rank(), tag, in.buffer.data, capacity,
                                    in.from, tag, RCOLL_BYTE, RCOLL_WORLD, &status),

@@ -1,6 +1,6 @@
 /* Messages within a host. Each ordered pair of ranks has a lane: a ring of cells, each a frame with
  * room for short data. Longer data goes through chunks of the sender's pool, and the longest is copied
- * straight out of the sender's memory where the kernel allows it. */
+ * straight out of the sender's memory where the kernel allows it and that is faster. */
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
 #include "runtime/transport/shm/board.h"
@@ -216,7 +216,10 @@ static bool has_severed(const struct neighbour *from)
 static void shm_fetch(int peer, struct rcoll_offer offer, struct rcoll_sink *sink)
 {
     struct neighbour *from = neighbour_of(peer);
-    bool taken = !sink->consume && copy_across(from, offer.address, sink) && !has_severed(from);
+    /* Two cores that pass chunks outrun one that copies across, but only if neither has anything else to do.
+     */
+    bool both_wait = sink->attended && (offer.id & RCOLL_OFFER_ATTENDED) && !rcoll_job.crowded;
+    bool taken = !both_wait && !sink->consume && copy_across(from, offer.address, sink) && !has_severed(from);
     rcoll_stream_fetch(&from->stream, offer, sink, taken);
     flush(from);
 }
