@@ -132,20 +132,21 @@ static struct division by_neighbours(const struct survey *survey, const struct r
 
 /* ---- Nesting them ---- */
 
-/* Long data is cut into as many slices as the smallest group has ranks. The owners in a group that is much
- * larger would have more to reduce than if there were no groups. */
-static bool is_even(const struct survey *survey, struct division division)
+struct range {
+    int smallest, largest;
+};
+
+static struct range measure_groups(const struct survey *survey, struct division division)
 {
     int *sizes = memset(survey->spare, 0, (size_t)division.count * sizeof(int));
     for (int rank = 0; rank < survey->size; rank++)
         sizes[division.group_of[rank]]++;
-    int smallest = survey->size;
-    int largest = 0;
+    struct range range = {survey->size, 0};
     for (int group = 0; group < division.count; group++) {
-        smallest = sizes[group] < smallest ? sizes[group] : smallest;
-        largest = sizes[group] > largest ? sizes[group] : largest;
+        range.smallest = sizes[group] < range.smallest ? sizes[group] : range.smallest;
+        range.largest = sizes[group] > range.largest ? sizes[group] : range.largest;
     }
-    return 4 * largest <= 5 * smallest;
+    return range;
 }
 
 /* The divisions go from coarse to fine. */
@@ -163,14 +164,18 @@ static int stack(struct rcoll_nest *nest, const struct survey *survey, const str
     return rc;
 }
 
+/* Long data is cut into as many slices as the smallest group has ranks. The owners in a group that is much
+ * larger would have more to reduce than if there were no groups. */
 static int stack_for_long(struct rcoll_nest *nest, const struct survey *survey,
                           const struct division *divisions, int count)
 {
     struct division even[RCOLL_MOST_LEVELS] = {divisions[0]};
     int kept = 1;
-    for (int i = 1; i < count; i++)
-        if (is_even(survey, divisions[i]))
+    for (int i = 1; i < count; i++) {
+        struct range sizes = measure_groups(survey, divisions[i]);
+        if (4 * sizes.largest <= 5 * sizes.smallest)
             even[kept++] = divisions[i];
+    }
     return stack(nest, survey, even, kept);
 }
 
@@ -178,7 +183,7 @@ static int stack_for_long(struct rcoll_nest *nest, const struct survey *survey,
 static int stack_for_short(struct rcoll_nest *nest, const struct survey *survey, struct division *divisions,
                            int count)
 {
-    if (survey->size <= LARGEST_FLAT * divisions[count - 1].count)
+    if (measure_groups(survey, divisions[count - 1]).largest <= LARGEST_FLAT)
         return stack(nest, survey, divisions, count);
     struct rcoll_partition finest;
     int rc = divide(&finest, divisions[count - 1], survey->size, survey->rank);

@@ -34,9 +34,9 @@ struct rcoll_nest {
     struct rcoll_partition levels[RCOLL_MOST_LEVELS];
 };
 
-/* Both have the same last level. */
+/* Both end in the same groups. */
 struct rcoll_nests {
-    struct rcoll_nest for_short; /* before it, as far as each is worth a round: neighbours, caches, nodes */
+    struct rcoll_nest for_short; /* before them, as far as each is worth a round: neighbours, caches, nodes */
     struct rcoll_nest for_long;  /* only caches and nodes, and only if their groups are about equal */
 };
 

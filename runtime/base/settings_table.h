@@ -38,7 +38,7 @@ enum { RCOLL_CONNECT_AUTO, RCOLL_CONNECT_MESH, RCOLL_CONNECT_DEMAND };
     X(TEXT, kernels, "KERNELS", "", "", RANK, \
       "The form of the reduction kernels: portable, avx2 or avx512. Unset, the best for the CPU.") \
     X(FLAG, cross_memory, "CROSS_MEMORY", "1", "", RANK, \
-      "Copy long messages straight from another process on the host, where that is permitted.") \
+      "Copy long messages straight from another process on the host, where that is permitted and helps.") \
     X(NUMBER, boards, "BOARDS", "32", "0..1024", JOB, \
       "How many communicators on a host get a shared board for their blocking collectives.") \
     X(TEXT, pretend_hosts, "PRETEND_HOSTS", "", "", JOB, \

@@ -38,7 +38,7 @@ struct rcoll_outgoing {
     const void *data;
     size_t bytes;
     bool offered;                /* if not, bytes <= eager_limit; an offer may be empty */
-    bool attended;               /* its sender does nothing but wait until it is done */
+    bool attended;               /* a hint: its sender blocks in it, with no other request running */
     struct rcoll_region *region; /* covers the data, or is NULL */
     void (*done)(struct rcoll_outgoing *outgoing, int result);
     struct rcoll_link link; /* this and `state` are the transport's to use */
@@ -49,7 +49,7 @@ struct rcoll_outgoing {
 struct rcoll_sink {
     void *buffer;
     size_t bytes;  /* wanted: at most what was sent, and the rest is dropped */
-    bool attended; /* its receiver does nothing but wait until it is done */
+    bool attended; /* as for an outgoing */
     /* If set, it is lent each fragment where that lies, and the transport must not touch `buffer`. */
     void (*consume)(struct rcoll_sink *sink, size_t offset, const void *fragment, size_t bytes);
     struct rcoll_region *region; /* covers the buffer, or is NULL */

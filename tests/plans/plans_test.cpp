@@ -301,6 +301,17 @@ TEST_F(Locality, ShortDataFollowsCachesOfAnySize)
     EXPECT_EQ(cost(RCOLL_ALLREDUCE, two_sockets, 8).bytes_between_caches, size_t(3) * 2 * 8);
 }
 
+TEST_F(Locality, OneFullHostAmongSparseOnesStillGetsSmallGroups)
+{
+    std::vector<rcoll_site> sites(64, rcoll_site{});
+    for (int rank : {61, 62, 63})
+        sites[rank] = {{rank, rank, rank}};
+    rcoll_layout layout;
+    ASSERT_EQ(rcoll_layout_init(&layout, 64, 0, sites.data(), 64), RCOLL_OK);
+    EXPECT_LE(rcoll_group_team(&layout.in_hosts.for_short.levels[0], 0).size, 16);
+    rcoll_layout_destroy(&layout);
+}
+
 TEST_F(Locality, LongDataIsNotGroupedWhereThatSavesNoCrossing)
 {
     EXPECT_EQ(cost(RCOLL_ALLREDUCE, unbound, n).rounds, 2);

@@ -22,10 +22,13 @@ char *rcoll_chunk_data(uint16_t chunk)
     return rcoll_segment.base + pools_offset + (rcoll_min(chunk, total) - 1) * RCOLL_CHUNK_BYTES;
 }
 
+unsigned rcoll_chunks_free(void)
+{
+    return past_warmest - coldest;
+}
+
 uint16_t rcoll_chunk_take(void)
 {
-    if (coldest == past_warmest)
-        return RCOLL_NO_CHUNK;
     trades_earned += trades_earned < MOST_TRADES_AHEAD;
     return free_chunks[--past_warmest % CHUNKS];
 }

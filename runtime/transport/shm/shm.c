@@ -98,15 +98,19 @@ static bool has_room(struct neighbour *to, bool for_chunk)
     return to->written - to->reclaimed < CELLS && (!for_chunk || to->chunks_held < CHUNKS_PER_LANE);
 }
 
+/* Takes chunks back from their readers, as far as is needed. */
+static bool has_chunks(unsigned count)
+{
+    for (int seat = 0; rcoll_chunks_free() < count && seat < rcoll_segment.seats; seat++)
+        if (neighbours[seat].chunks_held)
+            reclaim(&neighbours[seat]);
+    return rcoll_chunks_free() >= count;
+}
+
 /* Slow receivers may hold them all. Data then goes through the cells, and still moves. */
 static uint16_t take_chunk(struct neighbour *to)
 {
-    uint16_t chunk = rcoll_chunk_take();
-    for (int seat = 0; chunk == RCOLL_NO_CHUNK && seat < rcoll_segment.seats; seat++) {
-        if (neighbours[seat].chunks_held)
-            reclaim(&neighbours[seat]);
-        chunk = rcoll_chunk_take();
-    }
+    uint16_t chunk = has_chunks(1) ? rcoll_chunk_take() : RCOLL_NO_CHUNK;
     to->chunks_held += chunk != RCOLL_NO_CHUNK;
     return chunk;
 }
@@ -173,6 +177,8 @@ static void shm_send(int peer, struct rcoll_outgoing *outgoing)
     struct neighbour *to = neighbour_of(peer);
     if (outgoing->offered || outgoing->bytes > CELL_DATA || !rcoll_stream_idle(&to->stream) ||
         !has_room(to, false)) {
+        /* Waiting would not help a sender that has no chunks to pass. */
+        outgoing->attended = outgoing->attended && outgoing->offered && has_chunks(CHUNKS_PER_LANE);
         rcoll_stream_send(&to->stream, outgoing);
         flush(to);
         return;
