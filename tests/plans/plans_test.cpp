@@ -240,7 +240,9 @@ TEST_F(Locality, AFloatSumLeavesEachNodeOnceAndEachCacheTwice)
         EXPECT_EQ(cost(RCOLL_ALLREDUCE, one_cache_a_socket, bytes).bytes_between_nodes, 2 * bytes);
     }
     c.algorithm = "sliced";
-    EXPECT_EQ(cost(RCOLL_ALLREDUCE, two_sockets, n).bytes_between_nodes, 128 * n);
+    Cost flat = cost(RCOLL_ALLREDUCE, two_sockets, n);
+    EXPECT_EQ(flat.bytes_between_nodes, 128 * n);
+    EXPECT_EQ(flat.bytes_between_caches, 240 * n);
 }
 
 TEST_F(Locality, AnExactSumDoesSoHoweverTheRanksAreNumbered)
