@@ -248,9 +248,22 @@ static void survive(int result, rcoll_window *window)
     exit(0);
 }
 
+/* rdmarun follows its SIGTERM with a SIGCONT. One that came during LeakSanitizer's check at exit would cancel
+ * the SIGSTOP which that waits for, and it would wait for ever. */
+static sigset_t continuation;
+
+static void await_continuation(void)
+{
+    CHECK_EQ(sigwaitinfo(&continuation, NULL), SIGCONT);
+}
+
 static void killed(void)
 {
     static char source[64 * KIB];
+    sigemptyset(&continuation);
+    sigaddset(&continuation, SIGCONT);
+    sigprocmask(SIG_BLOCK, &continuation, NULL);
+    CHECK_EQ(atexit(await_continuation), 0);
     rcoll_window *window = window_of(sizeof source, 1);
     int rc = RCOLL_OK;
     if (rank == 1) {
