@@ -133,13 +133,16 @@ static void find_neighbours(const struct rcoll_card *cards, int rank)
 {
     struct rcoll_member *member = &rcoll_job.members[rank];
     const struct rcoll_locality *ours = &((const struct identity *)cards[rank].data)->locality;
-    for (int other = rank; other >= member->host; other--) {
+    member->node = member->cache = rank;
+    /* Backwards, as for hosts: the nearest rank under the same cache has both answers. */
+    for (int other = rank - 1; other >= member->host && member->cache == rank; other--) {
+        const struct rcoll_member *earlier = &rcoll_job.members[other];
         const struct rcoll_locality *theirs = &((const struct identity *)cards[other].data)->locality;
-        if (rcoll_job.members[other].host != member->host || theirs->node != ours->node)
+        if (earlier->host != member->host || theirs->node != ours->node)
             continue;
-        member->node = other;
+        member->node = earlier->node;
         if (theirs->cache == ours->cache)
-            member->cache = other;
+            member->cache = earlier->cache;
     }
 }
 
