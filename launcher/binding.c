@@ -49,8 +49,10 @@ static void take_first(hwloc_topology_t topology, int depth, hwloc_cpuset_t set)
         hwloc_bitmap_copy(set, object->cpuset);
 }
 
-hwloc_cpuset_t *rcoll_binding_divide(hwloc_topology_t topology, enum binding binding, int ranks)
+hwloc_cpuset_t *rcoll_binding_divide(hwloc_topology_t topology, const struct job *job, int host)
 {
+    enum binding binding = job->binding;
+    int ranks = rcoll_job_ranks_on(job, host);
     if (!topology || binding == BIND_NONE)
         return NULL;
     if (binding == BIND_AUTO && ranks > hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU))

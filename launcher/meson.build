@@ -1,18 +1,20 @@
 libevent = dependency('libevent_core', version: '>= 2.1')
 
+subdir('front')
+
 # What reads bytes that others wrote. The tests compile these again, for fuzzing.
-launcher_parser_sources = base_sources + files('util.c', 'wire.c', 'job.c', 'front/hosts.c', 'front/slurm.c')
+launcher_parser_sources = base_sources + host_list_sources + files('util.c', 'wire.c', 'job.c')
 
 # libibverbs is numbered 1.ABI.RELEASE, where the release is that of rdma-core.
 verbs_version = verbs.version().split('.')
 rdma_core_version = verbs_version.length() > 3 ? verbs_version[2] + '.' + verbs_version[3] : verbs.version()
 
-rdmarun = executable('rdmarun', launcher_parser_sources,
-  'main.c', 'binding.c', 'channel.c', 'process.c',
+rdmarun = executable('rdmarun', launcher_parser_sources, command_line_sources,
+  'main.c', 'channel.c', 'process.c',
   'agent/agent.c', 'agent/keeper.c', 'agent/ranks.c', 'agent/records.c', 'agent/server.c', 'agent/streams.c',
   'agent/upcalls.c',
-  'front/fences.c', 'front/front.c', 'front/inherit.c', 'front/input.c', 'front/links.c', 'front/options.c',
-  'front/output.c', 'front/placement.c', 'front/status.c', 'front/summary.c', 'front/timeline.c', view_sources,
+  'front/fences.c', 'front/front.c', 'front/input.c', 'front/links.c',
+  'front/output.c', 'front/status.c', 'front/summary.c', 'front/timeline.c', view_sources,
   # A callback takes the parameters that libevent or PMIx gives it, and seldom needs them all.
   c_args: ['-DRDMA_CORE_VERSION="@0@"'.format(rdma_core_version), '-Wno-unused-parameter'],
   include_directories: internal_includes,

@@ -1,4 +1,4 @@
-base_sources = files('base/error.c', 'base/proc.c', 'base/settings.c')
+base_sources = files('base/clock.c', 'base/error.c', 'base/proc.c', 'base/settings.c')
 runtime_sources = base_sources + files(
   'base/counters.c',
   'job/identity.c',
@@ -23,8 +23,6 @@ runtime_sources = base_sources + files(
   'transport/shm/heap.c',
   'transport/shm/segment.c',
   'transport/shm/shm.c',
-  'transport/tcp/addresses.c',
-  'transport/tcp/mesh.c',
-  'transport/tcp/tcp.c',
 )
+subdir('transport/tcp')
 subdir('transport/rdma')

@@ -14,7 +14,7 @@ folders = ['support', 'reduce', 'rdma', 'mpi', 'collectives', 'messages', 'bench
            'streams', 'check']
 # These have nothing in the suite 'sanitize', and would take a third of its build.
 if get_option('b_sanitize') == 'none'
-  folders += ['tools', 'launcher', 'plans', 'install', 'failures']
+  folders += ['tools', 'launcher', 'plans', 'install', 'failures', 'placement', 'startup', 'tcp']
 endif
 foreach folder : folders
   subdir(folder)

@@ -183,9 +183,7 @@ void rcoll_print_placement(const struct options *options)
         if ((int)strlen(job->hosts.items[i]) > width)
             width = (int)strlen(job->hosts.items[i]);
     }
-    hwloc_cpuset_t *sets =
-        here < 0 ? NULL
-                 : rcoll_binding_divide(rcoll_topology_load(), job->binding, rcoll_job_ranks_on(job, here));
+    hwloc_cpuset_t *sets = here < 0 ? NULL : rcoll_binding_divide(rcoll_topology_load(), job, here);
 
     printf("rank  %-*s  %-12s  program\n", width, "host", "CPUs");
     for (int rank = 0, local = 0; rank < job->size; rank++) {

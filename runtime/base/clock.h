@@ -14,3 +14,10 @@ static inline int64_t rcoll_now(void)
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * RCOLL_SECOND + now.tv_nsec;
 }
+
+/* The clock for deadlines: nanoseconds that stand still while the process is stopped, as by Ctrl-Z or a
+ * debugger. With no signal handler, a stop shows only as a gap between two readings, so any gap counts as
+ * RCOLL_LONGEST_SLEEP at most. A loop that waits for a deadline must therefore not sleep for longer than that
+ * at a time. The caller holds the library's lock. The result is never 0. */
+int64_t rcoll_running_time(void);
+#define RCOLL_LONGEST_SLEEP (250 * RCOLL_MILLISECOND)

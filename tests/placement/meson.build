@@ -1,0 +1,1 @@
+# rdmarun's command line, and where it puts ranks.

@@ -1,0 +1,1 @@
+# What a rank meets as it starts: other launchers, limits and containers.
