@@ -23,6 +23,8 @@ enum { RCOLL_CONNECT_AUTO, RCOLL_CONNECT_MESH, RCOLL_CONNECT_DEMAND };
       "At finalize, show each rank's host, CPUs, groups and device, and the path and bytes to its peers.") \
     X(FLAG, quiet, "QUIET", "0", "", RANK, \
       "Print no notices.") \
+    X(FLAG, backtrace, "BACKTRACE", "0", "", RANK, \
+      "Print the stack of a rank that crashes.") \
     X(SECONDS, stall_after, "STALL_AFTER", "60", "0..1000000", RANK, \
       "How long a call waits before a notice names the ranks that it waits for. 0 means never.") \
     X(SECONDS, timeout, "TIMEOUT", "0", "0..1000000", RANK, \
