@@ -42,6 +42,9 @@ void rcoll_job_encode(const struct job *job, struct evbuffer *out)
     rcoll_put_number(out, job->terminal);
     rcoll_put_number(out, job->one_output);
     rcoll_put_number(out, job->traced);
+    rcoll_put_number(out, job->input_rank);
+    rcoll_put_number(out, job->as_mpiexec);
+    rcoll_put_number(out, job->report_bindings);
     put_strings(out, &job->hosts);
     rcoll_put_number(out, job->program_count);
     for (const struct program *p = job->programs; p < job->programs + job->program_count; p++) {
@@ -63,6 +66,9 @@ int rcoll_job_decode(const char *data, size_t length, struct job *job)
     job->terminal = rcoll_take_number(&reader, 0, 1);
     job->one_output = rcoll_take_number(&reader, 0, 1);
     job->traced = rcoll_take_number(&reader, 0, 1);
+    job->input_rank = rcoll_take_number(&reader, -1, JOB_MOST_RANKS - 1);
+    job->as_mpiexec = rcoll_take_number(&reader, 0, 1);
+    job->report_bindings = rcoll_take_number(&reader, 0, 1);
     take_strings(&reader, 1, &job->hosts);
     job->program_count = rcoll_take_number(&reader, 1, JOB_MOST_RANKS);
     job->programs = rcoll_zeroed((size_t)job->program_count, sizeof *job->programs);

@@ -27,6 +27,9 @@ struct job {
     bool terminal;   /* the front end's output is a terminal */
     bool one_output; /* its output and its errors lead to the same place */
     bool traced;
+    int input_rank;  /* the rank that reads the front end's standard input; -1 for none */
+    bool as_mpiexec; /* the front end was started under the name mpiexec or mpirun */
+    bool report_bindings;
 };
 
 /* The index of a rank's program. */

@@ -8,6 +8,7 @@
 #include "runtime/base/settings.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <hwloc.h>
 #include <pmix.h>
 #include <stdlib.h>
@@ -125,6 +126,7 @@ static void set_grace(struct parser *p)
 static void set_tag_output(struct parser *p)
 {
     p->options->tag_output = true;
+    p->options->tag_pattern = "[%r] ";
 }
 static void set_dry_run(struct parser *p)
 {
@@ -327,6 +329,8 @@ void rcoll_options_parse(char **words, struct options *options)
 {
     *options =
         (struct options){.job.grace_ms = DEFAULT_GRACE_MS, .start_timeout_ms = DEFAULT_START_TIMEOUT_MS};
+    const char *name = program_invocation_short_name;
+    options->job.as_mpiexec = rcoll_starts_with(name, "mpiexec") || rcoll_starts_with(name, "mpirun");
     struct parser parser = {.options = options, .words = words};
     do
         parse_program(&parser);
