@@ -117,6 +117,8 @@ int rcoll_comm_split_host(rcoll_comm *comm, int key, rcoll_comm **part);
 int rcoll_comm_create(rcoll_comm *comm, const int *ranks, int count, int tag, rcoll_comm **part);
 /* Waits for nobody. Requests that are still pending complete as usual. */
 int rcoll_comm_free(rcoll_comm *comm);
+/* Waits for nobody. This rank's errors, stall notices and trace then show the name's first 47 bytes. */
+int rcoll_comm_set_name(rcoll_comm *comm, const char *name);
 
 /* ---- Requests ---- */
 

@@ -1,7 +1,11 @@
 /* Making communicators. Each way only has to agree on the members, and on a context from one of them. */
 #include "collectives/api/api.h"
 
+#include <limits.h>
+#include <locale.h>
 #include <stdlib.h>
+#include <wchar.h>
+#include <wctype.h>
 
 static int check_creation(const rcoll_comm *comm, rcoll_comm **made)
 {
@@ -263,6 +267,42 @@ int rcoll_comm_free(rcoll_comm *comm)
         return rcoll_fail(RCOLL_ERR_ARGUMENT, "the world and self communicators cannot be freed");
     rcoll_enter();
     rcoll_comm_release(comm);
+    return rcoll_leave(RCOLL_OK);
+}
+
+/* ---- Names ---- */
+
+/* A name ends up on terminals and in JSON, so whatever is not printable UTF-8 becomes a question mark. One
+ * that is too long is cut between two characters. */
+static struct rcoll_name printable_name(const char *text)
+{
+    struct rcoll_name name = {""};
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    locale_t programs_own = uselocale(utf8);
+    for (size_t used = 0, length; text[used]; used += length) {
+        wchar_t character;
+        length = mbrtowc(&character, text + used, strnlen(text + used, MB_LEN_MAX), &(mbstate_t){0});
+        bool printable = length <= MB_LEN_MAX && iswprint((wint_t)character);
+        if (!printable)
+            length = 1;
+        if (used + length >= sizeof name.text)
+            break;
+        memcpy(name.text + used, printable ? text + used : "?", length);
+    }
+    uselocale(programs_own);
+    if (utf8)
+        freelocale(utf8);
+    return name;
+}
+
+int rcoll_comm_set_name(rcoll_comm *comm, const char *name)
+{
+    int rc = rcoll_check_comm(comm);
+    if (rc < 0 || (rc = rcoll_check_given(name, "name")) < 0)
+        return rc;
+    struct rcoll_name printable = printable_name(name);
+    rcoll_enter();
+    comm->channel.name = printable;
     return rcoll_leave(RCOLL_OK);
 }
 

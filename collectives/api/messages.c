@@ -45,9 +45,9 @@ static struct rcoll_act setup_act(const rcoll_comm *comm, uint32_t purpose, stru
 struct rcoll_act rcoll_transfer_act(const rcoll_request *request)
 {
     const struct rcoll_transfer *transfer = &request->transfer;
-    struct rcoll_act act = {request->comm->channel.context, transfer->bytes, transfer->tag,
-                            peer_of(request->comm, transfer->rank),
-                            request->kind == RCOLL_REQUEST_SEND ? RCOLL_ACT_SEND : RCOLL_ACT_RECEIVE};
+    enum rcoll_act_kind kind = request->kind == RCOLL_REQUEST_SEND ? RCOLL_ACT_SEND : RCOLL_ACT_RECEIVE;
+    struct rcoll_act act = rcoll_act_on(&request->comm->channel, kind, transfer->bytes, transfer->tag,
+                                        peer_of(request->comm, transfer->rank));
     return transfer->purpose ? setup_act(request->comm, transfer->purpose, act) : act;
 }
 
@@ -299,8 +299,8 @@ static struct rcoll_wait describe_search(void *subject)
     const struct search *search = subject;
     struct rcoll_channel *channel = &search->comm->channel;
     int peer = peer_of(search->comm, search->from);
-    return (struct rcoll_wait){
-        {channel->context, 0, search->wanted.tag, peer, RCOLL_ACT_PROBE}, channel, peer};
+    return (struct rcoll_wait){rcoll_act_on(channel, RCOLL_ACT_PROBE, 0, search->wanted.tag, peer), channel,
+                               peer};
 }
 
 static int probe(int from, int tag, rcoll_comm *comm, bool waits, bool takes, rcoll_message **message,

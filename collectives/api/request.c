@@ -123,7 +123,7 @@ static void run_ended(struct rcoll_run *run)
 
 static inline struct rcoll_act act_of(const rcoll_request *request)
 {
-    return request->kind == RCOLL_REQUEST_COLLECTIVE ? rcoll_act_of(&request->run->envelope)
+    return request->kind == RCOLL_REQUEST_COLLECTIVE ? rcoll_act_of(request->comm, &request->run->envelope)
                                                      : rcoll_transfer_act(request);
 }
 

@@ -52,7 +52,7 @@ static inline int run_blocking(const rcoll_call *call, int label, rcoll_comm *co
     enum { CALLS_PER_POLL = 16 };
     comm->references++;
     rcoll_comm_begin_call(comm, run->signature, &run->envelope);
-    struct rcoll_event *event = rcoll_act_begin(rcoll_act_of(&run->envelope), RCOLL_CALLED);
+    struct rcoll_event *event = rcoll_act_begin(rcoll_act_of(comm, &run->envelope), RCOLL_CALLED);
     if (!comm->board_asked_for && label < RCOLL_COLLECTIVE_COUNT)
         run = prepare_with_board(call, label, run);
     if (run) {

@@ -68,8 +68,8 @@ struct rcoll_act rcoll_comm_latest_call(const rcoll_comm *comm)
 {
     uint32_t number = comm->ledger.calls;
     const struct rcoll_entry *entry = &comm->ledger.entries[number % RCOLL_LEDGER_ENTRIES];
-    return (struct rcoll_act){comm->channel.context, entry->signature, (int32_t)(number & INT32_MAX),
-                              entry->root, RCOLL_ACT_COLLECTIVE};
+    return rcoll_act_on(&comm->channel, RCOLL_ACT_COLLECTIVE, entry->signature, (int32_t)(number & INT32_MAX),
+                        entry->root);
 }
 
 int rcoll_comm_new(struct rcoll_group *group, uint64_t context, rcoll_comm **comm)

@@ -77,9 +77,9 @@ static inline void rcoll_comm_end_call(rcoll_comm *comm)
 }
 
 /* A collective call, as the rank's record has it. */
-static inline struct rcoll_act rcoll_act_of(const struct rcoll_envelope *call)
+static inline struct rcoll_act rcoll_act_of(const rcoll_comm *comm, const struct rcoll_envelope *call)
 {
-    return (struct rcoll_act){call->context, call->signature, call->tag, call->rank, RCOLL_ACT_COLLECTIVE};
+    return rcoll_act_on(&comm->channel, RCOLL_ACT_COLLECTIVE, call->signature, call->tag, call->rank);
 }
 
 struct rcoll_act rcoll_comm_latest_call(const rcoll_comm *comm);

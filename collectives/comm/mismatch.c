@@ -31,8 +31,9 @@ static int32_t distance(uint32_t number, uint32_t other)
 /* Ends the thread's error message with which call it is about. */
 static bool at_call(uint32_t number, uint64_t context)
 {
+    const struct rcoll_channel *channel = rcoll_channel_find(context);
     rcoll_fail(0, "%s: call %u on %s", rcoll_error_message(), number & INT32_MAX,
-               rcoll_context_words(context).text);
+               rcoll_context_words(context, channel ? &channel->name : NULL).text);
     return true;
 }
 

@@ -223,7 +223,7 @@ static bool may_begin(void *subject)
 struct rcoll_wait rcoll_run_describe(void *subject)
 {
     const struct rcoll_run *run = subject;
-    struct rcoll_wait wait = {rcoll_act_of(&run->envelope), &run->comm->channel, RCOLL_NOBODY};
+    struct rcoll_wait wait = {rcoll_act_of(run->comm, &run->envelope), &run->comm->channel, RCOLL_NOBODY};
     for (int i = 0; run->states && i < run->plan.step_count && wait.peer == RCOLL_NOBODY; i++)
         if (run->states[i].waits == IN_FLIGHT)
             wait.peer = wait.channel->members[run->plan.steps[i].peer];

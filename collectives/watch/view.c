@@ -36,9 +36,10 @@ static bool needs(const struct rcoll_act *act, const struct rcoll_record *other)
     return member && (!tally || (int32_t)((tally->calls - (uint32_t)act->number) << 1) < 0);
 }
 
+/* Ranks may give one communicator different names. */
 static bool same_act(const struct rcoll_act *a, const struct rcoll_act *b)
 {
-    return memcmp(a, b, sizeof *a) == 0;
+    return memcmp(a, b, offsetof(struct rcoll_act, comm_name)) == 0;
 }
 
 /* Marks the ranks that one waits for, and those that they wait for in turn. */

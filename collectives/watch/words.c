@@ -17,8 +17,11 @@ __attribute__((format(printf, 1, 2))) static struct rcoll_words say(const char *
     return words;
 }
 
-struct rcoll_words rcoll_context_words(uint64_t context)
+struct rcoll_words rcoll_context_words(uint64_t context, const struct rcoll_name *name)
 {
+    /* A name that was read from another process's record may lack its terminator. */
+    if (name && name->text[0])
+        return say("%.*s", (int)sizeof name->text, name->text);
     if (context <= RCOLL_SELF_CONTEXT)
         return say(context == RCOLL_WORLD_CONTEXT ? "world" : "self");
     return say("communicator %" PRIu64 ".%" PRIu64, (context >> RCOLL_CONTEXT_COUNTER_BITS) - 1,
@@ -43,7 +46,7 @@ static struct rcoll_words any_or(const char *noun, int number)
 struct rcoll_words rcoll_act_words(const struct rcoll_act *act)
 {
     char call[RCOLL_CALL_TEXT];
-    struct rcoll_words comm = rcoll_context_words(act->context);
+    struct rcoll_words comm = rcoll_context_words(act->context, &act->comm_name);
     struct rcoll_words peer = any_or("rank", act->rank);
     struct rcoll_words tag = any_or("tag", act->number);
     switch (act->kind) {

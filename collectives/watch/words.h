@@ -8,11 +8,11 @@ enum { RCOLL_WORLD_CONTEXT, RCOLL_SELF_CONTEXT, RCOLL_CONTEXT_COUNTER_BITS = 40 
 
 /* Returned by value, so that several can be the arguments of one printf. */
 struct rcoll_words {
-    char text[176];
+    char text[192];
 };
 
-/* Such as "world" or "communicator 0.3". */
-struct rcoll_words rcoll_context_words(uint64_t context);
+/* The name, unless that is NULL or empty. Otherwise something like "world" or "communicator 0.3". */
+struct rcoll_words rcoll_context_words(uint64_t context, const struct rcoll_name *name);
 /* Such as "iallreduce". */
 struct rcoll_words rcoll_act_name(const struct rcoll_act *act);
 /* Such as "allreduce(37 x int32, sum), call 5 on world". */

@@ -120,7 +120,8 @@ static struct rcoll_wait describe(void *subject)
     rcoll_comm *comm = watch->window->comm;
     int peer = comm->channel.size == 2 ? comm->channel.members[1 - comm->rank] : RCOLL_NOBODY;
     return (struct rcoll_wait){
-        {comm->channel.context, watch->wanted, watch->signal, peer, RCOLL_ACT_SIGNAL}, &comm->channel, peer};
+        rcoll_act_on(&comm->channel, RCOLL_ACT_SIGNAL, watch->wanted, watch->signal, peer), &comm->channel,
+        peer};
 }
 
 static int check_watch(const struct watch *watch)

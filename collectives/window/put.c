@@ -198,7 +198,7 @@ static int put(const void *data, size_t bytes, int to, size_t offset, const int 
         return rcoll_leave(rcoll_window_outcome(window));
     struct rcoll_target *target = &window->targets[to];
     struct errand errand = {
-        window, target, {channel_of(window)->context, bytes, 0, target->peer, RCOLL_ACT_PUT}, blocking, 0};
+        window, target, rcoll_act_on(channel_of(window), RCOLL_ACT_PUT, bytes, 0, target->peer), blocking, 0};
     struct rcoll_event *event = rcoll_act_begin(errand.act, RCOLL_CALLED);
     rcoll_peers[target->peer].bytes_sent += bytes;
     rcoll_counters.bytes_sent += bytes;
@@ -279,8 +279,8 @@ static bool is_flushed(void *subject)
 static struct errand flush_errand(rcoll_window *window, int rank)
 {
     struct rcoll_target *target = &window->targets[rank];
-    return (struct errand){
-        window, target, {channel_of(window)->context, 0, 0, target->peer, RCOLL_ACT_FLUSH}, false, 0};
+    return (struct errand){window, target,
+                           rcoll_act_on(channel_of(window), RCOLL_ACT_FLUSH, 0, 0, target->peer), false, 0};
 }
 
 static void await_each(rcoll_window *window, int first, int end, bool (*ready)(void *errand))
@@ -312,7 +312,7 @@ void rcoll_window_drain(rcoll_window *window)
 static int flush(rcoll_window *window, int first, int end, int peer)
 {
     rcoll_enter();
-    struct rcoll_act act = {channel_of(window)->context, 0, 0, peer, RCOLL_ACT_FLUSH};
+    struct rcoll_act act = rcoll_act_on(channel_of(window), RCOLL_ACT_FLUSH, 0, 0, peer);
     struct rcoll_event *event = rcoll_act_begin(act, RCOLL_CALLED);
     /* Copies never wait, so without this a program could stream to a dead neighbour for ever. */
     if (window->parcels == 0)

@@ -89,6 +89,16 @@ static int64_t align(int size)
     return first;
 }
 
+/* A communicator's name is printable, so only two of its characters can be special in JSON. */
+static void write_escaped(const char *text)
+{
+    for (; *text; text++) {
+        if (*text == '"' || *text == '\\')
+            fputc('\\', file);
+        fputc(*text, file);
+    }
+}
+
 static void write_event(const struct rcoll_event *event, int rank, size_t index, int64_t origin)
 {
     struct rcoll_words name = rcoll_act_name(&event->act);
@@ -99,9 +109,10 @@ static void write_event(const struct rcoll_event *event, int rank, size_t index,
         fprintf(file, ",\n{\"ph\":\"b\",\"cat\":\"request\",\"id\":\"%d.%zu\"", rank, index);
     else
         fprintf(file, ",\n{\"ph\":\"X\",\"dur\":%.3f", end - begin);
-    fprintf(file, ",\"ts\":%.3f,\"pid\":%d,\"tid\":%d,\"name\":\"%s%s\",\"args\":{\"call\":\"%s\"}}", begin,
-            rank + 1, event->thread, event->manner == RCOLL_AWAITED ? "wait for " : "", name.text,
-            rcoll_act_words(&event->act).text);
+    fprintf(file, ",\"ts\":%.3f,\"pid\":%d,\"tid\":%d,\"name\":\"%s%s\",\"args\":{\"call\":\"", begin,
+            rank + 1, event->thread, event->manner == RCOLL_AWAITED ? "wait for " : "", name.text);
+    write_escaped(rcoll_act_words(&event->act).text);
+    fputs("\"}}", file);
     if (event->manner == RCOLL_STARTED)
         fprintf(file,
                 ",\n{\"ph\":\"e\",\"cat\":\"request\",\"id\":\"%d.%zu\",\"ts\":%.3f,\"pid\":%d,\"tid\":%d,"

@@ -28,6 +28,11 @@ enum rcoll_act_kind {
     RCOLL_ACT_SIGNAL, /* a wait for signal `number` to reach `detail` */
 };
 
+/* What the program has named a communicator: printable UTF-8, and empty if it has given no name. */
+struct rcoll_name {
+    char text[48];
+};
+
 /* A call, in a form that is cheap to note. */
 struct rcoll_act {
     uint64_t context;
@@ -35,6 +40,7 @@ struct rcoll_act {
     int32_t number;  /* of a collective on its communicator, or a tag */
     int32_t rank;    /* a root, or a message's peer in the world */
     uint64_t kind;
+    struct rcoll_name comm_name;
 };
 
 enum rcoll_stage { RCOLL_UNSTARTED, RCOLL_JOINING, RCOLL_JOINED, RCOLL_LEAVING, RCOLL_FINALIZED };

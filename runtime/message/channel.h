@@ -19,7 +19,14 @@ struct rcoll_channel {
     int suspect; /* a peer that may know a better reason, before this one spreads; or RCOLL_NOBODY */
     bool seen;   /* the program has been given the failure */
     struct rcoll_link link;
+    struct rcoll_name name;
 };
+
+static inline struct rcoll_act rcoll_act_on(const struct rcoll_channel *channel, enum rcoll_act_kind kind,
+                                            uint64_t detail, int32_t number, int32_t rank)
+{
+    return (struct rcoll_act){channel->context, detail, number, rank, kind, channel->name};
+}
 
 extern struct rcoll_link rcoll_channels;
 

@@ -68,7 +68,7 @@ void rcoll_peer_repay(int peer, size_t bytes);
 
 /* Control messages are short, copied, outside the allowance, and dropped if the peer is gone. A listener
  * runs inside poll, and the data that it gets ends with an extra NUL. */
-enum { RCOLL_CONTROL_BYTES = RCOLL_MESSAGE_BYTES };
+enum { RCOLL_CONTROL_BYTES = 640 };
 typedef void rcoll_listener(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes);
 void rcoll_control_listen(enum rcoll_kind kind, rcoll_listener *listener);
 void rcoll_control_send(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes);
