@@ -45,6 +45,12 @@ enum { RCOLL_CONNECT_AUTO, RCOLL_CONNECT_MESH, RCOLL_CONNECT_DEMAND };
       "How many communicators on a host get a shared board for their blocking collectives.") \
     X(TEXT, pretend_hosts, "PRETEND_HOSTS", "", "", JOB, \
       "For tests: a repeating list of HOST[.NODE[.CACHE]] that puts ranks in pretend places, such as 0,0,1.") \
+    X(TEXT, tcp_interfaces, "TCP_INTERFACES", "", "", RANK, \
+      "The interfaces or subnets that TCP may use, such as ib0,ens*,10.1.0.0/16. Unset, all.") \
+    X(TEXT, tcp_exclude, "TCP_EXCLUDE", "", "", RANK, \
+      "The interfaces or subnets that TCP must not use, in the same form.") \
+    X(TEXT, tcp_ports, "TCP_PORTS", "", "", RANK, \
+      "The ports at which ranks listen for TCP, such as 20000-20255: one for each rank of a host. Unset, any.") \
     X(TEXT, devices, "DEVICES", "", "", RANK, \
       "The RDMA ports to use, such as mlx5_0,mlx5_1:2. Unset, the active ones nearest to the rank.") \
     X(NUMBER, rails, "RAILS", "4", "1..4", RANK, \

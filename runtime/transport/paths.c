@@ -1,5 +1,6 @@
 #include "runtime/transport/paths.h"
 
+#include "runtime/base/clock.h"
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
 
@@ -10,6 +11,7 @@ struct rcoll_paths rcoll_paths;
 /* What a rank tells the others after trying a network. Those with no trouble send nothing. */
 struct trouble {
     char reason[RCOLL_MESSAGE_BYTES];
+    bool call_failed;
     int unreached[];
 };
 
@@ -18,6 +20,7 @@ struct attempt {
     const struct rcoll_transport *transport;
     bool *reach;
     bool open;
+    bool call_failed;                 /* a connection was tried in vain; in the end, by any rank */
     char reason[RCOLL_MESSAGE_BYTES]; /* why some pair stays apart; in the end, the same on all ranks */
 };
 
@@ -80,8 +83,10 @@ static int connect_pairs(struct attempt *attempt, const struct rcoll_upcalls *up
 
     for (int peer = 0; peer < rcoll_job.size; peer++)
         attempt->reach[peer] = attempt->open && !rcoll_paths.to[peer] && cards[peer].data;
-    if (attempt->open && transport->connect(cards, attempt->reach) < 0)
+    if (attempt->open && transport->connect(cards, attempt->reach) < 0) {
         note_reason(attempt);
+        attempt->call_failed = true;
+    }
     rcoll_job_free_cards(cards);
     return RCOLL_OK;
 }
@@ -91,6 +96,7 @@ static void read_trouble(struct attempt *attempt, int peer, struct rcoll_card ca
     const struct trouble *trouble = card.data;
     if (card.bytes < sizeof *trouble)
         return;
+    attempt->call_failed |= trouble->call_failed;
     if (!*attempt->reason)
         snprintf(attempt->reason, sizeof attempt->reason, "rank %d on %.64s: %.420s", peer,
                  rcoll_hostname(peer), trouble->reason);
@@ -109,6 +115,7 @@ static int agree(struct attempt *attempt)
     for (int peer = 0; attempt->open && peer < rcoll_job.size; peer++)
         if (!rcoll_paths.to[peer] && !attempt->reach[peer])
             trouble->unreached[count++] = peer;
+    trouble->call_failed = attempt->call_failed;
     memcpy(trouble->reason, attempt->reason, sizeof trouble->reason);
     struct rcoll_card mine = {trouble, *attempt->reason ? sizeof *trouble + count * sizeof(int) : 0};
     struct rcoll_card *cards;
@@ -121,7 +128,48 @@ static int agree(struct attempt *attempt)
     for (int peer = 0; peer < rcoll_job.size; peer++)
         read_trouble(attempt, peer, cards[peer]);
     rcoll_job_free_cards(cards);
-    return attempt->open ? attempt->transport->settle(attempt->reach) : RCOLL_OK;
+    return RCOLL_OK;
+}
+
+/* Grows by the time for which this process is stopped. */
+static int64_t time_stopped(void)
+{
+    return rcoll_now() - rcoll_running_time();
+}
+
+/* Returns 1 if `mine` is true on any rank, 0 if on none, or an error. */
+static int true_anywhere(bool mine)
+{
+    struct rcoll_card *cards;
+    int rc = rcoll_job_exchange((struct rcoll_card){&mine, mine ? sizeof mine : 0}, NULL, &cards);
+    if (rc < 0)
+        return rc;
+    bool any = false;
+    for (int rank = 0; rank < rcoll_job.size; rank++)
+        any |= cards[rank].bytes > 0;
+    rcoll_job_free_cards(cards);
+    return any;
+}
+
+/* A caller cannot tell a stopped peer from a broken path, and gives up on both. But the ranks then wait for
+ * each other to compare notes, and if one turns out to have been stopped, they all start again. */
+static int connect_and_agree(struct attempt *attempt, const struct rcoll_upcalls *upcalls)
+{
+    for (;;) {
+        int64_t stopped_before = time_stopped();
+        int rc = connect_pairs(attempt, upcalls);
+        if (rc < 0 || !attempt->transport->settle)
+            return rc;
+        rc = agree(attempt);
+        if (rc < 0 || !attempt->call_failed)
+            return rc;
+        int again = true_anywhere(time_stopped() - stopped_before > rcoll_settings.connect_timeout / 2);
+        if (again <= 0)
+            return again;
+        if (attempt->open)
+            attempt->transport->close();
+        *attempt = (struct attempt){.transport = attempt->transport, .reach = attempt->reach};
+    }
 }
 
 /* Leaves in `reason` why some pair that the transport should have served is still apart, or "". */
@@ -133,9 +181,9 @@ static int try_transport(const struct rcoll_transport *transport, const struct r
         return rcoll_out_of_memory();
     int rc = transport == &rcoll_transport_rdma ? choose_when_to_connect() : RCOLL_OK;
     if (rc == RCOLL_OK)
-        rc = connect_pairs(&attempt, upcalls);
-    if (rc == RCOLL_OK && transport->settle)
-        rc = agree(&attempt);
+        rc = connect_and_agree(&attempt, upcalls);
+    if (rc == RCOLL_OK && attempt.open && transport->settle)
+        rc = transport->settle(attempt.reach);
 
     bool used = false;
     for (int peer = 0; rc == RCOLL_OK && peer < rcoll_job.size; peer++)

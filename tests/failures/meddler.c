@@ -1,4 +1,5 @@
 /* A rank that meddles with its own start-up, by standing in front of the calls that the library makes. */
+#include "runtime/job/job.h"
 #include "tests/failures/scene.h"
 
 #include <dlfcn.h>
@@ -21,8 +22,8 @@ int listen(int fd, int n)
     socklen_t length = sizeof address;
     CHECK(getsockname(fd, (struct sockaddr *)&address, &length) == 0);
     bool local = address.ss_family == AF_UNIX;
-    /* What a rank of another job would say: right in all but the secret. */
-    const uint32_t greeting[] = {12345, 67890, 1, (uint32_t)launched_as(), 1, 0};
+    /* What a rank of another job would say: right in all but the proof. */
+    const uint32_t greeting[] = {RCOLL_PROTOCOL, 1, (uint32_t)launched_as(), 1, 12, 34, 56, 78};
     static const char junk[4000] = "GET / HTTP/1.0\r\n\r\n";
     for (int i = 0; invites_strangers && i < STRANGERS; i++) {
         int line = socket(address.ss_family, local ? SOCK_SEQPACKET : SOCK_STREAM, 0);

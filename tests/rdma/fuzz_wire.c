@@ -30,7 +30,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 
     const struct rcoll_job job = {.rank = 0, .size = 4};
     struct rdma_hello hello;
-    if (rcoll_rdma_decode_hello(data, bytes, &job, &hello) == RCOLL_OK)
+    if (rcoll_rdma_decode_hello(data, bytes, &hello) == RCOLL_OK &&
+        rcoll_rdma_check_hello(&hello, &job) == RCOLL_OK)
         require(hello.from > 0 && hello.from < job.size && hello.rail < RDMA_MAX_RAILS &&
                 hello.receives > 1 &&
                 hello.slot_bytes > sizeof(struct rdma_head) + RDMA_WINDOW * sizeof(struct rdma_grant));

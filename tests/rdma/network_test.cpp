@@ -80,7 +80,7 @@ TEST(Limits, TooLittleMemlockIsExplainedByEitherEnd)
                                         pair())));
     };
     const auto remedy =
-        HasSubstr("on rxe1: Cannot allocate memory; memlock is 64 KiB: raise it with 'ulimit -l' "
+        HasSubstr("on rxe1: Cannot allocate memory; memlock is 64 KiB: raise it with 'ulimit -l 8256' "
                   "or in limits.conf");
     EXPECT_THAT(limited("0"), AllOf(HasSubstr("rank 0 on node0"), remedy));
     EXPECT_THAT(limited("1"),
@@ -204,6 +204,12 @@ TEST(Loss, ATimeoutEndsATransferThatIsUnderWay)
     EXPECT_THAT(
         error_of(run_job(across_guests(2, exercise("registered_ring 30000000"), {{"RCOLL_TIMEOUT", "5"}}))),
         HasSubstr("RCOLL_TIMEOUT"));
+}
+
+TEST(Loss, ARankThatIsStoppedInInitIsNotLost)
+{
+    EXPECT_TRUE(succeeded(
+        run_job(across_guests(2, "tests/tcp/stopper in_answer 9", {{"RCOLL_CONNECT_TIMEOUT", "8"}}))));
 }
 
 TEST(Loss, ARankThatOnlyComputesIsNotLost)

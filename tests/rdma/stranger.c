@@ -51,7 +51,7 @@ int main(int argc, char **argv)
     request(&address, &hello, sizeof hello); /* this one never reads its answer */
     knock("empty", &address, NULL, 0);
     knock("junk", &address, &hello, sizeof hello);
-    hello = (struct rdma_hello){RDMA_MAGIC, 9999, {1, 2}, .from = 1, .slot_bytes = 4096, .receives = 8};
+    hello = (struct rdma_hello){RDMA_MAGIC, 9999, {{1, 2}}, .from = 1, .slot_bytes = 4096, .receives = 8};
     knock("version", &address, &hello, sizeof hello);
     hello.protocol = RCOLL_PROTOCOL;
     knock("job", &address, &hello, sizeof hello);

@@ -372,16 +372,18 @@ TEST_F(Peer, MayNotFetchMoreThanWasOffered)
     EXPECT_EQ(sends(grant(0, 1)), "too many grants");
 }
 
-TEST(Hello, MustProveJobRankAndVersion)
+TEST(Hello, MustSuitTheRankAndVersion)
 {
     struct rcoll_job job = {};
     job.size = 4;
-    job.secret[1] = 7;
     auto answer = [&](void (*change)(rdma_hello &), size_t bytes = 196) -> std::string {
-        rdma_hello hello{RDMA_MAGIC, RCOLL_PROTOCOL, {0, 7}, 3, 0, 1, 4096, 8, 0, 1, 0};
+        rdma_hello hello{RDMA_MAGIC, RCOLL_PROTOCOL, {}, 3, 0, 1, 4096, 8, 0, 1, 0};
         change(hello);
         std::string padded = bytes_of(hello) + std::string(200, '\0');
-        return rcoll_rdma_decode_hello(padded.data(), bytes, &job, &hello) < 0 ? rcoll_error_message() : "";
+        if (rcoll_rdma_decode_hello(padded.data(), bytes, &hello) < 0 ||
+            rcoll_rdma_check_hello(&hello, &job) < 0)
+            return rcoll_error_message();
+        return "";
     };
     EXPECT_EQ(answer([](rdma_hello &) {}), "");
     EXPECT_EQ(answer([](rdma_hello &) {}, sizeof(rdma_hello)), "");
@@ -389,7 +391,6 @@ TEST(Hello, MustProveJobRankAndVersion)
     EXPECT_THAT(answer([](rdma_hello &h) { h.magic = __builtin_bswap32(h.magic); }),
                 HasSubstr("not rcoll's"));
     EXPECT_THAT(answer([](rdma_hello &h) { h.protocol++; }), HasSubstr("install one version"));
-    EXPECT_THAT(answer([](rdma_hello &h) { h.secret[1]++; }), HasSubstr("another job"));
     EXPECT_THAT(answer([](rdma_hello &h) { h.to = 2; }), HasSubstr("leads to rank 0, not rank 2"));
     EXPECT_THAT(answer([](rdma_hello &h) { h.from = 4; }), HasSubstr("malformed"));
     EXPECT_THAT(answer([](rdma_hello &h) { h.rail = RDMA_MAX_RAILS; }), HasSubstr("malformed"));

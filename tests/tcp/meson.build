@@ -1,1 +1,6 @@
 # How the TCP transport connects.
+stopper = executable('stopper', 'stopper.c', export_dynamic: true, dependencies: [rcoll_dep, rank_support_dep])
+test('tcp', executable('tcp_test', 'tcp_test.cpp', dependencies: test_support_dep),
+  depends: [rdmarun, stopper],
+  timeout: 600,
+)

@@ -52,7 +52,7 @@ static int step_milliseconds(const struct rdma_dial *dial)
 /* The kernel times the resolving steps. This is for the answer, and allows for one resent request. */
 static void await_step(struct rdma_dial *dial)
 {
-    dial->wake_at = rcoll_now() + 4 * step_timeout(dial);
+    dial->wake_at = rcoll_running_time() + 4 * step_timeout(dial);
 }
 
 /* The thread's error message says why. */
@@ -82,7 +82,7 @@ static int start_attempt(struct rdma_dial *dial, const struct rdma_pairing *rout
         return rcoll_fail(RCOLL_ERR_MEMORY, "no memory for a connection");
     }
     dial->link->attempt = ++dial->peer->attempts;
-    dial->attempt_began = rcoll_now();
+    dial->attempt_began = rcoll_running_time();
     await_step(dial);
 
     uint32_t scope = rcoll_rdma.listeners[route->from - rcoll_rdma.endpoints].scope;
@@ -107,7 +107,7 @@ static bool adds_rail(const struct rdma_dial *dial, const struct rdma_pairing *r
 
 static void advance(struct rdma_dial *dial)
 {
-    int64_t now = rcoll_now();
+    int64_t now = rcoll_running_time();
     bool in_init = rcoll_rdma.phase == RDMA_CONNECTING;
     if (dial->link && in_init && (now >= dial->wake_at || now >= dial->deadline)) {
         rcoll_fail(RCOLL_ERR_PEER, "no answer within RCOLL_CONNECT_TIMEOUT; " CHECK_NETWORK);
@@ -139,17 +139,17 @@ static int request_connection(struct rdma_link *link)
     struct rdma_conn_param terms;
     if (rcoll_rdma_port_of(link->id) != link->port)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "the route leaves by another port; " CHECK_NETWORK);
-    int rc = rcoll_rdma_introduce(link, &hello, &terms);
+    int rc = rcoll_rdma_introduce(link, RCOLL_RDMA_REQUEST, &hello, &terms);
     if (rc == RCOLL_OK && rdma_connect(link->id, &terms) != 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot connect: %m");
     return rc;
 }
 
-static int take_acceptance(struct rdma_dial *dial, const struct rdma_conn_param *answer)
+static int take_acceptance(struct rdma_dial *dial, const struct rdma_cm_event *event)
 {
     struct rdma_link *link = dial->link;
     struct rdma_hello theirs;
-    int rc = rcoll_rdma_decode_hello(answer->private_data, answer->private_data_len, &rcoll_job, &theirs);
+    int rc = rcoll_rdma_read_hello(event, RCOLL_RDMA_ACCEPT, &theirs);
     if (rc != RCOLL_OK)
         return rc;
     if (theirs.from != dial->peer->rank)
@@ -172,7 +172,7 @@ static int take_acceptance(struct rdma_dial *dial, const struct rdma_conn_param 
 static void start_afresh(struct rdma_dial *dial)
 {
     dial->worth_repeating = true;
-    dial->deadline = rcoll_now() + rcoll_settings.connect_timeout;
+    dial->deadline = rcoll_running_time() + rcoll_settings.connect_timeout;
 }
 
 static int take_refusal(struct rdma_dial *dial, const char *words)
@@ -193,7 +193,7 @@ static int take_step(struct rdma_dial *dial, const struct rdma_cm_event *event)
             return rcoll_fail(RCOLL_ERR_SYSTEM, "no route (%m); " CHECK_NETWORK);
         return RCOLL_OK;
     case RDMA_CM_EVENT_ROUTE_RESOLVED: return request_connection(dial->link);
-    case RDMA_CM_EVENT_ESTABLISHED: return take_acceptance(dial, answer);
+    case RDMA_CM_EVENT_ESTABLISHED: return take_acceptance(dial, event);
     case RDMA_CM_EVENT_ADDR_CHANGE: return RCOLL_OK;
     case RDMA_CM_EVENT_ADDR_ERROR: return rcoll_fail(RCOLL_ERR_SYSTEM, "no route (%m); " CHECK_NETWORK);
     case RDMA_CM_EVENT_ROUTE_ERROR:
@@ -208,7 +208,7 @@ static int take_step(struct rdma_dial *dial, const struct rdma_cm_event *event)
                           event->status);
     default:
         dial->worth_repeating = true;
-        if (rcoll_now() - dial->attempt_began > KEPT_ALIVE)
+        if (rcoll_running_time() - dial->attempt_began > KEPT_ALIVE)
             start_afresh(dial);
         return rcoll_fail(RCOLL_ERR_PEER, "%s (%m); " CHECK_NETWORK, rdma_event_str(event->event));
     }
@@ -238,7 +238,7 @@ static struct rdma_dial *create_dial(struct rdma_peer *peer)
     if (!dial)
         return NULL;
     dial->peer = peer;
-    dial->deadline = rcoll_now() + rcoll_settings.connect_timeout;
+    dial->deadline = rcoll_running_time() + rcoll_settings.connect_timeout;
     dial->route_count =
         rcoll_rdma_routes(rcoll_rdma.endpoints, rcoll_rdma.endpoint_count, card->data, count, dial->routes);
     dial->finished = dial->route_count == 0;

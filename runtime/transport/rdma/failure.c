@@ -15,7 +15,7 @@ void rcoll_rdma_accuse(struct rdma_peer *peer, enum rdma_evidence evidence, cons
         return;
     if (!peer->evidence) {
         rcoll_list_append(&rcoll_rdma.failing, &peer->failing);
-        peer->verdict_at = rcoll_now() + WAIT_FOR_DISCONNECTION;
+        peer->verdict_at = rcoll_running_time() + WAIT_FOR_DISCONNECTION;
     }
     if (evidence >= RDMA_HUNG_UP)
         peer->verdict_at = 0;
@@ -130,7 +130,7 @@ bool rcoll_rdma_report_losses(void)
 {
     rcoll_rdma_read_events();
     bool happened = drain();
-    int64_t now = rcoll_now();
+    int64_t now = rcoll_running_time();
     RCOLL_EACH (peer, &rcoll_rdma.failing, struct rdma_peer, failing)
         if (now >= peer->verdict_at) {
             report_loss(peer);
@@ -167,7 +167,7 @@ static bool may_probe(const struct rdma_link *link)
 void rcoll_rdma_tick(void)
 {
     /* Read first: were this process stopped after the drain, a later time would find silence. */
-    int64_t now = rcoll_now();
+    int64_t now = rcoll_running_time();
     rcoll_rdma_report_losses();
     EACH_PEER (peer)
         EACH_LINK (link, peer)

@@ -42,7 +42,8 @@ static bool has_immediate(const struct rdma_port *port)
 }
 
 /* Readies a link for connect or accept. */
-int rcoll_rdma_introduce(struct rdma_link *link, struct rdma_hello *hello, struct rdma_conn_param *terms)
+int rcoll_rdma_introduce(struct rdma_link *link, enum rcoll_purpose purpose, struct rdma_hello *hello,
+                         struct rdma_conn_param *terms)
 {
     int rc = rcoll_rdma_link_equip(link);
     if (rc != RCOLL_OK)
@@ -54,7 +55,6 @@ int rcoll_rdma_introduce(struct rdma_link *link, struct rdma_hello *hello, struc
     *hello = (struct rdma_hello){
         .magic = RDMA_MAGIC,
         .protocol = RCOLL_PROTOCOL,
-        .secret = {rcoll_job.secret[0], rcoll_job.secret[1]},
         .from = rcoll_job.rank,
         .to = link->peer->rank,
         .attempt = link->attempt,
@@ -63,6 +63,8 @@ int rcoll_rdma_introduce(struct rdma_link *link, struct rdma_hello *hello, struc
         .rail = (uint8_t)link->rail,
         .immediate = has_immediate(link->port),
     };
+    hello->proof = rcoll_prove(purpose, rdma_get_local_addr(link->id), rdma_get_peer_addr(link->id), hello,
+                               sizeof *hello);
     *terms = (struct rdma_conn_param){
         .private_data = hello,
         .private_data_len = sizeof *hello,
@@ -70,6 +72,23 @@ int rcoll_rdma_introduce(struct rdma_link *link, struct rdma_hello *hello, struc
         .rnr_retry_count = (uint8_t)rcoll_settings.rdma_rnr_retries,
     };
     return RCOLL_OK;
+}
+
+/* Takes the hello from a request or an acceptance, if a rank of this job sent it over this connection. */
+int rcoll_rdma_read_hello(const struct rdma_cm_event *event, enum rcoll_purpose purpose,
+                          struct rdma_hello *hello)
+{
+    int rc =
+        rcoll_rdma_decode_hello(event->param.conn.private_data, event->param.conn.private_data_len, hello);
+    if (rc != RCOLL_OK)
+        return rc;
+    struct rcoll_proof given = hello->proof;
+    hello->proof = (struct rcoll_proof){0};
+    struct rcoll_proof expected = rcoll_prove(purpose, rdma_get_peer_addr(event->id),
+                                              rdma_get_local_addr(event->id), hello, sizeof *hello);
+    if (!rcoll_proofs_match(given, expected))
+        return rcoll_fail(RCOLL_ERR_PEER, "the handshake is from another job");
+    return rcoll_rdma_check_hello(hello, &rcoll_job);
 }
 
 void rcoll_rdma_agree(struct rdma_link *link, const struct rdma_hello *theirs)
@@ -98,8 +117,7 @@ static int make_way(struct rdma_peer *peer, int rail)
 static int accept_request(const struct rdma_cm_event *event, struct rdma_link **link)
 {
     struct rdma_hello theirs;
-    int rc = rcoll_rdma_decode_hello(event->param.conn.private_data, event->param.conn.private_data_len,
-                                     &rcoll_job, &theirs);
+    int rc = rcoll_rdma_read_hello(event, RCOLL_RDMA_REQUEST, &theirs);
     if (rc != RCOLL_OK)
         return rc;
     struct rdma_peer *peer = rcoll_rdma.peers ? rcoll_rdma.peers[theirs.from] : NULL;
@@ -124,7 +142,7 @@ static int accept_request(const struct rdma_cm_event *event, struct rdma_link **
 
     struct rdma_hello mine;
     struct rdma_conn_param terms;
-    rc = rcoll_rdma_introduce(*link, &mine, &terms);
+    rc = rcoll_rdma_introduce(*link, RCOLL_RDMA_ACCEPT, &mine, &terms);
     if (rc != RCOLL_OK)
         return rc;
     /* This end has no credits until the other sends some, as on iWARP the connector must speak first. */

@@ -81,7 +81,7 @@ static int create_queue_pair(struct rdma_link *link)
         }
         if (wanted == 0)
             return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot create a queue pair on %s: %m%s", link->port->name,
-                              rcoll_rdma_memlock_advice());
+                              rcoll_rdma_limit_advice(link->port->queues.cost));
     }
 }
 

@@ -194,7 +194,7 @@ static int enter(struct rcoll_multicast *group, const struct rdma_endpoint *endp
         return rcoll_fail(RCOLL_ERR_SYSTEM, "%s has no route to the group: %m", port);
     if (!create_queues(group))
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot set up a datagram queue pair on %s: %m%s", port,
-                          rcoll_rdma_memlock_advice());
+                          rcoll_rdma_limit_advice(memory_bytes(group)));
     int rc = rcoll_rdma_set_service_level(group->id);
     if (rc != RCOLL_OK)
         return rc;
@@ -276,7 +276,7 @@ static void retire_until(struct rcoll_multicast *group, uint64_t most_leaving)
     int64_t deadline = 0;
     while (!group->mute && group->posted - group->retired > most_leaving) {
         struct ibv_wc completion;
-        bool late = deadline && rcoll_now() > deadline;
+        bool late = deadline && rcoll_running_time() > deadline;
         int count = ibv_poll_cq(group->sent, 1, &completion);
         if (count > 0 && completion.status != IBV_WC_SUCCESS)
             fall_mute(group, ibv_wc_status_str(completion.status));
@@ -284,7 +284,7 @@ static void retire_until(struct rcoll_multicast *group, uint64_t most_leaving)
             fall_mute(group, "a datagram did not complete");
         group->retired += count > 0;
         if (count == 0) {
-            deadline = deadline ? deadline : rcoll_now() + SEND_TIMEOUT;
+            deadline = deadline ? deadline : rcoll_running_time() + SEND_TIMEOUT;
             sched_yield();
         }
     }

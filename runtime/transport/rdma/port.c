@@ -32,14 +32,32 @@ static bool is_exempt_from_memlock(void)
            (sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK));
 }
 
-const char *rcoll_rdma_memlock_advice(void)
+/* Whether the limit on the address space leaves no room for a mapping of this length. */
+static bool lacks_address_space(size_t bytes)
+{
+    void *trial = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (trial != MAP_FAILED)
+        munmap(trial, bytes);
+    return trial == MAP_FAILED;
+}
+
+const char *rcoll_rdma_limit_advice(size_t bytes)
 {
     static char advice[128];
     int error = errno;
+    /* The limit may be all but used, and the budget takes only three quarters of what is added to it. */
+    size_t more = rcoll_max(2 * bytes, 8 * RCOLL_MIB);
+    struct rlimit space;
     advice[0] = '\0';
-    if ((error == ENOMEM || error == EPERM) && memlock_limit() != SIZE_MAX)
-        snprintf(advice, sizeof advice, "; memlock is %zu KiB: raise it with 'ulimit -l' or in limits.conf",
-                 memlock_limit() / RCOLL_KIB);
+    if (error == ENOMEM && getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY &&
+        lacks_address_space(bytes))
+        snprintf(advice, sizeof advice,
+                 "; the address space is limited to %zu KiB: raise it with 'ulimit -v %zu'",
+                 (size_t)space.rlim_cur / RCOLL_KIB, ((size_t)space.rlim_cur + more) / RCOLL_KIB);
+    else if ((error == ENOMEM || error == EPERM) && memlock_limit() != SIZE_MAX)
+        snprintf(advice, sizeof advice,
+                 "; memlock is %zu KiB: raise it with 'ulimit -l %zu' or in limits.conf",
+                 memlock_limit() / RCOLL_KIB, (memlock_limit() + more) / RCOLL_KIB);
     errno = error;
     return advice;
 }
@@ -166,7 +184,7 @@ int rcoll_rdma_port_open(struct rdma_port *port)
         if (create_queues(port) && create_pools(port))
             return rcoll_rdma.phase == RDMA_RUNNING ? rcoll_rdma_watch_port(port) : RCOLL_OK;
         int rc = rcoll_fail(RCOLL_ERR_SYSTEM, "cannot set up %zu KiB on %s: %m%s", cost / RCOLL_KIB,
-                            port->name, rcoll_rdma_memlock_advice());
+                            port->name, rcoll_rdma_limit_advice(cost));
         rcoll_rdma_port_close(port);
         if (!could_shrink)
             return rc;

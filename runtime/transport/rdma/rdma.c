@@ -3,6 +3,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
+#include "runtime/job/limits.h"
 #include "runtime/transport/paths.h"
 #include "runtime/transport/rdma/state.h"
 
@@ -77,14 +78,14 @@ static bool is_flushed(struct rdma_peer *peer)
 /* Disconnecting discards what the peer's device has not acknowledged. */
 static void flush(void)
 {
-    int64_t deadline = rcoll_now() + rcoll_settings.silence_timeout;
+    int64_t deadline = rcoll_running_time() + rcoll_settings.silence_timeout;
     for (;;) {
         struct pollfd events = {.fd = arm(), .events = POLLIN};
         bool happened = poll_rdma();
         bool flushed = true;
         EACH_PEER (peer)
             flushed &= is_flushed(peer);
-        if (flushed || rcoll_now() >= deadline)
+        if (flushed || rcoll_running_time() >= deadline)
             return;
         if (!happened)
             poll(&events, 1, 100);
@@ -153,6 +154,10 @@ static int open_devices(void)
         ibv_free_device_list(list);
     if (!list || count == 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "no RDMA device was found: see 'ibv_devinfo' and 'rdma link'");
+    /* A device has two descriptors, and each of up to two ports has one. Two more wait for events. */
+    int rc = rcoll_reserve_descriptors(4 * count + 2);
+    if (rc < 0)
+        return rc;
     /* This is needed only on kernels that let a fork take registered pages away from the parent. */
     if (ibv_is_fork_initialized() == IBV_FORK_DISABLED)
         ibv_fork_init();

@@ -1,12 +1,11 @@
 #include "runtime/transport/rdma/routes.h"
 
 #include "runtime/base/numbers.h"
+#include "runtime/transport/ip.h"
 
 #include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { V4_OFFSET = 12 };
 
 static bool is_v4(const struct rdma_endpoint *endpoint)
 {
@@ -22,10 +21,8 @@ static enum rdma_way way_between(const struct rdma_endpoint *from, const struct 
 {
     if (is_link_local(from))
         return RDMA_LINK_LOCAL;
-    for (int bit = 0; bit < from->prefix_bits && bit < 128; bit++)
-        if ((from->address.s6_addr[bit / 8] ^ to->address.s6_addr[bit / 8]) & (0x80 >> bit % 8))
-            return RDMA_ROUTED;
-    return RDMA_SAME_SUBNET;
+    return rcoll_same_subnet(&from->address, &to->address, from->prefix_bits) ? RDMA_SAME_SUBNET
+                                                                              : RDMA_ROUTED;
 }
 
 static int compare_routes(const void *left, const void *right)
@@ -61,25 +58,11 @@ size_t rcoll_rdma_routes(const struct rdma_endpoint *mine, size_t my_count,
     return count;
 }
 
-static struct in6_addr mapped(const struct sockaddr *address, uint8_t filler)
-{
-    if (address->sa_family == AF_INET6)
-        return ((const struct sockaddr_in6 *)(const void *)address)->sin6_addr;
-    struct in6_addr wide;
-    memset(&wide, filler, V4_OFFSET - 2);
-    memset(&wide.s6_addr[V4_OFFSET - 2], 0xff, 2);
-    memcpy(&wide.s6_addr[V4_OFFSET], &((const struct sockaddr_in *)(const void *)address)->sin_addr, 4);
-    return wide;
-}
-
 void rcoll_rdma_endpoint_set(struct rdma_endpoint *endpoint, const struct sockaddr *address,
                              const struct sockaddr *mask)
 {
-    struct in6_addr ones = mapped(mask, 0xff);
-    endpoint->address = mapped(address, 0);
-    endpoint->prefix_bits = 0;
-    for (size_t i = 0; i < sizeof ones; i++)
-        endpoint->prefix_bits += (uint8_t)__builtin_popcount(ones.s6_addr[i]);
+    endpoint->address = rcoll_ip_of(address);
+    endpoint->prefix_bits = rcoll_prefix_of(mask);
 }
 
 union rdma_address rcoll_rdma_endpoint_address(const struct rdma_endpoint *endpoint, uint16_t service,
@@ -88,7 +71,7 @@ union rdma_address rcoll_rdma_endpoint_address(const struct rdma_endpoint *endpo
     union rdma_address address = {.v6 = {.sin6_family = AF_INET6, .sin6_port = service}};
     if (is_v4(endpoint)) {
         address.v4.sin_family = AF_INET;
-        memcpy(&address.v4.sin_addr, &endpoint->address.s6_addr[V4_OFFSET], 4);
+        memcpy(&address.v4.sin_addr, &endpoint->address.s6_addr[RCOLL_MAPPED_AT], 4);
     } else {
         address.v6.sin6_addr = endpoint->address;
         address.v6.sin6_scope_id = is_link_local(endpoint) ? scope : 0;
@@ -99,6 +82,6 @@ union rdma_address rcoll_rdma_endpoint_address(const struct rdma_endpoint *endpo
 const char *rcoll_rdma_endpoint_text(const struct rdma_endpoint *endpoint, char text[INET6_ADDRSTRLEN])
 {
     if (is_v4(endpoint))
-        return inet_ntop(AF_INET, &endpoint->address.s6_addr[V4_OFFSET], text, INET6_ADDRSTRLEN);
+        return inet_ntop(AF_INET, &endpoint->address.s6_addr[RCOLL_MAPPED_AT], text, INET6_ADDRSTRLEN);
     return inet_ntop(AF_INET6, &endpoint->address, text, INET6_ADDRSTRLEN);
 }

@@ -233,7 +233,8 @@ struct rdma_port *rcoll_rdma_port_of(const struct rdma_cm_id *id);
 /* port.c: a port's queues and memory. */
 int rcoll_rdma_port_open(struct rdma_port *port);
 void rcoll_rdma_port_close(struct rdma_port *port);
-const char *rcoll_rdma_memlock_advice(void);
+/* What to add to the message, if errno may mean that a limit kept `bytes` from being mapped and locked. */
+const char *rcoll_rdma_limit_advice(size_t bytes);
 /* RCOLL_RAILS, or fewer if more would leave the first rail no memory. */
 int rcoll_rdma_affordable_rails(void);
 struct rcoll_region *rcoll_rdma_pin(void *base, size_t bytes, bool writable);
@@ -256,7 +257,10 @@ void rcoll_rdma_post_probe(struct rdma_link *link);
 bool rcoll_rdma_read_cm_events(void);
 bool rcoll_rdma_dials(int from, int to);
 int rcoll_rdma_set_service_level(struct rdma_cm_id *id);
-int rcoll_rdma_introduce(struct rdma_link *link, struct rdma_hello *hello, struct rdma_conn_param *terms);
+int rcoll_rdma_introduce(struct rdma_link *link, enum rcoll_purpose purpose, struct rdma_hello *hello,
+                         struct rdma_conn_param *terms);
+int rcoll_rdma_read_hello(const struct rdma_cm_event *event, enum rcoll_purpose purpose,
+                          struct rdma_hello *hello);
 void rcoll_rdma_agree(struct rdma_link *link, const struct rdma_hello *theirs);
 void rcoll_rdma_dial_event(struct rdma_link *link, const struct rdma_cm_event *event);
 bool rcoll_rdma_is_dialling(const struct rdma_link *link);

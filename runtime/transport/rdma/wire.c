@@ -4,10 +4,10 @@
 #include "runtime/base/numbers.h"
 
 _Static_assert(sizeof(struct rdma_hello) <= 56, "rdma_connect carries no more");
+_Static_assert(sizeof(struct rdma_hello) <= RCOLL_MOST_PROVEN_BYTES, "the proof must cover all of it");
 _Static_assert(sizeof(struct rdma_refusal) <= 148, "rdma_reject carries no more");
 
-int rcoll_rdma_decode_hello(const void *data, size_t bytes, const struct rcoll_job *job,
-                            struct rdma_hello *hello)
+int rcoll_rdma_decode_hello(const void *data, size_t bytes, struct rdma_hello *hello)
 {
     /* InfiniBand and RoCE pad private data, and iWARP does not. */
     *hello = (struct rdma_hello){0};
@@ -19,11 +19,16 @@ int rcoll_rdma_decode_hello(const void *data, size_t bytes, const struct rcoll_j
         return rcoll_fail(RCOLL_ERR_PEER,
                           "rcoll protocol %u cannot talk to protocol %d: install one version on every host",
                           hello->protocol, RCOLL_PROTOCOL);
-    if ((hello->secret[0] ^ job->secret[0]) | (hello->secret[1] ^ job->secret[1]))
-        return rcoll_fail(RCOLL_ERR_PEER, "the handshake is from another job");
+    if (bytes < sizeof *hello)
+        return rcoll_fail(RCOLL_ERR_PEER, "the handshake is malformed");
+    return RCOLL_OK;
+}
+
+int rcoll_rdma_check_hello(const struct rdma_hello *hello, const struct rcoll_job *job)
+{
     if (hello->to != job->rank)
         return rcoll_fail(RCOLL_ERR_PEER, "the address leads to rank %d, not rank %d", job->rank, hello->to);
-    if (bytes < sizeof *hello || hello->from < 0 || hello->from >= job->size || hello->from == job->rank ||
+    if (hello->from < 0 || hello->from >= job->size || hello->from == job->rank ||
         hello->rail >= RDMA_MAX_RAILS || hello->slot_bytes < RDMA_MIN_SLOT ||
         hello->receives < RDMA_MIN_RECEIVES)
         return rcoll_fail(RCOLL_ERR_PEER, "the handshake is malformed");

@@ -2,6 +2,7 @@
  * byte order; the handshake's magic number turns away a host with the other one. */
 #pragma once
 
+#include "runtime/transport/proof.h"
 #include "runtime/transport/transport.h"
 
 enum {
@@ -19,7 +20,7 @@ enum {
 struct rdma_hello {
     uint32_t magic;
     uint32_t protocol;
-    uint64_t secret[2];
+    struct rcoll_proof proof; /* of the whole hello, with zeros in this field */
     int32_t from, to;
     uint32_t attempt;    /* a later one replaces an earlier one */
     uint32_t slot_bytes; /* the longest message that the sender can receive */
@@ -38,9 +39,10 @@ struct rdma_refusal {
 /* The words that turn away the loser of two requests that have crossed. */
 #define RDMA_CROSSED "its own request is on the way"
 
-/* Checks that a hello is for this rank of this job. The error's message is fit for a stranger. */
-int rcoll_rdma_decode_hello(const void *data, size_t bytes, const struct rcoll_job *job,
-                            struct rdma_hello *hello);
+/* These check that a hello is of this version, and then that it suits this rank. Its proof is checked in
+ * between. The errors' messages are fit for a stranger. */
+int rcoll_rdma_decode_hello(const void *data, size_t bytes, struct rdma_hello *hello);
+int rcoll_rdma_check_hello(const struct rdma_hello *hello, const struct rcoll_job *job);
 /* False if it is not one of ours. The words come out terminated and printable. */
 bool rcoll_rdma_decode_refusal(const void *data, size_t bytes, struct rdma_refusal *refusal);
 

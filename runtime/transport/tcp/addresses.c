@@ -1,74 +1,86 @@
 #include "runtime/transport/tcp/addresses.h"
 
+#include "runtime/base/numbers.h"
+#include "runtime/transport/ip.h"
+
 #include <arpa/inet.h>
-#include <ifaddrs.h>
-#include <net/if.h>
-#include <string.h>
+#include <stdlib.h>
 
-enum { MAPPED_AT = 12 };
-
-static struct in6_addr as_v6(const struct sockaddr *address, uint8_t fill)
+static const struct rcoll_address *find(const struct rcoll_addresses *addresses, const struct in6_addr *ip)
 {
-    if (address->sa_family == AF_INET6)
-        return ((const struct sockaddr_in6 *)address)->sin6_addr;
-    struct in6_addr ip;
-    memset(&ip, fill, sizeof ip);
-    ip.s6_addr[MAPPED_AT - 2] = ip.s6_addr[MAPPED_AT - 1] = 0xff;
-    memcpy(ip.s6_addr + MAPPED_AT, &((const struct sockaddr_in *)address)->sin_addr, sizeof(struct in_addr));
-    return ip;
+    for (int i = 0; i < addresses->count; i++)
+        if (IN6_ARE_ADDR_EQUAL(ip, &addresses->list[i].ip))
+            return &addresses->list[i];
+    return NULL;
 }
 
-void rcoll_addresses_find(struct rcoll_addresses *found, bool loopback)
+void rcoll_addresses_inherit(struct rcoll_addresses *addresses, const struct rcoll_addresses *lowest)
 {
-    struct ifaddrs *all;
-    found->count = 0;
-    if (getifaddrs(&all) != 0)
-        return;
-    for (const struct ifaddrs *one = all; one && found->count < RCOLL_MAX_ADDRESSES; one = one->ifa_next) {
-        int family = one->ifa_addr && one->ifa_netmask ? one->ifa_addr->sa_family : AF_UNSPEC;
-        if ((family != AF_INET && family != AF_INET6) || !(one->ifa_flags & IFF_UP) ||
-            loopback != !!(one->ifa_flags & IFF_LOOPBACK))
-            continue;
-        struct rcoll_address address = {.ip = as_v6(one->ifa_addr, 0)};
-        struct in6_addr mask = as_v6(one->ifa_netmask, 0xff);
-        for (size_t i = 0; i < sizeof mask; i++)
-            address.prefix += __builtin_popcount(mask.s6_addr[i]);
-        if (!IN6_IS_ADDR_LINKLOCAL(&address.ip))
-            found->list[found->count++] = address;
+    for (int i = 0; i < addresses->count; i++) {
+        const struct rcoll_address *known = find(lowest, &addresses->list[i].ip);
+        if (known)
+            addresses->list[i] = *known;
     }
-    freeifaddrs(all);
 }
 
-static int common_bits(const struct in6_addr *a, const struct in6_addr *b)
+/* One of a peer's addresses, with what speaks for it, weightiest first. */
+struct candidate {
+    struct rcoll_address address;
+    bool names_peer;
+    bool names_us; /* this decides if the peer's name tells nothing, as "localhost" does not */
+    bool on_our_subnet;
+    uint32_t megabits; /* of the slower end */
+    int position;
+};
+
+static struct candidate appraise(const struct rcoll_address *address, int position,
+                                 const struct rcoll_addresses *mine)
 {
-    for (int i = 0; i < (int)sizeof *a; i++)
-        if (a->s6_addr[i] != b->s6_addr[i])
-            return 8 * i + __builtin_clz(a->s6_addr[i] ^ b->s6_addr[i]) - 24;
-    return 8 * sizeof *a;
+    struct candidate candidate = {.address = *address,
+                                  .names_peer = address->named,
+                                  .megabits = address->megabits,
+                                  .position = position};
+    for (const struct rcoll_address *own = mine->list; own < mine->list + mine->count; own++)
+        if (rcoll_same_subnet(&address->ip, &own->ip, own->prefix)) {
+            candidate.on_our_subnet = true;
+            candidate.names_us |= own->named;
+            if (own->megabits > 0 && own->megabits < candidate.megabits)
+                candidate.megabits = own->megabits;
+        }
+    return candidate;
 }
 
-enum promise { SAME_SUBNET, ROUTED, ALSO_OURS, PROMISES };
-
-static enum promise promise_of(const struct rcoll_address *address, const struct rcoll_addresses *mine)
+static int best_first(const void *left, const void *right)
 {
-    enum promise promise = ROUTED;
-    for (int i = 0; i < mine->count; i++) {
-        if (IN6_ARE_ADDR_EQUAL(&address->ip, &mine->list[i].ip))
-            return ALSO_OURS;
-        if (common_bits(&address->ip, &mine->list[i].ip) >= mine->list[i].prefix)
-            promise = SAME_SUBNET;
-    }
-    return promise;
+    const struct candidate *a = left;
+    const struct candidate *b = right;
+    const int64_t differences[] = {
+        b->names_peer - a->names_peer,      b->names_us - a->names_us, b->on_our_subnet - a->on_our_subnet,
+        (int64_t)b->megabits - a->megabits, a->position - b->position,
+    };
+    for (size_t i = 0; i < RCOLL_LENGTH(differences); i++)
+        if (differences[i] != 0)
+            return differences[i] < 0 ? -1 : 1;
+    return 0;
 }
 
 void rcoll_addresses_rank(struct rcoll_addresses *theirs, const struct rcoll_addresses *mine)
 {
-    struct rcoll_addresses ranked = {.port = theirs->port};
-    for (enum promise promise = SAME_SUBNET; promise < PROMISES; promise++)
-        for (int i = 0; i < theirs->count && i < RCOLL_MAX_ADDRESSES; i++)
-            if (promise_of(&theirs->list[i], mine) == promise)
-                ranked.list[ranked.count++] = theirs->list[i];
-    *theirs = ranked;
+    /* A peer with an address that we lack is on another host. An address that both hosts have, as on a
+     * container bridge, then leads to this host and not to the peer. */
+    bool elsewhere = false;
+    for (int i = 0; i < theirs->count; i++)
+        elsewhere |= !find(mine, &theirs->list[i].ip);
+
+    struct candidate candidates[RCOLL_MAX_ADDRESSES];
+    uint16_t count = 0;
+    for (int i = 0; i < theirs->count; i++)
+        if (!elsewhere || !find(mine, &theirs->list[i].ip))
+            candidates[count++] = appraise(&theirs->list[i], i, mine);
+    qsort(candidates, count, sizeof *candidates, best_first);
+    theirs->count = count;
+    for (int i = 0; i < count; i++)
+        theirs->list[i] = candidates[i].address;
 }
 
 socklen_t rcoll_address_for_socket(const struct in6_addr *ip, uint16_t port,
@@ -80,13 +92,18 @@ socklen_t rcoll_address_for_socket(const struct in6_addr *ip, uint16_t port,
         return sizeof address->v6;
     }
     address->v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(port)};
-    memcpy(&address->v4.sin_addr, ip->s6_addr + MAPPED_AT, sizeof address->v4.sin_addr);
+    memcpy(&address->v4.sin_addr, ip->s6_addr + RCOLL_MAPPED_AT, sizeof address->v4.sin_addr);
     return sizeof address->v4;
+}
+
+uint16_t rcoll_address_port(const union rcoll_socket_address *address)
+{
+    return ntohs(address->any.sa_family == AF_INET ? address->v4.sin_port : address->v6.sin6_port);
 }
 
 void rcoll_address_text(const union rcoll_socket_address *address, char text[INET6_ADDRSTRLEN])
 {
-    struct in6_addr ip = as_v6(&address->any, 0);
+    struct in6_addr ip = rcoll_ip_of(&address->any);
     bool v4 = IN6_IS_ADDR_V4MAPPED(&ip);
-    inet_ntop(v4 ? AF_INET : AF_INET6, ip.s6_addr + (v4 ? MAPPED_AT : 0), text, INET6_ADDRSTRLEN);
+    inet_ntop(v4 ? AF_INET : AF_INET6, ip.s6_addr + (v4 ? RCOLL_MAPPED_AT : 0), text, INET6_ADDRSTRLEN);
 }

@@ -2,9 +2,12 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
+#include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
 #include "runtime/job/limits.h"
-#include "runtime/transport/tcp/addresses.h"
+#include "runtime/transport/proof.h"
+#include "runtime/transport/tcp/interfaces.h"
+#include "runtime/transport/tcp/listener.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -14,12 +17,14 @@
 
 enum { CALLS = 16, CALLERS = 32, LINES = CALLS + CALLERS };
 
-/* Each side proves the job with its own half of the secret, so an echo proves nothing. */
+/* The caller sends one, and the listener answers with one. */
 struct greeting {
-    uint64_t proof;
-    int32_t from, to;
-    uint32_t protocol;
-    uint32_t spare;
+    struct claim {
+        uint32_t protocol;
+        int32_t from, to;
+        uint32_t attempt; /* the caller's; a later connection replaces an earlier one */
+    } claim;
+    struct rcoll_proof proof;
 };
 
 /* A connection in its handshake. The first CALLS lines are ours, and the rest came to the listener. */
@@ -27,6 +32,7 @@ struct line {
     int peer;
     int attempt;
     bool may_yet_work; /* an address of this pass through the list was slow, not wrong */
+    bool kept_waiting; /* an address of the first pass took the call, and gave no answer in time */
     int64_t retry_at, give_up_at;
     struct rcoll_addresses addresses;
     struct greeting heard;
@@ -40,7 +46,10 @@ static struct mesh {
     int next_caller;
     bool *reach;
     int result;
-    int sockets[]; /* by peer */
+    struct {
+        int socket;
+        uint32_t attempt;
+    } made[]; /* by peer */
 } * mesh;
 
 static void drop(int *socket)
@@ -50,37 +59,15 @@ static void drop(int *socket)
     *socket = -1;
 }
 
-static int listen_on(const struct in6_addr *ip)
-{
-    union rcoll_socket_address address;
-    socklen_t length = rcoll_address_for_socket(ip, 0, &address);
-    int listener = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    int no = 0;
-    if (listener < 0)
-        return -1;
-    if (address.any.sa_family == AF_INET6)
-        setsockopt(listener, IPPROTO_IPV6, IPV6_V6ONLY, &no, sizeof no);
-    if (bind(listener, &address.any, length) != 0 || listen(listener, SOMAXCONN) != 0 ||
-        getsockname(listener, &address.any, &length) != 0)
-        drop(&listener);
-    mesh->mine.port = ntohs(address.any.sa_family == AF_INET ? address.v4.sin_port : address.v6.sin6_port);
-    return listener;
-}
-
 static int open_listener(void)
 {
-    static const struct in6_addr any_v4 = {.s6_addr = {[10] = 0xff, [11] = 0xff}};
-    rcoll_addresses_find(&mesh->mine, rcoll_job.one_machine);
-    if (mesh->mine.count == 0)
-        return rcoll_fail(RCOLL_ERR_SYSTEM, "no %s interface is up with an IP address",
-                          rcoll_job.one_machine ? "loopback" : "network");
-    if (rcoll_job.one_machine)
-        mesh->mine.count = 1;
-    int listener = listen_on(rcoll_job.one_machine ? &mesh->mine.list[0].ip : &in6addr_any);
-    if (listener < 0 && !rcoll_job.one_machine)
-        listener = listen_on(&any_v4);
+    int rc = rcoll_interfaces_survey(&mesh->mine);
+    if (rc < 0)
+        return rc;
+    int listener =
+        rcoll_listener_open(rcoll_job.one_machine ? &mesh->mine.list[0].ip : NULL, &mesh->mine.port);
     if (listener < 0)
-        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot listen on a TCP port: %m");
+        return listener;
     mesh->watched[LINES] = (struct pollfd){.fd = listener, .events = POLLIN};
     return RCOLL_OK;
 }
@@ -90,13 +77,13 @@ int rcoll_tcp_listen(struct rcoll_card *card)
     int rc = rcoll_reserve_descriptors(rcoll_job.size + 2);
     if (rc < 0)
         return rc;
-    mesh = calloc(1, sizeof *mesh + (size_t)rcoll_job.size * sizeof(int));
+    mesh = calloc(1, sizeof *mesh + (size_t)rcoll_job.size * sizeof *mesh->made);
     if (!mesh)
         return rcoll_out_of_memory();
     for (int i = 0; i <= LINES; i++)
         mesh->watched[i].fd = -1;
     for (int peer = 0; peer < rcoll_job.size; peer++)
-        mesh->sockets[peer] = -1;
+        mesh->made[peer].socket = -1;
 
     rc = open_listener();
     size_t bytes = offsetof(struct rcoll_addresses, list) + mesh->mine.count * sizeof *mesh->mine.list;
@@ -109,9 +96,29 @@ int rcoll_tcp_listen(struct rcoll_card *card)
     return RCOLL_OK;
 }
 
-static bool greet(int socket, int peer, int half)
+/* Proves a claim that is sent over this socket, or received from it. Returns false with errno set. */
+static bool prove(int socket, enum rcoll_purpose purpose, bool sent, struct claim claim,
+                  struct rcoll_proof *proof)
 {
-    struct greeting greeting = {rcoll_job.secret[half], rcoll_job.rank, peer, RCOLL_PROTOCOL, 0};
+    union rcoll_socket_address sender = {0};
+    union rcoll_socket_address receiver = {0};
+    if (getsockname(socket, sent ? &sender.any : &receiver.any, &(socklen_t){sizeof sender}) != 0 ||
+        getpeername(socket, sent ? &receiver.any : &sender.any, &(socklen_t){sizeof sender}) != 0)
+        return false;
+    struct {
+        struct claim claim;
+        uint16_t ports[2];
+    } message = {claim, {rcoll_address_port(&sender), rcoll_address_port(&receiver)}};
+    *proof = rcoll_prove(purpose, &sender.any, &receiver.any, &message, sizeof message);
+    return true;
+}
+
+/* Returns false with errno set. */
+static bool greet(int socket, enum rcoll_purpose purpose, int peer, uint32_t attempt)
+{
+    struct greeting greeting = {.claim = {RCOLL_PROTOCOL, rcoll_job.rank, peer, attempt}};
+    if (!prove(socket, purpose, true, greeting.claim, &greeting.proof))
+        return false;
     return send(socket, &greeting, sizeof greeting, MSG_NOSIGNAL) == sizeof greeting;
 }
 
@@ -122,10 +129,12 @@ static void give_up(struct line *line, int error)
     rcoll_address_for_socket(&line->addresses.list[0].ip, 0, &address);
     rcoll_address_text(&address, text);
     mesh->reach[line->peer] = false;
-    mesh->result = rcoll_fail(
-        RCOLL_ERR_SYSTEM, "cannot reach rank %d on %s at %s%s, port %d: %s; check routes and firewalls",
-        line->peer, rcoll_hostname(line->peer), text,
-        line->addresses.count > 1 ? " or its other addresses" : "", line->addresses.port, strerror(error));
+    mesh->result = rcoll_fail(RCOLL_ERR_SYSTEM,
+                              "cannot reach rank %d on %s at %s%s, port %d: %s; check routes, firewalls and "
+                              "NAT, or set RCOLL_TCP_INTERFACES and RCOLL_TCP_PORTS",
+                              line->peer, rcoll_hostname(line->peer), text,
+                              line->addresses.count > 1 ? " or its other addresses" : "",
+                              line->addresses.port, strerror(error));
 }
 
 /* Moves on to the next address, `error` being what was wrong with the last. */
@@ -133,7 +142,7 @@ static void dial(int index, int error)
 {
     struct line *line = &mesh->lines[index];
     struct pollfd *watched = &mesh->watched[index];
-    for (int64_t now = rcoll_now();; error = errno) {
+    for (int64_t now = rcoll_running_time();; error = errno) {
         drop(&watched->fd);
         line->may_yet_work |= error == ETIMEDOUT || error == ECONNRESET;
         int count = line->addresses.count;
@@ -158,7 +167,7 @@ static void dial(int index, int error)
 }
 
 /* Returns 0 once a true greeting is whole, EAGAIN until then, or what went wrong. */
-static int hear(int index, int half)
+static int hear(int index, enum rcoll_purpose purpose)
 {
     struct line *line = &mesh->lines[index];
     struct greeting *heard = &line->heard;
@@ -169,16 +178,42 @@ static int hear(int index, int half)
     line->heard_bytes += (size_t)got;
     if (line->heard_bytes < sizeof *heard)
         return EAGAIN;
-    bool genuine = heard->proof == rcoll_job.secret[half] && heard->protocol == RCOLL_PROTOCOL &&
-                   heard->from >= 0 && heard->from < rcoll_job.size;
+    struct rcoll_proof expected;
+    if (!prove(mesh->watched[index].fd, purpose, false, heard->claim, &expected))
+        return errno;
+    bool genuine = rcoll_proofs_match(heard->proof, expected) && heard->claim.protocol == RCOLL_PROTOCOL &&
+                   heard->claim.from >= 0 && heard->claim.from < rcoll_job.size;
     return genuine ? 0 : EPROTO;
 }
 
-static void establish(int index, int peer)
+/* A caller that lost patience with one connection has made another, and the two may be heard in any order. */
+static void establish(int index)
 {
-    drop(&mesh->sockets[peer]); /* a caller that lost patience with one connection has made another */
-    mesh->sockets[peer] = mesh->watched[index].fd;
+    const struct claim *claim = &mesh->lines[index].heard.claim;
+    if (claim->attempt < mesh->made[claim->from].attempt) {
+        drop(&mesh->watched[index].fd);
+        return;
+    }
+    drop(&mesh->made[claim->from].socket);
+    mesh->made[claim->from].socket = mesh->watched[index].fd;
+    mesh->made[claim->from].attempt = claim->attempt;
     mesh->watched[index].fd = -1;
+}
+
+static void take_answer(int index)
+{
+    struct line *line = &mesh->lines[index];
+    if (line->heard.claim.from != line->peer) {
+        dial(index, EPROTO);
+    } else if (line->kept_waiting && (line->attempt - 1) % line->addresses.count > 0) {
+        /* The peer may only have been busy when a better address was tried, so the list gets another pass. */
+        line->kept_waiting = false;
+        line->attempt = (int)rcoll_round_up((size_t)line->attempt, line->addresses.count);
+        line->give_up_at = rcoll_running_time() + rcoll_settings.connect_timeout;
+        dial(index, ETIMEDOUT);
+    } else {
+        establish(index);
+    }
 }
 
 static void continue_call(int index)
@@ -188,26 +223,33 @@ static void continue_call(int index)
     int error = EAGAIN;
     if (watched->revents && watched->events == POLLOUT) {
         watched->events = POLLIN;
-        error = greet(watched->fd, line->peer, 0) ? EAGAIN : errno;
+        getsockopt(watched->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+        if (error == 0)
+            error = greet(watched->fd, RCOLL_TCP_CALL, line->peer, (uint32_t)line->attempt) ? EAGAIN : errno;
     } else if (watched->revents) {
-        error = hear(index, 1);
+        error = hear(index, RCOLL_TCP_ANSWER);
+    } else if (rcoll_running_time() > line->retry_at) {
+        error = ETIMEDOUT;
+        line->kept_waiting |= watched->events == POLLIN && line->attempt <= line->addresses.count;
     }
-    if (error == 0 && line->heard.from == line->peer)
-        establish(index, line->peer);
+    if (error == 0)
+        take_answer(index);
     else if (error != EAGAIN)
-        dial(index, error ? error : EPROTO);
-    else if (!watched->revents && rcoll_now() > line->retry_at)
-        dial(index, ETIMEDOUT);
+        dial(index, error);
 }
 
 /* A rank that was reached by mistake answers too, which tells the caller to try elsewhere. */
 static void answer_caller(int index)
 {
-    const struct greeting *heard = &mesh->lines[index].heard;
-    int error = hear(index, 0);
-    if (error == 0 && greet(mesh->watched[index].fd, heard->from, 1) && heard->to == rcoll_job.rank)
-        establish(index, heard->from);
-    else if (error != EAGAIN)
+    const struct claim *claim = &mesh->lines[index].heard.claim;
+    int error = hear(index, RCOLL_TCP_CALL);
+    if (error == EAGAIN)
+        return;
+    bool answered =
+        error == 0 && greet(mesh->watched[index].fd, RCOLL_TCP_ANSWER, claim->from, claim->attempt);
+    if (answered && claim->to == rcoll_job.rank)
+        establish(index);
+    else
         drop(&mesh->watched[index].fd);
 }
 
@@ -216,8 +258,12 @@ static void answer_caller(int index)
 static void accept_caller(void)
 {
     int socket = accept4(mesh->watched[LINES].fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (socket < 0)
+    if (socket < 0) {
+        /* Silent strangers must not keep the last descriptors either. */
+        if (errno == EMFILE)
+            drop(&mesh->watched[CALLS + mesh->next_caller++ % CALLERS].fd);
         return;
+    }
     int index = CALLS;
     while (index < LINES && mesh->watched[index].fd >= 0)
         index++;
@@ -251,12 +297,29 @@ void rcoll_tcp_serve(void)
         accept_caller();
 }
 
-static void start_call(int index, int peer, struct rcoll_card card)
+static struct rcoll_addresses read_card(struct rcoll_card card)
+{
+    struct rcoll_addresses addresses = {0};
+    if (card.data)
+        memcpy(&addresses, card.data, rcoll_min(card.bytes, sizeof addresses));
+    addresses.count = (uint16_t)rcoll_min(addresses.count, RCOLL_MAX_ADDRESSES);
+    return addresses;
+}
+
+static struct rcoll_addresses addresses_of(int rank, const struct rcoll_card *cards)
+{
+    struct rcoll_addresses addresses = read_card(cards[rank]);
+    struct rcoll_addresses lowest = read_card(cards[rcoll_job.members[rank].host]);
+    rcoll_addresses_inherit(&addresses, &lowest);
+    return addresses;
+}
+
+static void start_call(int index, int peer, const struct rcoll_card *cards)
 {
     struct line *line = &mesh->lines[index];
-    *line = (struct line){.peer = peer, .give_up_at = rcoll_now() + rcoll_settings.connect_timeout};
-    memcpy(&line->addresses, card.data,
-           card.bytes < sizeof line->addresses ? card.bytes : sizeof line->addresses);
+    *line = (struct line){.peer = peer,
+                          .give_up_at = rcoll_running_time() + rcoll_settings.connect_timeout,
+                          .addresses = addresses_of(peer, cards)};
     rcoll_addresses_rank(&line->addresses, &mesh->mine);
     dial(index, EADDRNOTAVAIL);
 }
@@ -264,6 +327,7 @@ static void start_call(int index, int peer, struct rcoll_card card)
 int rcoll_tcp_call(const struct rcoll_card *cards, bool *reach)
 {
     mesh->reach = reach;
+    mesh->mine = addresses_of(rcoll_job.rank, cards);
     /* Downwards from the neighbour, so that not everyone calls rank 0 first. */
     for (int peer = rcoll_job.rank - 1;; rcoll_tcp_serve()) {
         bool calling = false;
@@ -271,7 +335,7 @@ int rcoll_tcp_call(const struct rcoll_card *cards, bool *reach)
             /* TCP is the last resort, so after one failure the job is lost anyway. */
             for (; mesh->watched[i].fd < 0 && peer >= 0; peer--)
                 if (reach[peer] && (reach[peer] = mesh->result == RCOLL_OK))
-                    start_call(i, peer, cards[peer]);
+                    start_call(i, peer, cards);
             calling |= mesh->watched[i].fd >= 0;
         }
         if (!calling)
@@ -281,8 +345,8 @@ int rcoll_tcp_call(const struct rcoll_card *cards, bool *reach)
 
 int rcoll_tcp_claim(int peer)
 {
-    int socket = mesh->sockets[peer];
-    mesh->sockets[peer] = -1;
+    int socket = mesh->made[peer].socket;
+    mesh->made[peer].socket = -1;
     return socket;
 }
 
@@ -293,7 +357,7 @@ void rcoll_tcp_hang_up(void)
     for (int i = 0; i <= LINES; i++)
         drop(&mesh->watched[i].fd);
     for (int peer = 0; peer < rcoll_job.size; peer++)
-        drop(&mesh->sockets[peer]);
+        drop(&mesh->made[peer].socket);
     free(mesh);
     mesh = NULL;
 }

@@ -263,7 +263,8 @@ static int tcp_arm(void)
 }
 
 /* Keepalives cover idle connections, and this covers those with data on the way. TCP_USER_TIMEOUT
- * would also cut off a live rank that has not read for a while, and slow is legal. */
+ * would also cut off a live rank that has not read for a while, and slow is legal. The kernels send and
+ * answer these packets, so it does not matter whether either process was stopped meanwhile. */
 static void tcp_tick(void)
 {
     static int64_t next_check;
@@ -335,7 +336,8 @@ static void drain(void)
             shutdown(connections[peer].socket, SHUT_WR);
             watch(&connections[peer], EPOLL_CTL_MOD, false);
         }
-    for (int64_t deadline = rcoll_now() + 2 * RCOLL_SECOND; connection_count && rcoll_now() < deadline;) {
+    int64_t deadline = rcoll_running_time() + 2 * RCOLL_SECOND;
+    while (connection_count && rcoll_running_time() < deadline) {
         struct epoll_event ready;
         if (epoll_wait(events, &ready, 1, 100) != 1)
             continue;
