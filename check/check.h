@@ -26,7 +26,8 @@ enum path { PATH_SHM, PATH_RDMA, PATH_TCP, PATHS };
 struct link {
     enum path path;
     double latency_us, megabytes_per_second;
-    bool slow;
+    bool slow;                 /* compared with the other links */
+    double interface_gigabits; /* over TCP, the rate of the sender's interface; 0 if unknown */
 };
 
 struct finding {

@@ -5,12 +5,16 @@
 #include "runtime/base/settings.h"
 #include "runtime/job/devices.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* A few more switches on the way can double a latency, and that is no fault. */
 enum { LATENCY_FACTOR = 3, BANDWIDTH_FACTOR = 2, AMPLE_MEMLOCK = 64 << 20, NOBODY = -1 };
+/* A sound link carries more than a quarter of its rate. One TCP connection is limited by a CPU core, so it is
+ * not expected to fill an interface that is faster than TCP_GIGABITS. */
+enum { RATE_FACTOR = 4, TCP_GIGABITS = 10, MEGABYTES_PER_GIGABIT = 125 };
 
 #define SLOW_REMEDY                                                                                       \
     "check cables, switch ports and error counters ('rdma statistic', 'ethtool -S'), and look for other " \
@@ -136,7 +140,9 @@ static struct link find_typical(const struct check *check, enum path path)
     qsort(rates, count, sizeof *rates, ascending);
     struct link typical = {.path = path};
     if (count > 0)
-        typical = (struct link){path, latencies[count / 4], rates[count - 1 - count / 4], false};
+        typical = (struct link){.path = path,
+                                .latency_us = latencies[count / 4],
+                                .megabytes_per_second = rates[count - 1 - count / 4]};
     free(latencies);
     return typical;
 }
@@ -187,8 +193,57 @@ static void judge_pair(struct check *check, int a, int b, bool explained)
              "both have RDMA, but it does not connect them, so they use TCP");
 }
 
+/* The rate of a link's slower end in Gb/s, or 0 if that is unknown. */
+static double rate_of(const struct check *check, int from, int to)
+{
+    const struct link *link = link_of(check, from, to);
+    if (link->path == PATH_RDMA)
+        return fmin(top_rate(&check->hosts[from]), top_rate(&check->hosts[to]));
+    return fmin(link->interface_gigabits, link_of(check, to, from)->interface_gigabits);
+}
+
+static bool is_below_rate(const struct check *check, int from, int to)
+{
+    const struct link *link = link_of(check, from, to);
+    double gigabits = rate_of(check, from, to);
+    if (link->path == PATH_TCP)
+        gigabits = fmin(gigabits, TCP_GIGABITS);
+    return link->megabytes_per_second * RATE_FACTOR < gigabits * MEGABYTES_PER_GIGABIT;
+}
+
+/* Comparing links with each other cannot show a fault that slows them all. */
+static void judge_network(struct check *check, enum path path)
+{
+    int links = 0;
+    int below = 0;
+    double best = 0;
+    double its_rate = 0;
+    for (int from = 0; from < check->host_count; from++)
+        for (int to = 0; to < check->host_count; to++) {
+            const struct link *link = link_of(check, from, to);
+            if (from == to || link->path != path)
+                continue;
+            links++;
+            if (link->slow || !is_below_rate(check, from, to))
+                continue;
+            below++;
+            if (link->megabytes_per_second >= best) {
+                best = link->megabytes_per_second;
+                its_rate = rate_of(check, from, to);
+            }
+        }
+    if (below > 0)
+        find(check, "slow_network", NOBODY, NOBODY, SLOW_REMEDY,
+             "%d of %d %s links are far below their rate: the best of them carries %.1f MB/s, where %g Gb/s "
+             "is %.0f MB/s",
+             below, links, path == PATH_RDMA ? "RDMA" : "TCP", best, its_rate,
+             its_rate * MEGABYTES_PER_GIGABIT);
+}
+
 void judge_links(struct check *check)
 {
+    judge_network(check, PATH_RDMA);
+    judge_network(check, PATH_TCP);
     bool *slow = need(calloc((size_t)check->ranks, sizeof *slow));
     for (int host = 0; host < check->host_count; host++)
         if ((slow[host] = is_slow_host(check, host)))

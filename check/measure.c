@@ -7,6 +7,8 @@
 #include "rcoll_ext.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/numbers.h"
+#include "runtime/transport/paths.h"
+#include "runtime/transport/tcp/interfaces.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -94,6 +96,18 @@ static void note_paths(struct check *check)
                 link_of(check, me, peer)->path = path;
 }
 
+static void note_interfaces(struct check *check)
+{
+    int me = rcoll_rank(RCOLL_WORLD);
+    for (int peer = 0; peer < check->ranks; peer++) {
+        if (rcoll_paths.to[peer] != &rcoll_transport_tcp)
+            continue;
+        const char *address = rcoll_transport_tcp.device(peer);
+        if (address)
+            link_of(check, me, peer)->interface_gigabits = rcoll_interface_megabits(address) / 1000.0;
+    }
+}
+
 int measure_links(struct check *check)
 {
     size_t ranks = (size_t)check->ranks;
@@ -102,6 +116,7 @@ int measure_links(struct check *check)
         return rc;
     memset(buffer, 1, MOST_BYTES);
     check->links = need(calloc(ranks * ranks, sizeof *check->links));
+    note_interfaces(check);
     for (int pass = 0; pass < PASSES && rc == RCOLL_OK; pass++) {
         for (int round = 0; round < check->ranks && rc == RCOLL_OK; round++)
             rc = run_round(check, pass, round);

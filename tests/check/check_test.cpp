@@ -44,7 +44,7 @@ public:
             hosts_[from].ports[0] = {"mlx5_0", 1, "InfiniBand", "active", true, 100, 4096, 0, "", 1, {}};
             for (int to = 0; to < count; to++)
                 if (from != to)
-                    between(from, to) = {PATH_RDMA, 1.0 + (from + to) % 2, 12000.0 - 500 * to, false};
+                    between(from, to) = {PATH_RDMA, 1.0 + (from + to) % 2, 12000.0 - 500 * to, false, 0};
         }
     }
 
@@ -94,10 +94,20 @@ TEST(Judging, AHostWhoseLinksAreAllSlowIsBlamedOnce)
     EXPECT_THAT(cluster.findings(), ElementsAre("slow_host 1"));
 }
 
+TEST(Judging, AFaultThatSlowsEveryLinkShowsAgainstThePortsRate)
+{
+    for (double gigabits : {100, 25}) {
+        Cluster cluster(2);
+        cluster.at(0).ports[0].gigabits_per_second = cluster.at(1).ports[0].gigabits_per_second = gigabits;
+        cluster.between(0, 1).megabytes_per_second = cluster.between(1, 0).megabytes_per_second = 2900;
+        EXPECT_EQ(cluster.findings(), gigabits == 100 ? Words{"slow_network -1"} : Words{});
+    }
+}
+
 TEST(Judging, TcpIsComparedOnlyWithTcp)
 {
     Cluster cluster(4);
-    cluster.between(0, 2) = cluster.between(2, 0) = {PATH_TCP, 30, 1000, false};
+    cluster.between(0, 2) = cluster.between(2, 0) = {PATH_TCP, 30, 1000, false, 100};
     EXPECT_THAT(cluster.findings(), ElementsAre("no_route 0 2"));
 }
 
@@ -157,6 +167,23 @@ TEST(Check, MeasuresEveryLinkOnceWhateverTheSlots)
                   "r['can_run'], *(l['from'] + l['to'] for l in r['links'] if l['path'] == 'tcp' and "
                   "l['latency_us'] > 0 and l['megabytes_per_second'] > 0)"),
               "True ab ac ba bc ca cb");
+}
+
+TEST(Check, WarnsOfATcpNetworkThatIsSlowThroughout)
+{
+    SKIP_WITHOUT_PRIVATE_NETWORK();
+    const std::string networks = support::source("tests/tcp/two-networks");
+    const std::string throttle = R"(for host in east west; do
+        "$0" enter $host tc qdisc add dev slow root tbf rate 100mbit burst 32k latency 1s; done; exec "$@")";
+    Words argv = {networks, "sh", "-ec", throttle, networks};
+    if (support::run({{networks, "sh", "-ec", throttle, networks, "true"}}).status != 0)
+        GTEST_SKIP() << "this needs mount namespaces, and the kernel's tbf queueing discipline";
+    argv.insert(argv.end(), {support::built("launcher/rdmarun"), "--check", "--transport", "tcp", "--hosts",
+                             "east-slow,west-slow", "--rsh", networks + " enter"});
+    const Outcome outcome = support::run({argv});
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_THAT(outcome.out,
+                ContainsRegex("Warning: [12] of 2 TCP links are far below their rate.*1 Gb/s is 125 MB/s"));
 }
 
 TEST(Check, FailsIfAJobWouldAndStillDescribesTheHost)
