@@ -397,6 +397,24 @@ TEST(Hello, MustSuitTheRankAndVersion)
     EXPECT_THAT(answer([](rdma_hello &h) { h.slot_bytes = 40; }), HasSubstr("malformed"));
 }
 
+TEST(Hello, AProofServesOneJobPurposeMessageAndPairOfAddresses)
+{
+    auto proof = [](rcoll_purpose purpose, uint32_t from, uint32_t to, int message) {
+        const sockaddr_in sender = {AF_INET, 0, {from}, {}};
+        const sockaddr_in receiver = {AF_INET, 0, {to}, {}};
+        return rcoll_prove(purpose, reinterpret_cast<const sockaddr *>(&sender),
+                           reinterpret_cast<const sockaddr *>(&receiver), &message, sizeof message);
+    };
+    const rcoll_proof heard = proof(RCOLL_RDMA_REQUEST, 1, 2, 7);
+    EXPECT_TRUE(rcoll_proofs_match(heard, proof(RCOLL_RDMA_REQUEST, 1, 2, 7)));
+    for (const rcoll_proof &other : {proof(RCOLL_RDMA_ACCEPT, 1, 2, 7), proof(RCOLL_TCP_CALL, 1, 2, 7),
+                                     proof(RCOLL_RDMA_REQUEST, 3, 2, 7), proof(RCOLL_RDMA_REQUEST, 1, 3, 7),
+                                     proof(RCOLL_RDMA_REQUEST, 2, 1, 7), proof(RCOLL_RDMA_REQUEST, 1, 2, 8)})
+        EXPECT_FALSE(rcoll_proofs_match(heard, other));
+    rcoll_job.secret[1]++;
+    EXPECT_FALSE(rcoll_proofs_match(heard, proof(RCOLL_RDMA_REQUEST, 1, 2, 7)));
+}
+
 TEST(Fuzz, TheDecodersSurviveRandomInput)
 {
     const support::Scratch scratch;
