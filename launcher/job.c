@@ -34,10 +34,35 @@ static void take_strings(struct reader *reader, int least, struct strings *list)
         rcoll_strings_add(list, rcoll_take_text(reader));
 }
 
+static void put_binding(struct evbuffer *out, const struct binding *binding)
+{
+    rcoll_put_number(out, (int32_t)binding->map_by);
+    rcoll_put_number(out, (int32_t)binding->bind_to);
+    rcoll_put_number(out, binding->ranks_per_object);
+    rcoll_put_number(out, binding->objects_per_host);
+    rcoll_put_number(out, binding->cpus_per_rank);
+    rcoll_put_number(out, binding->threads_as_cpus);
+    rcoll_put_number(out, binding->consecutive);
+    rcoll_put_text(out, binding->cpu_list ? binding->cpu_list : "");
+}
+
+static void take_binding(struct reader *reader, struct binding *binding)
+{
+    binding->map_by = (enum level)rcoll_take_number(reader, LEVEL_UNSET, LEVEL_HOST);
+    binding->bind_to = (enum level)rcoll_take_number(reader, LEVEL_UNSET, LEVEL_HOST);
+    binding->ranks_per_object = rcoll_take_number(reader, 0, JOB_MOST_RANKS);
+    binding->objects_per_host = rcoll_take_number(reader, 0, JOB_MOST_RANKS);
+    binding->cpus_per_rank = rcoll_take_number(reader, 0, JOB_MOST_RANKS);
+    binding->threads_as_cpus = rcoll_take_number(reader, 0, 1);
+    binding->consecutive = rcoll_take_number(reader, 0, 1);
+    const char *cpu_list = rcoll_take_text(reader);
+    binding->cpu_list = *cpu_list ? rcoll_format("%s", cpu_list) : NULL;
+}
+
 void rcoll_job_encode(const struct job *job, struct evbuffer *out)
 {
     rcoll_put_text(out, job->name);
-    rcoll_put_number(out, (int32_t)job->binding);
+    put_binding(out, &job->binding);
     rcoll_put_number(out, job->grace_ms);
     rcoll_put_number(out, job->terminal);
     rcoll_put_number(out, job->one_output);
@@ -61,7 +86,7 @@ int rcoll_job_decode(const char *data, size_t length, struct job *job)
 {
     struct reader reader = {data, length, false};
     *job = (struct job){.name = rcoll_format("%s", rcoll_take_text(&reader))};
-    job->binding = (enum binding)rcoll_take_number(&reader, BIND_AUTO, BIND_NONE);
+    take_binding(&reader, &job->binding);
     job->grace_ms = rcoll_take_number(&reader, 0, JOB_MOST_GRACE_MS);
     job->terminal = rcoll_take_number(&reader, 0, 1);
     job->one_output = rcoll_take_number(&reader, 0, 1);
@@ -99,6 +124,7 @@ void rcoll_job_free(struct job *job)
     rcoll_strings_free(&job->hosts);
     free(job->programs);
     free(job->host_of);
+    free(job->binding.cpu_list);
     free(job->name);
     *job = (struct job){0};
 }

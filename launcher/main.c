@@ -25,7 +25,10 @@ int main(int argc, char **argv)
 
     rcoll_options_parse(argv + 1, &options);
     rcoll_place_ranks(&options);
-    if (options.dry_run)
+    rcoll_options_mention_unused(&options);
+    if (options.dry_run || options.display_map)
         rcoll_print_placement(&options);
+    if (options.dry_run)
+        rcoll_exit_after_printing();
     rcoll_front_run(&options);
 }

@@ -3,13 +3,16 @@
 
 _rdmarun() {
   local word=$2 name value i
-  local -A takes=([-np]=N [-H]=HOSTS [-host]=HOSTS [-f]=FILE [-hostfile]=FILE [-ppn]=N [-wdir]=FOLDER)
+  local -A takes=([-np]=N [-H]=HOSTS [-host]=HOSTS [-f]=FILE [-hostfile]=FILE [-ppn]=N [-wdir]=FOLDER
+    [-configfile]=FILE [--app]=FILE [--rank-by]='slot|node|fill')
   local options=()
   while read -r name value _; do
     [[ $name == -* ]] || continue
     options+=("$name")
     if [[ $value == *'|'* || $value == "${value^^}" ]]; then takes[$name]=$value; fi
   done < <("$1" --help 2>/dev/null)
+  takes[--bind-to]=${takes[--bind]-}
+  takes[--map-by]='slot|node|hwthread|core|l3cache|numa|socket'
 
   # Find out whether the word is an option's value, a program's argument, or neither.
   local wanted='' in_program=false
@@ -34,7 +37,7 @@ _rdmarun() {
   else
     case $wanted in
       *'|'*) kind=(-W "${wanted//|/ }") ;;
-      FILE) kind=(-f) ;;
+      FILE | PATTERN) kind=(-f) ;;
       FOLDER) kind=(-d) ;;
       COMMAND) kind=(-c) ;;
       NAME*) kind=(-e) ;;

@@ -1,7 +1,9 @@
 #include "launcher/front/hosts.h"
 
+#include "launcher/front/lines.h"
 #include "launcher/job.h"
 #include "runtime/base/error.h"
+#include "runtime/base/settings.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -9,10 +11,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BLANKS " \t\v\f"
 #define REFUSE(...) rcoll_fail(RCOLL_ERR_ARGUMENT, __VA_ARGS__)
 
-enum { LONGEST_NAME = 255 };
+enum { LONGEST_NAME = 255, HOSTFILE_MOST_BYTES = 1 << 20 };
 
 /* Names become arguments of ssh, so none may look like an option or hold what a shell would read. */
 static bool is_plain(const char *name, const char *punctuation)
@@ -36,6 +37,15 @@ static bool is_ipv6(const char *name)
            (!name[length] || is_plain(name + length + 1, "._-"));
 }
 
+struct host *rcoll_hosts_find(const struct hosts *hosts, const char *name)
+{
+    /* A node file repeats each name for every slot, so the latest host is the likeliest. */
+    for (int i = hosts->count - 1; i >= 0; i--)
+        if (strcasecmp(hosts->items[i].name, name) == 0)
+            return &hosts->items[i];
+    return NULL;
+}
+
 int rcoll_hosts_add(struct hosts *hosts, const struct host *host)
 {
     if (!is_plain(host->name, "._-") && !is_ipv6(host->name))
@@ -43,9 +53,8 @@ int rcoll_hosts_add(struct hosts *hosts, const struct host *host)
     if (host->user && !is_plain(host->user, "._-@"))
         return REFUSE("'%.80s' is not a user name", host->user);
 
-    for (struct host *known = hosts->items; known && known < hosts->items + hosts->count; known++) {
-        if (strcasecmp(known->name, host->name) != 0)
-            continue;
+    struct host *known = rcoll_hosts_find(hosts, host->name);
+    if (known) {
         if (host->user && (!known->user || strcmp(known->user, host->user) != 0))
             return REFUSE("%s was listed before with another user", host->name);
         if (known->slots + host->slots > JOB_MOST_RANKS)
@@ -99,24 +108,32 @@ static int parse_name(char *word, struct host *host)
     return parse_slots(colon + 1, &host->slots);
 }
 
-static int parse_attribute(const char *key, char *value, struct host *host)
+static bool is_one_of(const char *keys, const char *key)
 {
-    if (!strcasecmp(key, "slots") || !strcasecmp(key, "cpu") || !strcasecmp(key, "count"))
+    return rcoll_index_of_word(keys, key, strlen(key), strncasecmp) >= 0;
+}
+
+static int parse_attribute(struct hosts *hosts, const char *key, char *value, struct host *host)
+{
+    if (is_one_of("slots|cpu|count", key))
         return parse_slots(value, &host->slots);
-    if (!strcasecmp(key, "max_slots") || !strcasecmp(key, "max-slots"))
+    if (is_one_of("max_slots|max-slots|slots_max|slots-max", key))
         return parse_slots(value, &host->most_slots);
-    if (!strcasecmp(key, "user") || !strcasecmp(key, "username")) {
+    if (is_one_of("user|username", key))
         host->user = value;
-        return RCOLL_OK;
-    }
-    /* MPICH's choice of interface: ranks find the right one by themselves. */
-    if (!strcasecmp(key, "ifhn"))
-        return RCOLL_OK;
-    return REFUSE("'%.80s' is not known; a host may have slots=, max_slots= and user=", key);
+    else if (is_one_of("ifhn", key))
+        hosts->has_ifhn = true;
+    else if (is_one_of("port", key))
+        return REFUSE("port= is not supported; use --rsh 'ssh -p PORT', or Port in ~/.ssh/config");
+    else if (is_one_of("binding", key))
+        return REFUSE("binding= is not supported; use --bind, which holds for every host");
+    else
+        return REFUSE("'%.80s' is not known; a host may have slots=, max_slots= and user=", key);
+    return RCOLL_OK;
 }
 
 /* Takes the next "key=value", with or without blanks around the sign. */
-static int parse_next_attribute(char **rest, struct host *host)
+static int parse_next_attribute(struct hosts *hosts, char **rest, struct host *host)
 {
     char *key = *rest;
     char *key_end = key + strcspn(key, BLANKS "=");
@@ -127,7 +144,7 @@ static int parse_next_attribute(char **rest, struct host *host)
         return REFUSE("'%.80s' follows the host; write one host to a line, as NAME, NAME:2 or NAME slots=2",
                       key);
     *rest = value + 1 + strspn(value + 1, BLANKS);
-    return parse_attribute(key, strsep(rest, BLANKS), host);
+    return parse_attribute(hosts, key, strsep(rest, BLANKS), host);
 }
 
 static int parse_entry(struct hosts *hosts, char *text)
@@ -138,7 +155,7 @@ static int parse_entry(struct hosts *hosts, char *text)
         return RCOLL_OK;
     int rc = parse_name(strsep(&text, BLANKS), &host);
     while (rc == RCOLL_OK && text && *(text += strspn(text, BLANKS)))
-        rc = parse_next_attribute(&text, &host);
+        rc = parse_next_attribute(hosts, &text, &host);
     if (rc < 0)
         return rc;
     if (host.most_slots && host.slots > host.most_slots)
@@ -149,51 +166,17 @@ static int parse_entry(struct hosts *hosts, char *text)
     return rcoll_hosts_add(hosts, &host);
 }
 
-/* Text pasted from a page holds no-break spaces, and joined files hold byte-order marks. */
-static void blank_out(char *text, const char *sequence)
+int rcoll_hosts_parse_line(void *hosts, char *line)
 {
-    while ((text = strstr(text, sequence)))
-        memset(text, ' ', strlen(sequence));
-}
-
-static int parse_lines(struct hosts *hosts, const char *origin, char *text)
-{
-    blank_out(text, "\xEF\xBB\xBF");
-    blank_out(text, "\xC2\xA0");
-    for (int number = 1; *text; number++) {
-        char *line = text;
-        text += strcspn(text, "\r\n");
-        text += rcoll_starts_with(text, "\r\n") ? 2 : *text != '\0';
-        line[strcspn(line, "#\r\n")] = '\0';
-        if (parse_entry(hosts, line) < 0)
-            return REFUSE("%s:%d: %s", origin, number, rcoll_error_message());
-    }
-    return hosts->count > 0 ? RCOLL_OK : REFUSE("%s names no host", origin);
-}
-
-int rcoll_hosts_parse_file(struct hosts *hosts, const char *origin, const char *text, size_t length)
-{
-    if (length > HOSTFILE_MOST_BYTES)
-        return REFUSE("%s is longer than the %d bytes that a hostfile may have", origin, HOSTFILE_MOST_BYTES);
-    if (memchr(text, '\0', length))
-        return REFUSE("%s is not plain text; if it is UTF-16, save it as UTF-8", origin);
-    char *copy = rcoll_need(strndup(text, length));
-    int rc = parse_lines(hosts, origin, copy);
-    free(copy);
-    return rc;
+    line[strcspn(line, "#")] = '\0';
+    return parse_entry(hosts, line);
 }
 
 int rcoll_hosts_read_file(struct hosts *hosts, const char *path)
 {
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return REFUSE("cannot open the hostfile %s: %m", path);
-    char *text = rcoll_zeroed(HOSTFILE_MOST_BYTES + 1, 1);
-    size_t length = fread(text, 1, HOSTFILE_MOST_BYTES + 1, file);
-    int rc = ferror(file) ? REFUSE("cannot read the hostfile %s: %m", path)
-                          : rcoll_hosts_parse_file(hosts, path, text, length);
-    free(text);
-    fclose(file);
+    int rc = rcoll_lines_read("hostfile", path, HOSTFILE_MOST_BYTES, rcoll_hosts_parse_line, hosts);
+    if (rc == RCOLL_OK && hosts->count == 0)
+        return REFUSE("%s names no host", path);
     return rc;
 }
 

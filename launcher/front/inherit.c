@@ -4,12 +4,28 @@
 #include "runtime/base/settings.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-/* What an outer launcher told its own rank would send ours to the wrong server. */
-static bool is_passed_on(const char *assignment)
+static bool is_listed(const char *assignment, const struct scope *scope)
 {
-    return !rcoll_starts_with(assignment, "PMIX_") || rcoll_starts_with(assignment, "PMIX_MCA_");
+    size_t length = strcspn(assignment, "=");
+    for (int i = 0; i < scope->listed.count; i++)
+        if (strlen(scope->listed.items[i]) == length && !strncmp(scope->listed.items[i], assignment, length))
+            return true;
+    return false;
+}
+
+static bool is_passed_on(const char *assignment, const struct scope *own, const struct scope *common)
+{
+    /* What an outer launcher told its own rank would send ours to the wrong server. */
+    if (rcoll_starts_with(assignment, "PMIX_") && !rcoll_starts_with(assignment, "PMIX_MCA_"))
+        return false;
+    if ((own->passing != PASS_UNSET ? own->passing : common->passing) != PASS_LISTED)
+        return true;
+    /* The program is found through the PATH, and options such as --transport travel as settings. */
+    return rcoll_starts_with(assignment, "PATH=") || rcoll_starts_with(assignment, "RCOLL_") ||
+           is_listed(assignment, own) || is_listed(assignment, common);
 }
 
 static char *absolute_folder(const char *folder)
@@ -40,15 +56,25 @@ static void check_settings(const struct strings *environment)
         rcoll_die(STATUS_USAGE, "%s", rcoll_error_message());
 }
 
-void rcoll_inherit(struct program *program, const struct program *defaults)
+static void search_first(struct strings *environment, const char *folders)
 {
-    char *folder = absolute_folder(program->folder ? program->folder : defaults->folder);
-    free(program->folder);
+    const char *path = "/bin:/usr/bin"; /* what execvp searches if there is no PATH */
+    for (int i = 0; i < environment->count; i++)
+        if (rcoll_starts_with(environment->items[i], "PATH="))
+            path = environment->items[i] + strlen("PATH=");
+    char *assignment = rcoll_format("PATH=%s:%s", folders, path);
+    rcoll_strings_assign(environment, assignment);
+    free(assignment);
+}
+
+void rcoll_inherit(struct program *program, const struct scope *own, const struct scope *common)
+{
+    char *folder = absolute_folder(own->folder ? own->folder : common->folder);
     program->folder = folder;
 
     struct strings environment = {0};
     for (char **assignment = environ; *assignment; assignment++)
-        if (is_passed_on(*assignment))
+        if (is_passed_on(*assignment, own, common))
             rcoll_strings_add(&environment, *assignment);
     char *pwd = rcoll_format("PWD=%s", folder);
     rcoll_strings_assign(&environment, pwd);
@@ -56,9 +82,10 @@ void rcoll_inherit(struct program *program, const struct program *defaults)
     /* Without this, a program built with Open MPI 4 would silently run as many jobs of one rank. */
     if (!getenv("OMPI_MCA_schizo"))
         rcoll_strings_add(&environment, "OMPI_MCA_schizo=ompi");
-    assign_all(&environment, &defaults->environment);
-    assign_all(&environment, &program->environment);
-    rcoll_strings_free(&program->environment);
+    assign_all(&environment, &common->assignments);
+    assign_all(&environment, &own->assignments);
+    if (own->path || common->path)
+        search_first(&environment, own->path ? own->path : common->path);
     program->environment = environment;
     check_settings(&environment);
 }

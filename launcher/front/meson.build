@@ -1,2 +1,12 @@
-host_list_sources = files('hosts.c', 'slurm.c')
-command_line_sources = files('../binding.c', 'inherit.c', 'options.c', 'placement.c')
+host_list_sources = files('hosts.c', 'lines.c', 'slurm.c')
+command_line_sources = files(
+  '../../runtime/job/limits.c',
+  '../binding.c',
+  'batch.c',
+  'config_file.c',
+  'dialects.c',
+  'inherit.c',
+  'map_by.c',
+  'options.c',
+  'placement.c',
+)

@@ -5,7 +5,7 @@
 
 /* Completes options->job, whose hosts are those of options->hosts that get a rank. Exits on a mistake. */
 void rcoll_place_ranks(struct options *options);
-__attribute__((noreturn)) void rcoll_print_placement(const struct options *options);
+void rcoll_print_placement(const struct options *options);
 
 /* Whether a name or address stands for this machine, as far as can be told without a name service. */
 bool rcoll_is_this_host(const char *name);

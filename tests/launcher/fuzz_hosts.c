@@ -1,5 +1,6 @@
 /* A libFuzzer target for every kind of host list. */
 #include "launcher/front/hosts.h"
+#include "launcher/front/lines.h"
 #include "launcher/job.h"
 #include "tests/launcher/fuzz.h"
 
@@ -20,7 +21,9 @@ static void check_and_free(struct hosts *hosts, int rc)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length)
 {
     struct hosts hosts = {0};
-    check_and_free(&hosts, rcoll_hosts_parse_file(&hosts, "file", (const char *)data, length));
+    int rc = rcoll_lines_parse("file", (const char *)data, length, rcoll_hosts_parse_line, &hosts);
+    if (hosts.count > 0) /* a file of comments has none */
+        check_and_free(&hosts, rc);
 
     char *text = rcoll_need(strndup((const char *)data, length));
     check_and_free(&hosts, rcoll_hosts_parse_list(&hosts, "list", text));

@@ -1,0 +1,200 @@
+/* The values of --map-by, --rank-by and --bind-to, as Open MPI and MPICH write them. */
+#include "launcher/front/parser.h"
+
+#include "runtime/base/settings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define LEVELS "hwthread, core, l1cache, l2cache, l3cache, numa, socket"
+
+static bool is(const char *word, const char *names)
+{
+    return word && rcoll_index_of_word(names, word, strlen(word), strncasecmp) >= 0;
+}
+
+/* Returns what follows a prefix such as "PE=", or NULL if the word does not have it. */
+static const char *after(const char *word, const char *prefix)
+{
+    return strncasecmp(word, prefix, strlen(prefix)) == 0 ? word + strlen(prefix) : NULL;
+}
+
+static enum level level_named(const char *word)
+{
+    static const char *const names[] = {
+        [LEVEL_THREAD] = "hwthread|hwt",    [LEVEL_CORE] = "core",
+        [LEVEL_L1] = "l1cache|l1",          [LEVEL_L2] = "l2cache|l2",
+        [LEVEL_L3] = "l3cache|l3",          [LEVEL_NUMA] = "numa",
+        [LEVEL_PACKAGE] = "socket|package", [LEVEL_HOST] = "node|board|machine",
+    };
+    for (enum level level = LEVEL_THREAD; level <= LEVEL_HOST; level++)
+        if (is(word, names[level]))
+            return level;
+    return LEVEL_UNSET;
+}
+
+__attribute__((noreturn)) static void refuse(const struct parser *p, const char *advice)
+{
+    rcoll_die(STATUS_USAGE, "%s is '%s', but %s", p->typed, p->value, advice);
+}
+
+/* Returns -1 for anything but a plain number. hwloc would read one with a leading zero as octal. */
+static int cpu_index(const char *text)
+{
+    int index = -1;
+    if (*text == '0')
+        return text[1] ? -1 : 0;
+    rcoll_parse_count(text, JOB_MOST_RANKS, &index);
+    return index;
+}
+
+static void set_cpu_list(struct parser *p, const char *list)
+{
+    char *copy = rcoll_format("%s", list);
+    for (char *rest = copy; rest;) {
+        char *last = strsep(&rest, ",");
+        int first = cpu_index(strsep(&last, "-"));
+        if (first < 0 || (last && cpu_index(last) < first))
+            refuse(p, "must list CPUs as in 0-3,8");
+    }
+    free(copy);
+    free(p->options->job.binding.cpu_list);
+    p->options->job.binding.cpu_list = rcoll_format("%s", list);
+}
+
+void rcoll_parse_cpu_set(struct parser *p)
+{
+    set_cpu_list(p, p->value);
+}
+
+static void parse_modifier(struct parser *p, const char *word)
+{
+    struct options *options = p->options;
+    if (after(word, "PE=")) {
+        options->job.binding.cpus_per_rank = rcoll_parser_count(p, after(word, "PE="));
+    } else if (is(word, "oversubscribe|nooversubscribe")) {
+        options->within_slots = is(word, "nooversubscribe");
+    } else if (is(word, "hwtcpus|corecpus")) {
+        options->job.binding.threads_as_cpus = is(word, "hwtcpus");
+    } else if (is(word, "nolocal")) {
+        options->avoid_this_host = true;
+    } else if (is(word, "span")) {
+        options->mapping = ORDER_CYCLIC;
+        options->ranking = options->ranking == ORDER_UNSET ? ORDER_BLOCK : options->ranking;
+    } else {
+        refuse(p,
+               "the modifiers are PE=N, span, oversubscribe, nooversubscribe, nolocal, hwtcpus and corecpus");
+    }
+}
+
+/* MPICH writes "core:4" for four cores to each rank. */
+static void parse_width(struct parser *p, enum level level, const char *word)
+{
+    int width = rcoll_parser_count(p, word);
+    if (level == LEVEL_THREAD || level == LEVEL_CORE)
+        p->options->job.binding.cpus_per_rank = width;
+    else if (width > 1)
+        refuse(p, "only cores and hardware threads can be counted; use --cpus-per-rank");
+}
+
+static bool is_number(const char *word)
+{
+    return *word >= '0' && *word <= '9';
+}
+
+/* Takes "OBJECT", "ppr:N:OBJECT", "pe-list=CPUS" or nothing, and then any modifiers. */
+void rcoll_parse_map_by(struct parser *p)
+{
+    struct options *options = p->options;
+    struct binding *binding = &options->job.binding;
+    char *copy = rcoll_format("%s", p->value);
+    char *rest = copy;
+    const char *word = strsep(&rest, ":");
+    enum level level = level_named(word);
+    if (*word) { /* this replaces any earlier policy, such as one from the environment */
+        options->mapping = is(word, "node") ? ORDER_CYCLIC : ORDER_BLOCK;
+        binding->map_by = level == LEVEL_HOST ? LEVEL_UNSET : level;
+        binding->ranks_per_object = 0;
+    }
+
+    if (is(word, "ppr") && rest) {
+        int count = rcoll_parser_count(p, strsep(&rest, ":"));
+        level = level_named(strsep(&rest, ":,"));
+        if (level == LEVEL_UNSET)
+            refuse(p, "must be ppr:N:OBJECT, where the object is one of " LEVELS " and node");
+        if (level == LEVEL_HOST) {
+            options->ranks_per_host = count;
+        } else {
+            binding->map_by = level;
+            binding->ranks_per_object = count;
+        }
+    } else if (after(word, "pe-list=")) {
+        set_cpu_list(p, after(word, "pe-list="));
+    } else if (is(word, "seq|rankfile")) {
+        refuse(p, "ranks cannot be placed one by one; give each program its hosts, as in "
+                  "'-n 1 -H a PROGRAM : -n 1 -H b PROGRAM'");
+    } else if (level == LEVEL_UNSET && !is(word, "slot") && (*word || !rest)) {
+        refuse(p, "must be slot, node, ppr:N:OBJECT or one of " LEVELS);
+    }
+
+    while ((word = strsep(&rest, ":,"))) {
+        if (is_number(word))
+            parse_width(p, level, word);
+        else
+            parse_modifier(p, word);
+    }
+    free(copy);
+}
+
+void rcoll_parse_rank_by(struct parser *p)
+{
+    enum level level = level_named(p->value);
+    if (level == LEVEL_UNSET && !is(p->value, "slot|fill"))
+        refuse(p, "must be slot, node, fill or one of " LEVELS);
+    p->options->ranking = is(p->value, "node") ? ORDER_CYCLIC : ORDER_BLOCK;
+    if (is(p->value, "fill|core|hwthread|hwt"))
+        p->object_ranking = ORDER_BLOCK;
+    else if (level != LEVEL_UNSET && level != LEVEL_HOST)
+        p->object_ranking = ORDER_CYCLIC;
+}
+
+void rcoll_parse_bind_to(struct parser *p)
+{
+    char *copy = rcoll_format("%s", p->value);
+    char *rest = copy;
+    const char *word = strsep(&rest, ":");
+    enum level level = is(word, "none") ? LEVEL_HOST : level_named(word);
+    if (level == LEVEL_UNSET && !is(word, "auto"))
+        refuse(p, "must be auto, none or one of " LEVELS);
+    p->options->job.binding.bind_to = level;
+
+    /* Overloading is always allowed here, and a host that cannot bind its ranks runs them unbound. */
+    while ((word = strsep(&rest, ":,"))) {
+        if (is_number(word))
+            parse_width(p, level, word);
+        else if (is(word, "report"))
+            p->options->job.report_bindings = true;
+        else if (!is(word, "overload-allowed|overload|if-supported"))
+            refuse(p, "the modifiers are overload-allowed, if-supported and report");
+    }
+    free(copy);
+}
+
+void rcoll_finish_binding(struct parser *p)
+{
+    struct binding *binding = &p->options->job.binding;
+    if (binding->map_by == LEVEL_THREAD || (binding->cpus_per_rank && binding->bind_to == LEVEL_THREAD))
+        binding->threads_as_cpus = true;
+
+    /* Runs of CPUs follow one another through the whole host. So does "--map-by core" in other launchers,
+     * but for rdmarun it only means that the hosts are filled in turn, and each rank keeps its even share. */
+    bool spans_host = binding->cpus_per_rank ? binding->map_by <= LEVEL_CORE
+                                             : binding->map_by == LEVEL_CORE && !p->options->job.as_mpiexec;
+    if (spans_host && !binding->ranks_per_object)
+        binding->map_by = LEVEL_UNSET;
+
+    if (p->object_ranking == ORDER_UNSET)
+        binding->consecutive = binding->ranks_per_object > 0;
+    else
+        binding->consecutive = p->object_ranking == ORDER_BLOCK;
+}
