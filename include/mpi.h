@@ -2,6 +2,7 @@
 #ifndef RCOLL_MPI_H
 #define RCOLL_MPI_H
 
+#include <stddef.h> /* Programs that include nothing else still pass NULL to MPI_Init. */
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -81,56 +82,11 @@ typedef void MPI_T_event_free_cb_function(MPI_T_event_registration, MPI_T_cb_saf
 typedef void MPI_T_event_dropped_cb_function(MPI_Count count, MPI_T_event_registration, int source,
                                              MPI_T_cb_safety, void *state);
 
-/* ---- Calls ----
- *
- * The two tables list each call once, and every entry declares both MPI_name and PMPI_name. They are
- * read twice: the second time gives the `_c` forms of the counted calls, with wider types. */
+/* ---- Calls ---- */
 
-#ifdef __GNUC__
-#pragma GCC visibility push(default)
-#endif
+#include "rcoll_mpi/declarations.h"
+#include "rcoll_mpi/fortran_handles.h"
 
-#define RCOLL_MPI_TWINS(type, name, ...) \
-    type MPI_##name(__VA_ARGS__);        \
-    type PMPI_##name(__VA_ARGS__);
-
-#define RCOLL_MPI_OF RCOLL_MPI_TWINS
-#define RCOLL_MPI(name, ...) RCOLL_MPI_OF(int, name, __VA_ARGS__)
-#define RCOLL_MPI_COUNTED(name, ...) RCOLL_MPI_TWINS(int, name, __VA_ARGS__)
-#define RCOLL_COUNT int
-#define RCOLL_DISPL int
-#define RCOLL_BYTES MPI_Aint
-#define RCOLL_CONVERSION MPI_Datarep_conversion_function
-#include "rcoll_mpi/calls.h"
-#include "rcoll_mpi/unsupported.h"
-#undef RCOLL_MPI_OF
-#undef RCOLL_MPI_COUNTED
-#undef RCOLL_COUNT
-#undef RCOLL_DISPL
-#undef RCOLL_BYTES
-#undef RCOLL_CONVERSION
-
-#define RCOLL_MPI_OF(type, name, ...)
-#define RCOLL_MPI_COUNTED(name, ...) RCOLL_MPI_TWINS(int, name##_c, __VA_ARGS__)
-#define RCOLL_COUNT MPI_Count
-#define RCOLL_DISPL MPI_Aint
-#define RCOLL_BYTES MPI_Count
-#define RCOLL_CONVERSION MPI_Datarep_conversion_function_c
-#include "rcoll_mpi/calls.h"       /* NOLINT(readability-duplicate-include) */
-#include "rcoll_mpi/unsupported.h" /* NOLINT(readability-duplicate-include) */
-#undef RCOLL_MPI_OF
-#undef RCOLL_MPI_COUNTED
-#undef RCOLL_COUNT
-#undef RCOLL_DISPL
-#undef RCOLL_BYTES
-#undef RCOLL_CONVERSION
-
-#undef RCOLL_MPI
-#undef RCOLL_MPI_TWINS
-
-#ifdef __GNUC__
-#pragma GCC visibility pop
-#endif
 #ifdef __cplusplus
 }
 #endif

@@ -1,4 +1,4 @@
-/* The calls that rcoll implements. Part of mpi.h, which defines the macros. */
+/* The calls that rcoll implements. Read by declarations.h, which defines the macros. */
 /* clang-format off */
 
 /* A collective's blocking, non-blocking and persistent forms. */

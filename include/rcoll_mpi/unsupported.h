@@ -1,4 +1,4 @@
-/* The calls that rcoll does not implement yet. Part of mpi.h, which defines the macros. The library
+/* The calls that rcoll does not implement yet. Read by declarations.h, which defines the macros. The library
  * defines each from this table, to raise MPI_ERR_UNSUPPORTED_OPERATION. */
 /* clang-format off */
 
