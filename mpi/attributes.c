@@ -63,10 +63,13 @@ static bool free_key(enum owner_kind kind, int *keyval)
     struct key *key;
     if (!GIVEN(keyval) || !(key = find_key(*keyval, kind)))
         return false;
-    if (key->freed)
-        return FAIL(MPI_ERR_KEYVAL, "keyval is %d, which has been freed", *keyval);
+    /* A delete callback may free its own key, and then does so once for each attribute of that key. */
+    rcoll_mpi_lock();
+    bool first = !key->freed;
     key->freed = true;
-    release_key(key);
+    rcoll_mpi_unlock();
+    if (first)
+        release_key(key);
     *keyval = MPI_KEYVAL_INVALID;
     return true;
 }

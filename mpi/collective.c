@@ -2,6 +2,8 @@
 
 #include "mpi/topology.h"
 
+#include <stdlib.h>
+
 static bool submit(struct collective *collective, rcoll_form form, MPI_Request *request)
 {
     struct stage *stages = collective->stages;
@@ -30,18 +32,27 @@ bool rcoll_mpi_collective_launch(struct collective *collective, bool ready, rcol
     rcoll_mpi_stages_free(collective->stages);
     if (collective->bound_op)
         rcoll_op_free(collective->bound_op);
+    free(collective->many_blocks);
     return launched;
 }
 
-/* A communicator runs one collective call at a time, and rcoll_submit copies the blocks. */
-rcoll_block *rcoll_mpi_collective_blocks(struct comm *comm, enum side side)
+rcoll_block *rcoll_mpi_collective_blocks(struct collective *collective, enum side side)
 {
-    int most = comm->size;
-    if (comm->topology && comm->topology->sources.count > most)
-        most = comm->topology->sources.count;
-    if (comm->topology && comm->topology->destinations.count > most)
-        most = comm->topology->destinations.count;
-    if (!comm->blocks && !(comm->blocks = rcoll_mpi_allocate(2 * (size_t)most, sizeof *comm->blocks)))
-        return NULL;
-    return side == INPUT ? comm->blocks : comm->blocks + most;
+    const struct comm *comm = collective->comm;
+    int inputs = comm->size, outputs = comm->size;
+    if (collective->call.collective == RCOLL_NEIGHBORS) {
+        inputs = comm->topology->destinations.live_count;
+        outputs = comm->topology->sources.live_count;
+    }
+
+    rcoll_block *blocks = collective->few_blocks;
+    size_t count = (size_t)inputs + (size_t)outputs;
+    if (count > LENGTH(collective->few_blocks)) {
+        if (!collective->many_blocks)
+            collective->many_blocks = rcoll_mpi_allocate(count, sizeof *blocks);
+        blocks = collective->many_blocks;
+        if (!blocks)
+            return NULL;
+    }
+    return side == INPUT ? blocks : blocks + inputs;
 }

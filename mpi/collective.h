@@ -12,24 +12,28 @@ struct collective {
     struct stage *stages;
     rcoll_op *bound_op;
     rcoll_neighbors neighbors;
+    /* The blocks of both sides, which rcoll_submit copies. They lie on the heap only if they are many. */
+    rcoll_block *many_blocks;
+    rcoll_block few_blocks[64];
 };
 
 /* Submits the call if it is `ready`, and in any case lets go of what it holds. */
 bool rcoll_mpi_collective_launch(struct collective *collective, bool ready, rcoll_form form,
                                  MPI_Request *request);
 /* Room for the blocks of one side. */
-rcoll_block *rcoll_mpi_collective_blocks(struct comm *comm, enum side side);
+rcoll_block *rcoll_mpi_collective_blocks(struct collective *collective, enum side side);
 
 ALWAYS_INLINE void start_describing(struct collective *collective)
 {
     collective->call = (rcoll_call){.struct_bytes = sizeof(rcoll_call)};
     collective->stages = NULL;
     collective->bound_op = NULL;
+    collective->many_blocks = NULL;
 }
 
 ALWAYS_INLINE bool run(struct collective *collective, bool ready)
 {
-    if (ready && !collective->stages)
+    if (ready && !collective->stages && !collective->many_blocks)
         return native(rcoll_submit(&collective->call, collective->comm->native, RCOLL_BLOCKING, NULL));
     return rcoll_mpi_collective_launch(collective, ready, RCOLL_BLOCKING, NULL);
 }

@@ -8,8 +8,6 @@
 #include "mpi/info.h"
 #include "mpi/topology.h"
 
-#include <stdlib.h>
-
 struct comm rcoll_mpi_world = {.name = "MPI_COMM_WORLD"}, rcoll_mpi_self = {.name = "MPI_COMM_SELF"};
 
 static const char *const assertion_keys[] = {
@@ -34,7 +32,6 @@ static void tear_down(struct comm *comm)
     comm->object.kind = 0;
     rcoll_mpi_errhandler_release(comm->errhandler);
     rcoll_mpi_topology_release(comm->topology);
-    free(comm->blocks);
 }
 
 void rcoll_mpi_comms_start(void)
@@ -177,23 +174,6 @@ ENTRY(Comm_compare, MPI_Comm comm1, MPI_Comm comm2, int *result)
     const struct comm *a = FIND_COMM(comm1), *b = FIND_COMM(comm2);
     return OUTCOME(comm1, a && b && ANSWER(result, a == b ? MPI_IDENT : MPI_CONGRUENT) &&
                               compare_groups(a, b, false, result) && compare_groups(a, b, true, result));
-}
-
-ENTRY(Comm_set_name, MPI_Comm comm, const char *comm_name)
-{
-    struct comm *on = FIND_COMM(comm);
-    if (!on || !GIVEN(comm_name))
-        return RAISE(comm);
-    rcoll_mpi_copy_text(on->name, comm_name, sizeof on->name);
-    return MPI_SUCCESS;
-}
-
-ENTRY(Comm_get_name, MPI_Comm comm, char *comm_name, int *resultlen)
-{
-    static const struct comm null = {.name = "MPI_COMM_NULL"};
-    const struct comm *on = comm == MPI_COMM_NULL ? &null : FIND_COMM(comm);
-    return OUTCOME(comm, on && GIVEN(comm_name) &&
-                             ANSWER(resultlen, rcoll_mpi_copy_text(comm_name, on->name, sizeof on->name)));
 }
 
 ENTRY(Comm_set_info, MPI_Comm comm, MPI_Info info)

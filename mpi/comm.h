@@ -3,6 +3,9 @@
 
 #include "mpi/object.h"
 
+/* The one hardware resource that communicators can be split by. The standard wants such names to be URIs. */
+#define HOST_RESOURCE "hwloc://Machine"
+
 struct comm {
     struct object object;
     int rank, size;        /* in the local group */
@@ -16,7 +19,6 @@ struct comm {
     struct attribute *attributes;
     struct topology *topology;
     struct send_buffer *buffer;
-    rcoll_block *blocks; /* room to describe one collective call, made on first use */
     char name[MPI_MAX_OBJECT_NAME];
 };
 

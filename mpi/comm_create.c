@@ -168,7 +168,8 @@ static bool split_by_host(struct comm *comm, int split_type, int key, MPI_Info i
     if (split_type == MPI_COMM_TYPE_HW_UNGUIDED)
         wanted = rcoll_size(host) < rcoll_size(comm->native);
     else if (split_type == MPI_COMM_TYPE_HW_GUIDED || split_type == MPI_COMM_TYPE_RESOURCE_GUIDED)
-        wanted = rcoll_mpi_info_says(info, "mpi_hw_resource_type", "mpi_shared_memory");
+        wanted = rcoll_mpi_info_says(info, "mpi_hw_resource_type", "mpi_shared_memory") ||
+                 rcoll_mpi_info_says(info, "mpi_hw_resource_type", HOST_RESOURCE);
     rcoll_comm_free(host);
     return rcoll_mpi_comm_split(comm, wanted ? color : MPI_UNDEFINED, key, newcomm) &&
            take_hints(*newcomm, info);

@@ -133,8 +133,9 @@ static void measure_bounds(struct datatype *type)
         rcoll_mpi_type_scale(type, -1, data.low, data.high);
     }
 
+    /* The standard rounds up the extent of every type, and not only that of a struct. */
     MPI_Count excess = type->extent % type->alignment;
-    if (type->recipe.combiner == MPI_COMBINER_STRUCT && !type->resized && excess)
+    if (!type->resized && excess)
         type->extent = rcoll_mpi_type_scale(type, 1, type->extent, type->alignment - excess);
 }
 
@@ -342,24 +343,6 @@ ENTRY(Type_dup, MPI_Datatype oldtype, MPI_Datatype *newtype)
         return MPI_SUCCESS;
     free_type(newtype);
     return RAISE(NO_COMM);
-}
-
-ENTRY(Type_set_name, MPI_Datatype datatype, const char *type_name)
-{
-    struct datatype *type = FIND_TYPE(datatype);
-    if (!type || !GIVEN(type_name))
-        return RAISE(NO_COMM);
-    rcoll_mpi_copy_text(type->name, type_name, sizeof type->name);
-    return MPI_SUCCESS;
-}
-
-ENTRY(Type_get_name, MPI_Datatype datatype, char *type_name, int *resultlen)
-{
-    static const struct datatype null = {.name = "MPI_DATATYPE_NULL"};
-    const struct datatype *type = datatype == MPI_DATATYPE_NULL ? &null : FIND_TYPE(datatype);
-    return OUTCOME(NO_COMM,
-                   type && GIVEN(type_name) &&
-                       ANSWER(resultlen, rcoll_mpi_copy_text(type_name, type->name, sizeof type->name)));
 }
 
 ENTRY(Get_address, const void *location, MPI_Aint *address)

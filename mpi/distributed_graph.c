@@ -133,8 +133,10 @@ ENTRY(Dist_graph_create, MPI_Comm comm_old, int n, const int sources[], const in
     for (int i = 0, edge = 0; i < n; i++) {
         for (int end = edge + degrees[i]; edge < end; edge++) {
             int weight = weights == MPI_UNWEIGHTED ? 1 : weights[edge];
-            notices[count++] = (struct notice){sources[i], edge, true, destinations[edge], weight};
-            notices[count++] = (struct notice){destinations[edge], edge, false, sources[i], weight};
+            if (sources[i] != MPI_PROC_NULL)
+                notices[count++] = (struct notice){sources[i], edge, true, destinations[edge], weight};
+            if (destinations[edge] != MPI_PROC_NULL)
+                notices[count++] = (struct notice){destinations[edge], edge, false, sources[i], weight};
         }
     }
     struct topology *graph = exchange(on, notices, count, weights != MPI_UNWEIGHTED);

@@ -5,9 +5,11 @@
 #include "mpi/op.h"
 #include "mpi/request.h"
 
+#include <link.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 
 /* Atomic because any thread may ask, at any time. */
@@ -32,6 +34,20 @@ static const char *thread_level_name(int level)
     }
 }
 
+/* A library that was built for Open MPI or MPICH brings that MPI into the process, but its MPI calls arrive
+ * here, with handles that mean nothing to us. That is only a notice, since it may never make such a call. */
+static int report_another_mpi(struct dl_phdr_info *library, size_t info_bytes, void *unused)
+{
+    (void)info_bytes, (void)unused;
+    if (!strstr(library->dlpi_name, "/libmpi.so.") && !strstr(library->dlpi_name, "/libmpich.so."))
+        return 0;
+    fprintf(stderr,
+            "rcoll: this program also loads another MPI, %s. Whatever was built for that one will fail when "
+            "it calls MPI; build it again with rcoll's mpicc.\n",
+            library->dlpi_name);
+    return 1;
+}
+
 static bool start(int required)
 {
     if (phase != NOT_STARTED)
@@ -48,6 +64,8 @@ static bool start(int required)
     rcoll_mpi_types_start();
     rcoll_mpi_ops_start();
     rcoll_mpi_comms_start();
+    if (rcoll_mpi_world.rank == 0)
+        dl_iterate_phdr(report_another_mpi, NULL);
     phase = RUNNING;
     return true;
 }
@@ -132,7 +150,7 @@ ENTRY(Get_processor_name, char *name, int *resultlen)
 
 ENTRY(Get_hw_resource_info, MPI_Info *hw_info)
 {
-    static const char *const resources[] = {"mpi_shared_memory", "true", NULL};
+    static const char *const resources[] = {HOST_RESOURCE, "true", NULL};
     return OUTCOME(NO_COMM, GIVEN(hw_info) && rcoll_mpi_info_from(resources, hw_info));
 }
 
@@ -151,20 +169,6 @@ ENTRY_OF(double, Wtime, void)
 ENTRY_OF(double, Wtick, void)
 {
     return seconds(clock_getres);
-}
-
-ENTRY(Alloc_mem, MPI_Aint size, MPI_Info info, void *baseptr)
-{
-    return OUTCOME(NO_COMM, NATURAL(MPI_ERR_ARG, size) && rcoll_mpi_info_check(info) && GIVEN(baseptr) &&
-                                native(rcoll_alloc(size ? (size_t)size : 1, baseptr)));
-}
-
-ENTRY(Free_mem, void *base)
-{
-    if (!base || native(rcoll_free(base)))
-        return MPI_SUCCESS;
-    rcoll_mpi_reclassify(MPI_ERR_BASE);
-    return RAISE(NO_COMM);
 }
 
 /* The standard has it do nothing; it exists for profilers to replace. */

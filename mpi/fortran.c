@@ -2,6 +2,7 @@
 #include "mpi/datatype.h"
 #include "mpi/info.h"
 
+#include <float.h>
 #include <limits.h>
 #include <string.h>
 
@@ -19,9 +20,11 @@ static const struct kind_of_number {
     {MPI_TYPECLASS_INTEGER, 0, 38, MPI_INTEGER16},
     {MPI_TYPECLASS_REAL, 6, 37, MPI_REAL4},
     {MPI_TYPECLASS_REAL, 15, 307, MPI_REAL8},
+    {MPI_TYPECLASS_REAL, LDBL_DIG, -LDBL_MIN_10_EXP, MPI_LONG_DOUBLE},
     {MPI_TYPECLASS_REAL, 33, 4931, MPI_REAL16},
     {MPI_TYPECLASS_COMPLEX, 6, 37, MPI_COMPLEX8},
     {MPI_TYPECLASS_COMPLEX, 15, 307, MPI_COMPLEX16},
+    {MPI_TYPECLASS_COMPLEX, LDBL_DIG, -LDBL_MIN_10_EXP, MPI_C_LONG_DOUBLE_COMPLEX},
     {MPI_TYPECLASS_COMPLEX, 33, 4931, MPI_COMPLEX32},
     {MPIX_TYPECLASS_LOGICAL, 0, 0, MPI_LOGICAL1},
     {MPIX_TYPECLASS_LOGICAL, 0, 0, MPI_LOGICAL2},
@@ -34,13 +37,13 @@ ENTRY(Type_match_size, int typeclass, int size, MPI_Datatype *datatype)
 {
     if (!rcoll_mpi_is_running() || !GIVEN(datatype))
         return RAISE(NO_COMM);
-    for (size_t i = 0; i < LENGTH(kinds); i++) {
-        if (kinds[i].typeclass == typeclass && predefined_type(kinds[i].handle)->size == size) {
+    /* The last match wins, because long double has the size of MPI_REAL16, which is the one to name. */
+    *datatype = MPI_DATATYPE_NULL;
+    for (size_t i = 0; i < LENGTH(kinds); i++)
+        if (kinds[i].typeclass == typeclass && predefined_type(kinds[i].handle)->size == size)
             *datatype = kinds[i].handle;
-            return MPI_SUCCESS;
-        }
-    }
-    return OUTCOME(NO_COMM, FAIL(MPI_ERR_ARG, "typeclass %d has no type of size %d", typeclass, size));
+    return OUTCOME(NO_COMM, *datatype != MPI_DATATYPE_NULL ||
+                                FAIL(MPI_ERR_ARG, "typeclass %d has no type of size %d", typeclass, size));
 }
 
 /* The same arguments always give the same handle, which is never freed. */

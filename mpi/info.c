@@ -120,11 +120,23 @@ bool rcoll_mpi_info_check(MPI_Info info)
     return info == MPI_INFO_NULL || find_info(info);
 }
 
+bool rcoll_mpi_info_hint(MPI_Info info, const char *key, char value[MPI_MAX_INFO_VAL + 1])
+{
+    const struct info *hints = info == MPI_INFO_NULL ? NULL : find_info(info);
+    if (!hints || get(hints, key, value, MPI_MAX_INFO_VAL + 1) < 0)
+        return false;
+    size_t length = strlen(value);
+    while (length > 0 && value[length - 1] == ' ')
+        value[--length] = '\0';
+    const char *start = value + strspn(value, " ");
+    memmove(value, start, strlen(start) + 1);
+    return true;
+}
+
 bool rcoll_mpi_info_says(MPI_Info info, const char *key, const char *value)
 {
-    char found[MPI_MAX_INFO_VAL];
-    const struct info *hints = info == MPI_INFO_NULL ? NULL : find_info(info);
-    return hints && get(hints, key, found, sizeof found) >= 0 && strcmp(found, value) == 0;
+    char found[MPI_MAX_INFO_VAL + 1];
+    return rcoll_mpi_info_hint(info, key, found) && strcmp(found, value) == 0;
 }
 
 bool rcoll_mpi_info_describe_job(const char *thread_level)

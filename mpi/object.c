@@ -14,14 +14,12 @@ static size_t numbered_count, first_vacancy;
 
 void rcoll_mpi_lock(void)
 {
-    if (rcoll_mpi_threaded)
-        pthread_mutex_lock(&mutex);
+    pthread_mutex_lock(&mutex);
 }
 
 void rcoll_mpi_unlock(void)
 {
-    if (rcoll_mpi_threaded)
-        pthread_mutex_unlock(&mutex);
+    pthread_mutex_unlock(&mutex);
 }
 
 void *rcoll_mpi_allocate(size_t count, size_t bytes)

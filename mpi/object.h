@@ -29,7 +29,8 @@ enum { FIRST_OBJECT = 4096 };
 extern bool rcoll_mpi_threaded; /* MPI_THREAD_MULTIPLE was asked for */
 #pragma GCC visibility pop
 
-/* Guards tables and lists, in threaded programs only. Never held across a callback or a wait. */
+/* Guards tables and lists. It is taken at every thread level, because the standard lets any thread use info
+ * objects and error codes at any time. It is never held across a callback or a wait. */
 void rcoll_mpi_lock(void);
 void rcoll_mpi_unlock(void);
 /* Fails before MPI_Init and after MPI_Finalize. */

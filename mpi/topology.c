@@ -82,7 +82,8 @@ bool rcoll_mpi_are_ranks(const int *ranks, int count, int limit, const char *nam
     if (count > 0 && !is_given(ranks, name))
         return false;
     for (int i = 0; i < count; i++)
-        if (ranks[i] < 0 || ranks[i] >= limit)
-            return FAIL(MPI_ERR_RANK, "%s[%d] is %d, but must be from 0 to %d", name, i, ranks[i], limit - 1);
+        if (ranks[i] != MPI_PROC_NULL && (ranks[i] < 0 || ranks[i] >= limit))
+            return FAIL(MPI_ERR_RANK, "%s[%d] is %d, but must be from 0 to %d, or MPI_PROC_NULL", name, i,
+                        ranks[i], limit - 1);
     return true;
 }

@@ -32,6 +32,7 @@ const struct topology *rcoll_mpi_topology_find(MPI_Comm comm, int kind);
 struct topology *rcoll_mpi_topology_hold(struct topology *topology);
 void rcoll_mpi_topology_release(struct topology *topology);
 
+/* Each must be below `limit`, or MPI_PROC_NULL for an edge that leads nowhere. */
 bool rcoll_mpi_are_ranks(const int *ranks, int count, int limit, const char *name);
 #define ARE_RANKS(ranks, count, limit) rcoll_mpi_are_ranks(ranks, count, limit, #ranks)
 

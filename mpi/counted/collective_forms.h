@@ -4,6 +4,7 @@
 #include "mpi/collective.h"
 #include "mpi/counted/counted.h"
 #include "mpi/info.h"
+#include "mpi/overlap.h"
 
 #define UNWRAP(...) __VA_ARGS__
 
@@ -57,27 +58,4 @@ ALWAYS_INLINE bool in_place(struct collective *collective, enum side side, const
 static inline unsigned output_use(const void *sendbuf)
 {
     return sendbuf == MPI_IN_PLACE ? READ | WRITTEN : WRITTEN;
-}
-
-/* ---- Send and receive data in the same memory ----
- *
- * The standard forbids it, but programs that mean MPI_IN_PLACE get away with it elsewhere, and so they do
- * here. Any other overlap would corrupt data. Staged data is a copy, and overlaps nothing. */
-
-static inline bool overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes)
-{
-    return (uintptr_t)a < (uintptr_t)b + b_bytes && (uintptr_t)b < (uintptr_t)a + a_bytes && a_bytes &&
-           b_bytes;
-}
-
-static inline bool refuse_overlap(void)
-{
-    return FAIL(MPI_ERR_BUFFER, "sendbuf and recvbuf overlap; use separate buffers, or MPI_IN_PLACE");
-}
-
-/* For reductions and alltoall, which natively are in place if their buffers are the same. */
-ALWAYS_INLINE bool same_or_apart(const rcoll_call *call, size_t input_bytes, size_t output_bytes)
-{
-    return call->input == call->output || !overlap(call->input, input_bytes, call->output, output_bytes) ||
-           refuse_overlap();
 }

@@ -218,8 +218,13 @@ static bool distribute(struct slice *slice, MPI_Count gsize, int distrib, int da
     if (!NATURAL(MPI_ERR_ARG, gsize) ||
         !WITHIN(MPI_ERR_ARG, distrib, MPI_DISTRIBUTE_NONE, MPI_DISTRIBUTE_CYCLIC))
         return false;
+    if (distrib == MPI_DISTRIBUTE_NONE) {
+        /* The whole dimension is one run, so only the first process along it gets any data. */
+        *slice = (struct slice){gsize, 0, coordinate == 0 ? gsize : 0, gsize};
+        return true;
+    }
     MPI_Count even = gsize / psize + (gsize % psize != 0), run = darg;
-    if (distrib == MPI_DISTRIBUTE_NONE || darg == MPI_DISTRIBUTE_DFLT_DARG)
+    if (darg == MPI_DISTRIBUTE_DFLT_DARG)
         run = distrib == MPI_DISTRIBUTE_CYCLIC ? 1 : even;
     else if (!WITHIN(MPI_ERR_ARG, darg, distrib == MPI_DISTRIBUTE_BLOCK && even ? even : 1, INT_MAX))
         return false;

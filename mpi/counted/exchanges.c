@@ -146,7 +146,7 @@ static bool find_block(const struct layout *layout, int slot, struct data *data)
 static bool use_blocks(struct collective *collective, enum side side, unsigned use,
                        const struct layout *layout, const int *slots, int count)
 {
-    rcoll_block *blocks = layout ? rcoll_mpi_collective_blocks(collective->comm, side) : NULL;
+    rcoll_block *blocks = layout ? rcoll_mpi_collective_blocks(collective, side) : NULL;
     if (!blocks)
         return false;
     if (layout->buffer == MPI_IN_PLACE)
@@ -219,30 +219,40 @@ COLLECTIVE(Scatterv, Iscatterv,
             own_block_in_place_or_apart(collective, OUTPUT));
 }
 
-/* One buffer may well hold both sides' blocks. Comparing every pair would cost the square of the ranks, so
- * only the two blocks for each rank are compared. */
-static bool blocks_in_place_or_apart(struct collective *collective)
+static bool is_block_in_place(const rcoll_call *call, int rank)
 {
-    const rcoll_call *call = &collective->call;
-    bool all_same = true, clash = false;
-    for (int i = 0; i < collective->comm->size; i++) {
-        rcoll_block sent = call->input_blocks[i], received = call->output_blocks[i];
-        const char *from = displace(call->input, sent.offset), *to = displace(call->output, received.offset);
-        bool same = sent.bytes == received.bytes && (from == to || !sent.bytes);
-        all_same &= same;
-        clash |= overlap(from, sent.bytes, to, received.bytes) && !(same && i == collective->comm->rank);
-    }
-    if (all_same)
-        set_buffer(collective, INPUT, RCOLL_IN_PLACE);
-    return all_same || !clash || refuse_overlap();
+    rcoll_block sent = call->input_blocks[rank], received = call->output_blocks[rank];
+    if (sent.bytes != received.bytes)
+        return false;
+    return sent.bytes == 0 || displace(call->input, sent.offset) == displace(call->output, received.offset);
 }
 
-#define ALL_TO_ALL(sent, received)                                         \
-    (among(collective, RCOLL_ALLTOALLV, comm) &&                           \
-     use_rank_blocks(collective, OUTPUT, output_use(sendbuf), received) && \
-     (in_place(collective, INPUT, sendbuf) ||                              \
-      (use_rank_blocks(collective, INPUT, READ, sent) &&                   \
-       (sendbuf != recvbuf || blocks_in_place_or_apart(collective)))))
+static bool all_to_all(struct collective *collective, const struct layout *sent,
+                       const struct layout *received, bool is_in_place)
+{
+    const rcoll_call *call = &collective->call;
+    int rank = collective->comm->rank, size = collective->comm->size;
+    if (!use_rank_blocks(collective, OUTPUT, is_in_place ? READ | WRITTEN : WRITTEN, received))
+        return false;
+    if (!is_in_place) {
+        if (!use_rank_blocks(collective, INPUT, READ, sent))
+            return false;
+        /* A program that passes the same blocks for both sides means MPI_IN_PLACE. */
+        is_in_place = true;
+        for (int i = 0; i < size && is_in_place; i++)
+            is_in_place = is_block_in_place(call, i);
+    }
+    if (is_in_place) {
+        set_buffer(collective, INPUT, RCOLL_IN_PLACE);
+        return rcoll_mpi_blocks_are_apart(call, 0, size, -1);
+    }
+    return rcoll_mpi_blocks_are_apart(call, size, size, is_block_in_place(call, rank) ? rank : -1);
+}
+
+/* In place, the send arguments mean nothing and must not be checked. */
+#define ALL_TO_ALL(sent, received)               \
+    (among(collective, RCOLL_ALLTOALLV, comm) && \
+     all_to_all(collective, sendbuf == MPI_IN_PLACE ? NULL : sent, received, sendbuf == MPI_IN_PLACE))
 
 #define ALLTOALLV_ARGUMENTS \
     sendbuf, sendcounts, sdispls, sendtype, recvbuf, recvcounts, rdispls, recvtype, comm
@@ -304,6 +314,13 @@ static bool use_neighbor_blocks(struct collective *collective, enum side side, c
                       neighbors->live_count);
 }
 
+static bool neighbor_blocks_are_apart(const struct collective *collective)
+{
+    const struct topology *topology = collective->comm->topology;
+    return rcoll_mpi_blocks_are_apart(&collective->call, topology->destinations.live_count,
+                                      topology->sources.live_count, -1);
+}
+
 #define EQUAL(buffer_, count_, type_, step_) \
     (&(struct layout){.buffer = (buffer_),   \
                       .count = (count_),     \
@@ -312,7 +329,7 @@ static bool use_neighbor_blocks(struct collective *collective, enum side side, c
                       .names = NAMES(buffer_, count_, type_)})
 #define NEIGHBORS(sent, received)                                                         \
     (among_neighbors(collective, comm) && use_neighbor_blocks(collective, INPUT, sent) && \
-     use_neighbor_blocks(collective, OUTPUT, received))
+     use_neighbor_blocks(collective, OUTPUT, received) && neighbor_blocks_are_apart(collective))
 
 COLLECTIVE(Neighbor_allgather, Ineighbor_allgather, (EQUAL_ARGUMENTS, comm), EQUAL_PARAMETERS, MPI_Comm comm)
 {

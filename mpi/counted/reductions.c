@@ -91,7 +91,7 @@ COLLECTIVE(Reduce_scatter, Ireduce_scatter, (sendbuf, recvbuf, recvcounts, datat
     rcoll_block *blocks;
     if (!among(collective, RCOLL_REDUCE_SCATTERV, comm) || !GIVEN(recvcounts) ||
         !(type = reduced_by(collective, op, datatype)) ||
-        !(collective->call.input_blocks = blocks = rcoll_mpi_collective_blocks(collective->comm, INPUT)))
+        !(collective->call.input_blocks = blocks = rcoll_mpi_collective_blocks(collective, INPUT)))
         return false;
     MPI_Count total = 0;
     size_t size = (size_t)type->size;
@@ -116,6 +116,9 @@ static bool reduce_here(struct collective *collective, const void *inbuf, void *
     if (!OPERANDS(INPUT, READ, inbuf, count, 1) || !OPERANDS(OUTPUT, READ | WRITTEN, inoutbuf, count, 1))
         return false;
     const rcoll_call *call = &collective->call;
+    /* One buffer as both operands is harmless, since each element then depends only on itself. */
+    if (call->input != call->output && overlap(call->input, call->bytes, call->output, call->bytes))
+        return FAIL(MPI_ERR_BUFFER, "inbuf and inoutbuf overlap");
     rcoll_mpi_stages_pack(collective->stages);
     int result = rcoll_reduce_local(call->input, call->output, call->bytes / rcoll_type_bytes(call->type),
                                     call->type, call->op);

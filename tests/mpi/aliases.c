@@ -115,6 +115,90 @@ CASE(any_other_overlap_is_refused)
     check_slots(1, 1, rank ? 100 * rank + 1 : sum_below(ranks), 0);
 }
 
+CASE(overlap_between_the_blocks_of_different_ranks_is_refused)
+{
+    int zeros[MOST_RANKS] = {0}, bytes[MOST_RANKS];
+    MPI_Datatype types[MOST_RANKS];
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    refill(2);
+    for (int r = 0; r < ranks; r++) {
+        bytes[r] = places[r] * (int)sizeof(int);
+        types[r] = MPI_INT;
+    }
+    CHECK_REFUSED(
+        MPI_Alltoallv(data, counts, places, MPI_INT, at(ranks) - 1, counts, places, MPI_INT, WORLD));
+    CHECK_REFUSED(MPI_Alltoallw(at(ranks) - 1, counts, bytes, types, data, counts, bytes, types, WORLD));
+    if (ranks > 1) {
+        /* These displacements count elements, where MPI_Alltoallw wants bytes. */
+        CHECK_ERROR(MPI_Alltoallw(data, counts, bytes, types, at(ranks), counts, places, types, WORLD),
+                    MPI_ERR_BUFFER, "two blocks of recvbuf overlap");
+        CHECK_ERROR(MPI_Alltoallv(MPI_IN_PLACE, NULL, NULL, MPI_INT, data, counts, zeros, MPI_INT, WORLD),
+                    MPI_ERR_BUFFER, "two blocks of recvbuf overlap");
+    }
+    check_slots(0, 2 * ranks, 100 * rank, 1);
+
+    /* Every rank sends its own slot to all, and so that slot is never changed. */
+    int own[MOST_RANKS];
+    for (int r = 0; r < ranks; r++)
+        own[r] = places[rank];
+    CHECK_EQ(MPI_Alltoallv(data, counts, own, MPI_INT, data, counts, places, MPI_INT, WORLD), MPI_SUCCESS);
+    check_slots(0, ranks, 0, 101);
+}
+
+/* Compares every pair of blocks. The first `sent` are read, and the rest are written. */
+static bool any_clash(const int *starts, const int *lengths, int sent, int all)
+{
+    for (int i = sent; i < all; i++)
+        for (int j = 0; j < i; j++)
+            if (lengths[i] && lengths[j] && starts[i] < starts[j] + lengths[j] &&
+                starts[j] < starts[i] + lengths[i])
+                return true;
+    return false;
+}
+
+CASE(neighbor_blocks_are_refused_exactly_if_they_overlap)
+{
+    enum { EDGES = 6, ROUNDS = 500 };
+    int sources[EDGES], destinations[EDGES], refusals = 0;
+    for (int i = 0; i < EDGES; i++) {
+        sources[i] = left;
+        destinations[i] = right;
+    }
+    MPI_Comm ring;
+    MPI_Dist_graph_create_adjacent(WORLD, EDGES, sources, MPI_UNWEIGHTED, EDGES, destinations, MPI_UNWEIGHTED,
+                                   MPI_INFO_NULL, false, &ring);
+    MPI_Comm_set_errhandler(ring, MPI_ERRORS_RETURN);
+    CHECK_REFUSED(MPI_Neighbor_alltoall(data, 1, MPI_INT, data, 1, MPI_INT, ring));
+    CHECK_REFUSED(MPI_Neighbor_allgather(data + EDGES - 1, 1, MPI_INT, data, 1, MPI_INT, ring));
+
+    for (int round = 0; round < ROUNDS; round++) {
+        /* The scale decides how many bits of the addresses differ. */
+        int starts[2 * EDGES], lengths[2 * EDGES], scale = 1 << draw(0, 10);
+        for (int i = 0; i < 2 * EDGES; i++) {
+            starts[i] = scale * draw(0, 150);
+            lengths[i] = i < EDGES ? scale * draw(0, 3) : lengths[i - EDGES];
+        }
+        bool clash = any_clash(starts, lengths, EDGES, 2 * EDGES);
+        CHECK_EQ(MPI_Neighbor_alltoallv(data, lengths, starts, MPI_INT, data, lengths + EDGES, starts + EDGES,
+                                        MPI_INT, ring),
+                 clash ? MPI_ERR_BUFFER : MPI_SUCCESS);
+        refusals += clash;
+    }
+    CHECK(refusals > ROUNDS / 10 && refusals < ROUNDS - ROUNDS / 10);
+    MPI_Comm_free(&ring);
+}
+
+CASE(local_operands_are_the_same_or_apart)
+{
+    int values[4] = {1, 2, 3, 4};
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    CHECK_ERROR(MPI_Reduce_local(values, values + 1, 2, MPI_INT, MPI_SUM), MPI_ERR_BUFFER, "overlap");
+    CHECK_ERROR(MPI_Reduce_local(values + 1, values, 2, MPI_INT, MPI_SUM), MPI_ERR_BUFFER, "overlap");
+    CHECK_EQ(MPI_Reduce_local(values, values, 2, MPI_INT, MPI_SUM), MPI_SUCCESS);
+    CHECK_EQ(MPI_Reduce_local(values, values + 2, 2, MPI_INT, MPI_SUM), MPI_SUCCESS);
+    CHECK(memcmp(values, (int[]){2, 4, 5, 8}, sizeof values) == 0);
+}
+
 CASE(types_may_tell_apart_data_that_starts_from_bottom)
 {
     MPI_Datatype types[2];

@@ -176,9 +176,11 @@ CASE(array_parts_match_the_model)
             starts[d] = draw(0, sizes[d] - 1);
             subsizes[d] = draw(0, sizes[d] - starts[d]);
             distributions[d] = draw(MPI_DISTRIBUTE_NONE, MPI_DISTRIBUTE_CYCLIC);
-            grid[d] = distributions[d] == MPI_DISTRIBUTE_NONE ? 1 : draw(1, 3);
+            grid[d] = draw(1, 3);
             bool cyclic = distributions[d] == MPI_DISTRIBUTE_CYCLIC;
             runs[d] = cyclic ? draw(1, 3) : (sizes[d] + grid[d] - 1) / grid[d];
+            if (distributions[d] == MPI_DISTRIBUTE_NONE)
+                runs[d] = sizes[d];
             arguments[d] = cyclic ? runs[d] : MPI_DISTRIBUTE_DFLT_DARG;
         }
         bool distributed = round % 2, fortran = draw(0, 1);
@@ -303,6 +305,18 @@ CASE(external32_is_big_endian)
     MPI_Unpack_external("external32", packed, size, &position, &back, 1, type);
     CHECK(back.number == -2 && back.real == 1.5F && back.precise == -2.5L);
     MPI_Type_free(&type);
+}
+
+CASE(every_constructor_rounds_the_extent_up_to_the_alignment)
+{
+    MPI_Datatype types[3];
+    MPI_Type_create_hvector(2, 1, 5, MPI_INT, &types[0]);
+    MPI_Type_create_hindexed(2, (int[]){1, 1}, (MPI_Aint[]){0, 5}, MPI_INT, &types[1]);
+    MPI_Type_create_hindexed_block(2, 1, (MPI_Aint[]){0, 5}, MPI_INT, &types[2]);
+    for (size_t i = 0; i < LENGTH(types); i++) {
+        check_bounds(types[i], 0, 12, 0, 9);
+        MPI_Type_free(&types[i]);
+    }
 }
 
 CASE(a_synonym_has_the_main_name)

@@ -126,15 +126,18 @@ CASE(creation_from_groups_fails_on_the_handler_it_is_given)
     MPI_Group_free(&group);
 }
 
-CASE(a_mismatch_is_returned)
+CASE(a_mismatch_is_returned_under_the_name_of_its_communicator)
 {
     int in[2] = {0}, out[2];
     MPI_Comm comm;
     MPI_Comm_dup(WORLD, &comm);
+    MPI_Comm_set_name(comm, "halo");
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-    if (ranks > 1)
-        CHECK_ERROR(MPI_Allreduce(in, out, rank ? 1 : 2, MPI_INT, MPI_SUM, comm), MPI_ERR_NOT_SAME,
-                    "allreduce");
+    if (ranks > 1) {
+        int code = MPI_Allreduce(in, out, rank ? 1 : 2, MPI_INT, MPI_SUM, comm);
+        CHECK_ERROR(code, MPI_ERR_NOT_SAME, "allreduce");
+        CHECK_ERROR(code, MPI_ERR_NOT_SAME, "halo");
+    }
     MPI_Comm_free(&comm);
 }
 
