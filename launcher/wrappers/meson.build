@@ -1,22 +1,16 @@
 # How other people's builds find an installation: compiler wrappers, pkg-config and CMake.
+mpi_home = get_option('libexecdir') / 'rcoll'
 places = {
   'VERSION': meson.project_version(),
   'LIB_FROM_BIN': prefix_from['bindir'] / get_option('libdir'),
   'INCLUDE_FROM_BIN': prefix_from['bindir'] / get_option('includedir'),
+  'MPI_HOME_FROM_BIN': prefix_from['bindir'] / mpi_home,
   'INCLUDE_FROM_LIB': prefix_from['libdir'] / get_option('includedir'),
 }
 
 configure_file(input: 'rdmacc.in', output: 'rdmacc', configuration: places, install_dir: get_option('bindir'))
 install_symlink('rdmac++', pointing_to: 'rdmacc', install_dir: get_option('bindir'))
 install_man('rdmacc.1')
-
-# MPI's customary names stay apart, so that they shadow another MPI only when a user asks.
-foreach name, program : {'mpicc': 'rdmacc', 'mpicxx': 'rdmacc', 'mpiexec': 'rdmarun', 'mpirun': 'rdmarun'}
-  install_symlink(name,
-    pointing_to: '../..' / prefix_from['libexecdir'] / get_option('bindir') / program,
-    install_dir: get_option('libexecdir') / 'rcoll/bin',
-  )
-endforeach
 
 foreach name : ['rcoll-config.cmake', 'rcoll-config-version.cmake']
   configure_file(input: name + '.in', output: name, configuration: places, format: 'cmake@',
@@ -37,3 +31,35 @@ pkgconfig.generate(
   libraries: library_path + ['-lmpi_abi'],
   subdirs: 'rcoll/mpi',
 )
+
+# The names that Open MPI and MPICH use stay in a folder of their own, so that they shadow another MPI only
+# when a user asks. It has the usual bin, include and lib, and so can serve as MPI_HOME.
+prefix_from_home = '..' / prefix_from['libexecdir']
+bin_from_home = prefix_from_home / get_option('bindir')
+lib_from_home = prefix_from_home / get_option('libdir')
+mpi_aliases = [
+  ['bin', bin_from_home / 'rdmacc', ['mpicc', 'mpicxx', 'mpic++', 'mpiCC', 'mpifort', 'mpif90', 'mpif77']],
+  ['bin', bin_from_home / 'rdmarun', ['mpiexec', 'mpirun']],
+  ['lib', lib_from_home / 'libmpi_abi.so.1',
+    ['libmpi_abi.so.1', 'libmpi_abi.so', 'libmpi.so', 'libmpi_cxx.so', 'libmpich.so', 'libmpicxx.so', 'libmpichcxx.so'],
+  ],
+  # libmpi_abi looks for librcoll in the folder from which it was loaded.
+  ['lib', lib_from_home / 'librcoll.so.0', ['librcoll.so.0', 'librcoll.so']],
+]
+foreach alias : mpi_aliases
+  foreach name : alias[2]
+    install_symlink(name, pointing_to: '..' / alias[1], install_dir: mpi_home / alias[0])
+  endforeach
+endforeach
+install_symlink('include', pointing_to: prefix_from_home / get_option('includedir') / 'rcoll/mpi', install_dir: mpi_home)
+
+install_data('pkg-config', install_dir: mpi_home / 'bin', install_mode: 'rwxr-xr-x')
+mpi_modules = {
+  'mpi.pc.in': ['mpi', 'mpi-c', 'mpi-cxx', 'mpich', 'ompi', 'ompi-c', 'ompi-cxx'],
+  'mpi-fort.pc.in': ['mpi-fort', 'ompi-fort', 'ompi-f77', 'ompi-f90'],
+}
+foreach template, names : mpi_modules
+  foreach name : names
+    configure_file(input: template, output: name + '.pc', configuration: places, install_dir: mpi_home / 'lib/pkgconfig')
+  endforeach
+endforeach

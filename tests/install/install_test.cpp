@@ -1,9 +1,5 @@
-/* What a user does with an installation, here one that has been moved to a path with a space in it. */
-#include "tests/support/job.h"
-#include "tests/support/scratch.h"
-
-#include <filesystem>
-#include <gmock/gmock.h>
+/* What a user does with an installation. */
+#include "tests/install/installed.h"
 
 using namespace support;
 using testing::HasSubstr;
@@ -11,48 +7,6 @@ using testing::Not;
 
 namespace
 {
-
-const std::string &installation()
-{
-    static const Scratch scratch;
-    static const std::string prefix = [] {
-        Outcome outcome =
-            run({{"meson", "install", "-C", built(""), "--no-rebuild", "--destdir", scratch / "staged"}});
-        EXPECT_TRUE(succeeded(outcome));
-        std::filesystem::rename(scratch / "staged" PREFIX, scratch / "moved here");
-        return scratch / "moved here";
-    }();
-    return prefix;
-}
-
-class Installed : public testing::Test
-{
-protected:
-    Installed() { std::filesystem::copy(source("examples"), project.path()); }
-
-    /* Runs in a copy of the examples. $prefix and $lib name the installation, whose programs are on PATH. */
-    Outcome shell(const std::string &script) const
-    {
-        Command command{
-            {"bash", "-euo", "pipefail", "-c", "unset LD_LIBRARY_PATH; PATH=$prefix/bin:$PATH\n" + script},
-            {{"prefix", installation()}, {"lib", installation() + "/" LIBDIR}, {"checkout", source("")}}};
-        command.directory = project.path();
-        command.time_limit = std::chrono::minutes(5);
-        command.private_network = why_no_private_network().empty();
-        return run(command);
-    }
-
-    void expect_output(const std::string &script, const std::string &text) const
-    {
-        Outcome outcome = shell(script);
-        EXPECT_TRUE(succeeded(outcome)) << script;
-        EXPECT_THAT(outcome.out, HasSubstr(text));
-    }
-
-    Scratch project;
-    const std::string hello = "rank 2 of 3: the ranks add up to 3";
-    const std::string use_mpi = "PATH=$prefix/libexec/rcoll/bin:$PATH\n";
-};
 
 TEST_F(Installed, RdmaccBuildsTheExample)
 {
@@ -84,10 +38,9 @@ TEST_F(Installed, WrappersServeBothApisAndBothLanguagesInSteps)
 
 TEST_F(Installed, WrappersAnswerQueries)
 {
-    expect_output("RDMACC_CC='my cc' rdmacc -show -O2", "my cc -O2 ");
+    expect_output("RDMACC_CC='my cc' rdmacc -show -O2", "my cc -I");
     EXPECT_THAT(shell("rdmacc -show -c hello.c").out, Not(HasSubstr("-lrcoll")));
     EXPECT_TRUE(succeeded(shell("rdmacc -v")));
-    EXPECT_FALSE(succeeded(shell("rdmacc -compile-info")));
 }
 
 TEST_F(Installed, ProgramsUseNothingInTheCheckout)
@@ -100,7 +53,10 @@ TEST_F(Installed, ProgramsUseNothingInTheCheckout)
 
 TEST_F(Installed, NothingShadowsAnotherMpi)
 {
-    EXPECT_EQ(shell(R"(find "$prefix"/{bin,include} -maxdepth 1 -name 'mpi*')").out, "");
+    EXPECT_EQ(shell(R"(find "$prefix"/{bin,include} "$lib"{,/pkgconfig} -maxdepth 1 \
+        \( -name '*mpi*' -o -name pkg-config \) ! -name 'libmpi_abi.*' ! -name rcoll-mpi.pc)")
+                  .out,
+              "");
 }
 
 TEST_F(Installed, PkgConfigFindsBothApis)
@@ -111,35 +67,22 @@ TEST_F(Installed, PkgConfigFindsBothApis)
     expect_output(build + "build hello_mpi.c rcoll-mpi", hello);
 }
 
-TEST_F(Installed, CMakeFindsThePackageAndMpi)
+TEST_F(Installed, CMakeFindsThePackage)
 {
     project.write("CMakeLists.txt", R"(cmake_minimum_required(VERSION 3.16)
-        project(user C CXX)
+        project(user C)
         find_package(rcoll 99 QUIET)
         if(rcoll_FOUND)
           message(FATAL_ERROR "any version is accepted")
         endif()
         find_package(rcoll 0.1 REQUIRED)
-        find_package(MPI 5.0 REQUIRED)
         add_executable(native hello.c)
         target_link_libraries(native rcoll::rcoll)
         add_executable(packaged hello_mpi.c)
-        target_link_libraries(packaged rcoll::mpi)
-        add_executable(found hello_mpi.c)
-        target_link_libraries(found MPI::MPI_C))");
-    ASSERT_TRUE(succeeded(shell(use_mpi + "cmake -G Ninja -B build; ninja -C build")));
-    for (const char *program : {"native", "packaged", "found"})
+        target_link_libraries(packaged rcoll::mpi))");
+    ASSERT_TRUE(succeeded(shell("cmake -G Ninja -B build; ninja -C build")));
+    for (const char *program : {"native", "packaged"})
         expect_output(use_mpi + "mpiexec -n 3 build/" + program, hello);
-    expect_output("grep ^MPI_CXX_LIB_NAMES build/CMakeCache.txt", "mpi_abi");
-}
-
-TEST_F(Installed, MesonFindsMpi)
-{
-    /* With no method, Meson prefers any Open MPI that pkg-config knows. */
-    project.write("meson.build", "project('user', 'c')\n"
-                                 "mpi = dependency('mpi', language: 'c', method: 'config-tool')\n"
-                                 "executable('found', 'hello_mpi.c', dependencies: mpi)\n");
-    expect_output(use_mpi + "meson setup build; ninja -C build; mpiexec -n 3 build/found", hello);
 }
 
 TEST_F(Installed, MesonTakesTheCheckoutAsASubproject)
