@@ -26,9 +26,10 @@ pmix = dependency('pmix', include_type: 'system')
 hwloc = dependency('hwloc', version: '>= 2.0')
 verbs = dependency('libibverbs')
 rdmacm = dependency('librdmacm')
+libdw = dependency('libdw')
 
 libm = cc.find_library('m')
-runtime_deps = [threads, pmix, hwloc, verbs, rdmacm, libm]
+runtime_deps = [threads, pmix, hwloc, verbs, rdmacm, libdw, libm]
 
 # Installed files find each other by relative paths, so that the tree can be moved.
 prefix_from = {}

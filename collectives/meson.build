@@ -46,6 +46,8 @@ collectives_sources = reduce_sources + files(
   'plan/task.c',
   'plan/tuning.c',
   'watch/survey.c',
+  'watch/stack.c',
+  'watch/test_loop.c',
   'watch/trace.c',
   'watch/view.c',
   'watch/watch.c',

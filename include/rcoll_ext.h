@@ -24,6 +24,9 @@ typedef enum rcoll_threads {
 int rcoll_init_threads(rcoll_threads level);
 /* As rcoll_abort, with a reason that the launcher shows once however many ranks give one. */
 __attribute__((noreturn)) void rcoll_abort_because(int status, const char *reason);
+/* The same for a mistake in the program: it adds the caller's stack to the reason, and stops in a debugger.
+ */
+__attribute__((noreturn)) void rcoll_abort_with_stack(int status, const char *reason);
 
 const char *rcoll_version(void);
 /* Which of the launcher's programs this rank runs, from 0. */
@@ -73,7 +76,7 @@ int rcoll_request_set_hooks(rcoll_request *request, const rcoll_hooks *hooks, vo
 /* Withdraws a send or receive that has not matched, which then completes as cancelled. Others go on.
  * A send learns which it is only once its receiver is in a call. */
 int rcoll_cancel(rcoll_request *request);
-/* As rcoll_test, but it neither moves data nor changes the request. */
+/* As rcoll_test, but it neither moves data nor frees the request. */
 int rcoll_peek(const rcoll_request *request, bool *done, rcoll_status *status);
 /* Moves what data can move, without waiting. */
 int rcoll_progress(void);

@@ -116,6 +116,13 @@ static bool await_a_part(const struct completion *list)
 
 enum { NONE_YET = -1 };
 
+/* A request that is done may have no native part, and then collecting it would not enter the library. Waiting
+ * for nothing does enter it, so that a request that is always ready cannot starve the others. */
+static bool let_others_progress(void)
+{
+    return native(rcoll_wait(&(rcoll_request *){NULL}, NULL));
+}
+
 /* *first is the first request that is done, NONE_YET, or MPI_UNDEFINED if none is active. */
 static bool find_done(const struct completion *list, int *first)
 {
@@ -124,8 +131,10 @@ static bool find_done(const struct completion *list, int *first)
         for (int i = 0; i < list->count && *first < 0; i++)
             if (active(list, i))
                 *first = running_part(active(list, i)) ? NONE_YET : i;
-        if (*first != NONE_YET || list->manner != WAIT)
+        if (list->manner != WAIT)
             return true;
+        if (*first != NONE_YET)
+            return let_others_progress();
     } while (await_a_part(list));
     return false;
 }

@@ -92,7 +92,7 @@ static int invoke(MPI_Errhandler handler, MPI_Comm comm, const char *call)
 {
     int code = name_the_call(call);
     if (handler == MPI_ERRORS_ARE_FATAL || handler == MPI_ERRORS_ABORT)
-        rcoll_abort_because(code, raised.message);
+        rcoll_abort_with_stack(code, raised.message);
     if (handler != MPI_ERRORS_RETURN) {
         int argument = code;
         ((struct errhandler *)handler)->function(&comm, &argument);

@@ -6,15 +6,19 @@
 #include <stdlib.h>
 
 /* Threaded programs leave recycling to malloc, which has a cache for each thread. */
+enum { MOST_SPARES = 4096 };
 static struct request *spares;
+static int spare_count;
 
 struct request *rcoll_mpi_request_new(struct comm *comm, bool persistent)
 {
     struct request *request = spares;
-    if (request)
+    if (request) {
         spares = request->next_spare;
-    else if (!(request = rcoll_mpi_allocate(1, sizeof *request)))
+        spare_count--;
+    } else if (!(request = rcoll_mpi_allocate(1, sizeof *request))) {
         return NULL;
+    }
     *request = (struct request){.object.kind = KIND_REQUEST,
                                 .persistent = persistent,
                                 .active = !persistent,
@@ -37,12 +41,13 @@ void rcoll_mpi_request_delete(struct request *request)
     }
     release_comm(request->comm);
 
-    if (rcoll_mpi_threaded || request->object.number) {
+    if (rcoll_mpi_threaded || request->object.number || spare_count == MOST_SPARES) {
         rcoll_mpi_object_delete(&request->object);
     } else {
         request->object.kind = 0;
         request->next_spare = spares;
         spares = request;
+        spare_count++;
     }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectives/plan/prepare.h"
+#include "collectives/watch/test_loop.h"
 #include "collectives/watch/trace.h"
 #include "runtime/message/match.h"
 #include "runtime/message/progress.h"

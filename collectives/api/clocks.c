@@ -41,6 +41,8 @@ void rcoll_compare_clocks(rcoll_comm *world, int which_reading)
         if (rcoll_job.members[rank].host == rank)
             tell_time(world, rank);
     rcoll_trace->host = host;
-    if (host == rcoll_job.rank && host != 0)
-        rcoll_trace->readings[which_reading] = ask_time(world);
+    if (host != rcoll_job.rank || host == 0)
+        return;
+    /* Where a script runs several programs in turn, the first reading of the first program stays. */
+    rcoll_trace->readings[rcoll_trace->readings[0].at ? 1 : which_reading] = ask_time(world);
 }

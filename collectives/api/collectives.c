@@ -22,38 +22,57 @@ static int convert(struct counts given, rcoll_type type, int size, rcoll_block *
     return RCOLL_OK;
 }
 
-/* A communicator's collectives are called one at a time, so it can lend each the same room. */
-static int list_blocks(rcoll_call *call, struct counts inputs, struct counts outputs, rcoll_comm *comm)
-{
-    int rc = rcoll_check_comm(comm);
-    if (rc < 0 || (rcoll_traits[call->collective].rooted && call->root != comm->rank))
-        return rc;
-    int size = comm->channel.size;
-    if (!comm->blocks && !(comm->blocks = calloc(2 * (size_t)size, sizeof *comm->blocks)))
-        return rcoll_out_of_memory();
-    if (inputs.counts && (rc = convert(inputs, call->type, size, comm->blocks)) == RCOLL_OK)
-        call->input_blocks = comm->blocks;
-    if (rc == RCOLL_OK && outputs.counts &&
-        (rc = convert(outputs, call->type, size, comm->blocks + size)) == RCOLL_OK)
-        call->output_blocks = comm->blocks + size;
-    return rc;
-}
-
 struct typed_call {
     rcoll_call call;
     size_t count;
     struct counts inputs, outputs;
 };
 
+static int failed(int rc, const rcoll_call *call)
+{
+    return rcoll_fail(rc, "%s: %s", rcoll_traits[call->collective].name, rcoll_error_message());
+}
+
+/* For a call with arrays of counts, which rcoll_submit copies. */
+static int submit_listed(struct typed_call *typed, rcoll_comm *comm, rcoll_form form, rcoll_request **request)
+{
+    enum { FEW_RANKS = 64 };
+    rcoll_call *call = &typed->call;
+    int rc = rcoll_check_comm(comm);
+    if (rc < 0)
+        return failed(rc, call);
+    if (rcoll_traits[call->collective].rooted && call->root != comm->rank)
+        return rcoll_submit(call, comm, form, request);
+
+    int size = comm->channel.size;
+    rcoll_block few[2 * FEW_RANKS];
+    rcoll_block *blocks = size <= FEW_RANKS ? few : malloc(2 * (size_t)size * sizeof *blocks);
+    if (!blocks)
+        return failed(rcoll_out_of_memory(), call);
+    rcoll_call listed = *call;
+    if (typed->inputs.counts) {
+        rc = convert(typed->inputs, call->type, size, blocks);
+        listed.input_blocks = blocks;
+    }
+    if (rc == RCOLL_OK && typed->outputs.counts) {
+        rc = convert(typed->outputs, call->type, size, blocks + size);
+        listed.output_blocks = blocks + size;
+    }
+    rc = rc < 0 ? failed(rc, call) : rcoll_submit(&listed, comm, form, request);
+    if (blocks != few)
+        free(blocks);
+    return rc;
+}
+
 static inline int submit(struct typed_call typed, rcoll_comm *comm, rcoll_form form, rcoll_request **request)
 {
     rcoll_call *call = &typed.call;
     call->struct_bytes = sizeof *call;
     int rc = rcoll_count_bytes(typed.count, call->type, &call->bytes);
-    if (rc == RCOLL_OK && (typed.inputs.counts || typed.outputs.counts))
-        rc = list_blocks(call, typed.inputs, typed.outputs, comm);
     if (rc < 0)
-        return rcoll_fail(rc, "%s: %s", rcoll_traits[call->collective].name, rcoll_error_message());
+        return failed(rc, call);
+    if (typed.inputs.counts || typed.outputs.counts)
+        return submit_listed(&typed, comm, form, request);
     return rcoll_submit(call, comm, form, request);
 }
 

@@ -200,7 +200,7 @@ static inline int submit(enum mode mode, rcoll_form form, const void *data, size
     transfer.synchronous = mode == SYNCHRONOUS_SEND;
     rcoll_enter();
     if (form == RCOLL_BLOCKING)
-        return rcoll_leave(transfer_and_wait(kind, comm, transfer, status));
+        return rcoll_progress_and_leave(transfer_and_wait(kind, comm, transfer, status));
 
     rcoll_request *request = rcoll_request_new(kind, comm);
     if (!request)
@@ -210,7 +210,7 @@ static inline int submit(enum mode mode, rcoll_form form, const void *data, size
     if (!request->persistent)
         rcoll_request_begin(request, RCOLL_STARTED);
     *handle = request;
-    return rcoll_leave(RCOLL_OK);
+    return rcoll_progress_and_leave(RCOLL_OK);
 }
 
 #define SEND_FORMS(name, mode)                                                                            \
@@ -268,7 +268,7 @@ int rcoll_sendrecv(const void *input, size_t input_count, int to, int send_tag, 
     begin_on_stack(&receive, RCOLL_REQUEST_RECEIVE, comm, in, RCOLL_CALLED);
     int send_result = end_on_stack(&send, NULL);
     rc = end_on_stack(&receive, status);
-    return rcoll_leave(rc < 0 ? rc : send_result);
+    return rcoll_progress_and_leave(rc < 0 ? rc : send_result);
 }
 
 /* ---- Probes ---- */
@@ -318,8 +318,9 @@ static int probe(int from, int tag, rcoll_comm *comm, bool waits, bool takes, rc
         rcoll_act_end(event);
     } else if (!look(&search)) {
         rcoll_poll();
+        /* Nothing obliges a program to receive what it probes for, so this is never hopeless. */
         if (!look(&search))
-            rcoll_polled_in_vain(describe_search, &search);
+            rcoll_tested_in_vain(describe_search, &search, false);
     }
     rcoll_message *found = *message = search.found;
     if (!found && comm->channel.failure)
@@ -333,7 +334,7 @@ static int probe(int from, int tag, rcoll_comm *comm, bool waits, bool takes, rc
     } else {
         rcoll_comm_release(comm);
     }
-    return rcoll_leave(rc);
+    return rcoll_progress_and_leave(rc);
 }
 
 int rcoll_probe(int from, int tag, rcoll_comm *comm, rcoll_status *status)
@@ -382,5 +383,5 @@ int rcoll_imrecv(void *data, size_t count, rcoll_type type, rcoll_message *messa
     rcoll_request_set_running(made);
     rcoll_message_receive(message, prepare_receive(made, false));
     *request = made;
-    return rcoll_leave(RCOLL_OK);
+    return rcoll_progress_and_leave(RCOLL_OK);
 }

@@ -2,9 +2,12 @@
 
 #include <stdlib.h>
 
+/* More requests than this go back to malloc when they are freed. */
+enum { MOST_SPARES = 4096 };
+
 static struct rcoll_link spares = {&spares, &spares};
 static struct rcoll_link orphans = {&orphans, &orphans};
-static size_t running;
+static int spare_count;
 
 rcoll_request *rcoll_request_new(enum rcoll_request_kind kind, rcoll_comm *comm)
 {
@@ -14,6 +17,7 @@ rcoll_request *rcoll_request_new(enum rcoll_request_kind kind, rcoll_comm *comm)
     } else {
         request = RCOLL_OWNER(spares.next, rcoll_request, chore.link);
         rcoll_list_remove(&request->chore.link);
+        spare_count--;
     }
     if (request) {
         rcoll_request_init(request, kind, comm);
@@ -34,7 +38,12 @@ static void dispose(rcoll_request *request)
     if (request->creates)
         rcoll_comm_release(request->creates);
     rcoll_comm_release(request->comm);
-    rcoll_list_prepend(&spares, &request->chore.link);
+    if (spare_count < MOST_SPARES) {
+        rcoll_list_prepend(&spares, &request->chore.link);
+        spare_count++;
+    } else {
+        free(request);
+    }
     if (release) {
         rcoll_unlock();
         release(context);
@@ -96,12 +105,12 @@ void rcoll_request_set_running(rcoll_request *request)
 {
     request->state = RCOLL_REQUEST_RUNNING;
     request->cancelled = false;
-    running++;
+    rcoll_progress_state.running++;
 }
 
 void rcoll_request_end(rcoll_request *request, int result)
 {
-    running--;
+    rcoll_progress_state.running--;
     rcoll_act_end(request->event);
     request->result = request->comm->channel.failure ? request->comm->channel.failure : result;
     if (request->hooks || request->orphan)
@@ -140,7 +149,7 @@ void rcoll_request_begin(rcoll_request *request, enum rcoll_manner manner)
         request->run->owner = request;
         rcoll_run_start(request->run);
     } else {
-        rcoll_transfer_begin(request, manner == RCOLL_CALLED && running == 1);
+        rcoll_transfer_begin(request, manner == RCOLL_CALLED && rcoll_progress_state.running == 1);
     }
 }
 
@@ -185,17 +194,31 @@ int rcoll_request_await(rcoll_request *request, rcoll_status *status)
     return outcome(request, status);
 }
 
+/* NULL unless the job is traced. */
+static struct rcoll_event *trace_wait(const rcoll_request *request)
+{
+    if (!rcoll_trace || !is_pending(request))
+        return NULL;
+    struct rcoll_act act = act_of(request);
+    return rcoll_event_open(&act, RCOLL_AWAITED);
+}
+
+/* For a call that does not wait. */
+static bool is_done(rcoll_request *request)
+{
+    if (is_pending(request) && rcoll_tested_in_vain(describe, request, is_hopeless(request)))
+        rcoll_give_up_on(request->comm, request->transfer.rank);
+    return !is_pending(request);
+}
+
 static int collect(rcoll_request **handle, rcoll_status *status)
 {
     rcoll_request *request = *handle;
-    struct rcoll_event *event = NULL;
-    if (rcoll_trace && is_pending(request)) {
-        struct rcoll_act act = act_of(request);
-        event = rcoll_event_open(&act, RCOLL_AWAITED);
-    }
+    struct rcoll_event *event = trace_wait(request);
     int rc = rcoll_request_await(request, status);
     rcoll_act_end(event);
-    rcoll_record->acts += request && request->state != RCOLL_REQUEST_IDLE; /* which ends a loop of tests */
+    if (request && request->state != RCOLL_REQUEST_IDLE)
+        rcoll_end_test_loop();
     if (request && request->persistent) {
         request->state = RCOLL_REQUEST_IDLE;
     } else if (request) {
@@ -211,7 +234,7 @@ int rcoll_wait(rcoll_request **request, rcoll_status *status)
     if (rc < 0)
         return rc;
     rcoll_enter();
-    return rcoll_leave(collect(request, status));
+    return rcoll_progress_and_leave(collect(request, status));
 }
 
 int rcoll_test(rcoll_request **request, bool *done, rcoll_status *status)
@@ -222,10 +245,8 @@ int rcoll_test(rcoll_request **request, bool *done, rcoll_status *status)
     rcoll_enter();
     if (is_pending(*request))
         rcoll_poll();
-    if (is_pending(*request))
-        rcoll_polled_in_vain(describe, *request);
-    *done = !is_pending(*request);
-    return rcoll_leave(*done ? collect(request, status) : RCOLL_OK);
+    *done = is_done(*request);
+    return rcoll_progress_and_leave(*done ? collect(request, status) : RCOLL_OK);
 }
 
 int rcoll_peek(const rcoll_request *request, bool *done, rcoll_status *status)
@@ -234,9 +255,7 @@ int rcoll_peek(const rcoll_request *request, bool *done, rcoll_status *status)
     if (rc < 0)
         return rc;
     rcoll_enter();
-    if (is_pending(request))
-        rcoll_polled_in_vain(describe, (void *)request);
-    *done = !is_pending(request);
+    *done = is_done((rcoll_request *)request);
     return rcoll_leave(*done ? outcome(request, status) : RCOLL_OK);
 }
 
@@ -254,7 +273,7 @@ int rcoll_wait_all(rcoll_request **requests, size_t count, rcoll_status *statuse
             snprintf(message, sizeof message, "%s", rcoll_error_message());
         }
     }
-    rcoll_leave(RCOLL_OK);
+    rcoll_progress_and_leave(first_error);
     return first_error < 0 ? rcoll_fail(first_error, "%s", message) : RCOLL_OK;
 }
 
@@ -296,9 +315,17 @@ int rcoll_await_any(rcoll_request *const *requests, size_t count, size_t *index)
         return rc;
     struct choice choice = {.requests = requests, .count = count};
     rcoll_enter();
-    rcoll_wait_until(any_complete, describe_choice, &choice);
+    if (!any_complete(&choice)) {
+        struct rcoll_event *event = trace_wait(choice.pending);
+        rcoll_wait_until(any_complete, describe_choice, &choice);
+        /* The time is put down to the request that ended the wait. */
+        if (event && choice.index < count)
+            event->act = act_of(requests[choice.index]);
+        rcoll_act_end(event);
+        rcoll_end_test_loop();
+    }
     *index = choice.index;
-    return rcoll_leave(RCOLL_OK);
+    return rcoll_progress_and_leave(RCOLL_OK);
 }
 
 int rcoll_progress(void)
@@ -326,7 +353,7 @@ int rcoll_start(rcoll_request *request)
         rcoll_lock();
     }
     rcoll_request_begin(request, RCOLL_STARTED);
-    return rcoll_leave(RCOLL_OK);
+    return rcoll_progress_and_leave(RCOLL_OK);
 }
 
 int rcoll_request_set_hooks(rcoll_request *request, const rcoll_hooks *hooks, void *context)
@@ -393,4 +420,5 @@ void rcoll_requests_close(void)
     RCOLL_EACH (request, &spares, rcoll_request, chore.link)
         free(request);
     rcoll_list_init(&spares);
+    spare_count = 0;
 }

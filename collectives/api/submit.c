@@ -49,7 +49,6 @@ static __attribute__((noinline)) struct rcoll_run *prepare_with_board(const rcol
 
 static inline int run_blocking(const rcoll_call *call, int label, rcoll_comm *comm, struct rcoll_run *run)
 {
-    enum { CALLS_PER_POLL = 16 };
     comm->references++;
     rcoll_comm_begin_call(comm, run->signature, &run->envelope);
     struct rcoll_event *event = rcoll_act_begin(rcoll_act_of(comm, &run->envelope), RCOLL_CALLED);
@@ -62,9 +61,6 @@ static inline int run_blocking(const rcoll_call *call, int label, rcoll_comm *co
     rcoll_act_end(event);
     rcoll_comm_end_call(comm);
     int rc = comm->channel.failure ? rcoll_comm_error(comm) : RCOLL_OK;
-    /* The slowest rank never has to wait, yet its other requests must move. */
-    if (rc == RCOLL_OK && comm->ledger.calls % CALLS_PER_POLL == 0)
-        rcoll_catch_up();
     rcoll_comm_release(comm);
     return rc;
 }
@@ -123,7 +119,8 @@ int rcoll_submit(const rcoll_call *call, rcoll_comm *comm, rcoll_form form, rcol
     if (rc < 0 || (form != RCOLL_BLOCKING && (rc = rcoll_check_given((void *)request, "request")) < 0))
         return rc;
     rcoll_enter();
-    return rcoll_leave(rcoll_collective_submit(call, (int)call->collective, comm, form, request));
+    return rcoll_progress_and_leave(
+        rcoll_collective_submit(call, (int)call->collective, comm, form, request));
 }
 
 /* ---- Algorithms ---- */

@@ -105,7 +105,6 @@ void rcoll_comm_destroy(rcoll_comm *comm)
     rcoll_channel_close(&comm->channel);
     release_group(comm->group);
     free((void *)comm->algorithms);
-    free(comm->blocks);
     free(comm);
 }
 

@@ -27,8 +27,7 @@ struct rcoll_comm {
     struct rcoll_link prepared; /* idle runs, the latest first */
     int prepared_count;
     const struct rcoll_algorithm **algorithms; /* chosen by the program, by family; or NULL */
-    uint32_t choices;    /* how often it has chosen, which outdates the runs prepared before */
-    rcoll_block *blocks; /* room to convert the counts of one call */
+    uint32_t choices; /* how often it has chosen, which outdates the runs prepared before */
 
     struct rcoll_cast *cast;   /* from its first multicast broadcast on */
     struct rcoll_tally *tally; /* in the rank's record, if that had room */

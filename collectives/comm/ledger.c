@@ -117,9 +117,10 @@ static void hear_answer(int peer, const struct rcoll_envelope *envelope, const v
 static void hold_inquest(rcoll_comm *comm)
 {
     int suspect = comm->channel.suspect;
-    int64_t deadline = rcoll_now() + INQUEST_TIME;
+    int64_t deadline = rcoll_running_time() + INQUEST_TIME;
     send_ledger(suspect, RCOLL_KIND_QUESTION, comm->channel.context, &comm->ledger);
-    for (rcoll_poll(); !has_verdict(comm) && rcoll_peers[suspect].connected && rcoll_now() < deadline;
+    for (rcoll_poll();
+         !has_verdict(comm) && rcoll_peers[suspect].connected && rcoll_running_time() < deadline;
          rcoll_poll())
         usleep(1000);
     confirm_suspicion(comm);

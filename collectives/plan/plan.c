@@ -66,6 +66,7 @@ void *rcoll_plan_allocate(struct rcoll_plan *plan, size_t count, size_t item_byt
         return NULL;
     memory->next = plan->memory;
     plan->memory = memory;
+    plan->memory_bytes += count * item_bytes;
     return memory->data;
 }
 

@@ -85,6 +85,7 @@ struct rcoll_plan {
     bool multicast; /* the steps are a broadcast tree, for which a multicast group may stand in */
     int error;
     struct rcoll_plan_memory *memory;
+    size_t memory_bytes;
     struct rcoll_draft *draft; /* until sealed */
 };
 

@@ -6,7 +6,12 @@
 
 #include <stdlib.h>
 
-enum { RUNS_KEPT = 16, SCRATCH_KEPT = 256 << 10, SPARE_SCRATCH_KEPT = 256 << 20 };
+enum {
+    RUNS_KEPT = 16,                 /* by each communicator */
+    BYTES_KEPT = 32 << 20,          /* by all communicators together, in plans and their scratch */
+    SCRATCH_KEPT = 256 << 10,       /* with a plan */
+    SPARE_SCRATCH_KEPT = 256 << 20, /* in the one buffer for longer scratch */
+};
 
 /* A call as it was given, in a few words that stay in registers. Equal prints mean equal keys, but for lists.
  */
@@ -32,7 +37,9 @@ struct list {
 };
 
 struct prepared {
-    struct rcoll_link link;
+    struct rcoll_link link;   /* among those that its communicator keeps */
+    struct rcoll_link of_all; /* among all that are kept */
+    size_t kept_bytes;
     struct print print;
     struct key key;
     bool busy;
@@ -40,6 +47,10 @@ struct prepared {
     struct list lists[LISTS];
     struct rcoll_run run;
 };
+
+/* The runs that communicators keep, the latest first. */
+static struct rcoll_link kept = {&kept, &kept};
+static size_t kept_bytes;
 
 /* Long scratch is shared by all runs: each keeping its own would waste memory, and fresh pages are slow. */
 static struct {
@@ -156,10 +167,19 @@ static struct rcoll_signature sign(const struct key *key, const struct list *lis
     return signature;
 }
 
+static void take_out_of_cache(struct prepared *prepared)
+{
+    if (rcoll_list_empty(&prepared->link))
+        return;
+    prepared->run.comm->prepared_count--;
+    kept_bytes -= prepared->kept_bytes;
+    rcoll_list_remove(&prepared->link);
+    rcoll_list_remove(&prepared->of_all);
+}
+
 static void destroy(struct prepared *prepared)
 {
-    prepared->run.comm->prepared_count -= !rcoll_list_empty(&prepared->link);
-    rcoll_list_remove(&prepared->link);
+    take_out_of_cache(prepared);
     for (int buffer = 0; buffer < RCOLL_BUFFERS; buffer++)
         rcoll_unpin(prepared->run.regions[buffer]);
     free(prepared->run.base[RCOLL_SCRATCH]);
@@ -306,10 +326,8 @@ int rcoll_run_prepare(const rcoll_call *call, int label, rcoll_form form, rcoll_
     if (rc < 0)
         return rcoll_fail(rc, "%s: %s", rcoll_traits[label].name, rcoll_error_message());
     /* A blocking call's run keeps its place, as it is soon back. */
-    if (form != RCOLL_BLOCKING) {
-        comm->prepared_count -= !rcoll_list_empty(&found->link);
-        rcoll_list_remove(&found->link);
-    }
+    if (form != RCOLL_BLOCKING)
+        take_out_of_cache(found);
     if (form == RCOLL_PERSISTENT)
         pin(&found->run);
     found->busy = true;
@@ -331,6 +349,17 @@ static void give_up_scratch(struct prepared *prepared)
     prepared->scratch_bytes = 0;
 }
 
+/* The newest run stays whatever its size, and so do those of blocking calls that are under way. */
+static void trim_cache(void)
+{
+    for (struct rcoll_link *link = kept.previous; kept_bytes > BYTES_KEPT && link != kept.next;) {
+        struct prepared *oldest = RCOLL_OWNER(link, struct prepared, of_all);
+        link = link->previous;
+        if (!oldest->busy)
+            destroy(oldest);
+    }
+}
+
 static __attribute__((noinline)) void shelve(struct prepared *prepared)
 {
     rcoll_comm *comm = prepared->run.comm;
@@ -339,13 +368,17 @@ static __attribute__((noinline)) void shelve(struct prepared *prepared)
         return;
     }
     rcoll_list_prepend(&comm->prepared, &prepared->link);
-    /* The oldest goes, but never the run of a blocking call that is under way. */
-    struct rcoll_link *oldest = comm->prepared.previous;
-    if (++comm->prepared_count <= RUNS_KEPT)
-        return;
-    if (RCOLL_OWNER(oldest, struct prepared, link)->busy)
-        oldest = oldest->previous;
-    destroy(RCOLL_OWNER(oldest, struct prepared, link));
+    rcoll_list_prepend(&kept, &prepared->of_all);
+    prepared->kept_bytes = sizeof *prepared + rcoll_run_bytes(&prepared->run) + prepared->scratch_bytes;
+    kept_bytes += prepared->kept_bytes;
+    if (++comm->prepared_count > RUNS_KEPT) {
+        /* The oldest goes, but never the run of a blocking call that is under way. */
+        struct rcoll_link *oldest = comm->prepared.previous;
+        if (RCOLL_OWNER(oldest, struct prepared, link)->busy)
+            oldest = oldest->previous;
+        destroy(RCOLL_OWNER(oldest, struct prepared, link));
+    }
+    trim_cache();
 }
 
 void rcoll_run_retire(struct rcoll_run *run)

@@ -52,6 +52,14 @@ void rcoll_run_destroy(struct rcoll_run *run)
     free(run->states);
 }
 
+size_t rcoll_run_bytes(const struct rcoll_run *run)
+{
+    const struct rcoll_plan *plan = &run->plan;
+    size_t step_bytes = sizeof *plan->steps + (run->states ? sizeof *run->states : 0);
+    return (size_t)plan->step_count * step_bytes + (size_t)plan->edge_count * sizeof *plan->edges +
+           (size_t)plan->exchange_count * sizeof *plan->exchanges + plan->memory_bytes;
+}
+
 static void compute(const struct rcoll_run *run, const struct rcoll_step *step)
 {
     char *to = rcoll_address(run, step->to);

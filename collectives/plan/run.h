@@ -35,6 +35,8 @@ struct rcoll_run {
 /* The caller has sealed the plan. */
 int rcoll_run_init(struct rcoll_run *run);
 void rcoll_run_destroy(struct rcoll_run *run);
+/* About how much heap it holds, besides scratch. */
+size_t rcoll_run_bytes(const struct rcoll_run *run);
 
 /* For a plan with no steps on a board. */
 void rcoll_run_start(struct rcoll_run *run);

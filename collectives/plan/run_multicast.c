@@ -164,7 +164,7 @@ static const char *next_datagram(const struct tree *tree, struct head *head, siz
         }
         if (datagram)
             rcoll_multicast_pop(group);
-        if (!ours && rcoll_now() >= deadline)
+        if (!ours && rcoll_running_time() >= deadline)
             return NULL;
         if (!datagram)
             sched_yield();
@@ -230,7 +230,7 @@ static struct finding probe(const struct tree *tree, size_t mtu, int64_t patienc
     rcoll_multicast_flush(group);
     pass_down(tree, NULL, 0);
 
-    int64_t deadline = rcoll_now() + patience;
+    int64_t deadline = rcoll_running_time() + patience;
     for (size_t bytes; longest < mtu && next_datagram(tree, &head, &bytes, deadline);) {
         longest = rcoll_max(longest, sizeof head + bytes);
         rcoll_multicast_pop(group);
@@ -325,8 +325,9 @@ static uint64_t collect(const struct tree *tree, struct burst burst)
     uint64_t missing = tree->parent == RCOLL_NONE ? 0 : burst.all;
     uint64_t last = burst.all ^ burst.all >> 1;
     const char *fragment;
-    for (size_t bytes; (fragment = next_datagram(tree, &burst.head, &bytes,
-                                                 missing & last ? rcoll_now() + STRAGGLER_TIME : 0));) {
+    for (size_t bytes;
+         (fragment = next_datagram(tree, &burst.head, &bytes,
+                                   missing & last ? rcoll_running_time() + STRAGGLER_TIME : 0));) {
         size_t index = burst.head.index;
         if ((missing >> index & 1) && bytes == length_of(&burst, index, 1)) {
             memcpy(burst.data + index * burst.fragment_bytes, fragment, bytes);

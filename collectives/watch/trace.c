@@ -12,7 +12,10 @@ struct rcoll_event *rcoll_event_open(const struct rcoll_act *act, enum rcoll_man
     if (act->kind == RCOLL_ACT_SETUP || rcoll_trace->count++ >= RCOLL_TRACE_EVENTS)
         return NULL;
     struct rcoll_event *event = &rcoll_trace->events[rcoll_trace->count - 1];
-    *event = (struct rcoll_event){.act = *act, .thread = thread, .manner = manner};
+    *event = (struct rcoll_event){.act = *act,
+                                  .thread = thread,
+                                  .manner = (uint16_t)manner,
+                                  .program = (uint16_t)rcoll_record->turn.number};
     event->begin = rcoll_now(); /* after any page fault */
     return event;
 }

@@ -1,6 +1,7 @@
 #include "collectives/watch/watch.h"
 
 #include "collectives/comm/comm.h"
+#include "collectives/watch/stack.h"
 #include "collectives/watch/survey.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/settings.h"
@@ -111,6 +112,8 @@ static void look(struct rcoll_vigil *vigil, const struct rcoll_wait *wait, int64
 
 void rcoll_watch_open(void)
 {
+    if (rcoll_settings.backtrace)
+        rcoll_print_stack_on_crash();
     rcoll_ledgers_open();
     rcoll_survey_open();
     rcoll_progress_state.look = look;

@@ -143,7 +143,7 @@ int rcoll_signal_wait(int signal, uint64_t at_least, rcoll_window *window, uint6
     rcoll_act_end(event);
     if (count)
         *count = watch.count;
-    return rcoll_leave(watch.count >= at_least ? RCOLL_OK : rcoll_window_outcome(window));
+    return rcoll_progress_and_leave(watch.count >= at_least ? RCOLL_OK : rcoll_window_outcome(window));
 }
 
 int rcoll_signal_test(int signal, uint64_t at_least, rcoll_window *window, bool *reached, uint64_t *count)
@@ -156,9 +156,9 @@ int rcoll_signal_test(int signal, uint64_t at_least, rcoll_window *window, bool 
     rcoll_poll();
     *reached = is_reached(&watch);
     if (*reached)
-        rcoll_record->acts++; /* which ends a loop of tests */
-    else
-        rcoll_polled_in_vain(describe, &watch);
+        rcoll_end_test_loop();
+    else if (rcoll_tested_in_vain(describe, &watch, rcoll_senders_gone(window->comm, RCOLL_ANY_SOURCE)))
+        rcoll_give_up_on(window->comm, RCOLL_ANY_SOURCE);
     if (count)
         *count = watch.count;
     return rcoll_leave(*reached ? RCOLL_OK : rcoll_window_outcome(window));

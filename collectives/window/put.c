@@ -38,6 +38,10 @@ static struct rcoll_channel *channel_of(const rcoll_window *window)
 
 /* ---- Parcels ---- */
 
+/* All windows share these, and at most MOST_PARCELS are kept. */
+static struct rcoll_link spare_parcels = {&spare_parcels, &spare_parcels};
+static int spare_count;
+
 static void delivered(struct rcoll_outgoing *outgoing, int result)
 {
     struct parcel *parcel = RCOLL_OWNER(outgoing, struct parcel, write.outgoing);
@@ -46,15 +50,22 @@ static void delivered(struct rcoll_outgoing *outgoing, int result)
     target->window->parcels--;
     if (parcel->awaited)
         --*parcel->awaited;
-    rcoll_list_prepend(&target->window->spare_parcels, &outgoing->link);
+    if (spare_count < MOST_PARCELS) {
+        rcoll_list_prepend(&spare_parcels, &outgoing->link);
+        spare_count++;
+    } else {
+        free(parcel);
+    }
     if (result < 0)
         rcoll_channel_miss(channel_of(target->window), target->peer);
 }
 
-void rcoll_window_free_parcels(rcoll_window *window)
+void rcoll_free_spare_parcels(void)
 {
-    RCOLL_EACH (parcel, &window->spare_parcels, struct parcel, write.outgoing.link)
+    RCOLL_EACH (parcel, &spare_parcels, struct parcel, write.outgoing.link)
         free(parcel);
+    rcoll_list_init(&spare_parcels);
+    spare_count = 0;
 }
 
 static struct rcoll_wait describe(void *subject)
@@ -92,9 +103,10 @@ static struct parcel *new_parcel(struct errand *errand, const void *data, size_t
         return NULL;
 
     struct parcel *parcel;
-    if (!rcoll_list_empty(&window->spare_parcels)) {
-        parcel = RCOLL_OWNER(window->spare_parcels.next, struct parcel, write.outgoing.link);
+    if (spare_count > 0) {
+        parcel = RCOLL_OWNER(spare_parcels.next, struct parcel, write.outgoing.link);
         rcoll_list_remove(&parcel->write.outgoing.link);
+        spare_count--;
     } else if (!(parcel = malloc(sizeof *parcel))) {
         rcoll_channel_fail(channel, rcoll_out_of_memory());
         return NULL;
@@ -213,7 +225,7 @@ static int put(const void *data, size_t bytes, int to, size_t offset, const int 
     if (blocking && !is_delivered(&errand))
         rcoll_wait_until(is_delivered, describe, &errand);
     rcoll_act_end(event);
-    return rcoll_leave(rcoll_window_outcome(window));
+    return rcoll_progress_and_leave(rcoll_window_outcome(window));
 }
 
 int rcoll_put(const void *data, size_t bytes, int to, size_t offset, rcoll_window *window)

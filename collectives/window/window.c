@@ -106,7 +106,6 @@ static void destroy(rcoll_window *window)
             munmap(window->targets[rank].signals, extent(&window->targets[rank].card));
     if (window->mine->card.place)
         rcoll_heap_release(window->mine->card.place, extent(&window->mine->card));
-    rcoll_window_free_parcels(window);
     rcoll_comm_release(window->comm);
     free(window);
 }
@@ -189,7 +188,6 @@ static int allocate(size_t bytes, int signals, rcoll_comm *comm, rcoll_window **
     for (int rank = 0; rank < ranks; rank++)
         window->targets[rank] = (struct rcoll_target){.window = window, .peer = comm->channel.members[rank]};
     window->mine = &window->targets[comm->rank];
-    rcoll_list_init(&window->spare_parcels);
     rcoll_windows_listen();
 
     int rc = make_own_part(window, ranks, bytes, signals);
@@ -247,4 +245,5 @@ void rcoll_windows_close(void)
 {
     RCOLL_EACH (window, &rcoll_windows, rcoll_window, link)
         destroy(window);
+    rcoll_free_spare_parcels();
 }

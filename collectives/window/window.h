@@ -47,7 +47,6 @@ struct rcoll_window {
     struct rcoll_region *region;
     uint32_t first_bell;
     size_t parcels;
-    struct rcoll_link spare_parcels;
     struct rcoll_target targets[]; /* by rank */
 };
 
@@ -63,7 +62,7 @@ void rcoll_windows_close(void);
 int rcoll_window_flush_ranks(rcoll_window *window, int first, int end);
 /* Waits until the transports have done with the data of every put. */
 void rcoll_window_drain(rcoll_window *window);
-void rcoll_window_free_parcels(rcoll_window *window);
+void rcoll_free_spare_parcels(void);
 
 /* arrive.c */
 void rcoll_windows_listen(void);

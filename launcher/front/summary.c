@@ -59,11 +59,13 @@ static void print_times(const struct timeline *timelines, FILE *stream)
 
 static int by_call(const void *first, const void *second)
 {
-    const struct rcoll_act *a = &((const struct sighting *)first)->event->act;
-    const struct rcoll_act *b = &((const struct sighting *)second)->event->act;
-    if (a->context != b->context)
-        return a->context < b->context ? -1 : 1;
-    return (a->number > b->number) - (a->number < b->number);
+    const struct rcoll_event *a = ((const struct sighting *)first)->event;
+    const struct rcoll_event *b = ((const struct sighting *)second)->event;
+    if (a->program != b->program)
+        return a->program - b->program;
+    if (a->act.context != b->act.context)
+        return a->act.context < b->act.context ? -1 : 1;
+    return (a->act.number > b->act.number) - (a->act.number < b->act.number);
 }
 
 /* The last rank to begin a call is charged with the time that the others had spent in it by then. */

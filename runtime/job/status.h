@@ -92,14 +92,15 @@ enum { RCOLL_TRACE_EVENTS = 1 << 20 };
 enum rcoll_manner {
     RCOLL_CALLED,  /* a blocking call */
     RCOLL_STARTED, /* a request, from its start to its end */
-    RCOLL_AWAITED, /* a wait for a request */
+    RCOLL_AWAITED, /* a wait for a request, or a loop of tests */
 };
 
 struct rcoll_event {
     struct rcoll_act act;
     int64_t begin, end; /* `end` is 0 if it never came */
     int32_t thread;
-    uint32_t manner;
+    uint16_t manner;
+    uint16_t program; /* counted from 0, where a script runs several in turn */
 };
 
 struct rcoll_trace {

@@ -13,6 +13,7 @@
 
 enum {
     POLLS_PER_CLOCK = 64,
+    CALLS_PER_POLL = 16,
     /* A wake-up can be missed in the instant of falling asleep (see segment.h), so the first sleep is short.
      */
     NAP_MS = 1,
@@ -21,9 +22,6 @@ enum {
 #define SPIN_TIME (50 * RCOLL_MICROSECOND)
 /* A crowded rank's peers may be several time slices from running. */
 #define YIELD_TIME ((rcoll_job.crowded ? 10 : 2) * RCOLL_MILLISECOND)
-/* After a gap like this the program was busy or the job suspended, and a wait starts afresh. */
-#define LONG_GAP (2 * RCOLL_SECOND)
-#define WORK_PER_POLL (250 * RCOLL_MICROSECOND)
 
 struct rcoll_progress rcoll_progress_state = {
     .chores = {&rcoll_progress_state.chores, &rcoll_progress_state.chores}};
@@ -84,6 +82,7 @@ void rcoll_do_chores(void)
 
 static bool move_data(void)
 {
+    rcoll_progress_state.calls_until_poll = CALLS_PER_POLL;
     bool moved = !rcoll_list_empty(&rcoll_progress_state.chores);
     if (moved)
         rcoll_do_chores();
@@ -104,24 +103,32 @@ static int64_t tick(void)
     return now;
 }
 
-static void end_vigil(const struct rcoll_vigil *vigil)
+void rcoll_vigil_end(struct rcoll_vigil *vigil)
 {
     if (vigil->since && rcoll_record->wait.since == vigil->since)
         rcoll_record->wait.since = 0;
+    vigil->since = 0;
 }
 
-/* Returns whether it is time for a look. */
-static bool keep_vigil(struct rcoll_vigil *vigil, int64_t now)
+bool rcoll_vigil_keep(struct rcoll_vigil *vigil, int64_t now)
 {
-    if (!vigil->since || now - vigil->looked_at > LONG_GAP) {
-        end_vigil(vigil);
-        vigil->asked_at = vigil->since ? vigil->asked_at : now;
-        vigil->since = vigil->looked_at = now;
-        vigil->failed_at = 0;
-        return vigil->asked_at != now;
-    }
-    if (now - vigil->looked_at < TICK_MS * RCOLL_MILLISECOND)
+    if (!vigil->since) {
+        *vigil = (struct rcoll_vigil){.since = now, .looked_at = now, .asked_at = now};
         return false;
+    }
+    int64_t interval = now - vigil->looked_at;
+    if (interval < TICK_MS * RCOLL_MILLISECOND)
+        return false;
+    /* An interval far longer than the one before means that the process was stopped, and that is no waiting.
+     * A program that sleeps between its tests has long intervals too, but they are all alike. */
+    int64_t longest = 2 * vigil->interval > RCOLL_LONGEST_SLEEP ? 2 * vigil->interval : RCOLL_LONGEST_SLEEP;
+    if (interval > longest) {
+        int64_t since = vigil->since;
+        rcoll_vigil_end(vigil);
+        vigil->since = since + interval - longest;
+        vigil->failed_at += vigil->failed_at ? interval - longest : 0;
+    }
+    vigil->interval = interval;
     vigil->looked_at = now;
     return true;
 }
@@ -131,39 +138,6 @@ static __attribute__((noinline)) void look(struct rcoll_vigil *vigil, rcoll_desc
 {
     struct rcoll_wait wait = describe(subject);
     rcoll_progress_state.look(vigil, &wait, vigil->looked_at);
-}
-
-static int64_t cpu_time(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return used.tv_sec * RCOLL_SECOND + used.tv_nsec;
-}
-
-void rcoll_polled_in_vain(rcoll_describer *describe, void *subject)
-{
-    /* An odd stride, so that a program that tests several requests in turn has each looked at. */
-    enum { STRIDE = 7 };
-    static struct rcoll_vigil vigil;
-    static uint64_t acts;
-    static int64_t polls, cpu_at_look;
-    if (acts != rcoll_record->acts) {
-        end_vigil(&vigil);
-        vigil.since = polls = 0;
-        acts = rcoll_record->acts;
-    }
-    if (++polls % STRIDE != 0 || !keep_vigil(&vigil, rcoll_now()))
-        return;
-    /* A program that computes between its tests is not waiting. */
-    int64_t cpu = cpu_time();
-    if (cpu - cpu_at_look > polls * WORK_PER_POLL) {
-        end_vigil(&vigil);
-        vigil.since = vigil.looked_at;
-    }
-    cpu_at_look = cpu;
-    polls = 0;
-    vigil.polling = true;
-    look(&vigil, describe, subject);
 }
 
 /* The sleeper is left alone: this thread has done nothing. */
@@ -181,16 +155,17 @@ bool rcoll_catch_up(void)
     int moves = 0;
     while (moves < BURST && move_data())
         moves++;
+    int64_t now = rcoll_coarse_now();
+    if (now != rcoll_progress_state.polled_at) {
+        rcoll_progress_state.polled_at = now;
+        tick();
+    }
     return moves > 0;
 }
 
 void rcoll_poll(void)
 {
-    static unsigned polls;
-    bool moved = rcoll_catch_up();
-    if (++polls % POLLS_PER_CLOCK == 0 || rcoll_job.crowded)
-        tick();
-    if (!moved && rcoll_job.crowded)
+    if (!rcoll_catch_up() && rcoll_job.crowded)
         yield();
 }
 
@@ -237,14 +212,14 @@ void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, v
             spinning = !rcoll_job.crowded;
             napped = false;
             idle_since = 0;
-            if (polls % POLLS_PER_CLOCK == 0 && keep_vigil(&vigil, tick()) && !ready(subject))
+            if (polls % POLLS_PER_CLOCK == 0 && rcoll_vigil_keep(&vigil, tick()) && !ready(subject))
                 look(&vigil, describe, subject);
             continue;
         }
         if (spinning && polls % POLLS_PER_CLOCK != 0)
             continue;
         int64_t now = tick();
-        if (keep_vigil(&vigil, now) && !ready(subject))
+        if (rcoll_vigil_keep(&vigil, now) && !ready(subject))
             look(&vigil, describe, subject);
         idle_since = idle_since ? idle_since : now;
         /* Spinning with the lock would keep out the thread that this one may be waiting for. */
@@ -258,5 +233,5 @@ void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, v
         else
             napped = sleep_on_transports(ready, subject, napped ? TICK_MS : NAP_MS);
     }
-    end_vigil(&vigil);
+    rcoll_vigil_end(&vigil);
 }

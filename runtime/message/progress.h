@@ -3,6 +3,7 @@
  * With several calling threads one lock guards the whole library; with one there is none. */
 #pragma once
 
+#include "runtime/base/clock.h"
 #include "runtime/base/list.h"
 #include "runtime/job/status.h"
 
@@ -25,11 +26,15 @@ typedef struct rcoll_wait rcoll_describer(void *subject);
 /* The times of one wait. */
 struct rcoll_vigil {
     int64_t since, looked_at, asked_at, failed_at;
-    bool polling; /* the program tests in a loop of its own */
+    int64_t interval; /* between the last two looks */
+    bool polling;     /* the program tests in a loop of its own */
 };
 
 extern struct rcoll_progress {
     bool threaded;
+    int calls_until_poll; /* see rcoll_progress_and_leave */
+    int64_t polled_at;    /* likewise, on the coarse clock */
+    size_t running;       /* requests that have started and not ended */
     struct rcoll_link chores;
     /* Called about ten times a second for each wait that lasts. */
     void (*look)(struct rcoll_vigil *vigil, const struct rcoll_wait *wait, int64_t now);
@@ -64,12 +69,35 @@ static inline int rcoll_leave(int result)
     return result;
 }
 
-/* Moves what is ready to move, and returns whether anything was. */
+/* Moves what is ready to move, and checks on peers if that is due. Returns whether anything moved. */
 bool rcoll_catch_up(void);
-/* One look at every transport, for calls that must not wait. */
+/* The same for a call that tests. If nothing moved on a crowded host, it lets another rank run. */
 void rcoll_poll(void);
-/* The program has tested in vain. If it goes on doing that and nothing else, it counts as waiting. */
-void rcoll_polled_in_vain(rcoll_describer *describe, void *subject);
+
+/* Cheap to read, and advances every few milliseconds. */
+static inline int64_t rcoll_coarse_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return now.tv_sec * RCOLL_SECOND + now.tv_nsec;
+}
+
+/* Ends a call that starts, tests or waits. Such a call need not have polled, as when its message was short or
+ * had arrived already, and a program that made only those would starve everything else. So the transports are
+ * polled every few calls, and also every few milliseconds while any request is running. */
+static inline int rcoll_progress_and_leave(int result)
+{
+    struct rcoll_progress *state = &rcoll_progress_state;
+    /* After an error, another that came up while polling would replace the caller's message. */
+    if (result >= 0 &&
+        (--state->calls_until_poll < 0 || (state->running && rcoll_coarse_now() != state->polled_at)))
+        rcoll_catch_up();
+    return rcoll_leave(result);
+}
+
+/* Updates the times of a wait, and returns whether the watchdog should look at it. */
+bool rcoll_vigil_keep(struct rcoll_vigil *vigil, int64_t now);
+void rcoll_vigil_end(struct rcoll_vigil *vigil);
 
 /* Spins, then yields, then sleeps. `ready` must be cheap, as it is asked between polls. */
 void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, void *subject);

@@ -1,6 +1,9 @@
 foreach program : ['absent', 'chaos', 'disagree', 'loose_ends']
   executable(program, program + '.c', dependencies: [rcoll_dep, rank_support_dep, threads])
 endforeach
+foreach program : ['located', 'progress']
+  executable(program, program + '.c', dependencies: [mpi_dep, rcoll_dep, rank_support_dep])
+endforeach
 executable('meddler', 'meddler.c', export_dynamic: true,
   dependencies: [rcoll_dep, rank_support_dep, pmix.partial_dependency(compile_args: true, includes: true)])
 
@@ -22,6 +25,7 @@ endif
 static_library('fuzz_frames_source', 'fuzz_frames.c', include_directories: internal_includes)
 
 failures_test = executable('failures_test', 'mismatch_test.cpp', 'waiting_test.cpp', 'job_test.cpp',
+  'located_test.cpp', 'progress_test.cpp',
   dependencies: test_support_dep)
 test('failures', failures_test, args: '--gtest_filter=-Guests.*', timeout: 1200)
 # Emulation is slow, so the guests run a sample. To run all: --gtest_filter=*/rdma.

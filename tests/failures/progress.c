@@ -1,0 +1,174 @@
+/* Programs that would starve, grow or hang if a call that need not wait never polled: progress SCENE [FILE]
+ */
+#include "tests/failures/scene.h"
+
+#include <malloc.h>
+#include <mpi.h>
+
+#define WORLD MPI_COMM_WORLD
+
+enum { LONG = 1 << 18 };
+static int data[LONG], result[LONG];
+
+static void begin(void)
+{
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Comm_size(WORLD, &size);
+}
+
+/* ---- Calls that never have to wait ---- */
+
+static void send_to_self(void)
+{
+    MPI_Sendrecv(data, 1, MPI_INT, 0, 0, result, 1, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+}
+
+static void free_a_send(void)
+{
+    MPI_Request request;
+    MPI_Isend(data, 1, MPI_INT, 0, 1, MPI_COMM_SELF, &request);
+    MPI_Request_free(&request);
+}
+
+static void reduce_alone(void)
+{
+    MPI_Allreduce(data, result, 1, MPI_INT, MPI_SUM, MPI_COMM_SELF);
+}
+
+static void find_by_probe(void)
+{
+    int found;
+    MPI_Iprobe(0, 2, MPI_COMM_SELF, &found, MPI_STATUS_IGNORE);
+    if (!found)
+        MPI_Send(data, 1, MPI_INT, 0, 2, MPI_COMM_SELF);
+}
+
+static void wait_for_nobody(void)
+{
+    int count;
+    int index;
+    MPI_Request request;
+    MPI_Irecv(data, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD, &request);
+    MPI_Waitsome(1, &request, &count, &index, MPI_STATUSES_IGNORE);
+}
+
+/* Rank 1's synchronous send ends only once rank 0 has polled, and the file tells rank 0 that it has. */
+static void fairness(void)
+{
+    void (*const calls[])(void) = {send_to_self, free_a_send, reduce_alone, find_by_probe, wait_for_nobody};
+    begin();
+    for (size_t i = 0; i < LENGTH(calls); i++) {
+        char started[32];
+        char ended[32];
+        snprintf(started, sizeof started, "started.%zu", i);
+        snprintf(ended, sizeof ended, "ended.%zu", i);
+        if (rank == 1) {
+            await_file(started);
+            MPI_Ssend(data, LONG - 1, MPI_INT, 0, 0, WORLD);
+            fclose(fopen(ended, "w"));
+            continue;
+        }
+        MPI_Request request;
+        MPI_Irecv(result + 1, LONG - 1, MPI_INT, 1, 0, WORLD, &request);
+        fclose(fopen(started, "w"));
+        for (int turns = 0; access(ended, F_OK) != 0; turns++) {
+            CHECK_THAT(turns < 20000, "call %zu starves the receive", i);
+            calls[i]();
+            usleep(1000);
+        }
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    MPI_Finalize();
+}
+
+/* ---- Tests for what can never come ---- */
+
+static void test_for_ever(void)
+{
+    begin();
+    MPI_Request request;
+    if (rank == 0)
+        MPI_Irecv(data, 1, MPI_INT, 1, 0, WORLD, &request);
+    for (int done = rank != 0; !done; usleep((useconds_t)strtol(words[0], NULL, 10)))
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    MPI_Finalize();
+}
+
+static void test_signal_for_ever(void)
+{
+    void *memory;
+    rcoll_window *window;
+    start();
+    CHECK_OK(rcoll_window_alloc(0, 1, RCOLL_WORLD, &memory, &window));
+    for (bool reached; rank == 0 && show(rcoll_signal_test(0, 1, window, &reached, NULL)) == RCOLL_OK;)
+        usleep(1000);
+    rcoll_finalize();
+}
+
+/* Rank 1 finalizes at once. Rank 0 tests for a message from it too, while it waits for a late rank 2. */
+static void test_then_cancel(void)
+{
+    begin();
+    if (rank == 2) {
+        await_file(words[0]);
+        MPI_Send(data, 1, MPI_INT, 0, 0, WORLD);
+    }
+    if (rank == 0) {
+        MPI_Request requests[2];
+        MPI_Irecv(data, 1, MPI_INT, 1, 0, WORLD, &requests[0]);
+        MPI_Irecv(result, 1, MPI_INT, 2, 0, WORLD, &requests[1]);
+        for (int done = 0, index; !done; usleep(1000))
+            MPI_Testany(2, requests, &index, &done, MPI_STATUS_IGNORE);
+        for (int i = 0, done; i < 200; i++, usleep(1000))
+            MPI_Test(&requests[0], &done, MPI_STATUS_IGNORE);
+        MPI_Cancel(&requests[0]);
+        MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+    }
+    MPI_Finalize();
+}
+
+/* ---- Memory ---- */
+
+static size_t heap_mib(void)
+{
+    struct mallinfo2 heap = mallinfo2();
+    return (heap.uordblks + heap.hblkhd) >> 20;
+}
+
+static void caches(void)
+{
+    enum { COMMS = 100, REQUESTS = 100000 };
+    static MPI_Request requests[REQUESTS];
+    MPI_Comm comms[COMMS];
+    begin();
+    size_t before = heap_mib();
+    for (int i = 0; i < REQUESTS; i++)
+        MPI_Recv_init(data, 1, MPI_INT, 0, 0, WORLD, &requests[i]);
+    for (int i = 0; i < REQUESTS; i++)
+        MPI_Request_free(&requests[i]);
+    CHECK_THAT(heap_mib() - before <= 4, "freed requests hold %zu MiB", heap_mib() - before);
+
+    for (int i = 0; i < COMMS; i++) {
+        MPI_Comm_dup(WORLD, &comms[i]);
+        for (int count = 60000; count < 60016; count++) {
+            data[count - 1] = i;
+            MPI_Ireduce(data, result, count, MPI_INT, MPI_SUM, 0, comms[i], requests);
+            MPI_Wait(requests, MPI_STATUS_IGNORE);
+            CHECK(rank != 0 || result[count - 1] == i * size);
+        }
+    }
+    CHECK_THAT(heap_mib() - before <= 48, "plans hold %zu MiB", heap_mib() - before);
+    MPI_Finalize();
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    return play(argv, (struct scene[]){{"fairness", fairness},
+                                       {"test_for_ever", test_for_ever},
+                                       {"test_signal_for_ever", test_signal_for_ever},
+                                       {"test_then_cancel", test_then_cancel},
+                                       {"caches", caches},
+                                       {0}});
+}
