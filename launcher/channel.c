@@ -9,7 +9,7 @@
 
 ssize_t rcoll_read_into(struct evbuffer *buffer, int fd)
 {
-    char bytes[64 << 10];
+    static char bytes[64 << 10]; /* too much for the stack under a low 'ulimit -s' */
     ssize_t length = read(fd, bytes, sizeof bytes);
     if (length > 0 && evbuffer_add(buffer, bytes, (size_t)length) != 0)
         rcoll_die(STATUS_FAILED, "out of memory");

@@ -3,6 +3,7 @@
 #include "launcher/front/front.h"
 #include "launcher/front/options.h"
 #include "launcher/front/placement.h"
+#include "launcher/process.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -21,8 +22,9 @@ int main(int argc, char **argv)
     static struct options options;
     open_standard_streams();
     if (argc == 2 && strcmp(argv[1], AGENT_OPTION) == 0)
-        rcoll_agent_main();
+        rcoll_agent_main(-1, 1);
 
+    rcoll_inheritance_note();
     rcoll_options_parse(argv + 1, &options);
     rcoll_place_ranks(&options);
     rcoll_options_mention_unused(&options);

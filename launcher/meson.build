@@ -10,10 +10,11 @@ verbs_version = verbs.version().split('.')
 rdma_core_version = verbs_version.length() > 3 ? verbs_version[2] + '.' + verbs_version[3] : verbs.version()
 
 rdmarun = executable('rdmarun', launcher_parser_sources, command_line_sources,
-  'main.c', 'channel.c', 'process.c',
-  'agent/agent.c', 'agent/keeper.c', 'agent/ranks.c', 'agent/records.c', 'agent/server.c', 'agent/streams.c',
-  'agent/upcalls.c',
-  'front/fences.c', 'front/front.c', 'front/input.c', 'front/links.c',
+  'main.c', 'channel.c', 'deadline.c', 'process.c', 'srun.c', 'ulimits.c',
+  'agent/accept.c', 'agent/agent.c', 'agent/connections.c', 'agent/environment.c', 'agent/exec.c',
+  'agent/heartbeat.c', 'agent/input.c', 'agent/keeper.c', 'agent/processes.c', 'agent/ranks.c',
+  'agent/records.c', 'agent/server.c', 'agent/streams.c', 'agent/upcalls.c',
+  'front/fences.c', 'front/files.c', 'front/front.c', 'front/input.c', 'front/links.c',
   'front/output.c', 'front/status.c', 'front/summary.c', 'front/timeline.c', view_sources,
   # A callback takes the parameters that libevent or PMIx gives it, and seldom needs them all.
   c_args: ['-DRDMA_CORE_VERSION="@0@"'.format(rdma_core_version), '-Wno-unused-parameter'],

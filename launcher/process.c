@@ -1,42 +1,99 @@
 #include "launcher/process.h"
 
+#include "launcher/ulimits.h"
 #include "launcher/util.h"
-#include "runtime/base/error.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static struct rlimit given_limit;
-
-int rcoll_raise_descriptor_limit(int needed)
+DIR *rcoll_proc_list(pid_t pid, const char *folder)
 {
-    if (given_limit.rlim_max == 0)
-        getrlimit(RLIMIT_NOFILE, &given_limit);
-    if (given_limit.rlim_max < (rlim_t)needed)
-        return rcoll_fail(RCOLL_ERR_SYSTEM,
-                          "this job needs %d open files, but the limit is %lu; raise 'ulimit -n'", needed,
-                          (unsigned long)given_limit.rlim_max);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){given_limit.rlim_max, given_limit.rlim_max});
-    /* Once a process has threads, each growth of its table of descriptors waits for milliseconds. */
-    int highest = fcntl(STDERR_FILENO, F_DUPFD, needed - 1);
-    if (highest >= 0)
-        close(highest);
-    return RCOLL_OK;
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, folder);
+    return opendir(path);
+}
+
+int rcoll_proc_next(DIR *list)
+{
+    if (!list)
+        return -1;
+    for (const struct dirent *entry; (entry = readdir(list));)
+        if (isdigit((unsigned char)entry->d_name[0]))
+            return (int)strtol(entry->d_name, NULL, 10);
+    closedir(list);
+    return -1;
+}
+
+static struct {
+    int *descriptors;
+    int count, highest;
+    sigset_t ignored;
+} inherited = {.highest = STDERR_FILENO};
+
+void rcoll_inheritance_add(int fd)
+{
+    inherited.descriptors =
+        rcoll_need(reallocarray(inherited.descriptors, (size_t)inherited.count + 1, sizeof fd));
+    inherited.descriptors[inherited.count++] = fd;
+    if (fd > inherited.highest)
+        inherited.highest = fd;
+}
+
+void rcoll_inheritance_note(void)
+{
+    /* What came through exec is not marked close-on-exec, whereas the list's own descriptor is. */
+    DIR *descriptors = opendir("/proc/self/fd");
+    for (int fd; (fd = rcoll_proc_next(descriptors)) >= 0;)
+        if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+            rcoll_inheritance_add(fd);
+
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            sigaddset(&inherited.ignored, number);
+    }
+}
+
+int rcoll_inherited_descriptor_count(void)
+{
+    int count = 0;
+    for (int i = 0; i < inherited.count; i++)
+        count += fcntl(inherited.descriptors[i], F_GETFD) == 0;
+    return count;
+}
+
+void rcoll_inheritance_restore(void)
+{
+    for (int number = 1; number < NSIG; number++)
+        if (sigismember(&inherited.ignored, number) == 1)
+            signal(number, SIG_IGN);
+    rcoll_limits_restore();
+}
+
+static bool is_inherited(int fd)
+{
+    for (int i = 0; i < inherited.count; i++)
+        if (inherited.descriptors[i] == fd)
+            return true;
+    return false;
 }
 
 static void close_other_descriptors(void)
 {
-    if (syscall(SYS_close_range, 3U, ~0U, 0U) == 0)
+    for (int fd = STDERR_FILENO + 1; fd < inherited.highest; fd++)
+        if (!is_inherited(fd))
+            close(fd);
+    if (syscall(SYS_close_range, (unsigned)inherited.highest + 1, ~0U, 0U) == 0)
         return;
     /* Linux before 5.9. Descriptors are handed out lowest first, so a long gap is the end. */
-    for (int fd = 3, gap = 0; gap < 1024; fd++)
+    for (int fd = inherited.highest + 1, gap = 0; gap < 1024; fd++)
         gap = close(fd) == 0 ? 0 : gap + 1;
 }
 
@@ -52,8 +109,6 @@ static void detach(const int streams[3], enum rcoll_leads leads, int death_signa
     for (int fd = 0; fd < 3; fd++)
         dup2(streams[fd], fd);
     close_other_descriptors();
-    if (given_limit.rlim_max != 0)
-        setrlimit(RLIMIT_NOFILE, &given_limit);
     for (int number = 1; number < SIGRTMIN; number++)
         signal(number, SIG_DFL);
 }

@@ -27,7 +27,7 @@ void rcoll_exit_after_printing(void)
 void *rcoll_need(void *allocation)
 {
     if (!allocation)
-        rcoll_die(STATUS_FAILED, "out of memory");
+        rcoll_die(STATUS_FAILED, "out of memory; check 'ulimit -v' and 'ulimit -d'");
     return allocation;
 }
 
@@ -63,16 +63,41 @@ void rcoll_strings_free(struct strings *list)
     *list = (struct strings){0};
 }
 
+/* `name` ends at any '='. Returns NULL if the variable is not set. */
+static char **find_variable(const struct strings *environment, const char *name)
+{
+    size_t length = strcspn(name, "=");
+    for (int i = 0; i < environment->count; i++)
+        if (strncmp(environment->items[i], name, length) == 0 && environment->items[i][length] == '=')
+            return &environment->items[i];
+    return NULL;
+}
+
 void rcoll_strings_assign(struct strings *environment, const char *assignment)
 {
-    size_t name = strcspn(assignment, "=") + 1;
-    for (int i = 0; i < environment->count; i++)
-        if (strncmp(environment->items[i], assignment, name) == 0) {
-            free(environment->items[i]);
-            environment->items[i] = rcoll_need(strdup(assignment));
-            return;
-        }
-    rcoll_strings_add(environment, assignment);
+    char **earlier = find_variable(environment, assignment);
+    if (earlier) {
+        free(*earlier);
+        *earlier = rcoll_need(strdup(assignment));
+    } else {
+        rcoll_strings_add(environment, assignment);
+    }
+}
+
+const char *rcoll_strings_value(const struct strings *environment, const char *name)
+{
+    char **variable = find_variable(environment, name);
+    return variable ? *variable + strlen(name) + 1 : NULL;
+}
+
+void rcoll_strings_unset(struct strings *environment, const char *name)
+{
+    char **variable = find_variable(environment, name);
+    if (!variable)
+        return;
+    free(*variable);
+    *variable = environment->items[--environment->count];
+    environment->items[environment->count] = NULL;
 }
 
 bool rcoll_starts_with(const char *text, const char *prefix)

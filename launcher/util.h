@@ -8,6 +8,7 @@
 enum {
     STATUS_FAILED = 1,
     STATUS_USAGE = 2,
+    STATUS_TIME_LIMIT = 124, /* as the command timeout has it */
     STATUS_CANNOT_RUN = 126,
     STATUS_NOT_FOUND = 127,
     STATUS_SIGNAL = 128
@@ -34,6 +35,9 @@ void rcoll_strings_add(struct strings *list, const char *text);
 void rcoll_strings_free(struct strings *list);
 /* Adds "NAME=value" to an environment, in place of any earlier NAME. */
 void rcoll_strings_assign(struct strings *environment, const char *assignment);
+/* Returns NULL if the variable is not set. */
+const char *rcoll_strings_value(const struct strings *environment, const char *name);
+void rcoll_strings_unset(struct strings *environment, const char *name);
 
 bool rcoll_starts_with(const char *text, const char *prefix);
 /* Accepts only decimal digits that give a number from 1 to `most`. */
@@ -41,5 +45,5 @@ bool rcoll_parse_count(const char *text, int most, int *count);
 
 /* An event loop that can watch any descriptor, regular files included. */
 struct event_base *rcoll_loop_new(void);
-/* Starts a timer again, or for the first time. */
+/* Starts a timer again, or for the first time. It runs on while the job is stopped; see deadline.h. */
 void rcoll_timer_set(struct event *timer, int milliseconds);

@@ -9,7 +9,7 @@
 
 /* The greeting is a line, so that it can be found after a login banner. Its form must never change. */
 #define WIRE_GREETING "rdmarun agent "
-#define WIRE_VERSION RCOLL_VERSION " (protocol 1)"
+#define WIRE_VERSION RCOLL_VERSION " (protocol 2)"
 
 enum {
     WIRE_HEADER_BYTES = 20,
@@ -20,8 +20,8 @@ enum {
 
 enum message_type {
     /* To an agent. */
-    MESSAGE_JOB,          /* code: the agent's host; data: see job.h */
-    MESSAGE_INPUT,        /* data: for rank 0; none at the end */
+    MESSAGE_JOB,          /* code: the agent's host; detail: milliseconds until it is cut off; data: job.h */
+    MESSAGE_INPUT,        /* data: for the input rank; none at the end */
     MESSAGE_OUTPUT_TAKEN, /* code: stream; detail: bytes */
     MESSAGE_SIGNAL,       /* code: a signal for every rank */
     MESSAGE_STOP,         /* code: the same, and SIGKILL follows after the grace period */
@@ -29,17 +29,19 @@ enum message_type {
     MESSAGE_SURVEY,       /* asks for every rank's record */
 
     /* To the front end. */
-    MESSAGE_OUTPUT,      /* rank; code: stream; data */
+    MESSAGE_OUTPUT,      /* rank; code: stream; detail: whether it is binary; data */
     MESSAGE_INPUT_TAKEN, /* detail: bytes */
     MESSAGE_JOINED,      /* rank; detail: its calls of PMIx_Init, the most on its host so far */
     MESSAGE_ABORT,       /* rank; code: status; data: reason */
-    MESSAGE_ENDED,       /* rank; code: status or minus signal; detail: ENDED_; data: why it never ran */
+    MESSAGE_ENDED,       /* rank; code: status or minus signal; detail: ENDED_; data: words that explain it */
     MESSAGE_FENCE,       /* code: request; detail: how many ranks, 0 for all; data: they, then a share */
     MESSAGE_FAILED,      /* code: status; data: why the agent cannot go on */
+    MESSAGE_NOTICE,      /* data: a line for the user */
+    MESSAGE_HEARTBEAT,   /* see agent/heartbeat.h */
     MESSAGE_STALL,       /* a rank has waited too long */
     MESSAGE_RECORD,      /* rank; data: its status record, as it lies in memory */
     MESSAGE_TRACE,       /* rank; data: its trace, likewise */
-    MESSAGE_DONE,        /* its last: no process of the job is left on the host */
+    MESSAGE_DONE,        /* its last: nothing of the job is left there; detail: input taken but not read */
 
     /* From agent to agent, through the front end. */
     MESSAGE_LOOKUP, /* rank: whose published data; code: request; detail: the host that asks */
@@ -54,7 +56,8 @@ enum {
     ENDED_UNFINALIZED = 1, /* no PMIx_Finalize followed its last PMIx_Init */
     ENDED_PROVOKED = 2,    /* it had aborted, or was still alive when told to stop */
     ENDED_BEREAVED = 4,    /* it had lost a peer */
-    ENDED_JOIN = 8,        /* added for each PMIx_Init: a script may run several programs in turn */
+    ENDED_NEVER_RAN = 8,   /* its program could not be started */
+    ENDED_JOIN = 16,       /* added for each PMIx_Init: a script may run several programs in turn */
 };
 
 struct message {

@@ -1,29 +1,40 @@
 #include "launcher/agent/agent.h"
 
+#include "launcher/agent/heartbeat.h"
+#include "launcher/agent/input.h"
 #include "launcher/agent/keeper.h"
+#include "launcher/agent/processes.h"
 #include "launcher/agent/ranks.h"
 #include "launcher/agent/records.h"
 #include "launcher/agent/server.h"
 #include "launcher/agent/streams.h"
 #include "launcher/binding.h"
+#include "launcher/deadline.h"
 #include "launcher/process.h"
+#include "launcher/ulimits.h"
 #include "runtime/base/error.h"
 
+#include <errno.h>
 #include <event2/thread.h>
+#include <malloc.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
-    /* How long a rank's children, such as a tee, may go on writing after the last rank has ended. */
+    /* After the last rank has ended, how often we look for children that still hold its streams. A daemon
+     * that holds one has until the first look. */
     LINGER_MS = 1000,
+    LOOKS_BEFORE_NOTICE = 3,
+    MOST_NAMED_CHILDREN = 4,
     DESCRIPTORS_PER_RANK = 4,
     DESCRIPTORS_BESIDES = 32,
 };
 
 struct agent rcoll_agent;
-static struct event *grace_timer, *linger_timer;
+static struct deadline *grace_timer, *linger_timer;
 
 struct rank *rcoll_agent_rank(int number)
 {
@@ -33,16 +44,28 @@ struct rank *rcoll_agent_rank(int number)
     return NULL;
 }
 
+const struct program *rcoll_agent_program_of(const struct rank *rank)
+{
+    return &rcoll_agent.job.programs[rcoll_job_program_of(&rcoll_agent.job, rank->number)];
+}
+
 /* The PMIx server is not finalized: it holds no file, and the user is waiting. */
 __attribute__((noreturn)) static void finish(void)
 {
     rcoll_kill_descendants();
     rcoll_streams_drain();
-    rcoll_channel_send(&rcoll_agent.front, (struct message){.type = MESSAGE_DONE});
+    rcoll_channel_send(&rcoll_agent.front,
+                       (struct message){MESSAGE_DONE, .detail = rcoll_rank_input_unread()});
     rcoll_channel_flush(&rcoll_agent.front);
     /* srun can drop what a task wrote just before its end, so let the front end hang up first. */
     rcoll_channel_await_close(&rcoll_agent.front);
     _exit(0);
+}
+
+void rcoll_agent_notice(const char *text)
+{
+    rcoll_channel_send(&rcoll_agent.front,
+                       (struct message){MESSAGE_NOTICE, .data = text, .length = strlen(text)});
 }
 
 void rcoll_agent_report_failure(int status, const char *reason)
@@ -57,32 +80,84 @@ void rcoll_agent_check_done(void)
         return;
     if (!rcoll_streams_open())
         finish();
-    if (!evtimer_pending(linger_timer, NULL))
-        rcoll_timer_set(linger_timer, LINGER_MS);
+    if (!rcoll_deadline_pending(linger_timer))
+        rcoll_deadline_set(linger_timer, LINGER_MS);
 }
 
-static void on_linger_over(int fd, short what, void *context)
+/* Counts the children of ranks that may still write, such as a compressor. A daemon has left our session. */
+static int count_writing_children(bool name_them)
 {
-    /* Writers that are only waiting for a slow reader have not had their time yet. */
-    if (rcoll_streams_blocked() && !rcoll_agent.stopping)
-        rcoll_timer_set(linger_timer, LINGER_MS);
-    else
-        finish();
+    int count = 0;
+    DIR *processes = opendir("/proc");
+    for (pid_t pid; (pid = rcoll_proc_next(processes)) >= 0;) {
+        if (pid == getpid() || getsid(pid) != getpid())
+            continue;
+        int rank = rcoll_streams_held_by(pid);
+        if (rank < 0)
+            continue;
+        if (name_them && count < MOST_NAMED_CHILDREN) {
+            char *text =
+                rcoll_format("rank %d has ended; waiting for its child '%s' (pid %d), which still has "
+                             "its output open",
+                             rank, rcoll_process_name(pid), (int)pid);
+            rcoll_agent_notice(text);
+            free(text);
+        }
+        count++;
+    }
+    return count;
 }
 
-static void on_grace_over(int fd, short what, void *context)
+static void on_linger_over(void *context)
+{
+    static int looks;
+    bool wait_longer;
+    if (rcoll_agent.stopping) {
+        wait_longer = rcoll_deadline_pending(grace_timer) && count_writing_children(false) > 0;
+    } else {
+        /* Writers that are only waiting for a slow reader have not had their time yet. */
+        wait_longer = rcoll_streams_blocked() || count_writing_children(++looks == LOOKS_BEFORE_NOTICE) > 0;
+    }
+    if (!wait_longer)
+        finish();
+    rcoll_deadline_set(linger_timer, LINGER_MS);
+}
+
+static void on_grace_over(void *context)
 {
     rcoll_ranks_stop(SIGKILL);
 }
 
 static void stop(int number)
 {
-    if (!rcoll_agent.stopping)
-        rcoll_timer_set(grace_timer, rcoll_agent.job.grace_ms);
+    rcoll_deadline_pause(false);
+    if (number == SIGKILL)
+        rcoll_deadline_cancel(grace_timer);
+    else if (!rcoll_agent.stopping)
+        rcoll_deadline_set(grace_timer, rcoll_agent.job.grace_ms);
     rcoll_agent.stopping = true;
     rcoll_ranks_stop(number);
     rcoll_server_release_aborts();
     rcoll_agent_check_done();
+}
+
+static void pass_on_signal(int number)
+{
+    if (number == SIGSTOP || number == SIGCONT)
+        rcoll_deadline_pause(number == SIGSTOP);
+    /* Users also send SIGUSR1 just to see the job's status, which must not end the job. */
+    if (number == SIGUSR1)
+        rcoll_ranks_signal_expectant(number);
+    else
+        rcoll_ranks_signal(number);
+}
+
+/* The ranks get their grace period. The agent then stays until the kernel closes the connection, so that the
+ * front end learns the reason if the network comes back first. */
+static void on_cut_off(void)
+{
+    rcoll_agent_report_failure(STATUS_FAILED, "the host was cut off from rdmarun, and ended its ranks");
+    stop(SIGTERM);
 }
 
 static int start_job(void)
@@ -93,7 +168,8 @@ static int start_job(void)
         if (agent->job.host_of[number] == agent->host)
             agent->ranks[agent->rank_count++].number = number;
 
-    int rc = rcoll_raise_descriptor_limit(DESCRIPTORS_PER_RANK * agent->rank_count + DESCRIPTORS_BESIDES);
+    int rc = rcoll_limits_raise(DESCRIPTORS_PER_RANK * agent->rank_count + DESCRIPTORS_BESIDES +
+                                rcoll_inherited_descriptor_count());
     if (rc < 0)
         return rc;
     hwloc_topology_t topology = rcoll_topology_load();
@@ -118,6 +194,8 @@ static bool on_job(const struct message *message)
         rcoll_agent_report_failure(STATUS_FAILED, rcoll_error_message());
         finish();
     }
+    if (message->detail > 0)
+        rcoll_heartbeat_start(message->detail, on_cut_off);
     return true;
 }
 
@@ -125,9 +203,9 @@ static bool on_message(void *owner, const struct message *message)
 {
     switch (message->type) {
     case MESSAGE_JOB: return on_job(message);
-    case MESSAGE_INPUT: rcoll_streams_input(message->data, message->length); return true;
+    case MESSAGE_INPUT: rcoll_rank_input_feed(message->data, message->length); return true;
     case MESSAGE_OUTPUT_TAKEN: return rcoll_streams_taken(message->code, message->detail);
-    case MESSAGE_SIGNAL: rcoll_ranks_signal(message->code); return true;
+    case MESSAGE_SIGNAL: pass_on_signal(message->code); return true;
     case MESSAGE_STOP: stop(message->code); return true;
     case MESSAGE_SURVEY: rcoll_records_send(); return true;
     case MESSAGE_LOOKUP: return rcoll_server_lookup(message);
@@ -152,7 +230,8 @@ static void on_keeper_gone(int number, short what, void *context)
 
 static void on_stop_signal(int number, short what, void *context)
 {
-    char *reason = rcoll_format("the agent got %s", rcoll_signal_words(number));
+    char *reason = rcoll_format("the agent got %s%s", rcoll_signal_words(number),
+                                rcoll_limits_blame_signal(number, NULL));
     rcoll_agent_report_failure(STATUS_SIGNAL + number, reason);
     free(reason);
     stop(number);
@@ -164,20 +243,19 @@ static void on_child(int number, short what, void *context)
     rcoll_agent_check_done();
 }
 
-void rcoll_agent_main(void)
+static void *serve(void *context)
 {
-    rcoll_fork_under_keeper();
-    signal(SIGPIPE, SIG_IGN);
     evthread_use_pthreads();
 
     struct agent *agent = &rcoll_agent;
     agent->loop = rcoll_loop_new();
-    grace_timer = rcoll_need(evtimer_new(agent->loop, on_grace_over, NULL));
-    linger_timer = rcoll_need(evtimer_new(agent->loop, on_linger_over, NULL));
+    grace_timer = rcoll_deadline_new(agent->loop, on_grace_over, NULL);
+    linger_timer = rcoll_deadline_new(agent->loop, on_linger_over, NULL);
     rcoll_watch_signal(agent->loop, SIGCHLD, on_child, NULL);
     rcoll_watch_signal(agent->loop, KEEPER_GONE, on_keeper_gone, NULL);
     rcoll_watch_signal(agent->loop, SIGTERM, on_stop_signal, NULL);
     rcoll_watch_signal(agent->loop, SIGINT, on_stop_signal, NULL);
+    rcoll_watch_signal(agent->loop, SIGXCPU, on_stop_signal, NULL);
 
     /* Whatever a library prints must not land among the messages. */
     int write_fd = dup(STDOUT_FILENO);
@@ -187,4 +265,38 @@ void rcoll_agent_main(void)
     rcoll_channel_greet(&agent->front);
     event_base_dispatch(agent->loop);
     rcoll_die(STATUS_FAILED, "the agent's event loop failed: %m");
+}
+
+/* By default each thread would get a stack as large as 'ulimit -s', and reserve 64 MiB for a heap. */
+static void size_threads(void)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 2 << 20);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+    mallopt(M_ARENA_MAX, 1);
+}
+
+void rcoll_agent_main(int input, int ranks)
+{
+    rcoll_fork_under_keeper(rcoll_agent_tasks(ranks));
+    rcoll_rank_input_share(input);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    /* A batch system sends these to every process of a job, to warn the ranks. */
+    signal(SIGUSR1, SIG_IGN);
+    signal(SIGUSR2, SIG_IGN);
+    if (rcoll_limits_check_memory() < 0)
+        rcoll_die(STATUS_FAILED, "%s", rcoll_error_message());
+
+    /* PMIx needs more stack than a low 'ulimit -s' leaves to the main thread. */
+    size_threads();
+    pthread_t thread;
+    errno = pthread_create(&thread, NULL, serve, NULL);
+    if (errno != 0)
+        rcoll_die(STATUS_FAILED, "cannot start a thread: %m%s",
+                  rcoll_limits_blame_tasks(rcoll_agent_tasks(ranks)));
+    for (;;)
+        pause();
 }

@@ -15,8 +15,13 @@ struct rank {
     pid_t pid;        /* 0 unless it is running */
     atomic_int marks; /* ENDED_ bits; the PMIx thread adds some */
     bool aborted;
-    int record;            /* the file of its status record, or -1 */
-    int64_t reported_wait; /* when the latest wait that was reported as a stall began */
+    int record; /* the file of its status record, or -1 */
+    /* The latest wait in its record. */
+    struct {
+        int64_t since; /* as the record has it, which identifies the wait */
+        int64_t began; /* on the deadlines' clock */
+        bool reported; /* as a stall */
+    } wait;
 };
 
 struct agent {
@@ -32,9 +37,21 @@ struct agent {
 /* PMIx calls its host with no context, so there is one agent to a process. */
 extern struct agent rcoll_agent;
 
-__attribute__((noreturn)) void rcoll_agent_main(void);
+/* `input` is a descriptor for the input rank to read directly, or -1 if input comes in messages. `ranks` is
+ * how many the host will have, as far as the caller knows. */
+__attribute__((noreturn)) void rcoll_agent_main(int input, int ranks);
+/* How many processes and threads a host with that many ranks needs: the launcher's, and for each rank its
+ * own, the PMIx client's and one for a wrapper script. */
+static inline int rcoll_agent_tasks(int ranks)
+{
+    return 8 + 3 * ranks;
+}
+
 /* Returns NULL for a rank of another host. */
 struct rank *rcoll_agent_rank(int number);
+const struct program *rcoll_agent_program_of(const struct rank *rank);
+/* Shows the user a line, which the front end begins with the host's name. */
+void rcoll_agent_notice(const char *text);
 /* Has the front end stop the job. */
 void rcoll_agent_report_failure(int status, const char *reason);
 /* Ends the agent if no rank runs and their output is over. */

@@ -1,11 +1,10 @@
 #include "launcher/agent/keeper.h"
 
 #include "launcher/process.h"
+#include "launcher/ulimits.h"
 #include "launcher/util.h"
 #include "runtime/base/proc.h"
 
-#include <dirent.h>
-#include <limits.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,15 +12,11 @@
 /* Only children are signalled: their ids cannot pass to another process before we reap them. */
 static int kill_children(void)
 {
-    DIR *processes = opendir("/proc");
-    if (!processes)
-        return 0;
     int killed = 0;
-    pid_t pid;
-    for (const struct dirent *entry; (entry = readdir(processes));)
-        if (rcoll_parse_count(entry->d_name, INT_MAX, &pid) && rcoll_read_proc_stat(pid).parent == getpid())
+    DIR *processes = opendir("/proc");
+    for (pid_t pid; (pid = rcoll_proc_next(processes)) >= 0;)
+        if (rcoll_read_proc_stat(pid).parent == getpid())
             killed += kill(pid, SIGKILL) == 0;
-    closedir(processes);
     return killed;
 }
 
@@ -45,19 +40,20 @@ __attribute__((noreturn)) static void keep(pid_t agent, const sigset_t *signals)
     /* Under another name, it survives a "killall -9 rdmarun" to do its job. */
     prctl(PR_SET_NAME, "rcoll-keeper");
     int status = 0;
-    while (waitpid(agent, &status, WNOHANG) == 0) {
+    struct rusage usage = {0};
+    while (wait4(agent, &status, WNOHANG, &usage) == 0) {
         int number = sigwaitinfo(signals, NULL);
         if (number > 0 && number != SIGCHLD)
             kill(agent, number);
     }
     rcoll_kill_descendants();
     if (WIFSIGNALED(status))
-        rcoll_die(STATUS_SIGNAL + WTERMSIG(status), "the agent was killed by %s",
-                  rcoll_signal_words(WTERMSIG(status)));
+        rcoll_die(STATUS_SIGNAL + WTERMSIG(status), "the agent was killed by %s%s",
+                  rcoll_signal_words(WTERMSIG(status)), rcoll_limits_blame_signal(WTERMSIG(status), &usage));
     _exit(WEXITSTATUS(status));
 }
 
-void rcoll_fork_under_keeper(void)
+void rcoll_fork_under_keeper(int tasks)
 {
     sigset_t signals;
     sigemptyset(&signals);
@@ -65,6 +61,8 @@ void rcoll_fork_under_keeper(void)
     sigaddset(&signals, SIGHUP);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGUSR1);
+    sigaddset(&signals, SIGUSR2);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     signal(SIGCHLD, SIG_DFL);
 
@@ -72,7 +70,7 @@ void rcoll_fork_under_keeper(void)
     pid_t agent = rcoll_fork_detached((int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO},
                                       RCOLL_LEADS_SESSION, KEEPER_GONE);
     if (agent < 0)
-        rcoll_die(STATUS_FAILED, "cannot start the agent: %m");
+        rcoll_die(STATUS_FAILED, "cannot start the agent: %m%s", rcoll_limits_blame_tasks(tasks));
     if (agent > 0)
         keep(agent, &signals);
     prctl(PR_SET_CHILD_SUBREAPER, 1);

@@ -6,8 +6,9 @@
 
 enum { KEEPER_GONE = SIGHUP };
 
-/* Returns in a child, which gets KEEPER_GONE if the caller dies. The caller becomes the keeper. */
-void rcoll_fork_under_keeper(void);
+/* Returns in a child, which gets KEEPER_GONE if the caller dies. The caller becomes the keeper.
+ * `tasks` is how many processes and threads the job needs here, for the message if there is no room. */
+void rcoll_fork_under_keeper(int tasks);
 
 /* Returns once this process has no descendant left that it may kill. */
 void rcoll_kill_descendants(void);

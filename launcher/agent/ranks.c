@@ -1,54 +1,26 @@
 #include "launcher/agent/ranks.h"
 
 #include "launcher/agent/agent.h"
+#include "launcher/agent/environment.h"
+#include "launcher/agent/exec.h"
+#include "launcher/agent/input.h"
+#include "launcher/agent/processes.h"
 #include "launcher/agent/records.h"
-#include "launcher/agent/server.h"
 #include "launcher/agent/streams.h"
 #include "launcher/process.h"
+#include "launcher/ulimits.h"
 #include "runtime/base/error.h"
 #include "runtime/base/proc.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <sched.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Why a rank never ran. It lies in shared memory, so that starting one need not wait for its exec. */
-static struct obstacle {
-    int error;
-    bool at_folder;
-} * obstacles;
-
-static const struct program *program_of(const struct rank *rank)
-{
-    return &rcoll_agent.job.programs[rcoll_job_program_of(&rcoll_agent.job, rank->number)];
-}
-
-static void assign_number(struct strings *environment, const char *name, int value)
-{
-    char assignment[64];
-    snprintf(assignment, sizeof assignment, "%s=%d", name, value);
-    rcoll_strings_assign(environment, assignment);
-}
-
-static int build_environment(int index, struct strings *environment)
-{
-    struct rank *rank = &rcoll_agent.ranks[index];
-    const struct strings *given = &program_of(rank)->environment;
-    for (int i = 0; i < given->count; i++)
-        rcoll_strings_add(environment, given->items[i]);
-    assign_number(environment, "RDMARUN_RANK", rank->number);
-    assign_number(environment, "RDMARUN_SIZE", rcoll_agent.job.size);
-    assign_number(environment, "RDMARUN_LOCAL_RANK", index);
-    assign_number(environment, "RDMARUN_LOCAL_SIZE", rcoll_agent.rank_count);
-    rcoll_records_add(rank, environment);
-    return rcoll_server_admit(rank->number, environment);
-}
+static struct exec_failure *exec_failures; /* one for each rank, in memory that it shares until its exec */
 
 /* hwloc's own call would allocate, which a child of a threaded process must not. A refusal leaves
  * the rank unbound, which costs only speed. */
@@ -60,56 +32,37 @@ static void bind_to(hwloc_const_cpuset_t cpus)
     sched_setaffinity(0, sizeof mask, mask);
 }
 
-/* execvp also gives EACCES for a folder on the PATH that it may not search. */
-static bool is_on_path(const char *name)
+static void report_binding(const struct rank *rank, hwloc_const_cpuset_t cpus)
 {
-    char file[PATH_MAX];
-    for (const char *rest = getenv("PATH"); rest && *rest; rest += *rest == ':') {
-        int length = (int)strcspn(rest, ":");
-        snprintf(file, sizeof file, "%.*s/%s", length, rest, name);
-        if (length > 0 && access(file, F_OK) == 0)
-            return true;
-        rest += length;
-    }
-    return false;
-}
-
-__attribute__((noreturn)) static void become(const struct program *program, char **environment,
-                                             struct obstacle *obstacle)
-{
-    if (chdir(program->folder) != 0) {
-        *obstacle = (struct obstacle){errno, .at_folder = true};
-        _exit(STATUS_CANNOT_RUN);
-    }
-    char **arguments = program->arguments.items;
-    environ = environment;
-    execvp(arguments[0], arguments);
-    if (errno == EACCES && !strchr(arguments[0], '/'))
-        errno = is_on_path(arguments[0]) ? EACCES : ENOENT;
-    /* Users of other launchers expect "a.out" to be found in the folder, too. */
-    if (errno == ENOENT)
-        execv(arguments[0], arguments);
-    obstacle->error = errno;
-    _exit(errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
+    char list[1024] = "";
+    if (cpus)
+        hwloc_bitmap_list_snprintf(list, sizeof list, cpus);
+    char *text = rcoll_format("rank %d is %s%s", rank->number, cpus ? "bound to CPUs " : "not bound", list);
+    rcoll_agent_notice(text);
+    free(text);
 }
 
 static int spawn(int index, char **environment, hwloc_const_cpuset_t cpus)
 {
     struct rank *rank = &rcoll_agent.ranks[index];
     int streams[3];
-    int rc = rcoll_streams_make(index, streams);
-    if (rc < 0)
-        return rc;
+    streams[STDIN_FILENO] = rcoll_rank_input_make(rank->number);
+    if (streams[STDIN_FILENO] < 0 || !rcoll_streams_make(rank->number, &streams[STDOUT_FILENO]))
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot make the standard streams of rank %d: %m", rank->number);
+    if (rcoll_agent.job.report_bindings)
+        report_binding(rank, cpus);
 
     pid_t pid = rcoll_fork_detached(streams, RCOLL_LEADS_GROUP, SIGKILL);
     if (pid == 0) {
         if (cpus)
             bind_to(cpus);
-        become(program_of(rank), environment, &obstacles[index]);
+        rcoll_inheritance_restore();
+        rcoll_exec(rcoll_agent_program_of(rank), environment, &exec_failures[index]);
     }
     if (pid < 0)
-        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot start rank %d: %m%s", rank->number,
-                          errno == EAGAIN ? " (check 'ulimit -u')" : "");
+        return rcoll_fail(
+            RCOLL_ERR_SYSTEM, "cannot start rank %d: %m%s", rank->number,
+            errno == EAGAIN ? rcoll_limits_blame_tasks(rcoll_agent_tasks(rcoll_agent.rank_count)) : "");
     for (int fd = 0; fd < 3; fd++)
         close(streams[fd]);
     rank->pid = pid;
@@ -119,15 +72,15 @@ static int spawn(int index, char **environment, hwloc_const_cpuset_t cpus)
 
 int rcoll_ranks_start(const hwloc_cpuset_t *cpus)
 {
-    obstacles = mmap(NULL, (size_t)rcoll_agent.rank_count * sizeof *obstacles, PROT_READ | PROT_WRITE,
-                     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (obstacles == MAP_FAILED)
+    exec_failures = mmap(NULL, (size_t)rcoll_agent.rank_count * sizeof *exec_failures, PROT_READ | PROT_WRITE,
+                         MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (exec_failures == MAP_FAILED)
         return rcoll_fail(RCOLL_ERR_MEMORY, "cannot map memory: %m");
 
     int rc = RCOLL_OK;
     for (int i = 0; i < rcoll_agent.rank_count && rc == RCOLL_OK; i++) {
         struct strings environment = {0};
-        rc = build_environment(i, &environment);
+        rc = rcoll_environment_build(i, &environment);
         if (rc == RCOLL_OK)
             rc = spawn(i, environment.items, cpus ? cpus[i] : NULL);
         rcoll_strings_free(&environment);
@@ -148,6 +101,26 @@ void rcoll_ranks_signal(int number)
         signal_rank(&rcoll_agent.ranks[i], number);
 }
 
+void rcoll_ranks_signal_expectant(int number)
+{
+    pid_t *programs = rcoll_zeroed((size_t)rcoll_agent.rank_count, sizeof *programs);
+    for (int i = 0; i < rcoll_agent.rank_count; i++)
+        programs[i] = rcoll_records_program(&rcoll_agent.ranks[i]);
+
+    /* The session also has the programs that a wrapper has put into process groups of their own. */
+    DIR *processes = opendir("/proc");
+    for (pid_t pid; (pid = rcoll_proc_next(processes)) >= 0;) {
+        if (pid == getpid() || getsid(pid) != getpid())
+            continue;
+        bool is_program = false;
+        for (int i = 0; i < rcoll_agent.rank_count; i++)
+            is_program |= programs[i] == pid;
+        if (rcoll_process_expects(pid, number, is_program))
+            kill(pid, number);
+    }
+    free(programs);
+}
+
 void rcoll_ranks_stop(int number)
 {
     struct rank *end = rcoll_agent.ranks + rcoll_agent.rank_count;
@@ -165,31 +138,55 @@ void rcoll_ranks_stop(int number)
     }
 }
 
-static void report_end(int index, int status)
+static bool is_crash(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE || number == SIGABRT;
+}
+
+/* Returns words to add to the front end's line about the rank, to be freed. */
+static char *explain_status(const struct rank *rank, int status, const struct rusage *usage)
+{
+    /* A wrapper script exits with 128 plus the signal that killed its program. */
+    int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - STATUS_SIGNAL;
+    if (!is_crash(number))
+        return rcoll_format("%s", rcoll_limits_blame_signal(number, usage));
+
+    pid_t program = rcoll_records_program(rank);
+    if (!program && !WIFSIGNALED(status))
+        return rcoll_format("%s", "");
+    const char *setting = rcoll_strings_value(&rcoll_agent_program_of(rank)->environment, "RCOLL_BACKTRACE");
+    bool has_backtrace = setting && strcmp(setting, "1") == 0;
+    return rcoll_format("; its pid was %d%s", (int)(WIFSIGNALED(status) ? rank->pid : program),
+                        has_backtrace ? "" : ", and --backtrace would show where it crashed");
+}
+
+static void report_end(int index, int status, const struct rusage *usage)
 {
     struct rank *rank = &rcoll_agent.ranks[index];
-    const struct program *program = program_of(rank);
-    const struct obstacle *obstacle = &obstacles[index];
-    char reason[PATH_MAX] = "";
-    if (obstacle->error != 0)
-        snprintf(
-            reason, sizeof reason, "cannot %s '%s': %s", obstacle->at_folder ? "enter the folder" : "run",
-            obstacle->at_folder ? program->folder : program->arguments.items[0], strerror(obstacle->error));
+    int marks = rank->marks; /* complete: PMIx marks a rank before it answers that rank's call */
+    char *words;
+    if (exec_failures[index].error != 0) {
+        marks |= ENDED_NEVER_RAN;
+        words = rcoll_exec_explain(rcoll_agent_program_of(rank), &exec_failures[index]);
+    } else {
+        words = explain_status(rank, status, usage);
+    }
 
     rank->pid = 0;
     rcoll_agent.running--;
     int code = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
-    int marks = rank->marks; /* complete: PMIx marks a rank before it answers that rank's call */
     marks |= rcoll_records_close(rank) ? ENDED_BEREAVED : 0;
     rcoll_channel_send(&rcoll_agent.front,
-                       (struct message){MESSAGE_ENDED, rank->number, code, marks, reason, strlen(reason)});
+                       (struct message){MESSAGE_ENDED, rank->number, code, marks, words, strlen(words)});
+    free(words);
 }
 
 void rcoll_ranks_reap(void)
 {
     int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+    struct rusage usage;
+    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;)
         for (int i = 0; i < rcoll_agent.rank_count; i++)
             if (rcoll_agent.ranks[i].pid == pid)
-                report_end(i, status);
+                report_end(i, status, &usage);
 }

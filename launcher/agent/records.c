@@ -1,5 +1,6 @@
 #include "launcher/agent/records.h"
 
+#include "launcher/deadline.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/numbers.h"
 #include "runtime/job/status.h"
@@ -11,7 +12,7 @@ enum { WATCH_MS = 500 };
 /* Ranks that can time out by themselves say more, so they go first. */
 #define INIT_MARGIN (4 * RCOLL_SECOND)
 
-static struct event *watch_timer;
+static struct deadline *watch_timer;
 
 void rcoll_records_add(struct rank *rank, struct strings *environment)
 {
@@ -46,50 +47,72 @@ void rcoll_records_take_turn(const struct rank *rank)
             write_turn(other, false);
 }
 
-static bool is_newly_stalled(struct rank *rank)
+/* How long the rank has been in its wait, leaving out any time for which the job was suspended. A wait shows
+ * in the record within about a second, so any more than that before it was first seen is such time. */
+static int64_t time_waited(struct rank *rank, const struct rcoll_record *record)
 {
-    struct rcoll_record record;
-    if (!rank->pid || !rcoll_record_read(rank->record, rank->number, &record) || !record.stall_after ||
-        !record.wait.since || record.wait.since == rank->reported_wait ||
-        rcoll_now() - record.wait.since < record.stall_after)
+    int64_t now = rcoll_deadline_clock();
+    if (record->wait.since != rank->wait.since) {
+        int64_t unseen = rcoll_now() - record->wait.since;
+        rank->wait.since = record->wait.since;
+        rank->wait.began = now - (unseen < RCOLL_SECOND ? unseen : RCOLL_SECOND);
+        rank->wait.reported = false;
+    }
+    return now - rank->wait.began;
+}
+
+static bool is_newly_stalled(struct rank *rank, struct rcoll_record *record, int64_t waited)
+{
+    if (!record->stall_after || waited < record->stall_after || rank->wait.reported)
         return false;
-    rcoll_record_assess(&record);
-    if (record.waited)
-        rank->reported_wait = record.wait.since;
-    return record.waited;
+    rcoll_record_assess(record);
+    rank->wait.reported = record->waited != 0;
+    return rank->wait.reported;
 }
 
 /* A rank that stops in its handshake holds up the PMIx server, and others in calls with no timeout. */
-static void check_init(const struct rank *rank)
+static void check_init(const struct rank *rank, struct rcoll_record *record, int64_t waited)
 {
-    struct rcoll_record record;
-    if (!rank->pid || !rcoll_record_read(rank->record, rank->number, &record) || !record.timeout ||
-        record.stage != RCOLL_JOINING || rcoll_now() - record.wait.since < 2 * record.timeout + INIT_MARGIN)
+    if (!record->timeout || record->stage != RCOLL_JOINING || waited < 2 * record->timeout + INIT_MARGIN)
         return;
-    rcoll_record_assess(&record);
-    if (record.condition != RCOLL_STOPPED)
+    rcoll_record_assess(record);
+    if (record->condition != RCOLL_STOPPED)
         return;
     char *reason = rcoll_format("rank %d timed out in init (RCOLL_TIMEOUT): it is stopped", rank->number);
     rcoll_agent_report_failure(STATUS_FAILED, reason);
     free(reason);
 }
 
-static void on_watch(int fd, short what, void *context)
+static void on_watch(void *context)
 {
+    if (rcoll_agent.stopping)
+        return;
     bool stalled = false;
-    for (int i = 0; i < rcoll_agent.rank_count; i++)
-        stalled |= is_newly_stalled(&rcoll_agent.ranks[i]);
-    for (int i = 0; i < rcoll_agent.rank_count && !rcoll_agent.stopping; i++)
-        check_init(&rcoll_agent.ranks[i]);
-    if (stalled && !rcoll_agent.stopping)
+    for (struct rank *rank = rcoll_agent.ranks; rank < rcoll_agent.ranks + rcoll_agent.rank_count; rank++) {
+        struct rcoll_record record;
+        if (!rank->pid || !rcoll_record_read(rank->record, rank->number, &record) || !record.wait.since)
+            continue;
+        int64_t waited = time_waited(rank, &record);
+        stalled |= is_newly_stalled(rank, &record, waited);
+        check_init(rank, &record, waited);
+    }
+    if (stalled)
         rcoll_channel_send(&rcoll_agent.front, (struct message){.type = MESSAGE_STALL});
-    rcoll_timer_set(watch_timer, WATCH_MS);
+    rcoll_deadline_set(watch_timer, WATCH_MS);
 }
 
 void rcoll_records_watch(void)
 {
-    watch_timer = rcoll_need(evtimer_new(rcoll_agent.loop, on_watch, NULL));
-    rcoll_timer_set(watch_timer, WATCH_MS);
+    watch_timer = rcoll_deadline_new(rcoll_agent.loop, on_watch, NULL);
+    rcoll_deadline_set(watch_timer, WATCH_MS);
+}
+
+pid_t rcoll_records_program(const struct rank *rank)
+{
+    struct rcoll_record record;
+    if (!rcoll_record_read(rank->record, rank->number, &record) || record.stage == RCOLL_FINALIZED)
+        return 0;
+    return record.pid;
 }
 
 void rcoll_records_send(void)

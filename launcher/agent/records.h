@@ -10,6 +10,8 @@ void rcoll_records_add(struct rank *rank, struct strings *environment);
 void rcoll_records_take_turn(const struct rank *rank);
 /* From now on, tells the front end of any wait that outlasts its rank's RCOLL_STALL_AFTER. */
 void rcoll_records_watch(void);
+/* The process that has called init and not yet finalize, or 0. A wrapper script may have started it. */
+pid_t rcoll_records_program(const struct rank *rank);
 void rcoll_records_send(void);
 /* For a rank that has ended: sends its trace, and returns whether it had lost a peer. */
 bool rcoll_records_close(const struct rank *rank);

@@ -1,9 +1,11 @@
 #include "launcher/agent/server.h"
 
 #include "launcher/agent/agent.h"
+#include "launcher/ulimits.h"
 #include "runtime/base/error.h"
 
 #include <pmix.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -103,6 +105,21 @@ static int register_job(const struct job *job)
     return check(status, "register the job");
 }
 
+static void *do_nothing(void *context)
+{
+    return NULL;
+}
+
+/* PMIx's own error does not say what it lacked. */
+static const char *guess_obstacle(void)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, do_nothing, NULL) != 0)
+        return rcoll_limits_blame_tasks(rcoll_agent_tasks(rcoll_agent.rank_count));
+    pthread_join(thread, NULL);
+    return " (is the loopback interface up?)";
+}
+
 int rcoll_server_start(hwloc_topology_t topology)
 {
     /* The other stores are slower to start, and leave files behind when killed. */
@@ -118,7 +135,7 @@ int rcoll_server_start(hwloc_topology_t topology)
         PMIx_Info_load(&settings[count++], PMIX_TOPOLOGY2, &(pmix_topology_t){"hwloc", topology}, PMIX_TOPO);
 
     if (check(PMIx_server_init(&rcoll_server_upcalls, settings, count), "start its server") < 0)
-        return rcoll_fail(RCOLL_ERR_SYSTEM, "%s (is the loopback interface up?)", rcoll_error_message());
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "%s%s", rcoll_error_message(), guess_obstacle());
     return register_job(&rcoll_agent.job);
 }
 

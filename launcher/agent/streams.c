@@ -1,12 +1,13 @@
 #include "launcher/agent/streams.h"
 
 #include "launcher/agent/agent.h"
-#include "runtime/base/error.h"
+#include "launcher/process.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <pty.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -24,17 +25,14 @@ struct source {
     struct evbuffer *held;
     size_t run; /* bytes read since the writer last stopped at the end of a line or a prompt */
     bool open;
+    bool binary;  /* it has had a zero byte, which text never has */
+    dev_t device; /* with `inode`, the rank's end */
+    ino_t inode;
 };
 
 static struct source *sources;
 static int source_count, open_count;
 static long in_flight[STREAMS];
-
-static struct {
-    struct event *writable; /* NULL once closed */
-    struct evbuffer *queue;
-    bool ended;
-} input;
 
 static bool is_blocked(enum stream stream)
 {
@@ -47,8 +45,8 @@ static void send_held(struct source *source, size_t length)
         return;
     const char *data = rcoll_need(evbuffer_pullup(source->held, (ev_ssize_t)length));
     rcoll_channel_send(&rcoll_agent.front,
-                       (struct message){MESSAGE_OUTPUT, source->rank, (int32_t)source->stream, .data = data,
-                                        .length = length});
+                       (struct message){MESSAGE_OUTPUT, source->rank, (int32_t)source->stream, source->binary,
+                                        data, length});
     evbuffer_drain(source->held, length);
     in_flight[source->stream] += (long)length;
     event_del(source->patience);
@@ -61,7 +59,10 @@ static void send_lines(struct source *source, size_t fresh)
     const char *newline = memrchr(data + length - fresh, '\n', fresh);
     size_t whole = newline ? (size_t)(newline + 1 - data) : 0;
     source->run = whole == length ? 0 : source->run + fresh;
-    send_held(source, rcoll_agent.job.size == 1 || length - whole >= LONGEST_LINE ? length : whole);
+    if (!source->binary)
+        source->binary = memchr(data + length - fresh, '\0', fresh) != NULL;
+    bool keep_lines_whole = rcoll_agent.job.size > 1 && !source->binary && length - whole < LONGEST_LINE;
+    send_held(source, keep_lines_whole ? whole : length);
 }
 
 static void close_source(struct source *source)
@@ -138,6 +139,23 @@ bool rcoll_streams_open(void)
     return open_count > 0;
 }
 
+int rcoll_streams_held_by(pid_t pid)
+{
+    int rank = -1;
+    DIR *descriptors = rcoll_proc_list(pid, "fd");
+    for (int fd; (fd = rcoll_proc_next(descriptors)) >= 0;) {
+        char name[16];
+        snprintf(name, sizeof name, "%d", fd);
+        struct stat file;
+        if (fstatat(dirfd(descriptors), name, &file, 0) != 0)
+            continue;
+        for (const struct source *source = sources; source < sources + source_count; source++)
+            if (source->open && source->device == file.st_dev && source->inode == file.st_ino)
+                rank = source->rank;
+    }
+    return rank;
+}
+
 bool rcoll_streams_blocked(void)
 {
     return is_blocked(STREAM_OUT) || is_blocked(STREAM_ERROR);
@@ -151,45 +169,6 @@ void rcoll_streams_drain(void)
         if (source->open)
             close_source(source);
     }
-}
-
-static void on_input_writable(int fd, short what, void *context)
-{
-    int written = evbuffer_get_length(input.queue) > 0 ? evbuffer_write(input.queue, fd) : 0;
-    bool unwanted = written < 0 && errno != EAGAIN;
-    if (written > 0)
-        rcoll_channel_send(&rcoll_agent.front, (struct message){MESSAGE_INPUT_TAKEN, .detail = written});
-
-    if (!unwanted && evbuffer_get_length(input.queue) > 0) {
-        event_add(input.writable, NULL);
-    } else if (unwanted || input.ended) {
-        event_free(input.writable);
-        input.writable = NULL;
-        close(fd);
-    }
-}
-
-void rcoll_streams_input(const char *data, size_t length)
-{
-    if (!input.writable)
-        return;
-    input.ended = length == 0;
-    evbuffer_add(input.queue, data, length);
-    event_add(input.writable, NULL);
-}
-
-static bool make_input(int rank, int *end)
-{
-    if (rank != 0)
-        return (*end = open("/dev/null", O_RDONLY)) >= 0;
-    int ends[2];
-    if (pipe(ends) != 0)
-        return false;
-    evutil_make_socket_nonblocking(ends[1]);
-    input.queue = rcoll_need(evbuffer_new());
-    input.writable = rcoll_need(event_new(rcoll_agent.loop, ends[1], EV_WRITE, on_input_writable, NULL));
-    *end = ends[0];
-    return true;
 }
 
 /* A program that writes to a terminal gives each line at once, so it should see one if the user does. */
@@ -211,6 +190,8 @@ static bool make_output(int rank, enum stream stream, int *end)
     if (!(stream == STREAM_OUT && rcoll_agent.job.terminal && make_terminal(ends)) && pipe(ends) != 0)
         return false;
     evutil_make_socket_nonblocking(ends[0]);
+    struct stat file = {0};
+    fstat(ends[1], &file);
     struct source *source = &sources[source_count++];
     *source = (struct source){
         .rank = rank,
@@ -219,6 +200,8 @@ static bool make_output(int rank, enum stream stream, int *end)
         .patience = rcoll_need(evtimer_new(rcoll_agent.loop, on_source, source)),
         .held = rcoll_need(evbuffer_new()),
         .open = true,
+        .device = file.st_dev,
+        .inode = file.st_ino,
     };
     open_count++;
     watch(source);
@@ -226,19 +209,15 @@ static bool make_output(int rank, enum stream stream, int *end)
     return true;
 }
 
-/* Only a shared pipe keeps a rank's output and errors in the order that it wrote them. */
-static bool make_errors(int rank, int output, int *end)
-{
-    return rcoll_agent.job.one_output ? (*end = dup(output)) >= 0 : make_output(rank, STREAM_ERROR, end);
-}
-
-int rcoll_streams_make(int index, int ends[3])
+bool rcoll_streams_make(int rank, int ends[2])
 {
     if (!sources)
         sources = rcoll_zeroed((size_t)rcoll_agent.rank_count * STREAMS, sizeof *sources);
-    int rank = rcoll_agent.ranks[index].number;
-    if (make_input(rank, &ends[0]) && make_output(rank, STREAM_OUT, &ends[1]) &&
-        make_errors(rank, ends[1], &ends[2]))
-        return RCOLL_OK;
-    return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot make the standard streams of rank %d: %m", rank);
+    if (!make_output(rank, STREAM_OUT, &ends[STREAM_OUT]))
+        return false;
+    if (!rcoll_agent.job.one_output)
+        return make_output(rank, STREAM_ERROR, &ends[STREAM_ERROR]);
+    /* Only a shared pipe keeps a rank's output and errors in the order that it wrote them. */
+    ends[STREAM_ERROR] = dup(ends[STREAM_OUT]);
+    return ends[STREAM_ERROR] >= 0;
 }

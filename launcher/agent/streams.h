@@ -1,18 +1,19 @@
-/* The ranks' standard streams. Output is sent on in whole lines where it can be, and only as fast as
- * the front end takes it. */
+/* The ranks' output and errors. They are sent on in whole lines where they can be, and only as fast as
+ * the front end takes them. */
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
+#include <sys/types.h>
 
-/* Makes the streams of the host's rank at `index`, and gives the ends that are the rank's. */
-int rcoll_streams_make(int index, int ends[3]);
+/* Makes a rank's two streams, and gives the ends that are the rank's. Sets errno if it fails. */
+bool rcoll_streams_make(int rank, int ends[2]);
 
-void rcoll_streams_input(const char *data, size_t length);
 bool rcoll_streams_taken(int stream, int bytes);
 
 /* Whether any process could still write. */
 bool rcoll_streams_open(void);
+/* Returns a rank whose stream the process has open, or -1. */
+int rcoll_streams_held_by(pid_t pid);
 /* Whether output is waiting for the front end's reader. */
 bool rcoll_streams_blocked(void);
 /* Sends all that has been written, whatever the window says. */

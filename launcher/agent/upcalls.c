@@ -1,5 +1,8 @@
 /* PMIx calls these on a thread of its own. Each only writes a request and posts it to the agent's
- * loop, which passes it to the front end and completes it when the answer comes. */
+ * loop, which passes it to the front end and completes it when the answer comes.
+ *
+ * `object` is the caller's rank. It is NULL for a PMIx tool, such as a debugger, which is no part of the job.
+ */
 #include "launcher/agent/agent.h"
 #include "launcher/agent/records.h"
 #include "launcher/agent/server.h"
@@ -80,6 +83,8 @@ static pmix_status_t on_connected(const pmix_proc_t *process, void *object, pmix
 {
     static int most_joins;
     struct rank *rank = object;
+    if (!rank)
+        return PMIX_OPERATION_SUCCEEDED;
     /* Marked here, atomically, because the loop may reap the rank before it sees a request. */
     rank->marks |= ENDED_UNFINALIZED;
     int joins = (rank->marks += ENDED_JOIN) / ENDED_JOIN;
@@ -96,7 +101,8 @@ static pmix_status_t on_finalized(const pmix_proc_t *process, void *object, pmix
                                   void *context)
 {
     struct rank *rank = object;
-    rank->marks &= ~ENDED_UNFINALIZED; /* here for the same reason */
+    if (rank)
+        rank->marks &= ~ENDED_UNFINALIZED; /* here for the same reason */
     return PMIX_OPERATION_SUCCEEDED;
 }
 
@@ -105,6 +111,8 @@ static pmix_status_t on_abort(const pmix_proc_t *process, void *object, int stat
                               pmix_proc_t *targets, size_t target_count, pmix_op_cbfunc_t done, void *context)
 {
     const struct rank *rank = object;
+    if (!rank)
+        return PMIX_ERR_NO_PERMISSIONS;
     struct request *request =
         new_request((struct message){MESSAGE_ABORT, rank->number, .code = status}, context);
     evbuffer_add_printf(request->data, "%s", reason ? reason : "");

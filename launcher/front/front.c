@@ -1,26 +1,31 @@
 #include "launcher/front/front.h"
 
 #include "launcher/front/fences.h"
+#include "launcher/front/files.h"
 #include "launcher/front/input.h"
 #include "launcher/front/links.h"
 #include "launcher/front/output.h"
 #include "launcher/front/status.h"
 #include "launcher/front/timeline.h"
 #include "launcher/process.h"
+#include "launcher/srun.h"
+#include "launcher/ulimits.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
+#include "runtime/base/settings.h"
 
 #include <limits.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
-    /* After the grace period, how long agents have to finish before they are cut off. */
+    /* After the grace period, how long agents may send no output before they are cut off. */
     CUT_OFF_MS = 5000,
-    /* After a signal, how long a reader has to take the last output. */
+    /* After a signal, how long a reader may take none of the last output. */
     LAST_OUTPUT_MS = 1000,
     /* A second Ctrl-C kills, but "timeout" and its like send one signal twice in quick succession. */
     REPEAT_MS = 200,
@@ -34,15 +39,17 @@ static struct {
     char text[4096];
 } verdict;
 
-static struct event *cut_off_timer, *last_output_timer;
-static int interruption; /* the first signal that asked us to stop */
+static struct deadline *cut_off_timer, *last_output_timer, *time_limit;
+static int64_t last_output_at; /* on the deadlines' clock */
+static int interruption;       /* the first signal that asked us to stop */
+static bool impatient;         /* a second Ctrl-C has come */
 
 /* The rank that has called PMIx_Init most often, and the one that ended after the fewest calls. */
 static struct {
     int rank, joins;
 } ahead, behind = {.joins = INT_MAX};
 
-static void tell_agents(enum message_type type, int code)
+void rcoll_front_tell_agents(enum message_type type, int code)
 {
     for (int host = 0; host < rcoll_front.job->hosts.count; host++)
         rcoll_channel_send(&rcoll_front.links[host].channel, (struct message){type, .code = code});
@@ -50,9 +57,9 @@ static void tell_agents(enum message_type type, int code)
 
 static void stop_job(int number)
 {
-    tell_agents(MESSAGE_STOP, number);
+    rcoll_front_tell_agents(MESSAGE_STOP, number);
     int grace_ms = number == SIGKILL ? 0 : rcoll_front.job->grace_ms;
-    rcoll_timer_set(cut_off_timer, rcoll_front.started ? grace_ms + CUT_OFF_MS : 0);
+    rcoll_deadline_set(cut_off_timer, rcoll_front.started ? grace_ms + CUT_OFF_MS : 0);
 }
 
 void rcoll_front_fail(enum cause cause, int status, const char *format, ...)
@@ -67,7 +74,7 @@ void rcoll_front_fail(enum cause cause, int status, const char *format, ...)
     vsnprintf(verdict.text, sizeof verdict.text, format, arguments);
     va_end(arguments);
     if (first)
-        stop_job(interruption ? interruption : SIGTERM);
+        stop_job(interruption && interruption != SIGXCPU ? interruption : SIGTERM);
 }
 
 const char *rcoll_front_host_of(int rank)
@@ -100,14 +107,15 @@ static void on_ended(const struct message *end)
     enum cause exit_cause = end->detail & ENDED_BEREAVED ? CAUSE_BEREAVED : CAUSE_EXIT;
     if (end->detail & ENDED_PROVOKED)
         return;
-    if (end->length > 0)
-        rcoll_front_fail(CAUSE_EXIT, end->code, "rank %d on %s %.*s", rank, host, (int)end->length,
-                         end->data);
+    int length = (int)end->length;
+    if (end->detail & ENDED_NEVER_RAN)
+        rcoll_front_fail(CAUSE_EXIT, end->code, "rank %d on %s %.*s", rank, host, length, end->data);
     else if (end->code < 0)
-        rcoll_front_fail(CAUSE_DEATH, STATUS_SIGNAL - end->code, "rank %d on %s was killed by %s", rank, host,
-                         rcoll_signal_words(-end->code));
+        rcoll_front_fail(CAUSE_DEATH, STATUS_SIGNAL - end->code, "rank %d on %s was killed by %s%.*s", rank,
+                         host, rcoll_signal_words(-end->code), length, end->data);
     else if (end->code > 0)
-        rcoll_front_fail(exit_cause, end->code, "rank %d on %s exited with status %d", rank, host, end->code);
+        rcoll_front_fail(exit_cause, end->code, "rank %d on %s exited with status %d%.*s", rank, host,
+                         end->code, length, end->data);
     else if (end->detail & ENDED_UNFINALIZED)
         rcoll_front_fail(exit_cause, STATUS_FAILED, "rank %d on %s exited without finalizing", rank, host);
 
@@ -133,7 +141,7 @@ static bool on_rank_message(struct link *link, const struct message *message)
     if (rcoll_front.job->host_of[message->rank] != link->host)
         return false;
     switch (message->type) {
-    case MESSAGE_OUTPUT: return rcoll_output_take(link, message);
+    case MESSAGE_OUTPUT: last_output_at = rcoll_deadline_clock(); return rcoll_output_take(link, message);
     case MESSAGE_ABORT: on_abort(message); return true;
     case MESSAGE_JOINED: on_joined(message); return true;
     case MESSAGE_RECORD: return rcoll_status_take(message);
@@ -152,6 +160,14 @@ static bool on_rank_message(struct link *link, const struct message *message)
     }
 }
 
+static void on_notice(const struct link *link, const struct message *notice)
+{
+    char *text =
+        rcoll_format("%s: %.*s", rcoll_front.job->hosts.items[link->host], (int)notice->length, notice->data);
+    rcoll_output_say(text);
+    free(text);
+}
+
 bool rcoll_front_on_message(struct link *link, const struct message *message)
 {
     const struct job *job = rcoll_front.job;
@@ -159,6 +175,8 @@ bool rcoll_front_on_message(struct link *link, const struct message *message)
         return false;
     switch (message->type) {
     case MESSAGE_INPUT_TAKEN: return rcoll_input_taken(message->detail);
+    case MESSAGE_HEARTBEAT: return true;
+    case MESSAGE_NOTICE: on_notice(link, message); return true;
     case MESSAGE_STALL: rcoll_status_on_stall(); return true;
     case MESSAGE_FENCE: return rcoll_fences_enter(link->host, message);
     case MESSAGE_LOOKUP: {
@@ -181,11 +199,16 @@ static void start_job(void)
     rcoll_job_encode(rcoll_front.job, description);
     struct message message = {MESSAGE_JOB, .data = (const char *)evbuffer_pullup(description, -1),
                               .length = evbuffer_get_length(description)};
-    for (; message.code < rcoll_front.job->hosts.count; message.code++)
-        rcoll_channel_send(&rcoll_front.links[message.code].channel, message);
+    /* Ranks and ssh notice a silent host first, and can say more about it. */
+    int32_t patience_ms = (int32_t)(2 * rcoll_settings.silence_timeout / RCOLL_MILLISECOND);
+    for (; message.code < rcoll_front.job->hosts.count; message.code++) {
+        struct link *link = &rcoll_front.links[message.code];
+        message.detail = link->local ? 0 : patience_ms;
+        rcoll_channel_send(&link->channel, message);
+    }
     evbuffer_free(description);
     rcoll_front.started = true;
-    rcoll_input_start(&rcoll_front.links[rcoll_front.job->host_of[0]].channel);
+    rcoll_input_start();
 }
 
 __attribute__((noreturn)) static void leave(void)
@@ -218,24 +241,42 @@ void rcoll_front_advance(void)
     if (!finished)
         return;
 
+    rcoll_deadline_cancel(time_limit);
+    rcoll_files_close();
     rcoll_timeline_finish();
-    if (interruption && !evtimer_pending(last_output_timer, NULL))
-        rcoll_timer_set(last_output_timer, LAST_OUTPUT_MS);
+    if (interruption && !rcoll_deadline_pending(last_output_timer))
+        rcoll_deadline_set(last_output_timer, LAST_OUTPUT_MS);
     if (rcoll_output_idle())
         tell_verdict();
     if (rcoll_output_idle())
         leave();
 }
 
-static void on_last_output_over(int fd, short what, void *context)
+static void on_last_output_over(void *context)
 {
+    static uint64_t written;
+    if (!impatient && written != rcoll_output_written()) {
+        written = rcoll_output_written();
+        rcoll_deadline_set(last_output_timer, LAST_OUTPUT_MS);
+        return;
+    }
     tell_verdict();
     leave();
 }
 
-static void on_cut_off(int fd, short what, void *context)
+/* Over a slow network, the ranks' last output may take longer to arrive than the ranks took to end. */
+static void on_cut_off(void *context)
 {
-    rcoll_links_cut();
+    if (rcoll_front.started && rcoll_deadline_clock() - last_output_at < CUT_OFF_MS * RCOLL_MILLISECOND)
+        rcoll_deadline_set(cut_off_timer, CUT_OFF_MS);
+    else
+        rcoll_links_cut();
+}
+
+static void on_time_limit(void *context)
+{
+    rcoll_front_fail(CAUSE_OUTSIDE, STATUS_TIME_LIMIT, "the job reached its time limit of %g s",
+                     (double)rcoll_front.options->time_limit_ms / 1000);
 }
 
 static void on_stop_signal(int number, short what, void *context)
@@ -244,30 +285,31 @@ static void on_stop_signal(int number, short what, void *context)
     if (!interruption) {
         interruption = number;
         first_at = rcoll_now();
-        rcoll_front_fail(CAUSE_OUTSIDE, STATUS_SIGNAL + number, "the job was stopped by %s",
-                         rcoll_signal_words(number));
+        rcoll_front_fail(CAUSE_OUTSIDE, STATUS_SIGNAL + number, "the job was stopped by %s%s",
+                         rcoll_signal_words(number), rcoll_limits_blame_signal(number, NULL));
     } else if (number == SIGINT && rcoll_now() - first_at > REPEAT_MS * RCOLL_MILLISECOND) {
         stop_job(SIGKILL);
+        impatient = true;
     }
     rcoll_front_advance();
 }
 
 static void on_passed_signal(int number, short what, void *context)
 {
-    tell_agents(MESSAGE_SIGNAL, number);
+    rcoll_front_tell_agents(MESSAGE_SIGNAL, number);
 }
 
 /* The kernel drops SIGTSTP for a process with no shell to resume it, so the ranks get SIGSTOP. */
 static void on_suspend(int number, short what, void *context)
 {
-    tell_agents(MESSAGE_SIGNAL, SIGSTOP);
+    rcoll_front_tell_agents(MESSAGE_SIGNAL, SIGSTOP);
     for (int host = 0; host < rcoll_front.job->hosts.count; host++)
         rcoll_channel_flush(&rcoll_front.links[host].channel);
     struct sigaction ours;
     sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &ours);
     raise(number);
     sigaction(number, &ours, NULL);
-    tell_agents(MESSAGE_SIGNAL, SIGCONT);
+    rcoll_front_tell_agents(MESSAGE_SIGNAL, SIGCONT);
 }
 
 /* A signal that was ignored when we started, as under nohup, stays so. */
@@ -281,25 +323,32 @@ static void watch_unless_ignored(int number, event_callback_fn handler)
 void rcoll_front_run(struct options *options)
 {
     struct job *job = &options->job;
-    job->terminal = isatty(STDOUT_FILENO);
-    job->one_output = rcoll_output_is_one();
-    if (rcoll_raise_descriptor_limit(3 * job->hosts.count + 14) < 0)
+    rcoll_output_describe(options);
+    if (options->use_srun)
+        rcoll_srun_drop_node_variables(job);
+    if (rcoll_limits_raise(3 * job->hosts.count + 16 + rcoll_inherited_descriptor_count()) < 0)
         rcoll_die(STATUS_FAILED, "%s", rcoll_error_message());
     rcoll_front = (struct front){.options = options, .job = job, .loop = rcoll_loop_new()};
-    cut_off_timer = rcoll_need(evtimer_new(rcoll_front.loop, on_cut_off, NULL));
-    last_output_timer = rcoll_need(evtimer_new(rcoll_front.loop, on_last_output_over, NULL));
+    cut_off_timer = rcoll_deadline_new(rcoll_front.loop, on_cut_off, NULL);
+    last_output_timer = rcoll_deadline_new(rcoll_front.loop, on_last_output_over, NULL);
+    time_limit = rcoll_deadline_new(rcoll_front.loop, on_time_limit, NULL);
+    if (options->time_limit_ms > 0)
+        rcoll_deadline_set(time_limit, options->time_limit_ms);
 
     if (options->trace)
         rcoll_timeline_open(options->trace);
     rcoll_links_start();
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     watch_unless_ignored(SIGHUP, on_stop_signal);
     watch_unless_ignored(SIGINT, on_stop_signal);
     watch_unless_ignored(SIGQUIT, on_stop_signal);
     watch_unless_ignored(SIGTERM, on_stop_signal);
+    watch_unless_ignored(SIGXCPU, on_stop_signal);
     watch_unless_ignored(SIGUSR2, on_passed_signal);
     watch_unless_ignored(SIGTSTP, on_suspend);
     rcoll_output_start();
+    rcoll_files_create();
     rcoll_status_start();
     event_base_dispatch(rcoll_front.loop);
     rcoll_die(STATUS_FAILED, "the event loop failed: %m");

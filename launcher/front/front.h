@@ -3,6 +3,7 @@
 #pragma once
 
 #include "launcher/channel.h"
+#include "launcher/deadline.h"
 #include "launcher/front/options.h"
 
 #include <sys/types.h>
@@ -15,7 +16,9 @@ struct link {
     struct event *errors;   /* on its standard error */
     struct evbuffer *words; /* the latest that came there */
     int owed[STREAMS];      /* output that was received, but not reported as taken */
-    bool done;              /* the agent has said so */
+    struct deadline *half_closed;
+    bool local; /* its agent is a fork of the front end */
+    bool done;  /* the agent has said so */
     bool garbled;
     bool finished; /* one way or another */
 };
@@ -38,6 +41,8 @@ const char *rcoll_front_host_of(int rank);
 /* Records a failure, and stops the job if it is the first. An empty text prints nothing. */
 __attribute__((format(printf, 3, 4))) void rcoll_front_fail(enum cause cause, int status, const char *format,
                                                             ...);
+/* Sends every agent a message that has only a code. */
+void rcoll_front_tell_agents(enum message_type type, int code);
 bool rcoll_front_on_message(struct link *link, const struct message *message);
 /* Starts the job when every agent has greeted, and exits when all is over. */
 void rcoll_front_advance(void);

@@ -1,8 +1,13 @@
-/* Passes standard input to the agent of rank 0, no faster than the rank reads. */
+/* Standard input. An input rank on this host reads a file or a pipe itself, so it can seek, and what it does
+ * not read is left for the next command. Otherwise input goes to its agent, no faster than the rank reads. */
 #pragma once
 
-#include "launcher/channel.h"
+#include <stdbool.h>
 
-void rcoll_input_start(struct channel *channel);
+/* For a local agent that is about to be forked: returns a descriptor to give the input rank, or -1. */
+int rcoll_input_share(int host);
+void rcoll_input_start(void);
 /* Returns false if more was taken than was sent. */
 bool rcoll_input_taken(int bytes);
+/* For a host that is done: moves back in an input file over what was sent there, but never read. */
+void rcoll_input_give_back(int host, int unread);

@@ -2,8 +2,11 @@
 
 #include "launcher/agent/agent.h"
 #include "launcher/front/front.h"
+#include "launcher/front/input.h"
 #include "launcher/front/placement.h"
 #include "launcher/process.h"
+#include "launcher/srun.h"
+#include "launcher/ulimits.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -15,11 +18,6 @@
 
 /* No terminal to mangle the stream, no question that nobody could answer, and a silent host is noticed. */
 #define SSH "ssh -T -x -o BatchMode=yes -o ServerAliveInterval=10 -o ServerAliveCountMax=3"
-/* One task that has all of the job's share of the node, and whose streams are passed on as they come. */
-#define SRUN                                                                                      \
-    "srun --nodes=1 --ntasks=1 --ntasks-per-node=1 --whole --overlap --cpu-bind=none --mpi=none " \
-    "--unbuffered "                                                                               \
-    "--input=all --output=all --error=all --job-name=rdmarun --nodelist"
 
 enum {
     KEPT_WORDS = 1024,
@@ -77,7 +75,7 @@ static void cut(struct link *link)
 {
     rcoll_channel_close(&link->channel);
     /* The keeper of a local agent must live to clean up. */
-    if (link->pid != 0 && is_local(link))
+    if (link->pid != 0 && link->local)
         kill(link->pid, SIGHUP);
     else if (link->pid != 0 && kill(-link->pid, SIGKILL) != 0)
         kill(link->pid, SIGKILL);
@@ -99,7 +97,7 @@ static void finish(struct link *link)
     rcoll_front_advance();
 }
 
-static void on_half_closed_too_long(int fd, short what, void *context)
+static void on_half_closed_too_long(void *context)
 {
     finish(context);
 }
@@ -109,8 +107,7 @@ static void check_end(struct link *link)
     if (link->garbled || (link->pid == 0 && !link->channel.open))
         finish(link);
     else
-        event_base_once(rcoll_front.loop, -1, EV_TIMEOUT, on_half_closed_too_long, link,
-                        &(struct timeval){.tv_sec = HALF_CLOSED_MS / 1000});
+        rcoll_deadline_set(link->half_closed, HALF_CLOSED_MS);
 }
 
 static void on_close(void *owner, bool garbled)
@@ -126,6 +123,7 @@ static bool on_message(void *owner, const struct message *message)
     if (message->type != MESSAGE_DONE)
         return rcoll_front_on_message(link, message);
     link->done = true;
+    rcoll_input_give_back(link->host, message->detail);
     rcoll_channel_close(&link->channel);
     check_end(link);
     return true;
@@ -158,7 +156,7 @@ static void on_greeting(void *owner, const char *version)
     rcoll_front_advance();
 }
 
-static void on_start_timeout(int fd, short what, void *context)
+static void on_start_timeout(void *context)
 {
     char *problem = rcoll_format("no agent answered within %g seconds (--start-timeout)",
                                  rcoll_front.options->start_timeout_ms / 1000.0);
@@ -186,8 +184,11 @@ __attribute__((noreturn)) static void run_remote_shell(const struct link *link)
     char *self = rcoll_own_path();
     const char *command = options->rsh ? options->rsh : SSH;
     char *target = host->user ? rcoll_format("%s@%s", host->user, host->name) : host->name;
+    rcoll_limits_restore();
+    /* It describes the user's own login, which an agent must not take for its connection to us. */
+    unsetenv("SSH_CONNECTION");
     if (options->use_srun)
-        execl("/bin/sh", "sh", "-c", "exec " SRUN " \"$@\"", "sh", host->name, self, AGENT_OPTION, NULL);
+        rcoll_srun_exec(host->name, self);
     else
         execl("/bin/sh", "sh", "-c", rcoll_format("exec %s \"$@\"", command), "sh", target,
               quote_for_shell(self), AGENT_OPTION, NULL);
@@ -203,14 +204,16 @@ static void start(struct link *link)
     if (pipe(down) != 0 || pipe(up) != 0 || pipe(errors) != 0)
         rcoll_die(STATUS_FAILED, "cannot make a stream for %s: %m", name_of(link));
 
+    int input = link->local ? rcoll_input_share(link->host) : -1;
+    int ranks = link->local ? rcoll_job_ranks_on(rcoll_front.job, link->host) : 0;
     /* A remote shell that is still connecting would not notice that we died. */
-    bool local = is_local(link);
-    link->pid =
-        rcoll_fork_detached((int[]){down[0], up[1], errors[1]}, RCOLL_LEADS_SESSION, local ? 0 : SIGKILL);
+    link->pid = rcoll_fork_detached((int[]){down[0], up[1], errors[1]}, RCOLL_LEADS_SESSION,
+                                    link->local ? 0 : SIGKILL);
     if (link->pid < 0)
-        rcoll_die(STATUS_FAILED, "cannot start a process for %s: %m", name_of(link));
-    if (link->pid == 0 && local)
-        rcoll_agent_main();
+        rcoll_die(STATUS_FAILED, "cannot start a process for %s: %m%s", name_of(link),
+                  rcoll_limits_blame_tasks(rcoll_agent_tasks(ranks) + rcoll_front.job->hosts.count));
+    if (link->pid == 0 && link->local)
+        rcoll_agent_main(input, ranks);
     if (link->pid == 0)
         run_remote_shell(link);
     close(down[0]);
@@ -236,14 +239,17 @@ void rcoll_links_start(void)
 
     rcoll_front.links = rcoll_zeroed((size_t)job->hosts.count, sizeof *rcoll_front.links);
     for (int host = 0; host < job->hosts.count; host++) {
-        rcoll_front.links[host] = (struct link){.host = host};
-        start(&rcoll_front.links[host]);
+        struct link *link = &rcoll_front.links[host];
+        link->host = host;
+        link->local = is_local(link);
+        link->half_closed = rcoll_deadline_new(rcoll_front.loop, on_half_closed_too_long, link);
+        start(link);
     }
     /* libevent's signal state is global, so it is set up only once the local agent has been forked. */
     rcoll_watch_signal(rcoll_front.loop, SIGCHLD, on_child, NULL);
     raise(SIGCHLD);
-    rcoll_timer_set(rcoll_need(evtimer_new(rcoll_front.loop, on_start_timeout, NULL)),
-                    rcoll_front.options->start_timeout_ms);
+    rcoll_deadline_set(rcoll_deadline_new(rcoll_front.loop, on_start_timeout, NULL),
+                       rcoll_front.options->start_timeout_ms);
 }
 
 void rcoll_links_cut(void)

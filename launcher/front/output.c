@@ -1,11 +1,16 @@
 #include "launcher/front/output.h"
 
+#include "launcher/front/files.h"
+#include "launcher/ulimits.h"
+
+#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { NOBODY = -1, OURSELVES = -2 };
@@ -21,6 +26,11 @@ struct sink {
 
 /* Streams that lead to the same place share a sink, so that our own line comes last. */
 static struct sink *sinks[STREAMS];
+static uint64_t bytes_written;
+
+/* For the files of --output-file and --error-file. */
+static struct evbuffer *for_file;
+static bool (*file_in_mid_line)[STREAMS]; /* by rank */
 
 static void report_taken(struct link *link)
 {
@@ -33,14 +43,14 @@ static void report_taken(struct link *link)
         }
 }
 
-static void give_up(struct sink *sink)
+void rcoll_output_fail(const char *name)
 {
     /* Like other commands, say nothing about a reader that has had enough. */
     if (errno == EPIPE)
         rcoll_front_fail(CAUSE_OUTSIDE, STATUS_SIGNAL + SIGPIPE, "%s", "");
     else
-        rcoll_front_fail(CAUSE_OUTSIDE, STATUS_FAILED, "cannot write to %s: %m", sink->name);
-    sink->failed = true;
+        rcoll_front_fail(CAUSE_OUTSIDE, STATUS_FAILED, "cannot write to %s: %m%s", name,
+                         errno == EFBIG ? rcoll_limits_blame_signal(SIGXFSZ, NULL) : "");
 }
 
 /* The descriptor is shared with other processes, so it is left blocking. Once it is ready, it takes
@@ -49,10 +59,15 @@ static void write_what_fits(struct sink *sink)
 {
     int fd = event_get_fd(sink->writable);
     struct pollfd ready = {.fd = fd, .events = POLLOUT};
-    while (evbuffer_get_length(sink->queue) > 0 && !sink->failed && poll(&ready, 1, 0) == 1)
-        if (evbuffer_write_atmost(sink->queue, fd, sink->is_file ? -1 : PIPE_BUF) < 0 && errno != EAGAIN &&
-            errno != EINTR)
-            give_up(sink);
+    while (evbuffer_get_length(sink->queue) > 0 && !sink->failed && poll(&ready, 1, 0) == 1) {
+        int written = evbuffer_write_atmost(sink->queue, fd, sink->is_file ? -1 : PIPE_BUF);
+        if (written >= 0) {
+            bytes_written += (uint64_t)written;
+        } else if (errno != EAGAIN && errno != EINTR) {
+            rcoll_output_fail(sink->name);
+            sink->failed = true;
+        }
+    }
     if (sink->failed)
         evbuffer_drain(sink->queue, evbuffer_get_length(sink->queue));
     if (evbuffer_get_length(sink->queue) > 0)
@@ -76,23 +91,71 @@ static void end_line_of_other(struct sink *sink, int writer)
     sink->writer = NOBODY;
 }
 
-static void append(struct sink *sink, int rank, const char *data, const char *end)
+static bool has_prefix(void)
 {
+    return rcoll_front.options->tag_pattern || rcoll_front.options->timestamp_output;
+}
+
+static void add_prefix(struct evbuffer *out, int rank)
+{
+    if (rcoll_front.options->timestamp_output) {
+        struct timespec now;
+        clock_gettime(CLOCK_REALTIME, &now);
+        char date[32];
+        strftime(date, sizeof date, "%FT%T", localtime_r(&now.tv_sec, &(struct tm){0}));
+        evbuffer_add_printf(out, "%s.%03ld ", date, now.tv_nsec / 1000000);
+    }
+    if (rcoll_front.options->tag_pattern)
+        rcoll_expand_pattern(out, rcoll_front.options->tag_pattern, rank);
+}
+
+/* Adds a rank's output, with any prefix at the start of each line. */
+static void add_lines(struct evbuffer *out, int rank, const char *data, const char *end, bool in_mid_line)
+{
+    while (data < end) {
+        const char *newline = has_prefix() ? memchr(data, '\n', (size_t)(end - data)) : NULL;
+        const char *next = newline ? newline + 1 : end;
+        if (!in_mid_line)
+            add_prefix(out, rank);
+        evbuffer_add(out, data, (size_t)(next - data));
+        in_mid_line = false;
+        data = next;
+    }
+}
+
+static void show(struct sink *sink, const struct message *output)
+{
+    int rank = output->rank;
+    const char *data = output->data;
+    const char *end = data + output->length;
+    /* Binary data has no lines to keep apart, and one byte more or less would ruin it. */
+    if (output->detail && !has_prefix()) {
+        evbuffer_add(sink->queue, data, output->length);
+        sink->writer = NOBODY;
+        return;
+    }
     if (sink->broken[rank] && *data == '\n')
         data++;
     sink->broken[rank] = false;
+    if (data == end)
+        return;
+    end_line_of_other(sink, rank);
+    add_lines(sink->queue, rank, data, end, sink->writer == rank);
+    sink->writer = end[-1] == '\n' ? NOBODY : rank;
+}
 
-    bool tag = rcoll_front.options->tag_output;
-    while (data < end) {
-        const char *newline = tag ? memchr(data, '\n', (size_t)(end - data)) : NULL;
-        const char *next = newline ? newline + 1 : end;
-        end_line_of_other(sink, rank);
-        if (tag && sink->writer == NOBODY)
-            evbuffer_add_printf(sink->queue, "[%d] ", rank);
-        evbuffer_add(sink->queue, data, (size_t)(next - data));
-        sink->writer = next[-1] == '\n' ? NOBODY : rank;
-        data = next;
-    }
+static void save(enum stream stream, const struct message *output)
+{
+    const char *end = output->data + output->length;
+    bool *in_mid_line = &file_in_mid_line[output->rank][stream];
+    add_lines(for_file, output->rank, output->data, end, *in_mid_line);
+    *in_mid_line = end[-1] != '\n';
+    rcoll_files_write(output->rank, stream, for_file);
+}
+
+static bool is_shown(const struct options *options, enum stream stream)
+{
+    return !options->output_pattern[stream] || options->output_also_shown;
 }
 
 bool rcoll_output_take(struct link *link, const struct message *message)
@@ -100,10 +163,13 @@ bool rcoll_output_take(struct link *link, const struct message *message)
     if (message->code < 0 || message->code >= STREAMS || message->length == 0 ||
         message->length > (size_t)(INT_MAX - link->owed[message->code]))
         return false;
-    struct sink *sink = sinks[message->code];
-    append(sink, message->rank, message->data, message->data + message->length);
-    link->owed[message->code] += (int)message->length;
-    event_add(sink->writable, NULL);
+    enum stream stream = (enum stream)message->code;
+    if (rcoll_front.options->output_pattern[stream])
+        save(stream, message);
+    if (is_shown(rcoll_front.options, stream))
+        show(sinks[stream], message);
+    link->owed[stream] += (int)message->length;
+    event_add(sinks[stream]->writable, NULL);
     return true;
 }
 
@@ -111,8 +177,17 @@ void rcoll_output_say(const char *text)
 {
     struct sink *sink = sinks[STREAM_ERROR];
     end_line_of_other(sink, OURSELVES);
-    evbuffer_add_printf(sink->queue, "rdmarun: %s\n", text);
+    evbuffer_add_printf(sink->queue, "rdmarun: ");
+    /* The text may quote names from files and processes, which must not control the terminal. */
+    for (const char *at = text; *at; at++)
+        evbuffer_add(sink->queue, iscntrl((unsigned char)*at) && !strchr("\n\t", *at) ? "?" : at, 1);
+    evbuffer_add(sink->queue, "\n", 1);
     write_what_fits(sink);
+}
+
+uint64_t rcoll_output_written(void)
+{
+    return bytes_written;
 }
 
 bool rcoll_output_idle(void)
@@ -121,12 +196,22 @@ bool rcoll_output_idle(void)
            0;
 }
 
-bool rcoll_output_is_one(void)
+static bool streams_lead_to_one_place(void)
 {
     struct stat out;
     struct stat error;
     return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &error) == 0 &&
            out.st_dev == error.st_dev && out.st_ino == error.st_ino;
+}
+
+void rcoll_output_describe(struct options *options)
+{
+    const char *out = options->output_pattern[STREAM_OUT];
+    const char *error = options->output_pattern[STREAM_ERROR];
+    bool saved_alike = out && error ? strcmp(out, error) == 0 : out == error;
+    bool shown_alike = !is_shown(options, STREAM_OUT) || streams_lead_to_one_place();
+    options->job.one_output = options->merge_errors || (saved_alike && shown_alike);
+    options->job.terminal = is_shown(options, STREAM_OUT) && isatty(STDOUT_FILENO);
 }
 
 static struct sink *open_sink(int fd, const char *name)
@@ -148,5 +233,7 @@ void rcoll_output_start(void)
 {
     sinks[STREAM_OUT] = open_sink(STDOUT_FILENO, "standard output");
     sinks[STREAM_ERROR] =
-        rcoll_front.job->one_output ? sinks[STREAM_OUT] : open_sink(STDERR_FILENO, "standard error");
+        streams_lead_to_one_place() ? sinks[STREAM_OUT] : open_sink(STDERR_FILENO, "standard error");
+    for_file = rcoll_need(evbuffer_new());
+    file_in_mid_line = rcoll_zeroed((size_t)rcoll_front.job->size, sizeof *file_in_mid_line);
 }

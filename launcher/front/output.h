@@ -3,11 +3,15 @@
 
 #include "launcher/front/front.h"
 
-/* Whether standard output and standard error lead to the same place. */
-bool rcoll_output_is_one(void);
+/* Notes in the job how its ranks' streams are to be made, which depends on where ours lead. */
+void rcoll_output_describe(struct options *options);
 void rcoll_output_start(void);
 /* Returns false if the message makes no sense. */
 bool rcoll_output_take(struct link *link, const struct message *message);
 /* Adds a line of our own to standard error. */
 void rcoll_output_say(const char *text);
 bool rcoll_output_idle(void);
+/* How many bytes the readers have taken so far. */
+uint64_t rcoll_output_written(void);
+/* Fails the job because writing there has failed with errno. */
+void rcoll_output_fail(const char *name);

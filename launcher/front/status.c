@@ -28,7 +28,7 @@ static struct survey {
     int caller_count;
 } survey;
 
-static struct event *survey_timer;
+static struct deadline *survey_timer;
 static int64_t noticed_at;
 
 /* The result is to be freed, and does not end with a newline. */
@@ -79,10 +79,10 @@ static void give_notice(const struct rcoll_view *view)
     free(text);
 }
 
-static void finish_survey(int fd, short what, void *context)
+static void finish_survey(void *context)
 {
     struct rcoll_view view = {rcoll_front.job->size, survey.records, rcoll_front_host_of};
-    evtimer_del(survey_timer);
+    rcoll_deadline_cancel(survey_timer);
     if (survey.for_stall)
         give_notice(&view);
     char *text = put_into_words(&view, true);
@@ -110,7 +110,7 @@ static void start_survey(void)
     for (int rank = 0; rank < job->size; rank++)
         if (rcoll_front.links[job->host_of[rank]].done)
             survey.records[rank] = (struct rcoll_record){.condition = RCOLL_ENDED, .stage = RCOLL_FINALIZED};
-    rcoll_timer_set(survey_timer, survey.missing ? ANSWERS_MS : 0);
+    rcoll_deadline_set(survey_timer, survey.missing ? ANSWERS_MS : 0);
 }
 
 bool rcoll_status_take(const struct message *record)
@@ -122,7 +122,7 @@ bool rcoll_status_take(const struct message *record)
     survey.missing -= survey.records[record->rank].condition == RCOLL_UNHEARD;
     memcpy(&survey.records[record->rank], record->data, record->length);
     if (survey.missing == 0)
-        finish_survey(-1, 0, NULL);
+        finish_survey(NULL);
     return true;
 }
 
@@ -136,6 +136,8 @@ static void on_signal(int number, short what, void *context)
 {
     survey.for_signal = true;
     start_survey();
+    /* Many programs take it as the request for a checkpoint. */
+    rcoll_front_tell_agents(MESSAGE_SIGNAL, number);
 }
 
 static bool is_own_user(int line)
@@ -167,7 +169,7 @@ static socklen_t abstract_address(const char *name, struct sockaddr_un *address)
 
 void rcoll_status_start(void)
 {
-    survey_timer = rcoll_need(evtimer_new(rcoll_front.loop, finish_survey, NULL));
+    survey_timer = rcoll_deadline_new(rcoll_front.loop, finish_survey, NULL);
     rcoll_watch_signal(rcoll_front.loop, SIGUSR1, on_signal, NULL);
 
     /* With the time in it, nobody can take the name beforehand. */

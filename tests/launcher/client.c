@@ -2,6 +2,7 @@
 #include "tests/support/check.h"
 
 #include <pmix.h>
+#include <pmix_tool.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -70,6 +71,23 @@ static void fence_with(pmix_rank_t other)
     CHECK_EQ(PMIx_Fence(pair, 2, NULL, 0), PMIX_SUCCESS);
 }
 
+static void attach_as_tool(void)
+{
+    pmix_info_t server = {0};
+    PMIx_Info_load(&server, PMIX_SERVER_URI, getenv("SERVER"), PMIX_STRING);
+    CHECK_EQ(PMIx_tool_init(&self, &server, 1), PMIX_SUCCESS);
+}
+
+static void await_signal(int number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    puts("ready");
+    printf("got signal %d\n", sigwaitinfo(&set, NULL));
+}
+
 static bool is(const char *step, const char *name)
 {
     return strcspn(step, "=") == strlen(name) && strncmp(step, name, strlen(name)) == 0;
@@ -83,6 +101,10 @@ static void take(const char *step)
         CHECK_EQ(PMIx_Init(&self, NULL, 0), PMIX_SUCCESS);
     else if (is(step, "finalize"))
         CHECK_EQ(PMIx_Finalize(NULL, 0), PMIX_SUCCESS);
+    else if (is(step, "tool"))
+        attach_as_tool();
+    else if (is(step, "sigwait"))
+        await_signal(number);
     else if (is(step, "describe"))
         describe();
     else if (is(step, "exchange") || is(step, "lookup"))

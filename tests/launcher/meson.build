@@ -1,4 +1,5 @@
 executable('client', 'client.c', dependencies: [pmix, threads, rank_support_dep])
+executable('tcp-shell', 'tcp-shell.c', dependencies: rank_support_dep)
 executable('checked', 'checked.c', dependencies: [rcoll_dep, rank_support_dep])
 
 # libFuzzer needs clang, whichever compiler builds the rest.
@@ -21,7 +22,8 @@ endforeach
 # This shows the same files to the project's compiler and linter.
 static_library('fuzz_targets', 'fuzz_hosts.c', 'fuzz_wire.c', include_directories: internal_includes)
 
-test('launcher', executable('launcher_test', 'command_test.cpp', 'hosts_test.cpp', 'sites_test.cpp',
+test('launcher', executable('launcher_test', 'command_test.cpp', 'running_test.cpp',
+  'hosts_test.cpp', 'sites_test.cpp',
   dependencies: test_support_dep), timeout: 600)
 test('launcher-guests', in_guests,
   args: ['--hosts', '2', '--cpus', '2', '--', executable('guests_test', 'guests_test.cpp', dependencies: test_support_dep)],

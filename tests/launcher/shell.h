@@ -46,7 +46,9 @@ class Shell : public testing::Test
 protected:
     support::Command command(const std::string &script) const
     {
-        support::Command result{{"bash", "-o", "pipefail", "-c", script}};
+        /* Ranks would inherit any descriptor that the test's own caller has left open. */
+        std::string clean = "for fd in /proc/self/fd/*; do fd=${fd##*/}; ((fd < 3)) || exec {fd}>&-; done; ";
+        support::Command result{{"bash", "-o", "pipefail", "-c", clean + script}};
         result.environment = {
             {"PATH", support::built("launcher:") + support::built("tests/launcher:") +
                          scratch / "bin:" + getenv("PATH") + ":/usr/sbin:/sbin"},

@@ -1,0 +1,40 @@
+/* Keeps other users away from the PMIx server.
+ *
+ * OpenPMIx listens on a loopback TCP port, which every user of the host can reach. It believes the user id
+ * that a caller claims, admits any tool, and in version 4 serves nobody while it waits for a caller's
+ * first bytes. It has no hook that runs early enough to refuse a caller. So this program defines accept, and
+ * the dynamic linker binds OpenPMIx's calls to this definition in place of the C library's. */
+#include "launcher/agent/connections.h"
+
+#include <unistd.h>
+
+/* Our own ranks are on this host, so the kernel knows who owns the caller's end of the connection. */
+static bool comes_from_own_user(int accepted)
+{
+    struct sockaddr_storage ours = {0};
+    struct sockaddr_storage theirs = {0};
+    if (getsockname(accepted, (struct sockaddr *)&ours, &(socklen_t){sizeof ours}) != 0 ||
+        getpeername(accepted, (struct sockaddr *)&theirs, &(socklen_t){sizeof theirs}) != 0)
+        return false;
+    struct connection caller;
+    if (!rcoll_connection_find((struct sockaddr *)&theirs, (struct sockaddr *)&ours, &caller))
+        return false;
+    return caller.owner == geteuid();
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library's are reserved. */
+__attribute__((visibility("default"))) int accept(int listener, __SOCKADDR_ARG address, socklen_t *length)
+{
+    int accepted = accept4(listener, address, length, 0);
+    if (accepted < 0 || comes_from_own_user(accepted))
+        return accepted;
+    close(accepted);
+
+    /* Versions of OpenPMIx differ on which errors of accept make them stop listening, but all drop a caller
+     * that hangs up. So they get a socket whose other end is closed. */
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
+        return -1;
+    close(ends[1]);
+    return ends[0];
+}

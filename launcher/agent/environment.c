@@ -1,0 +1,53 @@
+#include "launcher/agent/environment.h"
+
+#include "launcher/agent/agent.h"
+#include "launcher/agent/records.h"
+#include "launcher/agent/server.h"
+#include "launcher/srun.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+static void assign_number(struct strings *environment, const char *name, int value)
+{
+    char assignment[64];
+    snprintf(assignment, sizeof assignment, "%s=%d", name, value);
+    rcoll_strings_assign(environment, assignment);
+}
+
+/* Wrapper scripts that were written for Open MPI or MPICH read these, mostly to pick a GPU. */
+static void add_variables_of_other_launchers(int index, struct strings *environment)
+{
+    int rank = rcoll_agent.ranks[index].number;
+    assign_number(environment, "OMPI_COMM_WORLD_RANK", rank);
+    assign_number(environment, "OMPI_COMM_WORLD_SIZE", rcoll_agent.job.size);
+    assign_number(environment, "OMPI_COMM_WORLD_LOCAL_RANK", index);
+    assign_number(environment, "OMPI_COMM_WORLD_LOCAL_SIZE", rcoll_agent.rank_count);
+    assign_number(environment, "OMPI_COMM_WORLD_NODE_RANK", index);
+    assign_number(environment, "OMPI_UNIVERSE_SIZE", rcoll_agent.job.size);
+    assign_number(environment, "PMI_RANK", rank);
+    assign_number(environment, "PMI_SIZE", rcoll_agent.job.size);
+    assign_number(environment, "MPI_LOCALRANKID", index);
+    assign_number(environment, "MPI_LOCALNRANKS", rcoll_agent.rank_count);
+    /* A PMI client finds its server through one of these, which an outer launcher may have set. */
+    rcoll_strings_unset(environment, "PMI_FD");
+    rcoll_strings_unset(environment, "PMI_PORT");
+}
+
+int rcoll_environment_build(int index, struct strings *environment)
+{
+    struct rank *rank = &rcoll_agent.ranks[index];
+    const struct strings *given = &rcoll_agent_program_of(rank)->environment;
+    for (int i = 0; i < given->count; i++)
+        rcoll_strings_add(environment, given->items[i]);
+    assign_number(environment, "RDMARUN_RANK", rank->number);
+    assign_number(environment, "RDMARUN_SIZE", rcoll_agent.job.size);
+    assign_number(environment, "RDMARUN_LOCAL_RANK", index);
+    assign_number(environment, "RDMARUN_LOCAL_SIZE", rcoll_agent.rank_count);
+    assign_number(environment, "RDMARUN_AGENT_PID", (int)getpid());
+    if (rcoll_agent.job.as_mpiexec)
+        add_variables_of_other_launchers(index, environment);
+    rcoll_srun_add_node_variables(environment);
+    rcoll_records_add(rank, environment);
+    return rcoll_server_admit(rank->number, environment);
+}

@@ -1,0 +1,268 @@
+/* What surrounds a running job: other users, the ranks' children, the shell's state, and lost time. */
+#include "tests/launcher/shell.h"
+
+namespace
+{
+
+/* For scripts: `await CONDITION...` returns once that command succeeds. */
+const std::string await = "await() { until \"$@\"; do sleep 0.02; done; }\n";
+
+/* A remote shell that runs the agent here, as a process that is no fork of the front end. */
+const std::string remote = "printf '#!/bin/sh\\nshift; exec \"$@\"' >hop; chmod +x hop; "
+                           "afar() { rdmarun --rsh ./hop \"$@\"; }\n";
+
+class Strangers : public Shell
+{
+protected:
+    /* Starts a job whose ranks wait for the file "go" before init, and sets $uri and $port. */
+    const std::string held_job = await + R"(
+        rdmarun -n 2 sh -c 'echo "$PMIX_SERVER_URI4" >uri.$RDMARUN_RANK
+                            until [ -e go ]; do sleep 0.02; done; exec client init exchange finalize' &
+        job=$!; await test -s uri.0; uri=$(<uri.0); port=${uri##*:}
+        )";
+};
+
+TEST_F(Strangers, AnotherUserIsHungUpOnAndDelaysNobody)
+{
+    std::string other = "setpriv --reuid=65534 --regid=65534 --clear-groups ";
+    if (sh(other + "true").status != 0)
+        GTEST_SKIP() << "only root can act as a second user";
+    EXPECT_EQ(output_of(held_job + other + R"(bash -c "
+                  for _ in {1..50}; do echo nonsense 2>&- >/dev/tcp/127.0.0.1/$port; done
+                  exec 3</dev/tcp/127.0.0.1/$port; wc -c <&3"
+                  touch go; wait $job)"),
+              "0\n");
+}
+
+TEST_F(Strangers, AToolCannotAbortTheJob)
+{
+    EXPECT_EQ(output_of(held_job + "PMIX_RANK=0 SERVER=$uri client tool abort=9; touch go; wait $job"), "");
+}
+
+using Children = Shell;
+
+TEST_F(Children, AreAwaitedAndNamedWhileTheyHoldAStream)
+{
+    install("rank",
+            "exec > >(exec sh -c 'until grep -q waiting said; do sleep 0.1; done; gzip >out.gz'); seq 1000");
+    EXPECT_EQ(output_of("rdmarun -n 1 rank 2>said && zcat out.gz | wc -l"), "1000\n");
+    EXPECT_THAT(output_of("cat said"),
+                ContainsRegex("rank 0 has ended; waiting for its child 'sh' .pid [0-9]+"));
+}
+
+TEST_F(Children, ThatHoldNoStreamAreNotAwaited)
+{
+    EXPECT_TRUE(succeeded(sh("rdmarun -n 1 sh -c 'sleep 100 >/dev/null 2>&1 & setsid sleep 100 &'")));
+    EXPECT_THAT(survivors(), IsEmpty());
+}
+
+TEST_F(Children, OfAFailedRankHaveTheGracePeriod)
+{
+    Outcome outcome = sh("rdmarun -n 1 --grace 50 sh -c '{ sleep 1.3; echo late; } & exit 3'");
+    EXPECT_EQ(outcome.status, 3);
+    EXPECT_EQ(outcome.out, "late\n");
+    expect_failure("rdmarun -n 1 --grace 0.1 sh -c 'sleep 100 & exit 3'", 3, ".* status 3");
+}
+
+using Output = Shell;
+
+TEST_F(Output, OfHealthyRanksSurvivesAFailureAndASlowReader)
+{
+    EXPECT_EQ(sh(await + R"(rdmarun sh -c 'seq 40000; printf unfinished; touch written; sleep 100' \
+                       : sh -c 'until [ -e written ]; do sleep 0.02; done; touch failed; kill -9 $$' |
+                 { await test -e failed; sleep 0.3; tail -n 2; })")
+                  .out,
+              "40000\nunfinished");
+}
+
+TEST_F(Output, IsAllWrittenAfterASignalWhileTheReaderTakesSome)
+{
+    EXPECT_EQ(sh(await + R"(mkfifo log
+                 rdmarun -n 1 sh -c 'head -c 200000 /dev/zero; touch written; sleep 100' >log &
+                 { await test -e written; kill $!
+                   for _ in {1..15}; do dd bs=4096 count=1 status=none; sleep 0.1; done; cat; } <log | wc -c)")
+                  .out,
+              "200000\n");
+}
+
+TEST_F(Output, ThatIsBinaryGainsAndLosesNoByte)
+{
+    install("in-turn", await + R"(if ((RDMARUN_RANK == 0)); then
+            printf 'a\0b'; await grep -q d out; printf '\ne'
+        else
+            await grep -q b out; printf 'c\0d'
+        fi)");
+    EXPECT_EQ(output_of("rdmarun -n 2 in-turn >out; tr '\\0' 0 <out"), "a0bc0d\ne");
+}
+
+using Inheritance = Shell;
+
+TEST_F(Inheritance, RanksHaveTheShellsDescriptors)
+{
+    EXPECT_EQ(output_of("echo one >file; rdmarun -n 1 bash -c 'cat - $0 <&3' <(echo two) 3<file"),
+              "one\ntwo\n");
+    EXPECT_EQ(output_of("rdmarun -n 2 bash -c 'echo $RDMARUN_RANK >&7' 7>>log; sort log"), "0\n1\n");
+}
+
+TEST_F(Inheritance, RanksHaveTheShellsLimitsMaskAndIgnoredSignals)
+{
+    install("state", "umask; ulimit -Sa; ulimit -Ha; grep -E '^Sig(Ign|Blk)' /proc/self/status");
+    EXPECT_EQ(output_of("umask 027; ulimit -St 500; ulimit -Ht 900; ulimit -Sn 90; trap '' HUP USR2 PIPE;"
+                        "state >direct; rdmarun -n 1 state | diff direct -"),
+              "");
+}
+
+TEST_F(Inheritance, InputThatNoRankReadsIsLeft)
+{
+    EXPECT_EQ(output_of("seq 3 | while read -r n; do rdmarun -n 2 echo $n | uniq; done"), "1\n2\n3\n");
+    EXPECT_EQ(output_of(remote + "seq 3 >list; { afar -H a sh -c 'read n; echo got $n'; cat; } <list"),
+              "got 1\n2\n3\n");
+    EXPECT_EQ(
+        output_of(remote + "truncate -s 5000000 data; { afar -H a head -c 7 >/dev/null; wc -c; } <data"),
+        "4999993\n");
+}
+
+TEST_F(Inheritance, AnInputFileCanBeRewound)
+{
+    EXPECT_EQ(output_of("seq 3 >list; rdmarun -n 1 sh -c 'test -f /dev/stdin && tac' <list"), "3\n2\n1\n");
+}
+
+class Limits : public Shell
+{
+protected:
+    /* Follows the advice of the launcher's message, whose last number is a value that works. */
+    void expect_advice_to_work(const std::string &option, const std::string &value) const
+    {
+        std::string job = "; rdmarun -n 2 true";
+        Outcome outcome = sh("ulimit " + option + " " + value + job);
+        ASSERT_EQ(outcome.status, 1) << outcome;
+        ASSERT_THAT(outcome.err, HasSubstr("'ulimit " + option + "' is " + value));
+        std::string advice = lines(outcome.err.substr(outcome.err.rfind(' '))).at(0);
+        EXPECT_TRUE(succeeded(sh("ulimit " + option + advice + job)));
+    }
+};
+
+TEST_F(Limits, TheLauncherNeedsLittle)
+{
+    for (const char *limit : {"-s 64", "-f 0", "-t 5", "-v 200000", "-s 1000000 -v 200000"})
+        EXPECT_TRUE(succeeded(sh(std::string("ulimit ") + limit + "; rdmarun -n 2 echo >/dev/null")))
+            << limit;
+}
+
+TEST_F(Limits, OnMemoryAreNamedWithAValueThatWorks)
+{
+    expect_advice_to_work("-d", "4000");
+    expect_advice_to_work("-v", "20000");
+}
+
+TEST_F(Limits, ThatKillAreNamed)
+{
+    expect_failure("ulimit -c 0 -f 1; rdmarun -n 1 truncate -s 1M big", 153,
+                   "rank 0 .* signal 25 .*'ulimit -f' limits files to 1024 bytes.*");
+    expect_failure("ulimit -f 1; rdmarun -n 1 seq 10000 >log", 1,
+                   "cannot write to standard output: .*'ulimit -f' limits files to 1024 bytes.*");
+    expect_failure("ulimit -t 1; rdmarun -n 1 sh -c 'while :; do :; done'", 137,
+                   "rank 0 .* signal 9 .*'ulimit -t' limits CPU time to 1 s.*");
+}
+
+using Explanations = Shell;
+
+TEST_F(Explanations, NameAMissingInterpreter)
+{
+    expect_failure("printf '#! /gone/python -u\\n' >moved; chmod +x moved; rdmarun -n 2 ./moved", 127,
+                   ".*cannot run './moved': it needs the interpreter '/gone/python': No such.*");
+    expect_failure("mkdir -p bin; mv moved bin; rdmarun -n 2 moved", 127, ".*interpreter '/gone/python'.*");
+    expect_failure("printf '#!/bin/sh\\r\\n' >dos; chmod +x dos; rdmarun -n 2 dos", 127,
+                   ".*cannot run 'dos': its #! line ends with a carriage return.*");
+    expect_failure("sed s,/ld-linux,/no-linux, /bin/true >foreign; chmod +x foreign; rdmarun -n 1 ./foreign",
+                   127, ".*it needs the interpreter '/.*/no-linux.*");
+}
+
+TEST_F(Explanations, GiveTheCrashedPidAndHowToSeeMore)
+{
+    std::string job = " rdmarun -n 1 sh -c 'ulimit -c 0; printf $$; kill -SEGV $$'";
+    Outcome outcome = sh(job);
+    EXPECT_THAT(outcome.err, HasSubstr("its pid was " + outcome.out + ", and --backtrace would show"));
+    expect_failure("RCOLL_BACKTRACE=1" + job, 139, ".*; its pid was [0-9]+");
+}
+
+using Variables = Shell;
+
+TEST_F(Variables, OfOtherLaunchersAreSetUnderTheirName)
+{
+    install(
+        "show",
+        "echo $OMPI_COMM_WORLD_RANK/$OMPI_COMM_WORLD_SIZE $PMI_RANK/$PMI_SIZE "
+        "$OMPI_COMM_WORLD_LOCAL_RANK/$OMPI_COMM_WORLD_LOCAL_SIZE $MPI_LOCALRANKID/$MPI_LOCALNRANKS$PMI_FD");
+    EXPECT_THAT(lines(output_of(remote + "ln -s $(command -v rdmarun) mpiexec;"
+                                         "PMI_FD=9 ./mpiexec --rsh ./hop -H a:1,b:2 show")),
+                UnorderedElementsAre("0/3 0/3 0/1 0/1", "1/3 1/3 0/2 0/2", "2/3 2/3 1/2 1/2"));
+    EXPECT_EQ(output_of("rdmarun -n 1 show"), "/ / / /\n");
+    EXPECT_TRUE(succeeded(sh("rdmarun -n 1 sh -c 'test $RDMARUN_AGENT_PID = $PPID'")));
+}
+
+TEST_F(Variables, OfSlurmDescribeTheRanksOwnNode)
+{
+    install("srun", R"([[ -z $SLURM_CPUS_PER_TASK$SLURM_TRES_PER_TASK ]] || exit
+                       CUDA_VISIBLE_DEVICES=gpu-of-${*: -3:1} exec "${@: -2}")");
+    install("show", "echo $CUDA_VISIBLE_DEVICES $SLURM_CPUS_PER_TASK");
+    std::string job =
+        "SLURM_JOB_ID=1 SLURM_JOB_NODELIST=n1,n2 SLURM_TASKS_PER_NODE=1,1 SLURM_CPUS_PER_TASK=4 "
+        "SLURM_TRES_PER_TASK=cpu=4 CUDA_VISIBLE_DEVICES=gpu-of-n1 rdmarun ";
+    EXPECT_EQ(output_of(job + "show | sort"), "gpu-of-n1 4\ngpu-of-n2 4\n");
+    EXPECT_EQ(output_of(job + "-x CUDA_VISIBLE_DEVICES=7 show"), "7 4\n7 4\n");
+}
+
+using Checkpoints = Shell;
+
+TEST_F(Checkpoints, Sigusr1ReachesThoseWhoExpectItAndKillsNobody)
+{
+    install("catches", "trap 'touch caught; exit' USR1; echo ready; while :; do sleep 0.05; done");
+    install("wrapper", "trap 'echo wrapper ends' EXIT; \"$@\" || exit");
+    install("unaware", "echo ready; until [[ -e caught && -e done ]]; do sleep 0.05; done");
+    Outcome outcome = sh(await + R"(
+        rdmarun wrapper catches : wrapper client sigwait=10 : wrapper unaware >out &
+        ready() { [[ $(grep -c ready out) == 3 ]]; }
+        await ready; kill -USR1 $!; await grep -q 'got signal 10' out; touch done; wait $!)");
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_THAT(outcome.err, HasSubstr("3 ranks"));
+}
+
+using Suspension = Shell;
+
+TEST_F(Suspension, DoesNotCountTowardsTheStartTimeout)
+{
+    install("slow-hop", await + "touch connecting; await test -e go; shift; exec \"$@\"");
+    EXPECT_TRUE(succeeded(sh(await + R"(rdmarun --start-timeout 2 --rsh slow-hop -H a true &
+        await test -e connecting; kill -STOP $!; sleep 2.1; kill -CONT $!; sleep 0.1; touch go; wait $!)")));
+}
+
+TEST_F(Suspension, DoesNotCountTowardsTheGracePeriod)
+{
+    install("rank", await + "trap 'touch saving; await test -e go; echo saved; exit' TERM; touch ready\n"
+                            "while :; do sleep 0.02; done 2>/dev/null");
+    EXPECT_EQ(sh(await + R"(set -m; rdmarun -n 1 --grace 2 rank &
+        job=$!; set +m; await test -e ready; kill $job; await test -e saving
+        kill -TSTP $job; sleep 2.1; kill -CONT $job; touch go; await test ! -e /proc/$job)")
+                  .out,
+              "saved\n");
+}
+
+/* The agents give up after twice RCOLL_SILENCE_TIMEOUT. */
+TEST_F(Suspension, IsToldFromAHostBeingCutOff)
+{
+    SKIP_WITHOUT_PRIVATE_NETWORK();
+    install("rank", "trap 'touch $1.ended; exit' TERM; echo $$ >$1.pid; $2 & wait");
+    install("start", await + R"sh(mkdir $1; cd $1
+        RCOLL_SILENCE_TIMEOUT=2 rdmarun --rsh tcp-shell -H a rank ../$1 "$2" >/dev/null &
+        await test -s ../$1.pid; echo $! $(<client-pid) >../$1.front)sh");
+    /* All wait at once. One stopped job has filled its connection with output, and one is silent. */
+    EXPECT_EQ(
+        output_of(await + R"sh(start full yes; start quiet 'sleep 100'; kill -STOP $(cat *.front); sleep 1
+                  unshare --net sh -c 'ip link set lo up; start cut "sleep 100"; ip link set lo down'
+                  await test -e cut.ended; await test ! -e /proc/$(<cut.pid)
+                  echo *.ended; kill -KILL $(cat *.front))sh"),
+        "cut.ended\n");
+}
+
+} // namespace
