@@ -5,6 +5,7 @@
 
 #include "runtime/base/error.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -142,6 +143,7 @@ static void share_evenly(hwloc_obj_t object, hwloc_cpuset_t *sets, int ranks)
     }
     int cores = count_in(object, LEVEL_CORE);
     int threads = count_in(object, LEVEL_THREAD);
+    assert(0 < cores && cores <= threads);
     int cores_so_far = 0;
     int threads_so_far = 0;
     int placed = 0;
@@ -164,15 +166,19 @@ static void share_evenly(hwloc_obj_t object, hwloc_cpuset_t *sets, int ranks)
     }
 }
 
-/* Gives each rank the next run of CPUs in the object, which must have enough of them. */
+/* Gives each rank the next run of CPUs in the object, and starts again if they run out. */
 static void share_in_runs(hwloc_topology_t topology, const struct binding *binding, hwloc_obj_t object,
                           hwloc_cpuset_t *sets, int ranks)
 {
-    hwloc_obj_t thread = first_thread(topology, object->cpuset);
-    for (int i = 0; i < ranks * binding->cpus_per_rank; i++) {
-        hwloc_cpuset_t set = sets[i / binding->cpus_per_rank];
-        hwloc_bitmap_or(set, set, holder(thread, rcoll_binding_unit(binding))->cpuset);
-        while (thread && hwloc_bitmap_isset(set, thread->os_index))
+    hwloc_obj_t thread = NULL;
+    int run = count_in(object, rcoll_binding_unit(binding));
+    run = binding->cpus_per_rank < run ? binding->cpus_per_rank : run;
+    for (int i = 0; i < ranks * run; i++) {
+        if (!thread || !hwloc_bitmap_isset(object->cpuset, thread->os_index))
+            thread = first_thread(topology, object->cpuset);
+        hwloc_const_cpuset_t cpu = holder(thread, rcoll_binding_unit(binding))->cpuset;
+        hwloc_bitmap_or(sets[i / run], sets[i / run], cpu);
+        while (thread && hwloc_bitmap_isset(cpu, thread->os_index))
             thread = thread->next_cousin;
     }
 }
@@ -202,27 +208,23 @@ static int take_turns(const struct objects *objects, const struct binding *bindi
 /* Decides how many ranks each object takes. */
 static int deal(const struct objects *objects, const struct binding *binding, int ranks, int *taken)
 {
-    const char *plural = levels[binding->map_by].plural;
     enum level unit = rcoll_binding_unit(binding);
     int left = ranks;
-    if (binding->objects_per_host && binding->objects_per_host != objects->count)
-        return rcoll_fail(RCOLL_ERR_ARGUMENT,
-                          "the ranks were counted for hosts with %d %s, but this one has %d; give their "
-                          "number with --ppn",
-                          binding->objects_per_host, plural, objects->count);
-
     if (binding->ranks_per_object) {
         if (ranks > (int64_t)binding->ranks_per_object * objects->count)
             return rcoll_fail(RCOLL_ERR_ARGUMENT, "%d ranks do not fit on %d %s at %d for each", ranks,
-                              objects->count, plural, binding->ranks_per_object);
+                              objects->count, levels[binding->map_by].plural, binding->ranks_per_object);
         for (int i = 0; i < objects->count; i++) {
             taken[i] = left < binding->ranks_per_object ? left : binding->ranks_per_object;
-            if (binding->cpus_per_rank && taken[i] > room_in(objects->items[i], binding, unit))
+            if (binding->cpus_per_rank && !binding->overload &&
+                taken[i] > room_in(objects->items[i], binding, unit))
                 break;
             left -= taken[i];
         }
     } else if (binding->cpus_per_rank) {
         left = take_turns(objects, binding, unit, taken, left);
+        if (binding->overload)
+            left = take_turns(objects, binding, LEVEL_UNSET, taken, left);
     } else if (objects->count == 1) {
         taken[0] = ranks;
         left = 0;
@@ -275,8 +277,9 @@ static void bind_to_level(hwloc_topology_t topology, const struct binding *bindi
         hwloc_bitmap_copy(set, holder(thread, binding->bind_to)->cpuset);
         return;
     }
-    for (; thread && hwloc_bitmap_isset(set, thread->os_index); thread = thread->next_cousin)
-        hwloc_bitmap_or(set, set, holder(thread, binding->bind_to)->cpuset);
+    for (; thread; thread = thread->next_cousin)
+        if (hwloc_bitmap_isset(set, thread->os_index))
+            hwloc_bitmap_or(set, set, holder(thread, binding->bind_to)->cpuset);
 }
 
 int rcoll_binding_plan(hwloc_topology_t topology, const struct job *job, int host, hwloc_cpuset_t **sets)
@@ -289,6 +292,13 @@ int rcoll_binding_plan(hwloc_topology_t topology, const struct job *job, int hos
     int rc = rcoll_topology_restrict(topology, binding);
     if (rc < 0)
         return rc;
+
+    int objects = binding->objects_per_host ? rcoll_topology_count(topology, binding->map_by) : 0;
+    if (objects != binding->objects_per_host)
+        return rcoll_fail(RCOLL_ERR_ARGUMENT,
+                          "the ranks were counted for hosts with %d %s, but this one has %d; give their "
+                          "number with --ppn",
+                          binding->objects_per_host, levels[binding->map_by].plural, objects);
 
     /* The kernel spreads ranks that outnumber the CPUs better than a fixed choice can. */
     bool automatic = binding->bind_to == LEVEL_UNSET && !binding->cpus_per_rank;

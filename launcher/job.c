@@ -42,6 +42,7 @@ static void put_binding(struct evbuffer *out, const struct binding *binding)
     rcoll_put_number(out, binding->objects_per_host);
     rcoll_put_number(out, binding->cpus_per_rank);
     rcoll_put_number(out, binding->threads_as_cpus);
+    rcoll_put_number(out, binding->overload);
     rcoll_put_number(out, binding->consecutive);
     rcoll_put_text(out, binding->cpu_list ? binding->cpu_list : "");
 }
@@ -54,6 +55,7 @@ static void take_binding(struct reader *reader, struct binding *binding)
     binding->objects_per_host = rcoll_take_number(reader, 0, JOB_MOST_RANKS);
     binding->cpus_per_rank = rcoll_take_number(reader, 0, JOB_MOST_RANKS);
     binding->threads_as_cpus = rcoll_take_number(reader, 0, 1);
+    binding->overload = rcoll_take_number(reader, 0, 1);
     binding->consecutive = rcoll_take_number(reader, 0, 1);
     const char *cpu_list = rcoll_take_text(reader);
     binding->cpu_list = *cpu_list ? rcoll_format("%s", cpu_list) : NULL;

@@ -28,6 +28,7 @@ struct binding {
     int objects_per_host; /* what the front end assumed when it counted the ranks; 0 if it did not */
     int cpus_per_rank;    /* 0 for an even share */
     bool threads_as_cpus; /* CPUs are counted in hardware threads, not in cores */
+    bool overload;        /* ranks may share CPUs if a host has too few for cpus_per_rank */
     bool consecutive;     /* the ranks on one object have consecutive numbers */
     char *cpu_list;       /* the only CPUs to use, by logical index, such as "0-3,8"; NULL for all */
 };

@@ -1,18 +1,13 @@
 /* The options and variables of other launchers: the standard's mpiexec, Open MPI 4 and 5, MPICH's Hydra and
  * Intel MPI. Each one is translated, or is named in one notice as having no effect, or is refused with
  * advice. Those that are only another name for one of our options are in the table of options.c. */
+#include "launcher/front/lines.h"
 #include "launcher/front/parser.h"
 
 #include "runtime/base/numbers.h"
-#include "runtime/base/settings.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-static bool is(const char *word, const char *names)
-{
-    return rcoll_index_of_word(names, word, strlen(word), strncasecmp) >= 0;
-}
 
 /* The detail is "OPTION" or "OPTION=TEXT". The value that was given, if any, is appended to the text. */
 static void translate(struct parser *p)
@@ -50,9 +45,14 @@ static void set_ranks_per_socket(struct parser *p)
         binding->bind_to = LEVEL_PACKAGE;
 }
 
+static void set_oversubscribe(struct parser *p)
+{
+    p->options->job.binding.overload = !rcoll_is_one_of(p->value, "0|false|no");
+}
+
 static void set_default_hostfile(struct parser *p)
 {
-    p->options->default_hostfile = is(p->value, "none") ? NULL : p->value;
+    p->options->default_hostfile = rcoll_is_one_of(p->value, "none") ? NULL : p->value;
 }
 
 static void set_display_map(struct parser *p)
@@ -65,9 +65,9 @@ static void set_display(struct parser *p)
     char *copy = rcoll_format("%s", p->value);
     for (char *rest = copy; rest;) {
         const char *word = strsep(&rest, ",");
-        if (is(word, "map|map-devel|allocation|alloc"))
+        if (rcoll_is_one_of(word, "map|map-devel|allocation|alloc"))
             p->options->display_map = true;
-        else if (is(word, "bind|bindings"))
+        else if (rcoll_is_one_of(word, "bind|bindings"))
             p->options->job.report_bindings = true;
         else
             rcoll_die(STATUS_USAGE, "%s has '%s', but can show only map, allocation and bindings", p->typed,
@@ -78,13 +78,13 @@ static void set_display(struct parser *p)
 
 static void set_intel_pinning(struct parser *p)
 {
-    if (is(p->value, "0|off|no|disable"))
+    if (rcoll_is_one_of(p->value, "0|off|no|disable"))
         rcoll_parser_apply(p, "bind", "none");
 }
 
 static void set_intel_domain(struct parser *p)
 {
-    if (is(p->value, "auto|core|numa|socket|node"))
+    if (rcoll_is_one_of(p->value, "auto|core|numa|socket|node"))
         rcoll_parser_apply(p, "bind", p->value);
     else
         ignore(p);
@@ -151,7 +151,7 @@ static void set_mca_parameter(struct parser *p)
 /* MPICH takes a negative limit for none. */
 static void set_time_limit(struct parser *p)
 {
-    rcoll_parser_apply(p, "time-limit", is(p->value, "-1") ? "0" : p->value);
+    rcoll_parser_apply(p, "time-limit", rcoll_is_one_of(p->value, "-1") ? "0" : p->value);
 }
 
 /* Reaching other hosts. */
@@ -175,8 +175,19 @@ static void set_remote_shell(struct parser *p)
 /* Slurm sets these for every batch job, with an argument that is meant for srun. */
 static void set_remote_shell_arguments(struct parser *p)
 {
-    if (!is(p->value, "--external-launcher"))
+    if (!rcoll_is_one_of(p->value, "--external-launcher"))
         p->rsh_arguments = p->value;
+}
+
+/* MPICH writes the range as "FIRST:LAST". */
+static void set_port_range(struct parser *p)
+{
+    char *assignment = rcoll_format("RCOLL_TCP_PORTS=%s", p->value);
+    char *colon = strchr(assignment, ':');
+    if (colon)
+        *colon = '-';
+    rcoll_strings_assign(&p->common.assignments, assignment);
+    free(assignment);
 }
 
 /* Output. */
@@ -222,23 +233,23 @@ static void set_output(struct parser *p)
     for (char *rest = copy; rest;) {
         char *value = strsep(&rest, ",:");
         const char *word = strsep(&value, "=");
-        if (is(word, "dir|directory") && value)
+        if (rcoll_is_one_of(word, "dir|directory") && value)
             folder = value;
-        else if (is(word, "file") && value)
+        else if (rcoll_is_one_of(word, "file") && value)
             file = value;
-        else if (is(word, "nocopy|copy"))
-            copied = is(word, "copy");
-        else if (is(word, "nojobid"))
+        else if (rcoll_is_one_of(word, "nocopy|copy"))
+            copied = rcoll_is_one_of(word, "copy");
+        else if (rcoll_is_one_of(word, "nojobid"))
             with_job_number = false;
-        else if (is(word, "tag|tag-fullname"))
+        else if (rcoll_is_one_of(word, "tag|tag-fullname"))
             p->options->tag_pattern = "[%r] ";
-        else if (is(word, "tag-detailed"))
+        else if (rcoll_is_one_of(word, "tag-detailed"))
             p->options->tag_pattern = "[%r][%h] ";
-        else if (is(word, "timestamp"))
+        else if (rcoll_is_one_of(word, "timestamp"))
             p->options->timestamp_output = true;
-        else if (is(word, "merge|merge-stderr-to-stdout"))
+        else if (rcoll_is_one_of(word, "merge|merge-stderr-to-stdout"))
             p->options->merge_errors = true;
-        else if (is(word, "raw"))
+        else if (rcoll_is_one_of(word, "raw"))
             mention_unused(p, "--output raw");
         else
             rcoll_die(STATUS_USAGE,
@@ -327,6 +338,8 @@ static const struct option options[] = {
     REFUSED("preload-binary|preload-files|hybrid-hosts", "put the files at the same path on every host"),
     REFUSED("xterm|debug|debugger|tv|gdb", "start the debugger as the program, as in '-n 2 xterm -e gdb PROGRAM'"),
     REFUSED("xml|xml-file|output-from", "use --tag-output or --output-file"),
+    REFUSED("forward-signals", "'man rdmarun' lists the signals that are passed on"),
+    REFUSED("runtime-options|rtos", "use --time-limit, --dry-run or --backtrace"),
     REFUSED("report-pid", "the shell has it in $!"),
     REFUSED("enable-recovery|with-ft|continuous|max-restarts|disable-auto-cleanup",
             "the first rank that fails always ends the job"),
@@ -352,12 +365,15 @@ static const struct option variables[] = {
     MEANS(MCA("rmaps_base_ranking_policy") "|" MCA("rmaps_default_ranking_policy"), "", "rank-by"),
     MEANS("HYDRA_IFACE|I_MPI_HYDRA_IFACE|OMPI_MCA_btl_tcp_if_include", "", "genv=RCOLL_TCP_INTERFACES="),
     MEANS("OMPI_MCA_btl_tcp_if_exclude", "", "genv=RCOLL_TCP_EXCLUDE="),
+    CALLS("MPIEXEC_PORT_RANGE|MPICH_PORT_RANGE|MPIR_CVAR_CH3_PORT_RANGE|I_MPI_PORT_RANGE", "", set_port_range),
     MEANS("I_MPI_PERHOST", "", "ppn"),
     CALLS("I_MPI_PIN", "", set_intel_pinning),
     CALLS("I_MPI_PIN_DOMAIN", "", set_intel_domain),
     CALLS(MCA("mca_base_env_list"), "", set_variable_list),
-    /* Slurm sets the second of these, rdmarun the third, and Intel's start-up script the last. */
-    ALWAYS_SO(MCA("rmaps_base_oversubscribe") "|" MCA("plm_slurm_args") "|OMPI_MCA_schizo|I_MPI_ROOT", ""),
+    CALLS(MCA("rmaps_base_oversubscribe"), "", set_oversubscribe),
+    NO_EFFECT("MPIEXEC_UNIVERSE_SIZE|MPIEXEC_PREFIX_STDOUT|MPIEXEC_PREFIX_STDERR", ""),
+    /* No user asked for these: they come from Slurm, an outer rdmarun, and Intel's start-up script. */
+    ALWAYS_SO(MCA("plm_slurm_args") "|OMPI_MCA_schizo|I_MPI_ROOT", ""),
 };
 /* clang-format on */
 

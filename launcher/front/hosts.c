@@ -3,7 +3,6 @@
 #include "launcher/front/lines.h"
 #include "launcher/job.h"
 #include "runtime/base/error.h"
-#include "runtime/base/settings.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -108,24 +107,19 @@ static int parse_name(char *word, struct host *host)
     return parse_slots(colon + 1, &host->slots);
 }
 
-static bool is_one_of(const char *keys, const char *key)
-{
-    return rcoll_index_of_word(keys, key, strlen(key), strncasecmp) >= 0;
-}
-
 static int parse_attribute(struct hosts *hosts, const char *key, char *value, struct host *host)
 {
-    if (is_one_of("slots|cpu|count", key))
+    if (rcoll_is_one_of(key, "slots|cpu|count"))
         return parse_slots(value, &host->slots);
-    if (is_one_of("max_slots|max-slots|slots_max|slots-max", key))
+    if (rcoll_is_one_of(key, "max_slots|max-slots|slots_max|slots-max"))
         return parse_slots(value, &host->most_slots);
-    if (is_one_of("user|username", key))
+    if (rcoll_is_one_of(key, "user|username"))
         host->user = value;
-    else if (is_one_of("ifhn", key))
+    else if (rcoll_is_one_of(key, "ifhn"))
         hosts->has_ifhn = true;
-    else if (is_one_of("port", key))
+    else if (rcoll_is_one_of(key, "port"))
         return REFUSE("port= is not supported; use --rsh 'ssh -p PORT', or Port in ~/.ssh/config");
-    else if (is_one_of("binding", key))
+    else if (rcoll_is_one_of(key, "binding"))
         return REFUSE("binding= is not supported; use --bind, which holds for every host");
     else
         return REFUSE("'%.80s' is not known; a host may have slots=, max_slots= and user=", key);

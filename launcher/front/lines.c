@@ -2,6 +2,7 @@
 
 #include "launcher/util.h"
 #include "runtime/base/error.h"
+#include "runtime/base/settings.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -54,4 +55,9 @@ int rcoll_lines_read(const char *kind, const char *path, size_t most_bytes, line
     free(text);
     fclose(file);
     return rc;
+}
+
+bool rcoll_is_one_of(const char *word, const char *list)
+{
+    return word && rcoll_index_of_word(list, word, strlen(word), strncasecmp) >= 0;
 }

@@ -1,17 +1,11 @@
 /* The values of --map-by, --rank-by and --bind-to, as Open MPI and MPICH write them. */
+#include "launcher/front/lines.h"
 #include "launcher/front/parser.h"
-
-#include "runtime/base/settings.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define LEVELS "hwthread, core, l1cache, l2cache, l3cache, numa, socket"
-
-static bool is(const char *word, const char *names)
-{
-    return word && rcoll_index_of_word(names, word, strlen(word), strncasecmp) >= 0;
-}
 
 /* Returns what follows a prefix such as "PE=", or NULL if the word does not have it. */
 static const char *after(const char *word, const char *prefix)
@@ -28,7 +22,7 @@ static enum level level_named(const char *word)
         [LEVEL_PACKAGE] = "socket|package", [LEVEL_HOST] = "node|board|machine",
     };
     for (enum level level = LEVEL_THREAD; level <= LEVEL_HOST; level++)
-        if (is(word, names[level]))
+        if (rcoll_is_one_of(word, names[level]))
             return level;
     return LEVEL_UNSET;
 }
@@ -72,13 +66,14 @@ static void parse_modifier(struct parser *p, const char *word)
     struct options *options = p->options;
     if (after(word, "PE=")) {
         options->job.binding.cpus_per_rank = rcoll_parser_count(p, after(word, "PE="));
-    } else if (is(word, "oversubscribe|nooversubscribe")) {
-        options->within_slots = is(word, "nooversubscribe");
-    } else if (is(word, "hwtcpus|corecpus")) {
-        options->job.binding.threads_as_cpus = is(word, "hwtcpus");
-    } else if (is(word, "nolocal")) {
+    } else if (rcoll_is_one_of(word, "oversubscribe|nooversubscribe")) {
+        options->within_slots = rcoll_is_one_of(word, "nooversubscribe");
+        options->job.binding.overload = !options->within_slots;
+    } else if (rcoll_is_one_of(word, "hwtcpus|corecpus")) {
+        options->job.binding.threads_as_cpus = rcoll_is_one_of(word, "hwtcpus");
+    } else if (rcoll_is_one_of(word, "nolocal")) {
         options->avoid_this_host = true;
-    } else if (is(word, "span")) {
+    } else if (rcoll_is_one_of(word, "span")) {
         options->mapping = ORDER_CYCLIC;
         options->ranking = options->ranking == ORDER_UNSET ? ORDER_BLOCK : options->ranking;
     } else {
@@ -87,14 +82,16 @@ static void parse_modifier(struct parser *p, const char *word)
     }
 }
 
-/* MPICH writes "core:4" for four cores to each rank. */
+/* MPICH writes "core:4" for four cores to each rank, and starts again at the first if they run out. */
 static void parse_width(struct parser *p, enum level level, const char *word)
 {
     int width = rcoll_parser_count(p, word);
-    if (level == LEVEL_THREAD || level == LEVEL_CORE)
+    if (level == LEVEL_THREAD || level == LEVEL_CORE) {
         p->options->job.binding.cpus_per_rank = width;
-    else if (width > 1)
+        p->options->job.binding.overload = true;
+    } else if (width > 1) {
         refuse(p, "only cores and hardware threads can be counted; use --cpus-per-rank");
+    }
 }
 
 static bool is_number(const char *word)
@@ -112,12 +109,12 @@ void rcoll_parse_map_by(struct parser *p)
     const char *word = strsep(&rest, ":");
     enum level level = level_named(word);
     if (*word) { /* this replaces any earlier policy, such as one from the environment */
-        options->mapping = is(word, "node") ? ORDER_CYCLIC : ORDER_BLOCK;
+        options->mapping = rcoll_is_one_of(word, "node") ? ORDER_CYCLIC : ORDER_BLOCK;
         binding->map_by = level == LEVEL_HOST ? LEVEL_UNSET : level;
         binding->ranks_per_object = 0;
     }
 
-    if (is(word, "ppr") && rest) {
+    if (rcoll_is_one_of(word, "ppr") && rest) {
         int count = rcoll_parser_count(p, strsep(&rest, ":"));
         level = level_named(strsep(&rest, ":,"));
         if (level == LEVEL_UNSET)
@@ -130,10 +127,10 @@ void rcoll_parse_map_by(struct parser *p)
         }
     } else if (after(word, "pe-list=")) {
         set_cpu_list(p, after(word, "pe-list="));
-    } else if (is(word, "seq|rankfile")) {
+    } else if (rcoll_is_one_of(word, "seq|rankfile")) {
         refuse(p, "ranks cannot be placed one by one; give each program its hosts, as in "
                   "'-n 1 -H a PROGRAM : -n 1 -H b PROGRAM'");
-    } else if (level == LEVEL_UNSET && !is(word, "slot") && (*word || !rest)) {
+    } else if (level == LEVEL_UNSET && !rcoll_is_one_of(word, "slot") && (*word || !rest)) {
         refuse(p, "must be slot, node, ppr:N:OBJECT or one of " LEVELS);
     }
 
@@ -149,10 +146,10 @@ void rcoll_parse_map_by(struct parser *p)
 void rcoll_parse_rank_by(struct parser *p)
 {
     enum level level = level_named(p->value);
-    if (level == LEVEL_UNSET && !is(p->value, "slot|fill"))
+    if (level == LEVEL_UNSET && !rcoll_is_one_of(p->value, "slot|fill"))
         refuse(p, "must be slot, node, fill or one of " LEVELS);
-    p->options->ranking = is(p->value, "node") ? ORDER_CYCLIC : ORDER_BLOCK;
-    if (is(p->value, "fill|core|hwthread|hwt"))
+    p->options->ranking = rcoll_is_one_of(p->value, "node") ? ORDER_CYCLIC : ORDER_BLOCK;
+    if (rcoll_is_one_of(p->value, "fill|core|hwthread|hwt"))
         p->object_ranking = ORDER_BLOCK;
     else if (level != LEVEL_UNSET && level != LEVEL_HOST)
         p->object_ranking = ORDER_CYCLIC;
@@ -163,18 +160,20 @@ void rcoll_parse_bind_to(struct parser *p)
     char *copy = rcoll_format("%s", p->value);
     char *rest = copy;
     const char *word = strsep(&rest, ":");
-    enum level level = is(word, "none") ? LEVEL_HOST : level_named(word);
-    if (level == LEVEL_UNSET && !is(word, "auto"))
+    enum level level = rcoll_is_one_of(word, "none") ? LEVEL_HOST : level_named(word);
+    if (level == LEVEL_UNSET && !rcoll_is_one_of(word, "auto"))
         refuse(p, "must be auto, none or one of " LEVELS);
     p->options->job.binding.bind_to = level;
 
-    /* Overloading is always allowed here, and a host that cannot bind its ranks runs them unbound. */
     while ((word = strsep(&rest, ":,"))) {
         if (is_number(word))
             parse_width(p, level, word);
-        else if (is(word, "report"))
+        else if (rcoll_is_one_of(word, "report"))
             p->options->job.report_bindings = true;
-        else if (!is(word, "overload-allowed|overload|if-supported"))
+        else if (rcoll_is_one_of(word, "overload-allowed|overload"))
+            p->options->job.binding.overload = true;
+        else if (!rcoll_is_one_of(word,
+                                  "if-supported")) /* a host that cannot bind always runs its ranks unbound */
             refuse(p, "the modifiers are overload-allowed, if-supported and report");
     }
     free(copy);

@@ -8,5 +8,6 @@ command_line_sources = files(
   'inherit.c',
   'map_by.c',
   'options.c',
+  'parser.c',
   'placement.c',
 )

@@ -1,5 +1,5 @@
-/* What the files that read the command line share. options.c has our own options, dialects.c those of other
- * launchers, and map_by.c the small language of --map-by, --rank-by and --bind-to. */
+/* What the files that read the command line share. parser.c goes through the words, options.c has our own
+ * options, dialects.c those of other launchers, and map_by.c the values of --map-by and its relatives. */
 #pragma once
 
 #include "launcher/front/inherit.h"
@@ -49,8 +49,10 @@ int rcoll_parser_choice(const struct parser *parser, const char *choices);
 const char *rcoll_parser_pattern(const struct parser *parser);
 /* The scope of an option that is for all programs before the first one, and otherwise for one. */
 struct scope *rcoll_parser_scope(struct parser *parser);
+struct named_hosts *rcoll_parser_hosts(const struct parser *parser);
 
-/* Returns NULL if no other launcher has an option of this name. */
+/* These return NULL for a name that is not in their table. */
+const struct option *rcoll_own_option(const char *name, size_t length);
 const struct option *rcoll_dialect_option(const char *name, size_t length);
 /* Acts on a NAME=VALUE that is meant for another launcher. Any other is left alone. */
 void rcoll_dialect_variable(struct parser *parser, const char *assignment);

@@ -63,6 +63,9 @@ TEST_F(Placement, GivesEachRankARunOfCpus)
     EXPECT_EQ(cpus("--map-by ppr:2:socket:PE=1"), "0-1 2-3 8-9 10-11");
     EXPECT_EQ(cpus("-n 2 --map-by node:PE=3 --use-hwthread-cpus"), "0-2 3-5");
     EXPECT_EQ(cpus("-n 2 --cpus-per-rank 3 --bind l3cache"), "0-7 4-11");
+    EXPECT_EQ(cpus("-n 3 --map-by slot:PE=3 --oversubscribe"), "0-5 6-11 0-1,12-15");
+    EXPECT_EQ(cpus("-n 3 -bind-to core:4"), "0-7 8-15 0-7");
+    EXPECT_EQ(cpus("-n 2 --map-by socket:PE=9 --bind-to core:overload-allowed"), "0-7 8-15");
     EXPECT_EQ(cpus("--use-hwthread-cpus"), "0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15");
 }
 

@@ -62,6 +62,7 @@ TEST_F(Dialects, VariablesAreDefaultsForTheCommandLine)
     EXPECT_EQ(cpus("-n 2 --mca hwloc_base_binding_policy none"), "any any");
     EXPECT_EQ(cpus("-n 2 -genv I_MPI_PIN_DOMAIN=core"), "0-1 8-9");
     EXPECT_EQ(output_of("mpiexec -n 1 --mca btl_tcp_if_include ib0 printenv RCOLL_TCP_INTERFACES"), "ib0\n");
+    EXPECT_EQ(output_of("MPIEXEC_PORT_RANGE=9000:9100 mpiexec -n 1 printenv RCOLL_TCP_PORTS"), "9000-9100\n");
 
     launcher = "rdmarun";
     EXPECT_EQ(hosts("-f nodes", "I_MPI_PERHOST=1"), "a a b b");
