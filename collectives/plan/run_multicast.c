@@ -7,6 +7,7 @@
 #include "runtime/message/match.h"
 #include "runtime/message/progress.h"
 #include "runtime/transport/multicast.h"
+#include "runtime/transport/proof.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -250,7 +251,7 @@ static bool set_up(struct tree *tree)
         rcoll_channel_fail(&comm->channel, rcoll_out_of_memory());
         return false;
     }
-    cast->name = rcoll_mix(rcoll_mix(comm->channel.context, rcoll_job.secret[0]), rcoll_job.secret[1]);
+    cast->name = rcoll_public_name(comm->channel.context);
     struct finding joined = agree(tree, join(tree));
     struct finding proven = joined;
     for (int i = 0; joined.mtu > 0 && i < PROBES && (i == 0 || proven.mtu == 0) && !has_failed(tree); i++)
