@@ -159,7 +159,7 @@ TEST_F(MpiBuilds, LinkLinesWithoutAWrapperWork)
 TEST_F(MpiBuilds, WrappersNeverLinkTheOtherMpi)
 {
     expect_hello("OMPI_LIBS=-lmpi mpicc -Iother/include -Lother/lib -Wl,--no-as-needed hello_mpi.c "
-                 "-lmpi -l mpi -lmpi_cxx -lopen-rte -lmpich -lmpl");
+                 "-lmpi -l mpi -l:libmpi.so.40 -lmpi_cxx -lopen-rte -lmpich -lmpl");
     expect_hello(R"(mpicc hello_mpi.c "$home/lib/libmpi.so")");
     expect_refusal("mpicc hello_mpi.c other/lib/libmpi.so.40", "is the library of another MPI");
     expect_refusal("mpicc hello_mpi.c -lmpi_mpifh", "no Fortran bindings");
