@@ -33,3 +33,49 @@ struct rcoll_proc_stat rcoll_read_proc_stat(int pid)
         .exiting = strtoul(field_of(text, STAT_FLAGS), NULL, 10) & FLAG_EXITING,
     };
 }
+
+/* Counts the items of /proc/PID/`file` that `matches` accepts. */
+static int count_items(int pid, const char *file, char separator,
+                       bool (*matches)(const char *item, const char *text), const char *text)
+{
+    char path[96];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, file);
+    FILE *stream = fopen(path, "re");
+    if (!stream)
+        return 0;
+    int count = 0;
+    char *item = NULL;
+    size_t capacity = 0;
+    while (getdelim(&item, &capacity, separator, stream) > 0)
+        count += matches(item, text);
+    free(item);
+    fclose(stream);
+    return count;
+}
+
+static bool contains(const char *item, const char *text)
+{
+    return strstr(item, text) != NULL;
+}
+
+static bool equals(const char *item, const char *text)
+{
+    return strcmp(item, text) == 0;
+}
+
+bool rcoll_proc_mentions(int pid, const char *file, const char *text)
+{
+    return count_items(pid, file, '\n', contains, text) > 0;
+}
+
+bool rcoll_proc_started_with(int pid, const char *entry)
+{
+    return count_items(pid, "environ", '\0', equals, entry) > 0;
+}
+
+int rcoll_proc_count_children(int pid)
+{
+    char file[48];
+    snprintf(file, sizeof file, "task/%d/children", pid);
+    return count_items(pid, file, ' ', contains, "");
+}

@@ -11,3 +11,12 @@ struct rcoll_proc_stat {
 
 /* All is zero if the process is gone. */
 struct rcoll_proc_stat rcoll_read_proc_stat(int pid);
+
+/* These give false or 0 if the process is gone, or may not be looked at. */
+
+/* Whether a line of /proc/PID/`file` contains `text`. */
+bool rcoll_proc_mentions(int pid, const char *file, const char *text);
+/* Whether `entry`, a NAME=VALUE, was in the environment that the process started with. */
+bool rcoll_proc_started_with(int pid, const char *entry);
+/* Counts the children of the process's main thread. */
+int rcoll_proc_count_children(int pid);

@@ -2,9 +2,11 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
-#include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
 #include "runtime/job/identity.h"
+#include "runtime/job/leaks.h"
+#include "runtime/job/origin.h"
+#include "runtime/job/stall.h"
 #include "runtime/job/status.h"
 
 #include <pmix.h>
@@ -17,6 +19,7 @@ struct rcoll_job rcoll_job;
 
 static bool launched;
 static pmix_proc_t self;
+static int local_size; /* the ranks that the launcher started on this host */
 static int exchanges;
 /* PMIx still holds what a script's earlier programs published, so keys name the program's turn. */
 static unsigned turn;
@@ -27,36 +30,22 @@ static int pmix_failure(const char *what, pmix_status_t status)
     return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot %s through PMIx: %s", what, PMIx_Error_string(status));
 }
 
-/* With nobody to introduce them, the tasks would each run the whole job alone. */
-static int refuse_foreign_launcher(void)
-{
-    static const struct {
-        const char *variable, *remedy;
-    } launchers[] = {
-        {"SLURM_STEP_NUM_TASKS", "'srun --mpi=pmix' or rdmarun"},
-        {"PMI_SIZE", "rdmarun, prterun or 'srun --mpi=pmix'"},
-        {"OMPI_COMM_WORLD_SIZE", "rdmarun, prterun or 'srun --mpi=pmix'"},
-    };
-    for (size_t i = 0; i < RCOLL_LENGTH(launchers); i++) {
-        const char *tasks = getenv(launchers[i].variable);
-        if (tasks && strtol(tasks, NULL, 10) > 1)
-            return rcoll_fail(RCOLL_ERR_SYSTEM,
-                              "started as one of %s tasks by a launcher without PMIx; use %s", tasks,
-                              launchers[i].remedy);
-    }
-    return RCOLL_OK;
-}
+/* Where to look for a key. The server takes seconds to give up on one that never comes. */
+enum lookup { HERE_ONLY, ASK_SERVER, AWAIT_KEY };
 
-/* Asking the server for an absent key would take seconds, so an optional one must be here already. */
-static pmix_value_t *get(pmix_rank_t rank, const char *key, bool is_optional)
+static pmix_value_t *get(pmix_rank_t rank, const char *key, enum lookup lookup)
 {
     pmix_proc_t proc = self;
-    pmix_info_t optional;
+    pmix_info_t directive;
     pmix_value_t *value = NULL;
     proc.rank = rank;
-    PMIX_INFO_CONSTRUCT(&optional);
-    PMIx_Info_load(&optional, PMIX_OPTIONAL, &is_optional, PMIX_BOOL);
-    return PMIx_Get(&proc, key, &optional, 1, &value) == PMIX_SUCCESS ? value : NULL;
+    PMIX_INFO_CONSTRUCT(&directive);
+    PMIx_Info_load(&directive, lookup == ASK_SERVER ? PMIX_IMMEDIATE : PMIX_OPTIONAL,
+                   &(bool){lookup != AWAIT_KEY}, PMIX_BOOL);
+    rcoll_excuse_leaks(true);
+    pmix_status_t status = PMIx_Get(&proc, key, &directive, 1, &value);
+    rcoll_excuse_leaks(false);
+    return status == PMIX_SUCCESS ? value : NULL;
 }
 
 static void release(pmix_value_t *value)
@@ -66,9 +55,9 @@ static void release(pmix_value_t *value)
 }
 
 /* Launchers differ on whether such numbers are signed. */
-static int get_number(pmix_rank_t rank, const char *key)
+static int get_number(pmix_rank_t rank, const char *key, enum lookup lookup)
 {
-    pmix_value_t *value = get(rank, key, true);
+    pmix_value_t *value = get(rank, key, lookup);
     int number = value && (value->type == PMIX_UINT32 || value->type == PMIX_INT) ? value->data.integer : 0;
     release(value);
     return number;
@@ -87,7 +76,7 @@ static struct rcoll_card *collect(const char *key)
 {
     struct rcoll_card *cards = calloc((size_t)rcoll_job.size, sizeof *cards);
     for (int rank = 0; launched && cards && rank < rcoll_job.size; rank++) {
-        pmix_value_t *value = get((pmix_rank_t)rank, key, false);
+        pmix_value_t *value = get((pmix_rank_t)rank, key, AWAIT_KEY);
         if (value && value->type == PMIX_BYTE_OBJECT) {
             cards[rank] = (struct rcoll_card){value->data.bo.bytes, value->data.bo.size};
             value->data.bo = (pmix_byte_object_t){0};
@@ -104,6 +93,18 @@ void rcoll_job_free_cards(struct rcoll_card *all)
     free(all);
 }
 
+/* rdmarun counts a rank's programs. Under another launcher, they show in the identities that they left. */
+static void find_turn(void)
+{
+    for (turn = rcoll_record->turn.number;; turn++) {
+        snprintf(identity_key, sizeof identity_key, "rcoll.%u.identity", turn);
+        pmix_value_t *earlier = rcoll_launcher_watches ? NULL : get(self.rank, identity_key, ASK_SERVER);
+        if (!earlier)
+            return;
+        release(earlier);
+    }
+}
+
 static int connect_to_server(char *hostname, size_t capacity)
 {
     /* PMIx's thread inherits this mask, so the program's signals never land on it. */
@@ -111,18 +112,24 @@ static int connect_to_server(char *hostname, size_t capacity)
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
+    struct rcoll_watchdog watchdog;
+    rcoll_watchdog_start(&watchdog);
+    rcoll_excuse_leaks(true);
     pmix_status_t status = PMIx_Init(&self, NULL, 0);
+    rcoll_excuse_leaks(false);
+    rcoll_watchdog_stop(&watchdog);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (status != PMIX_SUCCESS)
         return pmix_failure("reach the launcher", status);
 
     launched = true;
-    turn = rcoll_record->turn.number;
-    snprintf(identity_key, sizeof identity_key, "rcoll.%u.identity", turn);
     rcoll_job.rank = (int)self.rank;
-    rcoll_job.size = get_number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
-    rcoll_job.app = get_number(self.rank, PMIX_APPNUM);
-    pmix_value_t *name = get(self.rank, PMIX_HOSTNAME, true);
+    /* Slurm gives a script's second program the job's facts only if it asks the server for them. */
+    rcoll_job.size = get_number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, AWAIT_KEY);
+    local_size = get_number(PMIX_RANK_WILDCARD, PMIX_LOCAL_SIZE, HERE_ONLY);
+    rcoll_job.app = get_number(self.rank, PMIX_APPNUM, HERE_ONLY);
+    find_turn();
+    pmix_value_t *name = get(self.rank, PMIX_HOSTNAME, HERE_ONLY);
     if (name && name->type == PMIX_STRING && name->data.string)
         snprintf(hostname, capacity, "%s", name->data.string);
     release(name);
@@ -135,11 +142,15 @@ int rcoll_job_join(void)
     char hostname[256] = "";
     gethostname(hostname, sizeof hostname - 1);
     rcoll_job.size = 1;
+    int rc = rcoll_origin_find();
+    if (rc < 0)
+        return rc;
     /* Before PMIx, since one stopped client can hold its server up, and every other client with it. */
-    const char *rank = getenv("PMIX_RANK");
-    int record = rcoll_record_open(rank ? (int)strtol(rank, NULL, 10) : 0);
-    int rc =
-        getenv("PMIX_NAMESPACE") ? connect_to_server(hostname, sizeof hostname) : refuse_foreign_launcher();
+    const char *rank = rcoll_origin.is_rank ? getenv("PMIX_RANK") : NULL;
+    rcoll_job.rank = rank ? (int)strtol(rank, NULL, 10) : 0;
+    int record = rcoll_record_open(rcoll_origin.is_rank ? rcoll_job.rank : RCOLL_NOBODY);
+    if (rcoll_origin.is_rank)
+        rc = connect_to_server(hostname, sizeof hostname);
     struct rcoll_card identity = {0};
     if (rc == RCOLL_OK)
         rc = rcoll_identity_write(hostname, record, &identity);
@@ -161,18 +172,6 @@ static void fence_ended(pmix_status_t status, void *unused)
     sem_post(&fence_over);
 }
 
-/* Returns whether the fence ended within about a tenth of a second. */
-static bool await_fence(void (*serve)(void))
-{
-    if (serve) {
-        serve();
-        return sem_trywait(&fence_over) == 0;
-    }
-    int64_t until = rcoll_now() + RCOLL_SECOND / 10;
-    return sem_clockwait(&fence_over, CLOCK_MONOTONIC,
-                         &(struct timespec){until / RCOLL_SECOND, until % RCOLL_SECOND}) == 0;
-}
-
 static void answered(pmix_status_t status, pmix_value_t *value, void *present)
 {
     (void)value;
@@ -182,8 +181,9 @@ static void answered(pmix_status_t status, pmix_value_t *value, void *present)
 
 /* A fence does not say who is missing, but only a rank that has come has published its identity.
  * Returns whether this is the lowest rank that has come. */
-static bool call_the_roll(char *text, size_t capacity)
+static bool call_the_roll(void *unused, char *text, size_t capacity)
 {
+    (void)unused;
     static atomic_bool *present;
     static pmix_proc_t *asked;
     snprintf(text, capacity, "some rank is stuck or stopped while connecting");
@@ -208,7 +208,7 @@ static bool call_the_roll(char *text, size_t capacity)
         absent += !here;
         first_absent = here ? first_absent : rank;
     }
-    pmix_value_t *host = absent ? get((pmix_rank_t)first_absent, PMIX_HOSTNAME, true) : NULL;
+    pmix_value_t *host = absent ? get((pmix_rank_t)first_absent, PMIX_HOSTNAME, HERE_ONLY) : NULL;
     if (absent)
         snprintf(text, capacity, "rank %d on %s has not called init (%d of %d ranks have not)", first_absent,
                  host && host->type == PMIX_STRING ? host->data.string : "an unknown host", absent,
@@ -217,52 +217,57 @@ static bool call_the_roll(char *text, size_t capacity)
     return lowest;
 }
 
-/* Waits until `await` returns true, and names who is absent if that takes too long. */
-static int watch(bool (*await)(void (*serve)(void)), void (*serve)(void), bool (*name_absent)(char *, size_t))
-{
-    const struct rcoll_settings *limits = &rcoll_settings;
-    bool noticed = rcoll_launcher_watches || !limits->stall_after;
-    char absent[RCOLL_MESSAGE_BYTES];
-    for (int64_t since = rcoll_now(); !await(serve);) {
-        int64_t waited = rcoll_now() - since;
-        if (!noticed && waited >= limits->stall_after) {
-            noticed = true;
-            if (name_absent(absent, sizeof absent))
-                rcoll_notice("stall: rank %d has waited %.1f s in init; %s", rcoll_job.rank,
-                             (double)waited / RCOLL_SECOND, absent);
-        }
-        if (limits->timeout && waited >= limits->timeout) {
-            name_absent(absent, sizeof absent);
-            return rcoll_fail(RCOLL_ERR_TIMEOUT, "rank %d timed out after %g s (RCOLL_TIMEOUT) in init; %s",
-                              rcoll_job.rank, (double)limits->timeout / RCOLL_SECOND, absent);
-        }
-    }
-    return RCOLL_OK;
-}
-
 /* A script may run several programs in turn as one rank. When an earlier program disconnects, OpenPMIx
  * strikes its rank from any fence that is open on the host, so none may be opened before all have gone. */
-static bool await_turn(void (*serve)(void))
+static bool blame_earlier_program(void *unused, char *text, size_t capacity)
 {
-    /* Relaxed: the launcher writes it through the file, and the flag is all that is read. */
-    if (!__atomic_load_n(&rcoll_record->turn.early, __ATOMIC_RELAXED))
-        return true;
-    if (serve)
-        serve();
-    else
-        nanosleep(&(struct timespec){.tv_nsec = 5 * RCOLL_MILLISECOND}, NULL);
-    return false;
-}
-
-static bool blame_earlier_program(char *text, size_t capacity)
-{
+    (void)unused;
     snprintf(text, capacity, "another rank of its host has not reached this program of their script");
     return true;
 }
 
+static int await_turn(void)
+{
+    struct rcoll_init_wait wait = {.name_absent = blame_earlier_program};
+    int rc = RCOLL_OK;
+    /* Relaxed: the launcher writes it through the file, and the flag is all that is read. */
+    while (rc == RCOLL_OK && __atomic_load_n(&rcoll_record->turn.early, __ATOMIC_RELAXED)) {
+        nanosleep(&(struct timespec){.tv_nsec = 5 * RCOLL_MILLISECOND}, NULL);
+        rc = rcoll_init_wait_check(&wait);
+    }
+    return rc;
+}
+
+/* Without -K, srun lets a step go on when a task ends before it has called PMIx_Init. */
+static int check_slurm_tasks(void)
+{
+    int left = rcoll_slurm_tasks_left();
+    if (left == 0 || left >= local_size)
+        return RCOLL_OK;
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    return rcoll_fail(RCOLL_ERR_PEER,
+                      "%d of the %d tasks that srun started on %s ended before joining the job",
+                      local_size - left, local_size, host);
+}
+
+static int await_fence(void (*serve)(void))
+{
+    struct rcoll_init_wait wait = {.name_absent = call_the_roll};
+    for (;;) {
+        if (serve)
+            serve();
+        if (serve ? sem_trywait(&fence_over) == 0 : rcoll_await_briefly(&fence_over))
+            return RCOLL_OK;
+        int rc = rcoll_job.members ? RCOLL_OK : check_slurm_tasks();
+        if (rc < 0 || (rc = rcoll_init_wait_check(&wait)) < 0)
+            return rc;
+    }
+}
+
 static int fence(void (*serve)(void))
 {
-    int rc = watch(await_turn, serve, blame_earlier_program);
+    int rc = await_turn();
     if (rc < 0)
         return rc;
 
@@ -270,11 +275,14 @@ static int fence(void (*serve)(void))
     PMIX_INFO_CONSTRUCT(&with_data);
     PMIx_Info_load(&with_data, PMIX_COLLECT_DATA, &(bool){true}, PMIX_BOOL);
     sem_init(&fence_over, 0, 0);
+    struct rcoll_watchdog watchdog;
+    rcoll_watchdog_start(&watchdog);
     pmix_status_t status = PMIx_Commit();
+    rcoll_watchdog_stop(&watchdog);
     if (status == PMIX_SUCCESS)
         status = PMIx_Fence_nb(NULL, 0, &with_data, 1, fence_ended, NULL);
     if (status == PMIX_SUCCESS) {
-        if ((rc = watch(await_fence, serve, call_the_roll)) < 0)
+        if ((rc = await_fence(serve)) < 0)
             return rc;
         status = fence_status;
     }
@@ -312,13 +320,30 @@ int rcoll_job_exchange(struct rcoll_card mine, void (*serve)(void), struct rcoll
     return *all ? RCOLL_OK : rcoll_out_of_memory();
 }
 
+/* Only rdmarun holds a script's next program back (see await_turn). Under another launcher, this program
+ * stays until the host's other ranks have left PMIx too, which they show by closing their records. */
+static void outstay_neighbours(void)
+{
+    int64_t deadline = rcoll_running_time() + rcoll_settings.connect_timeout;
+    int host = rcoll_job.members[rcoll_job.rank].host;
+    for (int rank = host; rank < rcoll_job.size; rank++) {
+        const struct rcoll_member *other = &rcoll_job.members[rank];
+        struct rcoll_record record;
+        while (other->host == host && rcoll_record_read_from(other->pid, other->record, rank, &record) &&
+               rcoll_running_time() < deadline)
+            nanosleep(&(struct timespec){.tv_nsec = RCOLL_MILLISECOND}, NULL);
+    }
+}
+
 void rcoll_job_leave(void)
 {
     if (launched)
         PMIx_Finalize(NULL, 0);
     launched = false;
-    rcoll_identities_forget();
     rcoll_record_close();
+    if (rcoll_origin.wrapped && !rcoll_launcher_watches && rcoll_job.members)
+        outstay_neighbours();
+    rcoll_identities_forget();
 }
 
 void rcoll_job_abort(int status, const char *reason)
@@ -326,7 +351,11 @@ void rcoll_job_abort(int status, const char *reason)
     if ((status & 0xff) == 0)
         status = 1;
     fflush(NULL);
-    if ((!launched || PMIx_Abort(status, reason, NULL, 0) != PMIX_SUCCESS) && *reason)
+    /* rdmarun shows the reason. Another launcher may not, and may end this rank at once. */
+    bool shown = launched && rcoll_launcher_watches && PMIx_Abort(status, reason, NULL, 0) == PMIX_SUCCESS;
+    if (!shown && *reason)
         fprintf(stderr, "rcoll: %s\n", reason);
+    if (launched && !rcoll_launcher_watches)
+        PMIx_Abort(status, reason, NULL, 0);
     _exit(status);
 }

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* Ranks talk only to ranks with the same number. Any change to what crosses a wire raises it. */
-enum { RCOLL_PROTOCOL = 1 };
+enum { RCOLL_PROTOCOL = 2 };
 
 struct rcoll_member {
     char *hostname;

@@ -69,7 +69,10 @@ bool rcoll_record_read_from(int pid, int file, int rank, struct rcoll_record *co
 
 int rcoll_record_open(int rank)
 {
-    const char *path = getenv(RCOLL_RECORD_VARIABLE);
+    /* A program that a rank has started inherits the variable, but must not write to the rank's record. */
+    const char *path = rank == RCOLL_NOBODY ? NULL : getenv(RCOLL_RECORD_VARIABLE);
+    if (rank == RCOLL_NOBODY)
+        rank = 0;
     own_file = path ? open_record(path, O_RDWR, rank, &private_record) : -1;
     bool given = own_file >= 0;
     if (!given)
@@ -81,7 +84,7 @@ int rcoll_record_open(int rank)
         rcoll_record = mapping;
         rcoll_launcher_watches = given;
         if (mapped_bytes == sizeof *rcoll_record + TRACE_BYTES)
-            rcoll_trace = memset(rcoll_record + 1, 0, sizeof *rcoll_trace);
+            rcoll_trace = (struct rcoll_trace *)(rcoll_record + 1);
     }
     struct rcoll_act init = {.kind = RCOLL_ACT_INIT};
     *rcoll_record =

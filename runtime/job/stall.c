@@ -1,0 +1,89 @@
+#include "runtime/job/stall.h"
+
+#include "runtime/base/clock.h"
+#include "runtime/base/error.h"
+#include "runtime/base/settings.h"
+#include "runtime/job/job.h"
+#include "runtime/job/status.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+int rcoll_init_wait_check(struct rcoll_init_wait *wait)
+{
+    const struct rcoll_settings *limits = &rcoll_settings;
+    char absent[RCOLL_MESSAGE_BYTES];
+    int64_t now = rcoll_running_time();
+    if (!wait->since)
+        wait->since = now;
+    int64_t waited = now - wait->since;
+
+    if (!wait->noticed && !rcoll_launcher_watches && limits->stall_after && waited >= limits->stall_after) {
+        wait->noticed = true;
+        if (wait->name_absent(wait->subject, absent, sizeof absent))
+            rcoll_notice("stall: rank %d has waited %.1f s in init; %s", rcoll_job.rank,
+                         (double)waited / RCOLL_SECOND, absent);
+    }
+    if (!limits->timeout || waited < limits->timeout)
+        return RCOLL_OK;
+    wait->name_absent(wait->subject, absent, sizeof absent);
+    return rcoll_fail(RCOLL_ERR_TIMEOUT, "rank %d timed out after %g s (RCOLL_TIMEOUT) in init; %s",
+                      rcoll_job.rank, (double)limits->timeout / RCOLL_SECOND, absent);
+}
+
+bool rcoll_await_briefly(sem_t *semaphore)
+{
+    int64_t until = rcoll_now() + RCOLL_SECOND / 10;
+    return sem_clockwait(semaphore, CLOCK_MONOTONIC,
+                         &(struct timespec){until / RCOLL_SECOND, until % RCOLL_SECOND}) == 0;
+}
+
+static bool blame_server(void *unused, char *text, size_t capacity)
+{
+    (void)unused;
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    snprintf(text, capacity,
+             "the launcher's PMIx server on %s does not answer; look there for a rank that is stopped", host);
+    return true;
+}
+
+static void *keep_watch(void *over)
+{
+    struct rcoll_init_wait wait = {.name_absent = blame_server};
+    while (!rcoll_await_briefly(over))
+        if (rcoll_init_wait_check(&wait) < 0) {
+            /* The blocked call cannot be made to return an error. */
+            dprintf(STDERR_FILENO, "rcoll: %s\n", rcoll_error_message());
+            _exit(1);
+        }
+    return NULL;
+}
+
+void rcoll_watchdog_start(struct rcoll_watchdog *watchdog)
+{
+    enum { STACK_BYTES = 256 << 10 };
+    watchdog->running = false;
+    if (rcoll_launcher_watches)
+        return;
+    sem_init(&watchdog->over, 0, 0);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    /* The thread inherits this mask, so the program's signals never land on it. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    watchdog->running = pthread_create(&watchdog->thread, &attributes, keep_watch, &watchdog->over) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+}
+
+void rcoll_watchdog_stop(struct rcoll_watchdog *watchdog)
+{
+    if (!watchdog->running)
+        return;
+    sem_post(&watchdog->over);
+    pthread_join(watchdog->thread, NULL);
+}
