@@ -1,4 +1,4 @@
-base_sources = files('base/clock.c', 'base/error.c', 'base/proc.c', 'base/settings.c')
+base_sources = files('base/clock.c', 'base/error.c', 'base/proc.c', 'base/room.c', 'base/settings.c')
 runtime_sources = base_sources + files(
   'base/counters.c',
   'job/identity.c',
@@ -23,6 +23,7 @@ runtime_sources = base_sources + files(
   'transport/stream.c',
   'transport/shm/board.c',
   'transport/shm/chunks.c',
+  'transport/shm/cross_memory.c',
   'transport/shm/handover.c',
   'transport/shm/heap.c',
   'transport/shm/segment.c',

@@ -1,6 +1,10 @@
 /* RCOLL_REPORT: where each rank ran, and how much it exchanged with whom. Rank 0 prints it all, in order. */
 #include "collectives/api/api.h"
 
+#include "runtime/base/settings.h"
+#include "runtime/transport/shm/board.h"
+#include "runtime/transport/shm/cross_memory.h"
+
 #include <hwloc.h>
 #include <inttypes.h>
 #include <sched.h>
@@ -26,6 +30,27 @@ static const char *device_to(int peer)
     return to->connected && to->path->device ? to->path->device(peer) : NULL;
 }
 
+/* The fast paths within a host that this rank had to do without. */
+static void describe_slow_paths(FILE *stream)
+{
+    for (int peer = 0; rcoll_settings.cross_memory && peer < rcoll_job.size; peer++) {
+        const char *refusal =
+            rcoll_peers[peer].path == &rcoll_transport_shm ? rcoll_cross_memory_refusal(peer) : NULL;
+        if (refusal) {
+            fprintf(stream, "rcoll:   cross-memory copies from rank %d are refused: %s\n", peer, refusal);
+            break;
+        }
+    }
+    if (rcoll_boards.denied)
+        fprintf(stream,
+                "rcoll:   communicators that got no board, and used messages: %" PRIu64
+                " (the host has %d boards; %s)\n",
+                rcoll_boards.denied, rcoll_boards.count,
+                rcoll_boards.count < rcoll_settings.boards
+                    ? "'ulimit -f' or 'ulimit -v' leaves room for no more"
+                    : "raise RCOLL_BOARDS");
+}
+
 static void describe_rank(FILE *stream)
 {
     const char *device = NULL;
@@ -47,13 +72,14 @@ static void describe_rank(FILE *stream)
     if (rcoll_counters.board_bytes)
         fprintf(stream, "rcoll:   to its host by shm boards: sent %" PRIu64 " bytes\n",
                 rcoll_counters.board_bytes);
+    describe_slow_paths(stream);
 }
 
 void rcoll_report(void)
 {
     enum { LINE_BYTES = 512 };
     rcoll_comm *world = rcoll_world();
-    size_t capacity = ((size_t)rcoll_job.size + 2) * LINE_BYTES;
+    size_t capacity = ((size_t)rcoll_job.size + 4) * LINE_BYTES;
     char *text = calloc(1, capacity);
     FILE *stream = text ? fmemopen(text, capacity - 1, "w") : NULL;
     if (stream) {

@@ -14,8 +14,11 @@ __attribute__((cold, format(printf, 2, 3))) int rcoll_fail(int code, const char 
 /* Prints one line on standard error, unless RCOLL_QUIET is set. */
 __attribute__((cold, format(printf, 1, 2))) void rcoll_notice(const char *format, ...);
 
+/* Words to add to a failed allocation's message if the shell limits memory, and otherwise "". */
+const char *rcoll_memory_advice(void);
+
 static inline int rcoll_out_of_memory(void)
 {
-    rcoll_fail(RCOLL_ERR_MEMORY, "out of memory");
+    rcoll_fail(RCOLL_ERR_MEMORY, "out of memory%s", rcoll_memory_advice());
     return RCOLL_ERR_MEMORY;
 }

@@ -1,6 +1,8 @@
 #include "runtime/job/identity.h"
 
 #include "runtime/base/error.h"
+#include "runtime/base/numbers.h"
+#include "runtime/base/room.h"
 #include "runtime/base/settings.h"
 #include "runtime/job/limits.h"
 #include "runtime/job/locality.h"
@@ -23,7 +25,8 @@ struct identity {
     int32_t pid;
     int32_t record, traced;
     struct rcoll_locality locality;
-    int32_t cpu_quota;
+    double cpu_quota;
+    uint64_t file_room, address_room;
     uint64_t secret[2];
     uint64_t network; /* the namespace, which also bounds the abstract sockets that set up shared memory */
     char boot[40];
@@ -48,6 +51,8 @@ static void describe_machine(struct identity *me)
     if (sched_getaffinity(0, sizeof me->cpus, &me->cpus) != 0)
         memset(&me->cpus, 0xff, sizeof me->cpus); /* more CPUs than the set holds */
     me->cpu_quota = rcoll_cpu_quota();
+    me->file_room = rcoll_file_room();
+    me->address_room = rcoll_address_room();
     me->locality = rcoll_locality_find("/sys/devices/system/cpu", &me->cpus);
 }
 
@@ -165,6 +170,21 @@ static void survey_machine(const struct rcoll_card *cards)
     }
     rcoll_job.crowded =
         neighbours > CPU_COUNT(&usable) || neighbours > me->cpu_quota || on_my_cpus > CPU_COUNT(&me->cpus);
+    const struct identity *own = cards[rcoll_job.rank].data;
+    rcoll_job.rationed = own->cpu_quota < CPU_COUNT(&usable);
+}
+
+/* Ranks that share memory must agree on its size, so the tightest limit among them counts. */
+static void find_room(const struct rcoll_card *cards)
+{
+    rcoll_job.file_room = rcoll_job.address_room = SIZE_MAX;
+    for (int rank = 0; rank < rcoll_job.size; rank++) {
+        const struct identity *other = cards[rank].data;
+        if (rcoll_job.members[rank].host != rcoll_job.members[rcoll_job.rank].host)
+            continue;
+        rcoll_job.file_room = rcoll_min(rcoll_job.file_room, other->file_room);
+        rcoll_job.address_room = rcoll_min(rcoll_job.address_room, other->address_room);
+    }
 }
 
 int rcoll_identities_read(const struct rcoll_card *cards)
@@ -190,6 +210,7 @@ int rcoll_identities_read(const struct rcoll_card *cards)
     }
     memcpy(rcoll_job.secret, ((const struct identity *)cards[0].data)->secret, sizeof rcoll_job.secret);
     survey_machine(cards);
+    find_room(cards);
     return RCOLL_OK;
 }
 

@@ -5,6 +5,7 @@
 #include "runtime/base/settings.h"
 #include "runtime/job/identity.h"
 #include "runtime/job/leaks.h"
+#include "runtime/job/limits.h"
 #include "runtime/job/origin.h"
 #include "runtime/job/stall.h"
 #include "runtime/job/status.h"
@@ -107,6 +108,9 @@ static void find_turn(void)
 
 static int connect_to_server(char *hostname, size_t capacity)
 {
+    int rc = rcoll_check_room_for_pmix();
+    if (rc < 0)
+        return rc;
     /* PMIx's thread inherits this mask, so the program's signals never land on it. */
     sigset_t all;
     sigset_t before;
@@ -117,10 +121,13 @@ static int connect_to_server(char *hostname, size_t capacity)
     rcoll_excuse_leaks(true);
     pmix_status_t status = PMIx_Init(&self, NULL, 0);
     rcoll_excuse_leaks(false);
+    /* While the watchdog still counts against the limit on threads. */
+    if (status != PMIX_SUCCESS)
+        rc = rcoll_check_room_for_thread();
     rcoll_watchdog_stop(&watchdog);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (status != PMIX_SUCCESS)
-        return pmix_failure("reach the launcher", status);
+        return rc < 0 ? rc : pmix_failure("reach the launcher", status);
 
     launched = true;
     rcoll_job.rank = (int)self.rank;

@@ -25,7 +25,10 @@ struct rcoll_job {
     uint64_t secret[2]; /* random, and known to this job's ranks alone */
     bool one_machine;   /* every rank has the same kernel and network namespace, so loopback serves */
     bool crowded;       /* this machine has more ranks than usable CPUs */
+    bool rationed;      /* a CPU quota allows less than the CPUs could do, so spinning uses it up */
     bool traced;        /* every rank keeps a trace */
+    /* The least room that any rank of this host has under 'ulimit -f' and 'ulimit -v'. */
+    size_t file_room, address_room;
 };
 
 extern struct rcoll_job rcoll_job;

@@ -4,8 +4,15 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* How many CPUs' worth of time its cgroup allows, rounded up; INT_MAX if there is no quota. */
-int rcoll_cpu_quota(void);
+/* How many CPUs' worth of time its cgroups allow, such as 1.5; INFINITY if there is no quota. */
+double rcoll_cpu_quota(void);
+/* The same, from the given stand-ins for /proc/self/cgroup and /sys/fs/cgroup. */
+double rcoll_cgroup_cpus(const char *membership, const char *mounts);
+
+/* PMIx crashes or fails obscurely under a tight limit. These name the limit, and a value that works. */
+int rcoll_check_room_for_pmix(void);
+int rcoll_check_room_for_thread(void);
+
 /* Makes room for `count` more descriptors, or says what limit is needed. */
 int rcoll_reserve_descriptors(int count);
 

@@ -18,13 +18,14 @@ int rcoll_init_wait_check(struct rcoll_init_wait *wait)
         wait->since = now;
     int64_t waited = now - wait->since;
 
-    if (!wait->noticed && !rcoll_launcher_watches && limits->stall_after && waited >= limits->stall_after) {
+    bool stalled = limits->stall_after && waited >= limits->stall_after + wait->delay;
+    if (stalled && !wait->noticed && !rcoll_launcher_watches) {
         wait->noticed = true;
         if (wait->name_absent(wait->subject, absent, sizeof absent))
             rcoll_notice("stall: rank %d has waited %.1f s in init; %s", rcoll_job.rank,
                          (double)waited / RCOLL_SECOND, absent);
     }
-    if (!limits->timeout || waited < limits->timeout)
+    if (!limits->timeout || waited < limits->timeout + wait->delay)
         return RCOLL_OK;
     wait->name_absent(wait->subject, absent, sizeof absent);
     return rcoll_fail(RCOLL_ERR_TIMEOUT, "rank %d timed out after %g s (RCOLL_TIMEOUT) in init; %s",

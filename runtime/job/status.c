@@ -1,7 +1,9 @@
 #include "runtime/job/status.h"
 
 #include "runtime/base/clock.h"
+#include "runtime/base/error.h"
 #include "runtime/base/proc.h"
+#include "runtime/base/room.h"
 #include "runtime/base/settings.h"
 
 #include <fcntl.h>
@@ -9,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #define TRACE_BYTES (sizeof(struct rcoll_trace) + RCOLL_TRACE_EVENTS * sizeof(struct rcoll_event))
@@ -27,13 +28,14 @@ int rcoll_record_create(int rank, bool with_trace)
 {
     struct rcoll_record blank = {.version = RCOLL_RECORD_VERSION, .rank = rank};
     size_t bytes = sizeof blank + (with_trace ? TRACE_BYTES : 0);
-    struct rlimit limit; /* going past it would raise a signal */
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes)
+    if (rcoll_check_file_room(bytes, bytes, with_trace ? "its trace" : "its status record") < 0)
         return -1;
     int file = memfd_create("rcoll-record", MFD_CLOEXEC);
-    if (file < 0 || (ftruncate(file, (off_t)bytes) == 0 && write(file, &blank, sizeof blank) == sizeof blank))
+    if (file >= 0 && ftruncate(file, (off_t)bytes) == 0 && write(file, &blank, sizeof blank) == sizeof blank)
         return file;
-    close(file);
+    rcoll_fail(RCOLL_ERR_SYSTEM, "cannot create a rank's status record: %m");
+    if (file >= 0)
+        close(file);
     return -1;
 }
 
@@ -79,6 +81,10 @@ int rcoll_record_open(int rank)
         own_file = rcoll_record_create(rank, false);
 
     mapped_bytes = own_file < 0 ? 0 : (size_t)lseek(own_file, 0, SEEK_END);
+    if (mapped_bytes > sizeof *rcoll_record && rcoll_check_address_room(mapped_bytes, "its trace") < 0) {
+        rcoll_notice("rank %d keeps no trace: %s", rank, rcoll_error_message());
+        mapped_bytes = sizeof *rcoll_record;
+    }
     void *mapping = mmap(NULL, mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, own_file, 0);
     if (mapping != MAP_FAILED) {
         rcoll_record = mapping;

@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+struct rcoll_boards rcoll_boards;
+
 static size_t users_offset, desks_offset, desk_bytes, slot_bytes;
 
 void rcoll_boards_reserve(void)
@@ -16,8 +18,14 @@ void rcoll_boards_reserve(void)
                                     (RCOLL_BOARD_SLOTS + RCOLL_BOARD_TRAYS) * (slot_bytes + RCOLL_APART),
                                 RCOLL_PAGE);
     users_offset = rcoll_segment_reserve((size_t)rcoll_settings.boards * sizeof(atomic_int));
-    desks_offset =
-        rcoll_segment_reserve((size_t)rcoll_settings.boards * (size_t)rcoll_segment.seats * desk_bytes);
+
+    /* A job can do without boards, so they yield to the shell's limits. Most of a limited address space is
+     * left to the program. */
+    size_t board_bytes = (size_t)rcoll_segment.seats * desk_bytes;
+    size_t room = rcoll_min(rcoll_job.file_room, rcoll_job.address_room / 4);
+    room -= rcoll_min(room, rcoll_segment.bytes);
+    rcoll_boards.count = (int)rcoll_min((size_t)rcoll_settings.boards, room / board_bytes);
+    desks_offset = rcoll_segment_reserve((size_t)rcoll_boards.count * board_bytes);
 }
 
 static atomic_int *users_of(int index)
@@ -36,13 +44,14 @@ int rcoll_board_claim(const int *world_ranks, int size)
     int members = 0;
     for (int rank = 0; rank < size; rank++)
         members += rcoll_segment.seat_of[world_ranks[rank]] >= 0;
-    for (int index = 0; index < rcoll_settings.boards; index++) {
+    for (int index = 0; index < rcoll_boards.count; index++) {
         int nobody = 0;
         /* Acquire: the former users have done with it. Relaxed if it is still theirs. */
         if (atomic_compare_exchange_strong_explicit(users_of(index), &nobody, members + 1,
                                                     memory_order_acquire, memory_order_relaxed))
             return index;
     }
+    rcoll_boards.denied++;
     return -1;
 }
 

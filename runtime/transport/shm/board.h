@@ -38,6 +38,14 @@ struct rcoll_board {
     struct rcoll_desk *desks[]; /* by rank in the communicator; NULL on other hosts */
 };
 
+struct rcoll_boards {
+    int count;       /* on this host: RCOLL_BOARDS, or fewer under a limit on file size or address space */
+    uint64_t denied; /* claims by this rank that found none free */
+};
+
+extern struct rcoll_boards rcoll_boards;
+
+/* Must be the segment's last reservation, because it takes the room that is left. */
 void rcoll_boards_reserve(void);
 
 /* One member claims a board for all, and tells them its index. Returns -1 if all are taken. */

@@ -3,7 +3,8 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
-#include "runtime/base/settings.h"
+#include "runtime/job/stall.h"
+#include "runtime/transport/shm/segment.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -13,7 +14,12 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { BATCH = 128 /* the kernel takes 253 descriptors at once */, STRANGERS = 4 };
+enum { BATCH = 128 /* the kernel takes 253 descriptors at once */, STRANGERS = 4, LOOK_MS = 100 };
+
+struct greeting {
+    uint64_t secret[2];
+    int64_t rank;
+};
 
 struct parcel {
     struct msghdr message;
@@ -100,22 +106,56 @@ int rcoll_handover_listen(struct rcoll_card *card)
     return listener;
 }
 
-/* callers[0, admitted) have proven themselves, [admitted, count) have not, and the listener is last. */
-struct reception {
-    struct pollfd *callers;
-    int admitted, count, capacity;
-};
+/* ---- Waiting for a rank ---- */
 
-static void turn_away(struct reception *reception, int index)
+static bool name_awaited(void *subject, char *text, size_t capacity)
 {
-    struct pollfd *caller = &reception->callers[index];
-    close(caller->fd);
-    memmove(caller, caller + 1, (size_t)(--reception->count - index) * sizeof *caller);
+    int rank = *(const int *)subject;
+    snprintf(text, capacity, "rank %d on %s (pid %d) %s", rank, rcoll_hostname(rank),
+             rcoll_job.members[rank].pid,
+             rcoll_segment.seat == 0 ? "has not taken the shared memory, so it is slow or stopped"
+                                     : "has not handed over the shared memory");
+    /* One guest speaks for all. */
+    return rcoll_segment.seat <= 1;
 }
 
-static void open_door(struct reception *reception, int listener)
+/* Waits until `rank` has written to its socket, or has closed it. */
+static int await_rank(int socket, int rank, int64_t delay)
 {
-    int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    struct rcoll_init_wait wait = {.name_absent = name_awaited, .subject = &rank, .delay = delay};
+    int rc = RCOLL_OK;
+    while (rc == RCOLL_OK && poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, LOOK_MS) <= 0)
+        rc = rcoll_init_wait_check(&wait);
+    return rc;
+}
+
+static int lost(int rank)
+{
+    return rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s failed or ended while setting up shared memory", rank,
+                      rcoll_hostname(rank));
+}
+
+/* ---- The leader ---- */
+
+struct reception {
+    int *guests; /* sockets by seat, or -1 */
+    /* The listener, and then the callers that have not yet proven themselves, oldest first. */
+    struct pollfd *waiting;
+    int count, capacity;
+};
+
+/* Takes a caller out of those that wait, and returns its socket. */
+static int take_caller(struct reception *reception, int index)
+{
+    struct pollfd *caller = &reception->waiting[index];
+    int socket = caller->fd;
+    memmove(caller, caller + 1, (size_t)(--reception->count - index) * sizeof *caller);
+    return socket;
+}
+
+static void accept_caller(struct reception *reception)
+{
+    int socket = accept4(reception->waiting[0].fd, NULL, NULL, SOCK_CLOEXEC);
     if (socket < 0)
         return;
     if (!same_user(socket)) {
@@ -123,87 +163,145 @@ static void open_door(struct reception *reception, int listener)
         return;
     }
     if (reception->count == reception->capacity)
-        turn_away(reception, reception->admitted);
-    reception->callers[reception->count++] = (struct pollfd){.fd = socket, .events = POLLIN};
+        close(take_caller(reception, 1));
+    reception->waiting[reception->count++] = (struct pollfd){.fd = socket, .events = POLLIN};
 }
 
-static bool knows_secret(int socket)
+static void hear_caller(struct reception *reception, int socket)
 {
-    uint64_t claim[2];
-    return recv(socket, claim, sizeof claim, MSG_DONTWAIT) == sizeof claim &&
-           memcmp(claim, rcoll_job.secret, sizeof claim) == 0;
+    struct greeting greeting;
+    int seat = -1;
+    if (recv(socket, &greeting, sizeof greeting, MSG_DONTWAIT) == sizeof greeting &&
+        memcmp(greeting.secret, rcoll_job.secret, sizeof greeting.secret) == 0 && greeting.rank >= 0 &&
+        greeting.rank < rcoll_job.size)
+        seat = rcoll_segment.seat_of[greeting.rank];
+    if (seat <= 0 || reception->guests[seat] >= 0) {
+        close(socket);
+        return;
+    }
+    reception->guests[seat] = socket;
+    reception->capacity--; /* which keeps the total of sockets bounded */
 }
 
-static int admit_guests(struct reception *reception, int listener, int guests)
+/* Every rank listens until the handover is over or it has failed. Unlike a pid, that shows across pid
+ * namespaces. */
+static bool has_gone(struct rcoll_card card)
 {
-    int64_t deadline = rcoll_now() + rcoll_settings.connect_timeout;
-    struct pollfd *callers = reception->callers;
-    while (reception->admitted < guests) {
-        int64_t left = deadline - rcoll_now();
-        if (left <= 0)
-            return rcoll_fail(RCOLL_ERR_PEER,
-                              "%d ranks on %s did not come for the shared memory; see RCOLL_CONNECT_TIMEOUT",
-                              guests - reception->admitted, rcoll_hostname(rcoll_job.rank));
-        callers[reception->count] = (struct pollfd){.fd = listener, .events = POLLIN};
-        int waiting = reception->count - reception->admitted;
-        if (poll(callers + reception->admitted, (nfds_t)waiting + 1, (int)(left / RCOLL_MILLISECOND) + 1) <=
-            0)
+    int probe = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (probe < 0)
+        return false;
+    bool refused = connect(probe, card.data, (socklen_t)card.bytes) != 0 && errno == ECONNREFUSED;
+    close(probe);
+    return refused;
+}
+
+/* Admits whoever comes, until the guest at `seat` has. */
+static int admit_until(struct reception *reception, const struct rcoll_card *cards, int seat)
+{
+    int rank = rcoll_segment.rank_at[seat];
+    struct rcoll_init_wait wait = {.name_absent = name_awaited, .subject = &rank};
+    while (reception->guests[seat] < 0) {
+        int rc = rcoll_init_wait_check(&wait);
+        if (rc < 0)
+            return rc;
+        if (poll(reception->waiting, (nfds_t)reception->count, LOOK_MS) <= 0) {
+            if (has_gone(cards[rank]))
+                return lost(rank);
             continue;
-        int i = reception->admitted;
-        while (i < reception->count && !callers[i].revents)
-            i++;
-        if (i == reception->count) {
-            open_door(reception, listener);
-        } else if (knows_secret(callers[i].fd)) {
-            struct pollfd guest = callers[i];
-            callers[i] = callers[reception->admitted];
-            callers[reception->admitted++] = guest;
-        } else {
-            turn_away(reception, i);
         }
+        int ready = reception->count - 1;
+        while (!reception->waiting[ready].revents)
+            ready--;
+        if (ready == 0)
+            accept_caller(reception);
+        else
+            hear_caller(reception, take_caller(reception, ready));
     }
     return RCOLL_OK;
 }
 
-int rcoll_handover_give(int listener, int guests, const int *descriptors, int count)
+static int serve_guests(const int *guests, const int *descriptors, int count)
 {
-    struct reception reception = {.capacity = guests + STRANGERS};
-    reception.callers = calloc((size_t)reception.capacity + 1, sizeof *reception.callers);
-    if (!reception.callers)
-        return rcoll_out_of_memory();
-    int rc = admit_guests(&reception, listener, guests);
-
     /* Descriptors in flight count against the user's limit, so only a few guests are served at once. */
     size_t in_flight = rcoll_min(256, (size_t)sysconf(_SC_OPEN_MAX) / 4);
     int window = (int)rcoll_max(1, in_flight / (size_t)count);
-    bool well = rc == RCOLL_OK;
-    for (int i = 0; well && i < guests + window; i++)
-        well = (i < window || receive_byte(reception.callers[i - window].fd)) &&
-               (i >= guests || send_descriptors(reception.callers[i].fd, descriptors, count));
-    for (int i = 0; i < reception.count; i++) {
-        if (well && i < guests)
-            send_byte(reception.callers[i].fd);
-        close(reception.callers[i].fd);
+    int served = 1;
+    for (int seat = 1; seat < rcoll_segment.seats; seat++) {
+        for (; served < seat + window && served < rcoll_segment.seats; served++)
+            if (!send_descriptors(guests[served], descriptors, count))
+                return lost(rcoll_segment.rank_at[served]);
+        int rc = await_rank(guests[seat], rcoll_segment.rank_at[seat], 0);
+        if (rc < 0)
+            return rc;
+        if (!receive_byte(guests[seat]))
+            return lost(rcoll_segment.rank_at[seat]);
     }
-    free(reception.callers);
-    if (rc == RCOLL_OK && !well)
-        rc = rcoll_fail(RCOLL_ERR_PEER, "a rank on %s ended while taking the shared memory",
-                        rcoll_hostname(rcoll_job.rank));
+    for (int seat = 1; seat < rcoll_segment.seats; seat++)
+        send_byte(guests[seat]);
+    return RCOLL_OK;
+}
+
+static int receive_guests(struct reception *reception, const struct rcoll_card *cards, const int *descriptors,
+                          int count)
+{
+    int seats = rcoll_segment.seats;
+    for (int seat = 0; seat < seats; seat++)
+        reception->guests[seat] = -1;
+    int rc = RCOLL_OK;
+    for (int seat = 1; rc == RCOLL_OK && seat < seats; seat++)
+        rc = admit_until(reception, cards, seat);
+    if (rc == RCOLL_OK)
+        rc = serve_guests(reception->guests, descriptors, count);
+
+    while (reception->count > 1)
+        close(take_caller(reception, 1));
+    for (int seat = 1; seat < seats; seat++)
+        if (reception->guests[seat] >= 0)
+            close(reception->guests[seat]);
     return rc;
 }
 
-static int visit(int socket, struct rcoll_card leader, int *descriptors, int count, int (*get_ready)(void))
+int rcoll_handover_give(int listener, const struct rcoll_card *cards, const int *descriptors, int count)
 {
-    int rank = rcoll_job.members[rcoll_job.rank].host;
-    if (TEMP_FAILURE_RETRY(connect(socket, leader.data, (socklen_t)leader.bytes)) == 0 && same_user(socket) &&
-        TEMP_FAILURE_RETRY(send(socket, rcoll_job.secret, sizeof rcoll_job.secret, MSG_NOSIGNAL)) > 0 &&
-        receive_descriptors(socket, descriptors, count)) {
-        int rc = get_ready();
-        if (rc < 0 || (send_byte(socket) && receive_byte(socket)))
-            return rc;
+    struct reception reception = {.count = 1, .capacity = rcoll_segment.seats + STRANGERS};
+    reception.guests = calloc((size_t)rcoll_segment.seats, sizeof *reception.guests);
+    reception.waiting = calloc((size_t)reception.capacity, sizeof *reception.waiting);
+    int rc;
+    if (reception.guests && reception.waiting) {
+        reception.waiting[0] = (struct pollfd){.fd = listener, .events = POLLIN};
+        rc = receive_guests(&reception, cards, descriptors, count);
+    } else {
+        rc = rcoll_out_of_memory();
     }
-    return rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s did not hand over the shared memory", rank,
-                      rcoll_hostname(rank));
+    free(reception.guests);
+    free(reception.waiting);
+    return rc;
+}
+
+/* ---- A guest ---- */
+
+static int visit(int socket, struct rcoll_card card, int *descriptors, int count, int (*get_ready)(void))
+{
+    /* The leader may be waiting for another guest, and then knows better whom to name. */
+    const int64_t delay = 2 * RCOLL_SECOND;
+    int leader = rcoll_segment.rank_at[0];
+    struct greeting greeting = {{rcoll_job.secret[0], rcoll_job.secret[1]}, rcoll_job.rank};
+    if (TEMP_FAILURE_RETRY(connect(socket, card.data, (socklen_t)card.bytes)) != 0 || !same_user(socket) ||
+        TEMP_FAILURE_RETRY(send(socket, &greeting, sizeof greeting, MSG_NOSIGNAL)) < 0)
+        return lost(leader);
+
+    int rc = await_rank(socket, leader, delay);
+    if (rc < 0)
+        return rc;
+    if (!receive_descriptors(socket, descriptors, count))
+        return lost(leader);
+    if ((rc = get_ready()) < 0)
+        return rc;
+    if (!send_byte(socket))
+        return lost(leader);
+    if ((rc = await_rank(socket, leader, delay)) < 0)
+        return rc;
+    return receive_byte(socket) ? RCOLL_OK : lost(leader);
 }
 
 int rcoll_handover_take(struct rcoll_card leader, int *descriptors, int count, int (*get_ready)(void))
@@ -211,9 +309,6 @@ int rcoll_handover_take(struct rcoll_card leader, int *descriptors, int count, i
     int line = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (line < 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot open a local socket: %m");
-    /* Longer than the leader waits for its guests, since it then knows better what is wrong. */
-    struct timeval patience = {.tv_sec = rcoll_settings.connect_timeout / RCOLL_SECOND + 2};
-    setsockopt(line, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     int rc = visit(line, leader, descriptors, count, get_ready);
     close(line);
     return rc;

@@ -1,14 +1,23 @@
 #include "runtime/transport/shm/heap.h"
 
 #include "runtime/base/error.h"
+#include "runtime/base/list.h"
+#include "runtime/base/room.h"
 #include "runtime/transport/shm/segment.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
+/* A part of the file that this rank has released. It takes no memory, but counts against 'ulimit -f'. */
+struct hole {
+    struct rcoll_link link;
+    uint64_t place, bytes;
+};
+
+static struct rcoll_link holes = {&holes, &holes}; /* no two of them touch */
 static size_t claimed_offset;
 
 void rcoll_heap_reserve(void)
@@ -16,34 +25,90 @@ void rcoll_heap_reserve(void)
     claimed_offset = rcoll_segment_reserve(sizeof(uint64_t));
 }
 
-/* Places are never used again: a hole in the file costs nothing. */
-int rcoll_heap_claim(size_t bytes, uint64_t *place)
+static void forget(struct hole *hole)
+{
+    rcoll_list_remove(&hole->link);
+    free(hole);
+}
+
+static bool reuse(size_t bytes, uint64_t *place)
+{
+    RCOLL_EACH (hole, &holes, struct hole, link) {
+        if (hole->bytes < bytes)
+            continue;
+        *place = hole->place;
+        hole->place += bytes;
+        hole->bytes -= bytes;
+        if (hole->bytes == 0)
+            forget(hole);
+        return true;
+    }
+    return false;
+}
+
+static int extend(size_t bytes, uint64_t *place)
 {
     _Atomic uint64_t *claimed = (_Atomic uint64_t *)(rcoll_segment.base + claimed_offset);
-    /* Relaxed: the count only keeps claims apart. */
-    uint64_t start = rcoll_round_up(rcoll_segment.bytes, (size_t)sysconf(_SC_PAGESIZE)) +
-                     atomic_fetch_add_explicit(claimed, bytes, memory_order_relaxed);
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && start + bytes > limit.rlim_cur) /* which would be a signal */
-        return rcoll_fail(RCOLL_ERR_MEMORY, "cannot share %zu more bytes; raise 'ulimit -f'", bytes);
+    uint64_t start;
+    /* Relaxed, here and below: the count only keeps claims apart. */
+    uint64_t before = atomic_load_explicit(claimed, memory_order_relaxed);
+    do {
+        start = before + (uint64_t)sysconf(_SC_PAGESIZE); /* no claim has the place 0 */
+        /* The host's other ranks are likely to be claiming as much. */
+        int rc = rcoll_check_file_room(start + bytes, start + bytes * (size_t)rcoll_segment.seats,
+                                       "the windows of its host");
+        if (rc < 0)
+            return rc;
+    } while (!atomic_compare_exchange_weak_explicit(claimed, &before, before + bytes, memory_order_relaxed,
+                                                    memory_order_relaxed));
     /* Unlike ftruncate, this never shortens a file that another rank has made longer. */
-    if (TEMP_FAILURE_RETRY(fallocate(rcoll_segment.file, 0, (off_t)(start + bytes - 1), 1)) != 0)
+    if (TEMP_FAILURE_RETRY(fallocate(rcoll_segment.heap_file, 0, (off_t)(start + bytes - 1), 1)) != 0)
         return rcoll_fail(RCOLL_ERR_MEMORY, "cannot share %zu more bytes: %m", bytes);
     *place = start;
     return RCOLL_OK;
 }
 
+int rcoll_heap_claim(size_t bytes, uint64_t *place)
+{
+    return reuse(bytes, place) ? RCOLL_OK : extend(bytes, place);
+}
+
 int rcoll_heap_map(uint64_t place, size_t bytes, char **base)
 {
-    void *mapped = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, rcoll_segment.file, (off_t)place);
-    if (mapped == MAP_FAILED)
-        return rcoll_fail(RCOLL_ERR_MEMORY, "cannot map %zu bytes (check 'ulimit -v'): %m", bytes);
+    void *mapped =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, rcoll_segment.heap_file, (off_t)place);
+    if (mapped == MAP_FAILED) {
+        rcoll_fail(RCOLL_ERR_MEMORY, "cannot map %zu bytes: %m", bytes);
+        /* If the limit is the cause, this gives a better message. A rank maps each neighbour's part. */
+        rcoll_check_address_room(bytes * (size_t)rcoll_segment.seats, "the windows of its host");
+        return RCOLL_ERR_MEMORY;
+    }
     *base = mapped;
     return RCOLL_OK;
 }
 
 void rcoll_heap_release(uint64_t place, size_t bytes)
 {
-    if (rcoll_segment.base)
-        fallocate(rcoll_segment.file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)place, (off_t)bytes);
+    /* A place that could not be zeroed must not be used again. */
+    if (!rcoll_segment.base ||
+        TEMP_FAILURE_RETRY(fallocate(rcoll_segment.heap_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                     (off_t)place, (off_t)bytes)) != 0)
+        return;
+    struct hole *freed = malloc(sizeof *freed);
+    if (!freed)
+        return;
+    *freed = (struct hole){.place = place, .bytes = bytes};
+    RCOLL_EACH (hole, &holes, struct hole, link)
+        if (hole->place + hole->bytes == place || hole->place == place + bytes) {
+            freed->place = rcoll_min(freed->place, hole->place);
+            freed->bytes += hole->bytes;
+            forget(hole);
+        }
+    rcoll_list_append(&holes, &freed->link);
+}
+
+void rcoll_heap_close(void)
+{
+    RCOLL_EACH (hole, &holes, struct hole, link)
+        forget(hole);
 }

@@ -1,6 +1,7 @@
 #include "runtime/transport/shm/segment.h"
 
 #include "runtime/base/error.h"
+#include "runtime/base/room.h"
 #include "runtime/job/limits.h"
 #include "runtime/transport/shm/handover.h"
 
@@ -14,7 +15,10 @@ struct rcoll_segment rcoll_segment;
 
 static struct rcoll_segment *const segment = &rcoll_segment;
 static int listener = -1;
-static int *descriptors; /* the file, then the alarms */
+
+/* What the host's lowest rank hands to the others: two files, and then an alarm for each seat. */
+enum { SEGMENT_FILE, HEAP_FILE, FIRST_ALARM };
+static int *descriptors;
 
 int rcoll_segment_listen(struct rcoll_card *card)
 {
@@ -49,8 +53,10 @@ int rcoll_segment_survey(void)
 
 static int create(void)
 {
-    descriptors[0] = memfd_create("rcoll", MFD_CLOEXEC);
-    if (descriptors[0] < 0 || ftruncate(descriptors[0], (off_t)segment->bytes) != 0)
+    descriptors[SEGMENT_FILE] = memfd_create("rcoll", MFD_CLOEXEC);
+    descriptors[HEAP_FILE] = memfd_create("rcoll-heap", MFD_CLOEXEC);
+    if (descriptors[SEGMENT_FILE] < 0 || descriptors[HEAP_FILE] < 0 ||
+        ftruncate(descriptors[SEGMENT_FILE], (off_t)segment->bytes) != 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot create %zu bytes of shared memory: %m", segment->bytes);
     for (int seat = 0; seat < segment->seats; seat++)
         if ((segment->alarms[seat] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
@@ -75,14 +81,14 @@ pid_t rcoll_segment_occupant(int seat)
 
 static int take_seat(void)
 {
-    segment->file = descriptors[0];
+    segment->file = descriptors[SEGMENT_FILE];
+    segment->heap_file = descriptors[HEAP_FILE];
     struct flock lock = seat_lock(segment->seat);
     if (fcntl(segment->file, F_SETLK, &lock) != 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot lock shared memory: %m");
     void *base = mmap(NULL, segment->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, segment->file, 0);
     if (base == MAP_FAILED)
-        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot map %zu bytes of shared memory (check 'ulimit -v'): %m",
-                          segment->bytes);
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot map %zu bytes of shared memory: %m", segment->bytes);
     /* A core dump would otherwise bring every untouched page into being. */
     madvise(base, segment->bytes, MADV_DONTDUMP);
     segment->base = base;
@@ -90,11 +96,22 @@ static int take_seat(void)
     return RCOLL_OK;
 }
 
+/* Every rank checks for what the leader needs. Under one limit they then all give the same reason, and none
+ * reports only that the leader has failed. */
+static int check_limits(int descriptor_count)
+{
+    static const char purpose[] = "the shared memory of its host";
+    int rc = rcoll_check_file_room(segment->bytes, segment->bytes, purpose);
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_address_room(segment->bytes, purpose);
+    return rc < 0 ? rc : rcoll_reserve_descriptors(descriptor_count + segment->seats);
+}
+
 int rcoll_segment_attach(const struct rcoll_card *cards)
 {
-    int count = segment->seats + 1;
+    int count = FIRST_ALARM + segment->seats;
     bool leading = segment->seat == 0;
-    int rc = rcoll_reserve_descriptors(leading ? 2 * count : count);
+    int rc = check_limits(count);
     if (rc < 0)
         return rc;
     descriptors = malloc((size_t)count * sizeof *descriptors);
@@ -102,12 +119,12 @@ int rcoll_segment_attach(const struct rcoll_card *cards)
         return rcoll_out_of_memory();
     for (int i = 0; i < count; i++)
         descriptors[i] = -1;
-    segment->alarms = descriptors + 1;
+    segment->alarms = descriptors + FIRST_ALARM;
 
     if (!leading)
         rc = rcoll_handover_take(cards[segment->rank_at[0]], descriptors, count, take_seat);
     else if ((rc = create()) == RCOLL_OK && (rc = take_seat()) == RCOLL_OK)
-        rc = rcoll_handover_give(listener, segment->seats - 1, descriptors, count);
+        rc = rcoll_handover_give(listener, cards, descriptors, count);
     close(listener);
     listener = -1;
     return rc;
@@ -119,7 +136,7 @@ void rcoll_segment_close(void)
         close(listener);
     if (segment->base)
         munmap(segment->base, segment->bytes);
-    for (int i = 0; descriptors && i <= segment->seats; i++)
+    for (int i = 0; descriptors && i < FIRST_ALARM + segment->seats; i++)
         if (descriptors[i] >= 0)
             close(descriptors[i]);
     free(descriptors);

@@ -21,7 +21,7 @@ struct rcoll_segment {
     int words;    /* in a bitmap of seats */
     int *rank_at; /* by seat */
     int *seat_of; /* by rank; -1 on other hosts */
-    int file;
+    int file, heap_file;
     int *alarms; /* an eventfd for each seat */
     char *base;
     size_t bytes;

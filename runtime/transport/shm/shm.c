@@ -5,6 +5,7 @@
 #include "runtime/base/settings.h"
 #include "runtime/transport/shm/board.h"
 #include "runtime/transport/shm/chunks.h"
+#include "runtime/transport/shm/cross_memory.h"
 #include "runtime/transport/shm/heap.h"
 #include "runtime/transport/stream.h"
 
@@ -376,8 +377,11 @@ static int attach(const struct rcoll_card *cards)
     doorbells_offset = rcoll_segment_reserve(seats * doorbell_bytes);
     size_t lanes_offset = rcoll_segment_reserve(seats * seats * sizeof(struct lane));
     rcoll_chunks_reserve();
-    rcoll_boards_reserve();
     rcoll_heap_reserve();
+    rcoll_boards_reserve();
+    /* Before the ranks meet, so that nobody tries a copy too early. */
+    if (rcoll_settings.cross_memory)
+        rcoll_cross_memory_allow();
     neighbours = calloc(seats, sizeof *neighbours);
     int rc = neighbours ? rcoll_segment_attach(cards) : rcoll_out_of_memory();
     if (rc < 0)
@@ -411,6 +415,7 @@ static void shm_close(void)
 {
     free(neighbours);
     neighbours = NULL;
+    rcoll_heap_close();
     rcoll_segment_close();
 }
 
