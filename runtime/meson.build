@@ -10,6 +10,7 @@ runtime_sources = base_sources + files(
   'job/output.c',
   'job/stall.c',
   'job/status.c',
+  'job/ulimits.c',
   'message/channel.c',
   'message/control.c',
   'message/demand.c',

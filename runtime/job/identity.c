@@ -50,7 +50,7 @@ static void describe_machine(struct identity *me)
         memcpy(me->boot, me->hostname, sizeof me->boot);
     if (sched_getaffinity(0, sizeof me->cpus, &me->cpus) != 0)
         memset(&me->cpus, 0xff, sizeof me->cpus); /* more CPUs than the set holds */
-    me->cpu_quota = rcoll_cpu_quota();
+    me->cpu_quota = rcoll_cpu_share();
     me->file_room = rcoll_file_room();
     me->address_room = rcoll_address_room();
     me->locality = rcoll_locality_find("/sys/devices/system/cpu", &me->cpus);

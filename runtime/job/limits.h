@@ -5,9 +5,11 @@
 #include <stddef.h>
 
 /* How many CPUs' worth of time its cgroups allow, such as 1.5; INFINITY if there is no quota. */
-double rcoll_cpu_quota(void);
+double rcoll_cpu_share(void);
 /* The same, from the given stand-ins for /proc/self/cgroup and /sys/fs/cgroup. */
 double rcoll_cgroup_cpus(const char *membership, const char *mounts);
+/* The share, rounded up; INT_MAX if there is no quota. */
+int rcoll_cpu_quota(void);
 
 /* PMIx crashes or fails obscurely under a tight limit. These name the limit, and a value that works. */
 int rcoll_check_room_for_pmix(void);
