@@ -217,9 +217,10 @@ static bool call_the_roll(void *unused, char *text, size_t capacity)
     }
     pmix_value_t *host = absent ? get((pmix_rank_t)first_absent, PMIX_HOSTNAME, HERE_ONLY) : NULL;
     if (absent)
-        snprintf(text, capacity, "rank %d on %s has not called init (%d of %d ranks have not)", first_absent,
-                 host && host->type == PMIX_STRING ? host->data.string : "an unknown host", absent,
-                 rcoll_job.size);
+        snprintf(text, capacity, "rank %d on %s has not called init (%d of %d ranks have not)%s",
+                 first_absent, host && host->type == PMIX_STRING ? host->data.string : "an unknown host",
+                 absent, rcoll_job.size,
+                 getenv("SLURM_STEP_ID") ? "; if it has failed, only 'srun -K' ends the job" : "");
     release(host);
     return lowest;
 }
@@ -245,17 +246,18 @@ static int await_turn(void)
     return rc;
 }
 
-/* Without -K, srun lets a step go on when a task ends before it has called PMIx_Init. */
-static int check_slurm_tasks(void)
+/* Without -K, srun lets a step go on when a task ends before it has called PMIx_Init. Returning an error
+ * would leave the other hosts waiting, so this ends the job. */
+static void abort_if_slurm_lost_a_task(void)
 {
     int left = rcoll_slurm_tasks_left();
     if (left == 0 || left >= local_size)
-        return RCOLL_OK;
+        return;
     char host[256] = "";
     gethostname(host, sizeof host - 1);
-    return rcoll_fail(RCOLL_ERR_PEER,
-                      "%d of the %d tasks that srun started on %s ended before joining the job",
-                      local_size - left, local_size, host);
+    rcoll_fail(RCOLL_ERR_PEER, "%d of the %d tasks that srun started on %s ended before joining the job",
+               local_size - left, local_size, host);
+    rcoll_job_abort(1, rcoll_error_message());
 }
 
 static int await_fence(void (*serve)(void))
@@ -266,8 +268,10 @@ static int await_fence(void (*serve)(void))
             serve();
         if (serve ? sem_trywait(&fence_over) == 0 : rcoll_await_briefly(&fence_over))
             return RCOLL_OK;
-        int rc = rcoll_job.members ? RCOLL_OK : check_slurm_tasks();
-        if (rc < 0 || (rc = rcoll_init_wait_check(&wait)) < 0)
+        if (!rcoll_job.members)
+            abort_if_slurm_lost_a_task();
+        int rc = rcoll_init_wait_check(&wait);
+        if (rc < 0)
             return rc;
     }
 }

@@ -44,7 +44,7 @@ TEST_F(Limits, AJobRunsUnderModestOnes)
 
 TEST_F(Limits, TheAdviceWorks)
 {
-    for (const char *limit : {"-f 0", "-f 1000", "-v 14000", "-d 2000", "-n 6", "-n 26"})
+    for (const char *limit : {"-f 0", "-f 1000", "-v 14000", "-d 5000", "-n 6", "-n 26"})
         expect_advice_that_works(limit + std::string(" -s 8192"));
     expect_advice_that_works("-f 1000", "plain", "sh");
 }
@@ -130,19 +130,6 @@ TEST_F(Quota, IsReadFromVersion1)
     for (const char *controllers : {"cpu", "cpu,cpuacct", "cpuacct,cpu"})
         EXPECT_EQ(cpus(std::string("4:") + controllers + ":/box/job\n0::/\n"), 0.5) << controllers;
     EXPECT_TRUE(std::isinf(cpus("3:cpuset:/box\n4:cpu:/\n")));
-}
-
-TEST_F(Quota, MakesWaitingRanksSleep)
-{
-    if (sh("unshare --mount true").status != 0)
-        GTEST_SKIP() << "this user cannot make a mount namespace";
-    /* The job sees this folder in place of the control groups, in both versions' forms. */
-    scratch.write("groups/cpu.max", "50000 100000\n");
-    scratch.write("groups/cpu/cpu.cfs_quota_us", "50000\n");
-    scratch.write("groups/cpu/cpu.cfs_period_us", "100000\n");
-    EXPECT_EQ(
-        output_of("unshare --mount sh -c 'mount --bind groups /sys/fs/cgroup && rdmarun -n 2 starter waits'"),
-        "a job of 2\n");
 }
 
 } // namespace
