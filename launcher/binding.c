@@ -321,14 +321,6 @@ int rcoll_binding_plan(hwloc_topology_t topology, const struct job *job, int hos
     return RCOLL_OK;
 }
 
-hwloc_cpuset_t *rcoll_binding_divide(hwloc_topology_t topology, const struct job *job, int host)
-{
-    hwloc_cpuset_t *sets;
-    if (rcoll_binding_plan(topology, job, host, &sets) < 0)
-        rcoll_die(STATUS_FAILED, "%s", rcoll_error_message());
-    return sets;
-}
-
 void rcoll_binding_free(hwloc_cpuset_t *sets, int ranks)
 {
     for (int i = 0; sets && i < ranks; i++)

@@ -15,7 +15,6 @@ int rcoll_topology_count(hwloc_topology_t topology, enum level level);
 /* Restricts the topology, and gives a set of CPUs for each rank of the host, or NULL if the ranks are to
  * stay unbound. Fails if the host lacks what the job's binding asks for. */
 int rcoll_binding_plan(hwloc_topology_t topology, const struct job *job, int host, hwloc_cpuset_t **sets);
-hwloc_cpuset_t *rcoll_binding_divide(hwloc_topology_t topology, const struct job *job, int host);
 void rcoll_binding_free(hwloc_cpuset_t *sets, int ranks);
 
 /* What the binding counts as one CPU. */

@@ -173,7 +173,10 @@ static int start_job(void)
     if (rc < 0)
         return rc;
     hwloc_topology_t topology = rcoll_topology_load();
-    hwloc_cpuset_t *cpus = rcoll_binding_divide(topology, &agent->job, agent->host);
+    hwloc_cpuset_t *cpus;
+    rc = rcoll_binding_plan(topology, &agent->job, agent->host, &cpus);
+    if (rc < 0)
+        return rc;
     rc = rcoll_server_start(topology);
     if (rc == RCOLL_OK)
         rc = rcoll_ranks_start(cpus);

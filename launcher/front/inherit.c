@@ -58,11 +58,8 @@ static void check_settings(const struct strings *environment)
 
 static void search_first(struct strings *environment, const char *folders)
 {
-    const char *path = "/bin:/usr/bin"; /* what execvp searches if there is no PATH */
-    for (int i = 0; i < environment->count; i++)
-        if (rcoll_starts_with(environment->items[i], "PATH="))
-            path = environment->items[i] + strlen("PATH=");
-    char *assignment = rcoll_format("PATH=%s:%s", folders, path);
+    const char *path = rcoll_strings_value(environment, "PATH");
+    char *assignment = rcoll_format("PATH=%s:%s", folders, path ? path : "/bin:/usr/bin"); /* as execvp */
     rcoll_strings_assign(environment, assignment);
     free(assignment);
 }

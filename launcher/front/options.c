@@ -106,7 +106,6 @@ static void set_grace(struct parser *p)
 }
 static void set_tag_output(struct parser *p)
 {
-    p->options->tag_output = true;
     p->options->tag_pattern = "[%r] ";
 }
 static void set_dry_run(struct parser *p)

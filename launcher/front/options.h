@@ -38,7 +38,7 @@ struct options {
     bool timestamp_output;
     bool merge_errors; /* the ranks' errors go where their output goes */
 
-    bool use_srun, tag_output, dry_run, check;
+    bool use_srun, dry_run, check;
 };
 
 /* Exits on a mistake, and after an option such as --help. */

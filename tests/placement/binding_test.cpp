@@ -89,7 +89,7 @@ TEST_F(Placement, RefusesWhatAHostCannotHold)
     /* The front end counts two sockets, but the other host has one. */
     install("hop", R"(shift; HWLOC_SYNTHETIC='pack:1 core:8 pu:1' exec "$@")");
     expect_failure(two_sockets + std::string("rdmarun --rsh hop -H a --map-by ppr:1:socket true"), 1,
-                   ".*counted for hosts with 2 sockets, but this one has 1.*");
+                   "a: the ranks were counted for hosts with 2 sockets, but this one has 1.*");
 }
 
 /* A topology in hwloc's XML. Each digit is a core with that many threads, and a space begins a package. */

@@ -120,6 +120,29 @@ TEST_F(Dialects, TheRemoteShellCanBeChosen)
     EXPECT_EQ(output_of("mpiexec -launcher fork -hosts a,b echo here"), "here\nhere\n");
 }
 
+TEST_F(Dialects, ATimeoutLimitsTheJob)
+{
+    for (const char *start :
+         {"mpiexec --timeout 0.2", "MPIEXEC_TIMEOUT=0.2 mpiexec", "MPIEXEC_TIMEOUT=0.2 rdmarun"})
+        expect_failure(std::string(start) + " -n 2 sleep 100", 124, ".* time limit .*");
+    EXPECT_EQ(output_of("MPIEXEC_TIMEOUT=-1 mpiexec -n 1 --timeout 999 sh -c 'echo ${RCOLL_TIMEOUT-none}'"),
+              "none\n");
+}
+
+TEST_F(Dialects, OutputFilesAreNamedAsTheirLauncherWould)
+{
+    install("talk", "echo out $RDMARUN_RANK; echo error $RDMARUN_RANK >&2");
+    EXPECT_EQ(output_of("mpiexec -n 10 --output-filename 100% talk 2>&1 | wc -l"), "20\n");
+    EXPECT_EQ(output_of("cat 100%/1/rank.07/{stdout,stderr}"), "out 7\nerror 7\n");
+    EXPECT_EQ(output_of("mpiexec -n 2 --output-filename d:nojobid,nocopy talk 2>&1; cat d/rank.1/stdout"),
+              "out 1\n");
+    EXPECT_EQ(output_of("mpiexec -n 2 --output merge,file=f:nocopy talk 2>&1; sort f.1.1.out"),
+              "error 1\nout 1\n");
+    EXPECT_EQ(output_of("mpiexec -n 1 -outfile-pattern o.%r -prepend-pattern '%r> ' talk 2>&1; cat o.0"),
+              "0> error 0\n0> out 0\n");
+    EXPECT_EQ(output_of("mpiexec -n 1 --merge-stderr-to-stdout talk 2>/dev/null | sort"), "error 0\nout 0\n");
+}
+
 TEST_F(Dialects, TheMapIsShownBeforeTheJobRuns)
 {
     EXPECT_THAT(output_of("mpiexec -n 1 --display-map echo ran"),

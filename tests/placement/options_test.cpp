@@ -75,6 +75,36 @@ TEST_F(Options, ATraceReplacesAnEarlierOneButNeverAProgram)
         testing::EndsWith("\"otherData\":{\"format\":1}}\n"));
 }
 
+TEST_F(Options, ATimeLimitEndsOnlyAJobThatOutlastsIt)
+{
+    expect_failure("rdmarun -n 2 --time-limit 0.2 sleep 100", 124, ".* time limit of 0.2 s.*");
+    expect_nothing_left();
+    EXPECT_EQ(output_of("MPIEXEC_TIMEOUT=0.001 rdmarun -n 1 --time-limit 2000000000 echo done"), "done\n");
+}
+
+TEST_F(Options, EachRankCanHaveItsOwnFiles)
+{
+    install("talk", "echo out $RDMARUN_RANK; echo error $RDMARUN_RANK >&2");
+    EXPECT_EQ(output_of("rdmarun -H localhost:2 --output-file logs/%h/%r%% talk 2>&1"), "");
+    EXPECT_EQ(output_of("sort logs/localhost/1%"), "error 1\nout 1\n");
+    EXPECT_EQ(output_of("rdmarun -n 2 --output-file o.%r --error-file e.%r talk && cat o.0 e.1"),
+              "out 0\nerror 1\n");
+}
+
+TEST_F(Options, ChooseWhoReadsTheInput)
+{
+    EXPECT_EQ(output_of("echo text >input; rdmarun -n 3 -l --stdin 2 cat <input"), "[2] text\n");
+    EXPECT_EQ(output_of("rdmarun -n 2 --stdin none cat <input"), "");
+}
+
+TEST_F(Options, ShowTimesAndBindings)
+{
+    EXPECT_THAT(output_of("rdmarun -n 1 --timestamp-output -l echo text"),
+                MatchesRegex("[0-9-]{10}T[0-9:.]{12} .0. text\n"));
+    EXPECT_THAT(output_of("rdmarun -n 1 --report-bindings --bind core true 2>&1"),
+                MatchesRegex("rdmarun: .*: rank 0 is bound to CPUs [0-9,-]+\n"));
+}
+
 TEST_F(Options, AProgramInTheFolderIsFoundLast)
 {
     install("local", "echo found");
