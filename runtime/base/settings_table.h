@@ -36,7 +36,8 @@ enum { RCOLL_CONNECT_AUTO, RCOLL_CONNECT_MESH, RCOLL_CONNECT_DEMAND };
     X(SECONDS, connect_timeout, "CONNECT_TIMEOUT", "30", "0.1..3600", RANK, \
       "How long one connection may take to make, retries included.") \
     X(SECONDS, silence_timeout, "SILENCE_TIMEOUT", "30", "2..3600", RANK, \
-      "How long another host may leave packets unanswered before its ranks count as lost.") \
+      "How long another host may leave packets unanswered before its ranks count as lost. " \
+      "An agent that is cut off from rdmarun for twice as long ends its ranks.") \
     X(TEXT, kernels, "KERNELS", "", "", RANK, \
       "The form of the reduction kernels: portable, avx2 or avx512. Unset, the best for the CPU.") \
     X(FLAG, cross_memory, "CROSS_MEMORY", "1", "", RANK, \

@@ -162,11 +162,16 @@ TEST_F(Tcp, WaitsForAStoppedRankButNotForASilentStranger)
     /* This one wakes when the caller has moved on to the slow network. */
     support::Process dozer(between("east,west", {}, {"in_answer", "1.5"}));
     support::Process stranger(between("east-fast,west-fast", {}, {"never"}, "silent_listener"));
+    support::Process only_stranger(
+        between("east,west", {{"RCOLL_TCP_INTERFACES", "fast,other"}, {"RCOLL_CONNECT_TIMEOUT", "1.5"}},
+                {"never"}, "silent_listener"));
     EXPECT_EQ(network_of(caller.finish()), "fast");
     EXPECT_EQ(network_of(listener.finish()), "fast");
     EXPECT_EQ(network_of(receiver.finish()), "fast");
     EXPECT_EQ(network_of(dozer.finish()), "fast");
     EXPECT_EQ(network_of(stranger.finish()), "slow");
+    EXPECT_THAT(error_of(only_stranger.finish()),
+                HasSubstr("at 203.0.113.1, port 20000: Connection timed out"));
 }
 
 /* ---- Limits ---- */
