@@ -27,21 +27,24 @@ enum message_type {
     MESSAGE_STOP,         /* code: the same, and SIGKILL follows after the grace period */
     MESSAGE_FENCE_DONE,   /* code: request; data: what all hosts brought */
     MESSAGE_SURVEY,       /* asks for every rank's record */
+    MESSAGE_TERMINAL,     /* code: the window's rows << 16 | its columns; detail: TERMINAL_ */
 
     /* To the front end. */
-    MESSAGE_OUTPUT,      /* rank; code: stream; detail: whether it is binary; data */
-    MESSAGE_INPUT_TAKEN, /* detail: bytes */
-    MESSAGE_JOINED,      /* rank; detail: its calls of PMIx_Init, the most on its host so far */
-    MESSAGE_ABORT,       /* rank; code: status; data: reason */
-    MESSAGE_ENDED,       /* rank; code: status or minus signal; detail: ENDED_; data: words that explain it */
-    MESSAGE_FENCE,       /* code: request; detail: how many ranks, 0 for all; data: they, then a share */
-    MESSAGE_FAILED,      /* code: status; data: why the agent cannot go on */
-    MESSAGE_NOTICE,      /* data: a line for the user */
-    MESSAGE_HEARTBEAT,   /* see agent/heartbeat.h */
-    MESSAGE_STALL,       /* a rank has waited too long */
-    MESSAGE_RECORD,      /* rank; data: its status record, as it lies in memory */
-    MESSAGE_TRACE,       /* rank; data: its trace, likewise */
-    MESSAGE_DONE,        /* its last: nothing of the job is left there; detail: input taken but not read */
+    MESSAGE_OUTPUT,          /* rank; code: stream; detail: whether it is binary; data */
+    MESSAGE_INPUT_TAKEN,     /* detail: bytes */
+    MESSAGE_TERMINAL_OUTPUT, /* data: what was written to /dev/tty */
+    MESSAGE_TERMINAL_MODES,  /* code: MODE_ */
+    MESSAGE_JOINED,          /* rank; detail: its calls of PMIx_Init, the most on its host so far */
+    MESSAGE_ABORT,           /* rank; code: status; data: reason */
+    MESSAGE_ENDED,     /* rank; code: status or minus signal; detail: ENDED_; data: words that explain it */
+    MESSAGE_FENCE,     /* code: request; detail: how many ranks, 0 for all; data: they, then a share */
+    MESSAGE_FAILED,    /* code: status; data: why the agent cannot go on */
+    MESSAGE_NOTICE,    /* data: a line for the user */
+    MESSAGE_HEARTBEAT, /* see agent/heartbeat.h */
+    MESSAGE_STALL,     /* a rank has waited too long */
+    MESSAGE_RECORD,    /* rank; data: its status record, as it lies in memory */
+    MESSAGE_TRACE,     /* rank; data: its trace, likewise */
+    MESSAGE_DONE,      /* its last: nothing of the job is left there; detail: input taken but not read */
 
     /* From agent to agent, through the front end. */
     MESSAGE_LOOKUP, /* rank: whose published data; code: request; detail: the host that asks */
@@ -59,6 +62,11 @@ enum {
     ENDED_NEVER_RAN = 8,   /* its program could not be started */
     ENDED_JOIN = 16,       /* added for each PMIx_Init: a script may run several programs in turn */
 };
+
+/* What the user's terminal is to a host's ranks. */
+enum { TERMINAL_CONTROLS = 1, TERMINAL_INPUT = 2, TERMINAL_ERRORS = 4 };
+/* What a rank has switched off in its terminal. */
+enum { MODE_NO_ECHO = 1, MODE_NO_LINES = 2 };
 
 struct message {
     enum message_type type;

@@ -8,6 +8,7 @@
 #include "launcher/agent/records.h"
 #include "launcher/agent/server.h"
 #include "launcher/agent/streams.h"
+#include "launcher/agent/terminal.h"
 #include "launcher/binding.h"
 #include "launcher/deadline.h"
 #include "launcher/process.h"
@@ -54,6 +55,7 @@ __attribute__((noreturn)) static void finish(void)
 {
     rcoll_kill_descendants();
     rcoll_streams_drain();
+    rcoll_terminal_drain();
     rcoll_channel_send(&rcoll_agent.front,
                        (struct message){MESSAGE_DONE, .detail = rcoll_rank_input_unread()});
     rcoll_channel_flush(&rcoll_agent.front);
@@ -202,6 +204,13 @@ static bool on_job(const struct message *message)
     return true;
 }
 
+static void on_terminal(const struct message *message)
+{
+    rcoll_terminal_describe(message);
+    rcoll_streams_resize();
+    rcoll_ranks_signal(SIGWINCH);
+}
+
 static bool on_message(void *owner, const struct message *message)
 {
     switch (message->type) {
@@ -210,6 +219,7 @@ static bool on_message(void *owner, const struct message *message)
     case MESSAGE_OUTPUT_TAKEN: return rcoll_streams_taken(message->code, message->detail);
     case MESSAGE_SIGNAL: pass_on_signal(message->code); return true;
     case MESSAGE_STOP: stop(message->code); return true;
+    case MESSAGE_TERMINAL: on_terminal(message); return true;
     case MESSAGE_SURVEY: rcoll_records_send(); return true;
     case MESSAGE_LOOKUP: return rcoll_server_lookup(message);
     case MESSAGE_FENCE_DONE:

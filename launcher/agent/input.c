@@ -1,6 +1,7 @@
 #include "launcher/agent/input.h"
 
 #include "launcher/agent/agent.h"
+#include "launcher/agent/terminal.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -38,6 +39,8 @@ int rcoll_rank_input_make(int rank)
         return open("/dev/null", O_RDONLY);
     if (shared >= 0)
         return dup(shared);
+    if (rcoll_terminal_input() >= 0)
+        return dup(rcoll_terminal_input());
     int ends[2];
     if (pipe(ends) != 0)
         return -1;
@@ -50,7 +53,7 @@ int rcoll_rank_input_make(int rank)
 
 void rcoll_rank_input_feed(const char *data, size_t length)
 {
-    if (!writable)
+    if (rcoll_terminal_feed(data, length) || !writable)
         return;
     ended = length == 0;
     evbuffer_add(queue, data, length);

@@ -7,6 +7,7 @@
 #include "launcher/agent/processes.h"
 #include "launcher/agent/records.h"
 #include "launcher/agent/streams.h"
+#include "launcher/agent/terminal.h"
 #include "launcher/process.h"
 #include "launcher/ulimits.h"
 #include "runtime/base/error.h"
@@ -65,6 +66,10 @@ static int spawn(int index, char **environment, hwloc_const_cpuset_t cpus)
             errno == EAGAIN ? rcoll_limits_blame_tasks(rcoll_agent_tasks(rcoll_agent.rank_count)) : "");
     for (int fd = 0; fd < 3; fd++)
         close(streams[fd]);
+    if (rank->number == rcoll_agent.job.input_rank) {
+        setpgid(pid, pid); /* the child may not have come that far */
+        rcoll_terminal_give(pid);
+    }
     rank->pid = pid;
     rcoll_agent.running++;
     return RCOLL_OK;
@@ -181,12 +186,26 @@ static void report_end(int index, int status, const struct rusage *usage)
     free(words);
 }
 
+/* The kernel stops a rank that uses the terminal while another process group has it. */
+static void on_stopped(const struct rank *rank, int number)
+{
+    if (number != SIGTTIN && number != SIGTTOU)
+        return;
+    rcoll_terminal_give(rank->pid);
+    signal_rank(rank, SIGCONT);
+}
+
 void rcoll_ranks_reap(void)
 {
     int status;
     struct rusage usage;
-    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;)
-        for (int i = 0; i < rcoll_agent.rank_count; i++)
-            if (rcoll_agent.ranks[i].pid == pid)
+    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG | WUNTRACED, &usage)) > 0;)
+        for (int i = 0; i < rcoll_agent.rank_count; i++) {
+            if (rcoll_agent.ranks[i].pid != pid)
+                continue;
+            if (WIFSTOPPED(status))
+                on_stopped(&rcoll_agent.ranks[i], WSTOPSIG(status));
+            else
                 report_end(i, status, &usage);
+        }
 }

@@ -1,6 +1,7 @@
 #include "launcher/agent/streams.h"
 
 #include "launcher/agent/agent.h"
+#include "launcher/agent/terminal.h"
 #include "launcher/process.h"
 
 #include <errno.h>
@@ -33,6 +34,11 @@ struct source {
 static struct source *sources;
 static int source_count, open_count;
 static long in_flight[STREAMS];
+
+static bool reaches_terminal(enum stream stream)
+{
+    return stream == STREAM_OUT ? rcoll_agent.job.terminal : rcoll_terminal_is(TERMINAL_ERRORS);
+}
 
 static bool is_blocked(enum stream stream)
 {
@@ -92,7 +98,8 @@ static void watch(struct source *source)
     if (evbuffer_get_length(source->held) == 0 || source->run % STDIO_BLOCK == 0)
         event_del(source->patience);
     else if (!evtimer_pending(source->patience, NULL))
-        rcoll_timer_set(source->patience, rcoll_agent.job.terminal ? TERMINAL_PATIENCE_MS : PATIENCE_MS);
+        rcoll_timer_set(source->patience,
+                        reaches_terminal(source->stream) ? TERMINAL_PATIENCE_MS : PATIENCE_MS);
 }
 
 static void on_source(int fd, short what, void *context)
@@ -132,6 +139,13 @@ bool rcoll_streams_taken(int stream, int bytes)
         }
     }
     return true;
+}
+
+void rcoll_streams_resize(void)
+{
+    for (const struct source *source = sources; source < sources + source_count; source++)
+        if (source->open && reaches_terminal(source->stream))
+            rcoll_terminal_copy_size(event_get_fd(source->readable));
 }
 
 bool rcoll_streams_open(void)
@@ -177,6 +191,7 @@ static bool make_terminal(int ends[2])
     struct termios modes;
     if (openpty(&ends[0], &ends[1], NULL, NULL, NULL) != 0)
         return false;
+    rcoll_terminal_copy_size(ends[0]);
     if (tcgetattr(ends[1], &modes) == 0) {
         cfmakeraw(&modes);
         tcsetattr(ends[1], TCSANOW, &modes);
@@ -187,7 +202,8 @@ static bool make_terminal(int ends[2])
 static bool make_output(int rank, enum stream stream, int *end)
 {
     int ends[2];
-    if (!(stream == STREAM_OUT && rcoll_agent.job.terminal && make_terminal(ends)) && pipe(ends) != 0)
+    bool is_terminal = reaches_terminal(stream) && make_terminal(ends);
+    if (!is_terminal && pipe(ends) != 0)
         return false;
     evutil_make_socket_nonblocking(ends[0]);
     struct stat file = {0};

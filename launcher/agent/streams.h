@@ -8,6 +8,8 @@
 /* Makes a rank's two streams, and gives the ends that are the rank's. Sets errno if it fails. */
 bool rcoll_streams_make(int rank, int ends[2]);
 
+/* Passes on a change in the size of the user's window. */
+void rcoll_streams_resize(void);
 bool rcoll_streams_taken(int stream, int bytes);
 
 /* Whether any process could still write. */

@@ -6,6 +6,7 @@
 #include "launcher/front/links.h"
 #include "launcher/front/output.h"
 #include "launcher/front/status.h"
+#include "launcher/front/terminal.h"
 #include "launcher/front/timeline.h"
 #include "launcher/process.h"
 #include "launcher/srun.h"
@@ -175,6 +176,8 @@ bool rcoll_front_on_message(struct link *link, const struct message *message)
         return false;
     switch (message->type) {
     case MESSAGE_INPUT_TAKEN: return rcoll_input_taken(message->detail);
+    case MESSAGE_TERMINAL_OUTPUT: rcoll_user_terminal_write(message); return true;
+    case MESSAGE_TERMINAL_MODES: rcoll_user_terminal_set_modes(message->code); return true;
     case MESSAGE_HEARTBEAT: return true;
     case MESSAGE_NOTICE: on_notice(link, message); return true;
     case MESSAGE_STALL: rcoll_status_on_stall(); return true;
@@ -195,6 +198,7 @@ bool rcoll_front_on_message(struct link *link, const struct message *message)
 
 static void start_job(void)
 {
+    rcoll_user_terminal_start();
     struct evbuffer *description = rcoll_need(evbuffer_new());
     rcoll_job_encode(rcoll_front.job, description);
     struct message message = {MESSAGE_JOB, .data = (const char *)evbuffer_pullup(description, -1),
@@ -213,6 +217,7 @@ static void start_job(void)
 
 __attribute__((noreturn)) static void leave(void)
 {
+    rcoll_user_terminal_release();
     /* A shell leaves its loop only for a command that died of the Ctrl-C. */
     if (interruption == SIGINT && verdict.status == STATUS_SIGNAL + SIGINT) {
         signal(SIGINT, SIG_DFL);
@@ -305,6 +310,7 @@ static void on_suspend(int number, short what, void *context)
     rcoll_front_tell_agents(MESSAGE_SIGNAL, SIGSTOP);
     for (int host = 0; host < rcoll_front.job->hosts.count; host++)
         rcoll_channel_flush(&rcoll_front.links[host].channel);
+    rcoll_user_terminal_release();
     struct sigaction ours;
     sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &ours);
     raise(number);

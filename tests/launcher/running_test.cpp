@@ -127,6 +127,61 @@ TEST_F(Inheritance, AnInputFileCanBeRewound)
     EXPECT_EQ(output_of("seq 3 >list; rdmarun -n 1 sh -c 'test -f /dev/stdin && tac' <list"), "3\n2\n1\n");
 }
 
+class Terminal : public Shell
+{
+protected:
+    void SetUp() override
+    {
+        if (Outcome probe = sh("script -qec true /dev/null"); probe.status != 0)
+            GTEST_SKIP() << "this machine gives no terminal: " << probe.err;
+    }
+
+    /* Runs `session` in a terminal, into which `typist` types, and returns what the terminal showed. */
+    std::string screen(const std::string &session, const std::string &typist = "") const
+    {
+        install("session", await + remote + "tty >terminal; stty rows 31 cols 97\n" + session);
+        return output_of(
+            await + "rm -f over; { :; " + typist +
+            "\nawait test -e over; } | { script -qec session /dev/null; touch over; } | tr -d '\\r'");
+    }
+};
+
+TEST_F(Terminal, RanksHaveOneOfTheUsersSize)
+{
+    install("sizes", "for fd in \"$@\"; do stty size <&$fd; done >size.$RDMARUN_RANK");
+    EXPECT_EQ(screen("rdmarun sizes 0 2 : sh -c 'sizes 3 4 3<&1 4</dev/tty'; cat size.*"),
+              "31 97\n31 97\n31 97\n31 97\n");
+    EXPECT_EQ(screen("rdmarun -n 2 sh -c 'echo seen >/dev/tty' </dev/null &>/dev/null"), "seen\nseen\n");
+}
+
+TEST_F(Terminal, RanksLearnOfANewSize)
+{
+    install("rank", await + "trap 'stty size; exit' WINCH; touch ready; await false");
+    EXPECT_EQ(screen("rdmarun -n 1 rank", "await test -e ready; stty -F $(<terminal) cols 50"), "31 50\n");
+}
+
+TEST_F(Terminal, InputIsEchoedOnceAndEndsWithCtrlD)
+{
+    for (std::string launcher : {"rdmarun -n 2", "afar -H a,b"})
+        EXPECT_EQ(screen(launcher + " sh -c 'touch ready; tac; cat'; rm ready",
+                         "await test -e ready; printf 'one\\ntwo\\n\\4'"),
+                  "one\ntwo\ntwo\none\n");
+}
+
+TEST_F(Terminal, APasswordIsNotEchoedAndTheModesComeBack)
+{
+    install("ask", "stty -echo </dev/tty; read -r word </dev/tty; echo ${#word}; kill -9 $$");
+    EXPECT_EQ(screen("stty -g >before; touch ready; rdmarun true : ask 2>/dev/null; stty -g | cmp before",
+                     "await test -e ready; silent() { stty -F $(<terminal) | grep -qw -- -echo; };"
+                     "await silent; echo secret"),
+              "6\n");
+}
+
+TEST_F(Terminal, AQuestionThatNobodyCanAnswerDoesNotHang)
+{
+    EXPECT_EQ(screen("rdmarun -n 2 sh -c 'read word </dev/tty || echo none' </dev/null"), "none\nnone\n");
+}
+
 class Limits : public Shell
 {
 protected:
