@@ -30,8 +30,6 @@ enum {
     LINGER_MS = 1000,
     LOOKS_BEFORE_NOTICE = 3,
     MOST_NAMED_CHILDREN = 4,
-    DESCRIPTORS_PER_RANK = 4,
-    DESCRIPTORS_BESIDES = 32,
 };
 
 struct agent rcoll_agent;
@@ -170,8 +168,8 @@ static int start_job(void)
         if (agent->job.host_of[number] == agent->host)
             agent->ranks[agent->rank_count++].number = number;
 
-    int rc = rcoll_limits_raise(DESCRIPTORS_PER_RANK * agent->rank_count + DESCRIPTORS_BESIDES +
-                                rcoll_inherited_descriptor_count());
+    int rc =
+        rcoll_limits_raise(rcoll_agent_descriptors(agent->rank_count) + rcoll_inherited_descriptor_count());
     if (rc < 0)
         return rc;
     hwloc_topology_t topology = rcoll_topology_load();

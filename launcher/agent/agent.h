@@ -47,6 +47,13 @@ static inline int rcoll_agent_tasks(int ranks)
     return 8 + 3 * ranks;
 }
 
+/* How many descriptors an agent needs. Each rank takes two for its streams, one for its record and one for
+ * its connection to PMIx. */
+static inline int rcoll_agent_descriptors(int ranks)
+{
+    return 32 + 4 * ranks;
+}
+
 /* Returns NULL for a rank of another host. */
 struct rank *rcoll_agent_rank(int number);
 const struct program *rcoll_agent_program_of(const struct rank *rank);

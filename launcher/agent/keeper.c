@@ -5,6 +5,9 @@
 #include "launcher/util.h"
 #include "runtime/base/proc.h"
 
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -35,10 +38,28 @@ void rcoll_kill_descendants(void)
     }
 }
 
+/* Under another name and command line, the keeper survives a "killall -9 rdmarun" or a "pkill -9 -f solver",
+ * which would take the agent too, and leave nobody to end the ranks' children. */
+static void change_name(void)
+{
+    static const char name[] = "rcoll-keeper";
+    prctl(PR_SET_NAME, name);
+
+    FILE *command_line = fopen("/proc/self/cmdline", "re");
+    if (!command_line)
+        return;
+    size_t length = 0;
+    while (getc(command_line) != EOF)
+        length++;
+    fclose(command_line);
+    /* The arguments lie in one block, which begins with this one. The keeper needs none of them. */
+    memset(program_invocation_name, 0, length);
+    snprintf(program_invocation_name, length, "%s", name);
+}
+
 __attribute__((noreturn)) static void keep(pid_t agent, const sigset_t *signals)
 {
-    /* Under another name, it survives a "killall -9 rdmarun" to do its job. */
-    prctl(PR_SET_NAME, "rcoll-keeper");
+    change_name();
     int status = 0;
     struct rusage usage = {0};
     while (wait4(agent, &status, WNOHANG, &usage) == 0) {
@@ -70,7 +91,7 @@ void rcoll_fork_under_keeper(int tasks)
     pid_t agent = rcoll_fork_detached((int[]){STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO},
                                       RCOLL_LEADS_SESSION, KEEPER_GONE);
     if (agent < 0)
-        rcoll_die(STATUS_FAILED, "cannot start the agent: %m%s", rcoll_limits_blame_tasks(tasks));
+        rcoll_die(STATUS_FAILED, "cannot fork: %m%s", rcoll_limits_blame_tasks(tasks));
     if (agent > 0)
         keep(agent, &signals);
     prctl(PR_SET_CHILD_SUBREAPER, 1);

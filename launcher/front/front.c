@@ -12,7 +12,6 @@
 #include "launcher/srun.h"
 #include "launcher/ulimits.h"
 #include "runtime/base/clock.h"
-#include "runtime/base/error.h"
 #include "runtime/base/settings.h"
 
 #include <limits.h>
@@ -332,8 +331,6 @@ void rcoll_front_run(struct options *options)
     rcoll_output_describe(options);
     if (options->use_srun)
         rcoll_srun_drop_node_variables(job);
-    if (rcoll_limits_raise(3 * job->hosts.count + 16 + rcoll_inherited_descriptor_count()) < 0)
-        rcoll_die(STATUS_FAILED, "%s", rcoll_error_message());
     rcoll_front = (struct front){.options = options, .job = job, .loop = rcoll_loop_new()};
     cut_off_timer = rcoll_deadline_new(rcoll_front.loop, on_cut_off, NULL);
     last_output_timer = rcoll_deadline_new(rcoll_front.loop, on_last_output_over, NULL);

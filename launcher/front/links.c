@@ -7,6 +7,7 @@
 #include "launcher/process.h"
 #include "launcher/srun.h"
 #include "launcher/ulimits.h"
+#include "runtime/base/error.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -229,6 +230,21 @@ static void start(struct link *link)
     rcoll_channel_open(&link->channel, rcoll_front.loop, up[0], down[1]);
 }
 
+/* A local agent has the same limit as we do, so a refusal names a number that is enough for both. */
+static void raise_limits(void)
+{
+    const struct job *job = rcoll_front.job;
+    int needed = 16 + 3 * job->hosts.count;
+    for (int host = 0; host < job->hosts.count; host++) {
+        if (!rcoll_front.links[host].local)
+            continue;
+        int for_agent = rcoll_agent_descriptors(rcoll_job_ranks_on(job, host));
+        needed = for_agent > needed ? for_agent : needed;
+    }
+    if (rcoll_limits_raise(needed + rcoll_inherited_descriptor_count()) < 0)
+        rcoll_die(STATUS_FAILED, "%s", rcoll_error_message());
+}
+
 void rcoll_links_start(void)
 {
     const struct job *job = rcoll_front.job;
@@ -243,8 +259,10 @@ void rcoll_links_start(void)
         link->host = host;
         link->local = is_local(link);
         link->half_closed = rcoll_deadline_new(rcoll_front.loop, on_half_closed_too_long, link);
-        start(link);
     }
+    raise_limits();
+    for (int host = 0; host < job->hosts.count; host++)
+        start(&rcoll_front.links[host]);
     /* libevent's signal state is global, so it is set up only once the local agent has been forked. */
     rcoll_watch_signal(rcoll_front.loop, SIGCHLD, on_child, NULL);
     raise(SIGCHLD);

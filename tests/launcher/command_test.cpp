@@ -325,6 +325,14 @@ TEST_F(Signals, NothingRemainsWhoeverIsKilled)
     }
 }
 
+TEST_F(Signals, TheKeeperDoesNotMatchAKillByCommandLine)
+{
+    EXPECT_EQ(
+        output_of(
+            R"(rdmarun -n 1 sh -c 'tr -d "\0" </proc/$(awk "/PPid/ {print \$2}" /proc/$PPID/status)/cmdline')"),
+        "rcoll-keeper");
+}
+
 TEST_F(Signals, NoDaemonOutlivesASuccessfulJob)
 {
     EXPECT_TRUE(succeeded(sh("rdmarun -n 2 sh -c 'setsid sleep 100 &'")));

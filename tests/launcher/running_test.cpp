@@ -95,6 +95,14 @@ TEST_F(Output, ThatIsBinaryGainsAndLosesNoByte)
     EXPECT_EQ(output_of("rdmarun -n 2 in-turn >out; tr '\\0' 0 <out"), "a0bc0d\ne");
 }
 
+TEST_F(Output, FilesMayOutnumberTheDescriptors)
+{
+    install("hop", "shift; exec \"$@\"");
+    EXPECT_EQ(output_of("ulimit -n 64; rdmarun --rsh hop -H a:8,b:8,c:8,d:8 --output-file 'logs/%h/%R' "
+                        "sh -c 'echo $RDMARUN_RANK; echo $RDMARUN_RANK >&2'; cat logs/*/*"),
+              output_of("seq 0 31 | sed p"));
+}
+
 using Inheritance = Shell;
 
 TEST_F(Inheritance, RanksHaveTheShellsDescriptors)
@@ -210,6 +218,25 @@ TEST_F(Limits, OnMemoryAreNamedWithAValueThatWorks)
     expect_advice_to_work("-v", "20000");
 }
 
+TEST_F(Limits, OnOpenFilesAreNamedOnceForFrontEndAndAgent)
+{
+    expect_failure("ulimit -n 12; rdmarun -n 2 true", 1, "this job needs 40 open files.*");
+    EXPECT_TRUE(succeeded(sh("ulimit -n 40; rdmarun -n 2 client init exchange finalize")));
+}
+
+TEST_F(Limits, OnProcessesAreNamedWithAValueThatWorks)
+{
+    /* Root is not held to this limit, and any user of the machine has processes that would count. */
+    std::string as = "setpriv --reuid=$((1000000 + $$)) --regid=65534 --clear-groups prlimit --nproc=";
+    std::string job = " rdmarun -n 2 -wdir / true";
+    if (sh(as + "99" + job).status != 0)
+        GTEST_SKIP() << "only root can act as a second user, who must be able to reach the build";
+    for (int limit = 1; limit <= 6; limit++)
+        expect_failure((as + std::to_string(limit)).append(job), 1,
+                       ".*'ulimit -u' is [1-6], and [12][0-9] would .*");
+    EXPECT_TRUE(succeeded(sh(as + "16" + job)));
+}
+
 TEST_F(Limits, ThatKillAreNamed)
 {
     expect_failure("ulimit -c 0 -f 1; rdmarun -n 1 truncate -s 1M big", 153,
@@ -290,6 +317,17 @@ TEST_F(Suspension, DoesNotCountTowardsTheStartTimeout)
     install("slow-hop", await + "touch connecting; await test -e go; shift; exec \"$@\"");
     EXPECT_TRUE(succeeded(sh(await + R"(rdmarun --start-timeout 2 --rsh slow-hop -H a true &
         await test -e connecting; kill -STOP $!; sleep 2.1; kill -CONT $!; sleep 0.1; touch go; wait $!)")));
+}
+
+TEST_F(Suspension, IsNoStall)
+{
+    install("rank",
+            await + "echo $$ >pid.$RDMARUN_RANK; ((RDMARUN_RANK == 0)) || await test -e go; exec checked");
+    Outcome outcome = sh(await + R"(set -m; rdmarun -n 2 --stall-after 3 rank &
+        job=$!; set +m; await test -s pid.0; await grep -qs rcoll-record /proc/$(<pid.0)/maps
+        kill -TSTP $job; sleep 3; kill -CONT $job; sleep 0.6; touch go; await test ! -e /proc/$job)");
+    EXPECT_EQ(outcome.out, "2 ranks agree\n");
+    EXPECT_THAT(outcome.err, testing::Not(HasSubstr("stall:")));
 }
 
 TEST_F(Suspension, DoesNotCountTowardsTheGracePeriod)
