@@ -6,7 +6,6 @@
 #include "launcher/srun.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 static void assign_number(struct strings *environment, const char *name, int value)
 {
@@ -44,10 +43,9 @@ int rcoll_environment_build(int index, struct strings *environment)
     assign_number(environment, "RDMARUN_SIZE", rcoll_agent.job.size);
     assign_number(environment, "RDMARUN_LOCAL_RANK", index);
     assign_number(environment, "RDMARUN_LOCAL_SIZE", rcoll_agent.rank_count);
-    assign_number(environment, "RDMARUN_AGENT_PID", (int)getpid());
     if (rcoll_agent.job.as_mpiexec)
         add_variables_of_other_launchers(index, environment);
     rcoll_srun_add_node_variables(environment);
-    rcoll_records_add(rank, environment);
-    return rcoll_server_admit(rank->number, environment);
+    int rc = rcoll_records_add(rank, environment);
+    return rc < 0 ? rc : rcoll_server_admit(rank->number, environment);
 }

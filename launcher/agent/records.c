@@ -2,6 +2,7 @@
 
 #include "launcher/deadline.h"
 #include "runtime/base/clock.h"
+#include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
 #include "runtime/job/status.h"
 
@@ -14,12 +15,15 @@ enum { WATCH_MS = 500 };
 
 static struct deadline *watch_timer;
 
-void rcoll_records_add(struct rank *rank, struct strings *environment)
+int rcoll_records_add(struct rank *rank, struct strings *environment)
 {
     rank->record = rcoll_record_create(rank->number, rcoll_agent.job.traced);
+    if (rank->record < 0 && rcoll_agent.job.traced)
+        return RCOLL_ERR_SYSTEM;
     char *assignment = rcoll_format(RCOLL_RECORD_VARIABLE "=/proc/%d/fd/%d", (int)getpid(), rank->record);
     rcoll_strings_assign(environment, assignment);
     free(assignment);
+    return RCOLL_OK;
 }
 
 static int joins_of(const struct rank *rank)

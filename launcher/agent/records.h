@@ -3,8 +3,8 @@
 
 #include "launcher/agent/agent.h"
 
-/* Makes a rank's record, and tells the rank where it is. A job runs well enough without. */
-void rcoll_records_add(struct rank *rank, struct strings *environment);
+/* Makes a rank's record, and tells the rank where it is. Only a traced job fails for lack of one. */
+int rcoll_records_add(struct rank *rank, struct strings *environment);
 /* For a rank that has connected to PMIx again: it is early until all of the host's have done so as often,
  * and so have closed their earlier connections. Called on the PMIx thread. */
 void rcoll_records_take_turn(const struct rank *rank);

@@ -26,5 +26,6 @@ test('launcher', executable('launcher_test', 'command_test.cpp', 'running_test.c
   'hosts_test.cpp', 'sites_test.cpp',
   dependencies: test_support_dep), timeout: 600)
 test('launcher-guests', in_guests,
-  args: ['--hosts', '2', '--cpus', '2', '--', executable('guests_test', 'guests_test.cpp', dependencies: test_support_dep)],
+  args: ['--hosts', '2', '--cpus', '2', '--', executable('guests_test', 'guests_test.cpp', '../startup/yama_test.cpp',
+    dependencies: test_support_dep)],
   suite: 'rdma', is_parallel: false, timeout: 700)

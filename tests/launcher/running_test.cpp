@@ -243,6 +243,9 @@ TEST_F(Limits, ThatKillAreNamed)
                    "rank 0 .* signal 25 .*'ulimit -f' limits files to 1024 bytes.*");
     expect_failure("ulimit -f 1; rdmarun -n 1 seq 10000 >log", 1,
                    "cannot write to standard output: .*'ulimit -f' limits files to 1024 bytes.*");
+    Outcome traced = sh("ulimit -f 100; rdmarun -n 1 --trace t true");
+    EXPECT_EQ(traced.status, 1);
+    EXPECT_THAT(traced.err, ContainsRegex("for its trace.*ulimit -f"));
     expect_failure("ulimit -t 1; rdmarun -n 1 sh -c 'while :; do :; done'", 137,
                    "rank 0 .* signal 9 .*'ulimit -t' limits CPU time to 1 s.*");
 }
@@ -280,7 +283,6 @@ TEST_F(Variables, OfOtherLaunchersAreSetUnderTheirName)
                                          "PMI_FD=9 ./mpiexec --rsh ./hop -H a:1,b:2 show")),
                 UnorderedElementsAre("0/3 0/3 0/1 0/1", "1/3 1/3 0/2 0/2", "2/3 2/3 1/2 1/2"));
     EXPECT_EQ(output_of("rdmarun -n 1 show"), "/ / / /\n");
-    EXPECT_TRUE(succeeded(sh("rdmarun -n 1 sh -c 'test $RDMARUN_AGENT_PID = $PPID'")));
 }
 
 TEST_F(Variables, OfSlurmDescribeTheRanksOwnNode)
