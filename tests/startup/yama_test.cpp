@@ -23,8 +23,8 @@ TEST_F(Yama, LetsRanksReadEachOtherButNoOtherProcess)
         until [[ -e released ]]; do sleep 0.1; done)sh");
     Outcome outcome = sh(R"sh(set -e
         scope=/proc/sys/kernel/yama/ptrace_scope
-        trap "echo $(cat $scope) >$scope" EXIT
-        chmod 777 .
+        trap "echo $(cat $scope) >$scope; cat report >&2" EXIT
+        chmod -R 777 .
         echo 1 >$scope
         as_user rdmarun -n 2 --report sh -c 'starter parent "hold \$PPID"; exit' 2>report & job=$!
         until [[ -e tried ]]; do kill -0 $job; sleep 0.1; done
