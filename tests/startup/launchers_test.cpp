@@ -38,9 +38,9 @@ using Child = Startup;
 TEST_F(Child, RunsAlone)
 {
     const std::string alone = repeated("a job of 1\n", 2);
+    const std::string expected = alone + "a job of 2\n" + alone;
     for (const std::string &wrapper : {std::string(" "), unwatched})
-        EXPECT_EQ(output_of("rdmarun -n 2" + wrapper + "starter parent 'starter plain; true'"),
-                  alone + "a job of 2\n" + alone);
+        EXPECT_EQ(output_of("rdmarun -n 2" + wrapper + "starter parent 'starter plain; true'"), expected);
 }
 
 TEST_F(Child, RunsAloneWithoutItsParentOrPmixVariables)
