@@ -10,6 +10,9 @@
 #include <termios.h>
 #include <unistd.h>
 
+enum { BACKGROUND_RETRY_MS = 250 };
+
+static struct event *retry;
 static int controlling = -1; /* /dev/tty */
 static int wanted_modes;
 static struct termios shell_modes;
@@ -59,7 +62,12 @@ void rcoll_user_terminal_set_modes(int modes)
         rcoll_user_terminal_release();
         return;
     }
-    if (!is_in_foreground() || (!modes_changed && tcgetattr(STDIN_FILENO, &shell_modes) != 0))
+    /* A shell sends no signal when it brings a running job to the foreground. */
+    if (!is_in_foreground()) {
+        rcoll_timer_set(retry, BACKGROUND_RETRY_MS);
+        return;
+    }
+    if (!modes_changed && tcgetattr(STDIN_FILENO, &shell_modes) != 0)
         return;
     struct termios job_modes = shell_modes;
     if (modes & MODE_NO_ECHO)
@@ -81,6 +89,7 @@ static void on_resume(int number, short what, void *context)
 void rcoll_user_terminal_start(void)
 {
     controlling = open("/dev/tty", O_WRONLY | O_CLOEXEC);
+    retry = rcoll_need(evtimer_new(rcoll_front.loop, on_resume, NULL));
     describe(0, 0, NULL);
     rcoll_watch_signal(rcoll_front.loop, SIGWINCH, describe, NULL);
     rcoll_watch_signal(rcoll_front.loop, SIGCONT, on_resume, NULL);
