@@ -1,11 +1,15 @@
 /* Keeps other users away from the PMIx server.
  *
  * OpenPMIx listens on a loopback TCP port, which every user of the host can reach. It believes the user id
- * that a caller claims, admits any tool, and in version 4 serves nobody while it waits for a caller's
+ * that a caller claims, admits any tool, and may serve nobody while it waits for a caller's
  * first bytes. It has no hook that runs early enough to refuse a caller. So this program defines accept, and
  * the dynamic linker binds OpenPMIx's calls to this definition in place of the C library's. */
 #include "launcher/agent/connections.h"
+#include "launcher/util.h"
 
+#include <errno.h>
+#include <pmix.h>
+#include <string.h>
 #include <unistd.h>
 
 /* Our own ranks are on this host, so the kernel knows who owns the caller's end of the connection. */
@@ -22,6 +26,16 @@ static bool comes_from_own_user(int accepted)
     return caller.owner == geteuid();
 }
 
+/* OpenPMIx stops listening after most errors of accept. The releases that listen on a thread of their own go
+ * on only after ECONNABORTED, which ends the listening in 4.2.6 to 4.2.9 and in 5.0.1 to 6.1. */
+static int harmless_error(void)
+{
+    const char *version = PMIx_Get_version();
+    bool has_own_thread =
+        strverscmp(version, "OpenPMIx 4.2.6") < 0 || rcoll_starts_with(version, "OpenPMIx 5.0.0");
+    return has_own_thread ? ECONNABORTED : EAGAIN;
+}
+
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library's are reserved. */
 __attribute__((visibility("default"))) int accept(int listener, __SOCKADDR_ARG address, socklen_t *length)
 {
@@ -29,12 +43,6 @@ __attribute__((visibility("default"))) int accept(int listener, __SOCKADDR_ARG a
     if (accepted < 0 || comes_from_own_user(accepted))
         return accepted;
     close(accepted);
-
-    /* Versions of OpenPMIx differ on which errors of accept make them stop listening, but all drop a caller
-     * that hangs up. So they get a socket whose other end is closed. */
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
-        return -1;
-    close(ends[1]);
-    return ends[0];
+    errno = harmless_error();
+    return -1;
 }

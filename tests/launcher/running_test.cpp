@@ -27,8 +27,8 @@ TEST_F(Strangers, AnotherUserIsHungUpOnAndDelaysNobody)
     std::string other = "setpriv --reuid=65534 --regid=65534 --clear-groups ";
     if (sh(other + "true").status != 0)
         GTEST_SKIP() << "only root can act as a second user";
-    EXPECT_EQ(output_of(held_job + other + R"(bash -c "
-                  for _ in {1..50}; do echo nonsense 2>&- >/dev/tcp/127.0.0.1/$port; done
+    EXPECT_EQ(output_of("ulimit -n 40; " + held_job + other + R"(bash -c "
+                  for _ in {1..2000}; do echo nonsense 2>&- >/dev/tcp/127.0.0.1/$port; done
                   exec 3</dev/tcp/127.0.0.1/$port; wc -c <&3"
                   touch go; wait $job)"),
               "0\n");
