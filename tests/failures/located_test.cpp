@@ -46,5 +46,61 @@ TEST(Stack, OfACrashIsPrintedOnlyOnRequest)
     }
 }
 
+TEST(Names, AppearInErrorsAsPrintableText)
+{
+    std::string umlauts;
+    for (int i = 0; i < 23; i++)
+        umlauts += "\u00e4";
+    for (const auto &[given, shown] : std::vector<std::pair<std::string, std::string>>{
+             {"ocean halo", "ocean halo"}, {"a\033[2J\n\xff%s", "a?[2J??%s"}, {umlauts + "\u00e4", umlauts}})
+        EXPECT_THAT(run(job(2, {"located", "disagree", given}, "shm")).err,
+                    HasSubstr("call 1 on " + shown + "\n"));
+}
+
+/* The seconds in the summary's row for a call. */
+double seconds_in(const std::string &summary, const std::string &call)
+{
+    std::smatch row;
+    return std::regex_search(summary, row, std::regex("\n  " + call + " +[0-9]+ +([0-9.]+)"))
+               ? std::stod(row[1])
+               : 0;
+}
+
+/* Each job goes on only after a stall notice, so it has waited for at least a second. */
+TEST(Waits, OfEveryKindAreNamedAndTraced)
+{
+    const std::string name = "the \"halo\" \\ \u00e4";
+    const Words kinds = {"waitany", "waitsome", "testall", "iprobe", "seldom"};
+    support::Scratch scratch;
+    std::list<Process> jobs;
+    for (const std::string &how : kinds)
+        jobs.emplace_back(job(2, {"located", "await", how, name, scratch / how}, "shm",
+                              {"--stall-after", "2", "--trace", scratch / (how + ".json")}));
+    auto running = jobs.begin();
+    for (const std::string &how : kinds) {
+        SCOPED_TRACE(how);
+        EXPECT_TRUE(running->await_output("(from rank 1, tag 0) on " + name));
+        scratch.write(how, "");
+        Outcome outcome = running++->finish();
+        EXPECT_TRUE(succeeded(outcome));
+        EXPECT_THAT(outcome.err, HasSubstr("it last called barrier(), call 1 on " + name));
+        EXPECT_GE(seconds_in(outcome.err, how == "iprobe" ? "probe" : "recv"), 1) << outcome;
+        EXPECT_TRUE(succeeded(run({{"python3", "-c", R"(
+import json, sys
+events = json.load(open(sys.argv[1], encoding="utf-8"))["traceEvents"]
+assert any(e["args"]["call"].endswith(sys.argv[2]) for e in events if e["ph"] == "X")
+assert len(events) < 1000, len(events))",
+                                    scratch / (how + ".json"), name}})));
+    }
+}
+
+TEST(Trace, KeepsEveryProgramOfAScript)
+{
+    support::Scratch scratch;
+    Outcome outcome = run(job(2, {"located", "await", "waitany", "halo", "/"}, "shm",
+                              {"--trace", scratch / "trace.json"}, {"sh", "-c", R"("$@" && "$@")", "sh"}));
+    EXPECT_THAT(outcome.err, ContainsRegex("\n  barrier +4 "));
+}
+
 } // namespace
 } // namespace failures
