@@ -58,7 +58,8 @@ rcoll_objects = static_library('rcoll_objects', runtime_sources, collectives_sou
 librcoll = shared_library('rcoll',
   link_whole: rcoll_objects,
   dependencies: runtime_deps,
-  link_args: ['-Wl,-Bsymbolic-functions'] + (lto ? ['-flto=auto'] : []),
+  # Under LeakSanitizer the library installs a hook that cannot be removed, so it must stay mapped.
+  link_args: ['-Wl,-Bsymbolic-functions', '-Wl,-z,nodelete'] + (lto ? ['-flto=auto'] : []),
   version: meson.project_version(),
   soversion: 0,
   install: true,

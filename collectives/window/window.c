@@ -2,6 +2,7 @@
 #include "collectives/window/window.h"
 
 #include "runtime/base/numbers.h"
+#include "runtime/base/room.h"
 #include "runtime/message/memory.h"
 #include "runtime/transport/shm/heap.h"
 
@@ -38,8 +39,11 @@ static int map(struct rcoll_target *target)
         return RCOLL_ERR_MEMORY;
     if (!card->place)
         base = mmap(NULL, extent(card), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (base == MAP_FAILED)
-        return rcoll_fail(RCOLL_ERR_MEMORY, "cannot map %zu bytes: %m", extent(card));
+    if (base == MAP_FAILED) {
+        rcoll_fail(RCOLL_ERR_MEMORY, "cannot map %zu bytes: %m", extent(card));
+        rcoll_check_private_room(extent(card), "a window");
+        return RCOLL_ERR_MEMORY;
+    }
     target->signals = (struct rcoll_signal *)base;
     target->memory = base + data_offset(card);
     return RCOLL_OK;

@@ -119,7 +119,8 @@ extern struct rcoll_record *rcoll_record; /* this rank's; never NULL */
 extern struct rcoll_trace *rcoll_trace;   /* NULL unless tracing */
 extern bool rcoll_launcher_watches;
 
-/* Returns the file's descriptor, or -1. It cannot fail: without a file, the record is only private. */
+/* Returns the file's descriptor, or -1. It cannot fail: without a file, the record is only private.
+ * A process that is no rank of the launcher's passes RCOLL_NOBODY. */
 int rcoll_record_open(int rank);
 void rcoll_record_close(void);
 
@@ -132,7 +133,7 @@ static inline void rcoll_record_act(struct rcoll_act act)
 
 /* ---- Reading ---- */
 
-/* Returns a descriptor, or -1. */
+/* Returns a descriptor, or -1 with the thread's error set. */
 int rcoll_record_create(int rank, bool with_trace);
 /* Reads a record of this host, from a descriptor of this process or of another. */
 bool rcoll_record_read(int file, int rank, struct rcoll_record *copy);

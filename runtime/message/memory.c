@@ -2,6 +2,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
+#include "runtime/base/room.h"
 #include "runtime/transport/paths.h"
 
 #include <search.h>
@@ -73,7 +74,9 @@ int rcoll_memory_allocate(size_t bytes, void **memory)
     if (!base || !tsearch(allocation, &allocations, compare)) {
         free(base);
         free(allocation);
-        return rcoll_fail(RCOLL_ERR_MEMORY, "cannot allocate %zu bytes", bytes);
+        rcoll_fail(RCOLL_ERR_MEMORY, "cannot allocate %zu bytes", bytes);
+        rcoll_check_private_room(bytes, "a buffer");
+        return RCOLL_ERR_MEMORY;
     }
     /* Fewer pages are quicker to pin, for the network and for a copy between processes alike. */
     if (bytes >= huge_page)
