@@ -1,6 +1,6 @@
 #include "launcher/srun.h"
 
-#include "launcher/agent/agent.h"
+#include "launcher/wire.h"
 #include "runtime/base/numbers.h"
 
 #include <stdlib.h>

@@ -7,6 +7,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Makes rdmarun an agent. */
+#define AGENT_OPTION "--agent"
+
 /* The greeting is a line, so that it can be found after a login banner. Its form must never change. */
 #define WIRE_GREETING "rdmarun agent "
 #define WIRE_VERSION RCOLL_VERSION " (protocol 2)"

@@ -8,8 +8,6 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
-#define AGENT_OPTION "--agent"
-
 struct rank {
     int number;
     pid_t pid;        /* 0 unless it is running */

@@ -8,14 +8,18 @@
 /* Where the four bytes of an IPv4 address lie in the mapped form. */
 enum { RCOLL_MAPPED_AT = 12 };
 
+static inline struct in6_addr rcoll_ip_of_v4(struct in_addr v4)
+{
+    struct in6_addr ip = {.s6_addr = {[RCOLL_MAPPED_AT - 2] = 0xff, 0xff}};
+    memcpy(ip.s6_addr + RCOLL_MAPPED_AT, &v4, sizeof v4);
+    return ip;
+}
+
 static inline struct in6_addr rcoll_ip_of(const struct sockaddr *address)
 {
     if (address->sa_family == AF_INET6)
         return ((const struct sockaddr_in6 *)(const void *)address)->sin6_addr;
-    struct in6_addr ip = {.s6_addr = {[RCOLL_MAPPED_AT - 2] = 0xff, 0xff}};
-    memcpy(ip.s6_addr + RCOLL_MAPPED_AT, &((const struct sockaddr_in *)(const void *)address)->sin_addr,
-           sizeof(struct in_addr));
-    return ip;
+    return rcoll_ip_of_v4(((const struct sockaddr_in *)(const void *)address)->sin_addr);
 }
 
 /* How many of the 128 bits name the subnet. */

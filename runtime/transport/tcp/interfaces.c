@@ -31,10 +31,10 @@ static bool is_usable(const struct ifaddrs *interface)
 
 static bool parse_ip(const char *text, struct in6_addr *ip)
 {
-    struct sockaddr_in v4 = {.sin_family = AF_INET};
-    if (inet_pton(AF_INET, text, &v4.sin_addr) != 1)
+    struct in_addr v4;
+    if (inet_pton(AF_INET, text, &v4) != 1)
         return inet_pton(AF_INET6, text, ip) == 1;
-    *ip = rcoll_ip_of((struct sockaddr *)&v4);
+    *ip = rcoll_ip_of_v4(v4);
     return true;
 }
 
