@@ -132,4 +132,17 @@ TEST_F(Quota, IsReadFromVersion1)
     EXPECT_TRUE(std::isinf(cpus("3:cpuset:/box\n4:cpu:/\n")));
 }
 
+TEST_F(Quota, MakesWaitingRanksSleep)
+{
+    if (sh("unshare --mount true").status != 0)
+        GTEST_SKIP() << "this user cannot make a mount namespace";
+    /* The job sees this folder in place of the control groups, in both versions' forms. */
+    scratch.write("groups/cpu.max", "50000 100000\n");
+    scratch.write("groups/cpu/cpu.cfs_quota_us", "50000\n");
+    scratch.write("groups/cpu/cpu.cfs_period_us", "100000\n");
+    EXPECT_EQ(
+        output_of("unshare --mount sh -c 'mount --bind groups /sys/fs/cgroup && rdmarun -n 2 starter waits'"),
+        "a job of 2\n");
+}
+
 } // namespace
