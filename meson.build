@@ -44,10 +44,11 @@ program_rpath = '$ORIGIN' / prefix_from['bindir'] / get_option('libdir')
 
 subdir('runtime')
 subdir('collectives')
+subdir('api/native')
 
 # Optimising across files lets a short message's path through the layers be inlined.
 lto = get_option('optimization') in ['2', '3'] and get_option('b_sanitize') == 'none' and cc.get_id() == 'gcc'
-rcoll_objects = static_library('rcoll_objects', runtime_sources, collectives_sources,
+rcoll_objects = static_library('rcoll_objects', runtime_sources, collectives_sources, native_sources,
   include_directories: internal_includes,
   dependencies: runtime_deps,
   link_with: reduce_forms,
@@ -74,9 +75,8 @@ rcoll_internal_dep = declare_dependency(
 )
 meson.override_dependency('rcoll', rcoll_dep)
 
-subdir('check')
 subdir('launcher')
-subdir('mpi')
+subdir('api/mpi')
 subdir('launcher/wrappers')
 subdir('benchmarks')
 subdir('examples')

@@ -1,9 +1,9 @@
 /* rdmarun is a front end, which the user runs, and one agent for each host, which starts the ranks. */
 #include "launcher/agent/agent.h"
+#include "launcher/common/process.h"
 #include "launcher/front/front.h"
 #include "launcher/front/options.h"
 #include "launcher/front/placement.h"
-#include "launcher/process.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,21 +1,22 @@
 libevent = dependency('libevent_core', version: '>= 2.1')
 
+subdir('check')
 subdir('front')
 
 # What reads bytes that others wrote. The tests compile these again, for fuzzing.
-launcher_parser_sources = base_sources + host_list_sources + files('util.c', 'wire.c', 'job.c')
+launcher_parser_sources = base_sources + host_list_sources + files('common/util.c', 'common/wire.c', 'common/job.c')
 
 # libibverbs is numbered 1.ABI.RELEASE, where the release is that of rdma-core.
 verbs_version = verbs.version().split('.')
 rdma_core_version = verbs_version.length() > 3 ? verbs_version[2] + '.' + verbs_version[3] : verbs.version()
 
 rdmarun = executable('rdmarun', launcher_parser_sources, command_line_sources,
-  'main.c', 'channel.c', 'deadline.c', 'process.c', 'srun.c', 'ulimits.c',
+  'main.c', 'common/channel.c', 'common/deadline.c', 'common/process.c', 'common/srun.c', 'common/ulimits.c',
   'agent/accept.c', 'agent/agent.c', 'agent/connections.c', 'agent/environment.c', 'agent/exec.c',
   'agent/heartbeat.c', 'agent/input.c', 'agent/keeper.c', 'agent/processes.c', 'agent/ranks.c',
   'agent/records.c', 'agent/server.c', 'agent/streams.c', 'agent/terminal.c', 'agent/upcalls.c',
   'front/fences.c', 'front/files.c', 'front/front.c', 'front/input.c', 'front/links.c',
-  'front/output.c', 'front/status.c', 'front/summary.c', 'front/terminal.c', 'front/timeline.c', view_sources,
+  'front/output.c', 'front/status.c', 'front/summary.c', 'front/terminal.c', 'front/timeline.c', status_sources,
   # A callback takes the parameters that libevent or PMIx gives it, and seldom needs them all.
   c_args: ['-DRDMA_CORE_VERSION="@0@"'.format(rdma_core_version), '-Wno-unused-parameter'],
   include_directories: internal_includes,

@@ -1,6 +1,13 @@
+subdir('datatype')
+
+# The launcher compiles these two lists too, to read the ranks' records and put them into words.
 base_sources = files('base/clock.c', 'base/error.c', 'base/proc.c', 'base/room.c', 'base/settings.c')
-runtime_sources = base_sources + files(
+status_sources = files('datatype/types.c', 'status/record.c', 'status/signature.c', 'status/text.c', 'status/view.c')
+
+runtime_sources = base_sources + status_sources + files(
   'base/counters.c',
+  'datatype/kernel.c',
+  'status/trace.c',
   'job/identity.c',
   'job/job.c',
   'job/leaks.c',
@@ -9,17 +16,10 @@ runtime_sources = base_sources + files(
   'job/origin.c',
   'job/output.c',
   'job/stall.c',
-  'job/status.c',
   'job/ulimits.c',
-  'message/channel.c',
-  'message/control.c',
-  'message/demand.c',
-  'message/match.c',
-  'message/memory.c',
-  'message/peer.c',
-  'message/progress.c',
-  'message/retract.c',
+  'memory/memory.c',
   'transport/paths.c',
+  'transport/proof.c',
   'transport/self.c',
   'transport/stream.c',
   'transport/shm/board.c',
@@ -29,6 +29,21 @@ runtime_sources = base_sources + files(
   'transport/shm/heap.c',
   'transport/shm/segment.c',
   'transport/shm/shm.c',
+  'message/active.c',
+  'message/cancel.c',
+  'message/context.c',
+  'message/demand.c',
+  'message/match.c',
+  'message/peer.c',
+  'message/progress.c',
+  'comm/comm.c',
+  'request/test_loop.c',
+  'rma/arrive.c',
+  'rma/put.c',
+  'rma/window.c',
+  'watchdog/query.c',
+  'watchdog/stack.c',
+  'watchdog/watchdog.c',
 )
 subdir('transport/tcp')
 subdir('transport/rdma')

@@ -33,14 +33,16 @@ rcoll_builder rcoll_build_part;
 enum { RCOLL_SHORT_BYTES = 2 << 10 };
 
 /* Where the order of operands matters, groups must be subtrees of the fixed tree. */
-static inline const struct rcoll_nest *rcoll_nest_for(const struct rcoll_scene *scene, size_t bytes)
+static inline const struct rcoll_hierarchy *
+rcoll_hierarchy_for(const struct rcoll_plan_parameters *parameters, size_t bytes)
 {
-    const struct rcoll_nests *nests = scene->exact ? &scene->layout->in_hosts : &scene->layout->in_subtrees;
-    return bytes <= RCOLL_SHORT_BYTES ? &nests->for_short : &nests->for_long;
+    const struct rcoll_hierarchies *hierarchies =
+        parameters->exact ? &parameters->placement->in_hosts : &parameters->placement->in_subtrees;
+    return bytes <= RCOLL_SHORT_BYTES ? &hierarchies->for_short : &hierarchies->for_long;
 }
 
-/* That nest's outermost groups, or on one host its innermost. */
-const struct rcoll_partition *rcoll_groups_for(const struct rcoll_scene *scene, size_t bytes);
+/* That hierarchy's outermost groups, or on one host its innermost. */
+const struct rcoll_partition *rcoll_groups_for(const struct rcoll_plan_parameters *parameters, size_t bytes);
 
 static inline int rcoll_count_segments(size_t bytes)
 {

@@ -11,7 +11,7 @@
 
 /* What a rank brings to a level. One that owns nothing still takes the board's turns. */
 struct share {
-    const struct rcoll_nest *nest;
+    const struct rcoll_hierarchy *hierarchy;
     struct rcoll_span input, output;
     size_t longest; /* of all ranks' shares */
     bool owned;
@@ -20,15 +20,15 @@ struct share {
 };
 
 /* From each of these groups of the level below, the rank that owns the same slice as this one. */
-static struct rcoll_team find_counterparts(struct rcoll_plan *plan, const struct rcoll_nest *nest, int level,
-                                           struct rcoll_team groups)
+static struct rcoll_team find_counterparts(struct rcoll_plan *plan, const struct rcoll_hierarchy *hierarchy,
+                                           int level, struct rcoll_team groups)
 {
     int *ranks = rcoll_plan_allocate(plan, (size_t)groups.size, sizeof *ranks);
     for (int i = 0; ranks && i < groups.size; i++) {
         ranks[i] = rcoll_member(&groups, i);
         for (int below = level - 1; below >= 0; below--) {
-            struct rcoll_team members = rcoll_group_team(&nest->levels[below], ranks[i]);
-            ranks[i] = rcoll_member(&members, nest->levels[below].my_index);
+            struct rcoll_team members = rcoll_group_team(&hierarchy->levels[below], ranks[i]);
+            ranks[i] = rcoll_member(&members, hierarchy->levels[below].my_index);
         }
     }
     return (struct rcoll_team){.ranks = ranks, .size = groups.size, .me = groups.me};
@@ -46,23 +46,24 @@ static struct rcoll_task task_for(rcoll_collective collective, struct rcoll_team
 
 static void cross_hosts(struct rcoll_plan *plan, rcoll_collective collective, struct share share)
 {
-    const struct rcoll_nest *nest = share.nest;
-    const struct rcoll_partition *hosts = &nest->levels[nest->depth - 1];
+    const struct rcoll_hierarchy *hierarchy = share.hierarchy;
+    const struct rcoll_partition *hosts = &hierarchy->levels[hierarchy->depth - 1];
     struct rcoll_team all = {.size = hosts->count, .me = hosts->mine};
     share.longest = share.input.bytes;
-    struct rcoll_task task = task_for(collective, find_counterparts(plan, nest, nest->depth, all), share);
+    struct rcoll_task task =
+        task_for(collective, find_counterparts(plan, hierarchy, hierarchy->depth, all), share);
     rcoll_build_part(plan, &task);
 }
 
 static void climb(struct rcoll_plan *plan, rcoll_collective collective, int level, struct share share)
 {
-    const struct rcoll_nest *nest = share.nest;
-    const struct rcoll_partition *groups = &nest->levels[level];
+    const struct rcoll_hierarchy *hierarchy = share.hierarchy;
+    const struct rcoll_partition *groups = &hierarchy->levels[level];
     bool rooted = collective == RCOLL_REDUCE;
     bool barrier = collective == RCOLL_BARRIER;
     bool summit = groups->count == 1;
     struct rcoll_team team = rcoll_group_team(groups, groups->mine);
-    team = share.owned ? find_counterparts(plan, nest, level, team) : rcoll_team_elsewhere(team.size);
+    team = share.owned ? find_counterparts(plan, hierarchy, level, team) : rcoll_team_elsewhere(team.size);
     int root_group = 0;
     int root_index = 0;
     if (rooted)
@@ -82,7 +83,7 @@ static void climb(struct rcoll_plan *plan, rcoll_collective collective, int leve
     size_t stride = rcoll_plan_slice(plan, (struct rcoll_span){.bytes = share.longest}, owner_count).stride;
     struct rcoll_blocks operands = {.whole = share.input, .stride = stride};
     struct rcoll_blocks results = {.whole = share.output, .stride = stride};
-    struct share slice = {.nest = nest,
+    struct share slice = {.hierarchy = hierarchy,
                           .longest = stride,
                           .owned = owners.me != RCOLL_OUTSIDE,
                           .has_output = true,
@@ -104,7 +105,7 @@ static void climb(struct rcoll_plan *plan, rcoll_collective collective, int leve
                                                        .longest = stride});
     if (barrier)
         rcoll_plan_fence(plan);
-    if (level + 1 < nest->depth)
+    if (level + 1 < hierarchy->depth)
         climb(plan, collective, level + 1, slice);
     else if (!summit && slice.owned)
         cross_hosts(plan, collective, slice);
@@ -131,7 +132,7 @@ void rcoll_grouped(struct rcoll_plan *plan, const struct rcoll_task *task)
     for (int i = 0; i < count; i++) {
         struct rcoll_span input = rcoll_block_at(&inputs, i);
         climb(plan, task->collective, 0,
-              (struct share){.nest = rcoll_nest_for(&plan->scene, task->input.whole.bytes),
+              (struct share){.hierarchy = rcoll_hierarchy_for(&plan->parameters, task->input.whole.bytes),
                              .input = input,
                              .output = rcoll_block_at(&outputs, i),
                              .longest = input.bytes,

@@ -9,12 +9,12 @@
 
 enum { SHORT_BLOCK = 256 };
 
-const struct rcoll_partition *rcoll_groups_for(const struct rcoll_scene *scene, size_t bytes)
+const struct rcoll_partition *rcoll_groups_for(const struct rcoll_plan_parameters *parameters, size_t bytes)
 {
-    const struct rcoll_layout *layout = scene->layout;
-    if (layout->hosts.count == 1)
-        return &rcoll_nest_for(scene, bytes)->levels[0];
-    return scene->exact ? &layout->hosts : &layout->subtrees;
+    const struct rcoll_placement *placement = parameters->placement;
+    if (placement->hosts.count == 1)
+        return &rcoll_hierarchy_for(parameters, bytes)->levels[0];
+    return parameters->exact ? &placement->hosts : &placement->subtrees;
 }
 
 /* The index-th member of every group. */
@@ -41,7 +41,7 @@ static void share_within(struct rcoll_plan *plan, const struct rcoll_team *group
 
 void rcoll_two_level_bcast(struct rcoll_plan *plan, const struct rcoll_task *task)
 {
-    const struct rcoll_partition *hosts = &plan->scene.layout->hosts;
+    const struct rcoll_partition *hosts = &plan->parameters.placement->hosts;
     struct rcoll_team host = rcoll_group_team(hosts, hosts->mine);
     struct rcoll_task across = {.collective = RCOLL_BCAST, .team = team_across(plan, hosts, 0)};
     if (plan->error)
@@ -68,7 +68,7 @@ void rcoll_two_level_bcast(struct rcoll_plan *plan, const struct rcoll_task *tas
 /* The blocks travel packed, group after group. */
 void rcoll_two_level_allgather(struct rcoll_plan *plan, const struct rcoll_task *task)
 {
-    const struct rcoll_partition *groups = rcoll_groups_for(&plan->scene, task->block_bytes);
+    const struct rcoll_partition *groups = rcoll_groups_for(&plan->parameters, task->block_bytes);
     rcoll_block *by_rank = rcoll_plan_allocate(plan, (size_t)task->team.size, sizeof *by_rank);
     rcoll_block *by_group = rcoll_plan_allocate(plan, (size_t)groups->count, sizeof *by_group);
     if (!by_rank || !by_group)
@@ -124,7 +124,7 @@ static struct rcoll_team clients_of(const struct rcoll_team *all, int owner, int
 /* Owners take runs of whole blocks, and send their group's sums straight to the ranks that they are for. */
 static void scatter_sums(struct rcoll_plan *plan, const struct rcoll_task *task)
 {
-    const struct rcoll_partition *groups = rcoll_groups_for(&plan->scene, task->block_bytes);
+    const struct rcoll_partition *groups = rcoll_groups_for(&plan->parameters, task->block_bytes);
     struct rcoll_team group = rcoll_group_team(groups, groups->mine);
     struct rcoll_team owners = rcoll_subteam(&group, 0, groups->smallest);
     rcoll_block *runs = rcoll_plan_allocate(plan, (size_t)owners.size, sizeof *runs);

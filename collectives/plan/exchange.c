@@ -40,7 +40,7 @@ void rcoll_plan_exchange(struct rcoll_plan *plan, const struct rcoll_exchange *e
 {
     const struct rcoll_team *writers = &exchange->writers;
     const struct rcoll_team *readers = &exchange->readers;
-    if (exchange->on_board && plan->scene.has_board) {
+    if (exchange->on_board && plan->parameters.has_board) {
         rcoll_plan_board(plan, exchange);
         return;
     }

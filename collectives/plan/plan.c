@@ -19,10 +19,11 @@ struct rcoll_draft {
     } with[]; /* by peer */
 };
 
-void rcoll_plan_begin(struct rcoll_plan *plan, struct rcoll_scene scene)
+void rcoll_plan_begin(struct rcoll_plan *plan, struct rcoll_plan_parameters parameters)
 {
-    *plan = (struct rcoll_plan){.scene = scene, .extent[RCOLL_SCRATCH].buffer = RCOLL_SCRATCH};
-    plan->draft = calloc(1, sizeof *plan->draft + (size_t)scene.layout->size * sizeof *plan->draft->with);
+    *plan = (struct rcoll_plan){.parameters = parameters, .extent[RCOLL_SCRATCH].buffer = RCOLL_SCRATCH};
+    plan->draft =
+        calloc(1, sizeof *plan->draft + (size_t)parameters.placement->size * sizeof *plan->draft->with);
     if (plan->draft)
         plan->draft->fence = RCOLL_NONE;
     else
@@ -165,7 +166,7 @@ void rcoll_plan_reduce(struct rcoll_plan *plan, struct rcoll_span to, struct rco
         return;
     /* A user's operator can only overwrite its right operand. */
     struct rcoll_span result = to;
-    if (plan->scene.user_op) {
+    if (plan->parameters.user_op) {
         result = rcoll_same_place(to, left) ? rcoll_plan_scratch(plan, to.bytes) : to;
         rcoll_plan_copy(plan, result, right);
         right = result;
@@ -199,7 +200,7 @@ void rcoll_plan_recv_reduce(struct rcoll_plan *plan, struct rcoll_span to, struc
 {
     /* Reducing straight from the transport's fragments saves a copy. But fragments may split a user's
      * elements, and two ranks that each wait for their own send before they receive would deadlock. */
-    if (!plan->scene.user_op && !being_sent(plan, to)) {
+    if (!plan->parameters.user_op && !being_sent(plan, to)) {
         append(plan, (struct rcoll_step){.kind = RCOLL_STEP_RECV_REDUCE,
                                          .to = to,
                                          .left = mine,
@@ -211,7 +212,7 @@ void rcoll_plan_recv_reduce(struct rcoll_plan *plan, struct rcoll_span to, struc
     rcoll_plan_recv(plan, theirs, peer);
     if (peer_first) {
         rcoll_plan_reduce(plan, to, theirs, mine);
-    } else if (plan->scene.user_op) {
+    } else if (plan->parameters.user_op) {
         rcoll_plan_reduce(plan, theirs, mine, theirs);
         rcoll_plan_copy(plan, to, theirs);
     } else {

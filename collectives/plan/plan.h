@@ -5,7 +5,7 @@
  * so algorithms check nothing. */
 #pragma once
 
-#include "collectives/comm/layout.h"
+#include "collectives/plan/placement.h"
 #include "rcoll_ext.h"
 #include "runtime/base/numbers.h"
 
@@ -65,8 +65,8 @@ struct rcoll_edge {
 };
 
 /* What a plan is built for. */
-struct rcoll_scene {
-    const struct rcoll_layout *layout;
+struct rcoll_plan_parameters {
+    const struct rcoll_placement *placement;
     size_t element_bytes; /* spans of a reduction are cut only between elements */
     bool exact;           /* the order of operands cannot change the result */
     bool user_op;
@@ -75,7 +75,7 @@ struct rcoll_scene {
 };
 
 struct rcoll_plan {
-    struct rcoll_scene scene;
+    struct rcoll_plan_parameters parameters;
     struct rcoll_step *steps;
     struct rcoll_edge *edges;
     struct rcoll_exchange *exchanges;
@@ -89,7 +89,7 @@ struct rcoll_plan {
     struct rcoll_draft *draft; /* until sealed */
 };
 
-void rcoll_plan_begin(struct rcoll_plan *plan, struct rcoll_scene scene);
+void rcoll_plan_begin(struct rcoll_plan *plan, struct rcoll_plan_parameters parameters);
 int rcoll_plan_seal(struct rcoll_plan *plan);
 void rcoll_plan_destroy(struct rcoll_plan *plan);
 
@@ -142,6 +142,7 @@ static inline struct rcoll_span rcoll_block_at(const struct rcoll_blocks *blocks
 static inline struct rcoll_blocks rcoll_plan_slice(const struct rcoll_plan *plan, struct rcoll_span span,
                                                    int count)
 {
-    size_t stride = rcoll_round_up(rcoll_divide_up(span.bytes, (size_t)count), plan->scene.element_bytes);
+    size_t stride =
+        rcoll_round_up(rcoll_divide_up(span.bytes, (size_t)count), plan->parameters.element_bytes);
     return (struct rcoll_blocks){.whole = span, .stride = stride};
 }

@@ -5,7 +5,7 @@
  * first bytes. It has no hook that runs early enough to refuse a caller. So this program defines accept, and
  * the dynamic linker binds OpenPMIx's calls to this definition in place of the C library's. */
 #include "launcher/agent/connections.h"
-#include "launcher/util.h"
+#include "launcher/common/util.h"
 
 #include <errno.h>
 #include <pmix.h>

@@ -9,10 +9,10 @@
 #include "launcher/agent/server.h"
 #include "launcher/agent/streams.h"
 #include "launcher/agent/terminal.h"
-#include "launcher/binding.h"
-#include "launcher/deadline.h"
-#include "launcher/process.h"
-#include "launcher/ulimits.h"
+#include "launcher/common/binding.h"
+#include "launcher/common/deadline.h"
+#include "launcher/common/process.h"
+#include "launcher/common/ulimits.h"
 #include "runtime/base/error.h"
 
 #include <errno.h>

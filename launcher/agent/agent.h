@@ -2,8 +2,8 @@
  * and leaves judging it to the front end, which is on its standard input and output. */
 #pragma once
 
-#include "launcher/channel.h"
-#include "launcher/job.h"
+#include "launcher/common/channel.h"
+#include "launcher/common/job.h"
 
 #include <stdatomic.h>
 #include <sys/types.h>

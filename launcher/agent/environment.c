@@ -3,7 +3,7 @@
 #include "launcher/agent/agent.h"
 #include "launcher/agent/records.h"
 #include "launcher/agent/server.h"
-#include "launcher/srun.h"
+#include "launcher/common/srun.h"
 
 #include <stdio.h>
 

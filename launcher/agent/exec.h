@@ -1,7 +1,7 @@
 /* Runs a rank's program, and explains why if that fails. */
 #pragma once
 
-#include "launcher/job.h"
+#include "launcher/common/job.h"
 
 /* Why a rank never ran. It lies in shared memory, so that starting one need not wait for its exec. */
 struct exec_failure {

@@ -1,8 +1,8 @@
 #include "launcher/agent/keeper.h"
 
-#include "launcher/process.h"
-#include "launcher/ulimits.h"
-#include "launcher/util.h"
+#include "launcher/common/process.h"
+#include "launcher/common/ulimits.h"
+#include "launcher/common/util.h"
 #include "runtime/base/proc.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "launcher/agent/processes.h"
 
-#include "launcher/process.h"
+#include "launcher/common/process.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -8,8 +8,8 @@
 #include "launcher/agent/records.h"
 #include "launcher/agent/streams.h"
 #include "launcher/agent/terminal.h"
-#include "launcher/process.h"
-#include "launcher/ulimits.h"
+#include "launcher/common/process.h"
+#include "launcher/common/ulimits.h"
 #include "runtime/base/error.h"
 #include "runtime/base/proc.h"
 
@@ -180,7 +180,7 @@ static void report_end(int index, int status, const struct rusage *usage)
     rank->pid = 0;
     rcoll_agent.running--;
     int code = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
-    marks |= rcoll_records_close(rank) ? ENDED_BEREAVED : 0;
+    marks |= rcoll_records_close(rank) ? ENDED_SAW_PEER_FAIL : 0;
     rcoll_channel_send(&rcoll_agent.front,
                        (struct message){MESSAGE_ENDED, rank->number, code, marks, words, strlen(words)});
     free(words);

@@ -1,10 +1,10 @@
 #include "launcher/agent/records.h"
 
-#include "launcher/deadline.h"
+#include "launcher/common/deadline.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
-#include "runtime/job/status.h"
+#include "runtime/status/record.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -152,5 +152,5 @@ bool rcoll_records_close(const struct rank *rank)
 {
     struct rcoll_record record;
     send_trace(rank);
-    return rcoll_record_read(rank->record, rank->number, &record) && record.bereaved;
+    return rcoll_record_read(rank->record, rank->number, &record) && record.saw_peer_fail;
 }

@@ -1,7 +1,7 @@
 #include "launcher/agent/server.h"
 
 #include "launcher/agent/agent.h"
-#include "launcher/ulimits.h"
+#include "launcher/common/ulimits.h"
 #include "runtime/base/error.h"
 
 #include <pmix.h>

@@ -1,8 +1,8 @@
 /* This host's PMIx server. */
 #pragma once
 
-#include "launcher/util.h"
-#include "launcher/wire.h"
+#include "launcher/common/util.h"
+#include "launcher/common/wire.h"
 
 #include <hwloc.h>
 #include <pmix_server.h>

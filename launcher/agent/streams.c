@@ -2,7 +2,7 @@
 
 #include "launcher/agent/agent.h"
 #include "launcher/agent/terminal.h"
-#include "launcher/process.h"
+#include "launcher/common/process.h"
 
 #include <errno.h>
 #include <pty.h>

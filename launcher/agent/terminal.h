@@ -5,7 +5,7 @@
  * program switches echo or line editing off here, the front end does the same there. */
 #pragma once
 
-#include "launcher/wire.h"
+#include "launcher/common/wire.h"
 
 #include <sys/types.h>
 

@@ -12,7 +12,7 @@
 #include <string.h>
 
 struct request {
-    struct rcoll_link link;
+    struct rcoll_list link;
     struct message message;
     struct evbuffer *data;
     pmix_modex_cbfunc_t deliver; /* for a fence or a lookup */
@@ -20,7 +20,7 @@ struct request {
     void *context;
 };
 
-static struct rcoll_link waiting = {&waiting, &waiting};
+static struct rcoll_list waiting = {&waiting, &waiting};
 
 static struct request *new_request(struct message message, void *context)
 {

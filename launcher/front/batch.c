@@ -1,8 +1,8 @@
 /* The hosts and slots that a batch system has given to the job that this process runs in. */
 #include "launcher/front/hosts.h"
 
+#include "launcher/common/job.h"
 #include "launcher/front/lines.h"
-#include "launcher/job.h"
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
 

@@ -7,7 +7,7 @@
 #include <string.h>
 
 struct fence {
-    struct rcoll_link link;
+    struct rcoll_list link;
     bool *members; /* by rank */
     struct seat {
         bool expected, taken;
@@ -17,7 +17,7 @@ struct fence {
     struct evbuffer *shares;
 };
 
-static struct rcoll_link fences = {&fences, &fences};
+static struct rcoll_list fences = {&fences, &fences};
 static bool ended[JOB_MOST_RANKS];
 
 static void check_member(const struct fence *fence, int rank)

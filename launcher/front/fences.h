@@ -1,7 +1,7 @@
 /* Joins the shares that hosts bring to a PMIx fence, and gives each of them the whole. */
 #pragma once
 
-#include "launcher/wire.h"
+#include "launcher/common/wire.h"
 
 /* Returns false if the message makes no sense. */
 bool rcoll_fences_enter(int host, const struct message *message);

@@ -2,7 +2,7 @@
  * file system. Ranks and streams whose patterns give the same name share that file. */
 #pragma once
 
-#include "launcher/wire.h"
+#include "launcher/common/wire.h"
 
 /* Appends a pattern, with the rank and its host filled in. */
 void rcoll_expand_pattern(struct evbuffer *out, const char *pattern, int rank);

@@ -1,5 +1,8 @@
 #include "launcher/front/front.h"
 
+#include "launcher/common/process.h"
+#include "launcher/common/srun.h"
+#include "launcher/common/ulimits.h"
 #include "launcher/front/fences.h"
 #include "launcher/front/files.h"
 #include "launcher/front/input.h"
@@ -8,9 +11,6 @@
 #include "launcher/front/status.h"
 #include "launcher/front/terminal.h"
 #include "launcher/front/timeline.h"
-#include "launcher/process.h"
-#include "launcher/srun.h"
-#include "launcher/ulimits.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/settings.h"
 
@@ -104,7 +104,7 @@ static void on_ended(const struct message *end)
 {
     int rank = end->rank;
     const char *host = rcoll_front_host_of(rank);
-    enum cause exit_cause = end->detail & ENDED_BEREAVED ? CAUSE_BEREAVED : CAUSE_EXIT;
+    enum cause exit_cause = end->detail & ENDED_SAW_PEER_FAIL ? CAUSE_SAW_PEER_FAIL : CAUSE_EXIT;
     if (end->detail & ENDED_PROVOKED)
         return;
     int length = (int)end->length;

@@ -2,8 +2,8 @@
  * as the first rank to fail did. */
 #pragma once
 
-#include "launcher/channel.h"
-#include "launcher/deadline.h"
+#include "launcher/common/channel.h"
+#include "launcher/common/deadline.h"
 #include "launcher/front/options.h"
 
 #include <sys/types.h>
@@ -24,7 +24,7 @@ struct link {
 };
 
 /* A cause displaces one of a lower kind, since ranks that see a peer die may be heard of before it. */
-enum cause { CAUSE_NONE, CAUSE_BEREAVED, CAUSE_ABORT, CAUSE_EXIT, CAUSE_DEATH, CAUSE_OUTSIDE };
+enum cause { CAUSE_NONE, CAUSE_SAW_PEER_FAIL, CAUSE_ABORT, CAUSE_EXIT, CAUSE_DEATH, CAUSE_OUTSIDE };
 
 struct front {
     const struct options *options;

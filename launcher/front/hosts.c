@@ -1,7 +1,7 @@
 #include "launcher/front/hosts.h"
 
+#include "launcher/common/job.h"
 #include "launcher/front/lines.h"
-#include "launcher/job.h"
 #include "runtime/base/error.h"
 
 #include <arpa/inet.h>

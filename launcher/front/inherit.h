@@ -1,7 +1,7 @@
 /* The folder and the environment that a program's ranks start with. */
 #pragma once
 
-#include "launcher/job.h"
+#include "launcher/common/job.h"
 
 /* What the command line asks for, either for one program or for all of them. */
 struct scope {

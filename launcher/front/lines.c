@@ -1,6 +1,6 @@
 #include "launcher/front/lines.h"
 
-#include "launcher/util.h"
+#include "launcher/common/util.h"
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
 

@@ -1,12 +1,12 @@
 #include "launcher/front/links.h"
 
 #include "launcher/agent/agent.h"
+#include "launcher/common/process.h"
+#include "launcher/common/srun.h"
+#include "launcher/common/ulimits.h"
 #include "launcher/front/front.h"
 #include "launcher/front/input.h"
 #include "launcher/front/placement.h"
-#include "launcher/process.h"
-#include "launcher/srun.h"
-#include "launcher/ulimits.h"
 #include "runtime/base/error.h"
 
 #include <ctype.h>

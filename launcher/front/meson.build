@@ -1,7 +1,7 @@
 host_list_sources = files('hosts.c', 'lines.c', 'slurm.c')
 command_line_sources = files(
   '../../runtime/job/limits.c',
-  '../binding.c',
+  '../common/binding.c',
   'batch.c',
   'config_file.c',
   'dialects.c',

@@ -1,8 +1,8 @@
 /* The command line. */
 #pragma once
 
+#include "launcher/common/job.h"
 #include "launcher/front/hosts.h"
-#include "launcher/job.h"
 
 /* An order in which to go through the hosts' slots: host by host, or round the hosts. */
 enum order { ORDER_UNSET, ORDER_BLOCK, ORDER_CYCLIC };

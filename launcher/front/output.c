@@ -1,7 +1,7 @@
 #include "launcher/front/output.h"
 
+#include "launcher/common/ulimits.h"
 #include "launcher/front/files.h"
-#include "launcher/ulimits.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Reads the command line: options, a program and its arguments, and the same again after each colon. */
 #include "launcher/front/parser.h"
 
-#include "launcher/process.h"
+#include "launcher/common/process.h"
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
 

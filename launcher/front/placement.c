@@ -2,7 +2,7 @@
  * numbers those ranks. The programs that name no hosts of their own are placed together, as one. */
 #include "launcher/front/placement.h"
 
-#include "launcher/binding.h"
+#include "launcher/common/binding.h"
 #include "runtime/base/error.h"
 #include "runtime/job/limits.h"
 

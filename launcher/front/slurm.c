@@ -1,7 +1,7 @@
 /* Slurm's compressed lists. Expanding them here spares starting scontrol for every job. */
 #include "launcher/front/hosts.h"
 
-#include "launcher/job.h"
+#include "launcher/common/job.h"
 #include "runtime/base/error.h"
 
 #include <ctype.h>

@@ -2,10 +2,10 @@
  * reads nothing, and answers each caller with the view. */
 #include "launcher/front/status.h"
 
-#include "collectives/watch/view.h"
+#include "launcher/common/process.h"
 #include "launcher/front/output.h"
-#include "launcher/process.h"
 #include "runtime/base/clock.h"
+#include "runtime/status/view.h"
 
 #include <event2/bufferevent.h>
 #include <signal.h>

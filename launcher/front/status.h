@@ -1,7 +1,7 @@
 /* Shows who waits for whom: in a stall, on SIGUSR1, and to "rdmarun --status". */
 #pragma once
 
-#include "launcher/wire.h"
+#include "launcher/common/wire.h"
 
 void rcoll_status_start(void);
 void rcoll_status_on_stall(void);

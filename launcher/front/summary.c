@@ -1,10 +1,10 @@
 /* What a trace says about where the time went. */
 #include "launcher/front/timeline.h"
 
-#include "collectives/watch/words.h"
 #include "launcher/front/front.h"
 #include "runtime/base/array.h"
 #include "runtime/base/clock.h"
+#include "runtime/status/text.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -12,7 +12,7 @@
 enum { MOST_NAMES = 80, MOST_LATECOMERS = 5 };
 
 struct total {
-    struct rcoll_words name;
+    struct rcoll_text name;
     int rank;
     uint64_t count;
     int64_t time;
@@ -38,7 +38,7 @@ static void print_times(const struct timeline *timelines, FILE *stream)
     for (const struct timeline *line = timelines; line < timelines + rcoll_front.job->size; line++)
         for (size_t i = 0; i < line->count; i++) {
             const struct rcoll_event *event = &line->trace->events[i];
-            struct rcoll_words name = rcoll_act_name(&event->act);
+            struct rcoll_text name = rcoll_call_name(&event->call);
             size_t at = 0;
             while (at < names && strcmp(totals[at].name.text, name.text) != 0)
                 at++;
@@ -46,8 +46,8 @@ static void print_times(const struct timeline *timelines, FILE *stream)
                 continue;
             names += at == names;
             totals[at].name = name;
-            totals[at].count += event->manner != RCOLL_AWAITED;
-            totals[at].time += event->manner != RCOLL_STARTED ? event->end - event->begin : 0;
+            totals[at].count += event->type != RCOLL_EVENT_WAIT;
+            totals[at].time += event->type != RCOLL_EVENT_REQUEST ? event->end - event->begin : 0;
         }
     qsort(totals, names, sizeof *totals, longest_first);
     fprintf(stream, "\n  %-22s %10s %12s %12s", "summed over ranks", "calls", "seconds", "mean us");
@@ -63,9 +63,9 @@ static int by_call(const void *first, const void *second)
     const struct rcoll_event *b = ((const struct sighting *)second)->event;
     if (a->program != b->program)
         return a->program - b->program;
-    if (a->act.context != b->act.context)
-        return a->act.context < b->act.context ? -1 : 1;
-    return (a->act.number > b->act.number) - (a->act.number < b->act.number);
+    if (a->call.context != b->call.context)
+        return a->call.context < b->call.context ? -1 : 1;
+    return (a->call.number > b->call.number) - (a->call.number < b->call.number);
 }
 
 /* The last rank to begin a call is charged with the time that the others had spent in it by then. */
@@ -73,14 +73,14 @@ static void charge(const struct sighting *call, const struct sighting *end, stru
 {
     const struct sighting *last = NULL;
     for (const struct sighting *each = call; each < end; each++)
-        if (each->event->manner != RCOLL_AWAITED && (!last || each->event->begin > last->event->begin))
+        if (each->event->type != RCOLL_EVENT_WAIT && (!last || each->event->begin > last->event->begin))
             last = each;
     if (!last)
         return;
     charges[last->rank].count++;
     for (const struct sighting *each = call; each < end; each++) {
         int64_t until = each->event->end < last->event->begin ? each->event->end : last->event->begin;
-        if (each->event->manner != RCOLL_STARTED && until > each->event->begin)
+        if (each->event->type != RCOLL_EVENT_REQUEST && until > each->event->begin)
             charges[last->rank].time += until - each->event->begin;
     }
 }
@@ -95,7 +95,7 @@ static void print_latecomers(const struct timeline *timelines, FILE *stream)
         charges[rank].rank = rank;
         for (size_t i = 0; i < timelines[rank].count; i++) {
             const struct rcoll_event *event = &timelines[rank].trace->events[i];
-            if (!rcoll_act_is_numbered(&event->act) || event->act.context == RCOLL_SELF_CONTEXT)
+            if (!rcoll_call_is_numbered(&event->call) || event->call.context == RCOLL_SELF_CONTEXT)
                 continue;
             sightings = rcoll_need(rcoll_grown(sightings, count, sizeof *sightings));
             sightings[count++] = (struct sighting){event, rank};

@@ -1,7 +1,7 @@
 #include "launcher/front/terminal.h"
 
+#include "launcher/common/process.h"
 #include "launcher/front/front.h"
-#include "launcher/process.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* The user's terminal, as far as ranks may use it. agent/terminal.h tells how. */
 #pragma once
 
-#include "launcher/wire.h"
+#include "launcher/common/wire.h"
 
 /* Describes the terminal to the agents, now and whenever its size changes. */
 void rcoll_user_terminal_start(void);

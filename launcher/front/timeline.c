@@ -1,7 +1,7 @@
 #include "launcher/front/timeline.h"
 
-#include "collectives/watch/words.h"
 #include "launcher/front/output.h"
+#include "runtime/status/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -101,19 +101,19 @@ static void write_escaped(const char *text)
 
 static void write_event(const struct rcoll_event *event, int rank, size_t index, int64_t origin)
 {
-    struct rcoll_words name = rcoll_act_name(&event->act);
+    struct rcoll_text name = rcoll_call_name(&event->call);
     double begin = (double)(event->begin - origin) / 1000;
     double end = (double)(event->end - origin) / 1000;
     /* Requests overlap freely, so they get tracks of their own. */
-    if (event->manner == RCOLL_STARTED)
+    if (event->type == RCOLL_EVENT_REQUEST)
         fprintf(file, ",\n{\"ph\":\"b\",\"cat\":\"request\",\"id\":\"%d.%zu\"", rank, index);
     else
         fprintf(file, ",\n{\"ph\":\"X\",\"dur\":%.3f", end - begin);
     fprintf(file, ",\"ts\":%.3f,\"pid\":%d,\"tid\":%d,\"name\":\"%s%s\",\"args\":{\"call\":\"", begin,
-            rank + 1, event->thread, event->manner == RCOLL_AWAITED ? "wait for " : "", name.text);
-    write_escaped(rcoll_act_words(&event->act).text);
+            rank + 1, event->thread, event->type == RCOLL_EVENT_WAIT ? "wait for " : "", name.text);
+    write_escaped(rcoll_call_text(&event->call).text);
     fputs("\"}}", file);
-    if (event->manner == RCOLL_STARTED)
+    if (event->type == RCOLL_EVENT_REQUEST)
         fprintf(file,
                 ",\n{\"ph\":\"e\",\"cat\":\"request\",\"id\":\"%d.%zu\",\"ts\":%.3f,\"pid\":%d,\"tid\":%d,"
                 "\"name\":\"%s\"}",

@@ -1,8 +1,8 @@
 /* rdmarun --trace: every rank's calls on one clock, in the JSON trace format that Perfetto opens. */
 #pragma once
 
-#include "launcher/wire.h"
-#include "runtime/job/status.h"
+#include "launcher/common/wire.h"
+#include "runtime/status/record.h"
 
 #include <stdio.h>
 

@@ -6,7 +6,7 @@
 #include "runtime/base/settings.h"
 #include "runtime/job/limits.h"
 #include "runtime/job/locality.h"
-#include "runtime/job/status.h"
+#include "runtime/status/record.h"
 
 #include <inttypes.h>
 #include <sched.h>
@@ -56,7 +56,7 @@ static void describe_machine(struct identity *me)
     me->locality = rcoll_locality_find("/sys/devices/system/cpu", &me->cpus);
 }
 
-int rcoll_identity_write(const char *hostname, int record, struct rcoll_card *card)
+int rcoll_identity_write(const char *hostname, int record, struct rcoll_blob *card)
 {
     if (rcoll_job.rank == 0 && getrandom(rcoll_job.secret, sizeof rcoll_job.secret, 0) < 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot get random bytes for the job's secret: %m");
@@ -73,7 +73,7 @@ int rcoll_identity_write(const char *hostname, int record, struct rcoll_card *ca
     describe_machine(me);
     size_t used = (size_t)snprintf(me->settings, SETTINGS_BYTES, "%s", required);
     rcoll_settings_shared(me->settings + used, SETTINGS_BYTES - used);
-    *card = (struct rcoll_card){me, sizeof *me + strlen(me->settings) + 1};
+    *card = (struct rcoll_blob){me, sizeof *me + strlen(me->settings) + 1};
     return rcoll_locality_pretend(&me->locality, rcoll_settings.pretend_hosts, rcoll_job.rank);
 }
 
@@ -90,7 +90,7 @@ static const char *missing_line(const char *lines, const char *others)
 }
 
 /* Everyone is compared with rank 0, so that all ranks report the same fault. */
-static int check_agreement(const struct rcoll_card *cards, int rank)
+static int check_agreement(const struct rcoll_blob *cards, int rank)
 {
     const struct identity *first = cards[0].data;
     const struct identity *other = cards[rank].data;
@@ -124,7 +124,7 @@ static bool same_host(const struct identity *a, const struct identity *b)
            same_kernel(a, b) && strcmp(a->hostname, b->hostname) == 0;
 }
 
-static int find_host(const struct rcoll_card *cards, int rank)
+static int find_host(const struct rcoll_blob *cards, int rank)
 {
     /* Backwards, since neighbours usually share a host. */
     for (int other = rank - 1; other >= 0; other--)
@@ -134,7 +134,7 @@ static int find_host(const struct rcoll_card *cards, int rank)
 }
 
 /* A cache that spans NUMA nodes counts as one in each, so that the scopes nest. */
-static void find_neighbours(const struct rcoll_card *cards, int rank)
+static void find_neighbours(const struct rcoll_blob *cards, int rank)
 {
     struct rcoll_member *member = &rcoll_job.members[rank];
     const struct rcoll_locality *ours = &((const struct identity *)cards[rank].data)->locality;
@@ -152,7 +152,7 @@ static void find_neighbours(const struct rcoll_card *cards, int rank)
 }
 
 /* As the host's lowest rank sees it, since ranks that share memory must agree on crowding. */
-static void survey_machine(const struct rcoll_card *cards)
+static void survey_machine(const struct rcoll_blob *cards)
 {
     const struct identity *me = cards[rcoll_job.members[rcoll_job.rank].host].data;
     cpu_set_t usable = me->cpus;
@@ -175,7 +175,7 @@ static void survey_machine(const struct rcoll_card *cards)
 }
 
 /* Ranks that share memory must agree on its size, so the tightest limit among them counts. */
-static void find_room(const struct rcoll_card *cards)
+static void find_room(const struct rcoll_blob *cards)
 {
     rcoll_job.file_room = rcoll_job.address_room = SIZE_MAX;
     for (int rank = 0; rank < rcoll_job.size; rank++) {
@@ -187,7 +187,7 @@ static void find_room(const struct rcoll_card *cards)
     }
 }
 
-int rcoll_identities_read(const struct rcoll_card *cards)
+int rcoll_identities_read(const struct rcoll_blob *cards)
 {
     rcoll_job.members = calloc((size_t)rcoll_job.size, sizeof *rcoll_job.members);
     if (!rcoll_job.members)

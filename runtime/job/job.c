@@ -8,7 +8,7 @@
 #include "runtime/job/limits.h"
 #include "runtime/job/origin.h"
 #include "runtime/job/stall.h"
-#include "runtime/job/status.h"
+#include "runtime/status/record.h"
 
 #include <pmix.h>
 #include <pthread.h>
@@ -64,7 +64,7 @@ static int get_number(pmix_rank_t rank, const char *key, enum lookup lookup)
     return number;
 }
 
-static int put(const char *key, struct rcoll_card card)
+static int put(const char *key, struct rcoll_blob card)
 {
     pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {card.data, card.bytes}};
     if (card.bytes == 0)
@@ -73,13 +73,13 @@ static int put(const char *key, struct rcoll_card card)
     return status == PMIX_SUCCESS ? RCOLL_OK : pmix_failure("publish this rank's address", status);
 }
 
-static struct rcoll_card *collect(const char *key)
+static struct rcoll_blob *collect(const char *key)
 {
-    struct rcoll_card *cards = calloc((size_t)rcoll_job.size, sizeof *cards);
+    struct rcoll_blob *cards = calloc((size_t)rcoll_job.size, sizeof *cards);
     for (int rank = 0; launched && cards && rank < rcoll_job.size; rank++) {
         pmix_value_t *value = get((pmix_rank_t)rank, key, AWAIT_KEY);
         if (value && value->type == PMIX_BYTE_OBJECT) {
-            cards[rank] = (struct rcoll_card){value->data.bo.bytes, value->data.bo.size};
+            cards[rank] = (struct rcoll_blob){value->data.bo.bytes, value->data.bo.size};
             value->data.bo = (pmix_byte_object_t){0};
         }
         release(value);
@@ -87,7 +87,7 @@ static struct rcoll_card *collect(const char *key)
     return cards;
 }
 
-void rcoll_job_free_cards(struct rcoll_card *all)
+void rcoll_job_free_blobs(struct rcoll_blob *all)
 {
     for (int rank = 0; all && rank < rcoll_job.size; rank++)
         free(all[rank].data);
@@ -158,7 +158,7 @@ int rcoll_job_join(void)
     int record = rcoll_record_open(rcoll_origin.is_rank ? rcoll_job.rank : RCOLL_NOBODY);
     if (rcoll_origin.is_rank)
         rc = connect_to_server(hostname, sizeof hostname);
-    struct rcoll_card identity = {0};
+    struct rcoll_blob identity = {0};
     if (rc == RCOLL_OK)
         rc = rcoll_identity_write(hostname, record, &identity);
     if (rc == RCOLL_OK)
@@ -305,18 +305,18 @@ static int fence(void (*serve)(void))
 
 static int meet_members(void)
 {
-    struct rcoll_card *identities = collect(identity_key);
+    struct rcoll_blob *identities = collect(identity_key);
     int rc = identities ? RCOLL_OK : rcoll_out_of_memory();
     for (int rank = 0; rc == RCOLL_OK && rank < rcoll_job.size; rank++)
         if (!identities[rank].data)
             rc = rcoll_fail(RCOLL_ERR_PEER, "rank %d ended before it joined the job", rank);
     if (rc == RCOLL_OK)
         rc = rcoll_identities_read(identities);
-    rcoll_job_free_cards(identities);
+    rcoll_job_free_blobs(identities);
     return rc;
 }
 
-int rcoll_job_exchange(struct rcoll_card mine, void (*serve)(void), struct rcoll_card **all)
+int rcoll_job_exchange(struct rcoll_blob mine, void (*serve)(void), struct rcoll_blob **all)
 {
     pmix_key_t key;
     snprintf(key, sizeof key, "rcoll.%u.card.%d", turn, exchanges++);

@@ -34,7 +34,7 @@ struct rcoll_job {
 extern struct rcoll_job rcoll_job;
 
 /* What a rank tells all others. `data` comes from malloc, and is NULL for an empty card. */
-struct rcoll_card {
+struct rcoll_blob {
     void *data;
     size_t bytes;
 };
@@ -47,7 +47,7 @@ static inline const char *rcoll_hostname(int rank)
 
 int rcoll_job_join(void);
 /* Gives every rank's card to every rank. `serve`, unless NULL, is called again and again meanwhile. */
-int rcoll_job_exchange(struct rcoll_card mine, void (*serve)(void), struct rcoll_card **all);
-void rcoll_job_free_cards(struct rcoll_card *all);
+int rcoll_job_exchange(struct rcoll_blob mine, void (*serve)(void), struct rcoll_blob **all);
+void rcoll_job_free_blobs(struct rcoll_blob *all);
 void rcoll_job_leave(void);
 __attribute__((noreturn)) void rcoll_job_abort(int status, const char *reason);

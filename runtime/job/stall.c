@@ -4,7 +4,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
 #include "runtime/job/job.h"
-#include "runtime/job/status.h"
+#include "runtime/status/record.h"
 
 #include <signal.h>
 #include <unistd.h>

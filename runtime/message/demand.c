@@ -1,6 +1,6 @@
 #include "runtime/message/demand.h"
 
-int rcoll_distant_peers;
+int rcoll_unconnected_peers;
 
 static bool leaving;
 
@@ -12,36 +12,36 @@ static void tell(int peer, enum rcoll_kind kind)
 bool rcoll_peer_meet(int peer)
 {
     struct rcoll_peer *met = &rcoll_peers[peer];
-    if (!met->distant)
+    if (!met->unconnected)
         return met->connected;
-    met->distant = false;
+    met->unconnected = false;
     met->connected = true;
-    rcoll_distant_peers--;
+    rcoll_unconnected_peers--;
     tell(peer, RCOLL_KIND_GREETING);
-    rcoll_channels_brief(peer);
+    rcoll_contexts_brief(peer);
     if (leaving)
         tell(peer, RCOLL_KIND_GOODBYE);
     return true;
 }
 
-void rcoll_demand_attend(const struct rcoll_channel *channel, int peer)
+void rcoll_demand_attend(const struct rcoll_context *context, int peer)
 {
     if (peer >= 0)
         rcoll_peer_meet(peer);
-    if (peer >= 0 || !channel || rcoll_distant_peers == 0)
+    if (peer >= 0 || !context || rcoll_unconnected_peers == 0)
         return;
     /* One member that is still there gives the wait hope. The more have gone, the more are tried. */
     int tries = 1;
-    for (int rank = 0; rank < channel->size; rank++) {
-        const struct rcoll_peer *member = &rcoll_peers[channel->members[rank]];
+    for (int rank = 0; rank < context->size; rank++) {
+        const struct rcoll_peer *member = &rcoll_peers[context->members[rank]];
         if (member->state != RCOLL_PEER_PRESENT)
             tries++;
-        else if (!member->distant && channel->members[rank] != rcoll_job.rank)
+        else if (!member->unconnected && context->members[rank] != rcoll_job.rank)
             return;
     }
-    for (int step = 0; step < channel->size && tries > 0; step++) {
-        int member = channel->members[(rcoll_job.rank + step) % channel->size];
-        if (rcoll_peers[member].distant)
+    for (int step = 0; step < context->size && tries > 0; step++) {
+        int member = context->members[(rcoll_job.rank + step) % context->size];
+        if (rcoll_peers[member].unconnected)
             tries -= rcoll_peer_meet(member);
     }
 }
@@ -51,7 +51,7 @@ void rcoll_say_goodbye(void)
     leaving = true;
     for (int step = 1; step < rcoll_job.size; step++) {
         int peer = (rcoll_job.rank + step) % rcoll_job.size;
-        if (!rcoll_peers[peer].distant)
+        if (!rcoll_peers[peer].unconnected)
             tell(peer, RCOLL_KIND_GOODBYE);
     }
 }
@@ -95,9 +95,9 @@ void rcoll_demand_open(void)
 {
     for (int rank = 0; rank < rcoll_job.size; rank++) {
         struct rcoll_peer *peer = &rcoll_peers[rank];
-        peer->distant = peer->path == &rcoll_transport_rdma && rcoll_paths_defer(rank);
-        peer->connected = !peer->distant;
-        rcoll_distant_peers += peer->distant;
+        peer->unconnected = peer->path == &rcoll_transport_rdma && rcoll_paths_defer(rank);
+        peer->connected = !peer->unconnected;
+        rcoll_unconnected_peers += peer->unconnected;
     }
     rcoll_control_listen(RCOLL_KIND_GREETING, hear);
     rcoll_control_listen(RCOLL_KIND_PARTING, hear);

@@ -1,18 +1,18 @@
 #include "runtime/message/match.h"
 
 #include "runtime/base/numbers.h"
-#include "runtime/message/memory.h"
-#include "runtime/message/retract.h"
+#include "runtime/memory/memory.h"
+#include "runtime/message/cancel.h"
 
 #include <stdlib.h>
 
 /* Receives that name their peer, and unexpected messages, are also listed by peer. */
-static struct rcoll_link wildcards = {&wildcards, &wildcards};
-static struct rcoll_link unexpected = {&unexpected, &unexpected};
+static struct rcoll_list wildcards = {&wildcards, &wildcards};
+static struct rcoll_list unexpected = {&unexpected, &unexpected};
 static uint64_t receives_posted;
 static size_t bytes_held;
 static int discards_pending;
-static bool any_channel_failed, leaving;
+static bool any_revoked, leaving;
 
 static bool selects(const struct rcoll_envelope *wanted, const struct rcoll_envelope *sent)
 {
@@ -20,7 +20,7 @@ static bool selects(const struct rcoll_envelope *wanted, const struct rcoll_enve
            wanted->ordinal == sent->ordinal && wanted->kind == sent->kind;
 }
 
-static struct rcoll_receive *first_selecting(struct rcoll_link *list, const struct rcoll_envelope *sent)
+static struct rcoll_receive *first_selecting(struct rcoll_list *list, const struct rcoll_envelope *sent)
 {
     RCOLL_EACH (receive, list, struct rcoll_receive, link)
         if (selects(&receive->envelope, sent))
@@ -59,7 +59,7 @@ static bool bind(struct rcoll_receive *receive, int peer, const struct rcoll_env
     const struct rcoll_envelope *wanted = &receive->envelope;
     bool agreed = sent->kind < RCOLL_KIND_COLLECTIVE ||
                   (wanted->signature == sent->signature && wanted->rank == sent->rank &&
-                   wanted->trail == sent->trail && receive->sink.bytes == length);
+                   wanted->history_hash == sent->history_hash && receive->sink.bytes == length);
     receive->envelope = *sent;
     receive->peer = peer;
     receive->length = length;
@@ -72,12 +72,12 @@ static bool bind(struct rcoll_receive *receive, int peer, const struct rcoll_env
     return true;
 }
 
-static void fetch(int peer, struct rcoll_offer offer, struct rcoll_sink *sink)
+static void fetch(int peer, struct rcoll_rts offer, struct rcoll_sink *sink)
 {
     if (!sink->region)
         sink->region = rcoll_region_find(sink->buffer, sink->bytes);
     if (rcoll_peers[peer].connected)
-        rcoll_peers[peer].path->fetch(peer, offer, sink);
+        rcoll_peers[peer].path->clear_to_send(peer, offer, sink);
     else
         sink->done(sink, RCOLL_ERR_PEER);
 }
@@ -90,7 +90,7 @@ static void discarded(struct rcoll_sink *sink, int result)
 }
 
 /* Lets the sender of an offer go on. */
-static void discard(int peer, struct rcoll_offer offer)
+static void discard(int peer, struct rcoll_rts offer)
 {
     struct rcoll_sink *sink = calloc(1, sizeof *sink);
     if (!sink)
@@ -112,7 +112,7 @@ static void release(struct rcoll_message *message)
 {
     if (!message->offered) {
         bytes_held -= message->length;
-        rcoll_peer_repay(message->peer, message->length);
+        rcoll_peer_return_credits(message->peer, message->length);
     }
     free(message);
 }
@@ -168,7 +168,7 @@ static void refuse(int peer, const struct rcoll_envelope *envelope)
 {
     rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s finalized while rank %d on %s still waits for it to receive",
                rcoll_job.rank, rcoll_hostname(rcoll_job.rank), peer, rcoll_hostname(peer));
-    rcoll_channel_tell(peer, envelope->context, RCOLL_ERR_PEER, rcoll_error_message(), true);
+    rcoll_context_tell(peer, envelope->context, RCOLL_ERR_PEER, rcoll_error_message(), true);
 }
 
 /* Returns NULL if nobody can ever receive it. */
@@ -180,17 +180,17 @@ static struct rcoll_message *hold(int peer, const struct rcoll_envelope *envelop
             refuse(peer, envelope);
         return NULL;
     }
-    if (any_channel_failed && rcoll_context_failed(envelope->context))
+    if (any_revoked && rcoll_context_is_revoked(envelope->context))
         return NULL;
     struct rcoll_message *message = malloc(sizeof *message + (offered ? 0 : length));
     if (!message) {
-        struct rcoll_channel *channel = rcoll_channel_find(envelope->context);
+        struct rcoll_context *context = rcoll_context_find(envelope->context);
         rcoll_fail(RCOLL_ERR_MEMORY, "rank %d has no memory to hold a message from rank %d", rcoll_job.rank,
                    peer);
-        if (channel)
-            rcoll_channel_fail(channel, RCOLL_ERR_MEMORY);
+        if (context)
+            rcoll_context_revoke(context, RCOLL_ERR_MEMORY);
         else
-            rcoll_channel_tell(peer, envelope->context, RCOLL_ERR_MEMORY, rcoll_error_message(), false);
+            rcoll_context_tell(peer, envelope->context, RCOLL_ERR_MEMORY, rcoll_error_message(), false);
         return NULL;
     }
     *message =
@@ -209,7 +209,7 @@ struct rcoll_sink *rcoll_match_arrived(int peer, const struct rcoll_envelope *en
     struct rcoll_receive *receive = take_receive(peer, envelope);
     struct rcoll_message *message = receive ? NULL : hold(peer, envelope, bytes, false);
     if (!message) {
-        rcoll_peer_repay(peer, bytes);
+        rcoll_peer_return_credits(peer, bytes);
         return receive && bind(receive, peer, envelope, bytes) ? &receive->sink : NULL;
     }
     bytes_held += bytes;
@@ -219,8 +219,7 @@ struct rcoll_sink *rcoll_match_arrived(int peer, const struct rcoll_envelope *en
     return &message->sink;
 }
 
-void rcoll_match_offered(int peer, const struct rcoll_envelope *envelope, size_t bytes,
-                         struct rcoll_offer offer)
+void rcoll_match_rts(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_rts offer)
 {
     if (envelope->kind >= RCOLL_FIRST_CONTROL) { /* these are never offered */
         discard(peer, offer);
@@ -240,8 +239,8 @@ void rcoll_receive_post(struct rcoll_receive *receive)
 {
     int peer = receive->peer;
     rcoll_list_init(&receive->link);
-    if (receive->channel->failure) {
-        receive->sink.done(&receive->sink, receive->channel->failure);
+    if (receive->context->revoked) {
+        receive->sink.done(&receive->sink, receive->context->revoked);
         return;
     }
     struct rcoll_message *message = rcoll_message_find(peer, &receive->envelope);
@@ -265,46 +264,46 @@ bool rcoll_receive_withdraw(struct rcoll_receive *receive)
 
 /* ---- Failing and leaving ---- */
 
-static void set_aside(struct rcoll_link *list, const struct rcoll_channel *channel, struct rcoll_link *aside)
+static void set_aside(struct rcoll_list *list, const struct rcoll_context *context, struct rcoll_list *aside)
 {
     RCOLL_EACH (receive, list, struct rcoll_receive, link)
-        if (receive->channel == channel) {
+        if (receive->context == context) {
             rcoll_list_remove(&receive->link);
             rcoll_list_append(aside, &receive->link);
         }
 }
 
-/* Drops the unexpected messages of one channel, or of all. */
-static void drop_unexpected(const struct rcoll_channel *channel)
+/* Drops the unexpected messages of one context, or of all. */
+static void drop_unexpected(const struct rcoll_context *context)
 {
-    struct rcoll_link aside;
+    struct rcoll_list aside;
     rcoll_list_init(&aside);
     RCOLL_EACH (message, &unexpected, struct rcoll_message, of_all)
-        if (!channel || message->envelope.context == channel->context) {
+        if (!context || message->envelope.context == context->id) {
             rcoll_message_detach(message);
             rcoll_list_append(&aside, &message->of_all);
         }
     RCOLL_EACH (message, &aside, struct rcoll_message, of_all) {
-        if (!channel && message->offered)
+        if (!context && message->offered)
             refuse(message->peer, &message->envelope);
         claim(message, NULL);
     }
 }
 
-void rcoll_match_abandon(struct rcoll_channel *channel)
+void rcoll_match_abandon(struct rcoll_context *context)
 {
     /* Set aside first, as `done` may change the lists. */
-    struct rcoll_link aside;
+    struct rcoll_list aside;
     rcoll_list_init(&aside);
-    any_channel_failed = true;
-    rcoll_retractions_abandon(channel, RCOLL_ANY_SOURCE);
-    set_aside(&wildcards, channel, &aside);
-    for (int rank = 0; rank < channel->size; rank++)
-        set_aside(&rcoll_peers[channel->members[rank]].posted, channel, &aside);
-    drop_unexpected(channel);
+    any_revoked = true;
+    rcoll_retractions_abandon(context, RCOLL_ANY_SOURCE);
+    set_aside(&wildcards, context, &aside);
+    for (int rank = 0; rank < context->size; rank++)
+        set_aside(&rcoll_peers[context->members[rank]].posted, context, &aside);
+    drop_unexpected(context);
     RCOLL_EACH (receive, &aside, struct rcoll_receive, link) {
         rcoll_list_remove(&receive->link);
-        receive->sink.done(&receive->sink, channel->failure);
+        receive->sink.done(&receive->sink, context->revoked);
     }
 }
 
@@ -316,7 +315,7 @@ void rcoll_match_peer_left(int peer)
         again = false;
         RCOLL_EACH (receive, &rcoll_peers[peer].posted, struct rcoll_receive, link)
             if (receive->envelope.kind != RCOLL_KIND_MESSAGE) {
-                rcoll_channel_miss(receive->channel, peer);
+                rcoll_context_peer_gone(receive->context, peer);
                 again = true;
                 break;
             }

@@ -1,22 +1,22 @@
 /* Pairs arriving messages with receives, in order, and holds those that come first. */
 #pragma once
 
-#include "runtime/message/channel.h"
+#include "runtime/message/context.h"
 #include "runtime/message/peer.h"
 
-/* The caller fills in the sink (with `bytes` as its capacity), envelope, channel and peer.
+/* The caller fills in the sink (with `bytes` as its capacity), envelope, context and peer.
  *
  * Context, kind, tag and ordinal select a message. After a match `envelope` and `peer` are the sender's.
- * A collective's message must also agree in signature, root, trail and length; otherwise none of it is
- * taken and the receive ends with RCOLL_ERR_MISMATCH. Any other error means that the channel has failed. */
+ * A collective's message must also agree in signature, root, history_hash and length; otherwise none of it is
+ * taken and the receive ends with RCOLL_ERR_MISMATCH. Any other error means that the context has failed. */
 struct rcoll_receive {
     struct rcoll_sink sink;
     struct rcoll_envelope envelope; /* the tag may be RCOLL_ANY_TAG */
-    struct rcoll_channel *channel;
+    struct rcoll_context *context;
     int peer;      /* or RCOLL_ANY_SOURCE */
     size_t length; /* of the whole message */
     uint64_t age;
-    struct rcoll_link link;
+    struct rcoll_list link;
 };
 
 /* A message that came before its receive. */
@@ -26,10 +26,10 @@ struct rcoll_message {
     int result;
     bool offered, filling, claimed;
     size_t length;
-    struct rcoll_offer offer;
-    struct rcoll_channel *channel;  /* set while a matched probe holds it */
+    struct rcoll_rts offer;
+    struct rcoll_context *context;  /* set while a matched probe holds it */
     struct rcoll_receive *claimant; /* once claimed; NULL drops the data */
-    struct rcoll_link of_peer, of_all;
+    struct rcoll_list of_peer, of_all;
     struct rcoll_sink sink;
     char data[];
 };
@@ -45,10 +45,9 @@ void rcoll_message_receive(struct rcoll_message *message, struct rcoll_receive *
 
 /* For the rest of the message layer. */
 struct rcoll_sink *rcoll_match_arrived(int peer, const struct rcoll_envelope *envelope, size_t bytes);
-void rcoll_match_offered(int peer, const struct rcoll_envelope *envelope, size_t bytes,
-                         struct rcoll_offer offer);
+void rcoll_match_rts(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_rts offer);
 void rcoll_message_drop(struct rcoll_message *message);
-void rcoll_match_abandon(struct rcoll_channel *channel);
+void rcoll_match_abandon(struct rcoll_context *context);
 void rcoll_match_peer_left(int peer);
 /* This rank is leaving: from now on a sender that waits for a receive is told that none will come. */
 void rcoll_match_refuse_the_rest(void);

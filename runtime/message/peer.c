@@ -1,11 +1,11 @@
 #include "runtime/message/peer.h"
 
 #include "runtime/base/settings.h"
+#include "runtime/memory/memory.h"
+#include "runtime/message/cancel.h"
 #include "runtime/message/demand.h"
 #include "runtime/message/match.h"
-#include "runtime/message/memory.h"
 #include "runtime/message/progress.h"
-#include "runtime/message/retract.h"
 
 #include <stdlib.h>
 
@@ -30,9 +30,9 @@ void rcoll_peer_send(int peer, struct rcoll_outgoing *outgoing)
         return;
     }
     size_t cost = outgoing->bytes + RCOLL_HELD_OVERHEAD;
-    outgoing->offered |= outgoing->bytes > to->eager_limit || cost > to->allowance;
-    if (!outgoing->offered)
-        to->allowance -= cost;
+    outgoing->rendezvous |= outgoing->bytes > to->eager_limit || cost > to->credits;
+    if (!outgoing->rendezvous)
+        to->credits -= cost;
     if (!outgoing->region)
         outgoing->region = rcoll_region_find(outgoing->data, outgoing->bytes);
     to->bytes_sent += outgoing->bytes;
@@ -41,14 +41,14 @@ void rcoll_peer_send(int peer, struct rcoll_outgoing *outgoing)
     to->path->send(peer, outgoing);
 }
 
-void rcoll_peer_repay(int peer, size_t bytes)
+void rcoll_peer_return_credits(int peer, size_t bytes)
 {
     struct rcoll_peer *from = &rcoll_peers[peer];
-    from->repayable += bytes + RCOLL_HELD_OVERHEAD;
-    if (from->repayable <= share / 4)
+    from->credits_owed += bytes + RCOLL_HELD_OVERHEAD;
+    if (from->credits_owed <= share / 4)
         return;
-    struct rcoll_envelope envelope = {.kind = RCOLL_KIND_CREDIT, .signature = from->repayable};
-    from->repayable = 0;
+    struct rcoll_envelope envelope = {.kind = RCOLL_KIND_CREDIT, .signature = from->credits_owed};
+    from->credits_owed = 0;
     rcoll_control_send(peer, &envelope, NULL, 0);
 }
 
@@ -56,7 +56,7 @@ static void hear_credit(int peer, const struct rcoll_envelope *envelope, const v
 {
     (void)data;
     (void)bytes;
-    rcoll_peers[peer].allowance += envelope->signature;
+    rcoll_peers[peer].credits += envelope->signature;
 }
 
 static void hear_goodbye(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes)
@@ -74,8 +74,8 @@ static void hear_goodbye(int peer, const struct rcoll_envelope *envelope, const 
 static void lost(int peer, const char *reason)
 {
     struct rcoll_peer *gone = &rcoll_peers[peer];
-    rcoll_distant_peers -= gone->distant;
-    gone->connected = gone->distant = false;
+    rcoll_unconnected_peers -= gone->unconnected;
+    gone->connected = gone->unconnected = false;
     if (gone->state != RCOLL_PEER_PRESENT)
         return;
     gone->state = RCOLL_PEER_LOST;
@@ -85,7 +85,7 @@ static void lost(int peer, const char *reason)
     if (asprintf(&gone->fate, "%s%srank %d on %s %s", cause ? cause : "", cause ? "; then " : "", peer,
                  rcoll_hostname(peer), reason) < 0)
         gone->fate = NULL;
-    rcoll_channels_lose(peer);
+    rcoll_contexts_lose(peer);
 }
 
 static void forget_peers(void)
@@ -99,8 +99,8 @@ static void forget_peers(void)
 
 int rcoll_peers_open(void)
 {
-    static const struct rcoll_upcalls upcalls = {rcoll_match_arrived, rcoll_match_offered, lost,
-                                                 rcoll_control_rang};
+    static const struct rcoll_upcalls upcalls = {rcoll_match_arrived, rcoll_match_rts, lost,
+                                                 rcoll_control_notified};
     rcoll_peers = calloc((size_t)rcoll_job.size, sizeof *rcoll_peers);
     int rc = rcoll_peers ? rcoll_paths_connect(&upcalls) : rcoll_out_of_memory();
     if (rc < 0) {
@@ -112,13 +112,13 @@ int rcoll_peers_open(void)
         struct rcoll_peer *peer = &rcoll_peers[rank];
         peer->path = rcoll_paths.to[rank];
         peer->eager_limit = peer->path->eager_limit();
-        peer->allowance = share;
+        peer->credits = share;
         rcoll_list_init(&peer->posted);
         rcoll_list_init(&peer->unexpected);
     }
     rcoll_control_listen(RCOLL_KIND_CREDIT, hear_credit);
     rcoll_control_listen(RCOLL_KIND_GOODBYE, hear_goodbye);
-    rcoll_channels_listen();
+    rcoll_contexts_listen();
     rcoll_retractions_listen();
     rcoll_demand_open();
     return RCOLL_OK;
@@ -127,14 +127,15 @@ int rcoll_peers_open(void)
 static bool everyone_gone(void *unused)
 {
     (void)unused;
-    return rcoll_absent_peers + rcoll_distant_peers == rcoll_job.size - 1 && rcoll_controls_pending() == 0 &&
-           rcoll_match_settled() && rcoll_list_empty(&rcoll_progress_state.chores);
+    return rcoll_absent_peers + rcoll_unconnected_peers == rcoll_job.size - 1 &&
+           rcoll_controls_pending() == 0 && rcoll_match_settled() &&
+           rcoll_list_empty(&rcoll_progress_state.deferred);
 }
 
 static struct rcoll_wait describe_leaving(void *unused)
 {
     (void)unused;
-    return (struct rcoll_wait){.act.kind = RCOLL_ACT_FINALIZE, .peer = RCOLL_NOBODY};
+    return (struct rcoll_wait){.call.kind = RCOLL_CALL_FINALIZE, .peer = RCOLL_NOBODY};
 }
 
 /* A goodbye follows all of its sender's envelopes, and offered data can still be fetched after it. */

@@ -18,14 +18,14 @@ enum rcoll_kind {
     RCOLL_KIND_GOODBYE,
     RCOLL_KIND_GREETING, /* these two serve connections on demand */
     RCOLL_KIND_PARTING,
-    RCOLL_KIND_QUESTION, /* these three carry ledgers */
+    RCOLL_KIND_QUESTION, /* these three carry histories */
     RCOLL_KIND_ANSWER,
     RCOLL_KIND_CLOSING,
     RCOLL_KIND_SURVEY,
     RCOLL_KIND_RECORD,
     RCOLL_KIND_PUT, /* these three serve windows */
     RCOLL_KIND_FLUSH,
-    RCOLL_KIND_BELL,
+    RCOLL_KIND_NOTIFICATION,
     RCOLL_KIND_RETRACT, /* a question and its answer; see retract.h */
     RCOLL_KIND_RETRACTED,
     RCOLL_KINDS,
@@ -37,13 +37,13 @@ struct rcoll_peer {
     const struct rcoll_transport *path;
     enum rcoll_peer_state state;
     bool connected;
-    bool distant; /* not connected yet; see demand.h */
+    bool unconnected; /* not connected yet; see demand.h */
     bool parted;
     bool asked; /* a question to it is still unanswered */
     size_t eager_limit;
-    size_t allowance; /* how much more eager data it has agreed to hold */
-    size_t repayable; /* of its allowance here, free again and not yet returned */
-    struct rcoll_link posted, unexpected;
+    size_t credits;      /* how much more eager data it has agreed to hold */
+    size_t credits_owed; /* of its credits here, free again and not yet returned */
+    struct rcoll_list posted, unexpected;
     uint64_t bytes_sent, bytes_received;
     char *fate; /* once lost: who it was and what happened */
 };
@@ -63,10 +63,10 @@ enum { RCOLL_HELD_OVERHEAD = 256 };
 
 /* The caller fills in envelope, data, bytes, region and done, and sets `offered` for a synchronous send. */
 void rcoll_peer_send(int peer, struct rcoll_outgoing *outgoing);
-/* Gives a sender back the allowance that an eager message took. */
-void rcoll_peer_repay(int peer, size_t bytes);
+/* Gives a sender back the credits that an eager message took. */
+void rcoll_peer_return_credits(int peer, size_t bytes);
 
-/* Control messages are short, copied, outside the allowance, and dropped if the peer is gone. A listener
+/* Control messages are short, copied, outside the credits, and dropped if the peer is gone. A listener
  * runs inside poll, and the data that it gets ends with an extra NUL. */
 enum { RCOLL_CONTROL_BYTES = 640 };
 typedef void rcoll_listener(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes);
@@ -76,7 +76,7 @@ struct rcoll_sink *rcoll_control_arrived(int peer, const struct rcoll_envelope *
 /* A put is not copied, and may be as long as any eager message: a placer gives its sink, or NULL. */
 typedef struct rcoll_sink *rcoll_placer(int peer, const struct rcoll_envelope *envelope, size_t bytes);
 void rcoll_control_place_puts(rcoll_placer *placer);
-/* A write's bell is heard as a message of RCOLL_KIND_BELL, with the bell as its tag. */
-void rcoll_control_rang(int peer, uint16_t bell);
+/* A write's bell is heard as a message of RCOLL_KIND_NOTIFICATION, with the bell as its tag. */
+void rcoll_control_notified(int peer, uint16_t bell);
 /* How many have not left yet. */
 int rcoll_controls_pending(void);

@@ -26,7 +26,7 @@ enum {
 #define YIELD_TIME (rcoll_job.rationed ? SPIN_TIME : UNRATIONED_YIELD_TIME)
 
 struct rcoll_progress rcoll_progress_state = {
-    .chores = {&rcoll_progress_state.chores, &rcoll_progress_state.chores}};
+    .deferred = {&rcoll_progress_state.deferred, &rcoll_progress_state.deferred}};
 
 /* One waiting thread sleeps on the transports, unlocked, and the others queue behind it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -73,21 +73,22 @@ void rcoll_unlock(void)
     pthread_mutex_unlock(&lock);
 }
 
-void rcoll_do_chores(void)
+void rcoll_run_deferred(void)
 {
-    while (!rcoll_list_empty(&rcoll_progress_state.chores)) {
-        struct rcoll_chore *chore = RCOLL_OWNER(rcoll_progress_state.chores.next, struct rcoll_chore, link);
-        rcoll_list_remove(&chore->link);
-        chore->run(chore);
+    while (!rcoll_list_empty(&rcoll_progress_state.deferred)) {
+        struct rcoll_deferred *deferred =
+            RCOLL_OWNER(rcoll_progress_state.deferred.next, struct rcoll_deferred, link);
+        rcoll_list_remove(&deferred->link);
+        deferred->run(deferred);
     }
 }
 
 static bool move_data(void)
 {
     rcoll_progress_state.calls_until_poll = CALLS_PER_POLL;
-    bool moved = !rcoll_list_empty(&rcoll_progress_state.chores);
+    bool moved = !rcoll_list_empty(&rcoll_progress_state.deferred);
     if (moved)
-        rcoll_do_chores();
+        rcoll_run_deferred();
     RCOLL_EACH_TRANSPORT (transport)
         moved |= transport->poll();
     return moved;
@@ -105,41 +106,41 @@ static int64_t tick(void)
     return now;
 }
 
-void rcoll_vigil_end(struct rcoll_vigil *vigil)
+void rcoll_wait_timer_stop(struct rcoll_wait_timer *timer)
 {
-    if (vigil->since && rcoll_record->wait.since == vigil->since)
+    if (timer->since && rcoll_record->wait.since == timer->since)
         rcoll_record->wait.since = 0;
-    vigil->since = 0;
+    timer->since = 0;
 }
 
-bool rcoll_vigil_keep(struct rcoll_vigil *vigil, int64_t now)
+bool rcoll_wait_timer_update(struct rcoll_wait_timer *timer, int64_t now)
 {
-    if (!vigil->since) {
-        *vigil = (struct rcoll_vigil){.since = now, .looked_at = now, .asked_at = now};
+    if (!timer->since) {
+        *timer = (struct rcoll_wait_timer){.since = now, .looked_at = now, .asked_at = now};
         return false;
     }
-    int64_t interval = now - vigil->looked_at;
+    int64_t interval = now - timer->looked_at;
     if (interval < TICK_MS * RCOLL_MILLISECOND)
         return false;
     /* An interval far longer than the one before means that the process was stopped, and that is no waiting.
      * A program that sleeps between its tests has long intervals too, but they are all alike. */
-    int64_t longest = 2 * vigil->interval > RCOLL_LONGEST_SLEEP ? 2 * vigil->interval : RCOLL_LONGEST_SLEEP;
+    int64_t longest = 2 * timer->interval > RCOLL_LONGEST_SLEEP ? 2 * timer->interval : RCOLL_LONGEST_SLEEP;
     if (interval > longest) {
-        int64_t since = vigil->since;
-        rcoll_vigil_end(vigil);
-        vigil->since = since + interval - longest;
-        vigil->failed_at += vigil->failed_at ? interval - longest : 0;
+        int64_t since = timer->since;
+        rcoll_wait_timer_stop(timer);
+        timer->since = since + interval - longest;
+        timer->failed_at += timer->failed_at ? interval - longest : 0;
     }
-    vigil->interval = interval;
-    vigil->looked_at = now;
+    timer->interval = interval;
+    timer->looked_at = now;
     return true;
 }
 
-static __attribute__((noinline)) void look(struct rcoll_vigil *vigil, rcoll_describer *describe,
+static __attribute__((noinline)) void look(struct rcoll_wait_timer *timer, rcoll_describer *describe,
                                            void *subject)
 {
     struct rcoll_wait wait = describe(subject);
-    rcoll_progress_state.look(vigil, &wait, vigil->looked_at);
+    rcoll_progress_state.look(timer, &wait, timer->looked_at);
 }
 
 /* The sleeper is left alone: this thread has done nothing. */
@@ -203,7 +204,7 @@ static bool sleep_on_transports(bool (*ready)(void *), void *subject, int millis
 
 void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, void *subject)
 {
-    struct rcoll_vigil vigil = {0};
+    struct rcoll_wait_timer timer = {0};
     bool spinning = !rcoll_job.crowded;
     bool napped = false;
     int64_t idle_since = 0;
@@ -214,15 +215,15 @@ void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, v
             spinning = !rcoll_job.crowded;
             napped = false;
             idle_since = 0;
-            if (polls % POLLS_PER_CLOCK == 0 && rcoll_vigil_keep(&vigil, tick()) && !ready(subject))
-                look(&vigil, describe, subject);
+            if (polls % POLLS_PER_CLOCK == 0 && rcoll_wait_timer_update(&timer, tick()) && !ready(subject))
+                look(&timer, describe, subject);
             continue;
         }
         if (spinning && polls % POLLS_PER_CLOCK != 0)
             continue;
         int64_t now = tick();
-        if (rcoll_vigil_keep(&vigil, now) && !ready(subject))
-            look(&vigil, describe, subject);
+        if (rcoll_wait_timer_update(&timer, now) && !ready(subject))
+            look(&timer, describe, subject);
         idle_since = idle_since ? idle_since : now;
         /* Spinning with the lock would keep out the thread that this one may be waiting for. */
         spinning &= now - idle_since < SPIN_TIME && !rcoll_progress_state.threaded;
@@ -235,5 +236,5 @@ void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, v
         else
             napped = sleep_on_transports(ready, subject, napped ? TICK_MS : NAP_MS);
     }
-    rcoll_vigil_end(&vigil);
+    rcoll_wait_timer_stop(&timer);
 }

@@ -5,26 +5,26 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/list.h"
-#include "runtime/job/status.h"
+#include "runtime/status/record.h"
 
 #include <stdint.h>
 
 /* Work that must not run inside a transport or under the lock, such as a user's callback. */
-struct rcoll_chore {
-    struct rcoll_link link;
-    void (*run)(struct rcoll_chore *chore);
+struct rcoll_deferred {
+    struct rcoll_list link;
+    void (*run)(struct rcoll_deferred *deferred);
 };
 
 /* What a wait is for. Nobody asks until it has lasted a while. */
 struct rcoll_wait {
-    struct rcoll_act act;
-    struct rcoll_channel *channel; /* whose failure would end it; NULL in finalize */
+    struct rcoll_call_record call;
+    struct rcoll_context *context; /* whose failure would end it; NULL in finalize */
     int peer;                      /* one that it needs next, or RCOLL_NOBODY */
 };
 typedef struct rcoll_wait rcoll_describer(void *subject);
 
 /* The times of one wait. */
-struct rcoll_vigil {
+struct rcoll_wait_timer {
     int64_t since, looked_at, asked_at, failed_at;
     int64_t interval; /* between the last two looks */
     bool polling;     /* the program tests in a loop of its own */
@@ -35,9 +35,9 @@ extern struct rcoll_progress {
     int calls_until_poll; /* see rcoll_progress_and_leave */
     int64_t polled_at;    /* likewise, on the coarse clock */
     size_t running;       /* requests that have started and not ended */
-    struct rcoll_link chores;
+    struct rcoll_list deferred;
     /* Called about ten times a second for each wait that lasts. */
-    void (*look)(struct rcoll_vigil *vigil, const struct rcoll_wait *wait, int64_t now);
+    void (*look)(struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now);
 } rcoll_progress_state;
 
 int rcoll_progress_open(bool threaded);
@@ -45,12 +45,12 @@ void rcoll_progress_close(void);
 
 void rcoll_lock(void);
 void rcoll_unlock(void);
-/* Runs the chores. Each is entered and left with the lock held, and drops it round any user code. */
-void rcoll_do_chores(void);
+/* Runs the deferred. Each is entered and left with the lock held, and drops it round any user code. */
+void rcoll_run_deferred(void);
 
-static inline void rcoll_defer(struct rcoll_chore *chore)
+static inline void rcoll_defer(struct rcoll_deferred *deferred)
 {
-    rcoll_list_append(&rcoll_progress_state.chores, &chore->link);
+    rcoll_list_append(&rcoll_progress_state.deferred, &deferred->link);
 }
 
 /* Every public call that touches shared state lies between these two. */
@@ -62,8 +62,8 @@ static inline void rcoll_enter(void)
 
 static inline int rcoll_leave(int result)
 {
-    if (!rcoll_list_empty(&rcoll_progress_state.chores))
-        rcoll_do_chores();
+    if (!rcoll_list_empty(&rcoll_progress_state.deferred))
+        rcoll_run_deferred();
     if (rcoll_progress_state.threaded)
         rcoll_unlock();
     return result;
@@ -96,8 +96,8 @@ static inline int rcoll_progress_and_leave(int result)
 }
 
 /* Updates the times of a wait, and returns whether the watchdog should look at it. */
-bool rcoll_vigil_keep(struct rcoll_vigil *vigil, int64_t now);
-void rcoll_vigil_end(struct rcoll_vigil *vigil);
+bool rcoll_wait_timer_update(struct rcoll_wait_timer *timer, int64_t now);
+void rcoll_wait_timer_stop(struct rcoll_wait_timer *timer);
 
 /* Spins, then yields, then sleeps. `ready` must be cheap, as it is asked between polls. */
 void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, void *subject);

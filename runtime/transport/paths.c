@@ -66,8 +66,8 @@ static int choose_when_to_connect(void)
 static int connect_pairs(struct attempt *attempt, const struct rcoll_upcalls *upcalls)
 {
     const struct rcoll_transport *transport = attempt->transport;
-    struct rcoll_card mine = {0};
-    struct rcoll_card *cards;
+    struct rcoll_blob mine = {0};
+    struct rcoll_blob *cards;
     if (anyone_apart()) {
         int opened = transport->open(upcalls, &mine);
         if (opened == RCOLL_ERR_SETTING) /* a mistake, which no fallback should hide */
@@ -87,11 +87,11 @@ static int connect_pairs(struct attempt *attempt, const struct rcoll_upcalls *up
         note_reason(attempt);
         attempt->call_failed = true;
     }
-    rcoll_job_free_cards(cards);
+    rcoll_job_free_blobs(cards);
     return RCOLL_OK;
 }
 
-static void read_trouble(struct attempt *attempt, int peer, struct rcoll_card card)
+static void read_trouble(struct attempt *attempt, int peer, struct rcoll_blob card)
 {
     const struct trouble *trouble = card.data;
     if (card.bytes < sizeof *trouble)
@@ -117,8 +117,8 @@ static int agree(struct attempt *attempt)
             trouble->unreached[count++] = peer;
     trouble->call_failed = attempt->call_failed;
     memcpy(trouble->reason, attempt->reason, sizeof trouble->reason);
-    struct rcoll_card mine = {trouble, *attempt->reason ? sizeof *trouble + count * sizeof(int) : 0};
-    struct rcoll_card *cards;
+    struct rcoll_blob mine = {trouble, *attempt->reason ? sizeof *trouble + count * sizeof(int) : 0};
+    struct rcoll_blob *cards;
     int rc = rcoll_job_exchange(mine, attempt->open ? attempt->transport->serve : NULL, &cards);
     free(trouble);
     if (rc < 0)
@@ -127,7 +127,7 @@ static int agree(struct attempt *attempt)
     *attempt->reason = '\0';
     for (int peer = 0; peer < rcoll_job.size; peer++)
         read_trouble(attempt, peer, cards[peer]);
-    rcoll_job_free_cards(cards);
+    rcoll_job_free_blobs(cards);
     return RCOLL_OK;
 }
 
@@ -140,14 +140,14 @@ static int64_t time_stopped(void)
 /* Returns 1 if `mine` is true on any rank, 0 if on none, or an error. */
 static int true_anywhere(bool mine)
 {
-    struct rcoll_card *cards;
-    int rc = rcoll_job_exchange((struct rcoll_card){&mine, mine ? sizeof mine : 0}, NULL, &cards);
+    struct rcoll_blob *cards;
+    int rc = rcoll_job_exchange((struct rcoll_blob){&mine, mine ? sizeof mine : 0}, NULL, &cards);
     if (rc < 0)
         return rc;
     bool any = false;
     for (int rank = 0; rank < rcoll_job.size; rank++)
         any |= cards[rank].bytes > 0;
-    rcoll_job_free_cards(cards);
+    rcoll_job_free_blobs(cards);
     return any;
 }
 
@@ -253,10 +253,10 @@ int rcoll_paths_connect(const struct rcoll_upcalls *upcalls)
         return connect_best(upcalls);
 
     /* Only shared memory can open before the ranks have met. */
-    struct rcoll_card *cards;
-    if ((rc = rcoll_job_exchange((struct rcoll_card){0}, NULL, &cards)) < 0)
+    struct rcoll_blob *cards;
+    if ((rc = rcoll_job_exchange((struct rcoll_blob){0}, NULL, &cards)) < 0)
         return rc;
-    rcoll_job_free_cards(cards);
+    rcoll_job_free_blobs(cards);
     return require(rcoll_settings.transport == RCOLL_TRANSPORT_RDMA ? &rcoll_transport_rdma
                                                                     : &rcoll_transport_tcp,
                    upcalls);

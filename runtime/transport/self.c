@@ -3,7 +3,7 @@
 
 static const struct rcoll_upcalls *upcalls;
 
-static int self_open(const struct rcoll_upcalls *calls, struct rcoll_card *card)
+static int self_open(const struct rcoll_upcalls *calls, struct rcoll_blob *card)
 {
     (void)card;
     upcalls = calls;
@@ -26,14 +26,14 @@ static void deliver(struct rcoll_outgoing *outgoing, struct rcoll_sink *sink)
 
 static void self_send(int peer, struct rcoll_outgoing *outgoing)
 {
-    if (outgoing->offered)
-        upcalls->offered(peer, &outgoing->envelope, outgoing->bytes,
-                         (struct rcoll_offer){.id = (uintptr_t)outgoing});
+    if (outgoing->rendezvous)
+        upcalls->rts_arrived(peer, &outgoing->envelope, outgoing->bytes,
+                             (struct rcoll_rts){.id = (uintptr_t)outgoing});
     else
         deliver(outgoing, upcalls->arrived(peer, &outgoing->envelope, outgoing->bytes));
 }
 
-static void self_fetch(int peer, struct rcoll_offer offer, struct rcoll_sink *sink)
+static void self_fetch(int peer, struct rcoll_rts offer, struct rcoll_sink *sink)
 {
     (void)peer;
     deliver((struct rcoll_outgoing *)(uintptr_t)offer.id, sink);
@@ -44,5 +44,5 @@ const struct rcoll_transport rcoll_transport_self = {
     .open = self_open,
     .eager_limit = self_eager_limit,
     .send = self_send,
-    .fetch = self_fetch,
+    .clear_to_send = self_fetch,
 };

@@ -5,12 +5,12 @@
 /* The uses of `state` in outgoings and sinks. */
 enum { NEXT_KIND, POSITION, END, OFFER_ID };
 
-static struct rcoll_outgoing *first_outgoing(const struct rcoll_link *list)
+static struct rcoll_outgoing *first_outgoing(const struct rcoll_list *list)
 {
     return RCOLL_OWNER(list->next, struct rcoll_outgoing, link);
 }
 
-static struct rcoll_sink *first_sink(const struct rcoll_link *list)
+static struct rcoll_sink *first_sink(const struct rcoll_list *list)
 {
     return RCOLL_OWNER(list->next, struct rcoll_sink, link);
 }
@@ -34,20 +34,20 @@ static void queue(struct rcoll_stream *stream, struct rcoll_outgoing *outgoing, 
 
 void rcoll_stream_send(struct rcoll_stream *stream, struct rcoll_outgoing *outgoing)
 {
-    queue(stream, outgoing, outgoing->offered ? RCOLL_FRAME_OFFER : RCOLL_FRAME_EAGER, outgoing->bytes);
+    queue(stream, outgoing, outgoing->rendezvous ? RCOLL_FRAME_RTS : RCOLL_FRAME_EAGER, outgoing->bytes);
 }
 
-void rcoll_stream_fetch(struct rcoll_stream *stream, struct rcoll_offer offer, struct rcoll_sink *sink,
+void rcoll_stream_fetch(struct rcoll_stream *stream, struct rcoll_rts offer, struct rcoll_sink *sink,
                         bool taken)
 {
-    sink->state[NEXT_KIND] = taken || sink->bytes == 0 ? RCOLL_FRAME_TAKEN : RCOLL_FRAME_FETCH;
+    sink->state[NEXT_KIND] = taken || sink->bytes == 0 ? RCOLL_FRAME_FIN : RCOLL_FRAME_CTS;
     sink->state[OFFER_ID] = offer.id;
     rcoll_list_append(&stream->asking, &sink->link);
 }
 
 static uint64_t id_of(const struct rcoll_outgoing *outgoing)
 {
-    return (uintptr_t)outgoing | (outgoing->attended ? RCOLL_OFFER_ATTENDED : 0);
+    return (uintptr_t)outgoing | (outgoing->blocking ? RCOLL_RTS_BLOCKING : 0);
 }
 
 const void *rcoll_stream_next(const struct rcoll_stream *stream, struct rcoll_frame *frame)
@@ -72,10 +72,10 @@ const void *rcoll_stream_next(const struct rcoll_stream *stream, struct rcoll_fr
 
 void rcoll_stream_written(struct rcoll_stream *stream, const struct rcoll_frame *frame)
 {
-    if (frame->kind == RCOLL_FRAME_FETCH || frame->kind == RCOLL_FRAME_TAKEN) {
+    if (frame->kind == RCOLL_FRAME_CTS || frame->kind == RCOLL_FRAME_FIN) {
         struct rcoll_sink *sink = first_sink(&stream->asking);
         rcoll_list_remove(&sink->link);
-        if (frame->kind == RCOLL_FRAME_FETCH)
+        if (frame->kind == RCOLL_FRAME_CTS)
             rcoll_list_append(&stream->fetching, &sink->link);
         else
             sink->done(sink, RCOLL_OK);
@@ -84,7 +84,7 @@ void rcoll_stream_written(struct rcoll_stream *stream, const struct rcoll_frame 
     struct rcoll_outgoing *outgoing = first_outgoing(&stream->sending);
     outgoing->state[NEXT_KIND] = RCOLL_FRAME_MORE;
     outgoing->state[POSITION] += frame->bytes;
-    if (frame->kind == RCOLL_FRAME_OFFER) {
+    if (frame->kind == RCOLL_FRAME_RTS) {
         rcoll_list_remove(&outgoing->link);
         rcoll_list_append(&stream->offered, &outgoing->link);
     } else if (outgoing->state[POSITION] == outgoing->state[END]) {
@@ -100,7 +100,7 @@ static bool answer(struct rcoll_stream *stream, const struct rcoll_frame *frame)
         if (id_of(outgoing) != frame->offer.id || frame->length > outgoing->bytes)
             continue;
         rcoll_list_remove(&outgoing->link);
-        if (frame->kind == RCOLL_FRAME_FETCH)
+        if (frame->kind == RCOLL_FRAME_CTS)
             queue(stream, outgoing, RCOLL_FRAME_DATA, frame->length);
         else
             outgoing->done(outgoing, RCOLL_OK);
@@ -144,11 +144,11 @@ bool rcoll_stream_accept(struct rcoll_stream *stream, const struct rcoll_frame *
     case RCOLL_FRAME_EAGER:
     case RCOLL_FRAME_DATA: return begin_data(stream, frame, upcalls);
     case RCOLL_FRAME_MORE: return frame->length == stream->expected - stream->received;
-    case RCOLL_FRAME_OFFER:
-        upcalls->offered(stream->peer, &frame->envelope, frame->length, frame->offer);
+    case RCOLL_FRAME_RTS:
+        upcalls->rts_arrived(stream->peer, &frame->envelope, frame->length, frame->offer);
         return true;
-    case RCOLL_FRAME_FETCH:
-    case RCOLL_FRAME_TAKEN: return answer(stream, frame);
+    case RCOLL_FRAME_CTS:
+    case RCOLL_FRAME_FIN: return answer(stream, frame);
     default: return false;
     }
 }
@@ -163,7 +163,7 @@ void rcoll_stream_filled(struct rcoll_stream *stream, size_t bytes)
     }
 }
 
-static void fail_outgoings(struct rcoll_link *list)
+static void fail_outgoings(struct rcoll_list *list)
 {
     RCOLL_EACH (outgoing, list, struct rcoll_outgoing, link) {
         rcoll_list_remove(&outgoing->link);
@@ -171,7 +171,7 @@ static void fail_outgoings(struct rcoll_link *list)
     }
 }
 
-static void fail_sinks(struct rcoll_link *list)
+static void fail_sinks(struct rcoll_list *list)
 {
     RCOLL_EACH (sink, list, struct rcoll_sink, link) {
         rcoll_list_remove(&sink->link);

@@ -6,19 +6,19 @@
 
 enum rcoll_frame_kind {
     RCOLL_FRAME_EAGER, /* an envelope, and the start of `length` bytes */
-    RCOLL_FRAME_OFFER, /* an envelope, for `length` bytes that stay behind */
-    RCOLL_FRAME_FETCH, /* asks for `length` bytes of an offer */
-    RCOLL_FRAME_TAKEN, /* the receiver needs nothing more of an offer */
+    RCOLL_FRAME_RTS,   /* an envelope, for `length` bytes that stay behind */
+    RCOLL_FRAME_CTS,   /* asks for `length` bytes of an offer */
+    RCOLL_FRAME_FIN,   /* the receiver needs nothing more of an offer */
     RCOLL_FRAME_DATA,  /* the start of the answer to the oldest fetch */
     RCOLL_FRAME_MORE,  /* continues the latest EAGER or DATA; `length` is what remains */
 };
 
-/* An offer's id is the address of its outgoing, with this bit set if that is attended. */
-enum { RCOLL_OFFER_ATTENDED = 1 };
+/* An offer's id is the address of its outgoing, with this bit set if that is blocking. */
+enum { RCOLL_RTS_BLOCKING = 1 };
 
 struct rcoll_frame {
     struct rcoll_envelope envelope;
-    struct rcoll_offer offer;
+    struct rcoll_rts offer;
     uint64_t length;
     uint32_t kind;
     uint32_t bytes; /* of the fragment that comes with this frame */
@@ -27,10 +27,10 @@ struct rcoll_frame {
 /* Both directions between this rank and one peer. */
 struct rcoll_stream {
     int peer;
-    struct rcoll_link sending;  /* outgoings with frames to write */
-    struct rcoll_link offered;  /* outgoings that wait to be fetched */
-    struct rcoll_link asking;   /* sinks whose FETCH or TAKEN is not written yet */
-    struct rcoll_link fetching; /* sinks that wait for their DATA */
+    struct rcoll_list sending;  /* outgoings with frames to write */
+    struct rcoll_list offered;  /* outgoings that wait to be fetched */
+    struct rcoll_list asking;   /* sinks whose FETCH or TAKEN is not written yet */
+    struct rcoll_list fetching; /* sinks that wait for their DATA */
     struct rcoll_sink *sink;    /* of the data that is arriving; NULL drops it */
     size_t received, expected;
 };
@@ -48,7 +48,7 @@ static inline bool rcoll_stream_idle(const struct rcoll_stream *stream)
 void rcoll_stream_init(struct rcoll_stream *stream, int peer);
 void rcoll_stream_send(struct rcoll_stream *stream, struct rcoll_outgoing *outgoing);
 /* `taken` says that the sink has been filled by other means. */
-void rcoll_stream_fetch(struct rcoll_stream *stream, struct rcoll_offer offer, struct rcoll_sink *sink,
+void rcoll_stream_fetch(struct rcoll_stream *stream, struct rcoll_rts offer, struct rcoll_sink *sink,
                         bool taken);
 /* Ends everything that the stream holds with RCOLL_ERR_PEER. */
 void rcoll_stream_fail(struct rcoll_stream *stream);

@@ -24,7 +24,7 @@ struct rcoll_envelope {
     int32_t rank;
     uint32_t ordinal;
     uint32_t kind : 8;
-    uint32_t trail : 24;
+    uint32_t history_hash : 24;
 };
 
 /* A transport's own record of memory that it has registered. */
@@ -37,11 +37,11 @@ struct rcoll_outgoing {
     struct rcoll_envelope envelope;
     const void *data;
     size_t bytes;
-    bool offered;                /* if not, bytes <= eager_limit; an offer may be empty */
-    bool attended;               /* a hint: its sender blocks in it, with no other request running */
+    bool rendezvous;             /* if not, bytes <= eager_limit; an offer may be empty */
+    bool blocking;               /* a hint: its sender blocks in it, with no other request running */
     struct rcoll_region *region; /* covers the data, or is NULL */
     void (*done)(struct rcoll_outgoing *outgoing, int result);
-    struct rcoll_link link; /* this and `state` are the transport's to use */
+    struct rcoll_list link; /* this and `state` are the transport's to use */
     uint64_t state[4];
 };
 
@@ -49,17 +49,17 @@ struct rcoll_outgoing {
 struct rcoll_sink {
     void *buffer;
     size_t bytes;  /* wanted: at most what was sent, and the rest is dropped */
-    bool attended; /* as for an outgoing */
+    bool blocking; /* as for an outgoing */
     /* If set, it is lent each fragment where that lies, and the transport must not touch `buffer`. */
     void (*consume)(struct rcoll_sink *sink, size_t offset, const void *fragment, size_t bytes);
     struct rcoll_region *region; /* covers the buffer, or is NULL */
     void (*done)(struct rcoll_sink *sink, int result);
-    struct rcoll_link link; /* this and `state` are the transport's to use */
+    struct rcoll_list link; /* this and `state` are the transport's to use */
     uint64_t state[4];
 };
 
 /* Names offered data, in the transport's own terms. */
-struct rcoll_offer {
+struct rcoll_rts {
     uint64_t id;
     uint64_t address;
 };
@@ -67,29 +67,30 @@ struct rcoll_offer {
 /* What lets one peer write into a region. */
 struct rcoll_key {
     uint32_t value;
-    bool rings; /* its writes may have a bell */
+    bool can_notify; /* its writes may have a bell */
 };
 
-enum { RCOLL_LAST_BELL = UINT16_MAX };
+enum { RCOLL_LAST_NOTIFICATION = UINT16_MAX };
 
 /* Data for memory that a peer has exposed. Of `outgoing`, neither `envelope` nor `offered` is used. */
 struct rcoll_write {
     struct rcoll_outgoing outgoing;
     uint64_t address;
     struct rcoll_key key;
-    uint16_t bell;     /* unless 0, the peer hears it once this write and all before it have landed */
-    bool until_landed; /* for an empty write: it is done only when all before it have landed */
+    uint16_t notification; /* unless 0, the peer hears it once this write and all before it have landed */
+    bool until_landed;     /* for an empty write: it is done only when all before it have landed */
 };
 
 struct rcoll_upcalls {
     /* Eager data is arriving. Returns its sink, or NULL to drop it. */
     struct rcoll_sink *(*arrived)(int peer, const struct rcoll_envelope *envelope, size_t bytes);
-    void (*offered)(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_offer offer);
+    void (*rts_arrived)(int peer, const struct rcoll_envelope *envelope, size_t bytes,
+                        struct rcoll_rts offer);
     /* The connection has ended, for the reason in words that follow "rank 3 on HOST ". It comes once,
      * from poll, tick or sever, after all that did arrive. The transport then ends every outgoing and sink
      * of that peer with RCOLL_ERR_PEER, having revoked remote access first, and gets no new ones. */
     void (*lost)(int peer, const char *reason);
-    void (*rang)(int peer, uint16_t bell);
+    void (*notified)(int peer, uint16_t bell);
 };
 
 /* Operations marked optional may be NULL. */
@@ -99,11 +100,11 @@ struct rcoll_transport {
     /* Starts listening, and says how to reach this rank. A failure's message says why the path cannot
      * be used here, and nothing is left to close. Only shared memory opens before the job's secret and
      * members are known. */
-    int (*open)(const struct rcoll_upcalls *upcalls, struct rcoll_card *card);
+    int (*open)(const struct rcoll_upcalls *upcalls, struct rcoll_blob *card);
     /* `reach` marks the peers that need this path and have a card. Makes the connections that are
      * this rank's to start, while accepting others. For one that fails it clears the mark, and the
      * message of the error that it then returns explains one such peer. */
-    int (*connect)(const struct rcoll_card *cards, bool *reach);
+    int (*connect)(const struct rcoll_blob *cards, bool *reach);
     /* Optional, with settle. Accepts connections, waiting a millisecond at most, while ranks compare notes.
      */
     void (*serve)(void);
@@ -115,7 +116,7 @@ struct rcoll_transport {
     size_t (*eager_limit)(void);
     void (*send)(int peer, struct rcoll_outgoing *outgoing);
     /* Takes the first sink->bytes of an offer, which may be none of it. */
-    void (*fetch)(int peer, struct rcoll_offer offer, struct rcoll_sink *sink);
+    void (*clear_to_send)(int peer, struct rcoll_rts offer, struct rcoll_sink *sink);
     /* Returns whether anything happened. When idle, its cost must not grow with the number of peers. */
     bool (*poll)(void);
     /* Optional. Checks deadlines and silent peers; called about ten times a second while a call waits. */

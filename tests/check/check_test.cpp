@@ -3,7 +3,7 @@
 #include "tests/support/scratch.h"
 
 extern "C" {
-#include "check/check.h"
+#include "launcher/check/check.h"
 #include "runtime/base/settings.h"
 }
 

@@ -19,11 +19,11 @@ static bool is_lost;
 static struct rcoll_outgoing offers[OFFERS];
 
 /* The handshake has no part in this. */
-int rcoll_tcp_listen(struct rcoll_card *card)
+int rcoll_tcp_listen(struct rcoll_blob *card)
 {
     return card != NULL;
 }
-int rcoll_tcp_call(const struct rcoll_card *cards, bool *reach)
+int rcoll_tcp_call(const struct rcoll_blob *cards, bool *reach)
 {
     return cards || reach;
 }
@@ -75,10 +75,10 @@ static struct rcoll_sink *arrived(int peer, const struct rcoll_envelope *envelop
     return envelope->tag & 4 ? NULL : new_sink(envelope->tag, bytes);
 }
 
-static void offered(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_offer offer)
+static void offered(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_rts offer)
 {
     REQUIRE(!is_lost);
-    tcp->fetch(peer, offer, new_sink(envelope->tag, bytes));
+    tcp->clear_to_send(peer, offer, new_sink(envelope->tag, bytes));
 }
 
 static void lost(int peer, const char *reason)
@@ -130,7 +130,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length)
     REQUIRE(tcp->open(&upcalls, NULL) == 0 && tcp->settle((bool[]){false, true}) == 0);
     for (struct rcoll_outgoing *offer = offers; offer < offers + OFFERS; offer++, unfinished++) {
         *offer = (struct rcoll_outgoing){
-            .data = calloc(1, OFFER_BYTES), .bytes = OFFER_BYTES, .offered = true, .done = taken};
+            .data = calloc(1, OFFER_BYTES), .bytes = OFFER_BYTES, .rendezvous = true, .done = taken};
         tcp->send(1, offer);
     }
     for (size_t at = 0; length - at >= 4 && !is_lost;)

@@ -1,7 +1,7 @@
 /* A libFuzzer target for the stream between the front end and an agent. Whatever is accepted must be
  * written back as the same bytes. */
-#include "launcher/job.h"
-#include "launcher/wire.h"
+#include "launcher/common/job.h"
+#include "launcher/common/wire.h"
 #include "tests/launcher/fuzz.h"
 
 #include <string.h>

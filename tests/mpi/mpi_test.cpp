@@ -93,7 +93,7 @@ TEST(Mpi, ACallBeforeInitIsFatal)
 /* The library's functions of one kind in nm's terms. */
 std::set<std::string> exported(const std::string &kind)
 {
-    Words table = words_of(run({{"nm", "-D", "--defined-only", built("mpi/libmpi_abi.so.1")}}).out);
+    Words table = words_of(run({{"nm", "-D", "--defined-only", built("api/mpi/libmpi_abi.so.1")}}).out);
     std::set<std::string> names;
     for (size_t i = 0; i + 2 < table.size(); i += 3)
         if (table[i + 1] == kind)

@@ -1,11 +1,11 @@
 #include "tests/plans/cases.h"
 
 extern "C" {
-#include "collectives/plan/call.h"
-#include "collectives/plan/select.h"
-#include "collectives/plan/tuning.h"
+#include "collectives/select/select.h"
+#include "collectives/select/tuning.h"
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
+#include "runtime/status/signature.h"
 }
 
 #include <algorithm>
@@ -135,10 +135,10 @@ std::vector<int> hosts_of(const Case &c)
     return hosts;
 }
 
-std::vector<rcoll_site> sites_of(const Case &c)
+std::vector<rcoll_location> sites_of(const Case &c)
 {
     const Machine &machine = c.machine;
-    std::vector<rcoll_site> sites;
+    std::vector<rcoll_location> sites;
     std::vector<int> seats_taken(c.size);
     std::map<std::array<int, 3>, int> nodes, caches; /* their first ranks */
     for (int host : hosts_of(c)) {
@@ -160,16 +160,16 @@ Job::Job(const Case &c) : case_(c), parts_(c.size), ranks_(c.size)
     if (c.collective == RCOLL_EXSCAN)
         results_.insert(results_.begin(), garbage);
     std::vector<int> hosts = hosts_of(c);
-    std::vector<rcoll_site> sites = sites_of(c);
+    std::vector<rcoll_location> sites = sites_of(c);
     std::vector<int> crowd(c.size);
     for (int host : hosts)
         crowd[host]++;
     for (int rank = 0; rank < c.size; rank++) {
         Part &part = parts_[rank];
-        if (rcoll_layout_init(&part.layout, c.size, rank, sites.data(), c.size) != RCOLL_OK)
+        if (rcoll_placement_init(&part.layout, c.size, rank, sites.data(), c.size) != RCOLL_OK)
             throw std::bad_alloc();
-        rcoll_scene scene = {};
-        scene.layout = &part.layout;
+        rcoll_plan_parameters scene = {};
+        scene.placement = &part.layout;
         scene.element_bytes = reduces(c.collective) ? c.element_bytes : 1;
         scene.exact = exact || !reduces(c.collective);
         scene.user_op = c.op == Operator::user_defined && reduces(c.collective);
@@ -188,7 +188,7 @@ Job::~Job()
 {
     for (Part &part : parts_) {
         rcoll_plan_destroy(&part.plan);
-        rcoll_layout_destroy(&part.layout);
+        rcoll_placement_destroy(&part.layout);
     }
 }
 

@@ -42,7 +42,7 @@ std::vector<const char *> algorithms_for(rcoll_collective collective);
 bool reduces(rcoll_collective collective);
 bool has_root(rcoll_collective collective);
 std::vector<int> hosts_of(const Case &c);
-std::vector<rcoll_site> sites_of(const Case &c);
+std::vector<rcoll_location> sites_of(const Case &c);
 
 /* Owns every rank's layout and plan. */
 class Job
@@ -63,7 +63,7 @@ public:
 
 private:
     struct Part {
-        rcoll_layout layout;
+        rcoll_placement layout;
         rcoll_plan plan;
         std::vector<rcoll_block> input_blocks, output_blocks;
         std::vector<int> destinations, sources;

@@ -175,7 +175,7 @@ private:
         } else {
             Data data = read(place.rank, step.left);
             if (step.kind == RCOLL_STEP_REDUCE)
-                data = reduce(data, read(place.rank, step.right), plan(place.rank).scene.exact);
+                data = reduce(data, read(place.rank, step.right), plan(place.rank).parameters.exact);
             write(place.rank, step.to, data);
             finish(place);
         }
@@ -223,7 +223,7 @@ private:
         Data data = read(sender.rank, step_at(sender).left);
         if (step.kind == RCOLL_STEP_RECV_REDUCE) {
             Data own = read(receiver.rank, step.left);
-            bool exact = plan(receiver.rank).scene.exact;
+            bool exact = plan(receiver.rank).parameters.exact;
             data = step.peer_first ? reduce(data, own, exact) : reduce(own, data, exact);
         }
         write(receiver.rank, step.to, data);
@@ -288,7 +288,7 @@ private:
             const rcoll_exchange &ours = plan(place.rank).exchanges[turn];
             if (ours.combine && !pieces[i].empty())
                 write(place.rank, ours.target.whole,
-                      reduce_in_order(pieces[i], plan(place.rank).scene.exact));
+                      reduce_in_order(pieces[i], plan(place.rank).parameters.exact));
             for (size_t w = 0; !ours.combine && w < pieces[i].size(); w++)
                 write(place.rank, rcoll_block_at(&ours.target, int(w)), pieces[i][w]);
             state_at(place).past.include(pasts[i]);

@@ -14,7 +14,7 @@ namespace plans
 
 struct Rank {
     const rcoll_plan *plan = nullptr;
-    rcoll_site site = {};
+    rcoll_location site = {};
     int group = 0; /* for Cost::rounds_within_groups */
     std::array<Memory, RCOLL_BUFFERS> memory;
     Memory expected; /* in the output; where it holds nothing, anything will do */

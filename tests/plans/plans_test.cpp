@@ -305,13 +305,13 @@ TEST_F(Locality, ShortDataFollowsCachesOfAnySize)
 
 TEST_F(Locality, OneFullHostAmongSparseOnesStillGetsSmallGroups)
 {
-    std::vector<rcoll_site> sites(64, rcoll_site{});
+    std::vector<rcoll_location> sites(64, rcoll_location{});
     for (int rank : {61, 62, 63})
         sites[rank] = {{rank, rank, rank}};
-    rcoll_layout layout;
-    ASSERT_EQ(rcoll_layout_init(&layout, 64, 0, sites.data(), 64), RCOLL_OK);
+    rcoll_placement layout;
+    ASSERT_EQ(rcoll_placement_init(&layout, 64, 0, sites.data(), 64), RCOLL_OK);
     EXPECT_LE(rcoll_group_team(&layout.in_hosts.for_short.levels[0], 0).size, 16);
-    rcoll_layout_destroy(&layout);
+    rcoll_placement_destroy(&layout);
 }
 
 TEST_F(Locality, LongDataIsNotGroupedWhereThatSavesNoCrossing)
@@ -495,7 +495,7 @@ TEST_F(Checker, RejectsSpansThatNoStepMayHave)
     EXPECT_THAT(verdict(), HasSubstr("cuts an element"));
 
     start_sound();
-    plan(0)->scene.user_op = true;
+    plan(0)->parameters.user_op = true;
     EXPECT_THAT(verdict(), HasSubstr("user's operator"));
 }
 

@@ -70,9 +70,9 @@ void check_operands(const rcoll_plan &plan, int index)
         check_operand(index, step.to, step.left);
     if (step.kind == RCOLL_STEP_REDUCE)
         check_operand(index, step.to, step.right);
-    if (reduces && step.to.bytes % plan.scene.element_bytes != 0)
+    if (reduces && step.to.bytes % plan.parameters.element_bytes != 0)
         fail(index, "cuts an element");
-    if (reduces && plan.scene.user_op &&
+    if (reduces && plan.parameters.user_op &&
         (step.kind != RCOLL_STEP_REDUCE || !rcoll_same_place(step.to, step.right)))
         fail(index, "needs more than a user's operator does");
 }

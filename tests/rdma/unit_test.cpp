@@ -10,7 +10,7 @@
 
 #include "rcoll.h"
 extern "C" {
-#include "runtime/job/devices.h"
+#include "runtime/transport/rdma/devices.h"
 #include "runtime/transport/rdma/state.h"
 }
 

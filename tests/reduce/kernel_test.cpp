@@ -1,6 +1,6 @@
 /* Every form of every kernel against the scalar model, bit for bit. */
 extern "C" {
-#include "collectives/reduce/kernel.h"
+#include "runtime/datatype/kernel.h"
 }
 #include "tests/support/job.h"
 #include "tests/support/model.h"

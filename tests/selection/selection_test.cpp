@@ -5,7 +5,7 @@
 #include <gmock/gmock.h>
 
 extern "C" {
-#include "collectives/plan/tuning.h"
+#include "collectives/select/tuning.h"
 #include "runtime/base/settings.h"
 }
 
@@ -31,13 +31,13 @@ protected:
     static std::string selected(rcoll_collective collective, int ranks, size_t bytes, bool one_host,
                                 bool crowded = false)
     {
-        std::vector<rcoll_site> sites(static_cast<size_t>(ranks));
+        std::vector<rcoll_location> sites(static_cast<size_t>(ranks));
         for (int rank = 0; !one_host && rank < ranks; rank++)
             sites[static_cast<size_t>(rank)] = {{rank, rank, rank}};
-        rcoll_layout layout;
-        EXPECT_EQ(rcoll_layout_init(&layout, ranks, 0, sites.data(), ranks), RCOLL_OK);
-        rcoll_scene scene{};
-        scene.layout = &layout;
+        rcoll_placement layout;
+        EXPECT_EQ(rcoll_placement_init(&layout, ranks, 0, sites.data(), ranks), RCOLL_OK);
+        rcoll_plan_parameters scene{};
+        scene.placement = &layout;
         scene.has_board = one_host;
         scene.crowded = crowded;
         rcoll_task task{};
@@ -46,7 +46,7 @@ protected:
         task.block_bytes = bytes;
         task.on_board = one_host;
         std::string name = rcoll_select(&scene, &task)->name;
-        rcoll_layout_destroy(&layout);
+        rcoll_placement_destroy(&layout);
         return name;
     }
 

@@ -26,7 +26,7 @@ enum { MAX_DIALS = 32, MIN_PASSES = 2, CHECK_MILLISECONDS = 10 };
 struct rdma_dial {
     struct rdma_peer *peer;
     struct rdma_link *link;   /* the attempt under way, if any */
-    struct rcoll_link listed; /* in rcoll_rdma.dials, if it is on demand */
+    struct rcoll_list listed; /* in rcoll_rdma.dials, if it is on demand */
     int64_t deadline, attempt_began;
     int64_t wake_at; /* when that attempt is given up, or the pause before the next is over */
     unsigned pass;
@@ -231,7 +231,7 @@ void rcoll_rdma_dial_event(struct rdma_link *link, const struct rdma_cm_event *e
 
 static struct rdma_dial *create_dial(struct rdma_peer *peer)
 {
-    const struct rcoll_card *card = &peer->card;
+    const struct rcoll_blob *card = &peer->card;
     size_t count = card->bytes / sizeof(struct rdma_endpoint);
     struct rdma_dial *dial =
         calloc(1, sizeof *dial + count * rcoll_rdma.endpoint_count * sizeof *dial->routes);

@@ -1,5 +1,5 @@
 runtime_sources += files(
-  '../../job/devices.c',
+  'devices.c',
   'budget.c',
   'dial.c',
   'failure.c',

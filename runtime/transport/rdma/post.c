@@ -146,7 +146,7 @@ bool rcoll_rdma_post_put(struct rdma_link *link, struct rcoll_write *write, size
         loan.pool = left <= queues->sizes.slot_bytes ? &queues->send_slots : &queues->send_chunks;
         bytes = rcoll_min(bytes, loan.pool->stride);
     }
-    bool rings = write->bell && bytes == left;
+    bool rings = write->notification && bytes == left;
     if (!has_room(link) || (rings && link->credits == 0) || (loan.pool && !has_buffer(link, loan.pool)))
         return false;
 
@@ -159,7 +159,7 @@ bool rcoll_rdma_post_put(struct rdma_link *link, struct rcoll_write *write, size
         .send_flags = is_inline && bytes > 0 ? IBV_SEND_INLINE : 0,
         .wr.rdma = {write->address + *sent, write->key.value},
     };
-    post_write(link, &request, loan, rings, write->bell);
+    post_write(link, &request, loan, rings, write->notification);
     *sent += bytes;
     return true;
 }

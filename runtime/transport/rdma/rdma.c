@@ -173,17 +173,17 @@ static int open_devices(void)
     return watch(rcoll_rdma.events->fd);
 }
 
-static int write_card(struct rcoll_card *card)
+static int write_card(struct rcoll_blob *card)
 {
     size_t bytes = rcoll_rdma.endpoint_count * sizeof *rcoll_rdma.endpoints;
     void *data = malloc(bytes);
     if (!data)
         return rcoll_fail(RCOLL_ERR_MEMORY, "no memory for a list of RDMA addresses");
-    *card = (struct rcoll_card){memcpy(data, rcoll_rdma.endpoints, bytes), bytes};
+    *card = (struct rcoll_blob){memcpy(data, rcoll_rdma.endpoints, bytes), bytes};
     return RCOLL_OK;
 }
 
-static int open_rdma(const struct rcoll_upcalls *upcalls, struct rcoll_card *card)
+static int open_rdma(const struct rcoll_upcalls *upcalls, struct rcoll_blob *card)
 {
     rcoll_rdma = (struct rdma_state){.upcalls = upcalls, .phase = RDMA_CONNECTING, .epoll = -1};
     rcoll_list_init(&rcoll_rdma.starved);
@@ -200,7 +200,7 @@ static int open_rdma(const struct rcoll_upcalls *upcalls, struct rcoll_card *car
     return rc;
 }
 
-static bool add_peer(int rank, struct rcoll_card card)
+static bool add_peer(int rank, struct rcoll_blob card)
 {
     struct rdma_peer *peer = calloc(1, sizeof *peer);
     void *endpoints = peer ? malloc(card.bytes) : NULL;
@@ -209,7 +209,7 @@ static bool add_peer(int rank, struct rcoll_card card)
         return false;
     }
     peer->rank = rank;
-    peer->card = (struct rcoll_card){memcpy(endpoints, card.data, card.bytes), card.bytes};
+    peer->card = (struct rcoll_blob){memcpy(endpoints, card.data, card.bytes), card.bytes};
     peer->last_rail = RDMA_MAX_RAILS;
     rcoll_list_init(&peer->starving);
     rcoll_list_init(&peer->backlog);
@@ -221,7 +221,7 @@ static bool add_peer(int rank, struct rcoll_card card)
     return true;
 }
 
-static int connect_rdma(const struct rcoll_card *cards, bool *reach)
+static int connect_rdma(const struct rcoll_blob *cards, bool *reach)
 {
     rcoll_rdma.peers = calloc((size_t)rcoll_job.size, sizeof(struct rdma_peer *));
     for (int rank = 0; rank < rcoll_job.size; rank++)
@@ -312,7 +312,7 @@ const struct rcoll_transport rcoll_transport_rdma = {
     .close = close_rdma,
     .eager_limit = eager_limit,
     .send = rcoll_rdma_send,
-    .fetch = rcoll_rdma_fetch,
+    .clear_to_send = rcoll_rdma_fetch,
     .poll = poll_rdma,
     .tick = rcoll_rdma_tick,
     .sever = rcoll_rdma_sever,

@@ -18,7 +18,7 @@ static struct rdma_landing *landing_at(struct rdma_peer *peer, unsigned place)
     return &peer->landings[(peer->first_landing + place) % RDMA_WINDOW];
 }
 
-static struct rcoll_sink *first_of(const struct rcoll_link *list)
+static struct rcoll_sink *first_of(const struct rcoll_list *list)
 {
     return rcoll_list_empty(list) ? NULL : RCOLL_OWNER(list->next, struct rcoll_sink, link);
 }
@@ -120,7 +120,7 @@ bool rcoll_rdma_make_grants(struct rdma_peer *peer)
     return true;
 }
 
-void rcoll_rdma_fetch(int rank, struct rcoll_offer offer, struct rcoll_sink *sink)
+void rcoll_rdma_fetch(int rank, struct rcoll_rts offer, struct rcoll_sink *sink)
 {
     struct rdma_peer *peer = rcoll_rdma.peers[rank];
     sink->state[OFFER] = offer.id;
@@ -199,8 +199,8 @@ static const char *take_envelope(struct rdma_peer *peer, const struct rdma_messa
     if (peer->eager_received != peer->eager_bytes)
         return "an envelope in the middle of a message";
     if (head->header.kind == RDMA_OFFER) {
-        rcoll_rdma.upcalls->offered(peer->rank, &head->envelope, head->offered_bytes,
-                                    (struct rcoll_offer){.id = head->header.value});
+        rcoll_rdma.upcalls->rts_arrived(peer->rank, &head->envelope, head->offered_bytes,
+                                        (struct rcoll_rts){.id = head->header.value});
         return NULL;
     }
     peer->eager_received = 0;
@@ -220,7 +220,7 @@ static const char *take_grants(struct rdma_peer *peer, const struct rdma_message
 const char *rcoll_rdma_deliver(struct rdma_link *link, const struct rdma_message *message)
 {
     if (message->head.header.kind == RDMA_WRITTEN && message->head.header.value != 0) {
-        rcoll_rdma.upcalls->rang(link->peer->rank, (uint16_t)message->head.header.value);
+        rcoll_rdma.upcalls->notified(link->peer->rank, (uint16_t)message->head.header.value);
         return NULL;
     }
     if (message->head.header.kind == RDMA_WRITTEN)

@@ -10,7 +10,7 @@
  * granted from the start, which tells it apart in the backlog. */
 enum { ID, GRANTED, HOLDS, ALL_GRANTED };
 
-static struct rcoll_outgoing *first_of(const struct rcoll_link *list)
+static struct rcoll_outgoing *first_of(const struct rcoll_list *list)
 {
     return rcoll_list_empty(list) ? NULL : RCOLL_OWNER(list->next, struct rcoll_outgoing, link);
 }
@@ -92,7 +92,7 @@ static bool post_backlog(struct rdma_peer *peer)
     struct rcoll_outgoing *outgoing = first_of(&peer->backlog);
     if (outgoing && outgoing->state[ALL_GRANTED])
         return post_put(peer, outgoing);
-    return outgoing && (outgoing->offered ? post_offer(peer, outgoing) : post_eager(peer, outgoing));
+    return outgoing && (outgoing->rendezvous ? post_offer(peer, outgoing) : post_eager(peer, outgoing));
 }
 
 static struct rcoll_outgoing *find_offer(struct rdma_peer *peer, uint32_t id)
@@ -199,9 +199,9 @@ void rcoll_rdma_pump(struct rdma_peer *peer)
 /* Each peer gets one try, and one that finds no buffer goes to the back. */
 void rcoll_rdma_feed_starved(void)
 {
-    const struct rcoll_link *last = rcoll_rdma.starved.previous;
+    const struct rcoll_list *last = rcoll_rdma.starved.previous;
     for (bool more = true; more && !rcoll_list_empty(&rcoll_rdma.starved);) {
-        struct rcoll_link *first = rcoll_rdma.starved.next;
+        struct rcoll_list *first = rcoll_rdma.starved.next;
         more = first != last;
         rcoll_list_remove(first);
         rcoll_rdma_pump(RCOLL_OWNER(first, struct rdma_peer, starving));

@@ -70,7 +70,7 @@ struct rdma_port {
 };
 
 struct rcoll_region {
-    struct rcoll_link link;
+    struct rcoll_list link;
     bool writable;
     struct ibv_mr *keys[RDMA_MAX_PORTS]; /* NULL for a port that must stage it */
 };
@@ -137,27 +137,27 @@ struct rdma_peer {
     int top_rail;           /* the highest that the connecting end is known to keep */
     struct rdma_dial *dial; /* while this rank is making its links */
     uint32_t attempts;
-    struct rcoll_card card;
+    struct rcoll_blob card;
 
     bool pumping, pump_again;
-    struct rcoll_link starving; /* in rcoll_rdma.starved */
-    struct rcoll_link backlog;  /* outgoings not yet wholly posted */
+    struct rcoll_list starving; /* in rcoll_rdma.starved */
+    struct rcoll_list backlog;  /* outgoings not yet wholly posted */
     size_t backlog_sent;        /* of the first */
-    struct rcoll_link offers;   /* posted, and not yet done */
+    struct rcoll_list offers;   /* posted, and not yet done */
     uint32_t next_offer;
     struct rdma_order orders[RDMA_WINDOW];
     unsigned first_order, order_count;
 
     struct rcoll_sink *eager_sink;
     size_t eager_received, eager_bytes;
-    struct rcoll_link fetches; /* sinks not yet wholly granted */
+    struct rcoll_list fetches; /* sinks not yet wholly granted */
     struct rdma_landing landings[RDMA_WINDOW];
     unsigned first_landing, landing_count;
     int last_rail;
 
     enum rdma_evidence evidence;
     int64_t verdict_at;
-    struct rcoll_link failing; /* in rcoll_rdma.failing */
+    struct rcoll_list failing; /* in rcoll_rdma.failing */
     char reason[256];
     char devices[64];
 };
@@ -181,10 +181,10 @@ struct rdma_state {
 
     struct rdma_peer **peers; /* by rank; NULL for those on other paths */
     size_t peer_count;
-    struct rcoll_link starved; /* peers that wait for a send buffer */
-    struct rcoll_link failing; /* peers whose loss is yet to be reported */
-    struct rcoll_link dials;   /* those begun on demand */
-    struct rcoll_link regions;
+    struct rcoll_list starved; /* peers that wait for a send buffer */
+    struct rcoll_list failing; /* peers whose loss is yet to be reported */
+    struct rcoll_list dials;   /* those begun on demand */
+    struct rcoll_list regions;
 };
 
 extern struct rdma_state rcoll_rdma;
@@ -281,7 +281,7 @@ void rcoll_rdma_release_offer(struct rcoll_outgoing *outgoing);
 void rcoll_rdma_fail_outgoings(struct rdma_peer *peer);
 
 /* receive.c */
-void rcoll_rdma_fetch(int rank, struct rcoll_offer offer, struct rcoll_sink *sink);
+void rcoll_rdma_fetch(int rank, struct rcoll_rts offer, struct rcoll_sink *sink);
 bool rcoll_rdma_make_grants(struct rdma_peer *peer);
 const char *rcoll_rdma_deliver(struct rdma_link *link, const struct rdma_message *message);
 void rcoll_rdma_free_landings(struct rdma_peer *peer);

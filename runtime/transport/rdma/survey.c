@@ -2,7 +2,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
-#include "runtime/job/devices.h"
+#include "runtime/transport/rdma/devices.h"
 #include "runtime/transport/rdma/state.h"
 
 #include <hwloc/linux.h>

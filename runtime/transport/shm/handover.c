@@ -85,7 +85,7 @@ static bool same_user(int socket)
     return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 && peer.uid == geteuid();
 }
 
-int rcoll_handover_listen(struct rcoll_card *card)
+int rcoll_handover_listen(struct rcoll_blob *card)
 {
     struct sockaddr_un *address = calloc(1, sizeof *address);
     if (!address)
@@ -102,7 +102,7 @@ int rcoll_handover_listen(struct rcoll_card *card)
         free(address);
         return RCOLL_ERR_SYSTEM;
     }
-    *card = (struct rcoll_card){address, length};
+    *card = (struct rcoll_blob){address, length};
     return listener;
 }
 
@@ -185,7 +185,7 @@ static void hear_caller(struct reception *reception, int socket)
 
 /* Every rank listens until the handover is over or it has failed. Unlike a pid, that shows across pid
  * namespaces. */
-static bool has_gone(struct rcoll_card card)
+static bool has_gone(struct rcoll_blob card)
 {
     int probe = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (probe < 0)
@@ -196,7 +196,7 @@ static bool has_gone(struct rcoll_card card)
 }
 
 /* Admits whoever comes, until the guest at `seat` has. */
-static int admit_until(struct reception *reception, const struct rcoll_card *cards, int seat)
+static int admit_until(struct reception *reception, const struct rcoll_blob *cards, int seat)
 {
     int rank = rcoll_segment.rank_at[seat];
     struct rcoll_init_wait wait = {.name_absent = name_awaited, .subject = &rank};
@@ -241,7 +241,7 @@ static int serve_guests(const int *guests, const int *descriptors, int count)
     return RCOLL_OK;
 }
 
-static int receive_guests(struct reception *reception, const struct rcoll_card *cards, const int *descriptors,
+static int receive_guests(struct reception *reception, const struct rcoll_blob *cards, const int *descriptors,
                           int count)
 {
     int seats = rcoll_segment.seats;
@@ -261,7 +261,7 @@ static int receive_guests(struct reception *reception, const struct rcoll_card *
     return rc;
 }
 
-int rcoll_handover_give(int listener, const struct rcoll_card *cards, const int *descriptors, int count)
+int rcoll_handover_give(int listener, const struct rcoll_blob *cards, const int *descriptors, int count)
 {
     struct reception reception = {.count = 1, .capacity = rcoll_segment.seats + STRANGERS};
     reception.guests = calloc((size_t)rcoll_segment.seats, sizeof *reception.guests);
@@ -280,7 +280,7 @@ int rcoll_handover_give(int listener, const struct rcoll_card *cards, const int 
 
 /* ---- A guest ---- */
 
-static int visit(int socket, struct rcoll_card card, int *descriptors, int count, int (*get_ready)(void))
+static int visit(int socket, struct rcoll_blob card, int *descriptors, int count, int (*get_ready)(void))
 {
     /* The leader may be waiting for another guest, and then knows better whom to name. */
     const int64_t delay = 2 * RCOLL_SECOND;
@@ -304,7 +304,7 @@ static int visit(int socket, struct rcoll_card card, int *descriptors, int count
     return receive_byte(socket) ? RCOLL_OK : lost(leader);
 }
 
-int rcoll_handover_take(struct rcoll_card leader, int *descriptors, int count, int (*get_ready)(void))
+int rcoll_handover_take(struct rcoll_blob leader, int *descriptors, int count, int (*get_ready)(void))
 {
     int line = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (line < 0)

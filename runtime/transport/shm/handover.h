@@ -13,7 +13,7 @@
 #include "runtime/job/job.h"
 
 /* Returns the listening socket. */
-int rcoll_handover_listen(struct rcoll_card *card);
-int rcoll_handover_give(int listener, const struct rcoll_card *cards, const int *descriptors, int count);
+int rcoll_handover_listen(struct rcoll_blob *card);
+int rcoll_handover_give(int listener, const struct rcoll_blob *cards, const int *descriptors, int count);
 /* `get_ready` runs once the descriptors are there. */
-int rcoll_handover_take(struct rcoll_card leader, int *descriptors, int count, int (*get_ready)(void));
+int rcoll_handover_take(struct rcoll_blob leader, int *descriptors, int count, int (*get_ready)(void));

@@ -13,11 +13,11 @@
 
 /* A part of the file that this rank has released. It takes no memory, but counts against 'ulimit -f'. */
 struct hole {
-    struct rcoll_link link;
+    struct rcoll_list link;
     uint64_t place, bytes;
 };
 
-static struct rcoll_link holes = {&holes, &holes}; /* no two of them touch */
+static struct rcoll_list holes = {&holes, &holes}; /* no two of them touch */
 static size_t claimed_offset;
 
 void rcoll_heap_reserve(void)

@@ -20,7 +20,7 @@ static int listener = -1;
 enum { SEGMENT_FILE, HEAP_FILE, FIRST_ALARM };
 static int *descriptors;
 
-int rcoll_segment_listen(struct rcoll_card *card)
+int rcoll_segment_listen(struct rcoll_blob *card)
 {
     listener = rcoll_handover_listen(card);
     return listener < 0 ? listener : RCOLL_OK;
@@ -107,7 +107,7 @@ static int check_limits(int descriptor_count)
     return rc < 0 ? rc : rcoll_reserve_descriptors(descriptor_count + segment->seats);
 }
 
-int rcoll_segment_attach(const struct rcoll_card *cards)
+int rcoll_segment_attach(const struct rcoll_blob *cards)
 {
     int count = FIRST_ALARM + segment->seats;
     bool leading = segment->seat == 0;

@@ -31,12 +31,12 @@ struct rcoll_segment {
 extern struct rcoll_segment rcoll_segment;
 
 /* Every rank listens before it knows who leads its host, which saves a fence. */
-int rcoll_segment_listen(struct rcoll_card *card);
+int rcoll_segment_listen(struct rcoll_blob *card);
 /* Finds the seats; after that, rcoll_segment_reserve gives offsets, in the same order on all ranks. */
 int rcoll_segment_survey(void);
 size_t rcoll_segment_reserve(size_t bytes);
 /* The host's lowest rank creates the memory and hands it to the others. */
-int rcoll_segment_attach(const struct rcoll_card *cards);
+int rcoll_segment_attach(const struct rcoll_blob *cards);
 void rcoll_segment_close(void);
 
 /* The process at a seat as this one sees it: 0 if it is in another pid namespace, -1 if it has ended. */

@@ -31,7 +31,7 @@ struct cell {
     union {
         char data[CELL_DATA];
         struct {
-            struct rcoll_offer offer;
+            struct rcoll_rts offer;
             uint64_t length;
         } control;
     };
@@ -54,13 +54,13 @@ struct neighbour {
     pid_t pid; /* for copying from its memory; 0 if that is not possible */
     bool lost;
     bool flushing;
-    struct rcoll_link backlog;
+    struct rcoll_list backlog;
     struct rcoll_stream stream;
 };
 
 static const struct rcoll_upcalls *upcalls;
 static struct neighbour *neighbours; /* by seat */
-static struct rcoll_link backlogged;
+static struct rcoll_list backlogged;
 static size_t doorbells_offset, doorbell_bytes;
 
 static int swept;
@@ -176,10 +176,10 @@ static bool flush(struct neighbour *to)
 static void shm_send(int peer, struct rcoll_outgoing *outgoing)
 {
     struct neighbour *to = neighbour_of(peer);
-    if (outgoing->offered || outgoing->bytes > CELL_DATA || !rcoll_stream_idle(&to->stream) ||
+    if (outgoing->rendezvous || outgoing->bytes > CELL_DATA || !rcoll_stream_idle(&to->stream) ||
         !has_room(to, false)) {
         /* Waiting would not help a sender that has no chunks to pass. */
-        outgoing->attended = outgoing->attended && outgoing->offered && has_chunks(CHUNKS_PER_LANE);
+        outgoing->blocking = outgoing->blocking && outgoing->rendezvous && has_chunks(CHUNKS_PER_LANE);
         rcoll_stream_send(&to->stream, outgoing);
         flush(to);
         return;
@@ -220,12 +220,12 @@ static bool has_severed(const struct neighbour *from)
     return atomic_load(&from->in->severed);
 }
 
-static void shm_fetch(int peer, struct rcoll_offer offer, struct rcoll_sink *sink)
+static void shm_fetch(int peer, struct rcoll_rts offer, struct rcoll_sink *sink)
 {
     struct neighbour *from = neighbour_of(peer);
     /* Two cores that pass chunks outrun one that copies across, but only if neither has anything else to do.
      */
-    bool both_wait = sink->attended && (offer.id & RCOLL_OFFER_ATTENDED) && !rcoll_job.crowded;
+    bool both_wait = sink->blocking && (offer.id & RCOLL_RTS_BLOCKING) && !rcoll_job.crowded;
     bool taken = !both_wait && !sink->consume && copy_across(from, offer.address, sink) && !has_severed(from);
     rcoll_stream_fetch(&from->stream, offer, sink, taken);
     flush(from);
@@ -364,13 +364,13 @@ static void shm_tick(void)
 
 /* ---- Setting up ---- */
 
-static int shm_listen(const struct rcoll_upcalls *calls, struct rcoll_card *card)
+static int shm_listen(const struct rcoll_upcalls *calls, struct rcoll_blob *card)
 {
     upcalls = calls;
     return rcoll_segment_listen(card);
 }
 
-static int attach(const struct rcoll_card *cards)
+static int attach(const struct rcoll_blob *cards)
 {
     size_t seats = (size_t)rcoll_segment.seats;
     doorbell_bytes = rcoll_round_up((size_t)rcoll_segment.words * sizeof(uint64_t), RCOLL_APART);
@@ -401,7 +401,7 @@ static int attach(const struct rcoll_card *cards)
     return RCOLL_OK;
 }
 
-static int shm_connect(const struct rcoll_card *cards, bool *reach)
+static int shm_connect(const struct rcoll_blob *cards, bool *reach)
 {
     int rc = rcoll_segment_survey();
     if (rc == RCOLL_OK && rcoll_segment.seats > 1)
@@ -431,7 +431,7 @@ const struct rcoll_transport rcoll_transport_shm = {
     .close = shm_close,
     .eager_limit = shm_eager_limit,
     .send = shm_send,
-    .fetch = shm_fetch,
+    .clear_to_send = shm_fetch,
     .poll = shm_poll,
     .tick = shm_tick,
     .sever = shm_sever,

@@ -6,7 +6,8 @@
 #include <arpa/inet.h>
 #include <stdlib.h>
 
-static const struct rcoll_address *find(const struct rcoll_addresses *addresses, const struct in6_addr *ip)
+static const struct rcoll_span_address *find(const struct rcoll_addresses *addresses,
+                                             const struct in6_addr *ip)
 {
     for (int i = 0; i < addresses->count; i++)
         if (IN6_ARE_ADDR_EQUAL(ip, &addresses->list[i].ip))
@@ -17,7 +18,7 @@ static const struct rcoll_address *find(const struct rcoll_addresses *addresses,
 void rcoll_addresses_inherit(struct rcoll_addresses *addresses, const struct rcoll_addresses *lowest)
 {
     for (int i = 0; i < addresses->count; i++) {
-        const struct rcoll_address *known = find(lowest, &addresses->list[i].ip);
+        const struct rcoll_span_address *known = find(lowest, &addresses->list[i].ip);
         if (known)
             addresses->list[i] = *known;
     }
@@ -25,7 +26,7 @@ void rcoll_addresses_inherit(struct rcoll_addresses *addresses, const struct rco
 
 /* One of a peer's addresses, with what speaks for it, weightiest first. */
 struct candidate {
-    struct rcoll_address address;
+    struct rcoll_span_address address;
     bool names_peer;
     bool names_us; /* this decides if the peer's name tells nothing, as "localhost" does not */
     bool on_our_subnet;
@@ -33,14 +34,14 @@ struct candidate {
     int position;
 };
 
-static struct candidate appraise(const struct rcoll_address *address, int position,
+static struct candidate appraise(const struct rcoll_span_address *address, int position,
                                  const struct rcoll_addresses *mine)
 {
     struct candidate candidate = {.address = *address,
                                   .names_peer = address->named,
                                   .megabits = address->megabits,
                                   .position = position};
-    for (const struct rcoll_address *own = mine->list; own < mine->list + mine->count; own++)
+    for (const struct rcoll_span_address *own = mine->list; own < mine->list + mine->count; own++)
         if (rcoll_same_subnet(&address->ip, &own->ip, own->prefix)) {
             candidate.on_our_subnet = true;
             candidate.names_us |= own->named;

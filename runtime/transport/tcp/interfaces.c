@@ -193,7 +193,7 @@ static int survey(const struct ifaddrs *all, struct rcoll_addresses *found)
             return wanted;
         if (!wanted)
             continue;
-        struct rcoll_address *address = &found->list[found->count++];
+        struct rcoll_span_address *address = &found->list[found->count++];
         address->ip = rcoll_ip_of(one->ifa_addr);
         address->prefix = rcoll_prefix_of(one->ifa_netmask);
         address->megabits = appraises ? megabits_of(one) : 0;

@@ -72,7 +72,7 @@ static int open_listener(void)
     return RCOLL_OK;
 }
 
-int rcoll_tcp_listen(struct rcoll_card *card)
+int rcoll_tcp_listen(struct rcoll_blob *card)
 {
     int rc = rcoll_reserve_descriptors(rcoll_job.size + 2);
     if (rc < 0)
@@ -92,7 +92,7 @@ int rcoll_tcp_listen(struct rcoll_card *card)
         rcoll_tcp_hang_up();
         return rc < 0 ? rc : rcoll_out_of_memory();
     }
-    *card = (struct rcoll_card){memcpy(copy, &mesh->mine, bytes), bytes};
+    *card = (struct rcoll_blob){memcpy(copy, &mesh->mine, bytes), bytes};
     return RCOLL_OK;
 }
 
@@ -297,7 +297,7 @@ void rcoll_tcp_serve(void)
         accept_caller();
 }
 
-static struct rcoll_addresses read_card(struct rcoll_card card)
+static struct rcoll_addresses read_card(struct rcoll_blob card)
 {
     struct rcoll_addresses addresses = {0};
     if (card.data)
@@ -306,7 +306,7 @@ static struct rcoll_addresses read_card(struct rcoll_card card)
     return addresses;
 }
 
-static struct rcoll_addresses addresses_of(int rank, const struct rcoll_card *cards)
+static struct rcoll_addresses addresses_of(int rank, const struct rcoll_blob *cards)
 {
     struct rcoll_addresses addresses = read_card(cards[rank]);
     struct rcoll_addresses lowest = read_card(cards[rcoll_job.members[rank].host]);
@@ -314,7 +314,7 @@ static struct rcoll_addresses addresses_of(int rank, const struct rcoll_card *ca
     return addresses;
 }
 
-static void start_call(int index, int peer, const struct rcoll_card *cards)
+static void start_call(int index, int peer, const struct rcoll_blob *cards)
 {
     struct line *line = &mesh->lines[index];
     *line = (struct line){.peer = peer,
@@ -324,7 +324,7 @@ static void start_call(int index, int peer, const struct rcoll_card *cards)
     dial(index, EADDRNOTAVAIL);
 }
 
-int rcoll_tcp_call(const struct rcoll_card *cards, bool *reach)
+int rcoll_tcp_call(const struct rcoll_blob *cards, bool *reach)
 {
     mesh->reach = reach;
     mesh->mine = addresses_of(rcoll_job.rank, cards);

@@ -4,8 +4,8 @@
 
 #include "runtime/job/job.h"
 
-int rcoll_tcp_listen(struct rcoll_card *card);
-int rcoll_tcp_call(const struct rcoll_card *cards, bool *reach);
+int rcoll_tcp_listen(struct rcoll_blob *card);
+int rcoll_tcp_call(const struct rcoll_blob *cards, bool *reach);
 void rcoll_tcp_serve(void);
 /* The connected socket, which the caller then owns, or -1. */
 int rcoll_tcp_claim(int peer);

@@ -163,7 +163,7 @@ static void tcp_send(int peer, struct rcoll_outgoing *outgoing)
     flush(&connections[peer]);
 }
 
-static void tcp_fetch(int peer, struct rcoll_offer offer, struct rcoll_sink *sink)
+static void tcp_fetch(int peer, struct rcoll_rts offer, struct rcoll_sink *sink)
 {
     rcoll_stream_fetch(&connections[peer].stream, offer, sink, false);
     flush(&connections[peer]);
@@ -284,7 +284,7 @@ static void tcp_tick(void)
 
 /* ---- Setting up ---- */
 
-static int tcp_open(const struct rcoll_upcalls *calls, struct rcoll_card *card)
+static int tcp_open(const struct rcoll_upcalls *calls, struct rcoll_blob *card)
 {
     upcalls = calls;
     return rcoll_tcp_listen(card);
@@ -378,7 +378,7 @@ const struct rcoll_transport rcoll_transport_tcp = {
     .close = tcp_close,
     .eager_limit = tcp_eager_limit,
     .send = tcp_send,
-    .fetch = tcp_fetch,
+    .clear_to_send = tcp_fetch,
     .poll = tcp_poll,
     .tick = tcp_tick,
     .sever = tcp_sever,

@@ -1,0 +1,355 @@
+/* Making communicators. Each way only has to agree on the members, and on a context from one of them. */
+#include "api/native/api.h"
+
+#include <limits.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <wchar.h>
+#include <wctype.h>
+
+static int check_creation(const rcoll_comm *comm, rcoll_comm **made)
+{
+    int rc = rcoll_check_comm(comm);
+    return rc < 0 ? rc : rcoll_check_given((void *)made, "new communicator");
+}
+
+static int broadcast(rcoll_comm *comm, enum rcoll_label label, void *data, size_t bytes, int root,
+                     rcoll_request **request)
+{
+    rcoll_call call = {.collective = RCOLL_BCAST, .output = data, .bytes = bytes, .root = root};
+    return rcoll_collective_submit(&call, (int)label, comm, request ? RCOLL_NONBLOCKING : RCOLL_BLOCKING,
+                                   request);
+}
+
+static int duplicate(rcoll_comm *comm, rcoll_comm **copy, rcoll_request **request)
+{
+    rcoll_comm *made;
+    int rc = rcoll_comm_new(comm->group, comm->rank == 0 ? rcoll_new_context() : RCOLL_NO_CONTEXT, &made);
+    if (rc < 0)
+        return rc;
+    rc = broadcast(comm, RCOLL_LABEL_DUP, &made->context.id, sizeof made->context.id, 0, request);
+    if (rc < 0) {
+        rcoll_comm_release(made);
+        return rc;
+    }
+    if (request) {
+        (*request)->creates = made;
+        made->references++;
+    }
+    /* Otherwise the request does this when it ends. */
+    if (!request || (*request)->state != RCOLL_REQUEST_RUNNING)
+        rcoll_comm_context_known(made);
+    *copy = made;
+    return RCOLL_OK;
+}
+
+int rcoll_comm_dup(rcoll_comm *comm, rcoll_comm **copy)
+{
+    int rc = check_creation(comm, copy);
+    if (rc < 0)
+        return rc;
+    rcoll_enter();
+    return rcoll_leave(duplicate(comm, copy, NULL));
+}
+
+int rcoll_comm_idup(rcoll_comm *comm, rcoll_comm **copy, rcoll_request **request)
+{
+    int rc = check_creation(comm, copy);
+    if (rc < 0 || (rc = rcoll_check_given((void *)request, "request")) < 0)
+        return rc;
+    rcoll_enter();
+    return rcoll_leave(duplicate(comm, copy, request));
+}
+
+/* The caller has filled in the members. The group is freed if `rc` says that it could not. */
+static int found(int rc, struct rcoll_group *group, uint64_t context, rcoll_comm **comm)
+{
+    if (rc < 0) {
+        free(group);
+        return rc;
+    }
+    while (group->members[group->rank] != rcoll_job.rank)
+        group->rank++;
+    return rcoll_comm_new(group, context, comm);
+}
+
+/* ---- Splitting ---- */
+
+struct wish {
+    uint64_t context;
+    int color, key;
+    int64_t rank;
+};
+
+static int by_key_and_rank(const void *first, const void *second)
+{
+    const struct wish *a = first;
+    const struct wish *b = second;
+    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : (int)(a->rank - b->rank);
+}
+
+static int found_part(const rcoll_comm *comm, struct wish *wishes, int color, rcoll_comm **part)
+{
+    int count = 0;
+    for (int rank = 0; rank < comm->context.size; rank++)
+        if (wishes[rank].color == color)
+            wishes[count++] = wishes[rank];
+    qsort(wishes, (size_t)count, sizeof *wishes, by_key_and_rank);
+    struct rcoll_group *group = rcoll_group_new(count);
+    if (!group)
+        return rcoll_out_of_memory();
+    for (int i = 0; i < count; i++)
+        group->members[i] = comm->context.members[wishes[i].rank];
+    return found(RCOLL_OK, group, wishes[0].context, part);
+}
+
+int rcoll_comm_split(rcoll_comm *comm, int color, int key, rcoll_comm **part)
+{
+    int rc = check_creation(comm, part);
+    if (rc < 0)
+        return rc;
+    if (color < 0 && color != RCOLL_NO_COLOR)
+        return rcoll_fail(RCOLL_ERR_ARGUMENT, "the colour is %d, but must be RCOLL_NO_COLOR or not negative",
+                          color);
+    struct wish *wishes = calloc((size_t)comm->context.size, sizeof *wishes);
+    if (!wishes)
+        return rcoll_out_of_memory();
+    rcoll_enter();
+    wishes[comm->rank] = (struct wish){rcoll_new_context(), color, key, comm->rank};
+    rcoll_call call = {
+        .collective = RCOLL_ALLGATHER, .input = RCOLL_IN_PLACE, .output = wishes, .bytes = sizeof *wishes};
+    rc = rcoll_collective_submit(&call, RCOLL_LABEL_SPLIT, comm, RCOLL_BLOCKING, NULL);
+    if (rc == RCOLL_OK && color == RCOLL_NO_COLOR)
+        *part = NULL;
+    else if (rc == RCOLL_OK)
+        rc = found_part(comm, wishes, color, part);
+    free(wishes);
+    return rcoll_leave(rc);
+}
+
+int rcoll_comm_split_host(rcoll_comm *comm, int key, rcoll_comm **part)
+{
+    int rc = rcoll_check_comm(comm);
+    return rc < 0 ? rc : rcoll_comm_split(comm, rcoll_job.members[rcoll_job.rank].host, key, part);
+}
+
+/* ---- From a list ---- */
+
+static int check_list(const rcoll_comm *comm, const int *ranks, int count)
+{
+    bool *listed = calloc((size_t)comm->context.size, sizeof *listed);
+    if (!listed)
+        return rcoll_out_of_memory();
+    int rc = rcoll_check_given(ranks, "ranks");
+    for (int i = 0; rc == RCOLL_OK && i < count; i++) {
+        if ((rc = rcoll_check_rank(comm, "rank", ranks[i])) < 0)
+            break;
+        if (listed[ranks[i]])
+            rc = rcoll_fail(RCOLL_ERR_ARGUMENT, "rank %d is listed twice", ranks[i]);
+        listed[ranks[i]] = true;
+    }
+    if (rc == RCOLL_OK && !listed[comm->rank])
+        rc = rcoll_fail(RCOLL_ERR_ARGUMENT, "rank %d is not in the list, and so must not call", comm->rank);
+    free(listed);
+    return rc;
+}
+
+int rcoll_comm_create(rcoll_comm *comm, const int *ranks, int count, int tag, rcoll_comm **part)
+{
+    int rc = check_creation(comm, part);
+    if (rc < 0 || (rc = rcoll_check_tag(tag)) < 0 || (rc = check_list(comm, ranks, count)) < 0)
+        return rc;
+    struct rcoll_group *group = rcoll_group_new(count);
+    if (!group)
+        return rcoll_out_of_memory();
+    for (int i = 0; i < count; i++)
+        group->members[i] = comm->context.members[ranks[i]];
+
+    rcoll_enter();
+    uint64_t context = rcoll_new_context();
+    if (comm->rank != ranks[0])
+        rc = rcoll_setup_recv(comm, RCOLL_FOR_CREATE, ranks[0], tag, &context, sizeof context);
+    for (int i = 1; comm->rank == ranks[0] && rc == RCOLL_OK && i < count; i++)
+        rc = rcoll_setup_send(comm, RCOLL_FOR_CREATE, ranks[i], tag, &context, sizeof context);
+    return rcoll_leave(found(rc, group, context, part));
+}
+
+/* ---- Joining ---- */
+
+struct side {
+    uint64_t context;
+    int size;
+    int members[]; /* with room for the whole world */
+};
+
+static size_t side_bytes(int size)
+{
+    return sizeof(struct side) + (size_t)size * sizeof(int);
+}
+
+/* Leaves the other side in `theirs`, with the context that both will use. The lower leader speaks first. */
+static int meet(const rcoll_comm *side, rcoll_comm *bridge, int other, int tag, struct side *theirs)
+{
+    int rc = rcoll_check_comm(bridge);
+    if (rc < 0 || (rc = rcoll_check_rank(bridge, "other leader", other)) < 0 ||
+        (rc = rcoll_check_tag(tag)) < 0)
+        return rc;
+    if (other == bridge->rank)
+        return rcoll_fail(RCOLL_ERR_ARGUMENT, "the other leader is %d, which is this one", other);
+    size_t bytes = side_bytes(side->context.size);
+    struct side *ours = calloc(1, bytes);
+    if (!ours)
+        return rcoll_out_of_memory();
+    ours->context = rcoll_new_context();
+    ours->size = side->context.size;
+    memcpy(ours->members, side->context.members, (size_t)ours->size * sizeof(int));
+
+    bool first = bridge->rank < other;
+    if (first)
+        rc = rcoll_setup_send(bridge, RCOLL_FOR_JOIN, other, tag, ours, bytes);
+    if (rc == RCOLL_OK)
+        rc = rcoll_setup_recv(bridge, RCOLL_FOR_JOIN, other, tag, theirs, side_bytes(rcoll_job.size));
+    if (rc == RCOLL_OK && !first)
+        rc = rcoll_setup_send(bridge, RCOLL_FOR_JOIN, other, tag, ours, bytes);
+    if (first)
+        theirs->context = ours->context;
+    free(ours);
+    return rc;
+}
+
+static int found_joined(const rcoll_comm *side, const struct side *theirs, rcoll_comm **joined)
+{
+    const struct rcoll_context *ours = &side->context;
+    for (int i = 0; i < ours->size; i++)
+        for (int j = 0; j < theirs->size; j++)
+            if (ours->members[i] == theirs->members[j])
+                return rcoll_fail(RCOLL_ERR_ARGUMENT, "world rank %d is on both sides", ours->members[i]);
+    struct rcoll_group *group = rcoll_group_new(ours->size + theirs->size);
+    if (!group)
+        return rcoll_out_of_memory();
+    bool first = ours->members[0] < theirs->members[0];
+    memcpy(group->members + (first ? 0 : theirs->size), ours->members, (size_t)ours->size * sizeof(int));
+    memcpy(group->members + (first ? ours->size : 0), theirs->members, (size_t)theirs->size * sizeof(int));
+    return found(RCOLL_OK, group, theirs->context, joined);
+}
+
+int rcoll_comm_join(rcoll_comm *side, int leader, rcoll_comm *bridge, int other_leader, int tag,
+                    rcoll_comm **joined)
+{
+    int rc = check_creation(side, joined);
+    if (rc < 0 || (rc = rcoll_check_rank(side, "leader", leader)) < 0)
+        return rc;
+    struct side *theirs = calloc(1, side_bytes(rcoll_job.size));
+    if (!theirs)
+        return rcoll_out_of_memory();
+    rcoll_enter();
+    /* A leader that fails still broadcasts, so that its side does not wait for ever. */
+    if (side->rank == leader && (rc = meet(side, bridge, other_leader, tag, theirs)) < 0)
+        theirs->size = rc;
+    rc = broadcast(side, RCOLL_LABEL_JOIN, theirs, side_bytes(rcoll_job.size), leader, NULL);
+    if (rc == RCOLL_OK && theirs->size < 0)
+        rc = side->rank == leader ? theirs->size
+                                  : rcoll_fail(theirs->size, "the leader could not meet the other side");
+    if (rc == RCOLL_OK)
+        rc = found_joined(side, theirs, joined);
+    free(theirs);
+    return rcoll_leave(rc);
+}
+
+int rcoll_comm_free(rcoll_comm *comm)
+{
+    if (!comm)
+        return RCOLL_OK;
+    int rc = rcoll_check_comm(comm);
+    if (rc < 0)
+        return rc;
+    if (comm == rcoll_world() || comm == rcoll_self())
+        return rcoll_fail(RCOLL_ERR_ARGUMENT, "the world and self communicators cannot be freed");
+    rcoll_enter();
+    rcoll_comm_release(comm);
+    return rcoll_leave(RCOLL_OK);
+}
+
+/* ---- Names ---- */
+
+/* A name ends up on terminals and in JSON, so whatever is not printable UTF-8 becomes a question mark. One
+ * that is too long is cut between two characters. */
+static struct rcoll_name printable_name(const char *text)
+{
+    struct rcoll_name name = {""};
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    locale_t programs_own = uselocale(utf8);
+    for (size_t used = 0, length; text[used]; used += length) {
+        wchar_t character;
+        length = mbrtowc(&character, text + used, strnlen(text + used, MB_LEN_MAX), &(mbstate_t){0});
+        bool printable = length <= MB_LEN_MAX && iswprint((wint_t)character);
+        if (!printable)
+            length = 1;
+        if (used + length >= sizeof name.text)
+            break;
+        memcpy(name.text + used, printable ? text + used : "?", length);
+    }
+    uselocale(programs_own);
+    if (utf8)
+        freelocale(utf8);
+    return name;
+}
+
+int rcoll_comm_set_name(rcoll_comm *comm, const char *name)
+{
+    int rc = rcoll_check_comm(comm);
+    if (rc < 0 || (rc = rcoll_check_given(name, "name")) < 0)
+        return rc;
+    struct rcoll_name printable = printable_name(name);
+    rcoll_enter();
+    comm->context.name = printable;
+    return rcoll_leave(RCOLL_OK);
+}
+
+/* ---- Queries ---- */
+
+int rcoll_rank(const rcoll_comm *comm)
+{
+    int rc = rcoll_check_comm(comm);
+    return rc < 0 ? rc : comm->rank;
+}
+
+int rcoll_size(const rcoll_comm *comm)
+{
+    int rc = rcoll_check_comm(comm);
+    return rc < 0 ? rc : comm->context.size;
+}
+
+int rcoll_world_rank(const rcoll_comm *comm, int rank)
+{
+    int rc = rcoll_check_comm(comm);
+    return rc < 0 || (rc = rcoll_check_rank(comm, "rank", rank)) < 0 ? rc : comm->context.members[rank];
+}
+
+const char *rcoll_host(const rcoll_comm *comm, int rank)
+{
+    int peer = rcoll_world_rank(comm, rank);
+    return peer < 0 ? NULL : rcoll_hostname(peer);
+}
+
+const char *rcoll_path(const rcoll_comm *comm, int rank)
+{
+    int peer = rcoll_world_rank(comm, rank);
+    return peer < 0 ? NULL : rcoll_peers[peer].path->name;
+}
+
+int rcoll_rdma_address(const rcoll_comm *comm, int rank, char *text, size_t capacity)
+{
+    int peer = rcoll_world_rank(comm, rank);
+    if (peer < 0)
+        return peer;
+    if (!text || capacity == 0)
+        return rcoll_fail(RCOLL_ERR_ARGUMENT, "the argument 'text' is NULL, or has no room");
+    const struct rcoll_transport *path = rcoll_peers[peer].path;
+    rcoll_enter();
+    if (path->address && path->address(peer, text, capacity))
+        return rcoll_leave(RCOLL_OK);
+    return rcoll_leave(rcoll_fail(RCOLL_ERR_ARGUMENT,
+                                  "rank %d has no RDMA connection with an address that fits in %zu bytes",
+                                  rank, capacity));
+}

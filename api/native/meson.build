@@ -1,0 +1,12 @@
+native_sources = files(
+  'arguments.c',
+  'clocks.c',
+  'collectives.c',
+  'communicators.c',
+  'lifecycle.c',
+  'messages.c',
+  'operators.c',
+  'report.c',
+  'request.c',
+  'submit.c',
+)

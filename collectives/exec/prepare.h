@@ -1,0 +1,20 @@
+/* Finds or makes the run for a call. A communicator keeps its latest runs, so a repeated call is neither
+ * checked nor planned again, and allocates nothing. */
+#pragma once
+
+#include "collectives/exec/run.h"
+
+/* What a signature has room for. */
+#define RCOLL_MOST_BYTES ((size_t)1 << 47)
+
+/* On success the run has the call's buffers and operator, and is the caller's until rcoll_run_retire. */
+int rcoll_run_prepare(const rcoll_call *call, int label, rcoll_form form, rcoll_comm *comm,
+                      struct rcoll_run **run);
+void rcoll_run_retire(struct rcoll_run *run);
+
+void rcoll_forget_prepared(rcoll_comm *comm);
+void rcoll_forget_spare_scratch(void);
+
+/* For a call with its unused fields cleared, whose lists must have `inputs` and `outputs` blocks. */
+int rcoll_check_call(const rcoll_call *call, const rcoll_comm *comm, int inputs, int outputs);
+int rcoll_check_op(const rcoll_op *op, rcoll_type type, size_t bytes, size_t *element_bytes);

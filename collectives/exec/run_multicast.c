@@ -1,0 +1,398 @@
+/* A broadcast by multicast, in bursts of up to 64 datagrams. For each, the plan's tree carries a mark down,
+ * which says that the burst has left; what each rank lacks, up; and those fragments, down. The root is never
+ * more than two bursts ahead of any rank, which is the flow control. */
+#include "collectives/exec/run_multicast.h"
+
+#include "runtime/base/clock.h"
+#include "runtime/message/match.h"
+#include "runtime/message/progress.h"
+#include "runtime/transport/multicast.h"
+#include "runtime/transport/proof.h"
+
+#include <sched.h>
+#include <stdlib.h>
+
+enum {
+    BURST = RCOLL_MULTICAST_BURST,
+    MAX_CHILDREN = 32,
+    ORDINAL = 1, /* the tree's own steps have 0 */
+    PROBES = 4,
+    PROBE_SIZES = 3, /* a group's MTU may be below its ports', so a probe also tries a half and a quarter */
+    PROBE_COPIES = 8,
+    LARGEST_MTU = 4096,
+};
+/* A mark may overtake the datagrams before it. */
+#define STRAGGLER_TIME (100 * RCOLL_MICROSECOND)
+/* Switches learn of a group late. This grows fourfold with each probe. */
+#define PROBE_TIME (10 * RCOLL_MILLISECOND)
+
+/* A communicator's group, from its first multicast broadcast on. */
+struct rcoll_multicast_state {
+    struct rcoll_multicast *group; /* NULL if it did not work */
+    uint64_t name;
+    size_t mtu;
+    uint32_t bursts;
+};
+
+struct head {
+    uint64_t name; /* of the job and the communicator */
+    uint64_t call; /* ranks that disagree about it take none of each other's data */
+    uint32_t burst;
+    uint32_t index;
+};
+
+struct tree {
+    struct rcoll_run *run;
+    struct rcoll_multicast_state *cast;
+    int parent; /* RCOLL_NONE at the root */
+    int children[MAX_CHILDREN];
+    int child_count;
+    char *data;
+    size_t bytes;
+};
+
+/* ---- Messages along the tree. Once the communicator has failed, these do nothing. ---- */
+
+struct transfer {
+    struct rcoll_outgoing outgoing;
+    struct rcoll_receive receive;
+    const struct rcoll_run *run;
+    int rank, result;
+    bool ended;
+};
+
+static bool has_failed(const struct tree *tree)
+{
+    return tree->run->comm->context.revoked != 0;
+}
+
+static void sent(struct rcoll_outgoing *outgoing, int result)
+{
+    struct transfer *transfer = RCOLL_OWNER(outgoing, struct transfer, outgoing);
+    transfer->result = result;
+    transfer->ended = true;
+}
+
+static void received(struct rcoll_sink *sink, int result)
+{
+    sent(&RCOLL_OWNER(sink, struct transfer, receive.sink)->outgoing, result);
+}
+
+static bool has_ended(void *transfer)
+{
+    return ((struct transfer *)transfer)->ended;
+}
+
+static struct rcoll_wait describe(void *subject)
+{
+    const struct transfer *transfer = subject;
+    struct rcoll_wait wait = rcoll_run_describe((void *)transfer->run);
+    wait.peer = wait.context->members[transfer->rank];
+    return wait;
+}
+
+static void exchange(const struct tree *tree, bool sends, int rank, void *data, size_t bytes)
+{
+    if (rank == RCOLL_NONE || has_failed(tree))
+        return;
+    rcoll_comm *comm = tree->run->comm;
+    int peer = comm->context.members[rank];
+    struct rcoll_envelope envelope = tree->run->envelope;
+    envelope.ordinal = ORDINAL;
+    struct transfer transfer = {
+        .outgoing = {envelope, data, bytes, .done = sent},
+        .receive = {.sink = {data, bytes, .done = received},
+                    .envelope = envelope,
+                    .context = &comm->context,
+                    .peer = peer},
+        .run = tree->run,
+        .rank = rank,
+    };
+    if (sends)
+        rcoll_peer_send(peer, &transfer.outgoing);
+    else
+        rcoll_receive_post(&transfer.receive);
+    rcoll_wait_until(has_ended, describe, &transfer);
+    if (transfer.result == RCOLL_ERR_MISMATCH && !has_failed(tree))
+        rcoll_comm_disagree(comm, rank, &transfer.receive.envelope, transfer.receive.length, &envelope,
+                            bytes);
+    else if (transfer.result < 0 && !has_failed(tree))
+        rcoll_context_revoke(&comm->context, rcoll_peer_error(peer));
+}
+
+static void give(const struct tree *tree, int rank, void *data, size_t bytes)
+{
+    exchange(tree, true, rank, data, bytes);
+}
+
+static void take(const struct tree *tree, int rank, void *data, size_t bytes)
+{
+    exchange(tree, false, rank, data, bytes);
+}
+
+static void pass_down(const struct tree *tree, void *data, size_t bytes)
+{
+    take(tree, tree->parent, data, bytes);
+    for (int i = 0; i < tree->child_count; i++)
+        give(tree, tree->children[i], data, bytes);
+}
+
+/* ---- Datagrams ---- */
+
+static struct head head_of(const struct tree *tree, uint32_t burst)
+{
+    const struct rcoll_envelope *call = &tree->run->envelope;
+    uint64_t hash = rcoll_mix(rcoll_mix(call->signature, (uint32_t)call->rank), call->history_hash);
+    return (struct head){tree->cast->name, hash, burst, 0};
+}
+
+/* Finds the next datagram of a burst, which the caller pops. NULL once the deadline has passed with none,
+ * or at one of a later burst. */
+static const char *next_datagram(const struct tree *tree, struct head *head, size_t *bytes, int64_t deadline)
+{
+    for (struct rcoll_multicast *group = tree->cast->group;;) {
+        const char *datagram = rcoll_multicast_peek(group, bytes);
+        struct head found = {0};
+        if (datagram && *bytes >= sizeof found)
+            memcpy(&found, datagram, sizeof found);
+        bool ours = datagram && found.name == head->name;
+        if (ours && (int32_t)(found.burst - head->burst) > 0)
+            return NULL;
+        if (ours && found.burst == head->burst && found.call == head->call && found.index < BURST) {
+            head->index = found.index;
+            *bytes -= sizeof found;
+            return datagram + sizeof found;
+        }
+        if (datagram)
+            rcoll_multicast_pop(group);
+        if (!ours && rcoll_running_time() >= deadline)
+            return NULL;
+        if (!datagram)
+            sched_yield();
+    }
+}
+
+/* ---- Setting up ---- */
+
+/* What the ranks of a subtree have found. */
+struct finding {
+    uint32_t mtu; /* that works for them all, or 0 */
+    char reason[252];
+};
+
+static struct finding trouble(const struct tree *tree)
+{
+    struct finding finding = {0};
+    snprintf(finding.reason, sizeof finding.reason, "rank %d on %.64s: %.160s", tree->run->comm->rank,
+             rcoll_hostname(rcoll_job.rank), rcoll_error_message());
+    return finding;
+}
+
+/* Gives every rank the worst finding. */
+static struct finding agree(const struct tree *tree, struct finding worst)
+{
+    for (int i = 0; i < tree->child_count; i++) {
+        struct finding theirs = worst;
+        take(tree, tree->children[i], &theirs, sizeof theirs);
+        if (theirs.mtu < worst.mtu)
+            worst = theirs;
+    }
+    give(tree, tree->parent, &worst, sizeof worst);
+    pass_down(tree, &worst, sizeof worst);
+    return has_failed(tree) ? (struct finding){0} : worst;
+}
+
+static struct finding join(const struct tree *tree)
+{
+    struct {
+        struct rcoll_multicast_ticket ticket;
+        int64_t result;
+    } offer = {0};
+    if (tree->parent == RCOLL_NONE)
+        offer.result = rcoll_multicast_found(tree->cast->name, &offer.ticket);
+    struct finding finding = offer.result < 0 ? trouble(tree) : (struct finding){0};
+    pass_down(tree, &offer, sizeof offer);
+    if (offer.result < 0 || has_failed(tree))
+        return finding;
+    if (rcoll_multicast_join(&offer.ticket, &tree->cast->group) < 0)
+        return trouble(tree);
+    finding.mtu = (uint32_t)rcoll_min(rcoll_multicast_mtu(tree->cast->group), LARGEST_MTU);
+    return finding;
+}
+
+static struct finding probe(const struct tree *tree, size_t mtu, int64_t patience)
+{
+    static const char filler[LARGEST_MTU];
+    struct rcoll_multicast *group = tree->cast->group;
+    struct head head = head_of(tree, tree->cast->bursts++);
+    size_t longest = tree->parent == RCOLL_NONE ? mtu : 0;
+    for (int i = 0; tree->parent == RCOLL_NONE && i < PROBE_SIZES * PROBE_COPIES; i++)
+        rcoll_multicast_send(group, &head, sizeof head, filler, (mtu >> i % PROBE_SIZES) - sizeof head);
+    rcoll_multicast_flush(group);
+    pass_down(tree, NULL, 0);
+
+    int64_t deadline = rcoll_running_time() + patience;
+    for (size_t bytes; longest < mtu && next_datagram(tree, &head, &bytes, deadline);) {
+        longest = rcoll_max(longest, sizeof head + bytes);
+        rcoll_multicast_pop(group);
+    }
+    if (longest > 0)
+        return (struct finding){.mtu = (uint32_t)longest};
+    rcoll_fail(RCOLL_ERR_SYSTEM, "no probe arrived; check that the switches forward multicast");
+    return trouble(tree);
+}
+
+/* Returns false if the communicator has failed. */
+static bool set_up(struct tree *tree)
+{
+    rcoll_comm *comm = tree->run->comm;
+    struct rcoll_multicast_state *cast = tree->cast = comm->cast = calloc(1, sizeof *cast);
+    if (!cast) {
+        rcoll_context_revoke(&comm->context, rcoll_out_of_memory());
+        return false;
+    }
+    cast->name = rcoll_public_name(comm->context.id);
+    struct finding joined = agree(tree, join(tree));
+    struct finding proven = joined;
+    for (int i = 0; joined.mtu > 0 && i < PROBES && (i == 0 || proven.mtu == 0) && !has_failed(tree); i++)
+        proven = agree(tree, probe(tree, joined.mtu, PROBE_TIME << 2 * i));
+    cast->mtu = proven.mtu;
+    if (cast->mtu == 0 && cast->group) {
+        rcoll_multicast_leave(cast->group);
+        cast->group = NULL;
+    }
+
+    static bool noticed;
+    if (!cast->group && tree->parent == RCOLL_NONE && !has_failed(tree) && !noticed) {
+        noticed = true;
+        rcoll_notice("bcast:multicast falls back to a binomial tree: %s", proven.reason);
+    }
+    return !has_failed(tree);
+}
+
+void rcoll_run_forgo_multicast(const struct rcoll_run *run)
+{
+    static bool noticed;
+    if (run->comm->rank == 0 && !noticed) {
+        noticed = true;
+        rcoll_notice("bcast:multicast falls back to a binomial tree for calls that do not block");
+    }
+}
+
+void rcoll_forget_multicast(rcoll_comm *comm)
+{
+    if (comm->cast && comm->cast->group)
+        rcoll_multicast_leave(comm->cast->group);
+    free(comm->cast);
+}
+
+/* ---- Broadcasting ---- */
+
+/* A set of a burst's fragments is a word with a bit for each. */
+struct burst {
+    struct head head;
+    char *data;
+    size_t bytes, fragment_bytes;
+    uint64_t all;
+};
+
+static struct burst burst_at(const struct tree *tree, size_t index)
+{
+    size_t fragment_bytes = tree->cast->mtu - sizeof(struct head);
+    size_t offset = index * BURST * fragment_bytes;
+    size_t bytes = rcoll_min(tree->bytes - offset, BURST * fragment_bytes);
+    return (struct burst){head_of(tree, tree->cast->bursts + (uint32_t)index), tree->data + offset, bytes,
+                          fragment_bytes, UINT64_MAX >> (BURST - rcoll_divide_up(bytes, fragment_bytes))};
+}
+
+static size_t length_of(const struct burst *burst, size_t first, size_t count)
+{
+    return rcoll_min(count * burst->fragment_bytes, burst->bytes - first * burst->fragment_bytes);
+}
+
+static void send_burst(const struct tree *tree, struct burst burst)
+{
+    for (size_t i = 0; i * burst.fragment_bytes < burst.bytes; i++) {
+        burst.head.index = (uint32_t)i;
+        rcoll_multicast_send(tree->cast->group, &burst.head, sizeof burst.head,
+                             burst.data + i * burst.fragment_bytes, length_of(&burst, i, 1));
+    }
+    rcoll_counters.multicast_bytes_sent += burst.bytes;
+}
+
+/* Returns the fragments that have not come. The root only clears away its own. */
+static uint64_t collect(const struct tree *tree, struct burst burst)
+{
+    uint64_t missing = tree->parent == RCOLL_NONE ? 0 : burst.all;
+    uint64_t last = burst.all ^ burst.all >> 1;
+    const char *fragment;
+    for (size_t bytes;
+         (fragment = next_datagram(tree, &burst.head, &bytes,
+                                   missing & last ? rcoll_running_time() + STRAGGLER_TIME : 0));) {
+        size_t index = burst.head.index;
+        if ((missing >> index & 1) && bytes == length_of(&burst, index, 1)) {
+            memcpy(burst.data + index * burst.fragment_bytes, fragment, bytes);
+            missing &= ~(UINT64_C(1) << index);
+            rcoll_counters.multicast_bytes_received += bytes;
+        }
+        rcoll_multicast_pop(tree->cast->group);
+    }
+    return missing;
+}
+
+/* Neighbouring fragments go as one message. */
+static void repair(const struct tree *tree, bool sends, int rank, const struct burst *burst, uint64_t missing)
+{
+    for (missing &= burst->all; missing;) {
+        uint64_t rest = missing & (missing + (missing & -missing));
+        size_t first = (size_t)__builtin_ctzll(missing);
+        size_t bytes = length_of(burst, first, (size_t)__builtin_popcountll(missing ^ rest));
+        exchange(tree, sends, rank, burst->data + first * burst->fragment_bytes, bytes);
+        rcoll_counters.multicast_bytes_repaired += sends ? 0 : bytes;
+        missing = rest;
+    }
+}
+
+static void settle(const struct tree *tree, struct burst burst)
+{
+    uint64_t missing = collect(tree, burst);
+    uint64_t wanted[MAX_CHILDREN] = {0};
+    for (int i = 0; i < tree->child_count; i++)
+        take(tree, tree->children[i], &wanted[i], sizeof *wanted);
+    give(tree, tree->parent, &missing, sizeof missing);
+    repair(tree, false, tree->parent, &burst, missing);
+    for (int i = 0; i < tree->child_count; i++)
+        repair(tree, true, tree->children[i], &burst, wanted[i]);
+}
+
+static void broadcast(const struct tree *tree)
+{
+    size_t count = rcoll_divide_up(tree->bytes, BURST * (tree->cast->mtu - sizeof(struct head)));
+    bool is_root = tree->parent == RCOLL_NONE;
+    if (is_root)
+        send_burst(tree, burst_at(tree, 0));
+    for (size_t i = 0; i < count && !has_failed(tree); i++) {
+        rcoll_multicast_flush(tree->cast->group);
+        pass_down(tree, NULL, 0);
+        /* The next burst is on the wire while ranks copy this one out. */
+        if (is_root && i + 1 < count)
+            send_burst(tree, burst_at(tree, i + 1));
+        if (!has_failed(tree))
+            settle(tree, burst_at(tree, i));
+    }
+    tree->cast->bursts += (uint32_t)count;
+}
+
+bool rcoll_run_multicast(struct rcoll_run *run)
+{
+    const struct rcoll_plan *plan = &run->plan;
+    struct rcoll_span data = plan->extent[RCOLL_OUTPUT];
+    struct tree tree = {run, run->comm->cast, RCOLL_NONE, .data = rcoll_span_address(run, data), data.bytes};
+    for (const struct rcoll_step *step = plan->steps; step < plan->steps + plan->step_count; step++)
+        *(step->kind == RCOLL_STEP_SEND ? &tree.children[tree.child_count++] : &tree.parent) = step->peer;
+    if (!tree.cast && !set_up(&tree))
+        return true;
+    if (tree.cast->group)
+        broadcast(&tree);
+    return tree.cast->group != NULL;
+}

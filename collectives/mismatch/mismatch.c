@@ -1,0 +1,159 @@
+/* Judges whether two ranks disagree, and puts it into words. */
+#include "runtime/comm/comm.h"
+
+#include "runtime/message/match.h"
+
+static struct rcoll_text call_words(uint64_t bits, int32_t root)
+{
+    struct rcoll_text words;
+    char text[RCOLL_SIGNATURE_TEXT];
+    snprintf(words.text, sizeof words.text, "%s",
+             rcoll_signature_text((struct rcoll_signature){.bits = bits, .root = root}, text));
+    return words;
+}
+
+static struct rcoll_history_entry entry_of(const struct rcoll_envelope *envelope)
+{
+    return (struct rcoll_history_entry){envelope->signature, envelope->rank, envelope->history_hash};
+}
+
+static struct rcoll_history_entry entry_at(const struct rcoll_history *history, uint32_t number)
+{
+    return history->entries[number % RCOLL_HISTORY_ENTRIES];
+}
+
+/* How many calls `number` lies after `other`. Numbers travel in 31 bits, and wrap. */
+static int32_t distance(uint32_t number, uint32_t other)
+{
+    return (int32_t)((number - other) << 1) / 2;
+}
+
+/* Ends the thread's error message with which call it is about. */
+static bool at_call(uint32_t number, uint64_t id)
+{
+    const struct rcoll_context *context = rcoll_context_find(id);
+    rcoll_fail(0, "%s: call %u on %s", rcoll_error_message(), number & INT32_MAX,
+               rcoll_context_text(id, context ? &context->name : NULL).text);
+    return true;
+}
+
+static bool calls_differ(struct rcoll_history_entry mine, int peer, struct rcoll_history_entry theirs)
+{
+    if (mine.signature == theirs.signature && mine.root == theirs.root)
+        return false;
+    struct rcoll_text my_call = call_words(mine.signature, mine.root);
+    struct rcoll_text their_call = call_words(theirs.signature, theirs.root);
+    if (strcmp(their_call.text, my_call.text) != 0)
+        rcoll_fail(0, "rank %d called %s but rank %d called %s", peer, their_call.text, rcoll_job.rank,
+                   my_call.text);
+    else
+        rcoll_fail(0, "ranks %d and %d both called %s, but with different counts", peer, rcoll_job.rank,
+                   my_call.text);
+    return true;
+}
+
+static void blame_the_past(struct rcoll_history_entry mine, int peer)
+{
+    rcoll_fail(0, "ranks %d and %d differ in their choice of algorithms, or in some collective before %s",
+               peer, rcoll_job.rank, call_words(mine.signature, mine.root).text);
+}
+
+bool rcoll_histories_differ(uint64_t context, const struct rcoll_history *mine, int peer,
+                            const struct rcoll_history *theirs)
+{
+    if (mine->state == RCOLL_HISTORY_VOID || theirs->state == RCOLL_HISTORY_VOID)
+        return false;
+    bool ahead = distance(mine->calls, theirs->calls) > 0;
+    const struct rcoll_history *longer = ahead ? mine : theirs;
+    const struct rcoll_history *shorter = ahead ? theirs : mine;
+    uint32_t common = shorter->calls;
+    int32_t lead = distance(longer->calls, common);
+    bool overlap = lead >= 0 && lead < RCOLL_HISTORY_ENTRIES;
+
+    for (uint32_t number = longer->calls - RCOLL_HISTORY_ENTRIES + 1; overlap && number != common + 1;
+         number++)
+        if (calls_differ(entry_at(mine, number), peer, entry_at(theirs, number)))
+            return at_call(number, context);
+    if (overlap && entry_at(mine, common).history_hash != entry_at(theirs, common).history_hash) {
+        blame_the_past(entry_at(mine, common), peer);
+        return at_call(common, context);
+    }
+
+    /* A rank that waits for one that has finalized learns of that in other words. */
+    bool too_late = shorter->state == RCOLL_HISTORY_FREED ||
+                    (shorter->state != RCOLL_HISTORY_OPEN && longer->state != RCOLL_HISTORY_OPEN);
+    if (lead == 0 || !too_late)
+        return false;
+    uint32_t number = overlap ? common + 1 : longer->calls;
+    struct rcoll_history_entry extra = entry_at(longer, number);
+    rcoll_fail(0, "rank %d called %s but rank %d %s", ahead ? rcoll_job.rank : peer,
+               call_words(extra.signature, extra.root).text, ahead ? peer : rcoll_job.rank,
+               shorter->state == RCOLL_HISTORY_FREED ? "freed the communicator" : "finalized");
+    return at_call(number, context);
+}
+
+static bool is_call_of(const rcoll_comm *comm, const struct rcoll_envelope *envelope)
+{
+    return envelope->kind == RCOLL_KIND_COLLECTIVE && envelope->context == comm->context.id;
+}
+
+bool rcoll_holds_stray_data(const rcoll_comm *comm, int peer)
+{
+    const struct rcoll_history *mine = &comm->history;
+    RCOLL_EACH (message, &rcoll_peers[peer].unexpected, struct rcoll_message, of_peer) {
+        const struct rcoll_envelope *sent = &message->envelope;
+        uint32_t number = (uint32_t)sent->tag;
+        int32_t age = distance(mine->calls, number);
+        if (!is_call_of(comm, sent) || age < 0)
+            continue;
+        if (age < RCOLL_HISTORY_ENTRIES && calls_differ(entry_at(mine, number), peer, entry_of(sent)))
+            return at_call(number, sent->context);
+        if (distance(mine->finished, number) >= 0) {
+            rcoll_fail(0, "in %s, rank %d sent %zu bytes but rank %d expected none",
+                       call_words(sent->signature, sent->rank).text, peer, message->length, rcoll_job.rank);
+            return at_call(number, sent->context);
+        }
+    }
+    return false;
+}
+
+/* Its history came after all the messages of the calls that it had finished. */
+bool rcoll_awaits_unsent_data(const rcoll_comm *comm, int peer, const struct rcoll_history *theirs)
+{
+    RCOLL_EACH (receive, &rcoll_peers[peer].posted, struct rcoll_receive, link) {
+        const struct rcoll_envelope *wanted = &receive->envelope;
+        if (is_call_of(comm, wanted) && distance(theirs->finished, (uint32_t)wanted->tag) >= 0) {
+            rcoll_fail(0, "in %s, rank %d sent nothing but rank %d expected %zu bytes",
+                       call_words(wanted->signature, wanted->rank).text, peer, rcoll_job.rank,
+                       receive->sink.bytes);
+            return at_call((uint32_t)wanted->tag, wanted->context);
+        }
+    }
+    return false;
+}
+
+void rcoll_comm_disagree(rcoll_comm *comm, int rank, const struct rcoll_envelope *theirs, size_t their_bytes,
+                         const struct rcoll_envelope *mine, size_t my_bytes)
+{
+    int peer = comm->context.members[rank];
+    bool same_call = theirs->tag == mine->tag;
+    bool same_past = same_call && theirs->history_hash == mine->history_hash;
+    if (!same_past && rcoll_holds_stray_data(comm, peer)) {
+        rcoll_context_revoke(&comm->context, RCOLL_ERR_MISMATCH);
+        return;
+    }
+    if (!same_call || !calls_differ(entry_of(mine), peer, entry_of(theirs))) {
+        if (same_past)
+            rcoll_fail(0, "in %s, rank %d sent %zu bytes but rank %d expected %zu",
+                       call_words(mine->signature, mine->rank).text, peer, their_bytes, rcoll_job.rank,
+                       my_bytes);
+        else
+            blame_the_past(entry_of(mine), peer);
+    }
+    at_call((uint32_t)mine->tag, mine->context);
+    /* Only the other's history can show where the two first parted. */
+    if (same_past)
+        rcoll_context_revoke(&comm->context, RCOLL_ERR_MISMATCH);
+    else
+        rcoll_context_suspect(&comm->context, RCOLL_ERR_MISMATCH, rcoll_error_message(), peer);
+}

@@ -1,0 +1,107 @@
+#include "collectives/select/select.h"
+#include "runtime/base/error.h"
+#include "runtime/status/signature.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* "grouped" and "two_level" are one idea, on one host and on several, and so share their builders. */
+static const struct rcoll_algorithm algorithms[] = {
+    {RCOLL_BARRIER, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
+    {RCOLL_BARRIER, "grouped", rcoll_grouped, RCOLL_NEEDS_GROUPS_IN_HOST},
+    {RCOLL_BARRIER, "dissemination", rcoll_dissemination, RCOLL_NEEDS_NOTHING},
+    {RCOLL_BARRIER, "two_level", rcoll_grouped, RCOLL_NEEDS_GROUPS_ON_HOSTS},
+
+    {RCOLL_BCAST, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
+    {RCOLL_BCAST, "binomial", rcoll_binomial_bcast, RCOLL_NEEDS_NOTHING},
+    {RCOLL_BCAST, "sliced", rcoll_sliced, RCOLL_NEEDS_NOTHING},
+    {RCOLL_BCAST, "chain", rcoll_chain, RCOLL_NEEDS_NOTHING},
+    {RCOLL_BCAST, "two_level", rcoll_two_level_bcast, RCOLL_NEEDS_GROUPS_ON_HOSTS},
+    {RCOLL_BCAST, "multicast", rcoll_multicast_bcast, RCOLL_NEEDS_ALL_RANKS},
+
+    {RCOLL_ALLREDUCE, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
+    {RCOLL_ALLREDUCE, "grouped", rcoll_grouped, RCOLL_NEEDS_GROUPS_IN_HOST},
+    {RCOLL_ALLREDUCE, "doubling", rcoll_doubling, RCOLL_NEEDS_NOTHING},
+    {RCOLL_ALLREDUCE, "halving", rcoll_halving, RCOLL_NEEDS_POWER_OF_TWO},
+    {RCOLL_ALLREDUCE, "folding", rcoll_halving, RCOLL_NEEDS_NOTHING},
+    {RCOLL_ALLREDUCE, "sliced", rcoll_sliced, RCOLL_NEEDS_NOTHING},
+    {RCOLL_ALLREDUCE, "ring", rcoll_ring_allreduce, RCOLL_NEEDS_EXACT},
+    {RCOLL_ALLREDUCE, "two_level", rcoll_grouped, RCOLL_NEEDS_GROUPS_ON_HOSTS},
+
+    {RCOLL_REDUCE, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
+    {RCOLL_REDUCE, "grouped", rcoll_grouped, RCOLL_NEEDS_GROUPS_IN_HOST},
+    {RCOLL_REDUCE, "tree", rcoll_tree_reduce, RCOLL_NEEDS_NOTHING},
+    {RCOLL_REDUCE, "sliced", rcoll_sliced, RCOLL_NEEDS_NOTHING},
+    {RCOLL_REDUCE, "two_level", rcoll_grouped, RCOLL_NEEDS_GROUPS_ON_HOSTS},
+
+    {RCOLL_REDUCE_SCATTER, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
+    {RCOLL_REDUCE_SCATTER, "grouped", rcoll_two_level_reduce_scatter, RCOLL_NEEDS_GROUPS_IN_HOST},
+    {RCOLL_REDUCE_SCATTER, "tree", rcoll_tree_reduce_scatter, RCOLL_NEEDS_NOTHING},
+    {RCOLL_REDUCE_SCATTER, "two_level", rcoll_two_level_reduce_scatter, RCOLL_NEEDS_GROUPS_ON_HOSTS},
+
+    {RCOLL_SCAN, "doubling", rcoll_doubling_scan, RCOLL_NEEDS_NOTHING},
+    {RCOLL_SCAN, "sliced", rcoll_sliced_scan, RCOLL_NEEDS_NOTHING},
+
+    {RCOLL_GATHER, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
+    {RCOLL_GATHER, "binomial", rcoll_binomial_gather, RCOLL_NEEDS_NOTHING},
+
+    {RCOLL_SCATTER, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
+    {RCOLL_SCATTER, "binomial", rcoll_binomial_scatter, RCOLL_NEEDS_NOTHING},
+
+    {RCOLL_ALLGATHER, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
+    {RCOLL_ALLGATHER, "grouped", rcoll_two_level_allgather, RCOLL_NEEDS_GROUPS_IN_HOST},
+    {RCOLL_ALLGATHER, "bruck", rcoll_bruck_allgather, RCOLL_NEEDS_NOTHING},
+    {RCOLL_ALLGATHER, "ring", rcoll_ring_allgather, RCOLL_NEEDS_NOTHING},
+    {RCOLL_ALLGATHER, "two_level", rcoll_two_level_allgather, RCOLL_NEEDS_GROUPS_ON_HOSTS},
+
+    {RCOLL_ALLTOALL, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
+    {RCOLL_ALLTOALL, "bruck", rcoll_bruck_alltoall, RCOLL_NEEDS_NOTHING},
+
+    {RCOLL_GATHERV, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
+    {RCOLL_SCATTERV, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
+    {RCOLL_ALLTOALLV, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
+    {RCOLL_NEIGHBORS, "direct", rcoll_sparse, RCOLL_NEEDS_NOTHING},
+};
+
+rcoll_collective rcoll_algorithm_family(rcoll_collective collective)
+{
+    return rcoll_traits[collective].counts_are_local ? collective : rcoll_traits[collective].family;
+}
+
+const struct rcoll_algorithm *rcoll_algorithm_at(rcoll_collective collective, size_t index)
+{
+    rcoll_collective family = rcoll_algorithm_family(collective);
+    for (size_t i = 0; i < RCOLL_LENGTH(algorithms); i++)
+        if (algorithms[i].family == family && index-- == 0)
+            return &algorithms[i];
+    return NULL;
+}
+
+int rcoll_algorithm_find(rcoll_collective collective, const char *name, const struct rcoll_algorithm **found)
+{
+    char names[128] = "";
+    for (size_t i = 0; (*found = rcoll_algorithm_at(collective, i)); i++) {
+        if (strcmp((*found)->name, name) == 0)
+            return RCOLL_OK;
+        size_t used = strlen(names);
+        snprintf(names + used, sizeof names - used, "%s%s", i ? ", " : "", (*found)->name);
+    }
+    return rcoll_fail(RCOLL_ERR_ARGUMENT, "'%s' is no algorithm for %s, which has %s", name,
+                      rcoll_traits[collective].name, names);
+}
+
+bool rcoll_algorithm_fits(const struct rcoll_algorithm *algorithm,
+                          const struct rcoll_plan_parameters *parameters, const struct rcoll_task *task)
+{
+    bool all_ranks = task->team.size == parameters->placement->size && !task->team.ranks;
+    int groups = rcoll_groups_for(parameters, task->block_bytes)->count;
+    bool grouped = all_ranks && groups > 1 && groups < parameters->placement->size;
+    switch (algorithm->need) {
+    case RCOLL_NEEDS_POWER_OF_TWO: return task->team.size == rcoll_floor_pow2(task->team.size);
+    case RCOLL_NEEDS_ALL_RANKS: return all_ranks;
+    case RCOLL_NEEDS_GROUPS_IN_HOST: return grouped && parameters->placement->hosts.count == 1;
+    case RCOLL_NEEDS_GROUPS_ON_HOSTS: return grouped && parameters->placement->hosts.count > 1;
+    case RCOLL_NEEDS_EXACT: return parameters->exact;
+    default: return true;
+    }
+}

@@ -1,0 +1,126 @@
+/* Turns a call into a task: lays out its buffers as spans and blocks, in place or not. */
+#include "collectives/select/select.h"
+#include "runtime/base/error.h"
+#include "runtime/status/signature.h"
+
+/* The list is copied, since steps on a board keep referring to it. */
+static struct rcoll_blocks listed(struct rcoll_plan *plan, enum rcoll_buffer buffer, const rcoll_block *list,
+                                  int count)
+{
+    rcoll_block *copy = rcoll_plan_allocate(plan, (size_t)count, sizeof *copy);
+    struct rcoll_blocks blocks = {.whole.buffer = buffer, .list = copy};
+    for (int i = 0; copy && i < count; i++) {
+        copy[i] = list[i];
+        blocks.whole.bytes += list[i].bytes;
+    }
+    return blocks;
+}
+
+static struct rcoll_blocks blocks_of(struct rcoll_plan *plan, enum rcoll_buffer buffer,
+                                     const rcoll_call *call, const rcoll_block *list)
+{
+    const struct rcoll_traits *traits = &rcoll_traits[call->collective];
+    int size = plan->parameters.placement->size;
+    if (traits->lists_input || traits->lists_output)
+        return listed(plan, buffer, list, size);
+    return (struct rcoll_blocks){.whole = {buffer, 0, (size_t)size * call->bytes}, .stride = call->bytes};
+}
+
+/* Moves an alltoall's input out of the way of its output. */
+static struct rcoll_blocks set_aside(struct rcoll_plan *plan, const struct rcoll_blocks *blocks, int count)
+{
+    struct rcoll_blocks copy = *blocks;
+    copy.whole = rcoll_plan_scratch(plan, blocks->whole.bytes);
+    if (!blocks->list) {
+        rcoll_plan_copy(plan, copy.whole, blocks->whole);
+        return copy;
+    }
+    rcoll_block *packed = rcoll_plan_allocate(plan, (size_t)count, sizeof *packed);
+    copy.list = packed;
+    for (int i = 0; packed && i < count; i++) {
+        packed[i] = (rcoll_block){i ? packed[i - 1].offset + (ptrdiff_t)packed[i - 1].bytes : 0,
+                                  blocks->list[i].bytes};
+        rcoll_plan_copy(plan, rcoll_block_at(&copy, i), rcoll_block_at(blocks, i));
+    }
+    return copy;
+}
+
+static void lay_out(struct rcoll_plan *plan, const rcoll_call *call, struct rcoll_task *task)
+{
+    int me = task->team.me;
+    bool in_place = call->input == RCOLL_IN_PLACE;
+    enum rcoll_buffer operands = in_place ? RCOLL_OUTPUT : RCOLL_INPUT;
+    task->input.whole = (struct rcoll_span){operands, 0, task->block_bytes};
+    task->output.whole = (struct rcoll_span){RCOLL_OUTPUT, 0, task->block_bytes};
+    if (rcoll_traits[call->collective].rooted && me != task->root)
+        return;
+    switch (task->collective) {
+    case RCOLL_REDUCE_SCATTER:
+        task->input = blocks_of(plan, operands, call, call->input_blocks);
+        task->output.whole.bytes = rcoll_block_at(&task->input, me).bytes;
+        if (in_place)
+            task->output.whole = rcoll_plan_scratch(plan, task->output.whole.bytes);
+        break;
+    case RCOLL_GATHER:
+    case RCOLL_ALLGATHER:
+        task->output = blocks_of(plan, RCOLL_OUTPUT, call, call->output_blocks);
+        if (in_place)
+            task->input.whole = rcoll_block_at(&task->output, me);
+        break;
+    case RCOLL_SCATTER:
+        task->input = blocks_of(plan, RCOLL_INPUT, call, call->input_blocks);
+        if (call->output == RCOLL_IN_PLACE)
+            task->output.whole = rcoll_block_at(&task->input, me);
+        break;
+    case RCOLL_ALLTOALL:
+        task->output = blocks_of(plan, RCOLL_OUTPUT, call, call->output_blocks);
+        task->input = in_place ? set_aside(plan, &task->output, task->team.size)
+                               : blocks_of(plan, RCOLL_INPUT, call, call->input_blocks);
+        break;
+    case RCOLL_NEIGHBORS:
+        task->input = listed(plan, RCOLL_INPUT, call->input_blocks, call->neighbors->destination_count);
+        task->output = listed(plan, RCOLL_OUTPUT, call->output_blocks, call->neighbors->source_count);
+        break;
+    default: break;
+    }
+}
+
+void rcoll_plan_call(struct rcoll_plan *plan, const rcoll_call *call, const struct rcoll_algorithm *wanted)
+{
+    const struct rcoll_traits *traits = &rcoll_traits[call->collective];
+    const struct rcoll_placement *placement = plan->parameters.placement;
+    struct rcoll_task task = {
+        .collective = call->collective == RCOLL_EXSCAN ? RCOLL_EXSCAN : traits->family,
+        .team = {.size = placement->size, .me = placement->rank},
+        .root = traits->rooted ? call->root : 0,
+        .block_bytes = call->collective == RCOLL_BARRIER ? 0 : call->bytes,
+        .counts_are_local = traits->counts_are_local,
+        .on_board = placement->hosts.count == 1,
+        .neighbors = call->neighbors,
+    };
+    lay_out(plan, call, &task);
+    if (plan->error)
+        return;
+    if (call->collective == RCOLL_BCAST) /* even one rank must have the buffer */
+        plan->extent[RCOLL_OUTPUT] = task.output.whole;
+    const rcoll_block *list = task.input.list ? task.input.list : task.output.list;
+    for (int i = 0; list && !task.counts_are_local && i < placement->size; i++)
+        task.block_bytes = rcoll_max(i ? task.block_bytes : 0, list[i].bytes);
+
+    if (wanted && wanted->need == RCOLL_NEEDS_EXACT && !plan->parameters.exact) {
+        plan->error =
+            rcoll_fail(RCOLL_ERR_SETTING,
+                       "the algorithm %s:%s would change the bits of a floating-point or user-defined "
+                       "reduction; choose another",
+                       traits->name, wanted->name);
+        return;
+    }
+    if (!wanted || task.counts_are_local || !rcoll_algorithm_fits(wanted, &plan->parameters, &task))
+        wanted = rcoll_select(&plan->parameters, &task);
+    plan->algorithm = wanted->name;
+    plan->place = rcoll_selection_place(&plan->parameters, &task);
+    wanted->build(plan, &task);
+    if (task.output.whole.buffer == RCOLL_SCRATCH)
+        rcoll_plan_copy(plan, (struct rcoll_span){RCOLL_OUTPUT, 0, task.output.whole.bytes},
+                        task.output.whole);
+}

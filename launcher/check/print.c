@@ -1,0 +1,202 @@
+/* The report, for people or as JSON. */
+#include "launcher/check/check.h"
+
+#include "runtime/base/numbers.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MOST_COLUMNS = 16 };
+
+/* ---- Text ---- */
+
+static void print_limit(const char *name, uint64_t value, uint64_t unit, const char *unit_name)
+{
+    if (value == UNLIMITED)
+        printf(", %s unlimited", name);
+    else
+        printf(", %s %" PRIu64 "%s", name, value / unit, unit_name);
+}
+
+static void print_port(const struct rcoll_port_facts *port)
+{
+    printf("  %s:%d  %s, %s, %g Gb/s, MTU %d", port->device, port->number, port->fabric, port->state,
+           port->gigabits_per_second, port->mtu);
+    if (port->numa_node >= 0)
+        printf(", NUMA node %d", port->numa_node);
+    printf(", near %s%s,", *port->cpus ? "CPUs " : "no particular CPUs", port->cpus);
+    for (int i = 0; i < port->address_count; i++)
+        printf(" %s", port->addresses[i]);
+    puts(port->address_count ? "" : " no address");
+}
+
+static void print_host(const struct host *host)
+{
+    printf("%s: %d CPU%s", host->name, host->cpus, host->cpus == 1 ? "" : "s");
+    print_limit("memlock", host->memlock_bytes, RCOLL_KIB, " KiB");
+    print_limit("open files", host->open_files, 1, "");
+    puts(host->port_count ? "" : ", no RDMA ports");
+    for (int i = 0; i < host->port_count; i++)
+        print_port(&host->ports[i]);
+}
+
+static void print_matrix(const struct check *check, const char *title, bool of_latency)
+{
+    int width = 9;
+    for (int host = 0; host < check->host_count; host++)
+        width = (int)rcoll_max((size_t)width, strlen(check->hosts[host].name));
+    printf("\n%s\n%*s", title, width, "");
+    for (int to = 0; to < check->host_count; to++)
+        printf(" %*s ", width, check->hosts[to].name);
+    for (int from = 0; from < check->host_count; from++) {
+        printf("\n%-*s", width, check->hosts[from].name);
+        for (int to = 0; to < check->host_count; to++) {
+            const struct link *link = link_of(check, from, to);
+            if (from == to)
+                printf(" %*s ", width, "-");
+            else
+                printf(" %*.1f%c", width, of_latency ? link->latency_us : link->megabytes_per_second,
+                       link->slow ? '*' : ' ');
+        }
+    }
+    putchar('\n');
+}
+
+static void print_links(const struct check *check)
+{
+    static const char *const words[PATHS] = {"Shared memory", "RDMA", "TCP"};
+    if (check->host_count > 1 && check->host_count <= MOST_COLUMNS) {
+        print_matrix(check, "Latency (us); * marks a slow link", true);
+        print_matrix(check, "Bandwidth (MB/s), from row to column", false);
+    }
+    putchar('\n');
+    for (enum path path = 0; path < PATHS; path++) {
+        int pairs = 0;
+        for (int a = 0; a < check->ranks; a++)
+            for (int b = a + 1; b < check->ranks; b++)
+                pairs += link_of(check, a, b)->path == path;
+        if (pairs == 0)
+            continue;
+        if (check->host_count == 1)
+            printf("%s will be used between this host's ranks", words[path]);
+        else
+            printf("%s will be used between %d pair%s of hosts", words[path], pairs, pairs == 1 ? "" : "s");
+        printf(": typically %.2f us and %.1f MB/s.\n", check->typical[path].latency_us,
+               check->typical[path].megabytes_per_second);
+    }
+    if (check->host_count > MOST_COLUMNS)
+        puts("--json has the figures of every link.");
+}
+
+void print_text(const struct check *check, bool can_run)
+{
+    for (int host = 0; host < check->host_count; host++)
+        print_host(&check->hosts[host]);
+    if (check->links)
+        print_links(check);
+    for (const struct finding *finding = check->findings; finding < check->findings + check->finding_count;
+         finding++) {
+        printf("\n%s: ", finding->fatal ? "Error" : "Warning");
+        for (int i = 0; i < 2 && finding->hosts[i] >= 0; i++)
+            printf("%s%s", check->hosts[finding->hosts[i]].name,
+                   i == 0 && finding->hosts[1] >= 0 ? " and " : ": ");
+        printf("%s\n  Remedy: %s\n", finding->problem, finding->remedy);
+    }
+    printf("\nA job %s run.\n", can_run ? "can" : "cannot");
+}
+
+/* ---- JSON ---- */
+
+/* Prints a string after some plain text. Bytes beyond ASCII may not be UTF-8, so they are escaped too. */
+static void print_string(const char *before, const char *text)
+{
+    printf("%s\"", before);
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+        if (*c == '"' || *c == '\\' || *c < ' ' || *c > '~')
+            printf("\\u%04x", *c);
+        else
+            putchar(*c);
+    putchar('"');
+}
+
+static void print_number_or_null(const char *name, uint64_t value, bool is_null)
+{
+    if (is_null)
+        printf(", \"%s\": null", name);
+    else
+        printf(", \"%s\": %" PRIu64, name, value);
+}
+
+static void print_port_json(const struct rcoll_port_facts *port)
+{
+    print_string("{\"device\": ", port->device);
+    printf(", \"port\": %d, \"fabric\": \"%s\", \"state\": \"%s\", \"gigabits_per_second\": %g, \"mtu\": %d",
+           port->number, port->fabric, port->state, port->gigabits_per_second, port->mtu);
+    print_number_or_null("numa_node", (uint64_t)port->numa_node, port->numa_node < 0);
+    print_string(", \"near_cpus\": ", port->cpus);
+    printf(", \"addresses\": [");
+    for (int i = 0; i < port->address_count; i++)
+        print_string(i ? ", " : "", port->addresses[i]);
+    printf("]}");
+}
+
+static void print_host_json(const struct host *host)
+{
+    print_string("\n  {\"name\": ", host->name);
+    printf(", \"cpus\": %d", host->cpus);
+    print_number_or_null("memlock_bytes", host->memlock_bytes, host->memlock_bytes == UNLIMITED);
+    print_number_or_null("open_files", host->open_files, host->open_files == UNLIMITED);
+    printf(", \"ports\": [");
+    for (int i = 0; i < host->port_count; i++) {
+        printf("%s", i ? ", " : "");
+        print_port_json(&host->ports[i]);
+    }
+    printf("]}");
+}
+
+static void print_links_json(const struct check *check)
+{
+    const char *comma = "";
+    for (int from = 0; from < check->host_count; from++)
+        for (int to = 0; to < check->ranks; to++) {
+            const struct link *link = link_of(check, from, to);
+            if (from == to)
+                continue;
+            printf("%s", comma);
+            print_string("\n  {\"from\": ", check->hosts[from].name);
+            print_string(", \"to\": ", check->hosts[to].name);
+            printf(", \"path\": \"%s\", \"latency_us\": %.3f, \"megabytes_per_second\": %.2f, \"slow\": %s}",
+                   path_names[link->path], link->latency_us, link->megabytes_per_second,
+                   link->slow ? "true" : "false");
+            comma = ",";
+        }
+}
+
+static void print_finding_json(const struct check *check, const struct finding *finding)
+{
+    printf("\n  {\"severity\": \"%s\", \"kind\": \"%s\", \"hosts\": [", finding->fatal ? "error" : "warning",
+           finding->kind);
+    for (int i = 0; i < 2 && finding->hosts[i] >= 0; i++)
+        print_string(i ? ", " : "", check->hosts[finding->hosts[i]].name);
+    print_string("], \"problem\": ", finding->problem);
+    print_string(", \"remedy\": ", finding->remedy);
+    putchar('}');
+}
+
+void print_json(const struct check *check, bool can_run)
+{
+    printf("{\"format\": 1, \"can_run\": %s,\n\"hosts\": [", can_run ? "true" : "false");
+    for (int host = 0; host < check->host_count; host++) {
+        printf("%s", host ? "," : "");
+        print_host_json(&check->hosts[host]);
+    }
+    printf("],\n\"links\": [");
+    if (check->links)
+        print_links_json(check);
+    printf("],\n\"findings\": [");
+    for (int i = 0; i < check->finding_count; i++) {
+        printf("%s", i ? "," : "");
+        print_finding_json(check, &check->findings[i]);
+    }
+    puts("]}");
+}

@@ -1,0 +1,119 @@
+#include "runtime/memory/memory.h"
+
+#include "runtime/base/error.h"
+#include "runtime/base/numbers.h"
+#include "runtime/base/room.h"
+#include "runtime/transport/paths.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct allocation {
+    uintptr_t start, end;
+    struct rcoll_region *region;
+};
+
+size_t rcoll_pinned_allocations;
+static void *allocations; /* a search tree */
+
+static const struct rcoll_transport *pinner(void)
+{
+    RCOLL_EACH_TRANSPORT (transport)
+        if (transport->pin)
+            return transport;
+    return NULL;
+}
+
+struct rcoll_region *rcoll_pin(const void *base, size_t bytes, bool writable)
+{
+    const struct rcoll_transport *transport = pinner();
+    return transport && bytes ? transport->pin((void *)base, bytes, writable) : NULL;
+}
+
+void rcoll_unpin(struct rcoll_region *region)
+{
+    const struct rcoll_transport *transport = pinner();
+    if (transport && region)
+        transport->unpin(region);
+}
+
+/* Ranges that overlap are equal. */
+static int compare(const void *first, const void *second)
+{
+    const struct allocation *a = first;
+    const struct allocation *b = second;
+    return a->end <= b->start ? -1 : a->start >= b->end;
+}
+
+static struct allocation *allocation_at(const void *address)
+{
+    struct allocation **found =
+        tfind(&(struct allocation){.start = (uintptr_t)address, .end = (uintptr_t)address + 1}, &allocations,
+              compare);
+    return found ? *found : NULL;
+}
+
+struct rcoll_region *rcoll_region_search(const void *data, size_t bytes)
+{
+    const struct allocation *allocation = allocation_at(data);
+    return allocation && bytes <= allocation->end - (uintptr_t)data ? allocation->region : NULL;
+}
+
+int rcoll_memory_allocate(size_t bytes, void **memory)
+{
+    const size_t huge_page = 2 * RCOLL_MIB;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t whole = rcoll_round_up(rcoll_max(bytes, 1), page);
+    void *base = NULL;
+    struct allocation *allocation = malloc(sizeof *allocation);
+    if (allocation && bytes < PTRDIFF_MAX &&
+        posix_memalign(&base, bytes >= huge_page ? huge_page : page, whole) == 0)
+        *allocation = (struct allocation){.start = (uintptr_t)base, .end = (uintptr_t)base + whole};
+    if (!base || !tsearch(allocation, &allocations, compare)) {
+        free(base);
+        free(allocation);
+        rcoll_fail(RCOLL_ERR_MEMORY, "cannot allocate %zu bytes", bytes);
+        rcoll_check_private_room(bytes, "a buffer");
+        return RCOLL_ERR_MEMORY;
+    }
+    /* Fewer pages are quicker to pin, for the network and for a copy between processes alike. */
+    if (bytes >= huge_page)
+        madvise(base, whole, MADV_HUGEPAGE);
+    allocation->region = rcoll_pin(base, whole, true);
+    rcoll_pinned_allocations += allocation->region != NULL;
+    *memory = base;
+    return RCOLL_OK;
+}
+
+static void unpin(struct allocation *allocation)
+{
+    rcoll_pinned_allocations -= allocation->region != NULL;
+    rcoll_unpin(allocation->region);
+    allocation->region = NULL;
+}
+
+bool rcoll_memory_free(void *memory)
+{
+    struct allocation *allocation = allocation_at(memory);
+    if (!allocation || allocation->start != (uintptr_t)memory)
+        return false;
+    unpin(allocation);
+    tdelete(allocation, &allocations, compare);
+    free(allocation);
+    free(memory);
+    return true;
+}
+
+static void visit_to_unpin(const void *node, VISIT visit, int depth)
+{
+    (void)visit;
+    (void)depth;
+    unpin(*(struct allocation *const *)node);
+}
+
+void rcoll_regions_unpin(void)
+{
+    twalk(allocations, visit_to_unpin);
+}

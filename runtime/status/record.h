@@ -1,0 +1,142 @@
+/* A rank's status record: what it last did, and what it waits for.
+ *
+ * It lies in a nameless file, so that others on the host can read it while the rank computes or is
+ * stopped. The rank writes it with plain stores and nobody reads it in a healthy job. A reader may get
+ * a torn copy, so a record only ever informs a report. Only `turn` goes the other way. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Where rdmarun has made the file, and watches it. Under other launchers a rank makes its own. */
+#define RCOLL_RECORD_VARIABLE "RDMARUN_RECORD"
+
+enum { RCOLL_RECORD_VERSION = 0x72630001, RCOLL_RECORD_COMMS = 20, RCOLL_NOBODY = -1 };
+
+enum rcoll_call_kind {
+    RCOLL_CALL_NONE,
+    RCOLL_CALL_INIT,
+    RCOLL_CALL_FINALIZE,
+    RCOLL_CALL_COLLECTIVE,
+    RCOLL_CALL_SEND,
+    RCOLL_CALL_RECEIVE,
+    RCOLL_CALL_PROBE,
+    RCOLL_CALL_SETUP, /* a message of the library's own */
+    RCOLL_CALL_PUT,
+    RCOLL_CALL_FLUSH,
+    RCOLL_CALL_SIGNAL, /* a wait for signal `number` to reach `detail` */
+};
+
+/* What the program has named a communicator: printable UTF-8, and empty if it has given no name. */
+struct rcoll_name {
+    char text[48];
+};
+
+/* A call, in a form that is cheap to note. */
+struct rcoll_call_record {
+    uint64_t context;
+    uint64_t detail; /* a collective's signature, or a message's bytes */
+    int32_t number;  /* of a collective on its communicator, or a tag */
+    int32_t rank;    /* a root, or a message's peer in the world */
+    uint64_t kind;
+    struct rcoll_name comm_name;
+};
+
+enum rcoll_stage { RCOLL_UNSTARTED, RCOLL_JOINING, RCOLL_JOINED, RCOLL_LEAVING, RCOLL_FINALIZED };
+enum rcoll_condition { RCOLL_UNHEARD, RCOLL_ALIVE, RCOLL_STOPPED, RCOLL_ENDED, RCOLL_UNASKED };
+
+struct rcoll_record {
+    uint32_t version;
+    int32_t rank, pid;
+    uint32_t stage;
+    int64_t stall_after;    /* its setting; 0 if it wants no notice */
+    int64_t timeout;        /* likewise */
+    uint64_t saw_peer_fail; /* a peer has ended first, so this rank's own end is no first cause */
+    uint64_t calls;         /* so far */
+    struct rcoll_call_record last;
+
+    /* Written by the launcher as the rank connects, where a script runs several programs in turn. */
+    struct rcoll_turn {
+        uint32_t number; /* of the programs before this one */
+        uint32_t early;  /* until all ranks of its host have reached this one */
+    } turn;
+
+    /* Its oldest wait, once that has lasted a while. */
+    struct {
+        struct rcoll_call_record call;
+        int64_t since;
+        int32_t peer; /* one that it needs next, or RCOLL_NOBODY */
+        /* A program that tests in a loop does not say when it stops, so its wait lapses instead. */
+        uint32_t polling;
+        int64_t polled_at;
+        uint64_t polled_calls;
+    } wait;
+
+    /* The first communicators that it belongs to, and how far it has come on each. */
+    struct rcoll_call_count {
+        uint64_t context;
+        uint32_t calls;
+        uint32_t used;
+    } comms[RCOLL_RECORD_COMMS];
+
+    /* Filled in by the reader. */
+    uint64_t condition;
+    int64_t waited; /* 0 unless it is waiting */
+};
+
+/* ---- A trace, which follows the record in its file if the launcher has made room ---- */
+
+enum { RCOLL_TRACE_EVENTS = 1 << 20 };
+
+enum rcoll_event_type {
+    RCOLL_EVENT_CALL,    /* a blocking call */
+    RCOLL_EVENT_REQUEST, /* a request, from its start to its end */
+    RCOLL_EVENT_WAIT,    /* a wait for a request, or a loop of tests */
+};
+
+struct rcoll_event {
+    struct rcoll_call_record call;
+    int64_t begin, end; /* `end` is 0 if it never came */
+    int32_t thread;
+    uint16_t type;
+    uint16_t program; /* counted from 0, where a script runs several in turn */
+};
+
+struct rcoll_trace {
+    uint64_t count; /* those past RCOLL_TRACE_EVENTS are only counted */
+    int64_t host;   /* the rank whose readings serve for this one */
+    /* At init and finalize: this host's time, and what to add to get rank 0's. */
+    struct rcoll_reading {
+        int64_t at, offset;
+    } readings[2];
+    struct rcoll_event events[];
+};
+
+/* ---- Writing ---- */
+
+extern struct rcoll_record *rcoll_record; /* this rank's; never NULL */
+extern struct rcoll_trace *rcoll_trace;   /* NULL unless tracing */
+extern bool rcoll_launcher_watches;
+
+/* Returns the file's descriptor, or -1. It cannot fail: without a file, the record is only private.
+ * A process that is no rank of the launcher's passes RCOLL_NOBODY. */
+int rcoll_record_open(int rank);
+void rcoll_record_close(void);
+
+static inline void rcoll_record_call(struct rcoll_call_record call)
+{
+    struct rcoll_record *record = rcoll_record;
+    record->last = call;
+    record->calls++;
+}
+
+/* ---- Reading ---- */
+
+/* Returns a descriptor, or -1 with the thread's error set. */
+int rcoll_record_create(int rank, bool with_trace);
+/* Reads a record of this host, from a descriptor of this process or of another. */
+bool rcoll_record_read(int file, int rank, struct rcoll_record *copy);
+bool rcoll_record_read_from(int pid, int file, int rank, struct rcoll_record *copy);
+/* Fills in `condition` and `waited`, for a copy that was just made on the rank's own host. */
+void rcoll_record_assess(struct rcoll_record *copy);

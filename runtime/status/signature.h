@@ -1,0 +1,53 @@
+/* What kind of call a collective is, and its signature: the part of it on which all ranks must agree. */
+#pragma once
+
+#include "runtime/datatype/kernel.h"
+
+enum { RCOLL_COLLECTIVE_COUNT = RCOLL_NEIGHBORS + 1 };
+
+/* What the program called. The calls that make communicators run collectives under their own names. */
+enum rcoll_label {
+    RCOLL_LABEL_DUP = RCOLL_COLLECTIVE_COUNT,
+    RCOLL_LABEL_SPLIT,
+    RCOLL_LABEL_JOIN,
+    RCOLL_LABEL_WINDOW_ALLOC,
+    RCOLL_LABEL_WINDOW_FREE,
+    RCOLL_LABELS,
+};
+
+struct rcoll_traits {
+    const char *name;
+    rcoll_collective family; /* whose algorithms it uses */
+    bool rooted, reduces;
+    bool lists_input, lists_output; /* at the root only, if it has one */
+    bool counts_are_local;
+};
+
+extern const struct rcoll_traits rcoll_traits[RCOLL_LABELS];
+
+static inline enum rcoll_op_code rcoll_op_code_of(const rcoll_op *op)
+{
+    return (uintptr_t)op < RCOLL_OP_USER ? (enum rcoll_op_code)(uintptr_t)op : RCOLL_OP_USER;
+}
+
+const char *rcoll_op_name(enum rcoll_op_code op);
+
+struct rcoll_signature {
+    union {
+        struct {
+            uint64_t bytes : 48;
+            uint64_t label : 5;
+            uint64_t op : 4;
+            uint64_t
+                type : 5; /* RCOLL_BYTE unless a built-in operator applies: legal calls may differ in it */
+            uint64_t form : 2;
+        };
+        uint64_t bits;
+    };
+    int32_t root; /* or a hash of the counts, where all ranks list them */
+};
+
+enum { RCOLL_SIGNATURE_TEXT = 96 };
+
+/* Such as "allreduce(37 x int32, sum)". */
+const char *rcoll_signature_text(struct rcoll_signature signature, char text[RCOLL_SIGNATURE_TEXT]);

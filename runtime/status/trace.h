@@ -1,0 +1,20 @@
+/* Notes each call in the rank's record and, under rdmarun --trace, on its timeline. */
+#pragma once
+
+#include "runtime/status/record.h"
+
+struct rcoll_event *rcoll_event_open(const struct rcoll_call_record *call, enum rcoll_event_type type);
+void rcoll_event_close(struct rcoll_event *event);
+
+/* Returns what rcoll_event_end needs. */
+static inline struct rcoll_event *rcoll_call_begin(struct rcoll_call_record call, enum rcoll_event_type type)
+{
+    rcoll_record_call(call);
+    return __builtin_expect(rcoll_trace != NULL, 0) ? rcoll_event_open(&rcoll_record->last, type) : NULL;
+}
+
+static inline void rcoll_event_end(struct rcoll_event *event)
+{
+    if (__builtin_expect(event != NULL, 0))
+        rcoll_event_close(event);
+}

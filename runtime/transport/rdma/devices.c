@@ -1,0 +1,124 @@
+#include "runtime/transport/rdma/devices.h"
+
+#include "runtime/base/error.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+/* An item of the list is DEVICE or DEVICE:PORT, and ends at a comma. */
+static bool item_names(const char *item, const struct rcoll_device_port *port)
+{
+    char full[128];
+    size_t length = strcspn(item, ",");
+    size_t full_length = (size_t)snprintf(full, sizeof full, "%s:%d", port->device, port->number);
+    return (length == strlen(port->device) || length == full_length) && strncmp(item, full, length) == 0;
+}
+
+static const char *next_item(const char *item)
+{
+    const char *comma = strchr(item, ',');
+    return comma ? comma + 1 : NULL;
+}
+
+bool rcoll_devices_admit(const char *wanted, const struct rcoll_device_port *port)
+{
+    for (const char *item = wanted; item; item = next_item(item))
+        if (item_names(item, port))
+            return true;
+    return !*wanted;
+}
+
+static int check_names(const char *wanted, const struct rcoll_device_port *ports, int count)
+{
+    for (const char *item = *wanted ? wanted : NULL; item; item = next_item(item)) {
+        bool found = false;
+        for (int i = 0; i < count; i++)
+            found |= item_names(item, &ports[i]);
+        if (found)
+            continue;
+        char present[256] = "none";
+        size_t used = 0;
+        for (int i = 0; i < count && used < sizeof present; i++)
+            used += (size_t)snprintf(present + used, sizeof present - used, "%s%s:%d", i ? ", " : "",
+                                     ports[i].device, ports[i].number);
+        return rcoll_fail(RCOLL_ERR_SETTING, "RCOLL_DEVICES names '%.*s', but this host's RDMA ports are %s",
+                          (int)strcspn(item, ","), item, present);
+    }
+    return RCOLL_OK;
+}
+
+static hwloc_const_cpuset_t cpus_beside(hwloc_topology_t topology, const struct rcoll_device_port *port)
+{
+    for (hwloc_obj_t device = NULL; (device = hwloc_get_next_osdev(topology, device));)
+        if (device->name && strcmp(device->name, port->device) == 0)
+            return hwloc_get_non_io_ancestor_obj(topology, device)->cpuset;
+    return port->cpus ? port->cpus : hwloc_topology_get_topology_cpuset(topology);
+}
+
+/* The number of CPUs in the smallest part of the machine that holds both the rank and the port. */
+static int distance(hwloc_topology_t topology, hwloc_const_cpuset_t cpus,
+                    const struct rcoll_device_port *port)
+{
+    hwloc_const_cpuset_t beside = cpus_beside(topology, port);
+    hwloc_obj_t part = hwloc_get_obj_covering_cpuset(topology, cpus);
+    if (!part)
+        part = hwloc_get_root_obj(topology);
+    while (part->parent && !hwloc_bitmap_isincluded(beside, part->cpuset))
+        part = part->parent;
+    return hwloc_bitmap_weight(part->cpuset);
+}
+
+/* Neighbours in the machine get consecutive turns, however the launcher numbered them. */
+static int turn_of(hwloc_topology_t topology, hwloc_const_cpuset_t cpus, int rank)
+{
+    if (!topology || hwloc_bitmap_weight(cpus) <= 0 ||
+        hwloc_bitmap_isincluded(hwloc_topology_get_allowed_cpuset(topology), cpus))
+        return rank;
+    int first = 0;
+    int cores = 0;
+    hwloc_obj_t core = NULL;
+    while ((core = hwloc_get_next_obj_covering_cpuset_by_type(topology, cpus, HWLOC_OBJ_CORE, core)))
+        if (cores++ == 0)
+            first = (int)core->logical_index;
+    return cores ? first / cores : hwloc_bitmap_first(cpus) / hwloc_bitmap_weight(cpus);
+}
+
+int rcoll_devices_choose(hwloc_topology_t topology, hwloc_const_cpuset_t cpus, int rank, const char *wanted,
+                         const struct rcoll_device_port *ports, int count,
+                         struct rcoll_device_choice *choices)
+{
+    int rc = check_names(wanted, ports, count);
+    if (rc != RCOLL_OK || count <= 0)
+        return rc;
+
+    enum { OUT = INT_MAX };
+    int distances[count];
+    for (int i = 0; i < count; i++)
+        if (!ports[i].usable || !rcoll_devices_admit(wanted, &ports[i]))
+            distances[i] = OUT;
+        else
+            distances[i] = topology && !*wanted ? distance(topology, cpus, &ports[i]) : 0;
+
+    int turn = turn_of(topology, cpus, rank);
+    int chosen = 0;
+    for (int tier = 0;; tier++) {
+        int nearest = OUT;
+        int equals = 0;
+        for (int i = 0; i < count; i++) {
+            if (distances[i] < nearest) {
+                nearest = distances[i];
+                equals = 0;
+            }
+            equals += distances[i] == nearest;
+        }
+        if (nearest == OUT)
+            return chosen;
+        for (int i = 0, place = equals - turn % equals; i < count; i++)
+            if (distances[i] == nearest) {
+                choices[chosen + place++ % equals] = (struct rcoll_device_choice){i, tier};
+                distances[i] = OUT;
+            }
+        chosen += equals;
+    }
+}

@@ -1,0 +1,13 @@
+/* Gathers every rank's record with no help from the launcher. Ranks that are in the library answer, for
+ * themselves and for those on their host that cannot. */
+#pragma once
+
+#include "runtime/status/view.h"
+
+/* When some rank last took it upon itself to give notice of a stall. */
+extern int64_t rcoll_survey_noticed_at;
+
+void rcoll_survey_open(void);
+void rcoll_survey_close(void);
+/* Call until it returns a view, which is then no older than `since`. */
+const struct rcoll_view *rcoll_survey(bool for_notice, int64_t since, int64_t now);

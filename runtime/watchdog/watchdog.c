@@ -1,0 +1,120 @@
+#include "runtime/watchdog/watchdog.h"
+
+#include "runtime/base/clock.h"
+#include "runtime/base/settings.h"
+#include "runtime/comm/comm.h"
+#include "runtime/message/demand.h"
+#include "runtime/message/progress.h"
+#include "runtime/watchdog/query.h"
+#include "runtime/watchdog/stack.h"
+
+#include <stdlib.h>
+
+#define ASK_EVERY RCOLL_SECOND
+/* A failed call ends once its peers have answered its offers. One that does not is cut off after this. */
+#define SEVER_AFTER RCOLL_SECOND
+
+static void publish(const struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now)
+{
+    struct rcoll_record *record = rcoll_record;
+    bool another_is_older = record->wait.since && record->wait.since < timer->since && !record->wait.polling;
+    if (another_is_older || timer->since == now || record->stage == RCOLL_JOINING)
+        return;
+    record->wait.call = wait->call;
+    record->wait.since = timer->since;
+    record->wait.peer = wait->peer;
+    record->wait.polling = timer->polling;
+    record->wait.polled_at = now;
+    record->wait.polled_calls = record->calls;
+}
+
+static void give_notice(const struct rcoll_wait_timer *timer, int64_t now)
+{
+    if (rcoll_survey_noticed_at >= timer->since)
+        return;
+    const struct rcoll_view *view = rcoll_survey(true, timer->since + rcoll_settings.stall_after, now);
+    if (!view)
+        return;
+    /* A rank that joins a stall late does not announce it again. */
+    int oldest = rcoll_view_oldest(view);
+    bool is_new = oldest >= 0 && now - view->records[oldest].waited > rcoll_survey_noticed_at;
+    rcoll_survey_noticed_at = now;
+    char *text = NULL;
+    size_t length = 0;
+    FILE *stream = is_new ? open_memstream(&text, &length) : NULL;
+    if (stream) {
+        rcoll_view_print(view, false, stream);
+        fclose(stream);
+        fprintf(stderr, "rcoll: stall: %s", text);
+    }
+    free(text);
+}
+
+static void sever(int peer)
+{
+    const struct rcoll_peer *to = &rcoll_peers[peer];
+    if (peer != rcoll_job.rank && to->connected && to->path->sever)
+        to->path->sever(peer, "was cut off for outlasting RCOLL_TIMEOUT");
+}
+
+static void time_out(struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now)
+{
+    if (timer->failed_at || (wait->context && wait->context->revoked)) {
+        timer->failed_at = timer->failed_at ? timer->failed_at : now;
+        if (now - timer->failed_at > SEVER_AFTER && wait->peer >= 0)
+            sever(wait->peer);
+        return;
+    }
+    const struct rcoll_view *view = rcoll_survey(false, timer->since + rcoll_settings.timeout, now);
+    if (!view)
+        return;
+    char culprit[RCOLL_MESSAGE_BYTES] = "";
+    FILE *stream = fmemopen(culprit, sizeof culprit - 1, "w");
+    if (stream) {
+        rcoll_view_print_culprit(view, rcoll_job.rank, stream);
+        fclose(stream);
+    }
+    rcoll_fail(0, "rank %d timed out after %g s (RCOLL_TIMEOUT) in %s; %s", rcoll_job.rank,
+               (double)rcoll_settings.timeout / RCOLL_SECOND, rcoll_call_text(&wait->call).text, culprit);
+    timer->failed_at = now;
+    if (wait->context) {
+        rcoll_context_revoke(wait->context, RCOLL_ERR_TIMEOUT);
+        return;
+    }
+    /* This is finalize, which has no more use for any peer. */
+    rcoll_unseen_note(RCOLL_ERR_TIMEOUT, rcoll_error_message());
+    RCOLL_EACH (context, &rcoll_contexts, struct rcoll_context, link)
+        rcoll_context_revoke(context, RCOLL_ERR_TIMEOUT);
+    for (int peer = 0; peer < rcoll_job.size; peer++)
+        sever(peer);
+}
+
+static bool has_lasted(const struct rcoll_wait_timer *timer, int64_t limit, int64_t now)
+{
+    return limit > 0 && now - timer->since >= limit;
+}
+
+static void look(struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now)
+{
+    publish(timer, wait, now);
+    rcoll_demand_attend(wait->context, wait->peer);
+    if (wait->call.kind == RCOLL_CALL_COLLECTIVE && now - timer->asked_at >= ASK_EVERY) {
+        timer->asked_at = now;
+        rcoll_comm_ask(RCOLL_OWNER(wait->context, rcoll_comm, context), wait->peer);
+    }
+    if (has_lasted(timer, rcoll_record->stall_after, now) && !rcoll_launcher_watches)
+        give_notice(timer, now);
+    /* A program may well probe in vain for as long as it likes. */
+    if (has_lasted(timer, rcoll_settings.timeout, now) &&
+        !(timer->polling && wait->call.kind == RCOLL_CALL_PROBE))
+        time_out(timer, wait, now);
+}
+
+void rcoll_watch_open(void)
+{
+    if (rcoll_settings.backtrace)
+        rcoll_print_stack_on_crash();
+    rcoll_histories_open();
+    rcoll_survey_open();
+    rcoll_progress_state.look = look;
+}
