@@ -24,8 +24,10 @@ collectives_sources = files(
   'mismatch/history.c',
   'mismatch/mismatch.c',
   'exec/check.c',
+  'exec/hooks.c',
   'exec/prepare.c',
   'exec/run.c',
   'exec/run_board.c',
   'exec/run_multicast.c',
+  'exec/submit.c',
 )

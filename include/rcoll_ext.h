@@ -1,7 +1,6 @@
 /* What libraries built on rcoll need, the MPI layer among them. Most programs want only rcoll.h.
  *
- * A struct that starts with `struct_bytes` may grow at its end, where zero will mean what happens today.
- * Give it an initializer, which zeroes the members that it does not name. */
+ * The structs here never change: a new need gets a new function. */
 #ifndef RCOLL_EXT_H
 #define RCOLL_EXT_H
 
@@ -73,6 +72,10 @@ typedef struct rcoll_hooks {
 
 /* `hooks` must outlive the request. If the run has ended already, `complete` is called at once. */
 int rcoll_request_set_hooks(rcoll_request *request, const rcoll_hooks *hooks, void *context);
+/* Memory that comes with every request, for the state of an outer layer, which then needs no allocation of
+ * its own. It is aligned for any type and not cleared, and it lasts until the request is gone. */
+enum { RCOLL_REQUEST_ROOM = 96 };
+void *rcoll_request_room(rcoll_request *request);
 /* Withdraws a send or receive that has not matched, which then completes as cancelled. Others go on.
  * A send learns which it is only once its receiver is in a call. */
 int rcoll_cancel(rcoll_request *request);

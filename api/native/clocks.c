@@ -2,6 +2,7 @@
 #include "api/native/api.h"
 
 #include "runtime/base/clock.h"
+#include "runtime/p2p/p2p.h"
 
 enum { ROUNDS = 32 };
 

@@ -1,6 +1,9 @@
 /* Making communicators. Each way only has to agree on the members, and on a context from one of them. */
 #include "api/native/api.h"
 
+#include "collectives/exec/submit.h"
+#include "runtime/p2p/p2p.h"
+
 #include <limits.h>
 #include <locale.h>
 #include <stdlib.h>
@@ -24,7 +27,7 @@ static int broadcast(rcoll_comm *comm, enum rcoll_label label, void *data, size_
 static int duplicate(rcoll_comm *comm, rcoll_comm **copy, rcoll_request **request)
 {
     rcoll_comm *made;
-    int rc = rcoll_comm_new(comm->group, comm->rank == 0 ? rcoll_new_context() : RCOLL_NO_CONTEXT, &made);
+    int rc = rcoll_comm_new(comm->group, comm->rank == 0 ? rcoll_new_context_id() : RCOLL_NO_CONTEXT, &made);
     if (rc < 0)
         return rc;
     rc = broadcast(comm, RCOLL_LABEL_DUP, &made->context.id, sizeof made->context.id, 0, request);
@@ -32,13 +35,10 @@ static int duplicate(rcoll_comm *comm, rcoll_comm **copy, rcoll_request **reques
         rcoll_comm_release(made);
         return rc;
     }
-    if (request) {
-        (*request)->creates = made;
-        made->references++;
-    }
-    /* Otherwise the request does this when it ends. */
-    if (!request || (*request)->state != RCOLL_REQUEST_RUNNING)
-        rcoll_comm_context_known(made);
+    if (request)
+        rcoll_collective_creates(*request, made);
+    else
+        rcoll_comm_id_known(made);
     *copy = made;
     return RCOLL_OK;
 }
@@ -115,7 +115,7 @@ int rcoll_comm_split(rcoll_comm *comm, int color, int key, rcoll_comm **part)
     if (!wishes)
         return rcoll_out_of_memory();
     rcoll_enter();
-    wishes[comm->rank] = (struct wish){rcoll_new_context(), color, key, comm->rank};
+    wishes[comm->rank] = (struct wish){rcoll_new_context_id(), color, key, comm->rank};
     rcoll_call call = {
         .collective = RCOLL_ALLGATHER, .input = RCOLL_IN_PLACE, .output = wishes, .bytes = sizeof *wishes};
     rc = rcoll_collective_submit(&call, RCOLL_LABEL_SPLIT, comm, RCOLL_BLOCKING, NULL);
@@ -166,7 +166,7 @@ int rcoll_comm_create(rcoll_comm *comm, const int *ranks, int count, int tag, rc
         group->members[i] = comm->context.members[ranks[i]];
 
     rcoll_enter();
-    uint64_t context = rcoll_new_context();
+    uint64_t context = rcoll_new_context_id();
     if (comm->rank != ranks[0])
         rc = rcoll_setup_recv(comm, RCOLL_FOR_CREATE, ranks[0], tag, &context, sizeof context);
     for (int i = 1; comm->rank == ranks[0] && rc == RCOLL_OK && i < count; i++)
@@ -200,7 +200,7 @@ static int meet(const rcoll_comm *side, rcoll_comm *bridge, int other, int tag, 
     struct side *ours = calloc(1, bytes);
     if (!ours)
         return rcoll_out_of_memory();
-    ours->context = rcoll_new_context();
+    ours->context = rcoll_new_context_id();
     ours->size = side->context.size;
     memcpy(ours->members, side->context.members, (size_t)ours->size * sizeof(int));
 
@@ -335,7 +335,7 @@ const char *rcoll_host(const rcoll_comm *comm, int rank)
 const char *rcoll_path(const rcoll_comm *comm, int rank)
 {
     int peer = rcoll_world_rank(comm, rank);
-    return peer < 0 ? NULL : rcoll_peers[peer].path->name;
+    return peer < 0 ? NULL : rcoll_peer_transport(peer)->name;
 }
 
 int rcoll_rdma_address(const rcoll_comm *comm, int rank, char *text, size_t capacity)
@@ -345,7 +345,7 @@ int rcoll_rdma_address(const rcoll_comm *comm, int rank, char *text, size_t capa
         return peer;
     if (!text || capacity == 0)
         return rcoll_fail(RCOLL_ERR_ARGUMENT, "the argument 'text' is NULL, or has no room");
-    const struct rcoll_transport *path = rcoll_peers[peer].path;
+    const struct rcoll_transport *path = rcoll_peer_transport(peer);
     rcoll_enter();
     if (path->address && path->address(peer, text, capacity))
         return rcoll_leave(RCOLL_OK);

@@ -1,12 +1,15 @@
 /* The start and end of the library's life in a process. */
 #include "api/native/api.h"
 
+#include "collectives/exec/hooks.h"
+#include "collectives/exec/submit.h"
 #include "collectives/select/tuning.h"
 #include "runtime/base/settings.h"
 #include "runtime/job/identity.h"
 #include "runtime/memory/memory.h"
+#include "runtime/request/request.h"
 #include "runtime/rma/window.h"
-#include "runtime/watchdog/query.h"
+#include "runtime/status/text.h"
 #include "runtime/watchdog/watchdog.h"
 
 #include <stdlib.h>
@@ -53,9 +56,14 @@ static int join_job(rcoll_threads level, int (*joined)(void))
         return rc;
     if (rcoll_job.rank == 0)
         rcoll_settings_warn_unknown();
-    rcoll_watch_open();
-    if ((rc = rcoll_progress_open(level == RCOLL_THREADS_MULTIPLE)) < 0 || (rc = rcoll_peers_open()) < 0 ||
-        (rc = make_range(0, rcoll_job.size, RCOLL_WORLD_CONTEXT, &world)) < 0 ||
+    if ((rc = rcoll_progress_open(level == RCOLL_THREADS_MULTIPLE)) < 0 || (rc = rcoll_peers_open()) < 0)
+        return rc;
+    rcoll_comms_open(&rcoll_collective_hooks);
+    rcoll_requests_open();
+    rcoll_windows_open();
+    rcoll_watchdog_open();
+    rcoll_collectives_open();
+    if ((rc = make_range(0, rcoll_job.size, RCOLL_WORLD_CONTEXT, &world)) < 0 ||
         (rc = make_range(rcoll_job.rank, 1, RCOLL_SELF_CONTEXT, &self)) < 0)
         return rc;
     rcoll_enter();
@@ -109,25 +117,17 @@ int rcoll_finalize(void)
         rcoll_report();
     if (rcoll_job.traced && !world->context.revoked)
         rcoll_compare_clocks(world, 1);
-    RCOLL_EACH (comm, &rcoll_contexts, rcoll_comm, context.link)
-        rcoll_history_close(comm, RCOLL_HISTORY_FINALIZED);
+    rcoll_comms_finalize();
     int rc = rcoll_peers_close();
     rcoll_run_deferred();
     rcoll_running = false;
     rcoll_windows_close();
-    /* Boards went with the shared memory. */
-    RCOLL_EACH (comm, &rcoll_contexts, rcoll_comm, context.link) {
-        free(comm->board);
-        comm->board = NULL;
-        rcoll_comm_destroy(comm);
-    }
-    int unseen = rcoll_unseen_error();
-    rc = unseen < 0 ? unseen : rc;
+    int unreported = rcoll_comms_close();
+    rc = unreported < 0 ? unreported : rc;
     rcoll_event_end(event);
-    rcoll_histories_close();
-    rcoll_survey_close();
+    rcoll_collectives_close();
+    rcoll_watchdog_close();
     rcoll_requests_close();
-    rcoll_forget_spare_scratch();
     rcoll_tuning_unload();
     rcoll_job_leave();
     rcoll_leave(rc);

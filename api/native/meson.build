@@ -7,6 +7,7 @@ native_sources = files(
   'messages.c',
   'operators.c',
   'report.c',
-  'request.c',
+  'requests.c',
   'submit.c',
+  'windows.c',
 )

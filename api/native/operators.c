@@ -1,6 +1,8 @@
 /* User-defined operators, and reductions within a rank. */
 #include "api/native/api.h"
 
+#include "collectives/exec/prepare.h"
+
 #include <stdlib.h>
 
 int rcoll_op_create(rcoll_op_fn *function, size_t element_bytes, void *context, rcoll_op **op)

@@ -1,7 +1,9 @@
 /* RCOLL_REPORT: where each rank ran, and how much it exchanged with whom. Rank 0 prints it all, in order. */
 #include "api/native/api.h"
 
+#include "runtime/base/counters.h"
 #include "runtime/base/settings.h"
+#include "runtime/p2p/p2p.h"
 #include "runtime/transport/shm/board.h"
 #include "runtime/transport/shm/cross_memory.h"
 
@@ -26,8 +28,8 @@ static void print_cpus(FILE *stream)
 
 static const char *device_to(int peer)
 {
-    const struct rcoll_peer *to = &rcoll_peers[peer];
-    return to->connected && to->path->device ? to->path->device(peer) : NULL;
+    const struct rcoll_transport *transport = rcoll_peer_transport(peer);
+    return rcoll_peer_is_connected(peer) && transport->device ? transport->device(peer) : NULL;
 }
 
 /* The fast paths within a host that this rank had to do without. */
@@ -35,7 +37,7 @@ static void describe_slow_paths(FILE *stream)
 {
     for (int peer = 0; rcoll_settings.cross_memory && peer < rcoll_job.size; peer++) {
         const char *refusal =
-            rcoll_peers[peer].path == &rcoll_transport_shm ? rcoll_cross_memory_refusal(peer) : NULL;
+            rcoll_peer_transport(peer)->shares_memory ? rcoll_cross_memory_refusal(peer) : NULL;
         if (refusal) {
             fprintf(stream, "rcoll:   cross-memory copies from rank %d are refused: %s\n", peer, refusal);
             break;
@@ -62,12 +64,13 @@ static void describe_rank(FILE *stream)
     fprintf(stream, ", NUMA group %d, cache group %d, device %s, %s kernels\n", me->node, me->cache,
             device ? device : "none", rcoll_kernels_form());
     for (int peer = 0; peer < rcoll_job.size; peer++) {
-        const struct rcoll_peer *to = &rcoll_peers[peer];
+        const struct rcoll_traffic *traffic = rcoll_peer_traffic(peer);
         if (peer == rcoll_job.rank)
             continue;
         device = device_to(peer);
         fprintf(stream, "rcoll:   to rank %d by %s%s%s: sent %" PRIu64 " bytes, received %" PRIu64 "\n", peer,
-                to->path->name, device ? " " : "", device ? device : "", to->bytes_sent, to->bytes_received);
+                rcoll_peer_transport(peer)->name, device ? " " : "", device ? device : "",
+                traffic->bytes_sent, traffic->bytes_received);
     }
     if (rcoll_counters.board_bytes)
         fprintf(stream, "rcoll:   to its host by shm boards: sent %" PRIu64 " bytes\n",

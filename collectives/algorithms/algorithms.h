@@ -27,7 +27,11 @@ rcoll_builder rcoll_direct, rcoll_grouped, rcoll_sliced, rcoll_sliced_scan, rcol
     rcoll_two_level_bcast, rcoll_two_level_allgather, rcoll_two_level_reduce_scatter, rcoll_sparse;
 
 /* Builds a task that is part of a larger one, with the algorithm that the table selects for it. */
-rcoll_builder rcoll_build_part;
+static inline void rcoll_build_part(struct rcoll_plan *plan, const struct rcoll_task *task)
+{
+    if (!plan->error)
+        plan->parameters.build_part(plan, task);
+}
 
 /* Data up to this long is not worth cutting into slices. */
 enum { RCOLL_SHORT_BYTES = 2 << 10 };

@@ -1,6 +1,8 @@
 #include "collectives/exec/prepare.h"
 
+#include "collectives/exec/hooks.h"
 #include "collectives/select/select.h"
+#include "runtime/base/counters.h"
 #include "runtime/memory/memory.h"
 #include "runtime/transport/shm/segment.h"
 
@@ -68,12 +70,12 @@ static inline struct print print_of(const rcoll_call *call, int label, rcoll_for
 {
     uint64_t op = rcoll_traits[call->collective].reduces ? rcoll_op_code_of(call->op) : RCOLL_OP_NONE;
     uint64_t flags = (call->input == RCOLL_IN_PLACE) | (call->output == RCOLL_IN_PLACE) << 1 |
-                     (call->input == call->output) << 2 | (comm->board != NULL) << 3 | form << 4;
+                     (call->input == call->output) << 2 | (comm->collectives->board != NULL) << 3 | form << 4;
     return (struct print){
         .bytes = call->bytes,
         .root_and_type = (uint64_t)(uint32_t)call->root << 32 | (uint32_t)call->type,
-        .rest = (uint64_t)comm->choices << 32 | (uint64_t)label << 24 | (uint64_t)call->collective << 16 |
-                op << 8 | flags,
+        .rest = (uint64_t)comm->collectives->choices << 32 | (uint64_t)label << 24 |
+                (uint64_t)call->collective << 16 | op << 8 | flags,
         .user_element_bytes = op == RCOLL_OP_USER ? call->op->element_bytes : 0,
     };
 }
@@ -107,7 +109,8 @@ static struct key key_of(const rcoll_call *call, int label, rcoll_form form, con
         .op = (uint8_t)op,
         .input_in_place = has_input && (call->input == RCOLL_IN_PLACE || aliased),
         .output_in_place = has_output && call->output == RCOLL_IN_PLACE,
-        .on_board = comm->board && form == RCOLL_BLOCKING && op != RCOLL_OP_USER && suits_board(call),
+        .on_board =
+            comm->collectives->board && form == RCOLL_BLOCKING && op != RCOLL_OP_USER && suits_board(call),
     };
 }
 
@@ -171,7 +174,7 @@ static void take_out_of_cache(struct prepared *prepared)
 {
     if (rcoll_list_empty(&prepared->link))
         return;
-    prepared->run.comm->prepared_count--;
+    prepared->run.comm->collectives->prepared_count--;
     kept_bytes -= prepared->kept_bytes;
     rcoll_list_remove(&prepared->link);
     rcoll_list_remove(&prepared->of_all);
@@ -203,7 +206,8 @@ static int build(struct prepared *prepared, const rcoll_call *call, const struct
                          .has_board = key->on_board,
                          .crowded = rcoll_job.crowded,
                      });
-    const struct rcoll_algorithm *chosen = run->comm->algorithms ? run->comm->algorithms[family] : NULL;
+    const struct rcoll_algorithm *chosen =
+        run->comm->collectives->algorithms ? run->comm->collectives->algorithms[family] : NULL;
     rcoll_plan_call(&run->plan, call, chosen ? chosen : rcoll_selection_override(family));
     for (int i = 0; i < LISTS; i++) {
         struct list *list = &prepared->lists[i];
@@ -305,7 +309,7 @@ static inline int bind(struct prepared *prepared, const rcoll_call *call)
 
 static inline struct prepared *find(const rcoll_call *call, struct print print, rcoll_comm *comm)
 {
-    RCOLL_EACH (prepared, &comm->prepared, struct prepared, link) {
+    RCOLL_EACH (prepared, &comm->collectives->prepared, struct prepared, link) {
         const struct print *known = &prepared->print;
         if (known->rest == print.rest && known->bytes == print.bytes &&
             known->root_and_type == print.root_and_type &&
@@ -367,13 +371,13 @@ static __attribute__((noinline)) void shelve(struct prepared *prepared)
         destroy(prepared);
         return;
     }
-    rcoll_list_prepend(&comm->prepared, &prepared->link);
+    rcoll_list_prepend(&comm->collectives->prepared, &prepared->link);
     rcoll_list_prepend(&kept, &prepared->of_all);
     prepared->kept_bytes = sizeof *prepared + rcoll_run_bytes(&prepared->run) + prepared->scratch_bytes;
     kept_bytes += prepared->kept_bytes;
-    if (++comm->prepared_count > RUNS_KEPT) {
+    if (++comm->collectives->prepared_count > RUNS_KEPT) {
         /* The oldest goes, but never the run of a blocking call that is under way. */
-        struct rcoll_list *oldest = comm->prepared.previous;
+        struct rcoll_list *oldest = comm->collectives->prepared.previous;
         if (RCOLL_OWNER(oldest, struct prepared, link)->busy)
             oldest = oldest->previous;
         destroy(RCOLL_OWNER(oldest, struct prepared, link));
@@ -393,7 +397,7 @@ void rcoll_run_retire(struct rcoll_run *run)
 
 void rcoll_forget_prepared(rcoll_comm *comm)
 {
-    RCOLL_EACH (prepared, &comm->prepared, struct prepared, link)
+    RCOLL_EACH (prepared, &comm->collectives->prepared, struct prepared, link)
         destroy(prepared);
 }
 

@@ -4,9 +4,6 @@
 
 #include "collectives/exec/run.h"
 
-/* What a signature has room for. */
-#define RCOLL_MOST_BYTES ((size_t)1 << 47)
-
 /* On success the run has the call's buffers and operator, and is the caller's until rcoll_run_retire. */
 int rcoll_run_prepare(const rcoll_call *call, int label, rcoll_form form, rcoll_comm *comm,
                       struct rcoll_run **run);

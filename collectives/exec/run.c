@@ -101,7 +101,7 @@ static void transfer_ended(struct rcoll_step_state *state, int result)
     struct rcoll_run *run = state->run;
     struct rcoll_context *context = &run->comm->context;
     if (result < 0 && !context->revoked)
-        rcoll_context_revoke(context, rcoll_peer_error(context->members[state->step->peer]));
+        rcoll_context_peer_gone(context, context->members[state->step->peer]);
     run->in_flight--;
     state->waits = 0;
     finish(run, state->step);

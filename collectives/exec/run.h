@@ -1,8 +1,8 @@
 /* Runs a plan. Blocking, non-blocking and persistent calls differ only in who waits. */
 #pragma once
 
+#include "collectives/mismatch/history.h"
 #include "collectives/plan/plan.h"
-#include "runtime/comm/comm.h"
 #include "runtime/message/progress.h"
 
 struct rcoll_op {

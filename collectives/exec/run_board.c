@@ -3,6 +3,7 @@
 #include "collectives/exec/run_board.h"
 
 #include "runtime/base/copy.h"
+#include "runtime/base/counters.h"
 #include "runtime/message/progress.h"
 #include "runtime/transport/shm/board.h"
 
@@ -71,7 +72,7 @@ static void size_rounds(struct rcoll_pass *pass, const struct rcoll_board *board
 
 static void lay_out(struct rcoll_pass *pass, struct rcoll_run *run, const struct rcoll_exchange *exchange)
 {
-    const struct rcoll_board *board = run->comm->board;
+    const struct rcoll_board *board = run->comm->collectives->board;
     const struct rcoll_team *writers = &exchange->writers;
     const struct rcoll_team *readers = &exchange->readers;
     size_rounds(pass, board, exchange);
@@ -149,7 +150,7 @@ static bool watch_is_over(void *subject)
     if (reached(watch->counter, watch->value))
         return true;
     /* Its goodbye was read before this look, so all that it wrote is visible. */
-    if (rcoll_peers[peer].state != RCOLL_PEER_PRESENT)
+    if (rcoll_peer_is_gone(peer))
         rcoll_context_peer_gone(context, peer);
     return context->revoked;
 }
@@ -182,7 +183,7 @@ static inline bool await(rcoll_comm *comm, int rank, const _Atomic uint64_t *cou
  * readers are asked, so a rank in a small group looks at no desk beyond it. */
 static bool await_free_slot(rcoll_comm *comm, uint64_t turn)
 {
-    struct rcoll_board *board = comm->board;
+    struct rcoll_board *board = comm->collectives->board;
     uint64_t previous_use = turn - RCOLL_BOARD_SLOTS;
     uint64_t slowest = turn - 1;
     for (int i = board->reader_count - 1; i >= 0; i--) {
@@ -244,7 +245,7 @@ static ALWAYS_INLINE char *place_of(const struct rcoll_board *board, const struc
 static ALWAYS_INLINE bool publish(const struct rcoll_run *run, const struct rcoll_pass *pass,
                                   struct round round)
 {
-    struct rcoll_board *board = run->comm->board;
+    struct rcoll_board *board = run->comm->collectives->board;
     if (round.turn > board->free_until && !await_free_slot(run->comm, round.turn))
         return false;
     struct rcoll_slot *slot = rcoll_board_slot(board, board->mine, round.turn);
@@ -301,7 +302,7 @@ static ALWAYS_INLINE void combine(const struct rcoll_run *run, const char *const
 
 static ALWAYS_INLINE bool take(const struct rcoll_run *run, const struct rcoll_pass *pass, struct round round)
 {
-    struct rcoll_board *board = run->comm->board;
+    struct rcoll_board *board = run->comm->collectives->board;
     const char *own = rcoll_span_address(run, cut(pass, pass->own, round));
     /* This rank's own piece goes first, while the others' are still on their way. */
     if (pass->own_index >= 0) {
@@ -346,7 +347,7 @@ static struct round round_at(const struct rcoll_board *board, const struct rcoll
 
 static __attribute__((noinline)) bool run_rounds(const struct rcoll_run *run, const struct rcoll_pass *pass)
 {
-    struct rcoll_board *board = run->comm->board;
+    struct rcoll_board *board = run->comm->collectives->board;
     /* Writing ahead hides the others' delays. With a CPU each, a little is enough, and is all that trays
      * allow. */
     size_t ahead = rcoll_job.crowded ? RCOLL_BOARD_SLOTS - 1 : RCOLL_BOARD_TRAYS;
@@ -366,7 +367,7 @@ static __attribute__((noinline)) bool run_rounds(const struct rcoll_run *run, co
 void rcoll_run_pass(struct rcoll_run *run, uint32_t exchange)
 {
     const struct rcoll_pass *pass = &run->passes[exchange];
-    struct rcoll_board *board = run->comm->board;
+    struct rcoll_board *board = run->comm->collectives->board;
     struct round round = {.turn = board->turn + 1, .whole = true};
     if (pass->rounds > 1 || pass->trades
             ? !run_rounds(run, pass)

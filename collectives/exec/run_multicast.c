@@ -4,6 +4,7 @@
 #include "collectives/exec/run_multicast.h"
 
 #include "runtime/base/clock.h"
+#include "runtime/base/counters.h"
 #include "runtime/message/match.h"
 #include "runtime/message/progress.h"
 #include "runtime/transport/multicast.h"
@@ -117,7 +118,7 @@ static void exchange(const struct tree *tree, bool sends, int rank, void *data, 
         rcoll_comm_disagree(comm, rank, &transfer.receive.envelope, transfer.receive.length, &envelope,
                             bytes);
     else if (transfer.result < 0 && !has_failed(tree))
-        rcoll_context_revoke(&comm->context, rcoll_peer_error(peer));
+        rcoll_context_peer_gone(&comm->context, peer);
 }
 
 static void give(const struct tree *tree, int rank, void *data, size_t bytes)
@@ -246,7 +247,7 @@ static struct finding probe(const struct tree *tree, size_t mtu, int64_t patienc
 static bool set_up(struct tree *tree)
 {
     rcoll_comm *comm = tree->run->comm;
-    struct rcoll_multicast_state *cast = tree->cast = comm->cast = calloc(1, sizeof *cast);
+    struct rcoll_multicast_state *cast = tree->cast = comm->collectives->multicast = calloc(1, sizeof *cast);
     if (!cast) {
         rcoll_context_revoke(&comm->context, rcoll_out_of_memory());
         return false;
@@ -281,9 +282,9 @@ void rcoll_run_forgo_multicast(const struct rcoll_run *run)
 
 void rcoll_forget_multicast(rcoll_comm *comm)
 {
-    if (comm->cast && comm->cast->group)
-        rcoll_multicast_leave(comm->cast->group);
-    free(comm->cast);
+    if (comm->collectives->multicast && comm->collectives->multicast->group)
+        rcoll_multicast_leave(comm->collectives->multicast->group);
+    free(comm->collectives->multicast);
 }
 
 /* ---- Broadcasting ---- */
@@ -387,7 +388,8 @@ bool rcoll_run_multicast(struct rcoll_run *run)
 {
     const struct rcoll_plan *plan = &run->plan;
     struct rcoll_span data = plan->extent[RCOLL_OUTPUT];
-    struct tree tree = {run, run->comm->cast, RCOLL_NONE, .data = rcoll_span_address(run, data), data.bytes};
+    struct tree tree = {run, run->comm->collectives->multicast, RCOLL_NONE,
+                        .data = rcoll_span_address(run, data), data.bytes};
     for (const struct rcoll_step *step = plan->steps; step < plan->steps + plan->step_count; step++)
         *(step->kind == RCOLL_STEP_SEND ? &tree.children[tree.child_count++] : &tree.parent) = step->peer;
     if (!tree.cast && !set_up(&tree))

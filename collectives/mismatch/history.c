@@ -1,22 +1,27 @@
-#include "runtime/comm/comm.h"
+#include "collectives/mismatch/history.h"
 
 #include "runtime/base/clock.h"
+#include "runtime/message/active.h"
 #include "runtime/message/progress.h"
 
 #include <search.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#define INQUEST_TIME (2 * RCOLL_SECOND)
+/* How long a suspect has to reply, before a tentative revocation is confirmed as it is. */
+#define REPLY_TIME (2 * RCOLL_SECOND)
 
-/* The last history of this rank or of the one before it, whichever came first, until the other comes. */
-struct closing {
+/* The final history of this rank or of the one before it, whichever came first, until the other comes. */
+struct final_history {
     uint64_t context;
     int peer;
     struct rcoll_history history;
 };
 
-static void *closings;
+static struct {
+    void *finals;  /* a search tree, by context */
+    bool *queried; /* by peer: it has yet to reply. NULL until the first query. */
+} state;
 
 static int by_context(const void *first, const void *second)
 {
@@ -25,22 +30,23 @@ static int by_context(const void *first, const void *second)
     return (a > b) - (a < b);
 }
 
-static struct closing *find_closing(uint64_t context)
+static struct final_history *find_final(uint64_t context)
 {
-    struct closing **found = (struct closing **)tfind(&context, &closings, by_context);
+    struct final_history **found = (struct final_history **)tfind(&context, &state.finals, by_context);
     return found ? *found : NULL;
 }
 
-static rcoll_comm *find_comm(uint64_t id)
+static void send_history(int peer, enum rcoll_kind kind, uint64_t context,
+                         const struct rcoll_history *history)
 {
-    struct rcoll_context *context = rcoll_context_find(id);
-    return context ? RCOLL_OWNER(context, rcoll_comm, context) : NULL;
+    rcoll_active_send(peer, &(struct rcoll_envelope){.kind = kind, .context = context}, history,
+                      history ? sizeof *history : 0);
 }
 
-static void send_ledger(int peer, enum rcoll_kind kind, uint64_t context, const struct rcoll_history *history)
+/* NULL if the sender had none for that communicator. */
+static const struct rcoll_history *history_in(const struct rcoll_active_message *message)
 {
-    rcoll_control_send(peer, &(struct rcoll_envelope){.kind = kind, .context = context}, history,
-                       history ? sizeof *history : 0);
+    return message->bytes == sizeof(struct rcoll_history) ? message->data : NULL;
 }
 
 static int next_in_ring(const rcoll_comm *comm)
@@ -48,143 +54,156 @@ static int next_in_ring(const rcoll_comm *comm)
     return comm->context.members[(comm->rank + 1) % comm->context.size];
 }
 
-/* ---- Questions and answers ---- */
-
-static void ask_once(const rcoll_comm *comm, int peer)
+struct rcoll_call_record rcoll_latest_collective(const rcoll_comm *comm)
 {
-    /* Questions must not pile up at a rank that computes for hours. */
-    if (peer < 0 || peer == rcoll_job.rank || rcoll_peers[peer].asked)
-        return;
-    rcoll_peers[peer].asked = true;
-    send_ledger(peer, RCOLL_KIND_QUESTION, comm->context.id, &comm->history);
+    const struct rcoll_history *history = rcoll_history_of(comm);
+    const struct rcoll_history_entry *entry = &history->entries[history->calls % RCOLL_HISTORY_ENTRIES];
+    return rcoll_call_on(&comm->context, RCOLL_CALL_COLLECTIVE, entry->signature,
+                         (int32_t)(history->calls & INT32_MAX), entry->root);
 }
 
-void rcoll_comm_ask(rcoll_comm *comm, int peer)
+/* ---- Queries and replies ---- */
+
+/* Queries must not pile up at a rank that computes for hours. */
+static void query_once(const rcoll_comm *comm, int peer)
+{
+    if (!state.queried)
+        state.queried = calloc((size_t)rcoll_job.size, sizeof *state.queried);
+    if (!state.queried || peer < 0 || peer == rcoll_job.rank || state.queried[peer])
+        return;
+    state.queried[peer] = true;
+    send_history(peer, RCOLL_KIND_HISTORY_QUERY, comm->context.id, rcoll_history_of(comm));
+}
+
+void rcoll_history_query(rcoll_comm *comm, int peer)
 {
     if (comm->context.revoked)
         return;
-    const struct closing *closing = find_closing(comm->context.id);
-    if (closing && rcoll_histories_differ(closing->context, &comm->history, closing->peer, &closing->history))
+    const struct final_history *final = find_final(comm->context.id);
+    if (final && rcoll_histories_differ(final->context, rcoll_history_of(comm), final->peer, &final->history))
         rcoll_context_revoke(&comm->context, RCOLL_ERR_MISMATCH);
-    ask_once(comm, peer);
+    query_once(comm, peer);
     /* The peer may only be late, while those that have come disagree. */
-    ask_once(comm, next_in_ring(comm));
-}
-
-static bool has_verdict(const rcoll_comm *comm)
-{
-    return comm->context.revoked && comm->context.suspect == RCOLL_NOBODY;
+    query_once(comm, next_in_ring(comm));
 }
 
 static void compare(rcoll_comm *comm, int peer, const struct rcoll_history *theirs)
 {
-    if (!has_verdict(comm) &&
-        (rcoll_histories_differ(comm->context.id, &comm->history, peer, theirs) ||
-         rcoll_holds_stray_data(comm, peer) || rcoll_awaits_unsent_data(comm, peer, theirs)))
+    if (!theirs || rcoll_context_is_confirmed_revoked(&comm->context))
+        return;
+    if (rcoll_histories_differ(comm->context.id, rcoll_history_of(comm), peer, theirs) ||
+        rcoll_holds_stray_data(comm, peer) || rcoll_awaits_unsent_data(comm, peer, theirs))
         rcoll_context_confirm(&comm->context, RCOLL_ERR_MISMATCH, rcoll_error_message());
 }
 
-static void hear_question(int peer, const struct rcoll_envelope *envelope, const void *theirs, size_t bytes)
+static void on_query(const struct rcoll_active_message *query)
 {
-    uint64_t context = envelope->context;
-    rcoll_comm *comm = find_comm(context);
-    const struct closing *closing = find_closing(context);
-    const struct rcoll_history *mine = closing && closing->peer == rcoll_job.rank ? &closing->history : NULL;
-    /* Not every failure has been spread to all. */
-    if (comm && has_verdict(comm))
-        rcoll_context_tell(peer, context, comm->context.revoked, rcoll_context_reason(&comm->context), false);
-    if (comm && bytes == sizeof *mine)
-        compare(comm, peer, theirs);
-    send_ledger(peer, RCOLL_KIND_ANSWER, context, comm ? &comm->history : mine);
+    uint64_t context = query->header.context;
+    rcoll_comm *comm = rcoll_comm_of(rcoll_context_find(context));
+    if (comm) {
+        rcoll_context_remind(&comm->context, query->peer);
+        compare(comm, query->peer, history_in(query));
+        send_history(query->peer, RCOLL_KIND_HISTORY_REPLY, context, rcoll_history_of(comm));
+        return;
+    }
+    const struct final_history *final = find_final(context);
+    send_history(query->peer, RCOLL_KIND_HISTORY_REPLY, context,
+                 final && final->peer == rcoll_job.rank ? &final->history : NULL);
 }
 
-static void confirm_suspicion(rcoll_comm *comm)
+static void confirm_as_it_is(rcoll_comm *comm)
 {
     rcoll_context_confirm(&comm->context, comm->context.revoked, rcoll_context_reason(&comm->context));
 }
 
-static void hear_answer(int peer, const struct rcoll_envelope *envelope, const void *theirs, size_t bytes)
+static void on_reply(const struct rcoll_active_message *reply)
 {
-    rcoll_comm *comm = find_comm(envelope->context);
-    rcoll_peers[peer].asked = false;
-    if (comm && bytes == sizeof comm->history)
-        compare(comm, peer, theirs);
-    if (comm && comm->context.suspect == peer)
-        confirm_suspicion(comm);
+    if (state.queried)
+        state.queried[reply->peer] = false;
+    rcoll_comm *comm = rcoll_comm_of(rcoll_context_find(reply->header.context));
+    if (!comm)
+        return;
+    compare(comm, reply->peer, history_in(reply));
+    if (comm->context.suspect == reply->peer)
+        confirm_as_it_is(comm);
 }
 
-/* This may run inside a wait, by way of a request's hook, and so cannot be a wait itself. */
-static void hold_inquest(rcoll_comm *comm)
+/* This may run inside a wait, by way of a request's hook, and so it cannot use rcoll_wait_until. */
+void rcoll_history_explain(rcoll_comm *comm)
 {
     int suspect = comm->context.suspect;
-    int64_t deadline = rcoll_running_time() + INQUEST_TIME;
-    send_ledger(suspect, RCOLL_KIND_QUESTION, comm->context.id, &comm->history);
-    for (rcoll_poll();
-         !has_verdict(comm) && rcoll_peers[suspect].connected && rcoll_running_time() < deadline;
-         rcoll_poll())
+    int64_t deadline = rcoll_running_time() + REPLY_TIME;
+    send_history(suspect, RCOLL_KIND_HISTORY_QUERY, comm->context.id, rcoll_history_of(comm));
+    for (;;) {
+        rcoll_poll();
+        if (rcoll_context_is_confirmed_revoked(&comm->context) || !rcoll_peer_is_connected(suspect) ||
+            rcoll_running_time() >= deadline)
+            break;
+        /* Other threads must not wait for the lock while this one sleeps. */
+        rcoll_unlock();
         usleep(1000);
-    confirm_suspicion(comm);
+        rcoll_lock();
+    }
+    confirm_as_it_is(comm);
 }
 
-int rcoll_comm_error(rcoll_comm *comm)
-{
-    if (comm->context.suspect != RCOLL_NOBODY)
-        hold_inquest(comm);
-    return rcoll_context_error(&comm->context);
-}
+/* ---- Final histories ---- */
 
-/* ---- Last histories ---- */
-
-static void settle(uint64_t context, int peer, const struct rcoll_history *history)
+/* Keeps the first of the two to come, and compares it with the second. */
+static void take_final(uint64_t context, int peer, const struct rcoll_history *history)
 {
-    struct closing *first = find_closing(context);
+    struct final_history *first = find_final(context);
     if (!first) {
         first = malloc(sizeof *first);
         if (first)
-            *first = (struct closing){context, peer, *history};
-        if (first && !tsearch(first, &closings, by_context))
+            *first = (struct final_history){context, peer, *history};
+        if (first && !tsearch(first, &state.finals, by_context))
             free(first);
         return;
     }
     bool differ = peer == rcoll_job.rank
                       ? rcoll_histories_differ(context, history, first->peer, &first->history)
                       : rcoll_histories_differ(context, &first->history, peer, history);
-    tdelete(first, &closings, by_context);
+    tdelete(first, &state.finals, by_context);
     free(first);
-    rcoll_comm *comm = differ ? find_comm(context) : NULL;
-    if (comm)
-        rcoll_context_revoke(&comm->context, RCOLL_ERR_MISMATCH);
-    else if (differ)
-        rcoll_unseen_note(RCOLL_ERR_MISMATCH, rcoll_error_message());
+    if (!differ)
+        return;
+    struct rcoll_context *open = rcoll_context_find(context);
+    if (open)
+        rcoll_context_revoke(open, RCOLL_ERR_MISMATCH);
+    else
+        rcoll_note_unreported(RCOLL_ERR_MISMATCH, rcoll_error_message());
 }
 
-static void hear_closing(int peer, const struct rcoll_envelope *envelope, const void *theirs, size_t bytes)
+static void on_final(const struct rcoll_active_message *message)
 {
-    if (bytes == sizeof(struct rcoll_history))
-        settle(envelope->context, peer, theirs);
+    if (history_in(message))
+        take_final(message->header.context, message->peer, history_in(message));
 }
 
 void rcoll_history_close(rcoll_comm *comm, enum rcoll_history_state why)
 {
     const struct rcoll_context *context = &comm->context;
-    if (comm->history.state != RCOLL_HISTORY_OPEN || context->size == 1 || context->id == RCOLL_NO_CONTEXT)
+    struct rcoll_history *history = rcoll_history_of(comm);
+    if (history->state != RCOLL_HISTORY_OPEN || context->size == 1 || context->id == RCOLL_NO_CONTEXT)
         return;
     if (context->revoked)
-        confirm_suspicion(comm);
-    comm->history.state = context->revoked ? RCOLL_HISTORY_VOID : why;
-    send_ledger(next_in_ring(comm), RCOLL_KIND_CLOSING, context->id, &comm->history);
-    settle(context->id, rcoll_job.rank, &comm->history);
+        confirm_as_it_is(comm);
+    history->state = context->revoked ? RCOLL_HISTORY_REVOKED : why;
+    send_history(next_in_ring(comm), RCOLL_KIND_FINAL_HISTORY, context->id, history);
+    take_final(context->id, rcoll_job.rank, history);
 }
 
 void rcoll_histories_open(void)
 {
-    rcoll_control_listen(RCOLL_KIND_QUESTION, hear_question);
-    rcoll_control_listen(RCOLL_KIND_ANSWER, hear_answer);
-    rcoll_control_listen(RCOLL_KIND_CLOSING, hear_closing);
+    rcoll_active_listen(RCOLL_KIND_HISTORY_QUERY, on_query);
+    rcoll_active_listen(RCOLL_KIND_HISTORY_REPLY, on_reply);
+    rcoll_active_listen(RCOLL_KIND_FINAL_HISTORY, on_final);
 }
 
 void rcoll_histories_close(void)
 {
-    tdestroy(closings, free);
-    closings = NULL;
+    tdestroy(state.finals, free);
+    free(state.queried);
+    memset(&state, 0, sizeof state);
 }

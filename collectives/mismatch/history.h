@@ -1,48 +1,81 @@
-/* Finds ranks that disagree about their collectives, when no message has shown it.
+/* Finds ranks that disagree about their collectives.
  *
- * Each rank keeps a history of its latest calls on a communicator. One that has waited a while swaps
- * histories with the rank that it waits for, and each sends its last one to the next rank of the ring. */
+ * Every message of a collective carries the call's number, its signature and a hash of the calls before it,
+ * and its receiver compares them before it takes any data. That misses ranks that exchange no message, so
+ * each rank also keeps a history of its latest calls on a communicator:
+ *
+ *     a rank that has waited a second   --HISTORY_QUERY-->   the rank that it waits for, and the next rank
+ *                                       <--HISTORY_REPLY--
+ *     a rank that frees or finalizes    --FINAL_HISTORY-->   the next rank
+ *
+ * Whoever gets a history compares it with its own, and revokes the communicator if they differ. */
 #pragma once
 
-#include "rcoll.h"
-#include "runtime/transport/transport.h"
+#include "collectives/state.h"
+#include "runtime/base/numbers.h"
+#include "runtime/status/signature.h"
 
-/* More than a board has slots, so that it covers any rank that writes ahead there. */
-enum { RCOLL_HISTORY_ENTRIES = 16 };
+static inline struct rcoll_history *rcoll_history_of(const rcoll_comm *comm)
+{
+    return &comm->collectives->history;
+}
 
-enum rcoll_history_state {
-    RCOLL_HISTORY_OPEN,
-    RCOLL_HISTORY_FREED,
-    RCOLL_HISTORY_FINALIZED,
-    RCOLL_HISTORY_VOID
-};
+/* Counts a collective, and fills in the envelope for its messages. */
+static inline void rcoll_history_begin_call(rcoll_comm *comm, struct rcoll_signature signature,
+                                            struct rcoll_envelope *envelope)
+{
+    struct rcoll_history *history = rcoll_history_of(comm);
+    uint32_t number = comm->call_count->calls = ++history->calls;
+    uint32_t hash = (uint32_t)(history->hash >> 40); /* an envelope has room for 24 bits */
+    *envelope = (struct rcoll_envelope){
+        .context = comm->context.id,
+        .signature = signature.bits,
+        .tag = (int32_t)(number & INT32_MAX),
+        .rank = signature.root,
+        .kind = signature.form == RCOLL_PERSISTENT ? RCOLL_KIND_PERSISTENT : RCOLL_KIND_COLLECTIVE,
+        .history_hash = hash,
+    };
+    history->entries[number % RCOLL_HISTORY_ENTRIES] =
+        (struct rcoll_history_entry){signature.bits, signature.root, hash};
+    history->hash = rcoll_mix(history->hash + (uint32_t)signature.root, signature.bits);
+    history->running++;
+}
 
-struct rcoll_history {
-    uint32_t calls;    /* so far; a persistent collective counts when it is made */
-    uint32_t finished; /* up to this call, none has anything left to send or receive */
-    uint32_t running;
-    uint32_t state;
-    uint64_t history_hash; /* a hash of all their signatures, so that a disagreement shows in every later
-                              message */
-    struct rcoll_history_entry {
-        uint64_t signature;
-        int32_t root;
-        uint32_t history_hash; /* before the call */
-    } entries[RCOLL_HISTORY_ENTRIES];
-};
+/* For a persistent collective, this is when it has been made. */
+static inline void rcoll_history_end_call(rcoll_comm *comm)
+{
+    struct rcoll_history *history = rcoll_history_of(comm);
+    if (--history->running == 0 && !comm->context.revoked)
+        history->finished = history->calls;
+}
+
+/* A collective call, as the rank's status record has it. */
+static inline struct rcoll_call_record rcoll_collective_record(const rcoll_comm *comm,
+                                                               const struct rcoll_envelope *call)
+{
+    return rcoll_call_on(&comm->context, RCOLL_CALL_COLLECTIVE, call->signature, call->tag, call->rank);
+}
+
+/* ---- history.c ---- */
 
 void rcoll_histories_open(void);
 void rcoll_histories_close(void);
 
-/* For a rank that waits in a collective; `peer` may be RCOLL_NOBODY. */
-void rcoll_comm_ask(rcoll_comm *comm, int peer);
+struct rcoll_call_record rcoll_latest_collective(const rcoll_comm *comm);
+/* These two are the hooks `stalled` and `explain` of struct rcoll_comm_hooks. */
+void rcoll_history_query(rcoll_comm *comm, int peer);
+void rcoll_history_explain(rcoll_comm *comm);
 /* This rank will call no more collectives here. */
 void rcoll_history_close(rcoll_comm *comm, enum rcoll_history_state why);
-/* As rcoll_context_error. A failure that is only suspected is first cleared up, which may take seconds. */
-int rcoll_comm_error(rcoll_comm *comm);
+
+/* ---- mismatch.c ---- */
 
 /* These say whether a disagreement is certain, and if so make it the thread's error. */
 bool rcoll_histories_differ(uint64_t context, const struct rcoll_history *mine, int peer,
                             const struct rcoll_history *theirs);
 bool rcoll_holds_stray_data(const rcoll_comm *comm, int peer);
 bool rcoll_awaits_unsent_data(const rcoll_comm *comm, int peer, const struct rcoll_history *theirs);
+
+/* Revokes the communicator, showing what a rank of it sent and what this one expected. */
+void rcoll_comm_disagree(rcoll_comm *comm, int rank, const struct rcoll_envelope *theirs, size_t their_bytes,
+                         const struct rcoll_envelope *mine, size_t my_bytes);

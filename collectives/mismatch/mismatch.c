@@ -1,9 +1,10 @@
 /* Judges whether two ranks disagree, and puts it into words. */
-#include "runtime/comm/comm.h"
+#include "collectives/mismatch/history.h"
 
 #include "runtime/message/match.h"
+#include "runtime/status/text.h"
 
-static struct rcoll_text call_words(uint64_t bits, int32_t root)
+static struct rcoll_text call_text(uint64_t bits, int32_t root)
 {
     struct rcoll_text words;
     char text[RCOLL_SIGNATURE_TEXT];
@@ -41,8 +42,8 @@ static bool calls_differ(struct rcoll_history_entry mine, int peer, struct rcoll
 {
     if (mine.signature == theirs.signature && mine.root == theirs.root)
         return false;
-    struct rcoll_text my_call = call_words(mine.signature, mine.root);
-    struct rcoll_text their_call = call_words(theirs.signature, theirs.root);
+    struct rcoll_text my_call = call_text(mine.signature, mine.root);
+    struct rcoll_text their_call = call_text(theirs.signature, theirs.root);
     if (strcmp(their_call.text, my_call.text) != 0)
         rcoll_fail(0, "rank %d called %s but rank %d called %s", peer, their_call.text, rcoll_job.rank,
                    my_call.text);
@@ -52,16 +53,16 @@ static bool calls_differ(struct rcoll_history_entry mine, int peer, struct rcoll
     return true;
 }
 
-static void blame_the_past(struct rcoll_history_entry mine, int peer)
+static void blame_earlier_call(struct rcoll_history_entry mine, int peer)
 {
     rcoll_fail(0, "ranks %d and %d differ in their choice of algorithms, or in some collective before %s",
-               peer, rcoll_job.rank, call_words(mine.signature, mine.root).text);
+               peer, rcoll_job.rank, call_text(mine.signature, mine.root).text);
 }
 
 bool rcoll_histories_differ(uint64_t context, const struct rcoll_history *mine, int peer,
                             const struct rcoll_history *theirs)
 {
-    if (mine->state == RCOLL_HISTORY_VOID || theirs->state == RCOLL_HISTORY_VOID)
+    if (mine->state == RCOLL_HISTORY_REVOKED || theirs->state == RCOLL_HISTORY_REVOKED)
         return false;
     bool ahead = distance(mine->calls, theirs->calls) > 0;
     const struct rcoll_history *longer = ahead ? mine : theirs;
@@ -75,7 +76,7 @@ bool rcoll_histories_differ(uint64_t context, const struct rcoll_history *mine, 
         if (calls_differ(entry_at(mine, number), peer, entry_at(theirs, number)))
             return at_call(number, context);
     if (overlap && entry_at(mine, common).history_hash != entry_at(theirs, common).history_hash) {
-        blame_the_past(entry_at(mine, common), peer);
+        blame_earlier_call(entry_at(mine, common), peer);
         return at_call(common, context);
     }
 
@@ -87,7 +88,7 @@ bool rcoll_histories_differ(uint64_t context, const struct rcoll_history *mine, 
     uint32_t number = overlap ? common + 1 : longer->calls;
     struct rcoll_history_entry extra = entry_at(longer, number);
     rcoll_fail(0, "rank %d called %s but rank %d %s", ahead ? rcoll_job.rank : peer,
-               call_words(extra.signature, extra.root).text, ahead ? peer : rcoll_job.rank,
+               call_text(extra.signature, extra.root).text, ahead ? peer : rcoll_job.rank,
                shorter->state == RCOLL_HISTORY_FREED ? "freed the communicator" : "finalized");
     return at_call(number, context);
 }
@@ -99,8 +100,8 @@ static bool is_call_of(const rcoll_comm *comm, const struct rcoll_envelope *enve
 
 bool rcoll_holds_stray_data(const rcoll_comm *comm, int peer)
 {
-    const struct rcoll_history *mine = &comm->history;
-    RCOLL_EACH (message, &rcoll_peers[peer].unexpected, struct rcoll_message, of_peer) {
+    const struct rcoll_history *mine = rcoll_history_of(comm);
+    RCOLL_EACH (message, rcoll_unexpected_from(peer), struct rcoll_message, of_peer) {
         const struct rcoll_envelope *sent = &message->envelope;
         uint32_t number = (uint32_t)sent->tag;
         int32_t age = distance(mine->calls, number);
@@ -110,7 +111,7 @@ bool rcoll_holds_stray_data(const rcoll_comm *comm, int peer)
             return at_call(number, sent->context);
         if (distance(mine->finished, number) >= 0) {
             rcoll_fail(0, "in %s, rank %d sent %zu bytes but rank %d expected none",
-                       call_words(sent->signature, sent->rank).text, peer, message->length, rcoll_job.rank);
+                       call_text(sent->signature, sent->rank).text, peer, message->length, rcoll_job.rank);
             return at_call(number, sent->context);
         }
     }
@@ -120,11 +121,11 @@ bool rcoll_holds_stray_data(const rcoll_comm *comm, int peer)
 /* Its history came after all the messages of the calls that it had finished. */
 bool rcoll_awaits_unsent_data(const rcoll_comm *comm, int peer, const struct rcoll_history *theirs)
 {
-    RCOLL_EACH (receive, &rcoll_peers[peer].posted, struct rcoll_receive, link) {
+    RCOLL_EACH (receive, rcoll_posted_for(peer), struct rcoll_receive, link) {
         const struct rcoll_envelope *wanted = &receive->envelope;
         if (is_call_of(comm, wanted) && distance(theirs->finished, (uint32_t)wanted->tag) >= 0) {
             rcoll_fail(0, "in %s, rank %d sent nothing but rank %d expected %zu bytes",
-                       call_words(wanted->signature, wanted->rank).text, peer, rcoll_job.rank,
+                       call_text(wanted->signature, wanted->rank).text, peer, rcoll_job.rank,
                        receive->sink.bytes);
             return at_call((uint32_t)wanted->tag, wanted->context);
         }
@@ -145,10 +146,10 @@ void rcoll_comm_disagree(rcoll_comm *comm, int rank, const struct rcoll_envelope
     if (!same_call || !calls_differ(entry_of(mine), peer, entry_of(theirs))) {
         if (same_past)
             rcoll_fail(0, "in %s, rank %d sent %zu bytes but rank %d expected %zu",
-                       call_words(mine->signature, mine->rank).text, peer, their_bytes, rcoll_job.rank,
+                       call_text(mine->signature, mine->rank).text, peer, their_bytes, rcoll_job.rank,
                        my_bytes);
         else
-            blame_the_past(entry_of(mine), peer);
+            blame_earlier_call(entry_of(mine), peer);
     }
     at_call((uint32_t)mine->tag, mine->context);
     /* Only the other's history can show where the two first parted. */

@@ -64,6 +64,9 @@ struct rcoll_edge {
     int next;
 };
 
+struct rcoll_plan;
+struct rcoll_task;
+
 /* What a plan is built for. */
 struct rcoll_plan_parameters {
     const struct rcoll_placement *placement;
@@ -72,6 +75,8 @@ struct rcoll_plan_parameters {
     bool user_op;
     bool has_board;
     bool crowded; /* ranks outnumber CPUs; other hosts may differ */
+    /* Builds a task that is part of a larger one, with whichever algorithm suits that part. */
+    void (*build_part)(struct rcoll_plan *plan, const struct rcoll_task *task);
 };
 
 struct rcoll_plan {

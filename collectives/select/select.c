@@ -39,12 +39,6 @@ const struct rcoll_algorithm *rcoll_select(const struct rcoll_plan_parameters *p
     return rcoll_algorithm_at(family, 0);
 }
 
-void rcoll_build_part(struct rcoll_plan *plan, const struct rcoll_task *task)
-{
-    if (!plan->error)
-        rcoll_select(&plan->parameters, task)->build(plan, task);
-}
-
 const struct rcoll_algorithm *rcoll_selection_override(rcoll_collective family)
 {
     return rcoll_tuning.overrides[family];

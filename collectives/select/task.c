@@ -85,6 +85,11 @@ static void lay_out(struct rcoll_plan *plan, const rcoll_call *call, struct rcol
     }
 }
 
+static void build_selected(struct rcoll_plan *plan, const struct rcoll_task *task)
+{
+    rcoll_select(&plan->parameters, task)->build(plan, task);
+}
+
 void rcoll_plan_call(struct rcoll_plan *plan, const rcoll_call *call, const struct rcoll_algorithm *wanted)
 {
     const struct rcoll_traits *traits = &rcoll_traits[call->collective];
@@ -119,6 +124,7 @@ void rcoll_plan_call(struct rcoll_plan *plan, const rcoll_call *call, const stru
         wanted = rcoll_select(&plan->parameters, &task);
     plan->algorithm = wanted->name;
     plan->place = rcoll_selection_place(&plan->parameters, &task);
+    plan->parameters.build_part = build_selected;
     wanted->build(plan, &task);
     if (task.output.whole.buffer == RCOLL_SCRATCH)
         rcoll_plan_copy(plan, (struct rcoll_span){RCOLL_OUTPUT, 0, task.output.whole.bytes},

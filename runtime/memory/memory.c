@@ -3,7 +3,6 @@
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
 #include "runtime/base/room.h"
-#include "runtime/transport/paths.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -18,25 +17,22 @@ struct allocation {
 size_t rcoll_pinned_allocations;
 static void *allocations; /* a search tree */
 
-static const struct rcoll_transport *pinner(void)
+static struct rcoll_registrar registrar;
+
+void rcoll_memory_set_registrar(struct rcoll_registrar functions)
 {
-    RCOLL_EACH_TRANSPORT (transport)
-        if (transport->pin)
-            return transport;
-    return NULL;
+    registrar = functions;
 }
 
 struct rcoll_region *rcoll_pin(const void *base, size_t bytes, bool writable)
 {
-    const struct rcoll_transport *transport = pinner();
-    return transport && bytes ? transport->pin((void *)base, bytes, writable) : NULL;
+    return registrar.pin && bytes ? registrar.pin((void *)base, bytes, writable) : NULL;
 }
 
 void rcoll_unpin(struct rcoll_region *region)
 {
-    const struct rcoll_transport *transport = pinner();
-    if (transport && region)
-        transport->unpin(region);
+    if (registrar.unpin && region)
+        registrar.unpin(region);
 }
 
 /* Ranges that overlap are equal. */
@@ -113,7 +109,8 @@ static void visit_to_unpin(const void *node, VISIT visit, int depth)
     unpin(*(struct allocation *const *)node);
 }
 
-void rcoll_regions_unpin(void)
+void rcoll_memory_drop_registrations(void)
 {
     twalk(allocations, visit_to_unpin);
+    registrar = (struct rcoll_registrar){0};
 }

@@ -1,84 +1,169 @@
+#include "runtime/message/active.h"
+
 #include "runtime/base/numbers.h"
-#include "runtime/message/demand.h"
+#include "runtime/message/private.h"
 
 #include <stdlib.h>
 
-struct control {
+/* The reserve holds the longest message that the library itself sends, which is a status record. */
+enum { RESERVE_COPIES = 16, RESERVE_DATA_BYTES = 640 };
+_Static_assert(sizeof(struct rcoll_record) < RESERVE_DATA_BYTES &&
+                   (int)RCOLL_MESSAGE_BYTES < RESERVE_DATA_BYTES,
+               "the reserve must hold a record or an error message, and a zero byte");
+
+/* A message that is on its way out, or in to a listener. */
+struct copy {
     union {
         struct rcoll_outgoing outgoing;
         struct rcoll_sink sink;
     };
-    struct rcoll_envelope envelope;
-    int peer;
-    _Alignas(max_align_t) char data[];
+    struct rcoll_active_message message;
+    bool *reserve_in_use;                                /* NULL if it came from malloc */
+    _Alignas(max_align_t) char data[RESERVE_DATA_BYTES]; /* from malloc, it is as long as is needed */
 };
 
-static rcoll_listener *listeners[RCOLL_KINDS];
-static rcoll_placer *put_placer;
-static int pending;
+static struct {
+    rcoll_active_handler *handlers[RCOLL_KINDS];
+    rcoll_active_listener *listeners[RCOLL_KINDS];
+    int in_flight; /* sends and empty sinks */
+    bool reserve_in_use[RESERVE_COPIES];
+    struct rcoll_deferred giving_up;
+} active;
 
-void rcoll_control_listen(enum rcoll_kind kind, rcoll_listener *listener)
+static struct copy reserve[RESERVE_COPIES];
+
+static void give_up(struct rcoll_deferred *deferred)
 {
-    listeners[kind] = listener;
+    (void)deferred;
+    RCOLL_EACH (context, &rcoll_contexts, struct rcoll_context, link) {
+        rcoll_fail(RCOLL_ERR_MEMORY, "rank %d on %s has run out of memory", rcoll_job.rank,
+                   rcoll_hostname(rcoll_job.rank));
+        rcoll_context_revoke(context, RCOLL_ERR_MEMORY);
+    }
+    for (int peer = 0; peer < rcoll_job.size; peer++)
+        rcoll_peer_disconnect(peer, "was disconnected for lack of memory");
 }
 
-void rcoll_control_place_puts(rcoll_placer *placer)
+static struct copy *new_copy(size_t bytes)
 {
-    put_placer = placer;
+    struct copy *copy = malloc(rcoll_max(sizeof *copy, offsetof(struct copy, data) + bytes + 1));
+    if (copy) {
+        copy->reserve_in_use = NULL;
+        return copy;
+    }
+    for (int i = 0; i < RESERVE_COPIES && bytes < RESERVE_DATA_BYTES; i++)
+        if (!active.reserve_in_use[i]) {
+            active.reserve_in_use[i] = true;
+            reserve[i].reserve_in_use = &active.reserve_in_use[i];
+            return &reserve[i];
+        }
+    /* This may be inside a transport, which is no place to disconnect. */
+    if (rcoll_list_empty(&active.giving_up.link))
+        rcoll_defer(&active.giving_up);
+    return NULL;
 }
 
-void rcoll_control_notified(int peer, uint16_t bell)
+static void free_copy(struct copy *copy)
 {
-    if (listeners[RCOLL_KIND_NOTIFICATION])
-        listeners[RCOLL_KIND_NOTIFICATION](
-            peer, &(struct rcoll_envelope){.kind = RCOLL_KIND_NOTIFICATION, .tag = bell}, "", 0);
+    if (copy->reserve_in_use)
+        *copy->reserve_in_use = false;
+    else
+        free(copy);
 }
 
-int rcoll_controls_pending(void)
+/* ---- Sending ---- */
+
+void rcoll_active_start(int peer, struct rcoll_outgoing *outgoing)
 {
-    return pending;
+    if (!rcoll_peer_connect(peer)) {
+        outgoing->done(outgoing, RCOLL_ERR_PEER);
+        return;
+    }
+    const struct rcoll_peer *to = rcoll_peer(peer);
+    outgoing->rendezvous = outgoing->bytes > to->eager_limit;
+    to->transport->send(peer, outgoing);
 }
 
 static void sent(struct rcoll_outgoing *outgoing, int result)
 {
     (void)result;
-    pending--;
-    free(RCOLL_OWNER(outgoing, struct control, outgoing));
+    active.in_flight--;
+    free_copy(RCOLL_OWNER(outgoing, struct copy, outgoing));
 }
 
-void rcoll_control_send(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes)
+void rcoll_active_send(int peer, const struct rcoll_envelope *header, const void *data, size_t bytes)
 {
-    bytes = rcoll_min(bytes, rcoll_min(RCOLL_CONTROL_BYTES, rcoll_peers[peer].eager_limit));
-    struct control *control = rcoll_peer_meet(peer) ? malloc(sizeof *control + bytes) : NULL;
-    if (!control)
+    struct copy *copy = rcoll_peer_connect(peer) ? new_copy(bytes) : NULL;
+    if (!copy)
         return;
+    char *payload = (char *)copy + offsetof(struct copy, data);
     if (bytes)
-        memcpy(control->data, data, bytes);
-    control->outgoing =
-        (struct rcoll_outgoing){.envelope = *envelope, .data = control->data, .bytes = bytes, .done = sent};
-    pending++;
-    rcoll_peers[peer].path->send(peer, &control->outgoing);
+        memcpy(payload, data, bytes);
+    copy->outgoing =
+        (struct rcoll_outgoing){.envelope = *header, .data = payload, .bytes = bytes, .done = sent};
+    active.in_flight++;
+    rcoll_active_start(peer, &copy->outgoing);
+}
+
+/* ---- Receiving ---- */
+
+void rcoll_active_handle(enum rcoll_kind kind, rcoll_active_handler *handler)
+{
+    active.handlers[kind] = handler;
+}
+
+void rcoll_active_listen(enum rcoll_kind kind, rcoll_active_listener *listener)
+{
+    active.listeners[kind] = listener;
 }
 
 static void received(struct rcoll_sink *sink, int result)
 {
-    struct control *control = RCOLL_OWNER(sink, struct control, sink);
+    struct copy *copy = RCOLL_OWNER(sink, struct copy, sink);
     if (result == RCOLL_OK)
-        listeners[control->envelope.kind](control->peer, &control->envelope, control->data, sink->bytes);
-    free(control);
+        active.listeners[copy->message.header.kind](&copy->message);
+    free_copy(copy);
 }
 
-struct rcoll_sink *rcoll_control_arrived(int peer, const struct rcoll_envelope *envelope, size_t bytes)
+struct rcoll_sink *rcoll_active_arrived(int peer, const struct rcoll_envelope *header, size_t bytes)
 {
-    if (envelope->kind == RCOLL_KIND_PUT && put_placer)
-        return put_placer(peer, envelope, bytes);
-    if (envelope->kind >= RCOLL_KINDS || !listeners[envelope->kind] || bytes > RCOLL_CONTROL_BYTES)
+    if (header->kind >= RCOLL_KINDS)
         return NULL;
-    struct control *control = calloc(1, sizeof *control + bytes + 1);
-    if (!control)
+    if (active.handlers[header->kind])
+        return active.handlers[header->kind](peer, header, bytes);
+    struct copy *copy = active.listeners[header->kind] && bytes < PTRDIFF_MAX ? new_copy(bytes) : NULL;
+    if (!copy)
         return NULL;
-    control->sink = (struct rcoll_sink){.buffer = control->data, .bytes = bytes, .done = received};
-    control->envelope = *envelope;
-    control->peer = peer;
-    return &control->sink;
+    char *payload = (char *)copy + offsetof(struct copy, data);
+    payload[bytes] = '\0';
+    copy->message = (struct rcoll_active_message){peer, *header, payload, bytes};
+    copy->sink = (struct rcoll_sink){.buffer = payload, .bytes = bytes, .done = received};
+    return &copy->sink;
+}
+
+static void emptied(struct rcoll_sink *sink, int result)
+{
+    sent(&RCOLL_OWNER(sink, struct copy, sink)->outgoing, result);
+}
+
+struct rcoll_sink *rcoll_empty_sink(void)
+{
+    struct copy *copy = new_copy(0);
+    if (!copy)
+        return NULL;
+    copy->sink = (struct rcoll_sink){.done = emptied};
+    active.in_flight++;
+    return &copy->sink;
+}
+
+bool rcoll_active_idle(void)
+{
+    return active.in_flight == 0;
+}
+
+void rcoll_active_open(void)
+{
+    memset(&active, 0, sizeof active);
+    active.giving_up.run = give_up;
+    rcoll_list_init(&active.giving_up.link);
 }

@@ -1,60 +1,59 @@
 #include "runtime/message/cancel.h"
 
+#include "runtime/message/active.h"
 #include "runtime/message/match.h"
+#include "runtime/message/private.h"
 
-static struct rcoll_list awaited = {&awaited, &awaited};
+static struct rcoll_list awaited;
 
-/* The question follows the message down the same path, so the receiver has seen that by then. */
-void rcoll_retract(struct rcoll_retraction *retraction)
+/* The question follows the message down the same path, so the receiver has seen the message by then. */
+void rcoll_cancel_send(struct rcoll_cancellation *cancellation)
 {
-    if (retraction->context->revoked || rcoll_peers[retraction->peer].state != RCOLL_PEER_PRESENT)
+    if (cancellation->context->revoked || rcoll_peer_is_gone(cancellation->peer))
         return;
-    rcoll_list_append(&awaited, &retraction->link);
-    struct rcoll_envelope question = {.kind = RCOLL_KIND_RETRACT, .signature = retraction->serial};
-    rcoll_control_send(retraction->peer, &question, NULL, 0);
+    rcoll_list_append(&awaited, &cancellation->link);
+    struct rcoll_envelope question = {.kind = RCOLL_KIND_CANCEL, .serial = cancellation->serial};
+    rcoll_active_send(cancellation->peer, &question, NULL, 0);
 }
 
 static struct rcoll_message *find_unmatched(int peer, uint64_t serial)
 {
-    RCOLL_EACH (message, &rcoll_peers[peer].unexpected, struct rcoll_message, of_peer)
-        if (message->envelope.kind == RCOLL_KIND_MESSAGE && message->envelope.signature == serial)
+    RCOLL_EACH (message, rcoll_unexpected_from(peer), struct rcoll_message, of_peer)
+        if (message->envelope.kind == RCOLL_KIND_MESSAGE && message->envelope.serial == serial)
             return message;
     return NULL;
 }
 
-static void hear_question(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes)
+static void on_cancel(const struct rcoll_active_message *question)
 {
-    (void)data;
-    (void)bytes;
-    struct rcoll_message *message = find_unmatched(peer, envelope->signature);
-    struct rcoll_envelope answer = {
-        .kind = RCOLL_KIND_RETRACTED, .signature = envelope->signature, .tag = message != NULL};
+    struct rcoll_message *message = find_unmatched(question->peer, question->header.serial);
+    struct rcoll_envelope reply = {
+        .kind = RCOLL_KIND_CANCEL_REPLY, .serial = question->header.serial, .answer = message != NULL};
     if (message)
         rcoll_message_drop(message);
-    rcoll_control_send(peer, &answer, NULL, 0);
+    rcoll_active_send(question->peer, &reply, NULL, 0);
 }
 
-static void hear_answer(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes)
+static void on_reply(const struct rcoll_active_message *reply)
 {
-    (void)data;
-    (void)bytes;
-    RCOLL_EACH (retraction, &awaited, struct rcoll_retraction, link)
-        if (retraction->peer == peer && retraction->serial == envelope->signature) {
-            *retraction->retracted = envelope->tag;
-            rcoll_list_remove(&retraction->link);
+    RCOLL_EACH (cancellation, &awaited, struct rcoll_cancellation, link)
+        if (cancellation->peer == reply->peer && cancellation->serial == reply->header.serial) {
+            *cancellation->cancelled = reply->header.answer;
+            rcoll_list_remove(&cancellation->link);
             return;
         }
 }
 
-void rcoll_retractions_listen(void)
+void rcoll_cancel_abandon(const struct rcoll_context *context, int peer)
 {
-    rcoll_control_listen(RCOLL_KIND_RETRACT, hear_question);
-    rcoll_control_listen(RCOLL_KIND_RETRACTED, hear_answer);
+    RCOLL_EACH (cancellation, &awaited, struct rcoll_cancellation, link)
+        if (cancellation->context == context || cancellation->peer == peer)
+            rcoll_list_remove(&cancellation->link);
 }
 
-void rcoll_retractions_abandon(const struct rcoll_context *context, int peer)
+void rcoll_cancel_open(void)
 {
-    RCOLL_EACH (retraction, &awaited, struct rcoll_retraction, link)
-        if (retraction->context == context || retraction->peer == peer)
-            rcoll_list_remove(&retraction->link);
+    rcoll_list_init(&awaited);
+    rcoll_active_listen(RCOLL_KIND_CANCEL, on_cancel);
+    rcoll_active_listen(RCOLL_KIND_CANCEL_REPLY, on_reply);
 }

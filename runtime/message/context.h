@@ -1,5 +1,8 @@
-/* A context is a communicator as messages see it: a context that keeps its traffic apart, its members,
- * and whether it has failed. A failure is for good, ends all that is pending, and spreads to every member. */
+/* A context is a communicator as messages see it: an id that keeps its traffic apart, and its members.
+ *
+ * A context can be revoked. That is for good: it ends every operation that is pending on the context, and
+ * spreads to all members. A failed peer is a different state, which belongs to the peer. The policy that
+ * links the two is in rcoll_context_peer_gone: a member's failure revokes the context at once. */
 #pragma once
 
 #include "runtime/base/list.h"
@@ -7,20 +10,30 @@
 
 #include <stdint.h>
 
-/* The context of a context that is still being set up. */
+/* The id of a context whose members have yet to agree on one. */
 #define RCOLL_NO_CONTEXT UINT64_MAX
 
 struct rcoll_context {
     uint64_t id;
-    int revoked; /* an error code, or 0 */
+    int revoked; /* the error with which it was revoked, or 0 */
     int size;
     const int *members; /* world ranks */
     char *reason;
-    int suspect; /* a peer that may know a better reason, before this one spreads; or RCOLL_NOBODY */
-    bool seen;   /* the program has been given the failure */
+    int suspect;   /* while a revocation is tentative, the peer that may know its true reason; or RCOLL_NOBODY
+                    */
+    bool reported; /* the program has been given the error */
     struct rcoll_list link;
     struct rcoll_name name;
 };
+
+extern struct rcoll_list rcoll_contexts;
+
+/* The caller has set id, size and members. */
+void rcoll_context_open(struct rcoll_context *context);
+/* For a context that was opened before its id was known. */
+void rcoll_context_id_known(struct rcoll_context *context);
+void rcoll_context_close(struct rcoll_context *context);
+struct rcoll_context *rcoll_context_find(uint64_t id);
 
 static inline struct rcoll_call_record rcoll_call_on(const struct rcoll_context *context,
                                                      enum rcoll_call_kind kind, uint64_t detail,
@@ -29,38 +42,38 @@ static inline struct rcoll_call_record rcoll_call_on(const struct rcoll_context 
     return (struct rcoll_call_record){context->id, detail, number, rank, kind, context->name};
 }
 
-extern struct rcoll_list rcoll_contexts;
+/* Whether every rank that could send to this one is gone. `rank` is a member, or RCOLL_ANY_SOURCE. */
+bool rcoll_context_senders_gone(const struct rcoll_context *context, int rank);
+/* For a wait that lasts. Where connections are made on demand, only a connected peer can be seen to go. So
+ * this connects to `peer`, or if that is RCOLL_NOBODY, to some member. `context` may be NULL. */
+void rcoll_context_watch_peer(const struct rcoll_context *context, int peer);
 
-/* The caller has set context, size and members. */
-void rcoll_context_open(struct rcoll_context *context);
-void rcoll_context_close(struct rcoll_context *context);
-struct rcoll_context *rcoll_context_find(uint64_t id);
-/* Once its context is known: takes on any failure that was heard of before. */
-void rcoll_context_catch_up(struct rcoll_context *context);
-/* Whether its traffic is to be dropped. That stays so when the context has been closed. */
-bool rcoll_context_is_revoked(uint64_t id);
+/* ---- Revoking ---- */
 
-/* Fails the context with the thread's current error message, unless it has failed already. */
-void rcoll_context_revoke(struct rcoll_context *context, int code);
-/* Fails it here alone, until `peer` has been asked and rcoll_context_confirm gives the verdict. */
-void rcoll_context_suspect(struct rcoll_context *context, int code, const char *reason, int peer);
-void rcoll_context_confirm(struct rcoll_context *context, int code, const char *reason);
-/* Fails it for want of a peer that has left or is lost. */
+/* The reason is the thread's current error message. A context that is revoked already stays as it is. */
+void rcoll_context_revoke(struct rcoll_context *context, int error);
+/* For an operation that needs a peer which has finalized or failed. With RCOLL_ANY_SOURCE, all have. */
 void rcoll_context_peer_gone(struct rcoll_context *context, int peer);
-/* Tells a peer that has just connected of the failures that it has missed. */
-void rcoll_contexts_brief(int peer);
-/* Fails every context that a lost peer belongs to. */
-void rcoll_contexts_lose(int peer);
+/* Revokes it tentatively, on this rank alone. What looks like a missing message may come from an earlier
+ * disagreement, so `peer` is asked first, and rcoll_context_confirm then spreads the final reason. */
+void rcoll_context_suspect(struct rcoll_context *context, int error, const char *reason, int peer);
+void rcoll_context_confirm(struct rcoll_context *context, int error, const char *reason);
+/* Tells a peer of a confirmed revocation, which it may have missed. */
+void rcoll_context_remind(const struct rcoll_context *context, int peer);
+
+static inline bool rcoll_context_is_confirmed_revoked(const struct rcoll_context *context)
+{
+    return context->revoked && context->suspect == RCOLL_NOBODY;
+}
+
+/* ---- Errors, as the program gets them ---- */
 
 const char *rcoll_context_reason(const struct rcoll_context *context);
-/* Makes the context's failure the thread's current error, for the program, and returns its code. */
+/* Makes a revoked context's reason the thread's error, and returns its code. */
 int rcoll_context_error(struct rcoll_context *context);
-/* The reason for this rank's first failure on any context, or NULL. */
-const char *rcoll_first_cause(void);
-/* Finalize returns the first failure that no call has returned. A context notes its own as it closes. */
-void rcoll_unseen_note(int code, const char *reason);
-int rcoll_unseen_error(void);
-
-/* Tells one peer that a context has failed. */
-void rcoll_context_tell(int peer, uint64_t id, int code, const char *reason, bool as_suspect);
-void rcoll_contexts_listen(void);
+/* The reason for this rank's first revocation of any context, or NULL. */
+const char *rcoll_root_cause(void);
+/* Keeps an error that no call is going to return, if it is the first such. */
+void rcoll_note_unreported(int error, const char *reason);
+/* For the end of finalize, when all contexts are closed. Returns that error, or RCOLL_OK. */
+int rcoll_contexts_close(void);

@@ -1,65 +1,73 @@
-#include "runtime/message/demand.h"
+/* Connections on demand, as messages see them.
+ *
+ * In a large job init connects only a binomial tree, and any other pair connects at its first message. That
+ * message is a HELLO, so both ends know that they are connected. What a rank has to tell everyone (that it is
+ * finalizing, or that a context is revoked) it tells the peers that are connected, and any other as it
+ * connects.
+ *
+ * Finalize therefore ends with a barrier over the tree: SUBTREE_DONE goes up, and then down again. */
+#include "runtime/message/active.h"
+#include "runtime/message/private.h"
+#include "runtime/transport/paths.h"
 
-int rcoll_unconnected_peers;
-
-static bool leaving;
+static bool finalizing;
 
 static void tell(int peer, enum rcoll_kind kind)
 {
-    rcoll_control_send(peer, &(struct rcoll_envelope){.kind = kind}, NULL, 0);
+    rcoll_active_send(peer, &(struct rcoll_envelope){.kind = kind}, NULL, 0);
 }
 
-bool rcoll_peer_meet(int peer)
+bool rcoll_peer_connect(int peer)
 {
-    struct rcoll_peer *met = &rcoll_peers[peer];
-    if (!met->unconnected)
-        return met->connected;
-    met->unconnected = false;
-    met->connected = true;
-    rcoll_unconnected_peers--;
-    tell(peer, RCOLL_KIND_GREETING);
+    struct rcoll_peer *state = rcoll_peer(peer);
+    if (state->connection != RCOLL_UNUSED)
+        return state->connection == RCOLL_CONNECTED;
+    state->connection = RCOLL_CONNECTED;
+    rcoll_peers.unused--;
+    tell(peer, RCOLL_KIND_HELLO);
     rcoll_contexts_brief(peer);
-    if (leaving)
-        tell(peer, RCOLL_KIND_GOODBYE);
+    if (finalizing)
+        tell(peer, RCOLL_KIND_FINALIZING);
     return true;
 }
 
-void rcoll_demand_attend(const struct rcoll_context *context, int peer)
+void rcoll_context_watch_peer(const struct rcoll_context *context, int peer)
 {
     if (peer >= 0)
-        rcoll_peer_meet(peer);
-    if (peer >= 0 || !context || rcoll_unconnected_peers == 0)
+        rcoll_peer_connect(peer);
+    if (peer >= 0 || !context || rcoll_peers.unused == 0)
         return;
-    /* One member that is still there gives the wait hope. The more have gone, the more are tried. */
+    /* While one connected member is still running, the wait may yet end. The more members have gone, the
+     * more new ones are tried at once, so that learning that all have gone takes few rounds. */
     int tries = 1;
     for (int rank = 0; rank < context->size; rank++) {
-        const struct rcoll_peer *member = &rcoll_peers[context->members[rank]];
-        if (member->state != RCOLL_PEER_PRESENT)
+        int member = context->members[rank];
+        if (rcoll_peer_is_gone(member))
             tries++;
-        else if (!member->unconnected && context->members[rank] != rcoll_job.rank)
+        else if (!rcoll_peer_is_unused(member) && member != rcoll_job.rank)
             return;
     }
     for (int step = 0; step < context->size && tries > 0; step++) {
         int member = context->members[(rcoll_job.rank + step) % context->size];
-        if (rcoll_peers[member].unconnected)
-            tries -= rcoll_peer_meet(member);
+        if (rcoll_peer_is_unused(member))
+            tries -= rcoll_peer_connect(member);
     }
 }
 
-void rcoll_say_goodbye(void)
+void rcoll_announce_finalize(void)
 {
-    leaving = true;
+    finalizing = true;
     for (int step = 1; step < rcoll_job.size; step++) {
         int peer = (rcoll_job.rank + step) % rcoll_job.size;
-        if (!rcoll_peers[peer].unconnected)
-            tell(peer, RCOLL_KIND_GOODBYE);
+        if (!rcoll_peer_is_unused(peer))
+            tell(peer, RCOLL_KIND_FINALIZING);
     }
 }
 
-static bool has_parted(void *subject)
+static bool is_done_or_gone(void *subject)
 {
     const struct rcoll_peer *peer = subject;
-    return peer->parted || !peer->connected;
+    return peer->subtree_done || peer->connection != RCOLL_CONNECTED;
 }
 
 static bool is_child(int peer)
@@ -67,38 +75,34 @@ static bool is_child(int peer)
     return peer > 0 && rcoll_paths_parent(peer) == rcoll_job.rank;
 }
 
-/* A barrier over the tree of first connections. */
 void rcoll_demand_linger(rcoll_describer *describe)
 {
     for (int peer = 0; peer < rcoll_job.size; peer++)
         if (is_child(peer))
-            rcoll_wait_until(has_parted, describe, &rcoll_peers[peer]);
+            rcoll_wait_until(is_done_or_gone, describe, rcoll_peer(peer));
     if (rcoll_job.rank > 0) {
         int parent = rcoll_paths_parent(rcoll_job.rank);
-        tell(parent, RCOLL_KIND_PARTING);
-        rcoll_wait_until(has_parted, describe, &rcoll_peers[parent]);
+        tell(parent, RCOLL_KIND_SUBTREE_DONE);
+        rcoll_wait_until(is_done_or_gone, describe, rcoll_peer(parent));
     }
     for (int peer = 0; peer < rcoll_job.size; peer++)
         if (is_child(peer))
-            tell(peer, RCOLL_KIND_PARTING);
+            tell(peer, RCOLL_KIND_SUBTREE_DONE);
 }
 
-static void hear(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes)
+static void on_hello(const struct rcoll_active_message *message)
 {
-    (void)data;
-    (void)bytes;
-    rcoll_peer_meet(peer);
-    rcoll_peers[peer].parted |= envelope->kind == RCOLL_KIND_PARTING;
+    rcoll_peer_connect(message->peer);
+}
+
+static void on_subtree_done(const struct rcoll_active_message *message)
+{
+    rcoll_peer(message->peer)->subtree_done = true;
 }
 
 void rcoll_demand_open(void)
 {
-    for (int rank = 0; rank < rcoll_job.size; rank++) {
-        struct rcoll_peer *peer = &rcoll_peers[rank];
-        peer->unconnected = peer->path == &rcoll_transport_rdma && rcoll_paths_defer(rank);
-        peer->connected = !peer->unconnected;
-        rcoll_unconnected_peers += peer->unconnected;
-    }
-    rcoll_control_listen(RCOLL_KIND_GREETING, hear);
-    rcoll_control_listen(RCOLL_KIND_PARTING, hear);
+    finalizing = false;
+    rcoll_active_listen(RCOLL_KIND_HELLO, on_hello);
+    rcoll_active_listen(RCOLL_KIND_SUBTREE_DONE, on_subtree_done);
 }

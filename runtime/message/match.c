@@ -1,18 +1,37 @@
 #include "runtime/message/match.h"
 
+#include "runtime/base/counters.h"
 #include "runtime/base/numbers.h"
 #include "runtime/memory/memory.h"
-#include "runtime/message/cancel.h"
+#include "runtime/message/private.h"
 
 #include <stdlib.h>
 
-/* Receives that name their peer, and unexpected messages, are also listed by peer. */
-static struct rcoll_list wildcards = {&wildcards, &wildcards};
-static struct rcoll_list unexpected = {&unexpected, &unexpected};
-static uint64_t receives_posted;
-static size_t bytes_held;
-static int discards_pending;
-static bool any_revoked, leaving;
+/* Receives that name their peer are listed with that peer, and so is each unexpected message, besides here.
+ */
+static struct {
+    struct rcoll_list wildcards, unexpected;
+    uint64_t receives_posted;
+    size_t bytes_held;
+    bool any_revoked, finalizing;
+} match;
+
+void rcoll_match_open(void)
+{
+    memset(&match, 0, sizeof match);
+    rcoll_list_init(&match.wildcards);
+    rcoll_list_init(&match.unexpected);
+}
+
+struct rcoll_list *rcoll_unexpected_from(int peer)
+{
+    return &rcoll_peer(peer)->unexpected;
+}
+
+struct rcoll_list *rcoll_posted_for(int peer)
+{
+    return &rcoll_peer(peer)->posted;
+}
 
 static bool selects(const struct rcoll_envelope *wanted, const struct rcoll_envelope *sent)
 {
@@ -30,8 +49,8 @@ static struct rcoll_receive *first_selecting(struct rcoll_list *list, const stru
 
 static struct rcoll_receive *take_receive(int peer, const struct rcoll_envelope *sent)
 {
-    struct rcoll_receive *receive = first_selecting(&rcoll_peers[peer].posted, sent);
-    struct rcoll_receive *wildcard = first_selecting(&wildcards, sent);
+    struct rcoll_receive *receive = first_selecting(rcoll_posted_for(peer), sent);
+    struct rcoll_receive *wildcard = first_selecting(&match.wildcards, sent);
     if (wildcard && (!receive || wildcard->age < receive->age))
         receive = wildcard;
     if (receive)
@@ -42,12 +61,12 @@ static struct rcoll_receive *take_receive(int peer, const struct rcoll_envelope 
 struct rcoll_message *rcoll_message_find(int peer, const struct rcoll_envelope *wanted)
 {
     if (peer == RCOLL_ANY_SOURCE) {
-        RCOLL_EACH (message, &unexpected, struct rcoll_message, of_all)
+        RCOLL_EACH (message, &match.unexpected, struct rcoll_message, of_all)
             if (selects(wanted, &message->envelope))
                 return message;
         return NULL;
     }
-    RCOLL_EACH (message, &rcoll_peers[peer].unexpected, struct rcoll_message, of_peer)
+    RCOLL_EACH (message, rcoll_unexpected_from(peer), struct rcoll_message, of_peer)
         if (selects(wanted, &message->envelope))
             return message;
     return NULL;
@@ -57,7 +76,7 @@ struct rcoll_message *rcoll_message_find(int peer, const struct rcoll_envelope *
 static bool bind(struct rcoll_receive *receive, int peer, const struct rcoll_envelope *sent, size_t length)
 {
     const struct rcoll_envelope *wanted = &receive->envelope;
-    bool agreed = sent->kind < RCOLL_KIND_COLLECTIVE ||
+    bool agreed = !rcoll_kind_is_collective(sent->kind) ||
                   (wanted->signature == sent->signature && wanted->rank == sent->rank &&
                    wanted->history_hash == sent->history_hash && receive->sink.bytes == length);
     receive->envelope = *sent;
@@ -68,36 +87,21 @@ static bool bind(struct rcoll_receive *receive, int peer, const struct rcoll_env
         return false;
     }
     receive->sink.bytes = rcoll_min(receive->sink.bytes, length);
-    rcoll_peers[peer].bytes_received += receive->sink.bytes;
+    rcoll_peer(peer)->traffic.bytes_received += receive->sink.bytes;
     return true;
 }
 
-static void fetch(int peer, struct rcoll_rts offer, struct rcoll_sink *sink)
+void rcoll_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink *sink)
 {
+    if (!sink && !(sink = rcoll_empty_sink()))
+        return;
     if (!sink->region)
         sink->region = rcoll_region_find(sink->buffer, sink->bytes);
-    if (rcoll_peers[peer].connected)
-        rcoll_peers[peer].path->clear_to_send(peer, offer, sink);
-    else
+    const struct rcoll_peer *from = rcoll_peer(peer);
+    if (from->connection == RCOLL_DISCONNECTED)
         sink->done(sink, RCOLL_ERR_PEER);
-}
-
-static void discarded(struct rcoll_sink *sink, int result)
-{
-    (void)result;
-    discards_pending--;
-    free(sink);
-}
-
-/* Lets the sender of an offer go on. */
-static void discard(int peer, struct rcoll_rts offer)
-{
-    struct rcoll_sink *sink = calloc(1, sizeof *sink);
-    if (!sink)
-        return;
-    sink->done = discarded;
-    discards_pending++;
-    fetch(peer, offer, sink);
+    else
+        from->transport->clear_to_send(peer, rts, sink);
 }
 
 /* ---- Messages that wait for their receive ---- */
@@ -110,8 +114,8 @@ void rcoll_message_detach(struct rcoll_message *message)
 
 static void release(struct rcoll_message *message)
 {
-    if (!message->offered) {
-        bytes_held -= message->length;
+    if (!message->rendezvous) {
+        match.bytes_held -= message->length;
         rcoll_peer_return_credits(message->peer, message->length);
     }
     free(message);
@@ -139,11 +143,8 @@ static void filled(struct rcoll_sink *sink, int result)
 /* With no receive, the message is dropped. */
 static void claim(struct rcoll_message *message, struct rcoll_receive *receive)
 {
-    if (message->offered) {
-        if (receive)
-            fetch(message->peer, message->offer, &receive->sink);
-        else
-            discard(message->peer, message->offer);
+    if (message->rendezvous) {
+        rcoll_clear_to_send(message->peer, message->rts, receive ? &receive->sink : NULL);
         release(message);
         return;
     }
@@ -173,16 +174,16 @@ static void refuse(int peer, const struct rcoll_envelope *envelope)
 
 /* Returns NULL if nobody can ever receive it. */
 static struct rcoll_message *hold(int peer, const struct rcoll_envelope *envelope, size_t length,
-                                  bool offered)
+                                  bool rendezvous)
 {
-    if (leaving) {
-        if (offered)
+    if (match.finalizing) {
+        if (rendezvous)
             refuse(peer, envelope);
         return NULL;
     }
-    if (any_revoked && rcoll_context_is_revoked(envelope->context))
+    if (match.any_revoked && rcoll_context_is_revoked(envelope->context))
         return NULL;
-    struct rcoll_message *message = malloc(sizeof *message + (offered ? 0 : length));
+    struct rcoll_message *message = malloc(sizeof *message + (rendezvous ? 0 : length));
     if (!message) {
         struct rcoll_context *context = rcoll_context_find(envelope->context);
         rcoll_fail(RCOLL_ERR_MEMORY, "rank %d has no memory to hold a message from rank %d", rcoll_job.rank,
@@ -193,46 +194,40 @@ static struct rcoll_message *hold(int peer, const struct rcoll_envelope *envelop
             rcoll_context_tell(peer, envelope->context, RCOLL_ERR_MEMORY, rcoll_error_message(), false);
         return NULL;
     }
-    *message =
-        (struct rcoll_message){.envelope = *envelope, .peer = peer, .length = length, .offered = offered};
-    rcoll_list_append(&rcoll_peers[peer].unexpected, &message->of_peer);
-    rcoll_list_append(&unexpected, &message->of_all);
+    *message = (struct rcoll_message){
+        .envelope = *envelope, .peer = peer, .length = length, .rendezvous = rendezvous};
+    rcoll_list_append(rcoll_unexpected_from(peer), &message->of_peer);
+    rcoll_list_append(&match.unexpected, &message->of_all);
     return message;
 }
 
 /* ---- Arrivals and receives ---- */
 
-struct rcoll_sink *rcoll_match_arrived(int peer, const struct rcoll_envelope *envelope, size_t bytes)
+struct rcoll_sink *rcoll_match_eager(int peer, const struct rcoll_envelope *envelope, size_t bytes)
 {
-    if (envelope->kind >= RCOLL_FIRST_CONTROL)
-        return rcoll_control_arrived(peer, envelope, bytes);
     struct rcoll_receive *receive = take_receive(peer, envelope);
     struct rcoll_message *message = receive ? NULL : hold(peer, envelope, bytes, false);
     if (!message) {
         rcoll_peer_return_credits(peer, bytes);
         return receive && bind(receive, peer, envelope, bytes) ? &receive->sink : NULL;
     }
-    bytes_held += bytes;
-    rcoll_counters.bytes_held_peak = rcoll_max(rcoll_counters.bytes_held_peak, bytes_held);
+    match.bytes_held += bytes;
+    rcoll_counters.bytes_held_peak = rcoll_max(rcoll_counters.bytes_held_peak, match.bytes_held);
     message->filling = true;
     message->sink = (struct rcoll_sink){.buffer = message->data, .bytes = bytes, .done = filled};
     return &message->sink;
 }
 
-void rcoll_match_rts(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_rts offer)
+void rcoll_match_rts(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_rts rts)
 {
-    if (envelope->kind >= RCOLL_FIRST_CONTROL) { /* these are never offered */
-        discard(peer, offer);
-        return;
-    }
     struct rcoll_receive *receive = take_receive(peer, envelope);
     struct rcoll_message *message = receive ? NULL : hold(peer, envelope, bytes, true);
     if (message)
-        message->offer = offer;
+        message->rts = rts;
     else if (receive && bind(receive, peer, envelope, bytes))
-        fetch(peer, offer, &receive->sink);
+        rcoll_clear_to_send(peer, rts, &receive->sink);
     else
-        discard(peer, offer);
+        rcoll_clear_to_send(peer, rts, NULL);
 }
 
 void rcoll_receive_post(struct rcoll_receive *receive)
@@ -249,10 +244,10 @@ void rcoll_receive_post(struct rcoll_receive *receive)
         rcoll_message_receive(message, receive);
         return;
     }
-    receive->age = receives_posted++;
-    rcoll_list_append(peer == RCOLL_ANY_SOURCE ? &wildcards : &rcoll_peers[peer].posted, &receive->link);
-    if (peer != RCOLL_ANY_SOURCE && rcoll_peers[peer].state != RCOLL_PEER_PRESENT)
-        rcoll_match_peer_left(peer);
+    receive->age = match.receives_posted++;
+    rcoll_list_append(peer == RCOLL_ANY_SOURCE ? &match.wildcards : rcoll_posted_for(peer), &receive->link);
+    if (peer != RCOLL_ANY_SOURCE && rcoll_peer_is_gone(peer))
+        rcoll_match_peer_gone(peer);
 }
 
 bool rcoll_receive_withdraw(struct rcoll_receive *receive)
@@ -262,7 +257,7 @@ bool rcoll_receive_withdraw(struct rcoll_receive *receive)
     return waiting;
 }
 
-/* ---- Failing and leaving ---- */
+/* ---- Revoking and finalizing ---- */
 
 static void set_aside(struct rcoll_list *list, const struct rcoll_context *context, struct rcoll_list *aside)
 {
@@ -278,28 +273,29 @@ static void drop_unexpected(const struct rcoll_context *context)
 {
     struct rcoll_list aside;
     rcoll_list_init(&aside);
-    RCOLL_EACH (message, &unexpected, struct rcoll_message, of_all)
+    RCOLL_EACH (message, &match.unexpected, struct rcoll_message, of_all)
         if (!context || message->envelope.context == context->id) {
             rcoll_message_detach(message);
             rcoll_list_append(&aside, &message->of_all);
         }
     RCOLL_EACH (message, &aside, struct rcoll_message, of_all) {
-        if (!context && message->offered)
+        if (!context && message->rendezvous)
             refuse(message->peer, &message->envelope);
         claim(message, NULL);
     }
 }
 
-void rcoll_match_abandon(struct rcoll_context *context)
+void rcoll_match_revoke(struct rcoll_context *context)
 {
     /* Set aside first, as `done` may change the lists. */
     struct rcoll_list aside;
     rcoll_list_init(&aside);
-    any_revoked = true;
-    rcoll_retractions_abandon(context, RCOLL_ANY_SOURCE);
-    set_aside(&wildcards, context, &aside);
+    match.any_revoked = true;
+    rcoll_cancel_abandon(context, RCOLL_ANY_SOURCE);
+    set_aside(&match.wildcards, context, &aside);
     for (int rank = 0; rank < context->size; rank++)
-        set_aside(&rcoll_peers[context->members[rank]].posted, context, &aside);
+        if (rcoll_peers.table[context->members[rank]].transport)
+            set_aside(rcoll_posted_for(context->members[rank]), context, &aside);
     drop_unexpected(context);
     RCOLL_EACH (receive, &aside, struct rcoll_receive, link) {
         rcoll_list_remove(&receive->link);
@@ -307,13 +303,14 @@ void rcoll_match_abandon(struct rcoll_context *context)
     }
 }
 
-void rcoll_match_peer_left(int peer)
+void rcoll_match_peer_gone(int peer)
 {
-    rcoll_retractions_abandon(NULL, peer);
-    /* A message receive may yet be cancelled, so it fails only once it is waited for. */
+    rcoll_cancel_abandon(NULL, peer);
+    /* A program's receive may yet be cancelled, so it fails only once it is waited for. Revoking changes the
+     * list, so the search starts again each time. */
     for (bool again = true; again;) {
         again = false;
-        RCOLL_EACH (receive, &rcoll_peers[peer].posted, struct rcoll_receive, link)
+        RCOLL_EACH (receive, rcoll_posted_for(peer), struct rcoll_receive, link)
             if (receive->envelope.kind != RCOLL_KIND_MESSAGE) {
                 rcoll_context_peer_gone(receive->context, peer);
                 again = true;
@@ -324,11 +321,6 @@ void rcoll_match_peer_left(int peer)
 
 void rcoll_match_refuse_the_rest(void)
 {
-    leaving = true;
+    match.finalizing = true;
     drop_unexpected(NULL);
-}
-
-bool rcoll_match_settled(void)
-{
-    return discards_pending == 0;
 }

@@ -1,4 +1,4 @@
-/* Pairs arriving messages with receives, in order, and holds those that come first. */
+/* Pairs arriving messages with receives, in order, and holds the unexpected ones, which come first. */
 #pragma once
 
 #include "runtime/message/context.h"
@@ -8,14 +8,15 @@
  *
  * Context, kind, tag and ordinal select a message. After a match `envelope` and `peer` are the sender's.
  * A collective's message must also agree in signature, root, history_hash and length; otherwise none of it is
- * taken and the receive ends with RCOLL_ERR_MISMATCH. Any other error means that the context has failed. */
+ * taken and the receive ends with RCOLL_ERR_MISMATCH. Any other error means that the context is revoked, or
+ * the peer has failed. */
 struct rcoll_receive {
     struct rcoll_sink sink;
     struct rcoll_envelope envelope; /* the tag may be RCOLL_ANY_TAG */
     struct rcoll_context *context;
     int peer;      /* or RCOLL_ANY_SOURCE */
     size_t length; /* of the whole message */
-    uint64_t age;
+    uint64_t age;  /* orders receives that name a peer against those that take any */
     struct rcoll_list link;
 };
 
@@ -24,9 +25,11 @@ struct rcoll_message {
     struct rcoll_envelope envelope;
     int peer;
     int result;
-    bool offered, filling, claimed;
+    bool rendezvous; /* so its data is still with the sender */
+    bool filling;    /* eager data is still arriving */
+    bool claimed;
     size_t length;
-    struct rcoll_rts offer;
+    struct rcoll_rts rts;
     struct rcoll_context *context;  /* set while a matched probe holds it */
     struct rcoll_receive *claimant; /* once claimed; NULL drops the data */
     struct rcoll_list of_peer, of_all;
@@ -42,14 +45,9 @@ struct rcoll_message *rcoll_message_find(int peer, const struct rcoll_envelope *
 /* Takes a message out of matching; rcoll_message_receive then delivers and frees it. */
 void rcoll_message_detach(struct rcoll_message *message);
 void rcoll_message_receive(struct rcoll_message *message, struct rcoll_receive *receive);
-
-/* For the rest of the message layer. */
-struct rcoll_sink *rcoll_match_arrived(int peer, const struct rcoll_envelope *envelope, size_t bytes);
-void rcoll_match_rts(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_rts offer);
 void rcoll_message_drop(struct rcoll_message *message);
-void rcoll_match_abandon(struct rcoll_context *context);
-void rcoll_match_peer_left(int peer);
-/* This rank is leaving: from now on a sender that waits for a receive is told that none will come. */
-void rcoll_match_refuse_the_rest(void);
-/* Whether every refusal has gone out. */
-bool rcoll_match_settled(void);
+
+/* For reading only: a peer's unexpected messages, linked by `of_peer`, and the posted receives that name it.
+ */
+struct rcoll_list *rcoll_unexpected_from(int peer);
+struct rcoll_list *rcoll_posted_for(int peer);

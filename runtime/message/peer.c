@@ -1,160 +1,253 @@
-#include "runtime/message/peer.h"
-
+#include "runtime/base/counters.h"
 #include "runtime/base/settings.h"
-#include "runtime/memory/memory.h"
-#include "runtime/message/cancel.h"
-#include "runtime/message/demand.h"
-#include "runtime/message/match.h"
-#include "runtime/message/progress.h"
+#include "runtime/message/active.h"
+#include "runtime/message/private.h"
+#include "runtime/transport/paths.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
-struct rcoll_peer *rcoll_peers;
-int rcoll_absent_peers;
+/* What holding an eager message costs its receiver besides the data. */
+enum { HELD_OVERHEAD = 256 };
 
-static size_t share; /* of the budget for unexpected data, for each sender */
+struct rcoll_peers rcoll_peers;
+
+static bool connects_on_demand(int peer)
+{
+    return rcoll_paths.to[peer]->connects_on_demand && rcoll_paths_defer(peer);
+}
+
+void rcoll_peer_first_use(int peer)
+{
+    struct rcoll_peer *state = &rcoll_peers.table[peer];
+    state->transport = rcoll_paths.to[peer];
+    state->connection = connects_on_demand(peer) ? RCOLL_UNUSED : RCOLL_CONNECTED;
+    state->eager_limit = state->transport->eager_limit();
+    state->credits = rcoll_peers.credits_each;
+    rcoll_list_init(&state->posted);
+    rcoll_list_init(&state->unexpected);
+}
+
+/* ---- Queries. Those that loops over all ranks make do not count as a use. ---- */
+
+bool rcoll_peer_is_gone(int peer)
+{
+    return rcoll_peers.table[peer].state != RCOLL_PEER_RUNNING;
+}
+
+int rcoll_peers_gone(void)
+{
+    return rcoll_peers.gone;
+}
+
+bool rcoll_peer_is_unused(int peer)
+{
+    const struct rcoll_peer *state = &rcoll_peers.table[peer];
+    return state->transport ? state->connection == RCOLL_UNUSED : connects_on_demand(peer);
+}
+
+bool rcoll_peer_is_connected(int peer)
+{
+    return !rcoll_peer_is_unused(peer) && rcoll_peers.table[peer].connection != RCOLL_DISCONNECTED;
+}
+
+const struct rcoll_transport *rcoll_peer_transport(int peer)
+{
+    return rcoll_paths.to[peer];
+}
+
+size_t rcoll_peer_eager_limit(int peer)
+{
+    return rcoll_peer(peer)->eager_limit;
+}
+
+struct rcoll_traffic *rcoll_peer_traffic(int peer)
+{
+    return &rcoll_peers.table[peer].traffic;
+}
 
 int rcoll_peer_error(int peer)
 {
-    if (rcoll_peers[peer].fate)
-        return rcoll_fail(RCOLL_ERR_PEER, "%s", rcoll_peers[peer].fate);
+    const struct rcoll_peer *state = rcoll_peer(peer);
+    if (state->failure)
+        return rcoll_fail(RCOLL_ERR_PEER, "%s", state->failure);
+    if (state->state == RCOLL_PEER_FAILED) /* there was no memory for the details */
+        return rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s has failed", peer, rcoll_hostname(peer));
     return rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s finalized while rank %d on %s still waits for it", peer,
                       rcoll_hostname(peer), rcoll_job.rank, rcoll_hostname(rcoll_job.rank));
 }
 
+/* ---- Sending, and eager credits ---- */
+
 void rcoll_peer_send(int peer, struct rcoll_outgoing *outgoing)
 {
-    struct rcoll_peer *to = &rcoll_peers[peer];
-    if (!to->connected && !rcoll_peer_meet(peer)) {
+    struct rcoll_peer *to = rcoll_peer(peer);
+    if (to->connection != RCOLL_CONNECTED && !rcoll_peer_connect(peer)) {
         outgoing->done(outgoing, RCOLL_ERR_PEER);
         return;
     }
-    size_t cost = outgoing->bytes + RCOLL_HELD_OVERHEAD;
+    size_t cost = outgoing->bytes + HELD_OVERHEAD;
     outgoing->rendezvous |= outgoing->bytes > to->eager_limit || cost > to->credits;
     if (!outgoing->rendezvous)
         to->credits -= cost;
     if (!outgoing->region)
         outgoing->region = rcoll_region_find(outgoing->data, outgoing->bytes);
-    to->bytes_sent += outgoing->bytes;
+    to->traffic.bytes_sent += outgoing->bytes;
     rcoll_counters.messages_sent++;
     rcoll_counters.bytes_sent += outgoing->bytes;
-    to->path->send(peer, outgoing);
+    to->transport->send(peer, outgoing);
 }
 
+/* Credits go back in batches, so that few messages need an answer. */
 void rcoll_peer_return_credits(int peer, size_t bytes)
 {
-    struct rcoll_peer *from = &rcoll_peers[peer];
-    from->credits_owed += bytes + RCOLL_HELD_OVERHEAD;
-    if (from->credits_owed <= share / 4)
+    struct rcoll_peer *from = rcoll_peer(peer);
+    from->credits_owed += bytes + HELD_OVERHEAD;
+    if (from->credits_owed <= rcoll_peers.credits_each / 4)
         return;
-    struct rcoll_envelope envelope = {.kind = RCOLL_KIND_CREDIT, .signature = from->credits_owed};
+    struct rcoll_envelope header = {.kind = RCOLL_KIND_CREDITS, .credits = from->credits_owed};
     from->credits_owed = 0;
-    rcoll_control_send(peer, &envelope, NULL, 0);
+    rcoll_active_send(peer, &header, NULL, 0);
 }
 
-static void hear_credit(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes)
+static void on_credits(const struct rcoll_active_message *message)
 {
-    (void)data;
-    (void)bytes;
-    rcoll_peers[peer].credits += envelope->signature;
+    rcoll_peer(message->peer)->credits += message->header.credits;
 }
 
-static void hear_goodbye(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes)
+/* ---- Peers that finalize or fail ---- */
+
+static void on_finalizing(const struct rcoll_active_message *message)
 {
-    (void)envelope;
-    (void)data;
-    (void)bytes;
-    if (rcoll_peers[peer].state != RCOLL_PEER_PRESENT)
+    if (rcoll_peer_is_gone(message->peer))
         return;
-    rcoll_peers[peer].state = RCOLL_PEER_LEFT;
-    rcoll_absent_peers++;
-    rcoll_match_peer_left(peer);
+    rcoll_peer(message->peer)->state = RCOLL_PEER_FINALIZING;
+    rcoll_peers.gone++;
+    rcoll_match_peer_gone(message->peer);
 }
 
-static void lost(int peer, const char *reason)
+/* A connection also ends when its peer has finalized, and that is no failure. */
+static void on_disconnected(int peer, const char *reason)
 {
-    struct rcoll_peer *gone = &rcoll_peers[peer];
-    rcoll_unconnected_peers -= gone->unconnected;
-    gone->connected = gone->unconnected = false;
-    if (gone->state != RCOLL_PEER_PRESENT)
+    struct rcoll_peer *state = rcoll_peer(peer);
+    rcoll_peers.unused -= state->connection == RCOLL_UNUSED;
+    state->connection = RCOLL_DISCONNECTED;
+    if (rcoll_peer_is_gone(peer))
         return;
-    gone->state = RCOLL_PEER_LOST;
-    rcoll_absent_peers++;
-    /* Most ranks that end after a failure end because of it. */
-    const char *cause = rcoll_first_cause();
-    if (asprintf(&gone->fate, "%s%srank %d on %s %s", cause ? cause : "", cause ? "; then " : "", peer,
+    state->state = RCOLL_PEER_FAILED;
+    rcoll_peers.gone++;
+    /* Most ranks that end after a failure end because of it, so the message starts with the root cause. */
+    const char *cause = rcoll_root_cause();
+    if (asprintf(&state->failure, "%s%srank %d on %s %s", cause ? cause : "", cause ? "; then " : "", peer,
                  rcoll_hostname(peer), reason) < 0)
-        gone->fate = NULL;
-    rcoll_contexts_lose(peer);
+        state->failure = NULL;
+    rcoll_contexts_peer_failed(peer);
+}
+
+void rcoll_peer_disconnect(int peer, const char *reason)
+{
+    const struct rcoll_transport *transport = rcoll_paths.to[peer];
+    if (rcoll_peer_is_connected(peer) && transport->sever)
+        transport->sever(peer, reason);
+}
+
+/* ---- What the transports deliver ---- */
+
+static struct rcoll_sink *on_eager(int peer, const struct rcoll_envelope *envelope, size_t bytes)
+{
+    if (rcoll_kind_is_active(envelope->kind))
+        return rcoll_active_arrived(peer, envelope, bytes);
+    return rcoll_match_eager(peer, envelope, bytes);
+}
+
+static void on_rts(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_rts rts)
+{
+    if (rcoll_kind_is_active(envelope->kind))
+        rcoll_clear_to_send(peer, rts, rcoll_active_arrived(peer, envelope, bytes));
+    else
+        rcoll_match_rts(peer, envelope, bytes, rts);
+}
+
+/* The notification that came with an RDMA write is handled as an empty active message. */
+static void on_notified(int peer, uint16_t notification)
+{
+    struct rcoll_envelope header = {.kind = RCOLL_KIND_NOTIFICATION, .signal = notification};
+    struct rcoll_sink *sink = rcoll_active_arrived(peer, &header, 0);
+    if (sink)
+        sink->done(sink, RCOLL_OK);
+}
+
+/* ---- Opening and closing ---- */
+
+static size_t table_bytes(void)
+{
+    return (size_t)rcoll_job.size * sizeof(struct rcoll_peer);
 }
 
 static void forget_peers(void)
 {
     rcoll_paths_close();
-    for (int peer = 0; rcoll_peers && peer < rcoll_job.size; peer++)
-        free(rcoll_peers[peer].fate);
-    free(rcoll_peers);
-    rcoll_peers = NULL;
+    for (int peer = 0; peer < rcoll_job.size; peer++)
+        free(rcoll_peers.table[peer].failure);
+    munmap(rcoll_peers.table, table_bytes());
+    rcoll_peers = (struct rcoll_peers){0};
 }
 
 int rcoll_peers_open(void)
 {
-    static const struct rcoll_upcalls upcalls = {rcoll_match_arrived, rcoll_match_rts, lost,
-                                                 rcoll_control_notified};
-    rcoll_peers = calloc((size_t)rcoll_job.size, sizeof *rcoll_peers);
-    int rc = rcoll_peers ? rcoll_paths_connect(&upcalls) : rcoll_out_of_memory();
+    static const struct rcoll_upcalls upcalls = {on_eager, on_rts, on_disconnected, on_notified};
+    void *table = mmap(NULL, table_bytes(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (table == MAP_FAILED)
+        return rcoll_out_of_memory();
+    rcoll_peers = (struct rcoll_peers){
+        .table = table, .credits_each = rcoll_settings.unexpected_bytes / (size_t)rcoll_job.size};
+    rcoll_active_open();
+    rcoll_match_open();
+    rcoll_contexts_open();
+    rcoll_cancel_open();
+    rcoll_demand_open();
+    rcoll_active_listen(RCOLL_KIND_CREDITS, on_credits);
+    rcoll_active_listen(RCOLL_KIND_FINALIZING, on_finalizing);
+    int rc = rcoll_paths_connect(&upcalls);
     if (rc < 0) {
         forget_peers();
         return rc;
     }
-    share = rcoll_settings.unexpected_bytes / (size_t)rcoll_job.size;
-    for (int rank = 0; rank < rcoll_job.size; rank++) {
-        struct rcoll_peer *peer = &rcoll_peers[rank];
-        peer->path = rcoll_paths.to[rank];
-        peer->eager_limit = peer->path->eager_limit();
-        peer->credits = share;
-        rcoll_list_init(&peer->posted);
-        rcoll_list_init(&peer->unexpected);
-    }
-    rcoll_control_listen(RCOLL_KIND_CREDIT, hear_credit);
-    rcoll_control_listen(RCOLL_KIND_GOODBYE, hear_goodbye);
-    rcoll_contexts_listen();
-    rcoll_retractions_listen();
-    rcoll_demand_open();
+    for (int peer = 0; rcoll_paths.on_demand && peer < rcoll_job.size; peer++)
+        rcoll_peers.unused += connects_on_demand(peer);
     return RCOLL_OK;
 }
 
 static bool everyone_gone(void *unused)
 {
     (void)unused;
-    return rcoll_absent_peers + rcoll_unconnected_peers == rcoll_job.size - 1 &&
-           rcoll_controls_pending() == 0 && rcoll_match_settled() &&
+    return rcoll_peers.gone + rcoll_peers.unused == rcoll_job.size - 1 && rcoll_active_idle() &&
            rcoll_list_empty(&rcoll_progress_state.deferred);
 }
 
-static struct rcoll_wait describe_leaving(void *unused)
+static struct rcoll_wait describe_finalize(void *unused)
 {
     (void)unused;
     return (struct rcoll_wait){.call.kind = RCOLL_CALL_FINALIZE, .peer = RCOLL_NOBODY};
 }
 
-/* A goodbye follows all of its sender's envelopes, and offered data can still be fetched after it. */
+/* A rank's word that it is finalizing arrives after all its envelopes, and the data of a rendezvous that it
+ * has started can still be fetched after that. */
 int rcoll_peers_close(void)
 {
     rcoll_match_refuse_the_rest();
-    rcoll_say_goodbye();
-    rcoll_wait_until(everyone_gone, describe_leaving, NULL);
+    rcoll_announce_finalize();
+    rcoll_wait_until(everyone_gone, describe_finalize, NULL);
     if (rcoll_paths.on_demand) {
-        rcoll_demand_linger(describe_leaving);
-        rcoll_wait_until(everyone_gone, describe_leaving, NULL);
+        rcoll_demand_linger(describe_finalize);
+        rcoll_wait_until(everyone_gone, describe_finalize, NULL);
     }
 
     int rc = RCOLL_OK;
     for (int peer = 0; rc == RCOLL_OK && peer < rcoll_job.size; peer++)
-        if (rcoll_peers[peer].state == RCOLL_PEER_LOST)
-            rc = rcoll_first_cause() ? rcoll_fail(RCOLL_ERR_PEER, "%s", rcoll_first_cause())
-                                     : rcoll_peer_error(peer);
-    rcoll_regions_unpin();
+        if (rcoll_peers.table[peer].state == RCOLL_PEER_FAILED)
+            rc = rcoll_root_cause() ? rcoll_fail(RCOLL_ERR_PEER, "%s", rcoll_root_cause())
+                                    : rcoll_peer_error(peer);
     forget_peers();
     return rc;
 }

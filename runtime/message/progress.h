@@ -18,12 +18,12 @@ struct rcoll_deferred {
 /* What a wait is for. Nobody asks until it has lasted a while. */
 struct rcoll_wait {
     struct rcoll_call_record call;
-    struct rcoll_context *context; /* whose failure would end it; NULL in finalize */
+    struct rcoll_context *context; /* whose revocation would end it; NULL in finalize */
     int peer;                      /* one that it needs next, or RCOLL_NOBODY */
 };
 typedef struct rcoll_wait rcoll_describer(void *subject);
 
-/* The times of one wait. */
+/* The times of one wait. The watchdog keeps `asked_at` and `failed_at`. */
 struct rcoll_wait_timer {
     int64_t since, looked_at, asked_at, failed_at;
     int64_t interval; /* between the last two looks */
@@ -45,7 +45,8 @@ void rcoll_progress_close(void);
 
 void rcoll_lock(void);
 void rcoll_unlock(void);
-/* Runs the deferred. Each is entered and left with the lock held, and drops it round any user code. */
+/* Runs the deferred callbacks. Each is entered and left with the lock held, and drops it round any user code.
+ */
 void rcoll_run_deferred(void);
 
 static inline void rcoll_defer(struct rcoll_deferred *deferred)

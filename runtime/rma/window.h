@@ -1,10 +1,15 @@
-/* A window is memory and signals on each rank of a communicator, which the others put into unasked.
+/* A window is memory and signals on each rank of a communicator, which the other ranks put into with no
+ * receive.
  *
- * A put takes the first of three routes that serves: a copy into the target's memory where that is mapped
- * here, a transport's write where the target has given a key, and otherwise messages. */
+ * A put takes the first of three routes that serves: a copy, where the target's memory is mapped here; an
+ * RDMA write, where the target has given a key; and otherwise active messages. Making and freeing a window
+ * are collective, so they are in api/native/windows.c. Everything here expects the library's lock to be held.
+ */
 #pragma once
 
-#include "api/native/api.h"
+#include "runtime/comm/comm.h"
+#include "runtime/message/progress.h"
+#include "runtime/status/trace.h"
 
 #include <stdatomic.h>
 
@@ -13,30 +18,32 @@ struct rcoll_signal {
     _Alignas(64) _Atomic uint64_t count;
 };
 
-/* What a rank tells another of its part. */
+enum { RCOLL_NO_SIGNAL = -1 };
+
+/* What a rank tells another about its part of a window. */
 struct rcoll_window_descriptor {
-    uint64_t context; /* rank 0's serves */
+    uint64_t context; /* an id for the window's own context; rank 0's is used */
     uint64_t bytes, signals;
-    uint64_t place;      /* in the host's heap, or 0 */
-    uint64_t address;    /* for writes, or 0 */
-    uint32_t first_bell; /* rings signal 0; or 0, if signals must come as messages */
+    uint64_t heap_offset;        /* in the host's shared heap, or 0 */
+    uint64_t address;            /* for RDMA writes, or 0 */
+    uint32_t first_notification; /* the immediate data for signal 0; or 0, if signals must come as messages */
     struct rcoll_key key;
 };
 
-/* A rank's part of a window, as this one sees it. */
+/* A rank's part of a window, as this rank sees it. */
 struct rcoll_target {
-    struct rcoll_window_descriptor card;
+    struct rcoll_window_descriptor descriptor;
     rcoll_window *window;
     int peer;
     char *memory; /* these two are NULL unless it is mapped here */
     struct rcoll_signal *signals;
 
-    size_t parcels;        /* that its transport still has */
-    bool written, posted;  /* writes and messages since the last flush began */
-    bool rung;             /* ever */
-    uint64_t asked, heard; /* flushes of messages, and their answers */
+    size_t fragments;      /* of puts and flushes, that its transport still has */
+    bool written, posted;  /* there have been writes, or messages, since the last flush began */
+    bool notified;         /* some write has carried a notification */
+    uint64_t asked, heard; /* flushes of messages, and their replies */
 
-    struct rcoll_sink sink; /* for the message that is arriving from it */
+    struct rcoll_sink sink; /* for the put that is arriving from it as a message */
     int32_t arriving_signal;
 };
 
@@ -45,38 +52,47 @@ struct rcoll_window {
     struct rcoll_list link;
     struct rcoll_target *mine;
     struct rcoll_region *region;
-    uint32_t first_bell;
-    size_t parcels;
+    uint32_t first_notification;
+    size_t fragments;
     struct rcoll_target targets[]; /* by rank */
 };
 
-enum { RCOLL_NO_SIGNAL = -1 };
+/* ---- window.c: a window's memory ---- */
 
-/* window.c */
 extern struct rcoll_list rcoll_windows;
-/* For finalize: the first before the peers are closed, the second after. */
+
+void rcoll_windows_open(void);
+/* For finalize: the first before the peers are closed, and the second after. */
 void rcoll_windows_drain(void);
 void rcoll_windows_close(void);
 
-/* put.c. These expect the lock to be held. */
-int rcoll_window_flush_ranks(rcoll_window *window, int first, int end);
+/* The steps of making one, in order. NULL if memory ran out. */
+rcoll_window *rcoll_window_new(const rcoll_comm *comm);
+int rcoll_window_make_own_part(rcoll_window *window, size_t bytes, int signals);
+struct rcoll_window_descriptor rcoll_window_describe_for(const rcoll_window *window, int peer);
+int rcoll_window_attach(struct rcoll_target *target, const struct rcoll_window_descriptor *descriptor);
+void rcoll_window_destroy(rcoll_window *window);
+
+/* ---- put.c: the origin's side ---- */
+
+int rcoll_window_put(rcoll_window *window, const void *data, size_t bytes, int to, size_t offset, int signal,
+                     bool blocking);
+/* Flushes the ranks from `first` up to, but not including, `end`. */
+int rcoll_window_flush(rcoll_window *window, int first, int end);
 /* Waits until the transports have done with the data of every put. */
 void rcoll_window_drain(rcoll_window *window);
-void rcoll_free_spare_parcels(void);
+void rcoll_puts_open(void);
+void rcoll_puts_close(void);
 
-/* arrive.c */
-void rcoll_windows_listen(void);
-enum rcoll_flush_step { RCOLL_FLUSH_ASK, RCOLL_FLUSH_ANSWER };
+/* ---- target.c: the target's side ---- */
+
+void rcoll_targets_open(void);
+/* These give the signal's count, and return an error only if that is below `at_least`. */
+int rcoll_window_await_signal(rcoll_window *window, int signal, uint64_t at_least, uint64_t *count);
+int rcoll_window_test_signal(rcoll_window *window, int signal, uint64_t at_least, uint64_t *count);
 
 static inline void rcoll_signal_add(struct rcoll_signal *signal)
 {
     /* Release: whoever sees the count sees the data before it. */
     atomic_fetch_add_explicit(&signal->count, 1, memory_order_release);
-}
-
-int rcoll_check_signal(const struct rcoll_target *target, int signal);
-
-static inline int rcoll_window_outcome(rcoll_window *window)
-{
-    return window->comm->context.revoked ? rcoll_comm_error(window->comm) : RCOLL_OK;
 }

@@ -3,6 +3,8 @@
 
 #include "runtime/datatype/kernel.h"
 
+#include <assert.h>
+
 enum { RCOLL_COLLECTIVE_COUNT = RCOLL_NEIGHBORS + 1 };
 
 /* What the program called. The calls that make communicators run collectives under their own names. */
@@ -46,6 +48,13 @@ struct rcoll_signature {
     };
     int32_t root; /* or a hash of the counts, where all ranks list them */
 };
+
+static_assert(RCOLL_LABELS <= 1 << 5 && RCOLL_OP_USER < 1 << 4 && RCOLL_TYPE_COUNT <= 1 << 5 &&
+                   RCOLL_PERSISTENT < 1 << 2,
+               "each field of a signature must hold all its values");
+
+/* The longest data that a signature has room for. */
+#define RCOLL_MOST_BYTES ((size_t)1 << 47)
 
 enum { RCOLL_SIGNATURE_TEXT = 96 };
 

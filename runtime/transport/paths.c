@@ -179,7 +179,7 @@ static int try_transport(const struct rcoll_transport *transport, const struct r
     struct attempt attempt = {.transport = transport, .reach = calloc((size_t)rcoll_job.size, sizeof(bool))};
     if (!attempt.reach)
         return rcoll_out_of_memory();
-    int rc = transport == &rcoll_transport_rdma ? choose_when_to_connect() : RCOLL_OK;
+    int rc = transport->connects_on_demand ? choose_when_to_connect() : RCOLL_OK;
     if (rc == RCOLL_OK)
         rc = connect_and_agree(&attempt, upcalls);
     if (rc == RCOLL_OK && attempt.open && transport->settle)
@@ -191,6 +191,8 @@ static int try_transport(const struct rcoll_transport *transport, const struct r
             rcoll_paths.to[peer] = transport;
             used = true;
         }
+    if (used && transport->pin)
+        rcoll_memory_set_registrar((struct rcoll_registrar){transport->pin, transport->unpin});
     if (used)
         rcoll_paths.open[rcoll_paths.open_count++] = transport;
     else if (attempt.open)
@@ -249,7 +251,9 @@ int rcoll_paths_connect(const struct rcoll_upcalls *upcalls)
     int rc = rcoll_transport_self.open(upcalls, NULL);
     if (rc < 0 || rcoll_job.size == 1)
         return rc;
-    if (rcoll_settings.transport == RCOLL_TRANSPORT_AUTO || rcoll_settings.transport == RCOLL_TRANSPORT_SHM)
+    rcoll_paths.shared_memory =
+        rcoll_settings.transport == RCOLL_TRANSPORT_AUTO || rcoll_settings.transport == RCOLL_TRANSPORT_SHM;
+    if (rcoll_paths.shared_memory)
         return connect_best(upcalls);
 
     /* Only shared memory can open before the ranks have met. */
@@ -264,6 +268,7 @@ int rcoll_paths_connect(const struct rcoll_upcalls *upcalls)
 
 void rcoll_paths_close(void)
 {
+    rcoll_memory_drop_registrations();
     RCOLL_EACH_TRANSPORT (transport)
         transport->close();
     free((void *)rcoll_paths.to);

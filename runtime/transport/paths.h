@@ -9,7 +9,8 @@ struct rcoll_paths {
     const struct rcoll_transport **to; /* by peer */
     const struct rcoll_transport *open[RCOLL_MAX_TRANSPORTS];
     int open_count;
-    bool on_demand; /* RDMA connections are made on first use; equal on all ranks */
+    bool shared_memory; /* the ranks of a host use it, and not a network; equal on all ranks */
+    bool on_demand;     /* RDMA connections are made on first use; equal on all ranks */
 };
 
 extern struct rcoll_paths rcoll_paths;

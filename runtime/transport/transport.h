@@ -9,26 +9,36 @@
 
 #include "runtime/base/list.h"
 #include "runtime/job/job.h"
+#include "runtime/memory/memory.h"
 
+#include <assert.h>
 #include <stdint.h>
 #include <string.h>
 
 /* Fragments start at multiples of this, so that no element of a reduction is ever split. */
 enum { RCOLL_FRAGMENT_UNIT = 32 };
 
-/* The message layer's header. Transports carry it unread. */
+/* The header of every message. Transports carry it unread; what its fields mean depends on `kind`. */
 struct rcoll_envelope {
     uint64_t context;
-    uint64_t signature;
-    int32_t tag;
-    int32_t rank;
-    uint32_t ordinal;
+    union {
+        uint64_t signature; /* of a collective call */
+        uint64_t serial;    /* tells a sender's point-to-point messages apart, for cancelling one */
+        uint64_t credits;   /* eager credits that are returned */
+        uint64_t offset;    /* of a put, in its window */
+    };
+    union {
+        int32_t tag;    /* of a point-to-point message; for a collective, the call's number */
+        int32_t error;  /* with which a context is revoked */
+        int32_t signal; /* that a put or a notification adds to */
+        int32_t answer; /* yes or no */
+    };
+    int32_t rank;     /* the sender's, in its communicator; for a collective, the root */
+    uint32_t ordinal; /* tells apart the messages that one collective call sends to one peer */
     uint32_t kind : 8;
-    uint32_t history_hash : 24;
+    uint32_t history_hash : 24; /* of the collective calls before this one */
 };
-
-/* A transport's own record of memory that it has registered. */
-struct rcoll_region;
+static_assert(sizeof(struct rcoll_envelope) == 32, "a board's slot and a ring's cell count on this size");
 
 /* The transport owns this from `send` until it calls `done`, which may be before `send` returns.
  * Done means that the data is no longer needed and will arrive with no further call at the sender;
@@ -96,6 +106,8 @@ struct rcoll_upcalls {
 /* Operations marked optional may be NULL. */
 struct rcoll_transport {
     const char *name;
+    bool shares_memory;      /* its peers can map this rank's windows and boards */
+    bool connects_on_demand; /* in a large job it connects a pair at their first message; see paths.h */
 
     /* Starts listening, and says how to reach this rank. A failure's message says why the path cannot
      * be used here, and nothing is left to close. Only shared memory opens before the job's secret and

@@ -5,9 +5,9 @@
 #include "runtime/status/view.h"
 
 /* When some rank last took it upon itself to give notice of a stall. */
-extern int64_t rcoll_survey_noticed_at;
+extern int64_t rcoll_stall_noticed_at;
 
-void rcoll_survey_open(void);
-void rcoll_survey_close(void);
+void rcoll_status_query_open(void);
+void rcoll_status_query_close(void);
 /* Call until it returns a view, which is then no older than `since`. */
-const struct rcoll_view *rcoll_survey(bool for_notice, int64_t since, int64_t now);
+const struct rcoll_view *rcoll_status_query(bool for_notice, int64_t since, int64_t now);

@@ -3,15 +3,16 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/settings.h"
 #include "runtime/comm/comm.h"
-#include "runtime/message/demand.h"
 #include "runtime/message/progress.h"
+#include "runtime/status/text.h"
 #include "runtime/watchdog/query.h"
 #include "runtime/watchdog/stack.h"
 
 #include <stdlib.h>
 
 #define ASK_EVERY RCOLL_SECOND
-/* A failed call ends once its peers have answered its offers. One that does not is cut off after this. */
+/* A failed call ends once its peers have answered its requests to send. One that does not is cut off after
+ * this. */
 #define SEVER_AFTER RCOLL_SECOND
 
 static void publish(const struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now)
@@ -30,15 +31,15 @@ static void publish(const struct rcoll_wait_timer *timer, const struct rcoll_wai
 
 static void give_notice(const struct rcoll_wait_timer *timer, int64_t now)
 {
-    if (rcoll_survey_noticed_at >= timer->since)
+    if (rcoll_stall_noticed_at >= timer->since)
         return;
-    const struct rcoll_view *view = rcoll_survey(true, timer->since + rcoll_settings.stall_after, now);
+    const struct rcoll_view *view = rcoll_status_query(true, timer->since + rcoll_settings.stall_after, now);
     if (!view)
         return;
     /* A rank that joins a stall late does not announce it again. */
     int oldest = rcoll_view_oldest(view);
-    bool is_new = oldest >= 0 && now - view->records[oldest].waited > rcoll_survey_noticed_at;
-    rcoll_survey_noticed_at = now;
+    bool is_new = oldest >= 0 && now - view->records[oldest].waited > rcoll_stall_noticed_at;
+    rcoll_stall_noticed_at = now;
     char *text = NULL;
     size_t length = 0;
     FILE *stream = is_new ? open_memstream(&text, &length) : NULL;
@@ -52,9 +53,7 @@ static void give_notice(const struct rcoll_wait_timer *timer, int64_t now)
 
 static void sever(int peer)
 {
-    const struct rcoll_peer *to = &rcoll_peers[peer];
-    if (peer != rcoll_job.rank && to->connected && to->path->sever)
-        to->path->sever(peer, "was cut off for outlasting RCOLL_TIMEOUT");
+    rcoll_peer_disconnect(peer, "was cut off for outlasting RCOLL_TIMEOUT");
 }
 
 static void time_out(struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now)
@@ -65,7 +64,7 @@ static void time_out(struct rcoll_wait_timer *timer, const struct rcoll_wait *wa
             sever(wait->peer);
         return;
     }
-    const struct rcoll_view *view = rcoll_survey(false, timer->since + rcoll_settings.timeout, now);
+    const struct rcoll_view *view = rcoll_status_query(false, timer->since + rcoll_settings.timeout, now);
     if (!view)
         return;
     char culprit[RCOLL_MESSAGE_BYTES] = "";
@@ -82,7 +81,7 @@ static void time_out(struct rcoll_wait_timer *timer, const struct rcoll_wait *wa
         return;
     }
     /* This is finalize, which has no more use for any peer. */
-    rcoll_unseen_note(RCOLL_ERR_TIMEOUT, rcoll_error_message());
+    rcoll_note_unreported(RCOLL_ERR_TIMEOUT, rcoll_error_message());
     RCOLL_EACH (context, &rcoll_contexts, struct rcoll_context, link)
         rcoll_context_revoke(context, RCOLL_ERR_TIMEOUT);
     for (int peer = 0; peer < rcoll_job.size; peer++)
@@ -97,10 +96,10 @@ static bool has_lasted(const struct rcoll_wait_timer *timer, int64_t limit, int6
 static void look(struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now)
 {
     publish(timer, wait, now);
-    rcoll_demand_attend(wait->context, wait->peer);
+    rcoll_context_watch_peer(wait->context, wait->peer);
     if (wait->call.kind == RCOLL_CALL_COLLECTIVE && now - timer->asked_at >= ASK_EVERY) {
         timer->asked_at = now;
-        rcoll_comm_ask(RCOLL_OWNER(wait->context, rcoll_comm, context), wait->peer);
+        rcoll_comm_stalled(rcoll_comm_of(wait->context), wait->peer);
     }
     if (has_lasted(timer, rcoll_record->stall_after, now) && !rcoll_launcher_watches)
         give_notice(timer, now);
@@ -110,11 +109,15 @@ static void look(struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, 
         time_out(timer, wait, now);
 }
 
-void rcoll_watch_open(void)
+void rcoll_watchdog_open(void)
 {
     if (rcoll_settings.backtrace)
         rcoll_print_stack_on_crash();
-    rcoll_histories_open();
-    rcoll_survey_open();
+    rcoll_status_query_open();
     rcoll_progress_state.look = look;
+}
+
+void rcoll_watchdog_close(void)
+{
+    rcoll_status_query_close();
 }

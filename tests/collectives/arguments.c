@@ -76,7 +76,7 @@ static void check_submit(rcoll_comm *world)
     CHECK(rcoll_algorithm((rcoll_collective)99, 0) == NULL);
 }
 
-/* As a program that was built against a later header would call. */
+/* The public structs never grow, so another length is a mistake. */
 static void check_longer_structs(void)
 {
     struct {
@@ -86,17 +86,13 @@ static void check_longer_structs(void)
     struct {
         rcoll_hooks hooks;
         uint64_t novelty;
-    } later_hooks = {.hooks.struct_bytes = sizeof later_hooks, .novelty = 1};
+    } later_hooks = {.hooks.struct_bytes = sizeof later_hooks};
     rcoll_request *request;
-    CHECK_OK(rcoll_submit(&later.call, rcoll_self(), RCOLL_PERSISTENT, &request));
-    CHECK_BAD(rcoll_request_set_hooks(request, &later_hooks.hooks, NULL), "does not have");
+    CHECK_BAD(rcoll_submit(&later.call, rcoll_self(), RCOLL_PERSISTENT, &request), "sizeof(rcoll_call)");
+    CHECK_OK(rcoll_barrier_init(rcoll_self(), &request));
+    CHECK_BAD(rcoll_request_set_hooks(request, &later_hooks.hooks, NULL), "sizeof(rcoll_hooks)");
     CHECK_BAD(rcoll_request_set_hooks(request, NULL, NULL), "NULL");
-    later_hooks.novelty = 0;
-    CHECK_OK(rcoll_request_set_hooks(request, &later_hooks.hooks, NULL));
     CHECK_OK(rcoll_request_free(request));
-
-    later.novelty = 1;
-    CHECK_BAD(rcoll_submit(&later.call, rcoll_self(), RCOLL_BLOCKING, NULL), "does not have");
     later.call.struct_bytes = SIZE_MAX;
     CHECK_BAD(rcoll_submit(&later.call, rcoll_self(), RCOLL_BLOCKING, NULL), "struct_bytes");
 }

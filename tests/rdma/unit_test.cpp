@@ -11,7 +11,7 @@
 #include "rcoll.h"
 extern "C" {
 #include "runtime/transport/rdma/devices.h"
-#include "runtime/transport/rdma/state.h"
+#include "runtime/transport/rdma/private.h"
 }
 
 namespace

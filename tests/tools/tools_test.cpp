@@ -92,29 +92,35 @@ TEST(CountTests, AFailedCaseHidesNoCrashOrTimeout)
         EXPECT_THAT(outcome.out, testing::ContainsRegex("ended with [A-Z]+\n0 passed, 2 failed\n"));
 }
 
-TEST(CheckLayers, KeepsATransportsStatePrivateAndKnowsEveryFolder)
+TEST(CheckLayers, KeepsPrivateHeadersAndVerbsInTheirFolders)
 {
     Scratch tree;
-    tree.write("runtime/transport/rdma/state.h", "");
-    tree.write("runtime/new/any.c", "");
-    for (const char *file : {"check/any.c", "collectives/any.c"})
-        tree.write(file, "#include \"runtime/transport/rdma/state.h\"\n");
-    EXPECT_EQ(run({{source("tools/check-layers"), tree.path()}}).out,
-              "check/any.c: check/ may not include runtime/transport/rdma/state.h\n"
-              "collectives/any.c: collectives/ may not include runtime/transport/rdma/state.h\n"
-              "runtime/new/any.c: is in no layer; add its folder to tools/check-layers\n");
-}
-
-TEST(CheckLayers, NamesIncludesThatPointTheWrongWay)
-{
-    Scratch tree;
-    tree.write("runtime/base/low.h", "#include \"../job/high.h\"\n");
-    tree.write("runtime/job/high.h", "#include \"runtime/base/low.h\"\n#include <infiniband/verbs.h>\n");
+    tree.write("runtime/message/private.h", "");
+    tree.write("runtime/message/peer.h", "#include \"private.h\"\n#include <infiniband/verbs.h>\n");
+    tree.write("collectives/any.c", "#include \"runtime/message/private.h\"\n");
+    tree.write("api/mpi/any.c", "#include \"runtime/message/peer.h\"\n");
     Outcome outcome = run({{source("tools/check-layers"), tree.path()}});
     EXPECT_EQ(outcome.status, 1);
-    EXPECT_EQ(outcome.out,
-              "runtime/base/low.h: runtime/base/ may not include runtime/job/high.h\n"
-              "runtime/job/high.h: only runtime/transport/rdma/ may include infiniband/verbs.h\n");
+    EXPECT_EQ(outcome.out, "api/mpi/any.c: api/mpi/ uses the public headers alone, and not runtime/message/peer.h\n"
+                           "collectives/any.c: runtime/message/private.h is private to its folder\n"
+                           "runtime/message/peer.h: only runtime/transport/rdma/ may include infiniband/verbs.h\n");
+}
+
+TEST(CheckLayers, FindsACycleThroughFoldersThatItWasNeverToldOf)
+{
+    Scratch tree;
+    tree.write("collectives/a/a.h", "#include \"../b/b.h\"\n");
+    tree.write("collectives/b/b.h", "#include \"runtime/c/c.h\"\n");
+    tree.write("runtime/c/c.h", "");
+    EXPECT_EQ(run({{source("tools/check-layers"), "--print", tree.path()}}).out, "runtime/c/\ncollectives/b/\ncollectives/a/\n");
+
+    tree.write("runtime/c/c.c", "#include \"collectives/a/a.h\"\n");
+    Outcome outcome = run({{source("tools/check-layers"), tree.path()}});
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_EQ(outcome.out, "a cycle of folders:\n"
+                           "  collectives/a/a.h includes collectives/b/b.h\n"
+                           "  collectives/b/b.h includes runtime/c/c.h\n"
+                           "  runtime/c/c.c includes collectives/a/a.h\n");
 }
 
 TEST(InGuests, WithNoGuestCasesAreSkippedExceptInCi)

@@ -7,7 +7,7 @@
 #include "runtime/base/counters.h"
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
-#include "runtime/transport/rdma/state.h"
+#include "runtime/transport/rdma/private.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Notices that a peer is lost, and tells a process that ended from a path that broke. */
 #include "runtime/base/clock.h"
 #include "runtime/base/settings.h"
-#include "runtime/transport/rdma/state.h"
+#include "runtime/transport/rdma/private.h"
 
 #include <stdarg.h>
 #include <stdio.h>

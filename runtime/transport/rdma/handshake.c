@@ -4,7 +4,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
-#include "runtime/transport/rdma/state.h"
+#include "runtime/transport/rdma/private.h"
 
 #include <poll.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "runtime/transport/rdma/inventory.h"
 
 #include "runtime/job/limits.h"
-#include "runtime/transport/rdma/state.h"
+#include "runtime/transport/rdma/private.h"
 
 #include <limits.h>
 #include <netdb.h>

@@ -2,7 +2,7 @@
 #include "runtime/base/counters.h"
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
-#include "runtime/transport/rdma/state.h"
+#include "runtime/transport/rdma/private.h"
 
 #include <endian.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Puts work on a link's send queue, within its room and its credits. */
 #include "runtime/base/counters.h"
 #include "runtime/base/numbers.h"
-#include "runtime/transport/rdma/state.h"
+#include "runtime/transport/rdma/private.h"
 
 #include <endian.h>
 

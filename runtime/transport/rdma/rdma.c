@@ -5,7 +5,7 @@
 #include "runtime/base/settings.h"
 #include "runtime/job/limits.h"
 #include "runtime/transport/paths.h"
-#include "runtime/transport/rdma/state.h"
+#include "runtime/transport/rdma/private.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -305,6 +305,7 @@ static bool expose(int rank, const struct rcoll_region *region, struct rcoll_key
 
 const struct rcoll_transport rcoll_transport_rdma = {
     .name = "rdma",
+    .connects_on_demand = true,
     .open = open_rdma,
     .connect = connect_rdma,
     .serve = serve,

@@ -1,7 +1,7 @@
 /* The receiving side: delivering messages, and granting room for offered data. */
 #include "runtime/base/counters.h"
 #include "runtime/base/numbers.h"
-#include "runtime/transport/rdma/state.h"
+#include "runtime/transport/rdma/private.h"
 
 #include "rcoll.h"
 

@@ -1,7 +1,7 @@
 /* The sending side: the backlog of envelopes, and the filling of grants. */
 #include "runtime/base/counters.h"
 #include "runtime/base/numbers.h"
-#include "runtime/transport/rdma/state.h"
+#include "runtime/transport/rdma/private.h"
 
 #include "rcoll.h"
 

@@ -3,7 +3,7 @@
 #include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
 #include "runtime/transport/rdma/devices.h"
-#include "runtime/transport/rdma/state.h"
+#include "runtime/transport/rdma/private.h"
 
 #include <hwloc/linux.h>
 #include <hwloc/openfabrics-verbs.h>

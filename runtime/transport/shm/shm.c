@@ -426,6 +426,7 @@ static size_t shm_eager_limit(void)
 
 const struct rcoll_transport rcoll_transport_shm = {
     .name = "shm",
+    .shares_memory = true,
     .open = shm_listen,
     .connect = shm_connect,
     .close = shm_close,

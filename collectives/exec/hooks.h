@@ -1,0 +1,14 @@
+/* How the collectives attach their state to communicators and groups. */
+#pragma once
+
+#include "collectives/plan/placement.h"
+#include "runtime/comm/comm.h"
+
+extern const struct rcoll_comm_hooks rcoll_collective_hooks;
+
+/* The first once the peers are open, and the second once the communicators are closed. */
+void rcoll_collectives_open(void);
+void rcoll_collectives_close(void);
+
+/* Works it out at the first call. NULL if memory ran out. */
+const struct rcoll_placement *rcoll_group_placement(struct rcoll_group *group);

@@ -1,0 +1,185 @@
+#include "collectives/exec/submit.h"
+
+#include "collectives/exec/hooks.h"
+#include "collectives/exec/prepare.h"
+#include "runtime/base/settings.h"
+#include "runtime/p2p/p2p.h"
+#include "runtime/transport/shm/board.h"
+
+#include <stdlib.h>
+
+/* ---- Blocking calls ---- */
+
+int rcoll_ask_for_board(rcoll_comm *comm)
+{
+    const struct rcoll_placement *placement = rcoll_group_placement(comm->group);
+    if (!placement) {
+        rcoll_context_revoke(&comm->context, rcoll_out_of_memory());
+        return RCOLL_ERR_MEMORY;
+    }
+    comm->collectives->board_asked_for = true;
+    struct rcoll_team host = rcoll_group_team(&placement->hosts, placement->hosts.mine);
+    if (host.size == 1 || rcoll_settings.boards == 0)
+        return RCOLL_OK;
+
+    int index = host.me == 0 ? rcoll_board_claim(comm->context.members, comm->context.size) : -1;
+    int rc = RCOLL_OK;
+    if (host.me != 0)
+        rc = rcoll_setup_recv(comm, RCOLL_FOR_BOARD, rcoll_member(&host, 0), 0, &index, sizeof index);
+    for (int i = 1; host.me == 0 && rc == RCOLL_OK && i < host.size; i++)
+        rc = rcoll_setup_send(comm, RCOLL_FOR_BOARD, rcoll_member(&host, i), 0, &index, sizeof index);
+    if (rc == RCOLL_OK && index >= 0 &&
+        !(comm->collectives->board = rcoll_board_join(index, comm->context.members, comm->context.size)))
+        rcoll_context_revoke(&comm->context, rc = rcoll_out_of_memory());
+    return rc;
+}
+
+/* The call is counted first, so that ranks that wait for the board can be asked what they are in.
+ * It is then prepared again, as the board changes its plan. */
+static __attribute__((noinline)) struct rcoll_run *prepare_with_board(const rcoll_call *call, int label,
+                                                                      struct rcoll_run *run)
+{
+    rcoll_comm *comm = run->comm;
+    struct rcoll_envelope envelope = run->envelope;
+    rcoll_run_retire(run);
+    int rc = rcoll_ask_for_board(comm);
+    if (rc < 0 || (rc = rcoll_run_prepare(call, label, RCOLL_BLOCKING, comm, &run)) < 0) {
+        rcoll_context_revoke(&comm->context, rc);
+        return NULL;
+    }
+    run->envelope = envelope;
+    return run;
+}
+
+static inline int run_blocking(const rcoll_call *call, int label, rcoll_comm *comm, struct rcoll_run *run)
+{
+    comm->references++; /* another thread may free it meanwhile */
+    rcoll_history_begin_call(comm, run->signature, &run->envelope);
+    struct rcoll_event *event =
+        rcoll_call_begin(rcoll_collective_record(comm, &run->envelope), RCOLL_EVENT_CALL);
+    if (!comm->collectives->board_asked_for && label < RCOLL_COLLECTIVE_COUNT)
+        run = prepare_with_board(call, label, run);
+    if (run) {
+        rcoll_run_and_wait(run);
+        rcoll_run_retire(run);
+    }
+    rcoll_event_end(event);
+    rcoll_history_end_call(comm);
+    int rc = rcoll_comm_outcome(comm);
+    rcoll_comm_release(comm);
+    return rc;
+}
+
+/* ---- Requests ---- */
+
+struct collective_request {
+    rcoll_request request;
+    struct rcoll_run *run;
+    rcoll_comm *creates;
+};
+_Static_assert(sizeof(struct collective_request) <= RCOLL_REQUEST_BYTES, "rcoll_request_new must have room");
+
+static struct collective_request *collective_of(const rcoll_request *request)
+{
+    return RCOLL_OWNER(request, struct collective_request, request);
+}
+
+static void run_ended(struct rcoll_run *run)
+{
+    struct collective_request *self = run->owner;
+    run->done = NULL;
+    if (!self->request.persistent)
+        rcoll_history_end_call(run->comm);
+    if (self->creates)
+        rcoll_comm_id_known(self->creates);
+    rcoll_request_end(&self->request, run->comm->context.revoked);
+}
+
+static void start(rcoll_request *request)
+{
+    struct collective_request *self = collective_of(request);
+    struct rcoll_run *run = self->run;
+    request->event =
+        rcoll_call_begin(rcoll_collective_record(run->comm, &run->envelope), RCOLL_EVENT_REQUEST);
+    rcoll_request_begin(request);
+    run->done = run_ended;
+    run->owner = self;
+    rcoll_run_start(run);
+}
+
+static struct rcoll_wait describe(const rcoll_request *request)
+{
+    return rcoll_run_describe(collective_of(request)->run);
+}
+
+static void destroy(rcoll_request *request)
+{
+    struct collective_request *self = collective_of(request);
+    rcoll_run_retire(self->run);
+    if (self->creates)
+        rcoll_comm_release(self->creates);
+}
+
+static const struct rcoll_request_ops collective_ops = {
+    .start = start, .describe = describe, .destroy = destroy, .is_collective = true};
+
+void rcoll_collective_creates(rcoll_request *request, rcoll_comm *comm)
+{
+    collective_of(request)->creates = comm;
+    comm->references++;
+    if (request->state != RCOLL_REQUEST_RUNNING)
+        rcoll_comm_id_known(comm);
+}
+
+int rcoll_collective_submit(const rcoll_call *call, int label, rcoll_comm *comm, rcoll_form form,
+                            rcoll_request **request)
+{
+    if (comm->context.revoked)
+        return rcoll_comm_error(comm);
+    struct rcoll_run *run;
+    int rc = rcoll_run_prepare(call, label, form, comm, &run);
+    if (rc < 0)
+        return rc;
+    if (form == RCOLL_BLOCKING)
+        return run_blocking(call, label, comm, run);
+
+    rcoll_request *made = rcoll_request_new(&collective_ops, comm);
+    if (!made) {
+        rcoll_run_retire(run);
+        return rcoll_out_of_memory();
+    }
+    rcoll_history_begin_call(comm, run->signature, &run->envelope);
+    collective_of(made)->run = run;
+    collective_of(made)->creates = NULL;
+    made->persistent = form == RCOLL_PERSISTENT;
+    if (made->persistent)
+        rcoll_history_end_call(comm);
+    else
+        start(made);
+    *request = made;
+    return RCOLL_OK;
+}
+
+/* ---- The program's choice of algorithm ---- */
+
+static uint64_t hash_choice(rcoll_collective family, const struct rcoll_algorithm *algorithm)
+{
+    uint64_t hash = 0;
+    for (const char *c = algorithm ? algorithm->name : ""; *c; c++)
+        hash = rcoll_mix(hash + family, (unsigned char)*c);
+    return hash;
+}
+
+int rcoll_choose_algorithm(rcoll_comm *comm, rcoll_collective collective,
+                           const struct rcoll_algorithm *algorithm)
+{
+    struct rcoll_collective_state *state = comm->collectives;
+    if (!state->algorithms && !(state->algorithms = calloc(RCOLL_COLLECTIVE_COUNT, sizeof(void *))))
+        return rcoll_out_of_memory();
+    rcoll_collective family = rcoll_algorithm_family(collective);
+    /* Ranks that choose differently must not take each other's data. */
+    state->history.hash ^= hash_choice(family, state->algorithms[family]) ^ hash_choice(family, algorithm);
+    state->algorithms[family] = algorithm;
+    state->choices++;
+    return RCOLL_OK;
+}

@@ -1,0 +1,90 @@
+/* What the files of the message layer share, and no other folder sees. */
+#pragma once
+
+#include "runtime/message/context.h"
+#include "runtime/message/peer.h"
+#include "runtime/message/progress.h"
+
+/* ---- peer.c ---- */
+
+enum rcoll_peer_state { RCOLL_PEER_RUNNING, RCOLL_PEER_FINALIZING, RCOLL_PEER_FAILED };
+enum rcoll_connection { RCOLL_UNUSED, RCOLL_CONNECTED, RCOLL_DISCONNECTED };
+
+struct rcoll_peer {
+    const struct rcoll_transport *transport; /* NULL until the first use, and the rest is then zero */
+    enum rcoll_peer_state state;
+    enum rcoll_connection connection;
+    bool subtree_done; /* see demand.c */
+    size_t eager_limit;
+    size_t credits;                       /* how much more eager data it has agreed to hold */
+    size_t credits_owed;                  /* its credits that are free again here, and not yet returned */
+    struct rcoll_list posted, unexpected; /* receives that name it, and its messages that have none yet */
+    struct rcoll_traffic traffic;
+    char *failure; /* once it has failed: who it was and what happened */
+};
+
+extern struct rcoll_peers {
+    /* By rank. The pages are zero until written, so a peer that is never used takes no memory. */
+    struct rcoll_peer *table;
+    int gone, unused;
+    size_t credits_each; /* a sender's share of RCOLL_UNEXPECTED_BYTES */
+} rcoll_peers;
+
+void rcoll_peer_first_use(int peer);
+
+static inline struct rcoll_peer *rcoll_peer(int peer)
+{
+    if (__builtin_expect(!rcoll_peers.table[peer].transport, 0))
+        rcoll_peer_first_use(peer);
+    return &rcoll_peers.table[peer];
+}
+
+/* Gives a sender back the credits that an eager message of this length took. */
+void rcoll_peer_return_credits(int peer, size_t bytes);
+
+/* ---- match.c ---- */
+
+void rcoll_match_open(void);
+struct rcoll_sink *rcoll_match_eager(int peer, const struct rcoll_envelope *envelope, size_t bytes);
+void rcoll_match_rts(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_rts rts);
+/* Asks for the data of a rendezvous. With no sink, it only lets the sender go on. */
+void rcoll_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink *sink);
+/* Ends the receives that are posted on a revoked context, and drops its unexpected messages. */
+void rcoll_match_revoke(struct rcoll_context *context);
+void rcoll_match_peer_gone(int peer);
+/* For finalize. From now on, a sender that waits for a receive is told that none will come. */
+void rcoll_match_refuse_the_rest(void);
+
+/* ---- active.c ---- */
+
+void rcoll_active_open(void);
+struct rcoll_sink *rcoll_active_arrived(int peer, const struct rcoll_envelope *header, size_t bytes);
+/* A sink that takes no data and frees itself. NULL only if even the reserve is used up. */
+struct rcoll_sink *rcoll_empty_sink(void);
+/* Whether the transports have finished with every active message and empty sink. */
+bool rcoll_active_idle(void);
+
+/* ---- context.c ---- */
+
+void rcoll_contexts_open(void);
+/* Whether a context's traffic is to be dropped. That stays so after the context has been closed. */
+bool rcoll_context_is_revoked(uint64_t id);
+/* Tells one peer that a context is revoked. `tentative` is as for rcoll_context_suspect. */
+void rcoll_context_tell(int peer, uint64_t id, int error, const char *reason, bool tentative);
+/* Tells a peer that has just connected of the revocations that it has missed. */
+void rcoll_contexts_brief(int peer);
+void rcoll_contexts_peer_failed(int peer);
+
+/* ---- cancel.c ---- */
+
+void rcoll_cancel_open(void);
+/* No reply is awaited any more on a context that is revoked, or from a peer that is gone. */
+void rcoll_cancel_abandon(const struct rcoll_context *context, int peer);
+
+/* ---- demand.c ---- */
+
+void rcoll_demand_open(void);
+/* Tells every peer that is connected, now or later, that this rank is finalizing. */
+void rcoll_announce_finalize(void);
+/* Stays to accept new connections until no rank can start one any more. */
+void rcoll_demand_linger(rcoll_describer *describe);

@@ -1,0 +1,66 @@
+/* Looking for a message without receiving it. */
+#include "runtime/p2p/p2p.h"
+
+#include "runtime/request/test_loop.h"
+
+struct search {
+    rcoll_comm *comm;
+    int from;
+    struct rcoll_envelope wanted;
+    struct rcoll_message *found;
+};
+
+/* Returns whether there is an answer, which may be that the communicator is revoked. */
+static bool look(struct search *search)
+{
+    search->found = rcoll_message_find(rcoll_comm_peer(search->comm, search->from), &search->wanted);
+    return search->found || search->comm->context.revoked;
+}
+
+static bool is_over(void *subject)
+{
+    struct search *search = subject;
+    struct rcoll_context *context = &search->comm->context;
+    if (!look(search) && rcoll_context_senders_gone(context, search->from))
+        rcoll_context_peer_gone(context, rcoll_comm_peer(search->comm, search->from));
+    return search->found || context->revoked;
+}
+
+static struct rcoll_wait describe(void *subject)
+{
+    const struct search *search = subject;
+    struct rcoll_context *context = &search->comm->context;
+    int peer = rcoll_comm_peer(search->comm, search->from);
+    return (struct rcoll_wait){rcoll_call_on(context, RCOLL_CALL_PROBE, 0, search->wanted.tag, peer), context,
+                               peer};
+}
+
+int rcoll_p2p_probe(rcoll_comm *comm, int from, int tag, int flags, rcoll_message **message,
+                    rcoll_status *status)
+{
+    struct search search = {
+        .comm = comm, .from = from, .wanted = rcoll_p2p_envelope(comm, tag, RCOLL_FOR_PROGRAM)};
+    comm->references++;
+    if (flags & RCOLL_PROBE_WAITS) {
+        struct rcoll_event *event = rcoll_call_begin(describe(&search).call, RCOLL_EVENT_CALL);
+        rcoll_wait_until(is_over, describe, &search);
+        rcoll_event_end(event);
+    } else if (!look(&search)) {
+        rcoll_poll();
+        /* Nothing obliges a program to receive what it probes for, so this is never hopeless. */
+        if (!look(&search))
+            rcoll_tested_in_vain(describe, &search, false);
+    }
+    rcoll_message *found = *message = search.found;
+    int rc = found ? RCOLL_OK : rcoll_comm_outcome(comm);
+    if (found && status)
+        *status = (rcoll_status){
+            .source = found->envelope.rank, .tag = found->envelope.tag, .bytes = found->length};
+    if (found && (flags & RCOLL_PROBE_MATCHES)) {
+        rcoll_message_detach(found);
+        found->context = &comm->context; /* which keeps the reference */
+    } else {
+        rcoll_comm_release(comm);
+    }
+    return rc;
+}

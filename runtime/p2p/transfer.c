@@ -1,0 +1,280 @@
+/* Sends and receives, as requests. A blocking call keeps its request on the stack. */
+#include "runtime/p2p/p2p.h"
+
+struct transfer_request {
+    rcoll_request request;
+    struct rcoll_transfer transfer;
+    const struct rcoll_call_record *part_of; /* for a message of the library's own, the call that it serves */
+    union {
+        struct rcoll_outgoing outgoing;
+        struct rcoll_receive receive;
+    };
+};
+_Static_assert(sizeof(struct transfer_request) <= RCOLL_REQUEST_BYTES, "rcoll_request_new must have room");
+
+/* Never reset, since it only has to differ from message to message. */
+static uint64_t sends_started;
+
+static struct transfer_request *transfer_of(const rcoll_request *request)
+{
+    return RCOLL_OWNER(request, struct transfer_request, request);
+}
+
+static inline struct rcoll_call_record call_of(const struct transfer_request *self)
+{
+    const struct rcoll_transfer *transfer = &self->transfer;
+    const rcoll_comm *comm = self->request.comm;
+    enum rcoll_call_kind kind = transfer->mode == RCOLL_RECEIVE ? RCOLL_CALL_RECEIVE : RCOLL_CALL_SEND;
+    if (transfer->purpose != RCOLL_FOR_PROGRAM)
+        kind = RCOLL_CALL_SETUP;
+    return rcoll_call_on(&comm->context, kind, transfer->bytes, transfer->tag,
+                         rcoll_comm_peer(comm, transfer->rank));
+}
+
+static struct rcoll_wait describe(const rcoll_request *request)
+{
+    const struct transfer_request *self = transfer_of(request);
+    /* A receive from any source learns its peer when it matches. */
+    int peer = self->transfer.mode == RCOLL_RECEIVE ? self->receive.peer
+                                                    : rcoll_comm_peer(request->comm, self->transfer.rank);
+    return (struct rcoll_wait){self->part_of ? *self->part_of : call_of(self), &request->comm->context, peer};
+}
+
+/* ---- Sends ---- */
+
+/* A receiver answers a rendezvous on a revoked context only to let the sender go on, so that is no success.
+ */
+static void sent(struct rcoll_outgoing *outgoing, int result)
+{
+    struct transfer_request *self = RCOLL_OWNER(outgoing, struct transfer_request, outgoing);
+    rcoll_comm *comm = self->request.comm;
+    if (result < 0)
+        rcoll_context_peer_gone(&comm->context, rcoll_comm_peer(comm, self->transfer.rank));
+    rcoll_request_end(&self->request, comm->context.revoked);
+}
+
+static inline void post_send(struct transfer_request *self, bool blocking)
+{
+    const struct rcoll_transfer *transfer = &self->transfer;
+    rcoll_comm *comm = self->request.comm;
+    struct rcoll_outgoing *outgoing = &self->outgoing;
+    outgoing->envelope = rcoll_p2p_envelope(comm, transfer->tag, transfer->purpose);
+    outgoing->envelope.serial = ++sends_started;
+    outgoing->data = transfer->data;
+    outgoing->bytes = transfer->bytes;
+    outgoing->rendezvous = transfer->mode == RCOLL_SYNCHRONOUS_SEND;
+    outgoing->blocking = blocking;
+    outgoing->region = NULL;
+    outgoing->done = sent;
+    if (comm->context.revoked)
+        rcoll_request_end(&self->request, comm->context.revoked);
+    else
+        rcoll_peer_send(rcoll_comm_peer(comm, transfer->rank), outgoing);
+}
+
+/* An eager send is complete as soon as it has left, and yet it can be cancelled until it matches. */
+static void cancel_send(rcoll_request *request)
+{
+    const struct transfer_request *self = transfer_of(request);
+    struct rcoll_cancellation *cancellation = &request->cancellation;
+    if (request->state == RCOLL_REQUEST_IDLE || request->cancelled || !rcoll_list_empty(&cancellation->link))
+        return;
+    cancellation->context = &request->comm->context;
+    cancellation->peer = rcoll_comm_peer(request->comm, self->transfer.rank);
+    cancellation->serial = self->outgoing.envelope.serial;
+    cancellation->cancelled = &request->cancelled;
+    rcoll_cancel_send(cancellation);
+}
+
+/* ---- Receives ---- */
+
+static void received(struct rcoll_sink *sink, int result)
+{
+    struct transfer_request *self = RCOLL_OWNER(sink, struct transfer_request, receive.sink);
+    struct rcoll_context *context = &self->request.comm->context;
+    if (result < 0 && !context->revoked)
+        rcoll_context_peer_gone(context, self->receive.peer);
+    if (result == RCOLL_OK && self->receive.length > sink->bytes)
+        result = RCOLL_ERR_TRUNCATED;
+    rcoll_request_end(&self->request, result);
+}
+
+static inline struct rcoll_receive *prepare_receive(struct transfer_request *self, bool blocking)
+{
+    const struct rcoll_transfer *transfer = &self->transfer;
+    rcoll_comm *comm = self->request.comm;
+    struct rcoll_receive *receive = &self->receive;
+    receive->sink.buffer = transfer->data;
+    receive->sink.bytes = transfer->bytes;
+    receive->sink.blocking = blocking;
+    receive->sink.consume = NULL;
+    receive->sink.region = NULL;
+    receive->sink.done = received;
+    receive->envelope = rcoll_p2p_envelope(comm, transfer->tag, transfer->purpose);
+    receive->context = &comm->context;
+    receive->peer = rcoll_comm_peer(comm, transfer->rank);
+    rcoll_list_init(&receive->link);
+    return receive;
+}
+
+static bool receive_is_hopeless(const rcoll_request *request)
+{
+    const struct transfer_request *self = transfer_of(request);
+    return request->state == RCOLL_REQUEST_RUNNING && !rcoll_list_empty(&self->receive.link) &&
+           rcoll_context_senders_gone(&request->comm->context, self->transfer.rank);
+}
+
+static void cancel_receive(rcoll_request *request)
+{
+    if (request->state == RCOLL_REQUEST_RUNNING && rcoll_receive_withdraw(&transfer_of(request)->receive)) {
+        request->cancelled = true;
+        rcoll_request_end(request, RCOLL_OK);
+    }
+}
+
+static void report_receive(const rcoll_request *request, rcoll_status *status)
+{
+    const struct rcoll_receive *receive = &transfer_of(request)->receive;
+    if (status) {
+        status->source = receive->envelope.rank;
+        status->tag = receive->envelope.tag;
+        status->bytes = receive->sink.bytes;
+    }
+    if (request->result == RCOLL_ERR_TRUNCATED)
+        rcoll_fail(request->result, "rank %d sent %zu bytes with tag %d, but the receive has room for %zu",
+                   receive->envelope.rank, receive->length, receive->envelope.tag, receive->sink.bytes);
+}
+
+/* ---- Starting either ---- */
+
+static inline void begin(struct transfer_request *self, enum rcoll_event_type type)
+{
+    /* The library's own messages belong to a call that has been noted already. */
+    if (self->transfer.purpose == RCOLL_FOR_PROGRAM)
+        self->request.event = rcoll_call_begin(call_of(self), type);
+    rcoll_request_begin(&self->request);
+    bool blocks_in_it_alone = type == RCOLL_EVENT_CALL && rcoll_progress_state.running == 1;
+    if (self->transfer.mode == RCOLL_RECEIVE)
+        rcoll_receive_post(prepare_receive(self, blocks_in_it_alone));
+    else
+        post_send(self, blocks_in_it_alone);
+}
+
+static void start(rcoll_request *request)
+{
+    begin(transfer_of(request), RCOLL_EVENT_REQUEST);
+}
+
+static const struct rcoll_request_ops send_ops = {
+    .start = start, .describe = describe, .cancel = cancel_send};
+static const struct rcoll_request_ops receive_ops = {
+    .start = start,
+    .describe = describe,
+    .is_hopeless = receive_is_hopeless,
+    .cancel = cancel_receive,
+    .report = report_receive,
+};
+
+static const struct rcoll_request_ops *ops_for(const struct rcoll_transfer *transfer)
+{
+    return transfer->mode == RCOLL_RECEIVE ? &receive_ops : &send_ops;
+}
+
+static struct transfer_request *new_request(rcoll_comm *comm, const struct rcoll_transfer *transfer)
+{
+    rcoll_request *request = rcoll_request_new(ops_for(transfer), comm);
+    if (!request)
+        return NULL;
+    struct transfer_request *self = transfer_of(request);
+    self->transfer = *transfer;
+    self->part_of = NULL;
+    return self;
+}
+
+int rcoll_p2p_request(rcoll_comm *comm, const struct rcoll_transfer *transfer, bool persistent,
+                      rcoll_request **request)
+{
+    struct transfer_request *self = new_request(comm, transfer);
+    if (!self)
+        return rcoll_out_of_memory();
+    self->request.persistent = persistent;
+    if (!persistent)
+        begin(self, RCOLL_EVENT_REQUEST);
+    *request = &self->request;
+    return RCOLL_OK;
+}
+
+int rcoll_p2p_receive_matched(rcoll_message *message, const struct rcoll_transfer *transfer,
+                              rcoll_request **request)
+{
+    rcoll_comm *comm = rcoll_comm_of(message->context);
+    struct transfer_request *self = new_request(comm, transfer);
+    if (!self)
+        return rcoll_out_of_memory();
+    rcoll_comm_release(comm); /* the probe's reference */
+    rcoll_request_begin(&self->request);
+    rcoll_message_receive(message, prepare_receive(self, false));
+    *request = &self->request;
+    return RCOLL_OK;
+}
+
+/* ---- Blocking calls ---- */
+
+static inline void begin_on_stack(struct transfer_request *self, rcoll_comm *comm,
+                                  const struct rcoll_transfer *transfer, enum rcoll_event_type type)
+{
+    rcoll_request_init(&self->request, ops_for(transfer), comm);
+    self->transfer = *transfer;
+    self->part_of = NULL;
+    begin(self, type);
+}
+
+static inline int end_on_stack(struct transfer_request *self, rcoll_status *status)
+{
+    int rc = rcoll_request_await(&self->request, status);
+    rcoll_comm_release(self->request.comm);
+    return rc;
+}
+
+int rcoll_p2p_blocking(rcoll_comm *comm, const struct rcoll_transfer *transfer, rcoll_status *status)
+{
+    struct transfer_request self;
+    begin_on_stack(&self, comm, transfer, RCOLL_EVENT_CALL);
+    return end_on_stack(&self, status);
+}
+
+int rcoll_p2p_sendrecv(rcoll_comm *comm, const struct rcoll_transfer *send,
+                       const struct rcoll_transfer *receive, rcoll_status *status)
+{
+    struct transfer_request sending;
+    struct transfer_request receiving;
+    /* Nothing is polled in between, so the peer's message still finds its receive posted. */
+    begin_on_stack(&sending, comm, send, RCOLL_EVENT_REQUEST);
+    begin_on_stack(&receiving, comm, receive, RCOLL_EVENT_CALL);
+    int send_result = end_on_stack(&sending, NULL);
+    int rc = end_on_stack(&receiving, status);
+    return rc < 0 ? rc : send_result;
+}
+
+static int setup_transfer(rcoll_comm *comm, struct rcoll_transfer transfer)
+{
+    struct rcoll_call_record current = rcoll_record->last;
+    struct transfer_request self;
+    begin_on_stack(&self, comm, &transfer, RCOLL_EVENT_CALL);
+    /* Making a communicator from a list or from two others is not noted as a call, so it shows as itself. */
+    if (transfer.purpose != RCOLL_FOR_CREATE && transfer.purpose != RCOLL_FOR_JOIN)
+        self.part_of = &current;
+    return end_on_stack(&self, NULL);
+}
+
+int rcoll_setup_send(rcoll_comm *comm, enum rcoll_purpose purpose, int to, int tag, const void *data,
+                     size_t bytes)
+{
+    return setup_transfer(comm, (struct rcoll_transfer){(void *)data, bytes, to, tag, RCOLL_SEND, purpose});
+}
+
+int rcoll_setup_recv(rcoll_comm *comm, enum rcoll_purpose purpose, int from, int tag, void *data,
+                     size_t bytes)
+{
+    return setup_transfer(comm, (struct rcoll_transfer){data, bytes, from, tag, RCOLL_RECEIVE, purpose});
+}

@@ -1,0 +1,153 @@
+/* A request's life, from being made to being freed. */
+#include "runtime/request/request.h"
+
+#include <stdlib.h>
+
+/* More requests than this go back to malloc when they are freed. */
+enum { MOST_SPARES = 4096 };
+
+static struct {
+    struct rcoll_list spares, freed_collectives;
+    int spare_count;
+} requests;
+
+rcoll_request *rcoll_request_new(const struct rcoll_request_ops *ops, rcoll_comm *comm)
+{
+    rcoll_request *request;
+    if (requests.spare_count > 0) {
+        request = RCOLL_OWNER(requests.spares.next, rcoll_request, link);
+        rcoll_list_remove(&request->link);
+        requests.spare_count--;
+    } else if (!(request = malloc(RCOLL_REQUEST_BYTES + RCOLL_REQUEST_ROOM))) {
+        return NULL;
+    }
+    rcoll_request_init(request, ops, comm);
+    return request;
+}
+
+/* The release hook may still read the outer layer's room, so the memory is given up last. */
+static void dispose(rcoll_request *request)
+{
+    if (request->ops->destroy)
+        request->ops->destroy(request);
+    if (request->freed_while_active && request->ops->is_collective)
+        rcoll_list_remove(&request->link);
+    rcoll_comm_release(request->comm);
+    if (request->hooks && request->hooks->release) {
+        rcoll_unlock();
+        request->hooks->release(request->hook_context);
+        rcoll_lock();
+    }
+    if (requests.spare_count < MOST_SPARES) {
+        rcoll_list_prepend(&requests.spares, &request->link);
+        requests.spare_count++;
+    } else {
+        free(request);
+    }
+}
+
+void rcoll_request_release(rcoll_request *request)
+{
+    rcoll_list_remove(&request->cancellation.link);
+    if (!rcoll_request_is_pending(request)) {
+        dispose(request);
+        return;
+    }
+    request->freed_while_active = true;
+    if (request->ops->is_collective)
+        rcoll_list_append(&requests.freed_collectives, &request->link);
+}
+
+int rcoll_request_outcome(const rcoll_request *request, rcoll_status *status)
+{
+    bool ran = request && request->state != RCOLL_REQUEST_IDLE;
+    if (status)
+        *status = (rcoll_status){
+            .source = RCOLL_ANY_SOURCE, .tag = RCOLL_ANY_TAG, .cancelled = ran && request->cancelled};
+    if (!ran)
+        return RCOLL_OK;
+    if (request->result < 0 && request->result != RCOLL_ERR_TRUNCATED)
+        return rcoll_comm_error(request->comm);
+    if (request->ops->report && !request->cancelled)
+        request->ops->report(request, status);
+    return request->result;
+}
+
+/* ---- Ending ---- */
+
+static void call_complete_hook(const rcoll_request *request)
+{
+    if (!request->hooks || !request->hooks->complete)
+        return;
+    rcoll_status status;
+    int result = rcoll_request_outcome(request, &status);
+    rcoll_unlock();
+    request->hooks->complete(request->hook_context, result, &status);
+    rcoll_lock();
+}
+
+static void finish(struct rcoll_deferred *deferred)
+{
+    rcoll_request *request = RCOLL_OWNER(deferred, rcoll_request, finishing);
+    call_complete_hook(request);
+    request->state = RCOLL_REQUEST_COMPLETE;
+    if (request->freed_while_active)
+        dispose(request);
+}
+
+/* This runs inside a transport, where neither the program's code may run nor a communicator be destroyed. */
+void rcoll_request_end(rcoll_request *request, int result)
+{
+    assert(request->state == RCOLL_REQUEST_RUNNING);
+    rcoll_progress_state.running--;
+    rcoll_event_end(request->event);
+    request->result = result;
+    if (request->hooks || request->freed_while_active) {
+        request->state = RCOLL_REQUEST_FINISHING;
+        request->finishing.run = finish;
+        rcoll_defer(&request->finishing);
+    } else {
+        request->state = RCOLL_REQUEST_COMPLETE;
+    }
+}
+
+void rcoll_request_attach_hooks(rcoll_request *request, const rcoll_hooks *hooks, void *context)
+{
+    request->hooks = hooks;
+    request->hook_context = context;
+    if (request->state == RCOLL_REQUEST_COMPLETE)
+        call_complete_hook(request);
+}
+
+/* ---- Opening and closing ---- */
+
+void rcoll_requests_open(void)
+{
+    rcoll_list_init(&requests.spares);
+    rcoll_list_init(&requests.freed_collectives);
+    requests.spare_count = 0;
+}
+
+static bool are_drained(void *unused)
+{
+    (void)unused;
+    return rcoll_list_empty(&requests.freed_collectives);
+}
+
+static struct rcoll_wait describe_oldest(void *unused)
+{
+    (void)unused;
+    const rcoll_request *request = RCOLL_OWNER(requests.freed_collectives.next, rcoll_request, link);
+    return request->ops->describe(request);
+}
+
+void rcoll_requests_drain(void)
+{
+    rcoll_wait_until(are_drained, describe_oldest, NULL);
+}
+
+void rcoll_requests_close(void)
+{
+    RCOLL_EACH (request, &requests.spares, rcoll_request, link)
+        free(request);
+}

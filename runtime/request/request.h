@@ -1,0 +1,116 @@
+/* A request is an operation that has been started, or can be. Each kind of operation embeds the request at
+ * the start of a struct of its own, and says how it behaves in a table.
+ *
+ *     IDLE --start--> RUNNING --end--> (FINISHING --hook-->) COMPLETE --collect--> IDLE, or freed
+ *
+ * Everything here expects the library's lock to be held. */
+#pragma once
+
+#include "rcoll_ext.h"
+#include "runtime/comm/comm.h"
+#include "runtime/message/cancel.h"
+#include "runtime/message/progress.h"
+#include "runtime/status/trace.h"
+
+#include <assert.h>
+
+/* Those marked optional may be NULL. */
+struct rcoll_request_ops {
+    /* Calls rcoll_request_begin, and sees to it that rcoll_request_end follows, at once or from a poll. */
+    void (*start)(rcoll_request *request);
+    /* What a running request is, and whom it needs next. */
+    struct rcoll_wait (*describe)(const rcoll_request *request);
+    /* Optional. Whether it is running, but only peers that are gone could end it. */
+    bool (*is_hopeless)(const rcoll_request *request);
+    /* Optional. */
+    void (*cancel)(rcoll_request *request);
+    /* Optional. Fills in what the status says of a request that succeeded, or words an error that is its own
+     * and not its communicator's. */
+    void (*report)(const rcoll_request *request, rcoll_status *status);
+    /* Optional. */
+    void (*destroy)(rcoll_request *request);
+    /* Other ranks depend on it, so finalize waits for it even if the program has freed it. */
+    bool is_collective;
+};
+
+enum rcoll_request_state {
+    RCOLL_REQUEST_IDLE,
+    RCOLL_REQUEST_RUNNING,
+    RCOLL_REQUEST_FINISHING, /* its completion hook has yet to run */
+    RCOLL_REQUEST_COMPLETE,
+};
+
+struct rcoll_request {
+    const struct rcoll_request_ops *ops;
+    enum rcoll_request_state state;
+    int result;
+    bool persistent, cancelled;
+    bool freed_while_active;
+    rcoll_comm *comm;
+    const rcoll_hooks *hooks;
+    void *hook_context;
+    struct rcoll_event *event; /* in the trace */
+    struct rcoll_deferred finishing;
+    struct rcoll_list link; /* among the spare requests, or the collectives that were freed while active */
+    struct rcoll_cancellation cancellation;
+};
+
+/* What rcoll_request_new has room for. The room for an outer layer, RCOLL_REQUEST_ROOM, follows that. */
+enum { RCOLL_REQUEST_BYTES = 368 };
+
+void rcoll_requests_open(void);
+/* Waits for the collectives that were freed while active. */
+void rcoll_requests_drain(void);
+void rcoll_requests_close(void);
+
+/* A blocking call keeps its request on the stack, and needs only this. */
+static inline void rcoll_request_init(rcoll_request *request, const struct rcoll_request_ops *ops,
+                                      rcoll_comm *comm)
+{
+    request->ops = ops;
+    request->state = RCOLL_REQUEST_IDLE;
+    request->persistent = request->freed_while_active = false;
+    request->comm = comm;
+    request->hooks = NULL;
+    request->event = NULL;
+    rcoll_list_init(&request->cancellation.link);
+    comm->references++;
+}
+
+/* NULL if memory ran out. */
+rcoll_request *rcoll_request_new(const struct rcoll_request_ops *ops, rcoll_comm *comm);
+/* One that is still pending finishes first, in the background. */
+void rcoll_request_release(rcoll_request *request);
+void rcoll_request_attach_hooks(rcoll_request *request, const rcoll_hooks *hooks, void *context);
+
+/* ---- For the kinds of operation ---- */
+
+static inline void rcoll_request_begin(rcoll_request *request)
+{
+    assert(request->state == RCOLL_REQUEST_IDLE);
+    request->state = RCOLL_REQUEST_RUNNING;
+    request->cancelled = false;
+    rcoll_progress_state.running++;
+}
+
+/* Any error but RCOLL_ERR_TRUNCATED must have revoked the communicator, which then has the reason. */
+void rcoll_request_end(rcoll_request *request, int result);
+
+/* ---- Completing requests. In these, a NULL request counts as complete. ---- */
+
+static inline bool rcoll_request_is_pending(const rcoll_request *request)
+{
+    return request && (request->state == RCOLL_REQUEST_RUNNING || request->state == RCOLL_REQUEST_FINISHING ||
+                       !rcoll_list_empty(&request->cancellation.link));
+}
+
+/* Fills `status` unless it is NULL, and returns the result with the thread's error message set. */
+int rcoll_request_outcome(const rcoll_request *request, rcoll_status *status);
+/* Waits, and returns the outcome. */
+int rcoll_request_await(rcoll_request *request, rcoll_status *status);
+/* The same for the program's wait: it is traced, and frees the request unless that is persistent. */
+int rcoll_request_collect(rcoll_request **handle, rcoll_status *status);
+/* For the program's test. It does not poll. */
+bool rcoll_request_is_done(rcoll_request *request);
+/* Waits until one is complete and returns its index, or `count` if none is active. */
+size_t rcoll_requests_await_any(rcoll_request *const *requests, size_t count);
