@@ -7,6 +7,7 @@
 #pragma once
 
 enum { RCOLL_TRANSPORT_AUTO, RCOLL_TRANSPORT_SHM, RCOLL_TRANSPORT_RDMA, RCOLL_TRANSPORT_TCP };
+enum { RCOLL_CROWDED_AUTO, RCOLL_CROWDED_NO, RCOLL_CROWDED_YES };
 enum { RCOLL_CONNECT_AUTO, RCOLL_CONNECT_MESH, RCOLL_CONNECT_DEMAND };
 
 /* clang-format off */
@@ -52,6 +53,8 @@ enum { RCOLL_CONNECT_AUTO, RCOLL_CONNECT_MESH, RCOLL_CONNECT_DEMAND };
       "The interfaces or subnets that TCP must not use, in the same form.") \
     X(TEXT, tcp_ports, "TCP_PORTS", "", "", RANK, \
       "The ports at which ranks listen for TCP, such as 20000-20255: one for each rank of a host. Unset, any.") \
+    X(CHOICE, pretend_crowded, "PRETEND_CROWDED", "auto", "auto|no|yes", JOB, \
+      "For tests: whether to behave as if ranks outnumbered CPUs, whatever the truth is.") \
     X(TEXT, devices, "DEVICES", "", "", RANK, \
       "The RDMA ports to use, such as mlx5_0,mlx5_1:2. Unset, the active ones nearest to the rank.") \
     X(NUMBER, rails, "RAILS", "4", "1..4", RANK, \

@@ -170,6 +170,8 @@ static void survey_machine(const struct rcoll_blob *cards)
     }
     rcoll_job.crowded =
         neighbours > CPU_COUNT(&usable) || neighbours > me->cpu_quota || on_my_cpus > CPU_COUNT(&me->cpus);
+    if (rcoll_settings.pretend_crowded != RCOLL_CROWDED_AUTO)
+        rcoll_job.crowded = rcoll_settings.pretend_crowded == RCOLL_CROWDED_YES;
     const struct identity *own = cards[rcoll_job.rank].data;
     rcoll_job.rationed = own->cpu_quota < CPU_COUNT(&usable);
 }

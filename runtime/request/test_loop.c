@@ -6,22 +6,25 @@
 #define WORK_PER_TEST (250 * RCOLL_MICROSECOND)
 
 /* A correct program may test for a message that never comes, and then cancel the receive. So a hopeless test
- * fails only in a loop that has done next to nothing else for this long. */
+ * fails only in a loop that has gone on for this long and this often, while no thread of the process did much
+ * else. A loop that tests seldom, as one with a timeout of its own does, thus gets far longer. */
 #define HOPELESS_AFTER (10 * RCOLL_SECOND)
+#define HOPELESS_TESTS 1000
 #define WORK_PER_HOPELESS_TEST (WORK_PER_TEST / 4)
 
 static struct {
     uint64_t calls; /* the rank's count of other calls, which has not changed during the loop */
     struct rcoll_wait_timer timer;
-    int64_t read_at;      /* when the precise clock was last read, on the coarse one */
-    int64_t tests, cpu;   /* tests since the last look, and the CPU time at that look */
-    int64_t hopeless_for; /* how long every test has been hopeless */
+    int64_t read_at;                       /* when the precise clock was last read, on the coarse one */
+    int64_t tests;                         /* since the last look */
+    int64_t thread_cpu, process_cpu;       /* at that look */
+    int64_t hopeless_tests, hopeless_time; /* for which every test has been hopeless */
 } loop;
 
-static int64_t cpu_time(void)
+static int64_t cpu_time(clockid_t clock)
 {
     struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    clock_gettime(clock, &used);
     return used.tv_sec * RCOLL_SECOND + used.tv_nsec;
 }
 
@@ -34,7 +37,7 @@ static void trace_test(rcoll_describer *describe, void *subject)
         struct rcoll_event *event;
         bool opened; /* `event` is NULL all the same if the trace is full */
     } last;
-    int64_t cpu = cpu_time();
+    int64_t cpu = cpu_time(CLOCK_THREAD_CPUTIME_ID);
     if (last.calls != rcoll_record->calls || cpu - last.cpu > WORK_PER_TEST) {
         last.event = NULL;
         last.opened = false;
@@ -58,38 +61,50 @@ static bool is_time_to_look(void)
     return rcoll_wait_timer_update(&loop.timer, rcoll_now());
 }
 
+/* Whether the process did next to nothing but test, or sleep, since the last look. */
+static bool process_was_idle(void)
+{
+    int64_t used = cpu_time(CLOCK_PROCESS_CPUTIME_ID) - loop.process_cpu;
+    loop.process_cpu += used;
+    return used <= loop.tests * WORK_PER_HOPELESS_TEST || used < loop.timer.interval / 10;
+}
+
+static bool thread_was_computing(void)
+{
+    int64_t used = cpu_time(CLOCK_THREAD_CPUTIME_ID) - loop.thread_cpu;
+    loop.thread_cpu += used;
+    return used > loop.tests * WORK_PER_TEST;
+}
+
 bool rcoll_tested_in_vain(rcoll_describer *describe, void *subject, bool hopeless)
 {
+    struct rcoll_wait_timer *timer = &loop.timer;
     if (rcoll_trace)
         trace_test(describe, subject);
     if (loop.calls != rcoll_record->calls) {
-        rcoll_wait_timer_stop(&loop.timer);
+        rcoll_wait_timer_stop(timer);
         loop.calls = rcoll_record->calls;
-        loop.tests = loop.hopeless_for = 0;
+        loop.tests = loop.hopeless_tests = 0;
     }
     loop.tests++;
-    if (!hopeless)
-        loop.hopeless_for = 0;
-    int64_t waited_before = loop.timer.looked_at - loop.timer.since;
+    loop.hopeless_tests = hopeless ? loop.hopeless_tests + 1 : 0;
+    if (loop.hopeless_tests <= 1)
+        loop.hopeless_time = 0;
+    int64_t waited_before = timer->looked_at - timer->since;
     if (!is_time_to_look())
         return false;
 
-    struct rcoll_wait_timer *timer = &loop.timer;
-    int64_t cpu = cpu_time();
-    int64_t work = (cpu - loop.cpu) / loop.tests;
-    bool sleeps = work <= WORK_PER_TEST && cpu - loop.cpu < timer->interval / 10;
-    loop.cpu = cpu;
-    loop.tests = 0;
-    if (hopeless && (sleeps || work <= WORK_PER_HOPELESS_TEST))
-        loop.hopeless_for += timer->looked_at - timer->since - waited_before;
-    else
-        loop.hopeless_for = 0;
-    if (work > WORK_PER_TEST) {
+    loop.hopeless_time += timer->looked_at - timer->since - waited_before;
+    if (!process_was_idle())
+        loop.hopeless_tests = 0;
+    if (thread_was_computing()) {
         rcoll_wait_timer_stop(timer);
         timer->since = timer->looked_at;
+        loop.hopeless_tests = 0;
     }
+    loop.tests = 0;
     timer->polling = true;
     struct rcoll_wait wait = describe(subject);
     rcoll_progress_state.look(timer, &wait, timer->looked_at);
-    return loop.hopeless_for >= HOPELESS_AFTER;
+    return loop.hopeless_tests >= HOPELESS_TESTS && loop.hopeless_time >= HOPELESS_AFTER;
 }

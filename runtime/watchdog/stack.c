@@ -5,6 +5,7 @@
 #include "runtime/job/job.h"
 
 #include <elfutils/libdwfl.h>
+#include <errno.h>
 #include <execinfo.h>
 #include <signal.h>
 #include <stdio.h>
@@ -113,8 +114,11 @@ static bool print_from_child(int number, void *const *frames, int count)
         fclose(stream);
         _exit(dprintf(STDERR_FILENO, "%s\n", text) < 0);
     }
+    /* If the program ignores SIGCHLD, this waits all the same, and then fails with the status left at 0. */
     int status = 0;
-    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return child > 0 && status == 0;
 }
 
 static void on_crash(int number)

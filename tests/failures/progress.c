@@ -128,6 +128,20 @@ static void test_then_cancel(void)
     MPI_Finalize();
 }
 
+static void test_seldom_then_cancel(void)
+{
+    begin();
+    if (rank == 0) {
+        MPI_Request request;
+        MPI_Irecv(data, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &request);
+        for (int done; access(words[0], F_OK) != 0; usleep(100000))
+            MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+        MPI_Cancel(&request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    MPI_Finalize();
+}
+
 /* ---- Memory ---- */
 
 static size_t heap_mib(void)
@@ -169,6 +183,7 @@ int main(int argc, char **argv)
                                        {"test_for_ever", test_for_ever},
                                        {"test_signal_for_ever", test_signal_for_ever},
                                        {"test_then_cancel", test_then_cancel},
+                                       {"test_seldom_then_cancel", test_seldom_then_cancel},
                                        {"caches", caches},
                                        {0}});
 }

@@ -28,8 +28,9 @@ TEST(Tests, FailWhereAWaitWouldButLeaveTimeToCancel)
     std::string finalized = "rank 1 on [^ ]+ finalized while rank 0 on [^ ]+ still waits for it";
     Process cancelling(job(3, {"progress", "test_then_cancel", scratch / "go"}, "shm"));
     Process signals(job(2, {"progress", "test_signal_for_ever"}, "shm"));
+    Process patient(job(2, {"progress", "test_seldom_then_cancel", scratch / "go"}, "shm"));
     std::list<Process> jobs;
-    for (const char *microseconds_between : {"100", "500000"})
+    for (const char *microseconds_between : {"100", "5000"})
         jobs.emplace_back(job(2, {"progress", "test_for_ever", microseconds_between}, "shm"));
     for (Process &running : jobs) {
         Outcome outcome = running.finish();
@@ -37,8 +38,10 @@ TEST(Tests, FailWhereAWaitWouldButLeaveTimeToCancel)
         EXPECT_THAT(outcome.err, ContainsRegex("MPI_Test: " + finalized));
     }
     EXPECT_THAT(signals.finish().out, ContainsRegex("0 PEER: " + finalized));
+    sleep(1); /* so that the two which must not fail have lasted longer than those that did */
     scratch.write("go", "");
     EXPECT_TRUE(succeeded(cancelling.finish()));
+    EXPECT_TRUE(succeeded(patient.finish()));
 }
 
 TEST(Caches, HaveOneBoundForTheProcess)
