@@ -11,7 +11,7 @@ endif
 in_guests = find_program('support/in-guests')
 
 folders = ['support', 'reduce', 'rdma', 'mpi', 'collectives', 'messages', 'benchmarks', 'selection', 'fabric',
-           'streams', 'check']
+           'streams', 'check', 'mix', 'allocation']
 # These have nothing in the suite 'sanitize', and would take a third of its build.
 if get_option('b_sanitize') == 'none'
   folders += ['tools', 'launcher', 'plans', 'install', 'failures', 'placement', 'startup', 'tcp']
