@@ -16,9 +16,9 @@ static void tell_time(rcoll_comm *world, int rank)
 }
 
 /* The error is at most half of the quickest round trip. */
-static struct rcoll_reading ask_time(rcoll_comm *world)
+static struct rcoll_clock_sample ask_time(rcoll_comm *world)
 {
-    struct rcoll_reading best = {0};
+    struct rcoll_clock_sample best = {0};
     int64_t quickest = INT64_MAX;
     for (int round = 0; round < ROUNDS; round++) {
         int64_t theirs;
@@ -29,7 +29,7 @@ static struct rcoll_reading ask_time(rcoll_comm *world)
         int64_t trip = rcoll_now() - asked;
         if (trip < quickest) {
             quickest = trip;
-            best = (struct rcoll_reading){asked + trip / 2, theirs - (asked + trip / 2)};
+            best = (struct rcoll_clock_sample){asked + trip / 2, theirs - (asked + trip / 2)};
         }
     }
     return best;
@@ -45,5 +45,5 @@ void rcoll_compare_clocks(rcoll_comm *world, int which_reading)
     if (host != rcoll_job.rank || host == 0)
         return;
     /* Where a script runs several programs in turn, the first reading of the first program stays. */
-    rcoll_trace->readings[rcoll_trace->readings[0].at ? 1 : which_reading] = ask_time(world);
+    rcoll_trace->clock_samples[rcoll_trace->clock_samples[0].at ? 1 : which_reading] = ask_time(world);
 }

@@ -71,7 +71,7 @@ static int join_job(rcoll_threads level, int (*joined)(void))
     if (rc == RCOLL_OK && rcoll_job.traced)
         rcoll_compare_clocks(world, 0);
     rcoll_record->wait.since = 0;
-    rcoll_record->stage = RCOLL_JOINED;
+    rcoll_record->phase = RCOLL_INITIALIZED;
     return rcoll_leave(rc);
 }
 
@@ -112,7 +112,7 @@ int rcoll_finalize(void)
         rcoll_call_begin((struct rcoll_call_record){.kind = RCOLL_CALL_FINALIZE}, RCOLL_EVENT_CALL);
     rcoll_requests_drain();
     rcoll_windows_drain();
-    rcoll_record->stage = RCOLL_LEAVING;
+    rcoll_record->phase = RCOLL_IN_FINALIZE;
     if (rcoll_settings.report)
         rcoll_report();
     if (rcoll_job.traced && !world->context.revoked)

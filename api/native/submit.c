@@ -68,6 +68,6 @@ int rcoll_explain(const rcoll_call *call, rcoll_comm *comm, rcoll_form form, con
         *algorithm = run->plan.algorithm;
     if (place)
         *place = run->plan.place;
-    rcoll_run_retire(run);
+    rcoll_run_release(run);
     return rcoll_leave(RCOLL_OK);
 }

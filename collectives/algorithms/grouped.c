@@ -63,7 +63,7 @@ static void climb(struct rcoll_plan *plan, rcoll_collective collective, int leve
     bool barrier = collective == RCOLL_BARRIER;
     bool summit = groups->count == 1;
     struct rcoll_team team = rcoll_group_team(groups, groups->mine);
-    team = share.owned ? find_counterparts(plan, hierarchy, level, team) : rcoll_team_elsewhere(team.size);
+    team = share.owned ? find_counterparts(plan, hierarchy, level, team) : rcoll_team_without_me(team.size);
     int root_group = 0;
     int root_index = 0;
     if (rooted)

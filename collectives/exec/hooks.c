@@ -57,7 +57,7 @@ static void destroy(rcoll_comm *comm)
 {
     struct rcoll_collective_state *state = comm->collectives;
     rcoll_history_close(comm, RCOLL_HISTORY_FREED);
-    rcoll_forget_prepared(comm);
+    rcoll_run_cache_clear(comm);
     rcoll_forget_multicast(comm);
     if (state->board)
         rcoll_board_leave(state->board);
@@ -82,5 +82,5 @@ void rcoll_collectives_open(void)
 void rcoll_collectives_close(void)
 {
     rcoll_histories_close();
-    rcoll_forget_spare_scratch();
+    rcoll_free_spare_scratch();
 }

@@ -343,7 +343,7 @@ static void give_up_scratch(struct prepared *prepared)
 {
     char *base = prepared->run.base[RCOLL_SCRATCH];
     if (prepared->scratch_bytes > spare.bytes && prepared->scratch_bytes <= SPARE_SCRATCH_KEPT) {
-        rcoll_forget_spare_scratch();
+        rcoll_free_spare_scratch();
         spare.base = base;
         spare.bytes = prepared->scratch_bytes;
     } else {
@@ -385,7 +385,7 @@ static __attribute__((noinline)) void shelve(struct prepared *prepared)
     trim_cache();
 }
 
-void rcoll_run_retire(struct rcoll_run *run)
+void rcoll_run_release(struct rcoll_run *run)
 {
     struct prepared *prepared = RCOLL_OWNER(run, struct prepared, run);
     prepared->busy = false;
@@ -395,13 +395,13 @@ void rcoll_run_retire(struct rcoll_run *run)
         shelve(prepared);
 }
 
-void rcoll_forget_prepared(rcoll_comm *comm)
+void rcoll_run_cache_clear(rcoll_comm *comm)
 {
     RCOLL_EACH (prepared, &comm->collectives->prepared, struct prepared, link)
         destroy(prepared);
 }
 
-void rcoll_forget_spare_scratch(void)
+void rcoll_free_spare_scratch(void)
 {
     free(spare.base);
     spare.base = NULL;

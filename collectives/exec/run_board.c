@@ -80,7 +80,7 @@ static void lay_out(struct rcoll_pass *pass, struct rcoll_run *run, const struct
     bool brief = rcoll_max(pass->round_bytes, (size_t)readers->size * stride) <= RCOLL_BRIEF_BYTES;
     size_t start = brief ? offsetof(struct rcoll_slot, brief) : offsetof(struct rcoll_slot, data);
     pass->writes = writers->me != RCOLL_OUTSIDE;
-    pass->audience = pass->writes ? *readers : rcoll_team_elsewhere(0);
+    pass->audience = pass->writes ? *readers : rcoll_team_without_me(0);
     pass->combines = exchange->combine && writers->size > 1;
     pass->result = exchange->target.whole;
     pass->prepared_bytes =

@@ -41,7 +41,7 @@ static __attribute__((noinline)) struct rcoll_run *prepare_with_board(const rcol
 {
     rcoll_comm *comm = run->comm;
     struct rcoll_envelope envelope = run->envelope;
-    rcoll_run_retire(run);
+    rcoll_run_release(run);
     int rc = rcoll_ask_for_board(comm);
     if (rc < 0 || (rc = rcoll_run_prepare(call, label, RCOLL_BLOCKING, comm, &run)) < 0) {
         rcoll_context_revoke(&comm->context, rc);
@@ -61,7 +61,7 @@ static inline int run_blocking(const rcoll_call *call, int label, rcoll_comm *co
         run = prepare_with_board(call, label, run);
     if (run) {
         rcoll_run_and_wait(run);
-        rcoll_run_retire(run);
+        rcoll_run_release(run);
     }
     rcoll_event_end(event);
     rcoll_history_end_call(comm);
@@ -115,7 +115,7 @@ static struct rcoll_wait describe(const rcoll_request *request)
 static void destroy(rcoll_request *request)
 {
     struct collective_request *self = collective_of(request);
-    rcoll_run_retire(self->run);
+    rcoll_run_release(self->run);
     if (self->creates)
         rcoll_comm_release(self->creates);
 }
@@ -145,7 +145,7 @@ int rcoll_collective_submit(const rcoll_call *call, int label, rcoll_comm *comm,
 
     rcoll_request *made = rcoll_request_new(&collective_ops, comm);
     if (!made) {
-        rcoll_run_retire(run);
+        rcoll_run_release(run);
         return rcoll_out_of_memory();
     }
     rcoll_history_begin_call(comm, run->signature, &run->envelope);

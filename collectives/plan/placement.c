@@ -206,7 +206,7 @@ static int nest_by(divider *by, const struct survey *survey, int *room, struct r
     divisions[0] = by(survey, RCOLL_SCOPE_HOST, room);
     int count = 1;
     int most_groups = survey->size / SMALLEST_WORTHWHILE;
-    for (enum rcoll_scope scope = RCOLL_SCOPE_NODE;
+    for (enum rcoll_scope scope = RCOLL_SCOPE_NUMA;
          scope < RCOLL_SCOPES && divisions[count - 1].count < most_groups; scope++) {
         divisions[count] = by(survey, scope, divisions[count].group_of);
         if (divisions[count].count > divisions[count - 1].count && divisions[count].count <= most_groups)

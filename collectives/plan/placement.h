@@ -51,7 +51,7 @@ struct rcoll_placement {
     struct rcoll_hierarchies in_hosts, in_subtrees;
 };
 
-enum rcoll_scope { RCOLL_SCOPE_HOST, RCOLL_SCOPE_NODE, RCOLL_SCOPE_CACHE, RCOLL_SCOPES };
+enum rcoll_scope { RCOLL_SCOPE_HOST, RCOLL_SCOPE_NUMA, RCOLL_SCOPE_CACHE, RCOLL_SCOPES };
 
 /* For each scope, a rank's site is a number below a limit, equal for the ranks that share that part of the
  * machine. Ranks that share one scope share those before it. */
@@ -85,7 +85,7 @@ static inline int rcoll_member_around(const struct rcoll_team *team, int index)
 }
 
 /* Stands for a team that this rank has no dealings with. */
-static inline struct rcoll_team rcoll_team_elsewhere(int size)
+static inline struct rcoll_team rcoll_team_without_me(int size)
 {
     return (struct rcoll_team){.size = size, .me = RCOLL_OUTSIDE};
 }

@@ -10,10 +10,10 @@
 #include "runtime/base/numbers.h"
 
 /* Spans name no address, so one plan serves any buffers. RCOLL_INPUT is never written. */
-enum rcoll_buffer { RCOLL_INPUT, RCOLL_OUTPUT, RCOLL_SCRATCH, RCOLL_BUFFERS };
+enum rcoll_buffer_id { RCOLL_INPUT, RCOLL_OUTPUT, RCOLL_SCRATCH, RCOLL_BUFFERS };
 
 struct rcoll_span {
-    enum rcoll_buffer buffer;
+    enum rcoll_buffer_id buffer;
     ptrdiff_t offset;
     size_t bytes;
 };

@@ -4,8 +4,8 @@
 #include "runtime/status/signature.h"
 
 /* The list is copied, since steps on a board keep referring to it. */
-static struct rcoll_blocks listed(struct rcoll_plan *plan, enum rcoll_buffer buffer, const rcoll_block *list,
-                                  int count)
+static struct rcoll_blocks listed(struct rcoll_plan *plan, enum rcoll_buffer_id buffer,
+                                  const rcoll_block *list, int count)
 {
     rcoll_block *copy = rcoll_plan_allocate(plan, (size_t)count, sizeof *copy);
     struct rcoll_blocks blocks = {.whole.buffer = buffer, .list = copy};
@@ -16,7 +16,7 @@ static struct rcoll_blocks listed(struct rcoll_plan *plan, enum rcoll_buffer buf
     return blocks;
 }
 
-static struct rcoll_blocks blocks_of(struct rcoll_plan *plan, enum rcoll_buffer buffer,
+static struct rcoll_blocks blocks_of(struct rcoll_plan *plan, enum rcoll_buffer_id buffer,
                                      const rcoll_call *call, const rcoll_block *list)
 {
     const struct rcoll_traits *traits = &rcoll_traits[call->collective];
@@ -49,7 +49,7 @@ static void lay_out(struct rcoll_plan *plan, const rcoll_call *call, struct rcol
 {
     int me = task->team.me;
     bool in_place = call->input == RCOLL_IN_PLACE;
-    enum rcoll_buffer operands = in_place ? RCOLL_OUTPUT : RCOLL_INPUT;
+    enum rcoll_buffer_id operands = in_place ? RCOLL_OUTPUT : RCOLL_INPUT;
     task->input.whole = (struct rcoll_span){operands, 0, task->block_bytes};
     task->output.whole = (struct rcoll_span){RCOLL_OUTPUT, 0, task->block_bytes};
     if (rcoll_traits[call->collective].rooted && me != task->root)

@@ -34,8 +34,8 @@ static int joins_of(const struct rank *rank)
 /* Without a record, the rank only goes ahead as it would under another launcher. */
 static bool write_turn(const struct rank *rank, bool early)
 {
-    struct rcoll_turn turn = {(uint32_t)joins_of(rank) - 1, early};
-    return pwrite(rank->record, &turn, sizeof turn, offsetof(struct rcoll_record, turn)) == sizeof turn;
+    struct rcoll_program turn = {(uint32_t)joins_of(rank) - 1, early};
+    return pwrite(rank->record, &turn, sizeof turn, offsetof(struct rcoll_record, program)) == sizeof turn;
 }
 
 void rcoll_records_take_turn(const struct rank *rank)
@@ -77,7 +77,7 @@ static bool is_newly_stalled(struct rank *rank, struct rcoll_record *record, int
 /* A rank that stops in its handshake holds up the PMIx server, and others in calls with no timeout. */
 static void check_init(const struct rank *rank, struct rcoll_record *record, int64_t waited)
 {
-    if (!record->timeout || record->stage != RCOLL_JOINING || waited < 2 * record->timeout + INIT_MARGIN)
+    if (!record->timeout || record->phase != RCOLL_IN_INIT || waited < 2 * record->timeout + INIT_MARGIN)
         return;
     rcoll_record_assess(record);
     if (record->condition != RCOLL_STOPPED)
@@ -114,7 +114,7 @@ void rcoll_records_watch(void)
 pid_t rcoll_records_program(const struct rank *rank)
 {
     struct rcoll_record record;
-    if (!rcoll_record_read(rank->record, rank->number, &record) || record.stage == RCOLL_FINALIZED)
+    if (!rcoll_record_read(rank->record, rank->number, &record) || record.phase == RCOLL_FINALIZED)
         return 0;
     return record.pid;
 }

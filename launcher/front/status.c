@@ -5,7 +5,7 @@
 #include "launcher/common/process.h"
 #include "launcher/front/output.h"
 #include "runtime/base/clock.h"
-#include "runtime/status/view.h"
+#include "runtime/status/snapshot.h"
 
 #include <event2/bufferevent.h>
 #include <signal.h>
@@ -32,7 +32,7 @@ static struct deadline *survey_timer;
 static int64_t noticed_at;
 
 /* The result is to be freed, and does not end with a newline. */
-static char *put_into_words(const struct rcoll_view *view, bool everyone)
+static char *put_into_words(const struct rcoll_snapshot *view, bool everyone)
 {
     char *text;
     size_t length;
@@ -42,7 +42,7 @@ static char *put_into_words(const struct rcoll_view *view, bool everyone)
                 rcoll_front.job->programs[0].arguments.items[0], view->size);
     else
         fputs("stall: ", stream);
-    rcoll_view_print(view, everyone, stream);
+    rcoll_snapshot_print(view, everyone, stream);
     fclose(stream);
     text[length - 1] = '\0';
     return text;
@@ -67,10 +67,10 @@ static void answer(int caller, const char *text)
     evbuffer_add_printf(bufferevent_get_output(line), "%s\n", text);
 }
 
-static void give_notice(const struct rcoll_view *view)
+static void give_notice(const struct rcoll_snapshot *view)
 {
     /* A rank that joins a stall late does not have it announced again. */
-    int oldest = rcoll_view_oldest(view);
+    int oldest = rcoll_snapshot_oldest(view);
     if (oldest < 0 || rcoll_now() - view->records[oldest].waited < noticed_at)
         return;
     noticed_at = rcoll_now();
@@ -81,7 +81,7 @@ static void give_notice(const struct rcoll_view *view)
 
 static void finish_survey(void *context)
 {
-    struct rcoll_view view = {rcoll_front.job->size, survey.records, rcoll_front_host_of};
+    struct rcoll_snapshot view = {rcoll_front.job->size, survey.records, rcoll_front_host_of};
     rcoll_deadline_cancel(survey_timer);
     if (survey.for_stall)
         give_notice(&view);
@@ -109,7 +109,7 @@ static void start_survey(void)
     }
     for (int rank = 0; rank < job->size; rank++)
         if (rcoll_front.links[job->host_of[rank]].done)
-            survey.records[rank] = (struct rcoll_record){.condition = RCOLL_ENDED, .stage = RCOLL_FINALIZED};
+            survey.records[rank] = (struct rcoll_record){.condition = RCOLL_ENDED, .phase = RCOLL_FINALIZED};
     rcoll_deadline_set(survey_timer, survey.missing ? ANSWERS_MS : 0);
 }
 
@@ -119,7 +119,7 @@ bool rcoll_status_take(const struct message *record)
         return false;
     if (!survey.records)
         return true;
-    survey.missing -= survey.records[record->rank].condition == RCOLL_UNHEARD;
+    survey.missing -= survey.records[record->rank].condition == RCOLL_NO_REPLY;
     memcpy(&survey.records[record->rank], record->data, record->length);
     if (survey.missing == 0)
         finish_survey(NULL);

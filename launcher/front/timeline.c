@@ -48,7 +48,7 @@ bool rcoll_timeline_take(const struct message *trace)
 }
 
 /* Clocks drift, so the offset is interpolated if the job lived to take a second reading. */
-static int64_t on_common_clock(int64_t time, const struct rcoll_reading readings[2])
+static int64_t on_common_clock(int64_t time, const struct rcoll_clock_sample readings[2])
 {
     double drift = readings[1].at > readings[0].at ? (double)(readings[1].offset - readings[0].offset) /
                                                          (double)(readings[1].at - readings[0].at)
@@ -67,7 +67,7 @@ static int64_t align(int size)
             line->count = 0;
             continue;
         }
-        const struct rcoll_reading *readings = timelines[host].trace->readings;
+        const struct rcoll_clock_sample *readings = timelines[host].trace->clock_samples;
         for (size_t i = 0; i < line->count; i++) {
             struct rcoll_event *event = &line->trace->events[i];
             /* Its rank was killed in the middle of noting it. */

@@ -97,7 +97,7 @@ void rcoll_job_free_blobs(struct rcoll_blob *all)
 /* rdmarun counts a rank's programs. Under another launcher, they show in the identities that they left. */
 static void find_turn(void)
 {
-    for (turn = rcoll_record->turn.number;; turn++) {
+    for (turn = rcoll_record->program.number;; turn++) {
         snprintf(identity_key, sizeof identity_key, "rcoll.%u.identity", turn);
         pmix_value_t *earlier = rcoll_launcher_watches ? NULL : get(self.rank, identity_key, ASK_SERVER);
         if (!earlier)
@@ -239,7 +239,7 @@ static int await_turn(void)
     struct rcoll_init_wait wait = {.name_absent = blame_earlier_program};
     int rc = RCOLL_OK;
     /* Relaxed: the launcher writes it through the file, and the flag is all that is read. */
-    while (rc == RCOLL_OK && __atomic_load_n(&rcoll_record->turn.early, __ATOMIC_RELAXED)) {
+    while (rc == RCOLL_OK && __atomic_load_n(&rcoll_record->program.early, __ATOMIC_RELAXED)) {
         nanosleep(&(struct timespec){.tv_nsec = 5 * RCOLL_MILLISECOND}, NULL);
         rc = rcoll_init_wait_check(&wait);
     }

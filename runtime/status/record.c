@@ -97,7 +97,7 @@ int rcoll_record_open(int rank)
         (struct rcoll_record){.version = RCOLL_RECORD_VERSION,
                               .rank = rank,
                               .pid = getpid(),
-                              .stage = RCOLL_JOINING,
+                              .phase = RCOLL_IN_INIT,
                               .timeout = rcoll_settings.timeout,
                               .stall_after = rcoll_settings.quiet ? 0 : rcoll_settings.stall_after,
                               .last = init,
@@ -107,7 +107,7 @@ int rcoll_record_open(int rank)
 
 void rcoll_record_close(void)
 {
-    rcoll_record->stage = RCOLL_FINALIZED;
+    rcoll_record->phase = RCOLL_FINALIZED;
     rcoll_record->wait.since = 0;
     if (rcoll_record != &private_record)
         munmap(rcoll_record, mapped_bytes);

@@ -43,13 +43,13 @@ struct rcoll_call_record {
     struct rcoll_name comm_name;
 };
 
-enum rcoll_stage { RCOLL_UNSTARTED, RCOLL_JOINING, RCOLL_JOINED, RCOLL_LEAVING, RCOLL_FINALIZED };
-enum rcoll_condition { RCOLL_UNHEARD, RCOLL_ALIVE, RCOLL_STOPPED, RCOLL_ENDED, RCOLL_UNASKED };
+enum rcoll_phase { RCOLL_BEFORE_INIT, RCOLL_IN_INIT, RCOLL_INITIALIZED, RCOLL_IN_FINALIZE, RCOLL_FINALIZED };
+enum rcoll_condition { RCOLL_NO_REPLY, RCOLL_ALIVE, RCOLL_STOPPED, RCOLL_ENDED, RCOLL_NOT_QUERIED };
 
 struct rcoll_record {
     uint32_t version;
     int32_t rank, pid;
-    uint32_t stage;
+    uint32_t phase;
     int64_t stall_after;    /* its setting; 0 if it wants no notice */
     int64_t timeout;        /* likewise */
     uint64_t saw_peer_fail; /* a peer has ended first, so this rank's own end is no first cause */
@@ -57,10 +57,10 @@ struct rcoll_record {
     struct rcoll_call_record last;
 
     /* Written by the launcher as the rank connects, where a script runs several programs in turn. */
-    struct rcoll_turn {
+    struct rcoll_program {
         uint32_t number; /* of the programs before this one */
         uint32_t early;  /* until all ranks of its host have reached this one */
-    } turn;
+    } program;
 
     /* Its oldest wait, once that has lasted a while. */
     struct {
@@ -107,9 +107,9 @@ struct rcoll_trace {
     uint64_t count; /* those past RCOLL_TRACE_EVENTS are only counted */
     int64_t host;   /* the rank whose readings serve for this one */
     /* At init and finalize: this host's time, and what to add to get rank 0's. */
-    struct rcoll_reading {
+    struct rcoll_clock_sample {
         int64_t at, offset;
-    } readings[2];
+    } clock_samples[2];
     struct rcoll_event events[];
 };
 

@@ -15,7 +15,7 @@ struct rcoll_event *rcoll_event_open(const struct rcoll_call_record *call, enum 
     *event = (struct rcoll_event){.call = *call,
                                   .thread = thread,
                                   .type = (uint16_t)type,
-                                  .program = (uint16_t)rcoll_record->turn.number};
+                                  .program = (uint16_t)rcoll_record->program.number};
     event->begin = rcoll_now(); /* after any page fault */
     return event;
 }

@@ -60,8 +60,9 @@ static void start(bool for_notice, int64_t now)
         /* Every rank of a stalled job may ask, and that must not connect them all. */
         bool unconnected = rcoll_peer_is_unused(rank);
         if (!read_record(rank, &records[rank]))
-            records[rank] = (struct rcoll_record){.pid = rcoll_job.members[rank].pid,
-                                                  .condition = unconnected ? RCOLL_UNASKED : RCOLL_UNHEARD};
+            records[rank] =
+                (struct rcoll_record){.pid = rcoll_job.members[rank].pid,
+                                      .condition = unconnected ? RCOLL_NOT_QUERIED : RCOLL_NO_REPLY};
         if (rank != rcoll_job.rank && !unconnected)
             rcoll_active_send(rank,
                               &(struct rcoll_envelope){.kind = RCOLL_KIND_STATUS_QUERY, .answer = for_notice},
@@ -69,14 +70,14 @@ static void start(bool for_notice, int64_t now)
     }
 }
 
-const struct rcoll_view *rcoll_status_query(bool for_notice, int64_t since, int64_t now)
+const struct rcoll_snapshot *rcoll_status_query(bool for_notice, int64_t since, int64_t now)
 {
-    static struct rcoll_view view;
+    static struct rcoll_snapshot view;
     if (!records && !(records = calloc((size_t)rcoll_job.size, sizeof *records)))
         return NULL;
     if (started_at < since || (for_notice && !is_for_notice))
         start(for_notice, now);
-    view = (struct rcoll_view){rcoll_job.size, records, rcoll_hostname};
+    view = (struct rcoll_snapshot){rcoll_job.size, records, rcoll_hostname};
     return now - started_at >= ANSWERS_TAKE ? &view : NULL;
 }
 

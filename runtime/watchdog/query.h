@@ -2,7 +2,7 @@
  * themselves and for those on their host that cannot. */
 #pragma once
 
-#include "runtime/status/view.h"
+#include "runtime/status/snapshot.h"
 
 /* When some rank last took it upon itself to give notice of a stall. */
 extern int64_t rcoll_stall_noticed_at;
@@ -10,4 +10,4 @@ extern int64_t rcoll_stall_noticed_at;
 void rcoll_status_query_open(void);
 void rcoll_status_query_close(void);
 /* Call until it returns a view, which is then no older than `since`. */
-const struct rcoll_view *rcoll_status_query(bool for_notice, int64_t since, int64_t now);
+const struct rcoll_snapshot *rcoll_status_query(bool for_notice, int64_t since, int64_t now);

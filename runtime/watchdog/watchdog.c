@@ -19,7 +19,7 @@ static void publish(const struct rcoll_wait_timer *timer, const struct rcoll_wai
 {
     struct rcoll_record *record = rcoll_record;
     bool another_is_older = record->wait.since && record->wait.since < timer->since && !record->wait.polling;
-    if (another_is_older || timer->since == now || record->stage == RCOLL_JOINING)
+    if (another_is_older || timer->since == now || record->phase == RCOLL_IN_INIT)
         return;
     record->wait.call = wait->call;
     record->wait.since = timer->since;
@@ -33,18 +33,19 @@ static void give_notice(const struct rcoll_wait_timer *timer, int64_t now)
 {
     if (rcoll_stall_noticed_at >= timer->since)
         return;
-    const struct rcoll_view *view = rcoll_status_query(true, timer->since + rcoll_settings.stall_after, now);
+    const struct rcoll_snapshot *view =
+        rcoll_status_query(true, timer->since + rcoll_settings.stall_after, now);
     if (!view)
         return;
     /* A rank that joins a stall late does not announce it again. */
-    int oldest = rcoll_view_oldest(view);
+    int oldest = rcoll_snapshot_oldest(view);
     bool is_new = oldest >= 0 && now - view->records[oldest].waited > rcoll_stall_noticed_at;
     rcoll_stall_noticed_at = now;
     char *text = NULL;
     size_t length = 0;
     FILE *stream = is_new ? open_memstream(&text, &length) : NULL;
     if (stream) {
-        rcoll_view_print(view, false, stream);
+        rcoll_snapshot_print(view, false, stream);
         fclose(stream);
         fprintf(stderr, "rcoll: stall: %s", text);
     }
@@ -64,13 +65,13 @@ static void time_out(struct rcoll_wait_timer *timer, const struct rcoll_wait *wa
             sever(wait->peer);
         return;
     }
-    const struct rcoll_view *view = rcoll_status_query(false, timer->since + rcoll_settings.timeout, now);
+    const struct rcoll_snapshot *view = rcoll_status_query(false, timer->since + rcoll_settings.timeout, now);
     if (!view)
         return;
     char culprit[RCOLL_MESSAGE_BYTES] = "";
     FILE *stream = fmemopen(culprit, sizeof culprit - 1, "w");
     if (stream) {
-        rcoll_view_print_culprit(view, rcoll_job.rank, stream);
+        rcoll_snapshot_print_culprit(view, rcoll_job.rank, stream);
         fclose(stream);
     }
     rcoll_fail(0, "rank %d timed out after %g s (RCOLL_TIMEOUT) in %s; %s", rcoll_job.rank,

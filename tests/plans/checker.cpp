@@ -213,7 +213,7 @@ private:
             return ranks_[from].site.in[scope] == ranks_[to].site.in[scope] ? 0 : bytes;
         };
         cost_.bytes_between_hosts += crossing(RCOLL_SCOPE_HOST);
-        cost_.bytes_between_nodes += crossing(RCOLL_SCOPE_NODE);
+        cost_.bytes_between_nodes += crossing(RCOLL_SCOPE_NUMA);
         cost_.bytes_between_caches += crossing(RCOLL_SCOPE_CACHE);
     }
 

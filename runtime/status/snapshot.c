@@ -1,4 +1,4 @@
-#include "runtime/status/view.h"
+#include "runtime/status/snapshot.h"
 
 #include "runtime/base/clock.h"
 #include "runtime/status/text.h"
@@ -21,14 +21,14 @@ static const struct rcoll_call_count *tally_of(const struct rcoll_record *record
 /* Whether a call cannot end before this rank does something. */
 static bool needs(const struct rcoll_call_record *call, const struct rcoll_record *other)
 {
-    if (other->condition == RCOLL_UNASKED)
+    if (other->condition == RCOLL_NOT_QUERIED)
         return false;
     if (call->kind == RCOLL_CALL_INIT)
-        return other->stage == RCOLL_UNSTARTED || other->stage == RCOLL_FINALIZED ||
+        return other->phase == RCOLL_BEFORE_INIT || other->phase == RCOLL_FINALIZED ||
                other->condition != RCOLL_ALIVE;
     if (call->kind == RCOLL_CALL_FINALIZE)
-        return other->stage < RCOLL_LEAVING ||
-               (other->stage == RCOLL_LEAVING && other->condition == RCOLL_STOPPED);
+        return other->phase < RCOLL_IN_FINALIZE ||
+               (other->phase == RCOLL_IN_FINALIZE && other->condition == RCOLL_STOPPED);
     const struct rcoll_call_count *call_count = tally_of(other, call->context);
     bool member = call_count || call->context == RCOLL_WORLD_CONTEXT;
     if (call->kind != RCOLL_CALL_COLLECTIVE)
@@ -44,7 +44,7 @@ static bool same_act(const struct rcoll_call_record *a, const struct rcoll_call_
 }
 
 /* Marks the ranks that one waits for, and those that they wait for in turn. */
-static void follow(const struct rcoll_view *view, int waiter, char *marks, int *queue)
+static void follow(const struct rcoll_snapshot *view, int waiter, char *marks, int *queue)
 {
     const struct rcoll_call_record *previous = NULL;
     int count = 0;
@@ -66,7 +66,7 @@ static void follow(const struct rcoll_view *view, int waiter, char *marks, int *
 }
 
 /* Follows one waiter, and any other that has waited `at_least`. NULL if memory ran out. */
-static char *find_involved(const struct rcoll_view *view, int waiter, int64_t at_least)
+static char *find_involved(const struct rcoll_snapshot *view, int waiter, int64_t at_least)
 {
     char *marks = calloc((size_t)view->size, 1);
     int *queue = calloc((size_t)view->size, sizeof *queue);
@@ -77,7 +77,7 @@ static char *find_involved(const struct rcoll_view *view, int waiter, int64_t at
     return marks;
 }
 
-int rcoll_view_oldest(const struct rcoll_view *view)
+int rcoll_snapshot_oldest(const struct rcoll_snapshot *view)
 {
     int oldest = 0;
     for (int rank = 1; rank < view->size; rank++)
@@ -86,7 +86,7 @@ int rcoll_view_oldest(const struct rcoll_view *view)
     return view->records[oldest].waited > 0 ? oldest : RCOLL_NOBODY;
 }
 
-static void print_rank(const struct rcoll_view *view, int rank, FILE *stream)
+static void print_rank(const struct rcoll_snapshot *view, int rank, FILE *stream)
 {
     fprintf(stream, "rank %d on %s", rank, view->host_of(rank));
     if (view->records[rank].pid)
@@ -95,42 +95,42 @@ static void print_rank(const struct rcoll_view *view, int rank, FILE *stream)
 
 static void print_doings(const struct rcoll_record *record, FILE *stream)
 {
-    if (record->condition == RCOLL_UNHEARD || record->condition == RCOLL_UNASKED) {
-        fputs(record->condition == RCOLL_UNHEARD ? "does not answer, so it is outside rcoll or stopped"
-                                                 : "may be waiting too, but is not connected to be asked",
+    if (record->condition == RCOLL_NO_REPLY || record->condition == RCOLL_NOT_QUERIED) {
+        fputs(record->condition == RCOLL_NO_REPLY ? "does not answer, so it is outside rcoll or stopped"
+                                                  : "may be waiting too, but is not connected to be asked",
               stream);
         return;
     }
     if (record->condition != RCOLL_ALIVE)
         fputs(record->condition == RCOLL_STOPPED ? "is stopped, and " : "has ended, and ", stream);
-    if (record->stage == RCOLL_UNSTARTED)
+    if (record->phase == RCOLL_BEFORE_INIT)
         fputs("has not called init", stream);
     else
         fprintf(stream, "last called %s", rcoll_call_text(&record->last).text);
 }
 
-static void print_absentee(const struct rcoll_view *view, int rank, FILE *stream)
+static void print_absentee(const struct rcoll_snapshot *view, int rank, FILE *stream)
 {
     print_rank(view, rank, stream);
     fputs(" has not arrived: it ", stream);
     print_doings(&view->records[rank], stream);
 }
 
-static const char *nobody_to_blame(const struct rcoll_view *view)
+static const char *nobody_to_blame(const struct rcoll_snapshot *view)
 {
     for (int rank = 0; rank < view->size; rank++)
-        if (view->records[rank].condition == RCOLL_UNASKED)
+        if (view->records[rank].condition == RCOLL_NOT_QUERIED)
             return "every rank involved is waiting too, of those that are connected and could be asked";
     return "every rank involved is waiting too, which suggests a deadlock";
 }
 
-static bool waits_in(const struct rcoll_view *view, int rank, const struct rcoll_call_record *call)
+static bool waits_in(const struct rcoll_snapshot *view, int rank, const struct rcoll_call_record *call)
 {
     return rank < view->size && view->records[rank].waited && same_act(&view->records[rank].wait.call, call);
 }
 
 /* One line for all that wait in the same call as `first`, which is the lowest of them. */
-static void print_waiters(const struct rcoll_view *view, int first, char *marks, FILE *stream)
+static void print_waiters(const struct rcoll_snapshot *view, int first, char *marks, FILE *stream)
 {
     const struct rcoll_call_record *call = &view->records[first].wait.call;
     int count = 0;
@@ -153,7 +153,8 @@ static void print_waiters(const struct rcoll_view *view, int first, char *marks,
     fprintf(stream, " %s in %s\n", count == 1 ? "waits" : "wait", rcoll_call_text(call).text);
 }
 
-static void print_stall(const struct rcoll_view *view, int oldest, int most_lines, char *marks, FILE *stream)
+static void print_stall(const struct rcoll_snapshot *view, int oldest, int most_lines, char *marks,
+                        FILE *stream)
 {
     const struct rcoll_record *records = view->records;
     fprintf(stream, "rank %d has waited %.1f s in %s\n", oldest,
@@ -178,10 +179,10 @@ static void print_stall(const struct rcoll_view *view, int oldest, int most_line
         fprintf(stream, "  %d more ranks wait in other calls\n", lines - most_lines);
 }
 
-void rcoll_view_print(const struct rcoll_view *view, bool everyone, FILE *stream)
+void rcoll_snapshot_print(const struct rcoll_snapshot *view, bool everyone, FILE *stream)
 {
     /* Those that have only just begun to wait may be getting on well enough, and accuse nobody. */
-    int oldest = rcoll_view_oldest(view);
+    int oldest = rcoll_snapshot_oldest(view);
     char *marks = find_involved(view, oldest, oldest < 0 ? INT64_MAX : view->records[oldest].waited / 2 + 1);
     if (!marks)
         return;
@@ -200,7 +201,7 @@ void rcoll_view_print(const struct rcoll_view *view, bool everyone, FILE *stream
     free(marks);
 }
 
-void rcoll_view_print_culprit(const struct rcoll_view *view, int waiter, FILE *stream)
+void rcoll_snapshot_print_culprit(const struct rcoll_snapshot *view, int waiter, FILE *stream)
 {
     char *marks = find_involved(view, waiter, INT64_MAX);
     int rank = 0;

@@ -5,15 +5,15 @@
 
 #include <stdio.h>
 
-struct rcoll_view {
+struct rcoll_snapshot {
     int size;
-    const struct rcoll_record *records; /* assessed, by rank; RCOLL_UNHEARD where there is none */
+    const struct rcoll_record *records; /* assessed, by rank; RCOLL_NO_REPLY where there is none */
     const char *(*host_of)(int rank);
 };
 
 /* The rank that has waited longest, or RCOLL_NOBODY. */
-int rcoll_view_oldest(const struct rcoll_view *view);
+int rcoll_snapshot_oldest(const struct rcoll_snapshot *view);
 /* Lines for the longest wait, the ranks to blame, the waiters, and with `everyone` the other ranks too. */
-void rcoll_view_print(const struct rcoll_view *view, bool everyone, FILE *stream);
+void rcoll_snapshot_print(const struct rcoll_snapshot *view, bool everyone, FILE *stream);
 /* Part of one line, which names a rank that is to blame for this one's wait. */
-void rcoll_view_print_culprit(const struct rcoll_view *view, int waiter, FILE *stream);
+void rcoll_snapshot_print_culprit(const struct rcoll_snapshot *view, int waiter, FILE *stream);
