@@ -1,12 +1,11 @@
 /* Who is in the job, and the launcher's help in getting ranks to meet. Only standard PMIx is used. */
 #pragma once
 
+#include "runtime/base/protocol.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-/* Ranks talk only to ranks with the same number. Any change to what crosses a wire raises it. */
-enum { RCOLL_PROTOCOL = 2 };
 
 struct rcoll_member {
     char *hostname;
