@@ -23,7 +23,7 @@ internal_includes = include_directories('.', 'include')
 
 threads = dependency('threads')
 pmix = dependency('pmix', include_type: 'system')
-hwloc = dependency('hwloc', version: '>= 2.0')
+hwloc = dependency('hwloc', version: '>= 2.1')
 verbs = dependency('libibverbs')
 rdmacm = dependency('librdmacm')
 libdw = dependency('libdw')

@@ -29,13 +29,11 @@ hwloc_topology_t rcoll_topology_load(void)
     hwloc_topology_t topology;
     if (hwloc_topology_init(&topology) != 0)
         return NULL;
-#if HWLOC_API_VERSION >= 0x20100
     /* "x86" visits every CPU in turn, to learn nothing that Linux does not tell. But in a chroot with no
      * /sys, "linux" only prints a complaint. */
     bool has_sysfs = access("/sys/devices/system/cpu", F_OK) == 0;
     hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST,
                                   has_sysfs ? "x86" : "linux");
-#endif
     if (hwloc_topology_load(topology) != 0) {
         hwloc_topology_destroy(topology);
         return NULL;
