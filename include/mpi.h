@@ -84,7 +84,21 @@ typedef void MPI_T_event_dropped_cb_function(MPI_Count count, MPI_T_event_regist
 
 /* ---- Calls ---- */
 
-#include "rcoll_mpi/declarations.h"
+/* Declares a function, and its twin in the profiling interface, whose name starts with PMPI_. */
+#define RCOLL_MPI(type, name, parameters) \
+    type name parameters;                 \
+    type P##name parameters;
+
+#ifdef __GNUC__
+#pragma GCC visibility push(default)
+#endif
+#include "rcoll_mpi/calls.h"
+#include "rcoll_mpi/unsupported.h"
+#ifdef __GNUC__
+#pragma GCC visibility pop
+#endif
+#undef RCOLL_MPI
+
 #include "rcoll_mpi/fortran_handles.h"
 
 #ifdef __cplusplus

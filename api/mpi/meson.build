@@ -1,9 +1,19 @@
+# The folders follow the standard's chapters, and each uses only those before it:
+#   core/      handles, errors, info objects, statuses, and the communicator object that errors are raised on
+#   datatype/  derived datatypes and packing
+#   p2p/       point-to-point messages and requests
+#   comm/      groups, communicator management and attribute caching
+#   topo/      process topologies
+#   coll/      collectives and reduction operators
+# core/entry.h says how to add a function.
+
 mpi_arguments = ['-fno-plt']
 
 # Each call that has a `_c` form is written once, and compiled for both widths of count.
 counted_sources = files(
-  'counted/constructors.c', 'counted/exchanges.c', 'counted/measures.c', 'counted/messages.c',
-  'counted/packing.c', 'counted/reductions.c', 'counted/unsupported.c',
+  'datatype/constructors.c', 'datatype/pack_calls.c', 'datatype/queries.c',
+  'p2p/send_recv.c',
+  'coll/equal_blocks.c', 'coll/neighbors.c', 'coll/reductions.c', 'coll/varying_blocks.c',
 )
 large_count_calls = static_library('mpi_large_counts', counted_sources,
   c_args: mpi_arguments + ['-DLARGE_COUNTS_BUILD=1'],
@@ -13,10 +23,15 @@ large_count_calls = static_library('mpi_large_counts', counted_sources,
 )
 
 libmpi_abi = shared_library('mpi_abi', counted_sources,
-  'attributes.c', 'buffered.c', 'cartesian.c', 'collective.c', 'comm.c', 'comm_create.c', 'completion.c',
-  'datatype.c', 'dims.c', 'distributed_graph.c', 'environment.c', 'error_codes.c', 'errors.c',
-  'external32.c', 'fortran.c', 'graph.c', 'group.c', 'info.c', 'memory.c', 'names.c', 'object.c', 'op.c',
-  'overlap.c', 'pack.c', 'predefined.c', 'request.c', 'stage.c', 'status.c', 'topology.c', 'transfer.c',
+  'core/attributes.c', 'core/comm.c', 'core/conversions.c', 'core/environment.c', 'core/error_codes.c',
+  'core/errors.c', 'core/info.c', 'core/memory.c', 'core/object.c', 'core/status.c',
+  'datatype/datatype.c', 'datatype/external32.c', 'datatype/fortran.c', 'datatype/pack.c',
+  'datatype/predefined.c', 'datatype/staging.c',
+  'p2p/buffered.c', 'p2p/completion.c', 'p2p/request.c', 'p2p/transfer.c',
+  'comm/caching.c', 'comm/constructors.c', 'comm/group.c', 'comm/management.c', 'comm/names.c',
+  'topo/cartesian.c', 'topo/dims.c', 'topo/distributed_graph.c', 'topo/graph.c', 'topo/topology.c',
+  'coll/collective.c', 'coll/op.c', 'coll/overlap.c',
+  'init.c', 'unsupported.c',
   c_args: mpi_arguments + ['-DLARGE_COUNTS_BUILD=0'],
   link_whole: large_count_calls,
   include_directories: internal_includes,

@@ -185,8 +185,7 @@ static void call_unsupported(const char *name, void (*function)(void))
 CASE(special_unsupported_calls)
 {
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
-#define RCOLL_MPI(name, ...) call_unsupported("MPI_" #name, (void (*)(void))MPI_##name);
-#define RCOLL_MPI_COUNTED(name, ...) RCOLL_MPI(name) RCOLL_MPI(name##_c)
+#define RCOLL_MPI(type, name, parameters) call_unsupported(#name, (void (*)(void))name);
 #include "rcoll_mpi/unsupported.h"
 
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);

@@ -1,0 +1,109 @@
+/* A collective call on its way to rcoll_submit. The common case is inline, and allocates nothing. */
+#pragma once
+
+#include "api/mpi/coll/op.h"
+#include "api/mpi/p2p/request.h"
+
+enum side { INPUT, OUTPUT };
+
+struct collective {
+    rcoll_call call;
+    struct comm *comm;
+    struct stage *stages;
+    rcoll_op *bound_op;
+    rcoll_neighbors neighbors;
+    /* The blocks of both sides, which rcoll_submit copies. They lie on the heap only if they are many. */
+    rcoll_block *many_blocks;
+    rcoll_block few_blocks[64];
+};
+
+/* The three forms of a collective. Each submits the call if its description is `valid`, and in any case
+ * releases what the description holds. */
+bool rcoll_mpi_collective_run(struct collective *collective, bool valid);
+bool rcoll_mpi_collective_start(struct collective *collective, bool valid, MPI_Request *request);
+bool rcoll_mpi_collective_init(struct collective *collective, bool valid, MPI_Info info,
+                               MPI_Request *request);
+void rcoll_mpi_collective_release(struct collective *collective);
+/* Room for the blocks of one side. */
+rcoll_block *rcoll_mpi_collective_blocks(struct collective *collective, enum side side);
+
+/* Returns its argument. An initialiser would also clear few_blocks, which is long. */
+ALWAYS_INLINE struct collective *cleared(struct collective *collective)
+{
+    collective->call = (rcoll_call){.struct_bytes = sizeof(rcoll_call)};
+    collective->stages = NULL;
+    collective->bound_op = NULL;
+    collective->many_blocks = NULL;
+    return collective;
+}
+
+ALWAYS_INLINE bool run_blocking(struct collective *collective, bool valid)
+{
+    if (valid && !collective->stages && !collective->many_blocks)
+        return native(rcoll_submit(&collective->call, collective->comm->native, RCOLL_BLOCKING, NULL));
+    return rcoll_mpi_collective_run(collective, valid);
+}
+
+ALWAYS_INLINE bool among(struct collective *collective, rcoll_collective which, MPI_Comm comm)
+{
+    collective->call.collective = which;
+    return (collective->comm = FIND_COMM(comm)) &&
+           (!collective->comm->inter || FAIL(MPI_ERR_UNSUPPORTED_OPERATION,
+                                             "rcoll does not support collectives on intercommunicators yet"));
+}
+
+ALWAYS_INLINE bool rooted(struct collective *collective, rcoll_collective which, int root, MPI_Comm comm)
+{
+    collective->call.root = root;
+    return among(collective, which, comm) && BELOW(MPI_ERR_ROOT, root, collective->comm->size);
+}
+
+ALWAYS_INLINE bool at_root(const struct collective *collective)
+{
+    return collective->comm->rank == collective->call.root;
+}
+
+/* Sets the operator, and returns the type by which to lay out its operands. */
+ALWAYS_INLINE struct datatype *reduced_by(struct collective *collective, MPI_Op op, MPI_Datatype datatype)
+{
+    struct datatype *type = find_committed(datatype, "datatype");
+    const struct op *found;
+    if (!type || !(found = find_op(op)))
+        return NULL;
+    if (type->padded)
+        type = type->padded;
+    if (found->families & type->family) {
+        collective->call.op = found->builtin;
+        collective->call.type = type->arithmetic;
+        return type;
+    }
+    collective->call.op = collective->bound_op = rcoll_mpi_op_bind(found, type, &collective->stages);
+    return collective->bound_op ? type : NULL;
+}
+
+ALWAYS_INLINE void set_buffer(struct collective *collective, enum side side, void *bytes)
+{
+    if (side == INPUT)
+        collective->call.input = bytes;
+    else
+        collective->call.output = bytes;
+}
+
+/* Makes a buffer of `blocks` blocks of `count` elements one side of the call, and gives a block's bytes. */
+ALWAYS_INLINE bool use_buffer(struct collective *collective, enum side side, unsigned use, const void *buffer,
+                              MPI_Count count, struct datatype *type, int blocks, struct names names,
+                              size_t *bytes)
+{
+    struct data data;
+    void *exposed;
+    if (!describe(&data, buffer, count, type, names))
+        return false;
+    *bytes = data.bytes;
+    if (__builtin_mul_overflow(count, blocks, &count))
+        count = INT64_MAX;
+    if ((blocks != 1 && !describe(&data, buffer, count, type, names)) ||
+        !expose(&collective->stages, data, use, &exposed))
+        return false;
+    set_buffer(collective, side, exposed);
+    return true;
+}

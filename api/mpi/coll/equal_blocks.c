@@ -1,0 +1,237 @@
+/* The barrier, and the collectives that move blocks of one length. Ranks must agree on the bytes in a block,
+ * whatever types they describe them with. */
+#include "api/mpi/coll/buffers.h"
+
+#if !LARGE_COUNTS_BUILD
+ALWAYS_INLINE bool describe_barrier(struct collective *collective, MPI_Comm comm)
+{
+    return among(collective, RCOLL_BARRIER, comm);
+}
+
+ENTRY(MPI_Barrier, MPI_Comm comm)
+{
+    struct collective collective;
+    bool valid = describe_barrier(cleared(&collective), comm);
+    return OUTCOME(comm, run_blocking(&collective, valid));
+}
+
+ENTRY(MPI_Ibarrier, MPI_Comm comm, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_barrier(cleared(&collective), comm);
+    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+}
+
+ENTRY(MPI_Barrier_init, MPI_Comm comm, MPI_Info info, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_barrier(cleared(&collective), comm);
+    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+}
+#endif
+
+ALWAYS_INLINE bool describe_bcast(struct collective *collective, void *buffer, count_type count,
+                                  MPI_Datatype datatype, int root, MPI_Comm comm)
+{
+    return rooted(collective, RCOLL_BCAST, root, comm) &&
+           USE(OUTPUT, at_root(collective) ? READ : WRITTEN, buffer, count, datatype, 1,
+               &collective->call.bytes);
+}
+
+COUNTED_ENTRY(MPI_Bcast, MPI_Bcast_c, void *buffer, count_type count, MPI_Datatype datatype, int root,
+              MPI_Comm comm)
+{
+    struct collective collective;
+    bool valid = describe_bcast(cleared(&collective), buffer, count, datatype, root, comm);
+    return OUTCOME(comm, run_blocking(&collective, valid));
+}
+
+COUNTED_ENTRY(MPI_Ibcast, MPI_Ibcast_c, void *buffer, count_type count, MPI_Datatype datatype, int root,
+              MPI_Comm comm, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_bcast(cleared(&collective), buffer, count, datatype, root, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+}
+
+COUNTED_ENTRY(MPI_Bcast_init, MPI_Bcast_init_c, void *buffer, count_type count, MPI_Datatype datatype,
+              int root, MPI_Comm comm, MPI_Info info, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_bcast(cleared(&collective), buffer, count, datatype, root, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+}
+
+ALWAYS_INLINE bool gather_equal(struct collective *collective, const void *sendbuf, count_type sendcount,
+                                MPI_Datatype sendtype, void *recvbuf, count_type recvcount,
+                                MPI_Datatype recvtype)
+{
+    size_t sent;
+    return RECEIVED(output_use(sendbuf), collective->comm->size, &collective->call.bytes) &&
+           (in_place(collective, INPUT, sendbuf) || (SENT(1, &sent) && agree(sent, collective->call.bytes) &&
+                                                     own_block_in_place_or_apart(collective, INPUT)));
+}
+
+ALWAYS_INLINE bool describe_gather(struct collective *collective, const void *sendbuf, count_type sendcount,
+                                   MPI_Datatype sendtype, void *recvbuf, count_type recvcount,
+                                   MPI_Datatype recvtype, int root, MPI_Comm comm)
+{
+    return rooted(collective, RCOLL_GATHER, root, comm) &&
+           (at_root(collective)
+                ? gather_equal(collective, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype)
+                : SENT(1, &collective->call.bytes));
+}
+
+COUNTED_ENTRY(MPI_Gather, MPI_Gather_c, const void *sendbuf, count_type sendcount, MPI_Datatype sendtype,
+              void *recvbuf, count_type recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm)
+{
+    struct collective collective;
+    bool valid = describe_gather(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
+                                 recvtype, root, comm);
+    return OUTCOME(comm, run_blocking(&collective, valid));
+}
+
+COUNTED_ENTRY(MPI_Igather, MPI_Igather_c, const void *sendbuf, count_type sendcount, MPI_Datatype sendtype,
+              void *recvbuf, count_type recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm,
+              MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_gather(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
+                                 recvtype, root, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+}
+
+COUNTED_ENTRY(MPI_Gather_init, MPI_Gather_init_c, const void *sendbuf, count_type sendcount,
+              MPI_Datatype sendtype, void *recvbuf, count_type recvcount, MPI_Datatype recvtype, int root,
+              MPI_Comm comm, MPI_Info info, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_gather(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
+                                 recvtype, root, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+}
+
+ALWAYS_INLINE bool describe_allgather(struct collective *collective, const void *sendbuf,
+                                      count_type sendcount, MPI_Datatype sendtype, void *recvbuf,
+                                      count_type recvcount, MPI_Datatype recvtype, MPI_Comm comm)
+{
+    return among(collective, RCOLL_ALLGATHER, comm) &&
+           gather_equal(collective, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype);
+}
+
+COUNTED_ENTRY(MPI_Allgather, MPI_Allgather_c, const void *sendbuf, count_type sendcount,
+              MPI_Datatype sendtype, void *recvbuf, count_type recvcount, MPI_Datatype recvtype,
+              MPI_Comm comm)
+{
+    struct collective collective;
+    bool valid = describe_allgather(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
+                                    recvtype, comm);
+    return OUTCOME(comm, run_blocking(&collective, valid));
+}
+
+COUNTED_ENTRY(MPI_Iallgather, MPI_Iallgather_c, const void *sendbuf, count_type sendcount,
+              MPI_Datatype sendtype, void *recvbuf, count_type recvcount, MPI_Datatype recvtype,
+              MPI_Comm comm, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_allgather(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
+                                    recvtype, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+}
+
+COUNTED_ENTRY(MPI_Allgather_init, MPI_Allgather_init_c, const void *sendbuf, count_type sendcount,
+              MPI_Datatype sendtype, void *recvbuf, count_type recvcount, MPI_Datatype recvtype,
+              MPI_Comm comm, MPI_Info info, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_allgather(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
+                                    recvtype, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+}
+
+ALWAYS_INLINE bool describe_alltoall(struct collective *collective, const void *sendbuf, count_type sendcount,
+                                     MPI_Datatype sendtype, void *recvbuf, count_type recvcount,
+                                     MPI_Datatype recvtype, MPI_Comm comm)
+{
+    if (!among(collective, RCOLL_ALLTOALL, comm))
+        return false;
+    int size = collective->comm->size;
+    size_t sent;
+    return RECEIVED(output_use(sendbuf), size, &collective->call.bytes) &&
+           (in_place(collective, INPUT, sendbuf) ||
+            (SENT(size, &sent) && agree(sent, collective->call.bytes) &&
+             same_or_apart(&collective->call, (size_t)size * sent, (size_t)size * sent)));
+}
+
+COUNTED_ENTRY(MPI_Alltoall, MPI_Alltoall_c, const void *sendbuf, count_type sendcount, MPI_Datatype sendtype,
+              void *recvbuf, count_type recvcount, MPI_Datatype recvtype, MPI_Comm comm)
+{
+    struct collective collective;
+    bool valid = describe_alltoall(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
+                                   recvtype, comm);
+    return OUTCOME(comm, run_blocking(&collective, valid));
+}
+
+COUNTED_ENTRY(MPI_Ialltoall, MPI_Ialltoall_c, const void *sendbuf, count_type sendcount,
+              MPI_Datatype sendtype, void *recvbuf, count_type recvcount, MPI_Datatype recvtype,
+              MPI_Comm comm, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_alltoall(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
+                                   recvtype, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+}
+
+COUNTED_ENTRY(MPI_Alltoall_init, MPI_Alltoall_init_c, const void *sendbuf, count_type sendcount,
+              MPI_Datatype sendtype, void *recvbuf, count_type recvcount, MPI_Datatype recvtype,
+              MPI_Comm comm, MPI_Info info, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_alltoall(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
+                                   recvtype, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+}
+
+ALWAYS_INLINE bool describe_scatter(struct collective *collective, const void *sendbuf, count_type sendcount,
+                                    MPI_Datatype sendtype, void *recvbuf, count_type recvcount,
+                                    MPI_Datatype recvtype, int root, MPI_Comm comm)
+{
+    if (!rooted(collective, RCOLL_SCATTER, root, comm))
+        return false;
+    if (!at_root(collective))
+        return RECEIVED(WRITTEN, 1, &collective->call.bytes);
+    size_t received;
+    return SENT(collective->comm->size, &collective->call.bytes) &&
+           (in_place(collective, OUTPUT, recvbuf) ||
+            (RECEIVED(WRITTEN, 1, &received) && agree(collective->call.bytes, received) &&
+             own_block_in_place_or_apart(collective, OUTPUT)));
+}
+
+COUNTED_ENTRY(MPI_Scatter, MPI_Scatter_c, const void *sendbuf, count_type sendcount, MPI_Datatype sendtype,
+              void *recvbuf, count_type recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm)
+{
+    struct collective collective;
+    bool valid = describe_scatter(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
+                                  recvtype, root, comm);
+    return OUTCOME(comm, run_blocking(&collective, valid));
+}
+
+COUNTED_ENTRY(MPI_Iscatter, MPI_Iscatter_c, const void *sendbuf, count_type sendcount, MPI_Datatype sendtype,
+              void *recvbuf, count_type recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm,
+              MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_scatter(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
+                                  recvtype, root, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+}
+
+COUNTED_ENTRY(MPI_Scatter_init, MPI_Scatter_init_c, const void *sendbuf, count_type sendcount,
+              MPI_Datatype sendtype, void *recvbuf, count_type recvcount, MPI_Datatype recvtype, int root,
+              MPI_Comm comm, MPI_Info info, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_scatter(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
+                                  recvtype, root, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+}

@@ -1,0 +1,244 @@
+/* The neighbourhood collectives, on a communicator that has a topology. */
+#include "api/mpi/coll/block_lists.h"
+#include "api/mpi/topo/topology.h"
+
+static bool among_neighbors(struct collective *collective, MPI_Comm comm)
+{
+    if (!among(collective, RCOLL_NEIGHBORS, comm))
+        return false;
+    const struct topology *topology = collective->comm->topology;
+    if (!topology)
+        return FAIL(MPI_ERR_TOPOLOGY, "comm has no topology");
+    collective->neighbors =
+        (rcoll_neighbors){topology->destinations.live_ranks, topology->sources.live_ranks,
+                          topology->destinations.live_count, topology->sources.live_count};
+    collective->call.neighbors = &collective->neighbors;
+    return true;
+}
+
+/* A rank without neighbours on one side need not pass that side's arrays. */
+static bool use_neighbor_blocks(struct collective *collective, enum side side, const struct layout *layout)
+{
+    const struct topology *topology = collective->comm->topology;
+    const struct neighbors *neighbors = side == INPUT ? &topology->destinations : &topology->sources;
+    return use_blocks(collective, side, side == INPUT ? READ : WRITTEN,
+                      neighbors->count ? layout : &(struct layout){0}, neighbors->live_slots,
+                      neighbors->live_count);
+}
+
+static bool neighbor_blocks_are_apart(const struct collective *collective)
+{
+    const struct topology *topology = collective->comm->topology;
+    return rcoll_mpi_blocks_are_apart(&collective->call, topology->destinations.live_count,
+                                      topology->sources.live_count, -1);
+}
+
+#define EQUAL(buffer_, count_, type_, step_) \
+    (&(struct layout){.buffer = (buffer_),   \
+                      .count = (count_),     \
+                      .type = (type_),       \
+                      .step = (step_),       \
+                      .names = NAMES(buffer_, count_, type_)})
+#define NEIGHBORS(sent, received)                                                         \
+    (among_neighbors(collective, comm) && use_neighbor_blocks(collective, INPUT, sent) && \
+     use_neighbor_blocks(collective, OUTPUT, received) && neighbor_blocks_are_apart(collective))
+
+static bool describe_neighbor_allgather(struct collective *collective, const void *sendbuf,
+                                        count_type sendcount, MPI_Datatype sendtype, void *recvbuf,
+                                        count_type recvcount, MPI_Datatype recvtype, MPI_Comm comm)
+{
+    return NEIGHBORS(EQUAL(sendbuf, sendcount, sendtype, 0), EQUAL(recvbuf, recvcount, recvtype, recvcount));
+}
+
+COUNTED_ENTRY(MPI_Neighbor_allgather, MPI_Neighbor_allgather_c, const void *sendbuf, count_type sendcount,
+              MPI_Datatype sendtype, void *recvbuf, count_type recvcount, MPI_Datatype recvtype,
+              MPI_Comm comm)
+{
+    struct collective collective;
+    bool valid = describe_neighbor_allgather(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf,
+                                             recvcount, recvtype, comm);
+    return OUTCOME(comm, run_blocking(&collective, valid));
+}
+
+COUNTED_ENTRY(MPI_Ineighbor_allgather, MPI_Ineighbor_allgather_c, const void *sendbuf, count_type sendcount,
+              MPI_Datatype sendtype, void *recvbuf, count_type recvcount, MPI_Datatype recvtype,
+              MPI_Comm comm, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_neighbor_allgather(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf,
+                                             recvcount, recvtype, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+}
+
+COUNTED_ENTRY(MPI_Neighbor_allgather_init, MPI_Neighbor_allgather_init_c, const void *sendbuf,
+              count_type sendcount, MPI_Datatype sendtype, void *recvbuf, count_type recvcount,
+              MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_neighbor_allgather(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf,
+                                             recvcount, recvtype, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+}
+
+static bool describe_neighbor_allgatherv(struct collective *collective, const void *sendbuf,
+                                         count_type sendcount, MPI_Datatype sendtype, void *recvbuf,
+                                         const count_type recvcounts[], const displacement_type displs[],
+                                         MPI_Datatype recvtype, MPI_Comm comm)
+{
+    return NEIGHBORS(EQUAL(sendbuf, sendcount, sendtype, 0), VARYING(recvbuf, recvcounts, displs, recvtype));
+}
+
+COUNTED_ENTRY(MPI_Neighbor_allgatherv, MPI_Neighbor_allgatherv_c, const void *sendbuf, count_type sendcount,
+              MPI_Datatype sendtype, void *recvbuf, const count_type recvcounts[],
+              const displacement_type displs[], MPI_Datatype recvtype, MPI_Comm comm)
+{
+    struct collective collective;
+    bool valid = describe_neighbor_allgatherv(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf,
+                                              recvcounts, displs, recvtype, comm);
+    return OUTCOME(comm, run_blocking(&collective, valid));
+}
+
+COUNTED_ENTRY(MPI_Ineighbor_allgatherv, MPI_Ineighbor_allgatherv_c, const void *sendbuf, count_type sendcount,
+              MPI_Datatype sendtype, void *recvbuf, const count_type recvcounts[],
+              const displacement_type displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_neighbor_allgatherv(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf,
+                                              recvcounts, displs, recvtype, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+}
+
+COUNTED_ENTRY(MPI_Neighbor_allgatherv_init, MPI_Neighbor_allgatherv_init_c, const void *sendbuf,
+              count_type sendcount, MPI_Datatype sendtype, void *recvbuf, const count_type recvcounts[],
+              const displacement_type displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info,
+              MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_neighbor_allgatherv(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf,
+                                              recvcounts, displs, recvtype, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+}
+
+static bool describe_neighbor_alltoall(struct collective *collective, const void *sendbuf,
+                                       count_type sendcount, MPI_Datatype sendtype, void *recvbuf,
+                                       count_type recvcount, MPI_Datatype recvtype, MPI_Comm comm)
+{
+    return NEIGHBORS(EQUAL(sendbuf, sendcount, sendtype, sendcount),
+                     EQUAL(recvbuf, recvcount, recvtype, recvcount));
+}
+
+COUNTED_ENTRY(MPI_Neighbor_alltoall, MPI_Neighbor_alltoall_c, const void *sendbuf, count_type sendcount,
+              MPI_Datatype sendtype, void *recvbuf, count_type recvcount, MPI_Datatype recvtype,
+              MPI_Comm comm)
+{
+    struct collective collective;
+    bool valid = describe_neighbor_alltoall(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf,
+                                            recvcount, recvtype, comm);
+    return OUTCOME(comm, run_blocking(&collective, valid));
+}
+
+COUNTED_ENTRY(MPI_Ineighbor_alltoall, MPI_Ineighbor_alltoall_c, const void *sendbuf, count_type sendcount,
+              MPI_Datatype sendtype, void *recvbuf, count_type recvcount, MPI_Datatype recvtype,
+              MPI_Comm comm, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_neighbor_alltoall(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf,
+                                            recvcount, recvtype, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+}
+
+COUNTED_ENTRY(MPI_Neighbor_alltoall_init, MPI_Neighbor_alltoall_init_c, const void *sendbuf,
+              count_type sendcount, MPI_Datatype sendtype, void *recvbuf, count_type recvcount,
+              MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_neighbor_alltoall(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf,
+                                            recvcount, recvtype, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+}
+
+static bool describe_neighbor_alltoallv(struct collective *collective, const void *sendbuf,
+                                        const count_type sendcounts[], const displacement_type sdispls[],
+                                        MPI_Datatype sendtype, void *recvbuf, const count_type recvcounts[],
+                                        const displacement_type rdispls[], MPI_Datatype recvtype,
+                                        MPI_Comm comm)
+{
+    return NEIGHBORS(VARYING(sendbuf, sendcounts, sdispls, sendtype),
+                     VARYING(recvbuf, recvcounts, rdispls, recvtype));
+}
+
+COUNTED_ENTRY(MPI_Neighbor_alltoallv, MPI_Neighbor_alltoallv_c, const void *sendbuf,
+              const count_type sendcounts[], const displacement_type sdispls[], MPI_Datatype sendtype,
+              void *recvbuf, const count_type recvcounts[], const displacement_type rdispls[],
+              MPI_Datatype recvtype, MPI_Comm comm)
+{
+    struct collective collective;
+    bool valid = describe_neighbor_alltoallv(cleared(&collective), sendbuf, sendcounts, sdispls, sendtype,
+                                             recvbuf, recvcounts, rdispls, recvtype, comm);
+    return OUTCOME(comm, run_blocking(&collective, valid));
+}
+
+COUNTED_ENTRY(MPI_Ineighbor_alltoallv, MPI_Ineighbor_alltoallv_c, const void *sendbuf,
+              const count_type sendcounts[], const displacement_type sdispls[], MPI_Datatype sendtype,
+              void *recvbuf, const count_type recvcounts[], const displacement_type rdispls[],
+              MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_neighbor_alltoallv(cleared(&collective), sendbuf, sendcounts, sdispls, sendtype,
+                                             recvbuf, recvcounts, rdispls, recvtype, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+}
+
+COUNTED_ENTRY(MPI_Neighbor_alltoallv_init, MPI_Neighbor_alltoallv_init_c, const void *sendbuf,
+              const count_type sendcounts[], const displacement_type sdispls[], MPI_Datatype sendtype,
+              void *recvbuf, const count_type recvcounts[], const displacement_type rdispls[],
+              MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_neighbor_alltoallv(cleared(&collective), sendbuf, sendcounts, sdispls, sendtype,
+                                             recvbuf, recvcounts, rdispls, recvtype, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+}
+
+static bool describe_neighbor_alltoallw(struct collective *collective, const void *sendbuf,
+                                        const count_type sendcounts[], const MPI_Aint sdispls[],
+                                        const MPI_Datatype sendtypes[], void *recvbuf,
+                                        const count_type recvcounts[], const MPI_Aint rdispls[],
+                                        const MPI_Datatype recvtypes[], MPI_Comm comm)
+{
+    return NEIGHBORS(TYPED(sendbuf, sendcounts, addresses, sdispls, sendtypes),
+                     TYPED(recvbuf, recvcounts, addresses, rdispls, recvtypes));
+}
+
+COUNTED_ENTRY(MPI_Neighbor_alltoallw, MPI_Neighbor_alltoallw_c, const void *sendbuf,
+              const count_type sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[],
+              void *recvbuf, const count_type recvcounts[], const MPI_Aint rdispls[],
+              const MPI_Datatype recvtypes[], MPI_Comm comm)
+{
+    struct collective collective;
+    bool valid = describe_neighbor_alltoallw(cleared(&collective), sendbuf, sendcounts, sdispls, sendtypes,
+                                             recvbuf, recvcounts, rdispls, recvtypes, comm);
+    return OUTCOME(comm, run_blocking(&collective, valid));
+}
+
+COUNTED_ENTRY(MPI_Ineighbor_alltoallw, MPI_Ineighbor_alltoallw_c, const void *sendbuf,
+              const count_type sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[],
+              void *recvbuf, const count_type recvcounts[], const MPI_Aint rdispls[],
+              const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_neighbor_alltoallw(cleared(&collective), sendbuf, sendcounts, sdispls, sendtypes,
+                                             recvbuf, recvcounts, rdispls, recvtypes, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+}
+
+COUNTED_ENTRY(MPI_Neighbor_alltoallw_init, MPI_Neighbor_alltoallw_init_c, const void *sendbuf,
+              const count_type sendcounts[], const MPI_Aint sdispls[], const MPI_Datatype sendtypes[],
+              void *recvbuf, const count_type recvcounts[], const MPI_Aint rdispls[],
+              const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Info info, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_neighbor_alltoallw(cleared(&collective), sendbuf, sendcounts, sdispls, sendtypes,
+                                             recvbuf, recvcounts, rdispls, recvtypes, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+}

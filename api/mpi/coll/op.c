@@ -1,0 +1,183 @@
+#include "api/mpi/coll/op.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct op rcoll_mpi_predefined_ops[PREDEFINED_OP_SLOTS];
+
+void rcoll_mpi_ops_start(void)
+{
+    enum {
+        ORDERED = FAMILY_INTEGER | FAMILY_REAL,
+        NUMBERS = ORDERED | FAMILY_COMPLEX,
+        BITS = FAMILY_INTEGER | FAMILY_BYTE,
+        TRUTHS = FAMILY_INTEGER | FAMILY_LOGICAL,
+    };
+#define ROW(name, families)                              \
+    {                                                    \
+        MPI_##name, "MPI_" #name, RCOLL_##name, families \
+    }
+    static const struct {
+        MPI_Op handle;
+        const char *name;
+        const rcoll_op *builtin;
+        unsigned families;
+    } rows[] = {
+        ROW(SUM, NUMBERS),
+        ROW(PROD, NUMBERS),
+        ROW(MIN, ORDERED),
+        ROW(MAX, ORDERED),
+        ROW(BAND, BITS),
+        ROW(BOR, BITS),
+        ROW(BXOR, BITS),
+        ROW(LAND, TRUTHS),
+        ROW(LOR, TRUTHS),
+        ROW(LXOR, TRUTHS),
+        ROW(MINLOC, FAMILY_PAIR),
+        ROW(MAXLOC, FAMILY_PAIR),
+        {MPI_REPLACE, "MPI_REPLACE", NULL, 0},
+        {MPI_NO_OP, "MPI_NO_OP", NULL, 0},
+    };
+#undef ROW
+    for (size_t i = 0; i < LENGTH(rows); i++)
+        *predefined_op(rows[i].handle) = (struct op){.families = rows[i].families,
+                                                     .builtin = rows[i].builtin,
+                                                     .name = rows[i].name,
+                                                     .commutes = rows[i].builtin};
+}
+
+/* Holds a copy of the operator, which the program may free while a request still runs. */
+struct binding {
+    struct op op;
+    struct datatype *type;
+};
+
+#define LOCATE(name, real)                                                       \
+    static void name(const void *left, void *right, size_t count, void *context) \
+    {                                                                            \
+        bool highest = ((struct binding *)context)->op.builtin == RCOLL_MAXLOC;  \
+        const real *a = left;                                                    \
+        for (real *b = right; count; count--, a += 2, b += 2)                    \
+            if (a[0] == b[0] ? a[1] < b[1] : (a[0] > b[0]) == highest)           \
+                memcpy(b, a, 2 * sizeof *a);                                     \
+    }
+
+LOCATE(locate_floats, float)
+LOCATE(locate_doubles, double)
+
+/* `left` and `right` are laid out as the type says. */
+static void call_function(const struct binding *binding, char *left, char *right, MPI_Count count)
+{
+    while (count) {
+        MPI_Datatype handle = binding->type->handle;
+        MPI_Count done = binding->op.function && count > INT_MAX ? INT_MAX : count;
+        if (binding->op.function)
+            binding->op.function(left, right, &(int){(int)done}, &handle);
+        else
+            binding->op.large_function(left, right, &(MPI_Count){done}, &handle);
+        left = displace(left, done * binding->type->extent);
+        right = displace(right, done * binding->type->extent);
+        count -= done;
+    }
+}
+
+static void apply_in_place(const void *left, void *right, size_t count, void *context)
+{
+    const struct binding *binding = context;
+    MPI_Count shift = -binding->type->true_lb;
+    call_function(binding, displace(left, shift), displace(right, shift), (MPI_Count)count);
+}
+
+/* The program's function expects its own layout, so operands are unpacked for it a batch at a time. */
+static void apply_unpacked(const void *left, void *right, size_t count, void *context)
+{
+    enum { BATCH_BYTES = 4096, ALIGNMENT = _Alignof(max_align_t) };
+    const struct binding *binding = context;
+    struct datatype *type = binding->type;
+
+    /* The function may copy whole structs, so the room covers the bounds as well as the data. */
+    MPI_Count ub = type->lb + type->extent;
+    MPI_Count low = (type->lb < type->true_lb ? type->lb : type->true_lb) & -(MPI_Count)ALIGNMENT;
+    MPI_Count span =
+        ((ub > type->true_ub ? ub : type->true_ub) - low + ALIGNMENT - 1) & -(MPI_Count)ALIGNMENT;
+    bool small = span <= BATCH_BYTES, apart = type->extent >= type->true_ub - type->true_lb;
+    size_t batch = small && apart ? (size_t)((BATCH_BYTES - span) / type->extent) + 1 : 1;
+
+    _Alignas(ALIGNMENT) char stack[2 * BATCH_BYTES];
+    char *room = small ? stack : malloc(2 * (size_t)span);
+    if (!room)
+        rcoll_abort_because(MPI_ERR_NO_MEM, "no memory to unpack the operands of a user-defined operator");
+    for (size_t done = 0; done < count; done += batch) {
+        size_t now = count - done < batch ? count - done : batch, skip = done * (size_t)type->size;
+        struct data a = {displace(room, -low), (MPI_Count)now, type, now * (size_t)type->size}, b = a;
+        b.base = displace(a.base, small ? BATCH_BYTES : span);
+        rcoll_mpi_unpack(&a, (const char *)left + skip, a.bytes);
+        rcoll_mpi_unpack(&b, (char *)right + skip, b.bytes);
+        call_function(binding, a.base, b.base, a.count);
+        rcoll_mpi_pack(&b, (char *)right + skip);
+    }
+    if (!small)
+        free(room);
+}
+
+rcoll_op *rcoll_mpi_op_bind(const struct op *op, struct datatype *type, struct stage **stages)
+{
+    rcoll_op_fn *function = type->contiguous ? apply_in_place : apply_unpacked;
+    MPI_Count element_bytes = type->size ? type->size : 1;
+    if (op->families == FAMILY_PAIR && type->family == FAMILY_REAL_PAIR) {
+        function = type->arithmetic == RCOLL_FLOAT ? locate_floats : locate_doubles;
+        element_bytes = type->basic->size;
+    } else if (op->name) {
+        rcoll_mpi_record(MPI_ERR_OP, "op is %s, which does not apply to %s%s", op->name,
+                         type->basic == type ? "" : "a datatype derived from ",
+                         type->basic ? type->basic->name : "several basic types, or none");
+        return NULL;
+    }
+    struct binding *binding = rcoll_mpi_stage_memory(stages, type, sizeof *binding);
+    rcoll_op *bound;
+    if (!binding)
+        return NULL;
+    *binding = (struct binding){*op, type};
+    return native(rcoll_op_create(function, (size_t)element_bytes, binding, &bound)) ? bound : NULL;
+}
+
+static bool create(MPI_User_function *function, MPI_User_function_c *large_function, int commute, MPI_Op *op)
+{
+    struct op *made;
+    if (!GIVEN(op) || !(made = rcoll_mpi_object_new(KIND_OP, sizeof *made)))
+        return false;
+    made->commutes = commute;
+    made->function = function;
+    made->large_function = large_function;
+    *op = (MPI_Op)made;
+    return true;
+}
+
+ENTRY(MPI_Op_create, MPI_User_function *user_fn, int commute, MPI_Op *op)
+{
+    return OUTCOME(NO_COMM, GIVEN(user_fn) && create(user_fn, NULL, commute, op));
+}
+
+ENTRY(MPI_Op_create_c, MPI_User_function_c *user_fn, int commute, MPI_Op *op)
+{
+    return OUTCOME(NO_COMM, GIVEN(user_fn) && create(NULL, user_fn, commute, op));
+}
+
+ENTRY(MPI_Op_commutative, MPI_Op op, int *commute)
+{
+    const struct op *found = find_op(op);
+    return OUTCOME(NO_COMM, found && ANSWER(commute, found->commutes));
+}
+
+ENTRY(MPI_Op_free, MPI_Op *op)
+{
+    struct op *found;
+    if (!GIVEN(op) || !(found = find_op(*op)))
+        return RAISE(NO_COMM);
+    if (found->name)
+        return OUTCOME(NO_COMM, FAIL(MPI_ERR_OP, "op is %s, which is predefined", found->name));
+    rcoll_mpi_object_delete(&found->object);
+    *op = MPI_OP_NULL;
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,38 @@
+/* Reduction operators. */
+#pragma once
+
+#include "api/mpi/datatype/data.h"
+
+struct op {
+    struct object object;
+    unsigned families; /* to which `builtin` applies */
+    const rcoll_op *builtin;
+    const char *name;
+    bool commutes;
+    MPI_User_function *function;
+    MPI_User_function_c *large_function;
+};
+
+enum { PREDEFINED_OP_SLOTS = 32 };
+
+#pragma GCC visibility push(hidden)
+extern struct op rcoll_mpi_predefined_ops[PREDEFINED_OP_SLOTS];
+#pragma GCC visibility pop
+
+void rcoll_mpi_ops_start(void);
+/* For all but a built-in operator on its own types: makes a native operator on packed elements of
+ * `type`, for the caller to free. What it needs lives in `stages`. */
+rcoll_op *rcoll_mpi_op_bind(const struct op *op, struct datatype *type, struct stage **stages);
+
+/* A slot that no operator has is all zero. */
+static inline struct op *predefined_op(MPI_Op op)
+{
+    uintptr_t slot = (uintptr_t)op - (uintptr_t)MPI_OP_NULL;
+    return slot < PREDEFINED_OP_SLOTS ? &rcoll_mpi_predefined_ops[slot] : NULL;
+}
+
+static inline struct op *find_op(MPI_Op op)
+{
+    struct op *found = predefined_op(op);
+    return found && found->name ? found : find_object(KIND_OP, op, "op");
+}

@@ -1,0 +1,267 @@
+/* The v and w collectives, whose blocks may differ in length and place. */
+#include "api/mpi/coll/block_lists.h"
+
+static bool use_rank_blocks(struct collective *collective, enum side side, unsigned use,
+                            const struct layout *layout)
+{
+    return use_blocks(collective, side, use, layout, NULL, collective->comm->size);
+}
+
+static bool gather_varying(struct collective *collective, const void *sendbuf, count_type sendcount,
+                           MPI_Datatype sendtype, void *recvbuf, const count_type recvcounts[],
+                           const displacement_type displs[], MPI_Datatype recvtype)
+{
+    if (!use_rank_blocks(collective, OUTPUT, output_use(sendbuf),
+                         VARYING(recvbuf, recvcounts, displs, recvtype)))
+        return false;
+    size_t sent, mine = collective->call.bytes = collective->call.output_blocks[collective->comm->rank].bytes;
+    return in_place(collective, INPUT, sendbuf) ||
+           (SENT(1, &sent) && agree(sent, mine) && own_block_in_place_or_apart(collective, INPUT));
+}
+
+static bool describe_gatherv(struct collective *collective, const void *sendbuf, count_type sendcount,
+                             MPI_Datatype sendtype, void *recvbuf, const count_type recvcounts[],
+                             const displacement_type displs[], MPI_Datatype recvtype, int root, MPI_Comm comm)
+{
+    return rooted(collective, RCOLL_GATHERV, root, comm) &&
+           (at_root(collective) ? gather_varying(collective, sendbuf, sendcount, sendtype, recvbuf,
+                                                 recvcounts, displs, recvtype)
+                                : SENT(1, &collective->call.bytes));
+}
+
+COUNTED_ENTRY(MPI_Gatherv, MPI_Gatherv_c, const void *sendbuf, count_type sendcount, MPI_Datatype sendtype,
+              void *recvbuf, const count_type recvcounts[], const displacement_type displs[],
+              MPI_Datatype recvtype, int root, MPI_Comm comm)
+{
+    struct collective collective;
+    bool valid = describe_gatherv(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcounts,
+                                  displs, recvtype, root, comm);
+    return OUTCOME(comm, run_blocking(&collective, valid));
+}
+
+COUNTED_ENTRY(MPI_Igatherv, MPI_Igatherv_c, const void *sendbuf, count_type sendcount, MPI_Datatype sendtype,
+              void *recvbuf, const count_type recvcounts[], const displacement_type displs[],
+              MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_gatherv(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcounts,
+                                  displs, recvtype, root, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+}
+
+COUNTED_ENTRY(MPI_Gatherv_init, MPI_Gatherv_init_c, const void *sendbuf, count_type sendcount,
+              MPI_Datatype sendtype, void *recvbuf, const count_type recvcounts[],
+              const displacement_type displs[], MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info,
+              MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_gatherv(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcounts,
+                                  displs, recvtype, root, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+}
+
+static bool describe_allgatherv(struct collective *collective, const void *sendbuf, count_type sendcount,
+                                MPI_Datatype sendtype, void *recvbuf, const count_type recvcounts[],
+                                const displacement_type displs[], MPI_Datatype recvtype, MPI_Comm comm)
+{
+    return among(collective, RCOLL_ALLGATHERV, comm) &&
+           gather_varying(collective, sendbuf, sendcount, sendtype, recvbuf, recvcounts, displs, recvtype);
+}
+
+COUNTED_ENTRY(MPI_Allgatherv, MPI_Allgatherv_c, const void *sendbuf, count_type sendcount,
+              MPI_Datatype sendtype, void *recvbuf, const count_type recvcounts[],
+              const displacement_type displs[], MPI_Datatype recvtype, MPI_Comm comm)
+{
+    struct collective collective;
+    bool valid = describe_allgatherv(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcounts,
+                                     displs, recvtype, comm);
+    return OUTCOME(comm, run_blocking(&collective, valid));
+}
+
+COUNTED_ENTRY(MPI_Iallgatherv, MPI_Iallgatherv_c, const void *sendbuf, count_type sendcount,
+              MPI_Datatype sendtype, void *recvbuf, const count_type recvcounts[],
+              const displacement_type displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_allgatherv(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcounts,
+                                     displs, recvtype, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+}
+
+COUNTED_ENTRY(MPI_Allgatherv_init, MPI_Allgatherv_init_c, const void *sendbuf, count_type sendcount,
+              MPI_Datatype sendtype, void *recvbuf, const count_type recvcounts[],
+              const displacement_type displs[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info,
+              MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_allgatherv(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcounts,
+                                     displs, recvtype, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+}
+
+static bool describe_scatterv(struct collective *collective, const void *sendbuf,
+                              const count_type sendcounts[], const displacement_type displs[],
+                              MPI_Datatype sendtype, void *recvbuf, count_type recvcount,
+                              MPI_Datatype recvtype, int root, MPI_Comm comm)
+{
+    if (!rooted(collective, RCOLL_SCATTERV, root, comm))
+        return false;
+    if (!at_root(collective))
+        return RECEIVED(WRITTEN, 1, &collective->call.bytes);
+    if (!use_rank_blocks(collective, INPUT, READ, VARYING(sendbuf, sendcounts, displs, sendtype)))
+        return false;
+    size_t received, mine = collective->call.bytes = collective->call.input_blocks[root].bytes;
+    return in_place(collective, OUTPUT, recvbuf) ||
+           (RECEIVED(WRITTEN, 1, &received) && agree(mine, received) &&
+            own_block_in_place_or_apart(collective, OUTPUT));
+}
+
+COUNTED_ENTRY(MPI_Scatterv, MPI_Scatterv_c, const void *sendbuf, const count_type sendcounts[],
+              const displacement_type displs[], MPI_Datatype sendtype, void *recvbuf, count_type recvcount,
+              MPI_Datatype recvtype, int root, MPI_Comm comm)
+{
+    struct collective collective;
+    bool valid = describe_scatterv(cleared(&collective), sendbuf, sendcounts, displs, sendtype, recvbuf,
+                                   recvcount, recvtype, root, comm);
+    return OUTCOME(comm, run_blocking(&collective, valid));
+}
+
+COUNTED_ENTRY(MPI_Iscatterv, MPI_Iscatterv_c, const void *sendbuf, const count_type sendcounts[],
+              const displacement_type displs[], MPI_Datatype sendtype, void *recvbuf, count_type recvcount,
+              MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_scatterv(cleared(&collective), sendbuf, sendcounts, displs, sendtype, recvbuf,
+                                   recvcount, recvtype, root, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+}
+
+COUNTED_ENTRY(MPI_Scatterv_init, MPI_Scatterv_init_c, const void *sendbuf, const count_type sendcounts[],
+              const displacement_type displs[], MPI_Datatype sendtype, void *recvbuf, count_type recvcount,
+              MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_scatterv(cleared(&collective), sendbuf, sendcounts, displs, sendtype, recvbuf,
+                                   recvcount, recvtype, root, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+}
+
+static bool is_block_in_place(const rcoll_call *call, int rank)
+{
+    rcoll_block sent = call->input_blocks[rank], received = call->output_blocks[rank];
+    if (sent.bytes != received.bytes)
+        return false;
+    return sent.bytes == 0 || displace(call->input, sent.offset) == displace(call->output, received.offset);
+}
+
+static bool all_to_all(struct collective *collective, const struct layout *sent,
+                       const struct layout *received, bool is_in_place)
+{
+    const rcoll_call *call = &collective->call;
+    int rank = collective->comm->rank, size = collective->comm->size;
+    if (!use_rank_blocks(collective, OUTPUT, is_in_place ? READ | WRITTEN : WRITTEN, received))
+        return false;
+    if (!is_in_place) {
+        if (!use_rank_blocks(collective, INPUT, READ, sent))
+            return false;
+        /* A program that passes the same blocks for both sides means MPI_IN_PLACE. */
+        is_in_place = true;
+        for (int i = 0; i < size && is_in_place; i++)
+            is_in_place = is_block_in_place(call, i);
+    }
+    if (is_in_place) {
+        set_buffer(collective, INPUT, RCOLL_IN_PLACE);
+        return rcoll_mpi_blocks_are_apart(call, 0, size, -1);
+    }
+    return rcoll_mpi_blocks_are_apart(call, size, size, is_block_in_place(call, rank) ? rank : -1);
+}
+
+/* In place, the send arguments mean nothing and must not be checked. */
+#define ALL_TO_ALL(sent, received)               \
+    (among(collective, RCOLL_ALLTOALLV, comm) && \
+     all_to_all(collective, sendbuf == MPI_IN_PLACE ? NULL : sent, received, sendbuf == MPI_IN_PLACE))
+
+static bool describe_alltoallv(struct collective *collective, const void *sendbuf,
+                               const count_type sendcounts[], const displacement_type sdispls[],
+                               MPI_Datatype sendtype, void *recvbuf, const count_type recvcounts[],
+                               const displacement_type rdispls[], MPI_Datatype recvtype, MPI_Comm comm)
+{
+    return ALL_TO_ALL(VARYING(sendbuf, sendcounts, sdispls, sendtype),
+                      VARYING(recvbuf, recvcounts, rdispls, recvtype));
+}
+
+COUNTED_ENTRY(MPI_Alltoallv, MPI_Alltoallv_c, const void *sendbuf, const count_type sendcounts[],
+              const displacement_type sdispls[], MPI_Datatype sendtype, void *recvbuf,
+              const count_type recvcounts[], const displacement_type rdispls[], MPI_Datatype recvtype,
+              MPI_Comm comm)
+{
+    struct collective collective;
+    bool valid = describe_alltoallv(cleared(&collective), sendbuf, sendcounts, sdispls, sendtype, recvbuf,
+                                    recvcounts, rdispls, recvtype, comm);
+    return OUTCOME(comm, run_blocking(&collective, valid));
+}
+
+COUNTED_ENTRY(MPI_Ialltoallv, MPI_Ialltoallv_c, const void *sendbuf, const count_type sendcounts[],
+              const displacement_type sdispls[], MPI_Datatype sendtype, void *recvbuf,
+              const count_type recvcounts[], const displacement_type rdispls[], MPI_Datatype recvtype,
+              MPI_Comm comm, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_alltoallv(cleared(&collective), sendbuf, sendcounts, sdispls, sendtype, recvbuf,
+                                    recvcounts, rdispls, recvtype, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+}
+
+COUNTED_ENTRY(MPI_Alltoallv_init, MPI_Alltoallv_init_c, const void *sendbuf, const count_type sendcounts[],
+              const displacement_type sdispls[], MPI_Datatype sendtype, void *recvbuf,
+              const count_type recvcounts[], const displacement_type rdispls[], MPI_Datatype recvtype,
+              MPI_Comm comm, MPI_Info info, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_alltoallv(cleared(&collective), sendbuf, sendcounts, sdispls, sendtype, recvbuf,
+                                    recvcounts, rdispls, recvtype, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+}
+
+static bool describe_alltoallw(struct collective *collective, const void *sendbuf,
+                               const count_type sendcounts[], const displacement_type sdispls[],
+                               const MPI_Datatype sendtypes[], void *recvbuf, const count_type recvcounts[],
+                               const displacement_type rdispls[], const MPI_Datatype recvtypes[],
+                               MPI_Comm comm)
+{
+    return ALL_TO_ALL(TYPED(sendbuf, sendcounts, displacements, sdispls, sendtypes),
+                      TYPED(recvbuf, recvcounts, displacements, rdispls, recvtypes));
+}
+
+COUNTED_ENTRY(MPI_Alltoallw, MPI_Alltoallw_c, const void *sendbuf, const count_type sendcounts[],
+              const displacement_type sdispls[], const MPI_Datatype sendtypes[], void *recvbuf,
+              const count_type recvcounts[], const displacement_type rdispls[],
+              const MPI_Datatype recvtypes[], MPI_Comm comm)
+{
+    struct collective collective;
+    bool valid = describe_alltoallw(cleared(&collective), sendbuf, sendcounts, sdispls, sendtypes, recvbuf,
+                                    recvcounts, rdispls, recvtypes, comm);
+    return OUTCOME(comm, run_blocking(&collective, valid));
+}
+
+COUNTED_ENTRY(MPI_Ialltoallw, MPI_Ialltoallw_c, const void *sendbuf, const count_type sendcounts[],
+              const displacement_type sdispls[], const MPI_Datatype sendtypes[], void *recvbuf,
+              const count_type recvcounts[], const displacement_type rdispls[],
+              const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_alltoallw(cleared(&collective), sendbuf, sendcounts, sdispls, sendtypes, recvbuf,
+                                    recvcounts, rdispls, recvtypes, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+}
+
+COUNTED_ENTRY(MPI_Alltoallw_init, MPI_Alltoallw_init_c, const void *sendbuf, const count_type sendcounts[],
+              const displacement_type sdispls[], const MPI_Datatype sendtypes[], void *recvbuf,
+              const count_type recvcounts[], const displacement_type rdispls[],
+              const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Info info, MPI_Request *request)
+{
+    struct collective collective;
+    bool valid = describe_alltoallw(cleared(&collective), sendbuf, sendcounts, sdispls, sendtypes, recvbuf,
+                                    recvcounts, rdispls, recvtypes, comm);
+    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+}

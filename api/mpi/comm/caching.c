@@ -1,0 +1,165 @@
+/* The attribute calls, which the standard names caching. The lists themselves are in core/attributes.c. */
+#include "api/mpi/core/attributes.h"
+#include "api/mpi/core/comm.h"
+#include "api/mpi/core/errors.h"
+#include "api/mpi/datatype/datatype.h"
+
+#include <limits.h>
+
+static struct attribute **list_of(enum owner_kind kind, void *owner)
+{
+    if (kind == COMMUNICATORS) {
+        struct comm *comm = find_comm(owner, "comm");
+        return comm ? &comm->attributes : NULL;
+    }
+    struct datatype *type = find_type(owner, "datatype");
+    return type ? &type->attributes : NULL;
+}
+
+/* The predefined attributes, which every communicator has. */
+static int *job_attribute(int keyval)
+{
+    static int tag_limit = INT_MAX, io = MPI_ANY_SOURCE, host = MPI_PROC_NULL, clock_is_global;
+    static int app, universe;
+    switch (keyval) {
+    case MPI_TAG_UB: return &tag_limit;
+    case MPI_IO: return &io;
+    case MPI_HOST: return &host;
+    case MPI_WTIME_IS_GLOBAL: return &clock_is_global;
+    case MPI_APPNUM: app = rcoll_app_index(); return &app;
+    case MPI_UNIVERSE_SIZE: universe = rcoll_mpi_world.size; return &universe;
+    case MPI_LASTUSEDCODE: return rcoll_mpi_last_used_code();
+    default: return NULL;
+    }
+}
+
+static bool set_attribute(enum owner_kind kind, void *owner, int keyval, void *value)
+{
+    struct attribute **list = list_of(kind, owner);
+    if (!list)
+        return false;
+    return rcoll_mpi_attribute_set(list, kind, owner, keyval, value);
+}
+
+static bool delete_attribute(enum owner_kind kind, void *owner, int keyval)
+{
+    struct attribute **list = list_of(kind, owner);
+    if (!list)
+        return false;
+    return rcoll_mpi_attribute_delete(list, kind, owner, keyval);
+}
+
+static bool get_attribute(enum owner_kind kind, void *owner, int keyval, void **attribute_val, int *flag)
+{
+    struct attribute **list = list_of(kind, owner);
+    if (!list || !GIVEN(attribute_val) || !GIVEN(flag))
+        return false;
+    if (kind != COMMUNICATORS || keyval < MPI_TAG_UB || keyval > MPI_UNIVERSE_SIZE)
+        return rcoll_mpi_attribute_get(list, kind, keyval, attribute_val, flag);
+    rcoll_mpi_lock();
+    *attribute_val = job_attribute(keyval);
+    rcoll_mpi_unlock();
+    *flag = true;
+    return true;
+}
+
+/* ---- Communicators ---- */
+
+ENTRY(MPI_Comm_create_keyval, MPI_Comm_copy_attr_function *copy_fn, MPI_Comm_delete_attr_function *delete_fn,
+      int *keyval, void *extra_state)
+{
+    return OUTCOME(NO_COMM, rcoll_mpi_keyval_create(COMMUNICATORS, (copy_function *)copy_fn,
+                                                    (delete_function *)delete_fn, keyval, extra_state));
+}
+
+ENTRY(MPI_Comm_free_keyval, int *keyval)
+{
+    return OUTCOME(NO_COMM, rcoll_mpi_keyval_free(COMMUNICATORS, keyval));
+}
+
+ENTRY(MPI_Comm_set_attr, MPI_Comm comm, int keyval, void *attribute_val)
+{
+    return OUTCOME(comm, set_attribute(COMMUNICATORS, comm, keyval, attribute_val));
+}
+
+ENTRY(MPI_Comm_get_attr, MPI_Comm comm, int keyval, void *attribute_val, int *flag)
+{
+    return OUTCOME(comm, get_attribute(COMMUNICATORS, comm, keyval, attribute_val, flag));
+}
+
+ENTRY(MPI_Comm_delete_attr, MPI_Comm comm, int keyval)
+{
+    return OUTCOME(comm, delete_attribute(COMMUNICATORS, comm, keyval));
+}
+
+/* ---- The deprecated names of the same calls ---- */
+
+ENTRY(MPI_Keyval_create, MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn, int *keyval,
+      void *extra_state)
+{
+    return OUTCOME(NO_COMM, rcoll_mpi_keyval_create(COMMUNICATORS, (copy_function *)copy_fn,
+                                                    (delete_function *)delete_fn, keyval, extra_state));
+}
+
+ENTRY(MPI_Keyval_free, int *keyval)
+{
+    return OUTCOME(NO_COMM, rcoll_mpi_keyval_free(COMMUNICATORS, keyval));
+}
+
+ENTRY(MPI_Attr_put, MPI_Comm comm, int keyval, void *attribute_val)
+{
+    return OUTCOME(comm, set_attribute(COMMUNICATORS, comm, keyval, attribute_val));
+}
+
+ENTRY(MPI_Attr_get, MPI_Comm comm, int keyval, void *attribute_val, int *flag)
+{
+    return OUTCOME(comm, get_attribute(COMMUNICATORS, comm, keyval, attribute_val, flag));
+}
+
+ENTRY(MPI_Attr_delete, MPI_Comm comm, int keyval)
+{
+    return OUTCOME(comm, delete_attribute(COMMUNICATORS, comm, keyval));
+}
+
+/* ---- Datatypes ---- */
+
+ENTRY(MPI_Type_create_keyval, MPI_Type_copy_attr_function *copy_fn, MPI_Type_delete_attr_function *delete_fn,
+      int *keyval, void *extra_state)
+{
+    return OUTCOME(NO_COMM, rcoll_mpi_keyval_create(DATATYPES, (copy_function *)copy_fn,
+                                                    (delete_function *)delete_fn, keyval, extra_state));
+}
+
+ENTRY(MPI_Type_free_keyval, int *keyval)
+{
+    return OUTCOME(NO_COMM, rcoll_mpi_keyval_free(DATATYPES, keyval));
+}
+
+ENTRY(MPI_Type_set_attr, MPI_Datatype datatype, int keyval, void *attribute_val)
+{
+    return OUTCOME(NO_COMM, set_attribute(DATATYPES, datatype, keyval, attribute_val));
+}
+
+ENTRY(MPI_Type_get_attr, MPI_Datatype datatype, int keyval, void *attribute_val, int *flag)
+{
+    return OUTCOME(NO_COMM, get_attribute(DATATYPES, datatype, keyval, attribute_val, flag));
+}
+
+ENTRY(MPI_Type_delete_attr, MPI_Datatype datatype, int keyval)
+{
+    return OUTCOME(NO_COMM, delete_attribute(DATATYPES, datatype, keyval));
+}
+
+/* ---- Windows, which have keys but do not exist yet ---- */
+
+ENTRY(MPI_Win_create_keyval, MPI_Win_copy_attr_function *copy_fn, MPI_Win_delete_attr_function *delete_fn,
+      int *keyval, void *extra_state)
+{
+    return OUTCOME(NO_COMM, rcoll_mpi_keyval_create(WINDOWS, (copy_function *)copy_fn,
+                                                    (delete_function *)delete_fn, keyval, extra_state));
+}
+
+ENTRY(MPI_Win_free_keyval, int *keyval)
+{
+    return OUTCOME(NO_COMM, rcoll_mpi_keyval_free(WINDOWS, keyval));
+}

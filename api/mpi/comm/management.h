@@ -1,0 +1,11 @@
+/* What other chapters need of communicator management. */
+#pragma once
+
+#include "api/mpi/core/comm.h"
+
+/* Gives the program a communicator, or MPI_COMM_NULL, from MPI_Comm_split's arguments. */
+bool rcoll_mpi_comm_split(struct comm *comm, int color, int key, MPI_Comm *newcomm);
+/* Runs the attributes' delete callbacks, and waits for buffered sends. */
+bool rcoll_mpi_comm_clear(struct comm *comm);
+/* Keeps the mpi_assert_ hints in `info`, for MPI_Comm_get_info. */
+void rcoll_mpi_comm_take_hints(struct comm *comm, MPI_Info info);

@@ -1,0 +1,59 @@
+/* The names that a program gives to communicators and datatypes. */
+#include "api/mpi/core/comm.h"
+#include "api/mpi/datatype/datatype.h"
+
+/* The standard says that leading spaces are part of a name, and trailing ones are not. */
+static void store_name(char stored[MPI_MAX_OBJECT_NAME], const char *name)
+{
+    int length = rcoll_mpi_copy_text(stored, name, MPI_MAX_OBJECT_NAME);
+    while (length > 0 && stored[length - 1] == ' ')
+        stored[--length] = '\0';
+}
+
+/* `stored` is NULL if the object was not found. The program then gets an empty name, which is safe to print.
+ */
+static bool fetch_name(const char *stored, char *name, int *resultlen)
+{
+    if (!GIVEN(name))
+        return false;
+    int length = rcoll_mpi_copy_text(name, stored ? stored : "", MPI_MAX_OBJECT_NAME);
+    return ANSWER(resultlen, length) && stored;
+}
+
+ENTRY(MPI_Comm_set_name, MPI_Comm comm, const char *comm_name)
+{
+    struct comm *on = FIND_COMM(comm);
+    if (!on || !GIVEN(comm_name))
+        return RAISE(comm);
+    store_name(on->name, comm_name);
+    return OUTCOME(comm, native(rcoll_comm_set_name(on->native, on->name)));
+}
+
+ENTRY(MPI_Comm_get_name, MPI_Comm comm, char *comm_name, int *resultlen)
+{
+    const char *stored = "MPI_COMM_NULL";
+    if (comm != MPI_COMM_NULL) {
+        const struct comm *on = FIND_COMM(comm);
+        stored = on ? on->name : NULL;
+    }
+    return OUTCOME(comm, fetch_name(stored, comm_name, resultlen));
+}
+
+ENTRY(MPI_Type_set_name, MPI_Datatype datatype, const char *type_name)
+{
+    struct datatype *type = FIND_TYPE(datatype);
+    if (!type || !GIVEN(type_name))
+        return RAISE(NO_COMM);
+    store_name(type->name, type_name);
+    return MPI_SUCCESS;
+}
+
+ENTRY(MPI_Type_get_name, MPI_Datatype datatype, char *type_name, int *resultlen)
+{
+    const char *stored = "MPI_DATATYPE_NULL";
+    if (datatype != MPI_DATATYPE_NULL) {
+        const struct datatype *type = FIND_TYPE(datatype);
+        stored = type ? type->name : NULL;
+    }
+    return OUTCOME(NO_COMM, fetch_name(stored, type_name, resultlen));
+}

@@ -1,0 +1,203 @@
+#include "api/mpi/core/attributes.h"
+
+#include "api/mpi/core/errors.h"
+#include "api/mpi/core/object.h"
+
+#include <stdlib.h>
+
+struct key {
+    struct object object; /* its number is the keyval */
+    enum owner_kind kind;
+    bool freed;
+    copy_function *copy;
+    delete_function *delete;
+    void *extra_state;
+};
+
+struct attribute {
+    struct attribute *next; /* older */
+    struct key *key;
+    void *value;
+};
+
+static struct key *find_key(int keyval, enum owner_kind kind)
+{
+    static const char *const nouns[] = {"communicators", "datatypes", "windows"};
+    struct key *key = (struct key *)rcoll_mpi_object_numbered(keyval);
+    if (key && key->object.kind == KIND_KEYVAL && key->kind == kind)
+        return key;
+    rcoll_mpi_record(MPI_ERR_KEYVAL, "keyval is %d, which is not a key that the program made for %s", keyval,
+                     nouns[kind]);
+    return NULL;
+}
+
+static void release_key(struct key *key)
+{
+    if (drop(&key->object))
+        rcoll_mpi_object_delete(&key->object);
+}
+
+bool rcoll_mpi_keyval_create(enum owner_kind kind, copy_function *copy, delete_function *delete, int *keyval,
+                             void *extra_state)
+{
+    struct key *key;
+    if (!GIVEN(keyval) || !(key = rcoll_mpi_object_new(KIND_KEYVAL, sizeof *key)))
+        return false;
+    *key = (struct key){key->object, kind, false, copy, delete, extra_state};
+    *keyval = rcoll_mpi_object_number(&key->object);
+    if (!*keyval)
+        release_key(key);
+    return *keyval;
+}
+
+bool rcoll_mpi_keyval_free(enum owner_kind kind, int *keyval)
+{
+    struct key *key;
+    if (!GIVEN(keyval) || !(key = find_key(*keyval, kind)))
+        return false;
+    /* A delete callback may free its own key, and then does so once for each attribute of that key. */
+    rcoll_mpi_lock();
+    bool first = !key->freed;
+    key->freed = true;
+    rcoll_mpi_unlock();
+    if (first)
+        release_key(key);
+    *keyval = MPI_KEYVAL_INVALID;
+    return true;
+}
+
+static bool callback_succeeded(int code, const char *which, const struct key *key)
+{
+    return code == MPI_SUCCESS ||
+           FAIL(rcoll_mpi_error_text(code) ? code : MPI_ERR_OTHER,
+                "the %s callback of attribute key %d returned %d", which, key->object.number, code);
+}
+
+static void push(struct attribute **list, struct attribute *attribute)
+{
+    rcoll_mpi_lock();
+    attribute->next = *list;
+    *list = attribute;
+    rcoll_mpi_unlock();
+}
+
+static bool add(struct attribute **list, struct key *key, void *value)
+{
+    struct attribute *attribute = rcoll_mpi_allocate(1, sizeof *attribute);
+    if (!attribute)
+        return false;
+    *attribute = (struct attribute){.key = key, .value = value};
+    hold(&key->object);
+    push(list, attribute);
+    return true;
+}
+
+static struct attribute **link_to(struct attribute **list, const struct key *key)
+{
+    while (*list && (*list)->key != key)
+        list = &(*list)->next;
+    return list;
+}
+
+/* The attribute is off the list during its callback, which may well delete others. */
+static bool delete_value(struct attribute **list, void *owner, struct key *key)
+{
+    rcoll_mpi_lock();
+    struct attribute **link = link_to(list, key), *attribute = *link;
+    if (attribute)
+        *link = attribute->next;
+    rcoll_mpi_unlock();
+    if (!attribute)
+        return true;
+
+    int code = key->delete ? key->delete (owner, key->object.number, attribute->value, key->extra_state) : 0;
+    if (!callback_succeeded(code, "delete", key)) {
+        push(list, attribute);
+        return false;
+    }
+    release_key(key);
+    free(attribute);
+    return true;
+}
+
+bool rcoll_mpi_attributes_clear(struct attribute **list, void *owner)
+{
+    while (*list)
+        if (!delete_value(list, owner, (*list)->key))
+            return false;
+    return true;
+}
+
+static bool copy_value(const struct attribute *original, void *owner, struct attribute **to)
+{
+    struct key *key = original->key;
+    void *value = original->value;
+    int wanted = key->copy == (copy_function *)MPI_COMM_DUP_FN, code = MPI_SUCCESS;
+    if (key->copy && !wanted)
+        code = key->copy(owner, key->object.number, key->extra_state, original->value, &value, &wanted);
+    return callback_succeeded(code, "copy", key) && (!wanted || add(to, key, value));
+}
+
+bool rcoll_mpi_attributes_copy(struct attribute *const *from, void *owner, struct attribute **to)
+{
+    /* Callbacks may change the list, so they work from a snapshot, which is in order of age. */
+    struct attribute *snapshot = NULL;
+    bool copied = true;
+    rcoll_mpi_lock();
+    for (const struct attribute *original = *from; original && copied; original = original->next) {
+        struct attribute *entry = rcoll_mpi_allocate(1, sizeof *entry);
+        copied = entry;
+        if (entry) {
+            *entry = (struct attribute){snapshot, original->key, original->value};
+            hold(&entry->key->object);
+            snapshot = entry;
+        }
+    }
+    rcoll_mpi_unlock();
+
+    while (snapshot) {
+        struct attribute *entry = snapshot;
+        snapshot = entry->next;
+        copied = copied && copy_value(entry, owner, to);
+        release_key(entry->key);
+        free(entry);
+    }
+    return copied;
+}
+
+bool rcoll_mpi_attribute_set(struct attribute **list, enum owner_kind kind, void *owner, int keyval,
+                             void *value)
+{
+    struct key *key = find_key(keyval, kind);
+    if (!key)
+        return false;
+    hold(&key->object); /* The old value's delete callback may free the key. */
+    bool stored = delete_value(list, owner, key);
+    if (stored)
+        stored = add(list, key, value);
+    release_key(key);
+    return stored;
+}
+
+bool rcoll_mpi_attribute_delete(struct attribute **list, enum owner_kind kind, void *owner, int keyval)
+{
+    struct key *key = find_key(keyval, kind);
+    if (!key)
+        return false;
+    return delete_value(list, owner, key);
+}
+
+bool rcoll_mpi_attribute_get(struct attribute **list, enum owner_kind kind, int keyval, void **value,
+                             int *flag)
+{
+    const struct key *key = find_key(keyval, kind);
+    if (!key)
+        return false;
+    rcoll_mpi_lock();
+    const struct attribute *attribute = *link_to(list, key);
+    *flag = attribute != NULL;
+    if (attribute)
+        *value = attribute->value;
+    rcoll_mpi_unlock();
+    return true;
+}

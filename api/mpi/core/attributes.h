@@ -1,0 +1,26 @@
+/* Values that programs cache on communicators and datatypes. `owner` is the handle that callbacks get. */
+#pragma once
+
+#include "api/mpi/core/entry.h"
+
+struct attribute;
+
+/* The callbacks of all three kinds of owner differ only in the type of the handle. */
+typedef int copy_function(void *owner, int keyval, void *extra_state, void *value, void *copy, int *flag);
+typedef int delete_function(void *owner, int keyval, void *value, void *extra_state);
+
+enum owner_kind { COMMUNICATORS, DATATYPES, WINDOWS };
+
+bool rcoll_mpi_keyval_create(enum owner_kind kind, copy_function *copy, delete_function *delete, int *keyval,
+                             void *extra_state);
+bool rcoll_mpi_keyval_free(enum owner_kind kind, int *keyval);
+
+bool rcoll_mpi_attribute_set(struct attribute **list, enum owner_kind kind, void *owner, int keyval,
+                             void *value);
+bool rcoll_mpi_attribute_get(struct attribute **list, enum owner_kind kind, int keyval, void **value,
+                             int *flag);
+bool rcoll_mpi_attribute_delete(struct attribute **list, enum owner_kind kind, void *owner, int keyval);
+
+bool rcoll_mpi_attributes_copy(struct attribute *const *from, void *owner, struct attribute **to);
+/* Deletes the newest first, and stops at a callback that fails. */
+bool rcoll_mpi_attributes_clear(struct attribute **list, void *owner);

@@ -1,0 +1,73 @@
+/* Making and destroying the object behind a communicator handle. */
+#include "api/mpi/core/comm.h"
+
+#include "api/mpi/core/errors.h"
+
+struct comm rcoll_mpi_world = {.name = "MPI_COMM_WORLD"}, rcoll_mpi_self = {.name = "MPI_COMM_SELF"};
+
+static void set_up(struct comm *comm, rcoll_comm *native_comm, MPI_Errhandler errhandler)
+{
+    comm->object = (struct object){.kind = KIND_COMM, .references = 1};
+    comm->native = native_comm;
+    comm->rank = rcoll_rank(native_comm);
+    comm->size = comm->peers = rcoll_size(native_comm);
+    comm->errhandler = errhandler;
+}
+
+static void tear_down(struct comm *comm)
+{
+    comm->object.kind = 0;
+    rcoll_mpi_errhandler_release(comm->errhandler);
+    struct object *topology = (struct object *)comm->topology;
+    if (topology && drop(topology))
+        rcoll_mpi_object_delete(topology);
+}
+
+void rcoll_mpi_comms_start(void)
+{
+    set_up(&rcoll_mpi_world, RCOLL_WORLD, MPI_ERRORS_ARE_FATAL);
+    set_up(&rcoll_mpi_self, rcoll_self(), MPI_ERRORS_ARE_FATAL);
+}
+
+void rcoll_mpi_comms_stop(void)
+{
+    tear_down(&rcoll_mpi_world);
+    tear_down(&rcoll_mpi_self);
+}
+
+struct comm *rcoll_mpi_comm_adopt(rcoll_comm *native_comm, struct comm *parent)
+{
+    struct comm *comm = rcoll_mpi_object_new(KIND_COMM, sizeof *comm);
+    if (comm)
+        set_up(comm, native_comm, rcoll_mpi_comm_errhandler(parent));
+    else
+        rcoll_comm_free(native_comm);
+    return comm;
+}
+
+void rcoll_mpi_comm_destroy(struct comm *comm)
+{
+    rcoll_comm_free(comm->native);
+    tear_down(comm);
+    rcoll_mpi_object_delete(&comm->object);
+}
+
+MPI_Errhandler rcoll_mpi_comm_errhandler(struct comm *comm)
+{
+    rcoll_mpi_lock();
+    MPI_Errhandler errhandler = comm->errhandler;
+    rcoll_mpi_errhandler_hold(errhandler);
+    rcoll_mpi_unlock();
+    return errhandler;
+}
+
+void rcoll_mpi_comm_set_errhandler(struct comm *comm, MPI_Errhandler errhandler)
+{
+    rcoll_mpi_errhandler_hold(errhandler);
+    rcoll_mpi_lock();
+    MPI_Errhandler old = comm->errhandler;
+    comm->errhandler = errhandler;
+    comm->errhandler_chosen = true;
+    rcoll_mpi_unlock();
+    rcoll_mpi_errhandler_release(old);
+}

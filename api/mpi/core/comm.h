@@ -1,0 +1,83 @@
+/* Communicators. An intercommunicator is two ranges of ranks in one native communicator. */
+#pragma once
+
+#include "api/mpi/core/object.h"
+
+/* The one hardware resource that communicators can be split by. The standard wants such names to be URIs. */
+#define HOST_RESOURCE "hwloc://Machine"
+
+struct comm {
+    struct object object;
+    int rank, size;        /* in the local group */
+    int first_local;       /* the native rank of the local group's rank 0 */
+    int first_peer, peers; /* the group that messages name: the remote one, or else the local one */
+    bool inter;
+    bool errhandler_chosen;
+    rcoll_comm *native;
+    MPI_Errhandler errhandler;
+    unsigned assertions; /* a bit for each mpi_assert_ hint that is true */
+    struct attribute *attributes;
+    struct topology *topology; /* shared with duplicates; one allocation that starts with a struct object */
+    struct send_buffer *buffer;
+    char name[MPI_MAX_OBJECT_NAME];
+};
+
+#pragma GCC visibility push(hidden)
+extern struct comm rcoll_mpi_world, rcoll_mpi_self;
+#pragma GCC visibility pop
+
+void rcoll_mpi_comms_start(void);
+void rcoll_mpi_comms_stop(void);
+
+/* Takes over `native`, even if it fails. The result is an intracommunicator with the parent's handler. */
+struct comm *rcoll_mpi_comm_adopt(rcoll_comm *native_comm, struct comm *parent);
+void rcoll_mpi_comm_destroy(struct comm *comm);
+/* The caller gets a reference. */
+MPI_Errhandler rcoll_mpi_comm_errhandler(struct comm *comm);
+void rcoll_mpi_comm_set_errhandler(struct comm *comm, MPI_Errhandler errhandler);
+
+static inline struct comm *lookup_comm(MPI_Comm handle)
+{
+    struct comm *comm = (struct comm *)handle;
+    if (handle == MPI_COMM_WORLD)
+        comm = &rcoll_mpi_world;
+    else if (handle == MPI_COMM_SELF)
+        comm = &rcoll_mpi_self;
+    else if (is_predefined(handle))
+        return NULL;
+    return comm->object.kind == KIND_COMM ? comm : NULL;
+}
+
+static inline struct comm *find_comm(MPI_Comm handle, const char *name)
+{
+    struct comm *comm = lookup_comm(handle);
+    if (!comm)
+        rcoll_mpi_reject(KIND_COMM, handle, name);
+    return comm;
+}
+
+static inline struct comm *find_comm_that(bool inter, MPI_Comm handle, const char *name)
+{
+    struct comm *comm = find_comm(handle, name);
+    if (!comm || comm->inter == inter)
+        return comm;
+    rcoll_mpi_record(MPI_ERR_COMM, "%s must %sbe an intercommunicator", name, inter ? "" : "not ");
+    return NULL;
+}
+
+#define FIND_COMM(handle) find_comm(handle, #handle)
+#define FIND_INTRACOMM(handle) find_comm_that(false, handle, #handle)
+#define FIND_INTERCOMM(handle) find_comm_that(true, handle, #handle)
+
+static inline MPI_Comm comm_handle(struct comm *comm)
+{
+    if (comm == &rcoll_mpi_world)
+        return MPI_COMM_WORLD;
+    return comm == &rcoll_mpi_self ? MPI_COMM_SELF : (MPI_Comm)comm;
+}
+
+static inline void release_comm(struct comm *comm)
+{
+    if (drop(&comm->object))
+        rcoll_mpi_comm_destroy(comm);
+}

@@ -1,0 +1,124 @@
+/* Handles as integers, for bindings to other languages. A predefined handle is its own number. */
+#include "api/mpi/core/object.h"
+
+static int to_int(void *handle)
+{
+    return is_predefined(handle) ? (int)(intptr_t)handle : rcoll_mpi_object_number(handle);
+}
+
+static void *from_int(int number)
+{
+    if (number >= 0 && number < FIRST_OBJECT)
+        return (void *)(intptr_t)number;
+    return rcoll_mpi_object_numbered(number);
+}
+
+ENTRY(MPI_Comm_toint, MPI_Comm handle)
+{
+    return to_int(handle);
+}
+
+ENTRY_RETURNING(MPI_Comm, MPI_Comm_fromint, int number)
+{
+    return from_int(number);
+}
+
+ENTRY(MPI_Errhandler_toint, MPI_Errhandler handle)
+{
+    return to_int(handle);
+}
+
+ENTRY_RETURNING(MPI_Errhandler, MPI_Errhandler_fromint, int number)
+{
+    return from_int(number);
+}
+
+ENTRY(MPI_File_toint, MPI_File handle)
+{
+    return to_int(handle);
+}
+
+ENTRY_RETURNING(MPI_File, MPI_File_fromint, int number)
+{
+    return from_int(number);
+}
+
+ENTRY(MPI_Group_toint, MPI_Group handle)
+{
+    return to_int(handle);
+}
+
+ENTRY_RETURNING(MPI_Group, MPI_Group_fromint, int number)
+{
+    return from_int(number);
+}
+
+ENTRY(MPI_Info_toint, MPI_Info handle)
+{
+    return to_int(handle);
+}
+
+ENTRY_RETURNING(MPI_Info, MPI_Info_fromint, int number)
+{
+    return from_int(number);
+}
+
+ENTRY(MPI_Message_toint, MPI_Message handle)
+{
+    return to_int(handle);
+}
+
+ENTRY_RETURNING(MPI_Message, MPI_Message_fromint, int number)
+{
+    return from_int(number);
+}
+
+ENTRY(MPI_Op_toint, MPI_Op handle)
+{
+    return to_int(handle);
+}
+
+ENTRY_RETURNING(MPI_Op, MPI_Op_fromint, int number)
+{
+    return from_int(number);
+}
+
+ENTRY(MPI_Request_toint, MPI_Request handle)
+{
+    return to_int(handle);
+}
+
+ENTRY_RETURNING(MPI_Request, MPI_Request_fromint, int number)
+{
+    return from_int(number);
+}
+
+ENTRY(MPI_Session_toint, MPI_Session handle)
+{
+    return to_int(handle);
+}
+
+ENTRY_RETURNING(MPI_Session, MPI_Session_fromint, int number)
+{
+    return from_int(number);
+}
+
+ENTRY(MPI_Type_toint, MPI_Datatype handle)
+{
+    return to_int(handle);
+}
+
+ENTRY_RETURNING(MPI_Datatype, MPI_Type_fromint, int number)
+{
+    return from_int(number);
+}
+
+ENTRY(MPI_Win_toint, MPI_Win handle)
+{
+    return to_int(handle);
+}
+
+ENTRY_RETURNING(MPI_Win, MPI_Win_fromint, int number)
+{
+    return from_int(number);
+}

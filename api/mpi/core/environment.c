@@ -1,0 +1,101 @@
+/* What a program may ask about the library and its surroundings. */
+#include "api/mpi/core/comm.h"
+#include "api/mpi/core/info.h"
+
+#include <stdio.h>
+#include <time.h>
+
+_Atomic enum phase rcoll_mpi_phase;
+
+bool rcoll_mpi_is_running(void)
+{
+    return rcoll_mpi_phase == RUNNING ||
+           FAIL(MPI_ERR_OTHER, "called %s",
+                rcoll_mpi_phase == NOT_STARTED ? "before MPI_Init" : "after MPI_Finalize");
+}
+
+ENTRY(MPI_Abort, MPI_Comm comm, int errorcode)
+{
+    (void)comm;
+    char reason[64];
+    snprintf(reason, sizeof reason, "MPI_Abort was called with error code %d", errorcode);
+    rcoll_abort_because(errorcode, reason);
+}
+
+ENTRY(MPI_Initialized, int *flag)
+{
+    return OUTCOME(NO_COMM, ANSWER(flag, rcoll_mpi_phase != NOT_STARTED));
+}
+
+ENTRY(MPI_Finalized, int *flag)
+{
+    return OUTCOME(NO_COMM, ANSWER(flag, rcoll_mpi_phase == FINALIZED));
+}
+
+ENTRY(MPI_Get_version, int *version, int *subversion)
+{
+    return OUTCOME(NO_COMM, ANSWER(version, MPI_VERSION) && ANSWER(subversion, MPI_SUBVERSION));
+}
+
+ENTRY(MPI_Get_library_version, char *version, int *resultlen)
+{
+    return OUTCOME(NO_COMM,
+                   GIVEN(version) && ANSWER(resultlen, snprintf(version, MPI_MAX_LIBRARY_VERSION_STRING,
+                                                                "rcoll %s", rcoll_version())));
+}
+
+ENTRY(MPI_Get_processor_name, char *name, int *resultlen)
+{
+    return OUTCOME(NO_COMM, rcoll_mpi_is_running() && GIVEN(name) &&
+                                ANSWER(resultlen, rcoll_mpi_copy_text(name, rcoll_host(rcoll_self(), 0),
+                                                                      MPI_MAX_PROCESSOR_NAME)));
+}
+
+ENTRY(MPI_Get_hw_resource_info, MPI_Info *hw_info)
+{
+    static const char *const resources[] = {HOST_RESOURCE, "true", NULL};
+    return OUTCOME(NO_COMM, GIVEN(hw_info) && rcoll_mpi_info_from(resources, hw_info));
+}
+
+static double seconds(int (*read)(clockid_t, struct timespec *))
+{
+    struct timespec time;
+    read(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+ENTRY_RETURNING(double, MPI_Wtime, void)
+{
+    return seconds(clock_gettime);
+}
+
+ENTRY_RETURNING(double, MPI_Wtick, void)
+{
+    return seconds(clock_getres);
+}
+
+/* The standard has it do nothing; it exists for profilers to replace. */
+ENTRY(MPI_Pcontrol, const int level, ...)
+{
+    (void)level;
+    return MPI_SUCCESS;
+}
+
+/* ---- The binary interface ---- */
+
+ENTRY(MPI_Abi_get_version, int *abi_major, int *abi_minor)
+{
+    return OUTCOME(NO_COMM, ANSWER(abi_major, MPI_ABI_VERSION) && ANSWER(abi_minor, MPI_ABI_SUBVERSION));
+}
+
+ENTRY(MPI_Abi_get_info, MPI_Info *info)
+{
+    static const char *const sizes[] = {"mpi_aint_size",
+                                        sizeof(MPI_Aint) == 8 ? "8" : "4",
+                                        "mpi_count_size",
+                                        "8",
+                                        "mpi_offset_size",
+                                        "8",
+                                        NULL};
+    return OUTCOME(NO_COMM, GIVEN(info) && rcoll_mpi_info_from(sizes, info));
+}

@@ -1,0 +1,263 @@
+#include "api/mpi/core/info.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct info {
+    struct object object;
+    int count;
+    char **entries; /* each is a key and then its value, both terminated */
+};
+
+static struct info environment;
+
+static struct info *find_info(MPI_Info info)
+{
+    return info == MPI_INFO_ENV ? &environment : find_object(KIND_INFO, info, "info");
+}
+
+static struct info *find_changeable(MPI_Info info)
+{
+    if (info != MPI_INFO_ENV)
+        return find_info(info);
+    rcoll_mpi_record(MPI_ERR_INFO, "info is MPI_INFO_ENV, which cannot be changed or freed");
+    return NULL;
+}
+
+static bool is_key(const char *key)
+{
+    return (key || FAIL(MPI_ERR_INFO_KEY, "key is NULL")) &&
+           is_within(MPI_ERR_INFO_KEY, (MPI_Count)strlen(key), 1, MPI_MAX_INFO_KEY - 1, "the length of key");
+}
+
+static const char *value_of(const char *entry)
+{
+    return entry + strlen(entry) + 1;
+}
+
+/* Returns the count if there is no such key. */
+static int position(const struct info *info, const char *key)
+{
+    int at = 0;
+    while (at < info->count && strcmp(info->entries[at], key) != 0)
+        at++;
+    return at;
+}
+
+static bool set(struct info *info, const char *key, const char *value)
+{
+    char *entry = rcoll_mpi_allocate(strlen(key) + strlen(value) + 2, 1);
+    if (!entry)
+        return false;
+    stpcpy(stpcpy(entry, key) + 1, value);
+
+    int at = position(info, key);
+    if (at < info->count) {
+        free(info->entries[at]);
+    } else if (rcoll_mpi_grow(&info->entries, (size_t)at, sizeof entry)) {
+        info->count++;
+    } else {
+        free(entry);
+        return false;
+    }
+    info->entries[at] = entry;
+    return true;
+}
+
+/* Copies what fits of the value, and returns its whole length or -1. */
+static int get(const struct info *info, const char *key, char *value, size_t room)
+{
+    rcoll_mpi_lock();
+    int at = position(info, key);
+    int length = at < info->count ? (int)strlen(value_of(info->entries[at])) : -1;
+    if (length >= 0 && room)
+        rcoll_mpi_copy_text(value, value_of(info->entries[at]), room);
+    rcoll_mpi_unlock();
+    return length;
+}
+
+static void destroy(struct info *info)
+{
+    for (int i = 0; i < info->count; i++)
+        free(info->entries[i]);
+    free(info->entries);
+    rcoll_mpi_object_delete(&info->object);
+}
+
+static bool publish(struct info *made, bool filled, MPI_Info *info)
+{
+    if (filled)
+        *info = (MPI_Info)made;
+    else if (made)
+        destroy(made);
+    return filled;
+}
+
+static bool copy(const struct info *original, MPI_Info *info)
+{
+    struct info *made = rcoll_mpi_object_new(KIND_INFO, sizeof *made);
+    bool filled = made;
+    rcoll_mpi_lock();
+    for (int i = 0; filled && i < original->count; i++)
+        filled = set(made, original->entries[i], value_of(original->entries[i]));
+    rcoll_mpi_unlock();
+    return publish(made, filled, info);
+}
+
+bool rcoll_mpi_info_from(const char *const *pairs, MPI_Info *info)
+{
+    struct info *made = rcoll_mpi_object_new(KIND_INFO, sizeof *made);
+    bool filled = made;
+    for (; filled && *pairs; pairs += 2)
+        filled = set(made, pairs[0], pairs[1]);
+    return publish(made, filled, info);
+}
+
+bool rcoll_mpi_info_check(MPI_Info info)
+{
+    return info == MPI_INFO_NULL || find_info(info);
+}
+
+bool rcoll_mpi_info_hint(MPI_Info info, const char *key, char value[MPI_MAX_INFO_VAL + 1])
+{
+    const struct info *hints = info == MPI_INFO_NULL ? NULL : find_info(info);
+    if (!hints || get(hints, key, value, MPI_MAX_INFO_VAL + 1) < 0)
+        return false;
+    size_t length = strlen(value);
+    while (length > 0 && value[length - 1] == ' ')
+        value[--length] = '\0';
+    const char *start = value + strspn(value, " ");
+    memmove(value, start, strlen(start) + 1);
+    return true;
+}
+
+bool rcoll_mpi_info_says(MPI_Info info, const char *key, const char *value)
+{
+    char found[MPI_MAX_INFO_VAL + 1];
+    return rcoll_mpi_info_hint(info, key, found) && strcmp(found, value) == 0;
+}
+
+bool rcoll_mpi_info_describe_job(const char *thread_level)
+{
+    char ranks[16];
+    snprintf(ranks, sizeof ranks, "%d", rcoll_size(RCOLL_WORLD));
+    return set(&environment, "command", program_invocation_name) && set(&environment, "maxprocs", ranks) &&
+           set(&environment, "host", rcoll_host(rcoll_self(), 0)) &&
+           set(&environment, "thread_level", thread_level);
+}
+
+ENTRY(MPI_Info_create, MPI_Info *info)
+{
+    return OUTCOME(NO_COMM, GIVEN(info) && copy(&(struct info){0}, info));
+}
+
+/* Gives the same answer before MPI_Init as after it, so it says nothing of the job. */
+ENTRY(MPI_Info_create_env, int argc, char *argv[], MPI_Info *info)
+{
+    const char *const command[] = {"command", argc > 0 && argv ? argv[0] : program_invocation_name, NULL};
+    return OUTCOME(NO_COMM, GIVEN(info) && rcoll_mpi_info_from(command, info));
+}
+
+ENTRY(MPI_Info_dup, MPI_Info info, MPI_Info *newinfo)
+{
+    const struct info *original = find_info(info);
+    return OUTCOME(NO_COMM, original && GIVEN(newinfo) && copy(original, newinfo));
+}
+
+ENTRY(MPI_Info_free, MPI_Info *info)
+{
+    struct info *found;
+    if (!GIVEN(info) || !(found = find_changeable(*info)))
+        return RAISE(NO_COMM);
+    destroy(found);
+    *info = MPI_INFO_NULL;
+    return MPI_SUCCESS;
+}
+
+ENTRY(MPI_Info_set, MPI_Info info, const char *key, const char *value)
+{
+    struct info *found = find_changeable(info);
+    if (!found || !is_key(key) || !(value || FAIL(MPI_ERR_INFO_VALUE, "value is NULL")) ||
+        !is_within(MPI_ERR_INFO_VALUE, (MPI_Count)strlen(value), 0, MPI_MAX_INFO_VAL, "the length of value"))
+        return RAISE(NO_COMM);
+    rcoll_mpi_lock();
+    bool stored = set(found, key, value);
+    rcoll_mpi_unlock();
+    return OUTCOME(NO_COMM, stored);
+}
+
+ENTRY(MPI_Info_delete, MPI_Info info, const char *key)
+{
+    struct info *found = find_changeable(info);
+    if (!found || !is_key(key))
+        return RAISE(NO_COMM);
+    rcoll_mpi_lock();
+    int at = position(found, key);
+    bool present = at < found->count;
+    if (present) {
+        free(found->entries[at]);
+        memmove(&found->entries[at], &found->entries[at + 1], (size_t)(--found->count - at) * sizeof(char *));
+    }
+    rcoll_mpi_unlock();
+    return OUTCOME(NO_COMM, present || FAIL(MPI_ERR_INFO_NOKEY, "info has no key \"%s\"", key));
+}
+
+ENTRY(MPI_Info_get_string, MPI_Info info, const char *key, int *buflen, char *value, int *flag)
+{
+    const struct info *found = find_info(info);
+    if (!found || !is_key(key) || !GIVEN(buflen) || !NATURAL(MPI_ERR_ARG, *buflen) ||
+        !GIVEN_ARRAY(value, *buflen) || !GIVEN(flag))
+        return RAISE(NO_COMM);
+    int length = get(found, key, value, (size_t)*buflen);
+    *flag = length >= 0;
+    if (*flag)
+        *buflen = length + 1;
+    return MPI_SUCCESS;
+}
+
+ENTRY(MPI_Info_get, MPI_Info info, const char *key, int valuelen, char *value, int *flag)
+{
+    const struct info *found = find_info(info);
+    if (!found || !is_key(key) || !NATURAL(MPI_ERR_ARG, valuelen) || !GIVEN(value) || !GIVEN(flag))
+        return RAISE(NO_COMM);
+    *flag = get(found, key, value, (size_t)valuelen + 1) >= 0;
+    return MPI_SUCCESS;
+}
+
+ENTRY(MPI_Info_get_valuelen, MPI_Info info, const char *key, int *valuelen, int *flag)
+{
+    const struct info *found = find_info(info);
+    if (!found || !is_key(key) || !GIVEN(valuelen) || !GIVEN(flag))
+        return RAISE(NO_COMM);
+    int length = get(found, key, NULL, 0);
+    *flag = length >= 0;
+    if (*flag)
+        *valuelen = length;
+    return MPI_SUCCESS;
+}
+
+ENTRY(MPI_Info_get_nkeys, MPI_Info info, int *nkeys)
+{
+    const struct info *found = find_info(info);
+    if (!found || !GIVEN(nkeys))
+        return RAISE(NO_COMM);
+    rcoll_mpi_lock();
+    *nkeys = found->count;
+    rcoll_mpi_unlock();
+    return MPI_SUCCESS;
+}
+
+ENTRY(MPI_Info_get_nthkey, MPI_Info info, int n, char *key)
+{
+    const struct info *found = find_info(info);
+    if (!found || !GIVEN(key))
+        return RAISE(NO_COMM);
+    rcoll_mpi_lock();
+    bool present = BELOW(MPI_ERR_ARG, n, found->count);
+    if (present)
+        rcoll_mpi_copy_text(key, found->entries[n], MPI_MAX_INFO_KEY);
+    rcoll_mpi_unlock();
+    return OUTCOME(NO_COMM, present);
+}

@@ -1,0 +1,121 @@
+#include "api/mpi/core/object.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool rcoll_mpi_threaded;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+/* Objects get a number only when one is asked for. */
+static struct object **numbered;
+static size_t numbered_count, first_vacancy;
+
+void rcoll_mpi_lock(void)
+{
+    pthread_mutex_lock(&mutex);
+}
+
+void rcoll_mpi_unlock(void)
+{
+    pthread_mutex_unlock(&mutex);
+}
+
+void *rcoll_mpi_allocate(size_t count, size_t bytes)
+{
+    void *memory = calloc(count ? count : 1, bytes);
+    if (!memory)
+        rcoll_mpi_record(MPI_ERR_NO_MEM, "cannot allocate %zu items of %zu bytes", count, bytes);
+    return memory;
+}
+
+bool rcoll_mpi_grow(void *array_address, size_t count, size_t item_bytes)
+{
+    if (count & (count - 1))
+        return true; /* it doubles at each power of two */
+    void *array;
+    memcpy(&array, array_address, sizeof array);
+    array = reallocarray(array, count ? 2 * count : 1, item_bytes);
+    if (!array)
+        return FAIL(MPI_ERR_NO_MEM, "cannot grow a table of %zu entries", count);
+    memcpy(array_address, &array, sizeof array);
+    return true;
+}
+
+void *rcoll_mpi_object_new(enum kind kind, size_t bytes)
+{
+    struct object *object = rcoll_mpi_allocate(1, bytes);
+    if (object)
+        *object = (struct object){.kind = kind, .references = 1};
+    return object;
+}
+
+void rcoll_mpi_object_delete(struct object *object)
+{
+    if (object->number) {
+        size_t slot = (size_t)object->number - FIRST_OBJECT;
+        rcoll_mpi_lock();
+        numbered[slot] = NULL;
+        if (slot < first_vacancy)
+            first_vacancy = slot;
+        rcoll_mpi_unlock();
+    }
+    explicit_bzero(object, sizeof *object);
+    free(object);
+}
+
+int rcoll_mpi_object_number(struct object *object)
+{
+    rcoll_mpi_lock();
+    if (!object->number) {
+        while (first_vacancy < numbered_count && numbered[first_vacancy])
+            first_vacancy++;
+        if (first_vacancy == numbered_count && rcoll_mpi_grow(&numbered, numbered_count, sizeof(void *)))
+            numbered_count++;
+        if (first_vacancy < numbered_count) {
+            numbered[first_vacancy] = object;
+            object->number = FIRST_OBJECT + (int)first_vacancy;
+        }
+    }
+    int number = object->number;
+    rcoll_mpi_unlock();
+    return number;
+}
+
+struct object *rcoll_mpi_object_numbered(int number)
+{
+    size_t slot = (size_t)number - FIRST_OBJECT;
+    rcoll_mpi_lock();
+    struct object *object = slot < numbered_count ? numbered[slot] : NULL;
+    rcoll_mpi_unlock();
+    return object;
+}
+
+void rcoll_mpi_reject(enum kind kind, const void *handle, const char *name)
+{
+#define ROW(kind, error_class, null, noun) [(kind)-KIND_COMM] = { error_class, null, #null, noun }
+    static const struct {
+        int error_class;
+        const void *null;
+        const char *null_name, *noun;
+    } kinds[] = {
+        ROW(KIND_COMM, MPI_ERR_COMM, MPI_COMM_NULL, "a communicator"),
+        ROW(KIND_DATATYPE, MPI_ERR_TYPE, MPI_DATATYPE_NULL, "a datatype"),
+        ROW(KIND_ERRHANDLER, MPI_ERR_ERRHANDLER, MPI_ERRHANDLER_NULL, "an error handler"),
+        ROW(KIND_GROUP, MPI_ERR_GROUP, MPI_GROUP_NULL, "a group"),
+        ROW(KIND_INFO, MPI_ERR_INFO, MPI_INFO_NULL, "an info object"),
+        ROW(KIND_MESSAGE, MPI_ERR_REQUEST, MPI_MESSAGE_NULL, "a matched message"),
+        ROW(KIND_OP, MPI_ERR_OP, MPI_OP_NULL, "a reduction operator"),
+        ROW(KIND_REQUEST, MPI_ERR_REQUEST, MPI_REQUEST_NULL, "a request"),
+    };
+#undef ROW
+    if (kind != KIND_INFO && kind != KIND_ERRHANDLER && !rcoll_mpi_is_running())
+        return;
+    __auto_type row = &kinds[kind - KIND_COMM];
+    if (handle == row->null)
+        rcoll_mpi_record(row->error_class, "%s is %s", name, row->null_name);
+    else
+        rcoll_mpi_record(row->error_class, "%s is %#zx, which is not %s or has been freed", name,
+                         (size_t)handle, row->noun);
+}

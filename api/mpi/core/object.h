@@ -1,0 +1,83 @@
+/* What all handles share. A handle is an object's address, or a small number if it is predefined. */
+#pragma once
+
+#include "api/mpi/core/entry.h"
+
+/* Unlikely values, so that most stale and stray handles are caught. */
+enum kind {
+    KIND_COMM = 0x4d504900,
+    KIND_DATATYPE,
+    KIND_ERRHANDLER,
+    KIND_GROUP,
+    KIND_INFO,
+    KIND_KEYVAL,
+    KIND_MESSAGE,
+    KIND_OP,
+    KIND_REQUEST,
+    KIND_TOPOLOGY,
+};
+
+struct object {
+    enum kind kind;
+    int references;
+    int number; /* what MPI_*_toint gave, or 0 */
+};
+
+enum { FIRST_OBJECT = 4096 };
+
+enum phase { NOT_STARTED, RUNNING, FINALIZED };
+
+#pragma GCC visibility push(hidden)
+extern _Atomic enum phase rcoll_mpi_phase; /* atomic because any thread may ask, at any time */
+extern bool rcoll_mpi_threaded;            /* MPI_THREAD_MULTIPLE was asked for */
+#pragma GCC visibility pop
+
+/* Guards tables and lists. It is taken at every thread level, because the standard lets any thread use info
+ * objects and error codes at any time. It is never held across a callback or a wait. */
+void rcoll_mpi_lock(void);
+void rcoll_mpi_unlock(void);
+/* Fails before MPI_Init and after MPI_Finalize. */
+bool rcoll_mpi_is_running(void);
+
+/* Zeroed memory, which may be empty. */
+void *rcoll_mpi_allocate(size_t count, size_t bytes);
+/* Makes room for item `count` in an array that has only ever grown this way. */
+bool rcoll_mpi_grow(void *array_address, size_t count, size_t item_bytes);
+
+/* A zeroed object with one reference. */
+void *rcoll_mpi_object_new(enum kind kind, size_t bytes);
+void rcoll_mpi_object_delete(struct object *object);
+/* 0 if there is no memory for a number, and NULL if a number is not in use. */
+int rcoll_mpi_object_number(struct object *object);
+struct object *rcoll_mpi_object_numbered(int number);
+__attribute__((cold)) void rcoll_mpi_reject(enum kind kind, const void *handle, const char *name);
+
+static inline bool is_predefined(const void *handle)
+{
+    return (uintptr_t)handle < FIRST_OBJECT;
+}
+
+static inline void *find_object(enum kind kind, void *handle, const char *name)
+{
+    if (!is_predefined(handle) && ((struct object *)handle)->kind == kind)
+        return handle;
+    rcoll_mpi_reject(kind, handle, name);
+    return NULL;
+}
+
+static inline int count_by(int *counter, int change)
+{
+    /* Acquire and release, so that whoever reaches zero has seen every other holder's writes. */
+    return rcoll_mpi_threaded ? __atomic_add_fetch(counter, change, __ATOMIC_ACQ_REL) : (*counter += change);
+}
+
+static inline void hold(struct object *object)
+{
+    count_by(&object->references, 1);
+}
+
+/* Returns whether that was the last reference. */
+static inline bool drop(struct object *object)
+{
+    return count_by(&object->references, -1) == 0;
+}

@@ -1,0 +1,116 @@
+/* Datatypes. A type stays a tree, so that its memory follows its description and not its size. */
+#pragma once
+
+#include "api/mpi/core/object.h"
+
+/* The standard's families of basic types, which decide what operators apply. */
+enum family {
+    FAMILY_INTEGER = 1 << 0,
+    FAMILY_REAL = 1 << 1,
+    FAMILY_COMPLEX = 1 << 2,
+    FAMILY_LOGICAL = 1 << 3,
+    FAMILY_BYTE = 1 << 4,
+    FAMILY_PAIR = 1 << 5,
+    FAMILY_REAL_PAIR = 1 << 6, /* the location is a real number too */
+};
+
+/* `count` elements of `type`, the first at `offset`. */
+struct part {
+    MPI_Count offset, count;
+    struct datatype *type;
+};
+
+enum argument_kind { INTEGERS, ADDRESSES, LARGE_COUNTS, ARGUMENT_KINDS };
+
+/* The call that made a type, for MPI_Type_get_contents. */
+struct recipe {
+    int combiner;
+    MPI_Count *numbers[ARGUMENT_KINDS];
+    size_t number_count[ARGUMENT_KINDS];
+    struct datatype **types;
+    size_t type_count;
+};
+
+struct datatype {
+    struct object object;
+    bool committed;
+    bool dense;      /* one element's data is a single run in order, from true_lb */
+    bool contiguous; /* so is that of any number of elements */
+    bool resized;    /* the bounds were set by hand, here or in a part */
+    bool permanent;  /* predefined, and so never freed */
+    bool broken;     /* building it failed, and the error is recorded */
+    unsigned family; /* of `basic`, or 0 */
+    rcoll_type arithmetic;
+    MPI_Count size, true_lb, true_ub, lb, extent, alignment;
+    MPI_Count elements, external_size;
+    struct datatype *basic;  /* the predefined type of all the data, if there is just one */
+    struct datatype *padded; /* for a pair with a gap: the same, with the gap counted as data */
+
+    /* One element is its parts in order, `repeats` times, `stride` bytes apart. A leaf has none. */
+    MPI_Count repeats, stride;
+    struct part *parts;
+    size_t part_count;
+
+    MPI_Datatype handle;
+    int handles; /* that the program has yet to free */
+    struct recipe recipe;
+    struct attribute *attributes;
+    char name[MPI_MAX_OBJECT_NAME];
+};
+
+enum { PREDEFINED_TYPE_SLOTS = 256 };
+
+#pragma GCC visibility push(hidden)
+extern struct datatype *rcoll_mpi_predefined_types[PREDEFINED_TYPE_SLOTS];
+#pragma GCC visibility pop
+
+void rcoll_mpi_types_start(void);
+
+/* ---- Building. An error marks the type as broken, and comes out when it is published. ---- */
+
+struct datatype *rcoll_mpi_type_new(int combiner);
+/* a * b + c, where overflow breaks `type`. */
+MPI_Count rcoll_mpi_type_scale(struct datatype *type, MPI_Count a, MPI_Count b, MPI_Count c);
+void rcoll_mpi_type_add(struct datatype *type, MPI_Count offset, MPI_Count count, struct datatype *child);
+void rcoll_mpi_type_note(struct datatype *type, enum argument_kind kind, MPI_Count value);
+void rcoll_mpi_type_note_type(struct datatype *type, struct datatype *argument);
+/* Works out the size and bounds from the parts. */
+void rcoll_mpi_type_seal(struct datatype *type);
+void rcoll_mpi_type_resize(struct datatype *type, MPI_Count lb, MPI_Count extent);
+bool rcoll_mpi_type_publish(struct datatype *type, MPI_Datatype *newtype);
+void rcoll_mpi_type_release(struct datatype *type);
+
+/* One dimension of an array: of `size` cells, take runs of `run` from `start`, one every `period`. */
+struct slice {
+    MPI_Count size, start, run, period;
+};
+/* Gives `type` the layout of such an array of `cell`. The first dimension varies fastest. */
+void rcoll_mpi_type_slice(struct datatype *type, const struct slice *slices, int dimensions,
+                          struct datatype *cell);
+
+/* ---- Measuring ---- */
+
+/* How many basic elements `bytes` of packed data hold, or MPI_UNDEFINED if they end inside one. */
+MPI_Count rcoll_mpi_type_elements_in(const struct datatype *type, MPI_Count bytes);
+MPI_Count rcoll_mpi_type_bytes_of(const struct datatype *type, MPI_Count elements);
+
+static inline struct datatype *predefined_type(MPI_Datatype handle)
+{
+    uintptr_t slot = (uintptr_t)handle - (uintptr_t)MPI_DATATYPE_NULL;
+    return slot < PREDEFINED_TYPE_SLOTS ? rcoll_mpi_predefined_types[slot] : NULL;
+}
+
+static inline struct datatype *find_type(MPI_Datatype handle, const char *name)
+{
+    struct datatype *type = predefined_type(handle);
+    return type ? type : find_object(KIND_DATATYPE, handle, name);
+}
+
+#define FIND_TYPE(handle) find_type(handle, #handle)
+
+static inline struct datatype *hold_type(struct datatype *type)
+{
+    if (!type->permanent)
+        hold(&type->object);
+    return type;
+}

@@ -1,0 +1,199 @@
+#include "api/mpi/p2p/buffered.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+struct send_buffer {
+    void *address;
+    MPI_Count size, used;
+    size_t count;
+    rcoll_request **sends; /* in flight */
+    struct copy {
+        MPI_Count bytes;
+        uint64_t number;
+    } * copies;
+};
+
+static struct send_buffer *process_buffer;
+/* Not the layer's own lock, which the hooks of a completing send may take. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock(void)
+{
+    if (rcoll_mpi_threaded)
+        pthread_mutex_lock(&mutex);
+}
+
+static void unlock(void)
+{
+    if (rcoll_mpi_threaded)
+        pthread_mutex_unlock(&mutex);
+}
+
+struct send_buffer **rcoll_mpi_process_buffer(void)
+{
+    return &process_buffer;
+}
+
+bool rcoll_mpi_buffer_attach(struct send_buffer **slot, void *address, MPI_Count size)
+{
+    bool automatic = address == MPI_BUFFER_AUTOMATIC;
+    struct send_buffer *buffer;
+    if (!rcoll_mpi_is_running() || !(automatic || NATURAL(MPI_ERR_ARG, size)) ||
+        !(address || size == 0 || FAIL(MPI_ERR_BUFFER, "buffer is NULL")) ||
+        !(!*slot || FAIL(MPI_ERR_BUFFER, "a buffer is attached already")) ||
+        !(buffer = rcoll_mpi_allocate(1, sizeof *buffer)))
+        return false;
+    *buffer = (struct send_buffer){.address = address, .size = automatic ? 0 : size};
+    lock();
+    *slot = buffer;
+    unlock();
+    return true;
+}
+
+/* Forgets the sends that have finished. */
+static bool reap(struct send_buffer *buffer)
+{
+    bool succeeded = native(rcoll_progress());
+    size_t kept = 0;
+    for (size_t i = 0; i < buffer->count; i++) {
+        bool done = true;
+        rcoll_peek(buffer->sends[i], &done, NULL);
+        if (done) {
+            succeeded &= native(rcoll_wait(&buffer->sends[i], NULL));
+            buffer->used -= buffer->copies[i].bytes;
+        } else {
+            buffer->sends[kept] = buffer->sends[i];
+            buffer->copies[kept++] = buffer->copies[i];
+        }
+    }
+    buffer->count = kept;
+    return succeeded;
+}
+
+static bool make_room(struct send_buffer *buffer, MPI_Count bytes)
+{
+    if (!buffer)
+        return FAIL(MPI_ERR_BUFFER, "no buffer is attached; call MPI_Buffer_attach first");
+    bool limited = buffer->address != MPI_BUFFER_AUTOMATIC;
+    /* Reaping only when the lists would grow keeps a long backlog from costing its square. */
+    bool full = !(buffer->count & (buffer->count - 1)) || (limited && bytes > buffer->size - buffer->used);
+    if (full && !reap(buffer))
+        return false;
+    if (limited && bytes > buffer->size - buffer->used)
+        return FAIL(MPI_ERR_BUFFER,
+                    "the message has %lld bytes, but only %lld of the attached buffer's %lld are free",
+                    (long long)bytes, (long long)(buffer->size - buffer->used), (long long)buffer->size);
+    return rcoll_mpi_grow(&buffer->sends, buffer->count, sizeof(void *)) &&
+           rcoll_mpi_grow(&buffer->copies, buffer->count, sizeof *buffer->copies);
+}
+
+static struct send_buffer *buffer_for(const struct comm *comm)
+{
+    return comm->buffer ? comm->buffer : process_buffer;
+}
+
+bool rcoll_mpi_send_buffered(struct request *request, const struct transfer *transfer)
+{
+    static uint64_t copies_made;
+    request->part_count = 0;
+    MPI_Count bytes = (MPI_Count)transfer->data.bytes;
+    lock();
+    struct send_buffer *buffer = buffer_for(transfer->comm);
+    bool sent =
+        make_room(buffer, bytes) &&
+        rcoll_mpi_add_send(&(struct request){.parts = &buffer->sends[buffer->count]}, transfer, COPIED);
+    if (sent) {
+        request->buffered_number = ++copies_made;
+        buffer->copies[buffer->count++] = (struct copy){bytes, copies_made};
+        buffer->used += bytes;
+    }
+    unlock();
+    return sent;
+}
+
+void rcoll_mpi_buffer_give_back(struct request *request)
+{
+    lock();
+    struct send_buffer *buffer = buffer_for(request->comm);
+    for (size_t i = 0; buffer && i < buffer->count; i++) {
+        if (buffer->copies[i].number != request->buffered_number)
+            continue;
+        *next_part(request) = buffer->sends[i];
+        buffer->used -= buffer->copies[i].bytes;
+        buffer->sends[i] = buffer->sends[--buffer->count];
+        buffer->copies[i] = buffer->copies[buffer->count];
+    }
+    unlock();
+}
+
+/* Hands the sends in flight to a request. */
+static struct request *start_flush(struct send_buffer *const *slot, struct comm *comm)
+{
+    struct request *request = rcoll_mpi_is_running() ? rcoll_mpi_request_new(comm, false) : NULL;
+    lock();
+    struct send_buffer *buffer = *slot;
+    if (request && buffer && buffer->count) {
+        request->parts = buffer->sends;
+        request->part_count = buffer->count;
+        buffer->sends = NULL;
+        buffer->count = 0;
+        buffer->used = 0;
+    }
+    unlock();
+    return request;
+}
+
+static bool flush(struct send_buffer *const *slot)
+{
+    struct request *request = start_flush(slot, &rcoll_mpi_self);
+    return request && rcoll_mpi_request_finish(request, NULL);
+}
+
+bool rcoll_mpi_buffer_detach(struct send_buffer **slot, void **address, MPI_Count *size)
+{
+    bool flushed = flush(slot);
+    lock();
+    struct send_buffer *buffer = *slot;
+    *slot = NULL;
+    unlock();
+    *address = buffer ? buffer->address : NULL;
+    *size = buffer ? buffer->size : 0;
+    if (buffer) {
+        free(buffer->sends);
+        free(buffer->copies);
+        free(buffer);
+    }
+    return flushed;
+}
+
+bool rcoll_mpi_buffer_close(struct send_buffer **slot)
+{
+    return !*slot || rcoll_mpi_buffer_detach(slot, &(void *){NULL}, &(MPI_Count){0});
+}
+
+ENTRY(MPI_Buffer_flush, void)
+{
+    return OUTCOME(NO_COMM, flush(&process_buffer));
+}
+
+ENTRY(MPI_Comm_flush_buffer, MPI_Comm comm)
+{
+    const struct comm *on = FIND_COMM(comm);
+    return OUTCOME(comm, on && flush(&on->buffer));
+}
+
+ENTRY(MPI_Buffer_iflush, MPI_Request *request)
+{
+    struct request *made;
+    return OUTCOME(NO_COMM, GIVEN(request) && (made = start_flush(&process_buffer, &rcoll_mpi_self)) &&
+                                publish_request(made, true, request));
+}
+
+ENTRY(MPI_Comm_iflush_buffer, MPI_Comm comm, MPI_Request *request)
+{
+    struct comm *on = FIND_COMM(comm);
+    struct request *made;
+    return OUTCOME(comm, on && GIVEN(request) && (made = start_flush(&on->buffer, on)) &&
+                             publish_request(made, true, request));
+}

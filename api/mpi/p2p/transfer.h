@@ -1,0 +1,49 @@
+/* Messages between two ranks, once their arguments are checked. */
+#pragma once
+
+#include "api/mpi/datatype/data.h"
+#include "api/mpi/p2p/request.h"
+
+struct transfer {
+    struct comm *comm;
+    struct data data;
+    int peer; /* a native rank, MPI_ANY_SOURCE or MPI_PROC_NULL */
+    int tag;
+};
+
+/* NOLINTNEXTLINE(misc-redundant-expression): that they are equal is the point. */
+_Static_assert(MPI_ANY_SOURCE == RCOLL_ANY_SOURCE && MPI_ANY_TAG == RCOLL_ANY_TAG,
+               "wildcards pass straight through");
+
+enum send_mode {
+    STANDARD,
+    SYNCHRONOUS,
+    BUFFERED,
+    COPIED, /* standard, from a copy, so that a receive may overwrite the data */
+};
+
+/* These add a part to the request, and start it unless the request is persistent. A receive comes last. */
+bool rcoll_mpi_add_send(struct request *request, const struct transfer *transfer, enum send_mode mode);
+bool rcoll_mpi_add_receive(struct request *request, const struct transfer *transfer);
+/* Starts to receive what a matched probe took; the request is NULL on failure. */
+struct request *rcoll_mpi_receive_matched(const struct data *data, MPI_Message *message);
+/* The communicator whose handler takes a message's errors. */
+MPI_Comm rcoll_mpi_message_comm(const MPI_Message *message);
+
+ALWAYS_INLINE bool address(struct transfer *transfer, int rank, const char *rank_name, int tag,
+                           const char *tag_name, bool receiving)
+{
+    const struct comm *comm = transfer->comm;
+    if ((unsigned)rank < (unsigned)comm->peers)
+        transfer->peer = comm->first_peer + rank;
+    else if (rank == MPI_PROC_NULL || (receiving && rank == MPI_ANY_SOURCE))
+        transfer->peer = rank;
+    else
+        return FAIL(MPI_ERR_RANK, "%s is %d, but must be from 0 to %d%s or MPI_PROC_NULL", rank_name, rank,
+                    comm->peers - 1, receiving ? ", MPI_ANY_SOURCE" : "");
+    transfer->tag = tag;
+    return (receiving && tag == MPI_ANY_TAG) || is_natural(MPI_ERR_TAG, tag, tag_name);
+}
+
+#define FIND_ROUTE(transfer, rank, tag, handle, receiving) \
+    (((transfer)->comm = FIND_COMM(handle)) && address(transfer, rank, #rank, tag, #tag, receiving))
