@@ -1,5 +1,6 @@
 collectives_sources = files(
   'plan/exchange.c',
+  'plan/grouping.c',
   'plan/hazards.c',
   'plan/placement.c',
   'plan/plan.c',

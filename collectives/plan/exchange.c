@@ -6,8 +6,9 @@ static struct rcoll_span own_piece(const struct rcoll_exchange *exchange)
     return rcoll_block_at(&exchange->source, exchange->readers.me);
 }
 
-/* Evaluates the fixed tree over `count` writers from `first`, and returns where the result is. That is
- * `into` if given; otherwise it is scratch, or this rank's own piece if that is all. */
+/* Reduces the pieces of `count` writers from `first`, in the order of the fixed tree. The result goes to
+ * `into` if that is given. Otherwise this returns where it is: in scratch, or in this rank's own piece if
+ * that is the only operand. */
 static struct rcoll_span combine(struct rcoll_plan *plan, const struct rcoll_exchange *exchange, int first,
                                  int count, const struct rcoll_span *into)
 {
@@ -44,7 +45,7 @@ void rcoll_plan_exchange(struct rcoll_plan *plan, const struct rcoll_exchange *e
         rcoll_plan_board(plan, exchange);
         return;
     }
-    /* Each rank starts with its neighbour, so that no rank has everyone's first message. */
+    /* Each rank sends to its neighbour first, so that the first messages do not all go to one rank. */
     for (int i = 1; writers->me != RCOLL_OUTSIDE && i <= readers->size; i++) {
         int reader = (readers->me + i) % readers->size;
         if (reader != readers->me)

@@ -8,8 +8,8 @@ enum { NONE = -1 };
 
 struct rcoll_range {
     ptrdiff_t start;
-    int writer;
-    int readers;
+    int writer;  /* a step, or NONE */
+    int readers; /* the head of a list in hazards->readers, or NONE */
 };
 
 /* Lists only grow at the front, so the halves of a split range can share one. */

@@ -1,4 +1,5 @@
-/* Remembers, for each range of one buffer, the step that wrote it last and those that have read it since. */
+/* Finds the data hazards among a plan's steps. For each range of one buffer, it records the step that wrote
+ * the range last and the steps that have read it since. */
 #pragma once
 
 #include <stdbool.h>

@@ -4,6 +4,8 @@
 #include "runtime/base/array.h"
 #include "runtime/base/error.h"
 
+#include <assert.h>
+
 enum { SCRATCH_ALIGNMENT = 64 };
 
 struct rcoll_plan_memory {
@@ -11,31 +13,32 @@ struct rcoll_plan_memory {
     _Alignas(max_align_t) char data[];
 };
 
-struct rcoll_draft {
+/* What a plan needs only while steps are being appended. */
+struct rcoll_build_state {
     struct rcoll_hazards hazards[RCOLL_BUFFERS];
-    int fence;
+    int fence; /* the latest fence step, or RCOLL_NONE */
     struct {
         uint32_t sends, receives;
-    } with[]; /* by peer */
+    } messages[]; /* how many there are so far, by peer */
 };
 
 void rcoll_plan_begin(struct rcoll_plan *plan, struct rcoll_plan_parameters parameters)
 {
     *plan = (struct rcoll_plan){.parameters = parameters, .extent[RCOLL_SCRATCH].buffer = RCOLL_SCRATCH};
-    plan->draft =
-        calloc(1, sizeof *plan->draft + (size_t)parameters.placement->size * sizeof *plan->draft->with);
-    if (plan->draft)
-        plan->draft->fence = RCOLL_NONE;
+    plan->building = calloc(1, sizeof *plan->building +
+                                   (size_t)parameters.placement->size * sizeof *plan->building->messages);
+    if (plan->building)
+        plan->building->fence = RCOLL_NONE;
     else
         plan->error = rcoll_out_of_memory();
 }
 
 int rcoll_plan_seal(struct rcoll_plan *plan)
 {
-    for (int buffer = 0; plan->draft && buffer < RCOLL_BUFFERS; buffer++)
-        rcoll_hazards_clear(&plan->draft->hazards[buffer]);
-    free(plan->draft);
-    plan->draft = NULL;
+    for (int buffer = 0; plan->building && buffer < RCOLL_BUFFERS; buffer++)
+        rcoll_hazards_clear(&plan->building->hazards[buffer]);
+    free(plan->building);
+    plan->building = NULL;
     return plan->error;
 }
 
@@ -52,7 +55,8 @@ void rcoll_plan_destroy(struct rcoll_plan *plan)
     free(plan->exchanges);
 }
 
-static bool require(struct rcoll_plan *plan, bool allocated)
+/* Records a failed allocation, and returns whether the plan is still free of errors. */
+static bool check_allocation(struct rcoll_plan *plan, bool allocated)
 {
     if (!allocated)
         plan->error = rcoll_out_of_memory();
@@ -62,7 +66,7 @@ static bool require(struct rcoll_plan *plan, bool allocated)
 void *rcoll_plan_allocate(struct rcoll_plan *plan, size_t count, size_t item_bytes)
 {
     struct rcoll_plan_memory *memory = calloc(1, sizeof *memory + count * item_bytes);
-    require(plan, memory != NULL);
+    check_allocation(plan, memory != NULL);
     if (!memory)
         return NULL;
     memory->next = plan->memory;
@@ -81,17 +85,23 @@ struct rcoll_span rcoll_plan_scratch(struct rcoll_plan *plan, size_t bytes)
 /* ---- Dependencies ---- */
 
 /* Makes the newest step wait for an earlier one. */
-static void wait_for(void *context, int earlier)
+static void add_dependency(void *context, int earlier)
 {
     struct rcoll_plan *plan = context;
     int newest = plan->step_count - 1;
     struct rcoll_step *step = &plan->steps[earlier];
-    if (earlier == newest || (step->last_edge != RCOLL_NONE && plan->edges[step->last_edge].step == newest) ||
-        !require(plan, RCOLL_GROW(plan->edges, plan->edge_count)))
+    if (earlier == newest)
+        return;
+    /* Edges are added in the order of the steps, so a duplicate can only be the last. */
+    if (step->last_edge != RCOLL_NONE && plan->edges[step->last_edge].step == newest)
+        return;
+    if (!check_allocation(plan, RCOLL_GROW(plan->edges, plan->edge_count)))
         return;
     plan->edges[plan->edge_count] = (struct rcoll_edge){newest, RCOLL_NONE};
-    *(step->last_edge == RCOLL_NONE ? &step->first_edge : &plan->edges[step->last_edge].next) =
-        plan->edge_count;
+    if (step->last_edge == RCOLL_NONE)
+        step->first_edge = plan->edge_count;
+    else
+        plan->edges[step->last_edge].next = plan->edge_count;
     step->last_edge = plan->edge_count++;
     plan->steps[newest].waits++;
 }
@@ -110,8 +120,8 @@ static void extend(struct rcoll_span *extent, struct rcoll_span span)
     extent->bytes = (size_t)(end - extent->offset);
 }
 
-/* Notes an access by the newest step. */
-static void touch(struct rcoll_plan *plan, struct rcoll_span span, bool writes)
+/* Records that the newest step reads or writes a span, and makes it wait for conflicting steps. */
+static void record_access(struct rcoll_plan *plan, struct rcoll_span span, bool writes)
 {
     if (span.bytes == 0 || plan->error)
         return;
@@ -119,26 +129,30 @@ static void touch(struct rcoll_plan *plan, struct rcoll_span span, bool writes)
         extend(&plan->extent[span.buffer], span);
     if (span.buffer == RCOLL_INPUT)
         return;
-    struct rcoll_hazards *hazards = &plan->draft->hazards[span.buffer];
-    rcoll_hazards_visit(hazards, span.offset, end_of(span), writes, wait_for, plan);
-    require(plan, rcoll_hazards_record(hazards, span.offset, end_of(span), writes, plan->step_count - 1));
+    struct rcoll_hazards *hazards = &plan->building->hazards[span.buffer];
+    rcoll_hazards_visit(hazards, span.offset, end_of(span), writes, add_dependency, plan);
+    check_allocation(plan,
+                     rcoll_hazards_record(hazards, span.offset, end_of(span), writes, plan->step_count - 1));
 }
 
 static void append(struct rcoll_plan *plan, struct rcoll_step step)
 {
-    if (plan->error || !require(plan, RCOLL_GROW(plan->steps, plan->step_count)))
+    if (plan->error)
+        return;
+    assert(plan->building && step.peer >= 0 && step.peer < plan->parameters.placement->size);
+    if (!check_allocation(plan, RCOLL_GROW(plan->steps, plan->step_count)))
         return;
     step.first_edge = step.last_edge = RCOLL_NONE;
     if (step.kind == RCOLL_STEP_SEND)
-        step.ordinal = plan->draft->with[step.peer].sends++;
+        step.ordinal = plan->building->messages[step.peer].sends++;
     else if (step.kind == RCOLL_STEP_RECV || step.kind == RCOLL_STEP_RECV_REDUCE)
-        step.ordinal = plan->draft->with[step.peer].receives++;
+        step.ordinal = plan->building->messages[step.peer].receives++;
     plan->steps[plan->step_count++] = step;
-    if (plan->draft->fence != RCOLL_NONE)
-        wait_for(plan, plan->draft->fence);
-    touch(plan, step.left, false);
-    touch(plan, step.right, false);
-    touch(plan, step.to, true);
+    if (plan->building->fence != RCOLL_NONE)
+        add_dependency(plan, plan->building->fence);
+    record_access(plan, step.left, false);
+    record_access(plan, step.right, false);
+    record_access(plan, step.to, true);
 }
 
 /* ---- Steps ---- */
@@ -190,7 +204,7 @@ static bool being_sent(const struct rcoll_plan *plan, struct rcoll_span span)
 {
     struct search search = {plan, false};
     if (!plan->error)
-        rcoll_hazards_visit(&plan->draft->hazards[span.buffer], span.offset, end_of(span), true, note_send,
+        rcoll_hazards_visit(&plan->building->hazards[span.buffer], span.offset, end_of(span), true, note_send,
                             &search);
     return search.found;
 }
@@ -225,25 +239,26 @@ void rcoll_plan_fence(struct rcoll_plan *plan)
     append(plan, (struct rcoll_step){.kind = RCOLL_STEP_FENCE});
     if (plan->error)
         return;
-    for (int step = plan->draft->fence + 1; step < plan->step_count; step++)
-        wait_for(plan, step);
-    plan->draft->fence = plan->step_count - 1;
+    for (int step = plan->building->fence + 1; step < plan->step_count; step++)
+        add_dependency(plan, step);
+    plan->building->fence = plan->step_count - 1;
 }
 
-static void touch_blocks(struct rcoll_plan *plan, const struct rcoll_blocks *blocks, int count, bool writes)
+static void record_block_accesses(struct rcoll_plan *plan, const struct rcoll_blocks *blocks, int count,
+                                  bool writes)
 {
     for (int i = 0; i < (blocks->list ? count : 1); i++)
-        touch(plan, blocks->list ? rcoll_block_at(blocks, i) : blocks->whole, writes);
+        record_access(plan, blocks->list ? rcoll_block_at(blocks, i) : blocks->whole, writes);
 }
 
 void rcoll_plan_board(struct rcoll_plan *plan, const struct rcoll_exchange *exchange)
 {
-    if (!require(plan, RCOLL_GROW(plan->exchanges, plan->exchange_count)))
+    if (!check_allocation(plan, RCOLL_GROW(plan->exchanges, plan->exchange_count)))
         return;
     plan->exchanges[plan->exchange_count] = *exchange;
     append(plan, (struct rcoll_step){.kind = RCOLL_STEP_BOARD, .ordinal = (uint32_t)plan->exchange_count++});
     if (exchange->writers.me != RCOLL_OUTSIDE)
-        touch_blocks(plan, &exchange->source, exchange->readers.size, false);
+        record_block_accesses(plan, &exchange->source, exchange->readers.size, false);
     if (exchange->readers.me != RCOLL_OUTSIDE)
-        touch_blocks(plan, &exchange->target, exchange->writers.size, true);
+        record_block_accesses(plan, &exchange->target, exchange->writers.size, true);
 }

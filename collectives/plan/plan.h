@@ -1,15 +1,16 @@
-/* A plan is one rank's part in a collective, as plain data: steps, and which wait for which.
+/* A plan is one rank's part in a collective, as plain data: its steps, and the dependencies among them.
  *
- * An algorithm appends steps as if they ran one after another. The plan works out from their spans
- * what really has to wait, so everything else overlaps. It keeps its first error for rcoll_plan_seal,
- * so algorithms check nothing. */
+ * An algorithm appends steps as if they ran one after another. The plan derives the dependencies from the
+ * spans of memory that the steps read and write, so independent steps overlap. A plan keeps its first error
+ * for rcoll_plan_seal to return, so algorithms need not check for errors. */
 #pragma once
 
 #include "collectives/plan/placement.h"
 #include "rcoll_ext.h"
 #include "runtime/base/numbers.h"
 
-/* Spans name no address, so one plan serves any buffers. RCOLL_INPUT is never written. */
+/* A span is a range of one of these buffers. It holds no address, so a plan can be reused with other buffers.
+ * RCOLL_INPUT is never written. */
 enum rcoll_buffer_id { RCOLL_INPUT, RCOLL_OUTPUT, RCOLL_SCRATCH, RCOLL_BUFFERS };
 
 struct rcoll_span {
@@ -18,28 +19,32 @@ struct rcoll_span {
     size_t bytes;
 };
 
-/* A span with a block for each member of a team: listed, or cut every `stride` bytes. With neither,
- * each member's block is the whole span. */
+/* A span with a block for each member of a team. The blocks are given by `list`, or start every `stride`
+ * bytes. With neither, each member's block is the whole span. */
 struct rcoll_blocks {
     struct rcoll_span whole;
     size_t stride;
     const rcoll_block *list;
 };
 
-/* Every writer gives every reader a piece. On a board that is one step; otherwise it becomes messages. */
+/* Every writer gives every reader a piece of data. That takes a message for each pair, or a single step on a
+ * board. A board is shared memory in which each of a communicator's ranks on one host writes its pieces, for
+ * the others to read (runtime/transport/shm/board.h). */
 struct rcoll_exchange {
     struct rcoll_team writers, readers;
     struct rcoll_blocks source; /* a writer's pieces, by reader */
     struct rcoll_blocks target; /* where a reader puts them, by writer */
     bool personal;              /* readers get different pieces */
     bool combine;               /* the pieces are reduced into target.whole, in the fixed order */
-    bool on_board;              /* wanted; all of a board's ranks must then agree on `longest` and on */
-    size_t longest;             /* the number of readers of a personal exchange, members or not */
+    /* Use the board if there is one. Every rank of the board must then append this exchange, even if it is in
+     * neither team. They must agree on `longest` and, if it is personal, on the number of readers. */
+    bool on_board;
+    size_t longest; /* the bytes in the longest piece */
 };
 
 enum rcoll_step_kind {
-    RCOLL_STEP_SEND,        /* left */
-    RCOLL_STEP_RECV,        /* to */
+    RCOLL_STEP_SEND,        /* sends `left` */
+    RCOLL_STEP_RECV,        /* receives into `to` */
     RCOLL_STEP_RECV_REDUCE, /* to = left op received, or received op left if `peer_first` */
     RCOLL_STEP_COPY,        /* to = left */
     RCOLL_STEP_REDUCE,      /* to = left op right; with a user's operator, `to` is `right` */
@@ -55,8 +60,8 @@ struct rcoll_step {
     int peer;         /* a rank of the communicator */
     uint32_t ordinal; /* a rank's nth send to a peer meets that peer's nth receive from it */
     struct rcoll_span to, left, right;
-    int waits;                 /* for how many steps */
-    int first_edge, last_edge; /* to the steps that wait for this one */
+    int waits;                 /* the number of steps that this one depends on */
+    int first_edge, last_edge; /* the list of edges to the steps that depend on this one */
 };
 
 struct rcoll_edge {
@@ -74,7 +79,7 @@ struct rcoll_plan_parameters {
     bool exact;           /* the order of operands cannot change the result */
     bool user_op;
     bool has_board;
-    bool crowded; /* ranks outnumber CPUs; other hosts may differ */
+    bool crowded; /* this host has more ranks than CPUs; other hosts may differ */
     /* Builds a task that is part of a larger one, with whichever algorithm suits that part. */
     void (*build_part)(struct rcoll_plan *plan, const struct rcoll_task *task);
 };
@@ -85,13 +90,13 @@ struct rcoll_plan {
     struct rcoll_edge *edges;
     struct rcoll_exchange *exchanges;
     int step_count, edge_count, exchange_count;
-    struct rcoll_span extent[RCOLL_BUFFERS]; /* all that the steps touch; of scratch, all that is needed */
+    struct rcoll_span extent[RCOLL_BUFFERS]; /* the range of each buffer that the plan needs */
     const char *algorithm, *place;           /* as the selection table names them */
-    bool multicast; /* the steps are a broadcast tree, for which a multicast group may stand in */
+    bool multicast; /* the steps are a broadcast tree, which hardware multicast may replace */
     int error;
     struct rcoll_plan_memory *memory;
     size_t memory_bytes;
-    struct rcoll_draft *draft; /* until sealed */
+    struct rcoll_build_state *building; /* NULL once the plan is sealed */
 };
 
 void rcoll_plan_begin(struct rcoll_plan *plan, struct rcoll_plan_parameters parameters);
@@ -99,24 +104,25 @@ int rcoll_plan_seal(struct rcoll_plan *plan);
 void rcoll_plan_destroy(struct rcoll_plan *plan);
 
 struct rcoll_span rcoll_plan_scratch(struct rcoll_plan *plan, size_t bytes);
-/* Zeroed memory that lasts as long as the plan, for lists of ranks and blocks. NULL fails the plan. */
+/* Zeroed memory that lasts as long as the plan, for lists of ranks and blocks. If there is none, this sets
+ * the plan's error and returns NULL. */
 void *rcoll_plan_allocate(struct rcoll_plan *plan, size_t count, size_t item_bytes);
 
 void rcoll_plan_send(struct rcoll_plan *plan, struct rcoll_span data, int peer);
 void rcoll_plan_recv(struct rcoll_plan *plan, struct rcoll_span to, int peer);
 void rcoll_plan_recv_reduce(struct rcoll_plan *plan, struct rcoll_span to, struct rcoll_span mine, int peer,
                             bool peer_first);
-/* In these two, spans are the same or do not overlap. */
+/* In a copy or a reduction, any two spans must be identical or disjoint. */
 void rcoll_plan_copy(struct rcoll_plan *plan, struct rcoll_span to, struct rcoll_span from);
 void rcoll_plan_reduce(struct rcoll_plan *plan, struct rcoll_span to, struct rcoll_span left,
                        struct rcoll_span right);
-/* Later steps wait for all earlier ones, for an order that no data shows. */
+/* Makes all later steps wait for all earlier ones, where the order does not follow from the data. */
 void rcoll_plan_fence(struct rcoll_plan *plan);
 void rcoll_plan_exchange(struct rcoll_plan *plan, const struct rcoll_exchange *exchange);
-/* For rcoll_plan_exchange. */
+/* Appends an exchange as one step on the board. Algorithms call rcoll_plan_exchange instead. */
 void rcoll_plan_board(struct rcoll_plan *plan, const struct rcoll_exchange *exchange);
 
-/* Cut short where the span ends. */
+/* A part of a span. It is cut short where the span ends. */
 static inline struct rcoll_span rcoll_part(struct rcoll_span span, size_t offset, size_t bytes)
 {
     offset = rcoll_min(offset, span.bytes);
