@@ -1,7 +1,8 @@
 /* User-defined operators, and reductions within a rank. */
 #include "api/native/api.h"
 
-#include "collectives/exec/prepare.h"
+#include "collectives/exec/check.h"
+#include "collectives/exec/run.h"
 
 #include <stdlib.h>
 

@@ -1,12 +1,15 @@
-/* Each algorithm appends one rank's steps for a task to a plan.
+/* An algorithm is a builder: a function that appends one rank's steps for a task to a plan. To add one,
+ * declare it here, list it in select/registry.c, and give it rules in select/default_table.h.
  *
- * Its file opens with the idea and the cost: p ranks, n bytes, L = ceil(log2 p), f = (p - 1) / p.
- * Rounds are the longest chain of messages, and bytes are the most that any rank sends. */
+ * Each algorithm's file opens with its idea and its cost, in these terms: p ranks, n bytes, L = ceil(log2 p)
+ * and f = (p - 1) / p. "Rounds" is the length of the longest chain of messages, and "bytes" is the most that
+ * any rank sends. */
 #pragma once
 
 #include "collectives/plan/plan.h"
 
-/* A collective among a team. Variable-count forms appear as the plain ones, with listed blocks. */
+/* A collective among a team. A collective with variable counts appears as the plain one, with lists of
+ * blocks. */
 struct rcoll_task {
     rcoll_collective collective;
     struct rcoll_team team;
@@ -14,7 +17,7 @@ struct rcoll_task {
     int root;                          /* an index in the team */
     size_t block_bytes;                /* of the longest block, or of all the data if it has no blocks */
     bool counts_are_local;             /* block_bytes is unknown, so only `direct` can run */
-    bool on_board;                     /* all of a board's ranks build this task */
+    bool on_board;                     /* every rank of the board builds this task, so it may use the board */
     const rcoll_neighbors *neighbors;
 };
 
@@ -45,9 +48,10 @@ rcoll_hierarchy_for(const struct rcoll_plan_parameters *parameters, size_t bytes
     return bytes <= RCOLL_SHORT_BYTES ? &hierarchies->for_short : &hierarchies->for_long;
 }
 
-/* That hierarchy's outermost groups, or on one host its innermost. */
+/* The groups for an algorithm with two levels: that hierarchy's outermost, or on one host its innermost. */
 const struct rcoll_partition *rcoll_groups_for(const struct rcoll_plan_parameters *parameters, size_t bytes);
 
+/* The number of segments in which long data is pipelined. */
 static inline int rcoll_count_segments(size_t bytes)
 {
     enum { SEGMENT_BYTES = 1 << 20, MOST_SEGMENTS = 16 };

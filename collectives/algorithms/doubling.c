@@ -8,10 +8,11 @@
  * of two at most 2n. */
 #include "collectives/algorithms/algorithms.h"
 
-/* Returns where this rank has the team's result. Rounds alternate between `result` and `spare`, so that
- * none writes what it is sending. */
-static struct rcoll_span climb(struct rcoll_plan *plan, const struct rcoll_team *team,
-                               struct rcoll_span input, struct rcoll_span result, struct rcoll_span spare)
+/* Reduces over a team, and returns where this rank has the result. Rounds alternate between `result` and
+ * `spare`, so that no round overwrites the data that it is sending. */
+static struct rcoll_span reduce_subtree(struct rcoll_plan *plan, const struct rcoll_team *team,
+                                        struct rcoll_span input, struct rcoll_span result,
+                                        struct rcoll_span spare)
 {
     if (team->size == 1)
         return input;
@@ -22,7 +23,7 @@ static struct rcoll_span climb(struct rcoll_plan *plan, const struct rcoll_team 
     const struct rcoll_team *ours = on_right ? &right : &left;
     const struct rcoll_team *theirs = on_right ? &left : &right;
 
-    struct rcoll_span partial = climb(plan, ours, input, spare, result);
+    struct rcoll_span partial = reduce_subtree(plan, ours, input, spare, result);
     for (int i = ours->me; i < theirs->size; i += ours->size)
         rcoll_plan_send(plan, partial, rcoll_member(theirs, i));
     rcoll_plan_recv_reduce(plan, result, partial, rcoll_member(theirs, ours->me % theirs->size), on_right);
@@ -33,10 +34,10 @@ void rcoll_doubling(struct rcoll_plan *plan, const struct rcoll_task *task)
 {
     struct rcoll_span output = task->output.whole;
     struct rcoll_span spare = rcoll_plan_scratch(plan, task->team.size > 2 ? output.bytes : 0);
-    rcoll_plan_copy(plan, output, climb(plan, &task->team, task->input.whole, output, spare));
+    rcoll_plan_copy(plan, output, reduce_subtree(plan, &task->team, task->input.whole, output, spare));
 }
 
-/* In the round with gap g, each rank adds in front what the rank g before it has so far. An exclusive
+/* In the round with gap g, each rank prepends the partial result of the rank g places before it. An exclusive
  * scan first moves every operand up by one rank. */
 void rcoll_doubling_scan(struct rcoll_plan *plan, const struct rcoll_task *task)
 {

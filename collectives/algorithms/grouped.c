@@ -1,22 +1,23 @@
-/* Allreduce, reduce and barrier that follow the machine: first among the ranks under a cache, then among the
- * caches of a NUMA node, then among the nodes of a host, and at last among hosts. So a rank reads the slots
- * of only a few others, and data leaves a cache or a node only once it is reduced.
+/* Allreduce, reduce and barrier that follow the machine's hierarchy: first among the ranks under a cache,
+ * then among the caches of a NUMA node, then among the NUMA nodes of a host, and last among hosts. So a rank
+ * reads from only a few others, and data leaves a cache or a NUMA node only after it has been reduced.
  *
- * On each level the data is cut into a slice for each of a team's first members, or left whole if short. The
- * owner of a slice reduces it, takes it to the next level, and hands the result out on its way back. Long
- * data goes in segments, so that the messages of one overlap the work on the next.
+ * On each level the data is cut into slices, one for each of a team's first members; short data is one slice.
+ * The owner of a slice reduces it, takes it to the next level, and distributes the result on the way back.
+ * Long data goes in segments, so that the messages of one segment overlap the work on the next.
  *
  * Cost: at most 2 rounds for each level within a host, and those of the collective among the hosts. */
 #include "collectives/algorithms/algorithms.h"
 
-/* What a rank brings to a level. One that owns nothing still takes the board's turns. */
+/* The data that a rank brings to a level. A rank that owns none still appends the level's exchanges, as all
+ * ranks of a board must keep in step. */
 struct share {
     const struct rcoll_hierarchy *hierarchy;
     struct rcoll_span input, output;
     size_t longest; /* of all ranks' shares */
     bool owned;
     bool has_output;
-    int root; /* the root on the first level, and then its group on the level before */
+    int root; /* on level 0 the root's rank; on later levels, its group on the level below */
 };
 
 /* From each of these groups of the level below, the rank that owns the same slice as this one. */
@@ -55,13 +56,13 @@ static void cross_hosts(struct rcoll_plan *plan, rcoll_collective collective, st
     rcoll_build_part(plan, &task);
 }
 
-static void climb(struct rcoll_plan *plan, rcoll_collective collective, int level, struct share share)
+static void reduce_level(struct rcoll_plan *plan, rcoll_collective collective, int level, struct share share)
 {
     const struct rcoll_hierarchy *hierarchy = share.hierarchy;
     const struct rcoll_partition *groups = &hierarchy->levels[level];
     bool rooted = collective == RCOLL_REDUCE;
     bool barrier = collective == RCOLL_BARRIER;
-    bool summit = groups->count == 1;
+    bool top_level = groups->count == 1;
     struct rcoll_team team = rcoll_group_team(groups, groups->mine);
     team = share.owned ? find_counterparts(plan, hierarchy, level, team) : rcoll_team_without_me(team.size);
     int root_group = 0;
@@ -71,7 +72,7 @@ static void climb(struct rcoll_plan *plan, rcoll_collective collective, int leve
 
     int owner_count = (int)rcoll_min(rcoll_divide_up(rcoll_max(share.longest, 1), RCOLL_SHORT_BYTES),
                                      (size_t)groups->smallest);
-    if (summit && owner_count == 1) {
+    if (top_level && owner_count == 1) {
         struct rcoll_task task = task_for(collective, team, share);
         task.root = root_index;
         task.on_board = true;
@@ -90,7 +91,7 @@ static void climb(struct rcoll_plan *plan, rcoll_collective collective, int leve
                           .root = root_group};
     if (slice.owned) {
         struct rcoll_span result = rcoll_block_at(&results, owners.me);
-        slice.input = summit && share.has_output
+        slice.input = top_level && share.has_output
                           ? result
                           : rcoll_plan_scratch(plan, rcoll_block_at(&operands, owners.me).bytes);
         slice.output = share.has_output ? result : slice.input;
@@ -106,13 +107,14 @@ static void climb(struct rcoll_plan *plan, rcoll_collective collective, int leve
     if (barrier)
         rcoll_plan_fence(plan);
     if (level + 1 < hierarchy->depth)
-        climb(plan, collective, level + 1, slice);
-    else if (!summit && slice.owned)
+        reduce_level(plan, collective, level + 1, slice);
+    else if (!top_level && slice.owned)
         cross_hosts(plan, collective, slice);
     if (barrier)
         rcoll_plan_fence(plan);
 
-    /* A reduce goes on in one group only. Its messages leave the board free for the next segment. */
+    /* Only the root's group needs the result of a reduce. It travels in messages, which leaves the board free
+     * for the next segment. */
     if (!rooted || groups->mine == root_group)
         rcoll_plan_exchange(plan, &(struct rcoll_exchange){
                                       .writers = owners,
@@ -131,13 +133,14 @@ void rcoll_grouped(struct rcoll_plan *plan, const struct rcoll_task *task)
     struct rcoll_blocks outputs = rcoll_plan_slice(plan, task->output.whole, count);
     for (int i = 0; i < count; i++) {
         struct rcoll_span input = rcoll_block_at(&inputs, i);
-        climb(plan, task->collective, 0,
-              (struct share){.hierarchy = rcoll_hierarchy_for(&plan->parameters, task->input.whole.bytes),
-                             .input = input,
-                             .output = rcoll_block_at(&outputs, i),
-                             .longest = input.bytes,
-                             .owned = true,
-                             .has_output = task->collective != RCOLL_REDUCE || task->team.me == task->root,
-                             .root = task->root});
+        reduce_level(
+            plan, task->collective, 0,
+            (struct share){.hierarchy = rcoll_hierarchy_for(&plan->parameters, task->input.whole.bytes),
+                           .input = input,
+                           .output = rcoll_block_at(&outputs, i),
+                           .longest = input.bytes,
+                           .owned = true,
+                           .has_output = task->collective != RCOLL_REDUCE || task->team.me == task->root,
+                           .root = task->root});
     }
 }

@@ -1,9 +1,12 @@
-/* Allreduce by recursive halving and doubling (Rabenseifner): partners at distances 1, 2, 4... each
- * keep half of what they have and reduce it, then retrace their steps to collect the halves. It needs
- * far fewer messages than `sliced` among many ranks.
+/* Allreduce by recursive halving and doubling (Rabenseifner). Partners at distances 1, 2, 4... each keep half
+ * of their data and reduce it, then retrace their steps to gather the halves. Among many ranks it needs far
+ * fewer messages than `sliced`.
  *
- * Cost: 2L rounds; 2fn bytes. If p is not a power of two, the pairs at the foot of the fixed tree fold
- * into one rank each, and that rank sends n more. */
+ * Tuning tables call it `halving` for a p that is a power of two, and `folding` for any p. To fold, one rank
+ * of a pair reduces both operands first, and then stands in for the pair.
+ *
+ * Cost: 2L rounds; 2fn bytes. If p is not a power of two, the pairs at the foot of the fixed tree fold into
+ * one rank each, and that rank sends n more. */
 #include "collectives/algorithms/algorithms.h"
 
 /* The rank that stands at a position once the first `surplus` pairs have folded. */

@@ -10,8 +10,8 @@ static struct rcoll_span block_around(const struct rcoll_blocks *blocks, const s
     return rcoll_block_at(blocks, (team->me - back + team->size) % team->size);
 }
 
-static void pass_round(struct rcoll_plan *plan, const struct rcoll_team *team,
-                       const struct rcoll_blocks *blocks, struct rcoll_span own)
+static void circulate(struct rcoll_plan *plan, const struct rcoll_team *team,
+                      const struct rcoll_blocks *blocks, struct rcoll_span own)
 {
     for (int back = 0; back < team->size - 1; back++) {
         rcoll_plan_send(plan, back ? block_around(blocks, team, back) : own,
@@ -23,7 +23,7 @@ static void pass_round(struct rcoll_plan *plan, const struct rcoll_team *team,
 
 void rcoll_ring_allgather(struct rcoll_plan *plan, const struct rcoll_task *task)
 {
-    pass_round(plan, &task->team, &task->output, task->input.whole);
+    circulate(plan, &task->team, &task->output, task->input.whole);
 }
 
 void rcoll_ring_allreduce(struct rcoll_plan *plan, const struct rcoll_task *task)
@@ -38,5 +38,5 @@ void rcoll_ring_allreduce(struct rcoll_plan *plan, const struct rcoll_task *task
         rcoll_plan_recv_reduce(plan, sum, block_around(&operands, team, back),
                                rcoll_member_around(team, team->me - 1), true);
     }
-    pass_round(plan, team, &sums, sum);
+    circulate(plan, team, &sums, sum);
 }

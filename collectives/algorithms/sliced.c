@@ -1,5 +1,6 @@
-/* Long allreduce, reduce, broadcast and scans, for any p. The data is cut into p slices. Each rank
- * collects all operands of its own slice, reduces them in the fixed order, and hands the result out.
+/* Long allreduce, reduce, broadcast and scans, for any p. The data is cut into p slices, one for each rank.
+ * Each rank collects all operands of its slice, reduces them in the fixed order, and distributes the result.
+ * For an allreduce, that is a direct reduce-scatter followed by a direct allgather.
  *
  * Cost: 2 rounds; at most 2 (p - 1) slices, about 2fn bytes. */
 #include "collectives/algorithms/algorithms.h"
@@ -26,7 +27,7 @@ void rcoll_sliced(struct rcoll_plan *plan, const struct rcoll_task *task)
                                   .longest = operands.stride,
                               });
 
-    struct rcoll_exchange hand_out = {
+    struct rcoll_exchange distribute = {
         .writers = *team,
         .readers = task->collective == RCOLL_REDUCE ? rcoll_root_team(task) : *team,
         .source = rcoll_whole(mine),
@@ -35,17 +36,17 @@ void rcoll_sliced(struct rcoll_plan *plan, const struct rcoll_task *task)
         .longest = operands.stride,
     };
     if (!bcast) {
-        rcoll_plan_exchange(plan, &hand_out);
+        rcoll_plan_exchange(plan, &distribute);
         return;
     }
-    /* The root has it all, and its buffer may be read-only. */
-    hand_out.readers = rcoll_subteam(team, task->root + 1, team->size - task->root - 1);
-    rcoll_plan_exchange(plan, &hand_out);
-    hand_out.readers = rcoll_subteam(team, 0, task->root);
-    rcoll_plan_exchange(plan, &hand_out);
+    /* Nothing is sent to the root: it has all the data, and its buffer may be read-only. */
+    distribute.readers = rcoll_subteam(team, task->root + 1, team->size - task->root - 1);
+    rcoll_plan_exchange(plan, &distribute);
+    distribute.readers = rcoll_subteam(team, 0, task->root);
+    rcoll_plan_exchange(plan, &distribute);
 }
 
-/* The same association as rcoll_doubling_scan, and so the same bits. */
+/* This combines the operands in the same order as rcoll_doubling_scan, so it gives the same bits. */
 static void scan_locally(struct rcoll_plan *plan, const struct rcoll_blocks *values, int count)
 {
     for (int gap = 1; gap < count; gap *= 2)

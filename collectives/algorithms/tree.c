@@ -4,10 +4,10 @@
  * Cost: L rounds and n bytes; for reduce-scatter, 2L rounds and at most 2n bytes, n being all blocks. */
 #include "collectives/algorithms/algorithms.h"
 
-/* Takes part in the subtree of `count` members from `first`. Returns where its result is if this rank
- * holds it, which is `sum` unless the rank is alone there. */
-static struct rcoll_span climb(struct rcoll_plan *plan, const struct rcoll_task *task, int first, int count,
-                               struct rcoll_span sum)
+/* Appends this rank's steps for the subtree of `count` members from `first`. If this rank holds the subtree's
+ * result, the span returned is where: `sum`, or its input if it is the only member. */
+static struct rcoll_span reduce_subtree(struct rcoll_plan *plan, const struct rcoll_task *task, int first,
+                                        int count, struct rcoll_span sum)
 {
     if (count == 1)
         return task->input.whole;
@@ -17,15 +17,15 @@ static struct rcoll_span climb(struct rcoll_plan *plan, const struct rcoll_task 
     int left = root >= first && root < middle ? root : first;
     int right = root >= middle && root < end ? root : middle;
     int holder = right == root ? right : left;
-    int giver = right == root ? left : right;
+    int sender = right == root ? left : right;
 
     int me = task->team.me;
-    struct rcoll_span partial = me < middle ? climb(plan, task, first, middle - first, sum)
-                                            : climb(plan, task, middle, end - middle, sum);
-    if (me == giver)
+    struct rcoll_span partial = me < middle ? reduce_subtree(plan, task, first, middle - first, sum)
+                                            : reduce_subtree(plan, task, middle, end - middle, sum);
+    if (me == sender)
         rcoll_plan_send(plan, partial, rcoll_member(&task->team, holder));
     else if (me == holder)
-        rcoll_plan_recv_reduce(plan, sum, partial, rcoll_member(&task->team, giver), giver < holder);
+        rcoll_plan_recv_reduce(plan, sum, partial, rcoll_member(&task->team, sender), sender < holder);
     return sum;
 }
 
@@ -33,7 +33,7 @@ void rcoll_tree_reduce(struct rcoll_plan *plan, const struct rcoll_task *task)
 {
     bool is_root = task->team.me == task->root;
     struct rcoll_span sum = is_root ? task->output.whole : rcoll_plan_scratch(plan, task->input.whole.bytes);
-    struct rcoll_span result = climb(plan, task, 0, task->team.size, sum);
+    struct rcoll_span result = reduce_subtree(plan, task, 0, task->team.size, sum);
     if (is_root)
         rcoll_plan_copy(plan, sum, result);
 }

@@ -1,10 +1,10 @@
-/* Broadcast, allgather and reduce-scatter for several ranks on each of several hosts: work within groups that
- * share memory, and cross the network with as little as possible. A long broadcast goes in segments, so that
- * the levels overlap. On one host, the groups are the ranks under a cache, or a few neighbours.
+/* Broadcast, allgather and reduce-scatter for several ranks on each of several hosts. They work within groups
+ * that share memory, and send as little as possible over the network. A long broadcast goes in segments, so
+ * that the levels overlap. On one host, a group is the ranks under a cache, or a few neighbours.
  *
  * Cost: a round within the group before and after that of the collective among one rank of each. A
- * reduce-scatter takes 2 rounds, and each group sends each block once; of short blocks, it is an allreduce of
- * them all. */
+ * reduce-scatter takes 2 rounds, and each group sends each block once. With short blocks, it is an allreduce
+ * of all the blocks instead. */
 #include "collectives/algorithms/algorithms.h"
 
 enum { SHORT_BLOCK = 256 };
@@ -28,13 +28,13 @@ static struct rcoll_team team_across(struct rcoll_plan *plan, const struct rcoll
                                .me = groups->my_index == index ? groups->mine : RCOLL_OUTSIDE};
 }
 
-static void share_within(struct rcoll_plan *plan, const struct rcoll_team *group, int speaker,
-                         struct rcoll_span data)
+static void bcast_in_group(struct rcoll_plan *plan, const struct rcoll_team *group, int leader,
+                           struct rcoll_span data)
 {
     rcoll_direct(plan, &(struct rcoll_task){.collective = RCOLL_BCAST,
                                             .team = *group,
                                             .output = rcoll_whole(data),
-                                            .root = speaker,
+                                            .root = leader,
                                             .block_bytes = data.bytes,
                                             .on_board = true});
 }
@@ -47,11 +47,11 @@ void rcoll_two_level_bcast(struct rcoll_plan *plan, const struct rcoll_task *tas
     if (plan->error)
         return;
 
-    /* The root speaks for its own host. */
+    /* The root is the leader of its own host. */
     int root_index;
     rcoll_partition_locate(hosts, task->root, &across.root, &root_index);
     ((int *)across.team.ranks)[across.root] = task->root;
-    int speaker = hosts->mine == across.root ? root_index : 0;
+    int leader = hosts->mine == across.root ? root_index : 0;
     across.team.me = hosts->mine;
 
     int count = rcoll_count_segments(task->block_bytes);
@@ -59,9 +59,9 @@ void rcoll_two_level_bcast(struct rcoll_plan *plan, const struct rcoll_task *tas
     for (int i = 0; i < count; i++) {
         across.output.whole = rcoll_block_at(&segments, i);
         across.block_bytes = across.output.whole.bytes;
-        if (host.me == speaker)
+        if (host.me == leader)
             rcoll_build_part(plan, &across);
-        share_within(plan, &host, speaker, across.output.whole);
+        bcast_in_group(plan, &host, leader, across.output.whole);
     }
 }
 
@@ -103,25 +103,27 @@ void rcoll_two_level_allgather(struct rcoll_plan *plan, const struct rcoll_task 
                                 .block_bytes = longest_group,
                                 .on_board = task->on_board};
     across.input.whole = rcoll_block_at(&across.output, groups->mine);
-    if (across.on_board) /* every rank takes its turns, in the team or not */
+    /* Every rank of a board must append each of its exchanges, whether or not it is a leader. */
+    if (across.on_board)
         rcoll_direct(plan, &across);
     else if (group.me == 0)
         rcoll_build_part(plan, &across);
-    share_within(plan, &group, 0, packed);
+    bcast_in_group(plan, &group, 0, packed);
     for (int i = 0; !packed_already && i < task->team.size; i++)
         rcoll_plan_copy(plan, rcoll_block_at(&task->output, groups->ranks[i]),
                         rcoll_part(packed, (size_t)by_rank[i].offset, by_rank[i].bytes));
 }
 
 /* The ranks whose blocks an owner reduces. */
-static struct rcoll_team clients_of(const struct rcoll_team *all, int owner, int owner_count)
+static struct rcoll_team destinations_of(const struct rcoll_team *all, int owner, int owner_count)
 {
     int first = (int)((int64_t)all->size * owner / owner_count);
     int end = (int)((int64_t)all->size * (owner + 1) / owner_count);
     return rcoll_subteam(all, first, end - first);
 }
 
-/* Owners take runs of whole blocks, and send their group's sums straight to the ranks that they are for. */
+/* The first ranks of each group are owners. Each reduces a run of whole blocks over its group, and sends
+ * those partial sums straight to the ranks that the blocks belong to. */
 static void scatter_sums(struct rcoll_plan *plan, const struct rcoll_task *task)
 {
     const struct rcoll_partition *groups = rcoll_groups_for(&plan->parameters, task->block_bytes);
@@ -133,9 +135,9 @@ static void scatter_sums(struct rcoll_plan *plan, const struct rcoll_task *task)
         return;
     size_t longest = 0;
     for (int i = 0; i < owners.size; i++) {
-        struct rcoll_team clients = clients_of(&task->team, i, owners.size);
+        struct rcoll_team destinations = destinations_of(&task->team, i, owners.size);
         runs[i].offset = i ? runs[i - 1].offset + (ptrdiff_t)runs[i - 1].bytes : 0;
-        for (int rank = clients.first; rank < clients.first + clients.size; rank++) {
+        for (int rank = destinations.first; rank < destinations.first + destinations.size; rank++) {
             in_run[rank] = (rcoll_block){(ptrdiff_t)runs[i].bytes, rcoll_block_at(&task->input, rank).bytes};
             runs[i].bytes += in_run[rank].bytes;
         }
@@ -153,12 +155,12 @@ static void scatter_sums(struct rcoll_plan *plan, const struct rcoll_task *task)
                                   .longest = longest,
                               });
     for (int i = 0; i < owners.size; i++) {
-        struct rcoll_team clients = clients_of(&task->team, i, owners.size);
-        if (i == owners.me || clients.me != RCOLL_OUTSIDE)
+        struct rcoll_team destinations = destinations_of(&task->team, i, owners.size);
+        if (i == owners.me || destinations.me != RCOLL_OUTSIDE)
             rcoll_plan_exchange(plan, &(struct rcoll_exchange){
                                           .writers = team_across(plan, groups, i),
-                                          .readers = clients,
-                                          .source = {.whole = sums, .list = in_run + clients.first},
+                                          .readers = destinations,
+                                          .source = {.whole = sums, .list = in_run + destinations.first},
                                           .target = task->output,
                                           .personal = true,
                                           .combine = true,

@@ -1,5 +1,6 @@
-/* Checks the arguments of a collective, as far as one rank can. */
-#include "collectives/exec/prepare.h"
+#include "collectives/exec/check.h"
+
+#include "collectives/exec/run.h"
 
 int rcoll_check_op(const rcoll_op *op, rcoll_type type, size_t bytes, size_t *element_bytes)
 {
@@ -36,21 +37,23 @@ static int check_blocks(const char *what, const rcoll_block *blocks, int count)
     if (count > 0 && !blocks)
         return rcoll_fail(RCOLL_ERR_ARGUMENT, "the counts of the %s are NULL", what);
     size_t total = 0;
-    for (int i = 0; i < count; i++)
-        if (blocks[i].bytes > RCOLL_MOST_BYTES || (total += blocks[i].bytes) > RCOLL_MOST_BYTES)
+    for (int i = 0; i < count; i++) {
+        if (blocks[i].bytes > RCOLL_MOST_BYTES - total)
             return rcoll_fail(RCOLL_ERR_ARGUMENT, "block %d of the %s, of %zu bytes, makes it too long", i,
                               what, blocks[i].bytes);
+        total += blocks[i].bytes;
+    }
     return RCOLL_OK;
 }
 
 static int check_in_place(const rcoll_call *call, int rank)
 {
     rcoll_collective family = rcoll_traits[call->collective].family;
-    bool may = !rcoll_traits[call->collective].rooted || rank == call->root;
-    if (call->output == RCOLL_IN_PLACE && !(may && family == RCOLL_SCATTER))
+    bool allowed = !rcoll_traits[call->collective].rooted || rank == call->root;
+    if (call->output == RCOLL_IN_PLACE && !(allowed && family == RCOLL_SCATTER))
         return rcoll_fail(RCOLL_ERR_ARGUMENT,
                           "the output may be RCOLL_IN_PLACE only at the root of a scatter");
-    if (call->input == RCOLL_IN_PLACE && (!may || family == RCOLL_SCATTER || family == RCOLL_NEIGHBORS))
+    if (call->input == RCOLL_IN_PLACE && (!allowed || family == RCOLL_SCATTER || family == RCOLL_NEIGHBORS))
         return rcoll_fail(RCOLL_ERR_ARGUMENT, "the input may not be RCOLL_IN_PLACE at rank %d", rank);
     return RCOLL_OK;
 }
@@ -70,7 +73,7 @@ static int check_reduction(const rcoll_call *call, int size)
     return RCOLL_OK;
 }
 
-/* No message compares the two lengths of the block that a rank gives itself. */
+/* The block that a rank gives itself is copied and not sent, so no receiver would notice a wrong length. */
 static int check_own_block(const rcoll_call *call, int rank)
 {
     if ((!call->input_blocks && !call->output_blocks) || call->neighbors || call->op ||
@@ -94,12 +97,20 @@ int rcoll_check_call(const rcoll_call *call, const rcoll_comm *comm, int inputs,
                           size);
     if (call->collective == RCOLL_NEIGHBORS && !neighbors)
         return rcoll_fail(RCOLL_ERR_ARGUMENT, "the neighbours are NULL");
-    bool bad = check_ranks("root", &call->root, 1, size) < 0 || check_in_place(call, comm->rank) < 0 ||
-               (neighbors && (check_ranks("source", neighbors->sources, neighbors->source_count, size) < 0 ||
-                              check_ranks("destination", neighbors->destinations,
-                                          neighbors->destination_count, size) < 0)) ||
-               check_blocks("input", call->input_blocks, inputs) < 0 ||
-               check_blocks("output", call->output_blocks, outputs) < 0 ||
-               (traits->reduces && check_reduction(call, size) < 0) || check_own_block(call, comm->rank) < 0;
-    return bad ? RCOLL_ERR_ARGUMENT : RCOLL_OK;
+    int rc = check_ranks("root", &call->root, 1, size);
+    if (rc == RCOLL_OK)
+        rc = check_in_place(call, comm->rank);
+    if (rc == RCOLL_OK && neighbors)
+        rc = check_ranks("source", neighbors->sources, neighbors->source_count, size);
+    if (rc == RCOLL_OK && neighbors)
+        rc = check_ranks("destination", neighbors->destinations, neighbors->destination_count, size);
+    if (rc == RCOLL_OK)
+        rc = check_blocks("input", call->input_blocks, inputs);
+    if (rc == RCOLL_OK)
+        rc = check_blocks("output", call->output_blocks, outputs);
+    if (rc == RCOLL_OK && traits->reduces)
+        rc = check_reduction(call, size);
+    if (rc == RCOLL_OK)
+        rc = check_own_block(call, comm->rank);
+    return rc;
 }

@@ -41,7 +41,7 @@ static int create(rcoll_comm *comm)
     comm->collectives = calloc(1, sizeof *comm->collectives);
     if (!comm->collectives)
         return RCOLL_ERR_MEMORY;
-    rcoll_list_init(&comm->collectives->prepared);
+    rcoll_list_init(&comm->collectives->cached_runs);
     return RCOLL_OK;
 }
 
@@ -82,5 +82,5 @@ void rcoll_collectives_open(void)
 void rcoll_collectives_close(void)
 {
     rcoll_histories_close();
-    rcoll_free_spare_scratch();
+    rcoll_run_cache_close();
 }

@@ -6,9 +6,9 @@
 
 extern const struct rcoll_comm_hooks rcoll_collective_hooks;
 
-/* The first once the peers are open, and the second once the communicators are closed. */
+/* Open these after the peers are open, and close them after the communicators are closed. */
 void rcoll_collectives_open(void);
 void rcoll_collectives_close(void);
 
-/* Works it out at the first call. NULL if memory ran out. */
+/* Computes a group's placement at the first call, and keeps it. Returns NULL if memory ran out. */
 const struct rcoll_placement *rcoll_group_placement(struct rcoll_group *group);

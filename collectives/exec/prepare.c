@@ -1,28 +1,32 @@
 #include "collectives/exec/prepare.h"
 
+#include "collectives/exec/check.h"
 #include "collectives/exec/hooks.h"
 #include "collectives/select/select.h"
 #include "runtime/base/counters.h"
 #include "runtime/memory/memory.h"
 #include "runtime/transport/shm/segment.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
+/* Limits on what is cached. */
 enum {
     RUNS_KEPT = 16,                 /* by each communicator */
     BYTES_KEPT = 32 << 20,          /* by all communicators together, in plans and their scratch */
-    SCRATCH_KEPT = 256 << 10,       /* with a plan */
-    SPARE_SCRATCH_KEPT = 256 << 20, /* in the one buffer for longer scratch */
+    SCRATCH_KEPT = 256 << 10,       /* with a run; longer scratch becomes the spare */
+    SPARE_SCRATCH_KEPT = 256 << 20, /* in the spare scratch buffer */
 };
 
-/* A call as it was given, in a few words that stay in registers. Equal prints mean equal keys, but for lists.
- */
-struct print {
+/* Identifies a cached run. It packs a call's raw arguments into a few words that stay in registers, so a
+ * lookup is cheap. Calls with equal keys have equal shapes; those with lists must compare the lists too. */
+struct cache_key {
     uint64_t bytes, root_and_type, rest, user_element_bytes;
 };
 
-/* All that a plan depends on, but for lists. */
-struct key {
+/* A call in normal form, with the arguments that this rank ignores cleared. A plan depends only on this and
+ * on the call's lists. */
+struct shape {
     size_t bytes;
     size_t user_element_bytes;
 
@@ -31,7 +35,7 @@ struct key {
     bool input_in_place, output_in_place, on_board;
 };
 
-/* A call's lists, or the copies that a prepared run keeps to compare with. */
+/* A call's arrays of blocks and of neighbours, or the copies that a cached run keeps for comparison. */
 enum { INPUT_BLOCKS, OUTPUT_BLOCKS, SOURCES, DESTINATIONS, LISTS };
 struct list {
     const void *items;
@@ -39,39 +43,48 @@ struct list {
 };
 
 struct prepared {
-    struct rcoll_list link;   /* among those that its communicator keeps */
-    struct rcoll_list of_all; /* among all that are kept */
+    struct rcoll_list link;        /* in its communicator's cached_runs; empty if the run is not cached */
+    struct rcoll_list global_link; /* in cache.runs */
     size_t kept_bytes;
-    struct print print;
-    struct key key;
-    bool busy;
+    struct cache_key key;
+    struct shape shape;
+    bool busy; /* between rcoll_run_prepare and rcoll_run_release */
     size_t scratch_bytes;
     struct list lists[LISTS];
     struct rcoll_run run;
 };
 
-/* The runs that communicators keep, the latest first. */
-static struct rcoll_list kept = {&kept, &kept};
-static size_t kept_bytes;
-
-/* Long scratch is shared by all runs: each keeping its own would waste memory, and fresh pages are slow. */
 static struct {
-    char *base;
+    struct rcoll_list runs; /* those of all communicators, newest first */
     size_t bytes;
-} spare;
+    /* Long scratch is shared by all runs. Each keeping its own would waste memory, and allocating it for each
+     * call would be slow, because of page faults. */
+    struct scratch {
+        char *base;
+        size_t bytes;
+    } spare;
+} cache = {.runs = {&cache.runs, &cache.runs}};
 
-static bool is_listed(const struct rcoll_traits *traits)
+/* ---- Describing a call ---- */
+
+static_assert(RCOLL_LABELS <= UINT8_MAX && RCOLL_OP_USER <= UINT8_MAX && RCOLL_PERSISTENT < 1 << 4,
+              "the fields of a cache key must not overlap");
+static_assert(RCOLL_BARRIER == 0 && RCOLL_BCAST == 1,
+              "shape_of takes every later collective to have an input");
+static_assert(RCOLL_UINT64 + 1 == RCOLL_FP16, "build takes sums of every later type to round");
+
+static bool has_lists(const struct rcoll_traits *traits)
 {
     return traits->lists_input || traits->lists_output;
 }
 
-static inline struct print print_of(const rcoll_call *call, int label, rcoll_form form,
-                                    const rcoll_comm *comm)
+static inline struct cache_key key_of(const rcoll_call *call, int label, rcoll_form form,
+                                      const rcoll_comm *comm)
 {
     uint64_t op = rcoll_traits[call->collective].reduces ? rcoll_op_code_of(call->op) : RCOLL_OP_NONE;
     uint64_t flags = (call->input == RCOLL_IN_PLACE) | (call->output == RCOLL_IN_PLACE) << 1 |
                      (call->input == call->output) << 2 | (comm->collectives->board != NULL) << 3 | form << 4;
-    return (struct print){
+    return (struct cache_key){
         .bytes = call->bytes,
         .root_and_type = (uint64_t)(uint32_t)call->root << 32 | (uint32_t)call->type,
         .rest = (uint64_t)comm->collectives->choices << 32 | (uint64_t)label << 24 |
@@ -80,23 +93,24 @@ static inline struct print print_of(const rcoll_call *call, int label, rcoll_for
     };
 }
 
-/* A board costs a second copy, which long blocks that each have one reader repay only while in cache. */
+/* A board costs a second copy. For long blocks that each have one reader, that pays only while they fit in
+ * the cache. */
 static bool suits_board(const rcoll_call *call)
 {
     return !rcoll_job.crowded || call->collective != RCOLL_ALLTOALL || call->bytes <= RCOLL_CROWDED_BYTES;
 }
 
-static struct key key_of(const rcoll_call *call, int label, rcoll_form form, const rcoll_comm *comm)
+static struct shape shape_of(const rcoll_call *call, int label, rcoll_form form, const rcoll_comm *comm)
 {
     const struct rcoll_traits *traits = &rcoll_traits[call->collective];
     enum rcoll_op_code op = traits->reduces ? rcoll_op_code_of(call->op) : RCOLL_OP_NONE;
-    bool aside = traits->rooted && call->root != comm->rank;
+    bool non_root = traits->rooted && call->root != comm->rank;
     /* A buffer that this rank does not use may be anything. */
-    bool has_input = traits->family > RCOLL_BCAST && !(aside && traits->family == RCOLL_SCATTER);
-    bool has_output = traits->family != RCOLL_BARRIER && !(aside && has_input);
+    bool has_input = traits->family > RCOLL_BCAST && !(non_root && traits->family == RCOLL_SCATTER);
+    bool has_output = traits->family != RCOLL_BARRIER && !(non_root && has_input);
     bool aliased =
-        call->input == call->output && !aside && (traits->reduces || call->collective == RCOLL_ALLTOALL);
-    return (struct key){
+        call->input == call->output && !non_root && (traits->reduces || call->collective == RCOLL_ALLTOALL);
+    return (struct shape){
         .bytes =
             traits->family == RCOLL_BARRIER || (traits->lists_input && !traits->rooted) ? 0 : call->bytes,
         .user_element_bytes = op == RCOLL_OP_USER ? call->op->element_bytes : 0,
@@ -114,11 +128,11 @@ static struct key key_of(const rcoll_call *call, int label, rcoll_form form, con
     };
 }
 
-static void find_lists(const rcoll_call *call, const struct key *key, const rcoll_comm *comm,
+static void find_lists(const rcoll_call *call, const struct shape *shape, const rcoll_comm *comm,
                        struct list *lists)
 {
     const struct rcoll_traits *traits = &rcoll_traits[call->collective];
-    size_t inputs = !traits->rooted || key->root == comm->rank ? (size_t)comm->context.size : 0;
+    size_t inputs = !traits->rooted || shape->root == comm->rank ? (size_t)comm->context.size : 0;
     size_t outputs = inputs;
     memset(lists, 0, LISTS * sizeof *lists);
     if (call->collective == RCOLL_NEIGHBORS) {
@@ -128,7 +142,7 @@ static void find_lists(const rcoll_call *call, const struct key *key, const rcol
         lists[DESTINATIONS] = (struct list){neighbors->destinations, inputs * sizeof(int)};
         lists[SOURCES] = (struct list){neighbors->sources, outputs * sizeof(int)};
     }
-    if (inputs && traits->lists_input && (traits->reduces || !key->input_in_place))
+    if (inputs && traits->lists_input && (traits->reduces || !shape->input_in_place))
         lists[INPUT_BLOCKS] = (struct list){call->input_blocks, inputs * sizeof(rcoll_block)};
     if (outputs && traits->lists_output)
         lists[OUTPUT_BLOCKS] = (struct list){call->output_blocks, outputs * sizeof(rcoll_block)};
@@ -138,7 +152,7 @@ static __attribute__((noinline)) bool same_lists(const struct prepared *prepared
                                                  const rcoll_comm *comm)
 {
     struct list lists[LISTS];
-    find_lists(call, &prepared->key, comm, lists);
+    find_lists(call, &prepared->shape, comm, lists);
     for (int i = 0; i < LISTS; i++)
         if (lists[i].bytes != prepared->lists[i].bytes ||
             (lists[i].bytes &&
@@ -147,12 +161,12 @@ static __attribute__((noinline)) bool same_lists(const struct prepared *prepared
     return true;
 }
 
-static struct rcoll_signature sign(const struct key *key, const struct list *lists)
+static struct rcoll_signature signature_of(const struct shape *shape, const struct list *lists)
 {
-    const struct rcoll_traits *traits = &rcoll_traits[key->collective];
-    struct rcoll_signature signature = {.root = key->root};
-    size_t bytes = is_listed(traits) ? 0 : key->bytes;
-    if (is_listed(traits) && !traits->counts_are_local) {
+    const struct rcoll_traits *traits = &rcoll_traits[shape->collective];
+    struct rcoll_signature signature = {.root = shape->root};
+    size_t bytes = has_lists(traits) ? 0 : shape->bytes;
+    if (has_lists(traits) && !traits->counts_are_local) {
         const struct list *list = &lists[traits->lists_input ? INPUT_BLOCKS : OUTPUT_BLOCKS];
         const rcoll_block *blocks = list->items;
         uint64_t hash = 0;
@@ -163,26 +177,28 @@ static struct rcoll_signature sign(const struct key *key, const struct list *lis
         signature.root = (int32_t)(hash & INT32_MAX);
     }
     signature.bytes = bytes;
-    signature.label = key->label;
-    signature.op = key->op;
-    signature.type = key->op == RCOLL_OP_USER ? RCOLL_BYTE : (unsigned)key->type;
-    signature.form = key->form;
+    signature.label = shape->label;
+    signature.op = shape->op;
+    signature.type = shape->op == RCOLL_OP_USER ? RCOLL_BYTE : (unsigned)shape->type;
+    signature.form = shape->form;
     return signature;
 }
 
-static void take_out_of_cache(struct prepared *prepared)
+/* ---- Building a run ---- */
+
+static void remove_from_cache(struct prepared *prepared)
 {
     if (rcoll_list_empty(&prepared->link))
         return;
-    prepared->run.comm->collectives->prepared_count--;
-    kept_bytes -= prepared->kept_bytes;
+    prepared->run.comm->collectives->cached_run_count--;
+    cache.bytes -= prepared->kept_bytes;
     rcoll_list_remove(&prepared->link);
-    rcoll_list_remove(&prepared->of_all);
+    rcoll_list_remove(&prepared->global_link);
 }
 
 static void destroy(struct prepared *prepared)
 {
-    take_out_of_cache(prepared);
+    remove_from_cache(prepared);
     for (int buffer = 0; buffer < RCOLL_BUFFERS; buffer++)
         rcoll_unpin(prepared->run.regions[buffer]);
     free(prepared->run.base[RCOLL_SCRATCH]);
@@ -192,18 +208,18 @@ static void destroy(struct prepared *prepared)
 
 static int build(struct prepared *prepared, const rcoll_call *call, const struct rcoll_placement *placement)
 {
-    const struct key *key = &prepared->key;
+    const struct shape *shape = &prepared->shape;
     struct rcoll_run *run = &prepared->run;
     rcoll_collective family = rcoll_traits[call->collective].family;
-    bool user_op = key->op == RCOLL_OP_USER;
-    bool rounds = (key->op == RCOLL_OP_SUM || key->op == RCOLL_OP_PROD) && key->type > RCOLL_UINT64;
+    bool user_op = shape->op == RCOLL_OP_USER;
+    bool rounds_off = (shape->op == RCOLL_OP_SUM || shape->op == RCOLL_OP_PROD) && shape->type > RCOLL_UINT64;
     rcoll_plan_begin(&run->plan,
                      (struct rcoll_plan_parameters){
                          .placement = placement,
-                         .element_bytes = user_op ? key->user_element_bytes : rcoll_type_bytes(key->type),
-                         .exact = !user_op && !rounds,
+                         .element_bytes = user_op ? shape->user_element_bytes : rcoll_type_bytes(shape->type),
+                         .exact = !user_op && !rounds_off,
                          .user_op = user_op,
-                         .has_board = key->on_board,
+                         .has_board = shape->on_board,
                          .crowded = rcoll_job.crowded,
                      });
     const struct rcoll_algorithm *chosen =
@@ -216,72 +232,80 @@ static int build(struct prepared *prepared, const rcoll_call *call, const struct
     }
     rcoll_counters.plans_built++;
     int rc = rcoll_plan_seal(&run->plan);
-    return rc < 0 ? rc : rcoll_run_init(run);
+    if (rc < 0)
+        return rc;
+    return rcoll_run_init(run);
 }
 
 static __attribute__((noinline)) int create(const rcoll_call *given, int label, rcoll_form form,
                                             rcoll_comm *comm, struct prepared **made)
 {
-    struct key key = key_of(given, label, form, comm);
+    struct shape shape = shape_of(given, label, form, comm);
     struct list lists[LISTS];
-    find_lists(given, &key, comm, lists);
+    find_lists(given, &shape, comm, lists);
     rcoll_call call = {
         .collective = given->collective,
-        .root = key.root,
-        .input = key.input_in_place ? RCOLL_IN_PLACE : NULL,
-        .output = key.output_in_place ? RCOLL_IN_PLACE : NULL,
-        .bytes = key.bytes,
+        .root = shape.root,
+        .input = shape.input_in_place ? RCOLL_IN_PLACE : NULL,
+        .output = shape.output_in_place ? RCOLL_IN_PLACE : NULL,
+        .bytes = shape.bytes,
         .input_blocks = lists[INPUT_BLOCKS].items,
         .output_blocks = lists[OUTPUT_BLOCKS].items,
         .neighbors = given->collective == RCOLL_NEIGHBORS ? given->neighbors : NULL,
-        .op = key.op == RCOLL_OP_NONE ? NULL : given->op,
-        .type = (rcoll_type)key.type,
+        .op = shape.op == RCOLL_OP_NONE ? NULL : given->op,
+        .type = (rcoll_type)shape.type,
     };
     int rc = rcoll_check_call(&call, comm, (int)(lists[INPUT_BLOCKS].bytes / sizeof(rcoll_block)),
                               (int)(lists[OUTPUT_BLOCKS].bytes / sizeof(rcoll_block)));
     if (rc < 0)
         return rc;
     const struct rcoll_placement *placement = rcoll_group_placement(comm->group);
-    struct prepared *prepared = placement ? calloc(1, sizeof *prepared) : NULL;
+    if (!placement)
+        return rcoll_out_of_memory();
+    struct prepared *prepared = calloc(1, sizeof *prepared);
     if (!prepared)
         return rcoll_out_of_memory();
 
-    prepared->key = key;
-    prepared->print = print_of(given, label, form, comm);
+    prepared->shape = shape;
+    prepared->key = key_of(given, label, form, comm);
     rcoll_list_init(&prepared->link);
     memcpy(prepared->lists, lists, sizeof lists);
     prepared->run.comm = comm;
-    prepared->run.signature = sign(&key, lists);
-    if (key.op != RCOLL_OP_NONE && key.op != RCOLL_OP_USER)
-        prepared->run.kernel = rcoll_kernel_find(call.type, key.op);
-    if ((rc = build(prepared, &call, placement)) < 0)
+    prepared->run.signature = signature_of(&shape, lists);
+    if (shape.op != RCOLL_OP_NONE && shape.op != RCOLL_OP_USER)
+        prepared->run.kernel = rcoll_kernel_find(call.type, shape.op);
+    rc = build(prepared, &call, placement);
+    if (rc < 0)
         destroy(prepared);
     else
         *made = prepared;
     return rc;
 }
 
+/* ---- Giving a run its buffers ---- */
+
 static __attribute__((noinline)) int provide_scratch(struct prepared *prepared)
 {
-    size_t bytes = prepared->run.plan.extent[RCOLL_SCRATCH].bytes;
-    char **base = &prepared->run.base[RCOLL_SCRATCH];
-    if (bytes > SCRATCH_KEPT && bytes <= spare.bytes && prepared->key.form != RCOLL_PERSISTENT) {
-        *base = spare.base;
-        bytes = spare.bytes;
-        spare.base = NULL;
-        spare.bytes = 0;
-    } else if (!(*base = aligned_alloc(64, bytes))) {
-        return rcoll_fail(RCOLL_ERR_MEMORY, "cannot allocate %zu bytes of scratch", bytes);
+    struct scratch scratch = {.bytes = prepared->run.plan.extent[RCOLL_SCRATCH].bytes};
+    if (scratch.bytes > SCRATCH_KEPT && scratch.bytes <= cache.spare.bytes &&
+        prepared->shape.form != RCOLL_PERSISTENT) {
+        scratch = cache.spare;
+        cache.spare = (struct scratch){0};
+    } else {
+        scratch.base = aligned_alloc(64, scratch.bytes);
+        if (!scratch.base)
+            return rcoll_fail(RCOLL_ERR_MEMORY, "cannot allocate %zu bytes of scratch", scratch.bytes);
     }
-    prepared->scratch_bytes = bytes;
+    prepared->run.base[RCOLL_SCRATCH] = scratch.base;
+    prepared->scratch_bytes = scratch.bytes;
     return RCOLL_OK;
 }
 
-static void pin(struct rcoll_run *run)
+static void register_buffers(struct rcoll_run *run)
 {
     for (int buffer = 0; buffer < RCOLL_BUFFERS; buffer++) {
-        /* Listed blocks may have unmapped gaps between them. The registration then fails, and they are
-         * staged. */
+        /* Listed blocks may have unmapped gaps between them. The registration then fails, and the transport
+         * copies the data through its own buffers. */
         struct rcoll_span extent = run->plan.extent[buffer];
         const char *start = rcoll_span_address(run, extent);
         if (extent.bytes >= 4 * RCOLL_KIB && !rcoll_region_find(start, extent.bytes))
@@ -289,7 +313,7 @@ static void pin(struct rcoll_run *run)
     }
 }
 
-static inline int bind(struct prepared *prepared, const rcoll_call *call)
+static inline int bind_buffers(struct prepared *prepared, const rcoll_call *call)
 {
     struct rcoll_run *run = &prepared->run;
     const struct rcoll_span *extent = run->plan.extent;
@@ -302,19 +326,23 @@ static inline int bind(struct prepared *prepared, const rcoll_call *call)
                           extent[RCOLL_OUTPUT].bytes);
     run->base[RCOLL_INPUT] = (char *)call->input;
     run->base[RCOLL_OUTPUT] = call->output;
-    if (prepared->key.op == RCOLL_OP_USER)
+    if (prepared->shape.op == RCOLL_OP_USER)
         run->user_op = *call->op;
-    return extent[RCOLL_SCRATCH].bytes > prepared->scratch_bytes ? provide_scratch(prepared) : RCOLL_OK;
+    if (extent[RCOLL_SCRATCH].bytes > prepared->scratch_bytes)
+        return provide_scratch(prepared);
+    return RCOLL_OK;
 }
 
-static inline struct prepared *find(const rcoll_call *call, struct print print, rcoll_comm *comm)
+/* ---- The cache ---- */
+
+static inline struct prepared *lookup(const rcoll_call *call, struct cache_key key, rcoll_comm *comm)
 {
-    RCOLL_EACH (prepared, &comm->collectives->prepared, struct prepared, link) {
-        const struct print *known = &prepared->print;
-        if (known->rest == print.rest && known->bytes == print.bytes &&
-            known->root_and_type == print.root_and_type &&
-            known->user_element_bytes == print.user_element_bytes && !prepared->busy &&
-            (!is_listed(&rcoll_traits[call->collective]) || same_lists(prepared, call, comm)))
+    RCOLL_EACH (prepared, &comm->collectives->cached_runs, struct prepared, link) {
+        const struct cache_key *known = &prepared->key;
+        if (known->rest == key.rest && known->bytes == key.bytes &&
+            known->root_and_type == key.root_and_type &&
+            known->user_element_bytes == key.user_element_bytes && !prepared->busy &&
+            (!has_lists(&rcoll_traits[call->collective]) || same_lists(prepared, call, comm)))
             return prepared;
     }
     return NULL;
@@ -323,29 +351,33 @@ static inline struct prepared *find(const rcoll_call *call, struct print print, 
 int rcoll_run_prepare(const rcoll_call *call, int label, rcoll_form form, rcoll_comm *comm,
                       struct rcoll_run **run)
 {
-    struct prepared *found = find(call, print_of(call, label, form, comm), comm);
-    int rc = found ? RCOLL_OK : create(call, label, form, comm, &found);
-    if (found && (rc = bind(found, call)) < 0)
-        destroy(found);
+    struct prepared *found = lookup(call, key_of(call, label, form, comm), comm);
+    int rc = RCOLL_OK;
+    if (!found)
+        rc = create(call, label, form, comm, &found);
+    if (found) {
+        rc = bind_buffers(found, call);
+        if (rc < 0)
+            destroy(found);
+    }
     if (rc < 0)
         return rcoll_fail(rc, "%s: %s", rcoll_traits[label].name, rcoll_error_message());
-    /* A blocking call's run keeps its place, as it is soon back. */
+    /* A blocking call's run stays in the cache, as it will be released soon. */
     if (form != RCOLL_BLOCKING)
-        take_out_of_cache(found);
+        remove_from_cache(found);
     if (form == RCOLL_PERSISTENT)
-        pin(&found->run);
+        register_buffers(&found->run);
     found->busy = true;
     *run = &found->run;
     return RCOLL_OK;
 }
 
-static void give_up_scratch(struct prepared *prepared)
+static void release_scratch(struct prepared *prepared)
 {
     char *base = prepared->run.base[RCOLL_SCRATCH];
-    if (prepared->scratch_bytes > spare.bytes && prepared->scratch_bytes <= SPARE_SCRATCH_KEPT) {
-        rcoll_free_spare_scratch();
-        spare.base = base;
-        spare.bytes = prepared->scratch_bytes;
+    if (prepared->scratch_bytes > cache.spare.bytes && prepared->scratch_bytes <= SPARE_SCRATCH_KEPT) {
+        free(cache.spare.base);
+        cache.spare = (struct scratch){base, prepared->scratch_bytes};
     } else {
         free(base);
     }
@@ -353,31 +385,33 @@ static void give_up_scratch(struct prepared *prepared)
     prepared->scratch_bytes = 0;
 }
 
-/* The newest run stays whatever its size, and so do those of blocking calls that are under way. */
+/* Evicts the oldest runs. The newest stays whatever its size, and so do those of blocking calls in progress.
+ */
 static void trim_cache(void)
 {
-    for (struct rcoll_list *link = kept.previous; kept_bytes > BYTES_KEPT && link != kept.next;) {
-        struct prepared *oldest = RCOLL_OWNER(link, struct prepared, of_all);
+    for (struct rcoll_list *link = cache.runs.previous;
+         cache.bytes > BYTES_KEPT && link != cache.runs.next;) {
+        struct prepared *oldest = RCOLL_OWNER(link, struct prepared, global_link);
         link = link->previous;
         if (!oldest->busy)
             destroy(oldest);
     }
 }
 
-static __attribute__((noinline)) void shelve(struct prepared *prepared)
+static __attribute__((noinline)) void add_to_cache(struct prepared *prepared)
 {
     rcoll_comm *comm = prepared->run.comm;
-    if (prepared->key.form == RCOLL_PERSISTENT) {
+    if (prepared->shape.form == RCOLL_PERSISTENT) {
         destroy(prepared);
         return;
     }
-    rcoll_list_prepend(&comm->collectives->prepared, &prepared->link);
-    rcoll_list_prepend(&kept, &prepared->of_all);
+    rcoll_list_prepend(&comm->collectives->cached_runs, &prepared->link);
+    rcoll_list_prepend(&cache.runs, &prepared->global_link);
     prepared->kept_bytes = sizeof *prepared + rcoll_run_bytes(&prepared->run) + prepared->scratch_bytes;
-    kept_bytes += prepared->kept_bytes;
-    if (++comm->collectives->prepared_count > RUNS_KEPT) {
-        /* The oldest goes, but never the run of a blocking call that is under way. */
-        struct rcoll_list *oldest = comm->collectives->prepared.previous;
+    cache.bytes += prepared->kept_bytes;
+    if (++comm->collectives->cached_run_count > RUNS_KEPT) {
+        /* Evict the oldest, unless it belongs to a blocking call in progress. */
+        struct rcoll_list *oldest = comm->collectives->cached_runs.previous;
         if (RCOLL_OWNER(oldest, struct prepared, link)->busy)
             oldest = oldest->previous;
         destroy(RCOLL_OWNER(oldest, struct prepared, link));
@@ -389,21 +423,20 @@ void rcoll_run_release(struct rcoll_run *run)
 {
     struct prepared *prepared = RCOLL_OWNER(run, struct prepared, run);
     prepared->busy = false;
-    if (prepared->scratch_bytes > SCRATCH_KEPT && prepared->key.form != RCOLL_PERSISTENT)
-        give_up_scratch(prepared);
+    if (prepared->scratch_bytes > SCRATCH_KEPT && prepared->shape.form != RCOLL_PERSISTENT)
+        release_scratch(prepared);
     if (rcoll_list_empty(&prepared->link))
-        shelve(prepared);
+        add_to_cache(prepared);
 }
 
 void rcoll_run_cache_clear(rcoll_comm *comm)
 {
-    RCOLL_EACH (prepared, &comm->collectives->prepared, struct prepared, link)
+    RCOLL_EACH (prepared, &comm->collectives->cached_runs, struct prepared, link)
         destroy(prepared);
 }
 
-void rcoll_free_spare_scratch(void)
+void rcoll_run_cache_close(void)
 {
-    free(spare.base);
-    spare.base = NULL;
-    spare.bytes = 0;
+    free(cache.spare.base);
+    cache.spare = (struct scratch){0};
 }

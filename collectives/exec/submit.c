@@ -17,25 +17,33 @@ int rcoll_ask_for_board(rcoll_comm *comm)
         rcoll_context_revoke(&comm->context, rcoll_out_of_memory());
         return RCOLL_ERR_MEMORY;
     }
-    comm->collectives->board_asked_for = true;
+    comm->collectives->board_requested = true;
     struct rcoll_team host = rcoll_group_team(&placement->hosts, placement->hosts.mine);
     if (host.size == 1 || rcoll_settings.boards == 0)
         return RCOLL_OK;
 
-    int index = host.me == 0 ? rcoll_board_claim(comm->context.members, comm->context.size) : -1;
+    /* The first rank of the host claims a board, and tells the others its index, or -1 if none is free. */
+    int index = -1;
     int rc = RCOLL_OK;
-    if (host.me != 0)
+    if (host.me == 0) {
+        index = rcoll_board_claim(comm->context.members, comm->context.size);
+        for (int i = 1; rc == RCOLL_OK && i < host.size; i++)
+            rc = rcoll_setup_send(comm, RCOLL_FOR_BOARD, rcoll_member(&host, i), 0, &index, sizeof index);
+    } else {
         rc = rcoll_setup_recv(comm, RCOLL_FOR_BOARD, rcoll_member(&host, 0), 0, &index, sizeof index);
-    for (int i = 1; host.me == 0 && rc == RCOLL_OK && i < host.size; i++)
-        rc = rcoll_setup_send(comm, RCOLL_FOR_BOARD, rcoll_member(&host, i), 0, &index, sizeof index);
-    if (rc == RCOLL_OK && index >= 0 &&
-        !(comm->collectives->board = rcoll_board_join(index, comm->context.members, comm->context.size)))
-        rcoll_context_revoke(&comm->context, rc = rcoll_out_of_memory());
+    }
+    if (rc != RCOLL_OK || index < 0)
+        return rc;
+    comm->collectives->board = rcoll_board_join(index, comm->context.members, comm->context.size);
+    if (!comm->collectives->board) {
+        rc = rcoll_out_of_memory();
+        rcoll_context_revoke(&comm->context, rc);
+    }
     return rc;
 }
 
-/* The call is counted first, so that ranks that wait for the board can be asked what they are in.
- * It is then prepared again, as the board changes its plan. */
+/* The call is already in the history, so a mismatch is found even while ranks wait here for the board. The
+ * board changes the call's plan, so the run is prepared again. */
 static __attribute__((noinline)) struct rcoll_run *prepare_with_board(const rcoll_call *call, int label,
                                                                       struct rcoll_run *run)
 {
@@ -43,7 +51,9 @@ static __attribute__((noinline)) struct rcoll_run *prepare_with_board(const rcol
     struct rcoll_envelope envelope = run->envelope;
     rcoll_run_release(run);
     int rc = rcoll_ask_for_board(comm);
-    if (rc < 0 || (rc = rcoll_run_prepare(call, label, RCOLL_BLOCKING, comm, &run)) < 0) {
+    if (rc == RCOLL_OK)
+        rc = rcoll_run_prepare(call, label, RCOLL_BLOCKING, comm, &run);
+    if (rc < 0) {
         rcoll_context_revoke(&comm->context, rc);
         return NULL;
     }
@@ -57,7 +67,7 @@ static inline int run_blocking(const rcoll_call *call, int label, rcoll_comm *co
     rcoll_history_begin_call(comm, run->signature, &run->envelope);
     struct rcoll_event *event =
         rcoll_call_begin(rcoll_collective_record(comm, &run->envelope), RCOLL_EVENT_CALL);
-    if (!comm->collectives->board_asked_for && label < RCOLL_COLLECTIVE_COUNT)
+    if (!comm->collectives->board_requested && label < RCOLL_COLLECTIVE_COUNT)
         run = prepare_with_board(call, label, run);
     if (run) {
         rcoll_run_and_wait(run);
@@ -174,10 +184,13 @@ int rcoll_choose_algorithm(rcoll_comm *comm, rcoll_collective collective,
                            const struct rcoll_algorithm *algorithm)
 {
     struct rcoll_collective_state *state = comm->collectives;
-    if (!state->algorithms && !(state->algorithms = calloc(RCOLL_COLLECTIVE_COUNT, sizeof(void *))))
+    if (!state->algorithms)
+        state->algorithms = calloc(RCOLL_COLLECTIVE_COUNT, sizeof(void *));
+    if (!state->algorithms)
         return rcoll_out_of_memory();
     rcoll_collective family = rcoll_algorithm_family(collective);
-    /* Ranks that choose differently must not take each other's data. */
+    /* The choice goes into the history hash, so that ranks that choose differently get a mismatch and not
+     * wrong data. */
     state->history.hash ^= hash_choice(family, state->algorithms[family]) ^ hash_choice(family, algorithm);
     state->algorithms[family] = algorithm;
     state->choices++;

@@ -8,10 +8,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* How long a suspect has to reply, before a tentative revocation is confirmed as it is. */
+/* How long the suspected peer has to send its history, before a tentative revocation is confirmed unchanged.
+ */
 #define REPLY_TIME (2 * RCOLL_SECOND)
 
-/* The final history of this rank or of the one before it, whichever came first, until the other comes. */
+/* Each rank compares its own final history with that of the rank before it. This holds whichever of the two
+ * came first, until the other comes. */
 struct final_history {
     uint64_t context;
     int peer;
@@ -83,7 +85,7 @@ void rcoll_history_query(rcoll_comm *comm, int peer)
     if (final && rcoll_histories_differ(final->context, rcoll_history_of(comm), final->peer, &final->history))
         rcoll_context_revoke(&comm->context, RCOLL_ERR_MISMATCH);
     query_once(comm, peer);
-    /* The peer may only be late, while those that have come disagree. */
+    /* The peer may only be late, while the ranks that have arrived disagree with each other. */
     query_once(comm, next_in_ring(comm));
 }
 
@@ -92,7 +94,7 @@ static void compare(rcoll_comm *comm, int peer, const struct rcoll_history *thei
     if (!theirs || rcoll_context_is_confirmed_revoked(&comm->context))
         return;
     if (rcoll_histories_differ(comm->context.id, rcoll_history_of(comm), peer, theirs) ||
-        rcoll_holds_stray_data(comm, peer) || rcoll_awaits_unsent_data(comm, peer, theirs))
+        rcoll_has_unmatched_message(comm, peer) || rcoll_has_unmatched_receive(comm, peer, theirs))
         rcoll_context_confirm(&comm->context, RCOLL_ERR_MISMATCH, rcoll_error_message());
 }
 
@@ -111,7 +113,7 @@ static void on_query(const struct rcoll_active_message *query)
                  final && final->peer == rcoll_job.rank ? &final->history : NULL);
 }
 
-static void confirm_as_it_is(rcoll_comm *comm)
+static void confirm_unchanged(rcoll_comm *comm)
 {
     rcoll_context_confirm(&comm->context, comm->context.revoked, rcoll_context_reason(&comm->context));
 }
@@ -125,7 +127,7 @@ static void on_reply(const struct rcoll_active_message *reply)
         return;
     compare(comm, reply->peer, history_in(reply));
     if (comm->context.suspect == reply->peer)
-        confirm_as_it_is(comm);
+        confirm_unchanged(comm);
 }
 
 /* This may run inside a wait, by way of a request's hook, and so it cannot use rcoll_wait_until. */
@@ -144,26 +146,29 @@ void rcoll_history_explain(rcoll_comm *comm)
         usleep(1000);
         rcoll_lock();
     }
-    confirm_as_it_is(comm);
+    confirm_unchanged(comm);
 }
 
 /* ---- Final histories ---- */
 
 /* Keeps the first of the two to come, and compares it with the second. */
-static void take_final(uint64_t context, int peer, const struct rcoll_history *history)
+static void add_final(uint64_t context, int peer, const struct rcoll_history *history)
 {
     struct final_history *first = find_final(context);
     if (!first) {
         first = malloc(sizeof *first);
-        if (first)
-            *first = (struct final_history){context, peer, *history};
-        if (first && !tsearch(first, &state.finals, by_context))
+        if (!first)
+            return;
+        *first = (struct final_history){context, peer, *history};
+        if (!tsearch(first, &state.finals, by_context))
             free(first);
         return;
     }
-    bool differ = peer == rcoll_job.rank
-                      ? rcoll_histories_differ(context, history, first->peer, &first->history)
-                      : rcoll_histories_differ(context, &first->history, peer, history);
+    bool differ;
+    if (peer == rcoll_job.rank)
+        differ = rcoll_histories_differ(context, history, first->peer, &first->history);
+    else
+        differ = rcoll_histories_differ(context, &first->history, peer, history);
     tdelete(first, &state.finals, by_context);
     free(first);
     if (!differ)
@@ -178,7 +183,7 @@ static void take_final(uint64_t context, int peer, const struct rcoll_history *h
 static void on_final(const struct rcoll_active_message *message)
 {
     if (history_in(message))
-        take_final(message->header.context, message->peer, history_in(message));
+        add_final(message->header.context, message->peer, history_in(message));
 }
 
 void rcoll_history_close(rcoll_comm *comm, enum rcoll_history_state why)
@@ -188,10 +193,10 @@ void rcoll_history_close(rcoll_comm *comm, enum rcoll_history_state why)
     if (history->state != RCOLL_HISTORY_OPEN || context->size == 1 || context->id == RCOLL_NO_CONTEXT)
         return;
     if (context->revoked)
-        confirm_as_it_is(comm);
+        confirm_unchanged(comm);
     history->state = context->revoked ? RCOLL_HISTORY_REVOKED : why;
     send_history(next_in_ring(comm), RCOLL_KIND_FINAL_HISTORY, context->id, history);
-    take_final(context->id, rcoll_job.rank, history);
+    add_final(context->id, rcoll_job.rank, history);
 }
 
 void rcoll_histories_open(void)

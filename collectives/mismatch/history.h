@@ -41,7 +41,7 @@ static inline void rcoll_history_begin_call(rcoll_comm *comm, struct rcoll_signa
     history->running++;
 }
 
-/* For a persistent collective, this is when it has been made. */
+/* A persistent collective's call ends as soon as its request has been created. */
 static inline void rcoll_history_end_call(rcoll_comm *comm)
 {
     struct rcoll_history *history = rcoll_history_of(comm);
@@ -65,16 +65,18 @@ struct rcoll_call_record rcoll_latest_collective(const rcoll_comm *comm);
 /* These two are the hooks `stalled` and `explain` of struct rcoll_comm_hooks. */
 void rcoll_history_query(rcoll_comm *comm, int peer);
 void rcoll_history_explain(rcoll_comm *comm);
-/* This rank will call no more collectives here. */
+/* Declares that this rank will call no more collectives on the communicator, and sends its final history. */
 void rcoll_history_close(rcoll_comm *comm, enum rcoll_history_state why);
 
 /* ---- mismatch.c ---- */
 
-/* These say whether a disagreement is certain, and if so make it the thread's error. */
+/* Each of these returns true if a mismatch is certain, and then makes its description the thread's error. */
 bool rcoll_histories_differ(uint64_t context, const struct rcoll_history *mine, int peer,
                             const struct rcoll_history *theirs);
-bool rcoll_holds_stray_data(const rcoll_comm *comm, int peer);
-bool rcoll_awaits_unsent_data(const rcoll_comm *comm, int peer, const struct rcoll_history *theirs);
+/* The peer has sent a message that this rank will never receive. */
+bool rcoll_has_unmatched_message(const rcoll_comm *comm, int peer);
+/* This rank waits for a message that the peer will never send. */
+bool rcoll_has_unmatched_receive(const rcoll_comm *comm, int peer, const struct rcoll_history *theirs);
 
 /* Revokes the communicator, showing what a rank of it sent and what this one expected. */
 void rcoll_comm_disagree(rcoll_comm *comm, int rank, const struct rcoll_envelope *theirs, size_t their_bytes,

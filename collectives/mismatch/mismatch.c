@@ -1,4 +1,4 @@
-/* Judges whether two ranks disagree, and puts it into words. */
+/* Decides whether two ranks disagree about a collective, and describes how. */
 #include "collectives/mismatch/history.h"
 
 #include "runtime/message/match.h"
@@ -29,8 +29,9 @@ static int32_t distance(uint32_t number, uint32_t other)
     return (int32_t)((number - other) << 1) / 2;
 }
 
-/* Ends the thread's error message with which call it is about. */
-static bool at_call(uint32_t number, uint64_t id)
+/* Appends the call's number and communicator to the thread's error message. Returns true, for the caller to
+ * return. */
+static bool append_call_number(uint32_t number, uint64_t id)
 {
     const struct rcoll_context *context = rcoll_context_find(id);
     rcoll_fail(0, "%s: call %u on %s", rcoll_error_message(), number & INT32_MAX,
@@ -53,7 +54,7 @@ static bool calls_differ(struct rcoll_history_entry mine, int peer, struct rcoll
     return true;
 }
 
-static void blame_earlier_call(struct rcoll_history_entry mine, int peer)
+static void report_earlier_mismatch(struct rcoll_history_entry mine, int peer)
 {
     rcoll_fail(0, "ranks %d and %d differ in their choice of algorithms, or in some collective before %s",
                peer, rcoll_job.rank, call_text(mine.signature, mine.root).text);
@@ -74,13 +75,14 @@ bool rcoll_histories_differ(uint64_t context, const struct rcoll_history *mine, 
     for (uint32_t number = longer->calls - RCOLL_HISTORY_ENTRIES + 1; overlap && number != common + 1;
          number++)
         if (calls_differ(entry_at(mine, number), peer, entry_at(theirs, number)))
-            return at_call(number, context);
+            return append_call_number(number, context);
     if (overlap && entry_at(mine, common).history_hash != entry_at(theirs, common).history_hash) {
-        blame_earlier_call(entry_at(mine, common), peer);
-        return at_call(common, context);
+        report_earlier_mismatch(entry_at(mine, common), peer);
+        return append_call_number(common, context);
     }
 
-    /* A rank that waits for one that has finalized learns of that in other words. */
+    /* The rank with fewer calls may yet make more, unless it has closed its history. If it has finalized
+     * while the other still waits, the message layer reports that instead. */
     bool too_late = shorter->state == RCOLL_HISTORY_FREED ||
                     (shorter->state != RCOLL_HISTORY_OPEN && longer->state != RCOLL_HISTORY_OPEN);
     if (lead == 0 || !too_late)
@@ -90,7 +92,7 @@ bool rcoll_histories_differ(uint64_t context, const struct rcoll_history *mine, 
     rcoll_fail(0, "rank %d called %s but rank %d %s", ahead ? rcoll_job.rank : peer,
                call_text(extra.signature, extra.root).text, ahead ? peer : rcoll_job.rank,
                shorter->state == RCOLL_HISTORY_FREED ? "freed the communicator" : "finalized");
-    return at_call(number, context);
+    return append_call_number(number, context);
 }
 
 static bool is_call_of(const rcoll_comm *comm, const struct rcoll_envelope *envelope)
@@ -98,7 +100,7 @@ static bool is_call_of(const rcoll_comm *comm, const struct rcoll_envelope *enve
     return envelope->kind == RCOLL_KIND_COLLECTIVE && envelope->context == comm->context.id;
 }
 
-bool rcoll_holds_stray_data(const rcoll_comm *comm, int peer)
+bool rcoll_has_unmatched_message(const rcoll_comm *comm, int peer)
 {
     const struct rcoll_history *mine = rcoll_history_of(comm);
     RCOLL_EACH (message, rcoll_unexpected_from(peer), struct rcoll_message, of_peer) {
@@ -108,18 +110,19 @@ bool rcoll_holds_stray_data(const rcoll_comm *comm, int peer)
         if (!is_call_of(comm, sent) || age < 0)
             continue;
         if (age < RCOLL_HISTORY_ENTRIES && calls_differ(entry_at(mine, number), peer, entry_of(sent)))
-            return at_call(number, sent->context);
+            return append_call_number(number, sent->context);
         if (distance(mine->finished, number) >= 0) {
             rcoll_fail(0, "in %s, rank %d sent %zu bytes but rank %d expected none",
                        call_text(sent->signature, sent->rank).text, peer, message->length, rcoll_job.rank);
-            return at_call(number, sent->context);
+            return append_call_number(number, sent->context);
         }
     }
     return false;
 }
 
-/* Its history came after all the messages of the calls that it had finished. */
-bool rcoll_awaits_unsent_data(const rcoll_comm *comm, int peer, const struct rcoll_history *theirs)
+/* Messages arrive in order, so the peer's history came after all messages of the calls that it had finished.
+ */
+bool rcoll_has_unmatched_receive(const rcoll_comm *comm, int peer, const struct rcoll_history *theirs)
 {
     RCOLL_EACH (receive, rcoll_posted_for(peer), struct rcoll_receive, link) {
         const struct rcoll_envelope *wanted = &receive->envelope;
@@ -127,7 +130,7 @@ bool rcoll_awaits_unsent_data(const rcoll_comm *comm, int peer, const struct rco
             rcoll_fail(0, "in %s, rank %d sent nothing but rank %d expected %zu bytes",
                        call_text(wanted->signature, wanted->rank).text, peer, rcoll_job.rank,
                        receive->sink.bytes);
-            return at_call((uint32_t)wanted->tag, wanted->context);
+            return append_call_number((uint32_t)wanted->tag, wanted->context);
         }
     }
     return false;
@@ -138,22 +141,23 @@ void rcoll_comm_disagree(rcoll_comm *comm, int rank, const struct rcoll_envelope
 {
     int peer = comm->context.members[rank];
     bool same_call = theirs->tag == mine->tag;
-    bool same_past = same_call && theirs->history_hash == mine->history_hash;
-    if (!same_past && rcoll_holds_stray_data(comm, peer)) {
+    bool same_history = same_call && theirs->history_hash == mine->history_hash;
+    if (!same_history && rcoll_has_unmatched_message(comm, peer)) {
         rcoll_context_revoke(&comm->context, RCOLL_ERR_MISMATCH);
         return;
     }
     if (!same_call || !calls_differ(entry_of(mine), peer, entry_of(theirs))) {
-        if (same_past)
+        if (same_history)
             rcoll_fail(0, "in %s, rank %d sent %zu bytes but rank %d expected %zu",
                        call_text(mine->signature, mine->rank).text, peer, their_bytes, rcoll_job.rank,
                        my_bytes);
         else
-            blame_earlier_call(entry_of(mine), peer);
+            report_earlier_mismatch(entry_of(mine), peer);
     }
-    at_call((uint32_t)mine->tag, mine->context);
-    /* Only the other's history can show where the two first parted. */
-    if (same_past)
+    append_call_number((uint32_t)mine->tag, mine->context);
+    /* If the histories differ, only the peer's history can show the first call that differed. So the
+     * revocation stays tentative until that arrives. */
+    if (same_history)
         rcoll_context_revoke(&comm->context, RCOLL_ERR_MISMATCH);
     else
         rcoll_context_suspect(&comm->context, RCOLL_ERR_MISMATCH, rcoll_error_message(), peer);

@@ -1,7 +1,10 @@
 /* The built-in selection table, in the format of RCOLL_TUNING (docs/performance.md). The first rule that
  * matches, and whose algorithm fits, wins. Limits are inclusive, and `bytes` is of one block if there are
  * blocks. The rules for networks and for groups follow from the algorithms' costs; no hardware has been
- * measured. Where ranks are crowded, each further round costs every rank a turn on a CPU. */
+ * measured.
+ *
+ * The place `board` is ranks of one host that exchange data through a shared-memory board. `crowded` is a
+ * board on a host with more ranks than CPUs, where each round makes every rank wait to be scheduled. */
 #pragma once
 
 /* clang-format off */

@@ -1,3 +1,4 @@
+/* Every algorithm, under the name that settings and tuning tables use for it. */
 #include "collectives/select/select.h"
 #include "runtime/base/error.h"
 #include "runtime/status/signature.h"
@@ -5,7 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* "grouped" and "two_level" are one idea, on one host and on several, and so share their builders. */
+/* A collective's first algorithm must need nothing, as it is used when no rule matches. "grouped" and
+ * "two_level" are the same idea, on one host and on several, so they share their builders. */
 static const struct rcoll_algorithm algorithms[] = {
     {RCOLL_BARRIER, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
     {RCOLL_BARRIER, "grouped", rcoll_grouped, RCOLL_NEEDS_GROUPS_IN_HOST},

@@ -1,15 +1,17 @@
-/* The algorithms by name, and the table that selects one. It is keyed only on what is equal on all ranks. */
+/* The algorithms by name, and the selection of one. Selection depends only on values that are equal on all
+ * the ranks that build a task, so they all select the same algorithm. */
 #pragma once
 
 #include "collectives/algorithms/algorithms.h"
 
+/* The condition under which an algorithm can be used. */
 enum rcoll_need {
     RCOLL_NEEDS_NOTHING,
     RCOLL_NEEDS_POWER_OF_TWO,
-    RCOLL_NEEDS_ALL_RANKS,       /* so it cannot be part of another algorithm */
-    RCOLL_NEEDS_GROUPS_IN_HOST,  /* and all ranks, on one host */
-    RCOLL_NEEDS_GROUPS_ON_HOSTS, /* and all ranks, on several */
-    RCOLL_NEEDS_EXACT,           /* it does not keep the fixed order */
+    RCOLL_NEEDS_ALL_RANKS,       /* the team is the whole communicator */
+    RCOLL_NEEDS_GROUPS_IN_HOST,  /* the whole communicator, in several groups on one host */
+    RCOLL_NEEDS_GROUPS_ON_HOSTS, /* the whole communicator, in groups on several hosts */
+    RCOLL_NEEDS_EXACT,           /* the order of operands cannot change the result */
 };
 
 struct rcoll_algorithm {
@@ -19,10 +21,10 @@ struct rcoll_algorithm {
     enum rcoll_need need;
 };
 
-/* The collective whose algorithms, and choice among them, this one shares. Where no rank knows all the
- * counts, that is itself. */
+/* The collective whose algorithms and selection rules this one uses: allgather for allgatherv, say. A
+ * collective in which no rank knows all the counts, such as gatherv, has its own. */
 rcoll_collective rcoll_algorithm_family(rcoll_collective collective);
-/* NULL past the last. */
+/* Enumerates a collective's algorithms. Returns NULL after the last. */
 const struct rcoll_algorithm *rcoll_algorithm_at(rcoll_collective collective, size_t index);
 int rcoll_algorithm_find(rcoll_collective collective, const char *name, const struct rcoll_algorithm **found);
 bool rcoll_algorithm_fits(const struct rcoll_algorithm *algorithm,

@@ -4,8 +4,8 @@
 #include "runtime/status/signature.h"
 
 /* The list is copied, since steps on a board keep referring to it. */
-static struct rcoll_blocks listed(struct rcoll_plan *plan, enum rcoll_buffer_id buffer,
-                                  const rcoll_block *list, int count)
+static struct rcoll_blocks listed_blocks(struct rcoll_plan *plan, enum rcoll_buffer_id buffer,
+                                         const rcoll_block *list, int count)
 {
     rcoll_block *copy = rcoll_plan_allocate(plan, (size_t)count, sizeof *copy);
     struct rcoll_blocks blocks = {.whole.buffer = buffer, .list = copy};
@@ -22,12 +22,13 @@ static struct rcoll_blocks blocks_of(struct rcoll_plan *plan, enum rcoll_buffer_
     const struct rcoll_traits *traits = &rcoll_traits[call->collective];
     int size = plan->parameters.placement->size;
     if (traits->lists_input || traits->lists_output)
-        return listed(plan, buffer, list, size);
+        return listed_blocks(plan, buffer, list, size);
     return (struct rcoll_blocks){.whole = {buffer, 0, (size_t)size * call->bytes}, .stride = call->bytes};
 }
 
-/* Moves an alltoall's input out of the way of its output. */
-static struct rcoll_blocks set_aside(struct rcoll_plan *plan, const struct rcoll_blocks *blocks, int count)
+/* An alltoall in place would overwrite blocks that it has yet to send, so it sends from a copy. */
+static struct rcoll_blocks copy_to_scratch(struct rcoll_plan *plan, const struct rcoll_blocks *blocks,
+                                           int count)
 {
     struct rcoll_blocks copy = *blocks;
     copy.whole = rcoll_plan_scratch(plan, blocks->whole.bytes);
@@ -45,7 +46,7 @@ static struct rcoll_blocks set_aside(struct rcoll_plan *plan, const struct rcoll
     return copy;
 }
 
-static void lay_out(struct rcoll_plan *plan, const rcoll_call *call, struct rcoll_task *task)
+static void describe_buffers(struct rcoll_plan *plan, const rcoll_call *call, struct rcoll_task *task)
 {
     int me = task->team.me;
     bool in_place = call->input == RCOLL_IN_PLACE;
@@ -74,12 +75,13 @@ static void lay_out(struct rcoll_plan *plan, const rcoll_call *call, struct rcol
         break;
     case RCOLL_ALLTOALL:
         task->output = blocks_of(plan, RCOLL_OUTPUT, call, call->output_blocks);
-        task->input = in_place ? set_aside(plan, &task->output, task->team.size)
+        task->input = in_place ? copy_to_scratch(plan, &task->output, task->team.size)
                                : blocks_of(plan, RCOLL_INPUT, call, call->input_blocks);
         break;
     case RCOLL_NEIGHBORS:
-        task->input = listed(plan, RCOLL_INPUT, call->input_blocks, call->neighbors->destination_count);
-        task->output = listed(plan, RCOLL_OUTPUT, call->output_blocks, call->neighbors->source_count);
+        task->input =
+            listed_blocks(plan, RCOLL_INPUT, call->input_blocks, call->neighbors->destination_count);
+        task->output = listed_blocks(plan, RCOLL_OUTPUT, call->output_blocks, call->neighbors->source_count);
         break;
     default: break;
     }
@@ -103,10 +105,11 @@ void rcoll_plan_call(struct rcoll_plan *plan, const rcoll_call *call, const stru
         .on_board = placement->hosts.count == 1,
         .neighbors = call->neighbors,
     };
-    lay_out(plan, call, &task);
+    describe_buffers(plan, call, &task);
     if (plan->error)
         return;
-    if (call->collective == RCOLL_BCAST) /* even one rank must have the buffer */
+    /* A broadcast among one rank has no steps, but a NULL buffer must still be refused. */
+    if (call->collective == RCOLL_BCAST)
         plan->extent[RCOLL_OUTPUT] = task.output.whole;
     const rcoll_block *list = task.input.list ? task.input.list : task.output.list;
     for (int i = 0; list && !task.counts_are_local && i < placement->size; i++)
@@ -126,6 +129,7 @@ void rcoll_plan_call(struct rcoll_plan *plan, const rcoll_call *call, const stru
     plan->place = rcoll_selection_place(&plan->parameters, &task);
     plan->parameters.build_part = build_selected;
     wanted->build(plan, &task);
+    /* A reduce-scatter in place has left its result in scratch. */
     if (task.output.whole.buffer == RCOLL_SCRATCH)
         rcoll_plan_copy(plan, (struct rcoll_span){RCOLL_OUTPUT, 0, task.output.whole.bytes},
                         task.output.whole);

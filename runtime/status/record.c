@@ -14,11 +14,15 @@
 #include <unistd.h>
 
 #define TRACE_BYTES (sizeof(struct rcoll_trace) + RCOLL_TRACE_EVENTS * sizeof(struct rcoll_event))
-#define POLLING_LAPSES (2 * RCOLL_SECOND)
+#define POLLING_EXPIRES_AFTER (2 * RCOLL_SECOND)
 
+static struct own_record {
+    int file;
+    size_t mapped_bytes;
+} own = {.file = -1};
+
+/* Stands in for the mapped record before init, after finalize, and if there is no file. */
 static struct rcoll_record private_record;
-static size_t mapped_bytes;
-static int own_file = -1;
 
 struct rcoll_record *rcoll_record = &private_record;
 struct rcoll_trace *rcoll_trace;
@@ -75,21 +79,23 @@ int rcoll_record_open(int rank)
     const char *path = rank == RCOLL_NOBODY ? NULL : getenv(RCOLL_RECORD_VARIABLE);
     if (rank == RCOLL_NOBODY)
         rank = 0;
-    own_file = path ? open_record(path, O_RDWR, rank, &private_record) : -1;
-    bool given = own_file >= 0;
-    if (!given)
-        own_file = rcoll_record_create(rank, false);
+    if (path)
+        own.file = open_record(path, O_RDWR, rank, &private_record);
+    bool from_launcher = own.file >= 0;
+    if (!from_launcher)
+        own.file = rcoll_record_create(rank, false);
 
-    mapped_bytes = own_file < 0 ? 0 : (size_t)lseek(own_file, 0, SEEK_END);
-    if (mapped_bytes > sizeof *rcoll_record && rcoll_check_address_room(mapped_bytes, "its trace") < 0) {
+    own.mapped_bytes = own.file < 0 ? 0 : (size_t)lseek(own.file, 0, SEEK_END);
+    if (own.mapped_bytes > sizeof *rcoll_record &&
+        rcoll_check_address_room(own.mapped_bytes, "its trace") < 0) {
         rcoll_notice("rank %d keeps no trace: %s", rank, rcoll_error_message());
-        mapped_bytes = sizeof *rcoll_record;
+        own.mapped_bytes = sizeof *rcoll_record;
     }
-    void *mapping = mmap(NULL, mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, own_file, 0);
+    void *mapping = mmap(NULL, own.mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, own.file, 0);
     if (mapping != MAP_FAILED) {
         rcoll_record = mapping;
-        rcoll_launcher_watches = given;
-        if (mapped_bytes == sizeof *rcoll_record + TRACE_BYTES)
+        rcoll_launcher_watches = from_launcher;
+        if (own.mapped_bytes == sizeof *rcoll_record + TRACE_BYTES)
             rcoll_trace = (struct rcoll_trace *)(rcoll_record + 1);
     }
     struct rcoll_call_record init = {.kind = RCOLL_CALL_INIT};
@@ -102,7 +108,7 @@ int rcoll_record_open(int rank)
                               .stall_after = rcoll_settings.quiet ? 0 : rcoll_settings.stall_after,
                               .last = init,
                               .wait = {.call = init, .since = rcoll_now(), .peer = RCOLL_NOBODY}};
-    return own_file;
+    return own.file;
 }
 
 void rcoll_record_close(void)
@@ -110,12 +116,12 @@ void rcoll_record_close(void)
     rcoll_record->phase = RCOLL_FINALIZED;
     rcoll_record->wait.since = 0;
     if (rcoll_record != &private_record)
-        munmap(rcoll_record, mapped_bytes);
-    if (own_file >= 0)
-        close(own_file);
+        munmap(rcoll_record, own.mapped_bytes);
+    if (own.file >= 0)
+        close(own.file);
     rcoll_record = &private_record;
     rcoll_trace = NULL;
-    own_file = -1;
+    own = (struct own_record){.file = -1};
 }
 
 static enum rcoll_condition condition_of(int pid)
@@ -129,8 +135,9 @@ static enum rcoll_condition condition_of(int pid)
 void rcoll_record_assess(struct rcoll_record *copy)
 {
     int64_t now = rcoll_now();
-    bool lapsed = copy->wait.polling &&
-                  (copy->wait.polled_calls != copy->calls || now - copy->wait.polled_at > POLLING_LAPSES);
+    bool expired = copy->wait.polling && (copy->wait.polled_calls != copy->calls ||
+                                          now - copy->wait.polled_at > POLLING_EXPIRES_AFTER);
     copy->condition = condition_of(copy->pid);
-    copy->waited = copy->wait.since && !lapsed && copy->condition == RCOLL_ALIVE ? now - copy->wait.since : 0;
+    copy->waited =
+        copy->wait.since && !expired && copy->condition == RCOLL_ALIVE ? now - copy->wait.since : 0;
 }

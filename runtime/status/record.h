@@ -1,18 +1,22 @@
-/* A rank's status record: what it last did, and what it waits for.
+/* A rank's status record: its latest call, and what it is waiting for.
  *
- * It lies in a nameless file, so that others on the host can read it while the rank computes or is
- * stopped. The rank writes it with plain stores and nobody reads it in a healthy job. A reader may get
- * a torn copy, so a record only ever informs a report. Only `turn` goes the other way. */
+ * The record is in a memfd, so other processes on the host can read it while the rank computes or is stopped.
+ * The rank writes it with plain stores, and nobody reads it in a healthy job. A reader may get a torn copy,
+ * so a record is only ever used for reports. The field `program` is the one that the launcher writes and the
+ * rank reads. */
 #pragma once
+
+#include "runtime/base/protocol.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* Where rdmarun has made the file, and watches it. Under other launchers a rank makes its own. */
+/* Holds the path of the file that rdmarun has made, and watches. Under other launchers a rank makes its own.
+ */
 #define RCOLL_RECORD_VARIABLE "RDMARUN_RECORD"
 
-enum { RCOLL_RECORD_VERSION = 0x72630001, RCOLL_RECORD_COMMS = 20, RCOLL_NOBODY = -1 };
+enum { RCOLL_RECORD_VERSION = 0x72630000 + RCOLL_PROTOCOL, RCOLL_RECORD_COMMS = 20, RCOLL_NOBODY = -1 };
 
 enum rcoll_call_kind {
     RCOLL_CALL_NONE,
@@ -33,33 +37,39 @@ struct rcoll_name {
     char text[48];
 };
 
-/* A call, in a form that is cheap to note. */
+/* A call, in a form that is cheap to store. */
 struct rcoll_call_record {
     uint64_t context;
     uint64_t detail; /* a collective's signature, or a message's bytes */
     int32_t number;  /* of a collective on its communicator, or a tag */
     int32_t rank;    /* a root, or a message's peer in the world */
-    uint64_t kind;
+    uint64_t kind;   /* an rcoll_call_kind */
     struct rcoll_name comm_name;
 };
 
 enum rcoll_phase { RCOLL_BEFORE_INIT, RCOLL_IN_INIT, RCOLL_INITIALIZED, RCOLL_IN_FINALIZE, RCOLL_FINALIZED };
-enum rcoll_condition { RCOLL_NO_REPLY, RCOLL_ALIVE, RCOLL_STOPPED, RCOLL_ENDED, RCOLL_NOT_QUERIED };
+enum rcoll_condition {
+    RCOLL_NO_REPLY, /* the rank has not answered a query */
+    RCOLL_ALIVE,
+    RCOLL_STOPPED,
+    RCOLL_ENDED,
+    RCOLL_NOT_QUERIED, /* there is no connection to the rank */
+};
 
 struct rcoll_record {
     uint32_t version;
     int32_t rank, pid;
-    uint32_t phase;
-    int64_t stall_after;    /* its setting; 0 if it wants no notice */
-    int64_t timeout;        /* likewise */
-    uint64_t saw_peer_fail; /* a peer has ended first, so this rank's own end is no first cause */
-    uint64_t calls;         /* so far */
+    uint32_t phase;         /* an rcoll_phase */
+    int64_t stall_after;    /* RCOLL_STALL_AFTER; 0 if the rank wants no notice */
+    int64_t timeout;        /* RCOLL_TIMEOUT; 0 for none */
+    uint64_t saw_peer_fail; /* a peer ended first, so this rank's own end is not the root cause */
+    uint64_t calls;         /* how many it has made */
     struct rcoll_call_record last;
 
-    /* Written by the launcher as the rank connects, where a script runs several programs in turn. */
+    /* A script may run several programs in turn as one rank. The launcher writes this when each connects. */
     struct rcoll_program {
-        uint32_t number; /* of the programs before this one */
-        uint32_t early;  /* until all ranks of its host have reached this one */
+        uint32_t number; /* how many programs ran before this one */
+        uint32_t early;  /* set until all ranks of the host have reached this program */
     } program;
 
     /* Its oldest wait, once that has lasted a while. */
@@ -67,13 +77,13 @@ struct rcoll_record {
         struct rcoll_call_record call;
         int64_t since;
         int32_t peer; /* one that it needs next, or RCOLL_NOBODY */
-        /* A program that tests in a loop does not say when it stops, so its wait lapses instead. */
+        /* A program that tests in a loop does not say when it stops, so such a wait expires instead. */
         uint32_t polling;
         int64_t polled_at;
         uint64_t polled_calls;
     } wait;
 
-    /* The first communicators that it belongs to, and how far it has come on each. */
+    /* For the first communicators that the rank belongs to, how many collectives it has called on each. */
     struct rcoll_call_count {
         uint64_t context;
         uint32_t calls;
@@ -81,8 +91,8 @@ struct rcoll_record {
     } comms[RCOLL_RECORD_COMMS];
 
     /* Filled in by the reader. */
-    uint64_t condition;
-    int64_t waited; /* 0 unless it is waiting */
+    uint64_t condition; /* an rcoll_condition */
+    int64_t waited;     /* 0 unless it is waiting */
 };
 
 /* ---- A trace, which follows the record in its file if the launcher has made room ---- */
@@ -105,7 +115,7 @@ struct rcoll_event {
 
 struct rcoll_trace {
     uint64_t count; /* those past RCOLL_TRACE_EVENTS are only counted */
-    int64_t host;   /* the rank whose readings serve for this one */
+    int64_t host;   /* the rank that takes the clock samples for this one's host */
     /* At init and finalize: this host's time, and what to add to get rank 0's. */
     struct rcoll_clock_sample {
         int64_t at, offset;
@@ -119,8 +129,8 @@ extern struct rcoll_record *rcoll_record; /* this rank's; never NULL */
 extern struct rcoll_trace *rcoll_trace;   /* NULL unless tracing */
 extern bool rcoll_launcher_watches;
 
-/* Returns the file's descriptor, or -1. It cannot fail: without a file, the record is only private.
- * A process that is no rank of the launcher's passes RCOLL_NOBODY. */
+/* Maps this rank's record, and returns its file descriptor. If there is no file, this returns -1 and the
+ * record is private memory. A process that is not one of the launcher's ranks passes RCOLL_NOBODY. */
 int rcoll_record_open(int rank);
 void rcoll_record_close(void);
 

@@ -36,6 +36,7 @@ const char *rcoll_op_name(enum rcoll_op_code op)
     static const char *const names[] = {"no operator", "sum",    "prod",   "min",         "max",
                                         "band",        "bor",    "bxor",   "land",        "lor",
                                         "lxor",        "minloc", "maxloc", "user-defined"};
+    static_assert(sizeof names / sizeof *names == RCOLL_OP_USER + 1, "every operator needs a name");
     return op <= RCOLL_OP_USER ? names[op] : "?";
 }
 

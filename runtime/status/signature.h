@@ -1,4 +1,4 @@
-/* What kind of call a collective is, and its signature: the part of it on which all ranks must agree. */
+/* The traits of each collective, and a call's signature: the arguments on which all ranks must agree. */
 #pragma once
 
 #include "runtime/datatype/kernel.h"
@@ -7,7 +7,7 @@
 
 enum { RCOLL_COLLECTIVE_COUNT = RCOLL_NEIGHBORS + 1 };
 
-/* What the program called. The calls that make communicators run collectives under their own names. */
+/* What the program called, for reports: a collective, or one of these calls, which run collectives inside. */
 enum rcoll_label {
     RCOLL_LABEL_DUP = RCOLL_COLLECTIVE_COUNT,
     RCOLL_LABEL_SPLIT,
@@ -21,8 +21,8 @@ struct rcoll_traits {
     const char *name;
     rcoll_collective family; /* whose algorithms it uses */
     bool rooted, reduces;
-    bool lists_input, lists_output; /* at the root only, if it has one */
-    bool counts_are_local;
+    bool lists_input, lists_output; /* it has a list of blocks; in a rooted collective, only the root does */
+    bool counts_are_local;          /* no rank knows all the counts */
 };
 
 extern const struct rcoll_traits rcoll_traits[RCOLL_LABELS];
@@ -40,8 +40,8 @@ struct rcoll_signature {
             uint64_t bytes : 48;
             uint64_t label : 5;
             uint64_t op : 4;
-            uint64_t
-                type : 5; /* RCOLL_BYTE unless a built-in operator applies: legal calls may differ in it */
+            /* RCOLL_BYTE unless the operator is built in, as ranks may otherwise use different types. */
+            uint64_t type : 5;
             uint64_t form : 2;
         };
         uint64_t bits;
@@ -50,8 +50,8 @@ struct rcoll_signature {
 };
 
 static_assert(RCOLL_LABELS <= 1 << 5 && RCOLL_OP_USER < 1 << 4 && RCOLL_TYPE_COUNT <= 1 << 5 &&
-                   RCOLL_PERSISTENT < 1 << 2,
-               "each field of a signature must hold all its values");
+                  RCOLL_PERSISTENT < 1 << 2,
+              "each field of a signature must hold all its values");
 
 /* The longest data that a signature has room for. */
 #define RCOLL_MOST_BYTES ((size_t)1 << 47)

@@ -1,4 +1,5 @@
-/* Works out from every rank's record who holds the others up, and says so. */
+/* A snapshot is a copy of every rank's status record. These functions find in it the ranks that hold the
+ * others up, and print the report. */
 #pragma once
 
 #include "runtime/status/record.h"
@@ -7,13 +8,14 @@
 
 struct rcoll_snapshot {
     int size;
-    const struct rcoll_record *records; /* assessed, by rank; RCOLL_NO_REPLY where there is none */
+    const struct rcoll_record *records; /* by rank, after rcoll_record_assess; or RCOLL_NO_REPLY */
     const char *(*host_of)(int rank);
 };
 
 /* The rank that has waited longest, or RCOLL_NOBODY. */
-int rcoll_snapshot_oldest(const struct rcoll_snapshot *view);
-/* Lines for the longest wait, the ranks to blame, the waiters, and with `everyone` the other ranks too. */
-void rcoll_snapshot_print(const struct rcoll_snapshot *view, bool everyone, FILE *stream);
-/* Part of one line, which names a rank that is to blame for this one's wait. */
-void rcoll_snapshot_print_culprit(const struct rcoll_snapshot *view, int waiter, FILE *stream);
+int rcoll_snapshot_oldest(const struct rcoll_snapshot *snapshot);
+/* Prints the longest wait, the ranks that it is waiting for, and the other waiting ranks. With `everyone`, it
+ * prints the remaining ranks too. */
+void rcoll_snapshot_print(const struct rcoll_snapshot *snapshot, bool everyone, FILE *stream);
+/* Prints part of a line, which names one rank that `waiter` is waiting for, directly or through others. */
+void rcoll_snapshot_print_culprit(const struct rcoll_snapshot *snapshot, int waiter, FILE *stream);

@@ -7,25 +7,25 @@
 #include <stdio.h>
 #include <string.h>
 
-__attribute__((format(printf, 1, 2))) static struct rcoll_text say(const char *format, ...)
+__attribute__((format(printf, 1, 2))) static struct rcoll_text text_of(const char *format, ...)
 {
-    struct rcoll_text words;
+    struct rcoll_text result;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(words.text, sizeof words.text, format, arguments);
+    vsnprintf(result.text, sizeof result.text, format, arguments);
     va_end(arguments);
-    return words;
+    return result;
 }
 
 struct rcoll_text rcoll_context_text(uint64_t context, const struct rcoll_name *name)
 {
     /* A name that was read from another process's record may lack its terminator. */
     if (name && name->text[0])
-        return say("%.*s", (int)sizeof name->text, name->text);
+        return text_of("%.*s", (int)sizeof name->text, name->text);
     if (context <= RCOLL_SELF_CONTEXT)
-        return say(context == RCOLL_WORLD_CONTEXT ? "world" : "self");
-    return say("communicator %" PRIu64 ".%" PRIu64, (context >> RCOLL_CONTEXT_COUNTER_BITS) - 1,
-               context & ((UINT64_C(1) << RCOLL_CONTEXT_COUNTER_BITS) - 1));
+        return text_of(context == RCOLL_WORLD_CONTEXT ? "world" : "self");
+    return text_of("communicator %" PRIu64 ".%" PRIu64, (context >> RCOLL_CONTEXT_COUNTER_BITS) - 1,
+                   context & ((UINT64_C(1) << RCOLL_CONTEXT_COUNTER_BITS) - 1));
 }
 
 static struct rcoll_signature signature_of(const struct rcoll_call_record *call)
@@ -40,7 +40,7 @@ bool rcoll_call_is_numbered(const struct rcoll_call_record *call)
 
 static struct rcoll_text any_or(const char *noun, int number)
 {
-    return number < 0 ? say("any %s", noun) : say("%s %d", noun, number);
+    return number < 0 ? text_of("any %s", noun) : text_of("%s %d", noun, number);
 }
 
 struct rcoll_text rcoll_call_text(const struct rcoll_call_record *call)
@@ -50,28 +50,31 @@ struct rcoll_text rcoll_call_text(const struct rcoll_call_record *call)
     struct rcoll_text peer = any_or("rank", call->rank);
     struct rcoll_text tag = any_or("tag", call->number);
     switch (call->kind) {
-    case RCOLL_CALL_INIT: return say("init");
-    case RCOLL_CALL_FINALIZE: return say("finalize");
+    case RCOLL_CALL_INIT: return text_of("init");
+    case RCOLL_CALL_FINALIZE: return text_of("finalize");
     case RCOLL_CALL_COLLECTIVE:
-        return say("%s, call %d on %s", rcoll_signature_text(signature_of(call), signature), call->number,
-                   comm.text);
+        return text_of("%s, call %d on %s", rcoll_signature_text(signature_of(call), signature), call->number,
+                       comm.text);
     case RCOLL_CALL_SEND:
-        return say("send(%" PRIu64 " bytes to %s, %s) on %s", call->detail, peer.text, tag.text, comm.text);
-    case RCOLL_CALL_RECEIVE: return say("recv(from %s, %s) on %s", peer.text, tag.text, comm.text);
-    case RCOLL_CALL_PROBE: return say("probe(from %s, %s) on %s", peer.text, tag.text, comm.text);
-    case RCOLL_CALL_SETUP: return say("comm_create(with %s, %s) on %s", peer.text, tag.text, comm.text);
-    case RCOLL_CALL_PUT: return say("put(%" PRIu64 " bytes to %s) on %s", call->detail, peer.text, comm.text);
-    case RCOLL_CALL_FLUSH: return say("flush(%s) on %s", call->rank < 0 ? "all ranks" : peer.text, comm.text);
+        return text_of("send(%" PRIu64 " bytes to %s, %s) on %s", call->detail, peer.text, tag.text,
+                       comm.text);
+    case RCOLL_CALL_RECEIVE: return text_of("recv(from %s, %s) on %s", peer.text, tag.text, comm.text);
+    case RCOLL_CALL_PROBE: return text_of("probe(from %s, %s) on %s", peer.text, tag.text, comm.text);
+    case RCOLL_CALL_SETUP: return text_of("comm_create(with %s, %s) on %s", peer.text, tag.text, comm.text);
+    case RCOLL_CALL_PUT:
+        return text_of("put(%" PRIu64 " bytes to %s) on %s", call->detail, peer.text, comm.text);
+    case RCOLL_CALL_FLUSH:
+        return text_of("flush(%s) on %s", call->rank < 0 ? "all ranks" : peer.text, comm.text);
     case RCOLL_CALL_SIGNAL:
-        return say("signal_wait(signal %d, at least %" PRIu64 ") on %s", call->number, call->detail,
-                   comm.text);
-    default: return say("nothing");
+        return text_of("signal_wait(signal %d, at least %" PRIu64 ") on %s", call->number, call->detail,
+                       comm.text);
+    default: return text_of("nothing");
     }
 }
 
 struct rcoll_text rcoll_call_name(const struct rcoll_call_record *call)
 {
-    struct rcoll_text words = rcoll_call_text(call);
-    words.text[strcspn(words.text, "(")] = '\0';
-    return words;
+    struct rcoll_text result = rcoll_call_text(call);
+    result.text[strcspn(result.text, "(")] = '\0';
+    return result;
 }

@@ -1,4 +1,4 @@
-/* Notes each call in the rank's record and, under rdmarun --trace, on its timeline. */
+/* Stores each call in the rank's status record and, under rdmarun --trace, in its trace. */
 #pragma once
 
 #include "runtime/status/record.h"

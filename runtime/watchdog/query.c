@@ -5,14 +5,18 @@
 #include "runtime/message/peer.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#define ANSWERS_TAKE RCOLL_SECOND
+/* How long a query waits for replies. */
+#define REPLY_TIME RCOLL_SECOND
 
-int64_t rcoll_stall_noticed_at;
-
-static struct rcoll_record *records;
-static int64_t started_at;
-static bool is_for_notice;
+static struct {
+    struct rcoll_record *records; /* by rank; NULL until the first query */
+    struct rcoll_snapshot snapshot;
+    int64_t started_at; /* of the latest query */
+    bool for_notice;
+    int64_t last_notice;
+} state;
 
 static bool read_record(int rank, struct rcoll_record *copy)
 {
@@ -31,15 +35,19 @@ static void on_query(const struct rcoll_active_message *query)
     int peer = query->peer;
     /* Of the ranks that ask at the same time, the lowest gives the notice. */
     int64_t now = rcoll_now();
-    bool rival = is_for_notice && now - started_at < 2 * ANSWERS_TAKE && rcoll_job.rank < peer;
-    if (query->header.answer && !rival)
-        rcoll_stall_noticed_at = now;
+    bool takes_precedence =
+        state.for_notice && now - state.started_at < 2 * REPLY_TIME && rcoll_job.rank < peer;
+    if (query->header.answer && !takes_precedence)
+        state.last_notice = now;
 
     bool same_host = rcoll_job.members[peer].host == rcoll_job.members[rcoll_job.rank].host;
     for (int rank = 0; rank < rcoll_job.size; rank++) {
         struct rcoll_record copy;
         bool mine = rank == rcoll_job.rank;
-        if ((mine || !same_host) && read_record(rank, &copy) && (mine || !copy.waited))
+        /* A peer on this host has read the other records itself, and a rank that waits replies for itself. */
+        if ((!mine && same_host) || !read_record(rank, &copy))
+            continue;
+        if (mine || !copy.waited)
             rcoll_active_send(peer, &(struct rcoll_envelope){.kind = RCOLL_KIND_STATUS_REPLY}, &copy,
                               sizeof copy);
     }
@@ -48,19 +56,19 @@ static void on_query(const struct rcoll_active_message *query)
 static void on_reply(const struct rcoll_active_message *reply)
 {
     const struct rcoll_record *record = reply->data;
-    if (records && reply->bytes == sizeof *record && record->rank >= 0 && record->rank < rcoll_job.size)
-        records[record->rank] = *record;
+    if (state.records && reply->bytes == sizeof *record && record->rank >= 0 && record->rank < rcoll_job.size)
+        state.records[record->rank] = *record;
 }
 
 static void start(bool for_notice, int64_t now)
 {
-    started_at = now;
-    is_for_notice = for_notice;
+    state.started_at = now;
+    state.for_notice = for_notice;
     for (int rank = 0; rank < rcoll_job.size; rank++) {
         /* Every rank of a stalled job may ask, and that must not connect them all. */
         bool unconnected = rcoll_peer_is_unused(rank);
-        if (!read_record(rank, &records[rank]))
-            records[rank] =
+        if (!read_record(rank, &state.records[rank]))
+            state.records[rank] =
                 (struct rcoll_record){.pid = rcoll_job.members[rank].pid,
                                       .condition = unconnected ? RCOLL_NOT_QUERIED : RCOLL_NO_REPLY};
         if (rank != rcoll_job.rank && !unconnected)
@@ -72,13 +80,24 @@ static void start(bool for_notice, int64_t now)
 
 const struct rcoll_snapshot *rcoll_status_query(bool for_notice, int64_t since, int64_t now)
 {
-    static struct rcoll_snapshot view;
-    if (!records && !(records = calloc((size_t)rcoll_job.size, sizeof *records)))
+    if (!state.records)
+        state.records = calloc((size_t)rcoll_job.size, sizeof *state.records);
+    if (!state.records)
         return NULL;
-    if (started_at < since || (for_notice && !is_for_notice))
+    if (state.started_at < since || (for_notice && !state.for_notice))
         start(for_notice, now);
-    view = (struct rcoll_snapshot){rcoll_job.size, records, rcoll_hostname};
-    return now - started_at >= ANSWERS_TAKE ? &view : NULL;
+    state.snapshot = (struct rcoll_snapshot){rcoll_job.size, state.records, rcoll_hostname};
+    return now - state.started_at >= REPLY_TIME ? &state.snapshot : NULL;
+}
+
+int64_t rcoll_last_stall_notice(void)
+{
+    return state.last_notice;
+}
+
+void rcoll_set_last_stall_notice(int64_t now)
+{
+    state.last_notice = now;
 }
 
 void rcoll_status_query_open(void)
@@ -89,7 +108,6 @@ void rcoll_status_query_open(void)
 
 void rcoll_status_query_close(void)
 {
-    free(records);
-    records = NULL;
-    started_at = rcoll_stall_noticed_at = 0;
+    free(state.records);
+    memset(&state, 0, sizeof state);
 }

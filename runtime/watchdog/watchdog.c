@@ -10,11 +10,12 @@
 
 #include <stdlib.h>
 
-#define ASK_EVERY RCOLL_SECOND
-/* A failed call ends once its peers have answered its requests to send. One that does not is cut off after
- * this. */
-#define SEVER_AFTER RCOLL_SECOND
+#define HISTORY_QUERY_INTERVAL RCOLL_SECOND
+/* A failed call ends only when its peers have answered its requests to send (RTS). A peer that has not
+ * answered after this long is disconnected. */
+#define DISCONNECT_AFTER RCOLL_SECOND
 
+/* The record has room for one wait. With several threads, it holds the oldest. */
 static void publish(const struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now)
 {
     struct rcoll_record *record = rcoll_record;
@@ -29,30 +30,32 @@ static void publish(const struct rcoll_wait_timer *timer, const struct rcoll_wai
     record->wait.polled_calls = record->calls;
 }
 
-static void give_notice(const struct rcoll_wait_timer *timer, int64_t now)
+static void print_stall_notice(const struct rcoll_wait_timer *timer, int64_t now)
 {
-    if (rcoll_stall_noticed_at >= timer->since)
+    if (rcoll_last_stall_notice() >= timer->since)
         return;
-    const struct rcoll_snapshot *view =
+    const struct rcoll_snapshot *snapshot =
         rcoll_status_query(true, timer->since + rcoll_settings.stall_after, now);
-    if (!view)
+    if (!snapshot)
         return;
     /* A rank that joins a stall late does not announce it again. */
-    int oldest = rcoll_snapshot_oldest(view);
-    bool is_new = oldest >= 0 && now - view->records[oldest].waited > rcoll_stall_noticed_at;
-    rcoll_stall_noticed_at = now;
+    int oldest = rcoll_snapshot_oldest(snapshot);
+    bool is_new = oldest >= 0 && now - snapshot->records[oldest].waited > rcoll_last_stall_notice();
+    rcoll_set_last_stall_notice(now);
+    if (!is_new)
+        return;
     char *text = NULL;
     size_t length = 0;
-    FILE *stream = is_new ? open_memstream(&text, &length) : NULL;
+    FILE *stream = open_memstream(&text, &length);
     if (stream) {
-        rcoll_snapshot_print(view, false, stream);
+        rcoll_snapshot_print(snapshot, false, stream);
         fclose(stream);
         fprintf(stderr, "rcoll: stall: %s", text);
     }
     free(text);
 }
 
-static void sever(int peer)
+static void disconnect(int peer)
 {
     rcoll_peer_disconnect(peer, "was cut off for outlasting RCOLL_TIMEOUT");
 }
@@ -60,18 +63,20 @@ static void sever(int peer)
 static void time_out(struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now)
 {
     if (timer->failed_at || (wait->context && wait->context->revoked)) {
-        timer->failed_at = timer->failed_at ? timer->failed_at : now;
-        if (now - timer->failed_at > SEVER_AFTER && wait->peer >= 0)
-            sever(wait->peer);
+        if (!timer->failed_at)
+            timer->failed_at = now;
+        if (now - timer->failed_at > DISCONNECT_AFTER && wait->peer >= 0)
+            disconnect(wait->peer);
         return;
     }
-    const struct rcoll_snapshot *view = rcoll_status_query(false, timer->since + rcoll_settings.timeout, now);
-    if (!view)
+    const struct rcoll_snapshot *snapshot =
+        rcoll_status_query(false, timer->since + rcoll_settings.timeout, now);
+    if (!snapshot)
         return;
     char culprit[RCOLL_MESSAGE_BYTES] = "";
     FILE *stream = fmemopen(culprit, sizeof culprit - 1, "w");
     if (stream) {
-        rcoll_snapshot_print_culprit(view, rcoll_job.rank, stream);
+        rcoll_snapshot_print_culprit(snapshot, rcoll_job.rank, stream);
         fclose(stream);
     }
     rcoll_fail(0, "rank %d timed out after %g s (RCOLL_TIMEOUT) in %s; %s", rcoll_job.rank,
@@ -86,7 +91,7 @@ static void time_out(struct rcoll_wait_timer *timer, const struct rcoll_wait *wa
     RCOLL_EACH (context, &rcoll_contexts, struct rcoll_context, link)
         rcoll_context_revoke(context, RCOLL_ERR_TIMEOUT);
     for (int peer = 0; peer < rcoll_job.size; peer++)
-        sever(peer);
+        disconnect(peer);
 }
 
 static bool has_lasted(const struct rcoll_wait_timer *timer, int64_t limit, int64_t now)
@@ -94,17 +99,17 @@ static bool has_lasted(const struct rcoll_wait_timer *timer, int64_t limit, int6
     return limit > 0 && now - timer->since >= limit;
 }
 
-static void look(struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now)
+static void check_wait(struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now)
 {
     publish(timer, wait, now);
     rcoll_context_watch_peer(wait->context, wait->peer);
-    if (wait->call.kind == RCOLL_CALL_COLLECTIVE && now - timer->asked_at >= ASK_EVERY) {
+    if (wait->call.kind == RCOLL_CALL_COLLECTIVE && now - timer->asked_at >= HISTORY_QUERY_INTERVAL) {
         timer->asked_at = now;
         rcoll_comm_stalled(rcoll_comm_of(wait->context), wait->peer);
     }
     if (has_lasted(timer, rcoll_record->stall_after, now) && !rcoll_launcher_watches)
-        give_notice(timer, now);
-    /* A program may well probe in vain for as long as it likes. */
+        print_stall_notice(timer, now);
+    /* A program may legitimately poll with a probe for ever, so that never times out. */
     if (has_lasted(timer, rcoll_settings.timeout, now) &&
         !(timer->polling && wait->call.kind == RCOLL_CALL_PROBE))
         time_out(timer, wait, now);
@@ -115,7 +120,7 @@ void rcoll_watchdog_open(void)
     if (rcoll_settings.backtrace)
         rcoll_print_stack_on_crash();
     rcoll_status_query_open();
-    rcoll_progress_state.look = look;
+    rcoll_progress_state.look = check_wait;
 }
 
 void rcoll_watchdog_close(void)
