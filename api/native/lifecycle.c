@@ -5,18 +5,21 @@
 #include "collectives/exec/submit.h"
 #include "collectives/select/tuning.h"
 #include "runtime/base/settings.h"
-#include "runtime/job/identity.h"
+#include "runtime/job/limits.h"
 #include "runtime/memory/memory.h"
 #include "runtime/request/request.h"
 #include "runtime/rma/window.h"
 #include "runtime/status/text.h"
 #include "runtime/watchdog/watchdog.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 bool rcoll_running;
 static bool started_once;
-static rcoll_comm *world, *self;
+static struct predefined {
+    rcoll_comm *world, *self;
+} predefined;
 
 int rcoll_not_running(void)
 {
@@ -35,41 +38,50 @@ static int make_range(int first, int size, uint64_t context, rcoll_comm **comm)
     return rcoll_comm_new(group, context, comm);
 }
 
-static int read_settings(void)
+static int read_settings(uint64_t *tuning_hash)
 {
-    uint64_t tuning;
     int rc = rcoll_settings_load();
-    if (rc < 0 || (rc = rcoll_kernels_select(rcoll_settings.kernels)) < 0 ||
-        (rc = rcoll_tuning_load(&tuning)) < 0)
-        return rc;
+    if (rc == RCOLL_OK)
+        rc = rcoll_kernels_select(rcoll_settings.kernels);
+    if (rc == RCOLL_OK)
+        rc = rcoll_tuning_load(tuning_hash);
     if (rcoll_settings.timeout && rcoll_settings.timeout < rcoll_settings.connect_timeout)
         rcoll_settings.connect_timeout = rcoll_settings.timeout;
-    if (tuning)
-        rcoll_identity_require("RCOLL_TUNING", tuning);
-    return RCOLL_OK;
+    return rc;
 }
 
-static int join_job(rcoll_threads level, int (*joined)(void))
+static int join_job(uint64_t tuning_hash)
 {
-    int rc = rcoll_job_join();
-    if (rc < 0 || (joined && (rc = joined()) < 0))
-        return rc;
+    /* The ranks must have equal tuning tables, though their files may have different names. */
+    char tuning[64] = "";
+    if (tuning_hash)
+        snprintf(tuning, sizeof tuning, "RCOLL_TUNING=<contents %016" PRIx64 ">\n", tuning_hash);
+    return rcoll_job_join(tuning);
+}
+
+static int open_layers(rcoll_threads level)
+{
     if (rcoll_job.rank == 0)
         rcoll_settings_warn_unknown();
-    if ((rc = rcoll_progress_open(level == RCOLL_THREADS_MULTIPLE)) < 0 || (rc = rcoll_peers_open()) < 0)
+    int rc = rcoll_progress_open(level == RCOLL_THREADS_MULTIPLE);
+    if (rc == RCOLL_OK)
+        rc = rcoll_peers_open();
+    if (rc < 0)
         return rc;
     rcoll_comms_open(&rcoll_collective_hooks);
     rcoll_requests_open();
     rcoll_windows_open();
     rcoll_watchdog_open();
     rcoll_collectives_open();
-    if ((rc = make_range(0, rcoll_job.size, RCOLL_WORLD_CONTEXT, &world)) < 0 ||
-        (rc = make_range(rcoll_job.rank, 1, RCOLL_SELF_CONTEXT, &self)) < 0)
+    rc = make_range(0, rcoll_job.size, RCOLL_WORLD_CONTEXT, &predefined.world);
+    if (rc == RCOLL_OK)
+        rc = make_range(rcoll_job.rank, 1, RCOLL_SELF_CONTEXT, &predefined.self);
+    if (rc < 0)
         return rc;
     rcoll_enter();
-    rc = rcoll_ask_for_board(world);
+    rc = rcoll_ask_for_board(predefined.world);
     if (rc == RCOLL_OK && rcoll_job.traced)
-        rcoll_compare_clocks(world, 0);
+        rcoll_compare_clocks(predefined.world, 0);
     rcoll_record->wait.since = 0;
     rcoll_record->phase = RCOLL_INITIALIZED;
     return rcoll_leave(rc);
@@ -82,13 +94,20 @@ int rcoll_init_with(rcoll_threads level, int (*joined)(void))
                           (int)level);
     if (started_once)
         return rcoll_fail(RCOLL_ERR_STATE, "rcoll can be initialized only once in a process");
-    int rc = read_settings();
+    uint64_t tuning_hash = 0;
+    int rc = rcoll_check_stack_limit();
+    if (rc == RCOLL_OK)
+        rc = read_settings(&tuning_hash);
     if (rc < 0) {
         rcoll_tuning_unload();
         return rc;
     }
     started_once = true;
-    rc = join_job(level, joined);
+    rc = join_job(tuning_hash);
+    if (rc == RCOLL_OK && joined)
+        rc = joined();
+    if (rc == RCOLL_OK)
+        rc = open_layers(level);
     rcoll_running = rc == RCOLL_OK;
     return rc;
 }
@@ -115,8 +134,8 @@ int rcoll_finalize(void)
     rcoll_record->phase = RCOLL_IN_FINALIZE;
     if (rcoll_settings.report)
         rcoll_report();
-    if (rcoll_job.traced && !world->context.revoked)
-        rcoll_compare_clocks(world, 1);
+    if (rcoll_job.traced && !predefined.world->context.revoked)
+        rcoll_compare_clocks(predefined.world, 1);
     rcoll_comms_finalize();
     int rc = rcoll_peers_close();
     rcoll_run_deferred();
@@ -124,6 +143,7 @@ int rcoll_finalize(void)
     rcoll_windows_close();
     int unreported = rcoll_comms_close();
     rc = unreported < 0 ? unreported : rc;
+    predefined = (struct predefined){0};
     rcoll_event_end(event);
     rcoll_collectives_close();
     rcoll_watchdog_close();
@@ -147,12 +167,12 @@ void rcoll_abort(int status)
 
 rcoll_comm *rcoll_world(void)
 {
-    return rcoll_running ? world : NULL;
+    return rcoll_running ? predefined.world : NULL;
 }
 
 rcoll_comm *rcoll_self(void)
 {
-    return rcoll_running ? self : NULL;
+    return rcoll_running ? predefined.self : NULL;
 }
 
 const char *rcoll_version(void)

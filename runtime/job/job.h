@@ -1,4 +1,4 @@
-/* Who is in the job, and the launcher's help in getting ranks to meet. Only standard PMIx is used. */
+/* Who is in the job, and a way for ranks to exchange addresses before any transport works. */
 #pragma once
 
 #include "runtime/base/protocol.h"
@@ -12,8 +12,8 @@ struct rcoll_member {
     int pid;
     int record; /* its descriptor for its status record */
     int host;   /* the lowest rank with which it can share memory */
-    /* The lowest of those in its NUMA node, and under its last-level cache. Ranks that are not bound within
-     * one count as being together. */
+    /* The lowest rank of its host that is in the same NUMA node, and the lowest under the same last-level
+     * cache. Ranks that are not bound within one node, or one cache, count as sharing one. */
     int node, cache;
 };
 
@@ -23,16 +23,16 @@ struct rcoll_job {
     struct rcoll_member *members;
     uint64_t secret[2]; /* random, and known to this job's ranks alone */
     bool one_machine;   /* every rank has the same kernel and network namespace, so loopback serves */
-    bool crowded;       /* this machine has more ranks than usable CPUs */
-    bool rationed;      /* a CPU quota allows less than the CPUs could do, so spinning uses it up */
+    bool crowded;       /* this machine has more ranks than usable CPUs: it is oversubscribed */
+    bool rationed;      /* a cgroup's quota allows less time than the CPUs have, so spinning uses it up */
     bool traced;        /* every rank keeps a trace */
-    /* The least room that any rank of this host has under 'ulimit -f' and 'ulimit -v'. */
+    /* The fewest bytes that any rank of this host has left under 'ulimit -f' and 'ulimit -v'. */
     size_t file_room, address_room;
 };
 
 extern struct rcoll_job rcoll_job;
 
-/* What a rank tells all others. `data` comes from malloc, and is NULL for an empty card. */
+/* What a rank tells all others. `data` comes from malloc, and is NULL if there are no bytes. */
 struct rcoll_blob {
     void *data;
     size_t bytes;
@@ -44,9 +44,12 @@ static inline const char *rcoll_hostname(int rank)
     return rcoll_job.members[rank].hostname;
 }
 
-int rcoll_job_join(void);
-/* Gives every rank's card to every rank. `serve`, unless NULL, is called again and again meanwhile. */
-int rcoll_job_exchange(struct rcoll_blob mine, void (*serve)(void), struct rcoll_blob **all);
+/* `more_settings` has a line "NAME=value" for each input, other than a setting, that must be equal on all
+ * ranks. It is empty if there is none. */
+int rcoll_job_join(const char *more_settings);
+/* An allgather through the bootstrap: `all` gets every rank's blob, by rank. While it waits, it calls `serve`
+ * again and again, unless that is NULL. */
 void rcoll_job_free_blobs(struct rcoll_blob *all);
+/* Undoes a successful join, and clears rcoll_job. */
 void rcoll_job_leave(void);
 __attribute__((noreturn)) void rcoll_job_abort(int status, const char *reason);

@@ -11,11 +11,12 @@ double rcoll_cgroup_cpus(const char *membership, const char *mounts);
 /* The share, rounded up; INT_MAX if there is no quota. */
 int rcoll_cpu_quota(void);
 
-/* PMIx crashes or fails obscurely under a tight limit. These name the limit, and a value that works. */
-int rcoll_check_room_for_pmix(void);
-int rcoll_check_room_for_thread(void);
+/* Under a tight limit, init would crash or fail obscurely. These name the limit, and a value that works. */
+int rcoll_check_stack_limit(void);
+int rcoll_check_limits_for_pmix(void);
+int rcoll_check_limits_for_thread(void);
 
-/* Makes room for `count` more descriptors, or says what limit is needed. */
+/* Raises the soft limit to allow `count` more descriptors, or says what limit is needed. */
 int rcoll_reserve_descriptors(int count);
 
 /* Reads the first line of a small file, without its newline. */

@@ -4,6 +4,7 @@
 #include "runtime/base/numbers.h"
 #include "runtime/base/proc.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -16,6 +17,13 @@
 enum { MARK_BYTES = 240 /* the name of a memfd is limited to 249 */ };
 
 struct rcoll_origin rcoll_origin;
+
+/* Returns 0 if the variable is not set. */
+static int number_in(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value ? (int)strtol(value, NULL, 10) : 0;
+}
 
 /* ---- Launchers without PMIx ---- */
 
@@ -48,12 +56,11 @@ static const struct foreign_launcher {
 
 static bool started_by(const struct foreign_launcher *launcher)
 {
-    const char *value = getenv(launcher->variable);
-    return value && strtol(value, NULL, 10) >= launcher->least &&
+    return number_in(launcher->variable) >= launcher->least &&
            (!launcher->companion || getenv(launcher->companion));
 }
 
-/* With nobody to introduce them, the tasks would each run the whole job alone. */
+/* With no way to find each other, the tasks would each run the whole job alone. */
 static int refuse(const struct foreign_launcher *launcher)
 {
     return rcoll_fail(RCOLL_ERR_SYSTEM,
@@ -97,6 +104,21 @@ static bool is_slurm(int pid)
     return rcoll_proc_mentions(pid, "comm", "slurmstepd");
 }
 
+/* Whether this process was started from the shell of 'srun -n 4 --pty bash', and has `variable` only from
+ * that shell. Such a command runs once, however many tasks the step has. Only the step's first task has a
+ * terminal, and the tasks of an srun that is typed there have none. */
+static bool is_from_interactive_step(const char *variable)
+{
+    int shell = number_in("SLURM_TASK_PID");
+    if (!getenv("SLURM_PTY_PORT") || shell == getpid() || !shares_variable(shell, variable))
+        return false;
+    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (terminal < 0)
+        return false;
+    close(terminal);
+    return true;
+}
+
 /* The variable holds the mark and the rank's pid. A rank that replaces itself by exec is still the rank. */
 static bool inherited_mark(const char *mark)
 {
@@ -126,7 +148,8 @@ int rcoll_origin_find(void)
         /* A rank's child still has the variables of the rank's launcher, even if it was denied PMIx's. */
         bool is_child = getenv(MARK_VARIABLE) != NULL;
         for (const struct foreign_launcher *launcher = foreign_launchers; launcher < end; launcher++)
-            if (started_by(launcher) && (!is_child || launcher->unique))
+            if (started_by(launcher) && (!is_child || launcher->unique) &&
+                !is_from_interactive_step(launcher->variable))
                 return refuse(launcher);
         return RCOLL_OK;
     }
@@ -146,7 +169,10 @@ int rcoll_origin_find(void)
     /* An orphan's parent is init or the like, which must not be taken for the launcher. */
     bool serves_pmix =
         rcoll_proc_mentions(ancestry.launcher, "maps", "/libpmix") || is_slurm(ancestry.launcher);
-    rcoll_origin = (struct rcoll_origin){true, wrapped, serves_pmix ? ancestry.launcher : 0};
+    rcoll_origin = (struct rcoll_origin){.is_rank = true,
+                                         .rank = number_in("PMIX_RANK"),
+                                         .wrapped = wrapped,
+                                         .launcher = serves_pmix ? ancestry.launcher : 0};
     return RCOLL_OK;
 }
 

@@ -39,7 +39,7 @@ bool rcoll_await_briefly(sem_t *semaphore)
                          &(struct timespec){until / RCOLL_SECOND, until % RCOLL_SECOND}) == 0;
 }
 
-static bool blame_server(void *unused, char *text, size_t capacity)
+static bool name_server(void *unused, char *text, size_t capacity)
 {
     (void)unused;
     char host[256] = "";
@@ -49,9 +49,9 @@ static bool blame_server(void *unused, char *text, size_t capacity)
     return true;
 }
 
-static void *keep_watch(void *over)
+static void *run_timer(void *over)
 {
-    struct rcoll_init_wait wait = {.name_absent = blame_server};
+    struct rcoll_init_wait wait = {.name_absent = name_server};
     while (!rcoll_await_briefly(over))
         if (rcoll_init_wait_check(&wait) < 0) {
             /* The blocked call cannot be made to return an error. */
@@ -61,13 +61,13 @@ static void *keep_watch(void *over)
     return NULL;
 }
 
-void rcoll_watchdog_start(struct rcoll_watchdog *watchdog)
+void rcoll_init_timer_start(struct rcoll_init_timer *timer)
 {
     enum { STACK_BYTES = 256 << 10 };
-    watchdog->running = false;
+    timer->running = false;
     if (rcoll_launcher_watches)
         return;
-    sem_init(&watchdog->over, 0, 0);
+    sem_init(&timer->over, 0, 0);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
@@ -76,15 +76,15 @@ void rcoll_watchdog_start(struct rcoll_watchdog *watchdog)
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    watchdog->running = pthread_create(&watchdog->thread, &attributes, keep_watch, &watchdog->over) == 0;
+    timer->running = pthread_create(&timer->thread, &attributes, run_timer, &timer->over) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
 }
 
-void rcoll_watchdog_stop(struct rcoll_watchdog *watchdog)
+void rcoll_init_timer_stop(struct rcoll_init_timer *timer)
 {
-    if (!watchdog->running)
+    if (!timer->running)
         return;
-    sem_post(&watchdog->over);
-    pthread_join(watchdog->thread, NULL);
+    sem_post(&timer->over);
+    pthread_join(timer->thread, NULL);
 }

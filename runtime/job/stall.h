@@ -23,14 +23,14 @@ int rcoll_init_wait_check(struct rcoll_init_wait *wait);
 
 /* Some PMIx calls block with no limit, for example while another rank is stopped in its handshake with the
  * server. rdmarun watches for that. Under other launchers a thread does, and ends the rank on a timeout. */
-struct rcoll_watchdog {
+struct rcoll_init_timer {
     pthread_t thread;
     sem_t over;
     bool running;
 };
 
-void rcoll_watchdog_start(struct rcoll_watchdog *watchdog);
-void rcoll_watchdog_stop(struct rcoll_watchdog *watchdog);
+void rcoll_init_timer_start(struct rcoll_init_timer *timer);
+void rcoll_init_timer_stop(struct rcoll_init_timer *timer);
 
 /* Waits for a tenth of a second at most, and returns whether it took the semaphore. */
 bool rcoll_await_briefly(sem_t *semaphore);

@@ -43,7 +43,8 @@ int rcoll_reserve_descriptors(int count)
             "a rank on %s needs %lu descriptors, but the limit is %lu; raise it with 'ulimit -n %lu'", host,
             (unsigned long)needed, (unsigned long)limit.rlim_max, (unsigned long)ample);
     }
-    /* The program keeps the room that it had, unless ours is lost in that anyway. */
+    /* Raise the soft limit by what we need, so that the program can open as many files as before. A limit
+     * that is twice our need is left alone. */
     if (limit.rlim_cur < 2 * needed) {
         rlim_t wanted = limit.rlim_cur + needed;
         limit.rlim_cur = wanted < limit.rlim_max ? wanted : limit.rlim_max;
@@ -66,14 +67,23 @@ static size_t thread_stack_bytes(void)
     return bytes;
 }
 
-int rcoll_check_room_for_pmix(void)
+int rcoll_check_stack_limit(void)
 {
-    enum { LEAST_STACK_BYTES = 32 << 10, HEAP_BYTES = 2 << 20, DESCRIPTORS = 8 };
+    enum { LEAST_STACK_BYTES = 32 << 10 };
     struct rlimit stack;
-    if (getrlimit(RLIMIT_STACK, &stack) == 0 && stack.rlim_cur < LEAST_STACK_BYTES)
-        return rcoll_fail(RCOLL_ERR_SYSTEM,
-                          "the limit on stack size is only %lu KiB; raise it with 'ulimit -s 8192'",
-                          (unsigned long)stack.rlim_cur / RCOLL_KIB);
+    if (getrlimit(RLIMIT_STACK, &stack) != 0 || stack.rlim_cur >= LEAST_STACK_BYTES)
+        return RCOLL_OK;
+    /* Printing an error with fprintf takes some 10 KiB of stack, so the caller may crash before it can. */
+    static const char warning[] = "rcoll: the stack is too small; raise its limit with 'ulimit -s 8192'\n";
+    (void)!write(STDERR_FILENO, warning, sizeof warning - 1);
+    return rcoll_fail(RCOLL_ERR_SYSTEM,
+                      "the limit on stack size is only %lu KiB; raise it with 'ulimit -s 8192'",
+                      (unsigned long)stack.rlim_cur / RCOLL_KIB);
+}
+
+int rcoll_check_limits_for_pmix(void)
+{
+    enum { HEAP_BYTES = 2 << 20, DESCRIPTORS = 8 };
     int rc = rcoll_check_private_room(thread_stack_bytes() + HEAP_BYTES, "PMIx and its thread's stack");
     return rc < 0 ? rc : rcoll_reserve_descriptors(DESCRIPTORS);
 }
@@ -83,7 +93,7 @@ static void *do_nothing(void *unused)
     return unused;
 }
 
-int rcoll_check_room_for_thread(void)
+int rcoll_check_limits_for_thread(void)
 {
     /* The host's other ranks, their wrappers and their threads have yet to start. */
     enum { MORE_THREADS = 4096 };

@@ -9,7 +9,7 @@ using testing::Not;
 const char *const log_of_crash = "before init\nby printf\nby puts\nby putchar\n";
 
 /* Each rank is in turn the last to start a program. */
-const char *const programs_in_turn = R"(
+const char *const successive_programs = R"(
     for late in 0 1 3; do [[ $PMIX_RANK == "$late" ]] && sleep 0.1; starter plain || exit; done
     exec starter plain)";
 
@@ -64,9 +64,9 @@ TEST_F(Child, MayBeALauncherOfAnotherJob)
 
 using Wrapper = Startup;
 
-TEST_F(Wrapper, RunsProgramsInTurn)
+TEST_F(Wrapper, RunsSuccessivePrograms)
 {
-    install("programs", programs_in_turn);
+    install("programs", successive_programs);
     for (const std::string &wrapper : {std::string(" "), unwatched})
         EXPECT_EQ(output_of("rdmarun -n 4" + wrapper + "programs"), repeated("a job of 4\n", 4));
 }
@@ -152,12 +152,18 @@ TEST_F(StoppedInInit, ASilentPmixServerIsNamed)
 
 using OtherLaunchers = Startup;
 
-TEST_F(OtherLaunchers, SrunKeepsLinesChildrenAndTurnsAndNoticesAnEarlyExit)
+TEST_F(OtherLaunchers, SrunHandlesOutputChildrenScriptsShellsAndAnEarlyExit)
 {
     if (sh("command -v slurmctld slurmd && unshare --net --pid --mount-proc --fork true").status != 0)
         GTEST_SKIP() << "Slurm's daemons are not installed, or this user cannot give them namespaces";
-    install("programs", programs_in_turn);
+    install("programs", successive_programs);
+    /* Only the first task has a terminal. The second step is refused, although it inherits SLURM_PTY_PORT. */
+    install("session", R"(
+        [[ -t 0 ]] || exit 0
+        starter plain >typed </dev/null
+        srun --overlap --mpi=none -n 2 sh -c 'starter plain; exit' 2>&1 </dev/null | grep -c 'several tasks' >>typed)");
     install("job", R"(
+        script -qec 'srun --mpi=none --pty session' /dev/null </dev/null >&2
         srun --mpi=pmix starter crash
         srun --mpi=pmix starter parent 'starter plain' | sort
         srun --mpi=pmix programs
@@ -168,15 +174,16 @@ TEST_F(OtherLaunchers, SrunKeepsLinesChildrenAndTurnsAndNoticesAnEarlyExit)
     EXPECT_TRUE(succeeded(outcome));
     EXPECT_EQ(outcome.out, log_of_crash + repeated("a job of 1\n", 4) + repeated("a job of 4\n", 9));
     EXPECT_THAT(outcome.err, ContainsRegex("1 of the 2 tasks that srun started on .* ended before joining"));
+    EXPECT_EQ(output_of("cat typed"), "a job of 1\n2\n");
 }
 
-TEST_F(OtherLaunchers, PrrteKeepsLinesChildrenAndTurns)
+TEST_F(OtherLaunchers, PrrteHandlesOutputChildrenAndScripts)
 {
     SKIP_WITHOUT_PRIVATE_NETWORK();
     if (sh("command -v prterun").status != 0)
         GTEST_SKIP() << "prterun is not on the PATH; Open MPI 5 comes with it";
     const std::string prterun = "prterun --allow-run-as-root --map-by :oversubscribe -n 4 ";
-    install("programs", programs_in_turn);
+    install("programs", successive_programs);
     EXPECT_THAT(sh(prterun + "starter crash").out, HasSubstr(log_of_crash));
     EXPECT_EQ(output_of(prterun + "starter parent 'starter plain' | sort"),
               repeated("a job of 1\n", 4) + "a job of 4\n");

@@ -16,21 +16,22 @@ class Limits : public Startup
 {
 protected:
     /* The limit is on the ranks alone. The launcher has tests of its own. */
-    Outcome under(const std::string &limit, const std::string &scene, const std::string &shell = "bash") const
+    Outcome under(const std::string &limit, const std::string &scenario,
+                  const std::string &shell = "bash") const
     {
-        return sh("rdmarun -n 4 " + shell + " -c 'ulimit " + limit + "; exec starter " + scene + "'");
+        return sh("rdmarun -n 4 " + shell + " -c 'ulimit " + limit + "; exec starter " + scenario + "'");
     }
 
-    void expect_advice_that_works(const std::string &limit, const std::string &scene = "plain",
+    void expect_advice_that_works(const std::string &limit, const std::string &scenario = "plain",
                                   const std::string &shell = "bash") const
     {
         SCOPED_TRACE("ulimit " + limit);
-        Outcome refused = under(limit, scene, shell);
+        Outcome refused = under(limit, scenario, shell);
         EXPECT_EQ(refused.status, 3) << refused;
         size_t at = refused.err.find("'ulimit " + limit.substr(0, 3));
         ASSERT_NE(at, std::string::npos) << refused;
         at += strlen("'ulimit ");
-        Outcome advised = under(refused.err.substr(at, refused.err.find('\'', at) - at), scene, shell);
+        Outcome advised = under(refused.err.substr(at, refused.err.find('\'', at) - at), scenario, shell);
         EXPECT_TRUE(succeeded(advised));
         EXPECT_EQ(advised.out, "a job of 4\n");
     }
@@ -60,6 +61,16 @@ TEST_F(Limits, TheAdviceOnThreadsWorks)
     if (Shell::read_quietly("/proc/sys/vm/overcommit_memory") == "1\n")
         GTEST_SKIP() << "this kernel grants a stack of any size";
     expect_advice_that_works("-s 100000000000");
+}
+
+/* The environment lies on the stack too, and the kernel takes up to 8 KiB more at random. */
+TEST_F(Limits, ATinyStackIsNamedThoughThereIsNoneLeftToPrintWith)
+{
+    const std::string rank =
+        "env -i PAD=$(printf %01500d 0) PMIX_NAMESPACE=job $(command -v prlimit) --stack=24576 " +
+        support::built("tests/startup/starter") + " plain";
+    EXPECT_EQ(output_of("for i in {1..20}; do " + rank + " 2>&1 | grep -m 1 'ulimit -s 8192'; done | wc -l"),
+              "20\n");
 }
 
 TEST_F(Limits, TheAdviceOnProcessesWorks)

@@ -1,5 +1,5 @@
-/* The rank program of these tests. It plays the scene that its first argument names. It leaves the buffering
- * of its output alone, since that is under test. */
+/* The rank program of these tests. It runs the scenario that its first argument names. It leaves the
+ * buffering of its output alone, since that is under test. */
 #include "rcoll_ext.h"
 #include "tests/support/check.h"
 
@@ -15,7 +15,7 @@
 enum { MIB = 1 << 20 };
 
 static int rank, size;
-static char **words; /* the arguments after the scene's name */
+static char **words; /* the arguments after the scenario's name */
 
 static int launched_as(void)
 {
@@ -139,7 +139,7 @@ int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
     return (int)syscall(SYS_connect, fd, address, len);
 }
 
-static void meddle(int number)
+static void signal_rank_1(int number)
 {
     signal_before_handover = launched_as() == 1 ? number : 0;
     plain();
@@ -147,12 +147,12 @@ static void meddle(int number)
 
 static void stops_before_handover(void)
 {
-    meddle(SIGSTOP);
+    signal_rank_1(SIGSTOP);
 }
 
 static void dies_before_handover(void)
 {
-    meddle(SIGKILL);
+    signal_rank_1(SIGKILL);
 }
 
 /* ---- Limits ---- */
@@ -214,8 +214,8 @@ int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
-        void (*play)(void);
-    } scenes[] = {
+        void (*run)(void);
+    } scenarios[] = {
         {"plain", plain},
         {"crash", crash},
         {"own_buffer", own_buffer},
@@ -229,10 +229,10 @@ int main(int argc, char **argv)
     };
     CHECK(argc > 1);
     words = argv + 2;
-    for (size_t i = 0; i < LENGTH(scenes); i++)
-        if (strcmp(scenes[i].name, argv[1]) == 0) {
-            scenes[i].play();
+    for (size_t i = 0; i < LENGTH(scenarios); i++)
+        if (strcmp(scenarios[i].name, argv[1]) == 0) {
+            scenarios[i].run();
             return 0;
         }
-    CHECK_THAT(false, "there is no scene called %s", argv[1]);
+    CHECK_THAT(false, "there is no scenario called %s", argv[1]);
 }

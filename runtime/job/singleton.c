@@ -1,0 +1,88 @@
+/* The bootstrap of a process that no launcher started, and that is therefore a job of one rank. */
+#include "runtime/job/bootstrap.h"
+
+#include "runtime/base/array.h"
+#include "runtime/base/error.h"
+
+#include <assert.h>
+#include <string.h>
+
+static struct store {
+    struct entry {
+        char *key;
+        struct rcoll_blob value;
+    } * entries;
+    int count;
+} store;
+
+static int copy_blob(struct rcoll_blob blob, struct rcoll_blob *copy)
+{
+    *copy = (struct rcoll_blob){0};
+    if (blob.bytes == 0)
+        return RCOLL_OK;
+    void *data = malloc(blob.bytes);
+    if (!data)
+        return rcoll_out_of_memory();
+    *copy = (struct rcoll_blob){memcpy(data, blob.data, blob.bytes), blob.bytes};
+    return RCOLL_OK;
+}
+
+static int singleton_open(struct rcoll_bootstrap_info *info)
+{
+    assert(info->rank == 0 && info->size == 1);
+    return RCOLL_OK;
+}
+
+static int singleton_put(const char *key, struct rcoll_blob value)
+{
+    if (!RCOLL_GROW(store.entries, store.count))
+        return rcoll_out_of_memory();
+    struct entry *entry = &store.entries[store.count];
+    entry->key = strdup(key);
+    if (!entry->key)
+        return rcoll_out_of_memory();
+    store.count++;
+    return copy_blob(value, &entry->value);
+}
+
+static int singleton_fence(void (*serve)(void))
+{
+    (void)serve;
+    return RCOLL_OK;
+}
+
+static int singleton_get(int rank, const char *key, struct rcoll_blob *value)
+{
+    assert(rank == 0);
+    *value = (struct rcoll_blob){0};
+    for (int i = 0; i < store.count; i++)
+        if (strcmp(store.entries[i].key, key) == 0)
+            return copy_blob(store.entries[i].value, value);
+    return RCOLL_OK;
+}
+
+static void singleton_abort(int status, const char *reason)
+{
+    (void)status;
+    if (*reason)
+        fprintf(stderr, "rcoll: %s\n", reason);
+}
+
+static void singleton_close(void)
+{
+    for (int i = 0; i < store.count; i++) {
+        free(store.entries[i].key);
+        free(store.entries[i].value.data);
+    }
+    free(store.entries);
+    store = (struct store){0};
+}
+
+const struct rcoll_bootstrap rcoll_bootstrap_singleton = {
+    .open = singleton_open,
+    .put = singleton_put,
+    .fence = singleton_fence,
+    .get = singleton_get,
+    .abort = singleton_abort,
+    .close = singleton_close,
+};
