@@ -1,12 +1,13 @@
-/* Collectives in every form. Even ranks keep their integers side by side and odd ranks leave gaps, or
- * the other way round, so that ranks always describe the same data with different types. */
+/* Collectives in every form and both widths of count. Even ranks keep their integers side by side and odd
+ * ranks leave gaps, or the other way round, so that ranks always describe the same data with different types.
+ */
 #include "tests/mpi/ranks.h"
 
 enum { COUNT = 3, MOST_RANKS = 8, ROOM = 2 * (COUNT + 1) * MOST_RANKS, UNSET = -1 };
 enum form { BLOCKING, NONBLOCKING, PERSISTENT, FORMS };
 
 static enum form form;
-static bool in_place;
+static bool in_place, large; /* the second chooses the `_c` functions */
 static int step, input[ROOM], output[ROOM], expected[ROOM];
 static MPI_Datatype type;
 
@@ -22,23 +23,31 @@ static void run_request(MPI_Request request, const int *saved_input, const int *
     MPI_Request_free(&request);
 }
 
-#define CALL(Blocking, Nonblocking, ...)                                 \
-    do {                                                                 \
-        MPI_Request request;                                             \
-        if (form == BLOCKING) {                                          \
-            MPI_##Blocking(__VA_ARGS__);                                 \
-        } else if (form == NONBLOCKING) {                                \
-            MPI_##Nonblocking(__VA_ARGS__, &request);                    \
-            MPI_Wait(&request, MPI_STATUS_IGNORE);                       \
-        } else {                                                         \
-            int saved_input[ROOM], saved_output[ROOM];                   \
-            memcpy(saved_input, input, sizeof input);                    \
-            memcpy(saved_output, output, sizeof output);                 \
-            memset(input, 0, sizeof input);                              \
-            memset(output, 0, sizeof output);                            \
-            MPI_##Blocking##_init(__VA_ARGS__, MPI_INFO_NULL, &request); \
-            run_request(request, saved_input, saved_output);             \
-        }                                                                \
+#define CALL_FORM(Blocking, Nonblocking, Persistent, ...)     \
+    do {                                                      \
+        MPI_Request request;                                  \
+        if (form == BLOCKING) {                               \
+            Blocking(__VA_ARGS__);                            \
+        } else if (form == NONBLOCKING) {                     \
+            Nonblocking(__VA_ARGS__, &request);               \
+            MPI_Wait(&request, MPI_STATUS_IGNORE);            \
+        } else {                                              \
+            int saved_input[ROOM], saved_output[ROOM];        \
+            memcpy(saved_input, input, sizeof input);         \
+            memcpy(saved_output, output, sizeof output);      \
+            memset(input, 0, sizeof input);                   \
+            memset(output, 0, sizeof output);                 \
+            Persistent(__VA_ARGS__, MPI_INFO_NULL, &request); \
+            run_request(request, saved_input, saved_output);  \
+        }                                                     \
+    } while (0)
+
+#define CALL(Blocking, Nonblocking, ...)                                              \
+    do {                                                                              \
+        if (large)                                                                    \
+            CALL_FORM(Blocking##_c, Nonblocking##_c, Blocking##_init_c, __VA_ARGS__); \
+        else                                                                          \
+            CALL_FORM(Blocking, Nonblocking, Blocking##_init, __VA_ARGS__);           \
     } while (0)
 
 static int value(int from, int to, int i)
@@ -56,8 +65,9 @@ static void in_every_way(void (*test)(void))
 {
     CHECK(ranks <= MOST_RANKS);
     MPI_Datatype spaced = spaced_int();
-    for (int way = 0; way < 4 * FORMS; way++) {
-        form = way / 4;
+    for (int way = 0; way < 8 * FORMS; way++) {
+        form = way / 8;
+        large = way / 4 % 2;
         in_place = way / 2 % 2;
         step = 1 + (way + rank) % 2;
         type = step == 1 ? MPI_INT : spaced;
@@ -80,13 +90,25 @@ static void in_every_way(void (*test)(void))
     static void name##_once(void)
 
 /* Blocks of 0 to COUNT elements, in reverse order and with gaps between them. */
-static int counts[MOST_RANKS], places[MOST_RANKS];
+static int counts[MOST_RANKS], places[MOST_RANKS], byte_places[MOST_RANKS];
+static MPI_Count large_counts[MOST_RANKS];
+static MPI_Aint large_places[MOST_RANKS], large_byte_places[MOST_RANKS];
+static MPI_Datatype types[MOST_RANKS];
+
+#define COUNTS (large ? (void *)large_counts : counts)
+#define PLACES (large ? (void *)large_places : places)
+#define BYTE_PLACES (large ? (void *)large_byte_places : byte_places)
 
 static void lay_out(bool varying, int shift)
 {
     for (int r = 0; r < ranks; r++) {
         counts[r] = varying ? (r + shift) % (COUNT + 1) : COUNT;
         places[r] = varying ? (ranks - 1 - r) * (COUNT + 1) : r * COUNT;
+        byte_places[r] = places[r] * step * (int)sizeof(int);
+        large_counts[r] = counts[r];
+        large_places[r] = places[r];
+        large_byte_places[r] = byte_places[r];
+        types[r] = counts[r] ? type : MPI_DATATYPE_NULL;
     }
 }
 
@@ -127,72 +149,66 @@ EVERY_WAY(bcast)
 {
     put(expected, 0, COUNT, ranks - 1, 0);
     put(output, 0, COUNT, rank, 0);
-    CALL(Barrier, Ibarrier, WORLD);
-    CALL(Bcast, Ibcast, output, COUNT, type, ranks - 1, WORLD);
+    CALL_FORM(MPI_Barrier, MPI_Ibarrier, MPI_Barrier_init, WORLD);
+    CALL(MPI_Bcast, MPI_Ibcast, output, COUNT, type, ranks - 1, WORLD);
 }
 
 EVERY_WAY(gather)
 {
     const void *sent = prepare_gather(false, rank == ranks / 2);
-    CALL(Gather, Igather, sent, COUNT, type, output, COUNT, type, ranks / 2, WORLD);
+    CALL(MPI_Gather, MPI_Igather, sent, COUNT, type, output, COUNT, type, ranks / 2, WORLD);
 }
 
 EVERY_WAY(gatherv)
 {
     bool root = rank == ranks / 2;
     const void *sent = prepare_gather(true, root);
-    CALL(Gatherv, Igatherv, sent, counts[rank], type, root ? output : NULL, root ? counts : NULL,
-         root ? places : NULL, root ? type : MPI_DATATYPE_NULL, ranks / 2, WORLD);
+    CALL(MPI_Gatherv, MPI_Igatherv, sent, counts[rank], type, root ? output : NULL, root ? COUNTS : NULL,
+         root ? PLACES : NULL, root ? type : MPI_DATATYPE_NULL, ranks / 2, WORLD);
 }
 
 EVERY_WAY(allgather)
 {
     const void *sent = prepare_gather(false, true);
-    CALL(Allgather, Iallgather, sent, COUNT, type, output, COUNT, type, WORLD);
+    CALL(MPI_Allgather, MPI_Iallgather, sent, COUNT, type, output, COUNT, type, WORLD);
 }
 
 EVERY_WAY(allgatherv)
 {
     const void *sent = prepare_gather(true, true);
-    CALL(Allgatherv, Iallgatherv, sent, counts[rank], type, output, counts, places, type, WORLD);
+    CALL(MPI_Allgatherv, MPI_Iallgatherv, sent, counts[rank], type, output, COUNTS, PLACES, type, WORLD);
 }
 
 EVERY_WAY(scatter)
 {
     void *received = prepare_scatter(false, ranks / 2);
-    CALL(Scatter, Iscatter, input, COUNT, type, received, COUNT, type, ranks / 2, WORLD);
+    CALL(MPI_Scatter, MPI_Iscatter, input, COUNT, type, received, COUNT, type, ranks / 2, WORLD);
 }
 
 EVERY_WAY(scatterv)
 {
     void *received = prepare_scatter(true, ranks / 2);
-    CALL(Scatterv, Iscatterv, input, counts, places, type, received, counts[rank], type, ranks / 2, WORLD);
+    CALL(MPI_Scatterv, MPI_Iscatterv, input, COUNTS, PLACES, type, received, counts[rank], type, ranks / 2,
+         WORLD);
 }
 
 EVERY_WAY(alltoall)
 {
     const void *sent = prepare_alltoall(false);
-    CALL(Alltoall, Ialltoall, sent, COUNT, type, output, COUNT, type, WORLD);
+    CALL(MPI_Alltoall, MPI_Ialltoall, sent, COUNT, type, output, COUNT, type, WORLD);
 }
 
 EVERY_WAY(alltoallv)
 {
     const void *sent = prepare_alltoall(true);
-    CALL(Alltoallv, Ialltoallv, sent, counts, places, type, output, counts, places, type, WORLD);
+    CALL(MPI_Alltoallv, MPI_Ialltoallv, sent, COUNTS, PLACES, type, output, COUNTS, PLACES, type, WORLD);
 }
 
-EVERY_WAY(alltoallw_with_large_counts)
+EVERY_WAY(alltoallw)
 {
     const void *sent = prepare_alltoall(true);
-    MPI_Count wide_counts[MOST_RANKS];
-    MPI_Aint offsets[MOST_RANKS];
-    MPI_Datatype types[MOST_RANKS];
-    for (int r = 0; r < ranks; r++) {
-        wide_counts[r] = counts[r];
-        offsets[r] = places[r] * step * (MPI_Aint)sizeof(int);
-        types[r] = counts[r] ? type : MPI_DATATYPE_NULL;
-    }
-    MPI_Alltoallw_c(sent, wide_counts, offsets, types, output, wide_counts, offsets, types, WORLD);
+    CALL(MPI_Alltoallw, MPI_Ialltoallw, sent, COUNTS, BYTE_PLACES, types, output, COUNTS, BYTE_PLACES, types,
+         WORLD);
 }
 
 /* A ring, whose two neighbours are one rank if it is short, by an open line of length 1. */
@@ -204,7 +220,7 @@ EVERY_WAY(neighbor_alltoall)
         put(input, slot * COUNT, COUNT, rank, slot);
     put(expected, 2 * COUNT, COUNT, left, 3);
     put(expected, 3 * COUNT, COUNT, right, 2);
-    CALL(Neighbor_alltoall, Ineighbor_alltoall, input, COUNT, type, output, COUNT, type, grid);
+    CALL(MPI_Neighbor_alltoall, MPI_Ineighbor_alltoall, input, COUNT, type, output, COUNT, type, grid);
     MPI_Comm_free(&grid);
 }
 
@@ -221,9 +237,39 @@ EVERY_WAY(neighbor_allgatherv)
                           MPI_INFO_NULL, false, &star);
     in_place = false;
     prepare_gather(true, rank == 0);
-    CALL(Neighbor_allgatherv, Ineighbor_allgatherv, input, counts[rank], type, output, rank ? NULL : counts,
-         rank ? NULL : places, type, star);
+    CALL(MPI_Neighbor_allgatherv, MPI_Ineighbor_allgatherv, input, counts[rank], type, output,
+         rank ? NULL : COUNTS, rank ? NULL : PLACES, type, star);
     MPI_Comm_free(&star);
+}
+
+static void expect_and_clear_output(void)
+{
+    CHECK(memcmp(output, expected, sizeof output) == 0);
+    for (int i = 0; i < ROOM; i++)
+        output[i] = expected[i] = UNSET;
+}
+
+/* Where every rank is a neighbour of every rank, the results are those of the ordinary collectives. */
+EVERY_WAY(neighbors_in_a_complete_graph)
+{
+    int everyone[MOST_RANKS];
+    for (int r = 0; r < ranks; r++)
+        everyone[r] = r;
+    MPI_Comm graph;
+    MPI_Dist_graph_create_adjacent(WORLD, ranks, everyone, MPI_UNWEIGHTED, ranks, everyone, MPI_UNWEIGHTED,
+                                   MPI_INFO_NULL, false, &graph);
+    in_place = false;
+    prepare_gather(false, true);
+    CALL(MPI_Neighbor_allgather, MPI_Ineighbor_allgather, input, COUNT, type, output, COUNT, type, graph);
+    expect_and_clear_output();
+    prepare_alltoall(true);
+    CALL(MPI_Neighbor_alltoallv, MPI_Ineighbor_alltoallv, input, COUNTS, PLACES, type, output, COUNTS, PLACES,
+         type, graph);
+    expect_and_clear_output();
+    prepare_alltoall(true);
+    CALL(MPI_Neighbor_alltoallw, MPI_Ineighbor_alltoallw, input, COUNTS, large_byte_places, types, output,
+         COUNTS, large_byte_places, types, graph);
+    MPI_Comm_free(&graph);
 }
 
 /* ---- Reductions ---- */
@@ -286,34 +332,34 @@ static int counts_before(int end)
 
 REDUCTION(allreduce, COUNT, 0, COUNT, ranks - 1)
 {
-    CALL(Allreduce, Iallreduce, sent, output, COUNT, type, op, WORLD);
+    CALL(MPI_Allreduce, MPI_Iallreduce, sent, output, COUNT, type, op, WORLD);
 }
 
 REDUCTION(reduce, COUNT, 0, COUNT, rank == ranks - 1 ? ranks - 1 : -1)
 {
     bool root = rank == ranks - 1;
-    CALL(Reduce, Ireduce, in_place && !root ? output : sent, root ? output : NULL, COUNT, type, op, ranks - 1,
-         WORLD);
+    CALL(MPI_Reduce, MPI_Ireduce, in_place && !root ? output : sent, root ? output : NULL, COUNT, type, op,
+         ranks - 1, WORLD);
 }
 
 REDUCTION(scan, COUNT, 0, COUNT, rank)
 {
-    CALL(Scan, Iscan, sent, output, COUNT, type, op, WORLD);
+    CALL(MPI_Scan, MPI_Iscan, sent, output, COUNT, type, op, WORLD);
 }
 
 REDUCTION(exscan, COUNT, 0, COUNT, rank - 1)
 {
-    CALL(Exscan, Iexscan, sent, rank || in_place ? output : NULL, COUNT, type, op, WORLD);
+    CALL(MPI_Exscan, MPI_Iexscan, sent, rank || in_place ? output : NULL, COUNT, type, op, WORLD);
 }
 
 REDUCTION(reduce_scatter_block, (COUNT * ranks), (COUNT * rank), COUNT, ranks - 1)
 {
-    CALL(Reduce_scatter_block, Ireduce_scatter_block, sent, output, COUNT, type, op, WORLD);
+    CALL(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, sent, output, COUNT, type, op, WORLD);
 }
 
 REDUCTION(reduce_scatter, counts_before(ranks), counts_before(rank), counts[rank], ranks - 1)
 {
-    CALL(Reduce_scatter, Ireduce_scatter, sent, output, counts, type, op, WORLD);
+    CALL(MPI_Reduce_scatter, MPI_Ireduce_scatter, sent, output, COUNTS, type, op, WORLD);
 }
 
 #define CHECK_MINIMUM(c_type, datatype)                                \

@@ -1,6 +1,7 @@
 #include "tests/support/job.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <fnmatch.h>
 #include <fstream>
 #include <gmock/gmock.h>
@@ -109,6 +110,66 @@ TEST(Mpi, ExportsTheWholeAbiWithTwins)
     EXPECT_EQ(twins.size(), 664U);
     EXPECT_EQ(twins, exported("T"));
     EXPECT_EQ(sizeof(MPI_Status), 32U);
+}
+
+std::string text_of(const std::filesystem::path &file)
+{
+    std::ifstream stream(file);
+    return {std::istreambuf_iterator<char>(stream), {}};
+}
+
+/* The words that start with MPI_ among the arguments of a macro, wherever that begins a line. */
+void add_names_after(const std::string &macro, const std::string &text, std::set<std::string> &names)
+{
+    for (size_t at = text.find("\n" + macro); at != std::string::npos; at = text.find("\n" + macro, at + 1)) {
+        std::string line = text.substr(at, text.find(')', at) - at);
+        std::replace_if(
+            line.begin(), line.end(), [](char c) { return c == '(' || c == ','; }, ' ');
+        for (const std::string &word : words_of(line))
+            if (starts_with(word, "MPI_"))
+                names.insert(word);
+    }
+}
+
+std::set<std::string> prototypes_in(const std::string &header)
+{
+    std::set<std::string> names;
+    add_names_after("RCOLL_MPI(", text_of(source("include/rcoll_mpi/" + header)), names);
+    return names;
+}
+
+/* The exported functions, without those that only raise MPI_ERR_UNSUPPORTED_OPERATION. */
+std::set<std::string> supported()
+{
+    std::set<std::string> names = exported("W");
+    for (const std::string &name : prototypes_in("unsupported.h"))
+        names.erase(name);
+    EXPECT_GT(names.size(), 400U);
+    return names;
+}
+
+/* An unsupported function's prototype is its definition too, as unsupported.c expands that list. */
+TEST(Mpi, ASearchFindsEveryPrototypeAndDefinition)
+{
+    std::set<std::string> declared = prototypes_in("calls.h"), defined;
+    for (const auto &file : std::filesystem::recursive_directory_iterator(source("api/mpi")))
+        if (file.path().extension() == ".c")
+            for (const char *macro : {"ENTRY(", "ENTRY_RETURNING(", "COUNTED_ENTRY("})
+                add_names_after(macro, text_of(file.path()), defined);
+    for (const std::string &name : supported()) {
+        EXPECT_TRUE(declared.count(name)) << name << " is not spelt out in calls.h";
+        EXPECT_TRUE(defined.count(name)) << name << " is not spelt out where it is defined";
+    }
+}
+
+TEST(Mpi, TheCasesUseEverySupportedFunction)
+{
+    std::set<std::string> imported;
+    /* The program replaces one function, as a profiler would, and imports its twin. */
+    for (const std::string &name : words_of(run({{"nm", "-D", "--undefined-only", program()}}).out))
+        imported.insert(starts_with(name, "PMPI_") ? name.substr(1) : name);
+    for (const std::string &name : supported())
+        EXPECT_TRUE(imported.count(name)) << "no case in tests/mpi calls " << name;
 }
 
 /* The names and patterns in backquotes in the table under "Not supported yet". */
