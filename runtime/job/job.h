@@ -49,6 +49,7 @@ static inline const char *rcoll_hostname(int rank)
 int rcoll_job_join(const char *more_settings);
 /* An allgather through the bootstrap: `all` gets every rank's blob, by rank. While it waits, it calls `serve`
  * again and again, unless that is NULL. */
+int rcoll_job_exchange(struct rcoll_blob mine, void (*serve)(void), struct rcoll_blob **all);
 void rcoll_job_free_blobs(struct rcoll_blob *all);
 /* Undoes a successful join, and clears rcoll_job. */
 void rcoll_job_leave(void);
