@@ -27,6 +27,7 @@ hwloc = dependency('hwloc', version: '>= 2.1')
 verbs = dependency('libibverbs')
 rdmacm = dependency('librdmacm')
 libdw = dependency('libdw')
+jansson = dependency('jansson', version: '>= 2.11') # for the programs' reports; the library does not use it
 
 libm = cc.find_library('m')
 runtime_deps = [threads, pmix, hwloc, verbs, rdmacm, libdw, libm]

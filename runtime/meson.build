@@ -1,7 +1,15 @@
 subdir('datatype')
 
 # The launcher compiles these two lists too, to read the ranks' records and put them into words.
-base_sources = files('base/clock.c', 'base/error.c', 'base/proc.c', 'base/room.c', 'base/settings.c')
+base_sources = files(
+  'base/clock.c',
+  'base/error.c',
+  'base/lines.c',
+  'base/parse.c',
+  'base/proc.c',
+  'base/room.c',
+  'base/settings.c',
+)
 status_sources = files('datatype/types.c', 'status/record.c', 'status/signature.c', 'status/text.c', 'status/snapshot.c')
 
 runtime_sources = base_sources + status_sources + files(

@@ -3,12 +3,11 @@
 #include "collectives/select/default_table.h"
 #include "runtime/base/array.h"
 #include "runtime/base/error.h"
+#include "runtime/base/lines.h"
+#include "runtime/base/parse.h"
 #include "runtime/base/settings.h"
 
 #include <string.h>
-
-#define BLANKS " \t"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum { FORMAT_VERSION = 1, LARGEST_FILE = 1 << 20 };
 
@@ -29,7 +28,7 @@ static int find_algorithm(const char *collective, const char *name, const struct
 
 static int parse_overrides(char *list)
 {
-    for (char *item; (item = strtok_r(list, "," BLANKS, &list));) {
+    for (char *item; (item = strtok_r(list, "," RCOLL_BLANKS, &list));) {
         const struct rcoll_algorithm *algorithm;
         char *colon = strchr(item, ':');
         if (!colon)
@@ -46,9 +45,14 @@ static int parse_overrides(char *list)
 static int parse_limit(const char *what, const char *word, size_t *limit)
 {
     *limit = SIZE_MAX;
-    /* "4.000" may be someone's four thousand. */
-    if (strcmp(word, "*") == 0 || (!strchr(word, '.') && rcoll_parse_bytes(word, limit)))
+    if (strcmp(word, "*") == 0)
         return RCOLL_OK;
+    /* A fraction is refused, because "4.000" may be someone's four thousand. */
+    double length = strpbrk(word, ".eE") ? -1 : rcoll_parse_length(word);
+    if (length >= 0 && length <= 0x1p53) {
+        *limit = (size_t)length;
+        return RCOLL_OK;
+    }
     return rcoll_fail(RCOLL_ERR_SETTING, "the limit on %s is '%s', but must be a whole number or *", what,
                       word);
 }
@@ -88,70 +92,50 @@ static int parse_rule(char *const *words, int count)
     return RCOLL_OK;
 }
 
+static int refuse_heading(void)
+{
+    return rcoll_fail(RCOLL_ERR_SETTING, "a table must start with 'rcoll-tuning %d'", FORMAT_VERSION);
+}
+
 static int parse_heading(char *const *words, int count)
 {
-    size_t version;
-    if (count != 2 || strcmp(words[0], "rcoll-tuning") != 0 || !rcoll_parse_bytes(words[1], &version))
-        return rcoll_fail(RCOLL_ERR_SETTING, "a table must start with 'rcoll-tuning %d'", FORMAT_VERSION);
+    if (count != 2 || strcmp(words[0], "rcoll-tuning") != 0)
+        return refuse_heading();
+    int version = (int)rcoll_parse_whole(words[1], INT32_MAX);
+    if (version < 0)
+        return refuse_heading();
     if (version != FORMAT_VERSION)
-        return rcoll_fail(RCOLL_ERR_SETTING, "the format is version %zu, but this rcoll reads version %d",
+        return rcoll_fail(RCOLL_ERR_SETTING, "the format is version %d, but this rcoll reads version %d",
                           version, FORMAT_VERSION);
     return RCOLL_OK;
 }
 
-/* Lines end with LF, CRLF or CR. */
-static char *next_line(char **text)
+static int parse_line(void *context, char *line)
 {
-    char *line = *text;
-    char *end = line ? strpbrk(line, "\r\n") : NULL;
-    *text = end ? end + 1 + (end[0] == '\r' && end[1] == '\n') : NULL;
-    if (end)
-        *end = '\0';
-    return line;
-}
-
-static int parse_table(const char *name, char *text)
-{
-    bool has_heading = false;
-    int number = 0;
-    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        text += strlen(BYTE_ORDER_MARK);
-    for (char *line; (line = next_line(&text));) {
-        char *words[6];
-        int count = 0;
-        number++;
-        *strchrnul(line, '#') = '\0';
-        while (count < (int)RCOLL_LENGTH(words) && (words[count] = strtok_r(line, BLANKS, &line)))
-            count++;
-        if (count == 0 && (text || has_heading))
-            continue;
-        if ((has_heading ? parse_rule(words, count) : parse_heading(words, count)) < 0)
-            return rcoll_fail(RCOLL_ERR_SETTING, "%s:%d: %s", name, number, rcoll_error_message());
-        has_heading = true;
-    }
-    return RCOLL_OK;
+    bool *has_heading = context;
+    char *words[6]; /* one more than a rule has, so that an extra word is noticed */
+    int count = 0;
+    char *rest;
+    *strchrnul(line, '#') = '\0';
+    for (char *word = strtok_r(line, RCOLL_BLANKS, &rest); word && count < (int)RCOLL_LENGTH(words);
+         word = strtok_r(NULL, RCOLL_BLANKS, &rest))
+        words[count++] = word;
+    if (count == 0)
+        return RCOLL_OK;
+    if (*has_heading)
+        return parse_rule(words, count);
+    *has_heading = true;
+    return parse_heading(words, count);
 }
 
 static int load_file(const char *path)
 {
-    char *text = malloc(LARGEST_FILE + 1);
-    if (!text)
-        return rcoll_out_of_memory();
-    FILE *file = fopen(path, "re");
-    size_t bytes = file ? fread(text, 1, LARGEST_FILE + 1, file) : 0;
-    int rc;
-    if (!file || ferror(file)) {
-        rc = rcoll_fail(RCOLL_ERR_SETTING, "cannot read %s: %m", path);
-    } else if (bytes > LARGEST_FILE || memchr(text, '\0', bytes)) {
-        rc = rcoll_fail(RCOLL_ERR_SETTING, "%s must be UTF-8 text of at most 1 MiB", path);
-    } else {
-        text[bytes] = '\0';
-        rc = parse_table(path, text);
-    }
-    if (file)
-        fclose(file);
-    free(text);
-    return rc;
+    bool has_heading = false;
+    int rc = rcoll_lines_read("tuning table", path, LARGEST_FILE, parse_line, &has_heading);
+    if (rc < 0 || has_heading)
+        return rc;
+    rc = refuse_heading();
+    return rcoll_fail(rc, "%s:1: %s", path, rcoll_error_message());
 }
 
 static uint64_t hash_rules(void)
@@ -172,12 +156,16 @@ int rcoll_tuning_load(uint64_t *hash)
         return rcoll_fail(RCOLL_ERR_SETTING, "RCOLL_TUNING: %s", rcoll_error_message());
     *hash = hash_rules();
 
-    char *table = strdup(default_table);
+    bool has_heading = false;
+    int rc = rcoll_lines_parse("the built-in table", default_table, strlen(default_table), parse_line,
+                               &has_heading);
+    if (rc < 0)
+        return rc;
     char *list = strdup(rcoll_settings.algorithm);
-    int rc = table && list ? parse_table("the built-in table", table) : rcoll_out_of_memory();
-    if (rc == RCOLL_OK && parse_overrides(list) < 0)
+    if (!list)
+        return rcoll_out_of_memory();
+    if (parse_overrides(list) < 0)
         rc = rcoll_fail(RCOLL_ERR_SETTING, "RCOLL_ALGORITHM: %s", rcoll_error_message());
-    free(table);
     free(list);
     return rc;
 }

@@ -1,4 +1,5 @@
-/* What selection goes by: RCOLL_ALGORITHM, and the rules of RCOLL_TUNING and of the built-in table. */
+/* The inputs to the selection of an algorithm: RCOLL_ALGORITHM, and the rules of RCOLL_TUNING and of the
+ * built-in table. */
 #pragma once
 
 #include "collectives/select/select.h"

@@ -1,4 +1,4 @@
-/* Binding takes three steps. The ranks are dealt to objects: by default to the host as a whole, or else to
+/* Binding takes three steps. The ranks are mapped to objects: by default to the host as a whole, or else to
  * its packages, NUMA nodes or caches. Each object's CPUs are then divided among its ranks, evenly or in runs
  * of a fixed length. Last, each rank's set is changed to the level that it is to be bound to, if any. */
 #include "launcher/common/binding.h"
@@ -182,20 +182,20 @@ static void share_in_runs(hwloc_topology_t topology, const struct binding *bindi
 }
 
 /* How many ranks fit in an object if no two may share a core, or a hardware thread. */
-static int room_in(hwloc_obj_t object, const struct binding *binding, enum level unit)
+static int capacity_of(hwloc_obj_t object, const struct binding *binding, enum level unit)
 {
     return count_in(object, unit) / (binding->cpus_per_rank ? binding->cpus_per_rank : 1);
 }
 
-/* Objects take one rank each in turn, while they have room. With LEVEL_UNSET there is always room.
+/* Objects take one rank each, round and round, until they are full. With LEVEL_UNSET they never are.
  * Returns how many ranks are left. */
-static int take_turns(const struct objects *objects, const struct binding *binding, enum level unit,
-                      int *taken, int left)
+static int round_robin(const struct objects *objects, const struct binding *binding, enum level unit,
+                       int *taken, int left)
 {
     for (int before = 0; left > 0 && left != before;) {
         before = left;
         for (int i = 0; i < objects->count && left > 0; i++)
-            if (unit == LEVEL_UNSET || taken[i] < room_in(objects->items[i], binding, unit)) {
+            if (unit == LEVEL_UNSET || taken[i] < capacity_of(objects->items[i], binding, unit)) {
                 taken[i]++;
                 left--;
             }
@@ -204,7 +204,7 @@ static int take_turns(const struct objects *objects, const struct binding *bindi
 }
 
 /* Decides how many ranks each object takes. */
-static int deal(const struct objects *objects, const struct binding *binding, int ranks, int *taken)
+static int distribute(const struct objects *objects, const struct binding *binding, int ranks, int *taken)
 {
     enum level unit = rcoll_binding_unit(binding);
     int left = ranks;
@@ -215,21 +215,21 @@ static int deal(const struct objects *objects, const struct binding *binding, in
         for (int i = 0; i < objects->count; i++) {
             taken[i] = left < binding->ranks_per_object ? left : binding->ranks_per_object;
             if (binding->cpus_per_rank && !binding->overload &&
-                taken[i] > room_in(objects->items[i], binding, unit))
+                taken[i] > capacity_of(objects->items[i], binding, unit))
                 break;
             left -= taken[i];
         }
     } else if (binding->cpus_per_rank) {
-        left = take_turns(objects, binding, unit, taken, left);
+        left = round_robin(objects, binding, unit, taken, left);
         if (binding->overload)
-            left = take_turns(objects, binding, LEVEL_UNSET, taken, left);
+            left = round_robin(objects, binding, LEVEL_UNSET, taken, left);
     } else if (objects->count == 1) {
         taken[0] = ranks;
         left = 0;
     } else {
-        left = take_turns(objects, binding, LEVEL_CORE, taken, left);
-        left = take_turns(objects, binding, LEVEL_THREAD, taken, left);
-        left = take_turns(objects, binding, LEVEL_UNSET, taken, left);
+        left = round_robin(objects, binding, LEVEL_CORE, taken, left);
+        left = round_robin(objects, binding, LEVEL_THREAD, taken, left);
+        left = round_robin(objects, binding, LEVEL_UNSET, taken, left);
     }
     if (left > 0)
         return rcoll_fail(RCOLL_ERR_ARGUMENT, "%d ranks are to have %d %s each, but only %d fit", ranks,
@@ -253,7 +253,7 @@ static int divide(hwloc_topology_t topology, const struct binding *binding, hwlo
 {
     struct objects objects = list_objects(topology, binding->map_by);
     int *taken = rcoll_zeroed((size_t)objects.count, sizeof *taken);
-    int rc = deal(&objects, binding, ranks, taken);
+    int rc = distribute(&objects, binding, ranks, taken);
     for (int i = 0, first = 0; i < objects.count && first < ranks && rc == RCOLL_OK; first += taken[i++]) {
         if (binding->cpus_per_rank)
             share_in_runs(topology, binding, objects.items[i], sets + first, taken[i]);

@@ -1,5 +1,8 @@
 #include "launcher/common/util.h"
 
+#include "runtime/base/array.h"
+#include "runtime/base/parse.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,9 +51,8 @@ char *rcoll_format(const char *format, ...)
 
 void rcoll_strings_add(struct strings *list, const char *text)
 {
-    bool full = (list->count & (list->count - 1)) == 0; /* room doubles at each power of two */
-    if (full)
-        list->items = rcoll_need(reallocarray(list->items, 2 * (size_t)list->count + 2, sizeof(char *)));
+    /* The closing NULL counts as an item. */
+    list->items = rcoll_need(rcoll_grown(list->items, (size_t)list->count + 1, sizeof(char *)));
     list->items[list->count++] = rcoll_need(strdup(text));
     list->items[list->count] = NULL;
 }
@@ -107,10 +109,8 @@ bool rcoll_starts_with(const char *text, const char *prefix)
 
 bool rcoll_parse_count(const char *text, int most, int *count)
 {
-    if (text[strspn(text, "0123456789")] != '\0')
-        return false;
-    long value = strtol(text, NULL, 10);
-    if (value < 1 || value > most)
+    int64_t value = rcoll_parse_whole(text, most);
+    if (value < 1)
         return false;
     *count = (int)value;
     return true;

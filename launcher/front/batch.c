@@ -2,8 +2,8 @@
 #include "launcher/front/hosts.h"
 
 #include "launcher/common/job.h"
-#include "launcher/front/lines.h"
 #include "runtime/base/error.h"
+#include "runtime/base/lines.h"
 #include "runtime/base/numbers.h"
 
 #include <stdlib.h>
@@ -25,8 +25,8 @@ static int add_pair(struct hosts *hosts, char *name, const char *slots)
 static int parse_grid_engine_line(void *hosts, char *line)
 {
     char *rest;
-    char *name = strtok_r(line, BLANKS, &rest);
-    return name ? add_pair(hosts, name, strtok_r(NULL, BLANKS, &rest)) : RCOLL_OK;
+    char *name = strtok_r(line, RCOLL_BLANKS, &rest);
+    return name ? add_pair(hosts, name, strtok_r(NULL, RCOLL_BLANKS, &rest)) : RCOLL_OK;
 }
 
 /* LSF writes "HOST SLOTS HOST SLOTS ...". */
@@ -34,9 +34,20 @@ static int parse_lsf_list(void *hosts, char *list)
 {
     char *rest;
     int rc = RCOLL_OK;
-    for (char *name = strtok_r(list, BLANKS, &rest); name && rc == RCOLL_OK;
-         name = strtok_r(NULL, BLANKS, &rest))
-        rc = add_pair(hosts, name, strtok_r(NULL, BLANKS, &rest));
+    for (char *name = strtok_r(list, RCOLL_BLANKS, &rest); name && rc == RCOLL_OK;
+         name = strtok_r(NULL, RCOLL_BLANKS, &rest))
+        rc = add_pair(hosts, name, strtok_r(NULL, RCOLL_BLANKS, &rest));
+    return rc;
+}
+
+/* LSF also writes "HOST HOST ...", with a name for each slot. */
+static int parse_lsf_slots(void *hosts, char *list)
+{
+    char *rest;
+    int rc = RCOLL_OK;
+    for (char *name = strtok_r(list, RCOLL_BLANKS, &rest); name && rc == RCOLL_OK;
+         name = strtok_r(NULL, RCOLL_BLANKS, &rest))
+        rc = add_pair(hosts, name, "1");
     return rc;
 }
 
@@ -44,12 +55,16 @@ static int parse_lsf_list(void *hosts, char *list)
 static const struct source {
     const char *variable;
     bool names_file;
-    line_parser parse;
+    rcoll_line_parser parse;
 } sources[] = {
     {"PBS_NODEFILE", true, rcoll_hosts_parse_line}, /* PBS Professional, OpenPBS and Torque */
-    {"LSB_MCPU_HOSTS", false, parse_lsf_list},         {"LSB_DJOB_HOSTFILE", true, rcoll_hosts_parse_line},
-    {"PE_HOSTFILE", true, parse_grid_engine_line},     {"LOADL_HOSTFILE", true, rcoll_hosts_parse_line},
-    {"COBALT_NODEFILE", true, rcoll_hosts_parse_line}, {"OAR_NODEFILE", true, rcoll_hosts_parse_line},
+    {"LSB_MCPU_HOSTS", false, parse_lsf_list},
+    {"LSB_DJOB_HOSTFILE", true, rcoll_hosts_parse_line},
+    {"LSB_HOSTS", false, parse_lsf_slots},
+    {"PE_HOSTFILE", true, parse_grid_engine_line},
+    {"LOADL_HOSTFILE", true, rcoll_hosts_parse_line},
+    {"COBALT_NODEFILE", true, rcoll_hosts_parse_line},
+    {"OAR_NODEFILE", true, rcoll_hosts_parse_line},
 };
 
 static int read_source(struct hosts *hosts, const struct source *source, const char *value)

@@ -1,8 +1,8 @@
 /* The standard's -configfile, which Open MPI calls --app. Each line holds what would stand between colons on
  * the command line. As in those launchers, words are split at blanks, and quotes have no meaning. */
-#include "launcher/front/lines.h"
 #include "launcher/front/parser.h"
 #include "runtime/base/error.h"
+#include "runtime/base/lines.h"
 
 #include <string.h>
 
@@ -19,11 +19,11 @@ static int parse_line(void *context, char *line)
     bool continued = false;
     bool has_words = false;
     char *rest;
-    for (char *word = strtok_r(line, BLANKS, &rest); word && *word != '#';
-         word = strtok_r(NULL, BLANKS, &rest)) {
+    for (char *word = strtok_r(line, RCOLL_BLANKS, &rest); word && *word != '#';
+         word = strtok_r(NULL, RCOLL_BLANKS, &rest)) {
         has_words = true;
         size_t length = strlen(word);
-        continued = word[length - 1] == '\\' && !rest[strspn(rest, BLANKS)];
+        continued = word[length - 1] == '\\' && !rest[strspn(rest, RCOLL_BLANKS)];
         if (continued)
             word[length - 1] = '\0';
         if (strcmp(word, ":") == 0) {

@@ -1,10 +1,10 @@
 /* The options and variables of other launchers: the standard's mpiexec, Open MPI 4 and 5, MPICH's Hydra and
  * Intel MPI. Each one is translated, or is named in one notice as having no effect, or is refused with
  * advice. Those that are only another name for one of our options are in the table of options.c. */
-#include "launcher/front/lines.h"
 #include "launcher/front/parser.h"
 
 #include "runtime/base/numbers.h"
+#include "runtime/base/parse.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -74,6 +74,15 @@ static void set_display(struct parser *p)
                       word);
     }
     free(copy);
+}
+
+/* The words ask for a rank on each CPU or core of a host, but the hosts' slots decide that here. */
+static void set_intel_ranks_per_host(struct parser *p)
+{
+    if (rcoll_is_one_of(p->value, "all|allcores"))
+        ignore(p);
+    else
+        rcoll_parser_apply(p, "ppn", p->value);
 }
 
 static void set_intel_pinning(struct parser *p)
@@ -156,14 +165,25 @@ static void set_time_limit(struct parser *p)
 
 /* Reaching other hosts. */
 
+#define LAUNCHERS "slurm|ssh|rsh|lsf|sge|pbs|fork"
+
 static void set_launcher(struct parser *p)
 {
     /* "fork" starts every host's agent on this machine. */
     static const char *const commands[] = {
         NULL, NULL, "rsh", "blaunch", "qrsh -inherit -V", "pbs_tmrsh", "sh -c 'shift; eval \"exec $*\"' sh"};
-    int choice = rcoll_parser_choice(p, "slurm|ssh|rsh|lsf|sge|pbs|fork");
+    int choice = rcoll_parser_choice(p, LAUNCHERS);
     p->options->avoid_srun = choice > 0;
     p->default_rsh = commands[choice];
+}
+
+/* A site's module may name a launcher that only its own MPI has, such as pbsdsh. That must not fail a job. */
+static void set_launcher_if_known(struct parser *p)
+{
+    if (rcoll_is_one_of(p->value, LAUNCHERS))
+        set_launcher(p);
+    else
+        ignore(p);
 }
 
 /* Unlike --rsh, this does not replace srun. Open MPI allows a list such as "ssh : rsh". */
@@ -355,7 +375,7 @@ static const struct option variables[] = {
     MEANS("MPIEXEC_PREFIX_DEFAULT", "", "tag-output"),
     CALLS("HYDRA_HOST_FILE|I_MPI_HYDRA_HOST_FILE|" MCA("orte_default_hostfile") "|" MCA("prte_default_hostfile"),
           "", set_default_hostfile),
-    CALLS("HYDRA_LAUNCHER|HYDRA_BOOTSTRAP|I_MPI_HYDRA_BOOTSTRAP", "", set_launcher),
+    CALLS("HYDRA_LAUNCHER|HYDRA_BOOTSTRAP|I_MPI_HYDRA_BOOTSTRAP", "", set_launcher_if_known),
     CALLS("HYDRA_LAUNCHER_EXEC|HYDRA_BOOTSTRAP_EXEC|I_MPI_HYDRA_BOOTSTRAP_EXEC|" MCA("plm_rsh_agent") "|"
           MCA("orte_rsh_agent") "|" MCA("plm_ssh_agent"), "", set_remote_shell),
     CALLS("HYDRA_LAUNCHER_EXTRA_ARGS|I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS|" MCA("plm_rsh_args") "|"
@@ -366,7 +386,7 @@ static const struct option variables[] = {
     MEANS("HYDRA_IFACE|I_MPI_HYDRA_IFACE|OMPI_MCA_btl_tcp_if_include", "", "genv=RCOLL_TCP_INTERFACES="),
     MEANS("OMPI_MCA_btl_tcp_if_exclude", "", "genv=RCOLL_TCP_EXCLUDE="),
     CALLS("MPIEXEC_PORT_RANGE|MPICH_PORT_RANGE|MPIR_CVAR_CH3_PORT_RANGE|I_MPI_PORT_RANGE", "", set_port_range),
-    MEANS("I_MPI_PERHOST", "", "ppn"),
+    CALLS("I_MPI_PERHOST", "", set_intel_ranks_per_host),
     CALLS("I_MPI_PIN", "", set_intel_pinning),
     CALLS("I_MPI_PIN_DOMAIN", "", set_intel_domain),
     CALLS(MCA("mca_base_env_list"), "", set_variable_list),

@@ -1,8 +1,10 @@
 #include "launcher/front/hosts.h"
 
 #include "launcher/common/job.h"
-#include "launcher/front/lines.h"
+#include "runtime/base/array.h"
 #include "runtime/base/error.h"
+#include "runtime/base/lines.h"
+#include "runtime/base/parse.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -66,7 +68,7 @@ int rcoll_hosts_add(struct hosts *hosts, const struct host *host)
     }
     if (hosts->count == MOST_HOSTS)
         return REFUSE("there are more than %d hosts", MOST_HOSTS);
-    hosts->items = rcoll_need(reallocarray(hosts->items, (size_t)hosts->count + 1, sizeof *host));
+    hosts->items = rcoll_need(rcoll_grown(hosts->items, (size_t)hosts->count, sizeof *host));
     hosts->items[hosts->count++] =
         (struct host){rcoll_format("%s", host->name), host->user ? rcoll_format("%s", host->user) : NULL,
                       host->slots, host->most_slots};
@@ -130,25 +132,25 @@ static int parse_attribute(struct hosts *hosts, const char *key, char *value, st
 static int parse_next_attribute(struct hosts *hosts, char **rest, struct host *host)
 {
     char *key = *rest;
-    char *key_end = key + strcspn(key, BLANKS "=");
-    char *value = key_end + strspn(key_end, BLANKS);
+    char *key_end = key + strcspn(key, RCOLL_BLANKS "=");
+    char *value = key_end + strspn(key_end, RCOLL_BLANKS);
     bool assigned = *value == '=';
     *key_end = '\0';
     if (!assigned)
         return REFUSE("'%.80s' follows the host; write one host to a line, as NAME, NAME:2 or NAME slots=2",
                       key);
-    *rest = value + 1 + strspn(value + 1, BLANKS);
-    return parse_attribute(hosts, key, strsep(rest, BLANKS), host);
+    *rest = value + 1 + strspn(value + 1, RCOLL_BLANKS);
+    return parse_attribute(hosts, key, strsep(rest, RCOLL_BLANKS), host);
 }
 
 static int parse_entry(struct hosts *hosts, char *text)
 {
     struct host host = {0};
-    text += strspn(text, BLANKS);
+    text += strspn(text, RCOLL_BLANKS);
     if (!*text)
         return RCOLL_OK;
-    int rc = parse_name(strsep(&text, BLANKS), &host);
-    while (rc == RCOLL_OK && text && *(text += strspn(text, BLANKS)))
+    int rc = parse_name(strsep(&text, RCOLL_BLANKS), &host);
+    while (rc == RCOLL_OK && text && *(text += strspn(text, RCOLL_BLANKS)))
         rc = parse_next_attribute(hosts, &text, &host);
     if (rc < 0)
         return rc;

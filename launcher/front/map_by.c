@@ -1,6 +1,6 @@
 /* The values of --map-by, --rank-by and --bind-to, as Open MPI and MPICH write them. */
-#include "launcher/front/lines.h"
 #include "launcher/front/parser.h"
+#include "runtime/base/parse.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -35,11 +35,7 @@ __attribute__((noreturn)) static void refuse(const struct parser *p, const char 
 /* Returns -1 for anything but a plain number. hwloc would read one with a leading zero as octal. */
 static int cpu_index(const char *text)
 {
-    int index = -1;
-    if (*text == '0')
-        return text[1] ? -1 : 0;
-    rcoll_parse_count(text, JOB_MOST_RANKS, &index);
-    return index;
+    return text[0] == '0' && text[1] ? -1 : (int)rcoll_parse_whole(text, JOB_MOST_RANKS);
 }
 
 static void set_cpu_list(struct parser *p, const char *list)
@@ -186,7 +182,8 @@ void rcoll_finish_binding(struct parser *p)
         binding->threads_as_cpus = true;
 
     /* Runs of CPUs follow one another through the whole host. So does "--map-by core" in other launchers,
-     * but for rdmarun it only means that the hosts are filled in turn, and each rank keeps its even share. */
+     * but for rdmarun it only means that the hosts are filled one by one, and each rank keeps its even share.
+     */
     bool spans_host = binding->cpus_per_rank ? binding->map_by <= LEVEL_CORE
                                              : binding->map_by == LEVEL_CORE && !p->options->job.as_mpiexec;
     if (spans_host && !binding->ranks_per_object)

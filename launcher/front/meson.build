@@ -1,4 +1,4 @@
-host_list_sources = files('hosts.c', 'lines.c', 'slurm.c')
+host_list_sources = files('hosts.c', 'slurm.c')
 command_line_sources = files(
   '../../runtime/job/limits.c',
   '../common/binding.c',

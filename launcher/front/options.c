@@ -3,9 +3,9 @@
 #include "launcher/front/status.h"
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
+#include "runtime/base/parse.h"
 #include "runtime/base/settings.h"
 
-#include <ctype.h>
 #include <hwloc.h>
 #include <pmix.h>
 #include <stdlib.h>
@@ -21,9 +21,8 @@ static void require(int rc)
 
 static int64_t milliseconds(const struct parser *p, double least, int most)
 {
-    char *rest;
-    double seconds = strtod(p->value, &rest);
-    if (!isdigit((unsigned char)*p->value) || *rest || seconds < least || seconds > most)
+    double seconds = rcoll_parse_decimal(p->value);
+    if (seconds < least || seconds > most)
         rcoll_die(STATUS_USAGE, "%s is '%s', but must be seconds from %g to %d", p->typed, p->value, least,
                   most);
     int64_t whole = (int64_t)(seconds * 1000);
@@ -88,12 +87,8 @@ static void set_timestamp_output(struct parser *p)
 }
 static void set_input_rank(struct parser *p)
 {
-    int *rank = &p->options->job.input_rank;
-    if (strcasecmp(p->value, "none") == 0)
-        *rank = -1;
-    else if (strcmp(p->value, "0") == 0)
-        *rank = 0;
-    else if (!rcoll_parse_count(p->value, JOB_MOST_RANKS - 1, rank))
+    p->options->job.input_rank = (int)rcoll_parse_whole(p->value, JOB_MOST_RANKS - 1);
+    if (p->options->job.input_rank < 0 && strcasecmp(p->value, "none") != 0)
         rcoll_die(STATUS_USAGE, "%s is '%s', but must be one rank, or none", p->typed, p->value);
 }
 static void set_start_timeout(struct parser *p)

@@ -19,8 +19,8 @@ struct options {
     struct named_hosts common_hosts;   /* for the programs that name none */
     struct named_hosts *program_hosts; /* by program */
     const char *default_hostfile;      /* read if no host is named, outside a batch job; or NULL */
-    enum order mapping;                /* how ranks are dealt to hosts; block by default */
-    enum order ranking;                /* how they are then numbered; by default, as they were dealt */
+    enum order mapping;                /* how ranks are mapped to hosts; block by default */
+    enum order ranking;                /* how they are then numbered; by default, as they were mapped */
     int ranks_per_host;                /* 0 if not given */
     bool avoid_this_host, within_slots, avoid_srun, display_map;
     struct strings unused; /* what was given for another launcher, and has no effect here */

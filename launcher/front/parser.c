@@ -2,7 +2,9 @@
 #include "launcher/front/parser.h"
 
 #include "launcher/common/process.h"
+#include "runtime/base/array.h"
 #include "runtime/base/error.h"
+#include "runtime/base/parse.h"
 #include "runtime/base/settings.h"
 
 #include <ctype.h>
@@ -116,7 +118,7 @@ static void parse_option(struct parser *p)
 }
 
 /* The health check is an ordinary job, whose program is installed beside this one. */
-static void name_the_check(struct parser *p, struct program *program)
+static void choose_check_program(struct parser *p, struct program *program)
 {
     if (program->arguments.count > 0 || *p->words || p->program > 0)
         rcoll_die(STATUS_USAGE, "--check takes no program");
@@ -163,11 +165,11 @@ static void add_program(struct parser *p)
 {
     struct options *options = p->options;
     p->program = options->job.program_count++;
-    size_t count = (size_t)options->job.program_count;
-    options->job.programs = rcoll_need(reallocarray(options->job.programs, count, sizeof(struct program)));
+    size_t count = (size_t)p->program;
+    options->job.programs = rcoll_need(rcoll_grown(options->job.programs, count, sizeof(struct program)));
     options->program_hosts =
-        rcoll_need(reallocarray(options->program_hosts, count, sizeof(struct named_hosts)));
-    p->scopes = rcoll_need(reallocarray(p->scopes, count, sizeof(struct scope)));
+        rcoll_need(rcoll_grown(options->program_hosts, count, sizeof(struct named_hosts)));
+    p->scopes = rcoll_need(rcoll_grown(p->scopes, count, sizeof(struct scope)));
     options->job.programs[p->program] = (struct program){0};
     options->program_hosts[p->program] = (struct named_hosts){0};
     p->scopes[p->program] = (struct scope){0};
@@ -188,7 +190,7 @@ static void parse_program(struct parser *p)
         rcoll_strings_add(&program->arguments, *p->words++);
 
     if (p->options->check)
-        name_the_check(p, program);
+        choose_check_program(p, program);
     else if (p->json)
         rcoll_die(STATUS_USAGE, "--json goes only with --check");
     if (program->arguments.count == 0 && p->in_config_file)
@@ -244,7 +246,9 @@ void rcoll_options_parse(char **words, struct options *options)
     if (parser.show_settings) {
         environ = options->job.programs[0].environment.items;
         rcoll_settings_warn_unknown();
-        rcoll_settings_print(stdout, false);
+        struct rcoll_setting_text setting;
+        for (size_t i = 0; rcoll_setting_describe(i, &setting); i++)
+            printf("%s=%s  (%s)\n    %s\n", setting.name, setting.in_force, setting.values, setting.help);
         rcoll_exit_after_printing();
     }
 }

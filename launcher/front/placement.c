@@ -208,20 +208,20 @@ static void count_ranks(struct job *job, const struct hosts *first_hosts)
     }
 }
 
-/* Deals `left` ranks to the hosts like cards, where each rank takes `cost` slots; 0 lets a host have more
- * ranks than slots. `taken` counts each host's ranks. Returns how many ranks found no room. */
-static int deal(const struct hosts *hosts, enum order order, int cost, int *taken, int left)
+/* Gives `left` ranks to the hosts in the given order, where each rank takes `cost` slots; 0 lets a host have
+ * more ranks than slots. `taken` counts each host's ranks. Returns how many ranks did not fit. */
+static int distribute(const struct hosts *hosts, enum order order, int cost, int *taken, int left)
 {
     for (int i = 0, passed = 0; left > 0 && passed < hosts->count;) {
         const struct host *host = &hosts->items[i];
-        bool room = (cost == 0 || taken[i] < host->slots / cost) &&
-                    (!host->most_slots || taken[i] < host->most_slots);
-        if (room) {
+        bool has_slot = (cost == 0 || taken[i] < host->slots / cost) &&
+                        (!host->most_slots || taken[i] < host->most_slots);
+        if (has_slot) {
             taken[i]++;
             left--;
         }
-        passed = room ? 0 : passed + 1;
-        if (!room || order == ORDER_CYCLIC)
+        passed = has_slot ? 0 : passed + 1;
+        if (!has_slot || order == ORDER_CYCLIC)
             i = (i + 1) % hosts->count;
     }
     return left;
@@ -235,9 +235,9 @@ static int *map_ranks(const struct options *options, const struct hosts *hosts, 
     /* Slots often count cores. Filling them all with ranks of several cores would overload the first host. */
     int cpus_per_rank = options->ranks_per_host ? 0 : options->job.binding.cpus_per_rank;
     if (options->mapping != ORDER_CYCLIC && hosts->counted)
-        left = deal(hosts, ORDER_BLOCK, cpus_per_rank ? cpus_per_rank : 1, taken, left);
-    left = deal(hosts, ORDER_CYCLIC, 1, taken, left);
-    left = deal(hosts, ORDER_CYCLIC, 0, taken, left);
+        left = distribute(hosts, ORDER_BLOCK, cpus_per_rank ? cpus_per_rank : 1, taken, left);
+    left = distribute(hosts, ORDER_CYCLIC, 1, taken, left);
+    left = distribute(hosts, ORDER_CYCLIC, 0, taken, left);
     if (left > 0)
         rcoll_die(STATUS_USAGE, "the job has %d ranks, but the hosts' %s allow only %d", ranks,
                   options->within_slots ? "slots" : "max_slots", ranks - left);
@@ -245,7 +245,7 @@ static int *map_ranks(const struct options *options, const struct hosts *hosts, 
 }
 
 /* Returns the host's index in the job, to which it is added if it is new. */
-static int enlist(struct options *options, const struct host *host)
+static int add_to_job(struct options *options, const struct host *host)
 {
     require(rcoll_hosts_add(&options->hosts, &(struct host){host->name, host->user, .slots = 1}));
     if (options->hosts.count > options->job.hosts.count)
@@ -277,7 +277,7 @@ static void place_programs(struct options *options, const struct named_hosts *na
     int *index_in_job = rcoll_zeroed((size_t)hosts.count, sizeof *index_in_job);
     for (int i = 0; i < hosts.count; i++)
         if (taken[i] > 0)
-            index_in_job[i] = enlist(options, &hosts.items[i]);
+            index_in_job[i] = add_to_job(options, &hosts.items[i]);
 
     enum order ranking = options->ranking != ORDER_UNSET ? options->ranking : options->mapping;
     int host = 0;

@@ -3,23 +3,18 @@
 
 #include "launcher/common/job.h"
 #include "runtime/base/error.h"
+#include "runtime/base/parse.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { NAME_BYTES = 256 };
+enum { NAME_BYTES = 256, MOST_DIGITS = 9 };
 
-/* Moves past a number of up to nine digits. Returns -1 if there is none. */
+/* Moves past a number. Returns -1 if there is none. */
 static int take_number(const char **text)
 {
-    size_t digits = strspn(*text, "0123456789");
-    if (digits == 0 || digits > 9)
-        return -1;
-    int number = (int)strtol(*text, NULL, 10);
-    *text += digits;
-    return number;
+    return (int)rcoll_scan_whole(text, 999999999);
 }
 
 static bool take(const char **text, const char *expected)
@@ -38,7 +33,7 @@ static const char *expand(struct hosts *hosts, char name[NAME_BYTES], int used, 
     int plain = (int)strcspn(pattern, "[,");
     used += snprintf(name + used, (size_t)(NAME_BYTES - used), "%.*s", plain, pattern);
     pattern += plain;
-    if (used >= NAME_BYTES - 10)
+    if (used + MOST_DIGITS >= NAME_BYTES - 1)
         return NULL;
     if (!take(&pattern, "[")) {
         int before = hosts->count;
@@ -52,7 +47,7 @@ static const char *expand(struct hosts *hosts, char name[NAME_BYTES], int used, 
         int width = (int)strspn(pattern, "0123456789");
         int first = take_number(&pattern);
         int last = take(&pattern, "-") ? take_number(&pattern) : first;
-        if (!bracket || first < 0 || last < first)
+        if (!bracket || width > MOST_DIGITS || first < 0 || last < first)
             return NULL;
         for (int number = first; number <= last; number++) {
             int digits = snprintf(name + used, (size_t)(NAME_BYTES - used), "%0*d", width, number);

@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_NAMES = 80, MOST_LATECOMERS = 5 };
+enum { MOST_NAMES = 80, MOST_LATE_RANKS = 5 };
 
 struct total {
     struct rcoll_text name;
@@ -18,7 +18,8 @@ struct total {
     int64_t time;
 };
 
-struct sighting {
+/* One rank's part in a collective call. */
+struct rank_event {
     const struct rcoll_event *event;
     int rank;
 };
@@ -59,8 +60,8 @@ static void print_times(const struct timeline *timelines, FILE *stream)
 
 static int by_call(const void *first, const void *second)
 {
-    const struct rcoll_event *a = ((const struct sighting *)first)->event;
-    const struct rcoll_event *b = ((const struct sighting *)second)->event;
+    const struct rcoll_event *a = ((const struct rank_event *)first)->event;
+    const struct rcoll_event *b = ((const struct rank_event *)second)->event;
     if (a->program != b->program)
         return a->program - b->program;
     if (a->call.context != b->call.context)
@@ -69,27 +70,27 @@ static int by_call(const void *first, const void *second)
 }
 
 /* The last rank to begin a call is charged with the time that the others had spent in it by then. */
-static void charge(const struct sighting *call, const struct sighting *end, struct total *charges)
+static void charge(const struct rank_event *call, const struct rank_event *end, struct total *charges)
 {
-    const struct sighting *last = NULL;
-    for (const struct sighting *each = call; each < end; each++)
+    const struct rank_event *last = NULL;
+    for (const struct rank_event *each = call; each < end; each++)
         if (each->event->type != RCOLL_EVENT_WAIT && (!last || each->event->begin > last->event->begin))
             last = each;
     if (!last)
         return;
     charges[last->rank].count++;
-    for (const struct sighting *each = call; each < end; each++) {
+    for (const struct rank_event *each = call; each < end; each++) {
         int64_t until = each->event->end < last->event->begin ? each->event->end : last->event->begin;
         if (each->event->type != RCOLL_EVENT_REQUEST && until > each->event->begin)
             charges[last->rank].time += until - each->event->begin;
     }
 }
 
-static void print_latecomers(const struct timeline *timelines, FILE *stream)
+static void print_late_ranks(const struct timeline *timelines, FILE *stream)
 {
     const struct job *job = rcoll_front.job;
     struct total *charges = rcoll_zeroed((size_t)job->size, sizeof *charges);
-    struct sighting *sightings = NULL;
+    struct rank_event *events = NULL;
     size_t count = 0;
     for (int rank = 0; rank < job->size; rank++) {
         charges[rank].rank = rank;
@@ -97,32 +98,32 @@ static void print_latecomers(const struct timeline *timelines, FILE *stream)
             const struct rcoll_event *event = &timelines[rank].trace->events[i];
             if (!rcoll_call_is_numbered(&event->call) || event->call.context == RCOLL_SELF_CONTEXT)
                 continue;
-            sightings = rcoll_need(rcoll_grown(sightings, count, sizeof *sightings));
-            sightings[count++] = (struct sighting){event, rank};
+            events = rcoll_need(rcoll_grown(events, count, sizeof *events));
+            events[count++] = (struct rank_event){event, rank};
         }
     }
     if (count)
-        qsort(sightings, count, sizeof *sightings, by_call);
+        qsort(events, count, sizeof *events, by_call);
     uint64_t calls = 0;
     for (size_t first = 0, end = 0; first < count; first = end, calls++) {
-        while (end < count && by_call(&sightings[first], &sightings[end]) == 0)
+        while (end < count && by_call(&events[first], &events[end]) == 0)
             end++;
-        charge(sightings + first, sightings + end, charges);
+        charge(events + first, events + end, charges);
     }
 
     qsort(charges, (size_t)job->size, sizeof *charges, longest_first);
-    for (int i = 0; i < job->size && i < MOST_LATECOMERS && charges[i].time > 0; i++)
+    for (int i = 0; i < job->size && i < MOST_LATE_RANKS && charges[i].time > 0; i++)
         fprintf(stream,
                 "\n  rank %d on %s kept the others waiting for %.6f s, and came last to %" PRIu64
                 " of %" PRIu64 " collectives",
                 charges[i].rank, rcoll_front_host_of(charges[i].rank), (double)charges[i].time / RCOLL_SECOND,
                 charges[i].count, calls);
-    free(sightings);
+    free(events);
     free(charges);
 }
 
 void rcoll_timeline_summarize(const struct timeline *timelines, FILE *stream)
 {
     print_times(timelines, stream);
-    print_latecomers(timelines, stream);
+    print_late_ranks(timelines, stream);
 }

@@ -12,22 +12,20 @@ static const char *file_name;
 static FILE *file;
 static struct timeline *timelines;
 
-/* Some file systems show every file as executable. */
-static bool is_trace(const char *path)
+/* The name counts too, because some file systems show every file as executable. */
+static bool is_program(const char *path)
 {
-    FILE *old = fopen(path, "re");
-    if (!old)
+    const char *extension = strrchr(path, '.');
+    if (extension && strcmp(extension, ".json") == 0)
         return false;
-    int first = fgetc(old);
-    fclose(old);
-    return first == '{' || first == EOF;
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & S_IXUSR);
 }
 
 void rcoll_timeline_open(const char *path)
 {
-    /* Whoever takes --trace for a plain flag names their program here. */
-    struct stat old;
-    if (stat(path, &old) == 0 && S_ISREG(old.st_mode) && (old.st_mode & S_IXUSR) && !is_trace(path))
+    /* A user who thinks that --trace takes no value names their program here. */
+    if (is_program(path))
         rcoll_die(STATUS_USAGE, "--trace would overwrite the program '%s'; name a file, such as trace.json",
                   path);
     file_name = path;
@@ -47,16 +45,17 @@ bool rcoll_timeline_take(const struct message *trace)
     return true;
 }
 
-/* Clocks drift, so the offset is interpolated if the job lived to take a second reading. */
-static int64_t on_common_clock(int64_t time, const struct rcoll_clock_sample readings[2])
+/* Clocks drift, so the offset is interpolated if the job ran long enough to take a second sample. */
+static int64_t on_common_clock(int64_t time, const struct rcoll_clock_sample samples[2])
 {
-    double drift = readings[1].at > readings[0].at ? (double)(readings[1].offset - readings[0].offset) /
-                                                         (double)(readings[1].at - readings[0].at)
-                                                   : 0;
-    return time + readings[0].offset + (int64_t)(drift * (double)(time - readings[0].at));
+    double drift = samples[1].at > samples[0].at ? (double)(samples[1].offset - samples[0].offset) /
+                                                       (double)(samples[1].at - samples[0].at)
+                                                 : 0;
+    return time + samples[0].offset + (int64_t)(drift * (double)(time - samples[0].at));
 }
 
-/* Returns the earliest time, and ends the calls that never did at the latest. */
+/* Puts all events on one clock, and returns the earliest time. A call that never returned is made to end at
+ * the latest time. */
 static int64_t align(int size)
 {
     int64_t first = INT64_MAX;
@@ -67,16 +66,16 @@ static int64_t align(int size)
             line->count = 0;
             continue;
         }
-        const struct rcoll_clock_sample *readings = timelines[host].trace->clock_samples;
+        const struct rcoll_clock_sample *samples = timelines[host].trace->clock_samples;
         for (size_t i = 0; i < line->count; i++) {
             struct rcoll_event *event = &line->trace->events[i];
-            /* Its rank was killed in the middle of noting it. */
+            /* Its rank was killed in the middle of recording it. */
             if (event->begin == 0) {
                 line->count = i;
                 break;
             }
-            event->begin = on_common_clock(event->begin, readings);
-            event->end = event->end ? on_common_clock(event->end, readings) : 0;
+            event->begin = on_common_clock(event->begin, samples);
+            event->end = event->end ? on_common_clock(event->end, samples) : 0;
             first = event->begin < first ? event->begin : first;
             last = event->begin > last ? event->begin : last;
             last = event->end > last ? event->end : last;
@@ -120,7 +119,8 @@ static void write_event(const struct rcoll_event *event, int rank, size_t index,
                 rank, index, end, rank + 1, event->thread, name.text);
 }
 
-/* A rank is a process there, numbered from 1 since 0 stands for the kernel. No host name needs escaping. */
+/* In the trace format a rank is a process, numbered from 1 since 0 stands for the kernel. No host name needs
+ * escaping. */
 static void write_events(const struct job *job, int64_t origin)
 {
     fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[", file);

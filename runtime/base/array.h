@@ -1,3 +1,4 @@
+/* The one growing array. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,6 +14,7 @@
         grown_ != NULL;                                                      \
     })
 
+/* The same as a function. It returns the array, which may have moved, or NULL and leaves it as it was. */
 static inline void *rcoll_grown(void *array, size_t count, size_t item_bytes)
 {
     return count & (count - 1) ? array : reallocarray(array, count ? 2 * count : 1, item_bytes);

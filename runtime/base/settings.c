@@ -3,7 +3,9 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
+#include "runtime/base/parse.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,66 +29,20 @@ static const struct setting {
 
 #define EACH_SETTING(s) for (const struct setting *s = settings; s < settings + RCOLL_LENGTH(settings); s++)
 
-/* Returns what follows a plain decimal number, or NULL. strtod would depend on the program's locale. */
-static const char *read_decimal(const char *text, double *value)
+/* Returns -1 if the text is no quantity of this kind. */
+static double quantity(enum kind kind, const char *text)
 {
-    if (!isdigit((unsigned char)*text))
-        return NULL;
-    double scale = 1;
-    for (*value = 0; isdigit((unsigned char)*text); text++)
-        *value = *value * 10 + (*text - '0');
-    if (*text == '.' && isdigit((unsigned char)text[1]))
-        for (text++; isdigit((unsigned char)*text); text++, scale *= 10)
-            *value = *value * 10 + (*text - '0');
-    *value /= scale;
-    return text;
-}
-
-static const char *read_quantity(enum kind kind, const char *text, double *value)
-{
-    static const char units[] = "KMG";
-    text = read_decimal(text, value);
-    if (!text || kind != BYTES || !*text)
-        return text;
-    const char *unit = strchr(units, toupper((unsigned char)*text));
-    if (unit) {
-        *value *= (double)(RCOLL_KIB << (10 * (unit - units)));
-        text += text[1] == 'i' ? 2 : 1;
-    }
-    return text + (toupper((unsigned char)*text) == 'B');
-}
-
-bool rcoll_parse_bytes(const char *text, size_t *bytes)
-{
-    double value;
-    const char *rest = read_quantity(BYTES, text, &value);
-    if (!rest || *rest || value > 0x1p53 || value != (double)(size_t)value)
-        return false;
-    *bytes = (size_t)value;
-    return true;
-}
-
-int rcoll_index_of_word(const char *words, const char *word, size_t length,
-                        int (*compare)(const char *, const char *, size_t))
-{
-    for (int index = 0; *words; index++) {
-        size_t span = strcspn(words, "|");
-        if (span == length && compare(words, word, length) == 0)
-            return index;
-        words += span + (words[span] == '|');
-    }
-    return -1;
+    return kind == BYTES ? rcoll_parse_length(text) : rcoll_parse_decimal(text);
 }
 
 static bool parse_quantity(const struct setting *setting, const char *text)
 {
-    double value;
-    double lowest = 0;
-    double highest = 0;
-    const char *rest = read_quantity(setting->kind, text, &value);
-    read_quantity(setting->kind, setting->allowed, &lowest);
-    read_quantity(setting->kind, strstr(setting->allowed, "..") + 2, &highest);
-    if (!rest || *rest || value < lowest || value > highest)
+    const char *dots = strstr(setting->allowed, "..");
+    assert(dots);
+    char lowest[16];
+    snprintf(lowest, sizeof lowest, "%.*s", (int)(dots - setting->allowed), setting->allowed);
+    double value = quantity(setting->kind, text);
+    if (value < quantity(setting->kind, lowest) || value > quantity(setting->kind, dots + 2))
         return false;
     if (setting->kind == SECONDS)
         *(int64_t *)setting->value = (int64_t)(value * RCOLL_SECOND);
@@ -101,9 +57,11 @@ static bool parse(const struct setting *setting, const char *text)
 {
     switch (setting->kind) {
     case TEXT: *(const char **)setting->value = text; return true;
-    case CHOICE:
-        return (*(int *)setting->value =
-                    rcoll_index_of_word(setting->allowed, text, strlen(text), strncasecmp)) >= 0;
+    case CHOICE: {
+        int index = rcoll_index_of_word(setting->allowed, text, strlen(text), strncasecmp);
+        *(int *)setting->value = index;
+        return index >= 0;
+    }
     case FLAG: {
         int index = rcoll_index_of_word("0|1|no|yes|off|on|false|true", text, strlen(text), strncasecmp);
         *(bool *)setting->value = index % 2 == 1;
@@ -174,18 +132,16 @@ void rcoll_settings_shared(char *text, size_t capacity)
             used += (size_t)snprintf(text + used, capacity - used, "%s=%s\n", s->name, text_in_force(s));
 }
 
-void rcoll_settings_print(FILE *stream, bool markdown)
+bool rcoll_setting_describe(size_t index, struct rcoll_setting_text *text)
 {
-    if (markdown)
-        fputs("| Setting | Default | Values | Meaning |\n|---|---|---|---|\n", stream);
-    EACH_SETTING (s) {
-        if (markdown)
-            fprintf(stream, "| `%s` | %s | %s", s->name, s->initial, kind_words[s->kind]);
-        else
-            fprintf(stream, "%s=%s  (%s", s->name, text_in_force(s), kind_words[s->kind]);
-        for (const char *c = s->allowed; *c; c++)
-            fprintf(stream, *c == '|' ? ", " : "%c", *c);
-        fprintf(stream, markdown ? " | %s%s |\n" : ")\n    %s%s\n", s->help,
-                s->scope == JOB ? " Equal on all ranks." : "");
-    }
+    if (index >= RCOLL_LENGTH(settings))
+        return false;
+    const struct setting *s = &settings[index];
+    *text = (struct rcoll_setting_text){.name = s->name, .initial = s->initial, .in_force = text_in_force(s)};
+    snprintf(text->help, sizeof text->help, "%s%s", s->help, s->scope == JOB ? " Equal on all ranks." : "");
+    char *end = stpcpy(text->values, kind_words[s->kind]);
+    assert(strlen(text->values) + 2 * strlen(s->allowed) < sizeof text->values);
+    for (const char *c = s->allowed; *c; c++)
+        end = *c == '|' ? stpcpy(end, ", ") : mempcpy(end, c, 1);
+    return true;
 }

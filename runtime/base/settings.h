@@ -6,7 +6,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <stdio.h>
 
 #define RCOLL_SETTING_FLAG bool
 #define RCOLL_SETTING_CHOICE int
@@ -29,11 +28,12 @@ int rcoll_settings_load(void);
 void rcoll_settings_warn_unknown(void);
 /* Writes a line "NAME=value" for each setting that must be equal on all ranks and is not at its default. */
 void rcoll_settings_shared(char *text, size_t capacity);
-/* Lists every setting: as a Markdown table of defaults, or as text with the values in force. */
-void rcoll_settings_print(FILE *stream, bool markdown);
 
-/* The place of a word in a list such as "auto|shm", or -1. `compare` is strncmp or strncasecmp. */
-int rcoll_index_of_word(const char *words, const char *word, size_t length,
-                        int (*compare)(const char *, const char *, size_t));
-/* Parses a length such as 4096, 64K or 1.5GiB. */
-bool rcoll_parse_bytes(const char *text, size_t *bytes);
+/* A setting in words, for 'rdmarun --settings' and the manual. */
+struct rcoll_setting_text {
+    const char *name, *initial, *in_force;
+    char values[128], help[512];
+};
+
+/* Returns false if `index` is past the last setting. */
+bool rcoll_setting_describe(size_t index, struct rcoll_setting_text *text);

@@ -4,8 +4,8 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
+#include "runtime/base/parse.h"
 
-#include <ctype.h>
 #include <glob.h>
 #include <hwloc/linux.h>
 #include <limits.h>
@@ -20,7 +20,8 @@ static bool covers(hwloc_const_bitmap_t part, const cpu_set_t *cpus)
     return true;
 }
 
-/* The part of the machine in the last of the first CPU's `masks`, if it holds all the CPUs. */
+/* Finds the NUMA node or cache that holds all of `cpus`. `masks` is a pattern for files in the first CPU's
+ * folder. The last match counts, which for caches is the highest level. */
 static int32_t find_part(const char *folder, const char *masks, const cpu_set_t *cpus)
 {
     int first = 0;
@@ -51,15 +52,12 @@ static const char *read_item(const char *text, struct rcoll_locality *locality)
 {
     *locality = (struct rcoll_locality){.node = RCOLL_UNCONFINED, .cache = RCOLL_UNCONFINED};
     int32_t *fields[] = {&locality->pretend_host, &locality->node, &locality->cache};
-    for (size_t i = 0; i < RCOLL_LENGTH(fields) && isdigit((unsigned char)*text); i++) {
-        char *end;
-        long value = strtol(text, &end, 10);
-        if (value > INT32_MAX)
-            break;
-        *fields[i] = (int32_t)value;
-        if (*end != '.')
-            return !*end || *end == ',' ? end : NULL;
-        text = end + 1;
+    for (size_t i = 0; i < RCOLL_LENGTH(fields); i++, text++) {
+        *fields[i] = (int32_t)rcoll_scan_whole(&text, INT32_MAX);
+        if (*fields[i] < 0)
+            return NULL;
+        if (*text != '.')
+            return !*text || *text == ',' ? text : NULL;
     }
     return NULL;
 }
@@ -72,7 +70,8 @@ int rcoll_locality_pretend(struct rcoll_locality *locality, const char *list, in
     const char *text = list;
     for (int i = 0; *list && i < count; i++, text++) {
         struct rcoll_locality item;
-        if (!(text = read_item(text, &item)))
+        text = read_item(text, &item);
+        if (!text)
             return rcoll_fail(RCOLL_ERR_SETTING,
                               "RCOLL_PRETEND_HOSTS is '%s', but must be a list of HOST[.NODE[.CACHE]], "
                               "such as 0,0,1",

@@ -1,7 +1,7 @@
 /* A libFuzzer target for every kind of host list. */
 #include "launcher/common/job.h"
 #include "launcher/front/hosts.h"
-#include "launcher/front/lines.h"
+#include "runtime/base/lines.h"
 #include "tests/launcher/fuzz.h"
 
 #include <string.h>

@@ -23,6 +23,16 @@ TEST_F(Dialects, WhatHasNoEffectGetsOneNoticeInAll)
     EXPECT_EQ(output_of("mpiexec -q -n 1 --mca pml ob1 printenv OMPI_MCA_pml 2>&1"), "ob1\n");
 }
 
+TEST_F(Dialects, ASitesVariablesForIntelMpiDoNotFailAJob)
+{
+    for (const std::string variable :
+         {"I_MPI_PERHOST=allcores", "I_MPI_PERHOST=all", "I_MPI_HYDRA_BOOTSTRAP=pbsdsh"}) {
+        Outcome outcome = sh(variable + " mpiexec -n 1 echo ran");
+        EXPECT_EQ(outcome.out, "ran\n") << outcome;
+        EXPECT_THAT(outcome.err, ContainsRegex("ignoring .*" + variable.substr(0, variable.find('='))));
+    }
+}
+
 TEST_F(Dialects, WhatAlreadyHoldsGetsNoNotice)
 {
     EXPECT_EQ(output_of("HYDRA_BOOTSTRAP=slurm HYDRA_LAUNCHER_EXTRA_ARGS=--external-launcher "

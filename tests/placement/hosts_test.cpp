@@ -92,6 +92,7 @@ TEST_F(Placement, TakesItsHostsFromOtherBatchSystems)
          {"PBS_NODEFILE", "LSB_DJOB_HOSTFILE", "LOADL_HOSTFILE", "COBALT_NODEFILE", "OAR_NODEFILE"})
         EXPECT_EQ(hosts("", std::string(variable) + "=slots"), "b.site b.site b.site a") << variable;
     EXPECT_EQ(hosts("", "LSB_MCPU_HOSTS='b 1 a 2 b 2 '"), "b b b a a");
+    EXPECT_EQ(hosts("", "LSB_HOSTS='b b a b'"), "b b b a");
     scratch.write("queues", "b 2 all.q@b UNDEFINED\na 1 all.q@a 0,0:0,1\nb 1 long.q@b <NULL>\n");
     EXPECT_EQ(hosts("", "PE_HOSTFILE=queues"), "b b b a");
 

@@ -70,9 +70,9 @@ TEST_F(Options, ATraceReplacesAnEarlierOneButNeverAProgram)
     install("solver", "echo intact");
     expect_failure("rdmarun -n 1 --trace bin/solver input", 2, "--trace would overwrite the program .*");
     EXPECT_EQ(output_of("solver"), "intact\n");
-    EXPECT_THAT(
-        output_of("rdmarun -n 1 --trace t true && chmod +x t && rdmarun -n 1 --trace t true && cat t"),
-        testing::EndsWith("\"otherData\":{\"format\":1}}\n"));
+    EXPECT_THAT(output_of("rdmarun -n 1 --trace t.json true && chmod +x t.json && rdmarun -n 1 --trace "
+                          "t.json true && cat t.json"),
+                testing::EndsWith("\"otherData\":{\"format\":1}}\n"));
 }
 
 TEST_F(Options, ATimeLimitEndsOnlyAJobThatOutlastsIt)

@@ -31,22 +31,22 @@ protected:
     static std::string selected(rcoll_collective collective, int ranks, size_t bytes, bool one_host,
                                 bool crowded = false)
     {
-        std::vector<rcoll_location> sites(static_cast<size_t>(ranks));
+        std::vector<rcoll_location> locations(static_cast<size_t>(ranks));
         for (int rank = 0; !one_host && rank < ranks; rank++)
-            sites[static_cast<size_t>(rank)] = {{rank, rank, rank}};
-        rcoll_placement layout;
-        EXPECT_EQ(rcoll_placement_init(&layout, ranks, 0, sites.data(), ranks), RCOLL_OK);
-        rcoll_plan_parameters scene{};
-        scene.placement = &layout;
-        scene.has_board = one_host;
-        scene.crowded = crowded;
+            locations[static_cast<size_t>(rank)] = {{rank, rank, rank}};
+        rcoll_placement placement;
+        EXPECT_EQ(rcoll_placement_init(&placement, ranks, 0, locations.data(), ranks), RCOLL_OK);
+        rcoll_plan_parameters parameters{};
+        parameters.placement = &placement;
+        parameters.has_board = one_host;
+        parameters.crowded = crowded;
         rcoll_task task{};
         task.collective = collective;
         task.team.size = ranks;
         task.block_bytes = bytes;
         task.on_board = one_host;
-        std::string name = rcoll_select(&scene, &task)->name;
-        rcoll_placement_destroy(&layout);
+        std::string name = rcoll_select(&parameters, &task)->name;
+        rcoll_placement_destroy(&placement);
         return name;
     }
 
@@ -116,6 +116,8 @@ TEST_F(Selection, TheWayThatAnEditorSavedItDoesNotMatter)
     ASSERT_EQ(load("rcoll-tuning 1\nbcast * 2-4 4096 chain\n"), RCOLL_OK);
     const uint64_t plain = hash;
     for (const char *text : {"\xef\xbb\xbfrcoll-tuning 1\r\nbcast * 2-4 4096 chain\r\n",
+                             "rcoll-tuning 1\n\xef\xbb\xbf"
+                             "bcast\xc2\xa0* 2-4 4096 chain\n",
                              "rcoll-tuning 1\rbcast * 2-4 4096 chain\r",
                              "\n# title\n rcoll-tuning\t1\n\n\tbcast\t*  2-4 4KiB chain # why"}) {
         ASSERT_EQ(load(text), RCOLL_OK) << rcoll_error_message();
@@ -143,7 +145,7 @@ TEST_F(Selection, AMalformedTableGetsFileLineAndReason)
         {heading + "bcast * 4-2 * chain\n", ":3: the ranks are 4-2"},
         {heading + "bcast * * 4,096 chain\n", ":3: the limit on bytes is '4,096'"},
         {heading + "bcast * * 4.000 chain\n", ":3: the limit on bytes is '4.000'"},
-        {std::string("r\0c\0", 4), " must be UTF-8 text"},
+        {std::string("r\0c\0", 4), " is not plain text"},
     };
     for (const auto &[text, reason] : cases) {
         EXPECT_EQ(load(text), RCOLL_ERR_SETTING) << text;

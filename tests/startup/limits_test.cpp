@@ -69,7 +69,7 @@ TEST_F(Limits, ATinyStackIsNamedThoughThereIsNoneLeftToPrintWith)
     const std::string rank =
         "env -i PAD=$(printf %01500d 0) PMIX_NAMESPACE=job $(command -v prlimit) --stack=24576 " +
         support::built("tests/startup/starter") + " plain";
-    EXPECT_EQ(output_of("for i in {1..20}; do " + rank + " 2>&1 | grep -m 1 'ulimit -s 8192'; done | wc -l"),
+    EXPECT_EQ(sh("for i in {1..20}; do " + rank + " 2>&1 | grep -m 1 'ulimit -s 8192'; done | wc -l").out,
               "20\n");
 }
 
