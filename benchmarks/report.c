@@ -1,6 +1,7 @@
 #include "report.h"
 
 #include "command.h"
+#include "json.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -23,11 +24,12 @@ static void count_pairs(int64_t pairs[PATHS])
 
 static void begin_json(const struct report *report, rcoll_type type, const int64_t pairs[PATHS])
 {
-    printf("{\"format\": 1, \"benchmark\": \"%s\", \"ranks\": %d, \"type\": \"%s\", \"pairs_by_path\": {",
-           report->options->command, rcoll_size(RCOLL_WORLD), rcoll_type_name(type));
+    json_t *by_path = json_object();
     for (int path = 0; path < PATHS; path++)
-        printf("%s\"%s\": %lld", path ? ", " : "", path_names[path], (long long)pairs[path]);
-    printf("}, \"results\": [");
+        json_object_set_new(by_path, path_names[path], json_integer(pairs[path]));
+    results_begin(json_pack("{ss si ss so}", "benchmark", report->options->command, "ranks",
+                            rcoll_size(RCOLL_WORLD), "type", rcoll_type_name(type), "pairs_by_path",
+                            by_path));
 }
 
 static void begin_table(const struct report *report, rcoll_type type, const int64_t pairs[PATHS])
@@ -57,22 +59,24 @@ void report_begin(struct report *report, rcoll_type type)
 
 static void print_json(const struct report *report, const struct row *row)
 {
-    printf(
-        "%s\n  {\"bytes\": %zu, \"iterations\": %ld, \"avg_us\": %.4f, \"min_us\": %.4f, \"max_us\": %.4f, "
-        "\"megabytes_per_second\": %.2f",
-        report->rows ? "," : "", row->bytes, row->iterations, row->avg_us, row->min_us, row->max_us,
-        row->megabytes_per_second);
+    /* clang-format off */
+    json_t *result = json_pack("{sI sI so so so so}",
+        "bytes", (json_int_t)row->bytes,
+        "iterations", (json_int_t)row->iterations,
+        "avg_us", figure(row->avg_us),
+        "min_us", figure(row->min_us),
+        "max_us", figure(row->max_us),
+        "megabytes_per_second", figure(row->megabytes_per_second));
+    /* clang-format on */
     if (report->options->check)
-        printf(", \"valid\": %s", row->wrong_results > 0 ? "false" : "true");
+        json_object_set_new(result, "valid", json_boolean(row->wrong_results == 0));
     if (report->options->counters) {
-        const char *name;
-        uint64_t total;
-        printf(", \"counters\": {");
-        for (size_t i = 0; i < MOST_COUNTERS && (name = rcoll_counter(i, &total)); i++)
-            printf("%s\"%s\": %.10g", i ? ", " : "", name, row->counters[i]);
-        printf("}");
+        json_t *counters = json_object();
+        for (size_t i = 0; i < MOST_COUNTERS && rcoll_counter(i, NULL); i++)
+            json_object_set_new(counters, rcoll_counter(i, NULL), figure(row->counters[i]));
+        json_object_set_new(result, "counters", counters);
     }
-    printf("}");
+    results_add(result);
 }
 
 static void print_line(const struct report *report, const struct row *row)
@@ -98,11 +102,10 @@ void report_row(struct report *report, const struct row *row)
         (report->options->json ? print_json : print_line)(report, row);
         fflush(stdout);
     }
-    report->rows++;
 }
 
 void report_end(struct report *report)
 {
     if (is_printer() && report->options->json)
-        printf("\n]}\n");
+        results_end();
 }

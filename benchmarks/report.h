@@ -19,7 +19,6 @@ struct row {
 struct report {
     const struct options *options;
     bool pairwise;
-    size_t rows;
 };
 
 void report_begin(struct report *report, rcoll_type type);

@@ -20,8 +20,8 @@ struct stream {
 /* The puts of a burst go round as many places as the window has. */
 static size_t places(const struct stream *s, size_t puts)
 {
-    size_t room = s->bytes ? s->options->max_bytes / s->bytes : 1;
-    return puts < room ? puts : room;
+    size_t fit = s->bytes ? s->options->max_bytes / s->bytes : 1;
+    return puts < fit ? puts : fit;
 }
 
 static void send_burst(struct stream *s, size_t puts, size_t bytes)

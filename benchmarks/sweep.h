@@ -1,4 +1,4 @@
-/* Times one operation at each size in turn. A benchmark only describes its operation. */
+/* Times one operation at one size after another. A benchmark only describes its operation. */
 #pragma once
 
 #include "command.h"

@@ -19,7 +19,7 @@ static const struct {
     {"alltoall", RCOLL_ALLTOALL},
 };
 
-struct subject {
+struct candidate {
     rcoll_call call;
     rcoll_form form;
     size_t buffer_bytes;
@@ -27,15 +27,15 @@ struct subject {
 };
 
 /* The slowest rank's mean, so every rank comes to the same decisions. */
-static double time_batch(const struct subject *subject, long calls)
+static double time_batch(const struct candidate *candidate, long calls)
 {
     double spent = 0;
     for (long i = 0; i < calls; i++) {
         rcoll_request *request = NULL;
-        memset((void *)subject->call.input, 0, subject->buffer_bytes);
+        memset((void *)candidate->call.input, 0, candidate->buffer_bytes);
         must(rcoll_barrier(RCOLL_WORLD));
         int64_t start = now_ns();
-        must(rcoll_submit(&subject->call, RCOLL_WORLD, subject->form, &request));
+        must(rcoll_submit(&candidate->call, RCOLL_WORLD, candidate->form, &request));
         must(rcoll_wait(&request, NULL));
         spent += (double)(now_ns() - start) / 1e9;
     }
@@ -43,25 +43,26 @@ static double time_batch(const struct subject *subject, long calls)
     return spent / (double)calls;
 }
 
-static double time_calls(const struct subject *subject)
+static double time_calls(const struct candidate *candidate)
 {
-    time_batch(subject, 1); /* builds the plan */
-    double best = time_batch(subject, 1);
-    long calls = subject->iterations > 0 ? subject->iterations : 1 + (long)(BATCH_SECONDS / (best + 1e-6));
+    time_batch(candidate, 1); /* builds the plan */
+    double best = time_batch(candidate, 1);
+    long calls =
+        candidate->iterations > 0 ? candidate->iterations : 1 + (long)(BATCH_SECONDS / (best + 1e-6));
     for (int batch = 0; batch < BATCHES; batch++) {
-        double time = time_batch(subject, calls);
+        double time = time_batch(candidate, calls);
         best = batch == 0 || time < best ? time : best;
     }
     return best;
 }
 
-static const char *find_fastest(const struct subject *subject)
+static const char *find_fastest(const struct candidate *candidate)
 {
-    const rcoll_call *call = &subject->call;
+    const rcoll_call *call = &candidate->call;
     const char *fastest;
-    must(rcoll_explain(call, RCOLL_WORLD, subject->form, &fastest, NULL));
+    must(rcoll_explain(call, RCOLL_WORLD, candidate->form, &fastest, NULL));
     const char *in_force = fastest;
-    double to_beat = time_calls(subject) * WORTHWHILE;
+    double to_beat = time_calls(candidate) * WORTHWHILE;
     const char *name;
     for (size_t i = 0; (name = rcoll_algorithm(call->collective, i)); i++) {
         const char *used;
@@ -69,10 +70,10 @@ static const char *find_fastest(const struct subject *subject)
             continue;
         must(rcoll_comm_set_algorithm(RCOLL_WORLD, call->collective, name));
         /* One may not fit these hosts, or may be refused because it changes the bits of a sum. */
-        if (rcoll_explain(call, RCOLL_WORLD, subject->form, &used, NULL) != RCOLL_OK ||
+        if (rcoll_explain(call, RCOLL_WORLD, candidate->form, &used, NULL) != RCOLL_OK ||
             strcmp(used, name) != 0 || strcmp(name, in_force) == 0)
             continue;
-        double time = time_calls(subject);
+        double time = time_calls(candidate);
         if (time < to_beat) {
             to_beat = time;
             fastest = name;
@@ -82,41 +83,41 @@ static const char *find_fastest(const struct subject *subject)
     return fastest;
 }
 
-static const char *place_of(const struct subject *subject)
+static const char *place_of(const struct candidate *candidate)
 {
     const char *place;
-    must(rcoll_explain(&subject->call, RCOLL_WORLD, subject->form, NULL, &place));
+    must(rcoll_explain(&candidate->call, RCOLL_WORLD, candidate->form, NULL, &place));
     return place;
 }
 
 /* A rule reaches halfway to the next size, and covers communicators down to half of this one. */
-static void print_rule(const char *family, const struct subject *subject, size_t measured,
+static void print_rule(const char *family, const struct candidate *candidate, size_t measured,
                        const char *algorithm)
 {
     int ranks = rcoll_size(RCOLL_WORLD);
-    const char *place = place_of(subject);
+    const char *place = place_of(candidate);
     if (rcoll_rank(RCOLL_WORLD) == 0)
         printf("%-15s %-8s %5d-%-5d %10zu  %s\n", family, place, ranks / 2 + 1, ranks, 2 * measured,
                algorithm);
 }
 
-static void tune_family(const char *family, struct subject subject, size_t first, size_t last)
+static void tune_family(const char *family, struct candidate candidate, size_t first, size_t last)
 {
-    rcoll_collective collective = subject.call.collective;
+    rcoll_collective collective = candidate.call.collective;
     bool has_blocks =
         collective == RCOLL_REDUCE_SCATTER || collective == RCOLL_SCATTER || collective == RCOLL_ALLTOALL;
     const char *previous = NULL;
     size_t measured = 0;
     for (size_t bytes = first; bytes <= last && (!previous || collective != RCOLL_BARRIER); bytes *= STEP) {
-        subject.call.bytes = bytes;
-        subject.buffer_bytes = has_blocks ? bytes * (size_t)rcoll_size(RCOLL_WORLD) : bytes;
-        const char *fastest = find_fastest(&subject);
+        candidate.call.bytes = bytes;
+        candidate.buffer_bytes = has_blocks ? bytes * (size_t)rcoll_size(RCOLL_WORLD) : bytes;
+        const char *fastest = find_fastest(&candidate);
         if (previous && strcmp(fastest, previous) != 0)
-            print_rule(family, &subject, measured, previous);
+            print_rule(family, &candidate, measured, previous);
         previous = fastest;
         measured = bytes;
     }
-    print_rule(family, &subject, measured, previous);
+    print_rule(family, &candidate, measured, previous);
 }
 
 static int tune(const struct command *command, const struct options *options)
@@ -143,17 +144,17 @@ static int tune(const struct command *command, const struct options *options)
                "# collective    place       ranks         bytes  algorithm\n",
                rcoll_version(), ranks, rcoll_host(RCOLL_WORLD, 0));
     for (size_t i = 0; i < sizeof families / sizeof *families; i++) {
-        struct subject blocking = {.call = {.struct_bytes = sizeof(rcoll_call),
-                                            .collective = families[i].collective,
-                                            .input = buffers,
-                                            .output = buffers + ranks * last,
-                                            .op = RCOLL_SUM,
-                                            .type = RCOLL_FLOAT},
-                                   .form = RCOLL_BLOCKING,
-                                   .iterations = options->iterations};
+        struct candidate blocking = {.call = {.struct_bytes = sizeof(rcoll_call),
+                                              .collective = families[i].collective,
+                                              .input = buffers,
+                                              .output = buffers + ranks * last,
+                                              .op = RCOLL_SUM,
+                                              .type = RCOLL_FLOAT},
+                                     .form = RCOLL_BLOCKING,
+                                     .iterations = options->iterations};
         tune_family(families[i].name, blocking, first, last);
         /* Only blocking calls use a board, so on one host the other forms have rules of their own. */
-        struct subject nonblocking = blocking;
+        struct candidate nonblocking = blocking;
         nonblocking.form = RCOLL_NONBLOCKING;
         if (strcmp(place_of(&blocking), place_of(&nonblocking)) != 0)
             tune_family(families[i].name, nonblocking, first, last);

@@ -70,19 +70,19 @@ void cm_close(struct cm *cm)
     rdma_destroy_event_channel(cm->events);
 }
 
-struct rdma_conn_param cm_terms(const struct cm *cm)
+struct rdma_conn_param cm_parameters(const struct cm *cm)
 {
     return (struct rdma_conn_param){
         .private_data = &cm->token, .private_data_len = sizeof cm->token, .retry_count = 6};
 }
 
 /* A datagram's private data lies where a connection's does. */
-static bool is_stranger(const struct cm *cm, const struct rdma_cm_event *event)
+static bool is_foreign_request(const struct cm *cm, const struct rdma_cm_event *event)
 {
-    const struct rdma_conn_param *terms = &event->param.conn;
+    const struct rdma_conn_param *parameters = &event->param.conn;
     return event->event == RDMA_CM_EVENT_CONNECT_REQUEST &&
-           (terms->private_data_len < sizeof cm->token ||
-            memcmp(terms->private_data, &cm->token, sizeof cm->token) != 0);
+           (parameters->private_data_len < sizeof cm->token ||
+            memcmp(parameters->private_data, &cm->token, sizeof cm->token) != 0);
 }
 
 bool cm_next(const struct cm *cm, int milliseconds, struct rdma_cm_event *event)
@@ -94,9 +94,9 @@ bool cm_next(const struct cm *cm, int milliseconds, struct rdma_cm_event *event)
             continue;
         cm_require(rdma_get_cm_event(cm->events, &original) == 0, "read an event");
         *event = *original;
-        bool stranger = is_stranger(cm, original);
+        bool foreign = is_foreign_request(cm, original);
         rdma_ack_cm_event(original);
-        if (stranger) {
+        if (foreign) {
             rdma_reject(event->id, refusal, sizeof refusal);
             rdma_destroy_id(event->id);
         } else if (event->status != 0) {

@@ -33,11 +33,11 @@ static inline void cm_require(bool worked, const char *what)
 }
 
 /* Takes the next event, without its private data. One that reports a failure ends the job, and a
- * stranger's request is rejected. Returns false if none came in time. */
+ * request without our token is rejected. Returns false if none came in time. */
 bool cm_next(const struct cm *cm, int milliseconds, struct rdma_cm_event *event);
 /* As cm_next, but one has to come. */
 struct rdma_cm_event cm_await(const struct cm *cm);
-struct rdma_conn_param cm_terms(const struct cm *cm);
+struct rdma_conn_param cm_parameters(const struct cm *cm);
 
 static inline double cm_now_us(void)
 {

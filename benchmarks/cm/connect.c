@@ -2,6 +2,8 @@
  * connections at once. Rank 0 connects and rank 1 accepts. */
 #include "cm.h"
 
+#include "../json.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -39,19 +41,19 @@ static int resolve_route(struct bench *bench, struct rdma_cm_id **id)
 
 static int create_queue_pair(struct bench *bench, struct rdma_cm_id **id)
 {
-    struct ibv_qp_init_attr shape = {
+    struct ibv_qp_init_attr attributes = {
         .send_cq = bench->cq,
         .recv_cq = bench->cq,
         .qp_type = IBV_QPT_RC,
         .cap = {.max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1},
     };
-    return rdma_create_qp(*id, bench->cm.pd, &shape);
+    return rdma_create_qp(*id, bench->cm.pd, &attributes);
 }
 
 static int request(struct bench *bench, struct rdma_cm_id **id)
 {
-    struct rdma_conn_param terms = cm_terms(&bench->cm);
-    return rdma_connect(*id, &terms);
+    struct rdma_conn_param parameters = cm_parameters(&bench->cm);
+    return rdma_connect(*id, &parameters);
 }
 
 static int disconnect(struct bench *bench, struct rdma_cm_id **id)
@@ -99,14 +101,14 @@ static double time_step(struct bench *bench, const struct step *step)
 
 static void serve(struct bench *bench)
 {
-    struct rdma_conn_param terms = cm_terms(&bench->cm);
+    struct rdma_conn_param parameters = cm_parameters(&bench->cm);
     long accepted = 0;
     for (long ended = 0; ended < bench->count;) {
         struct rdma_cm_event event = cm_await(&bench->cm);
         if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST && accepted < bench->count) {
             bench->ids[accepted++] = event.id;
             cm_require(create_queue_pair(bench, &event.id) == 0, "create queue pair");
-            cm_require(rdma_accept(event.id, &terms) == 0, "accept");
+            cm_require(rdma_accept(event.id, &parameters) == 0, "accept");
         } else if (event.event == RDMA_CM_EVENT_DISCONNECTED) {
             rdma_disconnect(event.id);
             ended++;
@@ -121,8 +123,8 @@ static void serve(struct bench *bench)
 static void print_step(const struct bench *bench, bool json, const char *name, double us)
 {
     if (json)
-        printf("%s\n  {\"step\": \"%s\", \"total_ms\": %.4f, \"us_per_connection\": %.4f}",
-               name == steps[0].name ? "" : ",", name, us / 1e3, us / (double)bench->count);
+        results_add(json_pack("{ss so so}", "step", name, "total_ms", figure(us / 1e3), "us_per_connection",
+                              figure(us / (double)bench->count)));
     else
         printf("%-20s%14.2f%22.2f\n", name, us / 1e3, us / (double)bench->count);
 }
@@ -136,9 +138,8 @@ static void measure(struct bench *bench, bool json)
 
     const char *device = ibv_get_device_name(bench->cm.listener->verbs->device);
     if (json)
-        printf("{\"format\": 1, \"benchmark\": \"connect\", \"device\": \"%s\", \"connections\": %ld, "
-               "\"results\": [",
-               device, bench->count);
+        results_begin(json_pack("{ss so? sI}", "benchmark", "connect", "device", json_string(device),
+                                "connections", (json_int_t)bench->count));
     else
         printf("# rdmabench connect: %ld connections from %s on %s to %s\n%-20s%14s%22s\n", bench->count,
                device, rcoll_host(RCOLL_WORLD, 0), rcoll_host(RCOLL_WORLD, 1), "# Step", "Total(ms)",
@@ -150,7 +151,7 @@ static void measure(struct bench *bench, bool json)
     }
     print_step(bench, json, "all", total);
     if (json)
-        printf("\n]}\n");
+        results_end();
 }
 
 int bench_connect(const struct command *command, const struct options *options)

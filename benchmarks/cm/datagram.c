@@ -2,6 +2,8 @@
  * immediate data, so that a late one is never taken for another. */
 #include "cm.h"
 
+#include "../json.h"
+
 #include <errno.h>
 #include <sched.h>
 #include <stdio.h>
@@ -11,7 +13,7 @@
 enum {
     RECEIVES = 512,
     ROUTE_HEADER = sizeof(struct ibv_grh),
-    POLLS_PER_LOOK = 256,
+    POLLS_PER_YIELD = 256,
     MOST_LOST_IN_A_ROW = 100,
 };
 #define LOST_AFTER_US 100e3
@@ -22,16 +24,16 @@ struct bench {
     struct rdma_cm_id *id;
     struct ibv_cq *sent, *received;
     char *slots; /* RECEIVES of them, then the one that every datagram is sent from */
-    struct ibv_mr *key;
+    struct ibv_mr *region;
     size_t mtu;
     struct ibv_send_wr request;
-    long leaving;
+    long sends_in_flight;
     uint32_t number; /* of the first datagram of the next phase */
-    double spoilt;   /* datagrams of the wrong length or, with -c, content */
+    double corrupt;  /* datagrams of the wrong length or, with -c, content */
 };
 
 struct figures {
-    double latency_us, seconds, arrived, spoilt;
+    double latency_us, seconds, arrived, corrupt;
 };
 
 static char *slot_at(const struct bench *bench, size_t index)
@@ -41,10 +43,10 @@ static char *slot_at(const struct bench *bench, size_t index)
 
 static void post_receive(struct bench *bench, size_t index)
 {
-    struct ibv_sge slot = {(uintptr_t)slot_at(bench, index), bench->mtu + ROUTE_HEADER, bench->key->lkey};
+    struct ibv_sge slot = {(uintptr_t)slot_at(bench, index), bench->mtu + ROUTE_HEADER, bench->region->lkey};
     struct ibv_recv_wr request = {.wr_id = index, .sg_list = &slot, .num_sge = 1};
-    struct ibv_recv_wr *refused;
-    cm_require((errno = ibv_post_recv(bench->id->qp, &request, &refused)) == 0, "post a receive");
+    struct ibv_recv_wr *bad_request;
+    cm_require((errno = ibv_post_recv(bench->id->qp, &request, &bad_request)) == 0, "post a receive");
 }
 
 static void create_queues(struct bench *bench)
@@ -52,20 +54,21 @@ static void create_queues(struct bench *bench)
     struct ibv_context *verbs = bench->id->verbs;
     int window = (int)bench->options->window;
     size_t bytes = (RECEIVES + 1) * (bench->mtu + ROUTE_HEADER);
-    cm_require((bench->slots = malloc(bytes)) &&
-                   (bench->key = ibv_reg_mr(bench->cm.pd, bench->slots, bytes, IBV_ACCESS_LOCAL_WRITE)),
-               "register buffers (see 'ulimit -l')");
-    cm_require((bench->sent = ibv_create_cq(verbs, window, NULL, NULL, 0)) &&
-                   (bench->received = ibv_create_cq(verbs, RECEIVES, NULL, NULL, 0)),
-               "create completion queues");
-    struct ibv_qp_init_attr shape = {
+    bench->slots = malloc(bytes);
+    cm_require(bench->slots != NULL, "allocate buffers");
+    bench->region = ibv_reg_mr(bench->cm.pd, bench->slots, bytes, IBV_ACCESS_LOCAL_WRITE);
+    cm_require(bench->region != NULL, "register buffers (see 'ulimit -l')");
+    bench->sent = ibv_create_cq(verbs, window, NULL, NULL, 0);
+    bench->received = ibv_create_cq(verbs, RECEIVES, NULL, NULL, 0);
+    cm_require(bench->sent && bench->received, "create completion queues");
+    struct ibv_qp_init_attr attributes = {
         .send_cq = bench->sent,
         .recv_cq = bench->received,
         .qp_type = IBV_QPT_UD,
         .sq_sig_all = true,
         .cap = {.max_send_wr = window, .max_recv_wr = RECEIVES, .max_send_sge = 1, .max_recv_sge = 1},
     };
-    cm_require(rdma_create_qp(bench->id, bench->cm.pd, &shape) == 0, "create a datagram queue pair");
+    cm_require(rdma_create_qp(bench->id, bench->cm.pd, &attributes) == 0, "create a datagram queue pair");
     for (size_t i = 0; i < RECEIVES; i++)
         post_receive(bench, i);
     for (size_t i = 0; i < bench->mtu; i++)
@@ -75,9 +78,9 @@ static void create_queues(struct bench *bench)
 static void take_event(struct bench *bench, struct rdma_cm_event *event)
 {
     if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
-        struct rdma_conn_param terms = cm_terms(&bench->cm);
-        terms.qp_num = bench->id->qp->qp_num;
-        cm_require(rdma_accept(event->id, &terms) == 0, "accept");
+        struct rdma_conn_param parameters = cm_parameters(&bench->cm);
+        parameters.qp_num = bench->id->qp->qp_num;
+        cm_require(rdma_accept(event->id, &parameters) == 0, "accept");
         rdma_destroy_id(event->id);
     } else if (event->event == RDMA_CM_EVENT_ESTABLISHED) {
         bench->request.wr.ud.ah = ibv_create_ah(bench->cm.pd, &event->param.ud.ah_attr);
@@ -116,9 +119,9 @@ static void resolve(struct bench *bench)
     create_queues(bench);
     must(rcoll_barrier(RCOLL_WORLD));
 
-    struct rdma_conn_param terms = cm_terms(cm);
+    struct rdma_conn_param parameters = cm_parameters(cm);
     struct rdma_cm_event event;
-    cm_require(rdma_connect(bench->id, &terms) == 0, "ask for the other queue pair");
+    cm_require(rdma_connect(bench->id, &parameters) == 0, "ask for the other queue pair");
     while (!bench->request.wr.ud.ah) {
         event = cm_await(cm);
         take_event(bench, &event);
@@ -140,31 +143,31 @@ static bool complete(struct ibv_cq *cq, struct ibv_wc *completion)
 
 static void send_datagram(struct bench *bench, size_t bytes, uint32_t number)
 {
-    for (struct ibv_wc completion; bench->leaving == bench->options->window;)
-        bench->leaving -= complete(bench->sent, &completion);
-    struct ibv_sge data = {(uintptr_t)slot_at(bench, RECEIVES), (uint32_t)bytes, bench->key->lkey};
+    for (struct ibv_wc completion; bench->sends_in_flight == bench->options->window;)
+        bench->sends_in_flight -= complete(bench->sent, &completion);
+    struct ibv_sge data = {(uintptr_t)slot_at(bench, RECEIVES), (uint32_t)bytes, bench->region->lkey};
     struct ibv_send_wr request = bench->request;
-    struct ibv_send_wr *refused;
+    struct ibv_send_wr *bad_request;
     request.opcode = IBV_WR_SEND_WITH_IMM;
     request.imm_data = number;
     request.sg_list = &data;
     request.num_sge = bytes > 0;
-    cm_require((errno = ibv_post_send(bench->id->qp, &request, &refused)) == 0, "send a datagram");
-    bench->leaving++;
+    cm_require((errno = ibv_post_send(bench->id->qp, &request, &bad_request)) == 0, "send a datagram");
+    bench->sends_in_flight++;
 }
 
 /* Polls for a short while. Datagrams of earlier phases are passed over. */
 static bool receive_datagram(struct bench *bench, size_t bytes, uint32_t *number)
 {
-    for (int i = 0; i < POLLS_PER_LOOK; i++) {
+    for (int i = 0; i < POLLS_PER_YIELD; i++) {
         struct ibv_wc completion;
         if (!complete(bench->received, &completion))
             continue;
         bool current = (int32_t)(completion.imm_data - bench->number) >= 0;
         char *data = slot_at(bench, completion.wr_id) + ROUTE_HEADER;
-        bench->spoilt += current && completion.byte_len != ROUTE_HEADER + bytes;
+        bench->corrupt += current && completion.byte_len != ROUTE_HEADER + bytes;
         if (current && bench->options->check) {
-            bench->spoilt += memcmp(data, slot_at(bench, RECEIVES), bytes) != 0;
+            bench->corrupt += memcmp(data, slot_at(bench, RECEIVES), bytes) != 0;
             memset(data, 0xff, bytes);
         }
         post_receive(bench, completion.wr_id);
@@ -214,8 +217,8 @@ static void flood(struct bench *bench, size_t bytes, long iterations)
 {
     for (long i = 0; i < iterations; i++)
         send_datagram(bench, bytes, bench->number + (uint32_t)i);
-    for (struct ibv_wc completion; bench->leaving > 0;)
-        bench->leaving -= complete(bench->sent, &completion);
+    for (struct ibv_wc completion; bench->sends_in_flight > 0;)
+        bench->sends_in_flight -= complete(bench->sent, &completion);
     end_phase();
 }
 
@@ -260,8 +263,8 @@ static struct figures measure(struct bench *bench, size_t bytes, long iterations
         count_arrivals(bench, bytes, iterations, start, &figures);
     }
     bench->number += (uint32_t)iterations;
-    figures.spoilt = bench->spoilt;
-    bench->spoilt = 0;
+    figures.corrupt = bench->corrupt;
+    bench->corrupt = 0;
     must(rcoll_allreduce(RCOLL_IN_PLACE, &figures, sizeof figures / sizeof(double), RCOLL_DOUBLE, RCOLL_SUM,
                          RCOLL_WORLD));
     return figures;
@@ -271,9 +274,8 @@ static void print_heading(const struct bench *bench)
 {
     const char *device = ibv_get_device_name(bench->id->verbs->device);
     if (bench->options->json)
-        printf(
-            "{\"format\": 1, \"benchmark\": \"datagram\", \"device\": \"%s\", \"mtu\": %zu, \"results\": [",
-            device, bench->mtu);
+        results_begin(json_pack("{ss so? si}", "benchmark", "datagram", "device", json_string(device), "mtu",
+                                (int)bench->mtu));
     else
         printf("# rdmabench datagram: from %s on %s to %s, MTU %zu\n%-10s%18s%18s%18s%10s%s\n", device,
                rcoll_host(RCOLL_WORLD, 0), rcoll_host(RCOLL_WORLD, 1), bench->mtu, "# Size",
@@ -285,17 +287,25 @@ static void print_row(const struct options *options, size_t bytes, long iteratio
 {
     double rate = figures.arrived > 0 ? figures.arrived / figures.seconds : 0;
     double loss = 100 * (1 - figures.arrived / (double)iterations);
-    const char *const verdicts[2][2] = {{"        Pass", "        Fail"},
-                                        {", \"valid\": true", ", \"valid\": false"}};
-    const char *verdict = options->check ? verdicts[options->json][figures.spoilt > 0] : "";
-    if (options->json)
-        printf("%s\n  {\"bytes\": %zu, \"iterations\": %ld, \"avg_us\": %.4f, \"datagrams_per_second\": "
-               "%.2f, \"megabytes_per_second\": %.2f, \"loss_percent\": %.4f%s}",
-               bytes == options->min_bytes ? "" : ",", bytes, iterations, figures.latency_us, rate,
-               rate * (double)bytes / 1e6, loss, verdict);
-    else
-        printf("%-10zu%18.2f%18.0f%18.2f%10.2f%s\n", bytes, figures.latency_us, rate,
-               rate * (double)bytes / 1e6, loss, verdict);
+    bool valid = figures.corrupt == 0;
+    if (options->json) {
+        /* clang-format off */
+        results_add(json_pack("{sI sI so so so so so*}",
+            "bytes", (json_int_t)bytes,
+            "iterations", (json_int_t)iterations,
+            "avg_us", figure(figures.latency_us),
+            "datagrams_per_second", figure(rate),
+            "megabytes_per_second", figure(rate * (double)bytes / 1e6),
+            "loss_percent", figure(loss),
+            "valid", options->check ? json_boolean(valid) : NULL));
+        /* clang-format on */
+    } else {
+        printf("%-10zu%18.2f%18.0f%18.2f%10.2f", bytes, figures.latency_us, rate, rate * (double)bytes / 1e6,
+               loss);
+        if (options->check)
+            printf("%12s", valid ? "Pass" : "Fail");
+        putchar('\n');
+    }
     fflush(stdout);
 }
 
@@ -313,19 +323,19 @@ static int run_sizes(struct bench *bench)
         struct figures figures = measure(bench, bytes, iterations);
         if (prints)
             print_row(options, bytes, iterations, figures);
-        if (prints && figures.spoilt > 0 && !options->check)
+        if (prints && figures.corrupt > 0 && !options->check)
             fprintf(stderr, "rdmabench: %.0f datagrams of %zu bytes arrived with another length\n",
-                    figures.spoilt, bytes);
-        status = figures.spoilt > 0 ? EXIT_FAILURE : status;
+                    figures.corrupt, bytes);
+        status = figures.corrupt > 0 ? EXIT_FAILURE : status;
     }
     if (prints && options->json)
-        printf("\n]}\n");
+        results_end();
 
     rdma_destroy_qp(bench->id);
     ibv_destroy_ah(bench->request.wr.ud.ah);
     ibv_destroy_cq(bench->received);
     ibv_destroy_cq(bench->sent);
-    ibv_dereg_mr(bench->key);
+    ibv_dereg_mr(bench->region);
     free(bench->slots);
     rdma_destroy_id(bench->id);
     return status;
