@@ -33,6 +33,17 @@ static void add_variables_of_other_launchers(int index, struct strings *environm
     rcoll_strings_unset(environment, "PMI_PORT");
 }
 
+/* A rank's buffered output is lost when another rank fails. The library makes C's stdout line-buffered, but
+ * Python and gfortran have buffers of their own. A pseudo-terminal as every rank's output would also reach
+ * them, but it makes bulk output ten times slower, and programs would write colour codes into logs. */
+static void turn_off_output_buffers(struct strings *environment)
+{
+    if (!rcoll_strings_value(environment, "PYTHONUNBUFFERED"))
+        rcoll_strings_add(environment, "PYTHONUNBUFFERED=1");
+    if (!rcoll_strings_value(environment, "GFORTRAN_UNBUFFERED_PRECONNECTED"))
+        rcoll_strings_add(environment, "GFORTRAN_UNBUFFERED_PRECONNECTED=y");
+}
+
 int rcoll_environment_build(int index, struct strings *environment)
 {
     struct rank *rank = &rcoll_agent.ranks[index];
@@ -45,6 +56,7 @@ int rcoll_environment_build(int index, struct strings *environment)
     assign_number(environment, "RDMARUN_LOCAL_SIZE", rcoll_agent.rank_count);
     if (rcoll_agent.job.as_mpiexec)
         add_variables_of_other_launchers(index, environment);
+    turn_off_output_buffers(environment);
     rcoll_srun_add_node_variables(environment);
     int rc = rcoll_records_add(rank, environment);
     return rc < 0 ? rc : rcoll_server_admit(rank->number, environment);

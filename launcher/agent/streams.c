@@ -26,14 +26,15 @@ struct source {
     struct evbuffer *held;
     size_t run; /* bytes read since the writer last stopped at the end of a line or a prompt */
     bool open;
-    bool binary;  /* it has had a zero byte, which text never has */
+    bool binary;  /* it has had a zero byte, so the front end must add no newline to it */
     dev_t device; /* with `inode`, the rank's end */
     ino_t inode;
 };
 
 static struct source *sources;
 static int source_count, open_count;
-static long in_flight[STREAMS];
+static long in_flight[STREAMS]; /* bytes sent that the front end has not acknowledged */
+static struct evbuffer *just_read;
 
 static bool reaches_terminal(enum stream stream)
 {
@@ -58,17 +59,23 @@ static void send_held(struct source *source, size_t length)
     event_del(source->patience);
 }
 
-static void send_lines(struct source *source, size_t fresh)
+/* Takes all of `fresh`. It is searched before it joins the held bytes, so that a long line is copied only
+ * once. */
+static void send_lines(struct source *source, struct evbuffer *fresh)
 {
-    size_t length = evbuffer_get_length(source->held);
-    const char *data = rcoll_need(evbuffer_pullup(source->held, -1));
-    const char *newline = memrchr(data + length - fresh, '\n', fresh);
-    size_t whole = newline ? (size_t)(newline + 1 - data) : 0;
-    source->run = whole == length ? 0 : source->run + fresh;
+    size_t length = evbuffer_get_length(fresh);
+    const char *data = rcoll_need(evbuffer_pullup(fresh, -1));
+    const char *newline = memrchr(data, '\n', length);
+    size_t unfinished = evbuffer_get_length(source->held) + length;
+    if (newline)
+        unfinished = length - (size_t)(newline + 1 - data);
+    source->run = unfinished == 0 ? 0 : source->run + length;
     if (!source->binary)
-        source->binary = memchr(data + length - fresh, '\0', fresh) != NULL;
-    bool keep_lines_whole = rcoll_agent.job.size > 1 && !source->binary && length - whole < LONGEST_LINE;
-    send_held(source, keep_lines_whole ? whole : length);
+        source->binary = memchr(data, '\0', length) != NULL;
+
+    evbuffer_add_buffer(source->held, fresh);
+    bool keep_lines_whole = rcoll_agent.job.size > 1 && unfinished < LONGEST_LINE;
+    send_held(source, evbuffer_get_length(source->held) - (keep_lines_whole ? unfinished : 0));
 }
 
 static void close_source(struct source *source)
@@ -83,9 +90,9 @@ static void close_source(struct source *source)
 /* Returns whether there was anything to read. */
 static bool read_source(struct source *source)
 {
-    ssize_t length = rcoll_read_into(source->held, event_get_fd(source->readable));
+    ssize_t length = rcoll_read_into(just_read, event_get_fd(source->readable));
     if (length > 0)
-        send_lines(source, (size_t)length);
+        send_lines(source, just_read);
     else if (length == 0 || errno != EAGAIN)
         close_source(source);
     return length > 0;
@@ -227,8 +234,10 @@ static bool make_output(int rank, enum stream stream, int *end)
 
 bool rcoll_streams_make(int rank, int ends[2])
 {
-    if (!sources)
+    if (!sources) {
         sources = rcoll_zeroed((size_t)rcoll_agent.rank_count * STREAMS, sizeof *sources);
+        just_read = rcoll_need(evbuffer_new());
+    }
     if (!make_output(rank, STREAM_OUT, &ends[STREAM_OUT]))
         return false;
     if (!rcoll_agent.job.one_output)

@@ -128,7 +128,7 @@ static void show(struct sink *sink, const struct message *output)
     int rank = output->rank;
     const char *data = output->data;
     const char *end = data + output->length;
-    /* Binary data has no lines to keep apart, and one byte more or less would ruin it. */
+    /* One byte more or less would ruin binary data. If it is text after all, it came in whole lines. */
     if (output->detail && !has_prefix()) {
         evbuffer_add(sink->queue, data, output->length);
         sink->writer = NOBODY;
