@@ -12,9 +12,9 @@ rdma_core_version = verbs_version.length() > 3 ? verbs_version[2] + '.' + verbs_
 
 rdmarun = executable('rdmarun', launcher_parser_sources, command_line_sources,
   'main.c', 'common/channel.c', 'common/deadline.c', 'common/process.c', 'common/srun.c', 'common/ulimits.c',
-  'agent/accept.c', 'agent/agent.c', 'agent/connections.c', 'agent/environment.c', 'agent/exec.c',
-  'agent/heartbeat.c', 'agent/input.c', 'agent/keeper.c', 'agent/processes.c', 'agent/ranks.c',
-  'agent/records.c', 'agent/server.c', 'agent/streams.c', 'agent/terminal.c', 'agent/upcalls.c',
+  'agent/accept.c', 'agent/agent.c', 'agent/checkpoint.c', 'agent/connections.c', 'agent/environment.c',
+  'agent/exec.c', 'agent/filters.c', 'agent/heartbeat.c', 'agent/input.c', 'agent/keeper.c', 'agent/processes.c',
+  'agent/ranks.c', 'agent/records.c', 'agent/server.c', 'agent/streams.c', 'agent/terminal.c', 'agent/upcalls.c',
   'front/fences.c', 'front/files.c', 'front/front.c', 'front/input.c', 'front/links.c',
   'front/output.c', 'front/status.c', 'front/summary.c', 'front/terminal.c', 'front/timeline.c', status_sources,
   # A callback takes the parameters that libevent or PMIx gives it, and seldom needs them all.

@@ -1,5 +1,7 @@
 #include "launcher/agent/agent.h"
 
+#include "launcher/agent/checkpoint.h"
+#include "launcher/agent/filters.h"
 #include "launcher/agent/heartbeat.h"
 #include "launcher/agent/input.h"
 #include "launcher/agent/keeper.h"
@@ -74,24 +76,27 @@ void rcoll_agent_report_failure(int status, const char *reason)
                                                             .length = strlen(reason)});
 }
 
+static bool awaits_filters(void)
+{
+    return rcoll_deadline_pending(grace_timer) && rcoll_filters_running();
+}
+
 void rcoll_agent_check_done(void)
 {
     if (rcoll_agent.running > 0)
         return;
-    if (!rcoll_streams_open())
+    if (!rcoll_streams_open() && !awaits_filters())
         finish();
     if (!rcoll_deadline_pending(linger_timer))
         rcoll_deadline_set(linger_timer, LINGER_MS);
 }
 
-/* Counts the children of ranks that may still write, such as a compressor. A daemon has left our session. */
+/* Counts the children of ranks that may still write, such as a compressor. */
 static int count_writing_children(bool name_them)
 {
     int count = 0;
     DIR *processes = opendir("/proc");
-    for (pid_t pid; (pid = rcoll_proc_next(processes)) >= 0;) {
-        if (pid == getpid() || getsid(pid) != getpid())
-            continue;
+    for (pid_t pid; (pid = rcoll_process_next_in_job(processes)) >= 0;) {
         int rank = rcoll_streams_held_by(pid);
         if (rank < 0)
             continue;
@@ -118,7 +123,7 @@ static void on_linger_over(void *context)
         /* Writers that are only waiting for a slow reader have not had their time yet. */
         wait_longer = rcoll_streams_blocked() || count_writing_children(++looks == LOOKS_BEFORE_NOTICE) > 0;
     }
-    if (!wait_longer)
+    if (!wait_longer && !awaits_filters())
         finish();
     rcoll_deadline_set(linger_timer, LINGER_MS);
 }
@@ -130,6 +135,7 @@ static void on_grace_over(void *context)
 
 static void stop(int number)
 {
+    rcoll_checkpoint_flush();
     rcoll_deadline_pause(false);
     if (number == SIGKILL)
         rcoll_deadline_cancel(grace_timer);
@@ -145,9 +151,9 @@ static void pass_on_signal(int number)
 {
     if (number == SIGSTOP || number == SIGCONT)
         rcoll_deadline_pause(number == SIGSTOP);
-    /* Users also send SIGUSR1 just to see the job's status, which must not end the job. */
+    rcoll_checkpoint_flush();
     if (number == SIGUSR1)
-        rcoll_ranks_signal_expectant(number);
+        rcoll_checkpoint_request();
     else
         rcoll_ranks_signal(number);
 }
@@ -213,7 +219,7 @@ static bool on_message(void *owner, const struct message *message)
 {
     switch (message->type) {
     case MESSAGE_JOB: return on_job(message);
-    case MESSAGE_INPUT: rcoll_rank_input_feed(message->data, message->length); return true;
+    case MESSAGE_INPUT: rcoll_rank_input_feed(message); return true;
     case MESSAGE_OUTPUT_TAKEN: return rcoll_streams_taken(message->code, message->detail);
     case MESSAGE_SIGNAL: pass_on_signal(message->code); return true;
     case MESSAGE_STOP: stop(message->code); return true;

@@ -12,8 +12,9 @@ struct rank {
     int number;
     pid_t pid;        /* 0 unless it is running */
     atomic_int marks; /* ENDED_ bits; the PMIx thread adds some */
-    bool aborted;
-    int record; /* the file of its status record, or -1 */
+    pid_t group;      /* its process group, in which children may outlive it */
+    bool failed;      /* it has aborted, or has ended with a status other than 0 */
+    int record;       /* the file of its status record, or -1 */
     /* The latest wait in its record. */
     struct {
         int64_t since; /* as the record has it, which identifies the wait */

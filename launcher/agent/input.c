@@ -51,12 +51,24 @@ int rcoll_rank_input_make(int rank)
     return dup(rank_end);
 }
 
-void rcoll_rank_input_feed(const char *data, size_t length)
+bool rcoll_rank_input_is(const struct stat *file)
 {
-    if (rcoll_terminal_feed(data, length) || !writable)
+    struct stat input;
+    if (fstat(shared >= 0 ? shared : rank_end, &input) != 0)
+        return false;
+    return input.st_dev == file->st_dev && input.st_ino == file->st_ino;
+}
+
+void rcoll_rank_input_feed(const struct message *input)
+{
+    if (rcoll_terminal_feed(input->data, input->length))
         return;
-    ended = length == 0;
-    evbuffer_add(queue, data, length);
+    if (!writable || ended)
+        return;
+    /* A pipe can end only once, so here Ctrl-D is final. */
+    ended = input->length == 0 || input->code == INPUT_CTRL_D;
+    if (!ended)
+        evbuffer_add(queue, input->data, input->length);
     event_add(writable, NULL);
 }
 

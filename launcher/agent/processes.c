@@ -1,6 +1,7 @@
 #include "launcher/agent/processes.h"
 
 #include "launcher/common/process.h"
+#include "runtime/base/proc.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -11,6 +12,19 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
+
+bool rcoll_process_is_in_job(pid_t pid)
+{
+    return pid > 0 && pid != getpid() && getsid(pid) == getpid();
+}
+
+pid_t rcoll_process_next_in_job(DIR *processes)
+{
+    pid_t pid = rcoll_proc_next(processes);
+    while (pid >= 0 && !rcoll_process_is_in_job(pid))
+        pid = rcoll_proc_next(processes);
+    return pid;
+}
 
 /* The text lasts until the next call, and is empty if the file cannot be read. */
 static char *read_proc_file(pid_t pid, const char *name)
@@ -66,12 +80,20 @@ static uint64_t awaited_set(pid_t thread)
     return set;
 }
 
+bool rcoll_process_has_pending(pid_t pid, int number)
+{
+    return has(status_set(pid, "\nShdPnd:"), number);
+}
+
 bool rcoll_process_expects(pid_t pid, int number, bool is_program)
 {
-    /* Bash catches every fatal signal if a script has an EXIT trap, only to run the trap and die. */
     uint64_t caught = status_set(pid, "\nSigCgt:");
+    /* Bash catches every fatal signal if a script has an EXIT trap, only to run the trap and die. Valgrind
+     * does so too, which hides whether the program under it has a handler. */
+    if (has(caught, number) && has_everything(caught))
+        return is_program && !rcoll_proc_mentions(pid, "maps", "/vgpreload_core");
     if (has(caught, number))
-        return is_program || !has_everything(caught);
+        return true;
 
     /* The signal would go to any thread that lets it in. A thread that blocks everything shows no interest:
      * shells and libraries do that for a moment while they start a process or a thread. */

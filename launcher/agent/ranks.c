@@ -3,6 +3,7 @@
 #include "launcher/agent/agent.h"
 #include "launcher/agent/environment.h"
 #include "launcher/agent/exec.h"
+#include "launcher/agent/filters.h"
 #include "launcher/agent/input.h"
 #include "launcher/agent/processes.h"
 #include "launcher/agent/records.h"
@@ -66,11 +67,11 @@ static int spawn(int index, char **environment, hwloc_const_cpuset_t cpus)
             errno == EAGAIN ? rcoll_limits_blame_tasks(rcoll_agent_tasks(rcoll_agent.rank_count)) : "");
     for (int fd = 0; fd < 3; fd++)
         close(streams[fd]);
-    if (rank->number == rcoll_agent.job.input_rank) {
-        setpgid(pid, pid); /* the child may not have come that far */
+    setpgid(pid, pid); /* the child does this too, but may not have come that far */
+    if (rank->number == rcoll_agent.job.input_rank)
         rcoll_terminal_give(pid);
-    }
     rank->pid = pid;
+    rank->group = pid;
     rcoll_agent.running++;
     return RCOLL_OK;
 }
@@ -93,10 +94,18 @@ int rcoll_ranks_start(const hwloc_cpuset_t *cpus)
     return rc;
 }
 
+/* The agent adopts the children that outlive a rank. Until it has reaped the last of them, the group's id
+ * cannot pass to another process. */
+static bool has_child_in(pid_t group)
+{
+    return group != 0 && waitid(P_PGID, (id_t)group, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
 static void signal_rank(const struct rank *rank, int number)
 {
-    /* A rank that has only just been forked has no group yet. */
-    if (rank->pid != 0 && kill(-rank->pid, number) != 0)
+    if (has_child_in(rank->group))
+        kill(-rank->group, number);
+    if (rank->pid != 0 && getpgid(rank->pid) != rank->group)
         kill(rank->pid, number);
 }
 
@@ -106,41 +115,54 @@ void rcoll_ranks_signal(int number)
         signal_rank(&rcoll_agent.ranks[i], number);
 }
 
-void rcoll_ranks_signal_expectant(int number)
+/* `programs` has each rank's MPI program, which a wrapper may have moved to another process group. */
+static void stop_process(pid_t pid, const pid_t *programs, int number)
+{
+    pid_t group = getpgid(pid);
+    for (int i = 0; i < rcoll_agent.rank_count; i++) {
+        const struct rank *rank = &rcoll_agent.ranks[i];
+        bool is_rank = pid == rank->pid || pid == programs[i];
+        if (!is_rank && group != rank->group)
+            continue;
+        /* A rank that has failed is on its way out, and its processes may still be writing their output. */
+        if (!is_rank && rcoll_is_filter(pid))
+            rcoll_filters_await(pid, rank->failed ? 0 : number);
+        else if (!rank->failed)
+            kill(pid, number);
+        return;
+    }
+}
+
+static void stop_all_but_filters(int number)
 {
     pid_t *programs = rcoll_zeroed((size_t)rcoll_agent.rank_count, sizeof *programs);
-    for (int i = 0; i < rcoll_agent.rank_count; i++)
-        programs[i] = rcoll_records_program(&rcoll_agent.ranks[i]);
-
-    /* The session also has the programs that a wrapper has put into process groups of their own. */
-    DIR *processes = opendir("/proc");
-    for (pid_t pid; (pid = rcoll_proc_next(processes)) >= 0;) {
-        if (pid == getpid() || getsid(pid) != getpid())
-            continue;
-        bool is_program = false;
-        for (int i = 0; i < rcoll_agent.rank_count; i++)
-            is_program |= programs[i] == pid;
-        if (rcoll_process_expects(pid, number, is_program))
-            kill(pid, number);
+    for (int i = 0; i < rcoll_agent.rank_count; i++) {
+        const struct rank *rank = &rcoll_agent.ranks[i];
+        programs[i] = rcoll_records_program(rank);
+        /* Otherwise a child that is forked while we go through the processes could miss the signal. */
+        if (!rank->failed)
+            signal_rank(rank, SIGSTOP);
     }
+    DIR *processes = opendir("/proc");
+    for (pid_t pid; (pid = rcoll_process_next_in_job(processes)) >= 0;)
+        stop_process(pid, programs, number);
     free(programs);
+    rcoll_ranks_signal(SIGCONT);
 }
 
 void rcoll_ranks_stop(int number)
 {
     struct rank *end = rcoll_agent.ranks + rcoll_agent.rank_count;
-    /* Peers see a rank's sockets close before we can reap it, so the true first cause may be exiting
-     * right now. All are marked before any is signalled, as one death brings on others. */
+    /* Peers see a rank's sockets close before we can reap it, so the root cause may be exiting right now.
+     * All ranks are flagged before any is signalled, because one death brings on others. */
     for (struct rank *rank = rcoll_agent.ranks; rank < end; rank++)
         if (rank->pid != 0 && !rcoll_read_proc_stat(rank->pid).exiting)
             rank->marks |= ENDED_PROVOKED; /* atomic, since PMIx may be adding another bit */
 
-    for (const struct rank *rank = rcoll_agent.ranks; rank < end; rank++) {
-        /* One that aborted is on its way out, and may still be flushing its output. */
-        if (!rank->aborted || number == SIGKILL)
-            signal_rank(rank, number);
-        signal_rank(rank, SIGCONT);
-    }
+    if (number == SIGKILL)
+        rcoll_ranks_signal(SIGKILL);
+    else
+        stop_all_but_filters(number);
 }
 
 static bool is_crash(int number)
@@ -178,6 +200,7 @@ static void report_end(int index, int status, const struct rusage *usage)
     }
 
     rank->pid = 0;
+    rank->failed |= status != 0;
     rcoll_agent.running--;
     int code = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
     marks |= rcoll_records_close(rank) ? ENDED_SAW_PEER_FAIL : 0;

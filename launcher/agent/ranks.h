@@ -5,10 +5,10 @@
 
 /* `cpus` has a set for each rank, or is NULL. */
 int rcoll_ranks_start(const hwloc_cpuset_t *cpus);
-/* Signals each rank's process group, as a terminal would. */
+/* Signals each rank's process group, as a terminal would, including children that have outlived the rank. */
 void rcoll_ranks_signal(int number);
-/* Signals only those processes of the ranks that catch or block the signal, so that it kills none. */
-void rcoll_ranks_signal_expectant(int number);
-/* As rcoll_ranks_signal, and notes that what becomes of the ranks from now on is our doing. */
+/* Tells the ranks to stop, and notes that they are not to blame for how they end. Only SIGKILL reaches every
+ * process at once. Other signals spare filters (see filters.h) and the processes of a rank that has failed.
+ */
 void rcoll_ranks_stop(int number);
 void rcoll_ranks_reap(void);

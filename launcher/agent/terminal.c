@@ -1,6 +1,7 @@
 #include "launcher/agent/terminal.h"
 
 #include "launcher/agent/agent.h"
+#include "runtime/base/numbers.h"
 
 #include <poll.h>
 #include <pty.h>
@@ -16,6 +17,7 @@ static int master = -1, slave = -1;
 static struct event *readable, *read_retry, *write_retry;
 static struct evbuffer *typed;
 static bool input_ended;
+static int write_retry_ms = 1;
 
 bool rcoll_terminal_is(int role)
 {
@@ -75,22 +77,40 @@ void rcoll_terminal_drain(void)
         continue;
 }
 
-/* The kernel takes Ctrl-D for the end of input only if nothing else is unread, so each write waits until the
- * last has been read. The end of input is repeated for every read. */
+/* With EXTPROC a read returns all that has been written, where a real terminal would stop at the end of a
+ * line. And the kernel takes Ctrl-D for the end of input only if it comes alone. */
+static size_t next_write_length(void)
+{
+    size_t length = rcoll_min(evbuffer_get_length(typed), LONGEST_LINE);
+    struct termios modes;
+    if (tcgetattr(master, &modes) != 0 || !(modes.c_lflag & ICANON))
+        return length;
+    const char *text = rcoll_need(evbuffer_pullup(typed, (ev_ssize_t)length));
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] == '\n')
+            return i + 1;
+        if (text[i] == CEOF)
+            return i == 0 ? 1 : i;
+    }
+    return length;
+}
+
+/* Each write waits until the last has been read. Once input has ended for good, every read gets a Ctrl-D. */
 static void write_typed(int fd, short what, void *context)
 {
-    if (poll(&(struct pollfd){.fd = slave, .events = POLLIN}, 1, 0) == 0) {
-        if (evbuffer_get_length(typed) > 0) {
-            int written = evbuffer_write_atmost(typed, master, LONGEST_LINE);
-            if (written > 0)
-                rcoll_channel_send(&rcoll_agent.front,
-                                   (struct message){MESSAGE_INPUT_TAKEN, .detail = written});
-        } else if (input_ended && write(master, &(char){CEOF}, 1) != 1) {
+    bool all_read = poll(&(struct pollfd){.fd = slave, .events = POLLIN}, 1, 0) == 0;
+    write_retry_ms = 2 * write_retry_ms < RETRY_MS ? 2 * write_retry_ms : RETRY_MS;
+    if (all_read && evbuffer_get_length(typed) > 0) {
+        int written = evbuffer_write_atmost(typed, master, (ev_ssize_t)next_write_length());
+        if (written > 0)
+            rcoll_channel_send(&rcoll_agent.front, (struct message){MESSAGE_INPUT_TAKEN, .detail = written});
+        write_retry_ms = 1; /* a program that reads pasted text soon wants the next line */
+    } else if (all_read && input_ended) {
+        if (write(master, &(char){CEOF}, 1) != 1)
             return;
-        }
     }
     if (evbuffer_get_length(typed) > 0 || input_ended)
-        rcoll_timer_set(write_retry, RETRY_MS);
+        rcoll_timer_set(write_retry, write_retry_ms);
 }
 
 /* A host without pseudo-terminals runs the job as a batch system would. */

@@ -49,7 +49,7 @@ static void send_request(int fd, short what, void *context)
 
     if (message->type == MESSAGE_ABORT) {
         struct rank *rank = rcoll_agent_rank(message->rank);
-        rank->aborted = true;
+        rank->failed = true;
         /* An abort that only answers our own signal is no cause. The bits are atomic for PMIx's sake. */
         if (!(atomic_fetch_or(&rank->marks, ENDED_PROVOKED) & ENDED_PROVOKED))
             rcoll_channel_send(&rcoll_agent.front, *message);

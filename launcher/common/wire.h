@@ -24,7 +24,7 @@ enum {
 enum message_type {
     /* To an agent. */
     MESSAGE_JOB,          /* code: the agent's host; detail: milliseconds until it is cut off; data: job.h */
-    MESSAGE_INPUT,        /* data: for the input rank; none at the end */
+    MESSAGE_INPUT,        /* code: INPUT_; data: for the input rank, or none at the end */
     MESSAGE_OUTPUT_TAKEN, /* code: stream; detail: bytes */
     MESSAGE_SIGNAL,       /* code: a signal for every rank */
     MESSAGE_STOP,         /* code: the same, and SIGKILL follows after the grace period */
@@ -66,6 +66,8 @@ enum {
     ENDED_JOIN = 16,         /* added for each PMIx_Init: a script may run several programs in turn */
 };
 
+/* Ctrl-D comes as its one byte. It ends one read from a terminal, and more input may follow. */
+enum { INPUT_DATA, INPUT_CTRL_D };
 /* What the user's terminal is to a host's ranks. */
 enum { TERMINAL_CONTROLS = 1, TERMINAL_INPUT = 2, TERMINAL_ERRORS = 4 };
 /* What a rank has switched off in its terminal. */

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <termios.h>
 #include <unistd.h>
 
 enum { BACKGROUND_RETRY_MS = 250 };
@@ -55,10 +56,15 @@ static void on_readable(int fd, short what, void *context)
         errno = error;
         rcoll_front_fail(CAUSE_OUTSIDE, STATUS_FAILED, "cannot read standard input: %m");
     }
-    ended = length <= 0;
-    rcoll_channel_send(destination,
-                       (struct message){MESSAGE_INPUT, .data = data, .length = ended ? 0 : (size_t)length});
-    in_flight += ended ? 0 : length;
+    struct message input = {MESSAGE_INPUT, .data = data, .length = length < 0 ? 0 : (size_t)length};
+    /* A terminal that has hung up also reads as empty, but isatty fails on it. */
+    if (length == 0 && isatty(fd)) {
+        input.code = INPUT_CTRL_D;
+        data[input.length++] = CEOF;
+    }
+    ended = input.length == 0;
+    in_flight += (long)input.length;
+    rcoll_channel_send(destination, input);
     watch(fd, what, context);
 }
 

@@ -88,6 +88,26 @@ static void await_signal(int number)
     printf("got signal %d\n", sigwaitinfo(&set, NULL));
 }
 
+static void say_caught(int number)
+{
+    if (number == SIGUSR2)
+        _exit(0);
+    if (write(STDOUT_FILENO, "caught\n", strlen("caught\n")) < 0)
+        _exit(1);
+}
+
+/* Prints a line each time the signal comes, until SIGUSR2 does. */
+static void count_signals(int number)
+{
+    struct sigaction action = {.sa_handler = say_caught};
+    sigfillset(&action.sa_mask);
+    sigaction(number, &action, NULL);
+    sigaction(SIGUSR2, &action, NULL);
+    printf("ready %d\n", (int)getpid());
+    for (;;)
+        pause();
+}
+
 static bool is(const char *step, const char *name)
 {
     return strcspn(step, "=") == strlen(name) && strncmp(step, name, strlen(name)) == 0;
@@ -105,6 +125,8 @@ static void take(const char *step)
         attach_as_tool();
     else if (is(step, "sigwait"))
         await_signal(number);
+    else if (is(step, "count"))
+        count_signals(number);
     else if (is(step, "describe"))
         describe();
     else if (is(step, "exchange") || is(step, "lookup"))

@@ -312,7 +312,7 @@ TEST_F(Signals, NothingRemainsWhoeverIsKilled)
         SCOPED_TRACE(testing::Message() << "signal " << way.signal << " to generation " << way.generations);
         Process job(job_with_daemons());
         await_ranks(job);
-        EXPECT_GE(survivors().size(), 7U);
+        EXPECT_TRUE(soon([&] { return survivors().size() >= 7; })) << "the daemons never started";
         pid_t victim = std::stoi(job.out());
         for (int i = 0; i < way.generations; i++)
             victim = parent_of(victim);

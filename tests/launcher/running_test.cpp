@@ -64,7 +64,89 @@ TEST_F(Children, OfAFailedRankHaveTheGracePeriod)
     expect_failure("rdmarun -n 1 --grace 0.1 sh -c 'sleep 100 & exit 3'", 3, ".* status 3");
 }
 
+TEST_F(Children, ThatOutliveTheirRankAreSuspendedAndStopped)
+{
+    install("rank", await + "(trap 'echo stopped; exit' TERM; await test ! -e /proc/$$; echo $BASHPID >pid\n"
+                            " await false) 2>/dev/null &");
+    EXPECT_EQ(sh(await + R"(set -m; rdmarun -n 1 --grace 100 rank &
+        job=$!; set +m; await test -s pid; kill -TSTP $job
+        await grep -q stopped /proc/$job/status
+        family() { cat /proc/$(<pid)/task/*/children; echo $(<pid); }
+        suspended() { for p in $(family); do grep -qs stopped /proc/$p/status && return; done; }
+        await suspended; kill -CONT $job; kill $job; await test ! -e /proc/$job)")
+                  .out,
+              "stopped\n");
+}
+
+class Filters : public Shell
+{
+protected:
+    /* Runs `script` as rank 0, until rank 1 fails. The grace period is longer than the test may last. */
+    void fail_beside(const std::string &script, const std::string &grace = "1000") const
+    {
+        install("solver", "echo result; touch printed; exec sleep 100");
+        install("healthy", script);
+        install("failing", await + "await test -e printed; await test -e reading; exit 3");
+        install("filter", "touch reading; exec \"$@\"");
+        expect_failure("rm -f printed reading; rdmarun --grace " + grace + " healthy : failing >out", 3,
+                       "rank 1 .* status 3");
+    }
+};
+
+TEST_F(Filters, ReachTheEndOfTheirInputWhenAnotherRankFails)
+{
+    fail_beside("exec > >(filter gzip >log.gz); solver");
+    EXPECT_EQ(output_of("zcat log.gz"), "result\n");
+    fail_beside("solver | cat | filter sed s/^/0:/");
+    EXPECT_EQ(output_of("cat out"), "0:result\n");
+}
+
+TEST_F(Filters, AreAwaitedThoughTheyHoldNoStream)
+{
+    fail_beside("exec &>log; solver | filter sh -c 'tac; sleep 0.2; echo end'");
+    EXPECT_EQ(output_of("cat log"), "result\nend\n");
+}
+
+TEST_F(Filters, AreSignalledIfTheyRunOnWithoutInput)
+{
+    fail_beside("true | { trap 'echo stopped; exit' TERM; cat; touch reading; solver & wait; }", "3");
+    EXPECT_EQ(output_of("cat out"), "result\nstopped\n");
+}
+
+TEST_F(Filters, DoNotIncludeTheMpiProgramOrReadersOfTheJobsInput)
+{
+    expect_failure("yes | rdmarun --grace 1000 sh -c 'sh -c \"touch ready; exec sleep 100\"; true' : "
+                   "sh -c 'until [ -e ready ]; do sleep 0.02; done; exit 3'",
+                   3, "rank 1 .* status 3");
+    install("waiting", "true | checked");
+    install("failing", await + "await grep -q stall: said; exit 3");
+    Outcome outcome = sh("rdmarun --grace 1000 --stall-after 0.1 waiting : failing 2>said");
+    EXPECT_EQ(outcome.status, 3) << outcome;
+}
+
 using Output = Shell;
+
+TEST_F(Output, OfPythonSurvivesAFailure)
+{
+    scratch.write("rank.py", "import time; print('result'); open('printed', 'w'); time.sleep(100)");
+    install("failing", await + "await test -e printed; exit 3");
+    EXPECT_EQ(sh("unset PYTHONUNBUFFERED; rdmarun python3 rank.py : failing").out, "result\n");
+}
+
+TEST_F(Output, BuffersAreTurnedOffUnlessTheUserHasChosen)
+{
+    std::string job = " rdmarun -n 1 printenv PYTHONUNBUFFERED GFORTRAN_UNBUFFERED_PRECONNECTED";
+    EXPECT_EQ(output_of("unset PYTHONUNBUFFERED GFORTRAN_UNBUFFERED_PRECONNECTED;" + job), "1\ny\n");
+    EXPECT_EQ(output_of("PYTHONUNBUFFERED= GFORTRAN_UNBUFFERED_PRECONNECTED=n" + job), "\nn\n");
+}
+
+TEST_F(Output, KeepsItsLinesWholeAfterAZeroByte)
+{
+    install(
+        "rank",
+        R"(printf 'host\0\0\n'; for i in {1..2000}; do printf 'rank '; printf $RDMARUN_RANK; echo; done)");
+    EXPECT_EQ(output_of("rdmarun -n 4 rank | grep -acx 'rank [0-3]'"), "8000\n");
+}
 
 TEST_F(Output, OfHealthyRanksSurvivesAFailureAndASlowReader)
 {
@@ -172,8 +254,17 @@ TEST_F(Terminal, InputIsEchoedOnceAndEndsWithCtrlD)
 {
     for (std::string launcher : {"rdmarun -n 2", "afar -H a,b"})
         EXPECT_EQ(screen(launcher + " sh -c 'touch ready; tac; cat'; rm ready",
-                         "await test -e ready; printf 'one\\ntwo\\n\\4'"),
+                         "await test -e ready; printf 'one\\ntwo\\n\\4\\4'"),
                   "one\ntwo\ntwo\none\n");
+}
+
+TEST_F(Terminal, TypedAheadInputIsReadLineByLineAndGoesOnAfterCtrlD)
+{
+    install("rank",
+            await +
+                "touch ready; await test -e typed; { head -n 1; head -n 1; cat; echo end; head -n 1; } >got");
+    screen("rdmarun -n 1 rank", R"(await test -e ready; printf '1\n2\n3\n\0044\n'; sleep 0.2; touch typed)");
+    EXPECT_EQ(output_of("cat got"), "1\n2\n3\nend\n4\n");
 }
 
 TEST_F(Terminal, APasswordIsNotEchoedAndTheModesComeBack)
@@ -310,6 +401,28 @@ TEST_F(Checkpoints, Sigusr1ReachesThoseWhoExpectItAndKillsNobody)
         await ready; kill -USR1 $!; await grep -q 'got signal 10' out; touch done; wait $!)");
     EXPECT_TRUE(succeeded(outcome));
     EXPECT_THAT(outcome.err, HasSubstr("3 ranks"));
+}
+
+TEST_F(Checkpoints, Sigusr1ComesOnceWhetherOrNotAWrapperForwardsIt)
+{
+    install("forwards", "trap 'kill -USR1 $!; echo wrapper' USR1; \"$@\" & until wait; do :; done");
+    install("notes", "trap 'echo wrapper' USR1; \"$@\" & until wait; do :; done");
+    for (std::string wrapper : {"forwards", "notes"})
+        EXPECT_EQ(output_of(await + "rm -f out; rdmarun -n 1 " + wrapper + R"( client count=10 >out &
+                      await grep -qs ready out; kill -USR1 $!; await grep -q wrapper out; await grep -q caught out
+                      kill -USR2 $(awk '/ready/ {print $2}' out); wait $!; grep -c caught out)"),
+                  "1\n")
+            << wrapper;
+}
+
+TEST_F(Checkpoints, Sigusr1SparesAProgramUnderValgrind)
+{
+    if (sh("command -v valgrind").status != 0)
+        GTEST_SKIP() << "valgrind is not installed";
+    install("late", await + "await test -e go; exec checked");
+    EXPECT_EQ(output_of(await + R"(rdmarun --stall-after 0.1 valgrind -q --tool=none checked : late 2>said &
+                  await grep -qs stall: said; kill -USR1 $!; await grep -q '2 ranks' said; touch go; wait $!)"),
+              "2 ranks agree\n");
 }
 
 using Suspension = Shell;
