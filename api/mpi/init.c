@@ -44,7 +44,7 @@ static bool start(int required)
     if (!thread_level_name(required))
         return FAIL(MPI_ERR_ARG, "required is %d, which is none of the MPI_THREAD_ levels", required);
     bool threaded = required == MPI_THREAD_MULTIPLE;
-    if (!native(rcoll_init_threads(threaded ? RCOLL_THREADS_MULTIPLE : RCOLL_THREADS_SERIALIZED)) ||
+    if (!native_ok(rcoll_init_threads(threaded ? RCOLL_THREADS_MULTIPLE : RCOLL_THREADS_SERIALIZED)) ||
         !rcoll_mpi_info_describe_job(thread_level_name(required)))
         return false;
     rcoll_mpi_threaded = threaded;
@@ -62,7 +62,7 @@ static bool start(int required)
 ENTRY(MPI_Init, int *argc, char ***argv)
 {
     (void)argc, (void)argv;
-    return OUTCOME(NO_COMM, start(MPI_THREAD_SINGLE));
+    return CHECKED(NO_COMM, start(MPI_THREAD_SINGLE));
 }
 
 ENTRY(MPI_Init_thread, int *argc, char ***argv, int required, int *provided)
@@ -82,7 +82,7 @@ ENTRY(MPI_Finalize, void)
         !rcoll_mpi_comm_clear(&rcoll_mpi_world) || !rcoll_mpi_buffer_close(rcoll_mpi_process_buffer()))
         return RAISE(NO_COMM);
     /* It may report a failure that no other call saw, and the job has ended even so. */
-    int code = OUTCOME(NO_COMM, native(rcoll_finalize()));
+    int code = CHECKED(NO_COMM, native_ok(rcoll_finalize()));
     rcoll_mpi_comms_stop();
     rcoll_mpi_requests_stop();
     rcoll_mpi_phase = FINALIZED;
@@ -91,11 +91,14 @@ ENTRY(MPI_Finalize, void)
 
 ENTRY(MPI_Query_thread, int *provided)
 {
-    return OUTCOME(NO_COMM, rcoll_mpi_is_running() && ANSWER(provided, thread_level));
+    if (!rcoll_mpi_is_running())
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, SET_OUTPUT(provided, thread_level));
 }
 
 ENTRY(MPI_Is_thread_main, int *flag)
 {
-    return OUTCOME(NO_COMM,
-                   rcoll_mpi_is_running() && ANSWER(flag, !!pthread_equal(pthread_self(), main_thread)));
+    if (!rcoll_mpi_is_running())
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, SET_OUTPUT(flag, !!pthread_equal(pthread_self(), main_thread)));
 }

@@ -4,7 +4,7 @@
 #include "api/mpi/coll/buffers.h"
 
 /* Where an array is NULL, the single value beside it serves all blocks. */
-struct layout {
+struct block_list {
     const void *buffer;
     const count_type *counts;
     MPI_Count count;
@@ -13,58 +13,58 @@ struct layout {
     const displacement_type *displacements; /* in bytes if `types` is given, and otherwise in elements */
     const MPI_Aint *addresses;
     MPI_Count step; /* in elements, from one block to the next */
-    struct names names;
+    struct argument_names names;
 };
 
-#define VARYING(buffer_, counts_, displacements_, type_)                          \
-    (GIVEN(counts_) && GIVEN(displacements_)                                      \
-         ? &(struct layout){.buffer = (buffer_),                                  \
-                            .counts = (counts_),                                  \
-                            .type = (type_),                                      \
-                            .displacements = (displacements_),                    \
-                            .names = {#buffer_, "an entry of " #counts_, #type_}} \
+#define VARYING(buffer_, counts_, displacements_, type_)                              \
+    (NOT_NULL(counts_) && NOT_NULL(displacements_)                                    \
+         ? &(struct block_list){.buffer = (buffer_),                                  \
+                                .counts = (counts_),                                  \
+                                .type = (type_),                                      \
+                                .displacements = (displacements_),                    \
+                                .names = {#buffer_, "an entry of " #counts_, #type_}} \
          : NULL)
 
-#define TYPED(buffer_, counts_, field, offsets, types_)                                           \
-    (GIVEN(counts_) && GIVEN(offsets) && GIVEN(types_)                                            \
-         ? &(struct layout){.buffer = (buffer_),                                                  \
-                            .counts = (counts_),                                                  \
-                            .types = (types_),                                                    \
-                            .field = (offsets),                                                   \
-                            .names = {#buffer_, "an entry of " #counts_, "an entry of " #types_}} \
+#define TYPED(buffer_, counts_, field, offsets, types_)                                               \
+    (NOT_NULL(counts_) && NOT_NULL(offsets) && NOT_NULL(types_)                                       \
+         ? &(struct block_list){.buffer = (buffer_),                                                  \
+                                .counts = (counts_),                                                  \
+                                .types = (types_),                                                    \
+                                .field = (offsets),                                                   \
+                                .names = {#buffer_, "an entry of " #counts_, "an entry of " #types_}} \
          : NULL)
 
-static inline bool find_block(const struct layout *layout, int slot, struct data *data)
+static inline bool find_block(const struct block_list *list, int slot, struct data *data)
 {
-    MPI_Count count = layout->counts ? layout->counts[slot] : layout->count;
+    MPI_Count count = list->counts ? list->counts[slot] : list->count;
     /* Programs leave the types of empty blocks unset. */
-    MPI_Datatype handle = !layout->types ? layout->type : count ? layout->types[slot] : MPI_BYTE;
-    struct datatype *type = find_type_of(count, handle, layout->names.type);
+    MPI_Datatype handle = !list->types ? list->type : count ? list->types[slot] : MPI_BYTE;
+    struct datatype *type = find_type_of(count, handle, list->names.type);
     if (!type)
         return false;
-    MPI_Count offset = layout->addresses       ? layout->addresses[slot]
-                       : layout->displacements ? layout->displacements[slot]
-                                               : slot * layout->step;
-    if (!layout->types)
+    MPI_Count offset = list->addresses       ? list->addresses[slot]
+                       : list->displacements ? list->displacements[slot]
+                                             : slot * list->step;
+    if (!list->types)
         offset = (MPI_Count)((uint64_t)offset * (uint64_t)type->extent);
-    return describe(data, displace(layout->buffer, offset), count, type, layout->names);
+    return check_data(data, add_offset(list->buffer, offset), count, type, list->names);
 }
 
 /* Makes `count` blocks one side of the call: those at `slots`, or else the first ones. */
-static inline bool use_blocks(struct collective *collective, enum side side, unsigned use,
-                              const struct layout *layout, const int *slots, int count)
+static inline bool add_blocks(struct collective *collective, enum side side, unsigned access,
+                              const struct block_list *list, const int *slots, int count)
 {
-    rcoll_block *blocks = layout ? rcoll_mpi_collective_blocks(collective, side) : NULL;
+    rcoll_block *blocks = list ? rcoll_mpi_collective_blocks(collective, side) : NULL;
     if (!blocks)
         return false;
-    if (layout->buffer == MPI_IN_PLACE)
-        return FAIL(MPI_ERR_BUFFER, "%s is MPI_IN_PLACE, which is not allowed here", layout->names.buffer);
+    if (list->buffer == MPI_IN_PLACE)
+        return FAIL(MPI_ERR_BUFFER, "%s is MPI_IN_PLACE, which is not allowed here", list->names.buffer);
     /* Offsets count from the first block, since the buffer may be MPI_BOTTOM and blocks may be staged. */
     void *base = NULL, *bytes;
     for (int i = 0; i < count; i++) {
         struct data data;
-        if (!find_block(layout, slots ? slots[i] : i, &data) ||
-            !expose(&collective->stages, data, use, &bytes))
+        if (!find_block(list, slots ? slots[i] : i, &data) ||
+            !contiguous_or_staged(&collective->staging, data, access, &bytes))
             return false;
         if (!base && data.bytes)
             base = bytes;

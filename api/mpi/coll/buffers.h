@@ -6,8 +6,8 @@
 #include "api/mpi/core/counts.h"
 
 /* One side of the call is `blocks` blocks of `count` elements; *bytes gets the length of one. */
-#define USE(side, use, buffer, count, type, blocks, bytes)                                     \
-    use_buffer(collective, side, use, buffer, count, find_type_of(count, type, #type), blocks, \
+#define ADD_BUFFER(side, access, buffer, count, type, blocks, bytes)                              \
+    add_buffer(collective, side, access, buffer, count, find_type_of(count, type, #type), blocks, \
                NAMES(buffer, count, type), bytes)
 
 ALWAYS_INLINE bool in_place(struct collective *collective, enum side side, const void *buffer)
@@ -18,16 +18,17 @@ ALWAYS_INLINE bool in_place(struct collective *collective, enum side side, const
 }
 
 /* In place, the output holds the operands too. */
-static inline unsigned output_use(const void *sendbuf)
+static inline unsigned output_access(const void *sendbuf)
 {
     return sendbuf == MPI_IN_PLACE ? READ | WRITTEN : WRITTEN;
 }
 
-#define SENT(blocks, bytes) USE(INPUT, READ, sendbuf, sendcount, sendtype, blocks, bytes)
-#define RECEIVED(use, blocks, bytes) USE(OUTPUT, use, recvbuf, recvcount, recvtype, blocks, bytes)
+#define ADD_SENDBUF(blocks, bytes) ADD_BUFFER(INPUT, READ, sendbuf, sendcount, sendtype, blocks, bytes)
+#define ADD_RECVBUF(access, blocks, bytes) \
+    ADD_BUFFER(OUTPUT, access, recvbuf, recvcount, recvtype, blocks, bytes)
 
 /* A rank's block to itself must fit exactly. */
-static inline bool agree(size_t sent, size_t received)
+static inline bool check_same_length(size_t sent, size_t received)
 {
     return sent == received ||
            FAIL(
@@ -44,14 +45,14 @@ ALWAYS_INLINE bool own_block_in_place_or_apart(struct collective *collective, en
     const char *all = side == INPUT ? call->output : call->input;
     const rcoll_block *blocks = side == INPUT ? call->output_blocks : call->input_blocks;
     int rank = collective->comm->rank, size = collective->comm->size;
-    if (call->bytes && own == displace(all, blocks ? blocks[rank].offset : rank * (MPI_Count)call->bytes)) {
+    if (call->bytes && own == add_offset(all, blocks ? blocks[rank].offset : rank * (MPI_Count)call->bytes)) {
         set_buffer(collective, side, RCOLL_IN_PLACE);
         return true;
     }
     if (!blocks)
         return !overlap(own, call->bytes, all, (size_t)size * call->bytes) || refuse_overlap();
     for (int i = 0; i < size; i++)
-        if (overlap(own, call->bytes, displace(all, blocks[i].offset), blocks[i].bytes))
+        if (overlap(own, call->bytes, add_offset(all, blocks[i].offset), blocks[i].bytes))
             return refuse_overlap();
     return true;
 }

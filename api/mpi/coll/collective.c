@@ -7,28 +7,30 @@
 
 static bool submit(struct collective *collective, rcoll_form form, MPI_Request *request)
 {
-    struct stage *stages = collective->stages;
+    struct staging_buffer *staging = collective->staging;
     rcoll_comm *comm = collective->comm->native;
     if (form != RCOLL_PERSISTENT)
-        rcoll_mpi_stages_pack(stages);
+        rcoll_mpi_staging_pack(staging);
     if (form == RCOLL_BLOCKING) {
         int result = rcoll_submit(&collective->call, comm, form, NULL);
-        rcoll_mpi_stages_unpack(stages, result, NULL);
-        return native(result);
+        rcoll_mpi_staging_unpack(staging, result, NULL);
+        return native_ok(result);
     }
 
-    struct request *made;
-    if (!GIVEN(request) || !(made = rcoll_mpi_request_new(collective->comm, form == RCOLL_PERSISTENT)))
+    if (!NOT_NULL(request))
+        return false;
+    struct request *made = rcoll_mpi_request_new(collective->comm, form == RCOLL_PERSISTENT);
+    if (!made)
         return false;
     rcoll_request **part = next_part(made);
     int result = rcoll_submit(&collective->call, comm, form, part);
-    collective->stages = NULL;
-    return publish_request(made, rcoll_mpi_stages_attach(stages, result, part), request);
+    collective->staging = NULL;
+    return publish_request(made, rcoll_mpi_staging_attach(staging, result, part), request);
 }
 
 void rcoll_mpi_collective_release(struct collective *collective)
 {
-    rcoll_mpi_stages_free(collective->stages);
+    rcoll_mpi_staging_free(collective->staging);
     if (collective->bound_op)
         rcoll_op_free(collective->bound_op);
     free(collective->many_blocks);

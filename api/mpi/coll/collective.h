@@ -1,4 +1,8 @@
-/* A collective call on its way to rcoll_submit. The common case is inline, and allocates nothing. */
+/* A collective call on its way to rcoll_submit.
+ *
+ * Each collective has a function describe_NAME, which checks the arguments and fills in a struct collective.
+ * Its blocking, non-blocking and persistent forms all call that, and differ only in how they submit the
+ * result. The common case is inline, and allocates nothing. */
 #pragma once
 
 #include "api/mpi/coll/op.h"
@@ -9,7 +13,7 @@ enum side { INPUT, OUTPUT };
 struct collective {
     rcoll_call call;
     struct comm *comm;
-    struct stage *stages;
+    struct staging_buffer *staging;
     rcoll_op *bound_op;
     rcoll_neighbors neighbors;
     /* The blocks of both sides, which rcoll_submit copies. They lie on the heap only if they are many. */
@@ -31,7 +35,7 @@ rcoll_block *rcoll_mpi_collective_blocks(struct collective *collective, enum sid
 ALWAYS_INLINE struct collective *cleared(struct collective *collective)
 {
     collective->call = (rcoll_call){.struct_bytes = sizeof(rcoll_call)};
-    collective->stages = NULL;
+    collective->staging = NULL;
     collective->bound_op = NULL;
     collective->many_blocks = NULL;
     return collective;
@@ -39,23 +43,28 @@ ALWAYS_INLINE struct collective *cleared(struct collective *collective)
 
 ALWAYS_INLINE bool run_blocking(struct collective *collective, bool valid)
 {
-    if (valid && !collective->stages && !collective->many_blocks)
-        return native(rcoll_submit(&collective->call, collective->comm->native, RCOLL_BLOCKING, NULL));
+    if (valid && !collective->staging && !collective->many_blocks)
+        return native_ok(rcoll_submit(&collective->call, collective->comm->native, RCOLL_BLOCKING, NULL));
     return rcoll_mpi_collective_run(collective, valid);
 }
 
-ALWAYS_INLINE bool among(struct collective *collective, rcoll_collective which, MPI_Comm comm)
+ALWAYS_INLINE bool set_comm(struct collective *collective, rcoll_collective which, MPI_Comm comm)
 {
     collective->call.collective = which;
-    return (collective->comm = FIND_COMM(comm)) &&
-           (!collective->comm->inter || FAIL(MPI_ERR_UNSUPPORTED_OPERATION,
-                                             "rcoll does not support collectives on intercommunicators yet"));
+    collective->comm = FIND_COMM(comm);
+    if (!collective->comm)
+        return false;
+    if (collective->comm->inter)
+        return FAIL(MPI_ERR_UNSUPPORTED_OPERATION,
+                    "rcoll does not support collectives on intercommunicators yet");
+    return true;
 }
 
-ALWAYS_INLINE bool rooted(struct collective *collective, rcoll_collective which, int root, MPI_Comm comm)
+ALWAYS_INLINE bool set_comm_and_root(struct collective *collective, rcoll_collective which, int root,
+                                     MPI_Comm comm)
 {
     collective->call.root = root;
-    return among(collective, which, comm) && BELOW(MPI_ERR_ROOT, root, collective->comm->size);
+    return set_comm(collective, which, comm) && IS_INDEX(MPI_ERR_ROOT, root, collective->comm->size);
 }
 
 ALWAYS_INLINE bool at_root(const struct collective *collective)
@@ -64,11 +73,13 @@ ALWAYS_INLINE bool at_root(const struct collective *collective)
 }
 
 /* Sets the operator, and returns the type by which to lay out its operands. */
-ALWAYS_INLINE struct datatype *reduced_by(struct collective *collective, MPI_Op op, MPI_Datatype datatype)
+ALWAYS_INLINE struct datatype *set_operator(struct collective *collective, MPI_Op op, MPI_Datatype datatype)
 {
     struct datatype *type = find_committed(datatype, "datatype");
-    const struct op *found;
-    if (!type || !(found = find_op(op)))
+    if (!type)
+        return NULL;
+    const struct op *found = find_op(op);
+    if (!found)
         return NULL;
     if (type->padded)
         type = type->padded;
@@ -77,7 +88,7 @@ ALWAYS_INLINE struct datatype *reduced_by(struct collective *collective, MPI_Op 
         collective->call.type = type->arithmetic;
         return type;
     }
-    collective->call.op = collective->bound_op = rcoll_mpi_op_bind(found, type, &collective->stages);
+    collective->call.op = collective->bound_op = rcoll_mpi_op_bind(found, type, &collective->staging);
     return collective->bound_op ? type : NULL;
 }
 
@@ -90,20 +101,20 @@ ALWAYS_INLINE void set_buffer(struct collective *collective, enum side side, voi
 }
 
 /* Makes a buffer of `blocks` blocks of `count` elements one side of the call, and gives a block's bytes. */
-ALWAYS_INLINE bool use_buffer(struct collective *collective, enum side side, unsigned use, const void *buffer,
-                              MPI_Count count, struct datatype *type, int blocks, struct names names,
-                              size_t *bytes)
+ALWAYS_INLINE bool add_buffer(struct collective *collective, enum side side, unsigned access,
+                              const void *buffer, MPI_Count count, struct datatype *type, int blocks,
+                              struct argument_names names, size_t *bytes)
 {
     struct data data;
-    void *exposed;
-    if (!describe(&data, buffer, count, type, names))
+    void *address;
+    if (!check_data(&data, buffer, count, type, names))
         return false;
     *bytes = data.bytes;
     if (__builtin_mul_overflow(count, blocks, &count))
         count = INT64_MAX;
-    if ((blocks != 1 && !describe(&data, buffer, count, type, names)) ||
-        !expose(&collective->stages, data, use, &exposed))
+    if ((blocks != 1 && !check_data(&data, buffer, count, type, names)) ||
+        !contiguous_or_staged(&collective->staging, data, access, &address))
         return false;
-    set_buffer(collective, side, exposed);
+    set_buffer(collective, side, address);
     return true;
 }

@@ -5,37 +5,38 @@
 #if !LARGE_COUNTS_BUILD
 ALWAYS_INLINE bool describe_barrier(struct collective *collective, MPI_Comm comm)
 {
-    return among(collective, RCOLL_BARRIER, comm);
+    return set_comm(collective, RCOLL_BARRIER, comm);
 }
 
 ENTRY(MPI_Barrier, MPI_Comm comm)
 {
     struct collective collective;
     bool valid = describe_barrier(cleared(&collective), comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 ENTRY(MPI_Ibarrier, MPI_Comm comm, MPI_Request *request)
 {
     struct collective collective;
     bool valid = describe_barrier(cleared(&collective), comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 ENTRY(MPI_Barrier_init, MPI_Comm comm, MPI_Info info, MPI_Request *request)
 {
     struct collective collective;
     bool valid = describe_barrier(cleared(&collective), comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 #endif
 
 ALWAYS_INLINE bool describe_bcast(struct collective *collective, void *buffer, count_type count,
                                   MPI_Datatype datatype, int root, MPI_Comm comm)
 {
-    return rooted(collective, RCOLL_BCAST, root, comm) &&
-           USE(OUTPUT, at_root(collective) ? READ : WRITTEN, buffer, count, datatype, 1,
-               &collective->call.bytes);
+    if (!set_comm_and_root(collective, RCOLL_BCAST, root, comm))
+        return false;
+    return ADD_BUFFER(OUTPUT, at_root(collective) ? READ : WRITTEN, buffer, count, datatype, 1,
+                      &collective->call.bytes);
 }
 
 COUNTED_ENTRY(MPI_Bcast, MPI_Bcast_c, void *buffer, count_type count, MPI_Datatype datatype, int root,
@@ -43,7 +44,7 @@ COUNTED_ENTRY(MPI_Bcast, MPI_Bcast_c, void *buffer, count_type count, MPI_Dataty
 {
     struct collective collective;
     bool valid = describe_bcast(cleared(&collective), buffer, count, datatype, root, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Ibcast, MPI_Ibcast_c, void *buffer, count_type count, MPI_Datatype datatype, int root,
@@ -51,7 +52,7 @@ COUNTED_ENTRY(MPI_Ibcast, MPI_Ibcast_c, void *buffer, count_type count, MPI_Data
 {
     struct collective collective;
     bool valid = describe_bcast(cleared(&collective), buffer, count, datatype, root, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Bcast_init, MPI_Bcast_init_c, void *buffer, count_type count, MPI_Datatype datatype,
@@ -59,7 +60,7 @@ COUNTED_ENTRY(MPI_Bcast_init, MPI_Bcast_init_c, void *buffer, count_type count, 
 {
     struct collective collective;
     bool valid = describe_bcast(cleared(&collective), buffer, count, datatype, root, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
 ALWAYS_INLINE bool gather_equal(struct collective *collective, const void *sendbuf, count_type sendcount,
@@ -67,19 +68,24 @@ ALWAYS_INLINE bool gather_equal(struct collective *collective, const void *sendb
                                 MPI_Datatype recvtype)
 {
     size_t sent;
-    return RECEIVED(output_use(sendbuf), collective->comm->size, &collective->call.bytes) &&
-           (in_place(collective, INPUT, sendbuf) || (SENT(1, &sent) && agree(sent, collective->call.bytes) &&
-                                                     own_block_in_place_or_apart(collective, INPUT)));
+    if (!ADD_RECVBUF(output_access(sendbuf), collective->comm->size, &collective->call.bytes))
+        return false;
+    if (in_place(collective, INPUT, sendbuf))
+        return true;
+    if (!ADD_SENDBUF(1, &sent) || !check_same_length(sent, collective->call.bytes))
+        return false;
+    return own_block_in_place_or_apart(collective, INPUT);
 }
 
 ALWAYS_INLINE bool describe_gather(struct collective *collective, const void *sendbuf, count_type sendcount,
                                    MPI_Datatype sendtype, void *recvbuf, count_type recvcount,
                                    MPI_Datatype recvtype, int root, MPI_Comm comm)
 {
-    return rooted(collective, RCOLL_GATHER, root, comm) &&
-           (at_root(collective)
-                ? gather_equal(collective, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype)
-                : SENT(1, &collective->call.bytes));
+    if (!set_comm_and_root(collective, RCOLL_GATHER, root, comm))
+        return false;
+    if (at_root(collective))
+        return gather_equal(collective, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype);
+    return ADD_SENDBUF(1, &collective->call.bytes);
 }
 
 COUNTED_ENTRY(MPI_Gather, MPI_Gather_c, const void *sendbuf, count_type sendcount, MPI_Datatype sendtype,
@@ -88,7 +94,7 @@ COUNTED_ENTRY(MPI_Gather, MPI_Gather_c, const void *sendbuf, count_type sendcoun
     struct collective collective;
     bool valid = describe_gather(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
                                  recvtype, root, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Igather, MPI_Igather_c, const void *sendbuf, count_type sendcount, MPI_Datatype sendtype,
@@ -98,7 +104,7 @@ COUNTED_ENTRY(MPI_Igather, MPI_Igather_c, const void *sendbuf, count_type sendco
     struct collective collective;
     bool valid = describe_gather(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
                                  recvtype, root, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Gather_init, MPI_Gather_init_c, const void *sendbuf, count_type sendcount,
@@ -108,15 +114,16 @@ COUNTED_ENTRY(MPI_Gather_init, MPI_Gather_init_c, const void *sendbuf, count_typ
     struct collective collective;
     bool valid = describe_gather(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
                                  recvtype, root, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
 ALWAYS_INLINE bool describe_allgather(struct collective *collective, const void *sendbuf,
                                       count_type sendcount, MPI_Datatype sendtype, void *recvbuf,
                                       count_type recvcount, MPI_Datatype recvtype, MPI_Comm comm)
 {
-    return among(collective, RCOLL_ALLGATHER, comm) &&
-           gather_equal(collective, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype);
+    if (!set_comm(collective, RCOLL_ALLGATHER, comm))
+        return false;
+    return gather_equal(collective, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype);
 }
 
 COUNTED_ENTRY(MPI_Allgather, MPI_Allgather_c, const void *sendbuf, count_type sendcount,
@@ -126,7 +133,7 @@ COUNTED_ENTRY(MPI_Allgather, MPI_Allgather_c, const void *sendbuf, count_type se
     struct collective collective;
     bool valid = describe_allgather(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
                                     recvtype, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Iallgather, MPI_Iallgather_c, const void *sendbuf, count_type sendcount,
@@ -136,7 +143,7 @@ COUNTED_ENTRY(MPI_Iallgather, MPI_Iallgather_c, const void *sendbuf, count_type 
     struct collective collective;
     bool valid = describe_allgather(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
                                     recvtype, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Allgather_init, MPI_Allgather_init_c, const void *sendbuf, count_type sendcount,
@@ -146,21 +153,24 @@ COUNTED_ENTRY(MPI_Allgather_init, MPI_Allgather_init_c, const void *sendbuf, cou
     struct collective collective;
     bool valid = describe_allgather(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
                                     recvtype, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
 ALWAYS_INLINE bool describe_alltoall(struct collective *collective, const void *sendbuf, count_type sendcount,
                                      MPI_Datatype sendtype, void *recvbuf, count_type recvcount,
                                      MPI_Datatype recvtype, MPI_Comm comm)
 {
-    if (!among(collective, RCOLL_ALLTOALL, comm))
+    if (!set_comm(collective, RCOLL_ALLTOALL, comm))
         return false;
     int size = collective->comm->size;
     size_t sent;
-    return RECEIVED(output_use(sendbuf), size, &collective->call.bytes) &&
-           (in_place(collective, INPUT, sendbuf) ||
-            (SENT(size, &sent) && agree(sent, collective->call.bytes) &&
-             same_or_apart(&collective->call, (size_t)size * sent, (size_t)size * sent)));
+    if (!ADD_RECVBUF(output_access(sendbuf), size, &collective->call.bytes))
+        return false;
+    if (in_place(collective, INPUT, sendbuf))
+        return true;
+    if (!ADD_SENDBUF(size, &sent) || !check_same_length(sent, collective->call.bytes))
+        return false;
+    return same_or_apart(&collective->call, (size_t)size * sent, (size_t)size * sent);
 }
 
 COUNTED_ENTRY(MPI_Alltoall, MPI_Alltoall_c, const void *sendbuf, count_type sendcount, MPI_Datatype sendtype,
@@ -169,7 +179,7 @@ COUNTED_ENTRY(MPI_Alltoall, MPI_Alltoall_c, const void *sendbuf, count_type send
     struct collective collective;
     bool valid = describe_alltoall(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
                                    recvtype, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Ialltoall, MPI_Ialltoall_c, const void *sendbuf, count_type sendcount,
@@ -179,7 +189,7 @@ COUNTED_ENTRY(MPI_Ialltoall, MPI_Ialltoall_c, const void *sendbuf, count_type se
     struct collective collective;
     bool valid = describe_alltoall(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
                                    recvtype, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Alltoall_init, MPI_Alltoall_init_c, const void *sendbuf, count_type sendcount,
@@ -189,22 +199,25 @@ COUNTED_ENTRY(MPI_Alltoall_init, MPI_Alltoall_init_c, const void *sendbuf, count
     struct collective collective;
     bool valid = describe_alltoall(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
                                    recvtype, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
 ALWAYS_INLINE bool describe_scatter(struct collective *collective, const void *sendbuf, count_type sendcount,
                                     MPI_Datatype sendtype, void *recvbuf, count_type recvcount,
                                     MPI_Datatype recvtype, int root, MPI_Comm comm)
 {
-    if (!rooted(collective, RCOLL_SCATTER, root, comm))
+    if (!set_comm_and_root(collective, RCOLL_SCATTER, root, comm))
         return false;
     if (!at_root(collective))
-        return RECEIVED(WRITTEN, 1, &collective->call.bytes);
+        return ADD_RECVBUF(WRITTEN, 1, &collective->call.bytes);
     size_t received;
-    return SENT(collective->comm->size, &collective->call.bytes) &&
-           (in_place(collective, OUTPUT, recvbuf) ||
-            (RECEIVED(WRITTEN, 1, &received) && agree(collective->call.bytes, received) &&
-             own_block_in_place_or_apart(collective, OUTPUT)));
+    if (!ADD_SENDBUF(collective->comm->size, &collective->call.bytes))
+        return false;
+    if (in_place(collective, OUTPUT, recvbuf))
+        return true;
+    if (!ADD_RECVBUF(WRITTEN, 1, &received) || !check_same_length(collective->call.bytes, received))
+        return false;
+    return own_block_in_place_or_apart(collective, OUTPUT);
 }
 
 COUNTED_ENTRY(MPI_Scatter, MPI_Scatter_c, const void *sendbuf, count_type sendcount, MPI_Datatype sendtype,
@@ -213,7 +226,7 @@ COUNTED_ENTRY(MPI_Scatter, MPI_Scatter_c, const void *sendbuf, count_type sendco
     struct collective collective;
     bool valid = describe_scatter(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
                                   recvtype, root, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Iscatter, MPI_Iscatter_c, const void *sendbuf, count_type sendcount, MPI_Datatype sendtype,
@@ -223,7 +236,7 @@ COUNTED_ENTRY(MPI_Iscatter, MPI_Iscatter_c, const void *sendbuf, count_type send
     struct collective collective;
     bool valid = describe_scatter(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
                                   recvtype, root, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Scatter_init, MPI_Scatter_init_c, const void *sendbuf, count_type sendcount,
@@ -233,5 +246,5 @@ COUNTED_ENTRY(MPI_Scatter_init, MPI_Scatter_init_c, const void *sendbuf, count_t
     struct collective collective;
     bool valid = describe_scatter(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcount,
                                   recvtype, root, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }

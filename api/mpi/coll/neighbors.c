@@ -2,9 +2,9 @@
 #include "api/mpi/coll/block_lists.h"
 #include "api/mpi/topo/topology.h"
 
-static bool among_neighbors(struct collective *collective, MPI_Comm comm)
+static bool set_neighbors(struct collective *collective, MPI_Comm comm)
 {
-    if (!among(collective, RCOLL_NEIGHBORS, comm))
+    if (!set_comm(collective, RCOLL_NEIGHBORS, comm))
         return false;
     const struct topology *topology = collective->comm->topology;
     if (!topology)
@@ -17,12 +17,12 @@ static bool among_neighbors(struct collective *collective, MPI_Comm comm)
 }
 
 /* A rank without neighbours on one side need not pass that side's arrays. */
-static bool use_neighbor_blocks(struct collective *collective, enum side side, const struct layout *layout)
+static bool add_neighbor_blocks(struct collective *collective, enum side side, const struct block_list *list)
 {
     const struct topology *topology = collective->comm->topology;
     const struct neighbors *neighbors = side == INPUT ? &topology->destinations : &topology->sources;
-    return use_blocks(collective, side, side == INPUT ? READ : WRITTEN,
-                      neighbors->count ? layout : &(struct layout){0}, neighbors->live_slots,
+    return add_blocks(collective, side, side == INPUT ? READ : WRITTEN,
+                      neighbors->count ? list : &(struct block_list){0}, neighbors->live_slots,
                       neighbors->live_count);
 }
 
@@ -33,15 +33,15 @@ static bool neighbor_blocks_are_apart(const struct collective *collective)
                                       topology->sources.live_count, -1);
 }
 
-#define EQUAL(buffer_, count_, type_, step_) \
-    (&(struct layout){.buffer = (buffer_),   \
-                      .count = (count_),     \
-                      .type = (type_),       \
-                      .step = (step_),       \
-                      .names = NAMES(buffer_, count_, type_)})
-#define NEIGHBORS(sent, received)                                                         \
-    (among_neighbors(collective, comm) && use_neighbor_blocks(collective, INPUT, sent) && \
-     use_neighbor_blocks(collective, OUTPUT, received) && neighbor_blocks_are_apart(collective))
+#define EQUAL(buffer_, count_, type_, step_)   \
+    (&(struct block_list){.buffer = (buffer_), \
+                          .count = (count_),   \
+                          .type = (type_),     \
+                          .step = (step_),     \
+                          .names = NAMES(buffer_, count_, type_)})
+#define NEIGHBORS(sent, received)                                                       \
+    (set_neighbors(collective, comm) && add_neighbor_blocks(collective, INPUT, sent) && \
+     add_neighbor_blocks(collective, OUTPUT, received) && neighbor_blocks_are_apart(collective))
 
 static bool describe_neighbor_allgather(struct collective *collective, const void *sendbuf,
                                         count_type sendcount, MPI_Datatype sendtype, void *recvbuf,
@@ -57,7 +57,7 @@ COUNTED_ENTRY(MPI_Neighbor_allgather, MPI_Neighbor_allgather_c, const void *send
     struct collective collective;
     bool valid = describe_neighbor_allgather(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf,
                                              recvcount, recvtype, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Ineighbor_allgather, MPI_Ineighbor_allgather_c, const void *sendbuf, count_type sendcount,
@@ -67,7 +67,7 @@ COUNTED_ENTRY(MPI_Ineighbor_allgather, MPI_Ineighbor_allgather_c, const void *se
     struct collective collective;
     bool valid = describe_neighbor_allgather(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf,
                                              recvcount, recvtype, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Neighbor_allgather_init, MPI_Neighbor_allgather_init_c, const void *sendbuf,
@@ -77,7 +77,7 @@ COUNTED_ENTRY(MPI_Neighbor_allgather_init, MPI_Neighbor_allgather_init_c, const 
     struct collective collective;
     bool valid = describe_neighbor_allgather(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf,
                                              recvcount, recvtype, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
 static bool describe_neighbor_allgatherv(struct collective *collective, const void *sendbuf,
@@ -95,7 +95,7 @@ COUNTED_ENTRY(MPI_Neighbor_allgatherv, MPI_Neighbor_allgatherv_c, const void *se
     struct collective collective;
     bool valid = describe_neighbor_allgatherv(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf,
                                               recvcounts, displs, recvtype, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Ineighbor_allgatherv, MPI_Ineighbor_allgatherv_c, const void *sendbuf, count_type sendcount,
@@ -105,7 +105,7 @@ COUNTED_ENTRY(MPI_Ineighbor_allgatherv, MPI_Ineighbor_allgatherv_c, const void *
     struct collective collective;
     bool valid = describe_neighbor_allgatherv(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf,
                                               recvcounts, displs, recvtype, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Neighbor_allgatherv_init, MPI_Neighbor_allgatherv_init_c, const void *sendbuf,
@@ -116,7 +116,7 @@ COUNTED_ENTRY(MPI_Neighbor_allgatherv_init, MPI_Neighbor_allgatherv_init_c, cons
     struct collective collective;
     bool valid = describe_neighbor_allgatherv(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf,
                                               recvcounts, displs, recvtype, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
 static bool describe_neighbor_alltoall(struct collective *collective, const void *sendbuf,
@@ -134,7 +134,7 @@ COUNTED_ENTRY(MPI_Neighbor_alltoall, MPI_Neighbor_alltoall_c, const void *sendbu
     struct collective collective;
     bool valid = describe_neighbor_alltoall(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf,
                                             recvcount, recvtype, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Ineighbor_alltoall, MPI_Ineighbor_alltoall_c, const void *sendbuf, count_type sendcount,
@@ -144,7 +144,7 @@ COUNTED_ENTRY(MPI_Ineighbor_alltoall, MPI_Ineighbor_alltoall_c, const void *send
     struct collective collective;
     bool valid = describe_neighbor_alltoall(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf,
                                             recvcount, recvtype, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Neighbor_alltoall_init, MPI_Neighbor_alltoall_init_c, const void *sendbuf,
@@ -154,7 +154,7 @@ COUNTED_ENTRY(MPI_Neighbor_alltoall_init, MPI_Neighbor_alltoall_init_c, const vo
     struct collective collective;
     bool valid = describe_neighbor_alltoall(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf,
                                             recvcount, recvtype, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
 static bool describe_neighbor_alltoallv(struct collective *collective, const void *sendbuf,
@@ -175,7 +175,7 @@ COUNTED_ENTRY(MPI_Neighbor_alltoallv, MPI_Neighbor_alltoallv_c, const void *send
     struct collective collective;
     bool valid = describe_neighbor_alltoallv(cleared(&collective), sendbuf, sendcounts, sdispls, sendtype,
                                              recvbuf, recvcounts, rdispls, recvtype, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Ineighbor_alltoallv, MPI_Ineighbor_alltoallv_c, const void *sendbuf,
@@ -186,7 +186,7 @@ COUNTED_ENTRY(MPI_Ineighbor_alltoallv, MPI_Ineighbor_alltoallv_c, const void *se
     struct collective collective;
     bool valid = describe_neighbor_alltoallv(cleared(&collective), sendbuf, sendcounts, sdispls, sendtype,
                                              recvbuf, recvcounts, rdispls, recvtype, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Neighbor_alltoallv_init, MPI_Neighbor_alltoallv_init_c, const void *sendbuf,
@@ -197,7 +197,7 @@ COUNTED_ENTRY(MPI_Neighbor_alltoallv_init, MPI_Neighbor_alltoallv_init_c, const 
     struct collective collective;
     bool valid = describe_neighbor_alltoallv(cleared(&collective), sendbuf, sendcounts, sdispls, sendtype,
                                              recvbuf, recvcounts, rdispls, recvtype, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
 static bool describe_neighbor_alltoallw(struct collective *collective, const void *sendbuf,
@@ -218,7 +218,7 @@ COUNTED_ENTRY(MPI_Neighbor_alltoallw, MPI_Neighbor_alltoallw_c, const void *send
     struct collective collective;
     bool valid = describe_neighbor_alltoallw(cleared(&collective), sendbuf, sendcounts, sdispls, sendtypes,
                                              recvbuf, recvcounts, rdispls, recvtypes, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Ineighbor_alltoallw, MPI_Ineighbor_alltoallw_c, const void *sendbuf,
@@ -229,7 +229,7 @@ COUNTED_ENTRY(MPI_Ineighbor_alltoallw, MPI_Ineighbor_alltoallw_c, const void *se
     struct collective collective;
     bool valid = describe_neighbor_alltoallw(cleared(&collective), sendbuf, sendcounts, sdispls, sendtypes,
                                              recvbuf, recvcounts, rdispls, recvtypes, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Neighbor_alltoallw_init, MPI_Neighbor_alltoallw_init_c, const void *sendbuf,
@@ -240,5 +240,5 @@ COUNTED_ENTRY(MPI_Neighbor_alltoallw_init, MPI_Neighbor_alltoallw_init_c, const 
     struct collective collective;
     bool valid = describe_neighbor_alltoallw(cleared(&collective), sendbuf, sendcounts, sdispls, sendtypes,
                                              recvbuf, recvcounts, rdispls, recvtypes, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }

@@ -76,8 +76,8 @@ static void call_function(const struct binding *binding, char *left, char *right
             binding->op.function(left, right, &(int){(int)done}, &handle);
         else
             binding->op.large_function(left, right, &(MPI_Count){done}, &handle);
-        left = displace(left, done * binding->type->extent);
-        right = displace(right, done * binding->type->extent);
+        left = add_offset(left, done * binding->type->extent);
+        right = add_offset(right, done * binding->type->extent);
         count -= done;
     }
 }
@@ -86,7 +86,7 @@ static void apply_in_place(const void *left, void *right, size_t count, void *co
 {
     const struct binding *binding = context;
     MPI_Count shift = -binding->type->true_lb;
-    call_function(binding, displace(left, shift), displace(right, shift), (MPI_Count)count);
+    call_function(binding, add_offset(left, shift), add_offset(right, shift), (MPI_Count)count);
 }
 
 /* The program's function expects its own layout, so operands are unpacked for it a batch at a time. */
@@ -110,8 +110,8 @@ static void apply_unpacked(const void *left, void *right, size_t count, void *co
         rcoll_abort_because(MPI_ERR_NO_MEM, "no memory to unpack the operands of a user-defined operator");
     for (size_t done = 0; done < count; done += batch) {
         size_t now = count - done < batch ? count - done : batch, skip = done * (size_t)type->size;
-        struct data a = {displace(room, -low), (MPI_Count)now, type, now * (size_t)type->size}, b = a;
-        b.base = displace(a.base, small ? BATCH_BYTES : span);
+        struct data a = {add_offset(room, -low), (MPI_Count)now, type, now * (size_t)type->size}, b = a;
+        b.base = add_offset(a.base, small ? BATCH_BYTES : span);
         rcoll_mpi_unpack(&a, (const char *)left + skip, a.bytes);
         rcoll_mpi_unpack(&b, (char *)right + skip, b.bytes);
         call_function(binding, a.base, b.base, a.count);
@@ -121,7 +121,7 @@ static void apply_unpacked(const void *left, void *right, size_t count, void *co
         free(room);
 }
 
-rcoll_op *rcoll_mpi_op_bind(const struct op *op, struct datatype *type, struct stage **stages)
+rcoll_op *rcoll_mpi_op_bind(const struct op *op, struct datatype *type, struct staging_buffer **staging)
 {
     rcoll_op_fn *function = type->contiguous ? apply_in_place : apply_unpacked;
     MPI_Count element_bytes = type->size ? type->size : 1;
@@ -129,23 +129,25 @@ rcoll_op *rcoll_mpi_op_bind(const struct op *op, struct datatype *type, struct s
         function = type->arithmetic == RCOLL_FLOAT ? locate_floats : locate_doubles;
         element_bytes = type->basic->size;
     } else if (op->name) {
-        rcoll_mpi_record(MPI_ERR_OP, "op is %s, which does not apply to %s%s", op->name,
-                         type->basic == type ? "" : "a datatype derived from ",
-                         type->basic ? type->basic->name : "several basic types, or none");
+        rcoll_mpi_set_error(MPI_ERR_OP, "op is %s, which does not apply to %s%s", op->name,
+                            type->basic == type ? "" : "a datatype derived from ",
+                            type->basic ? type->basic->name : "several basic types, or none");
         return NULL;
     }
-    struct binding *binding = rcoll_mpi_stage_memory(stages, type, sizeof *binding);
+    struct binding *binding = rcoll_mpi_staging_scratch(staging, type, sizeof *binding);
     rcoll_op *bound;
     if (!binding)
         return NULL;
     *binding = (struct binding){*op, type};
-    return native(rcoll_op_create(function, (size_t)element_bytes, binding, &bound)) ? bound : NULL;
+    return native_ok(rcoll_op_create(function, (size_t)element_bytes, binding, &bound)) ? bound : NULL;
 }
 
 static bool create(MPI_User_function *function, MPI_User_function_c *large_function, int commute, MPI_Op *op)
 {
-    struct op *made;
-    if (!GIVEN(op) || !(made = rcoll_mpi_object_new(KIND_OP, sizeof *made)))
+    if (!NOT_NULL(op))
+        return false;
+    struct op *made = rcoll_mpi_object_new(KIND_OP, sizeof *made);
+    if (!made)
         return false;
     made->commutes = commute;
     made->function = function;
@@ -156,27 +158,35 @@ static bool create(MPI_User_function *function, MPI_User_function_c *large_funct
 
 ENTRY(MPI_Op_create, MPI_User_function *user_fn, int commute, MPI_Op *op)
 {
-    return OUTCOME(NO_COMM, GIVEN(user_fn) && create(user_fn, NULL, commute, op));
+    if (!NOT_NULL(user_fn))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, create(user_fn, NULL, commute, op));
 }
 
 ENTRY(MPI_Op_create_c, MPI_User_function_c *user_fn, int commute, MPI_Op *op)
 {
-    return OUTCOME(NO_COMM, GIVEN(user_fn) && create(NULL, user_fn, commute, op));
+    if (!NOT_NULL(user_fn))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, create(NULL, user_fn, commute, op));
 }
 
 ENTRY(MPI_Op_commutative, MPI_Op op, int *commute)
 {
     const struct op *found = find_op(op);
-    return OUTCOME(NO_COMM, found && ANSWER(commute, found->commutes));
+    if (!found)
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, SET_OUTPUT(commute, found->commutes));
 }
 
 ENTRY(MPI_Op_free, MPI_Op *op)
 {
-    struct op *found;
-    if (!GIVEN(op) || !(found = find_op(*op)))
+    if (!NOT_NULL(op))
+        return RAISE(NO_COMM);
+    struct op *found = find_op(*op);
+    if (!found)
         return RAISE(NO_COMM);
     if (found->name)
-        return OUTCOME(NO_COMM, FAIL(MPI_ERR_OP, "op is %s, which is predefined", found->name));
+        return CHECKED(NO_COMM, FAIL(MPI_ERR_OP, "op is %s, which is predefined", found->name));
     rcoll_mpi_object_delete(&found->object);
     *op = MPI_OP_NULL;
     return MPI_SUCCESS;

@@ -1,7 +1,8 @@
 /* Collectives whose blocks share memory.
  *
- * The standard forbids that, but programs that mean MPI_IN_PLACE get away with it elsewhere, and so they do
- * here. Any other overlap would corrupt data. Staged data is a copy, and overlaps nothing. */
+ * The standard forbids that. But other MPIs accept the same buffer twice where the program means
+ * MPI_IN_PLACE, so this one does too. Any other overlap would corrupt data. Staged data is a copy, and
+ * overlaps nothing. */
 #pragma once
 
 #include "api/mpi/core/entry.h"

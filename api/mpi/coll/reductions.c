@@ -1,27 +1,30 @@
-/* Collectives that compute. */
+/* The reductions and scans. */
 #include "api/mpi/coll/buffers.h"
 
-#define OPERANDS(side, use, buffer, count, blocks)                                                 \
-    use_buffer(collective, side, use, buffer, count, type, blocks, NAMES(buffer, count, datatype), \
+#define ADD_OPERANDS(side, access, buffer, count, blocks)                                             \
+    add_buffer(collective, side, access, buffer, count, type, blocks, NAMES(buffer, count, datatype), \
                &collective->call.bytes)
 
 /* Every rank gives `blocks` blocks of `count` operands, and gets one block back. */
 ALWAYS_INLINE bool reduce_to_all(struct collective *collective, const void *sendbuf, void *recvbuf,
                                  MPI_Count count, int blocks, MPI_Datatype datatype, MPI_Op op)
 {
-    struct datatype *type = reduced_by(collective, op, datatype);
+    struct datatype *type = set_operator(collective, op, datatype);
     if (in_place(collective, INPUT, sendbuf))
-        return OPERANDS(OUTPUT, READ | WRITTEN, recvbuf, count, blocks);
+        return ADD_OPERANDS(OUTPUT, READ | WRITTEN, recvbuf, count, blocks);
     const rcoll_call *call = &collective->call;
-    return OPERANDS(INPUT, READ, sendbuf, count, blocks) && OPERANDS(OUTPUT, WRITTEN, recvbuf, count, 1) &&
-           same_or_apart(call, (size_t)blocks * call->bytes, call->bytes);
+    if (!ADD_OPERANDS(INPUT, READ, sendbuf, count, blocks) ||
+        !ADD_OPERANDS(OUTPUT, WRITTEN, recvbuf, count, 1))
+        return false;
+    return same_or_apart(call, (size_t)blocks * call->bytes, call->bytes);
 }
 
 ALWAYS_INLINE bool describe_allreduce(struct collective *collective, const void *sendbuf, void *recvbuf,
                                       count_type count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm)
 {
-    return among(collective, RCOLL_ALLREDUCE, comm) &&
-           reduce_to_all(collective, sendbuf, recvbuf, count, 1, datatype, op);
+    if (!set_comm(collective, RCOLL_ALLREDUCE, comm))
+        return false;
+    return reduce_to_all(collective, sendbuf, recvbuf, count, 1, datatype, op);
 }
 
 /* Not inlined, so that the fast path below needs no stack frame for it. */
@@ -33,19 +36,19 @@ __attribute__((noinline)) static bool general_allreduce(const void *sendbuf, voi
     return run_blocking(&collective, valid);
 }
 
-/* Solvers wait on this call more than on any other, so its usual case has a way of its own. */
+/* Solvers wait on this call more than on any other, so its usual case has a fast path. */
 COUNTED_ENTRY(MPI_Allreduce, MPI_Allreduce_c, const void *sendbuf, void *recvbuf, count_type count,
               MPI_Datatype datatype, MPI_Op op, MPI_Comm comm)
 {
-    const struct comm *on = lookup_comm(comm);
+    const struct comm *communicator = lookup_comm(comm);
     const struct datatype *type = predefined_type(datatype);
     const struct op *by = predefined_op(op);
     size_t bytes = type ? (size_t)count * (size_t)type->extent : 0;
-    if (on && !on->inter && type && by && (by->families & type->family) && count >= 0 && sendbuf &&
-        !is_predefined(recvbuf) && !overlap(sendbuf, bytes, recvbuf, bytes))
-        return OUTCOME(comm, native(rcoll_allreduce(sendbuf, recvbuf, (size_t)count, type->arithmetic,
-                                                    by->builtin, on->native)));
-    return OUTCOME(comm, general_allreduce(sendbuf, recvbuf, count, datatype, op, comm));
+    if (communicator && !communicator->inter && type && by && (by->families & type->family) && count >= 0 &&
+        sendbuf && !is_predefined(recvbuf) && !overlap(sendbuf, bytes, recvbuf, bytes))
+        return CHECKED(comm, native_ok(rcoll_allreduce(sendbuf, recvbuf, (size_t)count, type->arithmetic,
+                                                       by->builtin, communicator->native)));
+    return CHECKED(comm, general_allreduce(sendbuf, recvbuf, count, datatype, op, comm));
 }
 
 COUNTED_ENTRY(MPI_Iallreduce, MPI_Iallreduce_c, const void *sendbuf, void *recvbuf, count_type count,
@@ -53,7 +56,7 @@ COUNTED_ENTRY(MPI_Iallreduce, MPI_Iallreduce_c, const void *sendbuf, void *recvb
 {
     struct collective collective;
     bool valid = describe_allreduce(cleared(&collective), sendbuf, recvbuf, count, datatype, op, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Allreduce_init, MPI_Allreduce_init_c, const void *sendbuf, void *recvbuf, count_type count,
@@ -61,19 +64,19 @@ COUNTED_ENTRY(MPI_Allreduce_init, MPI_Allreduce_init_c, const void *sendbuf, voi
 {
     struct collective collective;
     bool valid = describe_allreduce(cleared(&collective), sendbuf, recvbuf, count, datatype, op, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
 ALWAYS_INLINE bool describe_reduce(struct collective *collective, const void *sendbuf, void *recvbuf,
                                    count_type count, MPI_Datatype datatype, MPI_Op op, int root,
                                    MPI_Comm comm)
 {
-    if (!rooted(collective, RCOLL_REDUCE, root, comm))
+    if (!set_comm_and_root(collective, RCOLL_REDUCE, root, comm))
         return false;
     if (at_root(collective))
         return reduce_to_all(collective, sendbuf, recvbuf, count, 1, datatype, op);
-    struct datatype *type = reduced_by(collective, op, datatype);
-    return OPERANDS(INPUT, READ, sendbuf, count, 1);
+    struct datatype *type = set_operator(collective, op, datatype);
+    return ADD_OPERANDS(INPUT, READ, sendbuf, count, 1);
 }
 
 COUNTED_ENTRY(MPI_Reduce, MPI_Reduce_c, const void *sendbuf, void *recvbuf, count_type count,
@@ -81,7 +84,7 @@ COUNTED_ENTRY(MPI_Reduce, MPI_Reduce_c, const void *sendbuf, void *recvbuf, coun
 {
     struct collective collective;
     bool valid = describe_reduce(cleared(&collective), sendbuf, recvbuf, count, datatype, op, root, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Ireduce, MPI_Ireduce_c, const void *sendbuf, void *recvbuf, count_type count,
@@ -89,7 +92,7 @@ COUNTED_ENTRY(MPI_Ireduce, MPI_Ireduce_c, const void *sendbuf, void *recvbuf, co
 {
     struct collective collective;
     bool valid = describe_reduce(cleared(&collective), sendbuf, recvbuf, count, datatype, op, root, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Reduce_init, MPI_Reduce_init_c, const void *sendbuf, void *recvbuf, count_type count,
@@ -97,14 +100,15 @@ COUNTED_ENTRY(MPI_Reduce_init, MPI_Reduce_init_c, const void *sendbuf, void *rec
 {
     struct collective collective;
     bool valid = describe_reduce(cleared(&collective), sendbuf, recvbuf, count, datatype, op, root, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
 ALWAYS_INLINE bool describe_scan(struct collective *collective, const void *sendbuf, void *recvbuf,
                                  count_type count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm)
 {
-    return among(collective, RCOLL_SCAN, comm) &&
-           reduce_to_all(collective, sendbuf, recvbuf, count, 1, datatype, op);
+    if (!set_comm(collective, RCOLL_SCAN, comm))
+        return false;
+    return reduce_to_all(collective, sendbuf, recvbuf, count, 1, datatype, op);
 }
 
 COUNTED_ENTRY(MPI_Scan, MPI_Scan_c, const void *sendbuf, void *recvbuf, count_type count,
@@ -112,7 +116,7 @@ COUNTED_ENTRY(MPI_Scan, MPI_Scan_c, const void *sendbuf, void *recvbuf, count_ty
 {
     struct collective collective;
     bool valid = describe_scan(cleared(&collective), sendbuf, recvbuf, count, datatype, op, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Iscan, MPI_Iscan_c, const void *sendbuf, void *recvbuf, count_type count,
@@ -120,7 +124,7 @@ COUNTED_ENTRY(MPI_Iscan, MPI_Iscan_c, const void *sendbuf, void *recvbuf, count_
 {
     struct collective collective;
     bool valid = describe_scan(cleared(&collective), sendbuf, recvbuf, count, datatype, op, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Scan_init, MPI_Scan_init_c, const void *sendbuf, void *recvbuf, count_type count,
@@ -128,21 +132,22 @@ COUNTED_ENTRY(MPI_Scan_init, MPI_Scan_init_c, const void *sendbuf, void *recvbuf
 {
     struct collective collective;
     bool valid = describe_scan(cleared(&collective), sendbuf, recvbuf, count, datatype, op, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
 ALWAYS_INLINE bool describe_exscan(struct collective *collective, const void *sendbuf, void *recvbuf,
                                    count_type count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm)
 {
-    if (!among(collective, RCOLL_EXSCAN, comm))
+    if (!set_comm(collective, RCOLL_EXSCAN, comm))
         return false;
     if (collective->comm->rank != 0)
         return reduce_to_all(collective, sendbuf, recvbuf, count, 1, datatype, op);
-    /* Rank 0 gets no result, and need not pass a buffer for one. Natively it is in place, and only reads. */
-    struct datatype *type = reduced_by(collective, op, datatype);
+    /* Rank 0 gets no result, and need not pass a buffer for one. The native call is given the
+     * operands as an in-place buffer, which on rank 0 it only reads. */
+    struct datatype *type = set_operator(collective, op, datatype);
     collective->call.input = RCOLL_IN_PLACE;
-    return sendbuf == MPI_IN_PLACE ? OPERANDS(OUTPUT, READ, recvbuf, count, 1)
-                                   : OPERANDS(OUTPUT, READ, sendbuf, count, 1);
+    return sendbuf == MPI_IN_PLACE ? ADD_OPERANDS(OUTPUT, READ, recvbuf, count, 1)
+                                   : ADD_OPERANDS(OUTPUT, READ, sendbuf, count, 1);
 }
 
 COUNTED_ENTRY(MPI_Exscan, MPI_Exscan_c, const void *sendbuf, void *recvbuf, count_type count,
@@ -150,7 +155,7 @@ COUNTED_ENTRY(MPI_Exscan, MPI_Exscan_c, const void *sendbuf, void *recvbuf, coun
 {
     struct collective collective;
     bool valid = describe_exscan(cleared(&collective), sendbuf, recvbuf, count, datatype, op, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Iexscan, MPI_Iexscan_c, const void *sendbuf, void *recvbuf, count_type count,
@@ -158,7 +163,7 @@ COUNTED_ENTRY(MPI_Iexscan, MPI_Iexscan_c, const void *sendbuf, void *recvbuf, co
 {
     struct collective collective;
     bool valid = describe_exscan(cleared(&collective), sendbuf, recvbuf, count, datatype, op, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Exscan_init, MPI_Exscan_init_c, const void *sendbuf, void *recvbuf, count_type count,
@@ -166,15 +171,16 @@ COUNTED_ENTRY(MPI_Exscan_init, MPI_Exscan_init_c, const void *sendbuf, void *rec
 {
     struct collective collective;
     bool valid = describe_exscan(cleared(&collective), sendbuf, recvbuf, count, datatype, op, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
 ALWAYS_INLINE bool describe_reduce_scatter_block(struct collective *collective, const void *sendbuf,
                                                  void *recvbuf, count_type recvcount, MPI_Datatype datatype,
                                                  MPI_Op op, MPI_Comm comm)
 {
-    return among(collective, RCOLL_REDUCE_SCATTER, comm) && NATURAL(MPI_ERR_COUNT, recvcount) &&
-           reduce_to_all(collective, sendbuf, recvbuf, recvcount, collective->comm->size, datatype, op);
+    if (!set_comm(collective, RCOLL_REDUCE_SCATTER, comm) || !NOT_NEGATIVE(MPI_ERR_COUNT, recvcount))
+        return false;
+    return reduce_to_all(collective, sendbuf, recvbuf, recvcount, collective->comm->size, datatype, op);
 }
 
 COUNTED_ENTRY(MPI_Reduce_scatter_block, MPI_Reduce_scatter_block_c, const void *sendbuf, void *recvbuf,
@@ -183,7 +189,7 @@ COUNTED_ENTRY(MPI_Reduce_scatter_block, MPI_Reduce_scatter_block_c, const void *
     struct collective collective;
     bool valid =
         describe_reduce_scatter_block(cleared(&collective), sendbuf, recvbuf, recvcount, datatype, op, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Ireduce_scatter_block, MPI_Ireduce_scatter_block_c, const void *sendbuf, void *recvbuf,
@@ -192,7 +198,7 @@ COUNTED_ENTRY(MPI_Ireduce_scatter_block, MPI_Ireduce_scatter_block_c, const void
     struct collective collective;
     bool valid =
         describe_reduce_scatter_block(cleared(&collective), sendbuf, recvbuf, recvcount, datatype, op, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Reduce_scatter_block_init, MPI_Reduce_scatter_block_init_c, const void *sendbuf,
@@ -202,34 +208,40 @@ COUNTED_ENTRY(MPI_Reduce_scatter_block_init, MPI_Reduce_scatter_block_init_c, co
     struct collective collective;
     bool valid =
         describe_reduce_scatter_block(cleared(&collective), sendbuf, recvbuf, recvcount, datatype, op, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
 ALWAYS_INLINE bool describe_reduce_scatter(struct collective *collective, const void *sendbuf, void *recvbuf,
                                            const count_type recvcounts[], MPI_Datatype datatype, MPI_Op op,
                                            MPI_Comm comm)
 {
-    struct datatype *type;
     rcoll_block *blocks;
-    if (!among(collective, RCOLL_REDUCE_SCATTERV, comm) || !GIVEN(recvcounts) ||
-        !(type = reduced_by(collective, op, datatype)) ||
-        !(collective->call.input_blocks = blocks = rcoll_mpi_collective_blocks(collective, INPUT)))
+    if (!set_comm(collective, RCOLL_REDUCE_SCATTERV, comm) || !NOT_NULL(recvcounts))
+        return false;
+    struct datatype *type = set_operator(collective, op, datatype);
+    if (!type)
+        return false;
+    collective->call.input_blocks = blocks = rcoll_mpi_collective_blocks(collective, INPUT);
+    if (!collective->call.input_blocks)
         return false;
     MPI_Count total = 0;
     size_t size = (size_t)type->size;
     for (int i = 0; i < collective->comm->size; total += recvcounts[i++]) {
-        if (!NATURAL(MPI_ERR_COUNT, recvcounts[i]) ||
-            !WITHIN(MPI_ERR_COUNT, recvcounts[i], 0, INT64_MAX - total))
+        if (!NOT_NEGATIVE(MPI_ERR_COUNT, recvcounts[i]) ||
+            !IN_RANGE(MPI_ERR_COUNT, recvcounts[i], 0, INT64_MAX - total))
             return false;
         blocks[i] = (rcoll_block){(ptrdiff_t)((size_t)total * size), (size_t)recvcounts[i] * size};
     }
-    bool described = in_place(collective, INPUT, sendbuf)
-                         ? OPERANDS(OUTPUT, READ | WRITTEN, recvbuf, total, 1)
-                         : OPERANDS(INPUT, READ, sendbuf, total, 1) &&
-                               OPERANDS(OUTPUT, WRITTEN, recvbuf, recvcounts[collective->comm->rank], 1) &&
-                               same_or_apart(&collective->call, (size_t)total * size, collective->call.bytes);
+    if (in_place(collective, INPUT, sendbuf)) {
+        if (!ADD_OPERANDS(OUTPUT, READ | WRITTEN, recvbuf, total, 1))
+            return false;
+    } else if (!ADD_OPERANDS(INPUT, READ, sendbuf, total, 1) ||
+               !ADD_OPERANDS(OUTPUT, WRITTEN, recvbuf, recvcounts[collective->comm->rank], 1) ||
+               !same_or_apart(&collective->call, (size_t)total * size, collective->call.bytes)) {
+        return false;
+    }
     collective->call.bytes = blocks[collective->comm->rank].bytes;
-    return described;
+    return true;
 }
 
 COUNTED_ENTRY(MPI_Reduce_scatter, MPI_Reduce_scatter_c, const void *sendbuf, void *recvbuf,
@@ -238,7 +250,7 @@ COUNTED_ENTRY(MPI_Reduce_scatter, MPI_Reduce_scatter_c, const void *sendbuf, voi
     struct collective collective;
     bool valid =
         describe_reduce_scatter(cleared(&collective), sendbuf, recvbuf, recvcounts, datatype, op, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Ireduce_scatter, MPI_Ireduce_scatter_c, const void *sendbuf, void *recvbuf,
@@ -248,7 +260,7 @@ COUNTED_ENTRY(MPI_Ireduce_scatter, MPI_Ireduce_scatter_c, const void *sendbuf, v
     struct collective collective;
     bool valid =
         describe_reduce_scatter(cleared(&collective), sendbuf, recvbuf, recvcounts, datatype, op, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Reduce_scatter_init, MPI_Reduce_scatter_init_c, const void *sendbuf, void *recvbuf,
@@ -258,23 +270,24 @@ COUNTED_ENTRY(MPI_Reduce_scatter_init, MPI_Reduce_scatter_init_c, const void *se
     struct collective collective;
     bool valid =
         describe_reduce_scatter(cleared(&collective), sendbuf, recvbuf, recvcounts, datatype, op, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
 static bool reduce_here(struct collective *collective, const void *inbuf, void *inoutbuf, MPI_Count count,
                         struct datatype *type)
 {
-    if (!OPERANDS(INPUT, READ, inbuf, count, 1) || !OPERANDS(OUTPUT, READ | WRITTEN, inoutbuf, count, 1))
+    if (!ADD_OPERANDS(INPUT, READ, inbuf, count, 1) ||
+        !ADD_OPERANDS(OUTPUT, READ | WRITTEN, inoutbuf, count, 1))
         return false;
     const rcoll_call *call = &collective->call;
     /* One buffer as both operands is harmless, since each element then depends only on itself. */
     if (call->input != call->output && overlap(call->input, call->bytes, call->output, call->bytes))
         return FAIL(MPI_ERR_BUFFER, "inbuf and inoutbuf overlap");
-    rcoll_mpi_stages_pack(collective->stages);
+    rcoll_mpi_staging_pack(collective->staging);
     int result = rcoll_reduce_local(call->input, call->output, call->bytes / rcoll_type_bytes(call->type),
                                     call->type, call->op);
-    rcoll_mpi_stages_unpack(collective->stages, result, NULL);
-    return native(result);
+    rcoll_mpi_staging_unpack(collective->staging, result, NULL);
+    return native_ok(result);
 }
 
 COUNTED_ENTRY(MPI_Reduce_local, MPI_Reduce_local_c, const void *inbuf, void *inoutbuf, count_type count,
@@ -282,7 +295,7 @@ COUNTED_ENTRY(MPI_Reduce_local, MPI_Reduce_local_c, const void *inbuf, void *ino
 {
     struct collective collective;
     cleared(&collective);
-    bool reduced = reduce_here(&collective, inbuf, inoutbuf, count, reduced_by(&collective, op, datatype));
+    bool reduced = reduce_here(&collective, inbuf, inoutbuf, count, set_operator(&collective, op, datatype));
     rcoll_mpi_collective_release(&collective);
-    return OUTCOME(NO_COMM, reduced);
+    return CHECKED(NO_COMM, reduced);
 }

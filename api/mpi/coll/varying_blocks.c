@@ -1,32 +1,34 @@
 /* The v and w collectives, whose blocks may differ in length and place. */
 #include "api/mpi/coll/block_lists.h"
 
-static bool use_rank_blocks(struct collective *collective, enum side side, unsigned use,
-                            const struct layout *layout)
+static bool add_rank_blocks(struct collective *collective, enum side side, unsigned access,
+                            const struct block_list *list)
 {
-    return use_blocks(collective, side, use, layout, NULL, collective->comm->size);
+    return add_blocks(collective, side, access, list, NULL, collective->comm->size);
 }
 
 static bool gather_varying(struct collective *collective, const void *sendbuf, count_type sendcount,
                            MPI_Datatype sendtype, void *recvbuf, const count_type recvcounts[],
                            const displacement_type displs[], MPI_Datatype recvtype)
 {
-    if (!use_rank_blocks(collective, OUTPUT, output_use(sendbuf),
+    if (!add_rank_blocks(collective, OUTPUT, output_access(sendbuf),
                          VARYING(recvbuf, recvcounts, displs, recvtype)))
         return false;
     size_t sent, mine = collective->call.bytes = collective->call.output_blocks[collective->comm->rank].bytes;
-    return in_place(collective, INPUT, sendbuf) ||
-           (SENT(1, &sent) && agree(sent, mine) && own_block_in_place_or_apart(collective, INPUT));
+    return in_place(collective, INPUT, sendbuf) || (ADD_SENDBUF(1, &sent) && check_same_length(sent, mine) &&
+                                                    own_block_in_place_or_apart(collective, INPUT));
 }
 
 static bool describe_gatherv(struct collective *collective, const void *sendbuf, count_type sendcount,
                              MPI_Datatype sendtype, void *recvbuf, const count_type recvcounts[],
                              const displacement_type displs[], MPI_Datatype recvtype, int root, MPI_Comm comm)
 {
-    return rooted(collective, RCOLL_GATHERV, root, comm) &&
-           (at_root(collective) ? gather_varying(collective, sendbuf, sendcount, sendtype, recvbuf,
-                                                 recvcounts, displs, recvtype)
-                                : SENT(1, &collective->call.bytes));
+    if (!set_comm_and_root(collective, RCOLL_GATHERV, root, comm))
+        return false;
+    if (at_root(collective))
+        return gather_varying(collective, sendbuf, sendcount, sendtype, recvbuf, recvcounts, displs,
+                              recvtype);
+    return ADD_SENDBUF(1, &collective->call.bytes);
 }
 
 COUNTED_ENTRY(MPI_Gatherv, MPI_Gatherv_c, const void *sendbuf, count_type sendcount, MPI_Datatype sendtype,
@@ -36,7 +38,7 @@ COUNTED_ENTRY(MPI_Gatherv, MPI_Gatherv_c, const void *sendbuf, count_type sendco
     struct collective collective;
     bool valid = describe_gatherv(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcounts,
                                   displs, recvtype, root, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Igatherv, MPI_Igatherv_c, const void *sendbuf, count_type sendcount, MPI_Datatype sendtype,
@@ -46,7 +48,7 @@ COUNTED_ENTRY(MPI_Igatherv, MPI_Igatherv_c, const void *sendbuf, count_type send
     struct collective collective;
     bool valid = describe_gatherv(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcounts,
                                   displs, recvtype, root, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Gatherv_init, MPI_Gatherv_init_c, const void *sendbuf, count_type sendcount,
@@ -57,15 +59,16 @@ COUNTED_ENTRY(MPI_Gatherv_init, MPI_Gatherv_init_c, const void *sendbuf, count_t
     struct collective collective;
     bool valid = describe_gatherv(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcounts,
                                   displs, recvtype, root, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
 static bool describe_allgatherv(struct collective *collective, const void *sendbuf, count_type sendcount,
                                 MPI_Datatype sendtype, void *recvbuf, const count_type recvcounts[],
                                 const displacement_type displs[], MPI_Datatype recvtype, MPI_Comm comm)
 {
-    return among(collective, RCOLL_ALLGATHERV, comm) &&
-           gather_varying(collective, sendbuf, sendcount, sendtype, recvbuf, recvcounts, displs, recvtype);
+    if (!set_comm(collective, RCOLL_ALLGATHERV, comm))
+        return false;
+    return gather_varying(collective, sendbuf, sendcount, sendtype, recvbuf, recvcounts, displs, recvtype);
 }
 
 COUNTED_ENTRY(MPI_Allgatherv, MPI_Allgatherv_c, const void *sendbuf, count_type sendcount,
@@ -75,7 +78,7 @@ COUNTED_ENTRY(MPI_Allgatherv, MPI_Allgatherv_c, const void *sendbuf, count_type 
     struct collective collective;
     bool valid = describe_allgatherv(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcounts,
                                      displs, recvtype, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Iallgatherv, MPI_Iallgatherv_c, const void *sendbuf, count_type sendcount,
@@ -85,7 +88,7 @@ COUNTED_ENTRY(MPI_Iallgatherv, MPI_Iallgatherv_c, const void *sendbuf, count_typ
     struct collective collective;
     bool valid = describe_allgatherv(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcounts,
                                      displs, recvtype, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Allgatherv_init, MPI_Allgatherv_init_c, const void *sendbuf, count_type sendcount,
@@ -96,7 +99,7 @@ COUNTED_ENTRY(MPI_Allgatherv_init, MPI_Allgatherv_init_c, const void *sendbuf, c
     struct collective collective;
     bool valid = describe_allgatherv(cleared(&collective), sendbuf, sendcount, sendtype, recvbuf, recvcounts,
                                      displs, recvtype, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
 static bool describe_scatterv(struct collective *collective, const void *sendbuf,
@@ -104,15 +107,15 @@ static bool describe_scatterv(struct collective *collective, const void *sendbuf
                               MPI_Datatype sendtype, void *recvbuf, count_type recvcount,
                               MPI_Datatype recvtype, int root, MPI_Comm comm)
 {
-    if (!rooted(collective, RCOLL_SCATTERV, root, comm))
+    if (!set_comm_and_root(collective, RCOLL_SCATTERV, root, comm))
         return false;
     if (!at_root(collective))
-        return RECEIVED(WRITTEN, 1, &collective->call.bytes);
-    if (!use_rank_blocks(collective, INPUT, READ, VARYING(sendbuf, sendcounts, displs, sendtype)))
+        return ADD_RECVBUF(WRITTEN, 1, &collective->call.bytes);
+    if (!add_rank_blocks(collective, INPUT, READ, VARYING(sendbuf, sendcounts, displs, sendtype)))
         return false;
     size_t received, mine = collective->call.bytes = collective->call.input_blocks[root].bytes;
     return in_place(collective, OUTPUT, recvbuf) ||
-           (RECEIVED(WRITTEN, 1, &received) && agree(mine, received) &&
+           (ADD_RECVBUF(WRITTEN, 1, &received) && check_same_length(mine, received) &&
             own_block_in_place_or_apart(collective, OUTPUT));
 }
 
@@ -123,7 +126,7 @@ COUNTED_ENTRY(MPI_Scatterv, MPI_Scatterv_c, const void *sendbuf, const count_typ
     struct collective collective;
     bool valid = describe_scatterv(cleared(&collective), sendbuf, sendcounts, displs, sendtype, recvbuf,
                                    recvcount, recvtype, root, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Iscatterv, MPI_Iscatterv_c, const void *sendbuf, const count_type sendcounts[],
@@ -133,7 +136,7 @@ COUNTED_ENTRY(MPI_Iscatterv, MPI_Iscatterv_c, const void *sendbuf, const count_t
     struct collective collective;
     bool valid = describe_scatterv(cleared(&collective), sendbuf, sendcounts, displs, sendtype, recvbuf,
                                    recvcount, recvtype, root, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Scatterv_init, MPI_Scatterv_init_c, const void *sendbuf, const count_type sendcounts[],
@@ -143,7 +146,7 @@ COUNTED_ENTRY(MPI_Scatterv_init, MPI_Scatterv_init_c, const void *sendbuf, const
     struct collective collective;
     bool valid = describe_scatterv(cleared(&collective), sendbuf, sendcounts, displs, sendtype, recvbuf,
                                    recvcount, recvtype, root, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
 static bool is_block_in_place(const rcoll_call *call, int rank)
@@ -151,18 +154,19 @@ static bool is_block_in_place(const rcoll_call *call, int rank)
     rcoll_block sent = call->input_blocks[rank], received = call->output_blocks[rank];
     if (sent.bytes != received.bytes)
         return false;
-    return sent.bytes == 0 || displace(call->input, sent.offset) == displace(call->output, received.offset);
+    return sent.bytes == 0 ||
+           add_offset(call->input, sent.offset) == add_offset(call->output, received.offset);
 }
 
-static bool all_to_all(struct collective *collective, const struct layout *sent,
-                       const struct layout *received, bool is_in_place)
+static bool all_to_all(struct collective *collective, const struct block_list *sent,
+                       const struct block_list *received, bool is_in_place)
 {
     const rcoll_call *call = &collective->call;
     int rank = collective->comm->rank, size = collective->comm->size;
-    if (!use_rank_blocks(collective, OUTPUT, is_in_place ? READ | WRITTEN : WRITTEN, received))
+    if (!add_rank_blocks(collective, OUTPUT, is_in_place ? READ | WRITTEN : WRITTEN, received))
         return false;
     if (!is_in_place) {
-        if (!use_rank_blocks(collective, INPUT, READ, sent))
+        if (!add_rank_blocks(collective, INPUT, READ, sent))
             return false;
         /* A program that passes the same blocks for both sides means MPI_IN_PLACE. */
         is_in_place = true;
@@ -177,8 +181,8 @@ static bool all_to_all(struct collective *collective, const struct layout *sent,
 }
 
 /* In place, the send arguments mean nothing and must not be checked. */
-#define ALL_TO_ALL(sent, received)               \
-    (among(collective, RCOLL_ALLTOALLV, comm) && \
+#define ALL_TO_ALL(sent, received)                  \
+    (set_comm(collective, RCOLL_ALLTOALLV, comm) && \
      all_to_all(collective, sendbuf == MPI_IN_PLACE ? NULL : sent, received, sendbuf == MPI_IN_PLACE))
 
 static bool describe_alltoallv(struct collective *collective, const void *sendbuf,
@@ -198,7 +202,7 @@ COUNTED_ENTRY(MPI_Alltoallv, MPI_Alltoallv_c, const void *sendbuf, const count_t
     struct collective collective;
     bool valid = describe_alltoallv(cleared(&collective), sendbuf, sendcounts, sdispls, sendtype, recvbuf,
                                     recvcounts, rdispls, recvtype, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Ialltoallv, MPI_Ialltoallv_c, const void *sendbuf, const count_type sendcounts[],
@@ -209,7 +213,7 @@ COUNTED_ENTRY(MPI_Ialltoallv, MPI_Ialltoallv_c, const void *sendbuf, const count
     struct collective collective;
     bool valid = describe_alltoallv(cleared(&collective), sendbuf, sendcounts, sdispls, sendtype, recvbuf,
                                     recvcounts, rdispls, recvtype, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Alltoallv_init, MPI_Alltoallv_init_c, const void *sendbuf, const count_type sendcounts[],
@@ -220,7 +224,7 @@ COUNTED_ENTRY(MPI_Alltoallv_init, MPI_Alltoallv_init_c, const void *sendbuf, con
     struct collective collective;
     bool valid = describe_alltoallv(cleared(&collective), sendbuf, sendcounts, sdispls, sendtype, recvbuf,
                                     recvcounts, rdispls, recvtype, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
 static bool describe_alltoallw(struct collective *collective, const void *sendbuf,
@@ -241,7 +245,7 @@ COUNTED_ENTRY(MPI_Alltoallw, MPI_Alltoallw_c, const void *sendbuf, const count_t
     struct collective collective;
     bool valid = describe_alltoallw(cleared(&collective), sendbuf, sendcounts, sdispls, sendtypes, recvbuf,
                                     recvcounts, rdispls, recvtypes, comm);
-    return OUTCOME(comm, run_blocking(&collective, valid));
+    return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 COUNTED_ENTRY(MPI_Ialltoallw, MPI_Ialltoallw_c, const void *sendbuf, const count_type sendcounts[],
@@ -252,7 +256,7 @@ COUNTED_ENTRY(MPI_Ialltoallw, MPI_Ialltoallw_c, const void *sendbuf, const count
     struct collective collective;
     bool valid = describe_alltoallw(cleared(&collective), sendbuf, sendcounts, sdispls, sendtypes, recvbuf,
                                     recvcounts, rdispls, recvtypes, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_start(&collective, valid, request));
+    return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 COUNTED_ENTRY(MPI_Alltoallw_init, MPI_Alltoallw_init_c, const void *sendbuf, const count_type sendcounts[],
@@ -263,5 +267,5 @@ COUNTED_ENTRY(MPI_Alltoallw_init, MPI_Alltoallw_init_c, const void *sendbuf, con
     struct collective collective;
     bool valid = describe_alltoallw(cleared(&collective), sendbuf, sendcounts, sdispls, sendtypes, recvbuf,
                                     recvcounts, rdispls, recvtypes, comm);
-    return OUTCOME(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
+    return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }

@@ -52,7 +52,7 @@ static bool delete_attribute(enum owner_kind kind, void *owner, int keyval)
 static bool get_attribute(enum owner_kind kind, void *owner, int keyval, void **attribute_val, int *flag)
 {
     struct attribute **list = list_of(kind, owner);
-    if (!list || !GIVEN(attribute_val) || !GIVEN(flag))
+    if (!list || !NOT_NULL(attribute_val) || !NOT_NULL(flag))
         return false;
     if (kind != COMMUNICATORS || keyval < MPI_TAG_UB || keyval > MPI_UNIVERSE_SIZE)
         return rcoll_mpi_attribute_get(list, kind, keyval, attribute_val, flag);
@@ -68,28 +68,28 @@ static bool get_attribute(enum owner_kind kind, void *owner, int keyval, void **
 ENTRY(MPI_Comm_create_keyval, MPI_Comm_copy_attr_function *copy_fn, MPI_Comm_delete_attr_function *delete_fn,
       int *keyval, void *extra_state)
 {
-    return OUTCOME(NO_COMM, rcoll_mpi_keyval_create(COMMUNICATORS, (copy_function *)copy_fn,
+    return CHECKED(NO_COMM, rcoll_mpi_keyval_create(COMMUNICATORS, (copy_function *)copy_fn,
                                                     (delete_function *)delete_fn, keyval, extra_state));
 }
 
 ENTRY(MPI_Comm_free_keyval, int *keyval)
 {
-    return OUTCOME(NO_COMM, rcoll_mpi_keyval_free(COMMUNICATORS, keyval));
+    return CHECKED(NO_COMM, rcoll_mpi_keyval_free(COMMUNICATORS, keyval));
 }
 
 ENTRY(MPI_Comm_set_attr, MPI_Comm comm, int keyval, void *attribute_val)
 {
-    return OUTCOME(comm, set_attribute(COMMUNICATORS, comm, keyval, attribute_val));
+    return CHECKED(comm, set_attribute(COMMUNICATORS, comm, keyval, attribute_val));
 }
 
 ENTRY(MPI_Comm_get_attr, MPI_Comm comm, int keyval, void *attribute_val, int *flag)
 {
-    return OUTCOME(comm, get_attribute(COMMUNICATORS, comm, keyval, attribute_val, flag));
+    return CHECKED(comm, get_attribute(COMMUNICATORS, comm, keyval, attribute_val, flag));
 }
 
 ENTRY(MPI_Comm_delete_attr, MPI_Comm comm, int keyval)
 {
-    return OUTCOME(comm, delete_attribute(COMMUNICATORS, comm, keyval));
+    return CHECKED(comm, delete_attribute(COMMUNICATORS, comm, keyval));
 }
 
 /* ---- The deprecated names of the same calls ---- */
@@ -97,28 +97,28 @@ ENTRY(MPI_Comm_delete_attr, MPI_Comm comm, int keyval)
 ENTRY(MPI_Keyval_create, MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn, int *keyval,
       void *extra_state)
 {
-    return OUTCOME(NO_COMM, rcoll_mpi_keyval_create(COMMUNICATORS, (copy_function *)copy_fn,
+    return CHECKED(NO_COMM, rcoll_mpi_keyval_create(COMMUNICATORS, (copy_function *)copy_fn,
                                                     (delete_function *)delete_fn, keyval, extra_state));
 }
 
 ENTRY(MPI_Keyval_free, int *keyval)
 {
-    return OUTCOME(NO_COMM, rcoll_mpi_keyval_free(COMMUNICATORS, keyval));
+    return CHECKED(NO_COMM, rcoll_mpi_keyval_free(COMMUNICATORS, keyval));
 }
 
 ENTRY(MPI_Attr_put, MPI_Comm comm, int keyval, void *attribute_val)
 {
-    return OUTCOME(comm, set_attribute(COMMUNICATORS, comm, keyval, attribute_val));
+    return CHECKED(comm, set_attribute(COMMUNICATORS, comm, keyval, attribute_val));
 }
 
 ENTRY(MPI_Attr_get, MPI_Comm comm, int keyval, void *attribute_val, int *flag)
 {
-    return OUTCOME(comm, get_attribute(COMMUNICATORS, comm, keyval, attribute_val, flag));
+    return CHECKED(comm, get_attribute(COMMUNICATORS, comm, keyval, attribute_val, flag));
 }
 
 ENTRY(MPI_Attr_delete, MPI_Comm comm, int keyval)
 {
-    return OUTCOME(comm, delete_attribute(COMMUNICATORS, comm, keyval));
+    return CHECKED(comm, delete_attribute(COMMUNICATORS, comm, keyval));
 }
 
 /* ---- Datatypes ---- */
@@ -126,28 +126,28 @@ ENTRY(MPI_Attr_delete, MPI_Comm comm, int keyval)
 ENTRY(MPI_Type_create_keyval, MPI_Type_copy_attr_function *copy_fn, MPI_Type_delete_attr_function *delete_fn,
       int *keyval, void *extra_state)
 {
-    return OUTCOME(NO_COMM, rcoll_mpi_keyval_create(DATATYPES, (copy_function *)copy_fn,
+    return CHECKED(NO_COMM, rcoll_mpi_keyval_create(DATATYPES, (copy_function *)copy_fn,
                                                     (delete_function *)delete_fn, keyval, extra_state));
 }
 
 ENTRY(MPI_Type_free_keyval, int *keyval)
 {
-    return OUTCOME(NO_COMM, rcoll_mpi_keyval_free(DATATYPES, keyval));
+    return CHECKED(NO_COMM, rcoll_mpi_keyval_free(DATATYPES, keyval));
 }
 
 ENTRY(MPI_Type_set_attr, MPI_Datatype datatype, int keyval, void *attribute_val)
 {
-    return OUTCOME(NO_COMM, set_attribute(DATATYPES, datatype, keyval, attribute_val));
+    return CHECKED(NO_COMM, set_attribute(DATATYPES, datatype, keyval, attribute_val));
 }
 
 ENTRY(MPI_Type_get_attr, MPI_Datatype datatype, int keyval, void *attribute_val, int *flag)
 {
-    return OUTCOME(NO_COMM, get_attribute(DATATYPES, datatype, keyval, attribute_val, flag));
+    return CHECKED(NO_COMM, get_attribute(DATATYPES, datatype, keyval, attribute_val, flag));
 }
 
 ENTRY(MPI_Type_delete_attr, MPI_Datatype datatype, int keyval)
 {
-    return OUTCOME(NO_COMM, delete_attribute(DATATYPES, datatype, keyval));
+    return CHECKED(NO_COMM, delete_attribute(DATATYPES, datatype, keyval));
 }
 
 /* ---- Windows, which have keys but do not exist yet ---- */
@@ -155,11 +155,11 @@ ENTRY(MPI_Type_delete_attr, MPI_Datatype datatype, int keyval)
 ENTRY(MPI_Win_create_keyval, MPI_Win_copy_attr_function *copy_fn, MPI_Win_delete_attr_function *delete_fn,
       int *keyval, void *extra_state)
 {
-    return OUTCOME(NO_COMM, rcoll_mpi_keyval_create(WINDOWS, (copy_function *)copy_fn,
+    return CHECKED(NO_COMM, rcoll_mpi_keyval_create(WINDOWS, (copy_function *)copy_fn,
                                                     (delete_function *)delete_fn, keyval, extra_state));
 }
 
 ENTRY(MPI_Win_free_keyval, int *keyval)
 {
-    return OUTCOME(NO_COMM, rcoll_mpi_keyval_free(WINDOWS, keyval));
+    return CHECKED(NO_COMM, rcoll_mpi_keyval_free(WINDOWS, keyval));
 }

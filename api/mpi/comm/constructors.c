@@ -17,7 +17,7 @@ static bool publish(rcoll_comm *made, struct comm *parent, int local_size, bool 
     *newcomm = MPI_COMM_NULL;
     if (!made)
         return true;
-    struct comm *comm = rcoll_mpi_comm_adopt(made, parent);
+    struct comm *comm = rcoll_mpi_comm_new(made, parent);
     if (!comm)
         return false;
     if (local_size) {
@@ -37,11 +37,10 @@ static bool publish_intra(rcoll_comm *made, struct comm *parent, MPI_Comm *newco
     return publish(made, parent, 0, true, newcomm);
 }
 
-static bool take_hints(MPI_Comm comm, MPI_Info info)
+static void apply_hints(MPI_Comm comm, MPI_Info info)
 {
     if (comm != MPI_COMM_NULL)
-        rcoll_mpi_comm_take_hints((struct comm *)comm, info);
-    return true;
+        rcoll_mpi_comm_apply_hints((struct comm *)comm, info);
 }
 
 /* ---- Duplicates ---- */
@@ -54,8 +53,10 @@ static bool publish_copy(rcoll_comm *made, struct comm *original, MPI_Info info,
     copy->topology = original->topology;
     if (copy->topology)
         hold((struct object *)copy->topology);
-    if (rcoll_mpi_attributes_copy(&original->attributes, comm_handle(original), &copy->attributes))
-        return take_hints(*newcomm, info);
+    if (rcoll_mpi_attributes_copy(&original->attributes, comm_handle(original), &copy->attributes)) {
+        apply_hints(*newcomm, info);
+        return true;
+    }
     rcoll_mpi_attributes_clear(&copy->attributes, copy);
     release_comm(copy);
     *newcomm = MPI_COMM_NULL;
@@ -64,56 +65,59 @@ static bool publish_copy(rcoll_comm *made, struct comm *original, MPI_Info info,
 
 static bool duplicate(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm)
 {
-    struct comm *on = FIND_COMM(comm);
+    struct comm *communicator = FIND_COMM(comm);
     rcoll_comm *made;
-    return on && rcoll_mpi_info_check(info) && GIVEN(newcomm) && native(rcoll_comm_dup(on->native, &made)) &&
-           publish_copy(made, on, info, newcomm);
+    if (!communicator || !rcoll_mpi_info_check(info) || !NOT_NULL(newcomm) ||
+        !native_ok(rcoll_comm_dup(communicator->native, &made)))
+        return false;
+    return publish_copy(made, communicator, info, newcomm);
 }
 
 static bool start_duplicate(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request)
 {
-    struct comm *on = FIND_COMM(comm);
-    struct request *pending;
-    if (!on || !rcoll_mpi_info_check(info) || !GIVEN(newcomm) || !GIVEN(request) ||
-        !(pending = rcoll_mpi_request_new(on, false)))
+    struct comm *communicator = FIND_COMM(comm);
+    if (!communicator || !rcoll_mpi_info_check(info) || !NOT_NULL(newcomm) || !NOT_NULL(request))
+        return false;
+    struct request *pending = rcoll_mpi_request_new(communicator, false);
+    if (!pending)
         return false;
     rcoll_comm *made;
-    bool started = native(rcoll_comm_idup(on->native, &made, next_part(pending))) &&
-                   publish_copy(made, on, info, newcomm);
+    bool started = native_ok(rcoll_comm_idup(communicator->native, &made, next_part(pending))) &&
+                   publish_copy(made, communicator, info, newcomm);
     return publish_request(pending, started, request);
 }
 
 ENTRY(MPI_Comm_dup, MPI_Comm comm, MPI_Comm *newcomm)
 {
-    return OUTCOME(comm, duplicate(comm, MPI_INFO_NULL, newcomm));
+    return CHECKED(comm, duplicate(comm, MPI_INFO_NULL, newcomm));
 }
 
 ENTRY(MPI_Comm_dup_with_info, MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm)
 {
-    return OUTCOME(comm, duplicate(comm, info, newcomm));
+    return CHECKED(comm, duplicate(comm, info, newcomm));
 }
 
 ENTRY(MPI_Comm_idup, MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request)
 {
-    return OUTCOME(comm, start_duplicate(comm, MPI_INFO_NULL, newcomm, request));
+    return CHECKED(comm, start_duplicate(comm, MPI_INFO_NULL, newcomm, request));
 }
 
 ENTRY(MPI_Comm_idup_with_info, MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request)
 {
-    return OUTCOME(comm, start_duplicate(comm, info, newcomm, request));
+    return CHECKED(comm, start_duplicate(comm, info, newcomm, request));
 }
 
 /* ---- Splits ---- */
 
-struct choice {
+struct color_and_key {
     int color, key;
 };
 
 /* What every rank of both groups chose, by native rank. The caller frees it. */
-static struct choice *gather_choices(const struct comm *comm, struct choice mine)
+static struct color_and_key *gather_colors_and_keys(const struct comm *comm, struct color_and_key mine)
 {
-    struct choice *all = rcoll_mpi_allocate((size_t)rcoll_size(comm->native), sizeof *all);
-    if (all && native(rcoll_allgather(&mine, all, sizeof mine, RCOLL_BYTE, comm->native)))
+    struct color_and_key *all = rcoll_mpi_allocate((size_t)rcoll_size(comm->native), sizeof *all);
+    if (all && native_ok(rcoll_allgather(&mine, all, sizeof mine, RCOLL_BYTE, comm->native)))
         return all;
     free(all);
     return NULL;
@@ -121,14 +125,14 @@ static struct choice *gather_choices(const struct comm *comm, struct choice mine
 
 static bool split_inter(struct comm *comm, int color, int key, MPI_Comm *newcomm)
 {
-    struct choice *all = gather_choices(comm, (struct choice){color, key});
+    struct color_and_key *all = gather_colors_and_keys(comm, (struct color_and_key){color, key});
     if (!all)
         return false;
     int locals = 0, remotes = 0, ahead = 0;
     for (int i = 0; i < comm->peers; i++)
         remotes += all[comm->first_peer + i].color == color;
     for (int i = 0; i < comm->size; i++) {
-        struct choice other = all[comm->first_local + i];
+        struct color_and_key other = all[comm->first_local + i];
         locals += other.color == color;
         ahead += other.color == color && (other.key < key || (other.key == key && i < comm->rank));
     }
@@ -136,9 +140,10 @@ static bool split_inter(struct comm *comm, int color, int key, MPI_Comm *newcomm
 
     bool local_first = comm->first_local == 0;
     rcoll_comm *made;
-    return native(rcoll_comm_split(comm->native, color == MPI_UNDEFINED || !remotes ? RCOLL_NO_COLOR : color,
-                                   local_first ? ahead : remotes + ahead, &made)) &&
-           publish(made, comm, locals, local_first, newcomm);
+    if (!native_ok(rcoll_comm_split(comm->native, color == MPI_UNDEFINED || !remotes ? RCOLL_NO_COLOR : color,
+                                    local_first ? ahead : remotes + ahead, &made)))
+        return false;
+    return publish(made, comm, locals, local_first, newcomm);
 }
 
 bool rcoll_mpi_comm_split(struct comm *comm, int color, int key, MPI_Comm *newcomm)
@@ -146,45 +151,49 @@ bool rcoll_mpi_comm_split(struct comm *comm, int color, int key, MPI_Comm *newco
     if (comm->inter)
         return split_inter(comm, color, key, newcomm);
     rcoll_comm *made;
-    return native(
-               rcoll_comm_split(comm->native, color == MPI_UNDEFINED ? RCOLL_NO_COLOR : color, key, &made)) &&
-           publish_intra(made, comm, newcomm);
+    if (!native_ok(
+            rcoll_comm_split(comm->native, color == MPI_UNDEFINED ? RCOLL_NO_COLOR : color, key, &made)))
+        return false;
+    return publish_intra(made, comm, newcomm);
 }
 
 ENTRY(MPI_Comm_split, MPI_Comm comm, int color, int key, MPI_Comm *newcomm)
 {
-    struct comm *on = FIND_COMM(comm);
-    return OUTCOME(comm, on && (color == MPI_UNDEFINED || NATURAL(MPI_ERR_ARG, color)) && GIVEN(newcomm) &&
-                             rcoll_mpi_comm_split(on, color, key, newcomm));
+    struct comm *communicator = FIND_COMM(comm);
+    if (!communicator || !(color == MPI_UNDEFINED || NOT_NEGATIVE(MPI_ERR_ARG, color)) || !NOT_NULL(newcomm))
+        return RAISE(comm);
+    return CHECKED(comm, rcoll_mpi_comm_split(communicator, color, key, newcomm));
 }
 
 /* Hosts are the one level of hardware that can be split by. Every rank takes part, whatever it asks for. */
 static bool split_by_host(struct comm *comm, int split_type, int key, MPI_Info info, MPI_Comm *newcomm)
 {
     rcoll_comm *host;
-    if (!native(rcoll_comm_split_host(comm->native, 0, &host)))
+    if (!native_ok(rcoll_comm_split_host(comm->native, 0, &host)))
         return false;
     int color = rcoll_world_rank(host, 0);
     bool wanted = split_type == MPI_COMM_TYPE_SHARED;
     if (split_type == MPI_COMM_TYPE_HW_UNGUIDED)
         wanted = rcoll_size(host) < rcoll_size(comm->native);
     else if (split_type == MPI_COMM_TYPE_HW_GUIDED || split_type == MPI_COMM_TYPE_RESOURCE_GUIDED)
-        wanted = rcoll_mpi_info_says(info, "mpi_hw_resource_type", "mpi_shared_memory") ||
-                 rcoll_mpi_info_says(info, "mpi_hw_resource_type", HOST_RESOURCE);
+        wanted = rcoll_mpi_info_hint_is(info, "mpi_hw_resource_type", "mpi_shared_memory") ||
+                 rcoll_mpi_info_hint_is(info, "mpi_hw_resource_type", HOST_RESOURCE);
     rcoll_comm_free(host);
-    return rcoll_mpi_comm_split(comm, wanted ? color : MPI_UNDEFINED, key, newcomm) &&
-           take_hints(*newcomm, info);
+    if (!rcoll_mpi_comm_split(comm, wanted ? color : MPI_UNDEFINED, key, newcomm))
+        return false;
+    apply_hints(*newcomm, info);
+    return true;
 }
 
 ENTRY(MPI_Comm_split_type, MPI_Comm comm, int split_type, int key, MPI_Info info, MPI_Comm *newcomm)
 {
-    struct comm *on = FIND_COMM(comm);
-    return OUTCOME(comm,
-                   on &&
-                       (split_type == MPI_UNDEFINED || WITHIN(MPI_ERR_ARG, split_type, MPI_COMM_TYPE_SHARED,
-                                                              MPI_COMM_TYPE_RESOURCE_GUIDED)) &&
-                       rcoll_mpi_info_check(info) && GIVEN(newcomm) &&
-                       split_by_host(on, split_type, key, info, newcomm));
+    struct comm *communicator = FIND_COMM(comm);
+    if (!communicator ||
+        !(split_type == MPI_UNDEFINED ||
+          IN_RANGE(MPI_ERR_ARG, split_type, MPI_COMM_TYPE_SHARED, MPI_COMM_TYPE_RESOURCE_GUIDED)) ||
+        !rcoll_mpi_info_check(info) || !NOT_NULL(newcomm))
+        return RAISE(comm);
+    return CHECKED(comm, split_by_host(communicator, split_type, key, info, newcomm));
 }
 
 /* ---- From groups ---- */
@@ -198,7 +207,7 @@ static int *ranks_within(const struct comm *comm, const struct group *group)
     for (int i = 0; ranks && i < group->size; i++) {
         ranks[i] = index[group->members[i]];
         if (ranks[i] == MPI_UNDEFINED) {
-            rcoll_mpi_record(MPI_ERR_GROUP, "rank %d of group is not in comm", i);
+            rcoll_mpi_set_error(MPI_ERR_GROUP, "rank %d of group is not in comm", i);
             free(ranks);
             ranks = NULL;
         }
@@ -214,32 +223,37 @@ static bool create_among(const struct comm *comm, const struct group *group, int
     *made = NULL;
     int *ranks = ranks_within(comm, group);
     bool created = ranks && (rcoll_mpi_group_rank(group) == MPI_UNDEFINED ||
-                             native(rcoll_comm_create(comm->native, ranks, group->size, tag, made)));
+                             native_ok(rcoll_comm_create(comm->native, ranks, group->size, tag, made)));
     free(ranks);
     return created;
 }
 
 ENTRY(MPI_Comm_create, MPI_Comm comm, MPI_Group group, MPI_Comm *newcomm)
 {
-    struct comm *on = FIND_COMM(comm);
+    struct comm *communicator = FIND_COMM(comm);
     const struct group *members = FIND_GROUP(group);
-    int *ranks;
-    if (!on || !members || !GIVEN(newcomm) || !(ranks = ranks_within(on, members)))
+    if (!communicator || !members || !NOT_NULL(newcomm))
+        return RAISE(comm);
+    int *ranks = ranks_within(communicator, members);
+    if (!ranks)
         return RAISE(comm);
     /* Ranks may pass different, disjoint groups, which their first members tell apart. */
-    int rank = rcoll_mpi_group_rank(members), color = on->inter ? 0 : ranks[0];
+    int rank = rcoll_mpi_group_rank(members), color = communicator->inter ? 0 : ranks[0];
     free(ranks);
-    return OUTCOME(comm,
-                   rcoll_mpi_comm_split(on, rank == MPI_UNDEFINED ? MPI_UNDEFINED : color, rank, newcomm));
+    return CHECKED(comm, rcoll_mpi_comm_split(communicator, rank == MPI_UNDEFINED ? MPI_UNDEFINED : color,
+                                              rank, newcomm));
 }
 
 ENTRY(MPI_Comm_create_group, MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newcomm)
 {
-    struct comm *on = FIND_INTRACOMM(comm);
+    struct comm *communicator = FIND_INTRACOMM(comm);
     const struct group *members = FIND_GROUP(group);
     rcoll_comm *made;
-    return OUTCOME(comm, on && members && NATURAL(MPI_ERR_TAG, tag) && GIVEN(newcomm) &&
-                             create_among(on, members, tag, &made) && publish_intra(made, on, newcomm));
+    if (!communicator || !members || !NOT_NEGATIVE(MPI_ERR_TAG, tag) || !NOT_NULL(newcomm))
+        return RAISE(comm);
+    if (!create_among(communicator, members, tag, &made))
+        return RAISE(comm);
+    return CHECKED(comm, publish_intra(made, communicator, newcomm));
 }
 
 /* FNV-1a. */
@@ -251,31 +265,35 @@ static int tag_from(const char *stringtag)
     return (int)(hash & INT_MAX);
 }
 
-static bool furnish(MPI_Comm comm, MPI_Info info, MPI_Errhandler errhandler)
+static void apply_info_and_handler(MPI_Comm comm, MPI_Info info, MPI_Errhandler errhandler)
 {
     if (comm != MPI_COMM_NULL && errhandler != MPI_ERRHANDLER_NULL)
         rcoll_mpi_comm_set_errhandler((struct comm *)comm, errhandler);
-    return take_hints(comm, info);
+    apply_hints(comm, info);
 }
 
-static bool can_furnish(const char *stringtag, MPI_Info info, MPI_Errhandler errhandler)
+static bool check_from_group_arguments(const char *stringtag, MPI_Info info, MPI_Errhandler errhandler)
 {
-    return rcoll_mpi_is_running() && GIVEN(stringtag) && rcoll_mpi_info_check(info) &&
-           (errhandler == MPI_ERRHANDLER_NULL || rcoll_mpi_errhandler_check(errhandler));
+    if (!rcoll_mpi_is_running() || !NOT_NULL(stringtag) || !rcoll_mpi_info_check(info))
+        return false;
+    if (errhandler == MPI_ERRHANDLER_NULL)
+        return true;
+    return rcoll_mpi_errhandler_check(errhandler);
 }
-
-#define OUTCOME_ON(errhandler, succeeded) \
-    ((succeeded) ? MPI_SUCCESS : rcoll_mpi_raise_on_handler(errhandler, CALL_NAME))
 
 ENTRY(MPI_Comm_create_from_group, MPI_Group group, const char *stringtag, MPI_Info info,
       MPI_Errhandler errhandler, MPI_Comm *newcomm)
 {
     const struct group *members = FIND_GROUP(group);
     rcoll_comm *made;
-    return OUTCOME_ON(errhandler, members && can_furnish(stringtag, info, errhandler) && GIVEN(newcomm) &&
-                                      create_among(&rcoll_mpi_world, members, tag_from(stringtag), &made) &&
-                                      publish_intra(made, &rcoll_mpi_world, newcomm) &&
-                                      furnish(*newcomm, info, errhandler));
+    if (!members || !check_from_group_arguments(stringtag, info, errhandler) || !NOT_NULL(newcomm))
+        return rcoll_mpi_raise_on_handler(errhandler, CALL_NAME);
+    if (!create_among(&rcoll_mpi_world, members, tag_from(stringtag), &made))
+        return rcoll_mpi_raise_on_handler(errhandler, CALL_NAME);
+    if (!publish_intra(made, &rcoll_mpi_world, newcomm))
+        return rcoll_mpi_raise_on_handler(errhandler, CALL_NAME);
+    apply_info_and_handler(*newcomm, info, errhandler);
+    return MPI_SUCCESS;
 }
 
 /* ---- Intercommunicators ---- */
@@ -284,8 +302,9 @@ static bool join(rcoll_comm *side, int leader, rcoll_comm *bridge, int other_lea
                  struct comm *parent, MPI_Comm *newintercomm)
 {
     rcoll_comm *made;
-    return native(rcoll_comm_join(side, leader, bridge, other_leader, tag, &made)) &&
-           publish(made, parent, rcoll_size(side), rcoll_world_rank(made, 0) == rcoll_world_rank(side, 0),
+    if (!native_ok(rcoll_comm_join(side, leader, bridge, other_leader, tag, &made)))
+        return false;
+    return publish(made, parent, rcoll_size(side), rcoll_world_rank(made, 0) == rcoll_world_rank(side, 0),
                    newintercomm);
 }
 
@@ -293,26 +312,26 @@ ENTRY(MPI_Intercomm_create, MPI_Comm local_comm, int local_leader, MPI_Comm peer
       int tag, MPI_Comm *newintercomm)
 {
     struct comm *local = FIND_INTRACOMM(local_comm);
-    if (!local || !BELOW(MPI_ERR_RANK, local_leader, local->size) || !GIVEN(newintercomm))
+    if (!local || !IS_INDEX(MPI_ERR_RANK, local_leader, local->size) || !NOT_NULL(newintercomm))
         return RAISE(local_comm);
     if (local->rank != local_leader)
-        return OUTCOME(local_comm, join(local->native, local_leader, NULL, 0, 0, local, newintercomm));
+        return CHECKED(local_comm, join(local->native, local_leader, NULL, 0, 0, local, newintercomm));
     const struct comm *peer = FIND_COMM(peer_comm);
-    return OUTCOME(local_comm, peer && BELOW(MPI_ERR_RANK, remote_leader, peer->peers) &&
-                                   NATURAL(MPI_ERR_TAG, tag) &&
-                                   join(local->native, local_leader, peer->native,
-                                        peer->first_peer + remote_leader, tag, local, newintercomm));
+    if (!peer || !IS_INDEX(MPI_ERR_RANK, remote_leader, peer->peers) || !NOT_NEGATIVE(MPI_ERR_TAG, tag))
+        return RAISE(local_comm);
+    return CHECKED(local_comm, join(local->native, local_leader, peer->native,
+                                    peer->first_peer + remote_leader, tag, local, newintercomm));
 }
 
 /* The leaders get a communicator to themselves, where no message of the program can interfere. */
 static bool bridge_to(MPI_Group remote_group, int remote_leader, int tag, rcoll_comm **bridge)
 {
     const struct group *remote = FIND_GROUP(remote_group);
-    if (!remote || !BELOW(MPI_ERR_RANK, remote_leader, remote->size))
+    if (!remote || !IS_INDEX(MPI_ERR_RANK, remote_leader, remote->size))
         return false;
     int me = rcoll_mpi_world.rank, other = remote->members[remote_leader];
     int pair[] = {me < other ? me : other, me < other ? other : me};
-    return native(rcoll_comm_create(RCOLL_WORLD, pair, 2, tag, bridge));
+    return native_ok(rcoll_comm_create(RCOLL_WORLD, pair, 2, tag, bridge));
 }
 
 ENTRY(MPI_Intercomm_create_from_groups, MPI_Group local_group, int local_leader, MPI_Group remote_group,
@@ -320,31 +339,39 @@ ENTRY(MPI_Intercomm_create_from_groups, MPI_Group local_group, int local_leader,
       MPI_Comm *newintercomm)
 {
     const struct group *local = FIND_GROUP(local_group);
-    if (!local || !can_furnish(stringtag, info, errhandler) || !GIVEN(newintercomm))
+    if (!local || !check_from_group_arguments(stringtag, info, errhandler) || !NOT_NULL(newintercomm))
         return rcoll_mpi_raise_on_handler(errhandler, CALL_NAME);
     *newintercomm = MPI_COMM_NULL;
     if (rcoll_mpi_group_rank(local) == MPI_UNDEFINED || remote_group == MPI_GROUP_EMPTY)
         return MPI_SUCCESS;
+    if (!IS_INDEX(MPI_ERR_RANK, local_leader, local->size))
+        return rcoll_mpi_raise_on_handler(errhandler, CALL_NAME);
 
     int tag = tag_from(stringtag);
     rcoll_comm *side = NULL, *bridge = NULL;
-    bool joined =
-        BELOW(MPI_ERR_RANK, local_leader, local->size) && create_among(&rcoll_mpi_world, local, tag, &side) &&
-        (rcoll_rank(side) != local_leader || bridge_to(remote_group, remote_leader, tag, &bridge)) &&
-        join(side, local_leader, bridge, bridge ? 1 - rcoll_rank(bridge) : 0, 0, &rcoll_mpi_world,
-             newintercomm);
+    bool joined = create_among(&rcoll_mpi_world, local, tag, &side);
+    if (joined && rcoll_rank(side) == local_leader)
+        joined = bridge_to(remote_group, remote_leader, tag, &bridge);
+    if (joined)
+        joined = join(side, local_leader, bridge, bridge ? 1 - rcoll_rank(bridge) : 0, 0, &rcoll_mpi_world,
+                      newintercomm);
     if (side)
         rcoll_comm_free(side);
     if (bridge)
         rcoll_comm_free(bridge);
-    return OUTCOME_ON(errhandler, joined && furnish(*newintercomm, info, errhandler));
+    if (!joined)
+        return rcoll_mpi_raise_on_handler(errhandler, CALL_NAME);
+    apply_info_and_handler(*newintercomm, info, errhandler);
+    return MPI_SUCCESS;
 }
 
 ENTRY(MPI_Intercomm_merge, MPI_Comm intercomm, int high, MPI_Comm *newintracomm)
 {
-    struct comm *on = FIND_INTERCOMM(intercomm);
+    struct comm *communicator = FIND_INTERCOMM(intercomm);
     rcoll_comm *made;
-    return OUTCOME(intercomm, on && GIVEN(newintracomm) &&
-                                  native(rcoll_comm_split(on->native, 0, high != 0, &made)) &&
-                                  publish_intra(made, on, newintracomm));
+    if (!communicator || !NOT_NULL(newintracomm))
+        return RAISE(intercomm);
+    if (!native_ok(rcoll_comm_split(communicator->native, 0, high != 0, &made)))
+        return RAISE(intercomm);
+    return CHECKED(intercomm, publish_intra(made, communicator, newintracomm));
 }

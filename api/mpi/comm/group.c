@@ -75,39 +75,48 @@ bool rcoll_mpi_group_compare(const struct group *a, const struct group *b, int *
 ENTRY(MPI_Group_size, MPI_Group group, int *size)
 {
     const struct group *found = FIND_GROUP(group);
-    return OUTCOME(NO_COMM, found && ANSWER(size, found->size));
+    if (!found)
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, SET_OUTPUT(size, found->size));
 }
 
 ENTRY(MPI_Group_rank, MPI_Group group, int *rank)
 {
     const struct group *found = FIND_GROUP(group);
-    return OUTCOME(NO_COMM, found && ANSWER(rank, rcoll_mpi_group_rank(found)));
+    if (!found)
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, SET_OUTPUT(rank, rcoll_mpi_group_rank(found)));
 }
 
 ENTRY(MPI_Group_compare, MPI_Group group1, MPI_Group group2, int *result)
 {
     const struct group *a = FIND_GROUP(group1), *b = FIND_GROUP(group2);
-    return OUTCOME(NO_COMM, a && b && GIVEN(result) && rcoll_mpi_group_compare(a, b, result));
+    if (!a || !b || !NOT_NULL(result))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, rcoll_mpi_group_compare(a, b, result));
 }
 
 ENTRY(MPI_Group_translate_ranks, MPI_Group group1, int n, const int ranks1[], MPI_Group group2, int ranks2[])
 {
     const struct group *a = FIND_GROUP(group1), *b = FIND_GROUP(group2);
-    int *in_b;
-    if (!a || !b || !NATURAL(MPI_ERR_ARG, n) || !GIVEN_ARRAY(ranks1, n) || !GIVEN_ARRAY(ranks2, n) ||
-        !(in_b = rcoll_mpi_group_index(b)))
+    if (!a || !b || !NOT_NEGATIVE(MPI_ERR_ARG, n) || !ARRAY_NOT_NULL(ranks1, n) || !ARRAY_NOT_NULL(ranks2, n))
+        return RAISE(NO_COMM);
+    int *in_b = rcoll_mpi_group_index(b);
+    if (!in_b)
         return RAISE(NO_COMM);
     int i = 0;
-    for (; i < n && (ranks1[i] == MPI_PROC_NULL || BELOW(MPI_ERR_RANK, ranks1[i], a->size)); i++)
+    for (; i < n && (ranks1[i] == MPI_PROC_NULL || IS_INDEX(MPI_ERR_RANK, ranks1[i], a->size)); i++)
         ranks2[i] = ranks1[i] == MPI_PROC_NULL ? MPI_PROC_NULL : in_b[a->members[ranks1[i]]];
     free(in_b);
-    return OUTCOME(NO_COMM, i == n);
+    return CHECKED(NO_COMM, i == n);
 }
 
 ENTRY(MPI_Group_free, MPI_Group *group)
 {
-    struct group *found;
-    if (!GIVEN(group) || !(found = rcoll_mpi_group_find(*group, "group")))
+    if (!NOT_NULL(group))
+        return RAISE(NO_COMM);
+    struct group *found = rcoll_mpi_group_find(*group, "group");
+    if (!found)
         return RAISE(NO_COMM);
     if (*group != MPI_GROUP_EMPTY)
         rcoll_mpi_group_delete(found);
@@ -137,22 +146,25 @@ static struct group *combine(const struct group *a, enum set_operation operation
 ENTRY(MPI_Group_union, MPI_Group group1, MPI_Group group2, MPI_Group *newgroup)
 {
     const struct group *a = FIND_GROUP(group1), *b = FIND_GROUP(group2);
-    return OUTCOME(NO_COMM,
-                   a && b && GIVEN(newgroup) && rcoll_mpi_group_publish(combine(a, UNION, b), newgroup));
+    if (!a || !b || !NOT_NULL(newgroup))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, rcoll_mpi_group_publish(combine(a, UNION, b), newgroup));
 }
 
 ENTRY(MPI_Group_intersection, MPI_Group group1, MPI_Group group2, MPI_Group *newgroup)
 {
     const struct group *a = FIND_GROUP(group1), *b = FIND_GROUP(group2);
-    return OUTCOME(NO_COMM, a && b && GIVEN(newgroup) &&
-                                rcoll_mpi_group_publish(combine(a, INTERSECTION, b), newgroup));
+    if (!a || !b || !NOT_NULL(newgroup))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, rcoll_mpi_group_publish(combine(a, INTERSECTION, b), newgroup));
 }
 
 ENTRY(MPI_Group_difference, MPI_Group group1, MPI_Group group2, MPI_Group *newgroup)
 {
     const struct group *a = FIND_GROUP(group1), *b = FIND_GROUP(group2);
-    return OUTCOME(NO_COMM,
-                   a && b && GIVEN(newgroup) && rcoll_mpi_group_publish(combine(a, DIFFERENCE, b), newgroup));
+    if (!a || !b || !NOT_NULL(newgroup))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, rcoll_mpi_group_publish(combine(a, DIFFERENCE, b), newgroup));
 }
 
 /* ---- Selections by rank ---- */
@@ -165,7 +177,7 @@ struct selection {
 
 static bool select_rank(struct selection *selection, int rank)
 {
-    if (!is_within(MPI_ERR_RANK, rank, 0, selection->from->size - 1, "a listed rank"))
+    if (!check_in_range(MPI_ERR_RANK, rank, 0, selection->from->size - 1, "a listed rank"))
         return false;
     if (selection->taken[rank])
         return FAIL(MPI_ERR_RANK, "rank %d is listed twice", rank);
@@ -189,7 +201,7 @@ static bool subset(MPI_Group group, int n, const int *ranks, int (*ranges)[3], b
                    MPI_Group *newgroup)
 {
     const struct group *from = FIND_GROUP(group);
-    if (!from || !NATURAL(MPI_ERR_ARG, n) || !GIVEN(newgroup))
+    if (!from || !NOT_NEGATIVE(MPI_ERR_ARG, n) || !NOT_NULL(newgroup))
         return false;
     struct selection selection = {from, new_group(from->size),
                                   rcoll_mpi_allocate((size_t)from->size, sizeof(bool))};
@@ -207,20 +219,28 @@ static bool subset(MPI_Group group, int n, const int *ranks, int (*ranges)[3], b
 
 ENTRY(MPI_Group_incl, MPI_Group group, int n, const int ranks[], MPI_Group *newgroup)
 {
-    return OUTCOME(NO_COMM, GIVEN_ARRAY(ranks, n) && subset(group, n, ranks, NULL, true, newgroup));
+    if (!ARRAY_NOT_NULL(ranks, n))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, subset(group, n, ranks, NULL, true, newgroup));
 }
 
 ENTRY(MPI_Group_excl, MPI_Group group, int n, const int ranks[], MPI_Group *newgroup)
 {
-    return OUTCOME(NO_COMM, GIVEN_ARRAY(ranks, n) && subset(group, n, ranks, NULL, false, newgroup));
+    if (!ARRAY_NOT_NULL(ranks, n))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, subset(group, n, ranks, NULL, false, newgroup));
 }
 
 ENTRY(MPI_Group_range_incl, MPI_Group group, int n, int ranges[][3], MPI_Group *newgroup)
 {
-    return OUTCOME(NO_COMM, GIVEN_ARRAY(ranges, n) && subset(group, n, NULL, ranges, true, newgroup));
+    if (!ARRAY_NOT_NULL(ranges, n))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, subset(group, n, NULL, ranges, true, newgroup));
 }
 
 ENTRY(MPI_Group_range_excl, MPI_Group group, int n, int ranges[][3], MPI_Group *newgroup)
 {
-    return OUTCOME(NO_COMM, GIVEN_ARRAY(ranges, n) && subset(group, n, NULL, ranges, false, newgroup));
+    if (!ARRAY_NOT_NULL(ranges, n))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, subset(group, n, NULL, ranges, false, newgroup));
 }

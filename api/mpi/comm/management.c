@@ -16,57 +16,68 @@ static const char *const assertion_keys[] = {
 
 bool rcoll_mpi_comm_clear(struct comm *comm)
 {
-    return rcoll_mpi_attributes_clear(&comm->attributes, comm_handle(comm)) &&
-           rcoll_mpi_buffer_close(&comm->buffer);
+    if (!rcoll_mpi_attributes_clear(&comm->attributes, comm_handle(comm)))
+        return false;
+    return rcoll_mpi_buffer_close(&comm->buffer);
 }
 
-void rcoll_mpi_comm_take_hints(struct comm *comm, MPI_Info info)
+void rcoll_mpi_comm_apply_hints(struct comm *comm, MPI_Info info)
 {
     for (size_t i = 0; i < LENGTH(assertion_keys); i++) {
-        if (rcoll_mpi_info_says(info, assertion_keys[i], "true"))
+        if (rcoll_mpi_info_hint_is(info, assertion_keys[i], "true"))
             comm->assertions |= 1U << i;
-        else if (rcoll_mpi_info_says(info, assertion_keys[i], "false"))
+        else if (rcoll_mpi_info_hint_is(info, assertion_keys[i], "false"))
             comm->assertions &= ~(1U << i);
     }
 }
 
 ENTRY(MPI_Comm_free, MPI_Comm *comm)
 {
-    struct comm *on;
-    if (!GIVEN(comm) || !(on = find_comm(*comm, "comm")))
+    if (!NOT_NULL(comm))
+        return RAISE(NO_COMM);
+    struct comm *communicator = find_comm(*comm, "comm");
+    if (!communicator)
         return RAISE(NO_COMM);
     if (is_predefined(*comm))
-        return OUTCOME(*comm, FAIL(MPI_ERR_COMM, "comm is %s, which cannot be freed",
+        return CHECKED(*comm, FAIL(MPI_ERR_COMM, "comm is %s, which cannot be freed",
                                    *comm == MPI_COMM_WORLD ? "MPI_COMM_WORLD" : "MPI_COMM_SELF"));
-    if (!rcoll_mpi_comm_clear(on))
+    if (!rcoll_mpi_comm_clear(communicator))
         return RAISE(*comm);
-    release_comm(on);
+    release_comm(communicator);
     *comm = MPI_COMM_NULL;
     return MPI_SUCCESS;
 }
 
 ENTRY(MPI_Comm_rank, MPI_Comm comm, int *rank)
 {
-    const struct comm *on = FIND_COMM(comm);
-    return OUTCOME(comm, on && ANSWER(rank, on->rank));
+    const struct comm *communicator = FIND_COMM(comm);
+    if (!communicator)
+        return RAISE(comm);
+    return CHECKED(comm, SET_OUTPUT(rank, communicator->rank));
 }
 
 ENTRY(MPI_Comm_size, MPI_Comm comm, int *size)
 {
-    const struct comm *on = FIND_COMM(comm);
-    return OUTCOME(comm, on && ANSWER(size, on->size));
+    const struct comm *communicator = FIND_COMM(comm);
+    if (!communicator)
+        return RAISE(comm);
+    return CHECKED(comm, SET_OUTPUT(size, communicator->size));
 }
 
 ENTRY(MPI_Comm_remote_size, MPI_Comm comm, int *size)
 {
-    const struct comm *on = FIND_INTERCOMM(comm);
-    return OUTCOME(comm, on && ANSWER(size, on->peers));
+    const struct comm *communicator = FIND_INTERCOMM(comm);
+    if (!communicator)
+        return RAISE(comm);
+    return CHECKED(comm, SET_OUTPUT(size, communicator->peers));
 }
 
 ENTRY(MPI_Comm_test_inter, MPI_Comm comm, int *flag)
 {
-    const struct comm *on = FIND_COMM(comm);
-    return OUTCOME(comm, on && ANSWER(flag, on->inter));
+    const struct comm *communicator = FIND_COMM(comm);
+    if (!communicator)
+        return RAISE(comm);
+    return CHECKED(comm, SET_OUTPUT(flag, communicator->inter));
 }
 
 static struct group *group_of(const struct comm *comm, bool remote)
@@ -77,17 +88,24 @@ static struct group *group_of(const struct comm *comm, bool remote)
 
 ENTRY(MPI_Comm_group, MPI_Comm comm, MPI_Group *group)
 {
-    const struct comm *on = FIND_COMM(comm);
-    return OUTCOME(comm, on && GIVEN(group) && rcoll_mpi_group_publish(group_of(on, false), group));
+    const struct comm *communicator = FIND_COMM(comm);
+    if (!communicator || !NOT_NULL(group))
+        return RAISE(comm);
+    return CHECKED(comm, rcoll_mpi_group_publish(group_of(communicator, false), group));
 }
 
 ENTRY(MPI_Comm_remote_group, MPI_Comm comm, MPI_Group *group)
 {
-    const struct comm *on = FIND_INTERCOMM(comm);
-    return OUTCOME(comm, on && GIVEN(group) && rcoll_mpi_group_publish(group_of(on, true), group));
+    const struct comm *communicator = FIND_INTERCOMM(comm);
+    if (!communicator || !NOT_NULL(group))
+        return RAISE(comm);
+    return CHECKED(comm, rcoll_mpi_group_publish(group_of(communicator, true), group));
 }
 
-/* Raises *result to how unlike the groups are; the four answers rise in that order. */
+_Static_assert(MPI_IDENT < MPI_CONGRUENT && MPI_CONGRUENT < MPI_SIMILAR && MPI_SIMILAR < MPI_UNEQUAL,
+               "compare_groups relies on this order");
+
+/* Keeps the larger of *result and the comparison of the groups, since a larger value means less alike. */
 static bool compare_groups(const struct comm *a, const struct comm *b, bool remote, int *result)
 {
     struct group *of_a = group_of(a, remote), *of_b = group_of(b, remote);
@@ -103,36 +121,39 @@ static bool compare_groups(const struct comm *a, const struct comm *b, bool remo
 ENTRY(MPI_Comm_compare, MPI_Comm comm1, MPI_Comm comm2, int *result)
 {
     const struct comm *a = FIND_COMM(comm1), *b = FIND_COMM(comm2);
-    return OUTCOME(comm1, a && b && ANSWER(result, a == b ? MPI_IDENT : MPI_CONGRUENT) &&
-                              compare_groups(a, b, false, result) && compare_groups(a, b, true, result));
+    if (!a || !b || !SET_OUTPUT(result, a == b ? MPI_IDENT : MPI_CONGRUENT))
+        return RAISE(comm1);
+    if (!compare_groups(a, b, false, result))
+        return RAISE(comm1);
+    return CHECKED(comm1, compare_groups(a, b, true, result));
 }
 
 ENTRY(MPI_Comm_set_info, MPI_Comm comm, MPI_Info info)
 {
-    struct comm *on = FIND_COMM(comm);
-    if (!on || !rcoll_mpi_info_check(info))
+    struct comm *communicator = FIND_COMM(comm);
+    if (!communicator || !rcoll_mpi_info_check(info))
         return RAISE(comm);
-    rcoll_mpi_comm_take_hints(on, info);
+    rcoll_mpi_comm_apply_hints(communicator, info);
     return MPI_SUCCESS;
 }
 
 ENTRY(MPI_Comm_get_info, MPI_Comm comm, MPI_Info *info_used)
 {
-    const struct comm *on = FIND_COMM(comm);
-    if (!on || !GIVEN(info_used))
+    const struct comm *communicator = FIND_COMM(comm);
+    if (!communicator || !NOT_NULL(info_used))
         return RAISE(comm);
     const char *pairs[2 * LENGTH(assertion_keys) + 3] = {"mpi_memory_alloc_kinds", "mpi,system"};
     for (size_t i = 0; i < LENGTH(assertion_keys); i++) {
         pairs[2 * i + 2] = assertion_keys[i];
-        pairs[2 * i + 3] = on->assertions >> i & 1 ? "true" : "false";
+        pairs[2 * i + 3] = communicator->assertions >> i & 1 ? "true" : "false";
     }
-    return OUTCOME(comm, rcoll_mpi_info_from(pairs, info_used));
+    return CHECKED(comm, rcoll_mpi_info_from(pairs, info_used));
 }
 
 /* No job is ever spawned, so none has a parent. */
 ENTRY(MPI_Comm_get_parent, MPI_Comm *parent)
 {
-    if (!GIVEN(parent))
+    if (!NOT_NULL(parent))
         return RAISE(NO_COMM);
     *parent = MPI_COMM_NULL;
     return MPI_SUCCESS;

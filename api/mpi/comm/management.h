@@ -8,4 +8,4 @@ bool rcoll_mpi_comm_split(struct comm *comm, int color, int key, MPI_Comm *newco
 /* Runs the attributes' delete callbacks, and waits for buffered sends. */
 bool rcoll_mpi_comm_clear(struct comm *comm);
 /* Keeps the mpi_assert_ hints in `info`, for MPI_Comm_get_info. */
-void rcoll_mpi_comm_take_hints(struct comm *comm, MPI_Info info);
+void rcoll_mpi_comm_apply_hints(struct comm *comm, MPI_Info info);

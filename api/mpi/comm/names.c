@@ -14,35 +14,35 @@ static void store_name(char stored[MPI_MAX_OBJECT_NAME], const char *name)
  */
 static bool fetch_name(const char *stored, char *name, int *resultlen)
 {
-    if (!GIVEN(name))
+    if (!NOT_NULL(name))
         return false;
     int length = rcoll_mpi_copy_text(name, stored ? stored : "", MPI_MAX_OBJECT_NAME);
-    return ANSWER(resultlen, length) && stored;
+    return SET_OUTPUT(resultlen, length) && stored;
 }
 
 ENTRY(MPI_Comm_set_name, MPI_Comm comm, const char *comm_name)
 {
-    struct comm *on = FIND_COMM(comm);
-    if (!on || !GIVEN(comm_name))
+    struct comm *communicator = FIND_COMM(comm);
+    if (!communicator || !NOT_NULL(comm_name))
         return RAISE(comm);
-    store_name(on->name, comm_name);
-    return OUTCOME(comm, native(rcoll_comm_set_name(on->native, on->name)));
+    store_name(communicator->name, comm_name);
+    return CHECKED(comm, native_ok(rcoll_comm_set_name(communicator->native, communicator->name)));
 }
 
 ENTRY(MPI_Comm_get_name, MPI_Comm comm, char *comm_name, int *resultlen)
 {
     const char *stored = "MPI_COMM_NULL";
     if (comm != MPI_COMM_NULL) {
-        const struct comm *on = FIND_COMM(comm);
-        stored = on ? on->name : NULL;
+        const struct comm *communicator = FIND_COMM(comm);
+        stored = communicator ? communicator->name : NULL;
     }
-    return OUTCOME(comm, fetch_name(stored, comm_name, resultlen));
+    return CHECKED(comm, fetch_name(stored, comm_name, resultlen));
 }
 
 ENTRY(MPI_Type_set_name, MPI_Datatype datatype, const char *type_name)
 {
     struct datatype *type = FIND_TYPE(datatype);
-    if (!type || !GIVEN(type_name))
+    if (!type || !NOT_NULL(type_name))
         return RAISE(NO_COMM);
     store_name(type->name, type_name);
     return MPI_SUCCESS;
@@ -55,5 +55,5 @@ ENTRY(MPI_Type_get_name, MPI_Datatype datatype, char *type_name, int *resultlen)
         const struct datatype *type = FIND_TYPE(datatype);
         stored = type ? type->name : NULL;
     }
-    return OUTCOME(NO_COMM, fetch_name(stored, type_name, resultlen));
+    return CHECKED(NO_COMM, fetch_name(stored, type_name, resultlen));
 }

@@ -26,8 +26,8 @@ static struct key *find_key(int keyval, enum owner_kind kind)
     struct key *key = (struct key *)rcoll_mpi_object_numbered(keyval);
     if (key && key->object.kind == KIND_KEYVAL && key->kind == kind)
         return key;
-    rcoll_mpi_record(MPI_ERR_KEYVAL, "keyval is %d, which is not a key that the program made for %s", keyval,
-                     nouns[kind]);
+    rcoll_mpi_set_error(MPI_ERR_KEYVAL, "keyval is %d, which is not a key that the program made for %s",
+                        keyval, nouns[kind]);
     return NULL;
 }
 
@@ -40,8 +40,10 @@ static void release_key(struct key *key)
 bool rcoll_mpi_keyval_create(enum owner_kind kind, copy_function *copy, delete_function *delete, int *keyval,
                              void *extra_state)
 {
-    struct key *key;
-    if (!GIVEN(keyval) || !(key = rcoll_mpi_object_new(KIND_KEYVAL, sizeof *key)))
+    if (!NOT_NULL(keyval))
+        return false;
+    struct key *key = rcoll_mpi_object_new(KIND_KEYVAL, sizeof *key);
+    if (!key)
         return false;
     *key = (struct key){key->object, kind, false, copy, delete, extra_state};
     *keyval = rcoll_mpi_object_number(&key->object);
@@ -52,8 +54,10 @@ bool rcoll_mpi_keyval_create(enum owner_kind kind, copy_function *copy, delete_f
 
 bool rcoll_mpi_keyval_free(enum owner_kind kind, int *keyval)
 {
-    struct key *key;
-    if (!GIVEN(keyval) || !(key = find_key(*keyval, kind)))
+    if (!NOT_NULL(keyval))
+        return false;
+    struct key *key = find_key(*keyval, kind);
+    if (!key)
         return false;
     /* A delete callback may free its own key, and then does so once for each attribute of that key. */
     rcoll_mpi_lock();

@@ -35,7 +35,7 @@ void rcoll_mpi_comms_stop(void)
     tear_down(&rcoll_mpi_self);
 }
 
-struct comm *rcoll_mpi_comm_adopt(rcoll_comm *native_comm, struct comm *parent)
+struct comm *rcoll_mpi_comm_new(rcoll_comm *native_comm, struct comm *parent)
 {
     struct comm *comm = rcoll_mpi_object_new(KIND_COMM, sizeof *comm);
     if (comm)
@@ -67,7 +67,7 @@ void rcoll_mpi_comm_set_errhandler(struct comm *comm, MPI_Errhandler errhandler)
     rcoll_mpi_lock();
     MPI_Errhandler old = comm->errhandler;
     comm->errhandler = errhandler;
-    comm->errhandler_chosen = true;
+    comm->errhandler_was_set = true;
     rcoll_mpi_unlock();
     rcoll_mpi_errhandler_release(old);
 }

@@ -12,7 +12,7 @@ struct comm {
     int first_local;       /* the native rank of the local group's rank 0 */
     int first_peer, peers; /* the group that messages name: the remote one, or else the local one */
     bool inter;
-    bool errhandler_chosen;
+    bool errhandler_was_set;
     rcoll_comm *native;
     MPI_Errhandler errhandler;
     unsigned assertions; /* a bit for each mpi_assert_ hint that is true */
@@ -30,7 +30,7 @@ void rcoll_mpi_comms_start(void);
 void rcoll_mpi_comms_stop(void);
 
 /* Takes over `native`, even if it fails. The result is an intracommunicator with the parent's handler. */
-struct comm *rcoll_mpi_comm_adopt(rcoll_comm *native_comm, struct comm *parent);
+struct comm *rcoll_mpi_comm_new(rcoll_comm *native_comm, struct comm *parent);
 void rcoll_mpi_comm_destroy(struct comm *comm);
 /* The caller gets a reference. */
 MPI_Errhandler rcoll_mpi_comm_errhandler(struct comm *comm);
@@ -52,22 +52,22 @@ static inline struct comm *find_comm(MPI_Comm handle, const char *name)
 {
     struct comm *comm = lookup_comm(handle);
     if (!comm)
-        rcoll_mpi_reject(KIND_COMM, handle, name);
+        rcoll_mpi_invalid_handle(KIND_COMM, handle, name);
     return comm;
 }
 
-static inline struct comm *find_comm_that(bool inter, MPI_Comm handle, const char *name)
+static inline struct comm *find_comm_of_kind(bool inter, MPI_Comm handle, const char *name)
 {
     struct comm *comm = find_comm(handle, name);
     if (!comm || comm->inter == inter)
         return comm;
-    rcoll_mpi_record(MPI_ERR_COMM, "%s must %sbe an intercommunicator", name, inter ? "" : "not ");
+    rcoll_mpi_set_error(MPI_ERR_COMM, "%s must %sbe an intercommunicator", name, inter ? "" : "not ");
     return NULL;
 }
 
 #define FIND_COMM(handle) find_comm(handle, #handle)
-#define FIND_INTRACOMM(handle) find_comm_that(false, handle, #handle)
-#define FIND_INTERCOMM(handle) find_comm_that(true, handle, #handle)
+#define FIND_INTRACOMM(handle) find_comm_of_kind(false, handle, #handle)
+#define FIND_INTERCOMM(handle) find_comm_of_kind(true, handle, #handle)
 
 static inline MPI_Comm comm_handle(struct comm *comm)
 {

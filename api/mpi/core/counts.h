@@ -20,12 +20,12 @@ typedef int displacement_type;
 typedef MPI_Aint bytes_type;
 #endif
 
-/* What does not fit is MPI_UNDEFINED. */
-static inline bool answer_count(count_type *out, MPI_Count value, const char *name)
+/* As SET_OUTPUT. A value that does not fit in the output becomes MPI_UNDEFINED. */
+static inline bool set_count_output(count_type *out, MPI_Count value, const char *name)
 {
     if (out)
         *out = (count_type)value == value ? (count_type)value : MPI_UNDEFINED;
-    return is_given(out, name);
+    return check_not_null(out, name);
 }
 
-#define ANSWER_COUNT(out, value) answer_count(out, value, #out)
+#define SET_COUNT_OUTPUT(out, value) set_count_output(out, value, #out)

@@ -1,7 +1,13 @@
-/* How a call enters the library, and how it fails.
+/* How an MPI function is defined, checks its arguments, and fails.
  *
- * Inside, a function that fails records an error class and a message, and returns false or NULL.
- * The entry point then raises the error once, under its own name, on a communicator's handler. */
+ * A helper that fails sets the thread's error class and message with FAIL, and returns false or NULL. The MPI
+ * function then calls RAISE, which adds the function's name and invokes a communicator's error handler.
+ *
+ * To add a function:
+ *  1. Move its prototype from include/rcoll_mpi/unsupported.h to calls.h.
+ *  2. Define it in the folder of its chapter (meson.build lists them), with ENTRY below. If it has a `_c`
+ * form, use COUNTED_ENTRY from counts.h.
+ *  3. Check a value from it in tests/mpi, and take it off the list of unsupported calls in docs/mpi.md. */
 #pragma once
 
 #include "mpi.h"
@@ -17,63 +23,68 @@
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-__attribute__((cold, format(printf, 2, 3))) void rcoll_mpi_record(int error_class, const char *format, ...);
-__attribute__((cold)) void rcoll_mpi_record_native(int code);
+__attribute__((cold, format(printf, 2, 3))) void rcoll_mpi_set_error(int error_class, const char *format,
+                                                                     ...);
+__attribute__((cold)) void rcoll_mpi_set_native_error(int code);
 /* The class of this thread's latest error, and a way to change it that keeps the message. */
-int rcoll_mpi_recorded(void);
-void rcoll_mpi_reclassify(int error_class);
+int rcoll_mpi_error_class(void);
+void rcoll_mpi_set_error_class(int error_class);
 /* Hands the recorded error to the handler of `comm`, and returns its class if the handler returns. */
 __attribute__((cold)) int rcoll_mpi_raise(MPI_Comm comm, const char *call);
 __attribute__((cold)) int rcoll_mpi_unsupported(MPI_Comm comm, const char *call);
 
 /* Errors that concern no communicator belong to MPI_COMM_SELF. */
 #define NO_COMM MPI_COMM_NULL
-#define CALL_NAME (&__func__[1])
+#define CALL_NAME (&__func__[1]) /* without the P of PMPI_ */
 #define RAISE(comm) rcoll_mpi_raise(comm, CALL_NAME)
-#define OUTCOME(comm, succeeded) ((succeeded) ? MPI_SUCCESS : RAISE(comm))
+/* The code for an MPI function to return: MPI_SUCCESS, or else what raising the error gives. */
+#define CHECKED(comm, succeeded) ((succeeded) ? MPI_SUCCESS : RAISE(comm))
 
-#define FAIL(...) (rcoll_mpi_record(__VA_ARGS__), false)
+#define FAIL(...) (rcoll_mpi_set_error(__VA_ARGS__), false)
 
-static inline bool native(int code)
+/* Whether a call of the native API succeeded. If not, its error becomes this thread's MPI error. */
+static inline bool native_ok(int code)
 {
     if (code >= 0)
         return true;
-    rcoll_mpi_record_native(code);
+    rcoll_mpi_set_native_error(code);
     return false;
 }
 
-/* ---- Checks. The macros put the argument's name in the message. ---- */
+/* ---- Checks, which set the error if they fail. The macros put the argument's name in the message. ---- */
 
-static inline bool is_given(const void *pointer, const char *name)
+static inline bool check_not_null(const void *pointer, const char *name)
 {
     return pointer || FAIL(MPI_ERR_ARG, "%s is NULL", name);
 }
 
-static inline bool is_natural(int error_class, MPI_Count value, const char *name)
+static inline bool check_not_negative(int error_class, MPI_Count value, const char *name)
 {
     return value >= 0 || FAIL(error_class, "%s is %lld, but must not be negative", name, (long long)value);
 }
 
-static inline bool is_within(int error_class, MPI_Count value, MPI_Count low, MPI_Count high,
-                             const char *name)
+static inline bool check_in_range(int error_class, MPI_Count value, MPI_Count low, MPI_Count high,
+                                  const char *name)
 {
     return (value >= low && value <= high) || FAIL(error_class, "%s is %lld, but must be from %lld to %lld",
                                                    name, (long long)value, (long long)low, (long long)high);
 }
 
-static inline bool answer(int *out, int value, const char *name)
+/* Stores a result in an output argument, which must not be NULL. */
+static inline bool set_output(int *out, int value, const char *name)
 {
     if (out)
         *out = value;
-    return is_given(out, name);
+    return check_not_null(out, name);
 }
 
-#define ANSWER(out, value) answer(out, value, #out)
-#define GIVEN(pointer) is_given((const void *)(pointer), #pointer)
-#define GIVEN_ARRAY(array, length) ((length) <= 0 || GIVEN(array))
-#define NATURAL(error_class, value) is_natural(error_class, value, #value)
-#define WITHIN(error_class, value, low, high) is_within(error_class, value, low, high, #value)
-#define BELOW(error_class, value, limit) is_within(error_class, value, 0, (MPI_Count)(limit)-1, #value)
+#define SET_OUTPUT(out, value) set_output(out, value, #out)
+#define NOT_NULL(pointer) check_not_null((const void *)(pointer), #pointer)
+#define ARRAY_NOT_NULL(array, length) ((length) <= 0 || NOT_NULL(array))
+#define NOT_NEGATIVE(error_class, value) check_not_negative(error_class, value, #value)
+#define IN_RANGE(error_class, value, low, high) check_in_range(error_class, value, low, high, #value)
+#define IS_INDEX(error_class, value, limit) \
+    check_in_range(error_class, value, 0, (MPI_Count)(limit)-1, #value)
 
 /* Copies as much of `text` as fits in `room` bytes with its terminator, and returns that length. */
 int rcoll_mpi_copy_text(char *out, const char *text, size_t room);

@@ -24,37 +24,43 @@ ENTRY(MPI_Abort, MPI_Comm comm, int errorcode)
 
 ENTRY(MPI_Initialized, int *flag)
 {
-    return OUTCOME(NO_COMM, ANSWER(flag, rcoll_mpi_phase != NOT_STARTED));
+    return CHECKED(NO_COMM, SET_OUTPUT(flag, rcoll_mpi_phase != NOT_STARTED));
 }
 
 ENTRY(MPI_Finalized, int *flag)
 {
-    return OUTCOME(NO_COMM, ANSWER(flag, rcoll_mpi_phase == FINALIZED));
+    return CHECKED(NO_COMM, SET_OUTPUT(flag, rcoll_mpi_phase == FINALIZED));
 }
 
 ENTRY(MPI_Get_version, int *version, int *subversion)
 {
-    return OUTCOME(NO_COMM, ANSWER(version, MPI_VERSION) && ANSWER(subversion, MPI_SUBVERSION));
+    if (!SET_OUTPUT(version, MPI_VERSION))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, SET_OUTPUT(subversion, MPI_SUBVERSION));
 }
 
 ENTRY(MPI_Get_library_version, char *version, int *resultlen)
 {
-    return OUTCOME(NO_COMM,
-                   GIVEN(version) && ANSWER(resultlen, snprintf(version, MPI_MAX_LIBRARY_VERSION_STRING,
-                                                                "rcoll %s", rcoll_version())));
+    if (!NOT_NULL(version))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, SET_OUTPUT(resultlen, snprintf(version, MPI_MAX_LIBRARY_VERSION_STRING,
+                                                           "rcoll %s", rcoll_version())));
 }
 
 ENTRY(MPI_Get_processor_name, char *name, int *resultlen)
 {
-    return OUTCOME(NO_COMM, rcoll_mpi_is_running() && GIVEN(name) &&
-                                ANSWER(resultlen, rcoll_mpi_copy_text(name, rcoll_host(rcoll_self(), 0),
+    if (!rcoll_mpi_is_running() || !NOT_NULL(name))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, SET_OUTPUT(resultlen, rcoll_mpi_copy_text(name, rcoll_host(rcoll_self(), 0),
                                                                       MPI_MAX_PROCESSOR_NAME)));
 }
 
 ENTRY(MPI_Get_hw_resource_info, MPI_Info *hw_info)
 {
     static const char *const resources[] = {HOST_RESOURCE, "true", NULL};
-    return OUTCOME(NO_COMM, GIVEN(hw_info) && rcoll_mpi_info_from(resources, hw_info));
+    if (!NOT_NULL(hw_info))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, rcoll_mpi_info_from(resources, hw_info));
 }
 
 static double seconds(int (*read)(clockid_t, struct timespec *))
@@ -85,7 +91,9 @@ ENTRY(MPI_Pcontrol, const int level, ...)
 
 ENTRY(MPI_Abi_get_version, int *abi_major, int *abi_minor)
 {
-    return OUTCOME(NO_COMM, ANSWER(abi_major, MPI_ABI_VERSION) && ANSWER(abi_minor, MPI_ABI_SUBVERSION));
+    if (!SET_OUTPUT(abi_major, MPI_ABI_VERSION))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, SET_OUTPUT(abi_minor, MPI_ABI_SUBVERSION));
 }
 
 ENTRY(MPI_Abi_get_info, MPI_Info *info)
@@ -97,5 +105,7 @@ ENTRY(MPI_Abi_get_info, MPI_Info *info)
                                         "mpi_offset_size",
                                         "8",
                                         NULL};
-    return OUTCOME(NO_COMM, GIVEN(info) && rcoll_mpi_info_from(sizes, info));
+    if (!NOT_NULL(info))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, rcoll_mpi_info_from(sizes, info));
 }

@@ -99,7 +99,7 @@ static struct added *find_added(int code)
 {
     if (code >= FIRST_ADDED && code - FIRST_ADDED < added_count && added[code - FIRST_ADDED].error_class)
         return &added[code - FIRST_ADDED];
-    rcoll_mpi_record(MPI_ERR_ARG, "%d is not an error code that the program has added", code);
+    rcoll_mpi_set_error(MPI_ERR_ARG, "%d is not an error code that the program has added", code);
     return NULL;
 }
 
@@ -146,7 +146,7 @@ static bool add(int error_class, int *code)
     while (slot < added_count && added[slot].error_class)
         slot++;
     if (slot == added_count) {
-        if (!rcoll_mpi_grow(&added, (size_t)added_count, sizeof *added))
+        if (!GROW(added, added_count))
             return false;
         added_count++;
     }
@@ -192,13 +192,13 @@ static bool set_text(int code, const char *text)
 ENTRY(MPI_Error_class, int errorcode, int *errorclass)
 {
     rcoll_mpi_lock();
-    return unlock_with(GIVEN(errorclass) && classify(errorcode, errorclass), CALL_NAME);
+    return unlock_with(NOT_NULL(errorclass) && classify(errorcode, errorclass), CALL_NAME);
 }
 
 ENTRY(MPI_Error_string, int errorcode, char *string, int *resultlen)
 {
     const char *text = rcoll_mpi_error_text(errorcode);
-    if (!text || !GIVEN(string) || !GIVEN(resultlen))
+    if (!text || !NOT_NULL(string) || !NOT_NULL(resultlen))
         return RAISE(NO_COMM);
     const char *detail = errorcode < FIRST_ADDED ? rcoll_mpi_error_detail(errorcode) : NULL;
     *resultlen = rcoll_mpi_copy_text(string, detail ? detail : text, MPI_MAX_ERROR_STRING);
@@ -208,19 +208,19 @@ ENTRY(MPI_Error_string, int errorcode, char *string, int *resultlen)
 ENTRY(MPI_Add_error_class, int *errorclass)
 {
     rcoll_mpi_lock();
-    return unlock_with(GIVEN(errorclass) && add(0, errorclass), CALL_NAME);
+    return unlock_with(NOT_NULL(errorclass) && add(0, errorclass), CALL_NAME);
 }
 
 ENTRY(MPI_Add_error_code, int errorclass, int *errorcode)
 {
     rcoll_mpi_lock();
-    return unlock_with(GIVEN(errorcode) && is_class(errorclass) && add(errorclass, errorcode), CALL_NAME);
+    return unlock_with(NOT_NULL(errorcode) && is_class(errorclass) && add(errorclass, errorcode), CALL_NAME);
 }
 
 ENTRY(MPI_Add_error_string, int errorcode, const char *string)
 {
     rcoll_mpi_lock();
-    return unlock_with(GIVEN(string) && set_text(errorcode, string), CALL_NAME);
+    return unlock_with(NOT_NULL(string) && set_text(errorcode, string), CALL_NAME);
 }
 
 ENTRY(MPI_Remove_error_class, int errorclass)

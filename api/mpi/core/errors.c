@@ -17,11 +17,11 @@ struct error {
     char message[MPI_MAX_ERROR_STRING];
 };
 
-/* Calls return plain classes, which many programs compare directly. The detail waits here for
- * MPI_Error_string. */
+/* Functions return plain error classes, because many programs compare the code with a class directly. So the
+ * message is kept here, where MPI_Error_string finds it. */
 static _Thread_local struct error recorded, raised;
 
-void rcoll_mpi_record(int error_class, const char *format, ...)
+void rcoll_mpi_set_error(int error_class, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -42,17 +42,17 @@ static int class_of_native(int code)
     }
 }
 
-void rcoll_mpi_record_native(int code)
+void rcoll_mpi_set_native_error(int code)
 {
-    rcoll_mpi_record(class_of_native(code), "%s", rcoll_error_message());
+    rcoll_mpi_set_error(class_of_native(code), "%s", rcoll_error_message());
 }
 
-int rcoll_mpi_recorded(void)
+int rcoll_mpi_error_class(void)
 {
     return recorded.error_class;
 }
 
-void rcoll_mpi_reclassify(int error_class)
+void rcoll_mpi_set_error_class(int error_class)
 {
     recorded.error_class = error_class;
 }
@@ -70,7 +70,7 @@ int rcoll_mpi_copy_text(char *out, const char *text, size_t room)
     return (int)length;
 }
 
-static int name_the_call(const char *call)
+static int format_error(const char *call)
 {
     raised.error_class = recorded.error_class;
     snprintf(raised.message, sizeof raised.message, "%.48s: %.460s", call, recorded.message);
@@ -79,18 +79,18 @@ static int name_the_call(const char *call)
 
 /* Before MPI 4.0, errors without a communicator went to the world's handler. Programs written then
  * never set one on MPI_COMM_SELF, and keep that behaviour. */
-static struct comm *comm_to_blame(MPI_Comm handle)
+static struct comm *comm_for_error(MPI_Comm handle)
 {
     struct comm *comm = lookup_comm(handle);
     if (comm)
         return comm;
-    return lookup_comm(rcoll_mpi_self.errhandler_chosen ? MPI_COMM_SELF : MPI_COMM_WORLD);
+    return lookup_comm(rcoll_mpi_self.errhandler_was_set ? MPI_COMM_SELF : MPI_COMM_WORLD);
 }
 
 /* Takes over a reference to the handler. */
 static int invoke(MPI_Errhandler handler, MPI_Comm comm, const char *call)
 {
-    int code = name_the_call(call);
+    int code = format_error(call);
     if (handler == MPI_ERRORS_ARE_FATAL || handler == MPI_ERRORS_ABORT)
         rcoll_abort_with_stack(code, raised.message);
     if (handler != MPI_ERRORS_RETURN) {
@@ -103,8 +103,8 @@ static int invoke(MPI_Errhandler handler, MPI_Comm comm, const char *call)
 
 int rcoll_mpi_raise(MPI_Comm comm, const char *call)
 {
-    struct comm *blamed = comm_to_blame(comm);
-    return blamed ? invoke(rcoll_mpi_comm_errhandler(blamed), comm_handle(blamed), call)
+    struct comm *target = comm_for_error(comm);
+    return target ? invoke(rcoll_mpi_comm_errhandler(target), comm_handle(target), call)
                   : invoke(MPI_ERRORS_ARE_FATAL, MPI_COMM_NULL, call);
 }
 
@@ -118,10 +118,10 @@ int rcoll_mpi_raise_on_handler(MPI_Errhandler errhandler, const char *call)
 
 int rcoll_mpi_unsupported(MPI_Comm comm, const char *call)
 {
-    rcoll_mpi_record(MPI_ERR_UNSUPPORTED_OPERATION, "rcoll does not support this call yet");
+    rcoll_mpi_set_error(MPI_ERR_UNSUPPORTED_OPERATION, "rcoll does not support this call yet");
     /* The standard keeps the tool interface away from error handlers, so that tools can probe. */
     bool from_tool = strncmp(call, "MPI_T_", strlen("MPI_T_")) == 0;
-    return from_tool ? name_the_call(call) : rcoll_mpi_raise(comm, call);
+    return from_tool ? format_error(call) : rcoll_mpi_raise(comm, call);
 }
 
 static bool is_builtin(MPI_Errhandler handler)
@@ -152,8 +152,10 @@ void rcoll_mpi_errhandler_release(MPI_Errhandler errhandler)
 
 static bool create(MPI_Comm_errhandler_function *function, MPI_Errhandler *errhandler)
 {
-    struct errhandler *handler;
-    if (!GIVEN(errhandler) || !(handler = rcoll_mpi_object_new(KIND_ERRHANDLER, sizeof *handler)))
+    if (!NOT_NULL(errhandler))
+        return false;
+    struct errhandler *handler = rcoll_mpi_object_new(KIND_ERRHANDLER, sizeof *handler);
+    if (!handler)
         return false;
     handler->function = function;
     *errhandler = (MPI_Errhandler)handler;
@@ -162,27 +164,35 @@ static bool create(MPI_Comm_errhandler_function *function, MPI_Errhandler *errha
 
 ENTRY(MPI_Comm_create_errhandler, MPI_Comm_errhandler_function *function, MPI_Errhandler *errhandler)
 {
-    return OUTCOME(NO_COMM, GIVEN(function) && create(function, errhandler));
+    if (!NOT_NULL(function))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, create(function, errhandler));
 }
 
 ENTRY(MPI_File_create_errhandler, MPI_File_errhandler_function *function, MPI_Errhandler *errhandler)
 {
-    return OUTCOME(NO_COMM, GIVEN(function) && create(NULL, errhandler));
+    if (!NOT_NULL(function))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, create(NULL, errhandler));
 }
 
 ENTRY(MPI_Win_create_errhandler, MPI_Win_errhandler_function *function, MPI_Errhandler *errhandler)
 {
-    return OUTCOME(NO_COMM, GIVEN(function) && create(NULL, errhandler));
+    if (!NOT_NULL(function))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, create(NULL, errhandler));
 }
 
 ENTRY(MPI_Session_create_errhandler, MPI_Session_errhandler_function *function, MPI_Errhandler *errhandler)
 {
-    return OUTCOME(NO_COMM, GIVEN(function) && create(NULL, errhandler));
+    if (!NOT_NULL(function))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, create(NULL, errhandler));
 }
 
 ENTRY(MPI_Errhandler_free, MPI_Errhandler *errhandler)
 {
-    if (!GIVEN(errhandler) ||
+    if (!NOT_NULL(errhandler) ||
         !(is_builtin(*errhandler) || find_object(KIND_ERRHANDLER, *errhandler, "errhandler")))
         return RAISE(NO_COMM);
     rcoll_mpi_errhandler_release(*errhandler);
@@ -192,19 +202,19 @@ ENTRY(MPI_Errhandler_free, MPI_Errhandler *errhandler)
 
 ENTRY(MPI_Comm_set_errhandler, MPI_Comm comm, MPI_Errhandler errhandler)
 {
-    struct comm *on = FIND_COMM(comm);
-    if (!on || !rcoll_mpi_errhandler_check(errhandler))
+    struct comm *communicator = FIND_COMM(comm);
+    if (!communicator || !rcoll_mpi_errhandler_check(errhandler))
         return RAISE(comm);
-    rcoll_mpi_comm_set_errhandler(on, errhandler);
+    rcoll_mpi_comm_set_errhandler(communicator, errhandler);
     return MPI_SUCCESS;
 }
 
 ENTRY(MPI_Comm_get_errhandler, MPI_Comm comm, MPI_Errhandler *errhandler)
 {
-    struct comm *on = FIND_COMM(comm);
-    if (!on || !GIVEN(errhandler))
+    struct comm *communicator = FIND_COMM(comm);
+    if (!communicator || !NOT_NULL(errhandler))
         return RAISE(comm);
-    *errhandler = rcoll_mpi_comm_errhandler(on);
+    *errhandler = rcoll_mpi_comm_errhandler(communicator);
     return MPI_SUCCESS;
 }
 
@@ -213,7 +223,7 @@ ENTRY(MPI_Comm_call_errhandler, MPI_Comm comm, int errorcode)
     if (!FIND_COMM(comm))
         return RAISE(comm);
     const char *text = rcoll_mpi_error_text(errorcode);
-    rcoll_mpi_record(errorcode, "the program raised error %d (%s)", errorcode, text ? text : "unknown");
+    rcoll_mpi_set_error(errorcode, "the program raised error %d (%s)", errorcode, text ? text : "unknown");
     RAISE(comm);
     return MPI_SUCCESS;
 }

@@ -22,14 +22,15 @@ static struct info *find_changeable(MPI_Info info)
 {
     if (info != MPI_INFO_ENV)
         return find_info(info);
-    rcoll_mpi_record(MPI_ERR_INFO, "info is MPI_INFO_ENV, which cannot be changed or freed");
+    rcoll_mpi_set_error(MPI_ERR_INFO, "info is MPI_INFO_ENV, which cannot be changed or freed");
     return NULL;
 }
 
 static bool is_key(const char *key)
 {
     return (key || FAIL(MPI_ERR_INFO_KEY, "key is NULL")) &&
-           is_within(MPI_ERR_INFO_KEY, (MPI_Count)strlen(key), 1, MPI_MAX_INFO_KEY - 1, "the length of key");
+           check_in_range(MPI_ERR_INFO_KEY, (MPI_Count)strlen(key), 1, MPI_MAX_INFO_KEY - 1,
+                          "the length of key");
 }
 
 static const char *value_of(const char *entry)
@@ -56,7 +57,7 @@ static bool set(struct info *info, const char *key, const char *value)
     int at = position(info, key);
     if (at < info->count) {
         free(info->entries[at]);
-    } else if (rcoll_mpi_grow(&info->entries, (size_t)at, sizeof entry)) {
+    } else if (GROW(info->entries, at)) {
         info->count++;
     } else {
         free(entry);
@@ -133,7 +134,7 @@ bool rcoll_mpi_info_hint(MPI_Info info, const char *key, char value[MPI_MAX_INFO
     return true;
 }
 
-bool rcoll_mpi_info_says(MPI_Info info, const char *key, const char *value)
+bool rcoll_mpi_info_hint_is(MPI_Info info, const char *key, const char *value)
 {
     char found[MPI_MAX_INFO_VAL + 1];
     return rcoll_mpi_info_hint(info, key, found) && strcmp(found, value) == 0;
@@ -143,33 +144,46 @@ bool rcoll_mpi_info_describe_job(const char *thread_level)
 {
     char ranks[16];
     snprintf(ranks, sizeof ranks, "%d", rcoll_size(RCOLL_WORLD));
-    return set(&environment, "command", program_invocation_name) && set(&environment, "maxprocs", ranks) &&
-           set(&environment, "host", rcoll_host(rcoll_self(), 0)) &&
-           set(&environment, "thread_level", thread_level);
+    const char *const pairs[][2] = {{"command", program_invocation_name},
+                                    {"maxprocs", ranks},
+                                    {"host", rcoll_host(rcoll_self(), 0)},
+                                    {"thread_level", thread_level}};
+    for (size_t i = 0; i < LENGTH(pairs); i++)
+        if (!set(&environment, pairs[i][0], pairs[i][1]))
+            return false;
+    return true;
 }
 
 ENTRY(MPI_Info_create, MPI_Info *info)
 {
-    return OUTCOME(NO_COMM, GIVEN(info) && copy(&(struct info){0}, info));
+    if (!NOT_NULL(info))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, copy(&(struct info){0}, info));
 }
 
 /* Gives the same answer before MPI_Init as after it, so it says nothing of the job. */
 ENTRY(MPI_Info_create_env, int argc, char *argv[], MPI_Info *info)
 {
     const char *const command[] = {"command", argc > 0 && argv ? argv[0] : program_invocation_name, NULL};
-    return OUTCOME(NO_COMM, GIVEN(info) && rcoll_mpi_info_from(command, info));
+    if (!NOT_NULL(info))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, rcoll_mpi_info_from(command, info));
 }
 
 ENTRY(MPI_Info_dup, MPI_Info info, MPI_Info *newinfo)
 {
     const struct info *original = find_info(info);
-    return OUTCOME(NO_COMM, original && GIVEN(newinfo) && copy(original, newinfo));
+    if (!original || !NOT_NULL(newinfo))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, copy(original, newinfo));
 }
 
 ENTRY(MPI_Info_free, MPI_Info *info)
 {
-    struct info *found;
-    if (!GIVEN(info) || !(found = find_changeable(*info)))
+    if (!NOT_NULL(info))
+        return RAISE(NO_COMM);
+    struct info *found = find_changeable(*info);
+    if (!found)
         return RAISE(NO_COMM);
     destroy(found);
     *info = MPI_INFO_NULL;
@@ -180,12 +194,13 @@ ENTRY(MPI_Info_set, MPI_Info info, const char *key, const char *value)
 {
     struct info *found = find_changeable(info);
     if (!found || !is_key(key) || !(value || FAIL(MPI_ERR_INFO_VALUE, "value is NULL")) ||
-        !is_within(MPI_ERR_INFO_VALUE, (MPI_Count)strlen(value), 0, MPI_MAX_INFO_VAL, "the length of value"))
+        !check_in_range(MPI_ERR_INFO_VALUE, (MPI_Count)strlen(value), 0, MPI_MAX_INFO_VAL,
+                        "the length of value"))
         return RAISE(NO_COMM);
     rcoll_mpi_lock();
     bool stored = set(found, key, value);
     rcoll_mpi_unlock();
-    return OUTCOME(NO_COMM, stored);
+    return CHECKED(NO_COMM, stored);
 }
 
 ENTRY(MPI_Info_delete, MPI_Info info, const char *key)
@@ -201,14 +216,14 @@ ENTRY(MPI_Info_delete, MPI_Info info, const char *key)
         memmove(&found->entries[at], &found->entries[at + 1], (size_t)(--found->count - at) * sizeof(char *));
     }
     rcoll_mpi_unlock();
-    return OUTCOME(NO_COMM, present || FAIL(MPI_ERR_INFO_NOKEY, "info has no key \"%s\"", key));
+    return CHECKED(NO_COMM, present || FAIL(MPI_ERR_INFO_NOKEY, "info has no key \"%s\"", key));
 }
 
 ENTRY(MPI_Info_get_string, MPI_Info info, const char *key, int *buflen, char *value, int *flag)
 {
     const struct info *found = find_info(info);
-    if (!found || !is_key(key) || !GIVEN(buflen) || !NATURAL(MPI_ERR_ARG, *buflen) ||
-        !GIVEN_ARRAY(value, *buflen) || !GIVEN(flag))
+    if (!found || !is_key(key) || !NOT_NULL(buflen) || !NOT_NEGATIVE(MPI_ERR_ARG, *buflen) ||
+        !ARRAY_NOT_NULL(value, *buflen) || !NOT_NULL(flag))
         return RAISE(NO_COMM);
     int length = get(found, key, value, (size_t)*buflen);
     *flag = length >= 0;
@@ -220,7 +235,7 @@ ENTRY(MPI_Info_get_string, MPI_Info info, const char *key, int *buflen, char *va
 ENTRY(MPI_Info_get, MPI_Info info, const char *key, int valuelen, char *value, int *flag)
 {
     const struct info *found = find_info(info);
-    if (!found || !is_key(key) || !NATURAL(MPI_ERR_ARG, valuelen) || !GIVEN(value) || !GIVEN(flag))
+    if (!found || !is_key(key) || !NOT_NEGATIVE(MPI_ERR_ARG, valuelen) || !NOT_NULL(value) || !NOT_NULL(flag))
         return RAISE(NO_COMM);
     *flag = get(found, key, value, (size_t)valuelen + 1) >= 0;
     return MPI_SUCCESS;
@@ -229,7 +244,7 @@ ENTRY(MPI_Info_get, MPI_Info info, const char *key, int valuelen, char *value, i
 ENTRY(MPI_Info_get_valuelen, MPI_Info info, const char *key, int *valuelen, int *flag)
 {
     const struct info *found = find_info(info);
-    if (!found || !is_key(key) || !GIVEN(valuelen) || !GIVEN(flag))
+    if (!found || !is_key(key) || !NOT_NULL(valuelen) || !NOT_NULL(flag))
         return RAISE(NO_COMM);
     int length = get(found, key, NULL, 0);
     *flag = length >= 0;
@@ -241,7 +256,7 @@ ENTRY(MPI_Info_get_valuelen, MPI_Info info, const char *key, int *valuelen, int 
 ENTRY(MPI_Info_get_nkeys, MPI_Info info, int *nkeys)
 {
     const struct info *found = find_info(info);
-    if (!found || !GIVEN(nkeys))
+    if (!found || !NOT_NULL(nkeys))
         return RAISE(NO_COMM);
     rcoll_mpi_lock();
     *nkeys = found->count;
@@ -252,12 +267,12 @@ ENTRY(MPI_Info_get_nkeys, MPI_Info info, int *nkeys)
 ENTRY(MPI_Info_get_nthkey, MPI_Info info, int n, char *key)
 {
     const struct info *found = find_info(info);
-    if (!found || !GIVEN(key))
+    if (!found || !NOT_NULL(key))
         return RAISE(NO_COMM);
     rcoll_mpi_lock();
-    bool present = BELOW(MPI_ERR_ARG, n, found->count);
+    bool present = IS_INDEX(MPI_ERR_ARG, n, found->count);
     if (present)
         rcoll_mpi_copy_text(key, found->entries[n], MPI_MAX_INFO_KEY);
     rcoll_mpi_unlock();
-    return OUTCOME(NO_COMM, present);
+    return CHECKED(NO_COMM, present);
 }

@@ -10,7 +10,7 @@ bool rcoll_mpi_info_check(MPI_Info info);
 /* Whether a checked `info` has `key`. The standard ignores spaces round a hint, so `value` lacks them. */
 bool rcoll_mpi_info_hint(MPI_Info info, const char *key, char value[MPI_MAX_INFO_VAL + 1]);
 /* Whether that hint has this value. */
-bool rcoll_mpi_info_says(MPI_Info info, const char *key, const char *value);
+bool rcoll_mpi_info_hint_is(MPI_Info info, const char *key, const char *value);
 /* `pairs` is a key, its value, the next key and so on, up to NULL. */
 bool rcoll_mpi_info_from(const char *const *pairs, MPI_Info *info);
 /* Fills MPI_INFO_ENV. */

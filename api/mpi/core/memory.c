@@ -30,10 +30,10 @@ static bool read_alignment(MPI_Info info, size_t *alignment)
 static bool allocate(size_t bytes, size_t alignment, void **memory)
 {
     if (alignment <= (size_t)getpagesize())
-        return native(rcoll_alloc(bytes, memory));
+        return native_ok(rcoll_alloc(bytes, memory));
 
     struct aligned *entry = rcoll_mpi_allocate(1, sizeof *entry);
-    if (!entry || !native(rcoll_alloc(bytes + alignment, &entry->allocation))) {
+    if (!entry || !native_ok(rcoll_alloc(bytes + alignment, &entry->allocation))) {
         free(entry);
         return false;
     }
@@ -65,16 +65,16 @@ static void *take_allocation(void *memory)
 ENTRY(MPI_Alloc_mem, MPI_Aint size, MPI_Info info, void *baseptr)
 {
     size_t alignment;
-    if (!NATURAL(MPI_ERR_ARG, size) || !rcoll_mpi_info_check(info) || !GIVEN(baseptr) ||
+    if (!NOT_NEGATIVE(MPI_ERR_ARG, size) || !rcoll_mpi_info_check(info) || !NOT_NULL(baseptr) ||
         !read_alignment(info, &alignment))
         return RAISE(NO_COMM);
-    return OUTCOME(NO_COMM, allocate(size ? (size_t)size : 1, alignment, baseptr));
+    return CHECKED(NO_COMM, allocate(size ? (size_t)size : 1, alignment, baseptr));
 }
 
 ENTRY(MPI_Free_mem, void *base)
 {
-    if (!base || native(rcoll_free(take_allocation(base))))
+    if (!base || native_ok(rcoll_free(take_allocation(base))))
         return MPI_SUCCESS;
-    rcoll_mpi_reclassify(MPI_ERR_BASE);
+    rcoll_mpi_set_error_class(MPI_ERR_BASE);
     return RAISE(NO_COMM);
 }

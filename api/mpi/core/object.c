@@ -8,9 +8,9 @@ bool rcoll_mpi_threaded;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
-/* Objects get a number only when one is asked for. */
+/* The integers of MPI_*_toint, and attribute keys. An object gets a number only when one is asked for. */
 static struct object **numbered;
-static size_t numbered_count, first_vacancy;
+static size_t numbered_count, first_free;
 
 void rcoll_mpi_lock(void)
 {
@@ -26,21 +26,8 @@ void *rcoll_mpi_allocate(size_t count, size_t bytes)
 {
     void *memory = calloc(count ? count : 1, bytes);
     if (!memory)
-        rcoll_mpi_record(MPI_ERR_NO_MEM, "cannot allocate %zu items of %zu bytes", count, bytes);
+        rcoll_mpi_set_error(MPI_ERR_NO_MEM, "cannot allocate %zu items of %zu bytes", count, bytes);
     return memory;
-}
-
-bool rcoll_mpi_grow(void *array_address, size_t count, size_t item_bytes)
-{
-    if (count & (count - 1))
-        return true; /* it doubles at each power of two */
-    void *array;
-    memcpy(&array, array_address, sizeof array);
-    array = reallocarray(array, count ? 2 * count : 1, item_bytes);
-    if (!array)
-        return FAIL(MPI_ERR_NO_MEM, "cannot grow a table of %zu entries", count);
-    memcpy(array_address, &array, sizeof array);
-    return true;
 }
 
 void *rcoll_mpi_object_new(enum kind kind, size_t bytes)
@@ -57,8 +44,8 @@ void rcoll_mpi_object_delete(struct object *object)
         size_t slot = (size_t)object->number - FIRST_OBJECT;
         rcoll_mpi_lock();
         numbered[slot] = NULL;
-        if (slot < first_vacancy)
-            first_vacancy = slot;
+        if (slot < first_free)
+            first_free = slot;
         rcoll_mpi_unlock();
     }
     explicit_bzero(object, sizeof *object);
@@ -69,13 +56,13 @@ int rcoll_mpi_object_number(struct object *object)
 {
     rcoll_mpi_lock();
     if (!object->number) {
-        while (first_vacancy < numbered_count && numbered[first_vacancy])
-            first_vacancy++;
-        if (first_vacancy == numbered_count && rcoll_mpi_grow(&numbered, numbered_count, sizeof(void *)))
+        while (first_free < numbered_count && numbered[first_free])
+            first_free++;
+        if (first_free == numbered_count && GROW(numbered, numbered_count))
             numbered_count++;
-        if (first_vacancy < numbered_count) {
-            numbered[first_vacancy] = object;
-            object->number = FIRST_OBJECT + (int)first_vacancy;
+        if (first_free < numbered_count) {
+            numbered[first_free] = object;
+            object->number = FIRST_OBJECT + (int)first_free;
         }
     }
     int number = object->number;
@@ -92,7 +79,7 @@ struct object *rcoll_mpi_object_numbered(int number)
     return object;
 }
 
-void rcoll_mpi_reject(enum kind kind, const void *handle, const char *name)
+void rcoll_mpi_invalid_handle(enum kind kind, const void *handle, const char *name)
 {
 #define ROW(kind, error_class, null, noun) [(kind)-KIND_COMM] = { error_class, null, #null, noun }
     static const struct {
@@ -114,8 +101,8 @@ void rcoll_mpi_reject(enum kind kind, const void *handle, const char *name)
         return;
     __auto_type row = &kinds[kind - KIND_COMM];
     if (handle == row->null)
-        rcoll_mpi_record(row->error_class, "%s is %s", name, row->null_name);
+        rcoll_mpi_set_error(row->error_class, "%s is %s", name, row->null_name);
     else
-        rcoll_mpi_record(row->error_class, "%s is %#zx, which is not %s or has been freed", name,
-                         (size_t)handle, row->noun);
+        rcoll_mpi_set_error(row->error_class, "%s is %#zx, which is not %s or has been freed", name,
+                            (size_t)handle, row->noun);
 }

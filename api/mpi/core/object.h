@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/mpi/core/entry.h"
+#include "runtime/base/array.h"
 
 /* Unlikely values, so that most stale and stray handles are caught. */
 enum kind {
@@ -41,8 +42,9 @@ bool rcoll_mpi_is_running(void);
 
 /* Zeroed memory, which may be empty. */
 void *rcoll_mpi_allocate(size_t count, size_t bytes);
-/* Makes room for item `count` in an array that has only ever grown this way. */
-bool rcoll_mpi_grow(void *array_address, size_t count, size_t item_bytes);
+/* As RCOLL_GROW, and a failure is recorded. */
+#define GROW(array, count) \
+    (RCOLL_GROW(array, count) || FAIL(MPI_ERR_NO_MEM, "cannot grow a table of %zu entries", (size_t)(count)))
 
 /* A zeroed object with one reference. */
 void *rcoll_mpi_object_new(enum kind kind, size_t bytes);
@@ -50,7 +52,7 @@ void rcoll_mpi_object_delete(struct object *object);
 /* 0 if there is no memory for a number, and NULL if a number is not in use. */
 int rcoll_mpi_object_number(struct object *object);
 struct object *rcoll_mpi_object_numbered(int number);
-__attribute__((cold)) void rcoll_mpi_reject(enum kind kind, const void *handle, const char *name);
+__attribute__((cold)) void rcoll_mpi_invalid_handle(enum kind kind, const void *handle, const char *name);
 
 static inline bool is_predefined(const void *handle)
 {
@@ -61,11 +63,11 @@ static inline void *find_object(enum kind kind, void *handle, const char *name)
 {
     if (!is_predefined(handle) && ((struct object *)handle)->kind == kind)
         return handle;
-    rcoll_mpi_reject(kind, handle, name);
+    rcoll_mpi_invalid_handle(kind, handle, name);
     return NULL;
 }
 
-static inline int count_by(int *counter, int change)
+static inline int add_to_count(int *counter, int change)
 {
     /* Acquire and release, so that whoever reaches zero has seen every other holder's writes. */
     return rcoll_mpi_threaded ? __atomic_add_fetch(counter, change, __ATOMIC_ACQ_REL) : (*counter += change);
@@ -73,11 +75,11 @@ static inline int count_by(int *counter, int change)
 
 static inline void hold(struct object *object)
 {
-    count_by(&object->references, 1);
+    add_to_count(&object->references, 1);
 }
 
 /* Returns whether that was the last reference. */
 static inline bool drop(struct object *object)
 {
-    return count_by(&object->references, -1) == 0;
+    return add_to_count(&object->references, -1) == 0;
 }

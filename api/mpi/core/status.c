@@ -2,12 +2,14 @@
 
 ENTRY(MPI_Status_get_source, const MPI_Status *status, int *value)
 {
-    return OUTCOME(NO_COMM, GIVEN(status) && ANSWER(value, status->MPI_SOURCE));
+    if (!NOT_NULL(status))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, SET_OUTPUT(value, status->MPI_SOURCE));
 }
 
 ENTRY(MPI_Status_set_source, MPI_Status *status, int value)
 {
-    if (!GIVEN(status))
+    if (!NOT_NULL(status))
         return RAISE(NO_COMM);
     status->MPI_SOURCE = value;
     return MPI_SUCCESS;
@@ -15,12 +17,14 @@ ENTRY(MPI_Status_set_source, MPI_Status *status, int value)
 
 ENTRY(MPI_Status_get_tag, const MPI_Status *status, int *value)
 {
-    return OUTCOME(NO_COMM, GIVEN(status) && ANSWER(value, status->MPI_TAG));
+    if (!NOT_NULL(status))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, SET_OUTPUT(value, status->MPI_TAG));
 }
 
 ENTRY(MPI_Status_set_tag, MPI_Status *status, int value)
 {
-    if (!GIVEN(status))
+    if (!NOT_NULL(status))
         return RAISE(NO_COMM);
     status->MPI_TAG = value;
     return MPI_SUCCESS;
@@ -28,12 +32,14 @@ ENTRY(MPI_Status_set_tag, MPI_Status *status, int value)
 
 ENTRY(MPI_Status_get_error, const MPI_Status *status, int *value)
 {
-    return OUTCOME(NO_COMM, GIVEN(status) && ANSWER(value, status->MPI_ERROR));
+    if (!NOT_NULL(status))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, SET_OUTPUT(value, status->MPI_ERROR));
 }
 
 ENTRY(MPI_Status_set_error, MPI_Status *status, int value)
 {
-    if (!GIVEN(status))
+    if (!NOT_NULL(status))
         return RAISE(NO_COMM);
     status->MPI_ERROR = value;
     return MPI_SUCCESS;
@@ -41,12 +47,14 @@ ENTRY(MPI_Status_set_error, MPI_Status *status, int value)
 
 ENTRY(MPI_Test_cancelled, const MPI_Status *status, int *flag)
 {
-    return OUTCOME(NO_COMM, GIVEN(status) && ANSWER(flag, status->MPI_internal[STATUS_CANCELLED] != 0));
+    if (!NOT_NULL(status))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, SET_OUTPUT(flag, status->MPI_internal[STATUS_CANCELLED] != 0));
 }
 
 ENTRY(MPI_Status_set_cancelled, MPI_Status *status, int flag)
 {
-    if (!GIVEN(status))
+    if (!NOT_NULL(status))
         return RAISE(NO_COMM);
     status->MPI_internal[STATUS_CANCELLED] = flag;
     return MPI_SUCCESS;

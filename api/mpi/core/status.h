@@ -7,6 +7,9 @@
 
 enum { STATUS_BYTES = 0 /* and 1 */, STATUS_CANCELLED = 2 };
 
+_Static_assert(sizeof(MPI_Count) == (STATUS_CANCELLED - STATUS_BYTES) * sizeof(int),
+               "the length takes two integers");
+
 static inline MPI_Count status_bytes(const MPI_Status *status)
 {
     MPI_Count bytes;
@@ -19,7 +22,8 @@ static inline void set_status_bytes(MPI_Status *status, MPI_Count bytes)
     memcpy(&status->MPI_internal[STATUS_BYTES], &bytes, sizeof bytes);
 }
 
-/* These accept MPI_STATUS_IGNORE. MPI_ERROR belongs to the program, except in an empty status. */
+/* These accept MPI_STATUS_IGNORE. As the standard says, they leave MPI_ERROR alone, except in an empty
+ * status. */
 static inline void set_status(MPI_Status *status, int source, int tag, size_t bytes, bool cancelled)
 {
     if (!status)
@@ -35,14 +39,15 @@ static inline void set_no_message(MPI_Status *status, int source)
     set_status(status, source, MPI_ANY_TAG, 0, false);
 }
 
-static inline void set_empty(MPI_Status *status)
+static inline void set_empty_status(MPI_Status *status)
 {
     set_no_message(status, MPI_ANY_SOURCE);
     if (status)
         status->MPI_ERROR = MPI_SUCCESS;
 }
 
-static inline void set_arrived(MPI_Status *status, const struct comm *comm, const rcoll_status *arrived)
+static inline void set_received(MPI_Status *status, const struct comm *comm, const rcoll_status *received)
 {
-    set_status(status, arrived->source - comm->first_peer, arrived->tag, arrived->bytes, arrived->cancelled);
+    set_status(status, received->source - comm->first_peer, received->tag, received->bytes,
+               received->cancelled);
 }

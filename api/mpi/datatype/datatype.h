@@ -14,16 +14,16 @@ enum family {
     FAMILY_REAL_PAIR = 1 << 6, /* the location is a real number too */
 };
 
-/* `count` elements of `type`, the first at `offset`. */
-struct part {
+/* A block is `count` elements of `type`, the first at `offset`. */
+struct block {
     MPI_Count offset, count;
     struct datatype *type;
 };
 
 enum argument_kind { INTEGERS, ADDRESSES, LARGE_COUNTS, ARGUMENT_KINDS };
 
-/* The call that made a type, for MPI_Type_get_contents. */
-struct recipe {
+/* The constructor and arguments that made a type, for MPI_Type_get_contents. */
+struct contents {
     int combiner;
     MPI_Count *numbers[ARGUMENT_KINDS];
     size_t number_count[ARGUMENT_KINDS];
@@ -36,7 +36,7 @@ struct datatype {
     bool committed;
     bool dense;      /* one element's data is a single run in order, from true_lb */
     bool contiguous; /* so is that of any number of elements */
-    bool resized;    /* the bounds were set by hand, here or in a part */
+    bool resized;    /* the bounds were set explicitly, here or in a block */
     bool permanent;  /* predefined, and so never freed */
     bool broken;     /* building it failed, and the error is recorded */
     unsigned family; /* of `basic`, or 0 */
@@ -46,14 +46,14 @@ struct datatype {
     struct datatype *basic;  /* the predefined type of all the data, if there is just one */
     struct datatype *padded; /* for a pair with a gap: the same, with the gap counted as data */
 
-    /* One element is its parts in order, `repeats` times, `stride` bytes apart. A leaf has none. */
+    /* One element is its blocks in order, `repeats` times, `stride` bytes apart. A leaf has none. */
     MPI_Count repeats, stride;
-    struct part *parts;
-    size_t part_count;
+    struct block *blocks;
+    size_t block_count;
 
     MPI_Datatype handle;
     int handles; /* that the program has yet to free */
-    struct recipe recipe;
+    struct contents contents;
     struct attribute *attributes;
     char name[MPI_MAX_OBJECT_NAME];
 };
@@ -69,13 +69,14 @@ void rcoll_mpi_types_start(void);
 /* ---- Building. An error marks the type as broken, and comes out when it is published. ---- */
 
 struct datatype *rcoll_mpi_type_new(int combiner);
-/* a * b + c, where overflow breaks `type`. */
-MPI_Count rcoll_mpi_type_scale(struct datatype *type, MPI_Count a, MPI_Count b, MPI_Count c);
-void rcoll_mpi_type_add(struct datatype *type, MPI_Count offset, MPI_Count count, struct datatype *child);
-void rcoll_mpi_type_note(struct datatype *type, enum argument_kind kind, MPI_Count value);
-void rcoll_mpi_type_note_type(struct datatype *type, struct datatype *argument);
-/* Works out the size and bounds from the parts. */
-void rcoll_mpi_type_seal(struct datatype *type);
+/* Returns a * b + c. If that overflows, it marks `type` as broken. */
+MPI_Count rcoll_mpi_type_mul_add(struct datatype *type, MPI_Count a, MPI_Count b, MPI_Count c);
+void rcoll_mpi_type_add_block(struct datatype *type, MPI_Count offset, MPI_Count count,
+                              struct datatype *child);
+void rcoll_mpi_type_save_argument(struct datatype *type, enum argument_kind kind, MPI_Count value);
+void rcoll_mpi_type_save_type_argument(struct datatype *type, struct datatype *argument);
+/* Works out the size and bounds from the blocks. */
+void rcoll_mpi_type_measure(struct datatype *type);
 void rcoll_mpi_type_resize(struct datatype *type, MPI_Count lb, MPI_Count extent);
 bool rcoll_mpi_type_publish(struct datatype *type, MPI_Datatype *newtype);
 void rcoll_mpi_type_release(struct datatype *type);

@@ -65,13 +65,13 @@ static void convert_leaf(struct cursor *cursor, const struct datatype *type, cha
 
 static void walk(struct cursor *cursor, const struct datatype *type, char *base, MPI_Count count)
 {
-    for (; count && type->size; count--, base = displace(base, type->extent)) {
-        if (!type->part_count)
+    for (; count && type->size; count--, base = add_offset(base, type->extent)) {
+        if (!type->block_count)
             convert_leaf(cursor, type, base);
         for (MPI_Count repeat = 0; repeat < type->repeats; repeat++)
-            for (size_t i = 0; i < type->part_count; i++)
-                walk(cursor, type->parts[i].type,
-                     displace(base, repeat * type->stride + type->parts[i].offset), type->parts[i].count);
+            for (size_t i = 0; i < type->block_count; i++)
+                walk(cursor, type->blocks[i].type,
+                     add_offset(base, repeat * type->stride + type->blocks[i].offset), type->blocks[i].count);
     }
 }
 

@@ -35,14 +35,14 @@ static const struct kind_of_number {
 
 ENTRY(MPI_Type_match_size, int typeclass, int size, MPI_Datatype *datatype)
 {
-    if (!rcoll_mpi_is_running() || !GIVEN(datatype))
+    if (!rcoll_mpi_is_running() || !NOT_NULL(datatype))
         return RAISE(NO_COMM);
     /* The last match wins, because long double has the size of MPI_REAL16, which is the one to name. */
     *datatype = MPI_DATATYPE_NULL;
     for (size_t i = 0; i < LENGTH(kinds); i++)
         if (kinds[i].typeclass == typeclass && predefined_type(kinds[i].handle)->size == size)
             *datatype = kinds[i].handle;
-    return OUTCOME(NO_COMM, *datatype != MPI_DATATYPE_NULL ||
+    return CHECKED(NO_COMM, *datatype != MPI_DATATYPE_NULL ||
                                 FAIL(MPI_ERR_ARG, "typeclass %d has no type of size %d", typeclass, size));
 }
 
@@ -61,14 +61,16 @@ static bool remember_kind(int combiner, int p, int r, struct datatype *storage, 
             return true;
         }
     }
-    struct datatype *type;
-    if (!rcoll_mpi_grow(&known, count, sizeof *known) || !(type = rcoll_mpi_type_new(combiner)))
+    if (!GROW(known, count))
+        return false;
+    struct datatype *type = rcoll_mpi_type_new(combiner);
+    if (!type)
         return false;
     if (combiner != MPI_COMBINER_F90_INTEGER)
-        rcoll_mpi_type_note(type, INTEGERS, p);
-    rcoll_mpi_type_note(type, INTEGERS, r);
-    rcoll_mpi_type_add(type, 0, 1, storage);
-    rcoll_mpi_type_seal(type);
+        rcoll_mpi_type_save_argument(type, INTEGERS, p);
+    rcoll_mpi_type_save_argument(type, INTEGERS, r);
+    rcoll_mpi_type_add_block(type, 0, 1, storage);
+    rcoll_mpi_type_measure(type);
     if (!rcoll_mpi_type_publish(type, newtype))
         return false;
     type->committed = type->permanent = true;
@@ -78,7 +80,7 @@ static bool remember_kind(int combiner, int p, int r, struct datatype *storage, 
 
 static bool select_kind(int combiner, int typeclass, int p, int r, MPI_Datatype *newtype)
 {
-    if (!rcoll_mpi_is_running() || !GIVEN(newtype))
+    if (!rcoll_mpi_is_running() || !NOT_NULL(newtype))
         return false;
     for (size_t i = 0; i < LENGTH(kinds); i++) {
         if (kinds[i].typeclass == typeclass && kinds[i].precision >= p && kinds[i].range >= r) {
@@ -93,17 +95,17 @@ static bool select_kind(int combiner, int typeclass, int p, int r, MPI_Datatype 
 
 ENTRY(MPI_Type_create_f90_integer, int r, MPI_Datatype *newtype)
 {
-    return OUTCOME(NO_COMM, select_kind(MPI_COMBINER_F90_INTEGER, MPI_TYPECLASS_INTEGER, 0, r, newtype));
+    return CHECKED(NO_COMM, select_kind(MPI_COMBINER_F90_INTEGER, MPI_TYPECLASS_INTEGER, 0, r, newtype));
 }
 
 ENTRY(MPI_Type_create_f90_real, int p, int r, MPI_Datatype *newtype)
 {
-    return OUTCOME(NO_COMM, select_kind(MPI_COMBINER_F90_REAL, MPI_TYPECLASS_REAL, p, r, newtype));
+    return CHECKED(NO_COMM, select_kind(MPI_COMBINER_F90_REAL, MPI_TYPECLASS_REAL, p, r, newtype));
 }
 
 ENTRY(MPI_Type_create_f90_complex, int p, int r, MPI_Datatype *newtype)
 {
-    return OUTCOME(NO_COMM, select_kind(MPI_COMBINER_F90_COMPLEX, MPI_TYPECLASS_COMPLEX, p, r, newtype));
+    return CHECKED(NO_COMM, select_kind(MPI_COMBINER_F90_COMPLEX, MPI_TYPECLASS_COMPLEX, p, r, newtype));
 }
 
 /* ---- The binary interface ---- */
@@ -123,13 +125,15 @@ ENTRY(MPI_Abi_get_fortran_info, MPI_Info *info)
         "mpi_complex4_supported", "false", "mpi_complex8_supported", "true", "mpi_complex16_supported", "true",
         "mpi_complex32_supported", "false", "mpi_double_complex_supported", "true", NULL};
     /* clang-format on */
-    return OUTCOME(NO_COMM, GIVEN(info) && rcoll_mpi_info_from(properties, info));
+    if (!NOT_NULL(info))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, rcoll_mpi_info_from(properties, info));
 }
 
 ENTRY(MPI_Abi_get_fortran_booleans, int logical_size, void *logical_true, void *logical_false, int *is_set)
 {
-    if (!WITHIN(MPI_ERR_ARG, logical_size, 1, 16) || !GIVEN(logical_true) || !GIVEN(logical_false) ||
-        !ANSWER(is_set, true))
+    if (!IN_RANGE(MPI_ERR_ARG, logical_size, 1, 16) || !NOT_NULL(logical_true) || !NOT_NULL(logical_false) ||
+        !SET_OUTPUT(is_set, true))
         return RAISE(NO_COMM);
     memset(logical_false, 0, (size_t)logical_size);
     memset(logical_true, 0, (size_t)logical_size);
@@ -140,11 +144,11 @@ ENTRY(MPI_Abi_get_fortran_booleans, int logical_size, void *logical_true, void *
 ENTRY(MPI_Abi_set_fortran_info, MPI_Info info)
 {
     (void)info;
-    return OUTCOME(NO_COMM, FAIL(MPI_ERR_ABI, "the sizes of Fortran's types are set already"));
+    return CHECKED(NO_COMM, FAIL(MPI_ERR_ABI, "the sizes of Fortran's types are set already"));
 }
 
 ENTRY(MPI_Abi_set_fortran_booleans, int logical_size, void *logical_true, void *logical_false)
 {
     (void)logical_size, (void)logical_true, (void)logical_false;
-    return OUTCOME(NO_COMM, FAIL(MPI_ERR_ABI, "Fortran's logical values are set already, to 1 and 0"));
+    return CHECKED(NO_COMM, FAIL(MPI_ERR_ABI, "Fortran's logical values are set already, to 1 and 0"));
 }

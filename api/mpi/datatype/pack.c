@@ -54,7 +54,7 @@ ALWAYS_INLINE void move(struct cursor *cursor, char *at, MPI_Count runs, MPI_Cou
     if (total > cursor->left) { /* a short message ends here */
         total = cursor->left;
         whole = total / run;
-        memcpy(displace(at, (MPI_Count)whole * step), cursor->packed + whole * run, total % run);
+        memcpy(add_offset(at, (MPI_Count)whole * step), cursor->packed + whole * run, total % run);
     }
     if (cursor->unpacking)
         copy_runs(at, step, cursor->packed, bytes, whole, run);
@@ -64,9 +64,9 @@ ALWAYS_INLINE void move(struct cursor *cursor, char *at, MPI_Count runs, MPI_Cou
     cursor->left -= total;
 }
 
-static bool is_run(const struct part *part)
+static bool is_run(const struct block *block)
 {
-    return part->type->contiguous || (part->count == 1 && part->type->dense);
+    return block->type->contiguous || (block->count == 1 && block->type->dense);
 }
 
 /* Walks `count` elements of `type`, `step` apart. */
@@ -75,24 +75,25 @@ static void walk(struct cursor *cursor, const struct datatype *type, char *base,
 {
     if (type->dense) {
         bool joined = step == type->size;
-        move(cursor, displace(base, type->true_lb), joined ? 1 : count, step,
+        move(cursor, add_offset(base, type->true_lb), joined ? 1 : count, step,
              joined ? count * type->size : type->size);
         return;
     }
-    const struct part *first = type->parts, *end = first + type->part_count;
-    for (; count && cursor->left; count--, base = displace(base, step)) {
-        if (type->part_count == 1 && is_run(first)) {
-            move(cursor, displace(base, first->offset + first->type->true_lb), type->repeats, type->stride,
+    const struct block *first = type->blocks, *end = first + type->block_count;
+    for (; count && cursor->left; count--, base = add_offset(base, step)) {
+        if (type->block_count == 1 && is_run(first)) {
+            move(cursor, add_offset(base, first->offset + first->type->true_lb), type->repeats, type->stride,
                  first->count * first->type->size);
             continue;
         }
         for (MPI_Count repeat = 0; repeat < type->repeats && cursor->left; repeat++) {
-            for (const struct part *part = first; part < end; part++) {
-                char *at = displace(base, repeat * type->stride + part->offset);
-                if (is_run(part))
-                    move(cursor, displace(at, part->type->true_lb), 1, 0, part->count * part->type->size);
+            for (const struct block *block = first; block < end; block++) {
+                char *at = add_offset(base, repeat * type->stride + block->offset);
+                if (is_run(block))
+                    move(cursor, add_offset(at, block->type->true_lb), 1, 0,
+                         block->count * block->type->size);
                 else
-                    walk(cursor, part->type, at, part->count, part->type->extent);
+                    walk(cursor, block->type, at, block->count, block->type->extent);
             }
         }
     }

@@ -8,8 +8,8 @@
 /* Whether a buffer of `size` bytes has `needed` of them from `position` on. */
 static bool holds(const void *buffer, MPI_Count size, MPI_Count position, MPI_Count needed)
 {
-    return is_natural(MPI_ERR_ARG, size, "the packed buffer's size") &&
-           WITHIN(MPI_ERR_ARG, position, 0, size) &&
+    return check_not_negative(MPI_ERR_ARG, size, "the packed buffer's size") &&
+           IN_RANGE(MPI_ERR_ARG, position, 0, size) &&
            (buffer || !needed || FAIL(MPI_ERR_BUFFER, "the packed buffer is NULL")) &&
            (needed <= size - position ||
             FAIL(MPI_ERR_TRUNCATE,
@@ -20,14 +20,14 @@ static bool holds(const void *buffer, MPI_Count size, MPI_Count position, MPI_Co
 static bool packed_size(MPI_Count incount, MPI_Datatype datatype, bool external, MPI_Count *bytes)
 {
     const struct datatype *type = FIND_TYPE(datatype);
-    return type && NATURAL(MPI_ERR_COUNT, incount) &&
+    return type && NOT_NEGATIVE(MPI_ERR_COUNT, incount) &&
            (!__builtin_mul_overflow(incount, external ? type->external_size : type->size, bytes) ||
             FAIL(MPI_ERR_COUNT, "incount is %lld, which is more than memory can hold", (long long)incount));
 }
 
 static bool is_external32(const char *datarep)
 {
-    return GIVEN(datarep) &&
+    return NOT_NULL(datarep) &&
            (strcmp(datarep, "external32") == 0 ||
             FAIL(MPI_ERR_UNSUPPORTED_DATAREP, "datarep is \"%s\", but must be \"external32\"", datarep));
 }
@@ -36,18 +36,21 @@ COUNTED_ENTRY(MPI_Pack_size, MPI_Pack_size_c, count_type incount, MPI_Datatype d
               count_type *size)
 {
     MPI_Count bytes;
-    return OUTCOME(comm, FIND_COMM(comm) && packed_size(incount, datatype, false, &bytes) &&
-                             ANSWER_COUNT(size, bytes));
+    if (!FIND_COMM(comm))
+        return RAISE(comm);
+    if (!packed_size(incount, datatype, false, &bytes))
+        return RAISE(comm);
+    return CHECKED(comm, SET_COUNT_OUTPUT(size, bytes));
 }
 
 COUNTED_ENTRY(MPI_Pack, MPI_Pack_c, const void *inbuf, count_type incount, MPI_Datatype datatype,
               void *outbuf, count_type outsize, count_type *position, MPI_Comm comm)
 {
     struct data data;
-    if (!FIND_COMM(comm) || !FIND_DATA(&data, inbuf, incount, datatype) || !GIVEN(position) ||
+    if (!FIND_COMM(comm) || !FIND_DATA(&data, inbuf, incount, datatype) || !NOT_NULL(position) ||
         !holds(outbuf, outsize, *position, (MPI_Count)data.bytes))
         return RAISE(comm);
-    rcoll_mpi_pack(&data, displace(outbuf, *position));
+    rcoll_mpi_pack(&data, add_offset(outbuf, *position));
     *position += (count_type)data.bytes;
     return MPI_SUCCESS;
 }
@@ -56,10 +59,10 @@ COUNTED_ENTRY(MPI_Unpack, MPI_Unpack_c, const void *inbuf, count_type insize, co
               void *outbuf, count_type outcount, MPI_Datatype datatype, MPI_Comm comm)
 {
     struct data data;
-    if (!FIND_COMM(comm) || !FIND_DATA(&data, outbuf, outcount, datatype) || !GIVEN(position) ||
+    if (!FIND_COMM(comm) || !FIND_DATA(&data, outbuf, outcount, datatype) || !NOT_NULL(position) ||
         !holds(inbuf, insize, *position, (MPI_Count)data.bytes))
         return RAISE(comm);
-    rcoll_mpi_unpack(&data, displace(inbuf, *position), data.bytes);
+    rcoll_mpi_unpack(&data, add_offset(inbuf, *position), data.bytes);
     *position += (count_type)data.bytes;
     return MPI_SUCCESS;
 }
@@ -68,7 +71,7 @@ COUNTED_ENTRY(MPI_Pack_external_size, MPI_Pack_external_size_c, const char *data
               MPI_Datatype datatype, bytes_type *size)
 {
     MPI_Count bytes;
-    if (!is_external32(datarep) || !packed_size(incount, datatype, true, &bytes) || !GIVEN(size))
+    if (!is_external32(datarep) || !packed_size(incount, datatype, true, &bytes) || !NOT_NULL(size))
         return RAISE(NO_COMM);
     *size = bytes;
     return MPI_SUCCESS;
@@ -80,10 +83,10 @@ COUNTED_ENTRY(MPI_Pack_external, MPI_Pack_external_c, const char *datarep, const
 {
     struct data data;
     MPI_Count bytes;
-    if (!is_external32(datarep) || !FIND_DATA(&data, inbuf, incount, datatype) || !GIVEN(position) ||
+    if (!is_external32(datarep) || !FIND_DATA(&data, inbuf, incount, datatype) || !NOT_NULL(position) ||
         !packed_size(incount, datatype, true, &bytes) || !holds(outbuf, outsize, *position, bytes))
         return RAISE(NO_COMM);
-    rcoll_mpi_pack_external(&data, displace(outbuf, *position));
+    rcoll_mpi_pack_external(&data, add_offset(outbuf, *position));
     *position += bytes;
     return MPI_SUCCESS;
 }
@@ -94,10 +97,10 @@ COUNTED_ENTRY(MPI_Unpack_external, MPI_Unpack_external_c, const char datarep[], 
 {
     struct data data;
     MPI_Count bytes;
-    if (!is_external32(datarep) || !FIND_DATA(&data, outbuf, outcount, datatype) || !GIVEN(position) ||
+    if (!is_external32(datarep) || !FIND_DATA(&data, outbuf, outcount, datatype) || !NOT_NULL(position) ||
         !packed_size(outcount, datatype, true, &bytes) || !holds(inbuf, insize, *position, bytes))
         return RAISE(NO_COMM);
-    rcoll_mpi_unpack_external(&data, displace(inbuf, *position));
+    rcoll_mpi_unpack_external(&data, add_offset(inbuf, *position));
     *position += bytes;
     return MPI_SUCCESS;
 }

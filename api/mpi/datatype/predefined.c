@@ -127,7 +127,7 @@ static void install(struct datatype *type, MPI_Datatype handle, const char *name
     type->object.kind = KIND_DATATYPE;
     type->committed = type->permanent = true;
     type->handle = handle;
-    type->recipe.combiner = MPI_COMBINER_NAMED;
+    type->contents.combiner = MPI_COMBINER_NAMED;
     type->basic = type;
     type->family = family;
     type->arithmetic = arithmetic;
@@ -146,17 +146,17 @@ static void make_leaf(struct datatype *type, MPI_Count size, MPI_Count alignment
 static void make_pair(const struct pair *pair)
 {
     static struct datatype types[LENGTH(pairs)], padded[LENGTH(pairs)];
-    static struct part parts[LENGTH(pairs)][2];
+    static struct block blocks[LENGTH(pairs)][2];
     ptrdiff_t i = pair - pairs;
     struct datatype *value = predefined_type(pair->value), *location = predefined_type(pair->location),
                     *type = &types[i];
 
-    parts[i][0] = (struct part){0, 1, value};
-    parts[i][1] =
-        (struct part){value->size > location->alignment ? value->size : location->alignment, 1, location};
+    blocks[i][0] = (struct block){0, 1, value};
+    blocks[i][1] =
+        (struct block){value->size > location->alignment ? value->size : location->alignment, 1, location};
     *type = (struct datatype){
-        .parts = parts[i], .part_count = 2, .repeats = 1, .recipe.combiner = MPI_COMBINER_STRUCT};
-    rcoll_mpi_type_seal(type);
+        .blocks = blocks[i], .block_count = 2, .repeats = 1, .contents.combiner = MPI_COMBINER_STRUCT};
+    rcoll_mpi_type_measure(type);
     if (!type->contiguous) {
         type->padded = &padded[i];
         make_leaf(type->padded, type->extent, type->alignment);
@@ -180,7 +180,7 @@ void rcoll_mpi_types_start(void)
 
 ENTRY(MPI_Type_get_value_index, MPI_Datatype value_type, MPI_Datatype index_type, MPI_Datatype *pair_type)
 {
-    if (!FIND_TYPE(value_type) || !FIND_TYPE(index_type) || !GIVEN(pair_type))
+    if (!FIND_TYPE(value_type) || !FIND_TYPE(index_type) || !NOT_NULL(pair_type))
         return RAISE(NO_COMM);
     *pair_type = MPI_DATATYPE_NULL;
     for (size_t i = 0; i < LENGTH(pairs); i++)

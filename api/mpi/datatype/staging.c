@@ -2,69 +2,69 @@
 
 #include <stdlib.h>
 
-struct stage {
-    struct stage *next;
+struct staging_buffer {
+    struct staging_buffer *next;
     struct data data;
-    unsigned use;
+    unsigned access;
     _Alignas(max_align_t) char packed[];
 };
 
-void *rcoll_mpi_stage(struct stage **stages, const struct data *data, unsigned use)
+void *rcoll_mpi_staging_add(struct staging_buffer **staging, const struct data *data, unsigned access)
 {
-    struct stage *stage = malloc(sizeof *stage + data->bytes);
-    if (!stage) {
-        rcoll_mpi_record(MPI_ERR_NO_MEM, "cannot allocate %zu bytes to pack data into", data->bytes);
+    struct staging_buffer *staged = malloc(sizeof *staged + data->bytes);
+    if (!staged) {
+        rcoll_mpi_set_error(MPI_ERR_NO_MEM, "cannot allocate %zu bytes to pack data into", data->bytes);
         return NULL;
     }
-    *stage = (struct stage){.next = *stages, .data = *data, .use = use};
+    *staged = (struct staging_buffer){.next = *staging, .data = *data, .access = access};
     hold_type(data->type);
-    *stages = stage;
-    return stage->packed;
+    *staging = staged;
+    return staged->packed;
 }
 
-void *rcoll_mpi_stage_memory(struct stage **stages, struct datatype *type, size_t bytes)
+void *rcoll_mpi_staging_scratch(struct staging_buffer **staging, struct datatype *type, size_t bytes)
 {
-    return rcoll_mpi_stage(stages, &(struct data){.type = type, .bytes = bytes}, 0);
+    return rcoll_mpi_staging_add(staging, &(struct data){.type = type, .bytes = bytes}, 0);
 }
 
-void rcoll_mpi_stages_pack(void *stages)
+void rcoll_mpi_staging_pack(void *staging)
 {
-    for (struct stage *stage = stages; stage; stage = stage->next)
-        if (stage->use & READ)
-            rcoll_mpi_pack(&stage->data, stage->packed);
+    for (struct staging_buffer *staged = staging; staged; staged = staged->next)
+        if (staged->access & READ)
+            rcoll_mpi_pack(&staged->data, staged->packed);
 }
 
-void rcoll_mpi_stages_unpack(void *stages, int result, const rcoll_status *status)
+void rcoll_mpi_staging_unpack(void *staging, int result, const rcoll_status *status)
 {
-    for (struct stage *stage = stages; stage; stage = stage->next) {
-        if (stage->use & MESSAGE) {
+    for (struct staging_buffer *staged = staging; staged; staged = staged->next) {
+        if (staged->access & MESSAGE) {
             if ((result == RCOLL_OK || result == RCOLL_ERR_TRUNCATED) && !status->cancelled)
-                rcoll_mpi_unpack(&stage->data, stage->packed, status->bytes);
-        } else if (stage->use & WRITTEN && result == RCOLL_OK) {
-            rcoll_mpi_unpack(&stage->data, stage->packed, stage->data.bytes);
+                rcoll_mpi_unpack(&staged->data, staged->packed, status->bytes);
+        } else if (staged->access & WRITTEN && result == RCOLL_OK) {
+            rcoll_mpi_unpack(&staged->data, staged->packed, staged->data.bytes);
         }
     }
 }
 
-void rcoll_mpi_stages_free(void *stages)
+void rcoll_mpi_staging_free(void *staging)
 {
-    for (struct stage *stage = stages, *next; stage; stage = next) {
-        next = stage->next;
-        rcoll_mpi_type_release(stage->data.type);
-        free(stage);
+    for (struct staging_buffer *staged = staging, *next; staged; staged = next) {
+        next = staged->next;
+        rcoll_mpi_type_release(staged->data.type);
+        free(staged);
     }
 }
 
-bool rcoll_mpi_stages_attach(struct stage *stages, int result, rcoll_request *const *request)
+bool rcoll_mpi_staging_attach(struct staging_buffer *staging, int result, rcoll_request *const *request)
 {
     static const rcoll_hooks hooks = {
         .struct_bytes = sizeof hooks,
-        .start = rcoll_mpi_stages_pack,
-        .complete = rcoll_mpi_stages_unpack,
-        .release = rcoll_mpi_stages_free,
+        .start = rcoll_mpi_staging_pack,
+        .complete = rcoll_mpi_staging_unpack,
+        .release = rcoll_mpi_staging_free,
     };
-    if (native(result))
-        return !stages || native(rcoll_request_set_hooks(*request, &hooks, stages));
-    rcoll_mpi_stages_free(stages);
+    if (native_ok(result))
+        return !staging || native_ok(rcoll_request_set_hooks(*request, &hooks, staging));
+    rcoll_mpi_staging_free(staging);
     return false;
 }

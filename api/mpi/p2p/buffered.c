@@ -39,10 +39,12 @@ bool rcoll_mpi_buffer_attach(struct send_buffer **slot, void *address, MPI_Count
 {
     bool automatic = address == MPI_BUFFER_AUTOMATIC;
     struct send_buffer *buffer;
-    if (!rcoll_mpi_is_running() || !(automatic || NATURAL(MPI_ERR_ARG, size)) ||
+    if (!rcoll_mpi_is_running() || !(automatic || NOT_NEGATIVE(MPI_ERR_ARG, size)) ||
         !(address || size == 0 || FAIL(MPI_ERR_BUFFER, "buffer is NULL")) ||
-        !(!*slot || FAIL(MPI_ERR_BUFFER, "a buffer is attached already")) ||
-        !(buffer = rcoll_mpi_allocate(1, sizeof *buffer)))
+        !(!*slot || FAIL(MPI_ERR_BUFFER, "a buffer is attached already")))
+        return false;
+    buffer = rcoll_mpi_allocate(1, sizeof *buffer);
+    if (!buffer)
         return false;
     *buffer = (struct send_buffer){.address = address, .size = automatic ? 0 : size};
     lock();
@@ -54,13 +56,13 @@ bool rcoll_mpi_buffer_attach(struct send_buffer **slot, void *address, MPI_Count
 /* Forgets the sends that have finished. */
 static bool reap(struct send_buffer *buffer)
 {
-    bool succeeded = native(rcoll_progress());
+    bool succeeded = native_ok(rcoll_progress());
     size_t kept = 0;
     for (size_t i = 0; i < buffer->count; i++) {
         bool done = true;
         rcoll_peek(buffer->sends[i], &done, NULL);
         if (done) {
-            succeeded &= native(rcoll_wait(&buffer->sends[i], NULL));
+            succeeded &= native_ok(rcoll_wait(&buffer->sends[i], NULL));
             buffer->used -= buffer->copies[i].bytes;
         } else {
             buffer->sends[kept] = buffer->sends[i];
@@ -84,8 +86,7 @@ static bool make_room(struct send_buffer *buffer, MPI_Count bytes)
         return FAIL(MPI_ERR_BUFFER,
                     "the message has %lld bytes, but only %lld of the attached buffer's %lld are free",
                     (long long)bytes, (long long)(buffer->size - buffer->used), (long long)buffer->size);
-    return rcoll_mpi_grow(&buffer->sends, buffer->count, sizeof(void *)) &&
-           rcoll_mpi_grow(&buffer->copies, buffer->count, sizeof *buffer->copies);
+    return GROW(buffer->sends, buffer->count) && GROW(buffer->copies, buffer->count);
 }
 
 static struct send_buffer *buffer_for(const struct comm *comm)
@@ -174,26 +175,34 @@ bool rcoll_mpi_buffer_close(struct send_buffer **slot)
 
 ENTRY(MPI_Buffer_flush, void)
 {
-    return OUTCOME(NO_COMM, flush(&process_buffer));
+    return CHECKED(NO_COMM, flush(&process_buffer));
 }
 
 ENTRY(MPI_Comm_flush_buffer, MPI_Comm comm)
 {
-    const struct comm *on = FIND_COMM(comm);
-    return OUTCOME(comm, on && flush(&on->buffer));
+    const struct comm *communicator = FIND_COMM(comm);
+    if (!communicator)
+        return RAISE(comm);
+    return CHECKED(comm, flush(&communicator->buffer));
 }
 
 ENTRY(MPI_Buffer_iflush, MPI_Request *request)
 {
-    struct request *made;
-    return OUTCOME(NO_COMM, GIVEN(request) && (made = start_flush(&process_buffer, &rcoll_mpi_self)) &&
-                                publish_request(made, true, request));
+    if (!NOT_NULL(request))
+        return RAISE(NO_COMM);
+    struct request *made = start_flush(&process_buffer, &rcoll_mpi_self);
+    if (!made)
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, publish_request(made, true, request));
 }
 
 ENTRY(MPI_Comm_iflush_buffer, MPI_Comm comm, MPI_Request *request)
 {
-    struct comm *on = FIND_COMM(comm);
-    struct request *made;
-    return OUTCOME(comm, on && GIVEN(request) && (made = start_flush(&on->buffer, on)) &&
-                             publish_request(made, true, request));
+    struct comm *communicator = FIND_COMM(comm);
+    if (!communicator || !NOT_NULL(request))
+        return RAISE(comm);
+    struct request *made = start_flush(&communicator->buffer, communicator);
+    if (!made)
+        return RAISE(comm);
+    return CHECKED(comm, publish_request(made, true, request));
 }

@@ -37,12 +37,12 @@ static rcoll_request *running_part(const struct request *request)
 
 static bool look_at(const struct request *request, MPI_Status *status)
 {
-    rcoll_status arrived = {0};
+    rcoll_status received = {0};
     bool succeeded = true, done;
     for (size_t i = 0; i < request->part_count; i++)
-        if (!native(rcoll_peek(request->parts[i], &done, &arrived)))
+        if (!native_ok(rcoll_peek(request->parts[i], &done, &received)))
             succeeded = false;
-    set_reply(status, request, &arrived);
+    set_reply(status, request, &received);
     return succeeded;
 }
 
@@ -51,7 +51,7 @@ ALWAYS_INLINE bool collect(struct completion *list, int i, MPI_Status *status)
 {
     struct request *request = active(list, i);
     if (!request) {
-        set_empty(status);
+        set_empty_status(status);
         return true;
     }
     bool succeeded =
@@ -76,25 +76,25 @@ static void collect_among(struct completion *list, int i, MPI_Status *statuses, 
         return;
     for (int earlier = 0; !failed_before && earlier < slot; earlier++)
         statuses[earlier].MPI_ERROR = MPI_SUCCESS;
-    statuses[slot].MPI_ERROR = succeeded ? MPI_SUCCESS : rcoll_mpi_recorded();
+    statuses[slot].MPI_ERROR = succeeded ? MPI_SUCCESS : rcoll_mpi_error_class();
 }
 
 static bool has_no_failure(const struct completion *list)
 {
     if (list->blamed)
-        rcoll_mpi_reclassify(MPI_ERR_IN_STATUS);
+        rcoll_mpi_set_error_class(MPI_ERR_IN_STATUS);
     return !list->blamed;
 }
 
 ALWAYS_INLINE bool begin(const struct completion *list)
 {
-    if (!is_natural(MPI_ERR_COUNT, list->count, "count") ||
-        !(list->count == 0 || is_given(list->handles, "request")))
+    if (!check_not_negative(MPI_ERR_COUNT, list->count, "count") ||
+        !(list->count == 0 || check_not_null(list->handles, "request")))
         return false;
     for (int i = 0; i < list->count; i++)
         if (list->handles[i] != MPI_REQUEST_NULL && !find_request(list->handles[i]))
             return false;
-    return list->manner == WAIT || native(rcoll_progress());
+    return list->manner == WAIT || native_ok(rcoll_progress());
 }
 
 static bool await_a_part(const struct completion *list)
@@ -108,7 +108,7 @@ static bool await_a_part(const struct completion *list)
     for (int i = 0; parts && i < list->count && !one_is_done; i++)
         if (active(list, i))
             one_is_done = !(parts[count++] = running_part(active(list, i)));
-    bool awaited = parts && (one_is_done || native(rcoll_await_any(parts, count, &index)));
+    bool awaited = parts && (one_is_done || native_ok(rcoll_await_any(parts, count, &index)));
     if (parts != few)
         free(parts);
     return awaited;
@@ -120,7 +120,7 @@ enum { NONE_YET = -1 };
  * for nothing does enter it, so that a request that is always ready cannot starve the others. */
 static bool let_others_progress(void)
 {
-    return native(rcoll_wait(&(rcoll_request *){NULL}, NULL));
+    return native_ok(rcoll_wait(&(rcoll_request *){NULL}, NULL));
 }
 
 /* *first is the first request that is done, NONE_YET, or MPI_UNDEFINED if none is active. */
@@ -142,26 +142,27 @@ static bool find_done(const struct completion *list, int *first)
 ALWAYS_INLINE bool one(struct completion *list, int *flag, MPI_Status *status)
 {
     return begin(list) &&
-           ANSWER(flag, list->manner == WAIT || !active(list, 0) || !running_part(active(list, 0))) &&
+           SET_OUTPUT(flag, list->manner == WAIT || !active(list, 0) || !running_part(active(list, 0))) &&
            (!*flag || collect(list, 0, status));
 }
 
 static bool any(struct completion *list, int *index, int *flag, MPI_Status *status)
 {
     int first;
-    if (!GIVEN(index) || !GIVEN(flag) || !begin(list) || !find_done(list, &first))
+    if (!NOT_NULL(index) || !NOT_NULL(flag) || !begin(list) || !find_done(list, &first))
         return false;
     *flag = first != NONE_YET;
     *index = first >= 0 ? first : MPI_UNDEFINED;
     if (first == MPI_UNDEFINED)
-        set_empty(status);
+        set_empty_status(status);
     return first < 0 || collect(list, first, status);
 }
 
 static bool some(struct completion *list, int *outcount, int *indices, MPI_Status *statuses)
 {
     int first;
-    if (!GIVEN(outcount) || !GIVEN_ARRAY(indices, list->count) || !begin(list) || !find_done(list, &first))
+    if (!NOT_NULL(outcount) || !ARRAY_NOT_NULL(indices, list->count) || !begin(list) ||
+        !find_done(list, &first))
         return false;
     *outcount = first == MPI_UNDEFINED ? MPI_UNDEFINED : 0;
     for (int i = first; i >= 0 && i < list->count; i++) {
@@ -175,7 +176,7 @@ static bool some(struct completion *list, int *outcount, int *indices, MPI_Statu
 
 ALWAYS_INLINE bool all(struct completion *list, int *flag, MPI_Status *statuses)
 {
-    if (!ANSWER(flag, true) || !begin(list))
+    if (!SET_OUTPUT(flag, true) || !begin(list))
         return false;
     for (int i = 0; list->manner != WAIT && i < list->count && *flag; i++)
         *flag = !active(list, i) || !running_part(active(list, i));

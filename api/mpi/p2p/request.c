@@ -62,13 +62,13 @@ void rcoll_mpi_requests_stop(void)
 
 bool rcoll_mpi_request_wait(struct request *request, MPI_Status *status)
 {
-    rcoll_status arrived = {0};
+    rcoll_status received = {0};
     bool succeeded = true;
     for (size_t i = 0; i < request->part_count; i++)
-        if (!native(rcoll_wait(&request->parts[i], &arrived)))
+        if (!native_ok(rcoll_wait(&request->parts[i], &received)))
             succeeded = false;
     request->active = false;
-    set_reply(status, request, &arrived);
+    set_reply(status, request, &received);
     return succeeded;
 }
 
@@ -89,7 +89,7 @@ static int start(MPI_Request handle, const char *call)
     if (started && request->buffered)
         started = rcoll_mpi_send_buffered(request, request->buffered);
     else if (started && request->part_count)
-        started = native(rcoll_start(request->parts[0]));
+        started = native_ok(rcoll_start(request->parts[0]));
     if (!started)
         return rcoll_mpi_raise(comm_handle(request->comm), call);
     request->active = true;
@@ -98,12 +98,12 @@ static int start(MPI_Request handle, const char *call)
 
 ENTRY(MPI_Start, MPI_Request *request)
 {
-    return GIVEN(request) ? start(*request, CALL_NAME) : RAISE(NO_COMM);
+    return NOT_NULL(request) ? start(*request, CALL_NAME) : RAISE(NO_COMM);
 }
 
 ENTRY(MPI_Startall, int count, MPI_Request array_of_requests[])
 {
-    if (!NATURAL(MPI_ERR_COUNT, count) || !GIVEN_ARRAY(array_of_requests, count))
+    if (!NOT_NEGATIVE(MPI_ERR_COUNT, count) || !ARRAY_NOT_NULL(array_of_requests, count))
         return RAISE(NO_COMM);
     int code = MPI_SUCCESS;
     for (int i = 0; i < count && code == MPI_SUCCESS; i++)
@@ -113,21 +113,25 @@ ENTRY(MPI_Startall, int count, MPI_Request array_of_requests[])
 
 ENTRY(MPI_Cancel, MPI_Request *request)
 {
-    struct request *found;
-    if (!GIVEN(request) || !(found = find_request(*request)))
+    if (!NOT_NULL(request))
+        return RAISE(NO_COMM);
+    struct request *found = find_request(*request);
+    if (!found)
         return RAISE(NO_COMM);
     if (!found->active || (found->reply != REPLY_MESSAGE && found->reply != REPLY_SENT))
         return MPI_SUCCESS;
     if (found->buffered_number)
         rcoll_mpi_buffer_give_back(found);
-    return OUTCOME(comm_handle(found->comm),
-                   found->part_count == 0 || native(rcoll_cancel(found->parts[found->part_count - 1])));
+    return CHECKED(comm_handle(found->comm),
+                   found->part_count == 0 || native_ok(rcoll_cancel(found->parts[found->part_count - 1])));
 }
 
 ENTRY(MPI_Request_free, MPI_Request *request)
 {
-    struct request *found;
-    if (!GIVEN(request) || !(found = find_request(*request)))
+    if (!NOT_NULL(request))
+        return RAISE(NO_COMM);
+    struct request *found = find_request(*request);
+    if (!found)
         return RAISE(NO_COMM);
     rcoll_mpi_request_delete(found);
     *request = MPI_REQUEST_NULL;

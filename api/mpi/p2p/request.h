@@ -52,12 +52,12 @@ static inline bool publish_request(struct request *request, bool made, MPI_Reque
 }
 
 /* `arrived` is the native status of the last part. */
-static inline void set_reply(MPI_Status *status, const struct request *request, const rcoll_status *arrived)
+static inline void set_reply(MPI_Status *status, const struct request *request, const rcoll_status *received)
 {
     if (request->reply == REPLY_MESSAGE)
-        set_arrived(status, request->comm, arrived);
+        set_received(status, request->comm, received);
     else if (request->reply == REPLY_SENT)
-        set_status(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, arrived->cancelled);
+        set_status(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, received->cancelled);
     else
         set_no_message(status, request->reply == REPLY_NO_PROCESS ? MPI_PROC_NULL : MPI_ANY_SOURCE);
 }

@@ -3,13 +3,13 @@
 #include "api/mpi/p2p/buffered.h"
 
 #define FIND_SEND(transfer, buf, count, datatype, dest, tag) \
-    (FIND_ROUTE(transfer, dest, tag, comm, false) && FIND_DATA(&(transfer)->data, buf, count, datatype))
+    (FIND_ENVELOPE(transfer, dest, tag, comm, false) && FIND_DATA(&(transfer)->data, buf, count, datatype))
 #define FIND_RECEIVE(transfer, buf, count, datatype, source, tag) \
-    (FIND_ROUTE(transfer, source, tag, comm, true) && FIND_DATA(&(transfer)->data, buf, count, datatype))
+    (FIND_ENVELOPE(transfer, source, tag, comm, true) && FIND_DATA(&(transfer)->data, buf, count, datatype))
 
 static inline bool is_plain(const struct transfer *transfer)
 {
-    return transfer->peer != MPI_PROC_NULL && is_one_run(&transfer->data);
+    return transfer->peer != MPI_PROC_NULL && is_contiguous(&transfer->data);
 }
 
 /* Makes a request of a send, a receive or both. */
@@ -17,7 +17,7 @@ ALWAYS_INLINE bool post(const struct transfer *out, enum send_mode mode, const s
                         bool persistent, MPI_Request *request)
 {
     struct request *made;
-    return GIVEN(request) && (made = rcoll_mpi_request_new((out ? out : in)->comm, persistent)) &&
+    return NOT_NULL(request) && (made = rcoll_mpi_request_new((out ? out : in)->comm, persistent)) &&
            publish_request(made,
                            (!out || rcoll_mpi_add_send(made, out, mode)) &&
                                (!in || rcoll_mpi_add_receive(made, in)),
@@ -39,7 +39,7 @@ ALWAYS_INLINE bool send(struct transfer out, enum send_mode mode)
 {
     if (mode == BUFFERED || !is_plain(&out))
         return post_and_wait(COPY_OF(out), mode, NULL, NULL);
-    return native((mode == SYNCHRONOUS ? rcoll_ssend : rcoll_send)(
+    return native_ok((mode == SYNCHRONOUS ? rcoll_ssend : rcoll_send)(
         first_byte(&out.data), out.data.bytes, RCOLL_BYTE, out.peer, out.tag, out.comm->native));
 }
 
@@ -47,14 +47,14 @@ COUNTED_ENTRY(MPI_Send, MPI_Send_c, const void *buf, count_type count, MPI_Datat
               int tag, MPI_Comm comm)
 {
     struct transfer out;
-    return OUTCOME(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) && send(out, STANDARD));
+    return CHECKED(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) && send(out, STANDARD));
 }
 
 COUNTED_ENTRY(MPI_Isend, MPI_Isend_c, const void *buf, count_type count, MPI_Datatype datatype, int dest,
               int tag, MPI_Comm comm, MPI_Request *request)
 {
     struct transfer out;
-    return OUTCOME(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) &&
+    return CHECKED(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) &&
                              post(&out, STANDARD, NULL, false, request));
 }
 
@@ -62,7 +62,7 @@ COUNTED_ENTRY(MPI_Send_init, MPI_Send_init_c, const void *buf, count_type count,
               int dest, int tag, MPI_Comm comm, MPI_Request *request)
 {
     struct transfer out;
-    return OUTCOME(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) &&
+    return CHECKED(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) &&
                              post(&out, STANDARD, NULL, true, request));
 }
 
@@ -70,14 +70,14 @@ COUNTED_ENTRY(MPI_Rsend, MPI_Rsend_c, const void *buf, count_type count, MPI_Dat
               int tag, MPI_Comm comm)
 {
     struct transfer out;
-    return OUTCOME(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) && send(out, STANDARD));
+    return CHECKED(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) && send(out, STANDARD));
 }
 
 COUNTED_ENTRY(MPI_Irsend, MPI_Irsend_c, const void *buf, count_type count, MPI_Datatype datatype, int dest,
               int tag, MPI_Comm comm, MPI_Request *request)
 {
     struct transfer out;
-    return OUTCOME(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) &&
+    return CHECKED(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) &&
                              post(&out, STANDARD, NULL, false, request));
 }
 
@@ -85,7 +85,7 @@ COUNTED_ENTRY(MPI_Rsend_init, MPI_Rsend_init_c, const void *buf, count_type coun
               int dest, int tag, MPI_Comm comm, MPI_Request *request)
 {
     struct transfer out;
-    return OUTCOME(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) &&
+    return CHECKED(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) &&
                              post(&out, STANDARD, NULL, true, request));
 }
 
@@ -93,14 +93,14 @@ COUNTED_ENTRY(MPI_Ssend, MPI_Ssend_c, const void *buf, count_type count, MPI_Dat
               int tag, MPI_Comm comm)
 {
     struct transfer out;
-    return OUTCOME(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) && send(out, SYNCHRONOUS));
+    return CHECKED(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) && send(out, SYNCHRONOUS));
 }
 
 COUNTED_ENTRY(MPI_Issend, MPI_Issend_c, const void *buf, count_type count, MPI_Datatype datatype, int dest,
               int tag, MPI_Comm comm, MPI_Request *request)
 {
     struct transfer out;
-    return OUTCOME(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) &&
+    return CHECKED(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) &&
                              post(&out, SYNCHRONOUS, NULL, false, request));
 }
 
@@ -108,7 +108,7 @@ COUNTED_ENTRY(MPI_Ssend_init, MPI_Ssend_init_c, const void *buf, count_type coun
               int dest, int tag, MPI_Comm comm, MPI_Request *request)
 {
     struct transfer out;
-    return OUTCOME(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) &&
+    return CHECKED(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) &&
                              post(&out, SYNCHRONOUS, NULL, true, request));
 }
 
@@ -116,14 +116,14 @@ COUNTED_ENTRY(MPI_Bsend, MPI_Bsend_c, const void *buf, count_type count, MPI_Dat
               int tag, MPI_Comm comm)
 {
     struct transfer out;
-    return OUTCOME(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) && send(out, BUFFERED));
+    return CHECKED(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) && send(out, BUFFERED));
 }
 
 COUNTED_ENTRY(MPI_Ibsend, MPI_Ibsend_c, const void *buf, count_type count, MPI_Datatype datatype, int dest,
               int tag, MPI_Comm comm, MPI_Request *request)
 {
     struct transfer out;
-    return OUTCOME(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) &&
+    return CHECKED(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) &&
                              post(&out, BUFFERED, NULL, false, request));
 }
 
@@ -131,17 +131,17 @@ COUNTED_ENTRY(MPI_Bsend_init, MPI_Bsend_init_c, const void *buf, count_type coun
               int dest, int tag, MPI_Comm comm, MPI_Request *request)
 {
     struct transfer out;
-    return OUTCOME(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) &&
+    return CHECKED(comm, FIND_SEND(&out, buf, count, datatype, dest, tag) &&
                              post(&out, BUFFERED, NULL, true, request));
 }
 
 /* A truncated message fails, but has a status too. */
-static inline bool report(int result, const struct comm *comm, const rcoll_status *arrived,
+static inline bool report(int result, const struct comm *comm, const rcoll_status *received,
                           MPI_Status *status)
 {
     if (result == RCOLL_OK || result == RCOLL_ERR_TRUNCATED)
-        set_arrived(status, comm, arrived);
-    return native(result);
+        set_received(status, comm, received);
+    return native_ok(result);
 }
 
 COUNTED_ENTRY(MPI_Recv, MPI_Recv_c, void *buf, count_type count, MPI_Datatype datatype, int source, int tag,
@@ -151,18 +151,18 @@ COUNTED_ENTRY(MPI_Recv, MPI_Recv_c, void *buf, count_type count, MPI_Datatype da
     if (!FIND_RECEIVE(&in, buf, count, datatype, source, tag))
         return RAISE(comm);
     if (!is_plain(&in))
-        return OUTCOME(comm, post_and_wait(NULL, STANDARD, COPY_OF(in), status));
-    rcoll_status arrived;
+        return CHECKED(comm, post_and_wait(NULL, STANDARD, COPY_OF(in), status));
+    rcoll_status received;
     int result =
-        rcoll_recv(first_byte(&in.data), in.data.bytes, RCOLL_BYTE, in.peer, tag, in.comm->native, &arrived);
-    return OUTCOME(comm, report(result, in.comm, &arrived, status));
+        rcoll_recv(first_byte(&in.data), in.data.bytes, RCOLL_BYTE, in.peer, tag, in.comm->native, &received);
+    return CHECKED(comm, report(result, in.comm, &received, status));
 }
 
 COUNTED_ENTRY(MPI_Irecv, MPI_Irecv_c, void *buf, count_type count, MPI_Datatype datatype, int source, int tag,
               MPI_Comm comm, MPI_Request *request)
 {
     struct transfer in;
-    return OUTCOME(comm, FIND_RECEIVE(&in, buf, count, datatype, source, tag) &&
+    return CHECKED(comm, FIND_RECEIVE(&in, buf, count, datatype, source, tag) &&
                              post(NULL, STANDARD, &in, false, request));
 }
 
@@ -170,7 +170,7 @@ COUNTED_ENTRY(MPI_Recv_init, MPI_Recv_init_c, void *buf, count_type count, MPI_D
               int tag, MPI_Comm comm, MPI_Request *request)
 {
     struct transfer in;
-    return OUTCOME(comm, FIND_RECEIVE(&in, buf, count, datatype, source, tag) &&
+    return CHECKED(comm, FIND_RECEIVE(&in, buf, count, datatype, source, tag) &&
                              post(NULL, STANDARD, &in, true, request));
 }
 
@@ -183,12 +183,12 @@ COUNTED_ENTRY(MPI_Sendrecv, MPI_Sendrecv_c, const void *sendbuf, count_type send
         !FIND_RECEIVE(&in, recvbuf, recvcount, recvtype, source, recvtag))
         return RAISE(comm);
     if (!is_plain(&out) || !is_plain(&in))
-        return OUTCOME(comm, post_and_wait(COPY_OF(out), STANDARD, COPY_OF(in), status));
-    rcoll_status arrived;
+        return CHECKED(comm, post_and_wait(COPY_OF(out), STANDARD, COPY_OF(in), status));
+    rcoll_status received;
     int result =
         rcoll_sendrecv(first_byte(&out.data), out.data.bytes, out.peer, sendtag, first_byte(&in.data),
-                       in.data.bytes, in.peer, recvtag, RCOLL_BYTE, in.comm->native, &arrived);
-    return OUTCOME(comm, report(result, in.comm, &arrived, status));
+                       in.data.bytes, in.peer, recvtag, RCOLL_BYTE, in.comm->native, &received);
+    return CHECKED(comm, report(result, in.comm, &received, status));
 }
 
 COUNTED_ENTRY(MPI_Isendrecv, MPI_Isendrecv_c, const void *sendbuf, count_type sendcount,
@@ -196,7 +196,7 @@ COUNTED_ENTRY(MPI_Isendrecv, MPI_Isendrecv_c, const void *sendbuf, count_type se
               MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Request *request)
 {
     struct transfer out, in;
-    return OUTCOME(comm, FIND_SEND(&out, sendbuf, sendcount, sendtype, dest, sendtag) &&
+    return CHECKED(comm, FIND_SEND(&out, sendbuf, sendcount, sendtype, dest, sendtag) &&
                              FIND_RECEIVE(&in, recvbuf, recvcount, recvtype, source, recvtag) &&
                              post(&out, STANDARD, &in, false, request));
 }
@@ -206,7 +206,7 @@ COUNTED_ENTRY(MPI_Sendrecv_replace, MPI_Sendrecv_replace_c, void *buf, count_typ
               MPI_Status *status)
 {
     struct transfer out, in;
-    return OUTCOME(comm, FIND_SEND(&out, buf, count, datatype, dest, sendtag) &&
+    return CHECKED(comm, FIND_SEND(&out, buf, count, datatype, dest, sendtag) &&
                              FIND_RECEIVE(&in, buf, count, datatype, source, recvtag) &&
                              post_and_wait(&out, COPIED, &in, status));
 }
@@ -216,7 +216,7 @@ COUNTED_ENTRY(MPI_Isendrecv_replace, MPI_Isendrecv_replace_c, void *buf, count_t
               MPI_Request *request)
 {
     struct transfer out, in;
-    return OUTCOME(comm, FIND_SEND(&out, buf, count, datatype, dest, sendtag) &&
+    return CHECKED(comm, FIND_SEND(&out, buf, count, datatype, dest, sendtag) &&
                              FIND_RECEIVE(&in, buf, count, datatype, source, recvtag) &&
                              post(&out, COPIED, &in, false, request));
 }
@@ -228,7 +228,7 @@ COUNTED_ENTRY(MPI_Mrecv, MPI_Mrecv_c, void *buf, count_type count, MPI_Datatype 
     struct request *made;
     if (!FIND_DATA(&data, buf, count, datatype) || !(made = rcoll_mpi_receive_matched(&data, message)))
         return RAISE(rcoll_mpi_message_comm(message));
-    int code = OUTCOME(comm_handle(made->comm), rcoll_mpi_request_wait(made, status));
+    int code = CHECKED(comm_handle(made->comm), rcoll_mpi_request_wait(made, status));
     rcoll_mpi_request_delete(made);
     return code;
 }
@@ -238,8 +238,8 @@ COUNTED_ENTRY(MPI_Imrecv, MPI_Imrecv_c, void *buf, count_type count, MPI_Datatyp
 {
     struct data data;
     struct request *made;
-    return OUTCOME(rcoll_mpi_message_comm(message), FIND_DATA(&data, buf, count, datatype) &&
-                                                        GIVEN(request) &&
+    return CHECKED(rcoll_mpi_message_comm(message), FIND_DATA(&data, buf, count, datatype) &&
+                                                        NOT_NULL(request) &&
                                                         (made = rcoll_mpi_receive_matched(&data, message)) &&
                                                         publish_request(made, true, request));
 }
@@ -249,29 +249,29 @@ COUNTED_ENTRY(MPI_Imrecv, MPI_Imrecv_c, void *buf, count_type count, MPI_Datatyp
 static bool detach(struct send_buffer **slot, void *buffer_addr, count_type *size)
 {
     MPI_Count bytes;
-    return GIVEN(buffer_addr) && GIVEN(size) && rcoll_mpi_buffer_detach(slot, buffer_addr, &bytes) &&
-           ANSWER_COUNT(size, bytes);
+    return NOT_NULL(buffer_addr) && NOT_NULL(size) && rcoll_mpi_buffer_detach(slot, buffer_addr, &bytes) &&
+           SET_COUNT_OUTPUT(size, bytes);
 }
 
 COUNTED_ENTRY(MPI_Buffer_attach, MPI_Buffer_attach_c, void *buffer, count_type size)
 {
-    return OUTCOME(NO_COMM, rcoll_mpi_buffer_attach(rcoll_mpi_process_buffer(), buffer, size));
+    return CHECKED(NO_COMM, rcoll_mpi_buffer_attach(rcoll_mpi_process_buffer(), buffer, size));
 }
 
 COUNTED_ENTRY(MPI_Buffer_detach, MPI_Buffer_detach_c, void *buffer_addr, count_type *size)
 {
-    return OUTCOME(NO_COMM, detach(rcoll_mpi_process_buffer(), buffer_addr, size));
+    return CHECKED(NO_COMM, detach(rcoll_mpi_process_buffer(), buffer_addr, size));
 }
 
 COUNTED_ENTRY(MPI_Comm_attach_buffer, MPI_Comm_attach_buffer_c, MPI_Comm comm, void *buffer, count_type size)
 {
-    struct comm *on = FIND_COMM(comm);
-    return OUTCOME(comm, on && rcoll_mpi_buffer_attach(&on->buffer, buffer, size));
+    struct comm *communicator = FIND_COMM(comm);
+    return CHECKED(comm, communicator && rcoll_mpi_buffer_attach(&communicator->buffer, buffer, size));
 }
 
 COUNTED_ENTRY(MPI_Comm_detach_buffer, MPI_Comm_detach_buffer_c, MPI_Comm comm, void *buffer_addr,
               count_type *size)
 {
-    struct comm *on = FIND_COMM(comm);
-    return OUTCOME(comm, on && detach(&on->buffer, buffer_addr, size));
+    struct comm *communicator = FIND_COMM(comm);
+    return CHECKED(comm, communicator && detach(&communicator->buffer, buffer_addr, size));
 }

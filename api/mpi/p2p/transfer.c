@@ -21,13 +21,13 @@ bool rcoll_mpi_add_send(struct request *request, const struct transfer *transfer
         return request->persistent ? defer_buffered(request, transfer)
                                    : rcoll_mpi_send_buffered(request, transfer);
 
-    struct stage *stages = NULL;
+    struct staging_buffer *staging = NULL;
     void *bytes = first_byte(&transfer->data);
-    if (mode == COPIED || !is_one_run(&transfer->data)) {
-        if (!(bytes = rcoll_mpi_stage(&stages, &transfer->data, READ)))
+    if (mode == COPIED || !is_contiguous(&transfer->data)) {
+        if (!(bytes = rcoll_mpi_staging_add(&staging, &transfer->data, READ)))
             return false;
         if (!request->persistent)
-            rcoll_mpi_stages_pack(stages);
+            rcoll_mpi_staging_pack(staging);
     }
     __auto_type post = mode == SYNCHRONOUS ? rcoll_issend : rcoll_isend;
     if (request->persistent)
@@ -35,7 +35,7 @@ bool rcoll_mpi_add_send(struct request *request, const struct transfer *transfer
     rcoll_request **part = next_part(request);
     int result = post(bytes, transfer->data.bytes, RCOLL_BYTE, transfer->peer, transfer->tag,
                       transfer->comm->native, part);
-    return rcoll_mpi_stages_attach(stages, result, part);
+    return rcoll_mpi_staging_attach(staging, result, part);
 }
 
 bool rcoll_mpi_add_receive(struct request *request, const struct transfer *transfer)
@@ -43,15 +43,15 @@ bool rcoll_mpi_add_receive(struct request *request, const struct transfer *trans
     request->reply = transfer->peer == MPI_PROC_NULL ? REPLY_NO_PROCESS : REPLY_MESSAGE;
     if (transfer->peer == MPI_PROC_NULL)
         return true;
-    struct stage *stages = NULL;
+    struct staging_buffer *staging = NULL;
     void *bytes;
-    if (!expose(&stages, transfer->data, WRITTEN | MESSAGE, &bytes))
+    if (!contiguous_or_staged(&staging, transfer->data, WRITTEN | MESSAGE, &bytes))
         return false;
     __auto_type post = request->persistent ? rcoll_recv_init : rcoll_irecv;
     rcoll_request **part = next_part(request);
     int result = post(bytes, transfer->data.bytes, RCOLL_BYTE, transfer->peer, transfer->tag,
                       transfer->comm->native, part);
-    return rcoll_mpi_stages_attach(stages, result, part);
+    return rcoll_mpi_staging_attach(staging, result, part);
 }
 
 /* ---- Probes ---- */
@@ -65,20 +65,20 @@ struct message {
 static bool probe(int source, int tag, MPI_Comm comm, bool wait, int *flag, MPI_Status *status)
 {
     struct transfer from;
-    if (!FIND_ROUTE(&from, source, tag, comm, true) || !ANSWER(flag, true))
+    if (!FIND_ENVELOPE(&from, source, tag, comm, true) || !SET_OUTPUT(flag, true))
         return false;
     if (from.peer == MPI_PROC_NULL) {
         set_no_message(status, MPI_PROC_NULL);
         return true;
     }
-    rcoll_status arrived;
+    rcoll_status received;
     bool found = true;
-    if (!native(wait ? rcoll_probe(from.peer, tag, from.comm->native, &arrived)
-                     : rcoll_iprobe(from.peer, tag, from.comm->native, &found, &arrived)))
+    if (!native_ok(wait ? rcoll_probe(from.peer, tag, from.comm->native, &received)
+                        : rcoll_iprobe(from.peer, tag, from.comm->native, &found, &received)))
         return false;
     *flag = found;
     if (found)
-        set_arrived(status, from.comm, &arrived);
+        set_received(status, from.comm, &received);
     return true;
 }
 
@@ -86,7 +86,7 @@ static bool match(int source, int tag, MPI_Comm comm, bool wait, int *flag, MPI_
                   MPI_Status *status)
 {
     struct transfer from;
-    if (!FIND_ROUTE(&from, source, tag, comm, true) || !ANSWER(flag, true) || !GIVEN(message))
+    if (!FIND_ENVELOPE(&from, source, tag, comm, true) || !SET_OUTPUT(flag, true) || !NOT_NULL(message))
         return false;
     if (from.peer == MPI_PROC_NULL) {
         *message = MPI_MESSAGE_NO_PROC;
@@ -97,15 +97,15 @@ static bool match(int source, int tag, MPI_Comm comm, bool wait, int *flag, MPI_
     struct message *taken = rcoll_mpi_object_new(KIND_MESSAGE, sizeof *taken);
     if (!taken)
         return false;
-    rcoll_status arrived;
-    bool probed = native(
-        (wait ? rcoll_mprobe : rcoll_improbe)(from.peer, tag, from.comm->native, &taken->native, &arrived));
+    rcoll_status received;
+    bool probed = native_ok(
+        (wait ? rcoll_mprobe : rcoll_improbe)(from.peer, tag, from.comm->native, &taken->native, &received));
     *flag = probed && taken->native;
     *message = *flag ? (MPI_Message)taken : MPI_MESSAGE_NULL;
     if (*flag) {
         taken->comm = from.comm;
         hold(&from.comm->object);
-        set_arrived(status, from.comm, &arrived);
+        set_received(status, from.comm, &received);
     } else {
         rcoll_mpi_object_delete(&taken->object);
     }
@@ -120,12 +120,12 @@ MPI_Comm rcoll_mpi_message_comm(const MPI_Message *message)
 
 static bool add_matched(struct request *request, const struct data *data, struct message *taken)
 {
-    struct stage *stages = NULL;
+    struct staging_buffer *staging = NULL;
     void *bytes;
     rcoll_request **part = next_part(request);
-    if (!expose(&stages, *data, WRITTEN | MESSAGE, &bytes) ||
-        !rcoll_mpi_stages_attach(stages, rcoll_imrecv(bytes, data->bytes, RCOLL_BYTE, taken->native, part),
-                                 part))
+    if (!contiguous_or_staged(&staging, *data, WRITTEN | MESSAGE, &bytes) ||
+        !rcoll_mpi_staging_attach(staging, rcoll_imrecv(bytes, data->bytes, RCOLL_BYTE, taken->native, part),
+                                  part))
         return false;
     release_comm(taken->comm);
     rcoll_mpi_object_delete(&taken->object);
@@ -135,7 +135,7 @@ static bool add_matched(struct request *request, const struct data *data, struct
 struct request *rcoll_mpi_receive_matched(const struct data *data, MPI_Message *message)
 {
     struct message *taken = NULL;
-    if (!GIVEN(message) ||
+    if (!NOT_NULL(message) ||
         (*message != MPI_MESSAGE_NO_PROC && !(taken = find_object(KIND_MESSAGE, *message, "message"))))
         return NULL;
     struct request *request = rcoll_mpi_request_new(taken ? taken->comm : &rcoll_mpi_self, false);
@@ -152,20 +152,20 @@ struct request *rcoll_mpi_receive_matched(const struct data *data, MPI_Message *
 
 ENTRY(MPI_Probe, int source, int tag, MPI_Comm comm, MPI_Status *status)
 {
-    return OUTCOME(comm, probe(source, tag, comm, true, &(int){0}, status));
+    return CHECKED(comm, probe(source, tag, comm, true, &(int){0}, status));
 }
 
 ENTRY(MPI_Iprobe, int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status)
 {
-    return OUTCOME(comm, probe(source, tag, comm, false, flag, status));
+    return CHECKED(comm, probe(source, tag, comm, false, flag, status));
 }
 
 ENTRY(MPI_Mprobe, int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status)
 {
-    return OUTCOME(comm, match(source, tag, comm, true, &(int){0}, message, status));
+    return CHECKED(comm, match(source, tag, comm, true, &(int){0}, message, status));
 }
 
 ENTRY(MPI_Improbe, int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status)
 {
-    return OUTCOME(comm, match(source, tag, comm, false, flag, message, status));
+    return CHECKED(comm, match(source, tag, comm, false, flag, message, status));
 }

@@ -30,8 +30,8 @@ struct request *rcoll_mpi_receive_matched(const struct data *data, MPI_Message *
 /* The communicator whose handler takes a message's errors. */
 MPI_Comm rcoll_mpi_message_comm(const MPI_Message *message);
 
-ALWAYS_INLINE bool address(struct transfer *transfer, int rank, const char *rank_name, int tag,
-                           const char *tag_name, bool receiving)
+ALWAYS_INLINE bool check_envelope(struct transfer *transfer, int rank, const char *rank_name, int tag,
+                                  const char *tag_name, bool receiving)
 {
     const struct comm *comm = transfer->comm;
     if ((unsigned)rank < (unsigned)comm->peers)
@@ -42,8 +42,8 @@ ALWAYS_INLINE bool address(struct transfer *transfer, int rank, const char *rank
         return FAIL(MPI_ERR_RANK, "%s is %d, but must be from 0 to %d%s or MPI_PROC_NULL", rank_name, rank,
                     comm->peers - 1, receiving ? ", MPI_ANY_SOURCE" : "");
     transfer->tag = tag;
-    return (receiving && tag == MPI_ANY_TAG) || is_natural(MPI_ERR_TAG, tag, tag_name);
+    return (receiving && tag == MPI_ANY_TAG) || check_not_negative(MPI_ERR_TAG, tag, tag_name);
 }
 
-#define FIND_ROUTE(transfer, rank, tag, handle, receiving) \
-    (((transfer)->comm = FIND_COMM(handle)) && address(transfer, rank, #rank, tag, #tag, receiving))
+#define FIND_ENVELOPE(transfer, rank, tag, handle, receiving) \
+    (((transfer)->comm = FIND_COMM(handle)) && check_envelope(transfer, rank, #rank, tag, #tag, receiving))

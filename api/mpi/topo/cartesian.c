@@ -2,7 +2,7 @@
 #include "api/mpi/topo/topology.h"
 
 /* How many ranks apart two neighbours in this dimension are. */
-static int pitch(const struct topology *grid, int dimension)
+static int rank_stride(const struct topology *grid, int dimension)
 {
     int ranks = 1;
     for (int i = dimension + 1; i < grid->dimensions; i++)
@@ -12,7 +12,7 @@ static int pitch(const struct topology *grid, int dimension)
 
 static int coordinate(const struct topology *grid, int rank, int dimension)
 {
-    return rank / pitch(grid, dimension) % grid->sizes[dimension];
+    return rank / rank_stride(grid, dimension) % grid->sizes[dimension];
 }
 
 static int shifted(const struct topology *grid, int rank, int dimension, int64_t distance)
@@ -21,7 +21,7 @@ static int shifted(const struct topology *grid, int rank, int dimension, int64_t
     int64_t to = from + distance;
     if (grid->periodic[dimension])
         to = (to % size + size) % size;
-    return to >= 0 && to < size ? rank + ((int)to - from) * pitch(grid, dimension) : MPI_PROC_NULL;
+    return to >= 0 && to < size ? rank + ((int)to - from) * rank_stride(grid, dimension) : MPI_PROC_NULL;
 }
 
 /* Takes the dimensions that `keep` marks, or all if it is NULL. */
@@ -51,7 +51,7 @@ static bool attach_grid(int dimensions, const int *sizes, const int *periodic, c
 static bool place_in_grid(const struct comm *comm, int ndims, const int *dims, const int *periods,
                           int *newrank)
 {
-    if (!NATURAL(MPI_ERR_DIMS, ndims) || !GIVEN_ARRAY(dims, ndims) || !GIVEN_ARRAY(periods, ndims))
+    if (!NOT_NEGATIVE(MPI_ERR_DIMS, ndims) || !ARRAY_NOT_NULL(dims, ndims) || !ARRAY_NOT_NULL(periods, ndims))
         return false;
     int64_t cells = 1;
     for (int i = 0; i < ndims; i++) {
@@ -61,53 +61,65 @@ static bool place_in_grid(const struct comm *comm, int ndims, const int *dims, c
             return FAIL(MPI_ERR_ARG, "dims make a grid of %lld ranks or more, but comm has %d",
                         (long long)cells, comm->size);
     }
-    return ANSWER(newrank, comm->rank < cells ? comm->rank : MPI_UNDEFINED);
+    return SET_OUTPUT(newrank, comm->rank < cells ? comm->rank : MPI_UNDEFINED);
 }
 
 ENTRY(MPI_Cart_map, MPI_Comm comm, int ndims, const int dims[], const int periods[], int *newrank)
 {
-    const struct comm *on = FIND_INTRACOMM(comm);
-    return OUTCOME(comm, on && place_in_grid(on, ndims, dims, periods, newrank));
+    const struct comm *communicator = FIND_INTRACOMM(comm);
+    if (!communicator)
+        return RAISE(comm);
+    return CHECKED(comm, place_in_grid(communicator, ndims, dims, periods, newrank));
 }
 
 ENTRY(MPI_Cart_create, MPI_Comm comm_old, int ndims, const int dims[], const int periods[], int reorder,
       MPI_Comm *comm_cart)
 {
     (void)reorder;
-    struct comm *on = FIND_INTRACOMM(comm_old);
+    struct comm *communicator = FIND_INTRACOMM(comm_old);
     int rank;
     if (comm_cart)
         *comm_cart = MPI_COMM_NULL;
-    return OUTCOME(comm_old,
-                   on && place_in_grid(on, ndims, dims, periods, &rank) && GIVEN(comm_cart) &&
-                       rcoll_mpi_comm_split(on, rank == MPI_UNDEFINED ? MPI_UNDEFINED : 0, 0, comm_cart) &&
-                       (rank == MPI_UNDEFINED || attach_grid(ndims, dims, periods, NULL, comm_cart)));
+    if (!communicator)
+        return RAISE(comm_old);
+    if (!place_in_grid(communicator, ndims, dims, periods, &rank))
+        return RAISE(comm_old);
+    if (!NOT_NULL(comm_cart))
+        return RAISE(comm_old);
+    if (!rcoll_mpi_comm_split(communicator, rank == MPI_UNDEFINED ? MPI_UNDEFINED : 0, 0, comm_cart))
+        return RAISE(comm_old);
+    if (rank == MPI_UNDEFINED)
+        return MPI_SUCCESS;
+    return CHECKED(comm_old, attach_grid(ndims, dims, periods, NULL, comm_cart));
 }
 
 ENTRY(MPI_Cart_sub, MPI_Comm comm, const int remain_dims[], MPI_Comm *newcomm)
 {
     const struct topology *grid = rcoll_mpi_topology_find(comm, MPI_CART);
-    if (!grid || !GIVEN_ARRAY(remain_dims, grid->dimensions) || !GIVEN(newcomm))
+    if (!grid || !ARRAY_NOT_NULL(remain_dims, grid->dimensions) || !NOT_NULL(newcomm))
         return RAISE(comm);
-    struct comm *on = (struct comm *)comm;
+    struct comm *communicator = (struct comm *)comm;
     int color = 0;
     for (int i = 0; i < grid->dimensions; i++)
         if (!remain_dims[i])
-            color += coordinate(grid, on->rank, i) * pitch(grid, i);
-    return OUTCOME(comm,
-                   rcoll_mpi_comm_split(on, color, 0, newcomm) &&
-                       attach_grid(grid->dimensions, grid->sizes, grid->periodic, remain_dims, newcomm));
+            color += coordinate(grid, communicator->rank, i) * rank_stride(grid, i);
+    if (!rcoll_mpi_comm_split(communicator, color, 0, newcomm))
+        return RAISE(comm);
+    return CHECKED(comm, attach_grid(grid->dimensions, grid->sizes, grid->periodic, remain_dims, newcomm));
 }
 
 ENTRY(MPI_Cartdim_get, MPI_Comm comm, int *ndims)
 {
     const struct topology *grid = rcoll_mpi_topology_find(comm, MPI_CART);
-    return OUTCOME(comm, grid && ANSWER(ndims, grid->dimensions));
+    if (!grid)
+        return RAISE(comm);
+    return CHECKED(comm, SET_OUTPUT(ndims, grid->dimensions));
 }
 
 static bool locate(const struct topology *grid, int rank, int maxdims, int *coords)
 {
-    if (!WITHIN(MPI_ERR_ARG, maxdims, grid->dimensions, INT32_MAX) || !GIVEN_ARRAY(coords, grid->dimensions))
+    if (!IN_RANGE(MPI_ERR_ARG, maxdims, grid->dimensions, INT32_MAX) ||
+        !ARRAY_NOT_NULL(coords, grid->dimensions))
         return false;
     for (int i = 0; i < grid->dimensions; i++)
         coords[i] = coordinate(grid, rank, i);
@@ -117,38 +129,44 @@ static bool locate(const struct topology *grid, int rank, int maxdims, int *coor
 ENTRY(MPI_Cart_coords, MPI_Comm comm, int rank, int maxdims, int coords[])
 {
     const struct topology *grid = rcoll_mpi_topology_find(comm, MPI_CART);
-    return OUTCOME(comm, grid && BELOW(MPI_ERR_RANK, rank, ((struct comm *)comm)->size) &&
-                             locate(grid, rank, maxdims, coords));
+    if (!grid || !IS_INDEX(MPI_ERR_RANK, rank, ((struct comm *)comm)->size))
+        return RAISE(comm);
+    return CHECKED(comm, locate(grid, rank, maxdims, coords));
 }
 
 ENTRY(MPI_Cart_get, MPI_Comm comm, int maxdims, int dims[], int periods[], int coords[])
 {
     const struct topology *grid = rcoll_mpi_topology_find(comm, MPI_CART);
-    return OUTCOME(comm, grid && locate(grid, ((struct comm *)comm)->rank, maxdims, coords) &&
-                             ANSWER_LIST(dims, maxdims, grid->sizes, grid->dimensions) &&
-                             ANSWER_LIST(periods, maxdims, grid->periodic, grid->dimensions));
+    if (!grid)
+        return RAISE(comm);
+    if (!locate(grid, ((struct comm *)comm)->rank, maxdims, coords))
+        return RAISE(comm);
+    if (!SET_OUTPUT_ARRAY(dims, maxdims, grid->sizes, grid->dimensions))
+        return RAISE(comm);
+    return CHECKED(comm, SET_OUTPUT_ARRAY(periods, maxdims, grid->periodic, grid->dimensions));
 }
 
 ENTRY(MPI_Cart_rank, MPI_Comm comm, const int coords[], int *rank)
 {
     const struct topology *grid = rcoll_mpi_topology_find(comm, MPI_CART);
-    if (!grid || !GIVEN_ARRAY(coords, grid->dimensions))
+    if (!grid || !ARRAY_NOT_NULL(coords, grid->dimensions))
         return RAISE(comm);
     int found = 0;
     for (int i = 0; i < grid->dimensions; i++) {
-        if (!grid->periodic[i] && !BELOW(MPI_ERR_ARG, coords[i], grid->sizes[i]))
+        if (!grid->periodic[i] && !IS_INDEX(MPI_ERR_ARG, coords[i], grid->sizes[i]))
             return RAISE(comm);
         found = shifted(grid, found, i, coords[i]);
     }
-    return OUTCOME(comm, ANSWER(rank, found));
+    return CHECKED(comm, SET_OUTPUT(rank, found));
 }
 
 ENTRY(MPI_Cart_shift, MPI_Comm comm, int direction, int disp, int *rank_source, int *rank_dest)
 {
     const struct topology *grid = rcoll_mpi_topology_find(comm, MPI_CART);
-    if (!grid || !BELOW(MPI_ERR_ARG, direction, grid->dimensions))
+    if (!grid || !IS_INDEX(MPI_ERR_ARG, direction, grid->dimensions))
         return RAISE(comm);
     int rank = ((struct comm *)comm)->rank;
-    return OUTCOME(comm, ANSWER(rank_source, shifted(grid, rank, direction, -(int64_t)disp)) &&
-                             ANSWER(rank_dest, shifted(grid, rank, direction, disp)));
+    if (!SET_OUTPUT(rank_source, shifted(grid, rank, direction, -(int64_t)disp)))
+        return RAISE(comm);
+    return CHECKED(comm, SET_OUTPUT(rank_dest, shifted(grid, rank, direction, disp)));
 }

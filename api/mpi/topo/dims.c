@@ -36,28 +36,28 @@ static void factorise(struct search *search, int depth, int left, int limit)
     }
     for (int i = 0; i < search->divisor_count && search->divisors[i] <= limit; i++) {
         int factor = search->trial[depth] = search->divisors[i];
-        bool hopeless =
+        bool no_better =
             search->best[0] && spread(search->trial, depth + 1) >= spread(search->best, search->count);
-        if (left % factor == 0 && !hopeless && (factor > 1 || left == 1))
+        if (left % factor == 0 && !no_better && (factor > 1 || left == 1))
             factorise(search, depth + 1, left / factor, factor);
     }
 }
 
 ENTRY(MPI_Dims_create, int nnodes, int ndims, int dims[])
 {
-    if (!WITHIN(MPI_ERR_ARG, nnodes, 1, INT32_MAX) || !NATURAL(MPI_ERR_DIMS, ndims) ||
-        !GIVEN_ARRAY(dims, ndims))
+    if (!IN_RANGE(MPI_ERR_ARG, nnodes, 1, INT32_MAX) || !NOT_NEGATIVE(MPI_ERR_DIMS, ndims) ||
+        !ARRAY_NOT_NULL(dims, ndims))
         return RAISE(NO_COMM);
     int left = nnodes, open = 0;
     for (int i = 0; i < ndims; i++) {
         if (dims[i] < 0 || (dims[i] && left % dims[i]))
-            return OUTCOME(
+            return CHECKED(
                 NO_COMM, FAIL(MPI_ERR_DIMS, "dims[%d] is %d, but must be 0 or divide %d", i, dims[i], left));
         left /= dims[i] ? dims[i] : 1;
         open += !dims[i];
     }
     if (!open)
-        return OUTCOME(NO_COMM, left == 1 || FAIL(MPI_ERR_DIMS, "dims make %d ranks, but nnodes is %d",
+        return CHECKED(NO_COMM, left == 1 || FAIL(MPI_ERR_DIMS, "dims make %d ranks, but nnodes is %d",
                                                   nnodes / left, nnodes));
 
     struct search search = {.count = open < MOST_FACTORS ? open : MOST_FACTORS};

@@ -35,7 +35,7 @@ static bool create_distributed(struct comm *comm, struct topology *graph, MPI_In
         rcoll_mpi_object_delete(&graph->object);
         return false;
     }
-    rcoll_mpi_comm_take_hints((struct comm *)*newcomm, info);
+    rcoll_mpi_comm_apply_hints((struct comm *)*newcomm, info);
     return rcoll_mpi_topology_attach(graph, newcomm);
 }
 
@@ -44,11 +44,11 @@ ENTRY(MPI_Dist_graph_create_adjacent, MPI_Comm comm_old, int indegree, const int
       MPI_Info info, int reorder, MPI_Comm *comm_dist_graph)
 {
     (void)reorder;
-    struct comm *on = FIND_INTRACOMM(comm_old);
-    if (!on || !NATURAL(MPI_ERR_ARG, indegree) || !ARE_RANKS(sources, indegree, on->size) ||
-        !ARE_WEIGHTS(sourceweights, indegree) || !NATURAL(MPI_ERR_ARG, outdegree) ||
-        !ARE_RANKS(destinations, outdegree, on->size) || !ARE_WEIGHTS(destweights, outdegree) ||
-        !rcoll_mpi_info_check(info) || !GIVEN(comm_dist_graph))
+    struct comm *communicator = FIND_INTRACOMM(comm_old);
+    if (!communicator || !NOT_NEGATIVE(MPI_ERR_ARG, indegree) ||
+        !ARE_RANKS(sources, indegree, communicator->size) || !ARE_WEIGHTS(sourceweights, indegree) ||
+        !NOT_NEGATIVE(MPI_ERR_ARG, outdegree) || !ARE_RANKS(destinations, outdegree, communicator->size) ||
+        !ARE_WEIGHTS(destweights, outdegree) || !rcoll_mpi_info_check(info) || !NOT_NULL(comm_dist_graph))
         return RAISE(comm_old);
     struct topology *graph = rcoll_mpi_topology_new(MPI_DIST_GRAPH, indegree, outdegree, 0);
     if (graph) {
@@ -56,41 +56,41 @@ ENTRY(MPI_Dist_graph_create_adjacent, MPI_Comm comm_old, int indegree, const int
         fill(&graph->sources, sources, sourceweights);
         fill(&graph->destinations, destinations, destweights);
     }
-    return OUTCOME(comm_old, create_distributed(on, graph, info, comm_dist_graph));
+    return CHECKED(comm_old, create_distributed(communicator, graph, info, comm_dist_graph));
 }
 
 /* Tells `rank` about one of its edges. */
-struct notice {
+struct edge_end {
     int rank, order, outgoing, neighbor, weight;
 };
 
 static int by_rank(const void *left, const void *right)
 {
-    const struct notice *a = left, *b = right;
+    const struct edge_end *a = left, *b = right;
     return a->rank != b->rank ? a->rank - b->rank : a->order - b->order;
 }
 
-static struct topology *graph_from(const struct notice *notices, size_t count, bool weighted)
+static struct topology *graph_from(const struct edge_end *ends, size_t count, bool weighted)
 {
     int outgoing = 0;
     for (size_t i = 0; i < count; i++)
-        outgoing += notices[i].outgoing;
+        outgoing += ends[i].outgoing;
     struct topology *graph = rcoll_mpi_topology_new(MPI_DIST_GRAPH, (int)count - outgoing, outgoing, 0);
     if (!graph)
         return NULL;
     graph->weighted = weighted;
     int filled[2] = {0};
-    for (const struct notice *notice = notices; notice < notices + count; notice++) {
-        struct neighbors *side = notice->outgoing ? &graph->destinations : &graph->sources;
-        int at = filled[notice->outgoing]++;
-        side->ranks[at] = notice->neighbor;
-        side->weights[at] = notice->weight;
+    for (const struct edge_end *edge_end = ends; edge_end < ends + count; edge_end++) {
+        struct neighbors *side = edge_end->outgoing ? &graph->destinations : &graph->sources;
+        int at = filled[edge_end->outgoing]++;
+        side->ranks[at] = edge_end->neighbor;
+        side->weights[at] = edge_end->weight;
     }
     return graph;
 }
 
-/* Delivers every rank's notices, and builds this rank's part of the graph from those that it gets. */
-static struct topology *exchange(const struct comm *comm, struct notice *mine, size_t count, bool weighted)
+/* Delivers every rank's edges, and builds this rank's part of the graph from those that it gets. */
+static struct topology *exchange(const struct comm *comm, struct edge_end *mine, size_t count, bool weighted)
 {
     size_t *sent = rcoll_mpi_allocate(2 * (size_t)comm->size, sizeof *sent), total = 0;
     if (!sent)
@@ -100,14 +100,15 @@ static struct topology *exchange(const struct comm *comm, struct notice *mine, s
     for (size_t i = 0; i < count; i++)
         sent[mine[i].rank] += sizeof *mine;
 
-    struct notice *theirs = NULL;
+    struct edge_end *theirs = NULL;
     struct topology *graph = NULL;
-    if (native(rcoll_alltoall(sent, received, sizeof *sent, RCOLL_BYTE, comm->native))) {
+    if (native_ok(rcoll_alltoall(sent, received, sizeof *sent, RCOLL_BYTE, comm->native))) {
         for (int i = 0; i < comm->size; i++)
             total += received[i] / sizeof *theirs;
         theirs = rcoll_mpi_allocate(total, sizeof *theirs);
     }
-    if (theirs && native(rcoll_alltoallv(mine, sent, NULL, theirs, received, NULL, RCOLL_BYTE, comm->native)))
+    if (theirs &&
+        native_ok(rcoll_alltoallv(mine, sent, NULL, theirs, received, NULL, RCOLL_BYTE, comm->native)))
         graph = graph_from(theirs, total, weighted);
     free(theirs);
     free(sent);
@@ -118,17 +119,19 @@ ENTRY(MPI_Dist_graph_create, MPI_Comm comm_old, int n, const int sources[], cons
       const int destinations[], const int *weights, MPI_Info info, int reorder, MPI_Comm *comm_dist_graph)
 {
     (void)reorder;
-    struct comm *on = FIND_INTRACOMM(comm_old);
-    if (!on || !NATURAL(MPI_ERR_ARG, n) || !ARE_RANKS(sources, n, on->size) || !GIVEN_ARRAY(degrees, n))
+    struct comm *communicator = FIND_INTRACOMM(comm_old);
+    if (!communicator || !NOT_NEGATIVE(MPI_ERR_ARG, n) || !ARE_RANKS(sources, n, communicator->size) ||
+        !ARRAY_NOT_NULL(degrees, n))
         return RAISE(comm_old);
     int edges = 0;
     for (int i = 0; i < n; edges += degrees[i++])
-        if (!WITHIN(MPI_ERR_ARG, degrees[i], 0, INT32_MAX / 2 - edges))
+        if (!IN_RANGE(MPI_ERR_ARG, degrees[i], 0, INT32_MAX / 2 - edges))
             return RAISE(comm_old);
-    struct notice *notices;
-    if (!ARE_RANKS(destinations, edges, on->size) || !ARE_WEIGHTS(weights, edges) ||
-        !rcoll_mpi_info_check(info) || !GIVEN(comm_dist_graph) ||
-        !(notices = rcoll_mpi_allocate(2 * (size_t)edges, sizeof *notices)))
+    if (!ARE_RANKS(destinations, edges, communicator->size) || !ARE_WEIGHTS(weights, edges) ||
+        !rcoll_mpi_info_check(info) || !NOT_NULL(comm_dist_graph))
+        return RAISE(comm_old);
+    struct edge_end *ends = rcoll_mpi_allocate(2 * (size_t)edges, sizeof *ends);
+    if (!ends)
         return RAISE(comm_old);
 
     size_t count = 0;
@@ -136,22 +139,23 @@ ENTRY(MPI_Dist_graph_create, MPI_Comm comm_old, int n, const int sources[], cons
         for (int end = edge + degrees[i]; edge < end; edge++) {
             int weight = weights == MPI_UNWEIGHTED ? 1 : weights[edge];
             if (sources[i] != MPI_PROC_NULL)
-                notices[count++] = (struct notice){sources[i], edge, true, destinations[edge], weight};
+                ends[count++] = (struct edge_end){sources[i], edge, true, destinations[edge], weight};
             if (destinations[edge] != MPI_PROC_NULL)
-                notices[count++] = (struct notice){destinations[edge], edge, false, sources[i], weight};
+                ends[count++] = (struct edge_end){destinations[edge], edge, false, sources[i], weight};
         }
     }
-    struct topology *graph = exchange(on, notices, count, weights != MPI_UNWEIGHTED);
-    free(notices);
-    return OUTCOME(comm_old, create_distributed(on, graph, info, comm_dist_graph));
+    struct topology *graph = exchange(communicator, ends, count, weights != MPI_UNWEIGHTED);
+    free(ends);
+    return CHECKED(comm_old, create_distributed(communicator, graph, info, comm_dist_graph));
 }
 
 ENTRY(MPI_Dist_graph_neighbors_count, MPI_Comm comm, int *indegree, int *outdegree, int *weighted)
 {
     const struct topology *graph = rcoll_mpi_topology_find(comm, MPI_DIST_GRAPH);
-    return OUTCOME(comm, graph && ANSWER(indegree, graph->sources.count) &&
-                             ANSWER(outdegree, graph->destinations.count) &&
-                             ANSWER(weighted, graph->weighted));
+    if (!graph || !SET_OUTPUT(indegree, graph->sources.count) ||
+        !SET_OUTPUT(outdegree, graph->destinations.count))
+        return RAISE(comm);
+    return CHECKED(comm, SET_OUTPUT(weighted, graph->weighted));
 }
 
 ENTRY(MPI_Dist_graph_neighbors, MPI_Comm comm, int maxindegree, int sources[], int *sourceweights,
@@ -163,8 +167,9 @@ ENTRY(MPI_Dist_graph_neighbors, MPI_Comm comm, int maxindegree, int sources[], i
     const struct neighbors *in = &graph->sources, *out = &graph->destinations;
     int in_weights = graph->weighted && !is_predefined(sourceweights) ? in->count : 0;
     int out_weights = graph->weighted && !is_predefined(destweights) ? out->count : 0;
-    return OUTCOME(comm, ANSWER_LIST(sources, maxindegree, in->ranks, in->count) &&
-                             ANSWER_LIST(sourceweights, maxindegree, in->weights, in_weights) &&
-                             ANSWER_LIST(destinations, maxoutdegree, out->ranks, out->count) &&
-                             ANSWER_LIST(destweights, maxoutdegree, out->weights, out_weights));
+    if (!SET_OUTPUT_ARRAY(sources, maxindegree, in->ranks, in->count) ||
+        !SET_OUTPUT_ARRAY(sourceweights, maxindegree, in->weights, in_weights) ||
+        !SET_OUTPUT_ARRAY(destinations, maxoutdegree, out->ranks, out->count))
+        return RAISE(comm);
+    return CHECKED(comm, SET_OUTPUT_ARRAY(destweights, maxoutdegree, out->weights, out_weights));
 }

@@ -8,7 +8,7 @@ static int first_edge(const int *index, int node)
 
 static bool is_graph(const struct comm *comm, int nnodes, const int *index, const int *edges)
 {
-    if (!WITHIN(MPI_ERR_ARG, nnodes, 0, comm->size) || !GIVEN_ARRAY(index, nnodes))
+    if (!IN_RANGE(MPI_ERR_ARG, nnodes, 0, comm->size) || !ARRAY_NOT_NULL(index, nnodes))
         return false;
     for (int i = 0; i < nnodes; i++)
         if (index[i] < first_edge(index, i))
@@ -38,49 +38,57 @@ ENTRY(MPI_Graph_create, MPI_Comm comm_old, int nnodes, const int index[], const 
       MPI_Comm *comm_graph)
 {
     (void)reorder;
-    struct comm *on = FIND_INTRACOMM(comm_old);
-    return OUTCOME(comm_old,
-                   on && is_graph(on, nnodes, index, edges) && GIVEN(comm_graph) &&
-                       rcoll_mpi_comm_split(on, on->rank < nnodes ? 0 : MPI_UNDEFINED, 0, comm_graph) &&
-                       (on->rank >= nnodes ||
-                        rcoll_mpi_topology_attach(new_graph(on->rank, nnodes, index, edges), comm_graph)));
+    struct comm *communicator = FIND_INTRACOMM(comm_old);
+    if (!communicator || !is_graph(communicator, nnodes, index, edges) || !NOT_NULL(comm_graph))
+        return RAISE(comm_old);
+    if (!rcoll_mpi_comm_split(communicator, communicator->rank < nnodes ? 0 : MPI_UNDEFINED, 0, comm_graph))
+        return RAISE(comm_old);
+    if (communicator->rank >= nnodes)
+        return MPI_SUCCESS;
+    return CHECKED(
+        comm_old, rcoll_mpi_topology_attach(new_graph(communicator->rank, nnodes, index, edges), comm_graph));
 }
 
 ENTRY(MPI_Graph_map, MPI_Comm comm, int nnodes, const int index[], const int edges[], int *newrank)
 {
-    const struct comm *on = FIND_INTRACOMM(comm);
-    return OUTCOME(comm, on && is_graph(on, nnodes, index, edges) &&
-                             ANSWER(newrank, on->rank < nnodes ? on->rank : MPI_UNDEFINED));
+    const struct comm *communicator = FIND_INTRACOMM(comm);
+    if (!communicator || !is_graph(communicator, nnodes, index, edges))
+        return RAISE(comm);
+    return CHECKED(comm,
+                   SET_OUTPUT(newrank, communicator->rank < nnodes ? communicator->rank : MPI_UNDEFINED));
 }
 
 ENTRY(MPI_Graphdims_get, MPI_Comm comm, int *nnodes, int *nedges)
 {
     const struct topology *graph = rcoll_mpi_topology_find(comm, MPI_GRAPH);
-    return OUTCOME(comm, graph && ANSWER(nnodes, graph->nodes) &&
-                             ANSWER(nedges, first_edge(graph->index, graph->nodes)));
+    if (!graph || !SET_OUTPUT(nnodes, graph->nodes))
+        return RAISE(comm);
+    return CHECKED(comm, SET_OUTPUT(nedges, first_edge(graph->index, graph->nodes)));
 }
 
 ENTRY(MPI_Graph_get, MPI_Comm comm, int maxindex, int maxedges, int index[], int edges[])
 {
     const struct topology *graph = rcoll_mpi_topology_find(comm, MPI_GRAPH);
-    return OUTCOME(comm,
-                   graph && ANSWER_LIST(index, maxindex, graph->index, graph->nodes) &&
-                       ANSWER_LIST(edges, maxedges, graph->edges, first_edge(graph->index, graph->nodes)));
+    if (!graph || !SET_OUTPUT_ARRAY(index, maxindex, graph->index, graph->nodes))
+        return RAISE(comm);
+    return CHECKED(comm,
+                   SET_OUTPUT_ARRAY(edges, maxedges, graph->edges, first_edge(graph->index, graph->nodes)));
 }
 
 ENTRY(MPI_Graph_neighbors_count, MPI_Comm comm, int rank, int *nneighbors)
 {
     const struct topology *graph = rcoll_mpi_topology_find(comm, MPI_GRAPH);
-    return OUTCOME(comm, graph && BELOW(MPI_ERR_RANK, rank, graph->nodes) &&
-                             ANSWER(nneighbors, graph->index[rank] - first_edge(graph->index, rank)));
+    if (!graph || !IS_INDEX(MPI_ERR_RANK, rank, graph->nodes))
+        return RAISE(comm);
+    return CHECKED(comm, SET_OUTPUT(nneighbors, graph->index[rank] - first_edge(graph->index, rank)));
 }
 
 ENTRY(MPI_Graph_neighbors, MPI_Comm comm, int rank, int maxneighbors, int neighbors[])
 {
     const struct topology *graph = rcoll_mpi_topology_find(comm, MPI_GRAPH);
-    if (!graph || !BELOW(MPI_ERR_RANK, rank, graph->nodes))
+    if (!graph || !IS_INDEX(MPI_ERR_RANK, rank, graph->nodes))
         return RAISE(comm);
     int first = first_edge(graph->index, rank);
-    return OUTCOME(comm,
-                   ANSWER_LIST(neighbors, maxneighbors, graph->edges + first, graph->index[rank] - first));
+    return CHECKED(
+        comm, SET_OUTPUT_ARRAY(neighbors, maxneighbors, graph->edges + first, graph->index[rank] - first));
 }

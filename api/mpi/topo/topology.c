@@ -1,7 +1,7 @@
 /* What all topologies share. Ranks are never reordered. */
 #include "api/mpi/topo/topology.h"
 
-static int *carve(struct neighbors *side, int count, int *room)
+static int *assign_storage(struct neighbors *side, int count, int *room)
 {
     size_t step = (size_t)count;
     *side = (struct neighbors){count, room, room + step, 0, room + 2 * step, room + 3 * step};
@@ -15,8 +15,8 @@ struct topology *rcoll_mpi_topology_new(int kind, int sources, int destinations,
         rcoll_mpi_object_new(KIND_TOPOLOGY, sizeof *topology + integers * sizeof(int));
     if (topology) {
         topology->kind = kind;
-        carve(&topology->destinations, destinations,
-              carve(&topology->sources, sources, topology->storage + spare));
+        assign_storage(&topology->destinations, destinations,
+                       assign_storage(&topology->sources, sources, topology->storage + spare));
     }
     return topology;
 }
@@ -40,7 +40,9 @@ bool rcoll_mpi_topology_attach(struct topology *topology, MPI_Comm *newcomm)
         *newcomm = MPI_COMM_NULL;
         return false;
     }
-    /* In a grid, what is sent upwards arrives from below, even if one rank is both neighbours. */
+    /* In a grid, a block sent in the positive direction must arrive as coming from the negative one, even if
+     * one rank is both neighbours. Blocks match in the order listed, so each pair of destinations is swapped.
+     */
     list_live(&topology->destinations, topology->kind == MPI_CART);
     list_live(&topology->sources, false);
     comm->topology = topology;
@@ -49,24 +51,28 @@ bool rcoll_mpi_topology_attach(struct topology *topology, MPI_Comm *newcomm)
 
 const struct topology *rcoll_mpi_topology_find(MPI_Comm comm, int kind)
 {
+    _Static_assert(MPI_GRAPH == MPI_CART + 1 && MPI_DIST_GRAPH == MPI_CART + 2, "the kinds index `nouns`");
     static const char *const nouns[] = {"Cartesian", "graph", "distributed graph"};
-    const struct comm *on = FIND_COMM(comm);
-    if (on && on->topology && on->topology->kind == kind)
-        return on->topology;
-    if (on)
-        rcoll_mpi_record(MPI_ERR_TOPOLOGY, "comm has no %s topology", nouns[kind - MPI_CART]);
+    const struct comm *communicator = FIND_COMM(comm);
+    if (communicator && communicator->topology && communicator->topology->kind == kind)
+        return communicator->topology;
+    if (communicator)
+        rcoll_mpi_set_error(MPI_ERR_TOPOLOGY, "comm has no %s topology", nouns[kind - MPI_CART]);
     return NULL;
 }
 
 ENTRY(MPI_Topo_test, MPI_Comm comm, int *status)
 {
-    const struct comm *on = FIND_COMM(comm);
-    return OUTCOME(comm, on && ANSWER(status, on->topology ? on->topology->kind : MPI_UNDEFINED));
+    const struct comm *communicator = FIND_COMM(comm);
+    if (!communicator)
+        return RAISE(comm);
+    return CHECKED(comm,
+                   SET_OUTPUT(status, communicator->topology ? communicator->topology->kind : MPI_UNDEFINED));
 }
 
 bool rcoll_mpi_are_ranks(const int *ranks, int count, int limit, const char *name)
 {
-    if (count > 0 && !is_given(ranks, name))
+    if (count > 0 && !check_not_null(ranks, name))
         return false;
     for (int i = 0; i < count; i++)
         if (ranks[i] != MPI_PROC_NULL && (ranks[i] < 0 || ranks[i] >= limit))

@@ -13,14 +13,16 @@ struct neighbors {
 };
 
 struct topology {
-    struct object object;
-    int kind; /* MPI_CART, MPI_GRAPH or MPI_DIST_GRAPH */
+    struct object object; /* first, so that core/ and comm/ can count references without this header */
+    int kind;             /* MPI_CART, MPI_GRAPH or MPI_DIST_GRAPH */
     struct neighbors sources, destinations;
     int dimensions, *sizes, *periodic; /* of a grid */
     int nodes, *index, *edges;         /* of a graph */
     bool weighted;                     /* a distributed graph */
     int storage[];
 };
+
+_Static_assert(offsetof(struct topology, object) == 0, "a topology is cast to its object");
 
 /* Has room for the neighbours, and for `spare` integers at the start of `storage`. */
 struct topology *rcoll_mpi_topology_new(int kind, int sources, int destinations, size_t spare);
@@ -34,14 +36,14 @@ bool rcoll_mpi_are_ranks(const int *ranks, int count, int limit, const char *nam
 #define ARE_RANKS(ranks, count, limit) rcoll_mpi_are_ranks(ranks, count, limit, #ranks)
 
 /* Copies as many values as there is room for. */
-static inline bool answer_list(int *out, int room, const int *values, int count, const char *name)
+static inline bool set_output_array(int *out, int room, const int *values, int count, const char *name)
 {
-    if (room > 0 && count > 0 && !is_given(out, name))
+    if (room > 0 && count > 0 && !check_not_null(out, name))
         return false;
     for (int i = 0; i < room && i < count; i++)
         out[i] = values[i];
     return true;
 }
 
-#define ANSWER_LIST(out, room, values, count) \
-    (NATURAL(MPI_ERR_ARG, room) && answer_list(out, room, values, count, #out))
+#define SET_OUTPUT_ARRAY(out, room, values, count) \
+    (NOT_NEGATIVE(MPI_ERR_ARG, room) && set_output_array(out, room, values, count, #out))
