@@ -27,10 +27,10 @@
 #include <unistd.h>
 
 enum {
-    /* After the last rank has ended, how often we look for children that still hold its streams. A daemon
-     * that holds one has until the first look. */
+    /* After the last rank has ended, how often we check for children that still hold a stream. A daemon
+     * that holds one is killed at the first check. */
     LINGER_MS = 1000,
-    LOOKS_BEFORE_NOTICE = 3,
+    CHECKS_BEFORE_NOTICE = 3,
     MOST_NAMED_CHILDREN = 4,
 };
 
@@ -76,7 +76,7 @@ void rcoll_agent_report_failure(int status, const char *reason)
                                                             .length = strlen(reason)});
 }
 
-static bool awaits_filters(void)
+static bool waits_for_filters(void)
 {
     return rcoll_deadline_pending(grace_timer) && rcoll_filters_running();
 }
@@ -85,7 +85,7 @@ void rcoll_agent_check_done(void)
 {
     if (rcoll_agent.running > 0)
         return;
-    if (!rcoll_streams_open() && !awaits_filters())
+    if (!rcoll_streams_open() && !waits_for_filters())
         finish();
     if (!rcoll_deadline_pending(linger_timer))
         rcoll_deadline_set(linger_timer, LINGER_MS);
@@ -115,15 +115,18 @@ static int count_writing_children(bool name_them)
 
 static void on_linger_over(void *context)
 {
-    static int looks;
+    static int checks;
     bool wait_longer;
     if (rcoll_agent.stopping) {
         wait_longer = rcoll_deadline_pending(grace_timer) && count_writing_children(false) > 0;
+    } else if (rcoll_streams_blocked()) {
+        /* Time for which a slow reader holds the writers back does not count against them. */
+        wait_longer = true;
     } else {
-        /* Writers that are only waiting for a slow reader have not had their time yet. */
-        wait_longer = rcoll_streams_blocked() || count_writing_children(++looks == LOOKS_BEFORE_NOTICE) > 0;
+        checks++;
+        wait_longer = count_writing_children(checks == CHECKS_BEFORE_NOTICE) > 0;
     }
-    if (!wait_longer && !awaits_filters())
+    if (!wait_longer && !waits_for_filters())
         finish();
     rcoll_deadline_set(linger_timer, LINGER_MS);
 }
@@ -220,14 +223,14 @@ static bool on_message(void *owner, const struct message *message)
     switch (message->type) {
     case MESSAGE_JOB: return on_job(message);
     case MESSAGE_INPUT: rcoll_rank_input_feed(message); return true;
-    case MESSAGE_OUTPUT_TAKEN: return rcoll_streams_taken(message->code, message->detail);
+    case MESSAGE_OUTPUT_ACK: return rcoll_streams_on_ack(message->code, message->detail);
     case MESSAGE_SIGNAL: pass_on_signal(message->code); return true;
     case MESSAGE_STOP: stop(message->code); return true;
     case MESSAGE_TERMINAL: on_terminal(message); return true;
-    case MESSAGE_SURVEY: rcoll_records_send(); return true;
+    case MESSAGE_GET_RECORDS: rcoll_records_send(); return true;
     case MESSAGE_LOOKUP: return rcoll_server_lookup(message);
     case MESSAGE_FENCE_DONE:
-    case MESSAGE_FOUND: return rcoll_server_answer(message);
+    case MESSAGE_LOOKUP_REPLY: return rcoll_server_answer(message);
     default: return false;
     }
 }

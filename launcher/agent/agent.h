@@ -1,5 +1,6 @@
-/* The agent serves one host: it is the ranks' parent and their PMIx server. It reports what happens,
- * and leaves judging it to the front end, which is on its standard input and output. */
+/* The agent serves one host: it is the ranks' parent and their PMIx server. It talks to the front end
+ * over its standard input and output (see common/wire.h). It only reports how ranks end, and the front end
+ * decides whether the job has failed. */
 #pragma once
 
 #include "launcher/common/channel.h"
@@ -11,13 +12,13 @@
 struct rank {
     int number;
     pid_t pid;        /* 0 unless it is running */
-    atomic_int marks; /* ENDED_ bits; the PMIx thread adds some */
+    atomic_int flags; /* ENDED_ bits; atomic because the PMIx thread sets some of them */
     pid_t group;      /* its process group, in which children may outlive it */
     bool failed;      /* it has aborted, or has ended with a status other than 0 */
     int record;       /* the file of its status record, or -1 */
     /* The latest wait in its record. */
     struct {
-        int64_t since; /* as the record has it, which identifies the wait */
+        int64_t since; /* copied from the record; a new value means a new wait */
         int64_t began; /* on the deadlines' clock */
         bool reported; /* as a stall */
     } wait;
@@ -33,7 +34,7 @@ struct agent {
     bool stopping;
 };
 
-/* PMIx calls its host with no context, so there is one agent to a process. */
+/* PMIx passes no context to its upcalls, so there is one agent to a process. */
 extern struct agent rcoll_agent;
 
 /* `input` is a descriptor for the input rank to read directly, or -1 if input comes in messages. `ranks` is

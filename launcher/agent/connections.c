@@ -108,12 +108,16 @@ bool rcoll_connection_find(const struct sockaddr *local, const struct sockaddr *
     split_address(remote, id.idiag_dst, &id.idiag_dport);
 
     struct inet_diag_msg entry;
-    if (!ask_sock_diag(local->sa_family, &id, &entry) && !read_proc_net(local->sa_family, &id, &entry))
+    bool exists = ask_sock_diag(local->sa_family, &id, &entry);
+    if (!exists)
+        exists = read_proc_net(local->sa_family, &id, &entry);
+    if (!exists)
         return false;
     /* A socket that its owner has closed is shown as root's, and a lookup may also yield a listener. */
     if (entry.idiag_state != TCP_ESTABLISHED)
         return false;
     bool retrying = entry.idiag_timer == TIMER_RETRANSMIT || entry.idiag_timer == TIMER_WINDOW_PROBE;
-    *found = (struct connection){.owner = entry.idiag_uid, .unanswered = retrying && entry.idiag_retrans > 0};
+    *found =
+        (struct connection){.owner = entry.idiag_uid, .unacknowledged = retrying && entry.idiag_retrans > 0};
     return true;
 }

@@ -7,7 +7,7 @@
 
 struct connection {
     uid_t owner;
-    bool unanswered; /* the other host has yet to acknowledge a retransmission or a window probe */
+    bool unacknowledged; /* the other host has yet to acknowledge a retransmission or a window probe */
 };
 
 /* Finds the established connection whose own end is `local`. The addresses are of one family. */

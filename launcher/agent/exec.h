@@ -13,5 +13,5 @@ struct exec_failure {
 /* For a child of the agent, which has threads, so nothing here allocates. */
 __attribute__((noreturn)) void rcoll_exec(const struct program *program, char **environment,
                                           struct exec_failure *failure);
-/* Returns words that follow "rank 3 on host", to be freed. */
+/* Returns text that follows "rank 3 on host", to be freed. */
 char *rcoll_exec_explain(const struct program *program, const struct exec_failure *failure);

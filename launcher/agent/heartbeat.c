@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 /* Counting beats, and not seconds, leaves out any time for which the agent itself was stopped. */
-enum { BEATS_OF_PATIENCE = 12 };
+enum { BEATS_PER_TIMEOUT = 12 };
 
 static struct addrinfo *ssh_client, *ssh_server;
 static void (*give_up)(void);
@@ -27,29 +27,29 @@ static void find_ssh_connection(void)
         ssh_server = NULL;
 }
 
-static bool is_unanswered(void)
+static bool is_unacknowledged(void)
 {
     struct connection ssh;
     if (!ssh_server || !rcoll_connection_find(ssh_server->ai_addr, ssh_client->ai_addr, &ssh))
         return false;
-    return ssh.unanswered;
+    return ssh.unacknowledged;
 }
 
 static void on_beat(int fd, short what, void *context)
 {
-    static int unanswered_beats;
-    unanswered_beats = is_unanswered() ? unanswered_beats + 1 : 0;
-    if (unanswered_beats == BEATS_OF_PATIENCE)
+    static int unacknowledged_beats;
+    unacknowledged_beats = is_unacknowledged() ? unacknowledged_beats + 1 : 0;
+    if (unacknowledged_beats == BEATS_PER_TIMEOUT)
         give_up();
     /* Messages that are still queued serve as well, and heartbeats must not pile up behind them. */
     if (evbuffer_get_length(rcoll_agent.front.out) == 0)
         rcoll_channel_send(&rcoll_agent.front, (struct message){.type = MESSAGE_HEARTBEAT});
 }
 
-void rcoll_heartbeat_start(int patience_ms, void (*on_cut_off)(void))
+void rcoll_heartbeat_start(int timeout_ms, void (*on_cut_off)(void))
 {
     give_up = on_cut_off;
     find_ssh_connection();
     rcoll_timer_set(rcoll_need(event_new(rcoll_agent.loop, -1, EV_PERSIST, on_beat, NULL)),
-                    patience_ms / BEATS_OF_PATIENCE);
+                    timeout_ms / BEATS_PER_TIMEOUT);
 }

@@ -8,4 +8,4 @@
 #pragma once
 
 /* Calls `on_cut_off` once packets have gone unacknowledged for that long. */
-void rcoll_heartbeat_start(int patience_ms, void (*on_cut_off)(void));
+void rcoll_heartbeat_start(int timeout_ms, void (*on_cut_off)(void));

@@ -22,7 +22,7 @@ static void on_writable(int fd, short what, void *context)
 {
     int written = evbuffer_get_length(queue) > 0 ? evbuffer_write(queue, fd) : 0;
     if (written > 0)
-        rcoll_channel_send(&rcoll_agent.front, (struct message){MESSAGE_INPUT_TAKEN, .detail = written});
+        rcoll_channel_send(&rcoll_agent.front, (struct message){MESSAGE_INPUT_ACK, .detail = written});
 
     if (evbuffer_get_length(queue) > 0) {
         event_add(writable, NULL);

@@ -13,5 +13,5 @@ int rcoll_rank_input_make(int rank);
 bool rcoll_rank_input_is(const struct stat *file);
 /* Takes a MESSAGE_INPUT. */
 void rcoll_rank_input_feed(const struct message *input);
-/* How many bytes were reported as taken, but have not been read. */
+/* How many bytes were acknowledged, but have not been read. */
 int rcoll_rank_input_unread(void);

@@ -25,7 +25,7 @@ static int kill_children(void)
 
 void rcoll_kill_descendants(void)
 {
-    /* Each round's dead leave us their children for the next. */
+    /* We adopt the children of those that we kill, and kill them in the next round. */
     pid_t reaped;
     while ((reaped = waitpid(-1, NULL, WNOHANG)) >= 0) {
         if (reaped > 0)

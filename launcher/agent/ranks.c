@@ -14,6 +14,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/proc.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -157,7 +158,7 @@ void rcoll_ranks_stop(int number)
      * All ranks are flagged before any is signalled, because one death brings on others. */
     for (struct rank *rank = rcoll_agent.ranks; rank < end; rank++)
         if (rank->pid != 0 && !rcoll_read_proc_stat(rank->pid).exiting)
-            rank->marks |= ENDED_PROVOKED; /* atomic, since PMIx may be adding another bit */
+            rank->flags |= ENDED_AFTER_STOP; /* atomic, since PMIx may be adding another bit */
 
     if (number == SIGKILL)
         rcoll_ranks_signal(SIGKILL);
@@ -170,13 +171,14 @@ static bool is_crash(int number)
     return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE || number == SIGABRT;
 }
 
-/* Returns words to add to the front end's line about the rank, to be freed. */
+/* Returns text to add to the front end's line about the rank, to be freed. */
 static char *explain_status(const struct rank *rank, int status, const struct rusage *usage)
 {
     /* A wrapper script exits with 128 plus the signal that killed its program. */
     int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - STATUS_SIGNAL;
-    if (!is_crash(number))
-        return rcoll_format("%s", rcoll_limits_blame_signal(number, usage));
+    const char *limit = rcoll_limits_blame_signal(number, usage);
+    if (*limit || !is_crash(number))
+        return rcoll_format("%s", limit);
 
     pid_t program = rcoll_records_program(rank);
     if (!program && !WIFSIGNALED(status))
@@ -190,23 +192,24 @@ static char *explain_status(const struct rank *rank, int status, const struct ru
 static void report_end(int index, int status, const struct rusage *usage)
 {
     struct rank *rank = &rcoll_agent.ranks[index];
-    int marks = rank->marks; /* complete: PMIx marks a rank before it answers that rank's call */
-    char *words;
+    int flags = rank->flags; /* up to date, because PMIx sets them before it answers the rank */
+    char *explanation;
     if (exec_failures[index].error != 0) {
-        marks |= ENDED_NEVER_RAN;
-        words = rcoll_exec_explain(rcoll_agent_program_of(rank), &exec_failures[index]);
+        flags |= ENDED_NEVER_RAN;
+        explanation = rcoll_exec_explain(rcoll_agent_program_of(rank), &exec_failures[index]);
     } else {
-        words = explain_status(rank, status, usage);
+        explanation = explain_status(rank, status, usage);
     }
 
+    assert(rcoll_agent.running > 0);
     rank->pid = 0;
     rank->failed |= status != 0;
     rcoll_agent.running--;
     int code = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
-    marks |= rcoll_records_close(rank) ? ENDED_SAW_PEER_FAIL : 0;
-    rcoll_channel_send(&rcoll_agent.front,
-                       (struct message){MESSAGE_ENDED, rank->number, code, marks, words, strlen(words)});
-    free(words);
+    flags |= rcoll_records_close(rank) ? ENDED_SAW_PEER_FAIL : 0;
+    rcoll_channel_send(&rcoll_agent.front, (struct message){MESSAGE_ENDED, rank->number, code, flags,
+                                                            explanation, strlen(explanation)});
+    free(explanation);
 }
 
 /* The kernel stops a rank that uses the terminal while another process group has it. */

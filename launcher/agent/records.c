@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 enum { WATCH_MS = 500 };
-/* Ranks that can time out by themselves say more, so they go first. */
+/* A rank that times out by itself gives a better message, so the agent waits this much longer. */
 #define INIT_MARGIN (4 * RCOLL_SECOND)
 
 static struct deadline *watch_timer;
@@ -26,33 +26,35 @@ int rcoll_records_add(struct rank *rank, struct strings *environment)
     return RCOLL_OK;
 }
 
-static int joins_of(const struct rank *rank)
+static int init_count(const struct rank *rank)
 {
-    return rank->marks / ENDED_JOIN; /* atomic for the sake of other bits; only this thread counts joins */
+    return rank->flags /
+           ENDED_INIT_COUNT; /* atomic for the other bits; only the PMIx thread changes the count */
 }
 
-/* Without a record, the rank only goes ahead as it would under another launcher. */
-static bool write_turn(const struct rank *rank, bool early)
+/* A failure is harmless: the rank then goes ahead without waiting, as it does under other launchers. */
+static bool write_program(const struct rank *rank, bool early)
 {
-    struct rcoll_program turn = {(uint32_t)joins_of(rank) - 1, early};
-    return pwrite(rank->record, &turn, sizeof turn, offsetof(struct rcoll_record, program)) == sizeof turn;
+    struct rcoll_program program = {(uint32_t)init_count(rank) - 1, early};
+    return pwrite(rank->record, &program, sizeof program, offsetof(struct rcoll_record, program)) ==
+           sizeof program;
 }
 
-void rcoll_records_take_turn(const struct rank *rank)
+void rcoll_records_start_next_program(const struct rank *rank)
 {
     const struct rank *end = rcoll_agent.ranks + rcoll_agent.rank_count;
     for (const struct rank *other = rcoll_agent.ranks; other < end; other++)
-        if (joins_of(other) < joins_of(rank)) {
-            write_turn(rank, true);
+        if (init_count(other) < init_count(rank)) {
+            write_program(rank, true);
             return;
         }
     for (const struct rank *other = rcoll_agent.ranks; other < end; other++)
-        if (joins_of(other) == joins_of(rank))
-            write_turn(other, false);
+        if (init_count(other) == init_count(rank))
+            write_program(other, false);
 }
 
 /* How long the rank has been in its wait, leaving out any time for which the job was suspended. A wait shows
- * in the record within about a second, so any more than that before it was first seen is such time. */
+ * in the record within about a second, so if it is older when first seen, the job was suspended meanwhile. */
 static int64_t time_waited(struct rank *rank, const struct rcoll_record *record)
 {
     int64_t now = rcoll_deadline_clock();
@@ -74,7 +76,8 @@ static bool is_newly_stalled(struct rank *rank, struct rcoll_record *record, int
     return rank->wait.reported;
 }
 
-/* A rank that stops in its handshake holds up the PMIx server, and others in calls with no timeout. */
+/* A rank that stops in its handshake blocks the PMIx server, and so holds other ranks in PMIx calls
+ * that have no timeout. */
 static void check_init(const struct rank *rank, struct rcoll_record *record, int64_t waited)
 {
     if (!record->timeout || record->phase != RCOLL_IN_INIT || waited < 2 * record->timeout + INIT_MARGIN)

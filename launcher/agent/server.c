@@ -74,14 +74,14 @@ static void add_ranks(void *list, const struct job *job)
     for (int rank = 0; rank < job->size; rank++) {
         int host = job->host_of[rank];
         uint16_t local = placed[host]++;
-        void *facts = rcoll_need(PMIx_Info_list_start());
-        PMIx_Info_list_add(facts, PMIX_RANK, &(pmix_rank_t){(pmix_rank_t)rank}, PMIX_PROC_RANK);
-        add_number(facts, PMIX_APPNUM, rcoll_job_program_of(job, rank));
-        add_number(facts, PMIX_NODEID, host);
-        PMIx_Info_list_add(facts, PMIX_HOSTNAME, job->hosts.items[host], PMIX_STRING);
-        PMIx_Info_list_add(facts, PMIX_LOCAL_RANK, &local, PMIX_UINT16);
-        PMIx_Info_list_add(facts, PMIX_NODE_RANK, &local, PMIX_UINT16);
-        add_list(list, PMIX_PROC_DATA, facts);
+        void *info = rcoll_need(PMIx_Info_list_start());
+        PMIx_Info_list_add(info, PMIX_RANK, &(pmix_rank_t){(pmix_rank_t)rank}, PMIX_PROC_RANK);
+        add_number(info, PMIX_APPNUM, rcoll_job_program_of(job, rank));
+        add_number(info, PMIX_NODEID, host);
+        PMIx_Info_list_add(info, PMIX_HOSTNAME, job->hosts.items[host], PMIX_STRING);
+        PMIx_Info_list_add(info, PMIX_LOCAL_RANK, &local, PMIX_UINT16);
+        PMIx_Info_list_add(info, PMIX_NODE_RANK, &local, PMIX_UINT16);
+        add_list(list, PMIX_PROC_DATA, info);
     }
     free(placed);
 }
@@ -98,10 +98,10 @@ static int register_job(const struct job *job)
 
     pmix_nspace_t name;
     PMIX_LOAD_NSPACE(name, job->name);
-    pmix_data_array_t facts = to_array(list);
+    pmix_data_array_t info = to_array(list);
     pmix_status_t status =
-        PMIx_server_register_nspace(name, rcoll_agent.rank_count, facts.array, facts.size, NULL, NULL);
-    PMIx_Data_array_destruct(&facts);
+        PMIx_server_register_nspace(name, rcoll_agent.rank_count, info.array, info.size, NULL, NULL);
+    PMIx_Data_array_destruct(&info);
     return check(status, "register the job");
 }
 
@@ -111,7 +111,7 @@ static void *do_nothing(void *context)
 }
 
 /* PMIx's own error does not say what it lacked. */
-static const char *guess_obstacle(void)
+static const char *guess_why_init_failed(void)
 {
     pthread_t thread;
     if (pthread_create(&thread, NULL, do_nothing, NULL) != 0)
@@ -135,7 +135,7 @@ int rcoll_server_start(hwloc_topology_t topology)
         PMIx_Info_load(&settings[count++], PMIX_TOPOLOGY2, &(pmix_topology_t){"hwloc", topology}, PMIX_TOPO);
 
     if (check(PMIx_server_init(&rcoll_server_upcalls, settings, count), "start its server") < 0)
-        return rcoll_fail(RCOLL_ERR_SYSTEM, "%s%s", rcoll_error_message(), guess_obstacle());
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "%s%s", rcoll_error_message(), guess_why_init_failed());
     return register_job(&rcoll_agent.job);
 }
 

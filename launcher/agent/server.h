@@ -10,14 +10,14 @@
 /* server.c tells PMIx about the job. */
 
 int rcoll_server_start(hwloc_topology_t topology);
-/* Lets a rank connect, and adds to its environment what it needs to. */
+/* Lets a rank connect, and adds to its environment the variables that it needs for that. */
 int rcoll_server_admit(int rank, struct strings *environment);
 
-/* upcalls.c does what PMIx asks of its host. */
+/* upcalls.c serves the requests that PMIx passes up to the launcher. */
 
 extern pmix_server_module_t rcoll_server_upcalls;
 
-/* These take a message from the front end, and return false if it makes no sense. */
+/* These take a message from the front end, and return false if it is invalid. */
 bool rcoll_server_answer(const struct message *message);
 bool rcoll_server_lookup(const struct message *message);
 

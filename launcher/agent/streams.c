@@ -4,6 +4,7 @@
 #include "launcher/agent/terminal.h"
 #include "launcher/common/process.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <pty.h>
 #include <stdio.h>
@@ -14,20 +15,20 @@
 enum {
     /* An unfinished line is held back until it is this long, or has waited this long. */
     LONGEST_LINE = 1 << 20,
-    PATIENCE_MS = 500,
-    TERMINAL_PATIENCE_MS = 50,
+    FLUSH_MS = 500,
+    TERMINAL_FLUSH_MS = 50,
     STDIO_BLOCK = 4096,
 };
 
 struct source {
     int rank;
     enum stream stream;
-    struct event *readable, *patience;
+    struct event *readable, *flush_timer;
     struct evbuffer *held;
-    size_t run; /* bytes read since the writer last stopped at the end of a line or a prompt */
+    size_t unbroken_bytes; /* read since the writer last stopped at the end of a line or a prompt */
     bool open;
     bool binary;  /* it has had a zero byte, so the front end must add no newline to it */
-    dev_t device; /* with `inode`, the rank's end */
+    dev_t device; /* with `inode`, identifies the rank's end of the stream */
     ino_t inode;
 };
 
@@ -56,7 +57,7 @@ static void send_held(struct source *source, size_t length)
                                         data, length});
     evbuffer_drain(source->held, length);
     in_flight[source->stream] += (long)length;
-    event_del(source->patience);
+    event_del(source->flush_timer);
 }
 
 /* Takes all of `fresh`. It is searched before it joins the held bytes, so that a long line is copied only
@@ -69,7 +70,7 @@ static void send_lines(struct source *source, struct evbuffer *fresh)
     size_t unfinished = evbuffer_get_length(source->held) + length;
     if (newline)
         unfinished = length - (size_t)(newline + 1 - data);
-    source->run = unfinished == 0 ? 0 : source->run + length;
+    source->unbroken_bytes = unfinished == 0 ? 0 : source->unbroken_bytes + length;
     if (!source->binary)
         source->binary = memchr(data, '\0', length) != NULL;
 
@@ -101,12 +102,12 @@ static bool read_source(struct source *source)
 static void watch(struct source *source)
 {
     event_add(source->readable, NULL);
-    /* A writer that stops after whole blocks is stdio with a full buffer, not one that prompts. */
-    if (evbuffer_get_length(source->held) == 0 || source->run % STDIO_BLOCK == 0)
-        event_del(source->patience);
-    else if (!evtimer_pending(source->patience, NULL))
-        rcoll_timer_set(source->patience,
-                        reaches_terminal(source->stream) ? TERMINAL_PATIENCE_MS : PATIENCE_MS);
+    /* A writer that pauses after a whole number of blocks is stdio with a full buffer. Its unfinished line is
+     * no prompt, so it is not flushed. */
+    if (evbuffer_get_length(source->held) == 0 || source->unbroken_bytes % STDIO_BLOCK == 0)
+        event_del(source->flush_timer);
+    else if (!evtimer_pending(source->flush_timer, NULL))
+        rcoll_timer_set(source->flush_timer, reaches_terminal(source->stream) ? TERMINAL_FLUSH_MS : FLUSH_MS);
 }
 
 static void on_source(int fd, short what, void *context)
@@ -114,12 +115,13 @@ static void on_source(int fd, short what, void *context)
     struct source *source = context;
     if (is_blocked(source->stream)) {
         event_del(source->readable);
-        event_del(source->patience);
+        event_del(source->flush_timer);
         return;
     }
-    if (!read_source(source) && what == EV_TIMEOUT) {
+    bool got_data = read_source(source);
+    if (!got_data && what == EV_TIMEOUT) {
         send_held(source, evbuffer_get_length(source->held));
-        source->run = 0;
+        source->unbroken_bytes = 0;
     }
     if (source->open)
         watch(source);
@@ -127,7 +129,7 @@ static void on_source(int fd, short what, void *context)
         rcoll_agent_check_done();
 }
 
-bool rcoll_streams_taken(int stream, int bytes)
+bool rcoll_streams_on_ack(int stream, int bytes)
 {
     if (stream < 0 || stream >= STREAMS || bytes > in_flight[stream])
         return false;
@@ -135,7 +137,7 @@ bool rcoll_streams_taken(int stream, int bytes)
     in_flight[stream] -= bytes;
     if (!was_blocked || is_blocked((enum stream)stream))
         return true;
-    /* Starting elsewhere each time keeps a few ranks from filling every window. */
+    /* Start with another source each time, so that a few ranks cannot fill every window. */
     static int first;
     first = (first + 1) % source_count;
     for (int i = 0; i < source_count; i++) {
@@ -192,7 +194,7 @@ void rcoll_streams_drain(void)
     }
 }
 
-/* A program that writes to a terminal gives each line at once, so it should see one if the user does. */
+/* Programs flush each line when they write to a terminal, so a rank gets one if the user has one. */
 static bool make_terminal(int ends[2])
 {
     struct termios modes;
@@ -209,18 +211,21 @@ static bool make_terminal(int ends[2])
 static bool make_output(int rank, enum stream stream, int *end)
 {
     int ends[2];
-    bool is_terminal = reaches_terminal(stream) && make_terminal(ends);
+    bool is_terminal = false;
+    if (reaches_terminal(stream))
+        is_terminal = make_terminal(ends);
     if (!is_terminal && pipe(ends) != 0)
         return false;
     evutil_make_socket_nonblocking(ends[0]);
     struct stat file = {0};
     fstat(ends[1], &file);
+    assert(source_count < rcoll_agent.rank_count * STREAMS);
     struct source *source = &sources[source_count++];
     *source = (struct source){
         .rank = rank,
         .stream = stream,
         .readable = rcoll_need(event_new(rcoll_agent.loop, ends[0], EV_READ | EV_PERSIST, on_source, source)),
-        .patience = rcoll_need(evtimer_new(rcoll_agent.loop, on_source, source)),
+        .flush_timer = rcoll_need(evtimer_new(rcoll_agent.loop, on_source, source)),
         .held = rcoll_need(evbuffer_new()),
         .open = true,
         .device = file.st_dev,

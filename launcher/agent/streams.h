@@ -10,7 +10,8 @@ bool rcoll_streams_make(int rank, int ends[2]);
 
 /* Passes on a change in the size of the user's window. */
 void rcoll_streams_resize(void);
-bool rcoll_streams_taken(int stream, int bytes);
+/* Takes a MESSAGE_OUTPUT_ACK. Returns false if it acknowledges more than was sent. */
+bool rcoll_streams_on_ack(int stream, int bytes);
 
 /* Whether any process could still write. */
 bool rcoll_streams_open(void);
@@ -18,5 +19,5 @@ bool rcoll_streams_open(void);
 int rcoll_streams_held_by(pid_t pid);
 /* Whether output is waiting for the front end's reader. */
 bool rcoll_streams_blocked(void);
-/* Sends all that has been written, whatever the window says. */
+/* Sends all that has been written, even beyond the flow-control window. */
 void rcoll_streams_drain(void);

@@ -103,7 +103,7 @@ static void write_typed(int fd, short what, void *context)
     if (all_read && evbuffer_get_length(typed) > 0) {
         int written = evbuffer_write_atmost(typed, master, (ev_ssize_t)next_write_length());
         if (written > 0)
-            rcoll_channel_send(&rcoll_agent.front, (struct message){MESSAGE_INPUT_TAKEN, .detail = written});
+            rcoll_channel_send(&rcoll_agent.front, (struct message){MESSAGE_INPUT_ACK, .detail = written});
         write_retry_ms = 1; /* a program that reads pasted text soon wants the next line */
     } else if (all_read && input_ended) {
         if (write(master, &(char){CEOF}, 1) != 1)

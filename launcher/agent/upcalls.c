@@ -15,8 +15,8 @@ struct request {
     struct rcoll_list link;
     struct message message;
     struct evbuffer *data;
-    pmix_modex_cbfunc_t deliver; /* for a fence or a lookup */
-    pmix_op_cbfunc_t release;    /* for an abort */
+    pmix_modex_cbfunc_t on_data; /* for a fence or a lookup */
+    pmix_op_cbfunc_t on_done;    /* for an abort */
     void *context;
 };
 
@@ -42,7 +42,7 @@ static void send_request(int fd, short what, void *context)
     static int32_t last_number;
     struct request *request = context;
     struct message *message = &request->message;
-    if (request->deliver)
+    if (request->on_data)
         message->code = ++last_number;
     message->length = evbuffer_get_length(request->data);
     message->data = (const char *)evbuffer_pullup(request->data, -1);
@@ -50,14 +50,15 @@ static void send_request(int fd, short what, void *context)
     if (message->type == MESSAGE_ABORT) {
         struct rank *rank = rcoll_agent_rank(message->rank);
         rank->failed = true;
-        /* An abort that only answers our own signal is no cause. The bits are atomic for PMIx's sake. */
-        if (!(atomic_fetch_or(&rank->marks, ENDED_PROVOKED) & ENDED_PROVOKED))
+        /* An abort that follows our own signal did not cause the failure. The update is atomic because the
+         * PMIx thread may be setting other bits. */
+        if (!(atomic_fetch_or(&rank->flags, ENDED_AFTER_STOP) & ENDED_AFTER_STOP))
             rcoll_channel_send(&rcoll_agent.front, *message);
     } else {
         rcoll_channel_send(&rcoll_agent.front, *message);
     }
 
-    if (request->deliver || request->release)
+    if (request->on_data || request->on_done)
         rcoll_list_append(&waiting, &request->link);
     else
         free_request(request);
@@ -81,18 +82,19 @@ static bool is_ours(const pmix_proc_t *process)
 static pmix_status_t on_connected(const pmix_proc_t *process, void *object, pmix_op_cbfunc_t done,
                                   void *context)
 {
-    static int most_joins;
+    static int most_inits;
     struct rank *rank = object;
     if (!rank)
         return PMIX_OPERATION_SUCCEEDED;
-    /* Marked here, atomically, because the loop may reap the rank before it sees a request. */
-    rank->marks |= ENDED_UNFINALIZED;
-    int joins = (rank->marks += ENDED_JOIN) / ENDED_JOIN;
-    if (joins > 1)
-        rcoll_records_take_turn(rank);
-    if (joins > most_joins) {
-        most_joins = joins;
-        post(new_request((struct message){MESSAGE_JOINED, rank->number, .detail = joins}, NULL));
+    /* The flags are set on this thread, atomically, because the loop may reap the rank before it would see a
+     * request. */
+    rank->flags |= ENDED_UNFINALIZED;
+    int inits = (rank->flags += ENDED_INIT_COUNT) / ENDED_INIT_COUNT;
+    if (inits > 1)
+        rcoll_records_start_next_program(rank);
+    if (inits > most_inits) {
+        most_inits = inits;
+        post(new_request((struct message){MESSAGE_INITIALIZED, rank->number, .detail = inits}, NULL));
     }
     return PMIX_OPERATION_SUCCEEDED;
 }
@@ -102,11 +104,12 @@ static pmix_status_t on_finalized(const pmix_proc_t *process, void *object, pmix
 {
     struct rank *rank = object;
     if (rank)
-        rank->marks &= ~ENDED_UNFINALIZED; /* here for the same reason */
+        rank->flags &= ~ENDED_UNFINALIZED; /* on this thread, as in on_connected */
     return PMIX_OPERATION_SUCCEEDED;
 }
 
-/* The caller waits until the stop arrives, lest its exit look like a second failure to its peers. */
+/* The rank is held in PMIx_Abort until the job is being stopped. If it exited sooner, its peers would report
+ * that as a second failure. */
 static pmix_status_t on_abort(const pmix_proc_t *process, void *object, int status, const char *reason,
                               pmix_proc_t *targets, size_t target_count, pmix_op_cbfunc_t done, void *context)
 {
@@ -116,21 +119,21 @@ static pmix_status_t on_abort(const pmix_proc_t *process, void *object, int stat
     struct request *request =
         new_request((struct message){MESSAGE_ABORT, rank->number, .code = status}, context);
     evbuffer_add_printf(request->data, "%s", reason ? reason : "");
-    request->release = done;
+    request->on_done = done;
     return post(request);
 }
 
 void rcoll_server_release_aborts(void)
 {
     RCOLL_EACH (request, &waiting, struct request, link)
-        if (request->release) {
-            request->release(PMIX_SUCCESS, request->context);
+        if (request->on_done) {
+            request->on_done(PMIX_SUCCESS, request->context);
             free_request(request);
         }
 }
 
 static pmix_status_t on_fence(const pmix_proc_t *members, size_t count, const pmix_info_t *info,
-                              size_t info_count, char *share, size_t length, pmix_modex_cbfunc_t done,
+                              size_t info_count, char *contribution, size_t length, pmix_modex_cbfunc_t done,
                               void *context)
 {
     bool everyone = false;
@@ -144,9 +147,9 @@ static pmix_status_t on_fence(const pmix_proc_t *members, size_t count, const pm
     for (int i = 0; i < request->message.detail; i++)
         rcoll_put_number(request->data, (int32_t)members[i].rank);
     if (length > 0)
-        evbuffer_add(request->data, share, length);
-    free(share);
-    request->deliver = done;
+        evbuffer_add(request->data, contribution, length);
+    free(contribution);
+    request->on_data = done;
     return post(request);
 }
 
@@ -157,17 +160,17 @@ static pmix_status_t on_lookup(const pmix_proc_t *process, const pmix_info_t *in
         return PMIX_ERR_NOT_FOUND;
     struct request *request = new_request(
         (struct message){MESSAGE_LOOKUP, (int32_t)process->rank, .detail = rcoll_agent.host}, context);
-    request->deliver = done;
+    request->on_data = done;
     return post(request);
 }
 
 bool rcoll_server_answer(const struct message *message)
 {
     RCOLL_EACH (request, &waiting, struct request, link)
-        if (request->deliver && request->message.code == message->code) {
-            bool missing = message->type == MESSAGE_FOUND && message->length == 0;
+        if (request->on_data && request->message.code == message->code) {
+            bool missing = message->type == MESSAGE_LOOKUP_REPLY && message->length == 0;
             char *copy = memcpy(rcoll_zeroed(message->length, 1), message->data, message->length);
-            request->deliver(missing ? PMIX_ERR_NOT_FOUND : PMIX_SUCCESS, copy, message->length,
+            request->on_data(missing ? PMIX_ERR_NOT_FOUND : PMIX_SUCCESS, copy, message->length,
                              request->context, free, copy);
             free_request(request);
             return true;
@@ -190,7 +193,7 @@ bool rcoll_server_lookup(const struct message *message)
     pmix_proc_t process;
     PMIX_LOAD_PROCID(&process, rcoll_agent.job.name, (pmix_rank_t)message->rank);
     struct request *request = new_request(*message, NULL);
-    request->message.type = MESSAGE_FOUND;
+    request->message.type = MESSAGE_LOOKUP_REPLY;
     if (PMIx_server_dmodex_request(&process, on_found, request) != PMIX_SUCCESS)
         post(request);
     return true;

@@ -39,20 +39,23 @@ static void on_readable(int fd, short what, void *context)
         channel->on_greeting(channel->owner, version);
         free(version);
     }
-    struct message message;
-    int used;
-    while (channel->open && (used = rcoll_wire_peek(channel->in, &message)) != 0) {
-        if (used > 0 && channel->on_message(channel->owner, &message))
-            evbuffer_drain(channel->in, (size_t)used);
-        else
+    while (channel->open) {
+        struct message message;
+        int used = rcoll_wire_peek(channel->in, &message);
+        if (used == 0)
+            return;
+        if (used < 0 || !channel->on_message(channel->owner, &message)) {
             end(channel, true);
+            return;
+        }
+        evbuffer_drain(channel->in, (size_t)used);
     }
 }
 
 static void on_writable(int fd, short what, void *context)
 {
     struct channel *channel = context;
-    /* A broken stream is reported by the reading side, after the peer's last words. */
+    /* A broken stream is reported by the reading side, after the peer's last messages. */
     if (evbuffer_write(channel->out, fd) < 0 && errno != EAGAIN)
         evbuffer_drain(channel->out, evbuffer_get_length(channel->out));
     if (evbuffer_get_length(channel->out) > 0)

@@ -8,7 +8,7 @@
 struct channel {
     /* Set by the owner. */
     void (*on_greeting)(void *owner, const char *version);          /* NULL if none is expected */
-    bool (*on_message)(void *owner, const struct message *message); /* false if it makes no sense */
+    bool (*on_message)(void *owner, const struct message *message); /* false if it is invalid */
     void (*on_close)(void *owner, bool garbled);
     void *owner;
 

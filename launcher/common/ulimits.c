@@ -8,10 +8,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { SERVER_BYTES = 16 << 20 };
+enum {
+    SERVER_BYTES = 16 << 20,
+    /* With less stack, a rank may crash in the dynamic loader, before the library can name the limit. */
+    TINY_STACK_BYTES = 64 << 10,
+};
 
 static struct rlimit given[RLIM_NLIMITS];
-static char words[160];
+static char advice[160];
 
 /* The limit as the user set it, before we raised it. */
 static const struct rlimit *given_limit(int resource)
@@ -23,7 +27,7 @@ static const struct rlimit *given_limit(int resource)
 
 int rcoll_limits_raise(int descriptors)
 {
-    /* The hard limit on CPU time kills without a word. A second earlier, the soft one sends SIGXCPU. */
+    /* The hard limit on CPU time kills with no explanation. A second earlier, the soft one sends SIGXCPU. */
     rlim_t seconds = given_limit(RLIMIT_CPU)->rlim_max;
     setrlimit(RLIMIT_CPU, &(struct rlimit){seconds - (seconds != RLIM_INFINITY && seconds > 1), seconds});
 
@@ -71,9 +75,9 @@ const char *rcoll_limits_blame_tasks(int tasks)
     rlim_t limit = given_limit(RLIMIT_NPROC)->rlim_cur;
     if (limit == RLIM_INFINITY)
         return "";
-    snprintf(words, sizeof words, "; 'ulimit -u' is %lu, and %lu would leave room for this job",
+    snprintf(advice, sizeof advice, "; 'ulimit -u' is %lu, and %lu would leave room for this job",
              (unsigned long)limit, (unsigned long)limit + (unsigned long)tasks);
-    return words;
+    return advice;
 }
 
 static bool has_spent(const struct rusage *usage, rlim_t seconds)
@@ -87,17 +91,21 @@ static bool has_spent(const struct rusage *usage, rlim_t seconds)
 const char *rcoll_limits_blame_signal(int number, const struct rusage *usage)
 {
     rlim_t bytes = given_limit(RLIMIT_FSIZE)->rlim_cur;
+    rlim_t stack = given_limit(RLIMIT_STACK)->rlim_cur;
     const struct rlimit *cpu = given_limit(RLIMIT_CPU);
     bool out_of_time = number == SIGXCPU || (number == SIGKILL && usage && has_spent(usage, cpu->rlim_max));
     if (number == SIGXFSZ && bytes != RLIM_INFINITY)
-        snprintf(words, sizeof words,
+        snprintf(advice, sizeof advice,
                  "; 'ulimit -f' limits files to %lu bytes, so raise it or make it unlimited",
                  (unsigned long)bytes);
     else if (out_of_time && cpu->rlim_cur != RLIM_INFINITY)
-        snprintf(words, sizeof words,
+        snprintf(advice, sizeof advice,
                  "; 'ulimit -t' limits CPU time to %lu s, so raise it or make it unlimited",
                  (unsigned long)cpu->rlim_cur);
+    else if (number == SIGSEGV && stack < TINY_STACK_BYTES)
+        snprintf(advice, sizeof advice, "; 'ulimit -s' limits the stack to only %lu KiB, so raise it to 8192",
+                 (unsigned long)stack >> 10);
     else
         return "";
-    return words;
+    return advice;
 }

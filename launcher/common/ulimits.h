@@ -1,5 +1,5 @@
-/* Resource limits. The launcher takes what room it may, gives ranks the limits that the user set, and names
- * the limit that stands in a job's way. */
+/* Resource limits. The launcher raises its own soft limits, gives ranks the limits that the user set, and
+ * names the limit that stands in a job's way. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,10 +9,10 @@
 int rcoll_limits_raise(int descriptors);
 /* For a child that is about to run another program. */
 void rcoll_limits_restore(void);
-/* Fails unless the limits on memory leave room for the PMIx server, which does not survive their lack. */
+/* Fails unless the limits on memory leave room for the PMIx server, which crashes if it runs out. */
 int rcoll_limits_check_memory(void);
 
-/* These give words to append to a message, or "" if no limit is to blame. They last until the next call. */
+/* These give text to append to a message, or "" if no limit is to blame. They last until the next call. */
 
 /* For a process or thread that could not be started, where the job needs `tasks` of them on this host. */
 const char *rcoll_limits_blame_tasks(int tasks);

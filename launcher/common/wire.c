@@ -7,6 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+_Static_assert(WIRE_HEADER_BYTES == 5 * sizeof(int32_t), "a header is five words");
+_Static_assert(WIRE_MOST_BYTES <= INT32_MAX - WIRE_HEADER_BYTES,
+               "rcoll_wire_peek returns a length as an int");
+
 static void put_bytes(struct evbuffer *out, const void *bytes, size_t length)
 {
     if (length > 0 && evbuffer_add(out, bytes, length) != 0)

@@ -1,6 +1,26 @@
-/* The byte stream between the front end and an agent: the agent's greeting, then messages both ways.
- * A message is five big-endian 32-bit words (type, rank, code, detail, length) and its data. */
+/* The protocol between the front end and an agent. It runs over one byte stream in each direction. After the
+ * agent's greeting line, a message is five big-endian 32-bit words (type, rank, code, detail, length) and
+ * data.
+ *
+ *   front end                          agent
+ *             <-- greeting
+ *             TERMINAL, JOB -->                  once every agent has greeted; the agent starts its ranks
+ *             <-- FENCE                          once the host's members have all entered a PMIx fence
+ *             FENCE_DONE -->                     once every host with a member has sent FENCE
+ *             <-- OUTPUT,  OUTPUT_ACK -->
+ *             INPUT -->,  <-- INPUT_ACK
+ *             <-- ENDED, ABORT or FAILED
+ *             STOP -->                           to every agent, after the first failure or a signal
+ *             <-- DONE                           the front end then closes the stream, and the agent exits
+ *
+ * - Each side always reads, and sending never blocks, so a signal never waits behind a slow reader of output.
+ *   Instead, a standard stream pauses while WIRE_WINDOW of its bytes are unacknowledged.
+ * - DONE follows all of a host's output. If the stream closes before it, the front end fails the job, and the
+ *   agent kills its ranks.
+ * - Agents never talk to each other. The front end relays LOOKUP and LOOKUP_REPLY. */
 #pragma once
+
+#include "runtime/base/protocol.h"
 
 #include <event2/buffer.h>
 #include <stdbool.h>
@@ -12,58 +32,61 @@
 
 /* The greeting is a line, so that it can be found after a login banner. Its form must never change. */
 #define WIRE_GREETING "rdmarun agent "
-#define WIRE_VERSION RCOLL_VERSION " (protocol 2)"
+#define WIRE_QUOTE(text) #text
+#define WIRE_VERSION_OF(protocol) RCOLL_VERSION " (protocol " WIRE_QUOTE(protocol) ")"
+#define WIRE_VERSION WIRE_VERSION_OF(RCOLL_PROTOCOL)
 
 enum {
     WIRE_HEADER_BYTES = 20,
     WIRE_MOST_BYTES = 1 << 30,
-    /* How much of a standard stream may be sent before the other side says that it was taken. */
+    /* How much of a standard stream may be sent before the other side acknowledges it. */
     WIRE_WINDOW = 256 << 10,
 };
 
 enum message_type {
     /* To an agent. */
-    MESSAGE_JOB,          /* code: the agent's host; detail: milliseconds until it is cut off; data: job.h */
-    MESSAGE_INPUT,        /* code: INPUT_; data: for the input rank, or none at the end */
-    MESSAGE_OUTPUT_TAKEN, /* code: stream; detail: bytes */
-    MESSAGE_SIGNAL,       /* code: a signal for every rank */
-    MESSAGE_STOP,         /* code: the same, and SIGKILL follows after the grace period */
-    MESSAGE_FENCE_DONE,   /* code: request; data: what all hosts brought */
-    MESSAGE_SURVEY,       /* asks for every rank's record */
-    MESSAGE_TERMINAL,     /* code: the window's rows << 16 | its columns; detail: TERMINAL_ */
+    MESSAGE_JOB,         /* code: the agent's host; detail: heartbeat timeout in ms; data: job.h */
+    MESSAGE_INPUT,       /* code: INPUT_; data: for the input rank, or none at the end */
+    MESSAGE_OUTPUT_ACK,  /* code: stream; detail: bytes */
+    MESSAGE_SIGNAL,      /* code: a signal for every rank */
+    MESSAGE_STOP,        /* code: the same, and SIGKILL follows after the grace period */
+    MESSAGE_FENCE_DONE,  /* code: request; data: all hosts' contributions */
+    MESSAGE_GET_RECORDS, /* asks for every rank's record */
+    MESSAGE_TERMINAL,    /* code: the window's rows << 16 | its columns; detail: TERMINAL_ */
 
     /* To the front end. */
     MESSAGE_OUTPUT,          /* rank; code: stream; detail: whether it is binary; data */
-    MESSAGE_INPUT_TAKEN,     /* detail: bytes */
+    MESSAGE_INPUT_ACK,       /* detail: bytes */
     MESSAGE_TERMINAL_OUTPUT, /* data: what was written to /dev/tty */
     MESSAGE_TERMINAL_MODES,  /* code: MODE_ */
-    MESSAGE_JOINED,          /* rank; detail: its calls of PMIx_Init, the most on its host so far */
+    MESSAGE_INITIALIZED,     /* rank; detail: its calls of PMIx_Init, the most on its host so far */
     MESSAGE_ABORT,           /* rank; code: status; data: reason */
-    MESSAGE_ENDED,     /* rank; code: status or minus signal; detail: ENDED_; data: words that explain it */
-    MESSAGE_FENCE,     /* code: request; detail: how many ranks, 0 for all; data: they, then a share */
+    MESSAGE_ENDED,           /* rank; code: status or minus signal; detail: ENDED_; data: an explanation */
+    MESSAGE_FENCE,     /* code: request; detail: how many ranks, 0 for all; data: the ranks, a contribution */
     MESSAGE_FAILED,    /* code: status; data: why the agent cannot go on */
     MESSAGE_NOTICE,    /* data: a line for the user */
     MESSAGE_HEARTBEAT, /* see agent/heartbeat.h */
     MESSAGE_STALL,     /* a rank has waited too long */
     MESSAGE_RECORD,    /* rank; data: its status record, as it lies in memory */
     MESSAGE_TRACE,     /* rank; data: its trace, likewise */
-    MESSAGE_DONE,      /* its last: nothing of the job is left there; detail: input taken but not read */
+    MESSAGE_DONE,      /* no process is left; detail: bytes of input acknowledged but not read */
 
     /* From agent to agent, through the front end. */
-    MESSAGE_LOOKUP, /* rank: whose published data; code: request; detail: the host that asks */
-    MESSAGE_FOUND,  /* the same, and the data; none if the lookup failed */
+    MESSAGE_LOOKUP,       /* rank: whose published data; code: request; detail: the host that asks */
+    MESSAGE_LOOKUP_REPLY, /* the same, and the data; none if the lookup failed */
 
     MESSAGE_TYPES
 };
 
 enum stream { STREAM_OUT, STREAM_ERROR, STREAMS };
 
+/* How a rank ended. The bits from ENDED_INIT_COUNT up are a counter, so it must stay the highest. */
 enum {
     ENDED_UNFINALIZED = 1,   /* no PMIx_Finalize followed its last PMIx_Init */
-    ENDED_PROVOKED = 2,      /* it had aborted, or was still alive when told to stop */
+    ENDED_AFTER_STOP = 2,    /* it had aborted, or was still alive when told to stop */
     ENDED_SAW_PEER_FAIL = 4, /* it had lost a peer */
     ENDED_NEVER_RAN = 8,     /* its program could not be started */
-    ENDED_JOIN = 16,         /* added for each PMIx_Init: a script may run several programs in turn */
+    ENDED_INIT_COUNT = 16,   /* added for each PMIx_Init, since a script may run several programs */
 };
 
 /* Ctrl-D comes as its one byte. It ends one read from a terminal, and more input may follow. */

@@ -51,7 +51,7 @@ static char *path_of(const char *pattern, int rank)
     return path;
 }
 
-static void give_up(struct file *file)
+static void fail_file(struct file *file)
 {
     rcoll_output_fail(file->path);
     free(file->path);
@@ -62,7 +62,7 @@ static void give_up(struct file *file)
 static void close_file(struct file *file)
 {
     if (file->fd >= 0 && close(file->fd) != 0 && file->path)
-        give_up(file);
+        fail_file(file);
     file->fd = -1;
 }
 
@@ -86,7 +86,7 @@ static bool open_file(struct file *file, int flags)
     if (file->fd < 0 && errno == ENOENT && make_folders(file->path))
         file->fd = open(file->path, flags, 0666);
     if (file->fd < 0)
-        give_up(file);
+        fail_file(file);
     return file->fd >= 0;
 }
 
@@ -119,7 +119,7 @@ void rcoll_files_write(int rank, enum stream stream, struct evbuffer *data)
         open_file(file, 0);
     while (file->path && evbuffer_get_length(data) > 0)
         if (evbuffer_write(data, file->fd) < 0 && errno != EINTR)
-            give_up(file);
+            fail_file(file);
     evbuffer_drain(data, evbuffer_get_length(data));
     if (!kept_open)
         close_file(file);

@@ -23,8 +23,8 @@
 #include <unistd.h>
 
 enum {
-    /* After the grace period, how long agents may send no output before they are cut off. */
-    CUT_OFF_MS = 5000,
+    /* After the grace period, how long agents may send no output before they are disconnected. */
+    DISCONNECT_MS = 5000,
     /* After a signal, how long a reader may take none of the last output. */
     LAST_OUTPUT_MS = 1000,
     /* A second Ctrl-C kills, but "timeout" and its like send one signal twice in quick succession. */
@@ -33,21 +33,22 @@ enum {
 
 struct front rcoll_front;
 
+/* The failure that decides the exit status and the last line. */
 static struct {
     enum cause cause;
     int status;
     char text[4096];
-} verdict;
+} root_cause;
 
-static struct deadline *cut_off_timer, *last_output_timer, *time_limit;
+static struct deadline *disconnect_timer, *last_output_timer, *time_limit;
 static int64_t last_output_at; /* on the deadlines' clock */
-static int interruption;       /* the first signal that asked us to stop */
-static bool impatient;         /* a second Ctrl-C has come */
+static int stop_signal;        /* the first signal that asked us to stop */
+static bool interrupted_twice; /* a second Ctrl-C has come */
 
 /* The rank that has called PMIx_Init most often, and the one that ended after the fewest calls. */
 static struct {
-    int rank, joins;
-} ahead, behind = {.joins = INT_MAX};
+    int rank, inits;
+} ahead, behind = {.inits = INT_MAX};
 
 void rcoll_front_tell_agents(enum message_type type, int code)
 {
@@ -59,22 +60,22 @@ static void stop_job(int number)
 {
     rcoll_front_tell_agents(MESSAGE_STOP, number);
     int grace_ms = number == SIGKILL ? 0 : rcoll_front.job->grace_ms;
-    rcoll_deadline_set(cut_off_timer, rcoll_front.started ? grace_ms + CUT_OFF_MS : 0);
+    rcoll_deadline_set(disconnect_timer, rcoll_front.started ? grace_ms + DISCONNECT_MS : 0);
 }
 
 void rcoll_front_fail(enum cause cause, int status, const char *format, ...)
 {
-    bool first = verdict.cause == CAUSE_NONE;
-    if (!first && (cause <= verdict.cause || cause == CAUSE_OUTSIDE))
+    bool first = root_cause.cause == CAUSE_NONE;
+    if (!first && (cause <= root_cause.cause || cause == CAUSE_OUTSIDE))
         return;
-    verdict.cause = cause;
-    verdict.status = status;
+    root_cause.cause = cause;
+    root_cause.status = status;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(verdict.text, sizeof verdict.text, format, arguments);
+    vsnprintf(root_cause.text, sizeof root_cause.text, format, arguments);
     va_end(arguments);
     if (first)
-        stop_job(interruption && interruption != SIGXCPU ? interruption : SIGTERM);
+        stop_job(stop_signal && stop_signal != SIGXCPU ? stop_signal : SIGTERM);
 }
 
 const char *rcoll_front_host_of(int rank)
@@ -82,22 +83,22 @@ const char *rcoll_front_host_of(int rank)
     return rcoll_front.job->hosts.items[rcoll_front.job->host_of[rank]];
 }
 
-/* PMIx does not tell who waits in a fence, but a rank that has joined soon will. */
-static void check_absence(void)
+/* PMIx does not tell who waits in a fence, but a rank that has initialized will soon enter one. */
+static void check_missing_init(void)
 {
-    if (behind.joins < ahead.joins)
+    if (behind.inits < ahead.inits)
         rcoll_front_fail(CAUSE_EXIT, STATUS_FAILED,
                          "rank %d on %s exited without initializing%s, but rank %d needs it", behind.rank,
-                         rcoll_front_host_of(behind.rank), behind.joins ? " again" : "", ahead.rank);
+                         rcoll_front_host_of(behind.rank), behind.inits ? " again" : "", ahead.rank);
 }
 
-static void on_joined(const struct message *join)
+static void on_initialized(const struct message *init)
 {
-    if (join->detail > ahead.joins) {
-        ahead.rank = join->rank;
-        ahead.joins = join->detail;
+    if (init->detail > ahead.inits) {
+        ahead.rank = init->rank;
+        ahead.inits = init->detail;
     }
-    check_absence();
+    check_missing_init();
 }
 
 static void on_ended(const struct message *end)
@@ -105,7 +106,7 @@ static void on_ended(const struct message *end)
     int rank = end->rank;
     const char *host = rcoll_front_host_of(rank);
     enum cause exit_cause = end->detail & ENDED_SAW_PEER_FAIL ? CAUSE_SAW_PEER_FAIL : CAUSE_EXIT;
-    if (end->detail & ENDED_PROVOKED)
+    if (end->detail & ENDED_AFTER_STOP)
         return;
     int length = (int)end->length;
     if (end->detail & ENDED_NEVER_RAN)
@@ -119,11 +120,11 @@ static void on_ended(const struct message *end)
     else if (end->detail & ENDED_UNFINALIZED)
         rcoll_front_fail(exit_cause, STATUS_FAILED, "rank %d on %s exited without finalizing", rank, host);
 
-    if (end->detail / ENDED_JOIN < behind.joins) {
+    if (end->detail / ENDED_INIT_COUNT < behind.inits) {
         behind.rank = rank;
-        behind.joins = end->detail / ENDED_JOIN;
+        behind.inits = end->detail / ENDED_INIT_COUNT;
     }
-    check_absence();
+    check_missing_init();
     rcoll_fences_leave(rank);
 }
 
@@ -141,17 +142,17 @@ static bool on_rank_message(struct link *link, const struct message *message)
     if (rcoll_front.job->host_of[message->rank] != link->host)
         return false;
     switch (message->type) {
-    case MESSAGE_OUTPUT: last_output_at = rcoll_deadline_clock(); return rcoll_output_take(link, message);
+    case MESSAGE_OUTPUT: last_output_at = rcoll_deadline_clock(); return rcoll_output_on_data(link, message);
     case MESSAGE_ABORT: on_abort(message); return true;
-    case MESSAGE_JOINED: on_joined(message); return true;
-    case MESSAGE_RECORD: return rcoll_status_take(message);
+    case MESSAGE_INITIALIZED: on_initialized(message); return true;
+    case MESSAGE_RECORD: return rcoll_status_on_record(message);
     case MESSAGE_TRACE: return rcoll_timeline_take(message);
     case MESSAGE_ENDED:
         if (message->code < -SIGRTMAX || message->code > 0xFF)
             return false;
         on_ended(message);
         return true;
-    case MESSAGE_FOUND:
+    case MESSAGE_LOOKUP_REPLY:
         if (message->detail >= rcoll_front.job->hosts.count)
             return false;
         rcoll_channel_send(&rcoll_front.links[message->detail].channel, *message);
@@ -174,7 +175,7 @@ bool rcoll_front_on_message(struct link *link, const struct message *message)
     if (message->rank >= job->size)
         return false;
     switch (message->type) {
-    case MESSAGE_INPUT_TAKEN: return rcoll_input_taken(message->detail);
+    case MESSAGE_INPUT_ACK: return rcoll_input_on_ack(message->detail);
     case MESSAGE_TERMINAL_OUTPUT: rcoll_user_terminal_write(message); return true;
     case MESSAGE_TERMINAL_MODES: rcoll_user_terminal_set_modes(message->code); return true;
     case MESSAGE_HEARTBEAT: return true;
@@ -183,7 +184,7 @@ bool rcoll_front_on_message(struct link *link, const struct message *message)
     case MESSAGE_FENCE: return rcoll_fences_enter(link->host, message);
     case MESSAGE_LOOKUP: {
         struct channel *holder = &rcoll_front.links[job->host_of[message->rank]].channel;
-        struct message nothing = {MESSAGE_FOUND, message->rank, .code = message->code};
+        struct message nothing = {MESSAGE_LOOKUP_REPLY, message->rank, .code = message->code};
         rcoll_channel_send(holder->open ? holder : &link->channel, holder->open ? *message : nothing);
         return true;
     }
@@ -203,10 +204,10 @@ static void start_job(void)
     struct message message = {MESSAGE_JOB, .data = (const char *)evbuffer_pullup(description, -1),
                               .length = evbuffer_get_length(description)};
     /* Ranks and ssh notice a silent host first, and can say more about it. */
-    int32_t patience_ms = (int32_t)(2 * rcoll_settings.silence_timeout / RCOLL_MILLISECOND);
+    int32_t heartbeat_timeout_ms = (int32_t)(2 * rcoll_settings.silence_timeout / RCOLL_MILLISECOND);
     for (; message.code < rcoll_front.job->hosts.count; message.code++) {
         struct link *link = &rcoll_front.links[message.code];
-        message.detail = link->local ? 0 : patience_ms;
+        message.detail = link->local ? 0 : heartbeat_timeout_ms;
         rcoll_channel_send(&link->channel, message);
     }
     evbuffer_free(description);
@@ -218,18 +219,18 @@ __attribute__((noreturn)) static void leave(void)
 {
     rcoll_user_terminal_release();
     /* A shell leaves its loop only for a command that died of the Ctrl-C. */
-    if (interruption == SIGINT && verdict.status == STATUS_SIGNAL + SIGINT) {
+    if (stop_signal == SIGINT && root_cause.status == STATUS_SIGNAL + SIGINT) {
         signal(SIGINT, SIG_DFL);
         raise(SIGINT);
     }
-    _exit(verdict.status);
+    _exit(root_cause.status);
 }
 
-static void tell_verdict(void)
+static void print_root_cause(void)
 {
-    if (*verdict.text)
-        rcoll_output_say(verdict.text);
-    *verdict.text = '\0';
+    if (*root_cause.text)
+        rcoll_output_say(root_cause.text);
+    *root_cause.text = '\0';
 }
 
 void rcoll_front_advance(void)
@@ -240,7 +241,7 @@ void rcoll_front_advance(void)
         greeted &= rcoll_front.links[host].channel.greeted;
         finished &= rcoll_front.links[host].finished;
     }
-    if (greeted && !rcoll_front.started && verdict.cause == CAUSE_NONE)
+    if (greeted && !rcoll_front.started && root_cause.cause == CAUSE_NONE)
         start_job();
     if (!finished)
         return;
@@ -248,10 +249,10 @@ void rcoll_front_advance(void)
     rcoll_deadline_cancel(time_limit);
     rcoll_files_close();
     rcoll_timeline_finish();
-    if (interruption && !rcoll_deadline_pending(last_output_timer))
+    if (stop_signal && !rcoll_deadline_pending(last_output_timer))
         rcoll_deadline_set(last_output_timer, LAST_OUTPUT_MS);
     if (rcoll_output_idle())
-        tell_verdict();
+        print_root_cause();
     if (rcoll_output_idle())
         leave();
 }
@@ -259,20 +260,20 @@ void rcoll_front_advance(void)
 static void on_last_output_over(void *context)
 {
     static uint64_t written;
-    if (!impatient && written != rcoll_output_written()) {
+    if (!interrupted_twice && written != rcoll_output_written()) {
         written = rcoll_output_written();
         rcoll_deadline_set(last_output_timer, LAST_OUTPUT_MS);
         return;
     }
-    tell_verdict();
+    print_root_cause();
     leave();
 }
 
 /* Over a slow network, the ranks' last output may take longer to arrive than the ranks took to end. */
-static void on_cut_off(void *context)
+static void on_disconnect_timer(void *context)
 {
-    if (rcoll_front.started && rcoll_deadline_clock() - last_output_at < CUT_OFF_MS * RCOLL_MILLISECOND)
-        rcoll_deadline_set(cut_off_timer, CUT_OFF_MS);
+    if (rcoll_front.started && rcoll_deadline_clock() - last_output_at < DISCONNECT_MS * RCOLL_MILLISECOND)
+        rcoll_deadline_set(disconnect_timer, DISCONNECT_MS);
     else
         rcoll_links_cut();
 }
@@ -286,14 +287,14 @@ static void on_time_limit(void *context)
 static void on_stop_signal(int number, short what, void *context)
 {
     static int64_t first_at;
-    if (!interruption) {
-        interruption = number;
+    if (!stop_signal) {
+        stop_signal = number;
         first_at = rcoll_now();
         rcoll_front_fail(CAUSE_OUTSIDE, STATUS_SIGNAL + number, "the job was stopped by %s%s",
                          rcoll_signal_words(number), rcoll_limits_blame_signal(number, NULL));
     } else if (number == SIGINT && rcoll_now() - first_at > REPEAT_MS * RCOLL_MILLISECOND) {
         stop_job(SIGKILL);
-        impatient = true;
+        interrupted_twice = true;
     }
     rcoll_front_advance();
 }
@@ -332,7 +333,7 @@ void rcoll_front_run(struct options *options)
     if (options->use_srun)
         rcoll_srun_drop_node_variables(job);
     rcoll_front = (struct front){.options = options, .job = job, .loop = rcoll_loop_new()};
-    cut_off_timer = rcoll_deadline_new(rcoll_front.loop, on_cut_off, NULL);
+    disconnect_timer = rcoll_deadline_new(rcoll_front.loop, on_disconnect_timer, NULL);
     last_output_timer = rcoll_deadline_new(rcoll_front.loop, on_last_output_over, NULL);
     time_limit = rcoll_deadline_new(rcoll_front.loop, on_time_limit, NULL);
     if (options->time_limit_ms > 0)

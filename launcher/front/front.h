@@ -8,22 +8,24 @@
 
 #include <sys/types.h>
 
-/* The way to one host's agent. */
+/* What the front end knows of one host's agent, and its connection to that agent. */
 struct link {
     int host;
     pid_t pid; /* the local agent's keeper, or the remote shell; 0 once reaped */
     struct channel channel;
-    struct event *errors;   /* on its standard error */
-    struct evbuffer *words; /* the latest that came there */
-    int owed[STREAMS];      /* output that was received, but not reported as taken */
-    struct deadline *half_closed;
-    bool local; /* its agent is a fork of the front end */
-    bool done;  /* the agent has said so */
-    bool garbled;
-    bool finished; /* one way or another */
+    struct event *errors;         /* on its standard error */
+    struct evbuffer *error_text;  /* the end of what came there */
+    int unacknowledged[STREAMS];  /* bytes of output */
+    struct deadline *half_closed; /* runs once either the process or the stream has ended */
+    bool local;                   /* its agent is a fork of the front end */
+    bool done;                    /* it has sent MESSAGE_DONE */
+    bool garbled;                 /* it has sent an invalid message */
+    bool finished;                /* it is done or lost, and nothing more will come */
 };
 
-/* A cause displaces one of a lower kind, since ranks that see a peer die may be heard of before it. */
+/* Ranks that see a peer die may be reported before that peer is. So a cause replaces any that comes earlier
+ * in this list as the job's root cause. CAUSE_OUTSIDE, which is no rank's fault, only counts if it came
+ * first. */
 enum cause { CAUSE_NONE, CAUSE_SAW_PEER_FAIL, CAUSE_ABORT, CAUSE_EXIT, CAUSE_DEATH, CAUSE_OUTSIDE };
 
 struct front {
@@ -44,5 +46,5 @@ __attribute__((format(printf, 3, 4))) void rcoll_front_fail(enum cause cause, in
 /* Sends every agent a message that has only a code. */
 void rcoll_front_tell_agents(enum message_type type, int code);
 bool rcoll_front_on_message(struct link *link, const struct message *message);
-/* Starts the job when every agent has greeted, and exits when all is over. */
+/* Starts the job when every agent has greeted, and exits when all have finished and the output is written. */
 void rcoll_front_advance(void);

@@ -81,7 +81,7 @@ void rcoll_input_start(void)
     event_add(readable, NULL);
 }
 
-bool rcoll_input_taken(int bytes)
+bool rcoll_input_on_ack(int bytes)
 {
     if (!readable || bytes > in_flight)
         return false;
@@ -90,7 +90,7 @@ bool rcoll_input_taken(int bytes)
     return true;
 }
 
-void rcoll_input_give_back(int host, int unread)
+void rcoll_input_rewind(int host, int unread)
 {
     if (!readable || !has_input_rank(host))
         return;

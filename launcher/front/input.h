@@ -7,7 +7,7 @@
 /* For a local agent that is about to be forked: returns a descriptor to give the input rank, or -1. */
 int rcoll_input_share(int host);
 void rcoll_input_start(void);
-/* Returns false if more was taken than was sent. */
-bool rcoll_input_taken(int bytes);
+/* Takes a MESSAGE_INPUT_ACK. Returns false if it acknowledges more than was sent. */
+bool rcoll_input_on_ack(int bytes);
 /* For a host that is done: moves back in an input file over what was sent there, but never read. */
-void rcoll_input_give_back(int host, int unread);
+void rcoll_input_rewind(int host, int unread);

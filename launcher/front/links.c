@@ -17,11 +17,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* No terminal to mangle the stream, no question that nobody could answer, and a silent host is noticed. */
+/* A terminal would mangle the stream, and nobody could answer a prompt. The keep-alives detect a dead host.
+ */
 #define SSH "ssh -T -x -o BatchMode=yes -o ServerAliveInterval=10 -o ServerAliveCountMax=3"
 
 enum {
-    KEPT_WORDS = 1024,
+    KEPT_ERROR_BYTES = 1024,
     /* How long a remote shell may outlast its stream, or the stream the shell. */
     HALF_CLOSED_MS = 3000,
 };
@@ -37,42 +38,43 @@ static bool is_local(const struct link *link)
            rcoll_is_this_host(name_of(link));
 }
 
-static bool read_words(struct link *link)
+static bool read_errors(struct link *link)
 {
-    ssize_t length = rcoll_read_into(link->words, event_get_fd(link->errors));
+    ssize_t length = rcoll_read_into(link->error_text, event_get_fd(link->errors));
     if (length == 0 || (length < 0 && errno != EAGAIN))
         event_del(link->errors);
-    if (evbuffer_get_length(link->words) > KEPT_WORDS)
-        evbuffer_drain(link->words, evbuffer_get_length(link->words) - KEPT_WORDS);
+    if (evbuffer_get_length(link->error_text) > KEPT_ERROR_BYTES)
+        evbuffer_drain(link->error_text, evbuffer_get_length(link->error_text) - KEPT_ERROR_BYTES);
     return length > 0;
 }
 
-static void on_words(int fd, short what, void *context)
+static void on_errors(int fd, short what, void *context)
 {
-    read_words(context);
+    read_errors(context);
 }
 
 /* Fails the job, quoting on the same line what the remote shell or the agent said. */
-static void blame(struct link *link, const char *problem)
+static void fail_job(struct link *link, const char *problem)
 {
-    for (int reads = 0; reads < 16 && read_words(link); reads++)
-        continue;
-    char words[KEPT_WORDS + 1];
-    int length = evbuffer_remove(link->words, words, KEPT_WORDS);
+    for (int reads = 0; reads < 16; reads++)
+        if (!read_errors(link))
+            break;
+    char text[KEPT_ERROR_BYTES + 1];
+    int length = evbuffer_remove(link->error_text, text, KEPT_ERROR_BYTES);
     int kept = 0;
     for (int i = 0; i < length; i++)
-        if (!iscntrl((unsigned char)words[i]))
-            words[kept++] = words[i];
-        else if (kept > 0 && words[kept - 1] != ' ')
-            words[kept++] = ' ';
-    kept -= kept > 0 && words[kept - 1] == ' ';
-    words[kept] = '\0';
-    const char *quote = words + (rcoll_starts_with(words, "rdmarun: ") ? strlen("rdmarun: ") : 0);
+        if (!iscntrl((unsigned char)text[i]))
+            text[kept++] = text[i];
+        else if (kept > 0 && text[kept - 1] != ' ')
+            text[kept++] = ' ';
+    kept -= kept > 0 && text[kept - 1] == ' ';
+    text[kept] = '\0';
+    const char *quote = text + (rcoll_starts_with(text, "rdmarun: ") ? strlen("rdmarun: ") : 0);
     rcoll_front_fail(CAUSE_OUTSIDE, STATUS_FAILED, "%s: %s%s%s", name_of(link), problem, kept ? ": " : "",
                      quote);
 }
 
-static void cut(struct link *link)
+static void disconnect(struct link *link)
 {
     rcoll_channel_close(&link->channel);
     /* The keeper of a local agent must live to clean up. */
@@ -89,12 +91,12 @@ static void finish(struct link *link)
         return;
     link->finished = true;
     if (link->garbled)
-        blame(link, "the agent's messages are garbled; the remote shell must pass all bytes unchanged");
+        fail_job(link, "the agent's messages are garbled; the remote shell must pass all bytes unchanged");
     else if (!link->channel.greeted)
-        blame(link, "cannot start an agent");
+        fail_job(link, "cannot start an agent");
     else if (!link->done)
-        blame(link, "lost the agent");
-    cut(link);
+        fail_job(link, "lost the agent");
+    disconnect(link);
     rcoll_front_advance();
 }
 
@@ -124,7 +126,7 @@ static bool on_message(void *owner, const struct message *message)
     if (message->type != MESSAGE_DONE)
         return rcoll_front_on_message(link, message);
     link->done = true;
-    rcoll_input_give_back(link->host, message->detail);
+    rcoll_input_rewind(link->host, message->detail);
     rcoll_channel_close(&link->channel);
     check_end(link);
     return true;
@@ -145,8 +147,8 @@ static void on_greeting(void *owner, const char *version)
 {
     struct link *link = owner;
     /* What came before is a banner, which would explain no later failure. */
-    read_words(link);
-    evbuffer_drain(link->words, KEPT_WORDS);
+    read_errors(link);
+    evbuffer_drain(link->error_text, KEPT_ERROR_BYTES);
     if (strcmp(version, WIRE_VERSION) != 0) {
         rcoll_front_fail(CAUSE_OUTSIDE, STATUS_FAILED,
                          "%s has rdmarun %s, but this is " WIRE_VERSION
@@ -163,7 +165,7 @@ static void on_start_timeout(void *context)
                                  rcoll_front.options->start_timeout_ms / 1000.0);
     for (int host = 0; host < rcoll_front.job->hosts.count; host++)
         if (!rcoll_front.links[host].channel.greeted)
-            blame(&rcoll_front.links[host], problem);
+            fail_job(&rcoll_front.links[host], problem);
     free(problem);
 }
 
@@ -222,8 +224,8 @@ static void start(struct link *link)
     close(errors[1]);
 
     evutil_make_socket_nonblocking(errors[0]);
-    link->words = rcoll_need(evbuffer_new());
-    link->errors = rcoll_need(event_new(rcoll_front.loop, errors[0], EV_READ | EV_PERSIST, on_words, link));
+    link->error_text = rcoll_need(evbuffer_new());
+    link->errors = rcoll_need(event_new(rcoll_front.loop, errors[0], EV_READ | EV_PERSIST, on_errors, link));
     event_add(link->errors, NULL);
     link->channel = (struct channel){
         .on_greeting = on_greeting, .on_message = on_message, .on_close = on_close, .owner = link};

@@ -19,8 +19,8 @@ struct sink {
     const char *name;
     struct evbuffer *queue;
     struct event *writable;
-    int writer;   /* whose line is unfinished */
-    bool *broken; /* by rank: its unfinished line was ended for it */
+    int writer;          /* the rank whose line is unfinished, or NOBODY */
+    bool *newline_added; /* by rank: we added the newline to its unfinished line, so its own is dropped */
     bool is_file, failed;
 };
 
@@ -32,20 +32,20 @@ static uint64_t bytes_written;
 static struct evbuffer *for_file;
 static bool (*file_in_mid_line)[STREAMS]; /* by rank */
 
-static void report_taken(struct link *link)
+static void acknowledge(struct link *link)
 {
     for (int stream = 0; stream < STREAMS; stream++)
-        if (link->owed[stream] >= WIRE_WINDOW / 4 &&
+        if (link->unacknowledged[stream] >= WIRE_WINDOW / 4 &&
             evbuffer_get_length(sinks[stream]->queue) < WIRE_WINDOW) {
-            rcoll_channel_send(&link->channel, (struct message){MESSAGE_OUTPUT_TAKEN, .code = stream,
-                                                                .detail = link->owed[stream]});
-            link->owed[stream] = 0;
+            rcoll_channel_send(&link->channel, (struct message){MESSAGE_OUTPUT_ACK, .code = stream,
+                                                                .detail = link->unacknowledged[stream]});
+            link->unacknowledged[stream] = 0;
         }
 }
 
 void rcoll_output_fail(const char *name)
 {
-    /* Like other commands, say nothing about a reader that has had enough. */
+    /* Like other commands, say nothing about a reader that has closed its pipe. */
     if (errno == EPIPE)
         rcoll_front_fail(CAUSE_OUTSIDE, STATUS_SIGNAL + SIGPIPE, "%s", "");
     else
@@ -78,7 +78,7 @@ static void on_writable(int fd, short what, void *context)
 {
     write_what_fits(context);
     for (int host = 0; host < rcoll_front.job->hosts.count; host++)
-        report_taken(&rcoll_front.links[host]);
+        acknowledge(&rcoll_front.links[host]);
     rcoll_front_advance();
 }
 
@@ -87,7 +87,7 @@ static void end_line_of_other(struct sink *sink, int writer)
     if (sink->writer == NOBODY || sink->writer == writer)
         return;
     evbuffer_add(sink->queue, "\n", 1);
-    sink->broken[sink->writer] = true;
+    sink->newline_added[sink->writer] = true;
     sink->writer = NOBODY;
 }
 
@@ -134,9 +134,9 @@ static void show(struct sink *sink, const struct message *output)
         sink->writer = NOBODY;
         return;
     }
-    if (sink->broken[rank] && *data == '\n')
+    if (sink->newline_added[rank] && *data == '\n')
         data++;
-    sink->broken[rank] = false;
+    sink->newline_added[rank] = false;
     if (data == end)
         return;
     end_line_of_other(sink, rank);
@@ -158,17 +158,17 @@ static bool is_shown(const struct options *options, enum stream stream)
     return !options->output_pattern[stream] || options->output_also_shown;
 }
 
-bool rcoll_output_take(struct link *link, const struct message *message)
+bool rcoll_output_on_data(struct link *link, const struct message *message)
 {
     if (message->code < 0 || message->code >= STREAMS || message->length == 0 ||
-        message->length > (size_t)(INT_MAX - link->owed[message->code]))
+        message->length > (size_t)(INT_MAX - link->unacknowledged[message->code]))
         return false;
     enum stream stream = (enum stream)message->code;
     if (rcoll_front.options->output_pattern[stream])
         save(stream, message);
     if (is_shown(rcoll_front.options, stream))
         show(sinks[stream], message);
-    link->owed[stream] += (int)message->length;
+    link->unacknowledged[stream] += (int)message->length;
     event_add(sinks[stream]->writable, NULL);
     return true;
 }
@@ -223,7 +223,7 @@ static struct sink *open_sink(int fd, const char *name)
         .queue = rcoll_need(evbuffer_new()),
         .writable = rcoll_need(event_new(rcoll_front.loop, fd, EV_WRITE, on_writable, sink)),
         .writer = NOBODY,
-        .broken = rcoll_zeroed((size_t)rcoll_front.job->size, sizeof(bool)),
+        .newline_added = rcoll_zeroed((size_t)rcoll_front.job->size, sizeof(bool)),
         .is_file = fstat(fd, &file) == 0 && S_ISREG(file.st_mode),
     };
     return sink;

@@ -6,8 +6,8 @@
 /* Notes in the job how its ranks' streams are to be made, which depends on where ours lead. */
 void rcoll_output_describe(struct options *options);
 void rcoll_output_start(void);
-/* Returns false if the message makes no sense. */
-bool rcoll_output_take(struct link *link, const struct message *message);
+/* Returns false if the message is invalid. */
+bool rcoll_output_on_data(struct link *link, const struct message *message);
 /* Adds a line of our own to standard error. */
 void rcoll_output_say(const char *text);
 bool rcoll_output_idle(void);

@@ -1,5 +1,5 @@
 /* The front end listens on an abstract socket, which leaves nothing behind. It serves only its own user,
- * reads nothing, and answers each caller with the view. */
+ * reads nothing, and answers each client with a snapshot of the ranks. */
 #include "launcher/front/status.h"
 
 #include "launcher/common/process.h"
@@ -17,147 +17,147 @@
 
 #define NAME_START "rdmarun-status.%u."
 
-enum { ANSWERS_MS = 3000, MOST_CALLERS = 16, CALLER_PATIENCE_S = 10 };
+enum { QUERY_TIMEOUT_MS = 3000, MOST_CLIENTS = 16, CLIENT_TIMEOUT_S = 10 };
 
-/* One gathering of records serves all who ask while it lasts. */
-static struct survey {
-    struct rcoll_record *records; /* NULL between surveys */
+/* A query collects every rank's record from the agents. It serves everyone who asks while it is under way. */
+static struct query {
+    struct rcoll_record *records; /* NULL between queries */
     int missing;
     bool for_stall, for_signal;
-    int callers[MOST_CALLERS];
-    int caller_count;
-} survey;
+    int clients[MOST_CLIENTS];
+    int client_count;
+} query;
 
-static struct deadline *survey_timer;
-static int64_t noticed_at;
+static struct deadline *query_timer;
+static int64_t announced_at;
 
 /* The result is to be freed, and does not end with a newline. */
-static char *put_into_words(const struct rcoll_snapshot *view, bool everyone)
+static char *format_snapshot(const struct rcoll_snapshot *snapshot, bool everyone)
 {
     char *text;
     size_t length;
     FILE *stream = rcoll_need(open_memstream(&text, &length));
     if (everyone)
         fprintf(stream, "job %d (%s, %d ranks): ", (int)getpid(),
-                rcoll_front.job->programs[0].arguments.items[0], view->size);
+                rcoll_front.job->programs[0].arguments.items[0], snapshot->size);
     else
         fputs("stall: ", stream);
-    rcoll_snapshot_print(view, everyone, stream);
+    rcoll_snapshot_print(snapshot, everyone, stream);
     fclose(stream);
     text[length - 1] = '\0';
     return text;
 }
 
-static void on_answered(struct bufferevent *line, void *context)
+static void on_answered(struct bufferevent *connection, void *context)
 {
-    bufferevent_free(line);
+    bufferevent_free(connection);
 }
 
-static void on_caller_gone(struct bufferevent *line, short what, void *context)
+static void on_client_gone(struct bufferevent *connection, short what, void *context)
 {
-    bufferevent_free(line);
+    bufferevent_free(connection);
 }
 
-static void answer(int caller, const char *text)
+static void answer(int client, const char *text)
 {
-    struct bufferevent *line =
-        rcoll_need(bufferevent_socket_new(rcoll_front.loop, caller, BEV_OPT_CLOSE_ON_FREE));
-    bufferevent_setcb(line, NULL, on_answered, on_caller_gone, NULL);
-    bufferevent_set_timeouts(line, NULL, &(struct timeval){.tv_sec = CALLER_PATIENCE_S});
-    evbuffer_add_printf(bufferevent_get_output(line), "%s\n", text);
+    struct bufferevent *connection =
+        rcoll_need(bufferevent_socket_new(rcoll_front.loop, client, BEV_OPT_CLOSE_ON_FREE));
+    bufferevent_setcb(connection, NULL, on_answered, on_client_gone, NULL);
+    bufferevent_set_timeouts(connection, NULL, &(struct timeval){.tv_sec = CLIENT_TIMEOUT_S});
+    evbuffer_add_printf(bufferevent_get_output(connection), "%s\n", text);
 }
 
-static void give_notice(const struct rcoll_snapshot *view)
+static void announce_stall(const struct rcoll_snapshot *snapshot)
 {
     /* A rank that joins a stall late does not have it announced again. */
-    int oldest = rcoll_snapshot_oldest(view);
-    if (oldest < 0 || rcoll_now() - view->records[oldest].waited < noticed_at)
+    int oldest = rcoll_snapshot_oldest(snapshot);
+    if (oldest < 0 || rcoll_now() - snapshot->records[oldest].waited < announced_at)
         return;
-    noticed_at = rcoll_now();
-    char *text = put_into_words(view, false);
+    announced_at = rcoll_now();
+    char *text = format_snapshot(snapshot, false);
     rcoll_output_say(text);
     free(text);
 }
 
-static void finish_survey(void *context)
+static void finish_query(void *context)
 {
-    struct rcoll_snapshot view = {rcoll_front.job->size, survey.records, rcoll_front_host_of};
-    rcoll_deadline_cancel(survey_timer);
-    if (survey.for_stall)
-        give_notice(&view);
-    char *text = put_into_words(&view, true);
-    if (survey.for_signal)
+    struct rcoll_snapshot snapshot = {rcoll_front.job->size, query.records, rcoll_front_host_of};
+    rcoll_deadline_cancel(query_timer);
+    if (query.for_stall)
+        announce_stall(&snapshot);
+    char *text = format_snapshot(&snapshot, true);
+    if (query.for_signal)
         rcoll_output_say(text);
-    for (int i = 0; i < survey.caller_count; i++)
-        answer(survey.callers[i], text);
+    for (int i = 0; i < query.client_count; i++)
+        answer(query.clients[i], text);
     free(text);
-    free(survey.records);
-    survey = (struct survey){0};
+    free(query.records);
+    query = (struct query){0};
 }
 
-static void start_survey(void)
+static void start_query(void)
 {
     const struct job *job = rcoll_front.job;
-    if (survey.records)
+    if (query.records)
         return;
-    survey.records = rcoll_zeroed((size_t)job->size, sizeof *survey.records);
+    query.records = rcoll_zeroed((size_t)job->size, sizeof *query.records);
     for (struct link *link = rcoll_front.links; link < rcoll_front.links + job->hosts.count; link++) {
         if (!rcoll_front.started || !link->channel.open)
             continue;
-        survey.missing += rcoll_job_ranks_on(job, link->host);
-        rcoll_channel_send(&link->channel, (struct message){.type = MESSAGE_SURVEY});
+        query.missing += rcoll_job_ranks_on(job, link->host);
+        rcoll_channel_send(&link->channel, (struct message){.type = MESSAGE_GET_RECORDS});
     }
     for (int rank = 0; rank < job->size; rank++)
         if (rcoll_front.links[job->host_of[rank]].done)
-            survey.records[rank] = (struct rcoll_record){.condition = RCOLL_ENDED, .phase = RCOLL_FINALIZED};
-    rcoll_deadline_set(survey_timer, survey.missing ? ANSWERS_MS : 0);
+            query.records[rank] = (struct rcoll_record){.condition = RCOLL_ENDED, .phase = RCOLL_FINALIZED};
+    rcoll_deadline_set(query_timer, query.missing ? QUERY_TIMEOUT_MS : 0);
 }
 
-bool rcoll_status_take(const struct message *record)
+bool rcoll_status_on_record(const struct message *record)
 {
-    if (record->length != sizeof *survey.records)
+    if (record->length != sizeof *query.records)
         return false;
-    if (!survey.records)
+    if (!query.records)
         return true;
-    survey.missing -= survey.records[record->rank].condition == RCOLL_NO_REPLY;
-    memcpy(&survey.records[record->rank], record->data, record->length);
-    if (survey.missing == 0)
-        finish_survey(NULL);
+    query.missing -= query.records[record->rank].condition == RCOLL_NO_REPLY;
+    memcpy(&query.records[record->rank], record->data, record->length);
+    if (query.missing == 0)
+        finish_query(NULL);
     return true;
 }
 
 void rcoll_status_on_stall(void)
 {
-    survey.for_stall = true;
-    start_survey();
+    query.for_stall = true;
+    start_query();
 }
 
 static void on_signal(int number, short what, void *context)
 {
-    survey.for_signal = true;
-    start_survey();
+    query.for_signal = true;
+    start_query();
     /* Many programs take it as the request for a checkpoint. */
     rcoll_front_tell_agents(MESSAGE_SIGNAL, number);
 }
 
-static bool is_own_user(int line)
+static bool is_own_user(int connection)
 {
     struct ucred peer;
     socklen_t length = sizeof peer;
-    return getsockopt(line, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 && peer.uid == geteuid();
+    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 && peer.uid == geteuid();
 }
 
-static void on_caller(int listener, short what, void *context)
+static void on_client(int listener, short what, void *context)
 {
-    int caller = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (caller < 0)
+    int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (client < 0)
         return;
-    if (!is_own_user(caller) || survey.caller_count == MOST_CALLERS) {
-        close(caller);
+    if (!is_own_user(client) || query.client_count == MOST_CLIENTS) {
+        close(client);
         return;
     }
-    survey.callers[survey.caller_count++] = caller;
-    start_survey();
+    query.clients[query.client_count++] = client;
+    start_query();
 }
 
 static socklen_t abstract_address(const char *name, struct sockaddr_un *address)
@@ -169,7 +169,7 @@ static socklen_t abstract_address(const char *name, struct sockaddr_un *address)
 
 void rcoll_status_start(void)
 {
-    survey_timer = rcoll_deadline_new(rcoll_front.loop, finish_survey, NULL);
+    query_timer = rcoll_deadline_new(rcoll_front.loop, finish_query, NULL);
     rcoll_watch_signal(rcoll_front.loop, SIGUSR1, on_signal, NULL);
 
     /* With the time in it, nobody can take the name beforehand. */
@@ -180,7 +180,7 @@ void rcoll_status_start(void)
     free(name);
     int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (bind(listener, (struct sockaddr *)&address, length) == 0 && listen(listener, SOMAXCONN) == 0)
-        event_add(rcoll_need(event_new(rcoll_front.loop, listener, EV_READ | EV_PERSIST, on_caller, NULL)),
+        event_add(rcoll_need(event_new(rcoll_front.loop, listener, EV_READ | EV_PERSIST, on_client, NULL)),
                   NULL);
 }
 
@@ -191,20 +191,23 @@ static bool show_job(const char *name, const char *after_user)
 {
     struct sockaddr_un address;
     socklen_t length = abstract_address(name, &address);
-    struct timeval patience = {.tv_sec = CALLER_PATIENCE_S};
-    int line = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    setsockopt(line, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    setsockopt(line, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    bool genuine = connect(line, (struct sockaddr *)&address, length) == 0 && is_own_user(line);
+    struct timeval timeout = {.tv_sec = CLIENT_TIMEOUT_S};
+    int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+    if (connect(connection, (struct sockaddr *)&address, length) != 0 || !is_own_user(connection)) {
+        close(connection);
+        return false;
+    }
     char text[4096];
     size_t shown = 0;
-    for (ssize_t got; genuine && (got = read(line, text, sizeof text)) > 0;)
+    for (ssize_t got; (got = read(connection, text, sizeof text)) > 0;)
         shown += fwrite(text, 1, (size_t)got, stdout);
-    if (genuine && shown == 0)
+    if (shown == 0)
         printf("job %.*s does not answer; it is suspended or has just ended\n", (int)strcspn(after_user, "."),
                after_user);
-    close(line);
-    return genuine;
+    close(connection);
+    return true;
 }
 
 void rcoll_status_show_jobs(void)

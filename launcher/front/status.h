@@ -5,8 +5,8 @@
 
 void rcoll_status_start(void);
 void rcoll_status_on_stall(void);
-/* Returns false if the message makes no sense. */
-bool rcoll_status_take(const struct message *record);
+/* Returns false if the message is invalid. */
+bool rcoll_status_on_record(const struct message *record);
 
 /* Shows the user's jobs whose rdmarun runs on this host, and exits. */
 __attribute__((noreturn)) void rcoll_status_show_jobs(void);

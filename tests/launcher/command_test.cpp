@@ -65,7 +65,7 @@ TEST_F(Status, BlamesTheRankThatDiedNotThoseThatSawIt)
     }
 }
 
-TEST_F(Status, ComesAfterTheLastWordsOfTheRank)
+TEST_F(Status, ComesAfterTheRanksLastOutput)
 {
     Outcome outcome = sh(R"(rdmarun -n 1 sh -c 'seq 100000; printf last >&2; kill -9 $$' 2>&1 | tail -n 3)");
     EXPECT_EQ(outcome.status, 137);
@@ -129,7 +129,7 @@ TEST_F(Streams, InputReachesRankZeroExactly)
 
 TEST_F(Streams, InputIsReadNoFasterThanTheRankReads)
 {
-    std::string left = output_of("truncate -s 100M data; { rdmarun -n 1 sleep 0.5; wc -c; } <data");
+    std::string left = output_of("truncate -s 100M data; { rdmarun -n 1 sleep 0.2; wc -c; } <data");
     EXPECT_GT(std::stol(left), 99L << 20);
 }
 
@@ -156,8 +156,10 @@ TEST_F(Streams, LinesOfDifferentRanksNeverMix)
 
 TEST_F(Streams, ALineThatStdioCutIsKeptWhole)
 {
-    install("cut-line", "head -c 4096 /dev/zero | tr '\\0' a; sleep 1.5; echo b");
-    EXPECT_THAT(lines(output_of("rdmarun cut-line : sh -c 'sleep 1; echo other'")),
+    install("cut-line", "head -c 4096 /dev/zero | tr '\\0' a; touch cut\n"
+                        "until grep -q other out; do sleep 0.02; done; echo b");
+    install("other", "until [[ -e cut ]]; do sleep 0.02; done; sleep 0.7; echo other");
+    EXPECT_THAT(lines(output_of("rdmarun cut-line : other >out; cat out")),
                 UnorderedElementsAre("other", std::string(4096, 'a') + "b"));
 }
 
@@ -275,9 +277,11 @@ TEST_F(Signals, ASecondInterruptKills)
 
 TEST_F(Signals, AHangUpIsIgnoredUnderNohup)
 {
-    Process job(command("exec nohup rdmarun -n 2 sh -c 'echo ready $RDMARUN_RANK; sleep 0.5'"));
+    Process job(command("exec nohup rdmarun -n 2 sh -c 'echo ready $RDMARUN_RANK; "
+                        "until [ -e go ]; do sleep 0.02; done; sleep 0.2'"));
     await_ranks(job);
     kill(-job.pid(), SIGHUP);
+    scratch.write("go", "");
     EXPECT_TRUE(succeeded(job.finish()));
 }
 
@@ -304,23 +308,24 @@ TEST_F(Signals, NothingRemainsWhoeverIsKilled)
         int status;
         const char *message;
     };
-    for (Case way :
+    for (Case kill_case :
          {Case{3, SIGTERM, 143, "stopped by signal 15"}, Case{3, SIGKILL, 137, ""},
           Case{2, SIGKILL, 1, "lost the agent"},
           Case{1, SIGKILL, 1, "lost the agent: the agent was killed by signal 9"},
           Case{1, SIGTERM, 143, "the agent got signal 15"}, Case{0, SIGKILL, 137, "killed by signal 9"}}) {
-        SCOPED_TRACE(testing::Message() << "signal " << way.signal << " to generation " << way.generations);
+        SCOPED_TRACE(testing::Message()
+                     << "signal " << kill_case.signal << " to generation " << kill_case.generations);
         Process job(job_with_daemons());
         await_ranks(job);
         EXPECT_TRUE(soon([&] { return survivors().size() >= 7; })) << "the daemons never started";
         pid_t victim = std::stoi(job.out());
-        for (int i = 0; i < way.generations; i++)
+        for (int i = 0; i < kill_case.generations; i++)
             victim = parent_of(victim);
-        kill(victim, way.signal);
+        kill(victim, kill_case.signal);
         expect_nothing_left();
         Outcome outcome = job.finish();
-        EXPECT_EQ(outcome.status, way.status);
-        EXPECT_THAT(outcome.err, HasSubstr(way.message));
+        EXPECT_EQ(outcome.status, kill_case.status);
+        EXPECT_THAT(outcome.err, HasSubstr(kill_case.message));
         EXPECT_EQ(output_of("ls -A"), "bin\n");
     }
 }

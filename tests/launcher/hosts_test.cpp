@@ -10,10 +10,10 @@ class Remote : public Shell
 protected:
     void SetUp() override { install_ssh(""); }
 
-    void install_ssh(const std::string &mischief) const
+    void install_ssh(const std::string &before_login) const
     {
         install("ssh", "while [[ $1 == -* ]]; do [[ $1 != -o ]] || shift; shift; done; host=$1; shift\n" +
-                           mischief + "\ncd /; exec env -i \"TEST_MARK=$TEST_MARK\" sh -c \"$*\"");
+                           before_login + "\ncd /; exec env -i \"TEST_MARK=$TEST_MARK\" sh -c \"$*\"");
     }
 };
 

@@ -9,9 +9,9 @@ const std::string await = "await() { until \"$@\"; do sleep 0.02; done; }\n";
 
 /* A remote shell that runs the agent here, as a process that is no fork of the front end. */
 const std::string remote = "printf '#!/bin/sh\\nshift; exec \"$@\"' >hop; chmod +x hop; "
-                           "afar() { rdmarun --rsh ./hop \"$@\"; }\n";
+                           "remote_rdmarun() { rdmarun --rsh ./hop \"$@\"; }\n";
 
-class Strangers : public Shell
+class OtherUsers : public Shell
 {
 protected:
     /* Starts a job whose ranks wait for the file "go" before init, and sets $uri and $port. */
@@ -22,7 +22,7 @@ protected:
         )";
 };
 
-TEST_F(Strangers, AnotherUserIsHungUpOnAndDelaysNobody)
+TEST_F(OtherUsers, AnotherUserIsHungUpOnAndDelaysNobody)
 {
     std::string other = "setpriv --reuid=65534 --regid=65534 --clear-groups ";
     if (sh(other + "true").status != 0)
@@ -34,7 +34,7 @@ TEST_F(Strangers, AnotherUserIsHungUpOnAndDelaysNobody)
               "0\n");
 }
 
-TEST_F(Strangers, AToolCannotAbortTheJob)
+TEST_F(OtherUsers, AToolCannotAbortTheJob)
 {
     EXPECT_EQ(output_of(held_job + "PMIX_RANK=0 SERVER=$uri client tool abort=9; touch go; wait $job"), "");
 }
@@ -43,10 +43,11 @@ using Children = Shell;
 
 TEST_F(Children, AreAwaitedAndNamedWhileTheyHoldAStream)
 {
-    install("rank",
-            "exec > >(exec sh -c 'until grep -q waiting said; do sleep 0.1; done; gzip >out.gz'); seq 1000");
-    EXPECT_EQ(output_of("rdmarun -n 1 rank 2>said && zcat out.gz | wc -l"), "1000\n");
-    EXPECT_THAT(output_of("cat said"),
+    install(
+        "rank",
+        "exec > >(exec sh -c 'until grep -q waiting errors; do sleep 0.1; done; gzip >out.gz'); seq 1000");
+    EXPECT_EQ(output_of("rdmarun -n 1 rank 2>errors && zcat out.gz | wc -l"), "1000\n");
+    EXPECT_THAT(output_of("cat errors"),
                 ContainsRegex("rank 0 has ended; waiting for its child 'sh' .pid [0-9]+"));
 }
 
@@ -119,8 +120,8 @@ TEST_F(Filters, DoNotIncludeTheMpiProgramOrReadersOfTheJobsInput)
                    "sh -c 'until [ -e ready ]; do sleep 0.02; done; exit 3'",
                    3, "rank 1 .* status 3");
     install("waiting", "true | checked");
-    install("failing", await + "await grep -q stall: said; exit 3");
-    Outcome outcome = sh("rdmarun --grace 1000 --stall-after 0.1 waiting : failing 2>said");
+    install("failing", await + "await grep -q stall: errors; exit 3");
+    Outcome outcome = sh("rdmarun --grace 1000 --stall-after 0.1 waiting : failing 2>errors");
     EXPECT_EQ(outcome.status, 3) << outcome;
 }
 
@@ -205,10 +206,12 @@ TEST_F(Inheritance, RanksHaveTheShellsLimitsMaskAndIgnoredSignals)
 TEST_F(Inheritance, InputThatNoRankReadsIsLeft)
 {
     EXPECT_EQ(output_of("seq 3 | while read -r n; do rdmarun -n 2 echo $n | uniq; done"), "1\n2\n3\n");
-    EXPECT_EQ(output_of(remote + "seq 3 >list; { afar -H a sh -c 'read n; echo got $n'; cat; } <list"),
-              "got 1\n2\n3\n");
     EXPECT_EQ(
-        output_of(remote + "truncate -s 5000000 data; { afar -H a head -c 7 >/dev/null; wc -c; } <data"),
+        output_of(remote + "seq 3 >list; { remote_rdmarun -H a sh -c 'read n; echo got $n'; cat; } <list"),
+        "got 1\n2\n3\n");
+    EXPECT_EQ(
+        output_of(remote +
+                  "truncate -s 5000000 data; { remote_rdmarun -H a head -c 7 >/dev/null; wc -c; } <data"),
         "4999993\n");
 }
 
@@ -226,12 +229,12 @@ protected:
             GTEST_SKIP() << "this machine gives no terminal: " << probe.err;
     }
 
-    /* Runs `session` in a terminal, into which `typist` types, and returns what the terminal showed. */
-    std::string screen(const std::string &session, const std::string &typist = "") const
+    /* Runs `session` in a terminal, into which `keystrokes` types, and returns what the terminal showed. */
+    std::string screen(const std::string &session, const std::string &keystrokes = "") const
     {
         install("session", await + remote + "tty >terminal; stty rows 31 cols 97\n" + session);
         return output_of(
-            await + "rm -f over; { :; " + typist +
+            await + "rm -f over; { :; " + keystrokes +
             "\nawait test -e over; } | { script -qec session /dev/null; touch over; } | tr -d '\\r'");
     }
 };
@@ -252,7 +255,7 @@ TEST_F(Terminal, RanksLearnOfANewSize)
 
 TEST_F(Terminal, InputIsEchoedOnceAndEndsWithCtrlD)
 {
-    for (std::string launcher : {"rdmarun -n 2", "afar -H a,b"})
+    for (std::string launcher : {"rdmarun -n 2", "remote_rdmarun -H a,b"})
         EXPECT_EQ(screen(launcher + " sh -c 'touch ready; tac; cat'; rm ready",
                          "await test -e ready; printf 'one\\ntwo\\n\\4\\4'"),
                   "one\ntwo\ntwo\none\n");
@@ -326,6 +329,12 @@ TEST_F(Limits, OnProcessesAreNamedWithAValueThatWorks)
         expect_failure((as + std::to_string(limit)).append(job), 1,
                        ".*'ulimit -u' is [1-6], and [12][0-9] would .*");
     EXPECT_TRUE(succeeded(sh(as + "16" + job)));
+}
+
+TEST_F(Limits, OnTheStackAreNamedAfterACrash)
+{
+    expect_failure("ulimit -c 0 -s 60; rdmarun -n 1 sh -c 'kill -SEGV $$'", 139,
+                   "rank 0 .* signal 11 .*'ulimit -s' limits the stack to only 60 KiB.*");
 }
 
 TEST_F(Limits, ThatKillAreNamed)
@@ -420,8 +429,8 @@ TEST_F(Checkpoints, Sigusr1SparesAProgramUnderValgrind)
     if (sh("command -v valgrind").status != 0)
         GTEST_SKIP() << "valgrind is not installed";
     install("late", await + "await test -e go; exec checked");
-    EXPECT_EQ(output_of(await + R"(rdmarun --stall-after 0.1 valgrind -q --tool=none checked : late 2>said &
-                  await grep -qs stall: said; kill -USR1 $!; await grep -q '2 ranks' said; touch go; wait $!)"),
+    EXPECT_EQ(output_of(await + R"(rdmarun --stall-after 0.1 valgrind -q --tool=none checked : late 2>errors &
+                  await grep -qs stall: errors; kill -USR1 $!; await grep -q '2 ranks' errors; touch go; wait $!)"),
               "2 ranks agree\n");
 }
 
@@ -434,7 +443,7 @@ TEST_F(Suspension, DoesNotCountTowardsTheStartTimeout)
         await test -e connecting; kill -STOP $!; sleep 2.1; kill -CONT $!; sleep 0.1; touch go; wait $!)")));
 }
 
-TEST_F(Suspension, IsNoStall)
+TEST_F(Suspension, IsNotReportedAsAStall)
 {
     install("rank",
             await + "echo $$ >pid.$RDMARUN_RANK; ((RDMARUN_RANK == 0)) || await test -e go; exec checked");
@@ -457,7 +466,7 @@ TEST_F(Suspension, DoesNotCountTowardsTheGracePeriod)
 }
 
 /* The agents give up after twice RCOLL_SILENCE_TIMEOUT. */
-TEST_F(Suspension, IsToldFromAHostBeingCutOff)
+TEST_F(Suspension, IsDistinguishedFromAHostBeingCutOff)
 {
     SKIP_WITHOUT_PRIVATE_NETWORK();
     install("rank", "trap 'touch $1.ended; exit' TERM; echo $$ >$1.pid; $2 & wait");

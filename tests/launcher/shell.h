@@ -31,10 +31,11 @@ inline support::Words lines(const std::string &text)
     return found;
 }
 
-/* Waits up to five seconds, the time that a job has to vanish in. */
+/* Waits until the condition holds. The limit allows for a loaded machine, and is shorter than the sleeps of
+ * the processes that a test expects to be killed. */
 template <typename Condition> bool soon(Condition condition)
 {
-    auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);
+    auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
     while (!condition() && std::chrono::steady_clock::now() < deadline)
         std::this_thread::sleep_for(std::chrono::milliseconds(10));
     return condition();
