@@ -23,6 +23,7 @@ rdmarun = executable('rdmarun', launcher_parser_sources, command_line_sources,
   dependencies: [libevent, dependency('libevent_pthreads'), pmix, hwloc, threads],
   install: true,
 )
-rdmarun_check = executable('rdmarun-check', check_sources, dependencies: rcoll_internal_dep, install: true)
+rdmarun_check = executable('rdmarun-check', check_sources, dependencies: [rcoll_internal_dep, jansson],
+  install: true)
 install_man('rdmarun.1')
 install_data('rdmarun.bash', rename: 'rdmarun', install_dir: get_option('datadir') / 'bash-completion/completions')
