@@ -103,6 +103,58 @@ int rcoll_mprobe(int from, int tag, rcoll_comm *comm, rcoll_message **message, r
 int rcoll_improbe(int from, int tag, rcoll_comm *comm, rcoll_message **message, rcoll_status *status);
 int rcoll_imrecv(void *data, size_t count, rcoll_type type, rcoll_message *message, rcoll_request **request);
 
+/* ---- Data that is not contiguous ---- */
+
+/* A layout says where the bytes of one element lie, and in which order they are sent. Messages are packed and
+ * unpacked as they move, with no copy of the whole. Only the number of bytes has to agree between a send and
+ * its receive: they may have different layouts, or one may have none. */
+typedef struct rcoll_layout rcoll_layout;
+
+/* `count` blocks, each `stride` bytes after the one before. The first is `offset` bytes from the element's
+ * address. A block is `length` bytes or, with `inner`, that many elements of the inner layout. */
+typedef struct rcoll_layout_part {
+    ptrdiff_t offset;
+    size_t count;
+    ptrdiff_t stride;
+    size_t length;
+    const rcoll_layout *inner;
+} rcoll_layout_part;
+
+/* An element is the parts in the order given, and elements lie `extent` bytes apart. The parts and their
+ * inner layouts are copied. Layouts nest to any depth, and their size does not depend on `count` or `length`.
+ *
+ * These five functions may be called from any thread, and also before init and after finalize. */
+int rcoll_layout_create(const rcoll_layout_part *parts, size_t part_count, ptrdiff_t extent,
+                        rcoll_layout **layout);
+/* Sets *layout to NULL. Requests that use the layout, persistent ones too, keep it until they are gone. */
+int rcoll_layout_free(rcoll_layout **layout);
+/* How many bytes an element has when it is packed. */
+size_t rcoll_layout_bytes(const rcoll_layout *layout);
+/* These copy the packed bytes from `offset` to `offset + bytes` of the elements at `data`. The range may
+ * begin and end inside an element.
+ *
+ * Here and below, a NULL layout means elements of one byte. With a layout `data` may be NULL, and the offsets
+ * are then addresses. */
+int rcoll_pack(const void *data, const rcoll_layout *layout, size_t offset, void *packed, size_t bytes);
+int rcoll_unpack(void *data, const rcoll_layout *layout, size_t offset, const void *packed, size_t bytes);
+
+typedef enum rcoll_form { RCOLL_BLOCKING, RCOLL_NONBLOCKING, RCOLL_PERSISTENT } rcoll_form;
+
+/* Sends and receives of `count` elements. A blocking call ignores `request`, and the others ignore `status`.
+ * A status counts packed bytes, and a shorter message may end inside an element. The data is read or written
+ * until the request completes. The blocks of a receive must not overlap. */
+int rcoll_send_layout(const void *data, size_t count, const rcoll_layout *layout, int to, int tag,
+                      rcoll_comm *comm, rcoll_form form, rcoll_request **request);
+int rcoll_ssend_layout(const void *data, size_t count, const rcoll_layout *layout, int to, int tag,
+                       rcoll_comm *comm, rcoll_form form, rcoll_request **request);
+int rcoll_recv_layout(void *data, size_t count, const rcoll_layout *layout, int from, int tag,
+                      rcoll_comm *comm, rcoll_form form, rcoll_status *status, rcoll_request **request);
+int rcoll_imrecv_layout(void *data, size_t count, const rcoll_layout *layout, rcoll_message *message,
+                        rcoll_request **request);
+int rcoll_sendrecv_layout(const void *input, size_t input_count, const rcoll_layout *input_layout, int to,
+                          int send_tag, void *output, size_t output_count, const rcoll_layout *output_layout,
+                          int from, int recv_tag, rcoll_comm *comm, rcoll_status *status);
+
 /* ---- Any collective, described in bytes ---- */
 
 typedef enum rcoll_collective {
@@ -124,8 +176,6 @@ typedef enum rcoll_collective {
     RCOLL_ALLTOALLV, /* both; in place, output_blocks alone */
     RCOLL_NEIGHBORS, /* both, and `neighbors` */
 } rcoll_collective;
-
-typedef enum rcoll_form { RCOLL_BLOCKING, RCOLL_NONBLOCKING, RCOLL_PERSISTENT } rcoll_form;
 
 typedef struct rcoll_block {
     ptrdiff_t offset;

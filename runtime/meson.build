@@ -14,7 +14,9 @@ status_sources = files('datatype/types.c', 'status/record.c', 'status/signature.
 
 runtime_sources = base_sources + status_sources + files(
   'base/counters.c',
+  'datatype/cursor.c',
   'datatype/kernel.c',
+  'datatype/layout.c',
   'status/trace.c',
   'job/job.c',
   'job/leaks.c',

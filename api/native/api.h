@@ -65,6 +65,10 @@ static inline int rcoll_count_bytes(size_t count, rcoll_type type, size_t *bytes
     return RCOLL_OK;
 }
 
+/* Describes `count` elements as a buffer, which has no layout if they turn out to be contiguous. */
+int rcoll_check_elements(const void *data, size_t count, const rcoll_layout *layout,
+                         struct rcoll_buffer *buffer);
+
 /* ---- Parts of init and finalize ---- */
 
 /* These are collective over the world. */

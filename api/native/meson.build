@@ -3,6 +3,7 @@ native_sources = files(
   'clocks.c',
   'collectives.c',
   'communicators.c',
+  'layouts.c',
   'lifecycle.c',
   'messages.c',
   'operators.c',

@@ -18,11 +18,25 @@ static inline int check_address(enum rcoll_transfer_mode mode, const rcoll_comm 
 static inline int describe(enum rcoll_transfer_mode mode, const void *data, size_t count, rcoll_type type,
                            int rank, int tag, const rcoll_comm *comm, struct rcoll_transfer *transfer)
 {
-    *transfer = (struct rcoll_transfer){.data = (void *)data, .rank = rank, .tag = tag, .mode = mode};
+    *transfer = (struct rcoll_transfer){.buffer.base = (void *)data, .rank = rank, .tag = tag, .mode = mode};
     int rc = check_address(mode, comm, rank, tag);
     if (rc == RCOLL_OK)
-        rc = rcoll_count_bytes(count, type, &transfer->bytes);
+        rc = rcoll_count_bytes(count, type, &transfer->buffer.bytes);
     return rc == RCOLL_OK && count ? rcoll_check_given(data, "data") : rc;
+}
+
+static inline int start(const struct rcoll_transfer *transfer, rcoll_form form, rcoll_comm *comm,
+                        rcoll_status *status, rcoll_request **request)
+{
+    int rc = form == RCOLL_BLOCKING ? RCOLL_OK : rcoll_check_given((void *)request, "request");
+    if (rc < 0)
+        return rc;
+    rcoll_enter();
+    if (form == RCOLL_BLOCKING)
+        rc = rcoll_p2p_blocking(comm, transfer, status);
+    else
+        rc = rcoll_p2p_request(comm, transfer, form == RCOLL_PERSISTENT, request);
+    return rcoll_progress_and_leave(rc);
 }
 
 static inline int submit(enum rcoll_transfer_mode mode, rcoll_form form, const void *data, size_t count,
@@ -31,14 +45,9 @@ static inline int submit(enum rcoll_transfer_mode mode, rcoll_form form, const v
 {
     struct rcoll_transfer transfer;
     int rc = describe(mode, data, count, type, rank, tag, comm, &transfer);
-    if (rc < 0 || (form != RCOLL_BLOCKING && (rc = rcoll_check_given((void *)request, "request")) < 0))
+    if (rc < 0)
         return rc;
-    rcoll_enter();
-    if (form == RCOLL_BLOCKING)
-        rc = rcoll_p2p_blocking(comm, &transfer, status);
-    else
-        rc = rcoll_p2p_request(comm, &transfer, form == RCOLL_PERSISTENT, request);
-    return rcoll_progress_and_leave(rc);
+    return start(&transfer, form, comm, status, request);
 }
 
 int rcoll_send(const void *data, size_t count, rcoll_type type, int to, int tag, rcoll_comm *comm)
@@ -100,8 +109,69 @@ int rcoll_sendrecv(const void *input, size_t input_count, int to, int send_tag, 
     struct rcoll_transfer send;
     struct rcoll_transfer receive;
     int rc = describe(RCOLL_SEND, input, input_count, type, to, send_tag, comm, &send);
-    if (rc < 0 ||
-        (rc = describe(RCOLL_RECEIVE, output, output_count, type, from, recv_tag, comm, &receive)) < 0)
+    if (rc == RCOLL_OK)
+        rc = describe(RCOLL_RECEIVE, output, output_count, type, from, recv_tag, comm, &receive);
+    if (rc < 0)
+        return rc;
+    rcoll_enter();
+    return rcoll_progress_and_leave(rcoll_p2p_sendrecv(comm, &send, &receive, status));
+}
+
+/* ---- With layouts ---- */
+
+static int describe_layout(enum rcoll_transfer_mode mode, const void *data, size_t count,
+                           const rcoll_layout *layout, int rank, int tag, const rcoll_comm *comm,
+                           struct rcoll_transfer *transfer)
+{
+    *transfer = (struct rcoll_transfer){.rank = rank, .tag = tag, .mode = mode};
+    int rc = check_address(mode, comm, rank, tag);
+    if (rc < 0)
+        return rc;
+    return rcoll_check_elements(data, count, layout, &transfer->buffer);
+}
+
+static int submit_layout(enum rcoll_transfer_mode mode, rcoll_form form, const void *data, size_t count,
+                         const rcoll_layout *layout, int rank, int tag, rcoll_comm *comm,
+                         rcoll_status *status, rcoll_request **request)
+{
+    if ((unsigned)form > RCOLL_PERSISTENT)
+        return rcoll_fail(RCOLL_ERR_ARGUMENT, "the form is %d, which is no rcoll_form", (int)form);
+    struct rcoll_transfer transfer;
+    int rc = describe_layout(mode, data, count, layout, rank, tag, comm, &transfer);
+    if (rc < 0)
+        return rc;
+    return start(&transfer, form, comm, status, request);
+}
+
+int rcoll_send_layout(const void *data, size_t count, const rcoll_layout *layout, int to, int tag,
+                      rcoll_comm *comm, rcoll_form form, rcoll_request **request)
+{
+    return submit_layout(RCOLL_SEND, form, data, count, layout, to, tag, comm, NULL, request);
+}
+
+int rcoll_ssend_layout(const void *data, size_t count, const rcoll_layout *layout, int to, int tag,
+                       rcoll_comm *comm, rcoll_form form, rcoll_request **request)
+{
+    return submit_layout(RCOLL_SYNCHRONOUS_SEND, form, data, count, layout, to, tag, comm, NULL, request);
+}
+
+int rcoll_recv_layout(void *data, size_t count, const rcoll_layout *layout, int from, int tag,
+                      rcoll_comm *comm, rcoll_form form, rcoll_status *status, rcoll_request **request)
+{
+    return submit_layout(RCOLL_RECEIVE, form, data, count, layout, from, tag, comm, status, request);
+}
+
+int rcoll_sendrecv_layout(const void *input, size_t input_count, const rcoll_layout *input_layout, int to,
+                          int send_tag, void *output, size_t output_count, const rcoll_layout *output_layout,
+                          int from, int recv_tag, rcoll_comm *comm, rcoll_status *status)
+{
+    struct rcoll_transfer send;
+    struct rcoll_transfer receive;
+    int rc = describe_layout(RCOLL_SEND, input, input_count, input_layout, to, send_tag, comm, &send);
+    if (rc == RCOLL_OK)
+        rc = describe_layout(RCOLL_RECEIVE, output, output_count, output_layout, from, recv_tag, comm,
+                             &receive);
+    if (rc < 0)
         return rc;
     rcoll_enter();
     return rcoll_progress_and_leave(rcoll_p2p_sendrecv(comm, &send, &receive, status));
@@ -113,7 +183,9 @@ static int probe(int from, int tag, rcoll_comm *comm, int flags, rcoll_message *
                  rcoll_status *status)
 {
     int rc = check_address(RCOLL_RECEIVE, comm, from, tag);
-    if (rc < 0 || (rc = rcoll_check_given((void *)message, "message")) < 0)
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_given((void *)message, "message");
+    if (rc < 0)
         return rc;
     rcoll_enter();
     return rcoll_progress_and_leave(rcoll_p2p_probe(comm, from, tag, flags, message, status));
@@ -146,16 +218,36 @@ int rcoll_improbe(int from, int tag, rcoll_comm *comm, rcoll_message **message, 
     return probe(from, tag, comm, RCOLL_PROBE_MATCHES, message, status);
 }
 
-int rcoll_imrecv(void *data, size_t count, rcoll_type type, rcoll_message *message, rcoll_request **request)
+static int receive_matched(rcoll_message *message, struct rcoll_buffer buffer, rcoll_request **request)
 {
     int rc = rcoll_check_handle(message, "message");
-    if (rc < 0 || (rc = rcoll_check_given((void *)request, "request")) < 0)
-        return rc;
-    struct rcoll_transfer transfer;
-    rc = describe(RCOLL_RECEIVE, data, count, type, RCOLL_ANY_SOURCE, RCOLL_ANY_TAG,
-                  rcoll_comm_of(message->context), &transfer);
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_given((void *)request, "request");
     if (rc < 0)
         return rc;
+    struct rcoll_transfer transfer = {
+        .buffer = buffer, .rank = RCOLL_ANY_SOURCE, .tag = RCOLL_ANY_TAG, .mode = RCOLL_RECEIVE};
     rcoll_enter();
     return rcoll_progress_and_leave(rcoll_p2p_receive_matched(message, &transfer, request));
+}
+
+int rcoll_imrecv(void *data, size_t count, rcoll_type type, rcoll_message *message, rcoll_request **request)
+{
+    struct rcoll_buffer buffer = {.base = data};
+    int rc = rcoll_count_bytes(count, type, &buffer.bytes);
+    if (rc == RCOLL_OK && count > 0)
+        rc = rcoll_check_given(data, "data");
+    if (rc < 0)
+        return rc;
+    return receive_matched(message, buffer, request);
+}
+
+int rcoll_imrecv_layout(void *data, size_t count, const rcoll_layout *layout, rcoll_message *message,
+                        rcoll_request **request)
+{
+    struct rcoll_buffer buffer;
+    int rc = rcoll_check_elements(data, count, layout, &buffer);
+    if (rc < 0)
+        return rc;
+    return receive_matched(message, buffer, request);
 }

@@ -128,8 +128,14 @@ static void reduce_fragment(struct rcoll_sink *sink, size_t offset, const void *
     const struct rcoll_run *run = state->run;
     const char *mine = rcoll_span_address(run, state->step->left) + offset;
     bool peer_first = state->step->peer_first;
-    run->kernel((char *)sink->buffer + offset, peer_first ? fragment : mine, peer_first ? mine : fragment,
-                bytes / run->plan.parameters.element_bytes);
+    run->kernel((char *)sink->buffer.base + offset, peer_first ? fragment : mine,
+                peer_first ? mine : fragment, bytes / run->plan.parameters.element_bytes);
+}
+
+static struct rcoll_buffer buffer_of(const struct rcoll_run *run, struct rcoll_span span)
+{
+    return (struct rcoll_buffer){
+        .base = rcoll_span_address(run, span), .bytes = span.bytes, .region = run->regions[span.buffer]};
 }
 
 static void start_transfer(struct rcoll_run *run, struct rcoll_step_state *state)
@@ -143,19 +149,15 @@ static void start_transfer(struct rcoll_run *run, struct rcoll_step_state *state
     if (step->kind == RCOLL_STEP_SEND) {
         struct rcoll_outgoing *outgoing = &state->outgoing;
         outgoing->envelope = envelope;
-        outgoing->data = rcoll_span_address(run, step->left);
-        outgoing->bytes = step->left.bytes;
+        outgoing->buffer = buffer_of(run, step->left);
         outgoing->rendezvous = false;
-        outgoing->region = run->regions[step->left.buffer];
         outgoing->done = sent;
         rcoll_peer_send(peer, outgoing);
         return;
     }
     struct rcoll_receive *receive = &state->receive;
-    receive->sink.buffer = rcoll_span_address(run, step->to);
-    receive->sink.bytes = step->to.bytes;
+    receive->sink.buffer = buffer_of(run, step->to);
     receive->sink.consume = step->kind == RCOLL_STEP_RECV_REDUCE ? reduce_fragment : NULL;
-    receive->sink.region = run->regions[step->to.buffer];
     receive->sink.done = received;
     receive->envelope = envelope;
     receive->context = &run->comm->context;

@@ -1,8 +1,7 @@
 /* Memory that is registered with the network once, not for each transfer. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "runtime/datatype/buffer.h"
 
 /* A transport's own record of memory that it has registered. */
 struct rcoll_region;
@@ -32,4 +31,11 @@ struct rcoll_region *rcoll_region_search(const void *data, size_t bytes);
 static inline struct rcoll_region *rcoll_region_find(const void *data, size_t bytes)
 {
     return rcoll_pinned_allocations && bytes ? rcoll_region_search(data, bytes) : NULL;
+}
+
+/* Fills in the region of a buffer that has none, if it is contiguous and lies in a registered allocation. */
+static inline void rcoll_buffer_find_region(struct rcoll_buffer *buffer)
+{
+    if (rcoll_pinned_allocations && !buffer->region && !buffer->layout)
+        buffer->region = rcoll_region_find(buffer->base, buffer->bytes);
 }

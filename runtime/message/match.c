@@ -78,7 +78,7 @@ static bool bind(struct rcoll_receive *receive, int peer, const struct rcoll_env
     const struct rcoll_envelope *wanted = &receive->envelope;
     bool agreed = !rcoll_kind_is_collective(sent->kind) ||
                   (wanted->signature == sent->signature && wanted->rank == sent->rank &&
-                   wanted->history_hash == sent->history_hash && receive->sink.bytes == length);
+                   wanted->history_hash == sent->history_hash && receive->sink.buffer.bytes == length);
     receive->envelope = *sent;
     receive->peer = peer;
     receive->length = length;
@@ -86,8 +86,8 @@ static bool bind(struct rcoll_receive *receive, int peer, const struct rcoll_env
         receive->sink.done(&receive->sink, RCOLL_ERR_MISMATCH);
         return false;
     }
-    receive->sink.bytes = rcoll_min(receive->sink.bytes, length);
-    rcoll_peer(peer)->traffic.bytes_received += receive->sink.bytes;
+    receive->sink.buffer.bytes = rcoll_min(receive->sink.buffer.bytes, length);
+    rcoll_peer(peer)->traffic.bytes_received += receive->sink.buffer.bytes;
     return true;
 }
 
@@ -95,8 +95,7 @@ void rcoll_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink *sink
 {
     if (!sink && !(sink = rcoll_empty_sink()))
         return;
-    if (!sink->region)
-        sink->region = rcoll_region_find(sink->buffer, sink->bytes);
+    rcoll_buffer_find_region(&sink->buffer);
     const struct rcoll_peer *from = rcoll_peer(peer);
     if (from->connection == RCOLL_DISCONNECTED)
         sink->done(sink, RCOLL_ERR_PEER);
@@ -214,7 +213,7 @@ struct rcoll_sink *rcoll_match_eager(int peer, const struct rcoll_envelope *enve
     match.bytes_held += bytes;
     rcoll_counters.bytes_held_peak = rcoll_max(rcoll_counters.bytes_held_peak, match.bytes_held);
     message->filling = true;
-    message->sink = (struct rcoll_sink){.buffer = message->data, .bytes = bytes, .done = filled};
+    message->sink = (struct rcoll_sink){.buffer = {message->data, bytes}, .done = filled};
     return &message->sink;
 }
 

@@ -86,15 +86,14 @@ void rcoll_peer_send(int peer, struct rcoll_outgoing *outgoing)
         outgoing->done(outgoing, RCOLL_ERR_PEER);
         return;
     }
-    size_t cost = outgoing->bytes + HELD_OVERHEAD;
-    outgoing->rendezvous |= outgoing->bytes > to->eager_limit || cost > to->credits;
+    size_t cost = outgoing->buffer.bytes + HELD_OVERHEAD;
+    outgoing->rendezvous |= outgoing->buffer.bytes > to->eager_limit || cost > to->credits;
     if (!outgoing->rendezvous)
         to->credits -= cost;
-    if (!outgoing->region)
-        outgoing->region = rcoll_region_find(outgoing->data, outgoing->bytes);
-    to->traffic.bytes_sent += outgoing->bytes;
+    rcoll_buffer_find_region(&outgoing->buffer);
+    to->traffic.bytes_sent += outgoing->buffer.bytes;
     rcoll_counters.messages_sent++;
-    rcoll_counters.bytes_sent += outgoing->bytes;
+    rcoll_counters.bytes_sent += outgoing->buffer.bytes;
     to->transport->send(peer, outgoing);
 }
 

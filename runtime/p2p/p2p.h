@@ -18,8 +18,7 @@ enum rcoll_transfer_mode { RCOLL_SEND, RCOLL_SYNCHRONOUS_SEND, RCOLL_RECEIVE };
 
 /* A send or a receive, as the caller described it. */
 struct rcoll_transfer {
-    void *data;
-    size_t bytes;
+    struct rcoll_buffer buffer;
     int rank, tag;
     enum rcoll_transfer_mode mode;
     enum rcoll_purpose purpose;

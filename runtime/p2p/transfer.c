@@ -1,6 +1,8 @@
 /* Sends and receives, as requests. A blocking call keeps its request on the stack. */
 #include "runtime/p2p/p2p.h"
 
+#include "runtime/datatype/layout.h"
+
 struct transfer_request {
     rcoll_request request;
     struct rcoll_transfer transfer;
@@ -27,7 +29,7 @@ static inline struct rcoll_call_record call_of(const struct transfer_request *se
     enum rcoll_call_kind kind = transfer->mode == RCOLL_RECEIVE ? RCOLL_CALL_RECEIVE : RCOLL_CALL_SEND;
     if (transfer->purpose != RCOLL_FOR_PROGRAM)
         kind = RCOLL_CALL_SETUP;
-    return rcoll_call_on(&comm->context, kind, transfer->bytes, transfer->tag,
+    return rcoll_call_on(&comm->context, kind, transfer->buffer.bytes, transfer->tag,
                          rcoll_comm_peer(comm, transfer->rank));
 }
 
@@ -60,11 +62,9 @@ static inline void post_send(struct transfer_request *self, bool blocking)
     struct rcoll_outgoing *outgoing = &self->outgoing;
     outgoing->envelope = rcoll_p2p_envelope(comm, transfer->tag, transfer->purpose);
     outgoing->envelope.serial = ++sends_started;
-    outgoing->data = transfer->data;
-    outgoing->bytes = transfer->bytes;
+    outgoing->buffer = transfer->buffer;
     outgoing->rendezvous = transfer->mode == RCOLL_SYNCHRONOUS_SEND;
     outgoing->blocking = blocking;
-    outgoing->region = NULL;
     outgoing->done = sent;
     if (comm->context.revoked)
         rcoll_request_end(&self->request, comm->context.revoked);
@@ -94,7 +94,7 @@ static void received(struct rcoll_sink *sink, int result)
     struct rcoll_context *context = &self->request.comm->context;
     if (result < 0 && !context->revoked)
         rcoll_context_peer_gone(context, self->receive.peer);
-    if (result == RCOLL_OK && self->receive.length > sink->bytes)
+    if (result == RCOLL_OK && self->receive.length > sink->buffer.bytes)
         result = RCOLL_ERR_TRUNCATED;
     rcoll_request_end(&self->request, result);
 }
@@ -104,11 +104,9 @@ static inline struct rcoll_receive *prepare_receive(struct transfer_request *sel
     const struct rcoll_transfer *transfer = &self->transfer;
     rcoll_comm *comm = self->request.comm;
     struct rcoll_receive *receive = &self->receive;
-    receive->sink.buffer = transfer->data;
-    receive->sink.bytes = transfer->bytes;
+    receive->sink.buffer = transfer->buffer;
     receive->sink.blocking = blocking;
     receive->sink.consume = NULL;
-    receive->sink.region = NULL;
     receive->sink.done = received;
     receive->envelope = rcoll_p2p_envelope(comm, transfer->tag, transfer->purpose);
     receive->context = &comm->context;
@@ -138,11 +136,12 @@ static void report_receive(const rcoll_request *request, rcoll_status *status)
     if (status) {
         status->source = receive->envelope.rank;
         status->tag = receive->envelope.tag;
-        status->bytes = receive->sink.bytes;
+        status->bytes = receive->sink.buffer.bytes;
     }
     if (request->result == RCOLL_ERR_TRUNCATED)
         rcoll_fail(request->result, "rank %d sent %zu bytes with tag %d, but the receive has room for %zu",
-                   receive->envelope.rank, receive->length, receive->envelope.tag, receive->sink.bytes);
+                   receive->envelope.rank, receive->length, receive->envelope.tag,
+                   receive->sink.buffer.bytes);
 }
 
 /* ---- Starting either ---- */
@@ -165,14 +164,22 @@ static void start(rcoll_request *request)
     begin(transfer_of(request), RCOLL_EVENT_REQUEST);
 }
 
+static void destroy(rcoll_request *request)
+{
+    const rcoll_layout *layout = transfer_of(request)->transfer.buffer.layout;
+    if (layout)
+        rcoll_layout_release(layout);
+}
+
 static const struct rcoll_request_ops send_ops = {
-    .start = start, .describe = describe, .cancel = cancel_send};
+    .start = start, .describe = describe, .cancel = cancel_send, .destroy = destroy};
 static const struct rcoll_request_ops receive_ops = {
     .start = start,
     .describe = describe,
     .is_hopeless = receive_is_hopeless,
     .cancel = cancel_receive,
     .report = report_receive,
+    .destroy = destroy,
 };
 
 static const struct rcoll_request_ops *ops_for(const struct rcoll_transfer *transfer)
@@ -188,6 +195,8 @@ static struct transfer_request *new_request(rcoll_comm *comm, const struct rcoll
     struct transfer_request *self = transfer_of(request);
     self->transfer = *transfer;
     self->part_of = NULL;
+    if (transfer->buffer.layout)
+        rcoll_layout_retain(transfer->buffer.layout);
     return self;
 }
 
@@ -270,11 +279,13 @@ static int setup_transfer(rcoll_comm *comm, struct rcoll_transfer transfer)
 int rcoll_setup_send(rcoll_comm *comm, enum rcoll_purpose purpose, int to, int tag, const void *data,
                      size_t bytes)
 {
-    return setup_transfer(comm, (struct rcoll_transfer){(void *)data, bytes, to, tag, RCOLL_SEND, purpose});
+    return setup_transfer(
+        comm, (struct rcoll_transfer){{.base = (void *)data, .bytes = bytes}, to, tag, RCOLL_SEND, purpose});
 }
 
 int rcoll_setup_recv(rcoll_comm *comm, enum rcoll_purpose purpose, int from, int tag, void *data,
                      size_t bytes)
 {
-    return setup_transfer(comm, (struct rcoll_transfer){data, bytes, from, tag, RCOLL_RECEIVE, purpose});
+    return setup_transfer(
+        comm, (struct rcoll_transfer){{.base = data, .bytes = bytes}, from, tag, RCOLL_RECEIVE, purpose});
 }

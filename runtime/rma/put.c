@@ -115,7 +115,7 @@ static struct fragment *new_fragment(struct operation *operation, const void *da
         rcoll_context_revoke(context, rcoll_out_of_memory());
         return NULL;
     }
-    *fragment = (struct fragment){.write.outgoing = {.data = data, .bytes = bytes, .done = delivered},
+    *fragment = (struct fragment){.write.outgoing = {.buffer = {(void *)data, bytes}, .done = delivered},
                                   .target = operation->target,
                                   .awaited = operation->blocking ? &operation->fragments : NULL};
     operation->fragments++;
@@ -170,7 +170,7 @@ static void write_directly(struct operation *operation, const void *data, size_t
     if (fragment) {
         struct rcoll_write *write = &fragment->write;
         if (!operation->blocking || bytes > MOST_BYTES_COPIED)
-            write->outgoing.region = rcoll_region_find(data, bytes);
+            rcoll_buffer_find_region(&write->outgoing.buffer);
         write->address = descriptor->address + offset;
         write->key = descriptor->key;
         write->notification = notifies ? (uint16_t)(descriptor->first_notification + (uint32_t)signal) : 0;

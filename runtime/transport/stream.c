@@ -34,13 +34,14 @@ static void queue(struct rcoll_stream *stream, struct rcoll_outgoing *outgoing, 
 
 void rcoll_stream_send(struct rcoll_stream *stream, struct rcoll_outgoing *outgoing)
 {
-    queue(stream, outgoing, outgoing->rendezvous ? RCOLL_FRAME_RTS : RCOLL_FRAME_EAGER, outgoing->bytes);
+    queue(stream, outgoing, outgoing->rendezvous ? RCOLL_FRAME_RTS : RCOLL_FRAME_EAGER,
+          outgoing->buffer.bytes);
 }
 
 void rcoll_stream_fetch(struct rcoll_stream *stream, struct rcoll_rts offer, struct rcoll_sink *sink,
                         bool taken)
 {
-    sink->state[NEXT_KIND] = taken || sink->bytes == 0 ? RCOLL_FRAME_FIN : RCOLL_FRAME_CTS;
+    sink->state[NEXT_KIND] = taken || sink->buffer.bytes == 0 ? RCOLL_FRAME_FIN : RCOLL_FRAME_CTS;
     sink->state[OFFER_ID] = offer.id;
     rcoll_list_append(&stream->asking, &sink->link);
 }
@@ -50,24 +51,25 @@ static uint64_t id_of(const struct rcoll_outgoing *outgoing)
     return (uintptr_t)outgoing | (outgoing->blocking ? RCOLL_RTS_BLOCKING : 0);
 }
 
-const void *rcoll_stream_next(const struct rcoll_stream *stream, struct rcoll_frame *frame)
+struct rcoll_source rcoll_stream_next(const struct rcoll_stream *stream, struct rcoll_frame *frame)
 {
     /* Requests go between fragments, so that a long send does not hold up the other direction. */
     if (!rcoll_list_empty(&stream->asking)) {
         const struct rcoll_sink *sink = first_sink(&stream->asking);
         *frame = (struct rcoll_frame){.kind = (uint32_t)sink->state[NEXT_KIND],
                                       .offer.id = sink->state[OFFER_ID],
-                                      .length = sink->bytes};
-        return NULL;
+                                      .length = sink->buffer.bytes};
+        return (struct rcoll_source){0};
     }
     const struct rcoll_outgoing *outgoing = first_outgoing(&stream->sending);
     *frame = (struct rcoll_frame){
         .kind = (uint32_t)outgoing->state[NEXT_KIND],
         .envelope = outgoing->envelope,
-        .offer = {.id = id_of(outgoing), .address = (uintptr_t)outgoing->data},
+        .offer = {.id = id_of(outgoing),
+                  .address = outgoing->buffer.layout ? 0 : (uintptr_t)outgoing->buffer.base},
         .length = outgoing->state[END] - outgoing->state[POSITION],
     };
-    return frame->length ? (const char *)outgoing->data + outgoing->state[POSITION] : NULL;
+    return (struct rcoll_source){&outgoing->buffer, outgoing->state[POSITION]};
 }
 
 void rcoll_stream_written(struct rcoll_stream *stream, const struct rcoll_frame *frame)
@@ -97,7 +99,7 @@ void rcoll_stream_written(struct rcoll_stream *stream, const struct rcoll_frame 
 static bool answer(struct rcoll_stream *stream, const struct rcoll_frame *frame)
 {
     RCOLL_EACH (outgoing, &stream->offered, struct rcoll_outgoing, link) {
-        if (id_of(outgoing) != frame->offer.id || frame->length > outgoing->bytes)
+        if (id_of(outgoing) != frame->offer.id || frame->length > outgoing->buffer.bytes)
             continue;
         rcoll_list_remove(&outgoing->link);
         if (frame->kind == RCOLL_FRAME_CTS)
@@ -113,7 +115,7 @@ size_t rcoll_stream_awaited(const struct rcoll_stream *stream)
 {
     if (stream->received != stream->expected || rcoll_list_empty(&stream->fetching))
         return stream->expected - stream->received;
-    return first_sink(&stream->fetching)->bytes;
+    return first_sink(&stream->fetching)->buffer.bytes;
 }
 
 static bool begin_data(struct rcoll_stream *stream, const struct rcoll_frame *frame,
@@ -124,7 +126,8 @@ static bool begin_data(struct rcoll_stream *stream, const struct rcoll_frame *fr
     if (frame->kind == RCOLL_FRAME_EAGER) {
         stream->sink = upcalls->arrived(stream->peer, &frame->envelope, frame->length);
     } else {
-        if (rcoll_list_empty(&stream->fetching) || first_sink(&stream->fetching)->bytes != frame->length)
+        if (rcoll_list_empty(&stream->fetching) ||
+            first_sink(&stream->fetching)->buffer.bytes != frame->length)
             return false;
         stream->sink = first_sink(&stream->fetching);
         rcoll_list_remove(&stream->sink->link);

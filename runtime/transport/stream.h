@@ -24,6 +24,12 @@ struct rcoll_frame {
     uint32_t bytes; /* of the fragment that comes with this frame */
 };
 
+/* Where the data of a frame that is being written comes from. */
+struct rcoll_source {
+    const struct rcoll_buffer *buffer; /* NULL for CTS and FIN */
+    size_t offset;
+};
+
 /* Both directions between this rank and one peer. */
 struct rcoll_stream {
     int peer;
@@ -55,7 +61,7 @@ void rcoll_stream_fail(struct rcoll_stream *stream);
 
 /* Describes the next frame of a stream that is not idle, and returns its data. The transport sets
  * frame->bytes, writes the frame, and then calls rcoll_stream_written. */
-const void *rcoll_stream_next(const struct rcoll_stream *stream, struct rcoll_frame *frame);
+struct rcoll_source rcoll_stream_next(const struct rcoll_stream *stream, struct rcoll_frame *frame);
 void rcoll_stream_written(struct rcoll_stream *stream, const struct rcoll_frame *frame);
 
 /* Returns false for a frame that makes no sense here. If the frame has data, the transport then puts

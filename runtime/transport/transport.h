@@ -8,6 +8,7 @@
 #pragma once
 
 #include "runtime/base/list.h"
+#include "runtime/datatype/buffer.h"
 #include "runtime/job/job.h"
 #include "runtime/memory/memory.h"
 
@@ -45,11 +46,9 @@ static_assert(sizeof(struct rcoll_envelope) == 32, "a board's slot and a ring's 
  * for an offer, also that it was fetched. */
 struct rcoll_outgoing {
     struct rcoll_envelope envelope;
-    const void *data;
-    size_t bytes;
-    bool rendezvous;             /* if not, bytes <= eager_limit; an offer may be empty */
-    bool blocking;               /* a hint: its sender blocks in it, with no other request running */
-    struct rcoll_region *region; /* covers the data, or is NULL */
+    struct rcoll_buffer buffer; /* only read */
+    bool rendezvous;            /* if not, bytes <= eager_limit; an offer may be empty */
+    bool blocking;              /* a hint: its sender blocks in it, with no other request running */
     void (*done)(struct rcoll_outgoing *outgoing, int result);
     struct rcoll_list link; /* this and `state` are the transport's to use */
     uint64_t state[4];
@@ -57,12 +56,16 @@ struct rcoll_outgoing {
 
 /* Where arriving data goes. The transport owns it until it calls `done`, once, on failure too. */
 struct rcoll_sink {
-    void *buffer;
-    size_t bytes;  /* wanted: at most what was sent, and the rest is dropped */
+    union {
+        struct rcoll_buffer buffer;
+        struct {
+            void *base;
+            size_t bytes;
+        };         /* only until mismatch.c reads buffer.bytes */
+    };             /* wanted: at most what was sent, and the rest is dropped */
     bool blocking; /* as for an outgoing */
     /* If set, it is lent each fragment where that lies, and the transport must not touch `buffer`. */
     void (*consume)(struct rcoll_sink *sink, size_t offset, const void *fragment, size_t bytes);
-    struct rcoll_region *region; /* covers the buffer, or is NULL */
     void (*done)(struct rcoll_sink *sink, int result);
     struct rcoll_list link; /* this and `state` are the transport's to use */
     uint64_t state[4];
@@ -127,7 +130,7 @@ struct rcoll_transport {
 
     size_t (*eager_limit)(void);
     void (*send)(int peer, struct rcoll_outgoing *outgoing);
-    /* Takes the first sink->bytes of an offer, which may be none of it. */
+    /* Takes the first sink->buffer.bytes of an offer, which may be none of it. */
     void (*clear_to_send)(int peer, struct rcoll_rts offer, struct rcoll_sink *sink);
     /* Returns whether anything happened. When idle, its cost must not grow with the number of peers. */
     bool (*poll)(void);
@@ -160,15 +163,21 @@ struct rcoll_transport {
 extern const struct rcoll_transport rcoll_transport_self, rcoll_transport_shm, rcoll_transport_rdma,
     rcoll_transport_tcp;
 
+/* Whether a device or the kernel may write straight into the sink's buffer. */
+static inline bool rcoll_sink_is_contiguous(const struct rcoll_sink *sink)
+{
+    return !sink->consume && !sink->buffer.layout;
+}
+
 /* Hands a fragment to its sink, less whatever the sink does not want. */
 static inline void rcoll_sink_put(struct rcoll_sink *sink, size_t offset, const void *fragment, size_t bytes)
 {
-    if (offset >= sink->bytes || bytes == 0)
+    if (offset >= sink->buffer.bytes || bytes == 0)
         return;
-    if (bytes > sink->bytes - offset)
-        bytes = sink->bytes - offset;
+    if (bytes > sink->buffer.bytes - offset)
+        bytes = sink->buffer.bytes - offset;
     if (sink->consume)
         sink->consume(sink, offset, fragment, bytes);
     else
-        memcpy((char *)sink->buffer + offset, fragment, bytes);
+        rcoll_buffer_write(&sink->buffer, offset, fragment, bytes);
 }

@@ -43,16 +43,16 @@ static void consume(struct rcoll_sink *sink, size_t offset, const void *fragment
 {
     struct catcher *catcher = RCOLL_OWNER(sink, struct catcher, sink);
     REQUIRE(offset == catcher->consumed && offset % RCOLL_FRAGMENT_UNIT == 0);
-    memcpy((char *)sink->buffer + offset, fragment, bytes);
+    memcpy((char *)sink->buffer.base + offset, fragment, bytes);
     catcher->consumed += bytes;
 }
 
 static void caught(struct rcoll_sink *sink, int result)
 {
     struct catcher *catcher = RCOLL_OWNER(sink, struct catcher, sink);
-    REQUIRE(result < 0 ? is_lost : !sink->consume || catcher->consumed == sink->bytes);
+    REQUIRE(result < 0 ? is_lost : !sink->consume || catcher->consumed == sink->buffer.bytes);
     unfinished--;
-    free(sink->buffer);
+    free(sink->buffer.base);
     free(catcher);
 }
 
@@ -61,10 +61,8 @@ static struct rcoll_sink *new_sink(int tag, size_t bytes)
 {
     struct catcher *catcher = calloc(1, sizeof *catcher);
     bytes = (bytes < MOST_SINK_BYTES ? bytes : MOST_SINK_BYTES) / (tag & 1 ? 2 : 1);
-    catcher->sink = (struct rcoll_sink){.buffer = malloc(bytes ? bytes : 1),
-                                        .bytes = bytes,
-                                        .consume = tag & 2 ? consume : NULL,
-                                        .done = caught};
+    catcher->sink = (struct rcoll_sink){
+        .buffer = {malloc(bytes ? bytes : 1), bytes}, .consume = tag & 2 ? consume : NULL, .done = caught};
     unfinished++;
     return &catcher->sink;
 }
@@ -89,9 +87,9 @@ static void lost(int peer, const char *reason)
 
 static void taken(struct rcoll_outgoing *outgoing, int result)
 {
-    REQUIRE(outgoing->data && (result == 0 || is_lost));
-    free((void *)outgoing->data);
-    outgoing->data = NULL;
+    REQUIRE(outgoing->buffer.base && (result == 0 || is_lost));
+    free((void *)outgoing->buffer.base);
+    outgoing->buffer.base = NULL;
     unfinished--;
 }
 
@@ -130,7 +128,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length)
     REQUIRE(tcp->open(&upcalls, NULL) == 0 && tcp->settle((bool[]){false, true}) == 0);
     for (struct rcoll_outgoing *offer = offers; offer < offers + OFFERS; offer++, unfinished++) {
         *offer = (struct rcoll_outgoing){
-            .data = calloc(1, OFFER_BYTES), .bytes = OFFER_BYTES, .rendezvous = true, .done = taken};
+            .buffer = {calloc(1, OFFER_BYTES), OFFER_BYTES}, .rendezvous = true, .done = taken};
         tcp->send(1, offer);
     }
     for (size_t at = 0; length - at >= 4 && !is_lost;)

@@ -13,7 +13,7 @@ if can_fuzz
   custom_target('fuzz_frames',
     input: ['fuzz_frames.c', base_sources,
             '../../runtime/transport/stream.c', '../../runtime/transport/tcp/addresses.c',
-            '../../runtime/transport/tcp/tcp.c'],
+            '../../runtime/transport/tcp/tcp.c', '../../runtime/datatype/cursor.c'],
     output: 'fuzz_frames',
     command: [clang, fuzz_flags, '-D_GNU_SOURCE', '-I' + meson.project_source_root(),
               '-I' + meson.project_source_root() / 'include', '@INPUT@', '-o', '@OUTPUT@'],

@@ -315,8 +315,8 @@ protected:
         rcoll_rdma.upcalls = &drop_all;
         link_.peer = &peer_;
         peer_.links[0] = &link_;
-        offer_.bytes = data_.size();
-        offer_.data = data_.data();
+        offer_.buffer.bytes = data_.size();
+        offer_.buffer.base = data_.data();
         rcoll_list_init(&peer_.offers);
         rcoll_list_append(&peer_.offers, &offer_.link);
     }

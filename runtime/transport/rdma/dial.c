@@ -86,8 +86,8 @@ static int start_attempt(struct rdma_dial *dial, const struct rdma_pairing *rout
     await_step(dial);
 
     uint32_t scope = rcoll_rdma.listeners[route->from - rcoll_rdma.endpoints].scope;
-    union rdma_address from = rcoll_rdma_endpoint_address(route->from, 0, scope);
-    union rdma_address to = rcoll_rdma_endpoint_address(route->to, route->to->service, scope);
+    union rcoll_socket_address from = rcoll_rdma_endpoint_address(route->from, 0, scope);
+    union rcoll_socket_address to = rcoll_rdma_endpoint_address(route->to, route->to->service, scope);
     if (rdma_resolve_addr(id, &from.any, &to.any, step_milliseconds(dial)) != 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "no route (%m); " CHECK_NETWORK);
     return rcoll_rdma_set_service_level(id);

@@ -128,7 +128,7 @@ static bool await_event(struct rcoll_multicast *group, enum rdma_cm_event_type w
 
 static bool resolve(struct rcoll_multicast *group, const struct rdma_endpoint *endpoint)
 {
-    union rdma_address from = rcoll_rdma_endpoint_address(endpoint, 0, 0);
+    union rcoll_socket_address from = rcoll_rdma_endpoint_address(endpoint, 0, 0);
     group->events = rdma_create_event_channel();
     return group->events && rdma_create_id(group->events, &group->id, NULL, RDMA_PS_UDP) == 0 &&
            rdma_resolve_addr(group->id, &from.any, (struct sockaddr *)&group->address,

@@ -55,7 +55,8 @@ bool rcoll_rdma_can_send(struct rdma_link *link, enum rdma_kind kind, size_t byt
 }
 
 /* Follows rcoll_rdma_can_send. The data is not needed afterwards. */
-void rcoll_rdma_post_send(struct rdma_link *link, struct rdma_head *head, const void *data, size_t bytes)
+void rcoll_rdma_post_send(struct rdma_link *link, struct rdma_head *head, const struct rcoll_buffer *data,
+                          size_t offset, size_t bytes)
 {
     struct rdma_queues *queues = &link->port->queues;
     size_t head_bytes = rdma_head_bytes(head->header.kind);
@@ -69,8 +70,7 @@ void rcoll_rdma_post_send(struct rdma_link *link, struct rdma_head *head, const 
         loan = (struct rdma_loan){&queues->send_slots, rdma_pool_take(&queues->send_slots), NULL, false};
     char *message = is_inline ? on_stack : loan.buffer;
     memcpy(message, head, head_bytes);
-    if (bytes > 0)
-        memcpy(message + head_bytes, data, bytes);
+    rcoll_buffer_read(data, offset, message + head_bytes, bytes);
     rcoll_counters.rdma_inline_sends += is_inline;
     if (!is_inline && head->header.kind != RDMA_GRANTS)
         rcoll_counters.rdma_bytes_copied += bytes;
@@ -82,9 +82,11 @@ void rcoll_rdma_post_send(struct rdma_link *link, struct rdma_head *head, const 
 }
 
 /* Follows has_buffer. */
-static struct ibv_sge stage(struct rdma_link *link, struct rdma_loan *loan, const char *data, size_t bytes)
+static struct ibv_sge stage(struct rdma_link *link, struct rdma_loan *loan, const struct rcoll_buffer *data,
+                            size_t offset, size_t bytes)
 {
-    loan->buffer = memcpy(rdma_pool_take(loan->pool), data, bytes);
+    loan->buffer = rdma_pool_take(loan->pool);
+    rcoll_buffer_read(data, offset, loan->buffer, bytes);
     rcoll_counters.rdma_bytes_copied += bytes;
     return (struct ibv_sge){(uintptr_t)loan->buffer, (uint32_t)bytes, link->port->queues.local->lkey};
 }
@@ -108,7 +110,7 @@ static void post_write(struct rdma_link *link, struct ibv_send_wr *request, stru
 bool rcoll_rdma_post_write(struct rdma_link *link, struct rdma_order *order, bool *announced)
 {
     struct rdma_queues *queues = &link->port->queues;
-    const struct ibv_mr *key = rdma_region_key(order->outgoing->region, link->port);
+    const struct ibv_mr *key = rdma_region_key(order->outgoing->buffer.region, link->port);
     size_t left = order->grant.bytes - order->sent;
     size_t bytes =
         rcoll_min(rcoll_min(left, link->port->longest_write), key ? left : queues->sizes.chunk_bytes);
@@ -117,12 +119,13 @@ bool rcoll_rdma_post_write(struct rdma_link *link, struct rdma_order *order, boo
         (!key && !has_buffer(link, &queues->send_chunks)))
         return false;
 
-    const char *data = order->data + order->sent;
+    const struct rcoll_buffer *data = &order->outgoing->buffer;
+    size_t offset = order->offset + order->sent;
     struct rdma_loan loan = {.pool = key ? NULL : &queues->send_chunks,
                              .outgoing = key ? order->outgoing : NULL,
                              .fills_order = true};
-    struct ibv_sge part =
-        key ? (struct ibv_sge){(uintptr_t)data, (uint32_t)bytes, key->lkey} : stage(link, &loan, data, bytes);
+    struct ibv_sge part = key ? (struct ibv_sge){(uintptr_t)data->base + offset, (uint32_t)bytes, key->lkey}
+                              : stage(link, &loan, data, offset, bytes);
     struct ibv_send_wr request = {
         .sg_list = &part, .num_sge = 1, .wr.rdma = {order->grant.address + order->sent, order->grant.key}};
     link->writes++;
@@ -137,9 +140,9 @@ bool rcoll_rdma_post_put(struct rdma_link *link, struct rcoll_write *write, size
 {
     struct rdma_queues *queues = &link->port->queues;
     struct rcoll_outgoing *outgoing = &write->outgoing;
-    const struct ibv_mr *key = rdma_region_key(outgoing->region, link->port);
-    size_t left = outgoing->bytes - *sent;
-    bool is_inline = left <= queues->inline_bytes;
+    const struct ibv_mr *key = rdma_region_key(outgoing->buffer.region, link->port);
+    size_t left = outgoing->buffer.bytes - *sent;
+    bool is_inline = left <= queues->inline_bytes && !outgoing->buffer.layout;
     size_t bytes = rcoll_min(left, link->port->longest_write);
     struct rdma_loan loan = {.outgoing = (key && !is_inline) || write->until_landed ? outgoing : NULL};
     if (!is_inline && !key) {
@@ -150,9 +153,9 @@ bool rcoll_rdma_post_put(struct rdma_link *link, struct rcoll_write *write, size
     if (!has_room(link) || (rings && link->credits == 0) || (loan.pool && !has_buffer(link, loan.pool)))
         return false;
 
-    struct ibv_sge part = {(uintptr_t)outgoing->data + *sent, (uint32_t)bytes, key ? key->lkey : 0};
+    struct ibv_sge part = {(uintptr_t)outgoing->buffer.base + *sent, (uint32_t)bytes, key ? key->lkey : 0};
     if (loan.pool)
-        part = stage(link, &loan, (const char *)outgoing->data + *sent, bytes);
+        part = stage(link, &loan, &outgoing->buffer, *sent, bytes);
     struct ibv_send_wr request = {
         .sg_list = &part,
         .num_sge = bytes > 0,

@@ -113,7 +113,7 @@ struct rdma_link {
 struct rdma_order {
     struct rdma_grant grant;
     struct rcoll_outgoing *outgoing;
-    const char *data;
+    size_t offset; /* of the granted bytes, in the outgoing's buffer */
     size_t sent;
 };
 
@@ -248,7 +248,8 @@ void rcoll_rdma_link_destroy(struct rdma_link *link);
 void rcoll_rdma_learn_rails(struct rdma_peer *peer, uint32_t top_rail);
 bool rcoll_rdma_poll_port(struct rdma_port *port);
 bool rcoll_rdma_can_send(struct rdma_link *link, enum rdma_kind kind, size_t bytes);
-void rcoll_rdma_post_send(struct rdma_link *link, struct rdma_head *head, const void *data, size_t bytes);
+void rcoll_rdma_post_send(struct rdma_link *link, struct rdma_head *head, const struct rcoll_buffer *data,
+                          size_t offset, size_t bytes);
 bool rcoll_rdma_post_write(struct rdma_link *link, struct rdma_order *order, bool *announced);
 bool rcoll_rdma_post_put(struct rdma_link *link, struct rcoll_write *write, size_t *sent);
 void rcoll_rdma_post_probe(struct rdma_link *link);

@@ -25,8 +25,8 @@ static struct rcoll_sink *first_of(const struct rcoll_list *list)
 
 static void put(struct rcoll_sink *sink, size_t offset, const void *fragment, size_t bytes)
 {
-    if (!sink->consume && offset < sink->bytes)
-        rcoll_counters.rdma_bytes_copied += rcoll_min(bytes, sink->bytes - offset);
+    if (!sink->consume && offset < sink->buffer.bytes)
+        rcoll_counters.rdma_bytes_copied += rcoll_min(bytes, sink->buffer.bytes - offset);
     rcoll_sink_put(sink, offset, fragment, bytes);
 }
 
@@ -57,14 +57,14 @@ static bool find_room(struct rdma_peer *peer, struct rcoll_sink *sink, struct rd
 {
     struct rdma_link *link = next_rail(peer);
     struct rdma_queues *queues = &link->port->queues;
-    const struct ibv_mr *key = rdma_region_key(sink->region, link->port);
+    const struct ibv_mr *key = rdma_region_key(sink->buffer.region, link->port);
     size_t offset = sink->state[GRANTED];
     size_t most = queues->sizes.chunk_bytes;
     struct rdma_landing landing = {.sink = sink, .offset = offset, .link = link};
 
-    if (key && sink->region->writable && !sink->consume) {
-        most = direct_grant_bytes(peer, sink->bytes);
-        grant->address = (uintptr_t)sink->buffer + offset;
+    if (key && sink->buffer.region->writable && rcoll_sink_is_contiguous(sink)) {
+        most = direct_grant_bytes(peer, sink->buffer.bytes);
+        grant->address = (uintptr_t)sink->buffer.base + offset;
         grant->key = key->rkey;
     } else if (may_stage(peer, queues)) {
         landing.chunk = rdma_pool_take(&queues->landing_chunks);
@@ -76,8 +76,8 @@ static bool find_room(struct rdma_peer *peer, struct rcoll_sink *sink, struct rd
     } else {
         return false;
     }
-    landing.bytes = rcoll_min(most, sink->bytes - offset);
-    landing.last = offset + landing.bytes == sink->bytes;
+    landing.bytes = rcoll_min(most, sink->buffer.bytes - offset);
+    landing.last = offset + landing.bytes == sink->buffer.bytes;
     *landing_at(peer, peer->landing_count++) = landing;
     sink->state[GRANTED] += landing.bytes;
     peer->last_rail = link->rail;
@@ -104,7 +104,7 @@ bool rcoll_rdma_make_grants(struct rdma_peer *peer)
         if (!sink)
             break;
         grants[count] = (struct rdma_grant){.offer = (uint32_t)sink->state[OFFER], .last = true};
-        if (sink->bytes == 0)
+        if (sink->buffer.bytes == 0)
             empty = sink;
         else if (!find_room(peer, sink, &grants[count]))
             break;
@@ -114,7 +114,8 @@ bool rcoll_rdma_make_grants(struct rdma_peer *peer)
     if (count == 0)
         return false;
     struct rdma_head head = {.header.kind = RDMA_GRANTS};
-    rcoll_rdma_post_send(peer->links[0], &head, grants, count * sizeof *grants);
+    struct rcoll_buffer data = {.base = grants, .bytes = count * sizeof *grants};
+    rcoll_rdma_post_send(peer->links[0], &head, &data, 0, data.bytes);
     if (empty)
         empty->done(empty, RCOLL_OK);
     return true;

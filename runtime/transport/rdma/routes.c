@@ -1,11 +1,8 @@
 #include "runtime/transport/rdma/routes.h"
 
 #include "runtime/base/numbers.h"
-#include "runtime/transport/ip.h"
 
-#include <arpa/inet.h>
 #include <stdlib.h>
-#include <string.h>
 
 static bool is_v4(const struct rdma_endpoint *endpoint)
 {
@@ -65,23 +62,17 @@ void rcoll_rdma_endpoint_set(struct rdma_endpoint *endpoint, const struct sockad
     endpoint->prefix_bits = rcoll_prefix_of(mask);
 }
 
-union rdma_address rcoll_rdma_endpoint_address(const struct rdma_endpoint *endpoint, uint16_t service,
-                                               uint32_t scope)
+union rcoll_socket_address rcoll_rdma_endpoint_address(const struct rdma_endpoint *endpoint, uint16_t service,
+                                                       uint32_t scope)
 {
-    union rdma_address address = {.v6 = {.sin6_family = AF_INET6, .sin6_port = service}};
-    if (is_v4(endpoint)) {
-        address.v4.sin_family = AF_INET;
-        memcpy(&address.v4.sin_addr, &endpoint->address.s6_addr[RCOLL_MAPPED_AT], 4);
-    } else {
-        address.v6.sin6_addr = endpoint->address;
-        address.v6.sin6_scope_id = is_link_local(endpoint) ? scope : 0;
-    }
+    union rcoll_socket_address  address;
+    rcoll_address_for_socket(&endpoint->address, ntohs(service), &address);
+    if (is_link_local(endpoint))
+        address.v6.sin6_scope_id = scope;
     return address;
 }
 
 const char *rcoll_rdma_endpoint_text(const struct rdma_endpoint *endpoint, char text[INET6_ADDRSTRLEN])
 {
-    if (is_v4(endpoint))
-        return inet_ntop(AF_INET, &endpoint->address.s6_addr[RCOLL_MAPPED_AT], text, INET6_ADDRSTRLEN);
-    return inet_ntop(AF_INET6, &endpoint->address, text, INET6_ADDRSTRLEN);
+    return rcoll_ip_text(&endpoint->address, text);
 }

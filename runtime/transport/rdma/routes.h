@@ -1,8 +1,7 @@
 /* A rank's card lists the addresses at which it listens. From two cards come the ways to try. */
 #pragma once
 
-#include <netinet/in.h>
-#include <stdbool.h>
+#include "runtime/transport/ip.h"
 #include <stddef.h>
 #include <stdint.h>
 
@@ -32,15 +31,9 @@ struct rdma_pairing {
 size_t rcoll_rdma_routes(const struct rdma_endpoint *mine, size_t my_count,
                          const struct rdma_endpoint *theirs, size_t their_count, struct rdma_pairing *routes);
 
-union rdma_address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-};
-
 void rcoll_rdma_endpoint_set(struct rdma_endpoint *endpoint, const struct sockaddr *address,
                              const struct sockaddr *mask);
 /* `scope` is the local interface, which only a link-local address needs. */
-union rdma_address rcoll_rdma_endpoint_address(const struct rdma_endpoint *endpoint, uint16_t service,
-                                               uint32_t scope);
+union rcoll_socket_address rcoll_rdma_endpoint_address(const struct rdma_endpoint *endpoint, uint16_t service,
+                                                       uint32_t scope);
 const char *rcoll_rdma_endpoint_text(const struct rdma_endpoint *endpoint, char text[INET6_ADDRSTRLEN]);

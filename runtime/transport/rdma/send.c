@@ -45,13 +45,13 @@ static bool post_offer(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
     if (!rcoll_rdma_can_send(peer->links[0], RDMA_OFFER, 0))
         return false;
     struct rdma_head head = {
-        {.kind = RDMA_OFFER, .value = peer->next_offer++}, outgoing->envelope, outgoing->bytes};
+        {.kind = RDMA_OFFER, .value = peer->next_offer++}, outgoing->envelope, outgoing->buffer.bytes};
     outgoing->state[ID] = head.header.value;
     outgoing->state[GRANTED] = 0;
     outgoing->state[HOLDS] = 1;
     rcoll_list_remove(&outgoing->link);
     rcoll_list_append(&peer->offers, &outgoing->link);
-    rcoll_rdma_post_send(peer->links[0], &head, NULL, 0);
+    rcoll_rdma_post_send(peer->links[0], &head, NULL, 0, 0);
     return true;
 }
 
@@ -60,13 +60,14 @@ static bool post_eager(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
     struct rdma_link *link = peer->links[0];
     size_t sent = peer->backlog_sent;
     enum rdma_kind kind = sent == 0 ? RDMA_EAGER : RDMA_MORE;
-    size_t bytes = fragment_bytes(link, kind, outgoing->bytes - sent);
+    size_t bytes = fragment_bytes(link, kind, outgoing->buffer.bytes - sent);
     if (!rcoll_rdma_can_send(link, kind, bytes))
         return false;
-    struct rdma_head head = {{.kind = kind, .value = (uint32_t)outgoing->bytes}, outgoing->envelope, 0};
-    rcoll_rdma_post_send(link, &head, bytes ? (const char *)outgoing->data + sent : NULL, bytes);
+    struct rdma_head head = {
+        {.kind = kind, .value = (uint32_t)outgoing->buffer.bytes}, outgoing->envelope, 0};
+    rcoll_rdma_post_send(link, &head, &outgoing->buffer, sent, bytes);
     peer->backlog_sent += bytes;
-    if (peer->backlog_sent == outgoing->bytes && !peer->evidence) {
+    if (peer->backlog_sent == outgoing->buffer.bytes && !peer->evidence) {
         peer->backlog_sent = 0;
         finish(outgoing, RCOLL_OK);
     }
@@ -78,7 +79,7 @@ static bool post_put(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
     struct rcoll_write *write = RCOLL_OWNER(outgoing, struct rcoll_write, outgoing);
     if (!rcoll_rdma_post_put(peer->links[0], write, &peer->backlog_sent))
         return false;
-    if (peer->backlog_sent == outgoing->bytes && !peer->evidence) {
+    if (peer->backlog_sent == outgoing->buffer.bytes && !peer->evidence) {
         peer->backlog_sent = 0;
         rcoll_list_remove(&outgoing->link);
         rcoll_list_append(&peer->offers, &outgoing->link);
@@ -109,7 +110,7 @@ const char *rcoll_rdma_take_grant(struct rdma_peer *peer, struct rdma_grant gran
     struct rcoll_outgoing *outgoing = find_offer(peer, grant.offer);
     if (!outgoing)
         return "a grant for nothing that was offered";
-    if (grant.bytes > outgoing->bytes - outgoing->state[GRANTED])
+    if (grant.bytes > outgoing->buffer.bytes - outgoing->state[GRANTED])
         return "a grant for more than was offered";
     if (!peer->links[grant.rail])
         return "a grant on a rail that is not connected";
@@ -118,7 +119,7 @@ const char *rcoll_rdma_take_grant(struct rdma_peer *peer, struct rdma_grant gran
         if (peer->order_count == RDMA_WINDOW)
             return "too many grants";
         peer->orders[(peer->first_order + peer->order_count++) % RDMA_WINDOW] =
-            (struct rdma_order){grant, outgoing, (const char *)outgoing->data + outgoing->state[GRANTED], 0};
+            (struct rdma_order){grant, outgoing, outgoing->state[GRANTED], 0};
         outgoing->state[GRANTED] += grant.bytes;
         rcoll_rdma_hold_offer(outgoing);
     }
@@ -129,12 +130,13 @@ const char *rcoll_rdma_take_grant(struct rdma_peer *peer, struct rdma_grant gran
     return NULL;
 }
 
-static bool post_plain(struct rdma_link *link, enum rdma_kind kind, const void *data, size_t bytes)
+static bool post_plain(struct rdma_link *link, enum rdma_kind kind, const struct rcoll_buffer *data,
+                       size_t offset, size_t bytes)
 {
     if (!rcoll_rdma_can_send(link, kind, bytes))
         return false;
     struct rdma_head head = {.header = {kind, .value = kind == RDMA_CREDIT ? link->peer->top_rail : 0}};
-    rcoll_rdma_post_send(link, &head, data, bytes);
+    rcoll_rdma_post_send(link, &head, data, offset, bytes);
     return true;
 }
 
@@ -149,12 +151,12 @@ static bool post_order(struct rdma_peer *peer)
     bool filled = true;
     if (order->grant.by_send) {
         size_t bytes = fragment_bytes(link, RDMA_PIECE, left);
-        if (!post_plain(link, RDMA_PIECE, order->data + order->sent, bytes))
+        if (!post_plain(link, RDMA_PIECE, &order->outgoing->buffer, order->offset + order->sent, bytes))
             return false;
         order->sent += bytes;
         filled = bytes == left;
     } else if (left > 0 ? !rcoll_rdma_post_write(link, order, &filled)
-                        : !post_plain(link, RDMA_WRITTEN, NULL, 0)) {
+                        : !post_plain(link, RDMA_WRITTEN, NULL, 0, 0)) {
         return false;
     }
     if (filled && !peer->evidence) {
@@ -169,7 +171,7 @@ static bool post_order(struct rdma_peer *peer)
  * read it, so there is never a second on the way, and one receive in reserve is enough. */
 static void return_credits(struct rdma_link *link)
 {
-    if (link->owed > (link->port->queues.sizes.receives - 1) / 2 && post_plain(link, RDMA_CREDIT, NULL, 0))
+    if (link->owed > (link->port->queues.sizes.receives - 1) / 2 && post_plain(link, RDMA_CREDIT, NULL, 0, 0))
         rcoll_counters.rdma_credit_messages++;
 }
 

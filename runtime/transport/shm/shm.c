@@ -134,7 +134,7 @@ static void post(struct neighbour *to, struct cell *cell, uint16_t chunk)
 static bool write_frame(struct neighbour *to)
 {
     struct rcoll_frame frame;
-    const void *data = rcoll_stream_next(&to->stream, &frame);
+    struct rcoll_source source = rcoll_stream_next(&to->stream, &frame);
     bool has_data = rcoll_frame_has_data(frame.kind);
     bool wants_chunk = has_data && frame.length > CELL_DATA;
     if (!has_room(to, wants_chunk))
@@ -144,8 +144,8 @@ static bool write_frame(struct neighbour *to)
     uint16_t chunk = wants_chunk ? take_chunk(to) : 0;
     if (has_data) {
         frame.bytes = (uint32_t)rcoll_min(frame.length, chunk ? RCOLL_CHUNK_BYTES : CELL_DATA);
-        if (frame.bytes)
-            memcpy(chunk ? rcoll_chunk_data(chunk) : cell->data, data, frame.bytes);
+        rcoll_buffer_read(source.buffer, source.offset, chunk ? rcoll_chunk_data(chunk) : cell->data,
+                          frame.bytes);
     } else {
         cell->control.offer = frame.offer;
         cell->control.length = frame.length;
@@ -176,7 +176,7 @@ static bool flush(struct neighbour *to)
 static void shm_send(int peer, struct rcoll_outgoing *outgoing)
 {
     struct neighbour *to = neighbour_of(peer);
-    if (outgoing->rendezvous || outgoing->bytes > CELL_DATA || !rcoll_stream_idle(&to->stream) ||
+    if (outgoing->rendezvous || outgoing->buffer.bytes > CELL_DATA || !rcoll_stream_idle(&to->stream) ||
         !has_room(to, false)) {
         /* Waiting would not help a sender that has no chunks to pass. */
         outgoing->blocking = outgoing->blocking && outgoing->rendezvous && has_chunks(CHUNKS_PER_LANE);
@@ -185,14 +185,14 @@ static void shm_send(int peer, struct rcoll_outgoing *outgoing)
         return;
     }
     struct cell *cell = &to->out->cells[to->written % CELLS];
-    if (outgoing->bytes)
-        memcpy(cell->data, outgoing->data, outgoing->bytes);
+    rcoll_buffer_read(&outgoing->buffer, 0, cell->data, outgoing->buffer.bytes);
     cell->kind = RCOLL_FRAME_EAGER;
-    cell->length = (uint32_t)outgoing->bytes;
+    cell->length = (uint32_t)outgoing->buffer.bytes;
     cell->envelope = outgoing->envelope;
     post(to, cell, 0);
     /* The receiver is watching the next cell, but the one after can be taken back from its cache now. */
-    for (size_t offset = 0; offset < offsetof(struct cell, data) + outgoing->bytes; offset += RCOLL_LINE)
+    for (size_t offset = 0; offset < offsetof(struct cell, data) + outgoing->buffer.bytes;
+         offset += RCOLL_LINE)
         rcoll_prefetch_to_write((char *)&to->out->cells[(to->written + 1) % CELLS] + offset);
     outgoing->done(outgoing, RCOLL_OK);
 }
@@ -202,9 +202,9 @@ static void shm_send(int peer, struct rcoll_outgoing *outgoing)
 /* A refusal may begin at any time, with a new seccomp filter for one; the chunks then take over. */
 static bool copy_across(struct neighbour *from, uint64_t address, const struct rcoll_sink *sink)
 {
-    for (size_t done = 0; from->pid > 0 && done < sink->bytes;) {
-        struct iovec here = {(char *)sink->buffer + done, sink->bytes - done};
-        struct iovec there = {(void *)(uintptr_t)(address + done), sink->bytes - done};
+    for (size_t done = 0; from->pid > 0 && done < sink->buffer.bytes;) {
+        struct iovec here = {(char *)sink->buffer.base + done, sink->buffer.bytes - done};
+        struct iovec there = {(void *)(uintptr_t)(address + done), sink->buffer.bytes - done};
         ssize_t copied = process_vm_readv(from->pid, &here, 1, &there, 1, 0);
         if (copied <= 0)
             from->pid = 0;
@@ -226,7 +226,8 @@ static void shm_fetch(int peer, struct rcoll_rts offer, struct rcoll_sink *sink)
     /* Two cores that pass chunks outrun one that copies across, but only if neither has anything else to do.
      */
     bool both_wait = sink->blocking && (offer.id & RCOLL_RTS_BLOCKING) && !rcoll_job.crowded;
-    bool taken = !both_wait && !sink->consume && copy_across(from, offer.address, sink) && !has_severed(from);
+    bool contiguous = offer.address != 0 && rcoll_sink_is_contiguous(sink);
+    bool taken = !both_wait && contiguous && copy_across(from, offer.address, sink) && !has_severed(from);
     rcoll_stream_fetch(&from->stream, offer, sink, taken);
     flush(from);
 }

@@ -1,9 +1,7 @@
 #include "runtime/transport/tcp/addresses.h"
 
 #include "runtime/base/numbers.h"
-#include "runtime/transport/ip.h"
 
-#include <arpa/inet.h>
 #include <stdlib.h>
 
 static const struct rcoll_span_address *find(const struct rcoll_addresses *addresses,
@@ -84,19 +82,6 @@ void rcoll_addresses_rank(struct rcoll_addresses *theirs, const struct rcoll_add
         theirs->list[i] = candidates[i].address;
 }
 
-socklen_t rcoll_address_for_socket(const struct in6_addr *ip, uint16_t port,
-                                   union rcoll_socket_address *address)
-{
-    if (!IN6_IS_ADDR_V4MAPPED(ip)) {
-        address->v6 =
-            (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = *ip};
-        return sizeof address->v6;
-    }
-    address->v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(port)};
-    memcpy(&address->v4.sin_addr, ip->s6_addr + RCOLL_MAPPED_AT, sizeof address->v4.sin_addr);
-    return sizeof address->v4;
-}
-
 uint16_t rcoll_address_port(const union rcoll_socket_address *address)
 {
     return ntohs(address->any.sa_family == AF_INET ? address->v4.sin_port : address->v6.sin6_port);
@@ -105,6 +90,5 @@ uint16_t rcoll_address_port(const union rcoll_socket_address *address)
 void rcoll_address_text(const union rcoll_socket_address *address, char text[INET6_ADDRSTRLEN])
 {
     struct in6_addr ip = rcoll_ip_of(&address->any);
-    bool v4 = IN6_IS_ADDR_V4MAPPED(&ip);
-    inet_ntop(v4 ? AF_INET : AF_INET6, ip.s6_addr + (v4 ? RCOLL_MAPPED_AT : 0), text, INET6_ADDRSTRLEN);
+    rcoll_ip_text(&ip, text);
 }

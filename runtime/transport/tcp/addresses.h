@@ -1,8 +1,7 @@
 /* A rank's IP addresses, and the order in which to try another's. IPv4 ones are kept in mapped form. */
 #pragma once
 
-#include <netinet/in.h>
-#include <stdbool.h>
+#include "runtime/transport/ip.h"
 
 enum { RCOLL_MAX_ADDRESSES = 32 };
 
@@ -18,17 +17,9 @@ struct rcoll_addresses {
     } list[RCOLL_MAX_ADDRESSES];
 };
 
-union rcoll_socket_address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-};
-
 /* Copies `megabits` and `named` from the same addresses in the list of the host's lowest rank. */
 void rcoll_addresses_inherit(struct rcoll_addresses *addresses, const struct rcoll_addresses *lowest);
 /* Sorts a peer's addresses, best first, and removes those that can only lead back to this host. */
 void rcoll_addresses_rank(struct rcoll_addresses *theirs, const struct rcoll_addresses *mine);
-socklen_t rcoll_address_for_socket(const struct in6_addr *ip, uint16_t port,
-                                   union rcoll_socket_address *address);
 uint16_t rcoll_address_port(const union rcoll_socket_address *address);
 void rcoll_address_text(const union rcoll_socket_address *address, char text[INET6_ADDRSTRLEN]);

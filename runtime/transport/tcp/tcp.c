@@ -1,7 +1,6 @@
 /* Frames over one TCP connection a pair. A short message is one write, and long data is read straight
  * into its receive buffer. Both ends must have the same byte order. */
 #include "runtime/base/clock.h"
-#include "runtime/base/copy.h"
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
@@ -21,6 +20,7 @@ enum {
     BOUNCE_BYTES = 128 << 10,
     GLANCE_BYTES = 8 << 10, /* read with a frame, before it is known where its data belongs */
     JOINED_BYTES = 2 << 10,
+    PACKED_BYTES = 64 << 10,
     EVENTS = 32,
 };
 
@@ -31,7 +31,7 @@ struct connection {
     struct rcoll_stream stream;
 
     struct rcoll_frame writing;
-    const char *writing_data;
+    struct rcoll_source source;
     size_t written; /* of the frame and its data; 0 if none is begun */
 
     size_t unread; /* of the current frame's data */
@@ -44,7 +44,7 @@ static struct connection *connections; /* by peer */
 static struct connection *latest;      /* the one that spoke last, and probably speaks next */
 static int connection_count, congested_count;
 static int events = -1;
-static char *bounce;
+static char *bounce, *packed;
 
 static void watch(struct connection *connection, int how, bool congested)
 {
@@ -101,19 +101,27 @@ static void lose(struct connection *connection, int error)
 static ssize_t write_rest(const struct connection *connection)
 {
     const struct rcoll_frame *frame = &connection->writing;
+    const struct rcoll_source *source = &connection->source;
     size_t written = connection->written;
     /* Copying a short message costs less than making the kernel gather it. */
     if (frame->bytes <= JOINED_BYTES) {
         char joined[sizeof *frame + JOINED_BYTES];
         memcpy(joined, frame, sizeof *frame);
-        rcoll_copy(joined + sizeof *frame, connection->writing_data, frame->bytes);
+        rcoll_buffer_read(source->buffer, source->offset, joined + sizeof *frame, frame->bytes);
         return send(connection->socket, joined + written, sizeof *frame + frame->bytes - written,
                     MSG_NOSIGNAL);
     }
     size_t of_frame = rcoll_min(written, sizeof *frame);
     size_t of_data = written - of_frame;
     struct iovec parts[2] = {{(char *)frame + of_frame, sizeof *frame - of_frame},
-                             {(char *)connection->writing_data + of_data, frame->bytes - of_data}};
+                             {packed, frame->bytes - of_data}};
+    if (source->buffer->layout) {
+        /* All connections share `packed`, so what the socket does not take is packed again next time. */
+        parts[1].iov_len = rcoll_min(parts[1].iov_len, PACKED_BYTES);
+        rcoll_buffer_read(source->buffer, source->offset + of_data, packed, parts[1].iov_len);
+    } else {
+        parts[1].iov_base = (char *)source->buffer->base + source->offset + of_data;
+    }
     return sendmsg(connection->socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL);
 }
 
@@ -122,7 +130,7 @@ static bool write_frame(struct connection *connection)
 {
     struct rcoll_frame *frame = &connection->writing;
     if (connection->written == 0) {
-        connection->writing_data = rcoll_stream_next(&connection->stream, frame);
+        connection->source = rcoll_stream_next(&connection->stream, frame);
         frame->offer.address = 0; /* of no use to another host */
         if (rcoll_frame_has_data(frame->kind))
             frame->bytes = (uint32_t)rcoll_min(frame->length, FRAGMENT_BYTES);
@@ -211,9 +219,10 @@ static bool read_some(struct connection *connection)
 {
     struct rcoll_stream *stream = &connection->stream;
     const struct rcoll_sink *sink = stream->sink;
-    bool straight = connection->unread && sink && !sink->consume && stream->received < sink->bytes;
-    char *into = straight ? (char *)sink->buffer + stream->received : bounce + connection->carried;
-    size_t room = straight ? rcoll_min(connection->unread, sink->bytes - stream->received)
+    bool straight =
+        connection->unread && sink && rcoll_sink_is_contiguous(sink) && stream->received < sink->buffer.bytes;
+    char *into = straight ? (char *)sink->buffer.base + stream->received : bounce + connection->carried;
+    size_t room = straight ? rcoll_min(connection->unread, sink->buffer.bytes - stream->received)
                            : rcoll_min(connection->unread + GLANCE_BYTES, BOUNCE_BYTES - connection->carried);
     ssize_t got = recv(connection->socket, into, room, 0);
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
@@ -309,7 +318,8 @@ static int tcp_settle(const bool *reach)
 {
     connections = calloc((size_t)rcoll_job.size, sizeof *connections);
     bounce = malloc(BOUNCE_BYTES);
-    if (!connections || !bounce)
+    packed = malloc(PACKED_BYTES);
+    if (!connections || !bounce || !packed)
         return rcoll_out_of_memory();
     events = epoll_create1(EPOLL_CLOEXEC);
     if (events < 0)
@@ -359,8 +369,9 @@ static void tcp_close(void)
     }
     free(connections);
     free(bounce);
+    free(packed);
     connections = NULL;
-    bounce = NULL;
+    bounce = packed = NULL;
     events = -1;
 }
 

@@ -1,0 +1,44 @@
+/* The memory that a message is sent from or received into: contiguous bytes, or elements with a layout.
+ *
+ * Either way a transport sees a run of packed bytes, and reads or writes any range of those. So data is
+ * packed and unpacked by the copy that a transport makes anyway, into a chunk, a staging buffer or a socket.
+ */
+#pragma once
+
+#include "rcoll_ext.h"
+
+#include <string.h>
+
+struct rcoll_buffer {
+    void *base;
+    size_t bytes;                /* when packed; with a layout this may end inside an element */
+    const rcoll_layout *layout;  /* NULL if the bytes are contiguous */
+    struct rcoll_region *region; /* a registration that covers them, or NULL; always NULL with a layout */
+};
+
+/* These two are for buffers with a layout, and are in cursor.c. */
+void rcoll_buffer_pack(const struct rcoll_buffer *buffer, size_t offset, void *packed, size_t bytes);
+void rcoll_buffer_unpack(const struct rcoll_buffer *buffer, size_t offset, const void *packed, size_t bytes);
+
+/* Copies a range of the packed bytes out of the buffer. */
+static inline void rcoll_buffer_read(const struct rcoll_buffer *buffer, size_t offset, void *to, size_t bytes)
+{
+    if (bytes == 0)
+        return;
+    if (buffer->layout)
+        rcoll_buffer_pack(buffer, offset, to, bytes);
+    else
+        memcpy(to, (const char *)buffer->base + offset, bytes);
+}
+
+/* Copies a range of the packed bytes into the buffer. */
+static inline void rcoll_buffer_write(const struct rcoll_buffer *buffer, size_t offset, const void *from,
+                                      size_t bytes)
+{
+    if (bytes == 0)
+        return;
+    if (buffer->layout)
+        rcoll_buffer_unpack(buffer, offset, from, bytes);
+    else
+        memcpy((char *)buffer->base + offset, from, bytes);
+}

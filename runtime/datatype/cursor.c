@@ -1,0 +1,165 @@
+/* Packs and unpacks, with a cursor that walks a layout's tree.
+ *
+ * A cursor can start at any packed byte, for a division and a binary search on each level. That is little
+ * beside the copy of a fragment, so each fragment gets a new cursor, and a message keeps only an offset. */
+#include "runtime/base/copy.h"
+#include "runtime/base/numbers.h"
+#include "runtime/datatype/buffer.h"
+#include "runtime/datatype/layout.h"
+
+#include <assert.h>
+
+/* The copying is written once for both directions, and relies on being compiled once for each. */
+#define SPECIALIZED static inline __attribute__((always_inline))
+
+enum direction { PACK, UNPACK };
+
+/* One step of the path from the root to the current block. */
+struct level {
+    const struct rcoll_layout_node *node, *last_sibling;
+    size_t iteration;
+    uintptr_t origin; /* the address from which the offsets of the node and its siblings count */
+};
+
+struct cursor {
+    const struct rcoll_layout_node *nodes;
+    struct rcoll_layout_node root; /* with as many iterations as the buffer has elements */
+    struct level stack[RCOLL_LAYOUT_DEPTH];
+};
+
+static inline uintptr_t address_of(const struct level *level)
+{
+    return level->origin + level->node->offset + level->iteration * level->node->stride;
+}
+
+/* Goes down to the first child of a loop's current iteration. */
+static inline struct level *push(const struct cursor *cursor, struct level *level)
+{
+    const struct rcoll_layout_node *first = cursor->nodes + level->node->first_child;
+    level[1] = (struct level){first, first + level->node->children - 1, 0, address_of(level)};
+    return level + 1;
+}
+
+/* Returns the level of the block that holds a packed byte, and changes *offset to its place in that block. */
+static struct level *seek(struct cursor *cursor, const struct rcoll_buffer *buffer, size_t *offset)
+{
+    cursor->nodes = buffer->layout->nodes;
+    cursor->root = buffer->layout->root;
+    cursor->root.count = rcoll_divide_up(buffer->bytes, cursor->root.bytes);
+    struct level *level = cursor->stack;
+    *level = (struct level){&cursor->root, &cursor->root, 0, (uintptr_t)buffer->base};
+    for (;;) {
+        level->iteration = *offset / level->node->bytes;
+        *offset %= level->node->bytes;
+        if (level->node->children == 0)
+            return level;
+        assert(level + 1 < cursor->stack + RCOLL_LAYOUT_DEPTH);
+        level = push(cursor, level);
+        for (const struct rcoll_layout_node *high = level->last_sibling; level->node < high;) {
+            const struct rcoll_layout_node *middle = high - (high - level->node) / 2;
+            if (middle->start <= *offset)
+                level->node = middle;
+            else
+                high = middle - 1;
+        }
+        *offset -= level->node->start;
+    }
+}
+
+/* Moves on from a block whose iterations are all done. The buffer must have more bytes. */
+static inline struct level *next_block(const struct cursor *cursor, struct level *level)
+{
+    while (level->iteration == level->node->count) {
+        if (level->node == level->last_sibling) {
+            level--;
+            level->iteration++;
+        } else {
+            level->node++;
+            level->iteration = 0;
+        }
+    }
+    while (level->node->children)
+        level = push(cursor, level);
+    return level;
+}
+
+SPECIALIZED void copy_block(enum direction direction, uintptr_t address, char *packed, size_t bytes)
+{
+    if (direction == PACK)
+        rcoll_copy(packed, (const void *)address, bytes);
+    else
+        rcoll_copy((void *)address, packed, bytes);
+}
+
+/* Where `bytes` is a constant, an iteration is one load and one store. */
+SPECIALIZED void copy_strided(enum direction direction, uintptr_t address, uintptr_t stride, char *packed,
+                              size_t bytes, size_t count)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++, address += stride, packed += bytes) {
+        if (direction == PACK)
+            memcpy(packed, (const void *)address, bytes);
+        else
+            memcpy((void *)address, packed, bytes);
+    }
+}
+
+SPECIALIZED void copy_blocks(enum direction direction, const struct level *level, char *packed, size_t count)
+{
+    uintptr_t address = address_of(level);
+    uintptr_t stride = level->node->stride;
+    size_t bytes = level->node->bytes;
+    if (count == 1)
+        copy_block(direction, address, packed, bytes);
+    else if (bytes == 4)
+        copy_strided(direction, address, stride, packed, 4, count);
+    else if (bytes == 8)
+        copy_strided(direction, address, stride, packed, 8, count);
+    else if (bytes == 16)
+        copy_strided(direction, address, stride, packed, 16, count);
+    else
+        for (size_t i = 0; i < count; i++)
+            copy_block(direction, address + i * stride, packed + i * bytes, bytes);
+}
+
+SPECIALIZED void copy(enum direction direction, const struct rcoll_buffer *buffer, size_t offset,
+                      char *packed, size_t left)
+{
+    assert(left > 0 && offset + left <= buffer->bytes);
+    struct cursor cursor;
+    struct level *level = seek(&cursor, buffer, &offset);
+
+    /* The range may begin inside a block. */
+    if (offset > 0) {
+        size_t bytes = rcoll_min(left, level->node->bytes - offset);
+        copy_block(direction, address_of(level) + offset, packed, bytes);
+        level->iteration++;
+        packed += bytes;
+        left -= bytes;
+    }
+    while (left > 0) {
+        level = next_block(&cursor, level);
+        size_t bytes = level->node->bytes;
+        if (left < bytes) {
+            copy_block(direction, address_of(level), packed, left);
+            return;
+        }
+        size_t count = level->node->count - level->iteration;
+        if (count * bytes > left)
+            count = left / bytes;
+        copy_blocks(direction, level, packed, count);
+        level->iteration += count;
+        packed += count * bytes;
+        left -= count * bytes;
+    }
+}
+
+void rcoll_buffer_pack(const struct rcoll_buffer *buffer, size_t offset, void *packed, size_t bytes)
+{
+    copy(PACK, buffer, offset, packed, bytes);
+}
+
+void rcoll_buffer_unpack(const struct rcoll_buffer *buffer, size_t offset, const void *packed, size_t bytes)
+{
+    copy(UNPACK, buffer, offset, (char *)packed, bytes);
+}
