@@ -70,8 +70,8 @@ static struct {
 static_assert(RCOLL_LABELS <= UINT8_MAX && RCOLL_OP_USER <= UINT8_MAX && RCOLL_PERSISTENT < 1 << 4,
               "the fields of a cache key must not overlap");
 static_assert(RCOLL_BARRIER == 0 && RCOLL_BCAST == 1,
-              "shape_of takes every later collective to have an input");
-static_assert(RCOLL_UINT64 + 1 == RCOLL_FP16, "build takes sums of every later type to round");
+              "shape_of assumes that only these two collectives have no input");
+static_assert(RCOLL_UINT64 + 1 == RCOLL_FP16, "build assumes that the integer types come first");
 
 static bool has_lists(const struct rcoll_traits *traits)
 {
@@ -94,7 +94,7 @@ static inline struct cache_key key_of(const rcoll_call *call, int label, rcoll_f
 }
 
 /* A board costs a second copy. For long blocks that each have one reader, that pays only while they fit in
- * the cache. */
+ * the CPU's cache. */
 static bool suits_board(const rcoll_call *call)
 {
     return !rcoll_job.crowded || call->collective != RCOLL_ALLTOALL || call->bytes <= RCOLL_CROWDED_BYTES;

@@ -129,7 +129,7 @@ bool rcoll_has_unmatched_receive(const rcoll_comm *comm, int peer, const struct 
         if (is_call_of(comm, wanted) && distance(theirs->finished, (uint32_t)wanted->tag) >= 0) {
             rcoll_fail(0, "in %s, rank %d sent nothing but rank %d expected %zu bytes",
                        call_text(wanted->signature, wanted->rank).text, peer, rcoll_job.rank,
-                       receive->sink.bytes);
+                       receive->sink.buffer.bytes);
             return append_call_number((uint32_t)wanted->tag, wanted->context);
         }
     }
