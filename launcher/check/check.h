@@ -9,13 +9,13 @@
 enum { MOST_PORTS = 16 };
 #define UNLIMITED UINT64_MAX
 
-/* What a rank finds out alone. It crosses the wire as it is. */
+/* What a rank finds out about its host. It is sent to the other ranks as plain bytes. */
 struct host {
     char name[256];
     int cpus;
     uint64_t memlock_bytes, open_files;
-    int kernel_devices;                     /* whether or not they can be opened */
-    char rdma_trouble[RCOLL_MESSAGE_BYTES]; /* why the RDMA transport does not start, or "" */
+    int kernel_devices;                   /* whether or not they can be opened */
+    char rdma_error[RCOLL_MESSAGE_BYTES]; /* why the RDMA transport does not start, or "" */
     int port_count;
     struct rcoll_port_facts ports[MOST_PORTS];
 };
@@ -59,7 +59,7 @@ static inline struct link *link_of(const struct check *check, int from, int to)
 __attribute__((returns_nonnull)) void *need(void *allocation);
 
 /* host.c. Collective, and needs only the launcher. */
-int survey_hosts(struct check *check);
+int gather_hosts(struct check *check);
 
 /* measure.c. Collective. */
 int measure_links(struct check *check);
@@ -72,4 +72,6 @@ void judge_failure(struct check *check, const char *reason);
 
 /* print.c */
 void print_text(const struct check *check, bool can_run);
+
+/* json.c */
 void print_json(const struct check *check, bool can_run);

@@ -1,4 +1,4 @@
-/* What each host has. The ranks compare notes through the launcher, which works when no network does. */
+/* What each host has. The ranks exchange this through the launcher, which works even if no transport does. */
 #include "launcher/check/check.h"
 
 #include "runtime/transport/transport.h"
@@ -25,12 +25,12 @@ static int count_kernel_devices(void)
 static void try_rdma(struct host *host)
 {
     static const struct rcoll_upcalls none;
-    struct rcoll_blob card = {0};
-    if (rcoll_transport_rdma.open(&none, &card) == RCOLL_OK)
+    struct rcoll_blob address = {0};
+    if (rcoll_transport_rdma.open(&none, &address) == RCOLL_OK)
         rcoll_transport_rdma.close();
     else
-        snprintf(host->rdma_trouble, sizeof host->rdma_trouble, "%s", rcoll_error_message());
-    free(card.data);
+        snprintf(host->rdma_error, sizeof host->rdma_error, "%s", rcoll_error_message());
+    free(address.data);
 }
 
 static void describe(struct host *host)
@@ -49,29 +49,30 @@ static void describe(struct host *host)
     try_rdma(host);
 }
 
-int survey_hosts(struct check *check)
+int gather_hosts(struct check *check)
 {
     static struct host mine;
-    struct rcoll_blob *cards;
-    /* The RDMA transport opens only once the ranks have met. */
-    int rc = rcoll_job_exchange((struct rcoll_blob){0}, NULL, &cards);
+    struct rcoll_blob *blobs;
+    /* The RDMA transport opens only after the first exchange, which fills in rcoll_job. */
+    int rc = rcoll_job_exchange((struct rcoll_blob){0}, NULL, &blobs);
     if (rc < 0)
         return rc;
-    rcoll_job_free_blobs(cards);
+    rcoll_job_free_blobs(blobs);
     describe(&mine);
-    if ((rc = rcoll_job_exchange((struct rcoll_blob){&mine, sizeof mine}, NULL, &cards)) < 0)
+    rc = rcoll_job_exchange((struct rcoll_blob){&mine, sizeof mine}, NULL, &blobs);
+    if (rc < 0)
         return rc;
     check->ranks = rcoll_job.size;
     check->hosts = need(calloc((size_t)check->ranks, sizeof *check->hosts));
     for (int rank = 0; rank < check->ranks && rc == RCOLL_OK; rank++) {
         struct host *host = &check->hosts[rank];
-        if (cards[rank].bytes == sizeof *host)
-            memcpy(host, cards[rank].data, sizeof *host);
+        if (blobs[rank].bytes == sizeof *host)
+            memcpy(host, blobs[rank].data, sizeof *host);
         else
             rc = rcoll_fail(RCOLL_ERR_SYSTEM, "%s has another version of rcoll", rcoll_hostname(rank));
         snprintf(host->name, sizeof host->name, "%s", rcoll_hostname(rank));
     }
-    rcoll_job_free_blobs(cards);
+    rcoll_job_free_blobs(blobs);
     bool lone = strcmp(check->hosts[0].name, check->hosts[check->ranks - 1].name) == 0;
     check->host_count = rc < 0 ? 0 : lone ? 1 : check->ranks;
     return rc;

@@ -1,6 +1,7 @@
 /* Turns facts and figures into findings, each with its remedy. */
 #include "launcher/check/check.h"
 
+#include "runtime/base/array.h"
 #include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
 #include "runtime/transport/rdma/devices.h"
@@ -20,8 +21,9 @@ enum { RATE_FACTOR = 4, TCP_GIGABITS = 10, MEGABYTES_PER_GIGABIT = 125 };
     "check cables, switch ports and error counters ('rdma statistic', 'ethtool -S'), and look for other " \
     "load"
 
-__attribute__((format(printf, 6, 7))) static void find(struct check *check, const char *kind, int host,
-                                                       int other, const char *remedy, const char *format, ...)
+__attribute__((format(printf, 6, 7))) static void add_finding(struct check *check, const char *kind, int host,
+                                                              int other, const char *remedy,
+                                                              const char *format, ...)
 {
     char problem[2 * RCOLL_MESSAGE_BYTES];
     va_list arguments;
@@ -29,15 +31,15 @@ __attribute__((format(printf, 6, 7))) static void find(struct check *check, cons
     vsnprintf(problem, sizeof problem, format, arguments);
     va_end(arguments);
     check->findings =
-        need(reallocarray(check->findings, (size_t)check->finding_count + 1, sizeof *check->findings));
+        need(rcoll_grown(check->findings, (size_t)check->finding_count, sizeof *check->findings));
     check->findings[check->finding_count++] =
         (struct finding){false, kind, {host, other}, need(strdup(problem)), remedy};
 }
 
 void judge_failure(struct check *check, const char *reason)
 {
-    find(check, "job_failed", NOBODY, NOBODY, "mend what the message names, and run the check again", "%s",
-         reason);
+    add_finding(check, "job_failed", NOBODY, NOBODY, "mend what the message names, and run the check again",
+                "%s", reason);
     check->findings[check->finding_count - 1].fatal = true;
 }
 
@@ -63,15 +65,16 @@ static bool judge_port(struct check *check, int host, const struct rcoll_port_fa
 {
     bool infiniband = strcmp(port->fabric, "InfiniBand") == 0;
     if (!port->active)
-        find(check, "port_down", host, NOBODY,
-             infiniband ? "check its cable and the subnet manager, or leave it out of RCOLL_DEVICES"
+        add_finding(check, "port_down", host, NOBODY,
+                    infiniband
+                        ? "check its cable and the subnet manager, or leave it out of RCOLL_DEVICES"
                         : "check its cable and its network interface, or leave it out of RCOLL_DEVICES",
-             "port %s:%d is %s", port->device, port->number, port->state);
+                    "port %s:%d is %s", port->device, port->number, port->state);
     else if (port->address_count == 0)
-        find(check, "no_address", host, NOBODY,
-             infiniband ? "set up IPoIB ('modprobe ib_ipoib'), and give its interface an address"
-                        : "give its network interface one with 'ip address add'",
-             "port %s:%d has no IP address", port->device, port->number);
+        add_finding(check, "no_address", host, NOBODY,
+                    infiniband ? "set up IPoIB ('modprobe ib_ipoib'), and give its interface an address"
+                               : "give its network interface one with 'ip address add'",
+                    "port %s:%d has no IP address", port->device, port->number);
     return !port->active || port->address_count == 0;
 }
 
@@ -80,29 +83,32 @@ static void judge_host(struct check *check, int index, double best_rate)
     const struct host *host = &check->hosts[index];
     bool explained = false;
     for (const struct rcoll_port_facts *port = host->ports; port < host->ports + host->port_count; port++)
-        explained |= is_admitted(port) && judge_port(check, index, port);
+        if (is_admitted(port))
+            explained |= judge_port(check, index, port);
 
     if (host->port_count == 0 && host->kernel_devices > 0)
-        find(check, "no_access", index, NOBODY,
-             "install rdma-core's providers, load ib_uverbs, and let this user or container open "
-             "/dev/infiniband",
-             "the kernel has RDMA devices, but none can be opened");
+        add_finding(check, "no_access", index, NOBODY,
+                    "install rdma-core's providers, load ib_uverbs, and let this user or container open "
+                    "/dev/infiniband",
+                    "the kernel has RDMA devices, but none can be opened");
     else if (host->port_count == 0 && check->host_count > 1 &&
              rcoll_settings.transport != RCOLL_TRANSPORT_TCP)
-        find(check, "no_device", index, NOBODY, "if it has a card, load its driver; see 'rdma link'",
-             "there is no RDMA device");
-    else if (host->port_count > 0 && *host->rdma_trouble && !explained)
-        find(check, "no_rdma", index, NOBODY, "mend what the message names", "%s", host->rdma_trouble);
+        add_finding(check, "no_device", index, NOBODY, "if it has a card, load its driver; see 'rdma link'",
+                    "there is no RDMA device");
+    else if (host->port_count > 0 && *host->rdma_error && !explained)
+        add_finding(check, "no_rdma", index, NOBODY, "mend what the message names", "%s", host->rdma_error);
 
     if (top_rate(host) > 0 && top_rate(host) < best_rate)
-        find(check, "low_rate", index, NOBODY, "if the cards are alike, check the cable and the switch port",
-             "its best port runs at %g Gb/s, where another host's runs at %g", top_rate(host), best_rate);
+        add_finding(
+            check, "low_rate", index, NOBODY, "if the cards are alike, check the cable and the switch port",
+            "its best port runs at %g Gb/s, where another host's runs at %g", top_rate(host), best_rate);
     if (host->port_count > 0 && host->memlock_bytes < AMPLE_MEMLOCK)
-        find(check, "low_memlock", index, NOBODY,
-             "raise it with 'ulimit -l', in limits.conf, or with LimitMEMLOCK for the service that starts "
-             "jobs",
-             "memlock is %zu KiB, so little can be registered, and long transfers will be copied",
-             (size_t)host->memlock_bytes / RCOLL_KIB);
+        add_finding(
+            check, "low_memlock", index, NOBODY,
+            "raise it with 'ulimit -l', in limits.conf, or with LimitMEMLOCK for the service that starts "
+            "jobs",
+            "memlock is %zu KiB, so little can be registered, and long transfers will be copied",
+            (size_t)host->memlock_bytes / RCOLL_KIB);
 }
 
 void judge_hosts(struct check *check)
@@ -180,17 +186,19 @@ static void judge_pair(struct check *check, int a, int b, bool explained)
     const struct link *back = link_of(check, b, a);
     const struct link *typical = &check->typical[there->path];
     if (is_slow_pair(check, a, b) && !explained)
-        find(check, "slow_link", a, b, SLOW_REMEDY,
-             "the link is slow: %.1f us, %.1f MB/s there and %.1f back, where %.1f us and %.1f MB/s are "
-             "typical",
-             there->latency_us, there->megabytes_per_second, back->megabytes_per_second, typical->latency_us,
-             typical->megabytes_per_second);
+        add_finding(
+            check, "slow_link", a, b, SLOW_REMEDY,
+            "the link is slow: %.1f us, %.1f MB/s there and %.1f back, where %.1f us and %.1f MB/s are "
+            "typical",
+            there->latency_us, there->megabytes_per_second, back->megabytes_per_second, typical->latency_us,
+            typical->megabytes_per_second);
     if (there->path == PATH_TCP && rcoll_settings.transport != RCOLL_TRANSPORT_TCP &&
-        !*check->hosts[a].rdma_trouble && !*check->hosts[b].rdma_trouble)
-        find(check, "no_route", a, b,
-             "check that their ports' addresses reach each other ('rping'); '--transport rdma' shows the "
-             "error",
-             "both have RDMA, but it does not connect them, so they use TCP");
+        !*check->hosts[a].rdma_error && !*check->hosts[b].rdma_error)
+        add_finding(
+            check, "no_route", a, b,
+            "check that their ports' addresses reach each other ('rping'); '--transport rdma' shows the "
+            "error",
+            "both have RDMA, but it does not connect them, so they use TCP");
 }
 
 /* The rate of a link's slower end in Gb/s, or 0 if that is unknown. */
@@ -233,11 +241,12 @@ static void judge_network(struct check *check, enum path path)
             }
         }
     if (below > 0)
-        find(check, "slow_network", NOBODY, NOBODY, SLOW_REMEDY,
-             "%d of %d %s links are far below their rate: the best of them carries %.1f MB/s, where %g Gb/s "
-             "is %.0f MB/s",
-             below, links, path == PATH_RDMA ? "RDMA" : "TCP", best, its_rate,
-             its_rate * MEGABYTES_PER_GIGABIT);
+        add_finding(
+            check, "slow_network", NOBODY, NOBODY, SLOW_REMEDY,
+            "%d of %d %s links are far below their rate: the best of them carries %.1f MB/s, where %g Gb/s "
+            "is %.0f MB/s",
+            below, links, path == PATH_RDMA ? "RDMA" : "TCP", best, its_rate,
+            its_rate * MEGABYTES_PER_GIGABIT);
 }
 
 void judge_links(struct check *check)
@@ -245,9 +254,12 @@ void judge_links(struct check *check)
     judge_network(check, PATH_RDMA);
     judge_network(check, PATH_TCP);
     bool *slow = need(calloc((size_t)check->ranks, sizeof *slow));
-    for (int host = 0; host < check->host_count; host++)
-        if ((slow[host] = is_slow_host(check, host)))
-            find(check, "slow_host", host, NOBODY, SLOW_REMEDY, "its links to all other hosts are slow");
+    for (int host = 0; host < check->host_count; host++) {
+        slow[host] = is_slow_host(check, host);
+        if (slow[host])
+            add_finding(check, "slow_host", host, NOBODY, SLOW_REMEDY,
+                        "its links to all other hosts are slow");
+    }
     for (int a = 0; a < check->host_count; a++)
         for (int b = a + 1; b < check->host_count; b++)
             judge_pair(check, a, b, slow[a] || slow[b]);

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* How long a rank that has failed leaves rank 0, which most likely has too, to report before the job ends. */
-enum { DEFERENCE_SECONDS = 10 };
+/* A rank that fails waits this long before it ends the job, so that rank 0 can print the report. */
+enum { REPORT_SECONDS = 10 };
 
 static struct check check;
 
@@ -18,9 +18,9 @@ void *need(void *allocation)
     return allocation;
 }
 
-static int survey(void)
+static int on_joined(void)
 {
-    return survey_hosts(&check);
+    return gather_hosts(&check);
 }
 
 int main(int argc, char **argv)
@@ -32,7 +32,7 @@ int main(int argc, char **argv)
     }
     setenv("RCOLL_TIMEOUT", "120", false); /* a check must end, whatever is wrong */
 
-    int rc = rcoll_init_with(RCOLL_THREADS_SERIALIZED, survey);
+    int rc = rcoll_init_with(RCOLL_THREADS_SERIALIZED, on_joined);
     if (rc == RCOLL_OK)
         rc = measure_links(&check);
     if (rc == RCOLL_OK)
@@ -41,7 +41,7 @@ int main(int argc, char **argv)
     if (number && strcmp(number, "0") != 0) {
         if (rc == RCOLL_OK)
             return 0;
-        sleep(DEFERENCE_SECONDS);
+        sleep(REPORT_SECONDS);
         rcoll_abort_because(EXIT_FAILURE, rcoll_error_message());
     }
 

@@ -1,4 +1,5 @@
-/* Times every link. In a round each rank has one partner, so the time grows only with the ranks' number.
+/* Times every link. In a round each rank has one partner, so the time grows only linearly with the number of
+ * ranks.
  *
  * Noise only ever adds time. So each figure is the best of several, and a link that seems slow gets
  * more tries, while the others are quiet. */
@@ -16,7 +17,7 @@
 enum { PROBE, STOP };
 enum { PASSES = 4, FEWEST_PROBES = 3, MOST_PROBES = 500, FIRST_BYTES = 64 << 10, MOST_BYTES = 4 << 20 };
 /* How long one figure is worth probing for, and the time of a probe that is long enough. */
-#define PATIENCE (20 * RCOLL_MILLISECOND)
+#define PROBE_TIME (20 * RCOLL_MILLISECOND)
 
 const char *const path_names[PATHS] = {"shm", "rdma", "tcp"};
 
@@ -26,10 +27,12 @@ static void *buffer;
 static int probe(int peer, size_t bytes, int fewest, int most, int64_t *best)
 {
     int64_t begun = rcoll_now();
-    for (int i = 0; i < most && (i < fewest || rcoll_now() - begun < PATIENCE); i++) {
+    for (int i = 0; i < most && (i < fewest || rcoll_now() - begun < PROBE_TIME); i++) {
         int64_t start = rcoll_now();
         int rc = rcoll_send(buffer, bytes, RCOLL_BYTE, peer, PROBE, RCOLL_WORLD);
-        if (rc < 0 || (rc = rcoll_recv(NULL, 0, RCOLL_BYTE, peer, PROBE, RCOLL_WORLD, NULL)) < 0)
+        if (rc == RCOLL_OK)
+            rc = rcoll_recv(NULL, 0, RCOLL_BYTE, peer, PROBE, RCOLL_WORLD, NULL);
+        if (rc < 0)
             return rc;
         int64_t took = rcoll_now() - start;
         *best = took < *best ? took : *best;
@@ -37,7 +40,7 @@ static int probe(int peer, size_t bytes, int fewest, int most, int64_t *best)
     return RCOLL_OK;
 }
 
-static int lead(int peer, struct link *link)
+static int measure_to(int peer, struct link *link)
 {
     int64_t round_trip = INT64_MAX;
     int rc = probe(peer, 8, 3 * FEWEST_PROBES, MOST_PROBES, &round_trip);
@@ -46,7 +49,7 @@ static int lead(int peer, struct link *link)
         link->latency_us = latency_us;
 
     int64_t took = 0;
-    for (size_t bytes = FIRST_BYTES; rc == RCOLL_OK && bytes <= MOST_BYTES && took < PATIENCE; bytes *= 4) {
+    for (size_t bytes = FIRST_BYTES; rc == RCOLL_OK && bytes <= MOST_BYTES && took < PROBE_TIME; bytes *= 4) {
         took = INT64_MAX;
         rc = probe(peer, bytes, FEWEST_PROBES, 3 * FEWEST_PROBES, &took);
         double rate = (double)bytes * RCOLL_MICROSECOND / (double)took;
@@ -56,13 +59,15 @@ static int lead(int peer, struct link *link)
     return rc < 0 ? rc : rcoll_send(NULL, 0, RCOLL_BYTE, peer, STOP, RCOLL_WORLD);
 }
 
-static int follow(int peer)
+static int answer_probes(int peer)
 {
     for (;;) {
         rcoll_status status;
         int rc = rcoll_recv(buffer, MOST_BYTES, RCOLL_BYTE, peer, RCOLL_ANY_TAG, RCOLL_WORLD, &status);
-        if (rc < 0 || status.tag == STOP ||
-            (rc = rcoll_send(NULL, 0, RCOLL_BYTE, peer, PROBE, RCOLL_WORLD)) < 0)
+        if (rc < 0 || status.tag == STOP)
+            return rc;
+        rc = rcoll_send(NULL, 0, RCOLL_BYTE, peer, PROBE, RCOLL_WORLD);
+        if (rc < 0)
             return rc;
     }
 }
@@ -77,12 +82,12 @@ static int run_round(struct check *check, int pass, int round)
     int me = rcoll_rank(RCOLL_WORLD);
     int peer = (round + check->ranks - me) % check->ranks;
     int rc = rcoll_barrier(RCOLL_WORLD);
-    for (int turn = 0; turn < 2 && rc == RCOLL_OK; turn++) {
-        bool leading = (me < peer) == (turn == 0);
-        if (leading && is_wanted(check, pass, me, peer))
-            rc = lead(peer, link_of(check, me, peer));
-        else if (!leading && is_wanted(check, pass, peer, me))
-            rc = follow(peer);
+    for (int direction = 0; direction < 2 && rc == RCOLL_OK; direction++) {
+        bool sending = (me < peer) == (direction == 0);
+        if (sending && is_wanted(check, pass, me, peer))
+            rc = measure_to(peer, link_of(check, me, peer));
+        else if (!sending && is_wanted(check, pass, peer, me))
+            rc = answer_probes(peer);
     }
     return rc;
 }

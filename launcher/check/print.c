@@ -1,4 +1,4 @@
-/* The report, for people or as JSON. */
+/* The report, as text for people. */
 #include "launcher/check/check.h"
 
 #include "runtime/base/numbers.h"
@@ -7,8 +7,6 @@
 #include <string.h>
 
 enum { MOST_COLUMNS = 16 };
-
-/* ---- Text ---- */
 
 static void print_limit(const char *name, uint64_t value, uint64_t unit, const char *unit_name)
 {
@@ -103,100 +101,4 @@ void print_text(const struct check *check, bool can_run)
         printf("%s\n  Remedy: %s\n", finding->problem, finding->remedy);
     }
     printf("\nA job %s run.\n", can_run ? "can" : "cannot");
-}
-
-/* ---- JSON ---- */
-
-/* Prints a string after some plain text. Bytes beyond ASCII may not be UTF-8, so they are escaped too. */
-static void print_string(const char *before, const char *text)
-{
-    printf("%s\"", before);
-    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
-        if (*c == '"' || *c == '\\' || *c < ' ' || *c > '~')
-            printf("\\u%04x", *c);
-        else
-            putchar(*c);
-    putchar('"');
-}
-
-static void print_number_or_null(const char *name, uint64_t value, bool is_null)
-{
-    if (is_null)
-        printf(", \"%s\": null", name);
-    else
-        printf(", \"%s\": %" PRIu64, name, value);
-}
-
-static void print_port_json(const struct rcoll_port_facts *port)
-{
-    print_string("{\"device\": ", port->device);
-    printf(", \"port\": %d, \"fabric\": \"%s\", \"state\": \"%s\", \"gigabits_per_second\": %g, \"mtu\": %d",
-           port->number, port->fabric, port->state, port->gigabits_per_second, port->mtu);
-    print_number_or_null("numa_node", (uint64_t)port->numa_node, port->numa_node < 0);
-    print_string(", \"near_cpus\": ", port->cpus);
-    printf(", \"addresses\": [");
-    for (int i = 0; i < port->address_count; i++)
-        print_string(i ? ", " : "", port->addresses[i]);
-    printf("]}");
-}
-
-static void print_host_json(const struct host *host)
-{
-    print_string("\n  {\"name\": ", host->name);
-    printf(", \"cpus\": %d", host->cpus);
-    print_number_or_null("memlock_bytes", host->memlock_bytes, host->memlock_bytes == UNLIMITED);
-    print_number_or_null("open_files", host->open_files, host->open_files == UNLIMITED);
-    printf(", \"ports\": [");
-    for (int i = 0; i < host->port_count; i++) {
-        printf("%s", i ? ", " : "");
-        print_port_json(&host->ports[i]);
-    }
-    printf("]}");
-}
-
-static void print_links_json(const struct check *check)
-{
-    const char *comma = "";
-    for (int from = 0; from < check->host_count; from++)
-        for (int to = 0; to < check->ranks; to++) {
-            const struct link *link = link_of(check, from, to);
-            if (from == to)
-                continue;
-            printf("%s", comma);
-            print_string("\n  {\"from\": ", check->hosts[from].name);
-            print_string(", \"to\": ", check->hosts[to].name);
-            printf(", \"path\": \"%s\", \"latency_us\": %.3f, \"megabytes_per_second\": %.2f, \"slow\": %s}",
-                   path_names[link->path], link->latency_us, link->megabytes_per_second,
-                   link->slow ? "true" : "false");
-            comma = ",";
-        }
-}
-
-static void print_finding_json(const struct check *check, const struct finding *finding)
-{
-    printf("\n  {\"severity\": \"%s\", \"kind\": \"%s\", \"hosts\": [", finding->fatal ? "error" : "warning",
-           finding->kind);
-    for (int i = 0; i < 2 && finding->hosts[i] >= 0; i++)
-        print_string(i ? ", " : "", check->hosts[finding->hosts[i]].name);
-    print_string("], \"problem\": ", finding->problem);
-    print_string(", \"remedy\": ", finding->remedy);
-    putchar('}');
-}
-
-void print_json(const struct check *check, bool can_run)
-{
-    printf("{\"format\": 1, \"can_run\": %s,\n\"hosts\": [", can_run ? "true" : "false");
-    for (int host = 0; host < check->host_count; host++) {
-        printf("%s", host ? "," : "");
-        print_host_json(&check->hosts[host]);
-    }
-    printf("],\n\"links\": [");
-    if (check->links)
-        print_links_json(check);
-    printf("],\n\"findings\": [");
-    for (int i = 0; i < check->finding_count; i++) {
-        printf("%s", i ? "," : "");
-        print_finding_json(check, &check->findings[i]);
-    }
-    puts("]}");
 }

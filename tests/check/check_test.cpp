@@ -120,7 +120,7 @@ TEST(Judging, EachFaultOfAHostIsNamed)
     cluster.at(4).memlock_bytes = 64 << 10;
     cluster.at(5).port_count = cluster.at(6).port_count = 0;
     cluster.at(6).kernel_devices = 1;
-    cluster.at(7).rdma_trouble[0] = 'x';
+    cluster.at(7).rdma_error[0] = 'x';
     EXPECT_THAT(cluster.findings(), ElementsAre("port_down 1", "no_address 2", "low_rate 3", "low_memlock 4",
                                                 "no_device 5", "no_access 6", "no_rdma 7"));
 }
@@ -194,6 +194,13 @@ TEST(Check, FailsIfAJobWouldAndStillDescribesTheHost)
               "False 1 [] error");
 }
 
+TEST(Check, JsonKeepsUtf8AndSurvivesOtherBytes)
+{
+    /* The error quotes this value, which has an e with an accent, a quote and a byte that is not UTF-8. */
+    const Outcome outcome = check_with({"--json"}, {{"RCOLL_KERNELS", "caf\xc3\xa9\"\xff!"}});
+    EXPECT_EQ(ask(outcome, R"('caf\u00e9"?!' in r['findings'][-1]['problem'])"), "True") << outcome;
+}
+
 TEST(Check, FailsIfAHostCannotBeReached)
 {
     const Outcome outcome = check_with({"--hosts", "a,b", "--rsh", "false"});
@@ -216,7 +223,17 @@ void shell(const std::string &script)
     ASSERT_TRUE(succeeded(support::run({{"sh", "-ec", script}})));
 }
 
-TEST(Rdma, TheLinkSlowedWithNetemIsTheOneMarked)
+class Rdma : public testing::Test
+{
+protected:
+    void SetUp() override
+    {
+        if (!support::in_guest())
+            GTEST_SKIP() << "this changes the network's devices, so it runs only in a guest";
+    }
+};
+
+TEST_F(Rdma, TheLinkSlowedWithNetemIsTheOneMarked)
 {
     if (!support::full_run())
         GTEST_SKIP() << "only with TEST_FULL=1: other load can slow the sound links too";
@@ -234,7 +251,7 @@ TEST(Rdma, TheLinkSlowedWithNetemIsTheOneMarked)
     std::cout << outcome.out;
 }
 
-TEST(Rdma, APortThatIsDownIsNamedWithItsRemedy)
+TEST_F(Rdma, APortThatIsDownIsNamedWithItsRemedy)
 {
     shell("ip link add spare type dummy; rdma link add spare0 type rxe netdev spare");
     const Outcome outcome = check_with({"--transport", "rdma"}, {{"RCOLL_DEVICES", "spare0"}});
