@@ -18,7 +18,7 @@
 enum { MAX_BYTES = 64 << 20, STREAM_FROM = 8 << 20, BATCHES = 9 };
 
 static struct {
-    _Alignas(128) atomic_long turn;
+    _Alignas(128) atomic_long sequence;
 } flag[2];
 static float *input[2], *output[2];
 static double spent[2];
@@ -30,10 +30,10 @@ static double now_us(void)
     return t.tv_sec * 1e6 + t.tv_nsec / 1e3;
 }
 
-static void barrier(int me, long *turn)
+static void barrier(int me, long *sequence)
 {
-    atomic_store_explicit(&flag[me].turn, ++*turn, memory_order_release);
-    while (atomic_load_explicit(&flag[!me].turn, memory_order_acquire) < *turn) {
+    atomic_store_explicit(&flag[me].sequence, ++*sequence, memory_order_release);
+    while (atomic_load_explicit(&flag[!me].sequence, memory_order_acquire) < *sequence) {
     }
 }
 
@@ -54,21 +54,21 @@ static int ascending(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static double allreduce_once(int me, long *turn, size_t bytes)
+static double allreduce_once(int me, long *sequence, size_t bytes)
 {
     memset(input[me], 0, bytes);
-    barrier(me, turn);
+    barrier(me, sequence);
     double start = now_us();
-    barrier(me, turn);
+    barrier(me, sequence);
     sum(output[me], input[0], input[1], bytes / sizeof(float));
-    barrier(me, turn);
+    barrier(me, sequence);
     return now_us() - start;
 }
 
 static void *rank(void *argument)
 {
     int me = (int)(long)argument;
-    long turn = 0;
+    long sequence = 0;
     cpu_set_t cpu;
     CPU_ZERO(&cpu);
     CPU_SET(me, &cpu);
@@ -78,7 +78,7 @@ static void *rank(void *argument)
     for (int b = 0; b < BATCHES; b++) {
         double start = now_us();
         for (int i = 0; i < 20000; i++)
-            barrier(me, &turn);
+            barrier(me, &sequence);
         batch[b] = (now_us() - start) / 20000;
     }
     qsort(batch, BATCHES, sizeof *batch, ascending);
@@ -90,7 +90,7 @@ static void *rank(void *argument)
         for (int b = 0; b < BATCHES; b++) {
             spent[me] = 0;
             for (int i = 0; i < rounds; i++)
-                spent[me] += allreduce_once(me, &turn, bytes);
+                spent[me] += allreduce_once(me, &sequence, bytes);
             batch[b] = spent[me] / rounds;
         }
         qsort(batch, BATCHES, sizeof *batch, ascending);

@@ -1,6 +1,7 @@
 #include "launcher/common/util.h"
 
 #include "runtime/base/array.h"
+#include "runtime/base/error.h"
 #include "runtime/base/parse.h"
 
 #include <stdarg.h>
@@ -18,6 +19,12 @@ void rcoll_die(int status, const char *format, ...)
     va_end(arguments);
     fprintf(stderr, "rdmarun: %s\n", text);
     _exit(status);
+}
+
+void rcoll_require_valid(int rc)
+{
+    if (rc < 0)
+        rcoll_die(STATUS_USAGE, "%s", rcoll_error_message());
 }
 
 void rcoll_exit_after_printing(void)

@@ -17,6 +17,9 @@ enum {
 /* Prints "rdmarun: ..." as one line on standard error, and exits. */
 __attribute__((noreturn, format(printf, 2, 3))) void rcoll_die(int status, const char *format, ...);
 
+/* Exits with the latest error message and STATUS_USAGE if `rc` is a failure. */
+void rcoll_require_valid(int rc);
+
 /* Exits with 0, unless standard output could not be written. */
 __attribute__((noreturn)) void rcoll_exit_after_printing(void);
 

@@ -1,6 +1,5 @@
 #include "launcher/front/inherit.h"
 
-#include "runtime/base/error.h"
 #include "runtime/base/settings.h"
 
 #include <stdlib.h>
@@ -52,8 +51,7 @@ static void check_settings(const struct strings *environment)
     environ = environment->items;
     int rc = rcoll_settings_load();
     environ = own;
-    if (rc < 0)
-        rcoll_die(STATUS_USAGE, "%s", rcoll_error_message());
+    rcoll_require_valid(rc);
 }
 
 static void search_first(struct strings *environment, const char *folders)

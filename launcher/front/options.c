@@ -13,12 +13,6 @@
 
 enum { MOST_TIME_LIMIT_SECONDS = INT32_MAX, HELP_COLUMN = 33 };
 
-static void require(int rc)
-{
-    if (rc < 0)
-        rcoll_die(STATUS_USAGE, "%s", rcoll_error_message());
-}
-
 static int64_t milliseconds(const struct parser *p, double least, int most)
 {
     double seconds = rcoll_parse_decimal(p->value);
@@ -43,11 +37,11 @@ static void set_cpus_per_rank(struct parser *p)
 }
 static void set_hosts(struct parser *p)
 {
-    require(rcoll_hosts_parse_list(&rcoll_parser_hosts(p)->list, p->typed, p->value));
+    rcoll_require_valid(rcoll_hosts_parse_list(&rcoll_parser_hosts(p)->list, p->typed, p->value));
 }
 static void set_hostfile(struct parser *p)
 {
-    require(rcoll_hosts_read_file(&rcoll_parser_hosts(p)->file, p->value));
+    rcoll_require_valid(rcoll_hosts_read_file(&rcoll_parser_hosts(p)->file, p->value));
 }
 static void set_config_file(struct parser *p)
 {

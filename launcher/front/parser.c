@@ -155,8 +155,7 @@ static void switch_to_config_file(struct parser *p)
     if (*p->words)
         rcoll_die(STATUS_USAGE, "'%s' was given, but the programs are to come from %s", *p->words,
                   p->config_file);
-    if (rcoll_read_config_file(p->config_file, &words) < 0)
-        rcoll_die(STATUS_USAGE, "%s", rcoll_error_message());
+    rcoll_require_valid(rcoll_read_config_file(p->config_file, &words));
     p->words = words.items;
     p->in_config_file = true;
 }

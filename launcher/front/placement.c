@@ -17,12 +17,6 @@
 /* The batch system's name for this machine, if that has a domain which ours lacks, or the reverse. */
 static char *own_batch_name;
 
-static void require(int rc)
-{
-    if (rc < 0)
-        rcoll_die(STATUS_USAGE, "%s", rcoll_error_message());
-}
-
 static const char *own_name(void)
 {
     static struct utsname system;
@@ -86,7 +80,7 @@ static int count_here(const struct binding *binding, enum level level)
     hwloc_topology_t topology = rcoll_topology_load();
     if (!topology)
         return 1;
-    require(rcoll_topology_restrict(topology, binding));
+    rcoll_require_valid(rcoll_topology_restrict(topology, binding));
     int count = rcoll_topology_count(topology, level);
     hwloc_topology_destroy(topology);
     return count;
@@ -107,10 +101,10 @@ static bool lacks_rank_count(const struct job *job)
 
 static void find_default_hosts(const struct options *options, struct hosts *hosts)
 {
-    require(rcoll_hosts_from_batch_system(hosts));
+    rcoll_require_valid(rcoll_hosts_from_batch_system(hosts));
     find_own_batch_name(hosts);
     if (hosts->count == 0 && options->default_hostfile)
-        require(rcoll_hosts_read_file(hosts, options->default_hostfile));
+        rcoll_require_valid(rcoll_hosts_read_file(hosts, options->default_hostfile));
     if (hosts->count > 0)
         return;
 
@@ -156,7 +150,7 @@ static struct hosts find_hosts(struct options *options, const struct named_hosts
         if (options->avoid_this_host && rcoll_is_this_host(host.name))
             continue;
         host.name = merged_name(&host);
-        require(rcoll_hosts_add(&hosts, &host));
+        rcoll_require_valid(rcoll_hosts_add(&hosts, &host));
     }
     rcoll_hosts_free(&defaults);
     if (hosts.count == 0)
@@ -247,7 +241,7 @@ static int *map_ranks(const struct options *options, const struct hosts *hosts, 
 /* Returns the host's index in the job, to which it is added if it is new. */
 static int add_to_job(struct options *options, const struct host *host)
 {
-    require(rcoll_hosts_add(&options->hosts, &(struct host){host->name, host->user, .slots = 1}));
+    rcoll_require_valid(rcoll_hosts_add(&options->hosts, &(struct host){host->name, host->user, .slots = 1}));
     if (options->hosts.count > options->job.hosts.count)
         rcoll_strings_add(&options->job.hosts, host->name);
     return (int)(rcoll_hosts_find(&options->hosts, host->name) - options->hosts.items);
@@ -336,7 +330,7 @@ void rcoll_print_placement(const struct options *options)
     hwloc_cpuset_t *sets = NULL;
     hwloc_topology_t topology = here < 0 ? NULL : rcoll_topology_load();
     if (topology) {
-        require(rcoll_binding_plan(topology, job, here, &sets));
+        rcoll_require_valid(rcoll_binding_plan(topology, job, here, &sets));
         hwloc_topology_destroy(topology);
     }
 

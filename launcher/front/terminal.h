@@ -8,5 +8,5 @@ void rcoll_user_terminal_start(void);
 void rcoll_user_terminal_write(const struct message *output);
 /* Switches off what the MODE_ bits say, as long as the job is in the foreground. */
 void rcoll_user_terminal_set_modes(int modes);
-/* Puts the shell's modes back, before we stop or exit. The job's return when we are resumed. */
+/* Puts the shell's modes back, before we stop or exit. The job's modes are set again when we resume. */
 void rcoll_user_terminal_release(void);

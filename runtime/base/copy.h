@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* As memcpy, but a few bytes cost no call, and with none the pointers may be NULL. */
+/* As memcpy, but 4 to 16 bytes are copied inline, and the pointers may be NULL if there are no bytes. */
 static inline void rcoll_copy(void *to, const void *from, size_t bytes)
 {
     char *target = to;

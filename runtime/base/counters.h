@@ -1,4 +1,4 @@
-/* Work done since init. Unlike times, these carry over from one machine to another. */
+/* Counts of the work done since init. Unlike times, they can be compared between machines. */
 #pragma once
 
 #include <stdint.h>

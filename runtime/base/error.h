@@ -1,4 +1,5 @@
-/* Errors are worded once, where they are first seen, and kept per thread for the caller to show. */
+/* An error's message is written once, where the error is first seen. Each thread keeps its latest message,
+ * for the caller to show. */
 #pragma once
 
 #include "rcoll.h"

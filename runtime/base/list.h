@@ -1,4 +1,4 @@
-/* Circular intrusive lists. A list is a link that stands for no item. */
+/* Circular intrusive lists. A list's head is a link that belongs to no item. */
 #pragma once
 
 #include <stdbool.h>

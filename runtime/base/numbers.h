@@ -33,7 +33,7 @@ static inline int rcoll_floor_pow2(int value)
     return 1 << (31 - __builtin_clz((unsigned)value));
 }
 
-/* Folds a value into a running hash. It tells accidents apart, not attacks. */
+/* Folds a value into a running hash. It is not cryptographic. */
 static inline uint64_t rcoll_mix(uint64_t hash, uint64_t value)
 {
     hash = (hash + value + 1) * UINT64_C(0x9e3779b97f4a7c15);

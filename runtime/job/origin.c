@@ -64,8 +64,8 @@ static bool started_by(const struct foreign_launcher *launcher)
 static int refuse(const struct foreign_launcher *launcher)
 {
     return rcoll_fail(RCOLL_ERR_SYSTEM,
-                      "started as one of several tasks by %s (%s is %.20s), which gives them no PMIx to meet "
-                      "through; use rdmarun, prterun or 'srun --mpi=pmix'",
+                      "started as one of several tasks by %s (%s is %.20s), which gives them no PMIx to find "
+                      "each other with; use rdmarun, prterun or 'srun --mpi=pmix'",
                       launcher->name, launcher->variable, getenv(launcher->variable));
 }
 

@@ -4,7 +4,6 @@
 #include "runtime/base/array.h"
 #include "runtime/base/error.h"
 
-#include <assert.h>
 #include <string.h>
 
 static struct store {
@@ -29,7 +28,7 @@ static int copy_blob(struct rcoll_blob blob, struct rcoll_blob *copy)
 
 static int singleton_open(struct rcoll_bootstrap_info *info)
 {
-    assert(info->rank == 0 && info->size == 1);
+    (void)info;
     return RCOLL_OK;
 }
 
@@ -53,7 +52,7 @@ static int singleton_fence(void (*serve)(void))
 
 static int singleton_get(int rank, const char *key, struct rcoll_blob *value)
 {
-    assert(rank == 0);
+    (void)rank;
     *value = (struct rcoll_blob){0};
     for (int i = 0; i < store.count; i++)
         if (strcmp(store.entries[i].key, key) == 0)

@@ -7,12 +7,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Start one with `since` and `noticed` at zero. */
+/* One wait. It begins with `since` and `noticed` at zero. */
 struct rcoll_init_wait {
     /* Says who is absent. Returns whether this rank is the one to give the notice. */
     bool (*name_absent)(void *subject, char *text, size_t capacity);
     void *subject;
-    int64_t delay; /* of the notice and the timeout, so that a rank that knows more speaks first */
+    int64_t delay; /* postpones the notice and the timeout, so that a better informed rank reports first */
     int64_t since;
     bool noticed;
 };

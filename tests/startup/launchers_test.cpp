@@ -168,11 +168,13 @@ TEST_F(OtherLaunchers, SrunHandlesOutputChildrenScriptsShellsAndAnEarlyExit)
         srun --mpi=pmix starter parent 'starter plain' | sort
         srun --mpi=pmix programs
         PMIX_MCA_gds=hash srun --mpi=pmix programs
+        srun --mpi=pmix -N 1 -n 1 --ntasks-per-node 1 sh -c 'starter plain && starter plain'
         ! srun --mpi=pmix sh -c '[ $PMIX_RANK = 1 ] || exec starter plain')");
     Outcome outcome =
         sh(support::source("tests/launcher/in-slurm") + " $PWD salloc --quiet -N 2 --ntasks-per-node 2 job");
     EXPECT_TRUE(succeeded(outcome));
-    EXPECT_EQ(outcome.out, log_of_crash + repeated("a job of 1\n", 4) + repeated("a job of 4\n", 9));
+    EXPECT_EQ(outcome.out, log_of_crash + repeated("a job of 1\n", 4) + repeated("a job of 4\n", 9) +
+                               repeated("a job of 1\n", 2));
     EXPECT_THAT(outcome.err, ContainsRegex("1 of the 2 tasks that srun started on .* ended before joining"));
     EXPECT_EQ(output_of("cat typed"), "a job of 1\n2\n");
 }
