@@ -21,10 +21,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
         require(message.bytes < bytes && message.data + message.bytes == (const char *)data + bytes);
         require(header->kind != RDMA_EAGER ||
                 (message.bytes <= header->value && header->value <= RDMA_MAX_EAGER));
-        for (size_t at = 0; header->kind == RDMA_GRANTS && at < message.bytes;
-             at += sizeof(struct rdma_grant)) {
-            struct rdma_grant grant = rdma_grant_at(&message, at);
-            require(grant.rail < RDMA_MAX_RAILS && grant.address + grant.bytes >= grant.address);
+        for (size_t at = 0; header->kind == RDMA_CTS && at < message.bytes; at += sizeof(struct rdma_cts)) {
+            struct rdma_cts cts = rdma_cts_at(&message, at);
+            require(cts.rail < RDMA_MAX_RAILS && cts.address + cts.bytes >= cts.address);
         }
     }
 
@@ -34,10 +33,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
         rcoll_rdma_check_hello(&hello, &job) == RCOLL_OK)
         require(hello.from > 0 && hello.from < job.size && hello.rail < RDMA_MAX_RAILS &&
                 hello.receives > 1 &&
-                hello.slot_bytes > sizeof(struct rdma_head) + RDMA_WINDOW * sizeof(struct rdma_grant));
+                hello.slot_bytes > sizeof(struct rdma_head) + RDMA_WINDOW * sizeof(struct rdma_cts));
 
-    struct rdma_refusal refusal;
-    rcoll_rdma_decode_refusal(data, bytes, &refusal);
-    require(strlen(refusal.words) < sizeof refusal.words && !strpbrk(refusal.words, "\n\033"));
+    struct rdma_rejection rejection;
+    rcoll_rdma_decode_rejection(data, bytes, &rejection);
+    require(strlen(rejection.reason) < sizeof rejection.reason && !strpbrk(rejection.reason, "\n\033"));
     return 0;
 }

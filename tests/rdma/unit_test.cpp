@@ -168,20 +168,21 @@ TEST_F(Devices, RealMachines)
         GTEST_SKIP() << "hwloc needs its libxml2 plugin for the last machine";
     std::set<std::string> firsts;
     for (int cpu = 48; cpu < 96; cpu += 3) {
-        std::string order = choose(std::to_string(cpu) + "-" + std::to_string(cpu + 2));
-        EXPECT_GE(std::stoi(order.substr(strlen("rdmap"))), 147) << order;
-        firsts.insert(order.substr(0, order.find(' ')));
+        std::string ranking = choose(std::to_string(cpu) + "-" + std::to_string(cpu + 2));
+        EXPECT_GE(std::stoi(ranking.substr(strlen("rdmap"))), 147) << ranking;
+        firsts.insert(ranking.substr(0, ranking.find(' ')));
     }
     EXPECT_EQ(firsts.size(), 16U);
 }
 
 /* ---- Routes ---- */
 
-rdma_endpoint endpoint(const std::string &address, int bits, int port, int tier = 0, int fabric = RDMA_ROCE)
+rdma_address listen_address(const std::string &address, int bits, int port, int tier = 0,
+                            int fabric = RDMA_ROCE)
 {
-    rdma_endpoint made{};
+    rdma_address made{};
     bool v4 = address.find(':') == std::string::npos;
-    EXPECT_EQ(inet_pton(AF_INET6, ((v4 ? "::ffff:" : "") + address).c_str(), &made.address), 1);
+    EXPECT_EQ(inet_pton(AF_INET6, ((v4 ? "::ffff:" : "") + address).c_str(), &made.ip), 1);
     made.prefix_bits = v4 ? 96 + bits : bits;
     made.port = port;
     made.tier = tier;
@@ -189,63 +190,63 @@ rdma_endpoint endpoint(const std::string &address, int bits, int port, int tier 
     return made;
 }
 
-support::Words routes(const std::vector<rdma_endpoint> &mine, const std::vector<rdma_endpoint> &theirs)
+support::Words routes(const std::vector<rdma_address> &mine, const std::vector<rdma_address> &theirs)
 {
-    std::vector<rdma_pairing> found(mine.size() * theirs.size());
+    std::vector<rdma_address_pair> found(mine.size() * theirs.size());
     found.resize(rcoll_rdma_routes(mine.data(), mine.size(), theirs.data(), theirs.size(), found.data()));
-    support::Words words;
+    support::Words pairs;
     char text[INET6_ADDRSTRLEN];
-    for (const rdma_pairing &route : found) {
-        words.emplace_back(rcoll_rdma_endpoint_text(route.from, text));
-        words.back().append(" ").append(rcoll_rdma_endpoint_text(route.to, text));
+    for (const rdma_address_pair &route : found) {
+        pairs.emplace_back(rcoll_rdma_address_text(route.from, text));
+        pairs.back().append(" ").append(rcoll_rdma_address_text(route.to, text));
     }
-    return words;
+    return pairs;
 }
 
 TEST(Routes, GoByNearnessThenSubnet)
 {
-    EXPECT_THAT(routes({endpoint("10.0.0.1", 23, 0), endpoint("10.0.2.1", 23, 1)},
-                       {endpoint("10.0.3.2", 23, 0), endpoint("10.0.1.2", 23, 1, 1)}),
+    EXPECT_THAT(routes({listen_address("10.0.0.1", 23, 0), listen_address("10.0.2.1", 23, 1)},
+                       {listen_address("10.0.3.2", 23, 0), listen_address("10.0.1.2", 23, 1, 1)}),
                 testing::ElementsAre("10.0.2.1 10.0.3.2", "10.0.0.1 10.0.3.2", "10.0.0.1 10.0.1.2",
                                      "10.0.2.1 10.0.1.2"));
 }
 
 TEST(Routes, JoinOnlyLikeWithLike)
 {
-    EXPECT_THAT(
-        routes({endpoint("fe80::1", 64, 0), endpoint("10.0.0.1", 8, 0), endpoint("fd00::1", 64, 1, 1)},
-               {endpoint("fe80::2", 64, 0), endpoint("fd00::2", 64, 0),
-                endpoint("10.0.0.2", 8, 1, 0, RDMA_INFINIBAND)}),
-        testing::ElementsAre("fd00::1 fd00::2", "fe80::1 fe80::2"));
+    EXPECT_THAT(routes({listen_address("fe80::1", 64, 0), listen_address("10.0.0.1", 8, 0),
+                        listen_address("fd00::1", 64, 1, 1)},
+                       {listen_address("fe80::2", 64, 0), listen_address("fd00::2", 64, 0),
+                        listen_address("10.0.0.2", 8, 1, 0, RDMA_INFINIBAND)}),
+                testing::ElementsAre("fd00::1 fd00::2", "fe80::1 fe80::2"));
 }
 
-TEST(Routes, OneRankOfEachPairDialsAndTheLoadIsEven)
+TEST(Routes, OneRankOfEachPairConnectsAndTheLoadIsEven)
 {
     for (int rank = 0; rank < 33; rank++) {
-        int dialled = 0;
+        int initiated = 0;
         for (int peer = 0; peer < 33; peer++) {
-            EXPECT_TRUE(peer == rank || rcoll_rdma_dials(rank, peer) != rcoll_rdma_dials(peer, rank));
-            dialled += peer != rank && rcoll_rdma_dials(rank, peer);
+            EXPECT_TRUE(peer == rank || rcoll_rdma_initiates(rank, peer) != rcoll_rdma_initiates(peer, rank));
+            initiated += peer != rank && rcoll_rdma_initiates(rank, peer);
         }
-        EXPECT_EQ(dialled, 16);
+        EXPECT_EQ(initiated, 16);
     }
 }
 
 /* ---- The memory budget ---- */
 
-constexpr size_t common_allowance = size_t{6} << 20; /* of an 8 MiB memlock limit */
+constexpr size_t common_budget = size_t{6} << 20; /* of an 8 MiB memlock limit */
 
 TEST(Budget, FitsEveryJobUpTo256PeersInTheCommonLimit)
 {
     for (size_t shared_entries : {0, 32767})
         for (size_t peers = 1; peers <= 256; peers++) {
-            rdma_limits limits{common_allowance, peers, 304, 32768, shared_entries, 32767};
+            rdma_limits limits{common_budget, peers, 304, 32768, shared_entries, 32767};
             rdma_sizes sizes;
             ASSERT_TRUE(rcoll_rdma_fit(&limits, &sizes)) << peers;
-            EXPECT_LE(rcoll_rdma_cost(&limits, &sizes), common_allowance);
+            EXPECT_LE(rcoll_rdma_cost(&limits, &sizes), common_budget);
             EXPECT_GT(rcoll_rdma_cost(&limits, &sizes),
                       peers * (sizes.receives * sizes.slot_bytes + sizes.send_depth * 512) +
-                          (sizes.landing_chunks + sizes.send_chunks) * sizes.chunk_bytes);
+                          (sizes.recv_chunks + sizes.send_chunks) * sizes.chunk_bytes);
             EXPECT_EQ(sizes.shared_queue, shared_entries > 0);
             EXPECT_GE(sizes.chunk_bytes, 64U << 10) << peers;
         }
@@ -270,9 +271,9 @@ TEST(Budget, KeepsToTheDevicesLimits)
 TEST(Budget, HasFewerRailsRatherThanStarveTheFirst)
 {
     /* The smallest port for 256 peers takes 2.5 MiB. */
-    EXPECT_EQ(rcoll_rdma_ports_within(common_allowance, 256, 304, 4), 2);
-    EXPECT_EQ(rcoll_rdma_ports_within(common_allowance, 15, 304, 4), 4);
-    EXPECT_EQ(rcoll_rdma_ports_within(common_allowance, 15, 304, 3), 3);
+    EXPECT_EQ(rcoll_rdma_ports_within(common_budget, 256, 304, 4), 2);
+    EXPECT_EQ(rcoll_rdma_ports_within(common_budget, 15, 304, 4), 4);
+    EXPECT_EQ(rcoll_rdma_ports_within(common_budget, 15, 304, 3), 3);
     EXPECT_EQ(rcoll_rdma_ports_within(0, 256, 304, 4), 1);
 }
 
@@ -298,12 +299,12 @@ std::string message(rdma_kind kind, uint32_t value, const std::string &data = ""
     return bytes_of(head).substr(0, rdma_head_bytes(kind)) + data;
 }
 
-std::string grant(uint32_t offer, uint32_t bytes, uint8_t rail = 0, uint64_t address = 0)
+std::string cts(uint32_t rts_id, uint32_t bytes, uint8_t rail = 0, uint64_t address = 0)
 {
-    return message(RDMA_GRANTS, 0, bytes_of(rdma_grant{address, 0, offer, bytes, rail, 0, 0, 0}));
+    return message(RDMA_CTS, 0, bytes_of(rdma_cts{address, 0, rts_id, bytes, rail, 0, 0, 0}));
 }
 
-/* A peer with one rail, to which 1000 bytes have been offered. */
+/* A peer with one rail, which has been sent an RTS for 1000 bytes. */
 class Peer : public testing::Test
 {
 protected:
@@ -313,12 +314,12 @@ protected:
             [](int, const rcoll_envelope *, size_t) -> rcoll_sink * { return nullptr; }, nullptr, nullptr,
             [](int, uint16_t) {}};
         rcoll_rdma.upcalls = &drop_all;
-        link_.peer = &peer_;
-        peer_.links[0] = &link_;
-        offer_.buffer.bytes = data_.size();
-        offer_.buffer.base = data_.data();
-        rcoll_list_init(&peer_.offers);
-        rcoll_list_append(&peer_.offers, &offer_.link);
+        ep_.peer = &peer_;
+        peer_.endpoints[0] = &ep_;
+        outgoing_.buffer.bytes = data_.size();
+        outgoing_.buffer.base = data_.data();
+        rcoll_list_init(&peer_.in_flight);
+        rcoll_list_append(&peer_.in_flight, &outgoing_.link);
     }
 
     std::string sends(const std::string &bytes)
@@ -326,50 +327,50 @@ protected:
         rdma_message decoded;
         const char *fault = rcoll_rdma_decode(bytes.data(), bytes.size(), &decoded);
         if (fault == nullptr)
-            fault = rcoll_rdma_deliver(&link_, &decoded);
+            fault = rcoll_rdma_deliver(&ep_, &decoded);
         return fault != nullptr ? fault : "accepted";
     }
 
     std::string data_ = std::string(1000, 'x');
     rdma_peer peer_{};
-    rdma_link link_{};
-    rcoll_outgoing offer_{};
+    rdma_endpoint ep_{};
+    rcoll_outgoing outgoing_{};
 };
 
 TEST_F(Peer, MayNotSendMalformedMessages)
 {
     EXPECT_EQ(sends("short"), "a message with no header");
     EXPECT_EQ(sends(std::string(8, '\0')), "a message of an unknown kind");
-    EXPECT_EQ(sends(message(RDMA_OFFER, 0).substr(0, 47)), "a message with half an envelope");
+    EXPECT_EQ(sends(message(RDMA_RTS, 0).substr(0, 47)), "a message with half an envelope");
     EXPECT_EQ(sends(message(RDMA_EAGER, 1, "ab")), "an eager message of the wrong length");
     EXPECT_EQ(sends(message(RDMA_EAGER, RDMA_MAX_EAGER + 1)), "an eager message of the wrong length");
     EXPECT_EQ(sends(message(RDMA_CREDIT, 0, "a")), "data where none belongs");
-    EXPECT_EQ(sends(grant(0, 1) + "a"), "a list of grants of the wrong length");
-    EXPECT_EQ(sends(grant(0, 1, RDMA_MAX_RAILS)), "a grant on an impossible rail");
-    EXPECT_EQ(sends(grant(0, 2, 0, UINT64_MAX - 1)), "a grant of an impossible range");
+    EXPECT_EQ(sends(cts(0, 1) + "a"), "a CTS message of the wrong length");
+    EXPECT_EQ(sends(cts(0, 1, RDMA_MAX_RAILS)), "a CTS on an impossible rail");
+    EXPECT_EQ(sends(cts(0, 2, 0, UINT64_MAX - 1)), "a CTS for an impossible range");
 }
 
 TEST_F(Peer, MayNotSendDataThatHasNoPlace)
 {
-    EXPECT_EQ(sends(message(RDMA_MORE, 0, "a")), "a fragment that does not fit its message");
-    EXPECT_EQ(sends(message(RDMA_PIECE, 0, "a")), "a piece that was not granted");
-    EXPECT_EQ(sends(message(RDMA_WRITTEN, 0)), "a write that was not granted");
+    EXPECT_EQ(sends(message(RDMA_EAGER_MORE, 0, "a")), "a fragment that does not fit its message");
+    EXPECT_EQ(sends(message(RDMA_DATA, 0, "a")), "data that matches no CTS");
+    EXPECT_EQ(sends(message(RDMA_WRITE_DONE, 0)), "a write that matches no CTS");
     EXPECT_EQ(sends(message(RDMA_EAGER, 40, std::string(32, 'a'))), "accepted");
     EXPECT_EQ(sends(message(RDMA_EAGER, 0)), "an envelope in the middle of a message");
-    EXPECT_EQ(sends(message(RDMA_MORE, 0, "123456789")), "a fragment that does not fit its message");
-    EXPECT_EQ(sends(message(RDMA_MORE, 0, "1234")), "a fragment that does not fit its message");
-    EXPECT_EQ(sends(message(RDMA_MORE, 0, "12345678")), "accepted");
+    EXPECT_EQ(sends(message(RDMA_EAGER_MORE, 0, "123456789")), "a fragment that does not fit its message");
+    EXPECT_EQ(sends(message(RDMA_EAGER_MORE, 0, "1234")), "a fragment that does not fit its message");
+    EXPECT_EQ(sends(message(RDMA_EAGER_MORE, 0, "12345678")), "accepted");
 }
 
-TEST_F(Peer, MayNotFetchMoreThanWasOffered)
+TEST_F(Peer, MayNotClearMoreThanTheRtsAnnounced)
 {
-    EXPECT_EQ(sends(grant(1, 10)), "a grant for nothing that was offered");
-    EXPECT_EQ(sends(grant(0, 10, 1)), "a grant on a rail that is not connected");
-    EXPECT_EQ(sends(grant(0, 900)), "accepted");
-    EXPECT_EQ(sends(grant(0, 101)), "a grant for more than was offered");
+    EXPECT_EQ(sends(cts(1, 10)), "a CTS that matches no RTS");
+    EXPECT_EQ(sends(cts(0, 10, 1)), "a CTS on a rail that is not connected");
+    EXPECT_EQ(sends(cts(0, 900)), "accepted");
+    EXPECT_EQ(sends(cts(0, 101)), "a CTS for more than the message's length");
     for (int i = 1; i < RDMA_WINDOW; i++)
-        EXPECT_EQ(sends(grant(0, 1)), "accepted");
-    EXPECT_EQ(sends(grant(0, 1)), "too many grants");
+        EXPECT_EQ(sends(cts(0, 1)), "accepted");
+    EXPECT_EQ(sends(cts(0, 1)), "too many CTSs");
 }
 
 TEST(Hello, MustSuitTheRankAndVersion)
@@ -433,7 +434,7 @@ TEST(Fuzz, TheDecodersSurviveRandomInput)
                               "-I" + support::source(""),
                               "-I" + support::source("include")};
     for (const char *file : {"tests/rdma/fuzz_wire.c", "runtime/transport/rdma/wire.c",
-                             "runtime/base/error.c", "runtime/base/settings.c"})
+                             "runtime/base/error.c", "runtime/base/parse.c", "runtime/base/settings.c"})
         compile.push_back(support::source(file));
     ASSERT_TRUE(support::succeeded(support::run({compile})));
     const std::string runs = support::full_run() ? "-runs=5000000" : "-runs=200000";

@@ -3,7 +3,7 @@
 #include "runtime/base/numbers.h"
 #include "runtime/transport/rdma/wire.h"
 
-enum { PAGE = 4096, MIN_DEPTH = 8, MIN_CHUNK = 16 << 10, MIN_LANDING_CHUNKS = 2 };
+enum { PAGE = 4096, MIN_DEPTH = 8, MIN_CHUNK = 16 << 10, MIN_RECV_CHUNKS = 2 };
 /* mlx5's entries. A send has room for the largest operation's fields before its inline data. */
 enum { SEND_FIELDS = 196, SEND_UNIT = 64, RECEIVE_ENTRY = 32, COMPLETION_ENTRY = 64 };
 
@@ -13,7 +13,7 @@ static const struct rdma_sizes ideal = {
     .send_slots = 32,
     .send_depth = 64,
     .chunk_bytes = 128 << 10,
-    .landing_chunks = 16,
+    .recv_chunks = 16,
     .send_chunks = 8,
 };
 
@@ -44,7 +44,7 @@ static size_t queues_cost(const struct rdma_limits *limits, const struct rdma_si
 
 static size_t chunks_cost(const struct rdma_sizes *sizes)
 {
-    return (sizes->landing_chunks + sizes->send_chunks) * sizes->chunk_bytes;
+    return (sizes->recv_chunks + sizes->send_chunks) * sizes->chunk_bytes;
 }
 
 size_t rcoll_rdma_cost(const struct rdma_limits *limits, const struct rdma_sizes *sizes)
@@ -60,20 +60,46 @@ static bool halve(size_t *value, size_t floor)
     return true;
 }
 
+/* One way to save memory: halving a size, as long as it is above a floor. */
+struct saving {
+    size_t *size;
+    size_t floor;
+};
+
+/* Makes the first saving that is still possible. */
+static bool halve_first(const struct saving *savings, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (halve(savings[i].size, savings[i].floor))
+            return true;
+    return false;
+}
+
 static bool shrink_slots(struct rdma_sizes *sizes)
 {
-    return halve(&sizes->slot_bytes, 8 * RCOLL_KIB) || halve(&sizes->receives, 8) ||
-           halve(&sizes->slot_bytes, RDMA_MIN_SLOT) || halve(&sizes->receives, RDMA_MIN_RECEIVES);
+    const struct saving savings[] = {
+        {&sizes->slot_bytes, 8 * RCOLL_KIB},
+        {&sizes->receives, 8},
+        {&sizes->slot_bytes, RDMA_MIN_SLOT},
+        {&sizes->receives, RDMA_MIN_RECEIVES},
+    };
+    return halve_first(savings, RCOLL_LENGTH(savings));
 }
 
 static bool shrink_chunks(struct rdma_sizes *sizes)
 {
-    return halve(&sizes->chunk_bytes, 64 * RCOLL_KIB) || halve(&sizes->landing_chunks, 8) ||
-           halve(&sizes->send_chunks, 4) || halve(&sizes->chunk_bytes, MIN_CHUNK) ||
-           halve(&sizes->landing_chunks, MIN_LANDING_CHUNKS) || halve(&sizes->send_chunks, 2);
+    const struct saving savings[] = {
+        {&sizes->chunk_bytes, 64 * RCOLL_KIB},
+        {&sizes->recv_chunks, 8},
+        {&sizes->send_chunks, 4},
+        {&sizes->chunk_bytes, MIN_CHUNK},
+        {&sizes->recv_chunks, MIN_RECV_CHUNKS},
+        {&sizes->send_chunks, 2},
+    };
+    return halve_first(savings, RCOLL_LENGTH(savings));
 }
 
-/* Takes from the part that costs most, of those that can still give. */
+/* Shrinks whichever costs most of the slots, the queues and the chunks, among those that can still shrink. */
 static bool shrink(const struct rdma_limits *limits, struct rdma_sizes *sizes)
 {
     struct rdma_sizes less[] = {*sizes, *sizes, *sizes};
@@ -103,8 +129,8 @@ bool rcoll_rdma_fit(const struct rdma_limits *limits, struct rdma_sizes *sizes)
     while (fits && sizes->send_depth > limits->queue_entries)
         fits = halve(&sizes->send_depth, MIN_DEPTH);
     while (fits && rdma_completion_entries(limits->peers, sizes) > limits->completion_entries)
-        fits = halve(&sizes->send_depth, rcoll_max(sizes->receives, MIN_DEPTH)) ||
-               halve(&sizes->receives, RDMA_MIN_RECEIVES);
+        if (!halve(&sizes->send_depth, rcoll_max(sizes->receives, MIN_DEPTH)))
+            fits = halve(&sizes->receives, RDMA_MIN_RECEIVES);
     while (rcoll_rdma_cost(limits, sizes) > limits->bytes)
         if (!shrink(limits, sizes))
             return false;

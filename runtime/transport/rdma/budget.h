@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Slots lie this much further apart than their length, so that their starts share no cache set. */
+/* Slots are spaced this much wider than their length, so that their starts fall in different cache sets. */
 enum { RDMA_SLOT_GAP = 64 };
 
 struct rdma_limits {
@@ -20,11 +20,11 @@ struct rdma_sizes {
     size_t send_slots;  /* for all connections */
     size_t send_depth;  /* of each connection; a power of two */
     size_t chunk_bytes; /* a buffer for staging long data */
-    size_t landing_chunks, send_chunks;
+    size_t recv_chunks, send_chunks;
     bool shared_queue;
 };
 
-/* Gives the largest sizes within the limits; failing that, the smallest there are, and false. */
+/* Gives the largest sizes within the limits. If none fit, it gives the smallest and returns false. */
 bool rcoll_rdma_fit(const struct rdma_limits *limits, struct rdma_sizes *sizes);
 /* The memory that they lock, with queues counted as mlx5 charges them. */
 size_t rcoll_rdma_cost(const struct rdma_limits *limits, const struct rdma_sizes *sizes);
@@ -32,7 +32,8 @@ size_t rcoll_rdma_cost(const struct rdma_limits *limits, const struct rdma_sizes
 /* How many ports, from 1 to `wanted`, fit in `bytes` together when each is at its smallest. */
 int rcoll_rdma_ports_within(size_t bytes, size_t peers, size_t inline_bytes, int wanted);
 
-/* A failure flushes unsignalled work too, so every entry of every queue needs a place. */
+/* A failure flushes unsignalled work too, so the completion queue needs an entry for every entry of every
+ * queue. */
 static inline size_t rdma_completion_entries(size_t peers, const struct rdma_sizes *sizes)
 {
     return peers * (sizes->send_depth + sizes->receives);

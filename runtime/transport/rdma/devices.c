@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* An item of the list is DEVICE or DEVICE:PORT, and ends at a comma. */
-static bool item_names(const char *item, const struct rcoll_device_port *port)
+static bool item_matches(const char *item, const struct rcoll_device_port *port)
 {
     char full[128];
     size_t length = strcspn(item, ",");
@@ -24,7 +24,7 @@ static const char *next_item(const char *item)
 bool rcoll_devices_admit(const char *wanted, const struct rcoll_device_port *port)
 {
     for (const char *item = wanted; item; item = next_item(item))
-        if (item_names(item, port))
+        if (item_matches(item, port))
             return true;
     return !*wanted;
 }
@@ -34,7 +34,7 @@ static int check_names(const char *wanted, const struct rcoll_device_port *ports
     for (const char *item = *wanted ? wanted : NULL; item; item = next_item(item)) {
         bool found = false;
         for (int i = 0; i < count; i++)
-            found |= item_names(item, &ports[i]);
+            found |= item_matches(item, &ports[i]);
         if (found)
             continue;
         char present[256] = "none";
@@ -48,7 +48,7 @@ static int check_names(const char *wanted, const struct rcoll_device_port *ports
     return RCOLL_OK;
 }
 
-static hwloc_const_cpuset_t cpus_beside(hwloc_topology_t topology, const struct rcoll_device_port *port)
+static hwloc_const_cpuset_t local_cpus_of(hwloc_topology_t topology, const struct rcoll_device_port *port)
 {
     for (hwloc_obj_t device = NULL; (device = hwloc_get_next_osdev(topology, device));)
         if (device->name && strcmp(device->name, port->device) == 0)
@@ -60,17 +60,18 @@ static hwloc_const_cpuset_t cpus_beside(hwloc_topology_t topology, const struct 
 static int distance(hwloc_topology_t topology, hwloc_const_cpuset_t cpus,
                     const struct rcoll_device_port *port)
 {
-    hwloc_const_cpuset_t beside = cpus_beside(topology, port);
+    hwloc_const_cpuset_t local_cpus = local_cpus_of(topology, port);
     hwloc_obj_t part = hwloc_get_obj_covering_cpuset(topology, cpus);
     if (!part)
         part = hwloc_get_root_obj(topology);
-    while (part->parent && !hwloc_bitmap_isincluded(beside, part->cpuset))
+    while (part->parent && !hwloc_bitmap_isincluded(local_cpus, part->cpuset))
         part = part->parent;
     return hwloc_bitmap_weight(part->cpuset);
 }
 
-/* Neighbours in the machine get consecutive turns, however the launcher numbered them. */
-static int turn_of(hwloc_topology_t topology, hwloc_const_cpuset_t cpus, int rank)
+/* A rank's position in the round robin over equally near ports. Neighbours in the machine get consecutive
+ * positions, however the launcher numbered them. */
+static int position_of(hwloc_topology_t topology, hwloc_const_cpuset_t cpus, int rank)
 {
     if (!topology || hwloc_bitmap_weight(cpus) <= 0 ||
         hwloc_bitmap_isincluded(hwloc_topology_get_allowed_cpuset(topology), cpus))
@@ -100,7 +101,7 @@ int rcoll_devices_choose(hwloc_topology_t topology, hwloc_const_cpuset_t cpus, i
         else
             distances[i] = topology && !*wanted ? distance(topology, cpus, &ports[i]) : 0;
 
-    int turn = turn_of(topology, cpus, rank);
+    int position = position_of(topology, cpus, rank);
     int chosen = 0;
     for (int tier = 0;; tier++) {
         int nearest = OUT;
@@ -114,7 +115,7 @@ int rcoll_devices_choose(hwloc_topology_t topology, hwloc_const_cpuset_t cpus, i
         }
         if (nearest == OUT)
             return chosen;
-        for (int i = 0, place = equals - turn % equals; i < count; i++)
+        for (int i = 0, place = equals - position % equals; i < count; i++)
             if (distances[i] == nearest) {
                 choices[chosen + place++ % equals] = (struct rcoll_device_choice){i, tier};
                 distances[i] = OUT;

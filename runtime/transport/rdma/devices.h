@@ -19,9 +19,9 @@ struct rcoll_device_choice {
 
 /* Lists the usable ports, best first, and returns how many there are or a negative code.
  *
- * Ranks take turns over equally near ports, by the place of their CPUs, or if they are not bound by `rank`,
- * their number on the host. Unless `wanted` (the text of RCOLL_DEVICES) is empty, only its ports count, all
- * as nearest. With a NULL topology, every port is equally near. */
+ * Ranks are spread round robin over equally near ports, by the position of their CPUs. Ranks that are not
+ * bound go by `rank`, their number on the host. Unless `wanted` (the text of RCOLL_DEVICES) is empty, only
+ * its ports count, all as nearest. With a NULL topology, every port is equally near. */
 int rcoll_devices_choose(hwloc_topology_t topology, hwloc_const_cpuset_t cpus, int rank, const char *wanted,
                          const struct rcoll_device_port *ports, int count,
                          struct rcoll_device_choice *choices);

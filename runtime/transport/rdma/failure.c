@@ -1,4 +1,8 @@
-/* Notices that a peer is lost, and tells a process that ended from a path that broke. */
+/* Detects that a peer is lost, and distinguishes a process that ended from a path that broke.
+ *
+ * The first sign of failure stops all posting to the peer, and puts it on rcoll_rdma.failing. The loss is
+ * reported from a poll, after everything that did arrive has been delivered. The queue pairs are destroyed
+ * before any request fails, so the peer cannot write into a buffer that has been given back. */
 #include "runtime/base/clock.h"
 #include "runtime/base/settings.h"
 #include "runtime/transport/rdma/private.h"
@@ -6,78 +10,81 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-/* Work sent to a killed process can fail before its kernel's disconnection arrives. */
+/* Work sent to a killed process can fail before the disconnection from its kernel arrives. Waiting for that
+ * gives the more accurate reason. */
 #define WAIT_FOR_DISCONNECTION (300 * RCOLL_MILLISECOND)
 
-void rcoll_rdma_accuse(struct rdma_peer *peer, enum rdma_evidence evidence, const char *reason)
+void rcoll_rdma_fail_peer(struct rdma_peer *peer, enum rdma_failure failure, const char *reason)
 {
-    if (evidence <= peer->evidence)
+    if (failure <= peer->failure)
         return;
-    if (!peer->evidence) {
+    if (!peer->failure) {
         rcoll_list_append(&rcoll_rdma.failing, &peer->failing);
-        peer->verdict_at = rcoll_running_time() + WAIT_FOR_DISCONNECTION;
+        peer->report_at = rcoll_running_time() + WAIT_FOR_DISCONNECTION;
     }
-    if (evidence >= RDMA_HUNG_UP)
-        peer->verdict_at = 0;
-    peer->evidence = evidence;
+    if (failure >= RDMA_DISCONNECTED)
+        peer->report_at = 0;
+    peer->failure = failure;
     snprintf(peer->reason, sizeof peer->reason, "%s", reason);
 }
 
-void rcoll_rdma_suspect(struct rdma_link *link, enum rdma_evidence evidence, const char *format, ...)
+void rcoll_rdma_fail_endpoint(struct rdma_endpoint *ep, enum rdma_failure failure, const char *format, ...)
 {
-    if (rdma_rail_in_doubt(link))
+    if (rdma_rail_is_unconfirmed(ep))
         return;
-    char reason[sizeof link->peer->reason];
+    char reason[sizeof ep->peer->reason];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
-    rcoll_rdma_accuse(link->peer, evidence, reason);
+    rcoll_rdma_fail_peer(ep->peer, failure, reason);
 }
 
-void rcoll_rdma_path_failed(struct rdma_link *link, const char *symptom)
+void rcoll_rdma_path_failed(struct rdma_endpoint *ep, const char *symptom)
 {
-    const struct rdma_port *port = link->port;
+    const struct rdma_port *port = ep->port;
     const char *host = rcoll_job.members[rcoll_job.rank].hostname;
     struct ibv_port_attr state;
     if (ibv_query_port(port->verbs, port->number, &state) != 0 || state.state != IBV_PORT_ACTIVE)
-        rcoll_rdma_suspect(link, RDMA_PATH_FAILED,
-                           "cannot be reached: port %s on %s is down; check its cable and 'rdma link'",
-                           port->name, host);
+        rcoll_rdma_fail_endpoint(ep, RDMA_PATH_FAILED,
+                                 "cannot be reached: port %s on %s is down; check its cable and 'rdma link'",
+                                 port->name, host);
     else
-        rcoll_rdma_suspect(link, RDMA_PATH_FAILED,
-                           "cannot be reached from %s on %s (%s): its host is down, or the path is broken",
-                           port->name, host, symptom);
+        rcoll_rdma_fail_endpoint(
+            ep, RDMA_PATH_FAILED,
+            "cannot be reached from %s on %s (%s): its host is down, or the path is broken", port->name, host,
+            symptom);
 }
 
-void rcoll_rdma_sever(int rank, const char *reason)
+void rcoll_rdma_disconnect(int rank, const char *reason)
 {
-    rcoll_rdma_accuse(rcoll_rdma.peers[rank], RDMA_CUT_OFF, reason);
+    rcoll_rdma_fail_peer(rcoll_rdma.peers[rank], RDMA_ABORTED, reason);
 }
 
-/* Ports of one device share its events. That a port goes down is none of them: it may come back. */
-static void take_device_event(const struct rdma_port *port, const struct ibv_async_event *event)
+/* The ports of one device share its events. A port going down is not treated as a failure, as it may come
+ * back. */
+static void on_async_event(const struct rdma_port *port, const struct ibv_async_event *event)
 {
     for (size_t i = 0; i < rcoll_rdma.peer_count; i++) {
-        struct rdma_link *link = port->queues.seats[i].link;
+        struct rdma_endpoint *ep = port->queues.recv_sets[i].ep;
         bool broken = false;
-        if (!link)
+        if (!ep)
             continue;
         switch (event->event_type) {
         case IBV_EVENT_COMM_EST: /* data has overtaken the handshake's last packet */
-            if (event->element.qp == link->id->qp)
-                rdma_notify(link->id, IBV_EVENT_COMM_EST);
+            if (event->element.qp == ep->id->qp)
+                rdma_notify(ep->id, IBV_EVENT_COMM_EST);
             break;
         case IBV_EVENT_QP_FATAL:
         case IBV_EVENT_QP_REQ_ERR:
-        case IBV_EVENT_QP_ACCESS_ERR: broken = event->element.qp == link->id->qp; break;
+        case IBV_EVENT_QP_ACCESS_ERR: broken = event->element.qp == ep->id->qp; break;
         case IBV_EVENT_CQ_ERR: broken = event->element.cq == port->queues.cq; break;
         case IBV_EVENT_SRQ_ERR: broken = event->element.srq == port->queues.srq; break;
         case IBV_EVENT_DEVICE_FATAL: broken = true; break;
         default: break;
         }
         if (broken)
-            rcoll_rdma_path_failed(link, ibv_event_type_str(event->event_type));
+            rcoll_rdma_path_failed(ep, ibv_event_type_str(event->event_type));
     }
 }
 
@@ -90,12 +97,12 @@ bool rcoll_rdma_read_events(void)
         while (reader->queues.cq && ibv_get_async_event(reader->verbs, &event) == 0) {
             EACH_PORT (port)
                 if (port->verbs == reader->verbs && port->queues.cq)
-                    take_device_event(port, &event);
+                    on_async_event(port, &event);
             ibv_ack_async_event(&event);
         }
     }
     bool happened = rcoll_rdma_read_cm_events();
-    rcoll_rdma_advance_dials();
+    rcoll_rdma_advance_connectors();
     return happened;
 }
 
@@ -105,8 +112,11 @@ static bool drain(void)
     bool any = false;
     EACH_PORT (port) {
         size_t rounds = rdma_completion_entries(rcoll_rdma.peer_count, &port->queues.sizes);
-        for (; rounds > 0 && rcoll_rdma_poll_port(port); rounds--)
+        for (; rounds > 0; rounds--) {
+            if (!rcoll_rdma_poll_port(port))
+                break;
             any = true;
+        }
     }
     return any;
 }
@@ -114,11 +124,11 @@ static bool drain(void)
 static void report_loss(struct rdma_peer *peer)
 {
     rcoll_list_remove(&peer->failing);
-    rcoll_list_remove(&peer->starving);
-    rcoll_rdma_free_landings(peer);
-    rcoll_rdma_end_dial(peer);
-    EACH_LINK (link, peer)
-        rcoll_rdma_link_destroy(link);
+    rcoll_list_remove(&peer->buffer_wait);
+    rcoll_rdma_free_targets(peer);
+    rcoll_rdma_stop_connecting(peer);
+    EACH_ENDPOINT (ep, peer)
+        rcoll_rdma_endpoint_destroy(ep);
     if (rcoll_rdma.phase == RDMA_CLOSING)
         return;
     rcoll_rdma.upcalls->lost(peer->rank, peer->reason);
@@ -132,45 +142,47 @@ bool rcoll_rdma_report_losses(void)
     bool happened = drain();
     int64_t now = rcoll_running_time();
     RCOLL_EACH (peer, &rcoll_rdma.failing, struct rdma_peer, failing)
-        if (now >= peer->verdict_at) {
+        if (now >= peer->report_at) {
             report_loss(peer);
-            rcoll_rdma_feed_starved();
+            rcoll_rdma_resume_buffer_waiters();
             happened = true;
         }
     return happened;
 }
 
-/* A link is probed after an eighth of the time allowed, and has three quarters in which to answer. */
-static void check_silence(struct rdma_link *link, int64_t now)
+/* An endpoint is probed after an eighth of RCOLL_SILENCE_TIMEOUT, and the probe has three quarters of it to
+ * complete. */
+static void check_silence(struct rdma_endpoint *ep, int64_t now)
 {
     int64_t eighth = rcoll_settings.silence_timeout / 8;
-    if (link->heard) {
-        link->heard = link->probed = false;
-        link->quiet_since = now;
-    } else if (!link->probed && now - link->quiet_since > eighth) {
-        rcoll_rdma_post_probe(link);
-        link->probed = true;
-        link->quiet_since = now;
-    } else if (link->probed && now - link->quiet_since > 6 * eighth) {
-        rcoll_rdma_path_failed(link, "no answer within RCOLL_SILENCE_TIMEOUT");
+    if (ep->heard) {
+        ep->heard = ep->probed = false;
+        ep->quiet_since = now;
+    } else if (!ep->probed && now - ep->quiet_since > eighth) {
+        rcoll_rdma_post_probe(ep);
+        ep->probed = true;
+        ep->quiet_since = now;
+    } else if (ep->probed && now - ep->quiet_since > 6 * eighth) {
+        rcoll_rdma_path_failed(ep, "no answer within RCOLL_SILENCE_TIMEOUT");
     }
 }
 
-/* Until it has been sent to, an iWARP acceptor must not send. On demand, the other end may have gone off to
- * compute with its queue pair half ready. */
-static bool may_probe(const struct rdma_link *link)
+/* An iWARP acceptor must not send before it has received. When connecting on demand, the other rank may have
+ * gone back to computing with its queue pair not yet ready. */
+static bool may_probe(const struct rdma_endpoint *ep)
 {
-    return link->confirmed ||
-           (link->rail == 0 && link->port->fabric != RDMA_IWARP && !rcoll_paths_defer(link->peer->rank));
+    return ep->confirmed ||
+           (ep->rail == 0 && ep->port->fabric != RDMA_IWARP && !rcoll_paths_defer(ep->peer->rank));
 }
 
 void rcoll_rdma_tick(void)
 {
-    /* Read first: were this process stopped after the drain, a later time would find silence. */
+    /* Read the time first. If this process were stopped after polling, a later time would look like silence.
+     */
     int64_t now = rcoll_running_time();
     rcoll_rdma_report_losses();
     EACH_PEER (peer)
-        EACH_LINK (link, peer)
-            if (!peer->evidence && may_probe(link))
-                check_silence(link, now);
+        EACH_ENDPOINT (ep, peer)
+            if (!peer->failure && may_probe(ep))
+                check_silence(ep, now);
 }

@@ -1,4 +1,4 @@
-/* The connection manager's events, what both ends of a handshake do, and the end that accepts. */
+/* The connection manager's events, the hello that both ends exchange, and the accepting end. */
 #include "runtime/base/clock.h"
 #include "runtime/base/counters.h"
 #include "runtime/base/error.h"
@@ -9,9 +9,10 @@
 #include <poll.h>
 #include <stdio.h>
 
-/* Simultaneous connects are not merged, so one rank of each pair dials. Each dials half of its peers.
- * On demand either may, and this is the one whose request stands when two cross. */
-bool rcoll_rdma_dials(int from, int to)
+/* Whether `from` is the rank that connects to `to`. The connection manager does not merge simultaneous
+ * connects, so exactly one rank of each pair initiates, and each initiates to half of its peers. On demand
+ * either rank may connect, and this says whose request wins when two cross. */
+bool rcoll_rdma_initiates(int from, int to)
 {
     return (from < to) == ((from ^ to) % 2 == 1);
 }
@@ -24,7 +25,8 @@ int rcoll_rdma_set_service_level(struct rdma_cm_id *id)
     return RCOLL_OK;
 }
 
-/* The device waits 4096 ns x 2^n. Unless set, it is the longest whose retries end within the silence. */
+/* Returns n, where the device waits 4096 ns x 2^n for an acknowledgement. Unless the user has set it, it is
+ * the largest for which the retries end within RCOLL_SILENCE_TIMEOUT. */
 static uint8_t ack_timeout(void)
 {
     if (rcoll_settings.rdma_ack_timeout != 0)
@@ -41,31 +43,31 @@ static bool has_immediate(const struct rdma_port *port)
     return rcoll_settings.rdma_immediate && port->fabric != RDMA_IWARP;
 }
 
-/* Readies a link for connect or accept. */
-int rcoll_rdma_introduce(struct rdma_link *link, enum rcoll_purpose purpose, struct rdma_hello *hello,
-                         struct rdma_conn_param *terms)
+/* Creates an endpoint's queue pair, and fills in the arguments for rdma_connect or rdma_accept. */
+int rcoll_rdma_prepare_hello(struct rdma_endpoint *ep, enum rcoll_purpose purpose, struct rdma_hello *hello,
+                             struct rdma_conn_param *params)
 {
-    int rc = rcoll_rdma_link_equip(link);
+    int rc = rcoll_rdma_endpoint_create_qp(ep);
     if (rc != RCOLL_OK)
         return rc;
     /* Old kernels and iWARP lack this option, and then the probe's own deadline serves. */
     uint8_t exponent = ack_timeout();
-    rdma_set_option(link->id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &exponent, sizeof exponent);
+    rdma_set_option(ep->id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &exponent, sizeof exponent);
 
     *hello = (struct rdma_hello){
         .magic = RDMA_MAGIC,
         .protocol = RCOLL_PROTOCOL,
         .from = rcoll_job.rank,
-        .to = link->peer->rank,
-        .attempt = link->attempt,
-        .slot_bytes = (uint32_t)link->port->queues.sizes.slot_bytes,
-        .receives = (uint16_t)link->port->queues.sizes.receives,
-        .rail = (uint8_t)link->rail,
-        .immediate = has_immediate(link->port),
+        .to = ep->peer->rank,
+        .attempt = ep->attempt,
+        .slot_bytes = (uint32_t)ep->port->queues.sizes.slot_bytes,
+        .receives = (uint16_t)ep->port->queues.sizes.receives,
+        .rail = (uint8_t)ep->rail,
+        .immediate = has_immediate(ep->port),
     };
-    hello->proof = rcoll_prove(purpose, rdma_get_local_addr(link->id), rdma_get_peer_addr(link->id), hello,
-                               sizeof *hello);
-    *terms = (struct rdma_conn_param){
+    hello->proof =
+        rcoll_prove(purpose, rdma_get_local_addr(ep->id), rdma_get_peer_addr(ep->id), hello, sizeof *hello);
+    *params = (struct rdma_conn_param){
         .private_data = hello,
         .private_data_len = sizeof *hello,
         .retry_count = (uint8_t)rcoll_settings.rdma_retries,
@@ -91,30 +93,31 @@ int rcoll_rdma_read_hello(const struct rdma_cm_event *event, enum rcoll_purpose 
     return rcoll_rdma_check_hello(hello, &rcoll_job);
 }
 
-void rcoll_rdma_agree(struct rdma_link *link, const struct rdma_hello *theirs)
+void rcoll_rdma_apply_hello(struct rdma_endpoint *ep, const struct rdma_hello *theirs)
 {
-    link->immediate = theirs->immediate && has_immediate(link->port);
-    link->message_bytes = rcoll_min(theirs->slot_bytes, link->port->queues.sizes.slot_bytes);
-    link->credit_limit = theirs->receives - 1U;
+    ep->immediate = theirs->immediate && has_immediate(ep->port);
+    ep->message_bytes = rcoll_min(theirs->slot_bytes, ep->port->queues.sizes.slot_bytes);
+    ep->credit_limit = theirs->receives - 1U;
 }
 
-/* Of two requests that cross, both ends keep the same one. */
-static int make_way(struct rdma_peer *peer, int rail)
+/* Fails if a peer's request must be rejected. If this rank is connecting to that peer too, both ends keep the
+ * same one of the two requests. */
+static int resolve_crossing(struct rdma_peer *peer, int rail)
 {
-    bool connected = peer->links[0] && peer->links[0]->confirmed;
-    if (peer->evidence || rcoll_rdma.phase == RDMA_CLOSING)
+    bool connected = peer->endpoints[0] && peer->endpoints[0]->confirmed;
+    if (peer->failure || rcoll_rdma.phase == RDMA_CLOSING)
         return rcoll_fail(RCOLL_ERR_PEER, "it has finished with rank %d", peer->rank);
-    if ((peer->links[rail] && peer->links[rail]->confirmed) || (peer->dial && connected))
+    if ((peer->endpoints[rail] && peer->endpoints[rail]->confirmed) || (peer->connector && connected))
         return rcoll_fail(RCOLL_ERR_PEER, "the ranks are connected already");
-    rcoll_counters.rdma_crossed_requests += peer->dial != NULL;
-    if (peer->dial && rcoll_rdma_dials(rcoll_job.rank, peer->rank))
+    rcoll_counters.rdma_crossed_requests += peer->connector != NULL;
+    if (peer->connector && rcoll_rdma_initiates(rcoll_job.rank, peer->rank))
         return rcoll_fail(RCOLL_ERR_PEER, RDMA_CROSSED);
-    rcoll_rdma_end_dial(peer);
+    rcoll_rdma_stop_connecting(peer);
     return RCOLL_OK;
 }
 
-/* On failure, *link is set if it has taken over the id. */
-static int accept_request(const struct rdma_cm_event *event, struct rdma_link **link)
+/* On failure, *ep is set if an endpoint has taken ownership of the event's id. */
+static int accept_request(const struct rdma_cm_event *event, struct rdma_endpoint **ep)
 {
     struct rdma_hello theirs;
     int rc = rcoll_rdma_read_hello(event, RCOLL_RDMA_REQUEST, &theirs);
@@ -122,74 +125,76 @@ static int accept_request(const struct rdma_cm_event *event, struct rdma_link **
         return rc;
     struct rdma_peer *peer = rcoll_rdma.peers ? rcoll_rdma.peers[theirs.from] : NULL;
     struct rdma_port *port = rcoll_rdma_port_of(event->id);
-    if (!peer || !port || !(rcoll_rdma_dials(theirs.from, rcoll_job.rank) || rcoll_paths_defer(theirs.from)))
+    if (!peer || !port ||
+        !(rcoll_rdma_initiates(theirs.from, rcoll_job.rank) || rcoll_paths_defer(theirs.from)))
         return rcoll_fail(RCOLL_ERR_PEER, "no connection from rank %d is expected here", theirs.from);
     if (theirs.rail >= rcoll_rdma_affordable_rails())
         return rcoll_fail(RCOLL_ERR_PEER, "RCOLL_RAILS and memlock allow %d here",
                           rcoll_rdma_affordable_rails());
-    if ((rc = make_way(peer, theirs.rail)) != RCOLL_OK)
+    rc = resolve_crossing(peer, theirs.rail);
+    if (rc != RCOLL_OK)
         return rc;
 
-    struct rdma_link *earlier = peer->links[theirs.rail];
+    struct rdma_endpoint *earlier = peer->endpoints[theirs.rail];
     if (earlier && earlier->attempt >= theirs.attempt)
         return rcoll_fail(RCOLL_ERR_PEER, "a later attempt has connected");
     if (earlier)
-        rcoll_rdma_link_destroy(earlier);
-    *link = rcoll_rdma_link_create(peer, theirs.rail, port, event->id);
-    if (!*link)
+        rcoll_rdma_endpoint_destroy(earlier);
+    *ep = rcoll_rdma_endpoint_create(peer, theirs.rail, port, event->id);
+    if (!*ep)
         return rcoll_fail(RCOLL_ERR_MEMORY, "no memory for a connection");
-    (*link)->attempt = theirs.attempt;
+    (*ep)->attempt = theirs.attempt;
 
     struct rdma_hello mine;
-    struct rdma_conn_param terms;
-    rc = rcoll_rdma_introduce(*link, RCOLL_RDMA_ACCEPT, &mine, &terms);
+    struct rdma_conn_param params;
+    rc = rcoll_rdma_prepare_hello(*ep, RCOLL_RDMA_ACCEPT, &mine, &params);
     if (rc != RCOLL_OK)
         return rc;
-    /* This end has no credits until the other sends some, as on iWARP the connector must speak first. */
-    rcoll_rdma_agree(*link, &theirs);
-    if (rdma_accept(event->id, &terms) != 0)
+    /* This end has no credits until the other sends some, because on iWARP the connector must send first. */
+    rcoll_rdma_apply_hello(*ep, &theirs);
+    if (rdma_accept(event->id, &params) != 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot accept on %s: %m", port->name);
     return RCOLL_OK;
 }
 
 static void answer_request(const struct rdma_cm_event *event)
 {
-    struct rdma_link *link = NULL;
-    if (accept_request(event, &link) == RCOLL_OK)
+    struct rdma_endpoint *ep = NULL;
+    if (accept_request(event, &ep) == RCOLL_OK)
         return;
-    struct rdma_refusal refusal = {.magic = RDMA_MAGIC};
-    snprintf(refusal.words, sizeof refusal.words, "%s", rcoll_error_message());
-    rdma_reject(event->id, &refusal, sizeof refusal);
-    if (link)
-        rcoll_rdma_link_destroy(link);
+    struct rdma_rejection rejection = {.magic = RDMA_MAGIC};
+    snprintf(rejection.reason, sizeof rejection.reason, "%s", rcoll_error_message());
+    rdma_reject(event->id, &rejection, sizeof rejection);
+    if (ep)
+        rcoll_rdma_endpoint_destroy(ep);
     else
         rdma_destroy_id(event->id);
 }
 
-static void take_link_event(struct rdma_link *link, enum rdma_cm_event_type type)
+static void on_endpoint_event(struct rdma_endpoint *ep, enum rdma_cm_event_type type)
 {
     if (type == RDMA_CM_EVENT_ESTABLISHED || type == RDMA_CM_EVENT_TIMEWAIT_EXIT ||
         type == RDMA_CM_EVENT_ADDR_CHANGE)
         return;
-    struct rdma_peer *peer = link->peer;
-    bool unused = link->rail == 0 ? !link->confirmed : rdma_rail_in_doubt(link);
-    bool half_made = rcoll_paths_defer(peer->rank) && unused && type != RDMA_CM_EVENT_DISCONNECTED;
-    if (rcoll_rdma.phase == RDMA_CONNECTING || half_made) { /* the other end has given up this attempt */
-        rcoll_rdma_link_destroy(link);
-        rcoll_rdma_dial_on_demand(peer);
+    struct rdma_peer *peer = ep->peer;
+    bool unused = ep->rail == 0 ? !ep->confirmed : rdma_rail_is_unconfirmed(ep);
+    bool half_connected = rcoll_paths_defer(peer->rank) && unused && type != RDMA_CM_EVENT_DISCONNECTED;
+    if (rcoll_rdma.phase == RDMA_CONNECTING || half_connected) { /* the other end has given up this attempt */
+        rcoll_rdma_endpoint_destroy(ep);
+        rcoll_rdma_connect_on_demand(peer);
     } else if (type == RDMA_CM_EVENT_DISCONNECTED)
-        rcoll_rdma_suspect(link, RDMA_HUNG_UP, "has ended: its host closed the RDMA connection to %s",
-                           link->port->name);
+        rcoll_rdma_fail_endpoint(ep, RDMA_DISCONNECTED,
+                                 "has ended: its host closed the RDMA connection to %s", ep->port->name);
     else if (type == RDMA_CM_EVENT_DEVICE_REMOVAL)
-        rcoll_rdma_suspect(link, RDMA_HUNG_UP, "cannot be reached: device %s was removed from %s",
-                           link->port->name, rcoll_job.members[rcoll_job.rank].hostname);
+        rcoll_rdma_fail_endpoint(ep, RDMA_DISCONNECTED, "cannot be reached: device %s was removed from %s",
+                                 ep->port->name, rcoll_job.members[rcoll_job.rank].hostname);
     else
-        rcoll_rdma_path_failed(link, rdma_event_str(type));
+        rcoll_rdma_path_failed(ep, rdma_event_str(type));
 }
 
 bool rcoll_rdma_read_cm_events(void)
 {
-    /* The bound keeps a flood of strangers from holding the caller here. */
+    /* The bound keeps a flood of connection requests from holding the caller here. */
     int count = 0;
     for (struct rdma_cm_event *original; count < 256 && rdma_get_cm_event(rcoll_rdma.events, &original) == 0;
          count++) {
@@ -201,13 +206,13 @@ bool rcoll_rdma_read_cm_events(void)
                 memcpy(private_data, event.param.conn.private_data, event.param.conn.private_data_len);
         rdma_ack_cm_event(original);
 
-        struct rdma_link *link = event.id->context; /* NULL for a listener */
+        struct rdma_endpoint *ep = event.id->context; /* NULL for a listener */
         if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST)
             answer_request(&event);
-        else if (link && rcoll_rdma_is_dialling(link))
-            rcoll_rdma_dial_event(link, &event);
-        else if (link)
-            take_link_event(link, event.event);
+        else if (ep && rcoll_rdma_is_connecting(ep))
+            rcoll_rdma_connector_event(ep, &event);
+        else if (ep)
+            on_endpoint_event(ep, event.event);
     }
     return count > 0;
 }

@@ -1,11 +1,12 @@
 runtime_sources += files(
-  'devices.c',
   'budget.c',
-  'dial.c',
+  'connect.c',
+  'devices.c',
+  'discovery.c',
+  'endpoint.c',
   'failure.c',
   'handshake.c',
   'inventory.c',
-  'link.c',
   'multicast.c',
   'port.c',
   'post.c',
@@ -13,6 +14,5 @@ runtime_sources += files(
   'receive.c',
   'routes.c',
   'send.c',
-  'survey.c',
   'wire.c',
 )

@@ -1,5 +1,6 @@
-/* A group is a datagram queue pair with queues and memory of its own, joined through the connection
- * manager. Nothing polls it but its user. */
+/* Hardware multicast. A group is an unreliable datagram (UD) queue pair with completion queues and memory of
+ * its own, joined through the connection manager. The progress loop does not poll it; only the broadcast that
+ * uses it does (collectives/exec/run_multicast.c). */
 #include "runtime/transport/multicast.h"
 
 #include "runtime/base/clock.h"
@@ -17,7 +18,7 @@ enum {
     MAX_GROUPS = 4, /* each locks up to 1 MiB */
     SENDS = RCOLL_MULTICAST_BURST,
     RECEIVES = 3 * RCOLL_MULTICAST_BURST,
-    ROUTE_HEADER = sizeof(struct ibv_grh), /* precedes each datagram that is received */
+    GRH_BYTES = sizeof(struct ibv_grh), /* precedes each datagram that is received */
     JOIN_MILLISECONDS = 5000,
     RESOLVE_MILLISECONDS = 2000,
 };
@@ -28,7 +29,7 @@ enum {
 #define GROUP_COUNT (UINT32_C(1) << 18)
 
 struct ticket {
-    struct rdma_endpoint founder;
+    struct rdma_address creator;
     struct in_addr group;
 };
 _Static_assert(sizeof(struct ticket) <= sizeof(struct rcoll_multicast_ticket), "a ticket must fit");
@@ -38,35 +39,33 @@ struct rcoll_multicast {
     struct rdma_event_channel *events;
     struct rdma_cm_id *id;
     struct ibv_pd *pd;
-    struct ibv_cq *sent, *received;
-    struct ibv_mr *key;
+    struct ibv_cq *send_cq, *recv_cq;
+    struct ibv_mr *mr;
     char *slots; /* for receives, then for sends */
     size_t mtu;
 
     bool joined;
-    struct ibv_ah *route;
+    struct ibv_ah *ah;
     uint32_t queue_pair, queue_key;
 
     uint64_t posted, retired;
-    bool mute; /* sending has failed */
-    bool holding;
+    bool send_failed;
+    bool holding; /* `held` is a datagram that has been peeked at and not popped */
     struct ibv_wc held;
 };
 
-static int group_count;
-
 /* ---- Choosing an address ---- */
 
-static bool can_multicast(const struct rdma_endpoint *endpoint)
+static bool can_multicast(const struct rdma_address *address)
 {
-    return IN6_IS_ADDR_V4MAPPED(&endpoint->address) && endpoint->fabric != RDMA_IWARP;
+    return IN6_IS_ADDR_V4MAPPED(&address->ip) && address->fabric != RDMA_IWARP;
 }
 
 static int check_rank(void)
 {
     if (rcoll_rdma.phase != RDMA_RUNNING)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "it uses no RDMA");
-    if (group_count == MAX_GROUPS)
+    if (rcoll_rdma.multicast_groups == MAX_GROUPS)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "%d of its communicators have groups already", MAX_GROUPS);
     return RCOLL_OK;
 }
@@ -76,13 +75,13 @@ int rcoll_multicast_found(uint64_t name, struct rcoll_multicast_ticket *ticket)
     int rc = check_rank();
     if (rc != RCOLL_OK)
         return rc;
-    /* A port that has connections is no decoy. */
-    const struct rdma_endpoint *best = NULL;
-    for (size_t i = 0; i < rcoll_rdma.endpoint_count; i++) {
-        const struct rdma_endpoint *endpoint = &rcoll_rdma.endpoints[i];
-        if (can_multicast(endpoint) && (!best || (rcoll_rdma.ports[endpoint->port].queues.link_count > 0 &&
-                                                  rcoll_rdma.ports[best->port].queues.link_count == 0)))
-            best = endpoint;
+    /* Prefer a port that already carries a connection, as it is known to reach the peers. */
+    const struct rdma_address *best = NULL;
+    for (size_t i = 0; i < rcoll_rdma.address_count; i++) {
+        const struct rdma_address *address = &rcoll_rdma.addresses[i];
+        if (can_multicast(address) && (!best || (rcoll_rdma.ports[address->port].queues.endpoint_count > 0 &&
+                                                 rcoll_rdma.ports[best->port].queues.endpoint_count == 0)))
+            best = address;
     }
     if (!best)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "it has no InfiniBand or RoCE port with an IPv4 address");
@@ -91,13 +90,13 @@ int rcoll_multicast_found(uint64_t name, struct rcoll_multicast_ticket *ticket)
     return RCOLL_OK;
 }
 
-/* Groups seldom cross a router, so the founder's subnet comes before a nearer port. */
-static const struct rdma_endpoint *endpoint_towards(const struct rdma_endpoint *founder)
+/* Multicast seldom crosses a router, so a port on the creator's subnet is preferred to a nearer one. */
+static const struct rdma_address *address_towards(const struct rdma_address *creator)
 {
-    struct rdma_pairing routes[RDMA_MAX_ENDPOINTS];
-    size_t count = rcoll_rdma_routes(rcoll_rdma.endpoints, rcoll_rdma.endpoint_count, founder, 1, routes);
+    struct rdma_address_pair routes[RDMA_MAX_ADDRESSES];
+    size_t count = rcoll_rdma_routes(rcoll_rdma.addresses, rcoll_rdma.address_count, creator, 1, routes);
     for (size_t i = 0; i < count; i++)
-        if (routes[i].way == RDMA_SAME_SUBNET)
+        if (routes[i].kind == RDMA_SAME_SUBNET)
             return routes[i].from;
     return count > 0 ? routes[0].from : NULL;
 }
@@ -118,22 +117,26 @@ static bool await_event(struct rcoll_multicast *group, enum rdma_cm_event_type w
     if (event->event == RDMA_CM_EVENT_MULTICAST_JOIN) {
         group->queue_pair = event->param.ud.qp_num;
         group->queue_key = event->param.ud.qkey;
-        group->route = ibv_create_ah(group->pd, &event->param.ud.ah_attr);
-        error = group->route ? error : errno;
+        group->ah = ibv_create_ah(group->pd, &event->param.ud.ah_attr);
+        error = group->ah ? error : errno;
     }
     rdma_ack_cm_event(event);
     errno = error;
     return error == 0;
 }
 
-static bool resolve(struct rcoll_multicast *group, const struct rdma_endpoint *endpoint)
+static bool resolve(struct rcoll_multicast *group, const struct rdma_address *address)
 {
-    union rcoll_socket_address from = rcoll_rdma_endpoint_address(endpoint, 0, 0);
+    union rcoll_socket_address from = rcoll_rdma_socket_address(address, 0, 0);
     group->events = rdma_create_event_channel();
-    return group->events && rdma_create_id(group->events, &group->id, NULL, RDMA_PS_UDP) == 0 &&
-           rdma_resolve_addr(group->id, &from.any, (struct sockaddr *)&group->address,
-                             RESOLVE_MILLISECONDS) == 0 &&
-           await_event(group, RDMA_CM_EVENT_ADDR_RESOLVED);
+    if (!group->events)
+        return false;
+    if (rdma_create_id(group->events, &group->id, NULL, RDMA_PS_UDP) != 0)
+        return false;
+    if (rdma_resolve_addr(group->id, &from.any, (struct sockaddr *)&group->address, RESOLVE_MILLISECONDS) !=
+        0)
+        return false;
+    return await_event(group, RDMA_CM_EVENT_ADDR_RESOLVED);
 }
 
 static size_t slot_bytes(const struct rcoll_multicast *group)
@@ -153,44 +156,54 @@ static char *slot_at(const struct rcoll_multicast *group, size_t index)
 
 static bool post_receive(struct rcoll_multicast *group, size_t index)
 {
-    struct ibv_sge slot = {(uintptr_t)slot_at(group, index), (uint32_t)slot_bytes(group), group->key->lkey};
+    struct ibv_sge slot = {(uintptr_t)slot_at(group, index), (uint32_t)slot_bytes(group), group->mr->lkey};
     struct ibv_recv_wr request = {.wr_id = index, .sg_list = &slot, .num_sge = 1};
-    struct ibv_recv_wr *refused;
-    return (errno = ibv_post_recv(group->id->qp, &request, &refused)) == 0;
+    struct ibv_recv_wr *bad_request;
+    errno = ibv_post_recv(group->id->qp, &request, &bad_request);
+    return errno == 0;
 }
 
 static bool create_queues(struct rcoll_multicast *group)
 {
     struct ibv_context *verbs = group->id->verbs;
     struct ibv_port_attr port;
-    if ((errno = ibv_query_port(verbs, group->id->port_num, &port)) != 0)
+    errno = ibv_query_port(verbs, group->id->port_num, &port);
+    if (errno != 0)
         return false;
     group->mtu = (size_t)128 << port.active_mtu;
     void *slots = mmap(NULL, memory_bytes(group), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (slots == MAP_FAILED)
         return false;
     group->slots = slots;
-    if (!(group->pd = ibv_alloc_pd(verbs)) || !(group->sent = ibv_create_cq(verbs, SENDS, NULL, NULL, 0)) ||
-        !(group->received = ibv_create_cq(verbs, RECEIVES, NULL, NULL, 0)) ||
-        !(group->key = ibv_reg_mr(group->pd, slots, memory_bytes(group), IBV_ACCESS_LOCAL_WRITE)))
+    group->pd = ibv_alloc_pd(verbs);
+    if (!group->pd)
         return false;
-    struct ibv_qp_init_attr shape = {
-        .send_cq = group->sent,
-        .recv_cq = group->received,
+    group->send_cq = ibv_create_cq(verbs, SENDS, NULL, NULL, 0);
+    if (!group->send_cq)
+        return false;
+    group->recv_cq = ibv_create_cq(verbs, RECEIVES, NULL, NULL, 0);
+    if (!group->recv_cq)
+        return false;
+    group->mr = ibv_reg_mr(group->pd, slots, memory_bytes(group), IBV_ACCESS_LOCAL_WRITE);
+    if (!group->mr)
+        return false;
+    struct ibv_qp_init_attr attributes = {
+        .send_cq = group->send_cq,
+        .recv_cq = group->recv_cq,
         .qp_type = IBV_QPT_UD,
         .sq_sig_all = true,
         .cap = {.max_send_wr = SENDS, .max_recv_wr = RECEIVES, .max_send_sge = 1, .max_recv_sge = 1},
     };
-    bool ready = rdma_create_qp(group->id, group->pd, &shape) == 0;
+    bool ready = rdma_create_qp(group->id, group->pd, &attributes) == 0;
     for (size_t i = 0; ready && i < RECEIVES; i++)
         ready = post_receive(group, i);
     return ready;
 }
 
-static int enter(struct rcoll_multicast *group, const struct rdma_endpoint *endpoint)
+static int join(struct rcoll_multicast *group, const struct rdma_address *address)
 {
-    const char *port = rcoll_rdma.ports[endpoint->port].name;
-    if (!resolve(group, endpoint))
+    const char *port = rcoll_rdma.ports[address->port].name;
+    if (!resolve(group, address))
         return rcoll_fail(RCOLL_ERR_SYSTEM, "%s has no route to the group: %m", port);
     if (!create_queues(group))
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot set up a datagram queue pair on %s: %m%s", port,
@@ -211,15 +224,15 @@ int rcoll_multicast_join(const struct rcoll_multicast_ticket *ticket, struct rco
     int rc = check_rank();
     if (rc != RCOLL_OK)
         return rc;
-    const struct rdma_endpoint *endpoint = endpoint_towards(&given.founder);
-    if (!endpoint)
+    const struct rdma_address *address = address_towards(&given.creator);
+    if (!address)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "it has no port with an IPv4 address on the root's fabric");
     struct rcoll_multicast *group = calloc(1, sizeof *group);
     if (!group)
         return rcoll_out_of_memory();
-    group_count++;
+    rcoll_rdma.multicast_groups++;
     group->address = (struct sockaddr_in){.sin_family = AF_INET, .sin_addr = given.group};
-    rc = enter(group, endpoint);
+    rc = join(group, address);
     if (rc == RCOLL_OK)
         *joined = group;
     else
@@ -233,14 +246,14 @@ void rcoll_multicast_leave(struct rcoll_multicast *group)
         rdma_leave_multicast(group->id, (struct sockaddr *)&group->address);
     if (group->id && group->id->qp)
         rdma_destroy_qp(group->id);
-    if (group->route)
-        ibv_destroy_ah(group->route);
-    if (group->key)
-        ibv_dereg_mr(group->key);
-    if (group->received)
-        ibv_destroy_cq(group->received);
-    if (group->sent)
-        ibv_destroy_cq(group->sent);
+    if (group->ah)
+        ibv_destroy_ah(group->ah);
+    if (group->mr)
+        ibv_dereg_mr(group->mr);
+    if (group->recv_cq)
+        ibv_destroy_cq(group->recv_cq);
+    if (group->send_cq)
+        ibv_destroy_cq(group->send_cq);
     if (group->pd)
         ibv_dealloc_pd(group->pd);
     if (group->slots)
@@ -250,7 +263,7 @@ void rcoll_multicast_leave(struct rcoll_multicast *group)
     if (group->events)
         rdma_destroy_event_channel(group->events);
     free(group);
-    group_count--;
+    rcoll_rdma.multicast_groups--;
 }
 
 size_t rcoll_multicast_mtu(const struct rcoll_multicast *group)
@@ -260,28 +273,28 @@ size_t rcoll_multicast_mtu(const struct rcoll_multicast *group)
 
 /* ---- Datagrams ---- */
 
-static void fall_mute(struct rcoll_multicast *group, const char *reason)
+static void stop_sending(struct rcoll_multicast *group, const char *reason)
 {
-    static bool noticed;
-    group->mute = true;
-    if (!noticed)
+
+    group->send_failed = true;
+    if (!rcoll_rdma.multicast_failure_noticed)
         rcoll_notice("%s has stopped sending to a multicast group (%s); broadcasts go on along a tree",
                      ibv_get_device_name(group->id->verbs->device), reason);
-    noticed = true;
+    rcoll_rdma.multicast_failure_noticed = true;
 }
 
 /* A datagram completes once it has left, so this waits for the local device alone. */
-static void retire_until(struct rcoll_multicast *group, uint64_t most_leaving)
+static void retire_until(struct rcoll_multicast *group, uint64_t most_in_flight)
 {
     int64_t deadline = 0;
-    while (!group->mute && group->posted - group->retired > most_leaving) {
+    while (!group->send_failed && group->posted - group->retired > most_in_flight) {
         struct ibv_wc completion;
         bool late = deadline && rcoll_running_time() > deadline;
-        int count = ibv_poll_cq(group->sent, 1, &completion);
+        int count = ibv_poll_cq(group->send_cq, 1, &completion);
         if (count > 0 && completion.status != IBV_WC_SUCCESS)
-            fall_mute(group, ibv_wc_status_str(completion.status));
+            stop_sending(group, ibv_wc_status_str(completion.status));
         else if (count < 0 || (count == 0 && late))
-            fall_mute(group, "a datagram did not complete");
+            stop_sending(group, "a datagram did not complete");
         group->retired += count > 0;
         if (count == 0) {
             deadline = deadline ? deadline : rcoll_running_time() + SEND_TIMEOUT;
@@ -294,20 +307,20 @@ void rcoll_multicast_send(struct rcoll_multicast *group, const void *head, size_
                           const void *data, size_t bytes)
 {
     retire_until(group, SENDS - 1);
-    if (group->mute)
+    if (group->send_failed)
         return;
     char *slot = slot_at(group, RECEIVES + group->posted++ % SENDS);
     memcpy(slot, head, head_bytes);
     memcpy(slot + head_bytes, data, bytes);
-    struct ibv_sge part = {(uintptr_t)slot, (uint32_t)(head_bytes + bytes), group->key->lkey};
+    struct ibv_sge part = {(uintptr_t)slot, (uint32_t)(head_bytes + bytes), group->mr->lkey};
     struct ibv_send_wr request = {.sg_list = &part,
                                   .num_sge = 1,
                                   .opcode = IBV_WR_SEND,
-                                  .wr.ud = {group->route, group->queue_pair, group->queue_key}};
-    struct ibv_send_wr *refused;
-    int error = ibv_post_send(group->id->qp, &request, &refused);
+                                  .wr.ud = {group->ah, group->queue_pair, group->queue_key}};
+    struct ibv_send_wr *bad_request;
+    int error = ibv_post_send(group->id->qp, &request, &bad_request);
     if (error != 0)
-        fall_mute(group, strerror(error));
+        stop_sending(group, strerror(error));
 }
 
 void rcoll_multicast_flush(struct rcoll_multicast *group)
@@ -318,12 +331,12 @@ void rcoll_multicast_flush(struct rcoll_multicast *group)
 const char *rcoll_multicast_peek(struct rcoll_multicast *group, size_t *bytes)
 {
     /* A receive that failed is not posted again, as the queue pair may have failed with it. */
-    while (!group->holding && ibv_poll_cq(group->received, 1, &group->held) > 0)
-        group->holding = group->held.status == IBV_WC_SUCCESS && group->held.byte_len >= ROUTE_HEADER;
+    while (!group->holding && ibv_poll_cq(group->recv_cq, 1, &group->held) > 0)
+        group->holding = group->held.status == IBV_WC_SUCCESS && group->held.byte_len >= GRH_BYTES;
     if (!group->holding)
         return NULL;
-    *bytes = group->held.byte_len - ROUTE_HEADER;
-    return slot_at(group, group->held.wr_id) + ROUTE_HEADER;
+    *bytes = group->held.byte_len - GRH_BYTES;
+    return slot_at(group, group->held.wr_id) + GRH_BYTES;
 }
 
 void rcoll_multicast_pop(struct rcoll_multicast *group)

@@ -5,6 +5,7 @@
 #include "runtime/base/settings.h"
 #include "runtime/transport/rdma/private.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <stdio.h>
@@ -14,7 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Data is read only after a completion, so writes may land in any order. */
+/* Data is read only after a completion, so the device may place writes in any order. */
 enum { REMOTE_ACCESS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_RELAXED_ORDERING };
 
 static size_t memlock_limit(void)
@@ -75,8 +76,9 @@ int rcoll_rdma_affordable_rails(void)
                                    rcoll_settings.rails);
 }
 
-/* The nearest ports share the budget, and a farther one gets what they have left. */
-static size_t allowance(void)
+/* The memory that the next port may lock. The nearest ports share the budget, and a farther one gets what
+ * they have left. */
+static size_t port_budget(void)
 {
     size_t nearest = 0;
     size_t left = budget();
@@ -90,45 +92,48 @@ static size_t allowance(void)
 
 static struct ibv_mr *register_memory(struct rdma_port *port, void *base, size_t bytes, unsigned access)
 {
-    struct ibv_mr *key = ibv_reg_mr_iova2(port->queues.pd, base, bytes, (uintptr_t)base, access);
-    rcoll_counters.rdma_registrations += key != NULL;
-    return key;
+    struct ibv_mr *mr = ibv_reg_mr_iova2(port->queues.pd, base, bytes, (uintptr_t)base, access);
+    rcoll_counters.rdma_registrations += mr != NULL;
+    return mr;
 }
 
-static struct rdma_pool carve(char **memory, size_t count, size_t stride)
+static struct rdma_pool make_pool(char **memory, size_t count, size_t stride)
 {
+    assert(count >= 1 && count <= 64);
     struct rdma_pool pool = {*memory, stride, UINT64_MAX >> (64 - count)};
     *memory += count * stride;
     return pool;
 }
 
-/* Landing chunks come first, on pages of their own. Returns false with errno set. */
+/* The receive chunks come first, on pages of their own, as only they are writable by peers. Returns false
+ * with errno set. */
 static bool create_pools(struct rdma_port *port)
 {
     struct rdma_queues *queues = &port->queues;
     const struct rdma_sizes *sizes = &queues->sizes;
     size_t stride = sizes->slot_bytes + RDMA_SLOT_GAP;
-    size_t landing_bytes = sizes->landing_chunks * sizes->chunk_bytes;
+    size_t remote_bytes = sizes->recv_chunks * sizes->chunk_bytes;
     size_t local_bytes = sizes->send_chunks * sizes->chunk_bytes +
                          (sizes->send_slots + rcoll_rdma.peer_count * sizes->receives) * stride;
 
     char *memory =
-        mmap(NULL, landing_bytes + local_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(NULL, remote_bytes + local_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return false;
     queues->memory = memory;
-    queues->memory_bytes = landing_bytes + local_bytes;
-    queues->landing_chunks = carve(&memory, sizes->landing_chunks, sizes->chunk_bytes);
-    queues->send_chunks = carve(&memory, sizes->send_chunks, sizes->chunk_bytes);
-    queues->send_slots = carve(&memory, sizes->send_slots, stride);
-    /* Eight bytes in, the data after either length of head is aligned for every type. */
+    queues->memory_bytes = remote_bytes + local_bytes;
+    queues->recv_chunks = make_pool(&memory, sizes->recv_chunks, sizes->chunk_bytes);
+    queues->send_chunks = make_pool(&memory, sizes->send_chunks, sizes->chunk_bytes);
+    queues->send_slots = make_pool(&memory, sizes->send_slots, stride);
+    /* At an offset of eight bytes, the data after a header, with or without an envelope, is aligned for every
+     * type. */
     queues->receive_slots = memory + 8;
 
-    queues->landing = register_memory(port, queues->memory, landing_bytes, REMOTE_ACCESS);
-    if (queues->landing)
-        queues->local =
-            register_memory(port, queues->memory + landing_bytes, local_bytes, IBV_ACCESS_LOCAL_WRITE);
-    return queues->local != NULL;
+    queues->remote_mr = register_memory(port, queues->memory, remote_bytes, REMOTE_ACCESS);
+    if (queues->remote_mr)
+        queues->local_mr =
+            register_memory(port, queues->memory + remote_bytes, local_bytes, IBV_ACCESS_LOCAL_WRITE);
+    return queues->local_mr != NULL;
 }
 
 /* Returns false with errno set. */
@@ -137,10 +142,10 @@ static bool create_queues(struct rdma_port *port)
     struct rdma_queues *queues = &port->queues;
     size_t peers = rcoll_rdma.peer_count;
     queues->bucket_mask = 2 * (size_t)rcoll_floor_pow2((int)peers) - 1;
-    queues->buckets = calloc(queues->bucket_mask + 1, sizeof(struct rdma_link *));
-    queues->seats = calloc(peers, sizeof *queues->seats);
+    queues->buckets = calloc(queues->bucket_mask + 1, sizeof(struct rdma_endpoint *));
+    queues->recv_sets = calloc(peers, sizeof *queues->recv_sets);
     queues->pd = ibv_alloc_pd(port->verbs);
-    if (!queues->buckets || !queues->seats || !queues->pd)
+    if (!queues->buckets || !queues->recv_sets || !queues->pd)
         return false;
     queues->channel = ibv_create_comp_channel(port->verbs);
     if (!queues->channel)
@@ -150,7 +155,7 @@ static bool create_queues(struct rdma_port *port)
     queues->cq = ibv_create_cq(port->verbs, entries, NULL, queues->channel, vector);
     if (!queues->cq)
         return false;
-    /* If this fails, each link has receives of its own. */
+    /* If this fails, each endpoint has a receive queue of its own. */
     struct ibv_srq_init_attr shared = {
         .attr = {.max_wr = (uint32_t)(peers * queues->sizes.receives), .max_sge = 1}};
     if (queues->sizes.shared_queue)
@@ -168,7 +173,7 @@ int rcoll_rdma_port_open(struct rdma_port *port)
     if (errno != 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot query %s: %m", port->name);
     struct rdma_limits limits = {
-        .bytes = allowance(),
+        .bytes = port_budget(),
         .peers = rcoll_rdma.peer_count,
         .inline_bytes = rcoll_settings.rdma_inline,
         .queue_entries = (size_t)device.max_qp_wr,
@@ -182,40 +187,43 @@ int rcoll_rdma_port_open(struct rdma_port *port)
         size_t cost = queues->cost = rcoll_rdma_cost(&limits, &queues->sizes);
         queues->inline_bytes = limits.inline_bytes;
         if (create_queues(port) && create_pools(port))
-            return rcoll_rdma.phase == RDMA_RUNNING ? rcoll_rdma_watch_port(port) : RCOLL_OK;
+            break;
         int rc = rcoll_fail(RCOLL_ERR_SYSTEM, "cannot set up %zu KiB on %s: %m%s", cost / RCOLL_KIB,
                             port->name, rcoll_rdma_limit_advice(cost));
         rcoll_rdma_port_close(port);
         if (!could_shrink)
             return rc;
     }
+    if (rcoll_rdma.phase == RDMA_RUNNING)
+        return rcoll_rdma_watch_port(port);
+    return RCOLL_OK;
 }
 
-static void deregister(struct ibv_mr **key)
+static void deregister(struct ibv_mr **mr)
 {
-    if (*key)
-        ibv_dereg_mr(*key);
-    *key = NULL;
+    if (*mr)
+        ibv_dereg_mr(*mr);
+    *mr = NULL;
 }
 
 void rcoll_rdma_port_close(struct rdma_port *port)
 {
     struct rdma_queues *queues = &port->queues;
     RCOLL_EACH (region, &rcoll_rdma.regions, struct rcoll_region, link)
-        deregister(&region->keys[port - rcoll_rdma.ports]);
+        deregister(&region->mrs[port - rcoll_rdma.ports]);
     if (queues->srq)
         ibv_destroy_srq(queues->srq);
     if (queues->cq)
         ibv_destroy_cq(queues->cq);
     if (queues->channel)
         ibv_destroy_comp_channel(queues->channel);
-    deregister(&queues->local);
-    deregister(&queues->landing);
+    deregister(&queues->local_mr);
+    deregister(&queues->remote_mr);
     if (queues->pd)
         ibv_dealloc_pd(queues->pd);
     if (queues->memory)
         munmap(queues->memory, queues->memory_bytes);
-    free(queues->seats);
+    free(queues->recv_sets);
     free((void *)queues->buckets);
     *queues = (struct rdma_queues){0};
 }
@@ -227,10 +235,10 @@ struct rcoll_region *rcoll_rdma_pin(void *base, size_t bytes, bool writable)
         return NULL;
     bool any = false;
     EACH_PORT (port) {
-        struct ibv_mr **key = &region->keys[port - rcoll_rdma.ports];
+        struct ibv_mr **mr = &region->mrs[port - rcoll_rdma.ports];
         if (port->queues.cq)
-            *key = register_memory(port, base, bytes, writable ? REMOTE_ACCESS : 0);
-        any |= *key != NULL;
+            *mr = register_memory(port, base, bytes, writable ? REMOTE_ACCESS : 0);
+        any |= *mr != NULL;
     }
     if (!any) {
         free(region);
@@ -244,7 +252,7 @@ struct rcoll_region *rcoll_rdma_pin(void *base, size_t bytes, bool writable)
 void rcoll_rdma_unpin(struct rcoll_region *region)
 {
     for (size_t i = 0; i < RDMA_MAX_PORTS; i++)
-        deregister(&region->keys[i]);
+        deregister(&region->mrs[i]);
     rcoll_list_remove(&region->link);
     free(region);
 }

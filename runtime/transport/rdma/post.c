@@ -1,176 +1,181 @@
-/* Puts work on a link's send queue, within its room and its credits. */
+/* Posts work requests to an endpoint's send queue, as far as the queue's depth and the credits allow. */
 #include "runtime/base/counters.h"
 #include "runtime/base/numbers.h"
 #include "runtime/transport/rdma/private.h"
 
 #include <endian.h>
 
-/* Messages queue behind writes. With a whole window of them posted, the grants for data coming the
- * other way would arrive only once the wire had run dry. */
-enum { MAX_WRITES = RDMA_WINDOW / 2 };
+/* Messages queue behind writes. If a whole window of writes were posted, the CTSs for data coming the other
+ * way would be delayed until that direction had gone idle. */
+enum { MAX_RENDEZVOUS_WRITES = RDMA_WINDOW / 2 };
 
 /* Hardware frees a place in the queue only when its completion, or a later one, has been polled. */
-static bool has_room(const struct rdma_link *link)
+static bool has_room(const struct rdma_endpoint *ep)
 {
-    return link->posted - link->retired < link->port->queues.sizes.send_depth && !link->peer->evidence;
+    return ep->posted - ep->retired < ep->port->queues.sizes.send_depth && !ep->peer->failure;
 }
 
-static bool has_buffer(struct rdma_link *link, const struct rdma_pool *pool)
+/* If the pool is empty, this also queues the peer to be resumed when a buffer is returned. */
+static bool has_buffer(struct rdma_endpoint *ep, const struct rdma_pool *pool)
 {
-    if (!pool->free && rcoll_list_empty(&link->peer->starving))
-        rcoll_list_append(&rcoll_rdma.starved, &link->peer->starving);
+    if (!pool->free && rcoll_list_empty(&ep->peer->buffer_wait))
+        rcoll_list_append(&rcoll_rdma.buffer_waiters, &ep->peer->buffer_wait);
     return pool->free != 0;
 }
 
-/* Only a request that holds something asks for a completion, and one in each half of the queue. */
-static void post(struct rdma_link *link, struct ibv_send_wr *request, struct rdma_loan loan)
+/* A work request is signalled only if it holds a buffer, and otherwise once in each half of the queue. */
+static void post(struct rdma_endpoint *ep, struct ibv_send_wr *request, struct rdma_send_desc desc)
 {
-    *rdma_loan_of(link, link->posted) = loan;
-    request->wr_id = ++link->posted;
-    if (loan.pool || loan.outgoing ||
-        link->posted - link->signalled >= link->port->queues.sizes.send_depth / 2)
+    *rdma_send_desc_at(ep, ep->posted) = desc;
+    request->wr_id = ++ep->posted;
+    if (desc.pool || desc.outgoing || ep->posted - ep->signalled >= ep->port->queues.sizes.send_depth / 2)
         request->send_flags |= IBV_SEND_SIGNALED;
     if (request->send_flags & IBV_SEND_SIGNALED)
-        link->signalled = link->posted;
+        ep->signalled = ep->posted;
     rcoll_counters.rdma_work_requests++;
 
-    struct ibv_send_wr *refused;
-    int error = ibv_post_send(link->id->qp, request, &refused);
+    struct ibv_send_wr *bad_request;
+    int error = ibv_post_send(ep->id->qp, request, &bad_request);
     if (error != 0)
-        rcoll_rdma_path_failed(link, strerror(error));
+        rcoll_rdma_path_failed(ep, strerror(error));
 }
 
-static uint16_t take_owed(struct rdma_link *link)
+static uint16_t take_credits_owed(struct rdma_endpoint *ep)
 {
-    uint16_t owed = (uint16_t)link->owed;
-    link->owed = 0;
-    return owed;
+    uint16_t credits_owed = (uint16_t)ep->credits_owed;
+    ep->credits_owed = 0;
+    return credits_owed;
 }
 
-bool rcoll_rdma_can_send(struct rdma_link *link, enum rdma_kind kind, size_t bytes)
+bool rcoll_rdma_can_send(struct rdma_endpoint *ep, enum rdma_kind kind, size_t bytes)
 {
-    const struct rdma_queues *queues = &link->port->queues;
-    return has_room(link) && (link->credits > 0 || kind == RDMA_CREDIT) &&
-           (rdma_head_bytes(kind) + bytes <= queues->inline_bytes || has_buffer(link, &queues->send_slots));
+    const struct rdma_queues *queues = &ep->port->queues;
+    return has_room(ep) && (ep->credits > 0 || kind == RDMA_CREDIT) &&
+           (rdma_head_bytes(kind) + bytes <= queues->inline_bytes || has_buffer(ep, &queues->send_slots));
 }
 
-/* Follows rcoll_rdma_can_send. The data is not needed afterwards. */
-void rcoll_rdma_post_send(struct rdma_link *link, struct rdma_head *head, const struct rcoll_buffer *data,
+/* rcoll_rdma_can_send must have returned true. The data is copied, so the caller may reuse it at once. */
+void rcoll_rdma_post_send(struct rdma_endpoint *ep, struct rdma_head *head, const struct rcoll_buffer *data,
                           size_t offset, size_t bytes)
 {
-    struct rdma_queues *queues = &link->port->queues;
+    struct rdma_queues *queues = &ep->port->queues;
     size_t head_bytes = rdma_head_bytes(head->header.kind);
-    head->header.credits = take_owed(link);
-    link->credits -= head->header.kind != RDMA_CREDIT;
+    head->header.credits = take_credits_owed(ep);
+    ep->credits -= head->header.kind != RDMA_CREDIT;
 
     char on_stack[RDMA_MAX_INLINE];
-    struct rdma_loan loan = {0};
+    struct rdma_send_desc desc = {0};
     bool is_inline = head_bytes + bytes <= queues->inline_bytes;
     if (!is_inline)
-        loan = (struct rdma_loan){&queues->send_slots, rdma_pool_take(&queues->send_slots), NULL, false};
-    char *message = is_inline ? on_stack : loan.buffer;
+        desc = (struct rdma_send_desc){&queues->send_slots, rdma_pool_get(&queues->send_slots), NULL, false};
+    char *message = is_inline ? on_stack : desc.buffer;
     memcpy(message, head, head_bytes);
     rcoll_buffer_read(data, offset, message + head_bytes, bytes);
     rcoll_counters.rdma_inline_sends += is_inline;
-    if (!is_inline && head->header.kind != RDMA_GRANTS)
+    if (!is_inline && head->header.kind != RDMA_CTS)
         rcoll_counters.rdma_bytes_copied += bytes;
 
-    struct ibv_sge part = {(uintptr_t)message, (uint32_t)(head_bytes + bytes), queues->local->lkey};
+    struct ibv_sge part = {(uintptr_t)message, (uint32_t)(head_bytes + bytes), queues->local_mr->lkey};
     struct ibv_send_wr request = {
         .sg_list = &part, .num_sge = 1, .opcode = IBV_WR_SEND, .send_flags = is_inline ? IBV_SEND_INLINE : 0};
-    post(link, &request, loan);
+    post(ep, &request, desc);
 }
 
-/* Follows has_buffer. */
-static struct ibv_sge stage(struct rdma_link *link, struct rdma_loan *loan, const struct rcoll_buffer *data,
-                            size_t offset, size_t bytes)
+/* Copies data into a buffer from the descriptor's pool. has_buffer must have returned true. */
+static struct ibv_sge stage(struct rdma_endpoint *ep, struct rdma_send_desc *desc,
+                            const struct rcoll_buffer *data, size_t offset, size_t bytes)
 {
-    loan->buffer = rdma_pool_take(loan->pool);
-    rcoll_buffer_read(data, offset, loan->buffer, bytes);
+    desc->buffer = rdma_pool_get(desc->pool);
+    rcoll_buffer_read(data, offset, desc->buffer, bytes);
     rcoll_counters.rdma_bytes_copied += bytes;
-    return (struct ibv_sge){(uintptr_t)loan->buffer, (uint32_t)bytes, link->port->queues.local->lkey};
+    return (struct ibv_sge){(uintptr_t)desc->buffer, (uint32_t)bytes, ep->port->queues.local_mr->lkey};
 }
 
-/* The peer hears of a write that `announces` itself, which therefore spends a credit. */
-static void post_write(struct rdma_link *link, struct ibv_send_wr *request, struct rdma_loan loan,
-                       bool announces, uint16_t bell)
+/* A write with immediate data consumes a receive at the peer, so it spends a credit. */
+static void post_write(struct rdma_endpoint *ep, struct ibv_send_wr *request, struct rdma_send_desc desc,
+                       bool with_immediate, uint16_t notification)
 {
-    request->opcode = announces ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
-    if (announces) {
-        request->imm_data = htobe32((uint32_t)bell << RDMA_BELL_SHIFT | take_owed(link));
-        link->credits--;
+    request->opcode = with_immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
+    if (with_immediate) {
+        request->imm_data =
+            htobe32((uint32_t)notification << RDMA_NOTIFICATION_SHIFT | take_credits_owed(ep));
+        ep->credits--;
     }
-    if (loan.outgoing)
-        rcoll_rdma_hold_offer(loan.outgoing);
+    if (desc.outgoing)
+        rcoll_rdma_hold_outgoing(desc.outgoing);
     rcoll_counters.rdma_writes++;
-    post(link, request, loan);
+    post(ep, request, desc);
 }
 
-/* Writes the next part of an order, if it can. *announced says that the peer will see the order end. */
-bool rcoll_rdma_post_write(struct rdma_link *link, struct rdma_order *order, bool *announced)
+/* Posts the next work request of a pending write, if it can. Sets *announced if that carried the immediate
+ * data which tells the peer that the write is complete. */
+bool rcoll_rdma_post_write(struct rdma_endpoint *ep, struct rdma_pending_write *pending, bool *announced)
 {
-    struct rdma_queues *queues = &link->port->queues;
-    const struct ibv_mr *key = rdma_region_key(order->outgoing->buffer.region, link->port);
-    size_t left = order->grant.bytes - order->sent;
-    size_t bytes =
-        rcoll_min(rcoll_min(left, link->port->longest_write), key ? left : queues->sizes.chunk_bytes);
-    bool ends = bytes == left && link->immediate;
-    if (!link->confirmed || link->writes == MAX_WRITES || !has_room(link) || (ends && link->credits == 0) ||
-        (!key && !has_buffer(link, &queues->send_chunks)))
+    struct rdma_queues *queues = &ep->port->queues;
+    const struct ibv_mr *mr = rdma_region_mr(pending->outgoing->buffer.region, ep->port);
+    size_t left = pending->cts.bytes - pending->sent;
+    size_t bytes = rcoll_min(rcoll_min(left, ep->port->longest_write), mr ? left : queues->sizes.chunk_bytes);
+    bool with_immediate = bytes == left && ep->immediate;
+    if (!ep->confirmed || ep->rendezvous_writes == MAX_RENDEZVOUS_WRITES || !has_room(ep) ||
+        (with_immediate && ep->credits == 0) || (!mr && !has_buffer(ep, &queues->send_chunks)))
         return false;
 
-    const struct rcoll_buffer *data = &order->outgoing->buffer;
-    size_t offset = order->offset + order->sent;
-    struct rdma_loan loan = {.pool = key ? NULL : &queues->send_chunks,
-                             .outgoing = key ? order->outgoing : NULL,
-                             .fills_order = true};
-    struct ibv_sge part = key ? (struct ibv_sge){(uintptr_t)data->base + offset, (uint32_t)bytes, key->lkey}
-                              : stage(link, &loan, data, offset, bytes);
+    const struct rcoll_buffer *data = &pending->outgoing->buffer;
+    size_t offset = pending->offset + pending->sent;
+    struct rdma_send_desc desc = {.pool = mr ? NULL : &queues->send_chunks,
+                                  .outgoing = mr ? pending->outgoing : NULL,
+                                  .answers_cts = true};
+    struct ibv_sge part;
+    if (mr)
+        part = (struct ibv_sge){(uintptr_t)data->base + offset, (uint32_t)bytes, mr->lkey};
+    else
+        part = stage(ep, &desc, data, offset, bytes);
     struct ibv_send_wr request = {
-        .sg_list = &part, .num_sge = 1, .wr.rdma = {order->grant.address + order->sent, order->grant.key}};
-    link->writes++;
-    post_write(link, &request, loan, ends, 0);
-    order->sent += bytes;
-    *announced = ends;
+        .sg_list = &part, .num_sge = 1, .wr.rdma = {pending->cts.address + pending->sent, pending->cts.key}};
+    ep->rendezvous_writes++;
+    post_write(ep, &request, desc, with_immediate, 0);
+    pending->sent += bytes;
+    *announced = with_immediate;
     return true;
 }
 
-/* Posts the next part of a write that nobody has granted, if it can, and adds its length to *sent. */
-bool rcoll_rdma_post_put(struct rdma_link *link, struct rcoll_write *write, size_t *sent)
+/* Posts the next work request of a put, if it can, and adds its length to *sent. */
+bool rcoll_rdma_post_put(struct rdma_endpoint *ep, struct rcoll_write *write, size_t *sent)
 {
-    struct rdma_queues *queues = &link->port->queues;
+    struct rdma_queues *queues = &ep->port->queues;
     struct rcoll_outgoing *outgoing = &write->outgoing;
-    const struct ibv_mr *key = rdma_region_key(outgoing->buffer.region, link->port);
+    const struct ibv_mr *mr = rdma_region_mr(outgoing->buffer.region, ep->port);
     size_t left = outgoing->buffer.bytes - *sent;
     bool is_inline = left <= queues->inline_bytes && !outgoing->buffer.layout;
-    size_t bytes = rcoll_min(left, link->port->longest_write);
-    struct rdma_loan loan = {.outgoing = (key && !is_inline) || write->until_landed ? outgoing : NULL};
-    if (!is_inline && !key) {
-        loan.pool = left <= queues->sizes.slot_bytes ? &queues->send_slots : &queues->send_chunks;
-        bytes = rcoll_min(bytes, loan.pool->stride);
+    size_t bytes = rcoll_min(left, ep->port->longest_write);
+    struct rdma_send_desc desc = {.outgoing = (mr && !is_inline) || write->until_landed ? outgoing : NULL};
+    if (!is_inline && !mr) {
+        desc.pool = left <= queues->sizes.slot_bytes ? &queues->send_slots : &queues->send_chunks;
+        bytes = rcoll_min(bytes, desc.pool->stride);
     }
-    bool rings = write->notification && bytes == left;
-    if (!has_room(link) || (rings && link->credits == 0) || (loan.pool && !has_buffer(link, loan.pool)))
+    bool notifies = write->notification && bytes == left;
+    if (!has_room(ep) || (notifies && ep->credits == 0) || (desc.pool && !has_buffer(ep, desc.pool)))
         return false;
 
-    struct ibv_sge part = {(uintptr_t)outgoing->buffer.base + *sent, (uint32_t)bytes, key ? key->lkey : 0};
-    if (loan.pool)
-        part = stage(link, &loan, &outgoing->buffer, *sent, bytes);
+    struct ibv_sge part = {(uintptr_t)outgoing->buffer.base + *sent, (uint32_t)bytes, mr ? mr->lkey : 0};
+    if (desc.pool)
+        part = stage(ep, &desc, &outgoing->buffer, *sent, bytes);
     struct ibv_send_wr request = {
         .sg_list = &part,
         .num_sge = bytes > 0,
         .send_flags = is_inline && bytes > 0 ? IBV_SEND_INLINE : 0,
         .wr.rdma = {write->address + *sent, write->key.value},
     };
-    post_write(link, &request, loan, rings, write->notification);
+    post_write(ep, &request, desc, notifies, write->notification);
     *sent += bytes;
     return true;
 }
 
-/* An empty write needs no key, no receive and no call at the peer: its device alone answers. */
-void rcoll_rdma_post_probe(struct rdma_link *link)
+/* Tests whether the peer is reachable. An empty write needs no key and no receive, and the peer's device
+ * acknowledges it even while the peer computes. */
+void rcoll_rdma_post_probe(struct rdma_endpoint *ep)
 {
     struct ibv_send_wr request = {.opcode = IBV_WR_RDMA_WRITE, .send_flags = IBV_SEND_SIGNALED};
-    if (has_room(link))
-        post(link, &request, (struct rdma_loan){0});
+    if (has_room(ep))
+        post(ep, &request, (struct rdma_send_desc){0});
 }

@@ -1,7 +1,11 @@
-/* The RDMA transport's state, and what its files ask of each other. docs/rdma.md has the protocol.
+/* The RDMA transport's state, and the functions that its files share. wire.h describes the protocol.
  *
- * A port is one of this host's, with its own queues and memory. A link is a connection from a port to
- * a peer. A peer has a link on each rail: rail 0 carries every message, and all carry written data. */
+ * port      One of this host's RDMA ports, with a completion queue and registered memory of its own.
+ * endpoint  This rank's end of a reliable connection: one queue pair, from a port to a peer.
+ * rail      A peer's endpoints are numbered by rail. Rail 0 carries every message, and all carry writes.
+ * slot      A registered buffer for one message.
+ * chunk     A larger registered buffer. Long data is staged (copied) through chunks when the program's own
+ *           memory is not registered. */
 #pragma once
 
 #include "runtime/transport/paths.h"
@@ -14,28 +18,30 @@
 
 enum { RDMA_MAX_INLINE = 1024 };
 
-/* Up to 64 equal buffers. The lowest free one goes first, as it is the likeliest to be in cache. */
+/* A pool of up to 64 equal buffers. The lowest free one is taken first, as it is the likeliest to be in
+ * cache. */
 struct rdma_pool {
     char *base;
     size_t stride;
-    uint64_t free;
+    uint64_t free; /* a bit for each buffer */
 };
 
-static inline char *rdma_pool_take(struct rdma_pool *pool)
+static inline char *rdma_pool_get(struct rdma_pool *pool)
 {
     size_t index = (size_t)__builtin_ctzll(pool->free);
     pool->free &= pool->free - 1;
     return pool->base + index * pool->stride;
 }
 
-static inline void rdma_pool_give(struct rdma_pool *pool, const char *buffer)
+static inline void rdma_pool_put(struct rdma_pool *pool, const char *buffer)
 {
     pool->free |= UINT64_C(1) << (size_t)(buffer - pool->base) / pool->stride;
 }
 
-/* The receive slots of one link. With a shared queue they stay posted when the link has gone. */
-struct rdma_seat {
-    struct rdma_link *link;
+/* The receive slots set aside for one endpoint. With a shared receive queue they stay posted after the
+ * endpoint has been destroyed, and the next endpoint takes them over. */
+struct rdma_recv_set {
+    struct rdma_endpoint *ep;
     size_t posted;
 };
 
@@ -43,14 +49,14 @@ struct rdma_port {
     struct ibv_context *verbs;
     uint8_t number;
     char name[IBV_SYSFS_NAME_MAX + 4];
-    int tier;
+    int tier; /* 0 for the ports nearest to this rank's CPUs */
     enum rdma_fabric fabric;
     size_t longest_write;
 
-    /* The rest exists only while the port is open, from its first link on. */
+    /* This exists only while the port is open, which is from its first endpoint on. */
     struct rdma_queues {
         struct rdma_sizes sizes;
-        size_t cost; /* of those, in locked memory */
+        size_t cost; /* the locked memory that those sizes take */
         size_t inline_bytes;
         struct ibv_pd *pd;
         struct ibv_comp_channel *channel;
@@ -59,104 +65,113 @@ struct rdma_port {
         bool armed;
         char *memory;
         size_t memory_bytes;
-        struct ibv_mr *local, *landing; /* peers can write only to the second */
+        struct ibv_mr *local_mr, *remote_mr; /* peers can write only to the second */
         char *receive_slots;
-        struct rdma_pool send_slots, send_chunks, landing_chunks;
-        struct rdma_seat *seats;
-        struct rdma_link **buckets; /* links by queue pair number */
+        struct rdma_pool send_slots, send_chunks, recv_chunks;
+        struct rdma_recv_set *recv_sets;
+        struct rdma_endpoint **buckets; /* a hash table of endpoints, by queue pair number */
         size_t bucket_mask;
-        size_t link_count;
+        size_t endpoint_count;
     } queues;
 };
 
 struct rcoll_region {
     struct rcoll_list link;
     bool writable;
-    struct ibv_mr *keys[RDMA_MAX_PORTS]; /* NULL for a port that must stage it */
+    struct ibv_mr *mrs[RDMA_MAX_PORTS]; /* by port; NULL where the memory is not registered */
 };
 
-/* Immediate data has credits in its low half, and in its high half a bell, or 0 at the end of an order. */
-enum { RDMA_BELL_SHIFT = 16 };
+/* Immediate data has returned credits in its low half. Its high half is a put's notification, or 0 for a
+ * write that answers a CTS. */
+enum { RDMA_NOTIFICATION_SHIFT = 16 };
 
-/* What a work request holds until it completes. */
-struct rdma_loan {
-    struct rdma_pool *pool;
+/* A send descriptor: what a work request on the send queue holds until it completes. */
+struct rdma_send_desc {
+    struct rdma_pool *pool; /* to which `buffer` returns, or NULL */
     char *buffer;
-    struct rcoll_outgoing *outgoing;
-    bool fills_order;
+    struct rcoll_outgoing *outgoing; /* on which it holds a reference, or NULL */
+    bool answers_cts;
 };
 
-struct rdma_link {
+struct rdma_endpoint {
     struct rdma_cm_id *id;
     struct rdma_port *port;
     struct rdma_peer *peer;
-    struct rdma_seat *seat;
-    struct rdma_link *next_in_bucket;
+    struct rdma_recv_set *recv_set;
+    struct rdma_endpoint *next_in_bucket;
     int rail;
     uint32_t attempt;
-    bool confirmed; /* both ends are known to keep it */
-    bool immediate;
+    bool confirmed;       /* both ends are known to keep it */
+    bool immediate;       /* both ends support writes with immediate data */
     size_t message_bytes; /* the longest that both ends' slots hold */
 
     unsigned credits, credit_limit; /* the peer's receives that this end may use */
-    unsigned owed;                  /* receives posted again, of which the peer has not been told */
+    unsigned credits_owed;          /* receives reposted, of which the peer has not been told */
 
     uint32_t posted, signalled, retired; /* counts of work requests, which wrap */
-    unsigned writes;                     /* for orders, and not retired */
-    struct rdma_loan *loans;
+    unsigned rendezvous_writes;          /* posted, and not yet retired */
+    struct rdma_send_desc *send_descs;   /* a ring, as deep as the send queue */
 
-    bool heard, probed; /* since `quiet_since` */
+    bool heard, probed; /* a completion came, or a probe was sent, since `quiet_since` */
     int64_t quiet_since;
 };
 
-/* A grant that this rank has to fill. */
-struct rdma_order {
-    struct rdma_grant grant;
+/* A CTS that this rank has received, and has yet to answer with the data. */
+struct rdma_pending_write {
+    struct rdma_cts cts;
     struct rcoll_outgoing *outgoing;
-    size_t offset; /* of the granted bytes, in the outgoing's buffer */
+    size_t offset; /* of this part, in the outgoing's buffer */
     size_t sent;
 };
 
-/* A grant that this rank has made. */
-struct rdma_landing {
+/* A target buffer: the destination of one part of a rendezvous, for which this rank has sent a CTS. */
+struct rdma_target_buffer {
     struct rcoll_sink *sink;
     size_t offset, bytes;
-    size_t received; /* of one that comes by send */
-    struct rdma_link *link;
+    size_t received; /* so far, if it comes in DATA messages */
+    struct rdma_endpoint *ep;
     char *chunk; /* NULL unless it is staged */
-    bool by_send, last, landed;
+    bool by_send, last, arrived;
 };
 
-/* How much a sign of failure says about the cause. One that says more replaces the reason.
- * A peer is cut off by this rank's own decision, and nothing more from it is delivered. */
-enum rdma_evidence { RDMA_HEALTHY, RDMA_FLUSHED, RDMA_PATH_FAILED, RDMA_HUNG_UP, RDMA_CUT_OFF };
+/* How a peer has failed, ordered by how much that says about the cause. A later sign of failure replaces the
+ * reason if it says more. */
+enum rdma_failure {
+    RDMA_HEALTHY,
+    RDMA_FLUSHED,      /* a work request was flushed, because of some earlier error */
+    RDMA_PATH_FAILED,  /* a transport error, or no answer to a probe */
+    RDMA_DISCONNECTED, /* the connection was closed, or could not be made */
+    RDMA_ABORTED,      /* this rank has given the peer up, and delivers nothing more from it */
+};
 
 struct rdma_peer {
     int rank;
-    struct rdma_link *links[RDMA_MAX_RAILS];
-    int top_rail;           /* the highest that the connecting end is known to keep */
-    struct rdma_dial *dial; /* while this rank is making its links */
+    struct rdma_endpoint *endpoints[RDMA_MAX_RAILS];
+    int top_rail;                     /* the highest that the connecting end is known to keep */
+    struct rdma_connector *connector; /* while this rank is connecting to it */
     uint32_t attempts;
-    struct rcoll_blob card;
+    struct rcoll_blob address_list; /* an array of struct rdma_address, at which it listens */
 
-    bool pumping, pump_again;
-    struct rcoll_list starving; /* in rcoll_rdma.starved */
-    struct rcoll_list backlog;  /* outgoings not yet wholly posted */
-    size_t backlog_sent;        /* of the first */
-    struct rcoll_list offers;   /* posted, and not yet done */
-    uint32_t next_offer;
-    struct rdma_order orders[RDMA_WINDOW];
-    unsigned first_order, order_count;
+    /* Sending. */
+    bool posting, post_again;
+    struct rcoll_list buffer_wait; /* in rcoll_rdma.buffer_waiters */
+    struct rcoll_list backlog;     /* outgoings that are not yet wholly posted */
+    size_t backlog_sent;           /* bytes of the first of those */
+    struct rcoll_list in_flight;   /* rendezvous sends and puts that are posted and not done */
+    uint32_t next_rts_id;
+    struct rdma_pending_write pending_writes[RDMA_WINDOW]; /* a ring */
+    unsigned first_pending, pending_count;
 
+    /* Receiving. */
     struct rcoll_sink *eager_sink;
     size_t eager_received, eager_bytes;
-    struct rcoll_list fetches; /* sinks not yet wholly granted */
-    struct rdma_landing landings[RDMA_WINDOW];
-    unsigned first_landing, landing_count;
-    int last_rail;
+    struct rcoll_list needing_cts;                  /* rendezvous sinks that need further CTSs */
+    struct rdma_target_buffer targets[RDMA_WINDOW]; /* a ring */
+    unsigned first_target, target_count;
+    int last_rail; /* of the latest CTS */
 
-    enum rdma_evidence evidence;
-    int64_t verdict_at;
+    enum rdma_failure failure;
+    int64_t report_at;         /* when to report the failure, unless a clearer sign comes first */
     struct rcoll_list failing; /* in rcoll_rdma.failing */
     char reason[256];
     char devices[64];
@@ -168,23 +183,27 @@ struct rdma_state {
     struct rdma_event_channel *events;
     struct ibv_context **devices;
     int epoll;
-    bool woken; /* a sleep has ended since events were last read */
+    unsigned idle_polls; /* counted only when connecting on demand */
+    bool woken;          /* a sleep has ended since events were last read */
 
     struct rdma_port ports[RDMA_MAX_PORTS]; /* best first */
     int port_count;
-    struct rdma_endpoint endpoints[RDMA_MAX_ENDPOINTS];
+    struct rdma_address addresses[RDMA_MAX_ADDRESSES];
     struct rdma_listener {
         struct rdma_cm_id *id;
         uint32_t scope;
-    } listeners[RDMA_MAX_ENDPOINTS];
-    size_t endpoint_count;
+    } listeners[RDMA_MAX_ADDRESSES];
+    size_t address_count;
 
     struct rdma_peer **peers; /* by rank; NULL for those on other paths */
     size_t peer_count;
-    struct rcoll_list starved; /* peers that wait for a send buffer */
-    struct rcoll_list failing; /* peers whose loss is yet to be reported */
-    struct rcoll_list dials;   /* those begun on demand */
+    struct rcoll_list buffer_waiters; /* peers that wait for a send buffer */
+    struct rcoll_list failing;        /* peers whose loss is yet to be reported */
+    struct rcoll_list connectors;     /* the connectors that were started on demand */
     struct rcoll_list regions;
+
+    int multicast_groups;           /* that this rank is in */
+    bool multicast_failure_noticed; /* the notice is printed once */
 };
 
 extern struct rdma_state rcoll_rdma;
@@ -193,36 +212,37 @@ extern struct rdma_state rcoll_rdma;
     for (struct rdma_port * (port) = rcoll_rdma.ports; (port) < rcoll_rdma.ports + rcoll_rdma.port_count; \
          (port)++)
 
-/* The body may remove the link. */
-#define EACH_LINK(link, peer)                            \
+/* The body may destroy the endpoint. */
+#define EACH_ENDPOINT(ep, peer)                          \
     for (int rail_ = 0; rail_ < RDMA_MAX_RAILS; rail_++) \
-        for (struct rdma_link * (link) = (peer)->links[rail_]; (link); (link) = NULL)
+        for (struct rdma_endpoint * (ep) = (peer)->endpoints[rail_]; (ep); (ep) = NULL)
 
 #define EACH_PEER(peer)                                                      \
     for (int rank_ = 0; rcoll_rdma.peers && rank_ < rcoll_job.size; rank_++) \
         for (struct rdma_peer * (peer) = rcoll_rdma.peers[rank_]; (peer); (peer) = NULL)
 
-/* A further rail that the connecting end may have given up. No grant names it, so it can go quietly. */
-static inline bool rdma_rail_in_doubt(const struct rdma_link *link)
+/* Whether this is an extra rail that the connecting end may have abandoned. No CTS names such a rail, so its
+ * failure is not the peer's. */
+static inline bool rdma_rail_is_unconfirmed(const struct rdma_endpoint *ep)
 {
-    return link->rail > link->peer->top_rail && !link->confirmed;
+    return ep->rail > ep->peer->top_rail && !ep->confirmed;
 }
 
-static inline struct rdma_loan *rdma_loan_of(const struct rdma_link *link, uint32_t request)
+static inline struct rdma_send_desc *rdma_send_desc_at(const struct rdma_endpoint *ep, uint32_t request)
 {
-    return &link->loans[request & (link->port->queues.sizes.send_depth - 1)];
+    return &ep->send_descs[request & (ep->port->queues.sizes.send_depth - 1)];
 }
 
-static inline struct ibv_mr *rdma_region_key(const struct rcoll_region *region, const struct rdma_port *port)
+static inline struct ibv_mr *rdma_region_mr(const struct rcoll_region *region, const struct rdma_port *port)
 {
-    return region ? region->keys[port - rcoll_rdma.ports] : NULL;
+    return region ? region->mrs[port - rcoll_rdma.ports] : NULL;
 }
 
 /* rdma.c: makes an open port's events end a sleep. */
 int rcoll_rdma_watch_port(const struct rdma_port *port);
 
-/* survey.c: finds the ports and listens on their addresses. */
-int rcoll_rdma_survey(void);
+/* discovery.c: finds this host's ports, and listens on their addresses. */
+int rcoll_rdma_discover_ports(void);
 enum rdma_fabric rcoll_rdma_fabric_of(const struct ibv_device *device, const struct ibv_port_attr *state);
 /* An identifier that is bound to the interface's address, if that is an RDMA port's; otherwise NULL. */
 struct rdma_cm_id *rcoll_rdma_bind_interface(struct rdma_event_channel *events,
@@ -240,61 +260,65 @@ int rcoll_rdma_affordable_rails(void);
 struct rcoll_region *rcoll_rdma_pin(void *base, size_t bytes, bool writable);
 void rcoll_rdma_unpin(struct rcoll_region *region);
 
-/* link.c: a queue pair. post.c: the work posted to it. */
-struct rdma_link *rcoll_rdma_link_create(struct rdma_peer *peer, int rail, struct rdma_port *port,
-                                         struct rdma_cm_id *id);
-int rcoll_rdma_link_equip(struct rdma_link *link);
-void rcoll_rdma_link_destroy(struct rdma_link *link);
+/* endpoint.c: a queue pair, its receives and its completions. */
+struct rdma_endpoint *rcoll_rdma_endpoint_create(struct rdma_peer *peer, int rail, struct rdma_port *port,
+                                                 struct rdma_cm_id *id);
+int rcoll_rdma_endpoint_create_qp(struct rdma_endpoint *ep);
+void rcoll_rdma_endpoint_destroy(struct rdma_endpoint *ep);
 void rcoll_rdma_learn_rails(struct rdma_peer *peer, uint32_t top_rail);
 bool rcoll_rdma_poll_port(struct rdma_port *port);
-bool rcoll_rdma_can_send(struct rdma_link *link, enum rdma_kind kind, size_t bytes);
-void rcoll_rdma_post_send(struct rdma_link *link, struct rdma_head *head, const struct rcoll_buffer *data,
-                          size_t offset, size_t bytes);
-bool rcoll_rdma_post_write(struct rdma_link *link, struct rdma_order *order, bool *announced);
-bool rcoll_rdma_post_put(struct rdma_link *link, struct rcoll_write *write, size_t *sent);
-void rcoll_rdma_post_probe(struct rdma_link *link);
 
-/* handshake.c: the connection manager's events, and the accepting end. dial.c: the connecting end. */
+/* post.c: posts work to an endpoint's send queue. */
+bool rcoll_rdma_can_send(struct rdma_endpoint *ep, enum rdma_kind kind, size_t bytes);
+void rcoll_rdma_post_send(struct rdma_endpoint *ep, struct rdma_head *head, const struct rcoll_buffer *data,
+                          size_t offset, size_t bytes);
+bool rcoll_rdma_post_write(struct rdma_endpoint *ep, struct rdma_pending_write *pending, bool *announced);
+bool rcoll_rdma_post_put(struct rdma_endpoint *ep, struct rcoll_write *write, size_t *sent);
+void rcoll_rdma_post_probe(struct rdma_endpoint *ep);
+
+/* handshake.c: the connection manager's events, and the accepting end. */
 bool rcoll_rdma_read_cm_events(void);
-bool rcoll_rdma_dials(int from, int to);
+bool rcoll_rdma_initiates(int from, int to);
 int rcoll_rdma_set_service_level(struct rdma_cm_id *id);
-int rcoll_rdma_introduce(struct rdma_link *link, enum rcoll_purpose purpose, struct rdma_hello *hello,
-                         struct rdma_conn_param *terms);
+int rcoll_rdma_prepare_hello(struct rdma_endpoint *ep, enum rcoll_purpose purpose, struct rdma_hello *hello,
+                             struct rdma_conn_param *params);
 int rcoll_rdma_read_hello(const struct rdma_cm_event *event, enum rcoll_purpose purpose,
                           struct rdma_hello *hello);
-void rcoll_rdma_agree(struct rdma_link *link, const struct rdma_hello *theirs);
-void rcoll_rdma_dial_event(struct rdma_link *link, const struct rdma_cm_event *event);
-bool rcoll_rdma_is_dialling(const struct rdma_link *link);
-int rcoll_rdma_dial_all(bool *reach);
-void rcoll_rdma_dial_on_demand(struct rdma_peer *peer);
-void rcoll_rdma_advance_dials(void);
-void rcoll_rdma_end_dial(struct rdma_peer *peer);
+void rcoll_rdma_apply_hello(struct rdma_endpoint *ep, const struct rdma_hello *theirs);
 void rcoll_rdma_await_cm_events(int milliseconds);
 
-/* send.c */
+/* connect.c: the connecting end. */
+void rcoll_rdma_connector_event(struct rdma_endpoint *ep, const struct rdma_cm_event *event);
+bool rcoll_rdma_is_connecting(const struct rdma_endpoint *ep);
+int rcoll_rdma_connect_all(bool *reach);
+void rcoll_rdma_connect_on_demand(struct rdma_peer *peer);
+void rcoll_rdma_advance_connectors(void);
+void rcoll_rdma_stop_connecting(struct rdma_peer *peer);
+
+/* send.c: eager sends, RTSs, puts, and the writes that answer CTSs. */
 void rcoll_rdma_send(int rank, struct rcoll_outgoing *outgoing);
 void rcoll_rdma_write(int rank, struct rcoll_write *write);
-void rcoll_rdma_pump(struct rdma_peer *peer);
-void rcoll_rdma_feed_starved(void);
-const char *rcoll_rdma_take_grant(struct rdma_peer *peer, struct rdma_grant grant);
-void rcoll_rdma_hold_offer(struct rcoll_outgoing *outgoing);
-void rcoll_rdma_release_offer(struct rcoll_outgoing *outgoing);
+void rcoll_rdma_post_queued(struct rdma_peer *peer);
+void rcoll_rdma_resume_buffer_waiters(void);
+const char *rcoll_rdma_on_cts(struct rdma_peer *peer, struct rdma_cts cts);
+void rcoll_rdma_hold_outgoing(struct rcoll_outgoing *outgoing);
+void rcoll_rdma_release_outgoing(struct rcoll_outgoing *outgoing);
 void rcoll_rdma_fail_outgoings(struct rdma_peer *peer);
 
-/* receive.c */
-void rcoll_rdma_fetch(int rank, struct rcoll_rts offer, struct rcoll_sink *sink);
-bool rcoll_rdma_make_grants(struct rdma_peer *peer);
-const char *rcoll_rdma_deliver(struct rdma_link *link, const struct rdma_message *message);
-void rcoll_rdma_free_landings(struct rdma_peer *peer);
+/* receive.c: delivers messages, and sends CTSs. */
+void rcoll_rdma_clear_to_send(int rank, struct rcoll_rts rts, struct rcoll_sink *sink);
+bool rcoll_rdma_post_cts(struct rdma_peer *peer);
+const char *rcoll_rdma_deliver(struct rdma_endpoint *ep, const struct rdma_message *message);
+void rcoll_rdma_free_targets(struct rdma_peer *peer);
 void rcoll_rdma_fail_sinks(struct rdma_peer *peer);
 
 /* failure.c: notices that a peer is lost, and says why. */
 __attribute__((cold, format(printf, 3, 4))) void
-rcoll_rdma_suspect(struct rdma_link *link, enum rdma_evidence evidence, const char *format, ...);
-__attribute__((cold)) void rcoll_rdma_accuse(struct rdma_peer *peer, enum rdma_evidence evidence,
-                                             const char *reason);
-__attribute__((cold)) void rcoll_rdma_path_failed(struct rdma_link *link, const char *symptom);
-void rcoll_rdma_sever(int rank, const char *reason);
+rcoll_rdma_fail_endpoint(struct rdma_endpoint *ep, enum rdma_failure failure, const char *format, ...);
+__attribute__((cold)) void rcoll_rdma_fail_peer(struct rdma_peer *peer, enum rdma_failure failure,
+                                                const char *reason);
+__attribute__((cold)) void rcoll_rdma_path_failed(struct rdma_endpoint *ep, const char *symptom);
+void rcoll_rdma_disconnect(int rank, const char *reason);
 bool rcoll_rdma_read_events(void);
 bool rcoll_rdma_report_losses(void);
 void rcoll_rdma_tick(void);

@@ -1,4 +1,4 @@
-/* The RDMA transport's operations: its life from open to close, polling, and sleeping. */
+/* The RDMA transport's table of operations: opening, closing, polling and sleeping. */
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
@@ -20,13 +20,19 @@ struct rdma_state rcoll_rdma;
 
 /* ---- Progress ---- */
 
-/* On demand, a request may come at any time, and a rank that spins or tests does not sleep. */
+/* Events are normally read after a sleep. When ranks connect on demand, a connection request may come at any
+ * time, so a rank that spins or tests must also read them now and then. */
 static bool may_have_events(void)
 {
-    enum { POLLS_PER_LOOK = 256 };
-    static unsigned polls;
-    return rcoll_rdma.woken ||
-           (rcoll_paths.on_demand && (!rcoll_list_empty(&rcoll_rdma.dials) || ++polls % POLLS_PER_LOOK == 0));
+    enum { POLLS_PER_EVENT_CHECK = 256 };
+    if (rcoll_rdma.woken)
+        return true;
+    if (!rcoll_paths.on_demand)
+        return false;
+    if (!rcoll_list_empty(&rcoll_rdma.connectors))
+        return true;
+    rcoll_rdma.idle_polls++;
+    return rcoll_rdma.idle_polls % POLLS_PER_EVENT_CHECK == 0;
 }
 
 static bool poll_rdma(void)
@@ -67,15 +73,16 @@ static void disarm(void)
 static bool is_flushed(struct rdma_peer *peer)
 {
     bool flushed = rcoll_list_empty(&peer->backlog);
-    EACH_LINK (link, peer) {
-        if (link->signalled != link->posted)
-            rcoll_rdma_post_probe(link);
-        flushed &= link->retired == link->posted;
+    EACH_ENDPOINT (ep, peer) {
+        if (ep->signalled != ep->posted)
+            rcoll_rdma_post_probe(ep);
+        flushed &= ep->retired == ep->posted;
     }
-    return flushed || peer->evidence;
+    return flushed || peer->failure;
 }
 
-/* Disconnecting discards what the peer's device has not acknowledged. */
+/* Waits until all sends have completed, because disconnecting discards whatever the peer's device has not
+ * acknowledged. */
 static void flush(void)
 {
     int64_t deadline = rcoll_running_time() + rcoll_settings.silence_timeout;
@@ -95,13 +102,13 @@ static void flush(void)
 
 static void remove_peer(struct rdma_peer *peer)
 {
-    rcoll_rdma_end_dial(peer);
-    EACH_LINK (link, peer)
-        rcoll_rdma_link_destroy(link);
-    rcoll_list_remove(&peer->starving);
+    rcoll_rdma_stop_connecting(peer);
+    EACH_ENDPOINT (ep, peer)
+        rcoll_rdma_endpoint_destroy(ep);
+    rcoll_list_remove(&peer->buffer_wait);
     rcoll_list_remove(&peer->failing);
     rcoll_rdma.peers[peer->rank] = NULL;
-    free(peer->card.data);
+    free(peer->address_list.data);
     free(peer);
 }
 
@@ -143,7 +150,9 @@ static int watch(int descriptor)
 int rcoll_rdma_watch_port(const struct rdma_port *port)
 {
     int rc = watch(port->verbs->async_fd);
-    return rc == RCOLL_OK ? watch(port->queues.channel->fd) : rc;
+    if (rc != RCOLL_OK)
+        return rc;
+    return watch(port->queues.channel->fd);
 }
 
 static int open_devices(void)
@@ -173,63 +182,64 @@ static int open_devices(void)
     return watch(rcoll_rdma.events->fd);
 }
 
-static int write_card(struct rcoll_blob *card)
+static int copy_address_list(struct rcoll_blob *address_list)
 {
-    size_t bytes = rcoll_rdma.endpoint_count * sizeof *rcoll_rdma.endpoints;
+    size_t bytes = rcoll_rdma.address_count * sizeof *rcoll_rdma.addresses;
     void *data = malloc(bytes);
     if (!data)
         return rcoll_fail(RCOLL_ERR_MEMORY, "no memory for a list of RDMA addresses");
-    *card = (struct rcoll_blob){memcpy(data, rcoll_rdma.endpoints, bytes), bytes};
+    *address_list = (struct rcoll_blob){memcpy(data, rcoll_rdma.addresses, bytes), bytes};
     return RCOLL_OK;
 }
 
-static int open_rdma(const struct rcoll_upcalls *upcalls, struct rcoll_blob *card)
+static int open_rdma(const struct rcoll_upcalls *upcalls, struct rcoll_blob *address_list)
 {
     rcoll_rdma = (struct rdma_state){.upcalls = upcalls, .phase = RDMA_CONNECTING, .epoll = -1};
-    rcoll_list_init(&rcoll_rdma.starved);
+    rcoll_list_init(&rcoll_rdma.buffer_waiters);
     rcoll_list_init(&rcoll_rdma.failing);
-    rcoll_list_init(&rcoll_rdma.dials);
+    rcoll_list_init(&rcoll_rdma.connectors);
     rcoll_list_init(&rcoll_rdma.regions);
     int rc = open_devices();
     if (rc == RCOLL_OK)
-        rc = rcoll_rdma_survey();
+        rc = rcoll_rdma_discover_ports();
     if (rc == RCOLL_OK)
-        rc = write_card(card);
+        rc = copy_address_list(address_list);
     if (rc != RCOLL_OK)
         close_rdma();
     return rc;
 }
 
-static bool add_peer(int rank, struct rcoll_blob card)
+static bool add_peer(int rank, struct rcoll_blob address_list)
 {
     struct rdma_peer *peer = calloc(1, sizeof *peer);
-    void *endpoints = peer ? malloc(card.bytes) : NULL;
-    if (!endpoints) {
+    void *addresses = peer ? malloc(address_list.bytes) : NULL;
+    if (!addresses) {
         free(peer);
         return false;
     }
     peer->rank = rank;
-    peer->card = (struct rcoll_blob){memcpy(endpoints, card.data, card.bytes), card.bytes};
+    peer->address_list =
+        (struct rcoll_blob){memcpy(addresses, address_list.data, address_list.bytes), address_list.bytes};
     peer->last_rail = RDMA_MAX_RAILS;
-    rcoll_list_init(&peer->starving);
+    rcoll_list_init(&peer->buffer_wait);
     rcoll_list_init(&peer->backlog);
-    rcoll_list_init(&peer->offers);
-    rcoll_list_init(&peer->fetches);
+    rcoll_list_init(&peer->in_flight);
+    rcoll_list_init(&peer->needing_cts);
     rcoll_list_init(&peer->failing);
     rcoll_rdma.peers[rank] = peer;
     rcoll_rdma.peer_count++;
     return true;
 }
 
-static int connect_rdma(const struct rcoll_blob *cards, bool *reach)
+static int connect_rdma(const struct rcoll_blob *address_lists, bool *reach)
 {
     rcoll_rdma.peers = calloc((size_t)rcoll_job.size, sizeof(struct rdma_peer *));
     for (int rank = 0; rank < rcoll_job.size; rank++)
-        if (reach[rank] && (!rcoll_rdma.peers || !add_peer(rank, cards[rank]))) {
+        if (reach[rank] && (!rcoll_rdma.peers || !add_peer(rank, address_lists[rank]))) {
             memset(reach, false, (size_t)rcoll_job.size * sizeof *reach);
             return rcoll_fail(RCOLL_ERR_MEMORY, "no memory for RDMA peers");
         }
-    return rcoll_rdma_dial_all(reach);
+    return rcoll_rdma_connect_all(reach);
 }
 
 static void serve(void)
@@ -237,7 +247,7 @@ static void serve(void)
     rcoll_rdma_await_cm_events(1);
 }
 
-/* With the listeners gone, the kernel turns strangers away, even while the rank computes. */
+/* Once the listeners are closed, the kernel rejects unwanted connections, even while the rank computes. */
 static int settle(const bool *reach)
 {
     if (!rcoll_paths.on_demand)
@@ -245,24 +255,25 @@ static int settle(const bool *reach)
     EACH_PEER (peer)
         if (!reach[peer->rank])
             remove_peer(peer);
-        else if (!peer->links[0] && !rcoll_paths_defer(peer->rank))
+        else if (!peer->endpoints[0] && !rcoll_paths_defer(peer->rank))
             return rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s closed its RDMA connection during init",
                               peer->rank, rcoll_job.members[peer->rank].hostname);
     EACH_PORT (port) {
-        /* Memory is registered only with open ports, so the best one does not wait for its first link. */
-        bool awaits_links = rcoll_paths.on_demand && rcoll_rdma.peer_count > 0 && port == rcoll_rdma.ports;
-        if (port->queues.link_count == 0 && !awaits_links)
+        /* Memory is registered only with open ports, so the best port is opened before its first endpoint. */
+        bool awaits_endpoints =
+            rcoll_paths.on_demand && rcoll_rdma.peer_count > 0 && port == rcoll_rdma.ports;
+        if (port->queues.endpoint_count == 0 && !awaits_endpoints)
             rcoll_rdma_port_close(port);
         else if (rcoll_rdma_port_open(port) != RCOLL_OK || rcoll_rdma_watch_port(port) != RCOLL_OK)
             return RCOLL_ERR_SYSTEM;
     }
     rcoll_rdma.phase = RDMA_RUNNING;
     EACH_PEER (peer)
-        rcoll_rdma_pump(peer);
+        rcoll_rdma_post_queued(peer);
     return RCOLL_OK;
 }
 
-/* Half of a connection's receives, so that two such messages can be on their way. */
+/* A message may take half of a connection's receives, so that two can be in flight. */
 static size_t eager_limit(void)
 {
     size_t limit = RDMA_MAX_EAGER;
@@ -276,30 +287,30 @@ static const char *device(int rank)
 {
     struct rdma_peer *peer = rcoll_rdma.peers[rank];
     size_t used = 0;
-    EACH_LINK (link, peer)
+    EACH_ENDPOINT (ep, peer)
         if (used < sizeof peer->devices)
             used += (size_t)snprintf(peer->devices + used, sizeof peer->devices - used, "%s%s",
-                                     used ? "+" : "", link->port->name);
+                                     used ? "+" : "", ep->port->name);
     return peer->devices;
 }
 
 static bool address(int rank, char *text, size_t capacity)
 {
-    const struct rdma_link *link = rcoll_rdma.peers[rank]->links[0];
-    return link && getnameinfo(rdma_get_local_addr(link->id), sizeof(struct sockaddr_storage), text,
-                               (socklen_t)rcoll_min(capacity, NI_MAXHOST), NULL, 0, NI_NUMERICHOST) == 0;
+    const struct rdma_endpoint *ep = rcoll_rdma.peers[rank]->endpoints[0];
+    return ep && getnameinfo(rdma_get_local_addr(ep->id), sizeof(struct sockaddr_storage), text,
+                             (socklen_t)rcoll_min(capacity, NI_MAXHOST), NULL, 0, NI_NUMERICHOST) == 0;
 }
 
-/* On iWARP a completion does not prove that data has arrived, so no write could say that it has landed. */
+/* On iWARP a completion does not prove that the data has arrived, so puts could not be flushed. */
 static bool expose(int rank, const struct rcoll_region *region, struct rcoll_key *key)
 {
-    const struct rdma_link *link = rcoll_rdma.peers[rank]->links[0];
-    /* One that is still being made may yet give way to another, on a port with other keys. */
-    bool settled = link && (link->confirmed || !rcoll_paths.on_demand);
-    const struct ibv_mr *registration = settled ? rdma_region_key(region, link->port) : NULL;
-    if (!registration || link->port->fabric == RDMA_IWARP)
+    const struct rdma_endpoint *ep = rcoll_rdma.peers[rank]->endpoints[0];
+    /* An endpoint that is still connecting may yet be replaced by one on another port, with other keys. */
+    bool settled = ep && (ep->confirmed || !rcoll_paths.on_demand);
+    const struct ibv_mr *registration = settled ? rdma_region_mr(region, ep->port) : NULL;
+    if (!registration || ep->port->fabric == RDMA_IWARP)
         return false;
-    *key = (struct rcoll_key){registration->rkey, link->immediate};
+    *key = (struct rcoll_key){registration->rkey, ep->immediate};
     return true;
 }
 
@@ -313,10 +324,10 @@ const struct rcoll_transport rcoll_transport_rdma = {
     .close = close_rdma,
     .eager_limit = eager_limit,
     .send = rcoll_rdma_send,
-    .clear_to_send = rcoll_rdma_fetch,
+    .clear_to_send = rcoll_rdma_clear_to_send,
     .poll = poll_rdma,
     .tick = rcoll_rdma_tick,
-    .sever = rcoll_rdma_sever,
+    .sever = rcoll_rdma_disconnect,
     .arm = arm,
     .disarm = disarm,
     .pin = rcoll_rdma_pin,

@@ -1,21 +1,23 @@
-/* The receiving side: delivering messages, and granting room for offered data. */
+/* The receiving side: delivers messages, and answers each request to send (RTS) with a clear to send (CTS)
+ * for each part of its data. wire.h describes the protocol. */
 #include "runtime/base/counters.h"
 #include "runtime/base/numbers.h"
 #include "runtime/transport/rdma/private.h"
 
 #include "rcoll.h"
 
-/* A fetching sink's state. */
-enum { OFFER, GRANTED };
+/* What a sink's `state` holds for a rendezvous: the id of its RTS, and the bytes that CTSs have covered. */
+enum { RTS_ID, CLEARED_BYTES };
 
-/* A grant straight into a sink is short enough to show progress, and to be shared among rails. */
-enum { MAX_DIRECT_GRANT = 1 << 20, MIN_DIRECT_GRANT = 32 << 10 };
+/* A part that is written straight into a sink is kept short enough to show progress, and to be striped over
+ * the rails. */
+enum { MAX_DIRECT_PART = 1 << 20, MIN_DIRECT_PART = 32 << 10 };
 
-enum { GRANT_BATCH = 3 };
+enum { CTS_BATCH = 3 };
 
-static struct rdma_landing *landing_at(struct rdma_peer *peer, unsigned place)
+static struct rdma_target_buffer *target_at(struct rdma_peer *peer, unsigned index)
 {
-    return &peer->landings[(peer->first_landing + place) % RDMA_WINDOW];
+    return &peer->targets[(peer->first_target + index) % RDMA_WINDOW];
 }
 
 static struct rcoll_sink *first_of(const struct rcoll_list *list)
@@ -23,142 +25,145 @@ static struct rcoll_sink *first_of(const struct rcoll_list *list)
     return rcoll_list_empty(list) ? NULL : RCOLL_OWNER(list->next, struct rcoll_sink, link);
 }
 
-static void put(struct rcoll_sink *sink, size_t offset, const void *fragment, size_t bytes)
+static void copy_to_sink(struct rcoll_sink *sink, size_t offset, const void *fragment, size_t bytes)
 {
     if (!sink->consume && offset < sink->buffer.bytes)
         rcoll_counters.rdma_bytes_copied += rcoll_min(bytes, sink->buffer.bytes - offset);
     rcoll_sink_put(sink, offset, fragment, bytes);
 }
 
-/* ---- Granting ---- */
+/* ---- Sending CTSs ---- */
 
-static struct rdma_link *next_rail(const struct rdma_peer *peer)
+static struct rdma_endpoint *next_rail(const struct rdma_peer *peer)
 {
-    return peer->links[peer->last_rail < peer->top_rail ? peer->last_rail + 1 : 0];
+    return peer->endpoints[peer->last_rail < peer->top_rail ? peer->last_rail + 1 : 0];
 }
 
-static size_t direct_grant_bytes(const struct rdma_peer *peer, size_t whole)
+static size_t direct_part_bytes(const struct rdma_peer *peer, size_t whole)
 {
     size_t rails = (size_t)peer->top_rail + 1;
-    size_t parts = rcoll_round_up(rcoll_divide_up(whole, MAX_DIRECT_GRANT), rails);
-    return rcoll_round_up(rcoll_divide_up(whole, parts), MIN_DIRECT_GRANT);
+    size_t parts = rcoll_round_up(rcoll_divide_up(whole, MAX_DIRECT_PART), rails);
+    return rcoll_round_up(rcoll_divide_up(whole, parts), MIN_DIRECT_PART);
 }
 
-/* Half of the chunks are kept for peers that hold few. */
+/* Half of the chunks are reserved for peers that hold fewer than two. */
 static bool may_stage(const struct rdma_peer *peer, const struct rdma_queues *queues)
 {
-    size_t free_chunks = (size_t)__builtin_popcountll(queues->landing_chunks.free);
-    return free_chunks > (peer->landing_count < 2 ? 0 : queues->sizes.landing_chunks / 2);
+    size_t free_chunks = (size_t)__builtin_popcountll(queues->recv_chunks.free);
+    return free_chunks > (peer->target_count < 2 ? 0 : queues->sizes.recv_chunks / 2);
 }
 
-/* Finds room for the next part of a sink: the sink itself, a chunk, or the receive queue. The last is
- * always there, so senders that are busy elsewhere cannot hold up others by sitting on every chunk. */
-static bool find_room(struct rdma_peer *peer, struct rcoll_sink *sink, struct rdma_grant *grant)
+/* Chooses the target buffer for the next part of a sink: the sink itself, a chunk, or the receive queue. The
+ * receive queue is always available, so senders that are busy elsewhere cannot hold up others by occupying
+ * every chunk. */
+static bool choose_target(struct rdma_peer *peer, struct rcoll_sink *sink, struct rdma_cts *cts)
 {
-    struct rdma_link *link = next_rail(peer);
-    struct rdma_queues *queues = &link->port->queues;
-    const struct ibv_mr *key = rdma_region_key(sink->buffer.region, link->port);
-    size_t offset = sink->state[GRANTED];
+    struct rdma_endpoint *ep = next_rail(peer);
+    struct rdma_queues *queues = &ep->port->queues;
+    const struct ibv_mr *mr = rdma_region_mr(sink->buffer.region, ep->port);
+    size_t offset = sink->state[CLEARED_BYTES];
     size_t most = queues->sizes.chunk_bytes;
-    struct rdma_landing landing = {.sink = sink, .offset = offset, .link = link};
+    struct rdma_target_buffer target = {.sink = sink, .offset = offset, .ep = ep};
 
-    if (key && sink->buffer.region->writable && rcoll_sink_is_contiguous(sink)) {
-        most = direct_grant_bytes(peer, sink->buffer.bytes);
-        grant->address = (uintptr_t)sink->buffer.base + offset;
-        grant->key = key->rkey;
+    if (mr && sink->buffer.region->writable && rcoll_sink_is_contiguous(sink)) {
+        most = direct_part_bytes(peer, sink->buffer.bytes);
+        cts->address = (uintptr_t)sink->buffer.base + offset;
+        cts->key = mr->rkey;
     } else if (may_stage(peer, queues)) {
-        landing.chunk = rdma_pool_take(&queues->landing_chunks);
-        grant->address = (uintptr_t)landing.chunk;
-        grant->key = queues->landing->rkey;
-    } else if (peer->landing_count == 0) {
-        landing.link = peer->links[0];
-        landing.by_send = true;
+        target.chunk = rdma_pool_get(&queues->recv_chunks);
+        cts->address = (uintptr_t)target.chunk;
+        cts->key = queues->remote_mr->rkey;
+    } else if (peer->target_count == 0) {
+        target.ep = peer->endpoints[0];
+        target.by_send = true;
     } else {
         return false;
     }
-    landing.bytes = rcoll_min(most, sink->buffer.bytes - offset);
-    landing.last = offset + landing.bytes == sink->buffer.bytes;
-    *landing_at(peer, peer->landing_count++) = landing;
-    sink->state[GRANTED] += landing.bytes;
-    peer->last_rail = link->rail;
+    target.bytes = rcoll_min(most, sink->buffer.bytes - offset);
+    target.last = offset + target.bytes == sink->buffer.bytes;
+    *target_at(peer, peer->target_count++) = target;
+    sink->state[CLEARED_BYTES] += target.bytes;
+    peer->last_rail = ep->rail;
 
-    grant->bytes = (uint32_t)landing.bytes;
-    grant->rail = (uint8_t)landing.link->rail;
-    grant->last = landing.last;
-    grant->by_send = landing.by_send;
+    cts->bytes = (uint32_t)target.bytes;
+    cts->rail = (uint8_t)target.ep->rail;
+    cts->last = target.last;
+    cts->by_send = target.by_send;
     return true;
 }
 
-/* Waits until one message can carry several grants. The rest of the window keeps the wire busy. */
-bool rcoll_rdma_make_grants(struct rdma_peer *peer)
+/* Sends CTSs, but only once the window has room for several in one message. The rest of the window keeps the
+ * wire busy meanwhile. */
+bool rcoll_rdma_post_cts(struct rdma_peer *peer)
 {
-    struct rdma_grant grants[RDMA_WINDOW];
-    if (rcoll_list_empty(&peer->fetches) || RDMA_WINDOW - peer->landing_count < GRANT_BATCH ||
-        rcoll_rdma.phase == RDMA_CLOSING || !rcoll_rdma_can_send(peer->links[0], RDMA_GRANTS, sizeof grants))
+    struct rdma_cts cts_list[RDMA_WINDOW];
+    if (rcoll_list_empty(&peer->needing_cts) || RDMA_WINDOW - peer->target_count < CTS_BATCH ||
+        rcoll_rdma.phase == RDMA_CLOSING ||
+        !rcoll_rdma_can_send(peer->endpoints[0], RDMA_CTS, sizeof cts_list))
         return false;
 
     size_t count = 0;
     struct rcoll_sink *empty = NULL;
-    while (!empty && count < RDMA_WINDOW && peer->landing_count < RDMA_WINDOW) {
-        struct rcoll_sink *sink = first_of(&peer->fetches);
+    while (!empty && count < RDMA_WINDOW && peer->target_count < RDMA_WINDOW) {
+        struct rcoll_sink *sink = first_of(&peer->needing_cts);
         if (!sink)
             break;
-        grants[count] = (struct rdma_grant){.offer = (uint32_t)sink->state[OFFER], .last = true};
+        cts_list[count] = (struct rdma_cts){.rts_id = (uint32_t)sink->state[RTS_ID], .last = true};
         if (sink->buffer.bytes == 0)
             empty = sink;
-        else if (!find_room(peer, sink, &grants[count]))
+        else if (!choose_target(peer, sink, &cts_list[count]))
             break;
-        if (grants[count++].last)
+        if (cts_list[count++].last)
             rcoll_list_remove(&sink->link);
     }
     if (count == 0)
         return false;
-    struct rdma_head head = {.header.kind = RDMA_GRANTS};
-    struct rcoll_buffer data = {.base = grants, .bytes = count * sizeof *grants};
-    rcoll_rdma_post_send(peer->links[0], &head, &data, 0, data.bytes);
+    struct rdma_head head = {.header.kind = RDMA_CTS};
+    struct rcoll_buffer data = {.base = cts_list, .bytes = count * sizeof *cts_list};
+    rcoll_rdma_post_send(peer->endpoints[0], &head, &data, 0, data.bytes);
     if (empty)
         empty->done(empty, RCOLL_OK);
     return true;
 }
 
-void rcoll_rdma_fetch(int rank, struct rcoll_rts offer, struct rcoll_sink *sink)
+void rcoll_rdma_clear_to_send(int rank, struct rcoll_rts rts, struct rcoll_sink *sink)
 {
     struct rdma_peer *peer = rcoll_rdma.peers[rank];
-    sink->state[OFFER] = offer.id;
-    sink->state[GRANTED] = 0;
-    rcoll_list_append(&peer->fetches, &sink->link);
-    rcoll_rdma_pump(peer);
+    sink->state[RTS_ID] = rts.id;
+    sink->state[CLEARED_BYTES] = 0;
+    rcoll_list_append(&peer->needing_cts, &sink->link);
+    rcoll_rdma_post_queued(peer);
 }
 
 /* ---- Delivering. These return NULL, or what the peer did wrong. ---- */
 
-/* Nothing orders one rail with another, so a part that lands early waits for those before it. */
-static void hand_over_landed(struct rdma_peer *peer)
+/* Nothing orders one rail with another, so a part that arrives early waits for those before it. */
+static void deliver_arrived(struct rdma_peer *peer)
 {
-    while (peer->landing_count > 0 && landing_at(peer, 0)->landed) {
-        struct rdma_landing landing = *landing_at(peer, 0);
-        if (landing.chunk) {
-            put(landing.sink, landing.offset, landing.chunk, landing.bytes);
-            rdma_pool_give(&landing.link->port->queues.landing_chunks, landing.chunk);
+    while (peer->target_count > 0 && target_at(peer, 0)->arrived) {
+        struct rdma_target_buffer target = *target_at(peer, 0);
+        if (target.chunk) {
+            copy_to_sink(target.sink, target.offset, target.chunk, target.bytes);
+            rdma_pool_put(&target.ep->port->queues.recv_chunks, target.chunk);
         }
-        peer->first_landing = (peer->first_landing + 1) % RDMA_WINDOW;
-        peer->landing_count--;
-        if (landing.last)
-            landing.sink->done(landing.sink, RCOLL_OK);
+        peer->first_target = (peer->first_target + 1) % RDMA_WINDOW;
+        peer->target_count--;
+        if (target.last)
+            target.sink->done(target.sink, RCOLL_OK);
     }
 }
 
-static const char *take_written(struct rdma_link *link)
+static const char *on_write_done(struct rdma_endpoint *ep)
 {
-    for (unsigned place = 0; place < link->peer->landing_count; place++) {
-        struct rdma_landing *landing = landing_at(link->peer, place);
-        if (landing->link == link && !landing->landed && !landing->by_send) {
-            landing->landed = true;
-            hand_over_landed(link->peer);
+    for (unsigned index = 0; index < ep->peer->target_count; index++) {
+        struct rdma_target_buffer *target = target_at(ep->peer, index);
+        if (target->ep == ep && !target->arrived && !target->by_send) {
+            target->arrived = true;
+            deliver_arrived(ep->peer);
             return NULL;
         }
     }
-    return "a write that was not granted";
+    return "a write that matches no CTS";
 }
 
 static bool is_next_fragment(size_t bytes, size_t left)
@@ -166,26 +171,26 @@ static bool is_next_fragment(size_t bytes, size_t left)
     return bytes == left || (bytes < left && bytes % RCOLL_FRAGMENT_UNIT == 0);
 }
 
-static const char *take_piece(struct rdma_peer *peer, const struct rdma_message *message)
+static const char *on_data(struct rdma_peer *peer, const struct rdma_message *message)
 {
-    struct rdma_landing *landing = landing_at(peer, 0);
-    if (peer->landing_count == 0 || !landing->by_send ||
-        !is_next_fragment(message->bytes, landing->bytes - landing->received))
-        return "a piece that was not granted";
-    put(landing->sink, landing->offset + landing->received, message->data, message->bytes);
-    landing->received += message->bytes;
-    landing->landed = landing->received == landing->bytes;
-    hand_over_landed(peer);
+    struct rdma_target_buffer *target = target_at(peer, 0);
+    if (peer->target_count == 0 || !target->by_send ||
+        !is_next_fragment(message->bytes, target->bytes - target->received))
+        return "data that matches no CTS";
+    copy_to_sink(target->sink, target->offset + target->received, message->data, message->bytes);
+    target->received += message->bytes;
+    target->arrived = target->received == target->bytes;
+    deliver_arrived(peer);
     return NULL;
 }
 
-static const char *take_eager_data(struct rdma_peer *peer, const struct rdma_message *message)
+static const char *on_eager_data(struct rdma_peer *peer, const struct rdma_message *message)
 {
     struct rcoll_sink *sink = peer->eager_sink;
     if (!is_next_fragment(message->bytes, peer->eager_bytes - peer->eager_received))
         return "a fragment that does not fit its message";
     if (sink)
-        put(sink, peer->eager_received, message->data, message->bytes);
+        copy_to_sink(sink, peer->eager_received, message->data, message->bytes);
     peer->eager_received += message->bytes;
     if (sink && peer->eager_received == peer->eager_bytes) {
         peer->eager_sink = NULL;
@@ -194,56 +199,56 @@ static const char *take_eager_data(struct rdma_peer *peer, const struct rdma_mes
     return NULL;
 }
 
-static const char *take_envelope(struct rdma_peer *peer, const struct rdma_message *message)
+static const char *on_envelope(struct rdma_peer *peer, const struct rdma_message *message)
 {
     const struct rdma_head *head = &message->head;
     if (peer->eager_received != peer->eager_bytes)
         return "an envelope in the middle of a message";
-    if (head->header.kind == RDMA_OFFER) {
-        rcoll_rdma.upcalls->rts_arrived(peer->rank, &head->envelope, head->offered_bytes,
+    if (head->header.kind == RDMA_RTS) {
+        rcoll_rdma.upcalls->rts_arrived(peer->rank, &head->envelope, head->rendezvous_bytes,
                                         (struct rcoll_rts){.id = head->header.value});
         return NULL;
     }
     peer->eager_received = 0;
     peer->eager_bytes = head->header.value;
     peer->eager_sink = rcoll_rdma.upcalls->arrived(peer->rank, &head->envelope, peer->eager_bytes);
-    return take_eager_data(peer, message);
+    return on_eager_data(peer, message);
 }
 
-static const char *take_grants(struct rdma_peer *peer, const struct rdma_message *message)
+static const char *on_cts_list(struct rdma_peer *peer, const struct rdma_message *message)
 {
     const char *fault = NULL;
-    for (size_t at = 0; at < message->bytes && !fault; at += sizeof(struct rdma_grant))
-        fault = rcoll_rdma_take_grant(peer, rdma_grant_at(message, at));
+    for (size_t at = 0; at < message->bytes && !fault; at += sizeof(struct rdma_cts))
+        fault = rcoll_rdma_on_cts(peer, rdma_cts_at(message, at));
     return fault;
 }
 
-const char *rcoll_rdma_deliver(struct rdma_link *link, const struct rdma_message *message)
+const char *rcoll_rdma_deliver(struct rdma_endpoint *ep, const struct rdma_message *message)
 {
-    if (message->head.header.kind == RDMA_WRITTEN && message->head.header.value != 0) {
-        rcoll_rdma.upcalls->notified(link->peer->rank, (uint16_t)message->head.header.value);
+    if (message->head.header.kind == RDMA_WRITE_DONE && message->head.header.value != 0) {
+        rcoll_rdma.upcalls->notified(ep->peer->rank, (uint16_t)message->head.header.value);
         return NULL;
     }
-    if (message->head.header.kind == RDMA_WRITTEN)
-        return take_written(link);
-    if (link->rail != 0)
+    if (message->head.header.kind == RDMA_WRITE_DONE)
+        return on_write_done(ep);
+    if (ep->rail != 0)
         return "a message on a rail that is for writes";
     switch (message->head.header.kind) {
-    case RDMA_MORE: return take_eager_data(link->peer, message);
-    case RDMA_PIECE: return take_piece(link->peer, message);
-    case RDMA_GRANTS: return take_grants(link->peer, message);
-    default: return take_envelope(link->peer, message);
+    case RDMA_EAGER_MORE: return on_eager_data(ep->peer, message);
+    case RDMA_DATA: return on_data(ep->peer, message);
+    case RDMA_CTS: return on_cts_list(ep->peer, message);
+    default: return on_envelope(ep->peer, message);
     }
 }
 
 /* ---- A lost peer ---- */
 
-void rcoll_rdma_free_landings(struct rdma_peer *peer)
+void rcoll_rdma_free_targets(struct rdma_peer *peer)
 {
-    for (unsigned place = 0; place < peer->landing_count; place++) {
-        const struct rdma_landing *landing = landing_at(peer, place);
-        if (landing->chunk)
-            rdma_pool_give(&landing->link->port->queues.landing_chunks, landing->chunk);
+    for (unsigned index = 0; index < peer->target_count; index++) {
+        const struct rdma_target_buffer *target = target_at(peer, index);
+        if (target->chunk)
+            rdma_pool_put(&target->ep->port->queues.recv_chunks, target->chunk);
     }
 }
 
@@ -252,13 +257,13 @@ void rcoll_rdma_fail_sinks(struct rdma_peer *peer)
     if (peer->eager_sink)
         peer->eager_sink->done(peer->eager_sink, RCOLL_ERR_PEER);
     peer->eager_sink = NULL;
-    for (unsigned place = 0; place < peer->landing_count; place++) {
-        const struct rdma_landing *landing = landing_at(peer, place);
-        if (landing->last)
-            landing->sink->done(landing->sink, RCOLL_ERR_PEER);
+    for (unsigned index = 0; index < peer->target_count; index++) {
+        const struct rdma_target_buffer *target = target_at(peer, index);
+        if (target->last)
+            target->sink->done(target->sink, RCOLL_ERR_PEER);
     }
-    peer->landing_count = 0;
-    for (struct rcoll_sink *sink; (sink = first_of(&peer->fetches));) {
+    peer->target_count = 0;
+    for (struct rcoll_sink *sink; (sink = first_of(&peer->needing_cts));) {
         rcoll_list_remove(&sink->link);
         sink->done(sink, RCOLL_ERR_PEER);
     }

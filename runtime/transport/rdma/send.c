@@ -1,14 +1,18 @@
-/* The sending side: the backlog of envelopes, and the filling of grants. */
+/* The sending side: eager messages, requests to send (RTS), puts, and the data that answers each clear to
+ * send (CTS). wire.h describes the protocol. */
 #include "runtime/base/counters.h"
 #include "runtime/base/numbers.h"
 #include "runtime/transport/rdma/private.h"
 
 #include "rcoll.h"
 
-/* An offered outgoing's state. Each hold is a reason why it is not done: the peer may want more, a
- * grant is unfilled, or a write still reads from it. A write of its own is like an offer that is wholly
- * granted from the start, which tells it apart in the backlog. */
-enum { ID, GRANTED, HOLDS, ALL_GRANTED };
+/* What an outgoing's `state` holds for a rendezvous or a put. */
+enum {
+    RTS_ID,
+    CLEARED_BYTES, /* the bytes that CTSs have covered so far */
+    REFERENCES,    /* one until the last CTS, and one for each pending write and work request that reads it */
+    ALL_CLEARED,   /* no further CTS will come. A put starts so, which identifies it in the backlog. */
+};
 
 static struct rcoll_outgoing *first_of(const struct rcoll_list *list)
 {
@@ -22,52 +26,55 @@ static void finish(struct rcoll_outgoing *outgoing, int result)
         outgoing->done(outgoing, result);
 }
 
-void rcoll_rdma_hold_offer(struct rcoll_outgoing *outgoing)
+void rcoll_rdma_hold_outgoing(struct rcoll_outgoing *outgoing)
 {
-    outgoing->state[HOLDS]++;
+    outgoing->state[REFERENCES]++;
 }
 
-void rcoll_rdma_release_offer(struct rcoll_outgoing *outgoing)
+void rcoll_rdma_release_outgoing(struct rcoll_outgoing *outgoing)
 {
-    if (rcoll_rdma.phase != RDMA_CLOSING && --outgoing->state[HOLDS] == 0)
+    if (rcoll_rdma.phase == RDMA_CLOSING)
+        return;
+    outgoing->state[REFERENCES]--;
+    if (outgoing->state[REFERENCES] == 0)
         finish(outgoing, RCOLL_OK);
 }
 
 /* How much of what is left goes into one message. */
-static size_t fragment_bytes(const struct rdma_link *link, enum rdma_kind kind, size_t left)
+static size_t fragment_bytes(const struct rdma_endpoint *ep, enum rdma_kind kind, size_t left)
 {
-    size_t room = link->message_bytes - rdma_head_bytes(kind);
+    size_t room = ep->message_bytes - rdma_head_bytes(kind);
     return left <= room ? left : room / RCOLL_FRAGMENT_UNIT * RCOLL_FRAGMENT_UNIT;
 }
 
-static bool post_offer(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
+static bool post_rts(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
 {
-    if (!rcoll_rdma_can_send(peer->links[0], RDMA_OFFER, 0))
+    if (!rcoll_rdma_can_send(peer->endpoints[0], RDMA_RTS, 0))
         return false;
     struct rdma_head head = {
-        {.kind = RDMA_OFFER, .value = peer->next_offer++}, outgoing->envelope, outgoing->buffer.bytes};
-    outgoing->state[ID] = head.header.value;
-    outgoing->state[GRANTED] = 0;
-    outgoing->state[HOLDS] = 1;
+        {.kind = RDMA_RTS, .value = peer->next_rts_id++}, outgoing->envelope, outgoing->buffer.bytes};
+    outgoing->state[RTS_ID] = head.header.value;
+    outgoing->state[CLEARED_BYTES] = 0;
+    outgoing->state[REFERENCES] = 1;
     rcoll_list_remove(&outgoing->link);
-    rcoll_list_append(&peer->offers, &outgoing->link);
-    rcoll_rdma_post_send(peer->links[0], &head, NULL, 0, 0);
+    rcoll_list_append(&peer->in_flight, &outgoing->link);
+    rcoll_rdma_post_send(peer->endpoints[0], &head, NULL, 0, 0);
     return true;
 }
 
 static bool post_eager(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
 {
-    struct rdma_link *link = peer->links[0];
+    struct rdma_endpoint *ep = peer->endpoints[0];
     size_t sent = peer->backlog_sent;
-    enum rdma_kind kind = sent == 0 ? RDMA_EAGER : RDMA_MORE;
-    size_t bytes = fragment_bytes(link, kind, outgoing->buffer.bytes - sent);
-    if (!rcoll_rdma_can_send(link, kind, bytes))
+    enum rdma_kind kind = sent == 0 ? RDMA_EAGER : RDMA_EAGER_MORE;
+    size_t bytes = fragment_bytes(ep, kind, outgoing->buffer.bytes - sent);
+    if (!rcoll_rdma_can_send(ep, kind, bytes))
         return false;
     struct rdma_head head = {
         {.kind = kind, .value = (uint32_t)outgoing->buffer.bytes}, outgoing->envelope, 0};
-    rcoll_rdma_post_send(link, &head, &outgoing->buffer, sent, bytes);
+    rcoll_rdma_post_send(ep, &head, &outgoing->buffer, sent, bytes);
     peer->backlog_sent += bytes;
-    if (peer->backlog_sent == outgoing->buffer.bytes && !peer->evidence) {
+    if (peer->backlog_sent == outgoing->buffer.bytes && !peer->failure) {
         peer->backlog_sent = 0;
         finish(outgoing, RCOLL_OK);
     }
@@ -77,13 +84,13 @@ static bool post_eager(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
 static bool post_put(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
 {
     struct rcoll_write *write = RCOLL_OWNER(outgoing, struct rcoll_write, outgoing);
-    if (!rcoll_rdma_post_put(peer->links[0], write, &peer->backlog_sent))
+    if (!rcoll_rdma_post_put(peer->endpoints[0], write, &peer->backlog_sent))
         return false;
-    if (peer->backlog_sent == outgoing->buffer.bytes && !peer->evidence) {
+    if (peer->backlog_sent == outgoing->buffer.bytes && !peer->failure) {
         peer->backlog_sent = 0;
         rcoll_list_remove(&outgoing->link);
-        rcoll_list_append(&peer->offers, &outgoing->link);
-        rcoll_rdma_release_offer(outgoing);
+        rcoll_list_append(&peer->in_flight, &outgoing->link);
+        rcoll_rdma_release_outgoing(outgoing);
     }
     return true;
 }
@@ -91,146 +98,158 @@ static bool post_put(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
 static bool post_backlog(struct rdma_peer *peer)
 {
     struct rcoll_outgoing *outgoing = first_of(&peer->backlog);
-    if (outgoing && outgoing->state[ALL_GRANTED])
+    if (!outgoing)
+        return false;
+    if (outgoing->state[ALL_CLEARED])
         return post_put(peer, outgoing);
-    return outgoing && (outgoing->rendezvous ? post_offer(peer, outgoing) : post_eager(peer, outgoing));
+    if (outgoing->rendezvous)
+        return post_rts(peer, outgoing);
+    return post_eager(peer, outgoing);
 }
 
-static struct rcoll_outgoing *find_offer(struct rdma_peer *peer, uint32_t id)
+static struct rcoll_outgoing *find_rendezvous(struct rdma_peer *peer, uint32_t id)
 {
-    RCOLL_EACH (outgoing, &peer->offers, struct rcoll_outgoing, link)
-        if (outgoing->state[ID] == id && !outgoing->state[ALL_GRANTED])
+    RCOLL_EACH (outgoing, &peer->in_flight, struct rcoll_outgoing, link)
+        if (outgoing->state[RTS_ID] == id && !outgoing->state[ALL_CLEARED])
             return outgoing;
     return NULL;
 }
 
-/* Returns NULL, or what is wrong with the grant. The peer's device checks its address and key. */
-const char *rcoll_rdma_take_grant(struct rdma_peer *peer, struct rdma_grant grant)
+/* Returns NULL, or what is wrong with the CTS. Its address and key are checked by the peer's device. */
+const char *rcoll_rdma_on_cts(struct rdma_peer *peer, struct rdma_cts cts)
 {
-    struct rcoll_outgoing *outgoing = find_offer(peer, grant.offer);
+    struct rcoll_outgoing *outgoing = find_rendezvous(peer, cts.rts_id);
     if (!outgoing)
-        return "a grant for nothing that was offered";
-    if (grant.bytes > outgoing->buffer.bytes - outgoing->state[GRANTED])
-        return "a grant for more than was offered";
-    if (!peer->links[grant.rail])
-        return "a grant on a rail that is not connected";
-    rcoll_rdma_learn_rails(peer, grant.rail);
-    if (grant.bytes > 0) {
-        if (peer->order_count == RDMA_WINDOW)
-            return "too many grants";
-        peer->orders[(peer->first_order + peer->order_count++) % RDMA_WINDOW] =
-            (struct rdma_order){grant, outgoing, outgoing->state[GRANTED], 0};
-        outgoing->state[GRANTED] += grant.bytes;
-        rcoll_rdma_hold_offer(outgoing);
+        return "a CTS that matches no RTS";
+    if (cts.bytes > outgoing->buffer.bytes - outgoing->state[CLEARED_BYTES])
+        return "a CTS for more than the message's length";
+    if (!peer->endpoints[cts.rail])
+        return "a CTS on a rail that is not connected";
+    rcoll_rdma_learn_rails(peer, cts.rail);
+    if (cts.bytes > 0) {
+        if (peer->pending_count == RDMA_WINDOW)
+            return "too many CTSs";
+        peer->pending_writes[(peer->first_pending + peer->pending_count++) % RDMA_WINDOW] =
+            (struct rdma_pending_write){cts, outgoing, outgoing->state[CLEARED_BYTES], 0};
+        outgoing->state[CLEARED_BYTES] += cts.bytes;
+        rcoll_rdma_hold_outgoing(outgoing);
     }
-    if (grant.last) {
-        outgoing->state[ALL_GRANTED] = true;
-        rcoll_rdma_release_offer(outgoing);
+    if (cts.last) {
+        outgoing->state[ALL_CLEARED] = true;
+        rcoll_rdma_release_outgoing(outgoing);
     }
     return NULL;
 }
 
-static bool post_plain(struct rdma_link *link, enum rdma_kind kind, const struct rcoll_buffer *data,
+static bool post_plain(struct rdma_endpoint *ep, enum rdma_kind kind, const struct rcoll_buffer *data,
                        size_t offset, size_t bytes)
 {
-    if (!rcoll_rdma_can_send(link, kind, bytes))
+    if (!rcoll_rdma_can_send(ep, kind, bytes))
         return false;
-    struct rdma_head head = {.header = {kind, .value = kind == RDMA_CREDIT ? link->peer->top_rail : 0}};
-    rcoll_rdma_post_send(link, &head, data, offset, bytes);
+    struct rdma_head head = {.header = {kind, .value = kind == RDMA_CREDIT ? ep->peer->top_rail : 0}};
+    rcoll_rdma_post_send(ep, &head, data, offset, bytes);
     return true;
 }
 
-/* Posts one work request of the oldest order. */
-static bool post_order(struct rdma_peer *peer)
+/* Posts one work request of the oldest pending write, and returns whether it could. */
+static bool post_pending_write(struct rdma_peer *peer)
 {
-    if (peer->order_count == 0 || rcoll_rdma.phase == RDMA_CLOSING)
+    if (peer->pending_count == 0 || rcoll_rdma.phase == RDMA_CLOSING)
         return false;
-    struct rdma_order *order = &peer->orders[peer->first_order];
-    struct rdma_link *link = peer->links[order->grant.rail];
-    size_t left = order->grant.bytes - order->sent;
-    bool filled = true;
-    if (order->grant.by_send) {
-        size_t bytes = fragment_bytes(link, RDMA_PIECE, left);
-        if (!post_plain(link, RDMA_PIECE, &order->outgoing->buffer, order->offset + order->sent, bytes))
+    struct rdma_pending_write *pending = &peer->pending_writes[peer->first_pending];
+    struct rdma_endpoint *ep = peer->endpoints[pending->cts.rail];
+    size_t left = pending->cts.bytes - pending->sent;
+    bool answered = true;
+    if (pending->cts.by_send) {
+        size_t bytes = fragment_bytes(ep, RDMA_DATA, left);
+        if (!post_plain(ep, RDMA_DATA, &pending->outgoing->buffer, pending->offset + pending->sent, bytes))
             return false;
-        order->sent += bytes;
-        filled = bytes == left;
-    } else if (left > 0 ? !rcoll_rdma_post_write(link, order, &filled)
-                        : !post_plain(link, RDMA_WRITTEN, NULL, 0, 0)) {
-        return false;
+        pending->sent += bytes;
+        answered = bytes == left;
+    } else if (left > 0) {
+        if (!rcoll_rdma_post_write(ep, pending, &answered))
+            return false;
+    } else {
+        /* All the data has been written, but with no immediate data to say so. */
+        if (!post_plain(ep, RDMA_WRITE_DONE, NULL, 0, 0))
+            return false;
     }
-    if (filled && !peer->evidence) {
-        peer->first_order = (peer->first_order + 1) % RDMA_WINDOW;
-        peer->order_count--;
-        rcoll_rdma_release_offer(order->outgoing);
+    if (answered && !peer->failure) {
+        peer->first_pending = (peer->first_pending + 1) % RDMA_WINDOW;
+        peer->pending_count--;
+        rcoll_rdma_release_outgoing(pending->outgoing);
     }
     return true;
 }
 
-/* A message of credits alone returns more than half of them. The peer cannot spend those before it has
- * read it, so there is never a second on the way, and one receive in reserve is enough. */
-static void return_credits(struct rdma_link *link)
+/* CREDIT is sent only when more than half of the credits are owed. The peer cannot spend those before it has
+ * read the message, so a second is never in flight, and one reserved receive is enough. */
+static void return_credits(struct rdma_endpoint *ep)
 {
-    if (link->owed > (link->port->queues.sizes.receives - 1) / 2 && post_plain(link, RDMA_CREDIT, NULL, 0, 0))
+    if (ep->credits_owed <= (ep->port->queues.sizes.receives - 1) / 2)
+        return;
+    if (post_plain(ep, RDMA_CREDIT, NULL, 0, 0))
         rcoll_counters.rdma_credit_messages++;
 }
 
-/* Posts all that can be posted. Callbacks may add work, which the outermost call then finds. */
-void rcoll_rdma_pump(struct rdma_peer *peer)
+/* Posts everything that can be posted to a peer. A completion callback may add work and call this again; the
+ * nested call leaves that work to the outermost one. */
+void rcoll_rdma_post_queued(struct rdma_peer *peer)
 {
-    if (!peer->links[0] || !peer->links[0]->confirmed) {
-        rcoll_rdma_dial_on_demand(peer);
+    if (!peer->endpoints[0] || !peer->endpoints[0]->confirmed) {
+        rcoll_rdma_connect_on_demand(peer);
         return;
     }
-    peer->pump_again = true;
-    if (peer->pumping)
+    peer->post_again = true;
+    if (peer->posting)
         return;
-    peer->pumping = true;
-    while (peer->pump_again && !peer->evidence) {
-        peer->pump_again = false;
-        bool posted = rcoll_rdma_make_grants(peer);
+    peer->posting = true;
+    while (peer->post_again && !peer->failure) {
+        peer->post_again = false;
+        bool posted = rcoll_rdma_post_cts(peer);
         posted |= post_backlog(peer);
-        posted |= post_order(peer);
-        peer->pump_again |= posted;
+        posted |= post_pending_write(peer);
+        peer->post_again |= posted;
     }
-    EACH_LINK (link, peer)
-        return_credits(link);
-    peer->pumping = false;
+    EACH_ENDPOINT (ep, peer)
+        return_credits(ep);
+    peer->posting = false;
 }
 
-/* Each peer gets one try, and one that finds no buffer goes to the back. */
-void rcoll_rdma_feed_starved(void)
+/* Resumes the peers that were waiting for a send buffer. Each gets one try, and one that still finds no
+ * buffer goes to the back of the queue. */
+void rcoll_rdma_resume_buffer_waiters(void)
 {
-    const struct rcoll_list *last = rcoll_rdma.starved.previous;
-    for (bool more = true; more && !rcoll_list_empty(&rcoll_rdma.starved);) {
-        struct rcoll_list *first = rcoll_rdma.starved.next;
+    const struct rcoll_list *last = rcoll_rdma.buffer_waiters.previous;
+    for (bool more = true; more && !rcoll_list_empty(&rcoll_rdma.buffer_waiters);) {
+        struct rcoll_list *first = rcoll_rdma.buffer_waiters.next;
         more = first != last;
         rcoll_list_remove(first);
-        rcoll_rdma_pump(RCOLL_OWNER(first, struct rdma_peer, starving));
+        rcoll_rdma_post_queued(RCOLL_OWNER(first, struct rdma_peer, buffer_wait));
     }
 }
 
 void rcoll_rdma_send(int rank, struct rcoll_outgoing *outgoing)
 {
     struct rdma_peer *peer = rcoll_rdma.peers[rank];
-    outgoing->state[ALL_GRANTED] = false;
+    outgoing->state[ALL_CLEARED] = false;
     rcoll_list_append(&peer->backlog, &outgoing->link);
-    rcoll_rdma_pump(peer);
+    rcoll_rdma_post_queued(peer);
 }
 
 void rcoll_rdma_write(int rank, struct rcoll_write *write)
 {
     struct rdma_peer *peer = rcoll_rdma.peers[rank];
-    write->outgoing.state[ALL_GRANTED] = true;
-    write->outgoing.state[HOLDS] = 1;
+    write->outgoing.state[ALL_CLEARED] = true;
+    write->outgoing.state[REFERENCES] = 1;
     rcoll_list_append(&peer->backlog, &write->outgoing.link);
-    rcoll_rdma_pump(peer);
+    rcoll_rdma_post_queued(peer);
 }
 
 void rcoll_rdma_fail_outgoings(struct rdma_peer *peer)
 {
-    peer->order_count = 0;
-    for (struct rcoll_outgoing *outgoing; (outgoing = first_of(&peer->offers));)
+    peer->pending_count = 0;
+    for (struct rcoll_outgoing *outgoing; (outgoing = first_of(&peer->in_flight));)
         finish(outgoing, RCOLL_ERR_PEER);
     for (struct rcoll_outgoing *outgoing; (outgoing = first_of(&peer->backlog));)
         finish(outgoing, RCOLL_ERR_PEER);

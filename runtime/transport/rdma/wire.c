@@ -5,7 +5,12 @@
 
 _Static_assert(sizeof(struct rdma_hello) <= 56, "rdma_connect carries no more");
 _Static_assert(sizeof(struct rdma_hello) <= RCOLL_MOST_PROVEN_BYTES, "the proof must cover all of it");
-_Static_assert(sizeof(struct rdma_refusal) <= 148, "rdma_reject carries no more");
+_Static_assert(sizeof(struct rdma_rejection) <= 148, "rdma_reject carries no more");
+_Static_assert(sizeof(struct rdma_header) == 8 && sizeof(struct rdma_head) == 48 &&
+                   sizeof(struct rdma_cts) == 24,
+               "a change to the wire format needs a new RCOLL_PROTOCOL");
+_Static_assert(sizeof(struct rdma_header) + RDMA_WINDOW * sizeof(struct rdma_cts) <= RDMA_MIN_SLOT,
+               "a whole window of CTSs must fit in one message");
 
 int rcoll_rdma_decode_hello(const void *data, size_t bytes, struct rdma_hello *hello)
 {
@@ -35,28 +40,28 @@ int rcoll_rdma_check_hello(const struct rdma_hello *hello, const struct rcoll_jo
     return RCOLL_OK;
 }
 
-bool rcoll_rdma_decode_refusal(const void *data, size_t bytes, struct rdma_refusal *refusal)
+bool rcoll_rdma_decode_rejection(const void *data, size_t bytes, struct rdma_rejection *rejection)
 {
-    *refusal = (struct rdma_refusal){0};
+    *rejection = (struct rdma_rejection){0};
     if (data)
-        memcpy(refusal, data, rcoll_min(bytes, sizeof *refusal - 1));
-    for (char *c = refusal->words; *c; c++)
+        memcpy(rejection, data, rcoll_min(bytes, sizeof *rejection - 1));
+    for (char *c = rejection->reason; *c; c++)
         if (*c < ' ' || *c > '~')
             *c = '?';
-    return refusal->magic == RDMA_MAGIC;
+    return rejection->magic == RDMA_MAGIC;
 }
 
-static const char *check_grants(const struct rdma_message *message)
+static const char *check_cts_list(const struct rdma_message *message)
 {
-    if (message->bytes == 0 || message->bytes % sizeof(struct rdma_grant) != 0 ||
-        message->bytes > RDMA_WINDOW * sizeof(struct rdma_grant))
-        return "a list of grants of the wrong length";
-    for (size_t at = 0; at < message->bytes; at += sizeof(struct rdma_grant)) {
-        struct rdma_grant grant = rdma_grant_at(message, at);
-        if (grant.rail >= RDMA_MAX_RAILS || (grant.by_send && grant.rail != 0))
-            return "a grant on an impossible rail";
-        if (grant.address > UINT64_MAX - grant.bytes || (grant.bytes == 0 && !grant.last))
-            return "a grant of an impossible range";
+    if (message->bytes == 0 || message->bytes % sizeof(struct rdma_cts) != 0 ||
+        message->bytes > RDMA_WINDOW * sizeof(struct rdma_cts))
+        return "a CTS message of the wrong length";
+    for (size_t at = 0; at < message->bytes; at += sizeof(struct rdma_cts)) {
+        struct rdma_cts cts = rdma_cts_at(message, at);
+        if (cts.rail >= RDMA_MAX_RAILS || (cts.by_send && cts.rail != 0))
+            return "a CTS on an impossible rail";
+        if (cts.address > UINT64_MAX - cts.bytes || (cts.bytes == 0 && !cts.last))
+            return "a CTS for an impossible range";
     }
     return NULL;
 }
@@ -79,11 +84,11 @@ const char *rcoll_rdma_decode(const void *data, size_t bytes, struct rdma_messag
         return header->value > RDMA_MAX_EAGER || message->bytes > header->value
                    ? "an eager message of the wrong length"
                    : NULL;
-    case RDMA_MORE:
-    case RDMA_PIECE: return message->bytes == 0 ? "an empty fragment" : NULL;
-    case RDMA_GRANTS: return check_grants(message);
-    case RDMA_OFFER:
-    case RDMA_WRITTEN:
+    case RDMA_EAGER_MORE:
+    case RDMA_DATA: return message->bytes == 0 ? "an empty fragment" : NULL;
+    case RDMA_CTS: return check_cts_list(message);
+    case RDMA_RTS:
+    case RDMA_WRITE_DONE:
     case RDMA_CREDIT: return message->bytes != 0 ? "data where none belongs" : NULL;
     default: return "a message of an unknown kind";
     }

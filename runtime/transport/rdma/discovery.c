@@ -13,11 +13,11 @@
 
 enum { MAX_FOUND = 128, MAX_ADDRESSES_PER_PORT = 6, BACKLOG = 1024 };
 
-struct survey {
+struct discovery {
     struct found {
         struct rdma_port port;
         bool active;
-        struct rdma_endpoint endpoints[MAX_ADDRESSES_PER_PORT];
+        struct rdma_address addresses[MAX_ADDRESSES_PER_PORT];
         struct rdma_listener listeners[MAX_ADDRESSES_PER_PORT];
         size_t address_count;
     } found[MAX_FOUND];
@@ -33,18 +33,18 @@ enum rdma_fabric rcoll_rdma_fabric_of(const struct ibv_device *device, const str
     return state->link_layer == IBV_LINK_LAYER_ETHERNET ? RDMA_ROCE : RDMA_INFINIBAND;
 }
 
-static void add_ports(struct survey *survey, struct ibv_context *verbs)
+static void add_ports(struct discovery *discovery, struct ibv_context *verbs)
 {
     struct ibv_device_attr device;
     if (ibv_query_device(verbs, &device) != 0)
         return;
     const char *name = ibv_get_device_name(verbs->device);
-    for (int number = 1; number <= device.phys_port_cnt && survey->count < MAX_FOUND; number++) {
+    for (int number = 1; number <= device.phys_port_cnt && discovery->count < MAX_FOUND; number++) {
         struct ibv_port_attr state;
         if (ibv_query_port(verbs, (uint8_t)number, &state) != 0)
             continue;
-        survey->ports[survey->count] = (struct rcoll_device_port){.device = name, .number = number};
-        struct found *found = &survey->found[survey->count++];
+        discovery->ports[discovery->count] = (struct rcoll_device_port){.device = name, .number = number};
+        struct found *found = &discovery->found[discovery->count++];
         struct rdma_port *port = &found->port;
         found->active = state.state == IBV_PORT_ACTIVE;
         port->verbs = verbs;
@@ -78,21 +78,21 @@ struct rdma_cm_id *rcoll_rdma_bind_interface(struct rdma_event_channel *events,
     return NULL;
 }
 
-static void add_address(struct survey *survey, const struct ifaddrs *interface)
+static void add_address(struct discovery *discovery, const struct ifaddrs *interface)
 {
     struct rdma_cm_id *id = rcoll_rdma_bind_interface(rcoll_rdma.events, interface);
     if (!id)
         return;
-    for (int i = 0; i < survey->count; i++) {
-        struct found *found = &survey->found[i];
+    for (int i = 0; i < discovery->count; i++) {
+        struct found *found = &discovery->found[i];
         if (!is_bound_to(id, &found->port) || found->address_count == MAX_ADDRESSES_PER_PORT)
             continue;
-        struct rdma_endpoint *endpoint = &found->endpoints[found->address_count];
-        rcoll_rdma_endpoint_set(endpoint, interface->ifa_addr, interface->ifa_netmask);
-        endpoint->service = rdma_get_src_port(id);
+        struct rdma_address *address = &found->addresses[found->address_count];
+        rcoll_rdma_address_set(address, interface->ifa_addr, interface->ifa_netmask);
+        address->service = rdma_get_src_port(id);
         found->listeners[found->address_count++] =
             (struct rdma_listener){id, if_nametoindex(interface->ifa_name)};
-        survey->ports[i].usable = found->active;
+        discovery->ports[i].usable = found->active;
         return;
     }
     rdma_destroy_id(id);
@@ -114,43 +114,43 @@ static hwloc_topology_t load_topology(void)
     return NULL;
 }
 
-static int choose(struct survey *survey)
+static int choose(struct discovery *discovery)
 {
     int usable = 0;
-    for (int i = 0; i < survey->count; i++)
-        usable += survey->ports[i].usable;
+    for (int i = 0; i < discovery->count; i++)
+        usable += discovery->ports[i].usable;
     hwloc_topology_t topology = usable > 1 ? load_topology() : NULL;
-    hwloc_cpuset_t beside[MAX_FOUND] = {0};
+    hwloc_cpuset_t local_cpus[MAX_FOUND] = {0};
     hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
     bool placed = topology && cpus && hwloc_linux_get_tid_cpubind(topology, 0, cpus) == 0;
-    for (int i = 0; placed && i < survey->count; i++) {
-        struct ibv_device *device = survey->found[i].port.verbs->device;
-        beside[i] = hwloc_bitmap_alloc();
-        if (beside[i] && hwloc_ibv_get_device_cpuset(topology, device, beside[i]) == 0)
-            survey->ports[i].cpus = beside[i];
+    for (int i = 0; placed && i < discovery->count; i++) {
+        struct ibv_device *device = discovery->found[i].port.verbs->device;
+        local_cpus[i] = hwloc_bitmap_alloc();
+        if (local_cpus[i] && hwloc_ibv_get_device_cpuset(topology, device, local_cpus[i]) == 0)
+            discovery->ports[i].cpus = local_cpus[i];
     }
 
     int on_host = 0;
     for (int rank = 0; rank < rcoll_job.rank; rank++)
         on_host += rcoll_job.members[rank].host == rcoll_job.members[rcoll_job.rank].host;
     int chosen = rcoll_devices_choose(placed ? topology : NULL, cpus, on_host, rcoll_settings.devices,
-                                      survey->ports, survey->count, survey->choices);
-    for (int i = 0; i < survey->count; i++)
-        hwloc_bitmap_free(beside[i]);
+                                      discovery->ports, discovery->count, discovery->choices);
+    for (int i = 0; i < discovery->count; i++)
+        hwloc_bitmap_free(local_cpus[i]);
     hwloc_bitmap_free(cpus);
     if (topology)
         hwloc_topology_destroy(topology);
     return chosen;
 }
 
-/* Speaks of the port that is closest to working. */
-static int explain_no_port(const struct survey *survey)
+/* Explains why no port is usable, by the one that is closest to working. */
+static int explain_no_port(const struct discovery *discovery)
 {
     const struct found *best = NULL;
-    for (int i = 0; i < survey->count; i++)
-        if (rcoll_devices_admit(rcoll_settings.devices, &survey->ports[i]) &&
-            (!best || survey->found[i].active > best->active))
-            best = &survey->found[i];
+    for (int i = 0; i < discovery->count; i++)
+        if (rcoll_devices_admit(rcoll_settings.devices, &discovery->ports[i]) &&
+            (!best || discovery->found[i].active > best->active))
+            best = &discovery->found[i];
     if (!best)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "no RDMA device answers: see 'ibv_devinfo'");
     bool infiniband = best->port.fabric == RDMA_INFINIBAND;
@@ -162,65 +162,65 @@ static int explain_no_port(const struct survey *survey)
                                  : "give its network interface one with 'ip address add'");
 }
 
-static int adopt(struct found *found, int tier)
+static int use_port(struct found *found, int tier)
 {
     int index = rcoll_rdma.port_count++;
     rcoll_rdma.ports[index] = found->port;
     rcoll_rdma.ports[index].tier = tier;
-    for (size_t i = 0; i < found->address_count && rcoll_rdma.endpoint_count < RDMA_MAX_ENDPOINTS; i++) {
+    for (size_t i = 0; i < found->address_count && rcoll_rdma.address_count < RDMA_MAX_ADDRESSES; i++) {
         struct rdma_listener listener = found->listeners[i];
-        struct rdma_endpoint endpoint = found->endpoints[i];
+        struct rdma_address address = found->addresses[i];
         if (rcoll_rdma_set_service_level(listener.id) != RCOLL_OK)
             return RCOLL_ERR_SYSTEM;
         if (rdma_listen(listener.id, BACKLOG) != 0)
             return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot listen on %s: %m", found->port.name);
-        endpoint.fabric = (uint8_t)found->port.fabric;
-        endpoint.port = (uint8_t)index;
-        endpoint.tier = (uint8_t)tier;
-        rcoll_rdma.endpoints[rcoll_rdma.endpoint_count] = endpoint;
-        rcoll_rdma.listeners[rcoll_rdma.endpoint_count++] = listener;
+        address.fabric = (uint8_t)found->port.fabric;
+        address.port = (uint8_t)index;
+        address.tier = (uint8_t)tier;
+        rcoll_rdma.addresses[rcoll_rdma.address_count] = address;
+        rcoll_rdma.listeners[rcoll_rdma.address_count++] = listener;
         found->listeners[i].id = NULL;
     }
     return RCOLL_OK;
 }
 
-static int survey_into(struct survey *survey)
+static int discover(struct discovery *discovery)
 {
     struct ifaddrs *interfaces;
     if (getifaddrs(&interfaces) != 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot list network interfaces: %m");
     for (struct ibv_context **device = rcoll_rdma.devices; *device; device++)
-        add_ports(survey, *device);
+        add_ports(discovery, *device);
     for (const struct ifaddrs *interface = interfaces; interface; interface = interface->ifa_next)
-        add_address(survey, interface);
+        add_address(discovery, interface);
     freeifaddrs(interfaces);
 
-    int chosen = choose(survey);
+    int chosen = choose(discovery);
     if (chosen <= 0)
-        return chosen < 0 ? chosen : explain_no_port(survey);
+        return chosen < 0 ? chosen : explain_no_port(discovery);
     int rc = RCOLL_OK;
     for (int i = 0; i < chosen && i < RDMA_MAX_PORTS && rc == RCOLL_OK; i++)
-        rc = adopt(&survey->found[survey->choices[i].port], survey->choices[i].tier);
+        rc = use_port(&discovery->found[discovery->choices[i].port], discovery->choices[i].tier);
     return rc;
 }
 
-int rcoll_rdma_survey(void)
+int rcoll_rdma_discover_ports(void)
 {
-    struct survey *survey = calloc(1, sizeof *survey);
-    if (!survey)
+    struct discovery *discovery = calloc(1, sizeof *discovery);
+    if (!discovery)
         return rcoll_fail(RCOLL_ERR_MEMORY, "no memory to list RDMA ports");
-    int rc = survey_into(survey);
-    for (const struct found *found = survey->found; found < survey->found + survey->count; found++)
+    int rc = discover(discovery);
+    for (const struct found *found = discovery->found; found < discovery->found + discovery->count; found++)
         for (size_t i = 0; i < found->address_count; i++)
             if (found->listeners[i].id)
                 rdma_destroy_id(found->listeners[i].id);
-    free(survey);
+    free(discovery);
     return rc;
 }
 
 void rcoll_rdma_stop_listening(void)
 {
-    for (size_t i = 0; i < rcoll_rdma.endpoint_count; i++) {
+    for (size_t i = 0; i < rcoll_rdma.address_count; i++) {
         if (rcoll_rdma.listeners[i].id)
             rdma_destroy_id(rcoll_rdma.listeners[i].id);
         rcoll_rdma.listeners[i].id = NULL;
