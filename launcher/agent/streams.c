@@ -17,6 +17,8 @@ enum {
     LONGEST_LINE = 1 << 20,
     FLUSH_MS = 500,
     TERMINAL_FLUSH_MS = 50,
+    /* Data with zero bytes may have no newline for gigabytes, and passes much faster in small pieces. */
+    LONGEST_BINARY_LINE = 32 << 10,
     STDIO_BLOCK = 4096,
 };
 
@@ -71,11 +73,12 @@ static void send_lines(struct source *source, struct evbuffer *fresh)
     if (newline)
         unfinished = length - (size_t)(newline + 1 - data);
     source->unbroken_bytes = unfinished == 0 ? 0 : source->unbroken_bytes + length;
-    if (!source->binary)
-        source->binary = memchr(data, '\0', length) != NULL;
+    bool has_zero = memchr(data, '\0', length) != NULL;
+    source->binary |= has_zero;
+    size_t longest = has_zero && !newline ? LONGEST_BINARY_LINE : LONGEST_LINE;
 
     evbuffer_add_buffer(source->held, fresh);
-    bool keep_lines_whole = rcoll_agent.job.size > 1 && unfinished < LONGEST_LINE;
+    bool keep_lines_whole = rcoll_agent.job.size > 1 && unfinished < longest;
     send_held(source, evbuffer_get_length(source->held) - (keep_lines_whole ? unfinished : 0));
 }
 
