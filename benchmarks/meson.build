@@ -1,6 +1,7 @@
 rdmabench = executable('rdmabench',
   'collectives.c', 'main.c', 'messages.c', 'options.c', 'pattern.c', 'report.c', 'sweep.c', 'tune.c',
   'json.c', 'stream.c', 'cm/cm.c', 'cm/connect.c', 'cm/datagram.c',
+  include_directories: internal_includes, # for the inline functions of runtime/base alone
   dependencies: [rcoll_dep, verbs, rdmacm, jansson, libm],
   install: true,
   install_rpath: program_rpath,

@@ -1,5 +1,7 @@
 #include "options.h"
 
+#include "runtime/base/parse.h"
+
 #include <ctype.h>
 #include <getopt.h>
 #include <stdarg.h>
@@ -55,9 +57,8 @@ int usage_error(const char *format, ...)
 
 static int parse_number(char flag, const char *text, long least, long most, long *number)
 {
-    char *end;
-    *number = strtol(text, &end, 10);
-    if (end == text || *end || *number < least || *number > most)
+    *number = rcoll_parse_whole(text, most);
+    if (*number < least)
         return usage_error("-%c is '%s', but must be a whole number from %ld to %ld", flag, text, least,
                            most);
     return 0;
@@ -67,14 +68,14 @@ static int parse_number(char flag, const char *text, long least, long most, long
 static const char *scan_bytes(const char *text, size_t *bytes)
 {
     static const char units[] = "KMG";
-    if (!isdigit((unsigned char)*text))
-        return NULL;
-    char *end;
-    unsigned long long number = strtoull(text, &end, 10);
-    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    const int64_t most = INT64_C(1) << 40;
+    int64_t number = rcoll_scan_whole(&text, most);
+    const char *unit = *text ? strchr(units, toupper((unsigned char)*text)) : NULL;
     int shift = unit ? 10 * (int)(unit - units + 1) : 0;
-    *bytes = number << shift;
-    return number > 1ULL << (40 - shift) ? NULL : end + (unit != NULL);
+    if (number < 0 || number > most >> shift)
+        return NULL;
+    *bytes = (size_t)number << shift;
+    return unit ? text + 1 : text;
 }
 
 static int parse_sizes(const char *text, struct options *options)

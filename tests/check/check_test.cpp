@@ -1,4 +1,5 @@
 /* rdmarun --check. The suite Rdma runs in three guests. */
+#include "tests/rdma/guests.h"
 #include "tests/support/job.h"
 #include "tests/support/scratch.h"
 
@@ -216,12 +217,7 @@ TEST(Check, RefusesAProgramOrRanks)
                 HasSubstr("--json goes only with --check"));
 }
 
-/* ---- Real devices. The guests are thrown away, so changes to them are not undone. ---- */
-
-void shell(const std::string &script)
-{
-    ASSERT_TRUE(succeeded(support::run({{"sh", "-ec", script}})));
-}
+/* ---- Real devices ---- */
 
 class Rdma : public testing::Test
 {
@@ -237,9 +233,11 @@ TEST_F(Rdma, TheLinkSlowedWithNetemIsTheOneMarked)
 {
     if (!support::full_run())
         GTEST_SKIP() << "only with TEST_FULL=1: other load can slow the sound links too";
-    shell("ssh node1 'tc qdisc add dev eth0 root handle 1: prio bands 4 &&"
-          "tc qdisc add dev eth0 parent 1:4 netem delay 100ms &&"
-          "tc filter add dev eth0 parent 1: protocol ip u32 match ip dst 10.77.0.3 flowid 1:4'");
+    const guests::Change delay(
+        "ssh node1 'tc qdisc add dev eth0 root handle 1: prio bands 4 &&"
+        "tc qdisc add dev eth0 parent 1:4 netem delay 100ms &&"
+        "tc filter add dev eth0 parent 1: protocol ip u32 match ip dst 10.77.0.3 flowid 1:4'",
+        "ssh node1 tc qdisc del dev eth0 root");
     const Outcome outcome = check_with({"--hosts", "node0,node1,node2", "--start-timeout", "200"});
     EXPECT_TRUE(succeeded(outcome));
     EXPECT_THAT(outcome.out,
@@ -253,7 +251,8 @@ TEST_F(Rdma, TheLinkSlowedWithNetemIsTheOneMarked)
 
 TEST_F(Rdma, APortThatIsDownIsNamedWithItsRemedy)
 {
-    shell("ip link add spare type dummy; rdma link add spare0 type rxe netdev spare");
+    const guests::Change spare("ip link add spare type dummy; rdma link add spare0 type rxe netdev spare",
+                               "rdma link del spare0; ip link del spare");
     const Outcome outcome = check_with({"--transport", "rdma"}, {{"RCOLL_DEVICES", "spare0"}});
     EXPECT_EQ(outcome.status, 1) << outcome;
     EXPECT_THAT(outcome.out, AllOf(HasSubstr("port spare0:1 is down\n  Remedy: check its cable"),
