@@ -68,7 +68,7 @@ static void complete(struct fence *fence)
     for (int host = 0; host < rcoll_front.job->hosts.count; host++) {
         done.code = fence->hosts[host].request;
         if (fence->hosts[host].arrived)
-            rcoll_channel_send(&rcoll_front.links[host].channel, done);
+            rcoll_channel_send(&rcoll_front.agents[host].channel, done);
     }
     rcoll_list_remove(&fence->link);
     evbuffer_free(fence->contributions);

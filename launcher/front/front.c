@@ -3,10 +3,10 @@
 #include "launcher/common/process.h"
 #include "launcher/common/srun.h"
 #include "launcher/common/ulimits.h"
+#include "launcher/front/agents.h"
 #include "launcher/front/fences.h"
 #include "launcher/front/files.h"
 #include "launcher/front/input.h"
-#include "launcher/front/links.h"
 #include "launcher/front/output.h"
 #include "launcher/front/status.h"
 #include "launcher/front/terminal.h"
@@ -53,7 +53,7 @@ static struct {
 void rcoll_front_tell_agents(enum message_type type, int code)
 {
     for (int host = 0; host < rcoll_front.job->hosts.count; host++)
-        rcoll_channel_send(&rcoll_front.links[host].channel, (struct message){type, .code = code});
+        rcoll_channel_send(&rcoll_front.agents[host].channel, (struct message){type, .code = code});
 }
 
 static void stop_job(int number)
@@ -137,12 +137,12 @@ static void on_abort(const struct message *abort)
                      (int)abort->length, abort->data);
 }
 
-static bool on_rank_message(struct link *link, const struct message *message)
+static bool on_rank_message(struct agent_proxy *agent, const struct message *message)
 {
-    if (rcoll_front.job->host_of[message->rank] != link->host)
+    if (rcoll_front.job->host_of[message->rank] != agent->host)
         return false;
     switch (message->type) {
-    case MESSAGE_OUTPUT: last_output_at = rcoll_deadline_clock(); return rcoll_output_on_data(link, message);
+    case MESSAGE_OUTPUT: last_output_at = rcoll_deadline_clock(); return rcoll_output_on_data(agent, message);
     case MESSAGE_ABORT: on_abort(message); return true;
     case MESSAGE_INITIALIZED: on_initialized(message); return true;
     case MESSAGE_RECORD: return rcoll_status_on_record(message);
@@ -155,21 +155,21 @@ static bool on_rank_message(struct link *link, const struct message *message)
     case MESSAGE_LOOKUP_REPLY:
         if (message->detail >= rcoll_front.job->hosts.count)
             return false;
-        rcoll_channel_send(&rcoll_front.links[message->detail].channel, *message);
+        rcoll_channel_send(&rcoll_front.agents[message->detail].channel, *message);
         return true;
     default: return false;
     }
 }
 
-static void on_notice(const struct link *link, const struct message *notice)
+static void on_notice(const struct agent_proxy *agent, const struct message *notice)
 {
-    char *text =
-        rcoll_format("%s: %.*s", rcoll_front.job->hosts.items[link->host], (int)notice->length, notice->data);
+    char *text = rcoll_format("%s: %.*s", rcoll_front.job->hosts.items[agent->host], (int)notice->length,
+                              notice->data);
     rcoll_output_say(text);
     free(text);
 }
 
-bool rcoll_front_on_message(struct link *link, const struct message *message)
+bool rcoll_front_on_message(struct agent_proxy *agent, const struct message *message)
 {
     const struct job *job = rcoll_front.job;
     if (message->rank >= job->size)
@@ -179,20 +179,20 @@ bool rcoll_front_on_message(struct link *link, const struct message *message)
     case MESSAGE_TERMINAL_OUTPUT: rcoll_user_terminal_write(message); return true;
     case MESSAGE_TERMINAL_MODES: rcoll_user_terminal_set_modes(message->code); return true;
     case MESSAGE_HEARTBEAT: return true;
-    case MESSAGE_NOTICE: on_notice(link, message); return true;
+    case MESSAGE_NOTICE: on_notice(agent, message); return true;
     case MESSAGE_STALL: rcoll_status_on_stall(); return true;
-    case MESSAGE_FENCE: return rcoll_fences_enter(link->host, message);
+    case MESSAGE_FENCE: return rcoll_fences_enter(agent->host, message);
     case MESSAGE_LOOKUP: {
-        struct channel *holder = &rcoll_front.links[job->host_of[message->rank]].channel;
+        struct channel *holder = &rcoll_front.agents[job->host_of[message->rank]].channel;
         struct message nothing = {MESSAGE_LOOKUP_REPLY, message->rank, .code = message->code};
-        rcoll_channel_send(holder->open ? holder : &link->channel, holder->open ? *message : nothing);
+        rcoll_channel_send(holder->open ? holder : &agent->channel, holder->open ? *message : nothing);
         return true;
     }
     case MESSAGE_FAILED:
         rcoll_front_fail(CAUSE_OUTSIDE, message->code & 0xFF ? message->code : STATUS_FAILED, "%s: %.*s",
-                         job->hosts.items[link->host], (int)message->length, message->data);
+                         job->hosts.items[agent->host], (int)message->length, message->data);
         return true;
-    default: return on_rank_message(link, message);
+    default: return on_rank_message(agent, message);
     }
 }
 
@@ -206,9 +206,9 @@ static void start_job(void)
     /* Ranks and ssh notice a silent host first, and can say more about it. */
     int32_t heartbeat_timeout_ms = (int32_t)(2 * rcoll_settings.silence_timeout / RCOLL_MILLISECOND);
     for (; message.code < rcoll_front.job->hosts.count; message.code++) {
-        struct link *link = &rcoll_front.links[message.code];
-        message.detail = link->local ? 0 : heartbeat_timeout_ms;
-        rcoll_channel_send(&link->channel, message);
+        struct agent_proxy *agent = &rcoll_front.agents[message.code];
+        message.detail = agent->local ? 0 : heartbeat_timeout_ms;
+        rcoll_channel_send(&agent->channel, message);
     }
     evbuffer_free(description);
     rcoll_front.started = true;
@@ -238,8 +238,8 @@ void rcoll_front_advance(void)
     bool greeted = true;
     bool finished = true;
     for (int host = 0; host < rcoll_front.job->hosts.count; host++) {
-        greeted &= rcoll_front.links[host].channel.greeted;
-        finished &= rcoll_front.links[host].finished;
+        greeted &= rcoll_front.agents[host].channel.greeted;
+        finished &= rcoll_front.agents[host].finished;
     }
     if (greeted && !rcoll_front.started && root_cause.cause == CAUSE_NONE)
         start_job();
@@ -275,7 +275,7 @@ static void on_disconnect_timer(void *context)
     if (rcoll_front.started && rcoll_deadline_clock() - last_output_at < DISCONNECT_MS * RCOLL_MILLISECOND)
         rcoll_deadline_set(disconnect_timer, DISCONNECT_MS);
     else
-        rcoll_links_cut();
+        rcoll_agents_disconnect();
 }
 
 static void on_time_limit(void *context)
@@ -309,7 +309,7 @@ static void on_suspend(int number, short what, void *context)
 {
     rcoll_front_tell_agents(MESSAGE_SIGNAL, SIGSTOP);
     for (int host = 0; host < rcoll_front.job->hosts.count; host++)
-        rcoll_channel_flush(&rcoll_front.links[host].channel);
+        rcoll_channel_flush(&rcoll_front.agents[host].channel);
     rcoll_user_terminal_release();
     struct sigaction ours;
     sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &ours);
@@ -341,7 +341,7 @@ void rcoll_front_run(struct options *options)
 
     if (options->trace)
         rcoll_timeline_open(options->trace);
-    rcoll_links_start();
+    rcoll_agents_start();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     watch_unless_ignored(SIGHUP, on_stop_signal);

@@ -9,7 +9,7 @@
 #include <sys/types.h>
 
 /* What the front end knows of one host's agent, and its connection to that agent. */
-struct link {
+struct agent_proxy {
     int host;
     pid_t pid; /* the local agent's keeper, or the remote shell; 0 once reaped */
     struct channel channel;
@@ -32,8 +32,8 @@ struct front {
     const struct options *options;
     const struct job *job;
     struct event_base *loop;
-    struct link *links; /* by host */
-    bool started;       /* the agents have the job */
+    struct agent_proxy *agents; /* by host */
+    bool started;               /* the agents have the job */
 };
 
 extern struct front rcoll_front;
@@ -45,6 +45,6 @@ __attribute__((format(printf, 3, 4))) void rcoll_front_fail(enum cause cause, in
                                                             ...);
 /* Sends every agent a message that has only a code. */
 void rcoll_front_tell_agents(enum message_type type, int code);
-bool rcoll_front_on_message(struct link *link, const struct message *message);
+bool rcoll_front_on_message(struct agent_proxy *agent, const struct message *message);
 /* Starts the job when every agent has greeted, and exits when all have finished and the output is written. */
 void rcoll_front_advance(void);

@@ -75,7 +75,7 @@ void rcoll_input_start(void)
         return;
     /* In the background, what is typed is for the shell. Reading it then fails instead of stopping us. */
     signal(SIGTTIN, SIG_IGN);
-    destination = &rcoll_front.links[job->host_of[job->input_rank]].channel;
+    destination = &rcoll_front.agents[job->host_of[job->input_rank]].channel;
     readable = rcoll_need(event_new(rcoll_front.loop, STDIN_FILENO, EV_READ, on_readable, NULL));
     retry = rcoll_need(evtimer_new(rcoll_front.loop, watch, NULL));
     event_add(readable, NULL);

@@ -32,14 +32,14 @@ static uint64_t bytes_written;
 static struct evbuffer *for_file;
 static bool (*file_in_mid_line)[STREAMS]; /* by rank */
 
-static void acknowledge(struct link *link)
+static void acknowledge(struct agent_proxy *agent)
 {
     for (int stream = 0; stream < STREAMS; stream++)
-        if (link->unacknowledged[stream] >= WIRE_WINDOW / 4 &&
+        if (agent->unacknowledged[stream] >= WIRE_WINDOW / 4 &&
             evbuffer_get_length(sinks[stream]->queue) < WIRE_WINDOW) {
-            rcoll_channel_send(&link->channel, (struct message){MESSAGE_OUTPUT_ACK, .code = stream,
-                                                                .detail = link->unacknowledged[stream]});
-            link->unacknowledged[stream] = 0;
+            rcoll_channel_send(&agent->channel, (struct message){MESSAGE_OUTPUT_ACK, .code = stream,
+                                                                 .detail = agent->unacknowledged[stream]});
+            agent->unacknowledged[stream] = 0;
         }
 }
 
@@ -78,7 +78,7 @@ static void on_writable(int fd, short what, void *context)
 {
     write_what_fits(context);
     for (int host = 0; host < rcoll_front.job->hosts.count; host++)
-        acknowledge(&rcoll_front.links[host]);
+        acknowledge(&rcoll_front.agents[host]);
     rcoll_front_advance();
 }
 
@@ -158,17 +158,17 @@ static bool is_shown(const struct options *options, enum stream stream)
     return !options->output_pattern[stream] || options->output_also_shown;
 }
 
-bool rcoll_output_on_data(struct link *link, const struct message *message)
+bool rcoll_output_on_data(struct agent_proxy *agent, const struct message *message)
 {
     if (message->code < 0 || message->code >= STREAMS || message->length == 0 ||
-        message->length > (size_t)(INT_MAX - link->unacknowledged[message->code]))
+        message->length > (size_t)(INT_MAX - agent->unacknowledged[message->code]))
         return false;
     enum stream stream = (enum stream)message->code;
     if (rcoll_front.options->output_pattern[stream])
         save(stream, message);
     if (is_shown(rcoll_front.options, stream))
         show(sinks[stream], message);
-    link->unacknowledged[stream] += (int)message->length;
+    agent->unacknowledged[stream] += (int)message->length;
     event_add(sinks[stream]->writable, NULL);
     return true;
 }

@@ -7,7 +7,7 @@
 void rcoll_output_describe(struct options *options);
 void rcoll_output_start(void);
 /* Returns false if the message is invalid. */
-bool rcoll_output_on_data(struct link *link, const struct message *message);
+bool rcoll_output_on_data(struct agent_proxy *agent, const struct message *message);
 /* Adds a line of our own to standard error. */
 void rcoll_output_say(const char *text);
 bool rcoll_output_idle(void);

@@ -101,14 +101,15 @@ static void start_query(void)
     if (query.records)
         return;
     query.records = rcoll_zeroed((size_t)job->size, sizeof *query.records);
-    for (struct link *link = rcoll_front.links; link < rcoll_front.links + job->hosts.count; link++) {
-        if (!rcoll_front.started || !link->channel.open)
+    for (struct agent_proxy *agent = rcoll_front.agents; agent < rcoll_front.agents + job->hosts.count;
+         agent++) {
+        if (!rcoll_front.started || !agent->channel.open)
             continue;
-        query.missing += rcoll_job_ranks_on(job, link->host);
-        rcoll_channel_send(&link->channel, (struct message){.type = MESSAGE_GET_RECORDS});
+        query.missing += rcoll_job_ranks_on(job, agent->host);
+        rcoll_channel_send(&agent->channel, (struct message){.type = MESSAGE_GET_RECORDS});
     }
     for (int rank = 0; rank < job->size; rank++)
-        if (rcoll_front.links[job->host_of[rank]].done)
+        if (rcoll_front.agents[job->host_of[rank]].done)
             query.records[rank] = (struct rcoll_record){.condition = RCOLL_ENDED, .phase = RCOLL_FINALIZED};
     rcoll_deadline_set(query_timer, query.missing ? QUERY_TIMEOUT_MS : 0);
 }

@@ -18,14 +18,14 @@ static int wanted_modes;
 static struct termios shell_modes;
 static bool modes_changed;
 
-static int roles_for(const struct link *link)
+static int roles_for(const struct agent_proxy *agent)
 {
     const struct job *job = rcoll_front.job;
     const struct options *options = rcoll_front.options;
     int roles = 0;
-    if (link->local && controlling >= 0)
+    if (agent->local && controlling >= 0)
         roles |= TERMINAL_CONTROLS;
-    if (job->input_rank >= 0 && job->host_of[job->input_rank] == link->host && isatty(STDIN_FILENO))
+    if (job->input_rank >= 0 && job->host_of[job->input_rank] == agent->host && isatty(STDIN_FILENO))
         roles |= TERMINAL_INPUT;
     if (!options->output_pattern[STREAM_ERROR] && isatty(STDERR_FILENO))
         roles |= TERMINAL_ERRORS;
@@ -37,10 +37,10 @@ static void describe(int number, short what, void *context)
     struct winsize size = {0};
     ioctl(controlling >= 0 ? controlling : STDOUT_FILENO, TIOCGWINSZ, &size);
     int32_t rows_and_columns = (int32_t)((uint32_t)size.ws_row << 16 | size.ws_col);
-    for (struct link *link = rcoll_front.links; link < rcoll_front.links + rcoll_front.job->hosts.count;
-         link++)
-        rcoll_channel_send(&link->channel, (struct message){MESSAGE_TERMINAL, .code = rows_and_columns,
-                                                            .detail = roles_for(link)});
+    for (struct agent_proxy *agent = rcoll_front.agents;
+         agent < rcoll_front.agents + rcoll_front.job->hosts.count; agent++)
+        rcoll_channel_send(&agent->channel, (struct message){MESSAGE_TERMINAL, .code = rows_and_columns,
+                                                             .detail = roles_for(agent)});
 }
 
 static bool is_in_foreground(void)

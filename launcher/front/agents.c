@@ -1,4 +1,4 @@
-#include "launcher/front/links.h"
+#include "launcher/front/agents.h"
 
 #include "launcher/agent/agent.h"
 #include "launcher/common/process.h"
@@ -27,24 +27,24 @@ enum {
     HALF_CLOSED_MS = 3000,
 };
 
-static const char *name_of(const struct link *link)
+static const char *name_of(const struct agent_proxy *agent)
 {
-    return rcoll_front.job->hosts.items[link->host];
+    return rcoll_front.job->hosts.items[agent->host];
 }
 
-static bool is_local(const struct link *link)
+static bool is_local(const struct agent_proxy *agent)
 {
-    return !rcoll_front.options->use_srun && !rcoll_front.options->hosts.items[link->host].user &&
-           rcoll_is_this_host(name_of(link));
+    return !rcoll_front.options->use_srun && !rcoll_front.options->hosts.items[agent->host].user &&
+           rcoll_is_this_host(name_of(agent));
 }
 
-static bool read_errors(struct link *link)
+static bool read_errors(struct agent_proxy *agent)
 {
-    ssize_t length = rcoll_read_into(link->error_text, event_get_fd(link->errors));
+    ssize_t length = rcoll_read_into(agent->error_text, event_get_fd(agent->errors));
     if (length == 0 || (length < 0 && errno != EAGAIN))
-        event_del(link->errors);
-    if (evbuffer_get_length(link->error_text) > KEPT_ERROR_BYTES)
-        evbuffer_drain(link->error_text, evbuffer_get_length(link->error_text) - KEPT_ERROR_BYTES);
+        event_del(agent->errors);
+    if (evbuffer_get_length(agent->error_text) > KEPT_ERROR_BYTES)
+        evbuffer_drain(agent->error_text, evbuffer_get_length(agent->error_text) - KEPT_ERROR_BYTES);
     return length > 0;
 }
 
@@ -54,13 +54,13 @@ static void on_errors(int fd, short what, void *context)
 }
 
 /* Fails the job, quoting on the same line what the remote shell or the agent said. */
-static void fail_job(struct link *link, const char *problem)
+static void fail_job(struct agent_proxy *agent, const char *problem)
 {
     for (int reads = 0; reads < 16; reads++)
-        if (!read_errors(link))
+        if (!read_errors(agent))
             break;
     char text[KEPT_ERROR_BYTES + 1];
-    int length = evbuffer_remove(link->error_text, text, KEPT_ERROR_BYTES);
+    int length = evbuffer_remove(agent->error_text, text, KEPT_ERROR_BYTES);
     int kept = 0;
     for (int i = 0; i < length; i++)
         if (!iscntrl((unsigned char)text[i]))
@@ -70,33 +70,33 @@ static void fail_job(struct link *link, const char *problem)
     kept -= kept > 0 && text[kept - 1] == ' ';
     text[kept] = '\0';
     const char *quote = text + (rcoll_starts_with(text, "rdmarun: ") ? strlen("rdmarun: ") : 0);
-    rcoll_front_fail(CAUSE_OUTSIDE, STATUS_FAILED, "%s: %s%s%s", name_of(link), problem, kept ? ": " : "",
+    rcoll_front_fail(CAUSE_OUTSIDE, STATUS_FAILED, "%s: %s%s%s", name_of(agent), problem, kept ? ": " : "",
                      quote);
 }
 
-static void disconnect(struct link *link)
+static void disconnect(struct agent_proxy *agent)
 {
-    rcoll_channel_close(&link->channel);
+    rcoll_channel_close(&agent->channel);
     /* The keeper of a local agent must live to clean up. */
-    if (link->pid != 0 && link->local)
-        kill(link->pid, SIGHUP);
-    else if (link->pid != 0 && kill(-link->pid, SIGKILL) != 0)
-        kill(link->pid, SIGKILL);
-    link->pid = 0;
+    if (agent->pid != 0 && agent->local)
+        kill(agent->pid, SIGHUP);
+    else if (agent->pid != 0 && kill(-agent->pid, SIGKILL) != 0)
+        kill(agent->pid, SIGKILL);
+    agent->pid = 0;
 }
 
-static void finish(struct link *link)
+static void finish(struct agent_proxy *agent)
 {
-    if (link->finished)
+    if (agent->finished)
         return;
-    link->finished = true;
-    if (link->garbled)
-        fail_job(link, "the agent's messages are garbled; the remote shell must pass all bytes unchanged");
-    else if (!link->channel.greeted)
-        fail_job(link, "cannot start an agent");
-    else if (!link->done)
-        fail_job(link, "lost the agent");
-    disconnect(link);
+    agent->finished = true;
+    if (agent->garbled)
+        fail_job(agent, "the agent's messages are garbled; the remote shell must pass all bytes unchanged");
+    else if (!agent->channel.greeted)
+        fail_job(agent, "cannot start an agent");
+    else if (!agent->done)
+        fail_job(agent, "lost the agent");
+    disconnect(agent);
     rcoll_front_advance();
 }
 
@@ -105,56 +105,56 @@ static void on_half_closed_too_long(void *context)
     finish(context);
 }
 
-static void check_end(struct link *link)
+static void check_end(struct agent_proxy *agent)
 {
-    if (link->garbled || (link->pid == 0 && !link->channel.open))
-        finish(link);
+    if (agent->garbled || (agent->pid == 0 && !agent->channel.open))
+        finish(agent);
     else
-        rcoll_deadline_set(link->half_closed, HALF_CLOSED_MS);
+        rcoll_deadline_set(agent->half_closed, HALF_CLOSED_MS);
 }
 
 static void on_close(void *owner, bool garbled)
 {
-    struct link *link = owner;
-    link->garbled = garbled;
-    check_end(link);
+    struct agent_proxy *agent = owner;
+    agent->garbled = garbled;
+    check_end(agent);
 }
 
 static bool on_message(void *owner, const struct message *message)
 {
-    struct link *link = owner;
+    struct agent_proxy *agent = owner;
     if (message->type != MESSAGE_DONE)
-        return rcoll_front_on_message(link, message);
-    link->done = true;
-    rcoll_input_rewind(link->host, message->detail);
-    rcoll_channel_close(&link->channel);
-    check_end(link);
+        return rcoll_front_on_message(agent, message);
+    agent->done = true;
+    rcoll_input_rewind(agent->host, message->detail);
+    rcoll_channel_close(&agent->channel);
+    check_end(agent);
     return true;
 }
 
 static void on_child(int number, short what, void *context)
 {
     for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
-        for (struct link *link = rcoll_front.links; link < rcoll_front.links + rcoll_front.job->hosts.count;
-             link++)
-            if (link->pid == pid) {
-                link->pid = 0;
-                check_end(link);
+        for (struct agent_proxy *agent = rcoll_front.agents;
+             agent < rcoll_front.agents + rcoll_front.job->hosts.count; agent++)
+            if (agent->pid == pid) {
+                agent->pid = 0;
+                check_end(agent);
             }
 }
 
 static void on_greeting(void *owner, const char *version)
 {
-    struct link *link = owner;
+    struct agent_proxy *agent = owner;
     /* What came before is a banner, which would explain no later failure. */
-    read_errors(link);
-    evbuffer_drain(link->error_text, KEPT_ERROR_BYTES);
+    read_errors(agent);
+    evbuffer_drain(agent->error_text, KEPT_ERROR_BYTES);
     if (strcmp(version, WIRE_VERSION) != 0) {
         rcoll_front_fail(CAUSE_OUTSIDE, STATUS_FAILED,
                          "%s has rdmarun %s, but this is " WIRE_VERSION
                          "; install the same version on every host",
-                         name_of(link), version);
-        finish(link);
+                         name_of(agent), version);
+        finish(agent);
     }
     rcoll_front_advance();
 }
@@ -164,8 +164,8 @@ static void on_start_timeout(void *context)
     char *problem = rcoll_format("no agent answered within %g seconds (--start-timeout)",
                                  rcoll_front.options->start_timeout_ms / 1000.0);
     for (int host = 0; host < rcoll_front.job->hosts.count; host++)
-        if (!rcoll_front.links[host].channel.greeted)
-            fail_job(&rcoll_front.links[host], problem);
+        if (!rcoll_front.agents[host].channel.greeted)
+            fail_job(&rcoll_front.agents[host], problem);
     free(problem);
 }
 
@@ -180,10 +180,10 @@ static char *quote_for_shell(const char *text)
 }
 
 /* Other hosts must have rdmarun where this one has. All else travels in the stream, safe from any shell. */
-__attribute__((noreturn)) static void run_remote_shell(const struct link *link)
+__attribute__((noreturn)) static void run_remote_shell(const struct agent_proxy *agent)
 {
     const struct options *options = rcoll_front.options;
-    const struct host *host = &options->hosts.items[link->host];
+    const struct host *host = &options->hosts.items[agent->host];
     char *self = rcoll_own_path();
     const char *command = options->rsh ? options->rsh : SSH;
     char *target = host->user ? rcoll_format("%s@%s", host->user, host->name) : host->name;
@@ -198,38 +198,39 @@ __attribute__((noreturn)) static void run_remote_shell(const struct link *link)
     rcoll_die(STATUS_FAILED, "cannot run /bin/sh: %m");
 }
 
-static void start(struct link *link)
+static void start(struct agent_proxy *agent)
 {
     /* One socket for both ways would share its blocking mode between a wrapper's processes. */
     int down[2];
     int up[2];
     int errors[2];
     if (pipe(down) != 0 || pipe(up) != 0 || pipe(errors) != 0)
-        rcoll_die(STATUS_FAILED, "cannot make a stream for %s: %m", name_of(link));
+        rcoll_die(STATUS_FAILED, "cannot make a stream for %s: %m", name_of(agent));
 
-    int input = link->local ? rcoll_input_share(link->host) : -1;
-    int ranks = link->local ? rcoll_job_ranks_on(rcoll_front.job, link->host) : 0;
+    int input = agent->local ? rcoll_input_share(agent->host) : -1;
+    int ranks = agent->local ? rcoll_job_ranks_on(rcoll_front.job, agent->host) : 0;
     /* A remote shell that is still connecting would not notice that we died. */
-    link->pid = rcoll_fork_detached((int[]){down[0], up[1], errors[1]}, RCOLL_LEADS_SESSION,
-                                    link->local ? 0 : SIGKILL);
-    if (link->pid < 0)
-        rcoll_die(STATUS_FAILED, "cannot start a process for %s: %m%s", name_of(link),
+    agent->pid = rcoll_fork_detached((int[]){down[0], up[1], errors[1]}, RCOLL_LEADS_SESSION,
+                                     agent->local ? 0 : SIGKILL);
+    if (agent->pid < 0)
+        rcoll_die(STATUS_FAILED, "cannot start a process for %s: %m%s", name_of(agent),
                   rcoll_limits_blame_tasks(rcoll_agent_tasks(ranks) + rcoll_front.job->hosts.count));
-    if (link->pid == 0 && link->local)
+    if (agent->pid == 0 && agent->local)
         rcoll_agent_main(input, ranks);
-    if (link->pid == 0)
-        run_remote_shell(link);
+    if (agent->pid == 0)
+        run_remote_shell(agent);
     close(down[0]);
     close(up[1]);
     close(errors[1]);
 
     evutil_make_socket_nonblocking(errors[0]);
-    link->error_text = rcoll_need(evbuffer_new());
-    link->errors = rcoll_need(event_new(rcoll_front.loop, errors[0], EV_READ | EV_PERSIST, on_errors, link));
-    event_add(link->errors, NULL);
-    link->channel = (struct channel){
-        .on_greeting = on_greeting, .on_message = on_message, .on_close = on_close, .owner = link};
-    rcoll_channel_open(&link->channel, rcoll_front.loop, up[0], down[1]);
+    agent->error_text = rcoll_need(evbuffer_new());
+    agent->errors =
+        rcoll_need(event_new(rcoll_front.loop, errors[0], EV_READ | EV_PERSIST, on_errors, agent));
+    event_add(agent->errors, NULL);
+    agent->channel = (struct channel){
+        .on_greeting = on_greeting, .on_message = on_message, .on_close = on_close, .owner = agent};
+    rcoll_channel_open(&agent->channel, rcoll_front.loop, up[0], down[1]);
 }
 
 /* A local agent has the same limit as we do, so a refusal names a number that is enough for both. */
@@ -238,7 +239,7 @@ static void raise_limits(void)
     const struct job *job = rcoll_front.job;
     int needed = 16 + 3 * job->hosts.count;
     for (int host = 0; host < job->hosts.count; host++) {
-        if (!rcoll_front.links[host].local)
+        if (!rcoll_front.agents[host].local)
             continue;
         int for_agent = rcoll_agent_descriptors(rcoll_job_ranks_on(job, host));
         needed = for_agent > needed ? for_agent : needed;
@@ -247,7 +248,7 @@ static void raise_limits(void)
         rcoll_die(STATUS_FAILED, "%s", rcoll_error_message());
 }
 
-void rcoll_links_start(void)
+void rcoll_agents_start(void)
 {
     const struct job *job = rcoll_front.job;
     sigset_t none;
@@ -255,16 +256,16 @@ void rcoll_links_start(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGCHLD, SIG_DFL);
 
-    rcoll_front.links = rcoll_zeroed((size_t)job->hosts.count, sizeof *rcoll_front.links);
+    rcoll_front.agents = rcoll_zeroed((size_t)job->hosts.count, sizeof *rcoll_front.agents);
     for (int host = 0; host < job->hosts.count; host++) {
-        struct link *link = &rcoll_front.links[host];
-        link->host = host;
-        link->local = is_local(link);
-        link->half_closed = rcoll_deadline_new(rcoll_front.loop, on_half_closed_too_long, link);
+        struct agent_proxy *agent = &rcoll_front.agents[host];
+        agent->host = host;
+        agent->local = is_local(agent);
+        agent->half_closed = rcoll_deadline_new(rcoll_front.loop, on_half_closed_too_long, agent);
     }
     raise_limits();
     for (int host = 0; host < job->hosts.count; host++)
-        start(&rcoll_front.links[host]);
+        start(&rcoll_front.agents[host]);
     /* libevent's signal state is global, so it is set up only once the local agent has been forked. */
     rcoll_watch_signal(rcoll_front.loop, SIGCHLD, on_child, NULL);
     raise(SIGCHLD);
@@ -272,8 +273,8 @@ void rcoll_links_start(void)
                        rcoll_front.options->start_timeout_ms);
 }
 
-void rcoll_links_cut(void)
+void rcoll_agents_disconnect(void)
 {
     for (int host = 0; host < rcoll_front.job->hosts.count; host++)
-        finish(&rcoll_front.links[host]);
+        finish(&rcoll_front.agents[host]);
 }
