@@ -25,7 +25,7 @@ struct copy {
 static struct {
     rcoll_active_handler *handlers[RCOLL_KINDS];
     rcoll_active_listener *listeners[RCOLL_KINDS];
-    int in_flight; /* sends and empty sinks */
+    int in_flight; /* copies that a transport has, which finalize waits for */
     bool reserve_in_use[RESERVE_COPIES];
     struct rcoll_deferred giving_up;
 } active;
@@ -121,6 +121,7 @@ static void received(struct rcoll_sink *sink, int result)
     struct copy *copy = RCOLL_OWNER(sink, struct copy, sink);
     if (result == RCOLL_OK)
         active.listeners[copy->message.header.kind](&copy->message);
+    active.in_flight--;
     free_copy(copy);
 }
 
@@ -137,6 +138,7 @@ struct rcoll_sink *rcoll_active_arrived(int peer, const struct rcoll_envelope *h
     payload[bytes] = '\0';
     copy->message = (struct rcoll_active_message){peer, *header, payload, bytes};
     copy->sink = (struct rcoll_sink){.buffer = {payload, bytes}, .done = received};
+    active.in_flight++;
     return &copy->sink;
 }
 

@@ -61,7 +61,7 @@ void rcoll_active_open(void);
 struct rcoll_sink *rcoll_active_arrived(int peer, const struct rcoll_envelope *header, size_t bytes);
 /* A sink that takes no data and frees itself. NULL only if even the reserve is used up. */
 struct rcoll_sink *rcoll_empty_sink(void);
-/* Whether the transports have finished with every active message and empty sink. */
+/* Whether the transports have finished with every copy of an active message, and every empty sink. */
 bool rcoll_active_idle(void);
 
 /* ---- context.c ---- */

@@ -56,13 +56,7 @@ struct rcoll_outgoing {
 
 /* Where arriving data goes. The transport owns it until it calls `done`, once, on failure too. */
 struct rcoll_sink {
-    union {
-        struct rcoll_buffer buffer;
-        struct {
-            void *base;
-            size_t bytes;
-        };         /* only until mismatch.c reads buffer.bytes */
-    };             /* wanted: at most what was sent, and the rest is dropped */
+    struct rcoll_buffer buffer;
     bool blocking; /* as for an outgoing */
     /* If set, it is lent each fragment where that lies, and the transport must not touch `buffer`. */
     void (*consume)(struct rcoll_sink *sink, size_t offset, const void *fragment, size_t bytes);
