@@ -11,7 +11,7 @@ using namespace routes;
 
 const char *const program = "tests/messages/message_ranks";
 const char *const everything =
-    "lengths,truncation,order,storm,synchronous,wildcards,probe,matched_probe,cancel,"
+    "lengths,truncation,layouts,order,storm,synchronous,wildcards,probe,matched_probe,cancel,"
     "persistent,requests,hooks,bad_arguments";
 
 class Messages : public OnRoute
@@ -41,6 +41,17 @@ TEST_P(Messages, ComeFromManyThreads)
     EXPECT_TRUE(passes(GetParam(), 3, program, "threads,hooks,requests", {"threads=1"}));
 }
 
+TEST_P(Messages, ReachTheirHandlersWhenLongerThanTheEagerLimit)
+{
+    EXPECT_TRUE(passes(GetParam(), 3, "tests/messages/internal_ranks", "active_messages"));
+}
+
+TEST_P(Messages, LeaveTheEntriesOfUnusedPeersUnwritten)
+{
+    EXPECT_TRUE(
+        passes(GetParam().with("RCOLL_BOARDS", "0"), 4, "tests/messages/internal_ranks", "unused_peers"));
+}
+
 INSTANTIATE_TEST_SUITE_P(Shm, Messages, testing::Values(shm, shm_without_cross_memory), route_name);
 INSTANTIATE_TEST_SUITE_P(Network, Messages, testing::Values(tcp, block_hosts), route_name);
 
@@ -52,7 +63,7 @@ TEST(ShmMessages, ReachTheirOwnRank)
 
 TEST(ShmMessages, MoveFromAndIntoAllocatedMemory)
 {
-    EXPECT_TRUE(passes(shm, 2, program, "lengths,truncation", {"memory=rcoll"}));
+    EXPECT_TRUE(passes(shm, 2, program, "lengths,truncation,layouts", {"memory=rcoll"}));
 }
 
 TEST(ShmMessages, AreCopiedAcrossUnlessBothRanksBlock)

@@ -6,6 +6,7 @@
 #define MESSAGE_SCENARIOS(X) \
     X(lengths)               \
     X(truncation)            \
+    X(layouts)               \
     X(order)                 \
     X(storm)                 \
     X(synchronous)           \
