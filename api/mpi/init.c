@@ -50,7 +50,8 @@ static bool start(int required)
     rcoll_mpi_threaded = threaded;
     thread_level = required;
     main_thread = pthread_self();
-    rcoll_mpi_types_start();
+    if (!rcoll_mpi_types_start())
+        return false;
     rcoll_mpi_ops_start();
     rcoll_mpi_comms_start();
     if (rcoll_mpi_world.rank == 0)
@@ -84,7 +85,6 @@ ENTRY(MPI_Finalize, void)
     /* It may report a failure that no other call saw, and the job has ended even so. */
     int code = CHECKED(NO_COMM, native_ok(rcoll_finalize()));
     rcoll_mpi_comms_stop();
-    rcoll_mpi_requests_stop();
     rcoll_mpi_phase = FINALIZED;
     return code;
 }

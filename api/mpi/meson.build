@@ -11,7 +11,7 @@ mpi_arguments = ['-fno-plt']
 
 # Each call that has a `_c` form is written once, and compiled for both widths of count.
 counted_sources = files(
-  'datatype/constructors.c', 'datatype/pack_calls.c', 'datatype/queries.c',
+  'datatype/constructors.c', 'datatype/pack.c', 'datatype/queries.c',
   'p2p/send_recv.c',
   'coll/equal_blocks.c', 'coll/neighbors.c', 'coll/reductions.c', 'coll/varying_blocks.c',
 )
@@ -25,9 +25,9 @@ large_count_calls = static_library('mpi_large_counts', counted_sources,
 libmpi_abi = shared_library('mpi_abi', counted_sources,
   'core/attributes.c', 'core/comm.c', 'core/conversions.c', 'core/environment.c', 'core/error_codes.c',
   'core/errors.c', 'core/info.c', 'core/memory.c', 'core/object.c', 'core/status.c',
-  'datatype/datatype.c', 'datatype/external32.c', 'datatype/fortran.c', 'datatype/pack.c',
+  'datatype/datatype.c', 'datatype/external32.c', 'datatype/fortran.c', 'datatype/flatten.c',
   'datatype/predefined.c', 'datatype/staging.c',
-  'p2p/buffered.c', 'p2p/completion.c', 'p2p/request.c', 'p2p/transfer.c',
+  'p2p/buffered.c', 'p2p/completion.c', 'p2p/probe.c', 'p2p/request.c',
   'comm/caching.c', 'comm/constructors.c', 'comm/group.c', 'comm/management.c', 'comm/names.c',
   'topo/cartesian.c', 'topo/dims.c', 'topo/distributed_graph.c', 'topo/graph.c', 'topo/topology.c',
   'coll/collective.c', 'coll/op.c', 'coll/overlap.c',

@@ -336,3 +336,33 @@ CASE(fortran_kinds_are_found)
     MPI_Type_size(real, &size);
     CHECK(half == MPI_REAL2 && real == again && size == 4);
 }
+
+/* Nothing that walks the type may use stack in proportion to its depth. */
+CASE(types_nest_to_any_depth)
+{
+    enum { DEPTH = 100000 };
+    static int from[2 * DEPTH + 1], to[2 * DEPTH + 1], packed[DEPTH + 1];
+    MPI_Datatype type = MPI_INT, outer;
+    for (int level = 1; level <= DEPTH; level++) {
+        MPI_Aint offsets[2] = {0, level * (MPI_Aint)sizeof(int[2])};
+        MPI_Type_create_struct(2, (int[]){1, 1}, offsets, (MPI_Datatype[]){type, MPI_INT}, &outer);
+        if (level > 1)
+            MPI_Type_free(&type);
+        type = outer;
+    }
+    for (int i = 0; i <= 2 * DEPTH; i++)
+        from[i] = i + 1;
+    MPI_Type_commit(&type);
+    for (int external = 0; external < 2; external++) {
+        memset(to, 0, sizeof to);
+        if (external) {
+            MPI_Pack_external("external32", from, 1, type, packed, sizeof packed, &(MPI_Aint){0});
+            MPI_Unpack_external("external32", packed, sizeof packed, &(MPI_Aint){0}, to, 1, type);
+        } else {
+            MPI_Sendrecv(from, 1, type, right, 0, to, 1, type, left, 0, WORLD, MPI_STATUS_IGNORE);
+        }
+        for (int i = 0; i <= 2 * DEPTH; i++)
+            CHECK_EQ(to[i], i % 2 ? 0 : i + 1);
+    }
+    MPI_Type_free(&type);
+}

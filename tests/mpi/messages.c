@@ -1,6 +1,8 @@
 /* Messages and requests. */
 #include "tests/mpi/ranks.h"
 
+#include <sys/resource.h>
+
 enum { LONG_COUNT = 300000 }; /* past every eager limit */
 
 static int *numbers(int count, int step, int owner)
@@ -296,4 +298,37 @@ CASE(buffered_sends_keep_to_their_buffer)
     CHECK(detached == buffer && detached_size == size);
     free(buffer);
     free(out);
+}
+
+static long peak_kib(void)
+{
+    struct rusage usage;
+    CHECK_EQ(getrusage(RUSAGE_SELF, &usage), 0);
+    return usage.ru_maxrss;
+}
+
+CASE(a_strided_message_is_not_copied_whole)
+{
+    enum { COUNT = 8 << 20, PACKED_KIB = COUNT / 1024 * sizeof(int) };
+    int *data = numbers(COUNT, 2, rank);
+    long before = peak_kib();
+    MPI_Datatype column;
+    MPI_Type_vector(COUNT, 1, 2, MPI_INT, &column);
+    MPI_Type_commit(&column);
+    MPI_Sendrecv(data, 1, column, right, 0, data + 1, 1, column, left, 0, WORLD, MPI_STATUS_IGNORE);
+    CHECK_THAT(peak_kib() - before < PACKED_KIB / 2, "it took %ld KiB more", peak_kib() - before);
+    for (int i = 0; i < COUNT; i++)
+        CHECK(data[2 * i] == rank + i + 1 && data[2 * i + 1] == left + i + 1);
+    MPI_Type_free(&column);
+    free(data);
+}
+
+CASE(a_completed_request_is_no_longer_a_handle)
+{
+    MPI_Request request;
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    MPI_Ibarrier(WORLD, &request);
+    MPI_Request stale = request;
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK_ERROR(MPI_Wait(&stale, MPI_STATUS_IGNORE), MPI_ERR_REQUEST, "has been freed");
 }

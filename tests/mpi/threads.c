@@ -53,3 +53,26 @@ CASE(threads_share_the_library)
     MPI_Comm_free_keyval(&shared_key);
     MPI_Type_free(&shared_type);
 }
+
+static void *cancel_later(void *request)
+{
+    usleep(20000); /* The case passes in either order, but is meant to find the other thread waiting. */
+    MPI_Cancel(request);
+    return NULL;
+}
+
+CASE(threads_may_cancel_a_receive_that_another_waits_for)
+{
+    MPI_Request request;
+    MPI_Status status;
+    pthread_t thread;
+    int cancelled;
+    MPI_Irecv(NULL, 0, MPI_INT, left, 0, WORLD, &request);
+    MPI_Request same = request;
+    CHECK_EQ(pthread_create(&thread, NULL, cancel_later, &same), 0);
+    MPI_Wait(&request, &status);
+    pthread_join(thread, NULL);
+    MPI_Test_cancelled(&status, &cancelled);
+    CHECK(cancelled);
+    MPI_Barrier(WORLD);
+}

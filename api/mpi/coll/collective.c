@@ -19,13 +19,14 @@ static bool submit(struct collective *collective, rcoll_form form, MPI_Request *
 
     if (!NOT_NULL(request))
         return false;
-    struct request *made = rcoll_mpi_request_new(collective->comm, form == RCOLL_PERSISTENT);
-    if (!made)
-        return false;
-    rcoll_request **part = next_part(made);
-    int result = rcoll_submit(&collective->call, comm, form, part);
+    *request = MPI_REQUEST_NULL;
+    rcoll_request *native;
+    int result = rcoll_submit(&collective->call, comm, form, &native);
     collective->staging = NULL;
-    return publish_request(made, rcoll_mpi_staging_attach(staging, result, part), request);
+    if (!rcoll_mpi_staging_attach(staging, result, &native))
+        return false;
+    *request = embed_request(native, collective->comm, form == RCOLL_PERSISTENT, EMPTY_STATUS);
+    return true;
 }
 
 void rcoll_mpi_collective_release(struct collective *collective)

@@ -112,10 +112,10 @@ static void apply_unpacked(const void *left, void *right, size_t count, void *co
         size_t now = count - done < batch ? count - done : batch, skip = done * (size_t)type->size;
         struct data a = {add_offset(room, -low), (MPI_Count)now, type, now * (size_t)type->size}, b = a;
         b.base = add_offset(a.base, small ? BATCH_BYTES : span);
-        rcoll_mpi_unpack(&a, (const char *)left + skip, a.bytes);
-        rcoll_mpi_unpack(&b, (char *)right + skip, b.bytes);
+        unpack(&a, (const char *)left + skip);
+        unpack(&b, (char *)right + skip);
         call_function(binding, a.base, b.base, a.count);
-        rcoll_mpi_pack(&b, (char *)right + skip);
+        pack(&b, (char *)right + skip);
     }
     if (!small)
         free(room);

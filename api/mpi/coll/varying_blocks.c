@@ -15,8 +15,11 @@ static bool gather_varying(struct collective *collective, const void *sendbuf, c
                          VARYING(recvbuf, recvcounts, displs, recvtype)))
         return false;
     size_t sent, mine = collective->call.bytes = collective->call.output_blocks[collective->comm->rank].bytes;
-    return in_place(collective, INPUT, sendbuf) || (ADD_SENDBUF(1, &sent) && check_same_length(sent, mine) &&
-                                                    own_block_in_place_or_apart(collective, INPUT));
+    if (in_place(collective, INPUT, sendbuf))
+        return true;
+    if (!ADD_SENDBUF(1, &sent) || !check_same_length(sent, mine))
+        return false;
+    return own_block_in_place_or_apart(collective, INPUT);
 }
 
 static bool describe_gatherv(struct collective *collective, const void *sendbuf, count_type sendcount,
@@ -114,9 +117,11 @@ static bool describe_scatterv(struct collective *collective, const void *sendbuf
     if (!add_rank_blocks(collective, INPUT, READ, VARYING(sendbuf, sendcounts, displs, sendtype)))
         return false;
     size_t received, mine = collective->call.bytes = collective->call.input_blocks[root].bytes;
-    return in_place(collective, OUTPUT, recvbuf) ||
-           (ADD_RECVBUF(WRITTEN, 1, &received) && check_same_length(mine, received) &&
-            own_block_in_place_or_apart(collective, OUTPUT));
+    if (in_place(collective, OUTPUT, recvbuf))
+        return true;
+    if (!ADD_RECVBUF(WRITTEN, 1, &received) || !check_same_length(mine, received))
+        return false;
+    return own_block_in_place_or_apart(collective, OUTPUT);
 }
 
 COUNTED_ENTRY(MPI_Scatterv, MPI_Scatterv_c, const void *sendbuf, const count_type sendcounts[],

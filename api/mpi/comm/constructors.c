@@ -78,13 +78,17 @@ static bool start_duplicate(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI
     struct comm *communicator = FIND_COMM(comm);
     if (!communicator || !rcoll_mpi_info_check(info) || !NOT_NULL(newcomm) || !NOT_NULL(request))
         return false;
-    struct request *pending = rcoll_mpi_request_new(communicator, false);
-    if (!pending)
-        return false;
+    *request = MPI_REQUEST_NULL;
     rcoll_comm *made;
-    bool started = native_ok(rcoll_comm_idup(communicator->native, &made, next_part(pending))) &&
-                   publish_copy(made, communicator, info, newcomm);
-    return publish_request(pending, started, request);
+    rcoll_request *native;
+    if (!native_ok(rcoll_comm_idup(communicator->native, &made, &native)))
+        return false;
+    if (!publish_copy(made, communicator, info, newcomm)) {
+        rcoll_request_free(native);
+        return false;
+    }
+    *request = embed_request(native, communicator, false, EMPTY_STATUS);
+    return true;
 }
 
 ENTRY(MPI_Comm_dup, MPI_Comm comm, MPI_Comm *newcomm)

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 bool rcoll_mpi_threaded;
 
@@ -38,17 +37,19 @@ void *rcoll_mpi_object_new(enum kind kind, size_t bytes)
     return object;
 }
 
+void rcoll_mpi_object_free_number(struct object *object)
+{
+    size_t slot = (size_t)object->number - FIRST_OBJECT;
+    rcoll_mpi_lock();
+    numbered[slot] = NULL;
+    if (slot < first_free)
+        first_free = slot;
+    rcoll_mpi_unlock();
+}
+
 void rcoll_mpi_object_delete(struct object *object)
 {
-    if (object->number) {
-        size_t slot = (size_t)object->number - FIRST_OBJECT;
-        rcoll_mpi_lock();
-        numbered[slot] = NULL;
-        if (slot < first_free)
-            first_free = slot;
-        rcoll_mpi_unlock();
-    }
-    explicit_bzero(object, sizeof *object);
+    invalidate_handle(object);
     free(object);
 }
 

@@ -52,6 +52,7 @@ void rcoll_mpi_object_delete(struct object *object);
 /* 0 if there is no memory for a number, and NULL if a number is not in use. */
 int rcoll_mpi_object_number(struct object *object);
 struct object *rcoll_mpi_object_numbered(int number);
+void rcoll_mpi_object_free_number(struct object *object);
 __attribute__((cold)) void rcoll_mpi_invalid_handle(enum kind kind, const void *handle, const char *name);
 
 static inline bool is_predefined(const void *handle)
@@ -65,6 +66,14 @@ static inline void *find_object(enum kind kind, void *handle, const char *name)
         return handle;
     rcoll_mpi_invalid_handle(kind, handle, name);
     return NULL;
+}
+
+/* From here on, find_object rejects the handle, for as long as its memory is not used again. */
+static inline void invalidate_handle(struct object *object)
+{
+    if (object->number)
+        rcoll_mpi_object_free_number(object);
+    *(volatile enum kind *)&object->kind = 0; /* volatile, or the compiler drops a store just before free */
 }
 
 static inline int add_to_count(int *counter, int change)

@@ -1,4 +1,4 @@
-/* A program's data, and how it becomes the plain bytes that the native API moves. */
+/* A program's data, as a buffer, a count and a datatype, and how the native API is given it. */
 #pragma once
 
 #include "api/mpi/datatype/datatype.h"
@@ -67,26 +67,48 @@ static inline char *first_byte(const struct data *data)
     return add_offset(data->base, data->type->true_lb);
 }
 
-/* ---- Packing ---- */
+/* Data as the native API takes it: `count` elements of a layout, or that many bytes if the layout is NULL. */
+struct native_buffer {
+    char *base;
+    size_t count;
+    const rcoll_layout *layout;
+};
 
-void rcoll_mpi_pack(const struct data *data, void *packed);
-/* `bytes` may stop short of the data's end. */
-void rcoll_mpi_unpack(const struct data *data, const void *packed, size_t bytes);
+ALWAYS_INLINE struct native_buffer native_buffer_of(const struct data *data)
+{
+    if (is_contiguous(data))
+        return (struct native_buffer){first_byte(data), data->bytes, NULL};
+    return (struct native_buffer){data->base, (size_t)data->count, layout_of(data->type)};
+}
+
+/* ---- Packing. The data has been checked, so the native calls cannot fail. ---- */
+
+static inline void pack(const struct data *data, void *packed)
+{
+    struct native_buffer buffer = native_buffer_of(data);
+    rcoll_pack(buffer.base, buffer.layout, 0, packed, data->bytes);
+}
+
+static inline void unpack(const struct data *data, const void *packed)
+{
+    struct native_buffer buffer = native_buffer_of(data);
+    rcoll_unpack(buffer.base, buffer.layout, 0, packed, data->bytes);
+}
+
 /* To and from the portable representation "external32". */
-void rcoll_mpi_pack_external(const struct data *data, void *packed);
-void rcoll_mpi_unpack_external(const struct data *data, const void *packed);
+bool rcoll_mpi_pack_external(const struct data *data, void *packed);
+bool rcoll_mpi_unpack_external(const struct data *data, const void *packed);
 
 /* ---- Staging buffers ----
  *
- * The native collectives take contiguous buffers only, so other data is packed into a temporary copy. An
- * operation keeps its copies in a list, which lives as long as the operation does. */
+ * The native collectives take contiguous buffers only, so other data is packed into a temporary copy. So is
+ * a message whose buffer the program may reuse at once. An operation keeps its copies in a list, which lives as long as the operation does. */
 
 struct staging_buffer;
 
 enum access {
     READ = 1 << 0,
     WRITTEN = 1 << 1,
-    MESSAGE = 1 << 2, /* only as many bytes are written as the status says */
 };
 
 /* Returns room for a packed copy of the data. */
@@ -96,7 +118,8 @@ void *rcoll_mpi_staging_scratch(struct staging_buffer **staging, struct datatype
 void rcoll_mpi_staging_pack(void *staging);
 void rcoll_mpi_staging_unpack(void *staging, int result, const rcoll_status *status);
 void rcoll_mpi_staging_free(void *staging);
-/* Hands the staging to the request that `result` says was made; if it was not, frees them. */
+/* Hands the list to a native request. `result` is that of the call that made the request: after an error,
+ * the list is freed. */
 bool rcoll_mpi_staging_attach(struct staging_buffer *staging, int result, rcoll_request *const *request);
 
 /* Gives the data as one run of bytes: where it lies if it is one, and otherwise staged. */
@@ -108,5 +131,6 @@ ALWAYS_INLINE bool contiguous_or_staged(struct staging_buffer **staging, struct 
         return true;
     }
     struct data copy = data; /* so that the common case stays in registers */
-    return (*bytes = rcoll_mpi_staging_add(staging, &copy, access));
+    *bytes = rcoll_mpi_staging_add(staging, &copy, access);
+    return *bytes != NULL;
 }

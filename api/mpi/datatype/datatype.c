@@ -26,19 +26,35 @@ struct datatype *rcoll_mpi_type_new(int combiner)
     return type;
 }
 
-void rcoll_mpi_type_release(struct datatype *type)
+/* Drops a reference, and puts the type on the list if that was the last. */
+static void drop_type(struct datatype *type, struct datatype **to_free)
 {
     if (type->permanent || !drop(&type->object))
         return;
-    for (size_t i = 0; i < type->block_count; i++)
-        rcoll_mpi_type_release(type->blocks[i].type);
-    for (size_t i = 0; i < type->contents.type_count; i++)
-        rcoll_mpi_type_release(type->contents.types[i]);
-    for (int kind = 0; kind < ARGUMENT_KINDS; kind++)
-        free(type->contents.numbers[kind]);
-    free(type->contents.types);
-    free(type->blocks);
-    rcoll_mpi_object_delete(&type->object);
+    type->next_to_free = *to_free;
+    *to_free = type;
+}
+
+void rcoll_mpi_type_release(struct datatype *type)
+{
+    struct datatype *to_free = NULL;
+    drop_type(type, &to_free);
+    while (to_free) {
+        type = to_free;
+        to_free = type->next_to_free;
+        for (size_t i = 0; i < type->block_count; i++)
+            drop_type(type->blocks[i].type, &to_free);
+        for (size_t i = 0; i < type->contents.type_count; i++)
+            drop_type(type->contents.types[i], &to_free);
+        for (int kind = 0; kind < ARGUMENT_KINDS; kind++)
+            free(type->contents.numbers[kind]);
+        free(type->contents.types);
+        free(type->blocks);
+        rcoll_layout *layout = layout_of(type);
+        if (layout)
+            rcoll_layout_free(&layout);
+        rcoll_mpi_object_delete(&type->object);
+    }
 }
 
 MPI_Count rcoll_mpi_type_mul_add(struct datatype *type, MPI_Count a, MPI_Count b, MPI_Count c)
@@ -147,6 +163,8 @@ static void measure_data(struct datatype *type)
         struct datatype *child = block->type;
         if (child->size == 0)
             continue;
+        if (child->depth >= type->depth)
+            type->depth = child->depth + 1;
         bool first = type->size == 0;
         MPI_Count start = rcoll_mpi_type_mul_add(type, 1, block->offset, child->true_lb);
         type->dense &= (block->count == 1 ? child->dense : child->contiguous) && (first || start == end);
@@ -305,6 +323,8 @@ ENTRY(MPI_Type_commit, MPI_Datatype *datatype)
     struct datatype *type = find_type(*datatype, "datatype");
     if (!type)
         return RAISE(NO_COMM);
+    if (!rcoll_mpi_type_flatten(type))
+        return RAISE(NO_COMM);
     if (!type->committed) /* other threads may be reading a committed type */
         type->committed = true;
     return MPI_SUCCESS;
@@ -345,6 +365,8 @@ ENTRY(MPI_Type_dup, MPI_Datatype oldtype, MPI_Datatype *newtype)
     rcoll_mpi_type_add_block(type, 0, 1, old);
     rcoll_mpi_type_measure(type);
     type->committed = old->committed;
+    if (type->committed && !type->broken)
+        type->broken = !rcoll_mpi_type_flatten(type);
     if (!rcoll_mpi_type_publish(type, newtype))
         return RAISE(NO_COMM);
     if (rcoll_mpi_attributes_copy(&old->attributes, oldtype, &type->attributes))

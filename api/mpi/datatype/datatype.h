@@ -1,7 +1,12 @@
-/* Datatypes. A type stays a tree, so that its memory follows its description and not its size. */
+/* Datatypes. A type is a tree that mirrors the constructors that made it, so its memory does not depend on how
+ * much data it describes. MPI_Type_commit flattens the tree into a native layout, by which data is packed.
+ *
+ * Programs may nest types to any depth, so no code walks the tree by recursion. */
 #pragma once
 
 #include "api/mpi/core/object.h"
+
+#include <stdatomic.h>
 
 /* The standard's families of basic types, which decide what operators apply. */
 enum family {
@@ -50,6 +55,9 @@ struct datatype {
     MPI_Count repeats, stride;
     struct block *blocks;
     size_t block_count;
+    size_t depth;                   /* how many levels of types are below this one */
+    _Atomic(rcoll_layout *) layout; /* set by the commit, unless the type is contiguous */
+    struct datatype *next_to_free;
 
     MPI_Datatype handle;
     int handles; /* that the program has yet to free */
@@ -64,7 +72,7 @@ enum { PREDEFINED_TYPE_SLOTS = 256 };
 extern struct datatype *rcoll_mpi_predefined_types[PREDEFINED_TYPE_SLOTS];
 #pragma GCC visibility pop
 
-void rcoll_mpi_types_start(void);
+bool rcoll_mpi_types_start(void);
 
 /* ---- Building. An error marks the type as broken, and comes out when it is published. ---- */
 
@@ -80,6 +88,8 @@ void rcoll_mpi_type_measure(struct datatype *type);
 void rcoll_mpi_type_resize(struct datatype *type, MPI_Count lb, MPI_Count extent);
 bool rcoll_mpi_type_publish(struct datatype *type, MPI_Datatype *newtype);
 void rcoll_mpi_type_release(struct datatype *type);
+/* Gives the type its layout, if it needs one and has none. */
+bool rcoll_mpi_type_flatten(struct datatype *type);
 
 /* One dimension of an array: of `size` cells, take runs of `run` from `start`, one every `period`. */
 struct slice {
@@ -94,6 +104,13 @@ void rcoll_mpi_type_slice(struct datatype *type, const struct slice *slices, int
 /* How many basic elements `bytes` of packed data hold, or MPI_UNDEFINED if they end inside one. */
 MPI_Count rcoll_mpi_type_elements_in(const struct datatype *type, MPI_Count bytes);
 MPI_Count rcoll_mpi_type_bytes_of(const struct datatype *type, MPI_Count elements);
+
+static inline rcoll_layout *layout_of(const struct datatype *type)
+{
+    /* Acquire, to pair with the store in rcoll_mpi_type_flatten: one thread may commit a type while another
+     * commits a type that contains it. */
+    return atomic_load_explicit(&type->layout, memory_order_acquire);
+}
 
 static inline struct datatype *predefined_type(MPI_Datatype handle)
 {

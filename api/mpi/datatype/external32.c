@@ -2,6 +2,7 @@
 #include "api/mpi/datatype/data.h"
 
 #include <float.h>
+#include <stdlib.h>
 #include <string.h>
 
 #if LDBL_MANT_DIG == 113
@@ -63,24 +64,54 @@ static void convert_leaf(struct cursor *cursor, const struct datatype *type, cha
     }
 }
 
-static void walk(struct cursor *cursor, const struct datatype *type, char *base, MPI_Count count)
+/* The elements of a type that remain to be converted, and the place within the first of them. */
+struct frame {
+    const struct datatype *type;
+    char *base;
+    MPI_Count count, repeat;
+    size_t block;
+};
+
+/* A layout does not know the basic types, so this walks the datatype itself. */
+static bool convert(struct cursor *cursor, const struct data *data)
 {
-    for (; count && type->size; count--, base = add_offset(base, type->extent)) {
-        if (!type->block_count)
-            convert_leaf(cursor, type, base);
-        for (MPI_Count repeat = 0; repeat < type->repeats; repeat++)
-            for (size_t i = 0; i < type->block_count; i++)
-                walk(cursor, type->blocks[i].type,
-                     add_offset(base, repeat * type->stride + type->blocks[i].offset), type->blocks[i].count);
+    if (data->bytes == 0)
+        return true;
+    struct frame *stack = rcoll_mpi_allocate(data->type->depth + 1, sizeof *stack);
+    if (!stack)
+        return false;
+    size_t height = 0;
+    stack[height++] = (struct frame){.type = data->type, .base = data->base, .count = data->count};
+    while (height > 0) {
+        struct frame *top = &stack[height - 1];
+        const struct datatype *type = top->type;
+        if (top->block < type->block_count) {
+            const struct block *block = &type->blocks[top->block++];
+            char *base = add_offset(top->base, top->repeat * type->stride + block->offset);
+            if (block->type->size > 0)
+                stack[height++] = (struct frame){.type = block->type, .base = base, .count = block->count};
+            continue;
+        }
+        if (type->block_count == 0)
+            convert_leaf(cursor, type, top->base);
+        top->block = 0;
+        if (++top->repeat < type->repeats)
+            continue;
+        top->repeat = 0;
+        top->base = add_offset(top->base, type->extent);
+        if (--top->count == 0)
+            height--;
     }
+    free(stack);
+    return true;
 }
 
-void rcoll_mpi_pack_external(const struct data *data, void *packed)
+bool rcoll_mpi_pack_external(const struct data *data, void *packed)
 {
-    walk(&(struct cursor){packed, false}, data->type, data->base, data->count);
+    return convert(&(struct cursor){packed, false}, data);
 }
 
-void rcoll_mpi_unpack_external(const struct data *data, const void *packed)
+bool rcoll_mpi_unpack_external(const struct data *data, const void *packed)
 {
-    walk(&(struct cursor){(unsigned char *)packed, true}, data->type, data->base, data->count);
+    return convert(&(struct cursor){(unsigned char *)packed, true}, data);
 }

@@ -1,114 +1,108 @@
-/* Packing and unpacking: one walk over a type's tree, which copies whole rows of runs at its leaves. */
+/* The calls with which a program packs data itself. */
+#include "api/mpi/core/comm.h"
+#include "api/mpi/core/counts.h"
 #include "api/mpi/datatype/data.h"
 
 #include <string.h>
 
-struct cursor {
-    char *packed;
-    size_t left;
-    bool unpacking;
-};
-
-/* With `piece` a constant, each copy is a load and a store. A run of up to two pieces takes two,
- * which overlap. */
-ALWAYS_INLINE void copy_short_runs(char *to, ptrdiff_t to_step, const char *from, ptrdiff_t from_step,
-                                   size_t runs, size_t bytes, size_t piece)
+/* Whether a buffer of `size` bytes has `needed` of them from `position` on. */
+static bool holds(const void *buffer, MPI_Count size, MPI_Count position, MPI_Count needed)
 {
-    size_t rest = bytes - piece;
-    if (rest == 0) {
-        for (; runs; runs--, to += to_step, from += from_step)
-            memcpy(to, from, piece);
-        return;
-    }
-    for (; runs; runs--, to += to_step, from += from_step) {
-        memcpy(to, from, piece);
-        memcpy(to + rest, from + rest, piece);
-    }
+    return check_not_negative(MPI_ERR_ARG, size, "the packed buffer's size") &&
+           IN_RANGE(MPI_ERR_ARG, position, 0, size) &&
+           (buffer || !needed || FAIL(MPI_ERR_BUFFER, "the packed buffer is NULL")) &&
+           (needed <= size - position ||
+            FAIL(MPI_ERR_TRUNCATE,
+                 "the data takes %lld bytes, but the packed buffer has %lld after position %lld",
+                 (long long)needed, (long long)(size - position), (long long)position));
 }
 
-ALWAYS_INLINE void copy_runs(char *to, ptrdiff_t to_step, const char *from, ptrdiff_t from_step, size_t runs,
-                             size_t bytes)
+static bool packed_size(MPI_Count incount, MPI_Datatype datatype, bool external, MPI_Count *bytes)
 {
-    if (bytes > 64) {
-        for (; runs; runs--, to += to_step, from += from_step)
-            memcpy(to, from, bytes);
-    } else if (bytes >= 32) {
-        copy_short_runs(to, to_step, from, from_step, runs, bytes, 32);
-    } else if (bytes >= 16) {
-        copy_short_runs(to, to_step, from, from_step, runs, bytes, 16);
-    } else if (bytes >= 8) {
-        copy_short_runs(to, to_step, from, from_step, runs, bytes, 8);
-    } else if (bytes >= 4) {
-        copy_short_runs(to, to_step, from, from_step, runs, bytes, 4);
-    } else if (bytes >= 2) {
-        copy_short_runs(to, to_step, from, from_step, runs, bytes, 2);
-    } else if (bytes == 1) {
-        copy_short_runs(to, to_step, from, from_step, runs, bytes, 1);
-    }
+    const struct datatype *type = FIND_TYPE(datatype);
+    return type && NOT_NEGATIVE(MPI_ERR_COUNT, incount) &&
+           (!__builtin_mul_overflow(incount, external ? type->external_size : type->size, bytes) ||
+            FAIL(MPI_ERR_COUNT, "incount is %lld, which is more than memory can hold", (long long)incount));
 }
 
-/* Moves `runs` runs of `bytes` each, `step` apart in the program's memory. */
-ALWAYS_INLINE void move(struct cursor *cursor, char *at, MPI_Count runs, MPI_Count step, MPI_Count bytes)
+static bool is_external32(const char *datarep)
 {
-    size_t run = (size_t)bytes, whole = (size_t)runs, total = whole * run;
-    if (total > cursor->left) { /* a short message ends here */
-        total = cursor->left;
-        whole = total / run;
-        memcpy(add_offset(at, (MPI_Count)whole * step), cursor->packed + whole * run, total % run);
-    }
-    if (cursor->unpacking)
-        copy_runs(at, step, cursor->packed, bytes, whole, run);
-    else
-        copy_runs(cursor->packed, bytes, at, step, whole, run);
-    cursor->packed += total;
-    cursor->left -= total;
+    return NOT_NULL(datarep) &&
+           (strcmp(datarep, "external32") == 0 ||
+            FAIL(MPI_ERR_UNSUPPORTED_DATAREP, "datarep is \"%s\", but must be \"external32\"", datarep));
 }
 
-static bool is_run(const struct block *block)
+COUNTED_ENTRY(MPI_Pack_size, MPI_Pack_size_c, count_type incount, MPI_Datatype datatype, MPI_Comm comm,
+              count_type *size)
 {
-    return block->type->contiguous || (block->count == 1 && block->type->dense);
+    MPI_Count bytes;
+    if (!FIND_COMM(comm))
+        return RAISE(comm);
+    if (!packed_size(incount, datatype, false, &bytes))
+        return RAISE(comm);
+    return CHECKED(comm, SET_COUNT_OUTPUT(size, bytes));
 }
 
-/* Walks `count` elements of `type`, `step` apart. */
-static void walk(struct cursor *cursor, const struct datatype *type, char *base, MPI_Count count,
-                 MPI_Count step)
+COUNTED_ENTRY(MPI_Pack, MPI_Pack_c, const void *inbuf, count_type incount, MPI_Datatype datatype,
+              void *outbuf, count_type outsize, count_type *position, MPI_Comm comm)
 {
-    if (type->dense) {
-        bool joined = step == type->size;
-        move(cursor, add_offset(base, type->true_lb), joined ? 1 : count, step,
-             joined ? count * type->size : type->size);
-        return;
-    }
-    const struct block *first = type->blocks, *end = first + type->block_count;
-    for (; count && cursor->left; count--, base = add_offset(base, step)) {
-        if (type->block_count == 1 && is_run(first)) {
-            move(cursor, add_offset(base, first->offset + first->type->true_lb), type->repeats, type->stride,
-                 first->count * first->type->size);
-            continue;
-        }
-        for (MPI_Count repeat = 0; repeat < type->repeats && cursor->left; repeat++) {
-            for (const struct block *block = first; block < end; block++) {
-                char *at = add_offset(base, repeat * type->stride + block->offset);
-                if (is_run(block))
-                    move(cursor, add_offset(at, block->type->true_lb), 1, 0,
-                         block->count * block->type->size);
-                else
-                    walk(cursor, block->type, at, block->count, block->type->extent);
-            }
-        }
-    }
+    struct data data;
+    if (!FIND_COMM(comm) || !FIND_DATA(&data, inbuf, incount, datatype) || !NOT_NULL(position) ||
+        !holds(outbuf, outsize, *position, (MPI_Count)data.bytes))
+        return RAISE(comm);
+    pack(&data, add_offset(outbuf, *position));
+    *position += (count_type)data.bytes;
+    return MPI_SUCCESS;
 }
 
-void rcoll_mpi_pack(const struct data *data, void *packed)
+COUNTED_ENTRY(MPI_Unpack, MPI_Unpack_c, const void *inbuf, count_type insize, count_type *position,
+              void *outbuf, count_type outcount, MPI_Datatype datatype, MPI_Comm comm)
 {
-    if (data->bytes)
-        walk(&(struct cursor){packed, data->bytes, false}, data->type, data->base, data->count,
-             data->type->extent);
+    struct data data;
+    if (!FIND_COMM(comm) || !FIND_DATA(&data, outbuf, outcount, datatype) || !NOT_NULL(position) ||
+        !holds(inbuf, insize, *position, (MPI_Count)data.bytes))
+        return RAISE(comm);
+    unpack(&data, add_offset(inbuf, *position));
+    *position += (count_type)data.bytes;
+    return MPI_SUCCESS;
 }
 
-void rcoll_mpi_unpack(const struct data *data, const void *packed, size_t bytes)
+COUNTED_ENTRY(MPI_Pack_external_size, MPI_Pack_external_size_c, const char *datarep, count_type incount,
+              MPI_Datatype datatype, bytes_type *size)
 {
-    if (bytes)
-        walk(&(struct cursor){(char *)packed, bytes, true}, data->type, data->base, data->count,
-             data->type->extent);
+    MPI_Count bytes;
+    if (!is_external32(datarep) || !packed_size(incount, datatype, true, &bytes) || !NOT_NULL(size))
+        return RAISE(NO_COMM);
+    *size = bytes;
+    return MPI_SUCCESS;
+}
+
+COUNTED_ENTRY(MPI_Pack_external, MPI_Pack_external_c, const char *datarep, const void *inbuf,
+              count_type incount, MPI_Datatype datatype, void *outbuf, bytes_type outsize,
+              bytes_type *position)
+{
+    struct data data;
+    MPI_Count bytes;
+    if (!is_external32(datarep) || !FIND_DATA(&data, inbuf, incount, datatype) || !NOT_NULL(position) ||
+        !packed_size(incount, datatype, true, &bytes) || !holds(outbuf, outsize, *position, bytes))
+        return RAISE(NO_COMM);
+    if (!rcoll_mpi_pack_external(&data, add_offset(outbuf, *position)))
+        return RAISE(NO_COMM);
+    *position += bytes;
+    return MPI_SUCCESS;
+}
+
+COUNTED_ENTRY(MPI_Unpack_external, MPI_Unpack_external_c, const char datarep[], const void *inbuf,
+              bytes_type insize, bytes_type *position, void *outbuf, count_type outcount,
+              MPI_Datatype datatype)
+{
+    struct data data;
+    MPI_Count bytes;
+    if (!is_external32(datarep) || !FIND_DATA(&data, outbuf, outcount, datatype) || !NOT_NULL(position) ||
+        !packed_size(outcount, datatype, true, &bytes) || !holds(inbuf, insize, *position, bytes))
+        return RAISE(NO_COMM);
+    if (!rcoll_mpi_unpack_external(&data, add_offset(inbuf, *position)))
+        return RAISE(NO_COMM);
+    *position += bytes;
+    return MPI_SUCCESS;
 }

@@ -143,7 +143,7 @@ static void make_leaf(struct datatype *type, MPI_Count size, MPI_Count alignment
     type->elements = type->repeats = 1;
 }
 
-static void make_pair(const struct pair *pair)
+static bool make_pair(const struct pair *pair)
 {
     static struct datatype types[LENGTH(pairs)], padded[LENGTH(pairs)];
     static struct block blocks[LENGTH(pairs)][2];
@@ -163,9 +163,10 @@ static void make_pair(const struct pair *pair)
         install(type->padded, pair->handle, pair->name, pair->family, pair->arithmetic);
     }
     install(type, pair->handle, pair->name, pair->family, pair->arithmetic);
+    return rcoll_mpi_type_flatten(type);
 }
 
-void rcoll_mpi_types_start(void)
+bool rcoll_mpi_types_start(void)
 {
     static struct datatype types[LENGTH(leaves)];
     for (size_t i = 0; i < LENGTH(leaves); i++) {
@@ -175,7 +176,9 @@ void rcoll_mpi_types_start(void)
         install(&types[i], leaf->handle, leaf->name, leaf->family, leaf->arithmetic);
     }
     for (size_t i = 0; i < LENGTH(pairs); i++)
-        make_pair(&pairs[i]);
+        if (!make_pair(&pairs[i]))
+            return false;
+    return true;
 }
 
 ENTRY(MPI_Type_get_value_index, MPI_Datatype value_type, MPI_Datatype index_type, MPI_Datatype *pair_type)

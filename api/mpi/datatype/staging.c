@@ -31,19 +31,17 @@ void rcoll_mpi_staging_pack(void *staging)
 {
     for (struct staging_buffer *staged = staging; staged; staged = staged->next)
         if (staged->access & READ)
-            rcoll_mpi_pack(&staged->data, staged->packed);
+            pack(&staged->data, staged->packed);
 }
 
 void rcoll_mpi_staging_unpack(void *staging, int result, const rcoll_status *status)
 {
-    for (struct staging_buffer *staged = staging; staged; staged = staged->next) {
-        if (staged->access & MESSAGE) {
-            if ((result == RCOLL_OK || result == RCOLL_ERR_TRUNCATED) && !status->cancelled)
-                rcoll_mpi_unpack(&staged->data, staged->packed, status->bytes);
-        } else if (staged->access & WRITTEN && result == RCOLL_OK) {
-            rcoll_mpi_unpack(&staged->data, staged->packed, staged->data.bytes);
-        }
-    }
+    (void)status;
+    if (result != RCOLL_OK)
+        return;
+    for (struct staging_buffer *staged = staging; staged; staged = staged->next)
+        if (staged->access & WRITTEN)
+            unpack(&staged->data, staged->packed);
 }
 
 void rcoll_mpi_staging_free(void *staging)
@@ -63,8 +61,11 @@ bool rcoll_mpi_staging_attach(struct staging_buffer *staging, int result, rcoll_
         .complete = rcoll_mpi_staging_unpack,
         .release = rcoll_mpi_staging_free,
     };
-    if (native_ok(result))
-        return !staging || native_ok(rcoll_request_set_hooks(*request, &hooks, staging));
-    rcoll_mpi_staging_free(staging);
-    return false;
+    if (!native_ok(result)) {
+        rcoll_mpi_staging_free(staging);
+        return false;
+    }
+    if (!staging)
+        return true;
+    return native_ok(rcoll_request_set_hooks(*request, &hooks, staging));
 }

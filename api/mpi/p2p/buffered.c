@@ -78,7 +78,7 @@ static bool make_room(struct send_buffer *buffer, MPI_Count bytes)
     if (!buffer)
         return FAIL(MPI_ERR_BUFFER, "no buffer is attached; call MPI_Buffer_attach first");
     bool limited = buffer->address != MPI_BUFFER_AUTOMATIC;
-    /* Reaping only when the lists would grow keeps a long backlog from costing its square. */
+    /* Look for finished sends only when the lists would grow, or a long backlog would take quadratic time. */
     bool full = !(buffer->count & (buffer->count - 1)) || (limited && bytes > buffer->size - buffer->used);
     if (full && !reap(buffer))
         return false;
@@ -89,23 +89,35 @@ static bool make_room(struct send_buffer *buffer, MPI_Count bytes)
     return GROW(buffer->sends, buffer->count) && GROW(buffer->copies, buffer->count);
 }
 
+bool rcoll_mpi_isend_copy(const struct transfer *transfer, rcoll_request **native)
+{
+    struct staging_buffer *staging = NULL;
+    void *copy = rcoll_mpi_staging_add(&staging, &transfer->data, READ);
+    if (!copy)
+        return false;
+    rcoll_mpi_staging_pack(staging);
+    int result = rcoll_isend(copy, transfer->data.bytes, RCOLL_BYTE, transfer->peer, transfer->tag, transfer->comm->native, native);
+    return rcoll_mpi_staging_attach(staging, result, native);
+}
+
 static struct send_buffer *buffer_for(const struct comm *comm)
 {
     return comm->buffer ? comm->buffer : process_buffer;
 }
 
-bool rcoll_mpi_send_buffered(struct request *request, const struct transfer *transfer)
+bool rcoll_mpi_send_buffered(const struct transfer *transfer, uint64_t *number)
 {
     static uint64_t copies_made;
-    request->part_count = 0;
+    if (transfer->peer == MPI_PROC_NULL)
+        return true;
     MPI_Count bytes = (MPI_Count)transfer->data.bytes;
     lock();
     struct send_buffer *buffer = buffer_for(transfer->comm);
-    bool sent =
-        make_room(buffer, bytes) &&
-        rcoll_mpi_add_send(&(struct request){.parts = &buffer->sends[buffer->count]}, transfer, COPIED);
+    bool sent = make_room(buffer, bytes);
+    if (sent)
+        sent = rcoll_mpi_isend_copy(transfer, &buffer->sends[buffer->count]);
     if (sent) {
-        request->buffered_number = ++copies_made;
+        *number = ++copies_made;
         buffer->copies[buffer->count++] = (struct copy){bytes, copies_made};
         buffer->used += bytes;
     }
@@ -120,7 +132,7 @@ void rcoll_mpi_buffer_give_back(struct request *request)
     for (size_t i = 0; buffer && i < buffer->count; i++) {
         if (buffer->copies[i].number != request->buffered_number)
             continue;
-        *next_part(request) = buffer->sends[i];
+        add_native(request, buffer->sends[i]);
         buffer->used -= buffer->copies[i].bytes;
         buffer->sends[i] = buffer->sends[--buffer->count];
         buffer->copies[i] = buffer->copies[buffer->count];
@@ -131,12 +143,14 @@ void rcoll_mpi_buffer_give_back(struct request *request)
 /* Hands the sends in flight to a request. */
 static struct request *start_flush(struct send_buffer *const *slot, struct comm *comm)
 {
-    struct request *request = rcoll_mpi_is_running() ? rcoll_mpi_request_new(comm, false) : NULL;
+    if (!rcoll_mpi_is_running())
+        return NULL;
+    struct request *request = rcoll_mpi_request_new(comm, false, EMPTY_STATUS);
     lock();
     struct send_buffer *buffer = *slot;
     if (request && buffer && buffer->count) {
-        request->parts = buffer->sends;
-        request->part_count = buffer->count;
+        request->natives = buffer->sends;
+        request->native_count = buffer->count;
         buffer->sends = NULL;
         buffer->count = 0;
         buffer->used = 0;
@@ -148,7 +162,9 @@ static struct request *start_flush(struct send_buffer *const *slot, struct comm 
 static bool flush(struct send_buffer *const *slot)
 {
     struct request *request = start_flush(slot, &rcoll_mpi_self);
-    return request && rcoll_mpi_request_finish(request, NULL);
+    if (!request)
+        return false;
+    return rcoll_mpi_request_wait(request, MPI_STATUS_IGNORE, NULL);
 }
 
 bool rcoll_mpi_buffer_detach(struct send_buffer **slot, void **address, MPI_Count *size)

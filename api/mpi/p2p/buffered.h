@@ -12,7 +12,10 @@ bool rcoll_mpi_buffer_attach(struct send_buffer **slot, void *address, MPI_Count
 bool rcoll_mpi_buffer_detach(struct send_buffer **slot, void **address, MPI_Count *size);
 /* Detaches the buffer if there is one. */
 bool rcoll_mpi_buffer_close(struct send_buffer **slot);
-/* Leaves the request complete, with no parts. */
-bool rcoll_mpi_send_buffered(struct request *request, const struct transfer *transfer);
-/* Makes a request's copy its part, so that it can be cancelled, unless the buffer has let go of that. */
+/* Starts to send a packed copy of the data, so the program's buffer may be changed at once. */
+bool rcoll_mpi_isend_copy(const struct transfer *transfer, rcoll_request **native);
+/* Sends a copy of the data. *number identifies that copy, for a cancellation. */
+bool rcoll_mpi_send_buffered(const struct transfer *transfer, uint64_t *number);
+/* Moves the native send of a request's copy from the buffer to the request, so that it can be cancelled. Does
+ * nothing if the buffer no longer has that send. */
 void rcoll_mpi_buffer_give_back(struct request *request);

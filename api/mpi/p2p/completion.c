@@ -1,78 +1,78 @@
-/* Waiting for, testing and looking at one, any, some or all of a list of requests. */
+/* Waiting for, testing and getting the status of one, any, some or all of a list of requests. */
 #include "api/mpi/p2p/request.h"
 
 #include <stdlib.h>
 
-enum manner {
+enum mode {
     WAIT,
     TEST,
-    LOOK, /* as TEST, but the requests are left as they are */
+    GET_STATUS, /* as TEST, but the requests are left as they are */
 };
 
 struct completion {
-    enum manner manner;
+    enum mode mode;
     int count;
     MPI_Request *handles;
-    struct comm *blamed; /* of the first request that failed; held, as that request may be gone */
+    struct comm *failed_comm; /* of the first request that failed; held, as that request may be gone */
 };
 
 /* NULL if the request is null or inactive. */
-static struct request *active(const struct completion *list, int i)
+static struct request *active_request(const struct completion *list, int i)
 {
     struct request *request = (struct request *)list->handles[i];
     return list->handles[i] != MPI_REQUEST_NULL && request->active ? request : NULL;
 }
 
-/* The first part that is not done, or NULL. */
-static rcoll_request *running_part(const struct request *request)
+/* The first native request that is not done, or NULL. */
+static rcoll_request *running_native(const struct request *request)
 {
-    for (size_t i = 0; i < request->part_count; i++) {
+    for (size_t i = 0; i < request->native_count; i++) {
         bool done = true;
-        rcoll_peek(request->parts[i], &done, NULL);
+        rcoll_peek(request->natives[i], &done, NULL);
         if (!done)
-            return request->parts[i];
+            return request->natives[i];
     }
     return NULL;
 }
 
-static bool look_at(const struct request *request, MPI_Status *status)
+static bool get_status(const struct request *request, MPI_Status *status)
 {
     rcoll_status received = {0};
     bool succeeded = true, done;
-    for (size_t i = 0; i < request->part_count; i++)
-        if (!native_ok(rcoll_peek(request->parts[i], &done, &received)))
+    for (size_t i = 0; i < request->native_count; i++)
+        if (!native_ok(rcoll_peek(request->natives[i], &done, &received)))
             succeeded = false;
-    set_reply(status, request, &received);
+    set_request_status(status, request->status_kind, request->comm, &received);
     return succeeded;
 }
 
 /* Takes a request's result, waiting for it if need be. */
 ALWAYS_INLINE bool collect(struct completion *list, int i, MPI_Status *status)
 {
-    struct request *request = active(list, i);
+    struct request *request = active_request(list, i);
     if (!request) {
         set_empty_status(status);
         return true;
     }
-    bool succeeded =
-        list->manner == LOOK ? look_at(request, status) : rcoll_mpi_request_wait(request, status);
-    if (!succeeded && !list->blamed) {
-        list->blamed = request->comm;
-        hold(&list->blamed->object);
+    if (list->mode == GET_STATUS) {
+        bool succeeded = get_status(request, status);
+        if (!succeeded)
+            note_failure(request->comm, &list->failed_comm);
+        return succeeded;
     }
-    if (list->manner != LOOK && !request->persistent) {
-        rcoll_mpi_request_delete(request);
+    bool persistent = request->persistent;
+    bool succeeded = rcoll_mpi_request_wait(request, status, &list->failed_comm);
+    if (!persistent)
         list->handles[i] = MPI_REQUEST_NULL;
-    }
     return succeeded;
 }
 
 /* Fills status number `slot`. MPI_ERROR is set in every status, or else in none. */
 static void collect_among(struct completion *list, int i, MPI_Status *statuses, int slot)
 {
-    bool failed_before = list->blamed;
+    bool failed_before = list->failed_comm;
     bool succeeded = collect(list, i, statuses ? &statuses[slot] : NULL);
-    if (!statuses || !list->blamed)
+    if (!statuses || !list->failed_comm)
         return;
     for (int earlier = 0; !failed_before && earlier < slot; earlier++)
         statuses[earlier].MPI_ERROR = MPI_SUCCESS;
@@ -81,12 +81,12 @@ static void collect_among(struct completion *list, int i, MPI_Status *statuses, 
 
 static bool has_no_failure(const struct completion *list)
 {
-    if (list->blamed)
+    if (list->failed_comm)
         rcoll_mpi_set_error_class(MPI_ERR_IN_STATUS);
-    return !list->blamed;
+    return !list->failed_comm;
 }
 
-ALWAYS_INLINE bool begin(const struct completion *list)
+ALWAYS_INLINE bool check_and_progress(const struct completion *list)
 {
     if (!check_not_negative(MPI_ERR_COUNT, list->count, "count") ||
         !(list->count == 0 || check_not_null(list->handles, "request")))
@@ -94,29 +94,38 @@ ALWAYS_INLINE bool begin(const struct completion *list)
     for (int i = 0; i < list->count; i++)
         if (list->handles[i] != MPI_REQUEST_NULL && !find_request(list->handles[i]))
             return false;
-    return list->manner == WAIT || native_ok(rcoll_progress());
+    if (list->mode == WAIT)
+        return true;
+    return native_ok(rcoll_progress());
 }
 
-static bool await_a_part(const struct completion *list)
+static bool await_any_native(const struct completion *list)
 {
     enum { FEW = 64 };
     rcoll_request *few[FEW];
-    rcoll_request **parts =
+    rcoll_request **natives =
         list->count <= FEW ? few : rcoll_mpi_allocate((size_t)list->count, sizeof(void *));
+    if (!natives)
+        return false;
     size_t count = 0, index;
     bool one_is_done = false;
-    for (int i = 0; parts && i < list->count && !one_is_done; i++)
-        if (active(list, i))
-            one_is_done = !(parts[count++] = running_part(active(list, i)));
-    bool awaited = parts && (one_is_done || native_ok(rcoll_await_any(parts, count, &index)));
-    if (parts != few)
-        free(parts);
+    for (int i = 0; i < list->count && !one_is_done; i++) {
+        if (!active_request(list, i))
+            continue;
+        natives[count] = running_native(active_request(list, i));
+        one_is_done = !natives[count++];
+    }
+    bool awaited = true;
+    if (!one_is_done)
+        awaited = native_ok(rcoll_await_any(natives, count, &index));
+    if (natives != few)
+        free(natives);
     return awaited;
 }
 
 enum { NONE_YET = -1 };
 
-/* A request that is done may have no native part, and then collecting it would not enter the library. Waiting
+/* A request that is done may have no native request, and then collecting it would not enter the library. Waiting
  * for nothing does enter it, so that a request that is always ready cannot starve the others. */
 static bool let_others_progress(void)
 {
@@ -129,44 +138,50 @@ static bool find_done(const struct completion *list, int *first)
     do {
         *first = MPI_UNDEFINED;
         for (int i = 0; i < list->count && *first < 0; i++)
-            if (active(list, i))
-                *first = running_part(active(list, i)) ? NONE_YET : i;
-        if (list->manner != WAIT)
+            if (active_request(list, i))
+                *first = running_native(active_request(list, i)) ? NONE_YET : i;
+        if (list->mode != WAIT)
             return true;
         if (*first != NONE_YET)
             return let_others_progress();
-    } while (await_a_part(list));
+    } while (await_any_native(list));
     return false;
 }
 
-ALWAYS_INLINE bool one(struct completion *list, int *flag, MPI_Status *status)
+ALWAYS_INLINE bool complete_one(struct completion *list, int *flag, MPI_Status *status)
 {
-    return begin(list) &&
-           SET_OUTPUT(flag, list->manner == WAIT || !active(list, 0) || !running_part(active(list, 0))) &&
-           (!*flag || collect(list, 0, status));
+    if (!check_and_progress(list) || !NOT_NULL(flag))
+        return false;
+    const struct request *request = active_request(list, 0);
+    *flag = list->mode == WAIT || !request || !running_native(request);
+    if (!*flag)
+        return true;
+    return collect(list, 0, status);
 }
 
-static bool any(struct completion *list, int *index, int *flag, MPI_Status *status)
+static bool complete_any(struct completion *list, int *index, int *flag, MPI_Status *status)
 {
     int first;
-    if (!NOT_NULL(index) || !NOT_NULL(flag) || !begin(list) || !find_done(list, &first))
+    if (!NOT_NULL(index) || !NOT_NULL(flag) || !check_and_progress(list) || !find_done(list, &first))
         return false;
     *flag = first != NONE_YET;
     *index = first >= 0 ? first : MPI_UNDEFINED;
     if (first == MPI_UNDEFINED)
         set_empty_status(status);
-    return first < 0 || collect(list, first, status);
+    if (first < 0)
+        return true;
+    return collect(list, first, status);
 }
 
-static bool some(struct completion *list, int *outcount, int *indices, MPI_Status *statuses)
+static bool complete_some(struct completion *list, int *outcount, int *indices, MPI_Status *statuses)
 {
     int first;
-    if (!NOT_NULL(outcount) || !ARRAY_NOT_NULL(indices, list->count) || !begin(list) ||
+    if (!NOT_NULL(outcount) || !ARRAY_NOT_NULL(indices, list->count) || !check_and_progress(list) ||
         !find_done(list, &first))
         return false;
     *outcount = first == MPI_UNDEFINED ? MPI_UNDEFINED : 0;
     for (int i = first; i >= 0 && i < list->count; i++) {
-        if (active(list, i) && !running_part(active(list, i))) {
+        if (active_request(list, i) && !running_native(active_request(list, i))) {
             indices[*outcount] = i;
             collect_among(list, i, statuses, (*outcount)++);
         }
@@ -174,15 +189,15 @@ static bool some(struct completion *list, int *outcount, int *indices, MPI_Statu
     return has_no_failure(list);
 }
 
-ALWAYS_INLINE bool all(struct completion *list, int *flag, MPI_Status *statuses)
+ALWAYS_INLINE bool complete_all(struct completion *list, int *flag, MPI_Status *statuses)
 {
-    if (!SET_OUTPUT(flag, true) || !begin(list))
+    if (!SET_OUTPUT(flag, true) || !check_and_progress(list))
         return false;
-    for (int i = 0; list->manner != WAIT && i < list->count && *flag; i++)
-        *flag = !active(list, i) || !running_part(active(list, i));
+    for (int i = 0; list->mode != WAIT && i < list->count && *flag; i++)
+        *flag = !active_request(list, i) || !running_native(active_request(list, i));
     for (int i = 0; *flag && i < list->count; i++) {
         /* After a failure the rest may never complete, and the program must hear of it. */
-        if (!list->blamed || !active(list, i) || !running_part(active(list, i)))
+        if (!list->failed_comm || !active_request(list, i) || !running_native(active_request(list, i)))
             collect_among(list, i, statuses, i);
         else if (statuses)
             statuses[i].MPI_ERROR = MPI_ERR_PENDING;
@@ -192,75 +207,84 @@ ALWAYS_INLINE bool all(struct completion *list, int *flag, MPI_Status *statuses)
 
 static int raise_for(const struct completion *list, const char *call)
 {
-    int code = rcoll_mpi_raise(list->blamed ? comm_handle(list->blamed) : NO_COMM, call);
-    if (list->blamed)
-        release_comm(list->blamed);
+    int code = rcoll_mpi_raise(list->failed_comm ? comm_handle(list->failed_comm) : NO_COMM, call);
+    if (list->failed_comm)
+        release_comm(list->failed_comm);
     return code;
 }
 
-#define COMPLETE(which, manner, count, handles, ...)                          \
-    struct completion list = {manner, count, (MPI_Request *)(handles), NULL}; \
-    return which(&list, __VA_ARGS__) ? MPI_SUCCESS : raise_for(&list, CALL_NAME)
 #define NO_FLAG (&(int){0})
 
 ENTRY(MPI_Wait, MPI_Request *request, MPI_Status *status)
 {
-    COMPLETE(one, WAIT, 1, request, NO_FLAG, status);
+    struct completion list = {WAIT, 1, request, NULL};
+    return complete_one(&list, NO_FLAG, status) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Test, MPI_Request *request, int *flag, MPI_Status *status)
 {
-    COMPLETE(one, TEST, 1, request, flag, status);
+    struct completion list = {TEST, 1, request, NULL};
+    return complete_one(&list, flag, status) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Request_get_status, MPI_Request request, int *flag, MPI_Status *status)
 {
-    COMPLETE(one, LOOK, 1, &request, flag, status);
+    struct completion list = {GET_STATUS, 1, &request, NULL};
+    return complete_one(&list, flag, status) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Waitany, int count, MPI_Request requests[], int *index, MPI_Status *status)
 {
-    COMPLETE(any, WAIT, count, requests, index, NO_FLAG, status);
+    struct completion list = {WAIT, count, requests, NULL};
+    return complete_any(&list, index, NO_FLAG, status) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Testany, int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status)
 {
-    COMPLETE(any, TEST, count, requests, index, flag, status);
+    struct completion list = {TEST, count, requests, NULL};
+    return complete_any(&list, index, flag, status) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Request_get_status_any, int count, const MPI_Request requests[], int *index, int *flag,
       MPI_Status *status)
 {
-    COMPLETE(any, LOOK, count, requests, index, flag, status);
+    struct completion list = {GET_STATUS, count, (MPI_Request *)requests, NULL};
+    return complete_any(&list, index, flag, status) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Waitsome, int incount, MPI_Request requests[], int *outcount, int indices[], MPI_Status *statuses)
 {
-    COMPLETE(some, WAIT, incount, requests, outcount, indices, statuses);
+    struct completion list = {WAIT, incount, requests, NULL};
+    return complete_some(&list, outcount, indices, statuses) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Testsome, int incount, MPI_Request requests[], int *outcount, int indices[], MPI_Status *statuses)
 {
-    COMPLETE(some, TEST, incount, requests, outcount, indices, statuses);
+    struct completion list = {TEST, incount, requests, NULL};
+    return complete_some(&list, outcount, indices, statuses) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Request_get_status_some, int incount, const MPI_Request requests[], int *outcount, int indices[],
       MPI_Status *statuses)
 {
-    COMPLETE(some, LOOK, incount, requests, outcount, indices, statuses);
+    struct completion list = {GET_STATUS, incount, (MPI_Request *)requests, NULL};
+    return complete_some(&list, outcount, indices, statuses) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Waitall, int count, MPI_Request requests[], MPI_Status *statuses)
 {
-    COMPLETE(all, WAIT, count, requests, NO_FLAG, statuses);
+    struct completion list = {WAIT, count, requests, NULL};
+    return complete_all(&list, NO_FLAG, statuses) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Testall, int count, MPI_Request requests[], int *flag, MPI_Status *statuses)
 {
-    COMPLETE(all, TEST, count, requests, flag, statuses);
+    struct completion list = {TEST, count, requests, NULL};
+    return complete_all(&list, flag, statuses) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Request_get_status_all, int count, const MPI_Request requests[], int *flag, MPI_Status *statuses)
 {
-    COMPLETE(all, LOOK, count, requests, flag, statuses);
+    struct completion list = {GET_STATUS, count, (MPI_Request *)requests, NULL};
+    return complete_all(&list, flag, statuses) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }

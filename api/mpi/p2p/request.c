@@ -1,82 +1,94 @@
-/* One request's life. */
+/* Making, starting, cancelling, waiting for and freeing one request. */
 #include "api/mpi/p2p/request.h"
 
 #include "api/mpi/p2p/buffered.h"
 
 #include <stdlib.h>
 
-/* Threaded programs leave recycling to malloc, which has a cache for each thread. */
-enum { MOST_SPARES = 4096 };
-static struct request *spares;
-static int spare_count;
-
-struct request *rcoll_mpi_request_new(struct comm *comm, bool persistent)
+struct request *rcoll_mpi_request_new(struct comm *comm, bool persistent, enum status_kind status_kind)
 {
-    struct request *request = spares;
-    if (request) {
-        spares = request->next_spare;
-        spare_count--;
-    } else if (!(request = rcoll_mpi_allocate(1, sizeof *request))) {
+    /* Not calloc, which bypasses malloc's per-thread cache. Halo exchanges make these for MPI_PROC_NULL. */
+    struct request *request = malloc(sizeof *request);
+    if (!request) {
+        rcoll_mpi_set_error(MPI_ERR_NO_MEM, "cannot allocate a request");
         return NULL;
     }
-    *request = (struct request){.object.kind = KIND_REQUEST,
-                                .persistent = persistent,
-                                .active = !persistent,
-                                .comm = comm,
-                                .parts = request->few_parts};
-    hold(&comm->object);
+    init_request(request, comm, persistent, status_kind);
     return request;
 }
 
 void rcoll_mpi_request_delete(struct request *request)
 {
-    for (size_t i = 0; i < request->part_count; i++)
-        if (request->parts[i])
-            rcoll_request_free(request->parts[i]);
-    if (request->parts != request->few_parts)
-        free(request->parts);
-    if (request->buffered) {
-        rcoll_mpi_type_release(request->buffered->data.type);
-        free(request->buffered);
-    }
-    release_comm(request->comm);
-
-    if (rcoll_mpi_threaded || request->object.number || spare_count == MOST_SPARES) {
-        rcoll_mpi_object_delete(&request->object);
+    struct comm *comm = request->comm;
+    invalidate_handle(&request->object);
+    if (request->embedded) {
+        rcoll_request_free(request->natives[0]);
     } else {
-        request->object.kind = 0;
-        request->next_spare = spares;
-        spares = request;
-        spare_count++;
-    }
-}
-
-void rcoll_mpi_requests_stop(void)
-{
-    while (spares) {
-        struct request *request = spares;
-        spares = request->next_spare;
+        for (size_t i = 0; i < request->native_count; i++)
+            rcoll_request_free(request->natives[i]);
+        if (request->natives != request->inline_natives)
+            free(request->natives);
+        if (request->buffered) {
+            rcoll_mpi_type_release(request->buffered->data.type);
+            free(request->buffered);
+        }
         free(request);
     }
+    release_comm(comm);
 }
 
-bool rcoll_mpi_request_wait(struct request *request, MPI_Status *status)
+/* The native wait frees the memory that such a request is in, so nothing may read the request after it. */
+static bool wait_and_free_embedded(struct request *request, MPI_Status *status, struct comm **failed_comm)
 {
-    rcoll_status received = {0};
+    rcoll_request *native = request->natives[0];
+    struct comm *comm = request->comm;
+    enum status_kind status_kind = request->status_kind;
+
+    /* Another thread may cancel the request while this one waits, so its handle must stay valid until it is
+     * complete. Any error comes from the wait below. */
+    if (rcoll_mpi_threaded)
+        rcoll_await_any(&native, 1, &(size_t){0});
+    invalidate_handle(&request->object);
+
+    rcoll_status native_status = {0};
+    bool succeeded = native_ok(rcoll_wait(&native, &native_status));
+    set_request_status(status, status_kind, comm, &native_status);
+    if (!succeeded && failed_comm)
+        note_failure(comm, failed_comm);
+    release_comm(comm);
+    return succeeded;
+}
+
+bool rcoll_mpi_request_wait(struct request *request, MPI_Status *status, struct comm **failed_comm)
+{
+    if (request->embedded && !request->persistent)
+        return wait_and_free_embedded(request, status, failed_comm);
+
+    rcoll_status native_status = {0};
     bool succeeded = true;
-    for (size_t i = 0; i < request->part_count; i++)
-        if (!native_ok(rcoll_wait(&request->parts[i], &received)))
+    for (size_t i = 0; i < request->native_count; i++)
+        if (!native_ok(rcoll_wait(&request->natives[i], &native_status)))
             succeeded = false;
+    set_request_status(status, request->status_kind, request->comm, &native_status);
+    if (!succeeded && failed_comm)
+        note_failure(request->comm, failed_comm);
     request->active = false;
-    set_reply(status, request, &received);
+    if (!request->persistent)
+        rcoll_mpi_request_delete(request);
     return succeeded;
 }
 
-bool rcoll_mpi_request_finish(struct request *request, MPI_Status *status)
+static bool activate(struct request *request)
 {
-    bool succeeded = rcoll_mpi_request_wait(request, status);
-    rcoll_mpi_request_delete(request);
-    return succeeded;
+    if (request->active)
+        return FAIL(MPI_ERR_REQUEST, "request is %s", request->persistent ? "active already" : "not persistent");
+    if (request->buffered) {
+        request->native_count = 0; /* It has one if the previous send was cancelled. */
+        return rcoll_mpi_send_buffered(request->buffered, &request->buffered_number);
+    }
+    if (request->native_count == 0)
+        return true;
+    return native_ok(rcoll_start(request->natives[0]));
 }
 
 static int start(MPI_Request handle, const char *call)
@@ -84,13 +96,7 @@ static int start(MPI_Request handle, const char *call)
     struct request *request = find_request(handle);
     if (!request)
         return rcoll_mpi_raise(NO_COMM, call);
-    bool started = !request->active || FAIL(MPI_ERR_REQUEST, "request is %s",
-                                            request->persistent ? "active already" : "not persistent");
-    if (started && request->buffered)
-        started = rcoll_mpi_send_buffered(request, request->buffered);
-    else if (started && request->part_count)
-        started = native_ok(rcoll_start(request->parts[0]));
-    if (!started)
+    if (!activate(request))
         return rcoll_mpi_raise(comm_handle(request->comm), call);
     request->active = true;
     return MPI_SUCCESS;
@@ -118,12 +124,15 @@ ENTRY(MPI_Cancel, MPI_Request *request)
     struct request *found = find_request(*request);
     if (!found)
         return RAISE(NO_COMM);
-    if (!found->active || (found->reply != REPLY_MESSAGE && found->reply != REPLY_SENT))
+    if (!found->active || (found->status_kind != RECEIVE_STATUS && found->status_kind != SEND_STATUS))
         return MPI_SUCCESS;
     if (found->buffered_number)
         rcoll_mpi_buffer_give_back(found);
-    return CHECKED(comm_handle(found->comm),
-                   found->part_count == 0 || native_ok(rcoll_cancel(found->parts[found->part_count - 1])));
+    if (found->native_count == 0)
+        return MPI_SUCCESS;
+    /* Once it is cancelled, another thread that waits for the request may free it. */
+    MPI_Comm comm = comm_handle(found->comm);
+    return CHECKED(comm, native_ok(rcoll_cancel(found->natives[found->native_count - 1])));
 }
 
 ENTRY(MPI_Request_free, MPI_Request *request)

@@ -1,63 +1,97 @@
-/* A request is complete when all of its native requests are. Most have one; a message to
- * MPI_PROC_NULL has none, MPI_Isendrecv two, and a flush as many as it waits for. */
+/* The object behind an MPI_Request. It is complete when all of its native requests are.
+ *
+ * Nearly every request has exactly one native request, and is embedded in that one's rcoll_request_room, so it
+ * costs no allocation. The rest are on the heap: a buffered send or a message to MPI_PROC_NULL has no native
+ * request, MPI_Isendrecv has up to two, and a flush has as many as it waits for. */
 #pragma once
 
 #include "api/mpi/core/status.h"
 
-enum reply {
-    REPLY_EMPTY,
-    REPLY_SENT,
-    REPLY_NO_PROCESS,
-    REPLY_MESSAGE, /* the status is that of the last part */
+/* What the status says when the request completes. */
+enum status_kind {
+    EMPTY_STATUS,
+    SEND_STATUS, /* only whether it was cancelled */
+    PROC_NULL_STATUS,
+    RECEIVE_STATUS, /* that of the last native request */
 };
 
 struct request {
     struct object object;
-    bool persistent, active;
-    enum reply reply;
-    struct comm *comm;
-    size_t part_count;
-    rcoll_request **parts, *few_parts[2];
+    bool persistent, active, embedded;
+    enum status_kind status_kind;
+    struct comm *comm; /* holds a reference */
+    size_t native_count;
+    rcoll_request **natives; /* inline_natives, except in a flush */
+    rcoll_request *inline_natives[2];
     struct transfer *buffered; /* what a persistent buffered send copies at each start */
-    uint64_t buffered_number;  /* of its latest copy, or 0 */
-    struct request *next_spare;
+    uint64_t buffered_number;  /* identifies a buffered send's latest copy, or is 0 */
 };
 
-struct request *rcoll_mpi_request_new(struct comm *comm, bool persistent);
-/* Parts that are still running finish in the background. */
+_Static_assert(sizeof(struct request) <= RCOLL_REQUEST_ROOM, "a request must fit in a native one");
+
+/* A request on the heap, with no native request so far. */
+struct request *rcoll_mpi_request_new(struct comm *comm, bool persistent, enum status_kind status_kind);
+/* Native requests that are still running finish in the background. */
 void rcoll_mpi_request_delete(struct request *request);
-/* Waits for a request that the program never sees, and deletes it. */
-bool rcoll_mpi_request_finish(struct request *request, MPI_Status *status);
-/* Waits for an active request, and leaves it inactive. */
-bool rcoll_mpi_request_wait(struct request *request, MPI_Status *status);
-void rcoll_mpi_requests_stop(void);
+/* Waits for an active request, and then deletes it unless it is persistent. If it fails, and `failed_comm` is
+ * not NULL, note_failure applies. */
+bool rcoll_mpi_request_wait(struct request *request, MPI_Status *status, struct comm **failed_comm);
+
+/* Keeps a reference to the communicator of the first request that fails, as its handler gets the error. */
+static inline void note_failure(struct comm *comm, struct comm **failed_comm)
+{
+    if (*failed_comm)
+        return;
+    hold(&comm->object);
+    *failed_comm = comm;
+}
+
+static inline void init_request(struct request *request, struct comm *comm, bool persistent, enum status_kind status_kind)
+{
+    *request = (struct request){.object.kind = KIND_REQUEST,
+                                .persistent = persistent,
+                                .active = !persistent,
+                                .status_kind = status_kind,
+                                .comm = comm,
+                                .natives = request->inline_natives};
+    hold(&comm->object);
+}
+
+static inline void add_native(struct request *request, rcoll_request *native)
+{
+    request->natives[request->native_count++] = native;
+}
+
+/* Makes the MPI request inside its one native request, which it then owns. */
+ALWAYS_INLINE MPI_Request embed_request(rcoll_request *native, struct comm *comm, bool persistent, enum status_kind status_kind)
+{
+    struct request *request = rcoll_request_room(native);
+    init_request(request, comm, persistent, status_kind);
+    request->embedded = true;
+    add_native(request, native);
+    return (MPI_Request)request;
+}
+
+/* Gives a request on the heap to the program if it `started`, and otherwise deletes it. */
+static inline bool publish_request(struct request *request, bool started, MPI_Request *handle)
+{
+    if (!started)
+        rcoll_mpi_request_delete(request);
+    *handle = started ? (MPI_Request)request : MPI_REQUEST_NULL;
+    return started;
+}
 
 static inline struct request *find_request(MPI_Request handle)
 {
     return find_object(KIND_REQUEST, handle, "request");
 }
 
-static inline rcoll_request **next_part(struct request *request)
+static inline void set_request_status(MPI_Status *status, enum status_kind kind, const struct comm *comm, const rcoll_status *native)
 {
-    return &request->parts[request->part_count++];
-}
-
-/* Gives the request to the program if it was `made` in full, and otherwise deletes it. */
-static inline bool publish_request(struct request *request, bool made, MPI_Request *handle)
-{
-    if (!made)
-        rcoll_mpi_request_delete(request);
-    *handle = made ? (MPI_Request)request : MPI_REQUEST_NULL;
-    return made;
-}
-
-/* `arrived` is the native status of the last part. */
-static inline void set_reply(MPI_Status *status, const struct request *request, const rcoll_status *received)
-{
-    if (request->reply == REPLY_MESSAGE)
-        set_received(status, request->comm, received);
-    else if (request->reply == REPLY_SENT)
-        set_status(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, received->cancelled);
+    if (kind == RECEIVE_STATUS)
+        set_received(status, comm, native);
+    else if (kind == SEND_STATUS)
+        set_status(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, native->cancelled);
     else
-        set_no_message(status, request->reply == REPLY_NO_PROCESS ? MPI_PROC_NULL : MPI_ANY_SOURCE);
+        set_no_message(status, kind == PROC_NULL_STATUS ? MPI_PROC_NULL : MPI_ANY_SOURCE);
 }

@@ -15,18 +15,8 @@ struct transfer {
 _Static_assert(MPI_ANY_SOURCE == RCOLL_ANY_SOURCE && MPI_ANY_TAG == RCOLL_ANY_TAG,
                "wildcards pass straight through");
 
-enum send_mode {
-    STANDARD,
-    SYNCHRONOUS,
-    BUFFERED,
-    COPIED, /* standard, from a copy, so that a receive may overwrite the data */
-};
-
-/* These add a part to the request, and start it unless the request is persistent. A receive comes last. */
-bool rcoll_mpi_add_send(struct request *request, const struct transfer *transfer, enum send_mode mode);
-bool rcoll_mpi_add_receive(struct request *request, const struct transfer *transfer);
-/* Starts to receive what a matched probe took; the request is NULL on failure. */
-struct request *rcoll_mpi_receive_matched(const struct data *data, MPI_Message *message);
+/* Starts to receive what a matched probe took. */
+bool rcoll_mpi_receive_matched(const struct data *data, MPI_Message *message, MPI_Request *request);
 /* The communicator whose handler takes a message's errors. */
 MPI_Comm rcoll_mpi_message_comm(const MPI_Message *message);
 
