@@ -414,14 +414,15 @@ TEST_F(Checkpoints, Sigusr1ReachesThoseWhoExpectItAndKillsNobody)
 
 TEST_F(Checkpoints, Sigusr1ComesOnceWhetherOrNotAWrapperForwardsIt)
 {
-    install("forwards", "trap 'kill -USR1 $!; echo wrapper' USR1; \"$@\" & until wait; do :; done");
+    /* Without the delay, a program that was sent two signals would often see them as one. */
+    install("forwards", "mkfifo idle; trap 'read -t 0.05 <>idle; kill -USR1 $!; echo wrapper' USR1; \"$@\" & "
+                        "until wait; do :; done");
     install("notes", "trap 'echo wrapper' USR1; \"$@\" & until wait; do :; done");
-    for (std::string wrapper : {"forwards", "notes"})
-        EXPECT_EQ(output_of(await + "rm -f out; rdmarun -n 1 " + wrapper + R"( client count=10 >out &
-                      await grep -qs ready out; kill -USR1 $!; await grep -q wrapper out; await grep -q caught out
-                      kill -USR2 $(awk '/ready/ {print $2}' out); wait $!; grep -c caught out)"),
-                  "1\n")
-            << wrapper;
+    install("count-signals", await + R"(rm -f out; rdmarun -n 1 $1 client count=10 >out &
+        await grep -qs ready out; kill -USR1 $!; await grep -q wrapper out; await grep -q caught out
+        kill -USR2 $(awk '/ready/ {print $2}' out); wait $!; grep -c caught out)");
+    EXPECT_EQ(output_of("count-signals forwards"), "1\n");
+    EXPECT_EQ(output_of("count-signals notes"), "1\n");
 }
 
 TEST_F(Checkpoints, Sigusr1SparesAProgramUnderValgrind)
@@ -469,7 +470,7 @@ TEST_F(Suspension, DoesNotCountTowardsTheGracePeriod)
 TEST_F(Suspension, IsDistinguishedFromAHostBeingCutOff)
 {
     SKIP_WITHOUT_PRIVATE_NETWORK();
-    install("rank", "trap 'touch $1.ended; exit' TERM; echo $$ >$1.pid; $2 & wait");
+    install("rank", "trap 'touch $1.ended; exit' TERM; echo $PPID >$1.agent; echo $$ >$1.pid; $2 & wait");
     install("start", await + R"sh(mkdir $1; cd $1
         RCOLL_SILENCE_TIMEOUT=2 rdmarun --rsh tcp-shell -H a rank ../$1 "$2" >/dev/null &
         await test -s ../$1.pid; echo $! $(<client-pid) >../$1.front)sh");
@@ -478,7 +479,7 @@ TEST_F(Suspension, IsDistinguishedFromAHostBeingCutOff)
         output_of(await + R"sh(start full yes; start quiet 'sleep 100'; kill -STOP $(cat *.front); sleep 1
                   unshare --net sh -c 'ip link set lo up; start cut "sleep 100"; ip link set lo down'
                   await test -e cut.ended; await test ! -e /proc/$(<cut.pid)
-                  echo *.ended; kill -KILL $(cat *.front))sh"),
+                  echo *.ended; kill -KILL $(cat *.front cut.agent))sh"),
         "cut.ended\n");
 }
 
