@@ -129,8 +129,12 @@ static int await_rank(int socket, int rank, int64_t delay)
     return rc;
 }
 
+/* A rank that fails closes its socket before it can report why, and a launcher shows only the first report.
+ * So this rank, which knows less, lets the other go first. */
 static int lost(int rank)
 {
+    const int head_start_ms = 1000;
+    poll(NULL, 0, head_start_ms);
     return rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s failed or ended while setting up shared memory", rank,
                       rcoll_hostname(rank));
 }
