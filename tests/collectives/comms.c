@@ -208,7 +208,7 @@ void scenario_many_comms(void)
         CHECK_OK(i % 10 ? rcoll_comm_dup(comms[i / 2], &comms[i])
                         : rcoll_comm_split(RCOLL_WORLD, 0, 0, &comms[i]));
     size_t each = (heap_bytes() - before) / count;
-    CHECK_THAT(each <= 2 * KIB, "a communicator takes %zu bytes", each);
+    CHECK_THAT(each > 0 && each <= 2 * KIB, "a communicator takes %zu bytes", each);
     if (world_rank == 0)
         printf("a communicator takes %zu bytes\n", each);
 

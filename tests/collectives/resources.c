@@ -141,14 +141,19 @@ static uint64_t mapped_share(const char *name)
     return total;
 }
 
-static void print_footprint(const char *when)
+static void check_footprint(const char *when, size_t most_shared_kib, size_t most_heap_kib)
 {
     CHECK_OK(rcoll_barrier(RCOLL_WORLD));
     uint64_t kib[] = {mapped_share("/memfd:"), heap_bytes() / KIB, mapped_share("")};
     CHECK_OK(rcoll_allreduce(RCOLL_IN_PLACE, kib, LENGTH(kib), RCOLL_UINT64, RCOLL_SUM, RCOLL_WORLD));
+    size_t shared = kib[0] / world_size;
+    size_t heap = kib[1] / world_size;
     if (world_rank == 0)
-        printf("%-16s shared %6zu KiB, heap %6zu KiB, whole process %6zu KiB\n", when,
-               (size_t)kib[0] / world_size, (size_t)kib[1] / world_size, (size_t)kib[2] / world_size);
+        printf("%-16s shared %6zu KiB, heap %6zu KiB, whole process %6zu KiB\n", when, shared, heap,
+               (size_t)kib[2] / world_size);
+    CHECK_THAT(shared > 0 && shared <= most_shared_kib, "%s, a rank has %zu KiB of shared memory", when,
+               shared);
+    CHECK_THAT(heap > 0 && heap <= most_heap_kib, "%s, a rank has %zu KiB of heap", when, heap);
 }
 
 static void repeat(rcoll_collective collective, size_t bytes, int times)
@@ -162,16 +167,21 @@ static void repeat(rcoll_collective collective, size_t bytes, int times)
                                        .seed = i});
 }
 
-/* Prints the mean memory of a rank as checked traffic grows: the figures of docs/memory.md. */
+/* Prints the mean memory of a rank as checked traffic grows, and holds it to the bounds of docs/memory.md.
+ * It needs 2 to 128 ranks on one host. */
 void scenario_footprint(void)
 {
     /* Otherwise the test's own buffers would stay in the heap once freed. */
     mallopt(M_MMAP_THRESHOLD, 32 * KIB);
-    print_footprint("after init");
+    /* Shared memory is touched only as it is used. In the end it may hold chunks for long messages, one
+     * board, and a ring from each rank. The heap is mostly the PMIx client's, and later the plans' scratch.
+     */
+    size_t most_shared_kib = 1024 + (10 * 128 + 4) + 13 * (size_t)world_size + 64;
+    check_footprint("after init", 64, 1536);
     repeat(RCOLL_ALLREDUCE, 8, 16);
     repeat(RCOLL_ALLREDUCE, MIB, 4);
-    print_footprint("after allreduce");
+    check_footprint("after allreduce", most_shared_kib, 2560);
     repeat(RCOLL_ALLTOALL, 8, 4);
     repeat(RCOLL_ALLTOALL, 32 * KIB, 4);
-    print_footprint("after alltoall");
+    check_footprint("after alltoall", most_shared_kib, 2560);
 }

@@ -108,12 +108,6 @@ void *allocate(size_t count, size_t element_bytes)
     return memory;
 }
 
-size_t heap_bytes(void)
-{
-    struct mallinfo2 heap = mallinfo2();
-    return heap.uordblks + heap.hblkhd;
-}
-
 void pause_ms(int milliseconds)
 {
     nanosleep(&(struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000L}, NULL);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "rcoll_ext.h"
+#include "tests/support/heap.h"
 #include "tests/support/reports.h"
 
 #include <string.h>
@@ -31,8 +32,6 @@ bool list_has(const char *list, const char *word);
 
 void *allocate(size_t count, size_t element_bytes);
 void pause_ms(int milliseconds);
-/* What malloc has given out; always 0 under AddressSanitizer. */
-size_t heap_bytes(void);
 
 uint64_t mix(uint64_t a, uint64_t b);
 size_t draw_below(uint64_t *state, size_t bound);

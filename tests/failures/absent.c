@@ -26,8 +26,17 @@ static void stay_away(void)
         exit(strcmp(how, "fails") == 0 ? 9 : 0);
 }
 
+/* The launcher answers a rank's early end with SIGTERM. The others ignore that, to show their own errors. */
+static void outlive_absent_rank(void)
+{
+    const char *how = words[0];
+    if (strcmp(how, "exits") == 0 || strcmp(how, "fails") == 0 || strcmp(how, "dies") == 0)
+        signal(SIGTERM, SIG_IGN);
+}
+
 static void begin(void)
 {
+    outlive_absent_rank();
     start();
     last = size - 1;
     if (show(rcoll_barrier(RCOLL_WORLD)) < 0)
@@ -181,12 +190,12 @@ static void at_rest(void)
     end(RCOLL_OK);
 }
 
-/* The survivors ignore the launcher's SIGTERM, so that each can show what its pending calls return. */
+/* Each survivor shows what all of its pending calls return. */
 static void with_requests(void)
 {
     rcoll_comm *copy;
     rcoll_request *requests[4];
-    signal(SIGTERM, SIG_IGN);
+    outlive_absent_rank();
     start();
     last = size - 1;
     CHECK_OK(rcoll_comm_dup(RCOLL_WORLD, &copy));

@@ -53,6 +53,20 @@ static void expect(int index, int32_t value)
     _exit(66);
 }
 
+static void say_exiting(void)
+{
+    printf("exiting %d\n", rank);
+}
+
+/* After a kill the launcher sends SIGTERM at once, which would hide a survivor that hangs. Ranks that are
+ * still in init do depend on that signal, as PMIx does not tell them that a fence will never complete. */
+static void survive_sigterm(void)
+{
+    signal(SIGTERM, SIG_IGN);
+    CHECK(atexit(say_exiting) == 0);
+    printf("survivor %d\n", rank);
+}
+
 static void must(int rc)
 {
     if (show(rc) < 0)
@@ -106,6 +120,8 @@ int main(int argc, char **argv)
 
     strike(is_victim && phase <= IN_INIT, phase == BEFORE_INIT ? 1 : 30000);
     must(rcoll_init());
+    if (!is_victim && strcmp(fate, "killed") == 0)
+        survive_sigterm();
     for (int round = 0; round < ROUNDS || (!survives && phase != IN_FINALIZE); round++) {
         strike(is_victim && phase == IN_CALLS && round == fatal_round, 1000);
         one_round(round);

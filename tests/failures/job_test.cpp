@@ -153,7 +153,8 @@ protected:
     {
         std::string fate = fate_of(seed);
         int phase = std::array{2, 1, 3, 2, 0}.at(seed / 4 % 5 == 0 ? seed % 4 / 2 : seed / 4 % 5);
-        Words options = {"--grace", "1"};
+        /* The survivors of a kill get all the time that they could need to exit by themselves. */
+        Words options = {"--grace", fate == "killed" ? "20" : "1"};
         if (fate == "stopped")
             options.insert(options.end(), {"--timeout", support::in_guest() ? "8" : "2"});
         return job(support::in_guest() ? 2 : 2 + seed % 3,
@@ -183,9 +184,25 @@ protected:
             EXPECT_EQ(outcome.status, 137);
             EXPECT_THAT(messages, ElementsAre(ContainsRegex("rank " + victim[0].substr(7) +
                                                             " on .* killed by signal 9")));
+            for (const std::string &survivor : lines_with(outcome.out, "survivor "))
+                EXPECT_THAT(outcome.out, HasSubstr("exiting " + survivor.substr(9) + "\n"))
+                    << survivor << " hung";
         }
         for (const std::string &line : support::in_guest() ? Words{} : lines_with(outcome.out, "process "))
             EXPECT_NE(kill(std::stoi(line.substr(8)), 0), 0) << line << " is left";
+    }
+
+    /* The last line shows that ssh and every query before it worked. */
+    static void expect_nothing_left_on(const std::string &guest)
+    {
+        Outcome outcome = run({{"ssh", guest, R"(set -e
+            grep -lsx chaos /proc/[0-9]*/comm || true
+            ls -A /dev/shm
+            queue_pairs=$(rdma resource show qp)
+            echo "$queue_pairs" | grep -w RC || true
+            echo checked)"}});
+        EXPECT_TRUE(succeeded(outcome)) << guest;
+        EXPECT_EQ(outcome.out, "checked\n") << guest;
     }
 };
 
@@ -201,12 +218,10 @@ TEST_P(Chaos, LeavesNoHangWrongResultOrProcess)
         for (Process &running : jobs)
             judge(seed++, running.finish());
     }
-    for (const char *host : support::in_guest() ? std::vector{"node0", "node1"} : std::vector<const char *>{})
-        EXPECT_EQ(
-            run({{"ssh", host,
-                  "grep -lx chaos /proc/[0-9]*/comm; ls -A /dev/shm; rdma resource show qp | grep -w RC"}})
-                .out,
-            "");
+    if (support::in_guest()) {
+        expect_nothing_left_on("node0");
+        expect_nothing_left_on("node1");
+    }
 }
 
 ON_EACH_PATH(Chaos);

@@ -150,8 +150,11 @@ class LooseEnds : public OnEachPath
 
 TEST_P(LooseEnds, NeitherHangNorCrash)
 {
+    std::map<std::string, Process> jobs;
     for (const char *scene : {"late_offer", "orphan", "slowest", "freed_under_a_call"})
-        EXPECT_TRUE(succeeded(support::run(job(2, {"loose_ends", scene}, GetParam())))) << scene;
+        jobs.emplace(scene, job(2, {"loose_ends", scene}, GetParam()));
+    for (auto &[scene, running] : jobs)
+        EXPECT_TRUE(succeeded(running.finish())) << scene;
 }
 
 ON_EACH_PATH(LooseEnds);

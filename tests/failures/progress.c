@@ -1,8 +1,8 @@
 /* Programs that would starve, grow or hang if a call that need not wait never polled: progress SCENE [FILE]
  */
 #include "tests/failures/scene.h"
+#include "tests/support/heap.h"
 
-#include <malloc.h>
 #include <mpi.h>
 
 #define WORLD MPI_COMM_WORLD
@@ -146,8 +146,7 @@ static void test_seldom_then_cancel(void)
 
 static size_t heap_mib(void)
 {
-    struct mallinfo2 heap = mallinfo2();
-    return (heap.uordblks + heap.hblkhd) >> 20;
+    return heap_bytes() >> 20;
 }
 
 static void caches(void)

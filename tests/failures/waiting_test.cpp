@@ -74,6 +74,12 @@ protected:
         return std::to_string(support::in_guest() ? 8 + seconds : seconds);
     }
 
+    /* Over RDMA, work to a dead process may fail long before a slow host reports the death. */
+    static std::string ended()
+    {
+        return GetParam() == "rdma" ? "(has ended|cannot be reached)" : "ended without finalizing";
+    }
+
     /* A notice has the first pattern of its scene word for word. */
     static std::vector<Scene> stalls()
     {
@@ -196,11 +202,14 @@ TEST_P(Waiting, ARankThatFinalizesEndsTheWait)
                   {}, 3, "exited with status 3");
 }
 
-TEST_P(Waiting, TheFirstCauseIsTheVerdict)
+TEST_P(Waiting, TheLauncherAndTheSurvivorsNameTheFirstCause)
 {
-    expect_errors({{3, "allreduce", "exits", {}}, {3, "finalize", "exits", {}}}, {}, 1,
+    Words grace = {"--grace", "20"};
+    Words both = {"0 PEER: rank 2 on [^ ]+ " + ended(), "1 PEER: rank 2 on [^ ]+ " + ended()};
+    expect_errors({{3, "allreduce", "exits", both}, {3, "finalize", "exits", both}}, grace, 1,
                   "rank 2 on [^ ]+ exited without finalizing");
-    expect_errors({{3, "long_allreduce", "fails", {}}}, {}, 9, "rank 2 on [^ ]+ exited with status 9");
+    expect_errors({{3, "long_allreduce", "fails", both}}, grace, 9, "rank 2 on [^ ]+ exited with status 9");
+    /* In init only the launcher knows of the death, so the others have nothing to show. */
     expect_errors({{3, "init", "dies", {}}}, {}, 137, "rank 1 on [^ ]+ was killed by signal 9");
 }
 
@@ -212,9 +221,7 @@ TEST_P(Waiting, EveryPendingCallGetsTheFirstCause)
                 testing::ElementsAre(ContainsRegex("rank 3 on .* killed by signal 9")));
     Words errors = lines_with(outcome.out, ": ");
     EXPECT_EQ(errors.size(), 3 * 5) << outcome;
-    /* Over RDMA, work to a dead process may fail long before a slow host reports the death. */
-    std::string how = GetParam() == "rdma" ? "(has ended|cannot be reached)" : "ended without finalizing";
-    EXPECT_THAT(errors, testing::Each(ContainsRegex("^[0-2] PEER: rank 3 on [^ ]+ " + how)));
+    EXPECT_THAT(errors, testing::Each(ContainsRegex("^[0-2] PEER: rank 3 on [^ ]+ " + ended())));
 }
 
 ON_EACH_PATH(Waiting);
