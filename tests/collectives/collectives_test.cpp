@@ -42,12 +42,14 @@ protected:
         return "seed=" + std::to_string(sum + number);
     }
 
-    /* All of 1 to 9 for plain shared memory or a full run, and otherwise a sample. */
+    /* All of 1 to 9 for a full run, and otherwise a sample. */
     static std::vector<int> sizes()
     {
-        if (full_run() || GetParam().name == shm.name)
+        if (full_run())
             return {1, 2, 3, 4, 5, 6, 7, 8, 9};
-        const std::map<std::string, std::vector<int>> samples = {{shm_without_boards.name, {2, 6}},
+        const std::map<std::string, std::vector<int>> samples = {{shm_crowded.name, {3, 4, 6, 7, 9}},
+                                                                 {shm_uncrowded.name, {1, 2, 3, 5, 8}},
+                                                                 {shm_without_boards.name, {2, 6}},
                                                                  {shm_without_cross_memory.name, {2, 3}},
                                                                  {tcp.name, {2, 5}},
                                                                  {block_hosts.name, {4, 9}},
@@ -96,7 +98,9 @@ TEST_P(Collectives, ComeFromManyThreads)
                        {"threads=1", full_run() ? "events=2000" : "events=200", seed()}));
 }
 
-INSTANTIATE_TEST_SUITE_P(Shm, Collectives, testing::Values(shm, shm_without_boards, shm_without_cross_memory),
+INSTANTIATE_TEST_SUITE_P(Shm, Collectives,
+                         testing::Values(shm_crowded, shm_uncrowded, shm_without_boards,
+                                         shm_without_cross_memory),
                          route_name);
 INSTANTIATE_TEST_SUITE_P(Network, Collectives, testing::Values(tcp, block_hosts, cyclic_hosts, uneven_hosts),
                          route_name);
@@ -106,6 +110,19 @@ INSTANTIATE_TEST_SUITE_P(Network, Collectives, testing::Values(tcp, block_hosts,
 TEST(ShmCollectives, TakeEveryRootAndFormOfEveryAlgorithm)
 {
     EXPECT_TRUE(passes(shm, 5, program, "sweep", {"min=8", "max=8"}));
+}
+
+TEST(ShmCollectives, TakeTheUncrowdedPaths)
+{
+    for (int ranks : {3, 4, 7})
+        EXPECT_TRUE(passes(shm_uncrowded, ranks, program, "crowding,long_blocks,slow_readers",
+                           {"crowded=0", "max=300K"}));
+}
+
+TEST(ShmCollectives, TakeTheCrowdedPaths)
+{
+    for (int ranks : {2, 5})
+        EXPECT_TRUE(passes(shm_crowded, ranks, program, "crowding,long_blocks", {"crowded=1", "max=64K"}));
 }
 
 TEST(ShmCollectives, ApplyEveryOperatorToEveryType)
@@ -226,13 +243,20 @@ TEST(Scale, SixtyFourRanksShareTwoCores)
     for (int cpu = 0; cpu < CPU_SETSIZE && cpus.size() < 2; cpu++)
         if (CPU_ISSET(cpu, &allowed))
             cpus.push_back(std::to_string(cpu));
-    support::Command command = command_for(
-        job_for(shm, 64, program, "footprint,sweep",
-                {"collectives=allreduce,alltoall", "max=4K", full_run() ? "every=2" : "every=60"}));
+    support::Command command = command_for(job_for(
+        shm, 64, program, "footprint,crowding,sweep",
+        {"crowded=1", "collectives=allreduce,alltoall", "max=4K", full_run() ? "every=2" : "every=60"}));
     command.argv.insert(command.argv.begin(), {"taskset", "-c", cpus.front() + "," + cpus.back()});
     Outcome outcome = run(command);
     EXPECT_TRUE(succeeded(outcome));
     EXPECT_THAT(outcome.out, HasSubstr("passed sweep"));
+}
+
+/* The bitmaps of ranks that have mail and of ranks that sleep need a second word from 65 ranks on. */
+TEST(Scale, OverSixtyFourRanksTakeTheUncrowdedPaths)
+{
+    EXPECT_TRUE(passes(shm_uncrowded, 67, program, "crowding,long_blocks,sweep",
+                       {"crowded=0", "algorithms=table", "max=8K", full_run() ? "every=40" : "every=1000"}));
 }
 
 /* ---- Caches and NUMA nodes ---- */
@@ -289,9 +313,10 @@ testing::AssertionResult groups_pass(const Route &route)
 
 TEST(Locality, GroupsOnOneHostMatchTheModel)
 {
-    EXPECT_TRUE(groups_pass(filled_caches));
-    EXPECT_TRUE(groups_pass(dealt_caches));
-    EXPECT_TRUE(passes(filled_caches, 16, program, "same_bits", {"max=64K"}));
+    Route uncrowded = filled_caches.with("RCOLL_PRETEND_CROWDED", "no");
+    EXPECT_TRUE(groups_pass(uncrowded));
+    EXPECT_TRUE(groups_pass(dealt_caches.with("RCOLL_PRETEND_CROWDED", "yes")));
+    EXPECT_TRUE(passes(uncrowded, 16, program, "same_bits", {"max=64K"}));
 }
 
 TEST(Locality, GroupsOnTwoHostsMatchTheModel)
@@ -315,7 +340,8 @@ TEST(SameBits, OnEveryRoutePlacementAndKernelForm)
     for (int ranks : full_run() ? std::vector{3, 4, 5, 6, 7, 8, 9} : std::vector{4, 7}) {
         std::set<std::string> outputs;
         size_t turn = ranks;
-        for (const Route &route : {shm, shm_without_boards, tcp, block_hosts, cyclic_hosts, uneven_hosts})
+        for (const Route &route :
+             {shm_crowded, shm_uncrowded, shm_without_boards, tcp, block_hosts, cyclic_hosts, uneven_hosts})
             for (size_t i = 0; i < (full_run() ? kernels.size() : 1); i++) {
                 Route chosen = route.with("RCOLL_KERNELS", kernels[turn++ % kernels.size()]);
                 Outcome outcome = run_job(

@@ -3,7 +3,7 @@ scenario_dep = declare_dependency(
   dependencies: rank_support_dep,
 )
 collective_ranks = executable('collective_ranks',
-  'arguments.c', 'collective_ranks.c', 'comms.c', 'overlap.c', 'reduction.c', 'resources.c', 'same_bits.c',
+  'arguments.c', 'collective_ranks.c', 'comms.c', 'crowding.c', 'overlap.c', 'reduction.c', 'resources.c', 'same_bits.c',
   'sweep.c', 'trial.c', 'trial_call.c',
   dependencies: [rcoll_dep, scenario_dep, model_dep, threads],
 )

@@ -25,12 +25,17 @@ struct Route {
 };
 
 inline const Route shm = {"shm", "shm"};
+/* Otherwise the machine decides which of these two states a job is tested in. */
+inline const Route shm_crowded = {"crowded", "shm", {{"RCOLL_PRETEND_CROWDED", "yes"}}};
+inline const Route shm_uncrowded = {"uncrowded", "shm", {{"RCOLL_PRETEND_CROWDED", "no"}}};
 inline const Route shm_without_boards = {"no_boards", "shm", {{"RCOLL_BOARDS", "0"}}};
 inline const Route shm_without_cross_memory = {"no_cross_memory", "shm", {{"RCOLL_CROSS_MEMORY", "0"}}};
 inline const Route tcp = {"tcp", "tcp"};
-inline const Route block_hosts = {"block_hosts", "auto", {{"RCOLL_PRETEND_HOSTS", "0,0,1,1,2,2,3,3,4"}}};
+inline const Route block_hosts = {
+    "block_hosts", "auto", {{"RCOLL_PRETEND_HOSTS", "0,0,1,1,2,2,3,3,4"}, {"RCOLL_PRETEND_CROWDED", "yes"}}};
 inline const Route cyclic_hosts = {"cyclic_hosts", "auto", {{"RCOLL_PRETEND_HOSTS", "0,1"}}};
-inline const Route uneven_hosts = {"uneven_hosts", "auto", {{"RCOLL_PRETEND_HOSTS", "0,0,0,1,2,2,1"}}};
+inline const Route uneven_hosts = {
+    "uneven_hosts", "auto", {{"RCOLL_PRETEND_HOSTS", "0,0,0,1,2,2,1"}, {"RCOLL_PRETEND_CROWDED", "no"}}};
 /* For 16 ranks: two NUMA nodes of two caches, filled in order or in turn. Then two hosts of two caches. */
 inline const Route filled_caches =
     shm.with("RCOLL_PRETEND_HOSTS", "0.0.0,0.0.0,0.0.0,0.0.0,0.0.1,0.0.1,0.0.1,0.0.1,"

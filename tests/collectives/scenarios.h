@@ -8,6 +8,8 @@
     X(operators)                \
     X(barrier_holds)            \
     X(slow_readers)             \
+    X(crowding)                 \
+    X(long_blocks)              \
     X(huge)                     \
     X(overlap)                  \
     X(outstanding)              \

@@ -114,12 +114,14 @@ std::ostream &operator<<(std::ostream &stream, const Case &c)
 {
     const char *const placements[] = {"one host", "own hosts", "block", "round-robin", "uneven"};
     const char *const operators[] = {"ordered", "exact", "user-defined"};
+    const char *const crowding[] = {"", ", crowded", ", odd hosts crowded"};
     return stream << collective_name(c.collective) << ":" << (c.algorithm ? c.algorithm : "table") << ", "
                   << c.size << " ranks, " << placements[int(c.placement)] << " of width " << c.width
                   << ", root " << c.root << ", " << c.count << " x " << c.element_bytes << " bytes, "
                   << operators[int(c.op)] << (c.in_place ? ", in place" : "")
-                  << (c.board ? ", with boards" : "") << ", caches of " << c.machine.ranks_per_cache
-                  << " in nodes of " << c.machine.caches_per_node << ", dealt over " << c.machine.dealt_over;
+                  << (c.board ? ", with boards" : "") << crowding[int(c.crowding)] << ", caches of "
+                  << c.machine.ranks_per_cache << " in nodes of " << c.machine.caches_per_node
+                  << ", dealt over " << c.machine.dealt_over;
 }
 
 std::vector<int> hosts_of(const Case &c)
@@ -174,6 +176,8 @@ Job::Job(const Case &c) : case_(c), parts_(c.size), ranks_(c.size)
         scene.exact = exact || !reduces(c.collective);
         scene.user_op = c.op == Operator::user_defined && reduces(c.collective);
         scene.has_board = c.board && crowd[hosts[rank]] > 1;
+        scene.crowded =
+            c.crowding == Crowding::all || (c.crowding == Crowding::odd_hosts && hosts[rank] % 2 == 1);
         rcoll_plan_begin(&part.plan, scene);
         ranks_[rank].plan = &part.plan;
         ranks_[rank].site = sites[rank];

@@ -9,6 +9,8 @@ namespace plans
 {
 
 enum class Placement { one_host, own_hosts, block, round_robin, uneven };
+/* Which hosts have more ranks than CPUs. */
+enum class Crowding { none, all, odd_hosts };
 enum class Operator { ordered, exact, user_defined };
 
 /* What every host is like. With no ranks under a cache, the ranks are not bound. */
@@ -31,6 +33,7 @@ struct Case {
     bool in_place = false;
     bool board = false;
     Machine machine = {};
+    Crowding crowding = Crowding::none;
 
     size_t block_bytes() const { return count * element_bytes; }
 };
@@ -57,6 +60,8 @@ public:
     rcoll_plan &plan(int rank) { return parts_[rank].plan; }
     /* Has the library fill the plans. False if the algorithm does not fit, and it takes another. */
     bool build();
+    /* What build() chose. */
+    std::string algorithm() const { return parts_[0].plan.algorithm; }
     /* The steps and blocks of all ranks. */
     size_t weight() const;
     Cost check();

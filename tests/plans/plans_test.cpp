@@ -69,6 +69,7 @@ protected:
         c.op = is("ring") ? Operator::exact : Operator(random_() % 3);
         c.in_place = random_() % 2;
         c.board = random_() % 2;
+        c.crowding = Crowding(random_() % 3);
         return c;
     }
 
@@ -243,6 +244,25 @@ TEST_F(Locality, AFloatSumLeavesEachNodeOnceAndEachCacheTwice)
     Cost flat = cost(RCOLL_ALLREDUCE, two_sockets, n);
     EXPECT_EQ(flat.bytes_between_nodes, 128 * n);
     EXPECT_EQ(flat.bytes_between_caches, 240 * n);
+}
+
+/* On a crowded host each further round costs every rank a time slice, so the table does without groups. */
+TEST_F(Locality, ACrowdedHostTakesItsOwnRowsOfTheTable)
+{
+    const std::tuple<rcoll_collective, size_t, const char *> rows[] = {
+        {RCOLL_BARRIER, 0, "direct"}, {RCOLL_ALLREDUCE, n, "sliced"},         {RCOLL_REDUCE, 8, "direct"},
+        {RCOLL_REDUCE, n, "sliced"},  {RCOLL_REDUCE_SCATTER, 4096, "direct"}, {RCOLL_ALLGATHER, 8, "direct"}};
+    c.machine = two_sockets;
+    for (const auto &[collective, bytes, when_crowded] : rows)
+        for (Crowding crowding : {Crowding::none, Crowding::all}) {
+            c.collective = collective;
+            c.count = bytes / c.element_bytes;
+            c.crowding = crowding;
+            Job job(c);
+            ASSERT_TRUE(job.build());
+            EXPECT_EQ(job.algorithm(), crowding == Crowding::all ? when_crowded : "grouped") << c;
+            EXPECT_NO_THROW(job.check()) << c;
+        }
 }
 
 TEST_F(Locality, AnExactSumDoesSoHoweverTheRanksAreNumbered)
