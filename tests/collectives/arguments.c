@@ -1,4 +1,5 @@
-/* Bad arguments are refused by name, start nothing and spoil nothing. */
+/* Bad arguments are refused with an error that names them. Nothing starts, and the communicator stays usable.
+ */
 #include "tests/collectives/scenarios.h"
 
 static void unused_operator(const void *left, void *right, size_t count, void *context)
@@ -128,7 +129,7 @@ void scenario_bad_arguments(void)
     }
     uint64_t state = 0;
     for (int i = 0; i < 20; i++) {
-        struct trial_spec spec = draw_spec(&state, RCOLL_WORLD, KIB);
-        trial_run(&spec);
+        struct test_case_spec spec = draw_spec(&state, RCOLL_WORLD, KIB);
+        test_case_run(&spec);
     }
 }

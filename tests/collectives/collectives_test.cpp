@@ -37,8 +37,8 @@ protected:
     static std::string seed(int number = 0)
     {
         unsigned sum = 0;
-        for (unsigned char letter : GetParam().name)
-            sum = sum * 31 + letter;
+        for (unsigned char character : GetParam().name)
+            sum = sum * 31 + character;
         return "seed=" + std::to_string(sum + number);
     }
 
@@ -339,11 +339,11 @@ TEST(SameBits, OnEveryRoutePlacementAndKernelForm)
 
     for (int ranks : full_run() ? std::vector{3, 4, 5, 6, 7, 8, 9} : std::vector{4, 7}) {
         std::set<std::string> outputs;
-        size_t turn = ranks;
+        size_t next_kernel = ranks;
         for (const Route &route :
              {shm_crowded, shm_uncrowded, shm_without_boards, tcp, block_hosts, cyclic_hosts, uneven_hosts})
             for (size_t i = 0; i < (full_run() ? kernels.size() : 1); i++) {
-                Route chosen = route.with("RCOLL_KERNELS", kernels[turn++ % kernels.size()]);
+                Route chosen = route.with("RCOLL_KERNELS", kernels[next_kernel++ % kernels.size()]);
                 Outcome outcome = run_job(
                     job_for(chosen, ranks, program, "same_bits", {full_run() ? "max=1M" : "max=256K"}));
                 EXPECT_TRUE(succeeded(outcome)) << ranks << " ranks on " << route;

@@ -47,8 +47,8 @@ static void check_comm(rcoll_comm *comm, const struct members *members)
 
     uint64_t state = mix(members->ranks[0], size);
     for (int i = 0; i < 10; i++) {
-        struct trial_spec spec = draw_spec(&state, comm, 64 * KIB);
-        trial_run(&spec);
+        struct test_case_spec spec = draw_spec(&state, comm, 64 * KIB);
+        test_case_run(&spec);
     }
     CHECK_OK(rcoll_comm_free(comm));
 }
@@ -161,7 +161,7 @@ static void keep_left(const void *left, void *right, size_t count, void *context
 /* Requests outlive their communicator and their operator. */
 void scenario_free_pending(void)
 {
-    enum { TRIALS = 20 };
+    enum { TESTS = 20 };
     rcoll_comm *comm;
     rcoll_op *op;
     CHECK_OK(rcoll_comm_dup(RCOLL_WORLD, &comm));
@@ -169,13 +169,13 @@ void scenario_free_pending(void)
     /* Each rank frees before the next starts, so its requests are certainly pending. */
     if (world_rank > 0)
         CHECK_OK(rcoll_recv(NULL, 0, RCOLL_BYTE, world_rank - 1, 0, RCOLL_WORLD, NULL));
-    struct trial trials[TRIALS];
+    struct test_case tests[TESTS];
     uint64_t state = 0;
-    for (int i = 0; i < TRIALS; i++) {
-        struct trial_spec spec = draw_spec(&state, comm, 512 * KIB);
+    for (int i = 0; i < TESTS; i++) {
+        struct test_case_spec spec = draw_spec(&state, comm, 512 * KIB);
         spec.form = RCOLL_NONBLOCKING;
-        trial_open(&trials[i], &spec);
-        trial_start(&trials[i]);
+        test_case_open(&tests[i], &spec);
+        test_case_start(&tests[i]);
     }
     int mine = 100 + world_rank, leftmost = 0, neighbour = 0;
     int next = (world_rank + 1) % world_size;
@@ -192,9 +192,9 @@ void scenario_free_pending(void)
     CHECK_OK(rcoll_wait_all(requests, LENGTH(requests), NULL));
     CHECK_EQ(leftmost, 100);
     CHECK_EQ(neighbour, 100 + next);
-    for (int i = 0; i < TRIALS; i++) {
-        trial_finish(&trials[i]);
-        trial_close(&trials[i]);
+    for (int i = 0; i < TESTS; i++) {
+        test_case_finish(&tests[i]);
+        test_case_close(&tests[i]);
     }
 }
 
@@ -215,8 +215,8 @@ void scenario_many_comms(void)
     /* The same source and tag on all of them, with each hundred received in the opposite order. */
     for (int i = count - 1; i >= 0; i--)
         CHECK_OK(rcoll_send(&i, 1, RCOLL_INT32, (world_rank + 1) % world_size, 0, comms[i]));
-    for (int turn = 0; turn < count; turn++) {
-        int i = count - 100 - turn / 100 * 100 + turn % 100;
+    for (int n = 0; n < count; n++) {
+        int i = count - 100 - n / 100 * 100 + n % 100;
         int got;
         CHECK_OK(rcoll_recv(&got, 1, RCOLL_INT32, RCOLL_ANY_SOURCE, RCOLL_ANY_TAG, comms[i], NULL));
         CHECK_EQ(got, i);

@@ -35,13 +35,14 @@ void scenario_long_blocks(void)
     for (size_t bytes = 8 * KIB; bytes <= most; bytes = 2 * bytes + 1000)
         for (int variant = 0; variant < 4; variant++) {
             uint64_t before = counter("board_bytes");
-            trial_run(&(struct trial_spec){.comm = RCOLL_WORLD,
-                                           .collective = variant % 2 ? RCOLL_ALLTOALL : RCOLL_REDUCE_SCATTER,
-                                           .form = RCOLL_BLOCKING,
-                                           .in_place = variant / 2,
-                                           .count = bytes / sizeof(float),
-                                           .reduction = reduction_builtin(RCOLL_FLOAT, RCOLL_SUM),
-                                           .seed = bytes + variant});
+            test_case_run(
+                &(struct test_case_spec){.comm = RCOLL_WORLD,
+                                         .collective = variant % 2 ? RCOLL_ALLTOALL : RCOLL_REDUCE_SCATTER,
+                                         .form = RCOLL_BLOCKING,
+                                         .in_place = variant / 2,
+                                         .count = bytes / sizeof(float),
+                                         .reduction = reduction_builtin(RCOLL_FLOAT, RCOLL_SUM),
+                                         .seed = bytes + variant});
             CHECK(counter("board_bytes") - before >= (world_size - 1) * bytes);
         }
 }

@@ -4,7 +4,7 @@ scenario_dep = declare_dependency(
 )
 collective_ranks = executable('collective_ranks',
   'arguments.c', 'collective_ranks.c', 'comms.c', 'crowding.c', 'overlap.c', 'reduction.c', 'resources.c', 'same_bits.c',
-  'sweep.c', 'trial.c', 'trial_call.c',
+  'sweep.c', 'test_case.c', 'test_case_call.c',
   dependencies: [rcoll_dep, scenario_dep, model_dep, threads],
 )
 lifetime = executable('lifetime', 'lifetime.c', dependencies: [rcoll_dep, rank_support_dep])

@@ -12,9 +12,9 @@ static size_t draw_length(uint64_t *state, size_t max_bytes)
     return draw_below(state, bound + 1);
 }
 
-struct trial_spec draw_spec(uint64_t *state, rcoll_comm *comm, size_t max_bytes)
+struct test_case_spec draw_spec(uint64_t *state, rcoll_comm *comm, size_t max_bytes)
 {
-    struct trial_spec spec = {.comm = comm, .collective = draw_below(state, COLLECTIVES)};
+    struct test_case_spec spec = {.comm = comm, .collective = draw_below(state, COLLECTIVES)};
     spec.form = draw_below(state, FORMS);
     spec.root = collective_has_root(spec.collective) ? (int)draw_below(state, rcoll_size(comm)) : 0;
     spec.in_place = collective_works_in_place(spec.collective) && draw_below(state, 2);
@@ -34,7 +34,7 @@ struct history {
     size_t events, max_bytes;
     rcoll_comm *comms[COMMS]; /* NULL where this rank is no member */
     struct slot {
-        struct trial trial;
+        struct test_case test;
         bool open, running;
     } slots[SLOTS];
 };
@@ -65,7 +65,7 @@ static void replace_comm(struct history *history, uint64_t state)
 static void finish(struct slot *slot)
 {
     if (slot->running)
-        trial_finish(&slot->trial);
+        test_case_finish(&slot->test);
     slot->running = false;
 }
 
@@ -73,7 +73,7 @@ static void vacate(struct slot *slot)
 {
     finish(slot);
     if (slot->open)
-        trial_close(&slot->trial);
+        test_case_close(&slot->test);
     slot->open = false;
 }
 
@@ -83,15 +83,15 @@ static void start_call(struct history *history, struct slot *slot, uint64_t stat
     vacate(slot);
     if (!comm)
         return;
-    struct trial_spec spec = draw_spec(&state, comm, history->max_bytes);
+    struct test_case_spec spec = draw_spec(&state, comm, history->max_bytes);
     size_t choice = draw_below(&state, 8);
     for (size_t i = 0; i <= choice && (spec.algorithm = rcoll_algorithm(spec.collective, i));)
         i++;
     if (algorithm_reorders(spec.collective, spec.algorithm))
         spec.algorithm = NULL;
     CHECK_OK(rcoll_comm_set_algorithm(comm, spec.collective, spec.algorithm));
-    trial_open(&slot->trial, &spec);
-    trial_start(&slot->trial);
+    test_case_open(&slot->test, &spec);
+    test_case_start(&slot->test);
     slot->open = slot->running = true;
 }
 
@@ -99,12 +99,12 @@ static void start_call(struct history *history, struct slot *slot, uint64_t stat
 static void restart_persistent(struct history *history, uint64_t state)
 {
     for (int i = 0; i < SLOTS; i++)
-        if (history->slots[i].trial.spec.form == RCOLL_PERSISTENT)
+        if (history->slots[i].test.spec.form == RCOLL_PERSISTENT)
             finish(&history->slots[i]);
     for (size_t i = 0, first = mix(state, world_rank) % SLOTS; i < SLOTS; i++) {
         struct slot *slot = &history->slots[(first + i) % SLOTS];
-        if (slot->open && slot->trial.spec.form == RCOLL_PERSISTENT) {
-            trial_start(&slot->trial);
+        if (slot->open && slot->test.spec.form == RCOLL_PERSISTENT) {
+            test_case_start(&slot->test);
             slot->running = true;
         }
     }
@@ -176,17 +176,17 @@ void scenario_outstanding(void)
 {
     size_t count = option_number("requests", 1000);
     uint64_t state = option_number("seed", 0);
-    struct trial *trials = allocate(count, sizeof *trials);
+    struct test_case *tests = allocate(count, sizeof *tests);
     for (size_t i = 0; i < count; i++) {
-        struct trial_spec spec = draw_spec(&state, RCOLL_WORLD, i % 50 ? KIB : 256 * KIB);
+        struct test_case_spec spec = draw_spec(&state, RCOLL_WORLD, i % 50 ? KIB : 256 * KIB);
         spec.form = RCOLL_NONBLOCKING;
-        trial_open(&trials[i], &spec);
-        trial_start(&trials[i]);
+        test_case_open(&tests[i], &spec);
+        test_case_start(&tests[i]);
     }
     for (size_t i = 0; i < count; i++) {
-        struct trial *trial = &trials[world_rank % 2 ? i : count - 1 - i];
-        trial_finish(trial);
-        trial_close(trial);
+        struct test_case *test = &tests[world_rank % 2 ? i : count - 1 - i];
+        test_case_finish(test);
+        test_case_close(test);
     }
-    free(trials);
+    free(tests);
 }

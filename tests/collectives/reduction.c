@@ -84,7 +84,7 @@ static char *one_period(const struct operands *operands, int rank)
     return data;
 }
 
-/* Uses up `left` and `right`. */
+/* Frees `left`, and returns the result in the memory of `right`. */
 static char *combine(const struct operands *operands, char *left, char *right)
 {
     struct reduction reduction = operands->reduction;
@@ -96,7 +96,7 @@ static char *combine(const struct operands *operands, char *left, char *right)
     return right;
 }
 
-/* Uses up `period`. */
+/* Frees `period`. */
 static void tile(const struct operands *operands, char *period, size_t first, size_t count, char *data)
 {
     size_t element_bytes = operands->reduction.element_bytes;

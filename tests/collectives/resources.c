@@ -16,24 +16,24 @@ void scenario_plan_reuse(void)
         RCOLL_REDUCE_SCATTER, RCOLL_GATHER, RCOLL_SCATTER,   RCOLL_ALLGATHER, RCOLL_ALLTOALL};
     uint64_t at_first = counter("plans_built");
     for (size_t i = 0; i < LENGTH(regular) * FORMS * 2; i++) {
-        struct trial_spec spec = {.comm = RCOLL_WORLD,
-                                  .collective = regular[i / FORMS / 2],
-                                  .form = i / 2 % FORMS,
-                                  .count = i % 2 ? 3 : 20000,
-                                  .reduction = reduction_builtin(RCOLL_FLOAT, RCOLL_SUM)};
-        struct trial trial;
-        trial_open(&trial, &spec);
-        trial_start(&trial);
-        trial_finish(&trial);
+        struct test_case_spec spec = {.comm = RCOLL_WORLD,
+                                      .collective = regular[i / FORMS / 2],
+                                      .form = i / 2 % FORMS,
+                                      .count = i % 2 ? 3 : 20000,
+                                      .reduction = reduction_builtin(RCOLL_FLOAT, RCOLL_SUM)};
+        struct test_case test;
+        test_case_open(&test, &spec);
+        test_case_start(&test);
+        test_case_finish(&test);
         uint64_t built = counter("plans_built");
         for (int run = 0; run < 3; run++) {
-            trial_start(&trial);
-            trial_finish(&trial);
+            test_case_start(&test);
+            test_case_finish(&test);
             if (spec.form != RCOLL_PERSISTENT)
-                trial_run(&spec);
+                test_case_run(&spec);
         }
-        CHECK_THAT(counter("plans_built") == built, "%s built a plan again", trial.label);
-        trial_close(&trial);
+        CHECK_THAT(counter("plans_built") == built, "%s built a plan again", test.label);
+        test_case_close(&test);
     }
     CHECK(counter("plans_built") > at_first);
 }
@@ -77,7 +77,7 @@ static int socket_option(int descriptor, int option)
 }
 
 /* The kernel's own account of this process's IP sockets. */
-static struct sockets survey_sockets(void)
+static struct sockets inspect_sockets(void)
 {
     struct sockets found = {0};
     DIR *folder = opendir("/proc/self/fd");
@@ -99,7 +99,7 @@ static struct sockets survey_sockets(void)
 
 void scenario_no_ports(void)
 {
-    CHECK_EQ(survey_sockets().listening, 0);
+    CHECK_EQ(inspect_sockets().listening, 0);
 }
 
 /* Between hosts=N that TCP joins, each host but the root's receives a broadcast once. */
@@ -109,13 +109,13 @@ void scenario_bcast_once(void)
     char *data = allocate(4 * MIB, 1);
     for (size_t bytes = 16 * KIB; bytes <= 4 * MIB; bytes *= 16)
         for (int variant = 0; variant < 2 * world_size; variant++) {
-            uint64_t received = -survey_sockets().bytes_received;
+            uint64_t received = -inspect_sockets().bytes_received;
             CHECK_OK(rcoll_barrier(RCOLL_WORLD));
             rcoll_request *request = NULL;
             CHECK_OK(variant % 2 ? rcoll_bcast(data, bytes, RCOLL_BYTE, variant / 2, RCOLL_WORLD)
                                  : rcoll_ibcast(data, bytes, RCOLL_BYTE, variant / 2, RCOLL_WORLD, &request));
             CHECK_OK(rcoll_wait(&request, NULL));
-            received += survey_sockets().bytes_received;
+            received += inspect_sockets().bytes_received;
             CHECK_OK(rcoll_allreduce(RCOLL_IN_PLACE, &received, 1, RCOLL_UINT64, RCOLL_SUM, RCOLL_WORLD));
             size_t least = (hosts - 1) * bytes;
             CHECK_THAT(received >= least && received < least + bytes / 2,
@@ -159,12 +159,12 @@ static void check_footprint(const char *when, size_t most_shared_kib, size_t mos
 static void repeat(rcoll_collective collective, size_t bytes, int times)
 {
     for (int i = 0; i < times; i++)
-        trial_run(&(struct trial_spec){.comm = RCOLL_WORLD,
-                                       .collective = collective,
-                                       .form = i % 2,
-                                       .count = bytes / sizeof(float),
-                                       .reduction = reduction_builtin(RCOLL_FLOAT, RCOLL_SUM),
-                                       .seed = i});
+        test_case_run(&(struct test_case_spec){.comm = RCOLL_WORLD,
+                                               .collective = collective,
+                                               .form = i % 2,
+                                               .count = bytes / sizeof(float),
+                                               .reduction = reduction_builtin(RCOLL_FLOAT, RCOLL_SUM),
+                                               .seed = i});
 }
 
 /* Prints the mean memory of a rank as checked traffic grows, and holds it to the bounds of docs/memory.md.

@@ -131,8 +131,8 @@ void scenario_refused_order(void)
         continue;
     CHECK_REFUSED(rcoll_allreduce(RCOLL_IN_PLACE, &real, sizeof real, user.type, user.op, RCOLL_WORLD),
                   RCOLL_ERR_SETTING, "ring");
-    trial_run(&(struct trial_spec){.comm = RCOLL_WORLD,
-                                   .collective = RCOLL_ALLREDUCE,
-                                   .count = 1000,
-                                   .reduction = reduction_builtin(RCOLL_INT32, RCOLL_SUM)});
+    test_case_run(&(struct test_case_spec){.comm = RCOLL_WORLD,
+                                           .collective = RCOLL_ALLREDUCE,
+                                           .count = 1000,
+                                           .reduction = reduction_builtin(RCOLL_INT32, RCOLL_SUM)});
 }

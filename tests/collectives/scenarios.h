@@ -1,7 +1,7 @@
 /* The scenarios of collective_ranks. Each one's options stand above its definition. */
 #pragma once
 
-#include "tests/collectives/trial.h"
+#include "tests/collectives/test_case.h"
 
 #define COLLECTIVE_SCENARIOS(X) \
     X(sweep)                    \
@@ -36,4 +36,4 @@ COLLECTIVE_SCENARIOS(DECLARE_SCENARIO)
 /* Whether an algorithm evaluates reductions in an order of its own. NULL stands for the table. */
 bool algorithm_reorders(rcoll_collective collective, const char *algorithm);
 /* Any collective, form, root, operator and length up to `max_bytes` a buffer, from the table. */
-struct trial_spec draw_spec(uint64_t *state, rcoll_comm *comm, size_t max_bytes);
+struct test_case_spec draw_spec(uint64_t *state, rcoll_comm *comm, size_t max_bytes);

@@ -18,7 +18,7 @@ bool algorithm_reorders(rcoll_collective collective, const char *algorithm)
 }
 
 /* `step` is -1, 0 or 1 elements from `bytes`. */
-static void sweep_length(struct sweep *sweep, struct trial_spec spec, size_t bytes, int step)
+static void sweep_length(struct sweep *sweep, struct test_case_spec spec, size_t bytes, int step)
 {
     int roots = collective_has_root(spec.collective) ? world_size : 1;
     int places = collective_works_in_place(spec.collective) ? 2 : 1;
@@ -33,14 +33,14 @@ static void sweep_length(struct sweep *sweep, struct trial_spec spec, size_t byt
                                         algorithm_reorders(spec.collective, spec.algorithm));
         spec.count = bytes / spec.reduction.element_bytes + step;
         spec.seed = state;
-        trial_run(&spec);
+        test_case_run(&spec);
         sweep->run++;
     }
 }
 
 static void sweep_algorithm(struct sweep *sweep, rcoll_collective collective, const char *algorithm)
 {
-    struct trial_spec spec = {.comm = RCOLL_WORLD, .collective = collective, .algorithm = algorithm};
+    struct test_case_spec spec = {.comm = RCOLL_WORLD, .collective = collective, .algorithm = algorithm};
     size_t blocks = collective_has_blocks(collective) ? world_size : 1;
     CHECK_OK(rcoll_comm_set_algorithm(RCOLL_WORLD, collective, algorithm));
     if (sweep->min_bytes == 0 || collective == RCOLL_BARRIER)
@@ -100,11 +100,11 @@ void scenario_operators(void)
         CHECK_OK(rcoll_reduce_local(left, right, COUNT, reduction.type, reduction.op));
         CHECK(memcmp(right, expected, COUNT * reduction.element_bytes) == 0);
         for (size_t bytes = 96; bytes < 100 * KIB; bytes *= 700)
-            trial_run(&(struct trial_spec){.comm = RCOLL_WORLD,
-                                           .collective = RCOLL_ALLREDUCE,
-                                           .count = bytes / reduction.element_bytes,
-                                           .reduction = reduction,
-                                           .seed = mix(pair, bytes)});
+            test_case_run(&(struct test_case_spec){.comm = RCOLL_WORLD,
+                                                   .collective = RCOLL_ALLREDUCE,
+                                                   .count = bytes / reduction.element_bytes,
+                                                   .reduction = reduction,
+                                                   .seed = mix(pair, bytes)});
     }
 }
 

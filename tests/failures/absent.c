@@ -1,6 +1,6 @@
 /* The last rank stays away: absent WAIT HOW [FILE]. The others wait for it in the way that WAIT names.
  * It is "late" until FILE appears, or it "stops", "finalizes", "exits", "fails" or "dies". */
-#include "tests/failures/scene.h"
+#include "tests/failures/scenario.h"
 
 #include <signal.h>
 #include <time.h>
@@ -12,10 +12,10 @@ static int last;
 
 static void stay_away(void)
 {
-    const char *how = words[0];
+    const char *how = arguments[0];
     printf("absent %d\n", getpid());
     if (strcmp(how, "late") == 0)
-        await_file(words[1]);
+        await_file(arguments[1]);
     else if (strcmp(how, "stops") == 0)
         raise(SIGSTOP);
     else if (strcmp(how, "dies") == 0)
@@ -29,7 +29,7 @@ static void stay_away(void)
 /* The launcher answers a rank's early end with SIGTERM. The others ignore that, to show their own errors. */
 static void outlive_absent_rank(void)
 {
-    const char *how = words[0];
+    const char *how = arguments[0];
     if (strcmp(how, "exits") == 0 || strcmp(how, "fails") == 0 || strcmp(how, "dies") == 0)
         signal(SIGTERM, SIG_IGN);
 }
@@ -63,7 +63,7 @@ static void in_long_allreduce(void)
     end(rcoll_allreduce(RCOLL_IN_PLACE, data, LONG, RCOLL_INT32, RCOLL_SUM, RCOLL_WORLD));
 }
 
-/* Each rank waits for the next, so only one waits for the absentee itself. */
+/* Each rank waits for the next, so only one waits for the absent rank itself. */
 static void in_chain(void)
 {
     begin();
@@ -90,7 +90,7 @@ static void in_send(void)
     int rc = rcoll_send(data, LONG, RCOLL_INT32, last, 7, RCOLL_WORLD);
     data[LONG - 1] = 1;
     /* A late receiver is to find this process still there. */
-    if (show(rc) < 0 && strcmp(words[0], "late") == 0)
+    if (show(rc) < 0 && strcmp(arguments[0], "late") == 0)
         pause();
     exit(rc < 0 || show(rcoll_finalize()) < 0 ? 3 : 0);
 }
@@ -122,7 +122,7 @@ static void in_signal_tests(void)
     end(rc);
 }
 
-/* Rank 0 does its part of a reduction and is then as idle as the absentee, but it is not to blame. */
+/* Rank 0 does its part of a reduction and is then as idle as the absent rank, but it is not to blame. */
 static void in_part(void)
 {
     rcoll_comm *copy;
@@ -135,7 +135,7 @@ static void in_part(void)
     CHECK_OK(rcoll_igather(data, data + 8, 1, RCOLL_INT32, 1, copy, &request));
     CHECK_OK(rcoll_wait(&request, NULL));
     if (rank == 0)
-        await_file(words[1]);
+        await_file(arguments[1]);
     end(RCOLL_OK);
 }
 
@@ -218,19 +218,19 @@ static void with_requests(void)
 int main(int argc, char **argv)
 {
     (void)argc;
-    return play(argv, (struct scene[]){{"allreduce", in_allreduce},
-                                       {"long_allreduce", in_long_allreduce},
-                                       {"chain", in_chain},
-                                       {"any_source", in_any_source},
-                                       {"send", in_send},
-                                       {"tests", in_tests},
-                                       {"signal_tests", in_signal_tests},
-                                       {"part", in_part},
-                                       {"finalize", in_finalize},
-                                       {"init", in_init},
-                                       {"deadlock", in_deadlock},
-                                       {"computing", while_computing},
-                                       {"rest", at_rest},
-                                       {"requests", with_requests},
-                                       {0}});
+    return run_scenario(argv, (struct scenario[]){{"allreduce", in_allreduce},
+                                                  {"long_allreduce", in_long_allreduce},
+                                                  {"chain", in_chain},
+                                                  {"any_source", in_any_source},
+                                                  {"send", in_send},
+                                                  {"tests", in_tests},
+                                                  {"signal_tests", in_signal_tests},
+                                                  {"part", in_part},
+                                                  {"finalize", in_finalize},
+                                                  {"init", in_init},
+                                                  {"deadlock", in_deadlock},
+                                                  {"computing", while_computing},
+                                                  {"rest", at_rest},
+                                                  {"requests", with_requests},
+                                                  {0}});
 }

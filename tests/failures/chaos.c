@@ -1,6 +1,6 @@
-/* Checked calls, while one rank is struck at a moment of the seed's choosing: chaos SEED FATE PHASE.
- * FATE is "killed", "stopped" or "paused". A wrong result exits with 66, and an error with 3. */
-#include "tests/failures/scene.h"
+/* Checked calls, while one rank gets a signal at a moment that the seed picks: chaos SEED FAULT PHASE.
+ * FAULT is "killed", "stopped" or "paused". A wrong result exits with 66, and an error with 3. */
+#include "tests/failures/scenario.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -11,7 +11,7 @@ enum { MOST = 100000, MOST_RANKS = 8, ROUNDS = 24 };
 
 static int32_t input[MOST * MOST_RANKS], output[MOST * MOST_RANKS];
 static unsigned state;
-static const char *fate;
+static const char *fault;
 
 /* All ranks draw the same numbers. */
 static int draw(int below)
@@ -28,7 +28,7 @@ static void signal_self_after(int number, long microseconds)
           0);
 }
 
-static void strike(bool is_victim, int within_microseconds)
+static void schedule_fault(bool is_victim, int within_microseconds)
 {
     int delay = draw(within_microseconds);
     pid_t victim = getpid();
@@ -36,13 +36,13 @@ static void strike(bool is_victim, int within_microseconds)
         return;
     printf("victim %d\n", launched_as());
     /* A pause may begin at any time, so it is another process that ends it. */
-    if (strcmp(fate, "paused") == 0 && fork() == 0) {
+    if (strcmp(fault, "paused") == 0 && fork() == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         while (getppid() == victim && usleep(150000) == 0)
             kill(victim, SIGCONT);
         _exit(0);
     }
-    signal_self_after(strcmp(fate, "killed") == 0 ? SIGKILL : SIGSTOP, delay);
+    signal_self_after(strcmp(fault, "killed") == 0 ? SIGKILL : SIGSTOP, delay);
 }
 
 static void expect(int index, int32_t value)
@@ -109,24 +109,24 @@ int main(int argc, char **argv)
     setvbuf(stdout, NULL, _IOLBF, 0);
     printf("process %d\nprocess %d\n", getpid(), getppid());
     state = (unsigned)strtol(argv[1], NULL, 10) * 2654435761U;
-    fate = argv[2];
+    fault = argv[2];
     long phase = strtol(argv[3], NULL, 10);
     size = (int)strtol(ranks, NULL, 10);
     rank = launched_as();
     CHECK(size > 0 && size <= MOST_RANKS);
     bool is_victim = draw(size) == rank;
-    bool survives = strcmp(fate, "paused") == 0;
+    bool survives = strcmp(fault, "paused") == 0;
     int fatal_round = draw(ROUNDS);
 
-    strike(is_victim && phase <= IN_INIT, phase == BEFORE_INIT ? 1 : 30000);
+    schedule_fault(is_victim && phase <= IN_INIT, phase == BEFORE_INIT ? 1 : 30000);
     must(rcoll_init());
-    if (!is_victim && strcmp(fate, "killed") == 0)
+    if (!is_victim && strcmp(fault, "killed") == 0)
         survive_sigterm();
     for (int round = 0; round < ROUNDS || (!survives && phase != IN_FINALIZE); round++) {
-        strike(is_victim && phase == IN_CALLS && round == fatal_round, 1000);
+        schedule_fault(is_victim && phase == IN_CALLS && round == fatal_round, 1000);
         one_round(round);
     }
-    strike(is_victim && phase == IN_FINALIZE, 300);
+    schedule_fault(is_victim && phase == IN_FINALIZE, 300);
     must(rcoll_finalize());
     if (is_victim && !survives)
         pause();

@@ -1,6 +1,6 @@
 /* Ranks that disagree about collectives, and ranks that only seem to. The last rank is the odd one.
  * Errors are shown, and every rank finalizes and exits with 0. */
-#include "tests/failures/scene.h"
+#include "tests/failures/scenario.h"
 
 enum { ROOM = 1 << 19, UNTOUCHED = -7 };
 
@@ -38,7 +38,7 @@ static int call(const char *text, rcoll_comm *comm)
 }
 
 /* A rank that is slow to leave a call may hear there of what another has done in the next. */
-static void prelude(int rc)
+static void show_or_exit(int rc)
 {
     if (show(rc) == RCOLL_OK)
         return;
@@ -55,25 +55,25 @@ static void begin(void)
         output[i] = UNTOUCHED;
     }
     for (int i = 0; i < 4; i++)
-        prelude(rcoll_barrier(RCOLL_WORLD));
+        show_or_exit(rcoll_barrier(RCOLL_WORLD));
 }
 
-/* calls USUAL ODD USUAL_FORM ODD_FORM SEQUEL */
+/* calls USUAL ODD USUAL_FORM ODD_FORM NEXT_STEP */
 static void calls(void)
 {
     begin();
-    const char *sequel = words[4];
+    const char *next_step = arguments[4];
     rcoll_comm *comm = RCOLL_WORLD;
-    if (strcmp(sequel, "free") == 0 || strcmp(sequel, "fresh") == 0)
-        prelude(rcoll_comm_dup(RCOLL_WORLD, &comm));
-    if (strcmp(sequel, "free") == 0)
-        prelude(rcoll_barrier(comm));
-    form = (rcoll_form)strtol(words[2 + odd], NULL, 10);
-    int rc = *words[odd] ? show(call(words[odd], comm)) : RCOLL_OK;
+    if (strcmp(next_step, "free") == 0 || strcmp(next_step, "fresh") == 0)
+        show_or_exit(rcoll_comm_dup(RCOLL_WORLD, &comm));
+    if (strcmp(next_step, "free") == 0)
+        show_or_exit(rcoll_barrier(comm));
+    form = (rcoll_form)strtol(arguments[2 + odd], NULL, 10);
+    int rc = *arguments[odd] ? show(call(arguments[odd], comm)) : RCOLL_OK;
     for (int i = 0; !odd && i < ROOM; i++)
         CHECK_THAT(output[i] == UNTOUCHED || output[i] == 0, "rank %d took data from the odd one", rank);
 
-    if (rc == RCOLL_OK && strcmp(sequel, "free") != 0 && strcmp(sequel, "finalize") != 0)
+    if (rc == RCOLL_OK && strcmp(next_step, "free") != 0 && strcmp(next_step, "finalize") != 0)
         rc = show(rcoll_barrier(comm));
     if (rc < 0)
         CHECK_FAILS(rcoll_barrier(comm), rc);
@@ -82,7 +82,7 @@ static void calls(void)
     show(rcoll_finalize());
 }
 
-/* The root is far beyond the ledger's reach by the time that anyone receives. */
+/* By the time that anyone receives, the root's call history no longer holds the mismatched call. */
 static void run_ahead(void)
 {
     begin();
@@ -126,7 +126,7 @@ static void algorithms(void)
     show(rcoll_finalize());
 }
 
-/* Each pause is long enough for the others to ask questions. */
+/* Each pause is long enough for the waiting ranks to compare their calls with the late rank's. */
 static void legal(void)
 {
     begin();
@@ -172,11 +172,11 @@ static void legal(void)
 int main(int argc, char **argv)
 {
     (void)argc;
-    return play(argv, (struct scene[]){{"calls", calls},
-                                       {"run_ahead", run_ahead},
-                                       {"pair_counts", pair_counts},
-                                       {"one_sided_neighbour", one_sided_neighbour},
-                                       {"algorithms", algorithms},
-                                       {"legal", legal},
-                                       {0}});
+    return run_scenario(argv, (struct scenario[]){{"calls", calls},
+                                                  {"run_ahead", run_ahead},
+                                                  {"pair_counts", pair_counts},
+                                                  {"one_sided_neighbour", one_sided_neighbour},
+                                                  {"algorithms", algorithms},
+                                                  {"legal", legal},
+                                                  {0}});
 }

@@ -18,7 +18,7 @@ using testing::ElementsAre;
 
 TEST(StartUp, RefusesUnequalVersions)
 {
-    Outcome outcome = run(job(2, {"meddler", "newer"}, "shm"));
+    Outcome outcome = run(job(2, {"interposer", "newer"}, "shm"));
     EXPECT_EQ(outcome.status, 3);
     EXPECT_THAT(outcome.out,
                 ContainsRegex("SETTING: rank 1 on [^ ]+ runs another version of rcoll.*install the same"));
@@ -26,7 +26,7 @@ TEST(StartUp, RefusesUnequalVersions)
 
 TEST(StartUp, TimesOutWhenARankStopsInItsPmixHandshake)
 {
-    Outcome outcome = run(job(2, {"meddler", "mute"}, "shm", {"--timeout", "0.5"}));
+    Outcome outcome = run(job(2, {"interposer", "mute"}, "shm", {"--timeout", "0.5"}));
     EXPECT_THAT(outcome.status, testing::AnyOf(1, 3));
     EXPECT_THAT(outcome.out + outcome.err,
                 ContainsRegex("rank 1 timed out in init.*stopped|timed out.*init; rank 1"));
@@ -37,7 +37,7 @@ TEST(StartUp, DropsStrangersAtEveryListener)
     SKIP_WITHOUT_PRIVATE_NETWORK();
     for (const char *transport : {"shm", "tcp"})
         EXPECT_TRUE(succeeded(
-            run(job(3, {"meddler", "strangers"}, transport, {"-x", "RCOLL_CONNECT_TIMEOUT=3600"}))));
+            run(job(3, {"interposer", "strangers"}, transport, {"-x", "RCOLL_CONNECT_TIMEOUT=3600"}))));
 }
 
 TEST(Frames, FuzzingFindsNoFault)
@@ -91,7 +91,7 @@ void expect_trace_of_latecomer(const std::string &transport, int ranks, const Wo
 {
     support::Scratch scratch;
     Outcome outcome =
-        run(job(ranks, {"meddler", "latecomer"}, transport, {"--trace", scratch / "trace.json"}, wrapper));
+        run(job(ranks, {"interposer", "latecomer"}, transport, {"--trace", scratch / "trace.json"}, wrapper));
     ASSERT_TRUE(succeeded(outcome));
     EXPECT_THAT(outcome.err,
                 ContainsRegex("\n  barrier +" + std::to_string(2 * ranks) + " +[0-9.]+ +[0-9.]+\n"));
@@ -130,10 +130,10 @@ TEST(Trace, OutlivesAKilledRank)
 
 TEST(Trace, SaysWhenTheFileCannotBeWritten)
 {
-    Outcome outcome = run(job(1, {"meddler", "plain"}, "shm", {"--trace", "/dev/null/trace"}));
+    Outcome outcome = run(job(1, {"interposer", "plain"}, "shm", {"--trace", "/dev/null/trace"}));
     EXPECT_EQ(outcome.status, 2);
     EXPECT_EQ(outcome.err, "rdmarun: --trace: cannot write to '/dev/null/trace': Not a directory\n");
-    outcome = run(job(1, {"meddler", "plain"}, "shm", {"--trace", "/dev/full"}));
+    outcome = run(job(1, {"interposer", "plain"}, "shm", {"--trace", "/dev/full"}));
     EXPECT_EQ(outcome.status, 1);
     EXPECT_THAT(outcome.err, HasSubstr("cannot write to '/dev/full'"));
 }
@@ -143,38 +143,38 @@ TEST(Trace, SaysWhenTheFileCannotBeWritten)
 class Chaos : public OnEachPath
 {
 protected:
-    static const char *fate_of(int seed)
+    static const char *fault_of(int seed)
     {
         return std::array{"killed", "paused", "killed", "stopped"}.at(seed % 4);
     }
 
-    /* A rank that stops for good once nobody needs it is no fault, so finalize is spared that. */
-    static support::Command strike(int seed)
+    /* A rank that stops in finalize may hold up nobody, so a permanent stop is never placed there. */
+    static support::Command job_with_fault(int seed)
     {
-        std::string fate = fate_of(seed);
+        std::string fault = fault_of(seed);
         int phase = std::array{2, 1, 3, 2, 0}.at(seed / 4 % 5 == 0 ? seed % 4 / 2 : seed / 4 % 5);
         /* The survivors of a kill get all the time that they could need to exit by themselves. */
-        Words options = {"--grace", fate == "killed" ? "20" : "1"};
-        if (fate == "stopped")
+        Words options = {"--grace", fault == "killed" ? "20" : "1"};
+        if (fault == "stopped")
             options.insert(options.end(), {"--timeout", support::in_guest() ? "8" : "2"});
         return job(support::in_guest() ? 2 : 2 + seed % 3,
-                   {"chaos", std::to_string(seed), fate,
-                    std::to_string(fate == "stopped" && phase == 3 ? 2 : phase)},
+                   {"chaos", std::to_string(seed), fault,
+                    std::to_string(fault == "stopped" && phase == 3 ? 2 : phase)},
                    GetParam(), options);
     }
 
-    static void judge(int seed, const Outcome &outcome)
+    static void check_outcome(int seed, const Outcome &outcome)
     {
-        std::string fate = fate_of(seed);
-        SCOPED_TRACE("seed " + std::to_string(seed) + ", " + fate + "\n" + testing::PrintToString(outcome));
+        std::string fault = fault_of(seed);
+        SCOPED_TRACE("seed " + std::to_string(seed) + ", " + fault + "\n" + testing::PrintToString(outcome));
         EXPECT_FALSE(outcome.timed_out);
         EXPECT_THAT(outcome.out, Not(HasSubstr("wrong result")));
         Words victim = lines_with(outcome.out, "victim ");
         Words messages = lines_with(outcome.err, "");
-        if (fate == "paused") {
+        if (fault == "paused") {
             EXPECT_EQ(outcome.status, 0);
             EXPECT_THAT(messages, ElementsAre());
-        } else if (fate == "stopped") {
+        } else if (fault == "stopped") {
             /* The launcher steps in if the victim holds up PMIx. */
             EXPECT_THAT(outcome.status, testing::AnyOf(1, 3));
             EXPECT_THAT(messages, ElementsAre(HasSubstr(outcome.status == 3 ? "exited with status 3"
@@ -213,10 +213,10 @@ TEST_P(Chaos, LeavesNoHangWrongResultOrProcess)
     for (int first = 0; first < runs; first += at_once) {
         std::list<Process> jobs;
         for (int seed = first; seed < first + at_once; seed++)
-            jobs.emplace_back(strike(seed));
+            jobs.emplace_back(job_with_fault(seed));
         int seed = first;
         for (Process &running : jobs)
-            judge(seed++, running.finish());
+            check_outcome(seed++, running.finish());
     }
     if (support::in_guest()) {
         expect_nothing_left_on("node0");
@@ -267,7 +267,7 @@ TEST_F(Guests, ASilentHostIsNoticedByARankThatOnlyReceives)
 TEST_F(Guests, NoRouteIsNamedWithItsRemedy)
 {
     cut_tcp("unreachable");
-    Outcome outcome = run(job(2, {"meddler", "plain"}, "tcp", {"-x", "RCOLL_CONNECT_TIMEOUT=3"}));
+    Outcome outcome = run(job(2, {"interposer", "plain"}, "tcp", {"-x", "RCOLL_CONNECT_TIMEOUT=3"}));
     EXPECT_EQ(outcome.status, 3);
     EXPECT_THAT(outcome.out,
                 ContainsRegex("rank 1 on node1: cannot reach rank 0 on node0 at .*check routes"));

@@ -1,4 +1,4 @@
-/* Most of these jobs spend seconds asleep, so a test starts them all before it judges any. */
+/* Most of these jobs spend seconds asleep, so a test starts them all before it checks any. */
 #pragma once
 
 #include "tests/support/job.h"
@@ -68,7 +68,7 @@ inline Words lines_with(const std::string &text, const std::string &part)
 }
 
 /* The process id that the absent rank has printed. */
-inline std::string absentee(const std::string &out)
+inline std::string absent_pid(const std::string &out)
 {
     Words said = lines_with(out, "absent ");
     return said.empty() ? "none" : said[0].substr(said[0].find(' ') + 1);

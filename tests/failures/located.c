@@ -1,5 +1,5 @@
-/* Failures and waits that must be traced to their place in the program: located SCENE [ARGUMENT...] */
-#include "tests/failures/scene.h"
+/* Failures and waits that must be traced to their place in the program: located SCENARIO [ARGUMENT...] */
+#include "tests/failures/scenario.h"
 
 #include <mpi.h>
 #include <signal.h>
@@ -37,12 +37,12 @@ static void fail(void)
     struct sigaction action;
     sigaction(SIGSEGV, NULL, &action);
     puts(action.sa_handler == SIG_DFL ? "no handler" : "a handler");
-    exchange_halo(words[0]);
+    exchange_halo(arguments[0]);
 }
 
 static void disagree(void)
 {
-    begin(words[0]);
+    begin(arguments[0]);
     MPI_Allreduce(MPI_IN_PLACE, (int[2]){0}, 1 + rank, MPI_INT, MPI_SUM, halo);
     MPI_Finalize();
 }
@@ -50,11 +50,11 @@ static void disagree(void)
 /* Rank 0 waits for a message that rank 1 sends once a file has appeared. */
 static void await(void)
 {
-    const char *how = words[0];
-    begin(words[1]);
+    const char *how = arguments[0];
+    begin(arguments[1]);
     MPI_Barrier(halo);
     if (rank == 1) {
-        await_file(words[2]);
+        await_file(arguments[2]);
         MPI_Send(NULL, 0, MPI_INT, 0, 0, halo);
         MPI_Finalize();
         return;
@@ -80,5 +80,6 @@ static void await(void)
 int main(int argc, char **argv)
 {
     (void)argc;
-    return play(argv, (struct scene[]){{"fail", fail}, {"disagree", disagree}, {"await", await}, {0}});
+    return run_scenario(argv,
+                        (struct scenario[]){{"fail", fail}, {"disagree", disagree}, {"await", await}, {0}});
 }

@@ -1,5 +1,5 @@
 /* Two ranks that leave something pending at an awkward moment. */
-#include "tests/failures/scene.h"
+#include "tests/failures/scenario.h"
 
 #include <malloc.h>
 #include <pthread.h>
@@ -17,8 +17,8 @@ static void begin(void)
     CHECK_OK(rcoll_barrier(RCOLL_WORLD));
 }
 
-/* An offer comes when its communicator has failed and been freed at the receiver. */
-static void late_offer(void)
+/* A request to send arrives when its communicator has failed and been freed at the receiver. */
+static void late_rendezvous(void)
 {
     begin();
     rcoll_request *request;
@@ -35,7 +35,7 @@ static void late_offer(void)
 }
 
 /* The last reference to a communicator goes inside finalize. */
-static void orphan(void)
+static void freed_while_active(void)
 {
     begin();
     rcoll_request *request = NULL;
@@ -99,9 +99,9 @@ static void freed_under_a_call(void)
 int main(int argc, char **argv)
 {
     (void)argc;
-    return play(argv, (struct scene[]){{"late_offer", late_offer},
-                                       {"orphan", orphan},
-                                       {"slowest", slowest},
-                                       {"freed_under_a_call", freed_under_a_call},
-                                       {0}});
+    return run_scenario(argv, (struct scenario[]){{"late_rendezvous", late_rendezvous},
+                                                  {"freed_while_active", freed_while_active},
+                                                  {"slowest", slowest},
+                                                  {"freed_under_a_call", freed_under_a_call},
+                                                  {0}});
 }

@@ -4,7 +4,7 @@ endforeach
 foreach program : ['located', 'progress']
   executable(program, program + '.c', dependencies: [mpi_dep, rcoll_dep, rank_support_dep])
 endforeach
-executable('meddler', 'meddler.c', export_dynamic: true,
+executable('interposer', 'interposer.c', export_dynamic: true,
   dependencies: [rcoll_dep, rank_support_dep, pmix.partial_dependency(compile_args: true, includes: true)])
 
 executable('settings_page', 'settings_page.c', base_sources, include_directories: internal_includes)

@@ -23,14 +23,14 @@ std::string allreduce(int count, int op = SUM, rcoll_type type = RCOLL_INT32)
 
 struct Disagreement {
     int ranks;
-    Words scene;
+    Words scenario;
     Words phrases; /* that every error has */
 };
 
-Words calls(const std::string &usual, const std::string &odd, const std::string &sequel = "barrier",
+Words calls(const std::string &usual, const std::string &odd, const std::string &next_step = "barrier",
             rcoll_form usual_form = RCOLL_BLOCKING, rcoll_form odd_form = RCOLL_BLOCKING)
 {
-    return {"disagree", "calls", usual, odd, std::to_string(usual_form), std::to_string(odd_form), sequel};
+    return {"disagree", "calls", usual, odd, std::to_string(usual_form), std::to_string(odd_form), next_step};
 }
 
 class Mismatch : public OnEachPath
@@ -41,11 +41,11 @@ protected:
     {
         std::list<Process> jobs;
         for (const Disagreement &each : cases)
-            jobs.emplace_back(job(each.ranks, each.scene, GetParam()));
+            jobs.emplace_back(job(each.ranks, each.scenario, GetParam()));
         auto running = jobs.begin();
         for (const Disagreement &each : cases) {
             Outcome outcome = running++->finish();
-            SCOPED_TRACE(testing::PrintToString(each.scene) + "\n" + outcome.out);
+            SCOPED_TRACE(testing::PrintToString(each.scenario) + "\n" + outcome.out);
             EXPECT_TRUE(succeeded(outcome));
             Words errors = lines_with(outcome.out, ": ");
             EXPECT_GE(errors.size(), by_all ? each.ranks : 1);
@@ -151,10 +151,10 @@ class LooseEnds : public OnEachPath
 TEST_P(LooseEnds, NeitherHangNorCrash)
 {
     std::map<std::string, Process> jobs;
-    for (const char *scene : {"late_offer", "orphan", "slowest", "freed_under_a_call"})
-        jobs.emplace(scene, job(2, {"loose_ends", scene}, GetParam()));
-    for (auto &[scene, running] : jobs)
-        EXPECT_TRUE(succeeded(running.finish())) << scene;
+    for (const char *scenario : {"late_rendezvous", "freed_while_active", "slowest", "freed_under_a_call"})
+        jobs.emplace(scenario, job(2, {"loose_ends", scenario}, GetParam()));
+    for (auto &[scenario, running] : jobs)
+        EXPECT_TRUE(succeeded(running.finish())) << scenario;
 }
 
 ON_EACH_PATH(LooseEnds);

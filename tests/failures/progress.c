@@ -1,6 +1,7 @@
-/* Programs that would starve, grow or hang if a call that need not wait never polled: progress SCENE [FILE]
+/* Programs that would starve, grow or hang if a call that need not wait never polled: progress SCENARIO
+ * [FILE]
  */
-#include "tests/failures/scene.h"
+#include "tests/failures/scenario.h"
 #include "tests/support/heap.h"
 
 #include <mpi.h>
@@ -72,8 +73,8 @@ static void fairness(void)
         MPI_Request request;
         MPI_Irecv(result + 1, LONG - 1, MPI_INT, 1, 0, WORLD, &request);
         fclose(fopen(started, "w"));
-        for (int turns = 0; access(ended, F_OK) != 0; turns++) {
-            CHECK_THAT(turns < 20000, "call %zu starves the receive", i);
+        for (int calls_made = 0; access(ended, F_OK) != 0; calls_made++) {
+            CHECK_THAT(calls_made < 20000, "call %zu starves the receive", i);
             calls[i]();
             usleep(1000);
         }
@@ -90,7 +91,7 @@ static void test_for_ever(void)
     MPI_Request request;
     if (rank == 0)
         MPI_Irecv(data, 1, MPI_INT, 1, 0, WORLD, &request);
-    for (int done = rank != 0; !done; usleep((useconds_t)strtol(words[0], NULL, 10)))
+    for (int done = rank != 0; !done; usleep((useconds_t)strtol(arguments[0], NULL, 10)))
         MPI_Test(&request, &done, MPI_STATUS_IGNORE);
     MPI_Finalize();
 }
@@ -111,7 +112,7 @@ static void test_then_cancel(void)
 {
     begin();
     if (rank == 2) {
-        await_file(words[0]);
+        await_file(arguments[0]);
         MPI_Send(data, 1, MPI_INT, 0, 0, WORLD);
     }
     if (rank == 0) {
@@ -134,7 +135,7 @@ static void test_seldom_then_cancel(void)
     if (rank == 0) {
         MPI_Request request;
         MPI_Irecv(data, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &request);
-        for (int done; access(words[0], F_OK) != 0; usleep(100000))
+        for (int done; access(arguments[0], F_OK) != 0; usleep(100000))
             MPI_Test(&request, &done, MPI_STATUS_IGNORE);
         MPI_Cancel(&request);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
@@ -178,11 +179,11 @@ static void caches(void)
 int main(int argc, char **argv)
 {
     (void)argc;
-    return play(argv, (struct scene[]){{"fairness", fairness},
-                                       {"test_for_ever", test_for_ever},
-                                       {"test_signal_for_ever", test_signal_for_ever},
-                                       {"test_then_cancel", test_then_cancel},
-                                       {"test_seldom_then_cancel", test_seldom_then_cancel},
-                                       {"caches", caches},
-                                       {0}});
+    return run_scenario(argv, (struct scenario[]){{"fairness", fairness},
+                                                  {"test_for_ever", test_for_ever},
+                                                  {"test_signal_for_ever", test_signal_for_ever},
+                                                  {"test_then_cancel", test_then_cancel},
+                                                  {"test_seldom_then_cancel", test_seldom_then_cancel},
+                                                  {"caches", caches},
+                                                  {0}});
 }

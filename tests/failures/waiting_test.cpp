@@ -9,10 +9,10 @@ namespace failures
 namespace
 {
 
-struct Scene {
+struct Scenario {
     int ranks;
     std::string wait, how;
-    Words patterns; /* PID stands for the absentee's */
+    Words patterns; /* PID stands for the absent rank's */
 };
 
 class Waiting : public OnEachPath
@@ -24,47 +24,49 @@ protected:
     void TearDown() override { std::filesystem::remove(release); }
     void let_the_late_rank_go() const { ASSERT_TRUE(succeeded(support::run({{"touch", release}}))); }
 
-    std::list<Process> start(const std::vector<Scene> &scenes, const Words &options,
+    std::list<Process> start(const std::vector<Scenario> &scenarios, const Words &options,
                              const Words &wrapper = {}) const
     {
         std::list<Process> jobs;
-        for (const Scene &scene : scenes)
-            jobs.emplace_back(
-                job(scene.ranks, {"absent", scene.wait, scene.how, release}, GetParam(), options, wrapper));
+        for (const Scenario &scenario : scenarios)
+            jobs.emplace_back(job(scenario.ranks, {"absent", scenario.wait, scenario.how, release},
+                                  GetParam(), options, wrapper));
         return jobs;
     }
 
-    static void expect_patterns(const Scene &scene, const std::string &text, const std::string &pid)
+    static void expect_patterns(const Scenario &scenario, const std::string &text, const std::string &pid)
     {
-        for (std::string pattern : scene.patterns) {
+        for (std::string pattern : scenario.patterns) {
             if (size_t at = pattern.find("PID"); at != std::string::npos)
                 pattern.replace(at, 3, "\\(pid " + pid + "\\)");
-            EXPECT_THAT(text, ContainsRegex(pattern)) << scene.wait << ' ' << scene.how;
+            EXPECT_THAT(text, ContainsRegex(pattern)) << scenario.wait << ' ' << scenario.how;
         }
     }
 
-    /* On a loaded machine start-up may stall too, so it is the notice about the scene that counts. */
-    void expect_notices(const std::vector<Scene> &scenes, const Words &wrapper) const
+    /* On a loaded machine start-up may stall too, so it is the notice about the scenario that counts. */
+    void expect_notices(const std::vector<Scenario> &scenarios, const Words &wrapper) const
     {
-        std::list<Process> jobs = start(scenes, {"--stall-after", patience(2)}, wrapper);
+        std::list<Process> jobs = start(scenarios, {"--stall-after", patience(2)}, wrapper);
         auto running = jobs.begin();
-        for (const Scene &scene : scenes)
-            EXPECT_TRUE(running++->await_output(scene.patterns[0])) << scene.wait << ' ' << scene.how;
+        for (const Scenario &scenario : scenarios)
+            EXPECT_TRUE(running++->await_output(scenario.patterns[0]))
+                << scenario.wait << ' ' << scenario.how;
         sleep(2); /* time for a second notice, which must not come */
         let_the_late_rank_go();
         running = jobs.begin();
-        for (const Scene &scene : scenes) {
+        for (const Scenario &scenario : scenarios) {
             std::string err = running->err();
-            size_t blame = err.rfind("stall: ", err.find(scene.patterns[0]));
+            size_t blame = err.rfind("stall: ", err.find(scenario.patterns[0]));
             std::string notice = blame == std::string::npos ? err : err.substr(blame);
-            if (scene.how != "late")
+            if (scenario.how != "late")
                 kill(running->pid(), SIGTERM);
             Outcome outcome = running++->finish();
-            expect_patterns({0, scene.wait, scene.how, {scene.patterns.begin() + 1, scene.patterns.end()}},
-                            notice, absentee(outcome.out));
+            expect_patterns(
+                {0, scenario.wait, scenario.how, {scenario.patterns.begin() + 1, scenario.patterns.end()}},
+                notice, absent_pid(outcome.out));
             EXPECT_EQ(lines_with(notice, "stall: ").size(), 1) << notice;
             EXPECT_LE(lines_with(notice, "has not arrived").size(), 1) << notice;
-            EXPECT_EQ(outcome.status, scene.how == "late" ? 0 : 128 + SIGTERM) << outcome;
+            EXPECT_EQ(outcome.status, scenario.how == "late" ? 0 : 128 + SIGTERM) << outcome;
         }
     }
 
@@ -80,11 +82,12 @@ protected:
         return GetParam() == "rdma" ? "(has ended|cannot be reached)" : "ended without finalizing";
     }
 
-    /* A notice has the first pattern of its scene word for word. */
-    static std::vector<Scene> stalls()
+    /* A scenario's first pattern is plain text, which its notice must contain. The others are regular
+     * expressions. */
+    static std::vector<Scenario> stalls()
     {
         std::string after_barrier = " PID has not arrived: it last called barrier\\(\\), call 1 on world\n";
-        std::vector<Scene> scenes = {
+        std::vector<Scenario> scenarios = {
             {3,
              "allreduce",
              "late",
@@ -97,9 +100,9 @@ protected:
               "rank 2 on [^ ]+ PID has not arrived: it is stopped, and last called barrier"}},
         };
         if (support::in_guest())
-            return scenes;
-        scenes.insert(
-            scenes.end(),
+            return scenarios;
+        scenarios.insert(
+            scenarios.end(),
             {
                 {2,
                  "any_source",
@@ -135,20 +138,20 @@ protected:
                  {"which suggests a deadlock", "rank 0 on .* waits in recv\\(from rank 1",
                   "rank 1 on .* waits in recv\\(from rank 0"}},
             });
-        return scenes;
+        return scenarios;
     }
 
     /* Every rank that waits gets the error and exits with 3, but the launcher may stop it first. */
-    void expect_errors(const std::vector<Scene> &scenes, const Words &options, int status,
-                       const std::string &verdict) const
+    void expect_errors(const std::vector<Scenario> &scenarios, const Words &options, int status,
+                       const std::string &launcher_message) const
     {
-        std::list<Process> jobs = start(scenes, options);
+        std::list<Process> jobs = start(scenarios, options);
         auto running = jobs.begin();
-        for (const Scene &scene : scenes) {
+        for (const Scenario &scenario : scenarios) {
             Outcome outcome = running++->finish();
             EXPECT_EQ(outcome.status, status) << outcome;
-            EXPECT_THAT(lines_with(outcome.err, ""), testing::ElementsAre(ContainsRegex(verdict)));
-            expect_patterns(scene, outcome.out, absentee(outcome.out));
+            EXPECT_THAT(lines_with(outcome.err, ""), testing::ElementsAre(ContainsRegex(launcher_message)));
+            expect_patterns(scenario, outcome.out, absent_pid(outcome.out));
         }
     }
 };
@@ -167,10 +170,10 @@ TEST_P(Waiting, TimeoutFailsTheCallAndNamesTheCulprit)
 {
     std::string timed_out = "TIMEOUT: rank [0-9] timed out after [0-9]+ s \\(RCOLL_TIMEOUT\\) in ";
     std::string stopped = "; rank 2 on [^ ]+ PID has not arrived: it is stopped, and last called barrier";
-    std::vector<Scene> scenes = {{3, "long_allreduce", "stops", {timed_out + "allreduce.*" + stopped}}};
+    std::vector<Scenario> scenarios = {{3, "long_allreduce", "stops", {timed_out + "allreduce.*" + stopped}}};
     if (!support::in_guest())
-        scenes.insert(
-            scenes.end(),
+        scenarios.insert(
+            scenarios.end(),
             {
                 {3, "chain", "stops", {timed_out + "recv.*" + stopped}},
                 {2, "tests", "late", {timed_out + "ibarrier.*; rank 1 on .* last called barrier"}},
@@ -178,7 +181,7 @@ TEST_P(Waiting, TimeoutFailsTheCallAndNamesTheCulprit)
                 {3, "finalize", "stops", {timed_out + "finalize" + stopped}},
                 {2, "init", "late", {timed_out + "init; rank 1 on [^ ]+ has not called init"}},
             });
-    expect_errors(scenes, {"--timeout", patience(4)}, 3, "exited with status 3");
+    expect_errors(scenarios, {"--timeout", patience(4)}, 3, "exited with status 3");
 }
 
 TEST_P(Waiting, ASendThatTimedOutIsNeverRead)

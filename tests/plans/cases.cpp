@@ -137,21 +137,21 @@ std::vector<int> hosts_of(const Case &c)
     return hosts;
 }
 
-std::vector<rcoll_location> sites_of(const Case &c)
+std::vector<rcoll_location> locations_of(const Case &c)
 {
     const Machine &machine = c.machine;
-    std::vector<rcoll_location> sites;
-    std::vector<int> seats_taken(c.size);
+    std::vector<rcoll_location> locations;
+    std::vector<int> ranks_placed(c.size);
     std::map<std::array<int, 3>, int> nodes, caches; /* their first ranks */
     for (int host : hosts_of(c)) {
-        int rank = int(sites.size());
-        int seat = seats_taken[host]++;
-        int cache = machine.ranks_per_cache ? seat / machine.dealt_over / machine.ranks_per_cache : 0;
-        int node = machine.dealt_over > 1 ? seat % machine.dealt_over : cache / machine.caches_per_node;
-        sites.push_back({{host, nodes.insert({{host, node}, rank}).first->second,
-                          caches.insert({{host, node, cache}, rank}).first->second}});
+        int rank = int(locations.size());
+        int local_rank = ranks_placed[host]++;
+        int cache = machine.ranks_per_cache ? local_rank / machine.dealt_over / machine.ranks_per_cache : 0;
+        int node = machine.dealt_over > 1 ? local_rank % machine.dealt_over : cache / machine.caches_per_node;
+        locations.push_back({{host, nodes.insert({{host, node}, rank}).first->second,
+                              caches.insert({{host, node, cache}, rank}).first->second}});
     }
-    return sites;
+    return locations;
 }
 
 Job::Job(const Case &c) : case_(c), parts_(c.size), ranks_(c.size)
@@ -162,26 +162,26 @@ Job::Job(const Case &c) : case_(c), parts_(c.size), ranks_(c.size)
     if (c.collective == RCOLL_EXSCAN)
         results_.insert(results_.begin(), garbage);
     std::vector<int> hosts = hosts_of(c);
-    std::vector<rcoll_location> sites = sites_of(c);
-    std::vector<int> crowd(c.size);
+    std::vector<rcoll_location> locations = locations_of(c);
+    std::vector<int> ranks_on(c.size);
     for (int host : hosts)
-        crowd[host]++;
+        ranks_on[host]++;
     for (int rank = 0; rank < c.size; rank++) {
         Part &part = parts_[rank];
-        if (rcoll_placement_init(&part.layout, c.size, rank, sites.data(), c.size) != RCOLL_OK)
+        if (rcoll_placement_init(&part.placement, c.size, rank, locations.data(), c.size) != RCOLL_OK)
             throw std::bad_alloc();
-        rcoll_plan_parameters scene = {};
-        scene.placement = &part.layout;
-        scene.element_bytes = reduces(c.collective) ? c.element_bytes : 1;
-        scene.exact = exact || !reduces(c.collective);
-        scene.user_op = c.op == Operator::user_defined && reduces(c.collective);
-        scene.has_board = c.board && crowd[hosts[rank]] > 1;
-        scene.crowded =
+        rcoll_plan_parameters parameters = {};
+        parameters.placement = &part.placement;
+        parameters.element_bytes = reduces(c.collective) ? c.element_bytes : 1;
+        parameters.exact = exact || !reduces(c.collective);
+        parameters.user_op = c.op == Operator::user_defined && reduces(c.collective);
+        parameters.has_board = c.board && ranks_on[hosts[rank]] > 1;
+        parameters.crowded =
             c.crowding == Crowding::all || (c.crowding == Crowding::odd_hosts && hosts[rank] % 2 == 1);
-        rcoll_plan_begin(&part.plan, scene);
+        rcoll_plan_begin(&part.plan, parameters);
         ranks_[rank].plan = &part.plan;
-        ranks_[rank].site = sites[rank];
-        ranks_[rank].group = rcoll_groups_for(&scene, c.block_bytes())->mine;
+        ranks_[rank].location = locations[rank];
+        ranks_[rank].group = rcoll_groups_for(&parameters, c.block_bytes())->mine;
         part.in_place = c.in_place && (rank == c.root || !has_root(c.collective)) &&
                         !among(c.collective, {RCOLL_BARRIER, RCOLL_BCAST, RCOLL_NEIGHBORS});
         reduces(c.collective) ? describe_reduction(rank) : describe_movement(rank);
@@ -192,7 +192,7 @@ Job::~Job()
 {
     for (Part &part : parts_) {
         rcoll_plan_destroy(&part.plan);
-        rcoll_placement_destroy(&part.layout);
+        rcoll_placement_destroy(&part.placement);
     }
 }
 

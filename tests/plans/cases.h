@@ -45,9 +45,9 @@ std::vector<const char *> algorithms_for(rcoll_collective collective);
 bool reduces(rcoll_collective collective);
 bool has_root(rcoll_collective collective);
 std::vector<int> hosts_of(const Case &c);
-std::vector<rcoll_location> sites_of(const Case &c);
+std::vector<rcoll_location> locations_of(const Case &c);
 
-/* Owns every rank's layout and plan. */
+/* Owns every rank's placement and plan. */
 class Job
 {
 public:
@@ -68,7 +68,7 @@ public:
 
 private:
     struct Part {
-        rcoll_placement layout;
+        rcoll_placement placement;
         rcoll_plan plan;
         std::vector<rcoll_block> input_blocks, output_blocks;
         std::vector<int> destinations, sources;

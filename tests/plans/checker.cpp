@@ -13,7 +13,7 @@ namespace
 constexpr size_t most_ranks = 4096;
 using Ranks = std::bitset<most_ranks>;
 
-/* What has led up to a step. */
+/* A summary of all that must happen before a step. */
 struct Past {
     int rounds = 0, rounds_within_groups = 0;
     std::shared_ptr<const Ranks> heard; /* from which other ranks; only in a barrier */
@@ -33,7 +33,8 @@ struct State {
     int partner = RCOLL_NONE; /* the step at the peer */
 };
 
-constexpr int finished = -1, at_the_gate = -2;
+/* Values of State::waits for a step that has begun. */
+constexpr int finished = -1, awaiting_partner = -2;
 
 struct Place {
     int rank, step;
@@ -100,8 +101,8 @@ public:
 private:
     struct Host {
         std::vector<int> members;
-        size_t turn = 0;
-        std::map<size_t, size_t> arrived; /* by turn */
+        size_t board_step = 0;
+        std::map<size_t, size_t> arrived; /* by board step */
     };
 
     int size() const { return int(ranks_.size()); }
@@ -164,14 +165,14 @@ private:
         const rcoll_step &step = step_at(place);
         if (step.kind == RCOLL_STEP_SEND || receives(step)) {
             Place other = {step.peer, state_at(place).partner};
-            state_at(place).waits = at_the_gate;
-            if (state_at(other).waits == at_the_gate)
+            state_at(place).waits = awaiting_partner;
+            if (state_at(other).waits == awaiting_partner)
                 receives(step) ? transfer(other, place) : transfer(place, other);
         } else if (step.kind == RCOLL_STEP_BOARD) {
             Host &host = hosts_[ranks_[place.rank].host()];
             host.arrived[step.ordinal]++;
-            while (host.arrived[host.turn] == host.members.size())
-                take_turn(host);
+            while (host.arrived[host.board_step] == host.members.size())
+                run_board_step(host);
         } else {
             Data data = read(place.rank, step.left);
             if (step.kind == RCOLL_STEP_REDUCE)
@@ -210,7 +211,7 @@ private:
     void count_crossings(int from, int to, size_t bytes)
     {
         auto crossing = [&](rcoll_scope scope) {
-            return ranks_[from].site.in[scope] == ranks_[to].site.in[scope] ? 0 : bytes;
+            return ranks_[from].location.in[scope] == ranks_[to].location.in[scope] ? 0 : bytes;
         };
         cost_.bytes_between_hosts += crossing(RCOLL_SCOPE_HOST);
         cost_.bytes_between_nodes += crossing(RCOLL_SCOPE_NUMA);
@@ -235,12 +236,12 @@ private:
     }
 
     /* Returns the piece that a reader takes from its `index`-th writer. */
-    rcoll_span piece(Place reader, const rcoll_exchange &ours, int index, size_t turn) const
+    rcoll_span piece(Place reader, const rcoll_exchange &ours, int index, size_t board_step) const
     {
         int writer = rcoll_member(&ours.writers, index);
         if (writer < 0 || writer >= size() || ranks_[writer].host() != ranks_[reader.rank].host())
             fail(reader, "reads a board that its writer does not share");
-        const rcoll_exchange &theirs = plan(writer).exchanges[turn];
+        const rcoll_exchange &theirs = plan(writer).exchanges[board_step];
         if (theirs.writers.me != index || ours.readers.me >= theirs.readers.size ||
             rcoll_member(&theirs.readers, ours.readers.me) != reader.rank)
             fail(reader, "disagrees with its writer about the teams");
@@ -258,34 +259,34 @@ private:
         return size_t(std::min(exchange.writers.size, exchange.readers.size)) == host.members.size();
     }
 
-    void take_turn(Host &host)
+    void run_board_step(Host &host)
     {
-        size_t turn = host.turn++;
-        const rcoll_exchange &first = plan(host.members[0]).exchanges[turn];
+        size_t board_step = host.board_step++;
+        const rcoll_exchange &first = plan(host.members[0]).exchanges[board_step];
         std::vector<std::vector<Data>> pieces(host.members.size());
         std::vector<Past> pasts(host.members.size());
         for (size_t i = 0; i < host.members.size(); i++) {
-            Place place = {host.members[i], board_steps_[host.members[i]][turn]};
-            const rcoll_exchange &ours = plan(place.rank).exchanges[turn];
+            Place place = {host.members[i], board_steps_[host.members[i]][board_step]};
+            const rcoll_exchange &ours = plan(place.rank).exchanges[board_step];
             if (ours.longest != first.longest || ours.personal != first.personal ||
                 involves_all(ours, host) != involves_all(first, host) ||
                 (ours.personal && ours.readers.size != first.readers.size))
-                fail(place, "would take another number of turns than its host's first rank");
+                fail(place, "would take another number of rounds than its host's first rank");
             for (int w = 0; ours.readers.me != RCOLL_OUTSIDE && w < ours.writers.size; w++) {
-                rcoll_span source = piece(place, ours, w, turn);
+                rcoll_span source = piece(place, ours, w, board_step);
                 int writer = rcoll_member(&ours.writers, w);
                 pieces[i].push_back(read(writer, source));
                 if (writer == place.rank)
                     continue;
-                pasts[i].include(after_hop({writer, board_steps_[writer][turn]}, place.rank));
+                pasts[i].include(after_hop({writer, board_steps_[writer][board_step]}, place.rank));
                 count_crossings(writer, place.rank, source.bytes);
                 cost_.slots_read = std::max(cost_.slots_read, ++slots_read_[place.rank]);
                 cost_.bytes_read = std::max(cost_.bytes_read, bytes_read_[place.rank] += source.bytes);
             }
         }
         for (size_t i = 0; i < host.members.size(); i++) {
-            Place place = {host.members[i], board_steps_[host.members[i]][turn]};
-            const rcoll_exchange &ours = plan(place.rank).exchanges[turn];
+            Place place = {host.members[i], board_steps_[host.members[i]][board_step]};
+            const rcoll_exchange &ours = plan(place.rank).exchanges[board_step];
             if (ours.combine && !pieces[i].empty())
                 write(place.rank, ours.target.whole,
                       reduce_in_order(pieces[i], plan(place.rank).parameters.exact));

@@ -14,12 +14,12 @@ namespace plans
 
 struct Rank {
     const rcoll_plan *plan = nullptr;
-    rcoll_location site = {};
+    rcoll_location location = {};
     int group = 0; /* for Cost::rounds_within_groups */
     std::array<Memory, RCOLL_BUFFERS> memory;
     Memory expected; /* in the output; where it holds nothing, anything will do */
 
-    int host() const { return site.in[RCOLL_SCOPE_HOST]; }
+    int host() const { return location.in[RCOLL_SCOPE_HOST]; }
 };
 
 struct Cost {
@@ -27,9 +27,9 @@ struct Cost {
     int rounds_within_groups = 0; /* the most links of any chain that stay within a group */
     size_t bytes = 0;             /* the most that a rank sends in messages */
     size_t bytes_between_hosts = 0;
-    size_t bytes_between_nodes = 0, bytes_between_caches = 0; /* these also on boards */
-    int slots_read = 0;    /* the most that a rank reads of others' on a board */
-    size_t bytes_read = 0; /* likewise */
+    size_t bytes_between_nodes = 0, bytes_between_caches = 0; /* these two count boards too */
+    int slots_read = 0;    /* the most slots of other ranks that one rank reads on a board */
+    size_t bytes_read = 0; /* the most bytes that it reads from them */
 };
 
 /* Throws a Fault for the first of these that fails:
@@ -40,7 +40,7 @@ struct Cost {
  * - Each output holds what is expected. In a barrier, each rank has heard from all. */
 Cost check(std::vector<Rank> &ranks, bool barrier);
 
-/* The first of those, for one rank. */
+/* The first of those checks, for one rank. */
 void check_spans(const rcoll_plan &plan, const std::array<Memory, RCOLL_BUFFERS> &memory);
 
 } // namespace plans

@@ -76,14 +76,14 @@ struct Groups {
 
 Groups groups_of(const Case &c)
 {
-    rcoll_placement layout;
-    if (rcoll_placement_init(&layout, c.size, 0, sites_of(c).data(), c.size) != RCOLL_OK)
+    rcoll_placement placement;
+    if (rcoll_placement_init(&placement, c.size, 0, locations_of(c).data(), c.size) != RCOLL_OK)
         throw std::bad_alloc();
-    rcoll_plan_parameters scene = {&layout};
-    scene.exact = c.op == Operator::exact || !reduces(c.collective);
-    Groups groups = {size_t(rcoll_groups_for(&scene, c.block_bytes())->count),
-                     rcoll_hierarchy_for(&scene, 0)->depth};
-    rcoll_placement_destroy(&layout);
+    rcoll_plan_parameters parameters = {&placement};
+    parameters.exact = c.op == Operator::exact || !reduces(c.collective);
+    Groups groups = {size_t(rcoll_groups_for(&parameters, c.block_bytes())->count),
+                     rcoll_hierarchy_for(&parameters, 0)->depth};
+    rcoll_placement_destroy(&placement);
     return groups;
 }
 

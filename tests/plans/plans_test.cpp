@@ -325,13 +325,13 @@ TEST_F(Locality, ShortDataFollowsCachesOfAnySize)
 
 TEST_F(Locality, OneFullHostAmongSparseOnesStillGetsSmallGroups)
 {
-    std::vector<rcoll_location> sites(64, rcoll_location{});
+    std::vector<rcoll_location> locations(64, rcoll_location{});
     for (int rank : {61, 62, 63})
-        sites[rank] = {{rank, rank, rank}};
-    rcoll_placement layout;
-    ASSERT_EQ(rcoll_placement_init(&layout, 64, 0, sites.data(), 64), RCOLL_OK);
-    EXPECT_LE(rcoll_group_team(&layout.in_hosts.for_short.levels[0], 0).size, 16);
-    rcoll_placement_destroy(&layout);
+        locations[rank] = {{rank, rank, rank}};
+    rcoll_placement placement;
+    ASSERT_EQ(rcoll_placement_init(&placement, 64, 0, locations.data(), 64), RCOLL_OK);
+    EXPECT_LE(rcoll_group_team(&placement.in_hosts.for_short.levels[0], 0).size, 16);
+    rcoll_placement_destroy(&placement);
 }
 
 TEST_F(Locality, LongDataIsNotGroupedWhereThatSavesNoCrossing)
@@ -391,7 +391,7 @@ protected:
         step.first_edge = RCOLL_NONE;
     }
 
-    std::string verdict()
+    std::string check_result()
     {
         try {
             cost_ = job_->check();
@@ -408,19 +408,19 @@ protected:
 TEST_F(Checker, AcceptsSoundPlansAndCountsTheirCost)
 {
     start_sound();
-    EXPECT_EQ(verdict(), "sound");
+    EXPECT_EQ(check_result(), "sound");
     EXPECT_EQ(cost_.rounds, 1);
     EXPECT_EQ(cost_.bytes, bytes);
 
     start_sound();
     rcoll_plan_send(plan(0), output, 1);
     rcoll_plan_recv(plan(1), output, 0);
-    EXPECT_EQ(verdict(), "sound");
+    EXPECT_EQ(check_result(), "sound");
     EXPECT_EQ(cost_.rounds, 2);
     EXPECT_EQ(cost_.bytes, 2 * bytes);
 
     start_on_board();
-    EXPECT_EQ(verdict(), "sound");
+    EXPECT_EQ(check_result(), "sound");
     EXPECT_EQ(cost_.rounds, 1);
 }
 
@@ -428,24 +428,24 @@ TEST_F(Checker, RejectsMessagesThatDoNotPair)
 {
     start_sound();
     rcoll_plan_send(plan(0), input, 1);
-    EXPECT_THAT(verdict(), HasSubstr("send with no receive"));
+    EXPECT_THAT(check_result(), HasSubstr("send with no receive"));
 
     start_sound();
     rcoll_plan_recv(plan(0), nothing, 1);
-    EXPECT_THAT(verdict(), HasSubstr("receive with no send"));
+    EXPECT_THAT(check_result(), HasSubstr("receive with no send"));
 
     start_sound();
     rcoll_plan_recv(plan(0), nothing, 1);
     plan(0)->steps[3].ordinal = 0;
-    EXPECT_THAT(verdict(), HasSubstr("shares its send"));
+    EXPECT_THAT(check_result(), HasSubstr("shares its send"));
 
     start_sound();
     plan(0)->steps[0].left.bytes--;
-    EXPECT_THAT(verdict(), HasSubstr("another length"));
+    EXPECT_THAT(check_result(), HasSubstr("another length"));
 
     start_sound();
     plan(0)->steps[0].peer = 2;
-    EXPECT_THAT(verdict(), HasSubstr("names no rank"));
+    EXPECT_THAT(check_result(), HasSubstr("names no rank"));
 }
 
 TEST_F(Checker, RejectsAPlanThatNeedsItsSendsBuffered)
@@ -456,82 +456,82 @@ TEST_F(Checker, RejectsAPlanThatNeedsItsSendsBuffered)
         rcoll_plan_fence(plan(rank));
         rcoll_plan_recv(plan(rank), nothing, 1 - rank);
     }
-    EXPECT_THAT(verdict(), HasSubstr("deadlock"));
+    EXPECT_THAT(check_result(), HasSubstr("deadlock"));
 }
 
 TEST_F(Checker, RejectsRacesOfEachKind)
 {
     start_sound();
     cut_edge(0, 1);
-    EXPECT_THAT(verdict(), HasSubstr("step 2 races with step 1")) << "a read after a write";
+    EXPECT_THAT(check_result(), HasSubstr("step 2 races with step 1")) << "a read after a write";
 
     start_sound();
     rcoll_plan_copy(plan(0), rcoll_part(output, bytes - 1, 1), rcoll_part(input, 0, 1));
     cut_edge(0, 2);
-    EXPECT_THAT(verdict(), HasSubstr("step 3 races with step 2")) << "a write after a write";
+    EXPECT_THAT(check_result(), HasSubstr("step 3 races with step 2")) << "a write after a write";
 
     start(RCOLL_BCAST, 2);
     rcoll_plan_send(plan(0), output, 1);
     rcoll_plan_recv(plan(0), output, 1);
     cut_edge(0, 0);
-    EXPECT_THAT(verdict(), HasSubstr("step 1 races with step 0")) << "a write after a read";
+    EXPECT_THAT(check_result(), HasSubstr("step 1 races with step 0")) << "a write after a read";
 }
 
 TEST_F(Checker, RejectsEdgesThatAreMiscountedOrLeadBack)
 {
     start_sound();
     plan(0)->steps[2].waits = 0;
-    EXPECT_THAT(verdict(), HasSubstr("miscounts"));
+    EXPECT_THAT(check_result(), HasSubstr("miscounts"));
 
     start_sound();
     plan(0)->edges[0].step = 0;
-    EXPECT_THAT(verdict(), HasSubstr("leads back"));
+    EXPECT_THAT(check_result(), HasSubstr("leads back"));
 }
 
 TEST_F(Checker, RejectsSpansThatNoStepMayHave)
 {
     start_sound();
     rcoll_plan_copy(plan(0), input, output);
-    EXPECT_THAT(verdict(), HasSubstr("writes the input"));
+    EXPECT_THAT(check_result(), HasSubstr("writes the input"));
 
     start_sound();
     plan(0)->steps[2].to.offset = 4;
-    EXPECT_THAT(verdict(), HasSubstr("leaves its buffer"));
+    EXPECT_THAT(check_result(), HasSubstr("leaves its buffer"));
 
     start_sound();
     plan(0)->extent[RCOLL_OUTPUT].bytes--;
-    EXPECT_THAT(verdict(), HasSubstr("extent"));
+    EXPECT_THAT(check_result(), HasSubstr("extent"));
 
     start_sound();
     rcoll_plan_copy(plan(0), rcoll_part(output, 0, 8), rcoll_part(output, 4, 8));
-    EXPECT_THAT(verdict(), HasSubstr("partly overlap"));
+    EXPECT_THAT(check_result(), HasSubstr("partly overlap"));
 
     start_sound();
     rcoll_plan_copy(plan(0), output, rcoll_part(input, 0, 8));
-    EXPECT_THAT(verdict(), HasSubstr("unequal length"));
+    EXPECT_THAT(check_result(), HasSubstr("unequal length"));
 
     start_sound();
     rcoll_plan_reduce(plan(0), rcoll_part(output, 0, 3), rcoll_part(input, 0, 3), rcoll_part(output, 0, 3));
-    EXPECT_THAT(verdict(), HasSubstr("cuts an element"));
+    EXPECT_THAT(check_result(), HasSubstr("cuts an element"));
 
     start_sound();
     plan(0)->parameters.user_op = true;
-    EXPECT_THAT(verdict(), HasSubstr("user's operator"));
+    EXPECT_THAT(check_result(), HasSubstr("user's operator"));
 }
 
 TEST_F(Checker, RejectsWrongOperands)
 {
     start_sound(Operator::exact);
     plan(0)->steps[2].right = input;
-    EXPECT_THAT(verdict(), HasSubstr("rank 0: the result is wrong at byte 0")) << "one operand twice";
+    EXPECT_THAT(check_result(), HasSubstr("rank 0: the result is wrong at byte 0")) << "one operand twice";
 
     start_sound();
     rcoll_plan_copy(plan(1), rcoll_part(output, 8, 4), rcoll_part(output, 0, 4));
-    EXPECT_THAT(verdict(), HasSubstr("rank 1: the result is wrong at byte 8"))
+    EXPECT_THAT(check_result(), HasSubstr("rank 1: the result is wrong at byte 8"))
         << "the right sum in the wrong place";
 
     start(RCOLL_BCAST, 2);
-    EXPECT_THAT(verdict(), HasSubstr("rank 1: the result is wrong")) << "no data at all";
+    EXPECT_THAT(check_result(), HasSubstr("rank 1: the result is wrong")) << "no data at all";
 }
 
 TEST_F(Checker, RejectsAnotherOrderUnlessTheOperatorIsExact)
@@ -540,7 +540,7 @@ TEST_F(Checker, RejectsAnotherOrderUnlessTheOperatorIsExact)
         const char *expected = op == Operator::exact ? "sound" : "the result is wrong";
         start_sound(op);
         std::swap(plan(1)->steps[2].left, plan(1)->steps[2].right);
-        EXPECT_THAT(verdict(), HasSubstr(expected)) << "commuted";
+        EXPECT_THAT(check_result(), HasSubstr(expected)) << "commuted";
 
         start(RCOLL_REDUCE, 3, op);
         rcoll_span partial = rcoll_plan_scratch(plan(1), bytes);
@@ -548,7 +548,7 @@ TEST_F(Checker, RejectsAnotherOrderUnlessTheOperatorIsExact)
         rcoll_plan_recv_reduce(plan(1), partial, input, 2, false);
         rcoll_plan_send(plan(1), partial, 0);
         rcoll_plan_recv_reduce(plan(0), output, input, 1, false);
-        EXPECT_THAT(verdict(), HasSubstr(expected)) << "associated as 0 (1 2)";
+        EXPECT_THAT(check_result(), HasSubstr(expected)) << "associated as 0 (1 2)";
     }
 }
 
@@ -563,7 +563,7 @@ TEST_F(Checker, RejectsABarrierThatLetsARankOutEarly)
                 rcoll_plan_send(plan(rank), nothing, rank ^ gap);
                 rcoll_plan_recv(plan(rank), nothing, rank ^ gap);
             }
-        EXPECT_THAT(verdict(), HasSubstr(fenced ? "sound" : "leave the barrier"));
+        EXPECT_THAT(check_result(), HasSubstr(fenced ? "sound" : "leave the barrier"));
     }
 }
 
@@ -572,28 +572,28 @@ TEST_F(Checker, RejectsBoardStepsThatDisagree)
     start_on_board();
     rcoll_exchange again = plan(1)->exchanges[0];
     rcoll_plan_board(plan(1), &again);
-    EXPECT_THAT(verdict(), HasSubstr("another number of board steps"));
+    EXPECT_THAT(check_result(), HasSubstr("another number of board steps"));
 
     start_on_board();
     plan(1)->exchanges[0].longest++;
-    EXPECT_THAT(verdict(), HasSubstr("another number of turns"));
+    EXPECT_THAT(check_result(), HasSubstr("another number of rounds"));
 
     start_on_board();
     plan(1)->exchanges[0].writers.me = RCOLL_OUTSIDE;
-    EXPECT_THAT(verdict(), HasSubstr("about the teams"));
+    EXPECT_THAT(check_result(), HasSubstr("about the teams"));
 
     start_on_board();
     plan(1)->exchanges[0].source.whole.bytes -= 4;
-    EXPECT_THAT(verdict(), HasSubstr("another length than its writer"));
+    EXPECT_THAT(check_result(), HasSubstr("another length than its writer"));
 
     start_on_board();
     for (int rank : {0, 1, 2})
         plan(rank)->exchanges[0].longest--;
-    EXPECT_THAT(verdict(), HasSubstr("beyond the longest"));
+    EXPECT_THAT(check_result(), HasSubstr("beyond the longest"));
 
     start_on_board();
     plan(0)->exchanges[0].writers.size = 4;
-    EXPECT_THAT(verdict(), HasSubstr("does not share"));
+    EXPECT_THAT(check_result(), HasSubstr("does not share"));
 }
 
 } // namespace

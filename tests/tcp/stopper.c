@@ -1,7 +1,7 @@
 /* A job that exchanges data, and whose ranks are stopped on the way.
  *
  *   stopper never | in_call SECONDS | in_answer SECONDS | in_transfer SECONDS */
-#include "tests/failures/scene.h"
+#include "tests/failures/scenario.h"
 
 #include <dlfcn.h>
 #include <rdma/rdma_cma.h>
@@ -21,7 +21,7 @@ static void stop(void)
     if (child == 0) {
         close_range(3, ~0U, 0);
         kill(parent, SIGSTOP);
-        usleep((useconds_t)(strtod(words[0], NULL) * 1e6));
+        usleep((useconds_t)(strtod(arguments[0], NULL) * 1e6));
         kill(parent, SIGCONT);
         _exit(0);
     }
@@ -103,9 +103,9 @@ static void in_transfer(void)
 int main(int argc, char **argv)
 {
     (void)argc;
-    return play(argv, (struct scene[]){{"never", never},
-                                       {"in_call", in_call},
-                                       {"in_answer", in_answer},
-                                       {"in_transfer", in_transfer},
-                                       {0}});
+    return run_scenario(argv, (struct scenario[]){{"never", never},
+                                                  {"in_call", in_call},
+                                                  {"in_answer", in_answer},
+                                                  {"in_transfer", in_transfer},
+                                                  {0}});
 }

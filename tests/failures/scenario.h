@@ -1,4 +1,4 @@
-/* What the rank programs of these tests share. Each plays the scene that its first argument names. */
+/* What the rank programs of these tests share. Each runs the scenario that its first argument names. */
 #pragma once
 
 #include "rcoll_ext.h"
@@ -7,13 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct scene {
+struct scenario {
     const char *name;
-    void (*play)(void);
+    void (*run)(void);
 };
 
 static int rank, size;
-static char **words; /* the arguments after the scene's name */
+static char **arguments; /* the arguments after the scenario's name */
 
 static inline void start(void)
 {
@@ -22,14 +22,14 @@ static inline void start(void)
     size = rcoll_size(RCOLL_WORLD);
 }
 
-/* Before init. */
+/* The rank, for use before init too. */
 static inline int launched_as(void)
 {
     const char *text = getenv("PMIX_RANK");
     return text ? (int)strtol(text, NULL, 10) : 0;
 }
 
-/* Shows an error to the test, which judges it. */
+/* Prints an error for the test to check, and returns `rc`. */
 static inline int show(int rc)
 {
     static const char *const names[] = {"OK",     "ARGUMENT",  "STATE",    "SETTING", "MEMORY",
@@ -45,14 +45,14 @@ static inline void await_file(const char *path)
         usleep(20000);
 }
 
-static inline int play(char **argv, const struct scene *scenes)
+static inline int run_scenario(char **argv, const struct scenario *scenarios)
 {
     setvbuf(stdout, NULL, _IOLBF, 0);
     CHECK(argv[1]);
-    words = argv + 2;
-    while (scenes->name && strcmp(scenes->name, argv[1]) != 0)
-        scenes++;
-    CHECK_THAT(scenes->name, "there is no scene called %s", argv[1]);
-    scenes->play();
+    arguments = argv + 2;
+    while (scenarios->name && strcmp(scenarios->name, argv[1]) != 0)
+        scenarios++;
+    CHECK_THAT(scenarios->name, "there is no scenario called %s", argv[1]);
+    scenarios->run();
     return 0;
 }

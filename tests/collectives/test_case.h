@@ -13,7 +13,7 @@ bool collective_works_in_place(rcoll_collective collective);
 bool collective_has_blocks(rcoll_collective collective);
 
 /* Equal on all ranks. The seed decides data, alignments, variable counts and displacements. */
-struct trial_spec {
+struct test_case_spec {
     rcoll_comm *comm;
     rcoll_collective collective;
     rcoll_form form;
@@ -39,8 +39,8 @@ struct side {
     bool end_to_end;
 };
 
-struct trial {
-    struct trial_spec spec;
+struct test_case {
+    struct test_case_spec spec;
     int rank, size;
     bool in_place; /* on this rank */
     struct side input, output;
@@ -50,14 +50,14 @@ struct trial {
 };
 
 /* Makes the buffers, and the request if it is persistent. */
-void trial_open(struct trial *trial, const struct trial_spec *spec);
+void test_case_open(struct test_case *test, const struct test_case_spec *spec);
 /* Starts a run with new data. */
-void trial_start(struct trial *trial);
+void test_case_start(struct test_case *test);
 /* Waits for the run and checks it. */
-void trial_finish(struct trial *trial);
-void trial_close(struct trial *trial);
+void test_case_finish(struct test_case *test);
+void test_case_close(struct test_case *test);
 /* All four, with two runs if it is persistent. */
-void trial_run(const struct trial_spec *spec);
+void test_case_run(const struct test_case_spec *spec);
 
 /* Calls the function that the spec names. */
-int trial_call(struct trial *trial);
+int test_case_call(struct test_case *test);

@@ -1,6 +1,6 @@
-/* A rank that meddles with its own start-up, by standing in front of the calls that the library makes. */
+/* A rank that disturbs its own start-up, by interposing on the calls that the library makes. */
 #include "runtime/job/job.h"
-#include "tests/failures/scene.h"
+#include "tests/failures/scenario.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -26,18 +26,18 @@ int listen(int fd, int n)
     const uint32_t greeting[] = {RCOLL_PROTOCOL, 1, (uint32_t)launched_as(), 1, 12, 34, 56, 78};
     static const char junk[4000] = "GET / HTTP/1.0\r\n\r\n";
     for (int i = 0; invites_strangers && i < STRANGERS; i++) {
-        int line = socket(address.ss_family, local ? SOCK_SEQPACKET : SOCK_STREAM, 0);
-        CHECK(connect(line, (struct sockaddr *)&address, length) == 0);
+        int caller = socket(address.ss_family, local ? SOCK_SEQPACKET : SOCK_STREAM, 0);
+        CHECK(connect(caller, (struct sockaddr *)&address, length) == 0);
         if (i % 5 == 0)
-            CHECK(send(line, junk, sizeof junk, 0) > 0);
+            CHECK(send(caller, junk, sizeof junk, 0) > 0);
         else if (i % 5 == 1)
-            CHECK(send(line, greeting, local ? 16 : sizeof greeting, 0) > 0);
+            CHECK(send(caller, greeting, local ? 16 : sizeof greeting, 0) > 0);
         else if (i % 5 == 2)
-            CHECK(send(line, greeting, 5, 0) > 0);
+            CHECK(send(caller, greeting, 5, 0) > 0);
         else if (i % 5 == 3)
-            shutdown(line, SHUT_WR);
+            shutdown(caller, SHUT_WR);
         CHECK(stranger_count < STRANGERS * MOST_LISTENERS);
-        strangers[stranger_count++] = line;
+        strangers[stranger_count++] = caller;
     }
     return rc;
 }
@@ -126,10 +126,10 @@ static void with_latecomer(void)
 int main(int argc, char **argv)
 {
     (void)argc;
-    return play(argv, (struct scene[]){{"strangers", with_strangers},
-                                       {"plain", plain},
-                                       {"newer", newer},
-                                       {"mute", mute},
-                                       {"latecomer", with_latecomer},
-                                       {0}});
+    return run_scenario(argv, (struct scenario[]){{"strangers", with_strangers},
+                                                  {"plain", plain},
+                                                  {"newer", newer},
+                                                  {"mute", mute},
+                                                  {"latecomer", with_latecomer},
+                                                  {0}});
 }

@@ -1,5 +1,5 @@
-/* Turns a trial into the arguments of the function that it tests. */
-#include "tests/collectives/trial.h"
+/* Turns a test case into the arguments of the function that it tests. */
+#include "tests/collectives/test_case.h"
 
 #include <stdlib.h>
 
@@ -12,10 +12,10 @@ struct arguments {
     int *peers;
 };
 
-static struct arguments arguments_for(const struct trial *trial, const struct side *side)
+static struct arguments arguments_for(const struct test_case *test, const struct side *side)
 {
-    size_t element_bytes = trial->spec.reduction.element_bytes;
-    size_t scale = element_bytes / rcoll_type_bytes(trial->spec.reduction.type);
+    size_t element_bytes = test->spec.reduction.element_bytes;
+    size_t scale = element_bytes / rcoll_type_bytes(test->spec.reduction.type);
     struct arguments made = {.data = side->buffer.data};
     if (side->block_count == 0)
         return made;
@@ -63,12 +63,12 @@ static void shift_origin(struct arguments *arguments, const struct side *side)
         arguments->blocks[i].offset -= shift;
 }
 
-static int submit(struct trial *trial, struct arguments *in, struct arguments *out)
+static int submit(struct test_case *test, struct arguments *in, struct arguments *out)
 {
-    const struct trial_spec *spec = &trial->spec;
-    shift_origin(in, &trial->input);
-    shift_origin(out, &trial->output);
-    rcoll_neighbors neighbors = {in->peers, out->peers, trial->input.block_count, trial->output.block_count};
+    const struct test_case_spec *spec = &test->spec;
+    shift_origin(in, &test->input);
+    shift_origin(out, &test->output);
+    rcoll_neighbors neighbors = {in->peers, out->peers, test->input.block_count, test->output.block_count};
     rcoll_call call = {.struct_bytes = sizeof call,
                        .collective = spec->collective,
                        .root = spec->root,
@@ -92,28 +92,28 @@ static int submit(struct trial *trial, struct arguments *in, struct arguments *o
         break;
     case RCOLL_ALLTOALLV:
     case RCOLL_NEIGHBORS:
-        call.input_blocks = trial->in_place ? NULL : in->blocks;
+        call.input_blocks = test->in_place ? NULL : in->blocks;
         call.output_blocks = out->blocks;
         call.neighbors = spec->collective == RCOLL_NEIGHBORS ? &neighbors : NULL;
         break;
     default: break;
     }
-    return rcoll_submit(&call, spec->comm, spec->form, &trial->request);
+    return rcoll_submit(&call, spec->comm, spec->form, &test->request);
 }
 
-#define IN_FORM(name, ...)                                                                 \
-    (trial->spec.form == RCOLL_BLOCKING      ? rcoll_##name(__VA_ARGS__)                   \
-     : trial->spec.form == RCOLL_NONBLOCKING ? rcoll_i##name(__VA_ARGS__, &trial->request) \
-                                             : rcoll_##name##_init(__VA_ARGS__, &trial->request))
+#define IN_FORM(name, ...)                                                               \
+    (test->spec.form == RCOLL_BLOCKING      ? rcoll_##name(__VA_ARGS__)                  \
+     : test->spec.form == RCOLL_NONBLOCKING ? rcoll_i##name(__VA_ARGS__, &test->request) \
+                                            : rcoll_##name##_init(__VA_ARGS__, &test->request))
 
-static int call_by_name(struct trial *trial, struct arguments *in, struct arguments *out)
+static int call_by_name(struct test_case *test, struct arguments *in, struct arguments *out)
 {
-    rcoll_comm *comm = trial->spec.comm;
-    rcoll_type type = trial->spec.reduction.type;
-    const rcoll_op *op = trial->spec.reduction.op;
-    int root = trial->spec.root;
-    size_t count = trial->spec.count * trial->spec.reduction.element_bytes / rcoll_type_bytes(type);
-    switch (trial->spec.collective) {
+    rcoll_comm *comm = test->spec.comm;
+    rcoll_type type = test->spec.reduction.type;
+    const rcoll_op *op = test->spec.reduction.op;
+    int root = test->spec.root;
+    size_t count = test->spec.count * test->spec.reduction.element_bytes / rcoll_type_bytes(type);
+    switch (test->spec.collective) {
     case RCOLL_BARRIER: return IN_FORM(barrier, comm);
     case RCOLL_BCAST: return IN_FORM(bcast, out->data, count, type, root, comm);
     case RCOLL_ALLREDUCE: return IN_FORM(allreduce, in->data, out->data, count, type, op, comm);
@@ -137,23 +137,22 @@ static int call_by_name(struct trial *trial, struct arguments *in, struct argume
         return IN_FORM(allgatherv, in->data, in->count, out->data, out->counts, out->displacements, type,
                        comm);
     case RCOLL_ALLTOALLV:
-        return IN_FORM(alltoallv, in->data, trial->in_place ? NULL : in->counts,
-                       trial->in_place ? NULL : in->displacements, out->data, out->counts, out->displacements,
+        return IN_FORM(alltoallv, in->data, test->in_place ? NULL : in->counts,
+                       test->in_place ? NULL : in->displacements, out->data, out->counts, out->displacements,
                        type, comm);
-    default: return submit(trial, in, out);
+    default: return submit(test, in, out);
     }
 }
 
-int trial_call(struct trial *trial)
+int test_case_call(struct test_case *test)
 {
-    struct arguments in = arguments_for(trial, &trial->input);
-    struct arguments out = arguments_for(trial, &trial->output);
-    bool scatters = trial->spec.collective == RCOLL_SCATTER || trial->spec.collective == RCOLL_SCATTERV;
-    if (trial->in_place)
+    struct arguments in = arguments_for(test, &test->input);
+    struct arguments out = arguments_for(test, &test->output);
+    bool scatters = test->spec.collective == RCOLL_SCATTER || test->spec.collective == RCOLL_SCATTERV;
+    if (test->in_place)
         (scatters ? &out : &in)->data = RCOLL_IN_PLACE;
-    int rc =
-        mix(trial->spec.seed, trial->rank) % 5 ? call_by_name(trial, &in, &out) : submit(trial, &in, &out);
-    spoil_arguments(&in, trial->input.block_count);
-    spoil_arguments(&out, trial->output.block_count);
+    int rc = mix(test->spec.seed, test->rank) % 5 ? call_by_name(test, &in, &out) : submit(test, &in, &out);
+    spoil_arguments(&in, test->input.block_count);
+    spoil_arguments(&out, test->output.block_count);
     return rc;
 }
