@@ -55,14 +55,16 @@ int rcoll_comm_dup(rcoll_comm *comm, rcoll_comm **copy)
 int rcoll_comm_idup(rcoll_comm *comm, rcoll_comm **copy, rcoll_request **request)
 {
     int rc = check_creation(comm, copy);
-    if (rc < 0 || (rc = rcoll_check_given((void *)request, "request")) < 0)
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_given((void *)request, "request");
+    if (rc < 0)
         return rc;
     rcoll_enter();
     return rcoll_leave(duplicate(comm, copy, request));
 }
 
 /* The caller has filled in the members. The group is freed if `rc` says that it could not. */
-static int found(int rc, struct rcoll_group *group, uint64_t context, rcoll_comm **comm)
+static int finish_creation(int rc, struct rcoll_group *group, uint64_t context, rcoll_comm **comm)
 {
     if (rc < 0) {
         free(group);
@@ -75,7 +77,7 @@ static int found(int rc, struct rcoll_group *group, uint64_t context, rcoll_comm
 
 /* ---- Splitting ---- */
 
-struct wish {
+struct split_entry {
     uint64_t context;
     int color, key;
     int64_t rank;
@@ -83,24 +85,24 @@ struct wish {
 
 static int by_key_and_rank(const void *first, const void *second)
 {
-    const struct wish *a = first;
-    const struct wish *b = second;
+    const struct split_entry *a = first;
+    const struct split_entry *b = second;
     return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : (int)(a->rank - b->rank);
 }
 
-static int found_part(const rcoll_comm *comm, struct wish *wishes, int color, rcoll_comm **part)
+static int create_part(const rcoll_comm *comm, struct split_entry *entries, int color, rcoll_comm **part)
 {
     int count = 0;
     for (int rank = 0; rank < comm->context.size; rank++)
-        if (wishes[rank].color == color)
-            wishes[count++] = wishes[rank];
-    qsort(wishes, (size_t)count, sizeof *wishes, by_key_and_rank);
+        if (entries[rank].color == color)
+            entries[count++] = entries[rank];
+    qsort(entries, (size_t)count, sizeof *entries, by_key_and_rank);
     struct rcoll_group *group = rcoll_group_new(count);
     if (!group)
         return rcoll_out_of_memory();
     for (int i = 0; i < count; i++)
-        group->members[i] = comm->context.members[wishes[i].rank];
-    return found(RCOLL_OK, group, wishes[0].context, part);
+        group->members[i] = comm->context.members[entries[i].rank];
+    return finish_creation(RCOLL_OK, group, entries[0].context, part);
 }
 
 int rcoll_comm_split(rcoll_comm *comm, int color, int key, rcoll_comm **part)
@@ -111,19 +113,19 @@ int rcoll_comm_split(rcoll_comm *comm, int color, int key, rcoll_comm **part)
     if (color < 0 && color != RCOLL_NO_COLOR)
         return rcoll_fail(RCOLL_ERR_ARGUMENT, "the colour is %d, but must be RCOLL_NO_COLOR or not negative",
                           color);
-    struct wish *wishes = calloc((size_t)comm->context.size, sizeof *wishes);
-    if (!wishes)
+    struct split_entry *entries = calloc((size_t)comm->context.size, sizeof *entries);
+    if (!entries)
         return rcoll_out_of_memory();
     rcoll_enter();
-    wishes[comm->rank] = (struct wish){rcoll_new_context_id(), color, key, comm->rank};
+    entries[comm->rank] = (struct split_entry){rcoll_new_context_id(), color, key, comm->rank};
     rcoll_call call = {
-        .collective = RCOLL_ALLGATHER, .input = RCOLL_IN_PLACE, .output = wishes, .bytes = sizeof *wishes};
+        .collective = RCOLL_ALLGATHER, .input = RCOLL_IN_PLACE, .output = entries, .bytes = sizeof *entries};
     rc = rcoll_collective_submit(&call, RCOLL_LABEL_SPLIT, comm, RCOLL_BLOCKING, NULL);
     if (rc == RCOLL_OK && color == RCOLL_NO_COLOR)
         *part = NULL;
     else if (rc == RCOLL_OK)
-        rc = found_part(comm, wishes, color, part);
-    free(wishes);
+        rc = create_part(comm, entries, color, part);
+    free(entries);
     return rcoll_leave(rc);
 }
 
@@ -142,7 +144,8 @@ static int check_list(const rcoll_comm *comm, const int *ranks, int count)
         return rcoll_out_of_memory();
     int rc = rcoll_check_given(ranks, "ranks");
     for (int i = 0; rc == RCOLL_OK && i < count; i++) {
-        if ((rc = rcoll_check_rank(comm, "rank", ranks[i])) < 0)
+        rc = rcoll_check_rank(comm, "rank", ranks[i]);
+        if (rc < 0)
             break;
         if (listed[ranks[i]])
             rc = rcoll_fail(RCOLL_ERR_ARGUMENT, "rank %d is listed twice", ranks[i]);
@@ -157,7 +160,11 @@ static int check_list(const rcoll_comm *comm, const int *ranks, int count)
 int rcoll_comm_create(rcoll_comm *comm, const int *ranks, int count, int tag, rcoll_comm **part)
 {
     int rc = check_creation(comm, part);
-    if (rc < 0 || (rc = rcoll_check_tag(tag)) < 0 || (rc = check_list(comm, ranks, count)) < 0)
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_tag(tag);
+    if (rc == RCOLL_OK)
+        rc = check_list(comm, ranks, count);
+    if (rc < 0)
         return rc;
     struct rcoll_group *group = rcoll_group_new(count);
     if (!group)
@@ -171,7 +178,7 @@ int rcoll_comm_create(rcoll_comm *comm, const int *ranks, int count, int tag, rc
         rc = rcoll_setup_recv(comm, RCOLL_FOR_CREATE, ranks[0], tag, &context, sizeof context);
     for (int i = 1; comm->rank == ranks[0] && rc == RCOLL_OK && i < count; i++)
         rc = rcoll_setup_send(comm, RCOLL_FOR_CREATE, ranks[i], tag, &context, sizeof context);
-    return rcoll_leave(found(rc, group, context, part));
+    return rcoll_leave(finish_creation(rc, group, context, part));
 }
 
 /* ---- Joining ---- */
@@ -188,11 +195,14 @@ static size_t side_bytes(int size)
 }
 
 /* Leaves the other side in `theirs`, with the context that both will use. The lower leader speaks first. */
-static int meet(const rcoll_comm *side, rcoll_comm *bridge, int other, int tag, struct side *theirs)
+static int exchange_sides(const rcoll_comm *side, rcoll_comm *bridge, int other, int tag, struct side *theirs)
 {
     int rc = rcoll_check_comm(bridge);
-    if (rc < 0 || (rc = rcoll_check_rank(bridge, "other leader", other)) < 0 ||
-        (rc = rcoll_check_tag(tag)) < 0)
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_rank(bridge, "other leader", other);
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_tag(tag);
+    if (rc < 0)
         return rc;
     if (other == bridge->rank)
         return rcoll_fail(RCOLL_ERR_ARGUMENT, "the other leader is %d, which is this one", other);
@@ -217,7 +227,7 @@ static int meet(const rcoll_comm *side, rcoll_comm *bridge, int other, int tag, 
     return rc;
 }
 
-static int found_joined(const rcoll_comm *side, const struct side *theirs, rcoll_comm **joined)
+static int create_joined(const rcoll_comm *side, const struct side *theirs, rcoll_comm **joined)
 {
     const struct rcoll_context *ours = &side->context;
     for (int i = 0; i < ours->size; i++)
@@ -230,28 +240,32 @@ static int found_joined(const rcoll_comm *side, const struct side *theirs, rcoll
     bool first = ours->members[0] < theirs->members[0];
     memcpy(group->members + (first ? 0 : theirs->size), ours->members, (size_t)ours->size * sizeof(int));
     memcpy(group->members + (first ? ours->size : 0), theirs->members, (size_t)theirs->size * sizeof(int));
-    return found(RCOLL_OK, group, theirs->context, joined);
+    return finish_creation(RCOLL_OK, group, theirs->context, joined);
 }
 
 int rcoll_comm_join(rcoll_comm *side, int leader, rcoll_comm *bridge, int other_leader, int tag,
                     rcoll_comm **joined)
 {
     int rc = check_creation(side, joined);
-    if (rc < 0 || (rc = rcoll_check_rank(side, "leader", leader)) < 0)
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_rank(side, "leader", leader);
+    if (rc < 0)
         return rc;
     struct side *theirs = calloc(1, side_bytes(rcoll_job.size));
     if (!theirs)
         return rcoll_out_of_memory();
     rcoll_enter();
     /* A leader that fails still broadcasts, so that its side does not wait for ever. */
-    if (side->rank == leader && (rc = meet(side, bridge, other_leader, tag, theirs)) < 0)
+    if (side->rank == leader)
+        rc = exchange_sides(side, bridge, other_leader, tag, theirs);
+    if (rc < 0)
         theirs->size = rc;
     rc = broadcast(side, RCOLL_LABEL_JOIN, theirs, side_bytes(rcoll_job.size), leader, NULL);
     if (rc == RCOLL_OK && theirs->size < 0)
         rc = side->rank == leader ? theirs->size
                                   : rcoll_fail(theirs->size, "the leader could not meet the other side");
     if (rc == RCOLL_OK)
-        rc = found_joined(side, theirs, joined);
+        rc = create_joined(side, theirs, joined);
     free(theirs);
     return rcoll_leave(rc);
 }
@@ -298,7 +312,9 @@ static struct rcoll_name printable_name(const char *text)
 int rcoll_comm_set_name(rcoll_comm *comm, const char *name)
 {
     int rc = rcoll_check_comm(comm);
-    if (rc < 0 || (rc = rcoll_check_given(name, "name")) < 0)
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_given(name, "name");
+    if (rc < 0)
         return rc;
     struct rcoll_name printable = printable_name(name);
     rcoll_enter();
@@ -323,7 +339,9 @@ int rcoll_size(const rcoll_comm *comm)
 int rcoll_world_rank(const rcoll_comm *comm, int rank)
 {
     int rc = rcoll_check_comm(comm);
-    return rc < 0 || (rc = rcoll_check_rank(comm, "rank", rank)) < 0 ? rc : comm->context.members[rank];
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_rank(comm, "rank", rank);
+    return rc < 0 ? rc : comm->context.members[rank];
 }
 
 const char *rcoll_host(const rcoll_comm *comm, int rank)

@@ -15,7 +15,9 @@ int rcoll_wait(rcoll_request **request, rcoll_status *status)
 int rcoll_test(rcoll_request **request, bool *done, rcoll_status *status)
 {
     int rc = rcoll_check_handle((void *)request, "request");
-    if (rc < 0 || (rc = rcoll_check_given(done, "done")) < 0)
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_given(done, "done");
+    if (rc < 0)
         return rc;
     rcoll_enter();
     if (rcoll_request_is_pending(*request))
@@ -57,7 +59,9 @@ int rcoll_wait_all(rcoll_request **requests, size_t count, rcoll_status *statuse
 int rcoll_await_any(rcoll_request *const *requests, size_t count, size_t *index)
 {
     int rc = rcoll_check_handle(index, "index");
-    if (rc < 0 || (count && (rc = rcoll_check_given((const void *)requests, "requests")) < 0))
+    if (rc == RCOLL_OK && count)
+        rc = rcoll_check_given((const void *)requests, "requests");
+    if (rc < 0)
         return rc;
     rcoll_enter();
     *index = rcoll_requests_await_any(requests, count);
@@ -93,7 +97,9 @@ int rcoll_start(rcoll_request *request)
 int rcoll_request_set_hooks(rcoll_request *request, const rcoll_hooks *hooks, void *context)
 {
     int rc = rcoll_check_handle(request, "request");
-    if (rc < 0 || (rc = rcoll_check_struct(hooks, sizeof *hooks, "rcoll_hooks")) < 0)
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_struct(hooks, sizeof *hooks, "rcoll_hooks");
+    if (rc < 0)
         return rc;
     rcoll_enter();
     rcoll_request_attach_hooks(request, hooks, context);

@@ -15,10 +15,12 @@ static int check_collective(rcoll_collective collective)
 static inline int check_call(const rcoll_call *call, const rcoll_comm *comm, rcoll_form form)
 {
     int rc = rcoll_check_comm(comm);
-    if (rc < 0 || (rc = rcoll_check_given(call, "call")) < 0)
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_given(call, "call");
+    if (rc < 0)
         return rc;
-    if (call->struct_bytes != sizeof *call && (rc = rcoll_check_struct(call, sizeof *call, "rcoll_call")) < 0)
-        return rc;
+    if (call->struct_bytes != sizeof *call)
+        return rcoll_check_struct(call, sizeof *call, "rcoll_call");
     if ((unsigned)form > RCOLL_PERSISTENT)
         return rcoll_fail(RCOLL_ERR_ARGUMENT, "the form is %d, which is no rcoll_form", (int)form);
     return check_collective(call->collective);
@@ -27,7 +29,9 @@ static inline int check_call(const rcoll_call *call, const rcoll_comm *comm, rco
 int rcoll_submit(const rcoll_call *call, rcoll_comm *comm, rcoll_form form, rcoll_request **request)
 {
     int rc = check_call(call, comm, form);
-    if (rc < 0 || (form != RCOLL_BLOCKING && (rc = rcoll_check_given((void *)request, "request")) < 0))
+    if (rc == RCOLL_OK && form != RCOLL_BLOCKING)
+        rc = rcoll_check_given((void *)request, "request");
+    if (rc < 0)
         return rc;
     rcoll_enter();
     return rcoll_progress_and_leave(
@@ -47,8 +51,11 @@ int rcoll_comm_set_algorithm(rcoll_comm *comm, rcoll_collective collective, cons
 {
     const struct rcoll_algorithm *algorithm = NULL;
     int rc = rcoll_check_comm(comm);
-    if (rc < 0 || (rc = check_collective(collective)) < 0 ||
-        (name && (rc = rcoll_algorithm_find(collective, name, &algorithm)) < 0))
+    if (rc == RCOLL_OK)
+        rc = check_collective(collective);
+    if (rc == RCOLL_OK && name)
+        rc = rcoll_algorithm_find(collective, name, &algorithm);
+    if (rc < 0)
         return rc;
     rcoll_enter();
     return rcoll_leave(rcoll_choose_algorithm(comm, collective, algorithm));
@@ -62,7 +69,8 @@ int rcoll_explain(const rcoll_call *call, rcoll_comm *comm, rcoll_form form, con
         return rc;
     struct rcoll_run *run;
     rcoll_enter();
-    if ((rc = rcoll_run_prepare(call, (int)call->collective, form, comm, &run)) < 0)
+    rc = rcoll_run_prepare(call, (int)call->collective, form, comm, &run);
+    if (rc < 0)
         return rcoll_leave(rc);
     if (algorithm)
         *algorithm = run->plan.algorithm;

@@ -78,11 +78,15 @@ static int allocate(size_t bytes, int signals, rcoll_comm *comm, rcoll_window **
 int rcoll_window_alloc(size_t bytes, int signals, rcoll_comm *comm, void **memory, rcoll_window **window)
 {
     int rc = rcoll_check_comm(comm);
-    if (rc < 0 || (rc = rcoll_check_given((void *)memory, "memory")) < 0 ||
-        (rc = rcoll_check_given((void *)window, "window")) < 0)
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_given((void *)memory, "memory");
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_given((void *)window, "window");
+    if (rc < 0)
         return rc;
     rcoll_enter();
-    if ((rc = allocate(bytes, signals, comm, window)) == RCOLL_OK)
+    rc = allocate(bytes, signals, comm, window);
+    if (rc == RCOLL_OK)
         *memory = (*window)->mine->memory;
     return rcoll_leave(rc);
 }
@@ -122,8 +126,11 @@ static int check_signal(const struct rcoll_target *target, int signal)
 static int check_put(const void *data, size_t bytes, int to, size_t offset, const rcoll_window *window)
 {
     int rc = rcoll_check_handle(window, "window");
-    if (rc < 0 || (rc = rcoll_check_rank(window->comm, "target", to)) < 0 ||
-        (bytes > 0 && (rc = rcoll_check_given(data, "data")) < 0))
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_rank(window->comm, "target", to);
+    if (rc == RCOLL_OK && bytes > 0)
+        rc = rcoll_check_given(data, "data");
+    if (rc < 0)
         return rc;
     uint64_t room = window->targets[to].descriptor.bytes;
     if (offset > room || bytes > room - offset)
@@ -139,7 +146,9 @@ static int put(const void *data, size_t bytes, int to, size_t offset, const int 
                rcoll_window *window)
 {
     int rc = check_put(data, bytes, to, offset, window);
-    if (rc < 0 || (signal && (rc = check_signal(&window->targets[to], *signal)) < 0))
+    if (rc == RCOLL_OK && signal)
+        rc = check_signal(&window->targets[to], *signal);
+    if (rc < 0)
         return rc;
     rcoll_enter();
     rc = rcoll_window_put(window, data, bytes, to, offset, signal ? *signal : RCOLL_NO_SIGNAL, blocking);
@@ -185,7 +194,9 @@ static int flush(rcoll_window *window, int first, int end, int peer)
 int rcoll_flush(int to, rcoll_window *window)
 {
     int rc = rcoll_check_handle(window, "window");
-    if (rc < 0 || (rc = rcoll_check_rank(window->comm, "target", to)) < 0)
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_rank(window->comm, "target", to);
+    if (rc < 0)
         return rc;
     return flush(window, to, to + 1, window->targets[to].peer);
 }
@@ -217,7 +228,9 @@ int rcoll_signal_wait(int signal, uint64_t at_least, rcoll_window *window, uint6
 int rcoll_signal_test(int signal, uint64_t at_least, rcoll_window *window, bool *reached, uint64_t *count)
 {
     int rc = check_own_signal(window, signal);
-    if (rc < 0 || (rc = rcoll_check_given(reached, "reached")) < 0)
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_given(reached, "reached");
+    if (rc < 0)
         return rc;
     uint64_t value;
     rcoll_enter();

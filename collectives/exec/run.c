@@ -31,7 +31,7 @@ int rcoll_run_init(struct rcoll_run *run)
     bool has_messages = false;
     for (int i = 0; i < plan->step_count; i++)
         has_messages |= is_message(&plan->steps[i]);
-    int rc = rcoll_run_lay_out_passes(run);
+    int rc = rcoll_run_prepare_board(run);
     if (rc < 0 || !has_messages)
         return rc;
     if (plan->multicast && run->signature.form != RCOLL_BLOCKING)
@@ -198,7 +198,7 @@ static void run_in_order(struct rcoll_run *run)
     const struct rcoll_plan *plan = &run->plan;
     for (int i = 0; i < plan->step_count && !run->comm->context.revoked; i++) {
         if (plan->steps[i].kind == RCOLL_STEP_BOARD)
-            rcoll_run_pass(run, plan->steps[i].ordinal);
+            rcoll_run_on_board(run, plan->steps[i].ordinal);
         else
             compute(run, &plan->steps[i]);
     }
@@ -263,7 +263,7 @@ void rcoll_run_and_wait(struct rcoll_run *run)
         rcoll_wait_until(may_begin, describe_step, &run->states[i]);
         if (run->comm->context.revoked)
             break;
-        rcoll_run_pass(run, plan->steps[i].ordinal);
+        rcoll_run_on_board(run, plan->steps[i].ordinal);
         finish(run, &plan->steps[i]);
         advance(run);
     }

@@ -25,8 +25,8 @@ struct rcoll_run {
     void (*done)(struct rcoll_run *run);
     void *owner;
 
-    struct rcoll_pass *passes;       /* by exchange */
-    struct rcoll_step_state *states; /* by step; NULL if the steps simply run in order */
+    struct rcoll_board_step *board_steps; /* by exchange */
+    struct rcoll_step_state *states;      /* by step; NULL if the steps simply run in order */
     int unfinished, in_flight;
     int first_ready, last_ready;
     bool advancing;

@@ -4,6 +4,6 @@
 #include "collectives/exec/run.h"
 
 /* Works out, once, where each piece of the plan's exchanges goes. The memory is the plan's. */
-int rcoll_run_lay_out_passes(struct rcoll_run *run);
+int rcoll_run_prepare_board(struct rcoll_run *run);
 /* Returns once that exchange is over or the context has failed. */
-void rcoll_run_pass(struct rcoll_run *run, uint32_t exchange);
+void rcoll_run_on_board(struct rcoll_run *run, uint32_t exchange);

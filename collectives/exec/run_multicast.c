@@ -1,6 +1,12 @@
-/* A broadcast by multicast, in bursts of up to 64 datagrams. For each, the plan's tree carries a mark down,
- * which says that the burst has left; what each rank lacks, up; and those fragments, down. The root is never
- * more than two bursts ahead of any rank, which is the flow control. */
+/* A broadcast by multicast, in bursts of up to 64 datagrams. Datagrams may be lost, so for each burst the
+ * ranks also exchange ordinary messages along the plan's tree:
+ *
+ *     root to all       the burst, by multicast
+ *     parent to child   an empty message, which says that the burst has left
+ *     child to parent   a bitmap of the fragments that the child lacks
+ *     parent to child   those fragments
+ *
+ * The root is never more than two bursts ahead of any rank, which is the flow control. */
 #include "collectives/exec/run_multicast.h"
 
 #include "runtime/base/clock.h"
@@ -22,7 +28,7 @@ enum {
     PROBE_COPIES = 8,
     LARGEST_MTU = 4096,
 };
-/* A mark may overtake the datagrams before it. */
+/* The message that ends a burst may overtake its datagrams. */
 #define STRAGGLER_TIME (100 * RCOLL_MICROSECOND)
 /* Switches learn of a group late. This grows fourfold with each probe. */
 #define PROBE_TIME (10 * RCOLL_MILLISECOND)
@@ -35,7 +41,9 @@ struct rcoll_multicast_state {
     uint32_t bursts;
 };
 
-struct head {
+_Static_assert(BURST == 64, "a burst's fragments are the bits of one word");
+
+struct header {
     uint64_t name; /* of the job and the communicator */
     uint64_t call; /* ranks that disagree about it take none of each other's data */
     uint32_t burst;
@@ -44,7 +52,7 @@ struct head {
 
 struct tree {
     struct rcoll_run *run;
-    struct rcoll_multicast_state *cast;
+    struct rcoll_multicast_state *state;
     int parent; /* RCOLL_NONE at the root */
     int children[MAX_CHILDREN];
     int child_count;
@@ -121,46 +129,47 @@ static void exchange(const struct tree *tree, bool sends, int rank, void *data, 
         rcoll_context_peer_gone(&comm->context, peer);
 }
 
-static void give(const struct tree *tree, int rank, void *data, size_t bytes)
+static void send_to(const struct tree *tree, int rank, void *data, size_t bytes)
 {
     exchange(tree, true, rank, data, bytes);
 }
 
-static void take(const struct tree *tree, int rank, void *data, size_t bytes)
+static void receive_from(const struct tree *tree, int rank, void *data, size_t bytes)
 {
     exchange(tree, false, rank, data, bytes);
 }
 
 static void pass_down(const struct tree *tree, void *data, size_t bytes)
 {
-    take(tree, tree->parent, data, bytes);
+    receive_from(tree, tree->parent, data, bytes);
     for (int i = 0; i < tree->child_count; i++)
-        give(tree, tree->children[i], data, bytes);
+        send_to(tree, tree->children[i], data, bytes);
 }
 
 /* ---- Datagrams ---- */
 
-static struct head head_of(const struct tree *tree, uint32_t burst)
+static struct header header_of(const struct tree *tree, uint32_t burst)
 {
     const struct rcoll_envelope *call = &tree->run->envelope;
     uint64_t hash = rcoll_mix(rcoll_mix(call->signature, (uint32_t)call->rank), call->history_hash);
-    return (struct head){tree->cast->name, hash, burst, 0};
+    return (struct header){tree->state->name, hash, burst, 0};
 }
 
 /* Finds the next datagram of a burst, which the caller pops. NULL once the deadline has passed with none,
  * or at one of a later burst. */
-static const char *next_datagram(const struct tree *tree, struct head *head, size_t *bytes, int64_t deadline)
+static const char *next_datagram(const struct tree *tree, struct header *header, size_t *bytes,
+                                 int64_t deadline)
 {
-    for (struct rcoll_multicast *group = tree->cast->group;;) {
+    for (struct rcoll_multicast *group = tree->state->group;;) {
         const char *datagram = rcoll_multicast_peek(group, bytes);
-        struct head found = {0};
+        struct header found = {0};
         if (datagram && *bytes >= sizeof found)
             memcpy(&found, datagram, sizeof found);
-        bool ours = datagram && found.name == head->name;
-        if (ours && (int32_t)(found.burst - head->burst) > 0)
+        bool ours = datagram && found.name == header->name;
+        if (ours && (int32_t)(found.burst - header->burst) > 0)
             return NULL;
-        if (ours && found.burst == head->burst && found.call == head->call && found.index < BURST) {
-            head->index = found.index;
+        if (ours && found.burst == header->burst && found.call == header->call && found.index < BURST) {
+            header->index = found.index;
             *bytes -= sizeof found;
             return datagram + sizeof found;
         }
@@ -176,95 +185,96 @@ static const char *next_datagram(const struct tree *tree, struct head *head, siz
 /* ---- Setting up ---- */
 
 /* What the ranks of a subtree have found. */
-struct finding {
+struct outcome {
     uint32_t mtu; /* that works for them all, or 0 */
     char reason[252];
 };
 
-static struct finding trouble(const struct tree *tree)
+static struct outcome failure(const struct tree *tree)
 {
-    struct finding finding = {0};
-    snprintf(finding.reason, sizeof finding.reason, "rank %d on %.64s: %.160s", tree->run->comm->rank,
+    struct outcome outcome = {0};
+    snprintf(outcome.reason, sizeof outcome.reason, "rank %d on %.64s: %.160s", tree->run->comm->rank,
              rcoll_hostname(rcoll_job.rank), rcoll_error_message());
-    return finding;
+    return outcome;
 }
 
-/* Gives every rank the worst finding. */
-static struct finding agree(const struct tree *tree, struct finding worst)
+/* Gives every rank the worst outcome. */
+static struct outcome agree(const struct tree *tree, struct outcome worst)
 {
     for (int i = 0; i < tree->child_count; i++) {
-        struct finding theirs = worst;
-        take(tree, tree->children[i], &theirs, sizeof theirs);
+        struct outcome theirs = worst;
+        receive_from(tree, tree->children[i], &theirs, sizeof theirs);
         if (theirs.mtu < worst.mtu)
             worst = theirs;
     }
-    give(tree, tree->parent, &worst, sizeof worst);
+    send_to(tree, tree->parent, &worst, sizeof worst);
     pass_down(tree, &worst, sizeof worst);
-    return has_failed(tree) ? (struct finding){0} : worst;
+    return has_failed(tree) ? (struct outcome){0} : worst;
 }
 
-static struct finding join(const struct tree *tree)
+static struct outcome join(const struct tree *tree)
 {
     struct {
         struct rcoll_multicast_ticket ticket;
         int64_t result;
-    } offer = {0};
+    } invitation = {0};
     if (tree->parent == RCOLL_NONE)
-        offer.result = rcoll_multicast_found(tree->cast->name, &offer.ticket);
-    struct finding finding = offer.result < 0 ? trouble(tree) : (struct finding){0};
-    pass_down(tree, &offer, sizeof offer);
-    if (offer.result < 0 || has_failed(tree))
-        return finding;
-    if (rcoll_multicast_join(&offer.ticket, &tree->cast->group) < 0)
-        return trouble(tree);
-    finding.mtu = (uint32_t)rcoll_min(rcoll_multicast_mtu(tree->cast->group), LARGEST_MTU);
-    return finding;
+        invitation.result = rcoll_multicast_found(tree->state->name, &invitation.ticket);
+    struct outcome outcome = invitation.result < 0 ? failure(tree) : (struct outcome){0};
+    pass_down(tree, &invitation, sizeof invitation);
+    if (invitation.result < 0 || has_failed(tree))
+        return outcome;
+    if (rcoll_multicast_join(&invitation.ticket, &tree->state->group) < 0)
+        return failure(tree);
+    outcome.mtu = (uint32_t)rcoll_min(rcoll_multicast_mtu(tree->state->group), LARGEST_MTU);
+    return outcome;
 }
 
-static struct finding probe(const struct tree *tree, size_t mtu, int64_t patience)
+static struct outcome probe(const struct tree *tree, size_t mtu, int64_t timeout)
 {
     static const char filler[LARGEST_MTU];
-    struct rcoll_multicast *group = tree->cast->group;
-    struct head head = head_of(tree, tree->cast->bursts++);
+    struct rcoll_multicast *group = tree->state->group;
+    struct header header = header_of(tree, tree->state->bursts++);
     size_t longest = tree->parent == RCOLL_NONE ? mtu : 0;
     for (int i = 0; tree->parent == RCOLL_NONE && i < PROBE_SIZES * PROBE_COPIES; i++)
-        rcoll_multicast_send(group, &head, sizeof head, filler, (mtu >> i % PROBE_SIZES) - sizeof head);
+        rcoll_multicast_send(group, &header, sizeof header, filler, (mtu >> i % PROBE_SIZES) - sizeof header);
     rcoll_multicast_flush(group);
     pass_down(tree, NULL, 0);
 
-    int64_t deadline = rcoll_running_time() + patience;
-    for (size_t bytes; longest < mtu && next_datagram(tree, &head, &bytes, deadline);) {
-        longest = rcoll_max(longest, sizeof head + bytes);
+    int64_t deadline = rcoll_running_time() + timeout;
+    for (size_t bytes; longest < mtu && next_datagram(tree, &header, &bytes, deadline);) {
+        longest = rcoll_max(longest, sizeof header + bytes);
         rcoll_multicast_pop(group);
     }
     if (longest > 0)
-        return (struct finding){.mtu = (uint32_t)longest};
+        return (struct outcome){.mtu = (uint32_t)longest};
     rcoll_fail(RCOLL_ERR_SYSTEM, "no probe arrived; check that the switches forward multicast");
-    return trouble(tree);
+    return failure(tree);
 }
 
 /* Returns false if the communicator has failed. */
 static bool set_up(struct tree *tree)
 {
     rcoll_comm *comm = tree->run->comm;
-    struct rcoll_multicast_state *cast = tree->cast = comm->collectives->multicast = calloc(1, sizeof *cast);
-    if (!cast) {
+    struct rcoll_multicast_state *state = tree->state = comm->collectives->multicast =
+        calloc(1, sizeof *state);
+    if (!state) {
         rcoll_context_revoke(&comm->context, rcoll_out_of_memory());
         return false;
     }
-    cast->name = rcoll_public_name(comm->context.id);
-    struct finding joined = agree(tree, join(tree));
-    struct finding proven = joined;
+    state->name = rcoll_public_name(comm->context.id);
+    struct outcome joined = agree(tree, join(tree));
+    struct outcome proven = joined;
     for (int i = 0; joined.mtu > 0 && i < PROBES && (i == 0 || proven.mtu == 0) && !has_failed(tree); i++)
         proven = agree(tree, probe(tree, joined.mtu, PROBE_TIME << 2 * i));
-    cast->mtu = proven.mtu;
-    if (cast->mtu == 0 && cast->group) {
-        rcoll_multicast_leave(cast->group);
-        cast->group = NULL;
+    state->mtu = proven.mtu;
+    if (state->mtu == 0 && state->group) {
+        rcoll_multicast_leave(state->group);
+        state->group = NULL;
     }
 
     static bool noticed;
-    if (!cast->group && tree->parent == RCOLL_NONE && !has_failed(tree) && !noticed) {
+    if (!state->group && tree->parent == RCOLL_NONE && !has_failed(tree) && !noticed) {
         noticed = true;
         rcoll_notice("bcast:multicast falls back to a binomial tree: %s", proven.reason);
     }
@@ -291,7 +301,7 @@ void rcoll_forget_multicast(rcoll_comm *comm)
 
 /* A set of a burst's fragments is a word with a bit for each. */
 struct burst {
-    struct head head;
+    struct header header;
     char *data;
     size_t bytes, fragment_bytes;
     uint64_t all;
@@ -299,10 +309,10 @@ struct burst {
 
 static struct burst burst_at(const struct tree *tree, size_t index)
 {
-    size_t fragment_bytes = tree->cast->mtu - sizeof(struct head);
+    size_t fragment_bytes = tree->state->mtu - sizeof(struct header);
     size_t offset = index * BURST * fragment_bytes;
     size_t bytes = rcoll_min(tree->bytes - offset, BURST * fragment_bytes);
-    return (struct burst){head_of(tree, tree->cast->bursts + (uint32_t)index), tree->data + offset, bytes,
+    return (struct burst){header_of(tree, tree->state->bursts + (uint32_t)index), tree->data + offset, bytes,
                           fragment_bytes, UINT64_MAX >> (BURST - rcoll_divide_up(bytes, fragment_bytes))};
 }
 
@@ -314,8 +324,8 @@ static size_t length_of(const struct burst *burst, size_t first, size_t count)
 static void send_burst(const struct tree *tree, struct burst burst)
 {
     for (size_t i = 0; i * burst.fragment_bytes < burst.bytes; i++) {
-        burst.head.index = (uint32_t)i;
-        rcoll_multicast_send(tree->cast->group, &burst.head, sizeof burst.head,
+        burst.header.index = (uint32_t)i;
+        rcoll_multicast_send(tree->state->group, &burst.header, sizeof burst.header,
                              burst.data + i * burst.fragment_bytes, length_of(&burst, i, 1));
     }
     rcoll_counters.multicast_bytes_sent += burst.bytes;
@@ -328,15 +338,15 @@ static uint64_t collect(const struct tree *tree, struct burst burst)
     uint64_t last = burst.all ^ burst.all >> 1;
     const char *fragment;
     for (size_t bytes;
-         (fragment = next_datagram(tree, &burst.head, &bytes,
+         (fragment = next_datagram(tree, &burst.header, &bytes,
                                    missing & last ? rcoll_running_time() + STRAGGLER_TIME : 0));) {
-        size_t index = burst.head.index;
+        size_t index = burst.header.index;
         if ((missing >> index & 1) && bytes == length_of(&burst, index, 1)) {
             memcpy(burst.data + index * burst.fragment_bytes, fragment, bytes);
             missing &= ~(UINT64_C(1) << index);
             rcoll_counters.multicast_bytes_received += bytes;
         }
-        rcoll_multicast_pop(tree->cast->group);
+        rcoll_multicast_pop(tree->state->group);
     }
     return missing;
 }
@@ -354,13 +364,13 @@ static void repair(const struct tree *tree, bool sends, int rank, const struct b
     }
 }
 
-static void settle(const struct tree *tree, struct burst burst)
+static void complete_burst(const struct tree *tree, struct burst burst)
 {
     uint64_t missing = collect(tree, burst);
     uint64_t wanted[MAX_CHILDREN] = {0};
     for (int i = 0; i < tree->child_count; i++)
-        take(tree, tree->children[i], &wanted[i], sizeof *wanted);
-    give(tree, tree->parent, &missing, sizeof missing);
+        receive_from(tree, tree->children[i], &wanted[i], sizeof *wanted);
+    send_to(tree, tree->parent, &missing, sizeof missing);
     repair(tree, false, tree->parent, &burst, missing);
     for (int i = 0; i < tree->child_count; i++)
         repair(tree, true, tree->children[i], &burst, wanted[i]);
@@ -368,20 +378,20 @@ static void settle(const struct tree *tree, struct burst burst)
 
 static void broadcast(const struct tree *tree)
 {
-    size_t count = rcoll_divide_up(tree->bytes, BURST * (tree->cast->mtu - sizeof(struct head)));
+    size_t count = rcoll_divide_up(tree->bytes, BURST * (tree->state->mtu - sizeof(struct header)));
     bool is_root = tree->parent == RCOLL_NONE;
     if (is_root)
         send_burst(tree, burst_at(tree, 0));
     for (size_t i = 0; i < count && !has_failed(tree); i++) {
-        rcoll_multicast_flush(tree->cast->group);
+        rcoll_multicast_flush(tree->state->group);
         pass_down(tree, NULL, 0);
         /* The next burst is on the wire while ranks copy this one out. */
         if (is_root && i + 1 < count)
             send_burst(tree, burst_at(tree, i + 1));
         if (!has_failed(tree))
-            settle(tree, burst_at(tree, i));
+            complete_burst(tree, burst_at(tree, i));
     }
-    tree->cast->bursts += (uint32_t)count;
+    tree->state->bursts += (uint32_t)count;
 }
 
 bool rcoll_run_multicast(struct rcoll_run *run)
@@ -390,11 +400,15 @@ bool rcoll_run_multicast(struct rcoll_run *run)
     struct rcoll_span data = plan->extent[RCOLL_OUTPUT];
     struct tree tree = {run, run->comm->collectives->multicast, RCOLL_NONE,
                         .data = rcoll_span_address(run, data), data.bytes};
-    for (const struct rcoll_step *step = plan->steps; step < plan->steps + plan->step_count; step++)
-        *(step->kind == RCOLL_STEP_SEND ? &tree.children[tree.child_count++] : &tree.parent) = step->peer;
-    if (!tree.cast && !set_up(&tree))
+    for (const struct rcoll_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        if (step->kind == RCOLL_STEP_SEND)
+            tree.children[tree.child_count++] = step->peer;
+        else
+            tree.parent = step->peer;
+    }
+    if (!tree.state && !set_up(&tree))
         return true;
-    if (tree.cast->group)
+    if (tree.state->group)
         broadcast(&tree);
-    return tree.cast->group != NULL;
+    return tree.state->group != NULL;
 }

@@ -113,5 +113,6 @@ int rcoll_comms_close(void)
 {
     RCOLL_EACH (comm, &rcoll_contexts, rcoll_comm, context.link)
         destroy(comm);
+    memset(&comms, 0, sizeof comms);
     return rcoll_contexts_close();
 }

@@ -199,8 +199,7 @@ static void on_revoke(const struct rcoll_active_message *message)
         return;
     if (!context)
         add_tombstone(header->context, header->error, message->data);
-    else if (rcoll_paths.on_demand &&
-             !tentative) /* its sender has told only the members that it is connected to */
+    else if (rcoll_paths.on_demand && !tentative) /* its sender told only its own connections */
         rcoll_context_confirm(context, header->error, message->data);
     else
         revoke_here(context, header->error, message->data, tentative ? message->peer : RCOLL_NOBODY);
@@ -253,6 +252,9 @@ int rcoll_contexts_close(void)
         free(tombstone->reason);
         free(tombstone);
     }
-    return state.unreported.code ? rcoll_fail(state.unreported.code, "%s", state.unreported.reason)
-                                 : RCOLL_OK;
+    int rc = RCOLL_OK;
+    if (state.unreported.code)
+        rc = rcoll_fail(state.unreported.code, "%s", state.unreported.reason);
+    memset(&state, 0, sizeof state);
+    return rc;
 }

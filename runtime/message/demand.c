@@ -10,8 +10,6 @@
 #include "runtime/message/private.h"
 #include "runtime/transport/paths.h"
 
-static bool finalizing;
-
 static void tell(int peer, enum rcoll_kind kind)
 {
     rcoll_active_send(peer, &(struct rcoll_envelope){.kind = kind}, NULL, 0);
@@ -26,7 +24,7 @@ bool rcoll_peer_connect(int peer)
     rcoll_peers.unused--;
     tell(peer, RCOLL_KIND_HELLO);
     rcoll_contexts_brief(peer);
-    if (finalizing)
+    if (rcoll_peers.finalizing)
         tell(peer, RCOLL_KIND_FINALIZING);
     return true;
 }
@@ -56,7 +54,7 @@ void rcoll_context_watch_peer(const struct rcoll_context *context, int peer)
 
 void rcoll_announce_finalize(void)
 {
-    finalizing = true;
+    rcoll_peers.finalizing = true;
     for (int step = 1; step < rcoll_job.size; step++) {
         int peer = (rcoll_job.rank + step) % rcoll_job.size;
         if (!rcoll_peer_is_unused(peer))
@@ -102,7 +100,6 @@ static void on_subtree_done(const struct rcoll_active_message *message)
 
 void rcoll_demand_open(void)
 {
-    finalizing = false;
     rcoll_active_listen(RCOLL_KIND_HELLO, on_hello);
     rcoll_active_listen(RCOLL_KIND_SUBTREE_DONE, on_subtree_done);
 }

@@ -7,8 +7,10 @@
 
 #include <stdlib.h>
 
-/* Receives that name their peer are listed with that peer, and so is each unexpected message, besides here.
- */
+/* A receive that names its source is queued with that peer, and one from any source in `wildcards`. A message
+ * takes the oldest receive that selects it from either queue. An unexpected message is queued both with its
+ * peer and in `unexpected`, in order of arrival. So no message in a queue is selected by a receive in a
+ * queue. */
 static struct {
     struct rcoll_list wildcards, unexpected;
     uint64_t receives_posted;
@@ -72,7 +74,7 @@ struct rcoll_message *rcoll_message_find(int peer, const struct rcoll_envelope *
     return NULL;
 }
 
-/* Returns false, having ended the receive, if the two ranks disagree. */
+/* Matches a receive with a message. Returns false, having ended the receive, if the two ranks disagree. */
 static bool bind(struct rcoll_receive *receive, int peer, const struct rcoll_envelope *sent, size_t length)
 {
     const struct rcoll_envelope *wanted = &receive->envelope;
@@ -93,7 +95,9 @@ static bool bind(struct rcoll_receive *receive, int peer, const struct rcoll_env
 
 void rcoll_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink *sink)
 {
-    if (!sink && !(sink = rcoll_empty_sink()))
+    if (!sink)
+        sink = rcoll_empty_sink();
+    if (!sink)
         return;
     rcoll_buffer_find_region(&sink->buffer);
     const struct rcoll_peer *from = rcoll_peer(peer);
@@ -120,7 +124,7 @@ static void release(struct rcoll_message *message)
     free(message);
 }
 
-static void hand_over(struct rcoll_message *message, int result)
+static void deliver(struct rcoll_message *message, int result)
 {
     struct rcoll_receive *receive = message->claimant;
     if (receive && result == RCOLL_OK)
@@ -136,7 +140,7 @@ static void filled(struct rcoll_sink *sink, int result)
     message->filling = false;
     message->result = result;
     if (message->claimed)
-        hand_over(message, result);
+        deliver(message, result);
 }
 
 /* With no receive, the message is dropped. */
@@ -150,12 +154,13 @@ static void claim(struct rcoll_message *message, struct rcoll_receive *receive)
     message->claimed = true;
     message->claimant = receive;
     if (!message->filling)
-        hand_over(message, message->result);
+        deliver(message, message->result);
 }
 
 void rcoll_message_receive(struct rcoll_message *message, struct rcoll_receive *receive)
 {
-    claim(message, bind(receive, message->peer, &message->envelope, message->length) ? receive : NULL);
+    bool agreed = bind(receive, message->peer, &message->envelope, message->length);
+    claim(message, agreed ? receive : NULL);
 }
 
 void rcoll_message_drop(struct rcoll_message *message)
@@ -172,8 +177,8 @@ static void refuse(int peer, const struct rcoll_envelope *envelope)
 }
 
 /* Returns NULL if nobody can ever receive it. */
-static struct rcoll_message *hold(int peer, const struct rcoll_envelope *envelope, size_t length,
-                                  bool rendezvous)
+static struct rcoll_message *queue_unexpected(int peer, const struct rcoll_envelope *envelope, size_t length,
+                                              bool rendezvous)
 {
     if (match.finalizing) {
         if (rendezvous)
@@ -205,10 +210,12 @@ static struct rcoll_message *hold(int peer, const struct rcoll_envelope *envelop
 struct rcoll_sink *rcoll_match_eager(int peer, const struct rcoll_envelope *envelope, size_t bytes)
 {
     struct rcoll_receive *receive = take_receive(peer, envelope);
-    struct rcoll_message *message = receive ? NULL : hold(peer, envelope, bytes, false);
+    struct rcoll_message *message = receive ? NULL : queue_unexpected(peer, envelope, bytes, false);
     if (!message) {
         rcoll_peer_return_credits(peer, bytes);
-        return receive && bind(receive, peer, envelope, bytes) ? &receive->sink : NULL;
+        if (!receive || !bind(receive, peer, envelope, bytes))
+            return NULL;
+        return &receive->sink;
     }
     match.bytes_held += bytes;
     rcoll_counters.bytes_held_peak = rcoll_max(rcoll_counters.bytes_held_peak, match.bytes_held);
@@ -220,7 +227,7 @@ struct rcoll_sink *rcoll_match_eager(int peer, const struct rcoll_envelope *enve
 void rcoll_match_rts(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_rts rts)
 {
     struct rcoll_receive *receive = take_receive(peer, envelope);
-    struct rcoll_message *message = receive ? NULL : hold(peer, envelope, bytes, true);
+    struct rcoll_message *message = receive ? NULL : queue_unexpected(peer, envelope, bytes, true);
     if (message)
         message->rts = rts;
     else if (receive && bind(receive, peer, envelope, bytes))

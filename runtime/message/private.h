@@ -27,6 +27,7 @@ extern struct rcoll_peers {
     /* By rank. The pages are zero until written, so a peer that is never used takes no memory. */
     struct rcoll_peer *table;
     int gone, unused;
+    bool finalizing;     /* this rank has announced it */
     size_t credits_each; /* a sender's share of RCOLL_UNEXPECTED_BYTES */
 } rcoll_peers;
 

@@ -16,7 +16,7 @@ enum {
     CALLS_PER_POLL = 16,
     /* A wake-up can be missed in the instant of falling asleep (see segment.h), so the first sleep is short.
      */
-    NAP_MS = 1,
+    FIRST_SLEEP_MS = 1,
     TICK_MS = 100,
 };
 #define SPIN_TIME (50 * RCOLL_MICROSECOND)
@@ -28,35 +28,43 @@ enum {
 struct rcoll_progress rcoll_progress_state = {
     .deferred = {&rcoll_progress_state.deferred, &rcoll_progress_state.deferred}};
 
-/* One waiting thread sleeps on the transports, unlocked, and the others queue behind it. */
+/* These two outlive finalize, for rcoll_free. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t sleeper_woke = PTHREAD_COND_INITIALIZER;
-static bool has_sleeper, sleeper_nudged;
-static int nudges = -1;
 
-static int64_t next_tick;
+/* One waiting thread sleeps on the transports, without the lock. The others wait for it to wake. */
+static struct waiting {
+    bool has_sleeper, sleeper_woken;
+    int wakeup; /* an eventfd with which another thread wakes the sleeper */
+    int64_t next_tick;
+} waiting = {.wakeup = -1};
 
 int rcoll_progress_open(bool threaded)
 {
-    if (threaded && (nudges = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
-        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot create an eventfd: %m");
+    if (threaded) {
+        waiting.wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+        if (waiting.wakeup < 0)
+            return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot create an eventfd: %m");
+    }
     rcoll_progress_state.threaded = threaded;
-    next_tick = rcoll_now() + TICK_MS * RCOLL_MILLISECOND;
+    waiting.next_tick = rcoll_now() + TICK_MS * RCOLL_MILLISECOND;
     return RCOLL_OK;
 }
 
 void rcoll_progress_close(void)
 {
-    if (nudges >= 0)
-        close(nudges);
-    nudges = -1;
+    if (waiting.wakeup >= 0)
+        close(waiting.wakeup);
+    waiting = (struct waiting){.wakeup = -1};
+    /* `threaded` stays as it is, because several threads may call rcoll_free after finalize. */
+    rcoll_progress_state.running = 0;
 }
 
 /* What this thread has done may be what a sleeping one waits for. */
-static void nudge_sleeper(void)
+static void wake_sleeper(void)
 {
-    if (has_sleeper && !sleeper_nudged)
-        sleeper_nudged = eventfd_write(nudges, 1) == 0;
+    if (waiting.has_sleeper && !waiting.sleeper_woken)
+        waiting.sleeper_woken = eventfd_write(waiting.wakeup, 1) == 0;
 }
 
 void rcoll_lock(void)
@@ -69,7 +77,7 @@ void rcoll_unlock(void)
 {
     if (!rcoll_progress_state.threaded)
         return;
-    nudge_sleeper();
+    wake_sleeper();
     pthread_mutex_unlock(&lock);
 }
 
@@ -97,9 +105,9 @@ static bool move_data(void)
 static int64_t tick(void)
 {
     int64_t now = rcoll_now();
-    if (now < next_tick)
+    if (now < waiting.next_tick)
         return now;
-    next_tick = now + TICK_MS * RCOLL_MILLISECOND;
+    waiting.next_tick = now + TICK_MS * RCOLL_MILLISECOND;
     RCOLL_EACH_TRANSPORT (transport)
         if (transport->tick)
             transport->tick();
@@ -136,14 +144,14 @@ bool rcoll_wait_timer_update(struct rcoll_wait_timer *timer, int64_t now)
     return true;
 }
 
-static __attribute__((noinline)) void look(struct rcoll_wait_timer *timer, rcoll_describer *describe,
-                                           void *subject)
+static __attribute__((noinline)) void report_long_wait(struct rcoll_wait_timer *timer,
+                                                       rcoll_describer *describe, void *subject)
 {
     struct rcoll_wait wait = describe(subject);
     rcoll_progress_state.look(timer, &wait, timer->looked_at);
 }
 
-/* The sleeper is left alone: this thread has done nothing. */
+/* Does not wake the sleeper, as this thread has done nothing that it could be waiting for. */
 static void yield(void)
 {
     if (rcoll_progress_state.threaded)
@@ -172,22 +180,24 @@ void rcoll_poll(void)
         yield();
 }
 
-/* Returns whether it slept its time out. */
+/* Returns whether the sleep lasted the whole time. */
 static bool sleep_on_transports(bool (*ready)(void *), void *subject, int milliseconds)
 {
-    struct pollfd alarms[RCOLL_MAX_TRANSPORTS + 1] = {{.fd = nudges, .events = POLLIN}};
+    struct pollfd descriptors[RCOLL_MAX_TRANSPORTS + 1] = {{.fd = waiting.wakeup, .events = POLLIN}};
     nfds_t count = 1;
     RCOLL_EACH_TRANSPORT (transport)
         if (transport->arm)
-            alarms[count++] = (struct pollfd){.fd = transport->arm(), .events = POLLIN};
+            descriptors[count++] = (struct pollfd){.fd = transport->arm(), .events = POLLIN};
 
-    has_sleeper = true;
-    bool undisturbed = !move_data() && !ready(subject);
+    waiting.has_sleeper = true;
+    bool undisturbed = !move_data();
+    if (undisturbed)
+        undisturbed = !ready(subject);
     if (undisturbed) {
         rcoll_counters.sleeps++;
         if (rcoll_progress_state.threaded)
             pthread_mutex_unlock(&lock);
-        undisturbed = poll(alarms, count, milliseconds) == 0;
+        undisturbed = poll(descriptors, count, milliseconds) == 0;
         rcoll_lock();
     }
     RCOLL_EACH_TRANSPORT (transport)
@@ -195,9 +205,9 @@ static bool sleep_on_transports(bool (*ready)(void *), void *subject, int millis
             transport->disarm();
 
     eventfd_t ignored;
-    if (sleeper_nudged)
-        eventfd_read(nudges, &ignored);
-    has_sleeper = sleeper_nudged = false;
+    if (waiting.sleeper_woken)
+        eventfd_read(waiting.wakeup, &ignored);
+    waiting.has_sleeper = waiting.sleeper_woken = false;
     pthread_cond_broadcast(&sleeper_woke);
     return undisturbed;
 }
@@ -206,24 +216,24 @@ void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, v
 {
     struct rcoll_wait_timer timer = {0};
     bool spinning = !rcoll_job.crowded;
-    bool napped = false;
+    bool slept_once = false;
     int64_t idle_since = 0;
-    nudge_sleeper();
+    wake_sleeper();
     for (unsigned polls = 1; !ready(subject); polls++) {
         if (move_data()) {
-            nudge_sleeper();
+            wake_sleeper();
             spinning = !rcoll_job.crowded;
-            napped = false;
+            slept_once = false;
             idle_since = 0;
             if (polls % POLLS_PER_CLOCK == 0 && rcoll_wait_timer_update(&timer, tick()) && !ready(subject))
-                look(&timer, describe, subject);
+                report_long_wait(&timer, describe, subject);
             continue;
         }
         if (spinning && polls % POLLS_PER_CLOCK != 0)
             continue;
         int64_t now = tick();
         if (rcoll_wait_timer_update(&timer, now) && !ready(subject))
-            look(&timer, describe, subject);
+            report_long_wait(&timer, describe, subject);
         idle_since = idle_since ? idle_since : now;
         /* Spinning with the lock would keep out the thread that this one may be waiting for. */
         spinning &= now - idle_since < SPIN_TIME && !rcoll_progress_state.threaded;
@@ -231,10 +241,10 @@ void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, v
             continue;
         if (now - idle_since < YIELD_TIME)
             yield();
-        else if (has_sleeper)
+        else if (waiting.has_sleeper)
             pthread_cond_wait(&sleeper_woke, &lock);
         else
-            napped = sleep_on_transports(ready, subject, napped ? TICK_MS : NAP_MS);
+            slept_once = sleep_on_transports(ready, subject, slept_once ? TICK_MS : FIRST_SLEEP_MS);
     }
     rcoll_wait_timer_stop(&timer);
 }

@@ -1,6 +1,8 @@
 /* A request's life, from being made to being freed. */
 #include "runtime/request/request.h"
 
+#include "runtime/request/test_loop.h"
+
 #include <stdlib.h>
 
 /* More requests than this go back to malloc when they are freed. */
@@ -150,4 +152,6 @@ void rcoll_requests_close(void)
 {
     RCOLL_EACH (request, &requests.spares, rcoll_request, link)
         free(request);
+    memset(&requests, 0, sizeof requests);
+    rcoll_test_loop_reset();
 }

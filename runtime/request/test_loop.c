@@ -2,6 +2,8 @@
 
 #include "runtime/status/trace.h"
 
+#include <string.h>
+
 /* With more work than this between its tests, a program is computing and not waiting. */
 #define WORK_PER_TEST (250 * RCOLL_MICROSECOND)
 
@@ -20,6 +22,11 @@ static struct {
     int64_t thread_cpu, process_cpu;       /* at that look */
     int64_t hopeless_tests, hopeless_time; /* for which every test has been hopeless */
 } loop;
+
+void rcoll_test_loop_reset(void)
+{
+    memset(&loop, 0, sizeof loop);
+}
 
 static int64_t cpu_time(clockid_t clock)
 {

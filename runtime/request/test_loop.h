@@ -13,3 +13,6 @@ static inline void rcoll_end_test_loop(void)
 {
     rcoll_record->calls++;
 }
+
+/* For finalize. */
+void rcoll_test_loop_reset(void);

@@ -39,8 +39,10 @@ static struct rcoll_context *context_of(const rcoll_window *window)
 /* ---- Fragments ---- */
 
 /* All windows share these, and at most MOST_FRAGMENTS are kept. */
-static struct rcoll_list spare_fragments;
-static int spare_count;
+static struct {
+    struct rcoll_list fragments;
+    int count;
+} spares;
 
 static void delivered(struct rcoll_outgoing *outgoing, int result)
 {
@@ -50,9 +52,9 @@ static void delivered(struct rcoll_outgoing *outgoing, int result)
     target->window->fragments--;
     if (fragment->awaited)
         --*fragment->awaited;
-    if (spare_count < MOST_FRAGMENTS) {
-        rcoll_list_prepend(&spare_fragments, &outgoing->link);
-        spare_count++;
+    if (spares.count < MOST_FRAGMENTS) {
+        rcoll_list_prepend(&spares.fragments, &outgoing->link);
+        spares.count++;
     } else {
         free(fragment);
     }
@@ -62,14 +64,15 @@ static void delivered(struct rcoll_outgoing *outgoing, int result)
 
 void rcoll_puts_open(void)
 {
-    rcoll_list_init(&spare_fragments);
-    spare_count = 0;
+    rcoll_list_init(&spares.fragments);
+    spares.count = 0;
 }
 
 void rcoll_puts_close(void)
 {
-    RCOLL_EACH (fragment, &spare_fragments, struct fragment, write.outgoing.link)
+    RCOLL_EACH (fragment, &spares.fragments, struct fragment, write.outgoing.link)
         free(fragment);
+    rcoll_puts_open();
 }
 
 static struct rcoll_wait describe(void *subject)
@@ -107,10 +110,10 @@ static struct fragment *new_fragment(struct operation *operation, const void *da
         return NULL;
 
     struct fragment *fragment;
-    if (spare_count > 0) {
-        fragment = RCOLL_OWNER(spare_fragments.next, struct fragment, write.outgoing.link);
+    if (spares.count > 0) {
+        fragment = RCOLL_OWNER(spares.fragments.next, struct fragment, write.outgoing.link);
         rcoll_list_remove(&fragment->write.outgoing.link);
-        spare_count--;
+        spares.count--;
     } else if (!(fragment = malloc(sizeof *fragment))) {
         rcoll_context_revoke(context, rcoll_out_of_memory());
         return NULL;
@@ -134,11 +137,12 @@ static void copy(const struct rcoll_target *target, const void *data, size_t byt
         return;
     rcoll_signal_add(&target->signals[signal]);
     if (target != target->window->mine)
-        rcoll_segment_wake(rcoll_segment.seat_of[target->peer]);
+        rcoll_segment_wake(rcoll_segment.local_rank_of[target->peer]);
 }
 
 /* A long put goes as eager fragments and not as one rendezvous, so that puts land in order. */
-static void post(struct operation *operation, const char *data, size_t bytes, size_t offset, int signal)
+static void send_as_messages(struct operation *operation, const char *data, size_t bytes, size_t offset,
+                             int signal)
 {
     struct rcoll_target *target = operation->target;
     size_t eager_limit = rcoll_peer_eager_limit(target->peer);
@@ -179,7 +183,7 @@ static void write_directly(struct operation *operation, const void *data, size_t
         rcoll_peer_transport(target->peer)->write(target->peer, write);
     }
     if (signal != RCOLL_NO_SIGNAL && !notifies)
-        post(operation, NULL, 0, 0, signal);
+        send_as_messages(operation, NULL, 0, 0, signal);
 }
 
 /* ---- Puts ---- */
@@ -207,7 +211,7 @@ int rcoll_window_put(rcoll_window *window, const void *data, size_t bytes, int t
     else if (target->descriptor.address)
         write_directly(&operation, data, bytes, offset, signal);
     else
-        post(&operation, data, bytes, offset, signal);
+        send_as_messages(&operation, data, bytes, offset, signal);
     if (blocking && !is_delivered(&operation))
         rcoll_wait_until(is_delivered, describe, &operation);
     rcoll_event_end(event);
@@ -216,7 +220,8 @@ int rcoll_window_put(rcoll_window *window, const void *data, size_t bytes, int t
 
 /* ---- Flushes ---- */
 
-/* Writes are flushed by an empty one, which the target's device acknowledges, and messages by a question. */
+/* Writes are flushed by an empty one, which the target's device acknowledges, and messages by a request and
+ * its reply. */
 static void begin_flush(struct operation *operation)
 {
     struct rcoll_target *target = operation->target;
@@ -228,7 +233,7 @@ static void begin_flush(struct operation *operation)
     }
     if (target->posted && (fragment = new_fragment(operation, NULL, 0))) {
         target->posted = false;
-        target->asked++;
+        target->flushes_sent++;
         fragment->write.outgoing.envelope = (struct rcoll_envelope){.context = operation->call.context,
                                                                     .rank = operation->window->comm->rank,
                                                                     .kind = RCOLL_KIND_FLUSH};
@@ -246,7 +251,7 @@ static bool is_flushed(void *subject)
 {
     const struct operation *operation = subject;
     const struct rcoll_target *target = operation->target;
-    bool answered = target->heard == target->asked;
+    bool answered = target->flushes_answered == target->flushes_sent;
     if (!answered && !rcoll_peer_is_connected(target->peer))
         rcoll_context_peer_gone(context_of(operation->window), target->peer);
     return is_idle(subject) && (answered || context_of(operation->window)->revoked);

@@ -60,7 +60,7 @@ static void on_flush_reply(const struct rcoll_active_message *reply)
 {
     struct rcoll_target *sender = sender_of(reply->peer, &reply->header);
     if (sender)
-        sender->heard++;
+        sender->flushes_answered++;
 }
 
 /* A notification has no data, and says only which signal of which window it is for. */

@@ -102,7 +102,9 @@ int rcoll_window_make_own_part(rcoll_window *window, size_t bytes, int signals)
     for (int rank = 0; rank < ranks; rank++)
         shared |= shares_memory(&window->targets[rank]);
     int rc = shared ? rcoll_heap_claim(extent(&mine->descriptor), &mine->descriptor.heap_offset) : RCOLL_OK;
-    if (rc < 0 || (rc = map(mine)) < 0)
+    if (rc == RCOLL_OK)
+        rc = map(mine);
+    if (rc < 0)
         return rc;
     /* Pages lie near whoever touches them first, which should be their owner. */
     madvise(mine->signals, extent(&mine->descriptor), MADV_POPULATE_WRITE);

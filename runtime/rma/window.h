@@ -38,10 +38,10 @@ struct rcoll_target {
     char *memory; /* these two are NULL unless it is mapped here */
     struct rcoll_signal *signals;
 
-    size_t fragments;      /* of puts and flushes, that its transport still has */
-    bool written, posted;  /* there have been writes, or messages, since the last flush began */
-    bool notified;         /* some write has carried a notification */
-    uint64_t asked, heard; /* flushes of messages, and their replies */
+    size_t fragments;     /* of puts and flushes, that its transport still has */
+    bool written, posted; /* there have been writes, or messages, since the last flush began */
+    bool notified;        /* some write has carried a notification */
+    uint64_t flushes_sent, flushes_answered;
 
     struct rcoll_sink sink; /* for the put that is arriving from it as a message */
     int32_t arriving_signal;

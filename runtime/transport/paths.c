@@ -1,3 +1,9 @@
+/* Tries the transports in order: shared memory, RDMA, TCP. Each gets the pairs that are still unconnected:
+ *
+ *     open -> exchange addresses -> connect -> exchange failures -> settle
+ *
+ * The exchanges are collective, so all ranks try the same transports, and both ends of a pair choose alike.
+ */
 #include "runtime/transport/paths.h"
 
 #include "runtime/base/clock.h"
@@ -8,20 +14,20 @@
 
 struct rcoll_paths rcoll_paths;
 
-/* What a rank tells the others after trying a network. Those with no trouble send nothing. */
-struct trouble {
+/* What a rank tells the others after trying a network. A rank that had no failure sends nothing. */
+struct failure_report {
     char reason[RCOLL_MESSAGE_BYTES];
-    bool call_failed;
+    bool connect_failed;
     int unreached[];
 };
 
-/* One transport's turn at the pairs that are still apart. */
+/* One transport's attempt at the pairs that are still unconnected. */
 struct attempt {
     const struct rcoll_transport *transport;
     bool *reach;
     bool open;
-    bool call_failed;                 /* a connection was tried in vain; in the end, by any rank */
-    char reason[RCOLL_MESSAGE_BYTES]; /* why some pair stays apart; in the end, the same on all ranks */
+    bool connect_failed;              /* a connection was tried in vain; in the end, by any rank */
+    char reason[RCOLL_MESSAGE_BYTES]; /* why some pair stays unconnected; in the end, the same on all ranks */
 };
 
 static void note_reason(struct attempt *attempt)
@@ -30,7 +36,7 @@ static void note_reason(struct attempt *attempt)
         snprintf(attempt->reason, sizeof attempt->reason, "%s", rcoll_error_message());
 }
 
-static bool anyone_apart(void)
+static bool any_peer_unconnected(void)
 {
     for (int peer = 0; peer < rcoll_job.size; peer++)
         if (!rcoll_paths.to[peer])
@@ -67,8 +73,8 @@ static int connect_pairs(struct attempt *attempt, const struct rcoll_upcalls *up
 {
     const struct rcoll_transport *transport = attempt->transport;
     struct rcoll_blob mine = {0};
-    struct rcoll_blob *cards;
-    if (anyone_apart()) {
+    struct rcoll_blob *blobs;
+    if (any_peer_unconnected()) {
         int opened = transport->open(upcalls, &mine);
         if (opened == RCOLL_ERR_SETTING) /* a mistake, which no fallback should hide */
             return opened;
@@ -76,58 +82,58 @@ static int connect_pairs(struct attempt *attempt, const struct rcoll_upcalls *up
             note_reason(attempt);
         attempt->open = opened == RCOLL_OK;
     }
-    int rc = rcoll_job_exchange(mine, NULL, &cards);
+    int rc = rcoll_job_exchange(mine, NULL, &blobs);
     free(mine.data);
     if (rc < 0)
         return rc;
 
     for (int peer = 0; peer < rcoll_job.size; peer++)
-        attempt->reach[peer] = attempt->open && !rcoll_paths.to[peer] && cards[peer].data;
-    if (attempt->open && transport->connect(cards, attempt->reach) < 0) {
+        attempt->reach[peer] = attempt->open && !rcoll_paths.to[peer] && blobs[peer].data;
+    if (attempt->open && transport->connect(blobs, attempt->reach) < 0) {
         note_reason(attempt);
-        attempt->call_failed = true;
+        attempt->connect_failed = true;
     }
-    rcoll_job_free_blobs(cards);
+    rcoll_job_free_blobs(blobs);
     return RCOLL_OK;
 }
 
-static void read_trouble(struct attempt *attempt, int peer, struct rcoll_blob card)
+static void read_report(struct attempt *attempt, int peer, struct rcoll_blob blob)
 {
-    const struct trouble *trouble = card.data;
-    if (card.bytes < sizeof *trouble)
+    const struct failure_report *report = blob.data;
+    if (blob.bytes < sizeof *report)
         return;
-    attempt->call_failed |= trouble->call_failed;
+    attempt->connect_failed |= report->connect_failed;
     if (!*attempt->reason)
         snprintf(attempt->reason, sizeof attempt->reason, "rank %d on %.64s: %.420s", peer,
-                 rcoll_hostname(peer), trouble->reason);
-    for (size_t i = 0; i < (card.bytes - sizeof *trouble) / sizeof(int); i++)
-        if (trouble->unreached[i] == rcoll_job.rank)
+                 rcoll_hostname(peer), report->reason);
+    for (size_t i = 0; i < (blob.bytes - sizeof *report) / sizeof(int); i++)
+        if (report->unreached[i] == rcoll_job.rank)
             attempt->reach[peer] = false;
 }
 
-/* Only the end that started a connection knows that it failed, so ranks compare notes. */
+/* Only the end that started a connection knows that it failed, so the ranks exchange their failures. */
 static int agree(struct attempt *attempt)
 {
-    struct trouble *trouble = calloc(1, sizeof *trouble + (size_t)rcoll_job.size * sizeof(int));
-    if (!trouble)
+    struct failure_report *report = calloc(1, sizeof *report + (size_t)rcoll_job.size * sizeof(int));
+    if (!report)
         return rcoll_out_of_memory();
     size_t count = 0;
     for (int peer = 0; attempt->open && peer < rcoll_job.size; peer++)
         if (!rcoll_paths.to[peer] && !attempt->reach[peer])
-            trouble->unreached[count++] = peer;
-    trouble->call_failed = attempt->call_failed;
-    memcpy(trouble->reason, attempt->reason, sizeof trouble->reason);
-    struct rcoll_blob mine = {trouble, *attempt->reason ? sizeof *trouble + count * sizeof(int) : 0};
-    struct rcoll_blob *cards;
-    int rc = rcoll_job_exchange(mine, attempt->open ? attempt->transport->serve : NULL, &cards);
-    free(trouble);
+            report->unreached[count++] = peer;
+    report->connect_failed = attempt->connect_failed;
+    memcpy(report->reason, attempt->reason, sizeof report->reason);
+    struct rcoll_blob mine = {report, *attempt->reason ? sizeof *report + count * sizeof(int) : 0};
+    struct rcoll_blob *blobs;
+    int rc = rcoll_job_exchange(mine, attempt->open ? attempt->transport->serve : NULL, &blobs);
+    free(report);
     if (rc < 0)
         return rc;
 
     *attempt->reason = '\0';
     for (int peer = 0; peer < rcoll_job.size; peer++)
-        read_trouble(attempt, peer, cards[peer]);
-    rcoll_job_free_blobs(cards);
+        read_report(attempt, peer, blobs[peer]);
+    rcoll_job_free_blobs(blobs);
     return RCOLL_OK;
 }
 
@@ -140,19 +146,20 @@ static int64_t time_stopped(void)
 /* Returns 1 if `mine` is true on any rank, 0 if on none, or an error. */
 static int true_anywhere(bool mine)
 {
-    struct rcoll_blob *cards;
-    int rc = rcoll_job_exchange((struct rcoll_blob){&mine, mine ? sizeof mine : 0}, NULL, &cards);
+    struct rcoll_blob *blobs;
+    int rc = rcoll_job_exchange((struct rcoll_blob){&mine, mine ? sizeof mine : 0}, NULL, &blobs);
     if (rc < 0)
         return rc;
     bool any = false;
     for (int rank = 0; rank < rcoll_job.size; rank++)
-        any |= cards[rank].bytes > 0;
-    rcoll_job_free_blobs(cards);
+        any |= blobs[rank].bytes > 0;
+    rcoll_job_free_blobs(blobs);
     return any;
 }
 
-/* A caller cannot tell a stopped peer from a broken path, and gives up on both. But the ranks then wait for
- * each other to compare notes, and if one turns out to have been stopped, they all start again. */
+/* A rank that connects cannot tell a stopped peer from a broken path, and gives up on both. But the ranks
+ * then wait for each other to exchange failures, and if one turns out to have been stopped, they all start
+ * again. */
 static int connect_and_agree(struct attempt *attempt, const struct rcoll_upcalls *upcalls)
 {
     for (;;) {
@@ -161,7 +168,7 @@ static int connect_and_agree(struct attempt *attempt, const struct rcoll_upcalls
         if (rc < 0 || !attempt->transport->settle)
             return rc;
         rc = agree(attempt);
-        if (rc < 0 || !attempt->call_failed)
+        if (rc < 0 || !attempt->connect_failed)
             return rc;
         int again = true_anywhere(time_stopped() - stopped_before > rcoll_settings.connect_timeout / 2);
         if (again <= 0)
@@ -172,7 +179,7 @@ static int connect_and_agree(struct attempt *attempt, const struct rcoll_upcalls
     }
 }
 
-/* Leaves in `reason` why some pair that the transport should have served is still apart, or "". */
+/* Leaves in `reason` why some pair that the transport should have served is still unconnected, or "". */
 static int try_transport(const struct rcoll_transport *transport, const struct rcoll_upcalls *upcalls,
                          char *reason)
 {
@@ -257,10 +264,11 @@ int rcoll_paths_connect(const struct rcoll_upcalls *upcalls)
         return connect_best(upcalls);
 
     /* Only shared memory can open before the ranks have met. */
-    struct rcoll_blob *cards;
-    if ((rc = rcoll_job_exchange((struct rcoll_blob){0}, NULL, &cards)) < 0)
+    struct rcoll_blob *blobs;
+    rc = rcoll_job_exchange((struct rcoll_blob){0}, NULL, &blobs);
+    if (rc < 0)
         return rc;
-    rcoll_job_free_blobs(cards);
+    rcoll_job_free_blobs(blobs);
     return require(rcoll_settings.transport == RCOLL_TRANSPORT_RDMA ? &rcoll_transport_rdma
                                                                     : &rcoll_transport_tcp,
                    upcalls);

@@ -4,9 +4,9 @@
 
 static const struct rcoll_upcalls *upcalls;
 
-static int self_open(const struct rcoll_upcalls *calls, struct rcoll_blob *card)
+static int self_open(const struct rcoll_upcalls *calls, struct rcoll_blob *address)
 {
-    (void)card;
+    (void)address;
     upcalls = calls;
     return 0;
 }
@@ -51,10 +51,10 @@ static void self_send(int peer, struct rcoll_outgoing *outgoing)
         deliver(outgoing, upcalls->arrived(peer, &outgoing->envelope, outgoing->buffer.bytes));
 }
 
-static void self_fetch(int peer, struct rcoll_rts offer, struct rcoll_sink *sink)
+static void self_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink *sink)
 {
     (void)peer;
-    deliver((struct rcoll_outgoing *)(uintptr_t)offer.id, sink);
+    deliver((struct rcoll_outgoing *)(uintptr_t)rts.id, sink);
 }
 
 const struct rcoll_transport rcoll_transport_self = {
@@ -62,5 +62,5 @@ const struct rcoll_transport rcoll_transport_self = {
     .open = self_open,
     .eager_limit = self_eager_limit,
     .send = self_send,
-    .clear_to_send = self_fetch,
+    .clear_to_send = self_clear_to_send,
 };

@@ -3,7 +3,7 @@
 #include "rcoll.h"
 
 /* The uses of `state` in outgoings and sinks. */
-enum { NEXT_KIND, POSITION, END, OFFER_ID };
+enum { NEXT_KIND, POSITION, END, RTS_ID };
 
 static struct rcoll_outgoing *first_outgoing(const struct rcoll_list *list)
 {
@@ -19,9 +19,9 @@ void rcoll_stream_init(struct rcoll_stream *stream, int peer)
 {
     *stream = (struct rcoll_stream){.peer = peer};
     rcoll_list_init(&stream->sending);
-    rcoll_list_init(&stream->offered);
-    rcoll_list_init(&stream->asking);
-    rcoll_list_init(&stream->fetching);
+    rcoll_list_init(&stream->awaiting_cts);
+    rcoll_list_init(&stream->answering);
+    rcoll_list_init(&stream->awaiting_data);
 }
 
 static void queue(struct rcoll_stream *stream, struct rcoll_outgoing *outgoing, uint32_t kind, size_t bytes)
@@ -38,12 +38,12 @@ void rcoll_stream_send(struct rcoll_stream *stream, struct rcoll_outgoing *outgo
           outgoing->buffer.bytes);
 }
 
-void rcoll_stream_fetch(struct rcoll_stream *stream, struct rcoll_rts offer, struct rcoll_sink *sink,
-                        bool taken)
+void rcoll_stream_clear_to_send(struct rcoll_stream *stream, struct rcoll_rts rts, struct rcoll_sink *sink,
+                                bool copied)
 {
-    sink->state[NEXT_KIND] = taken || sink->buffer.bytes == 0 ? RCOLL_FRAME_FIN : RCOLL_FRAME_CTS;
-    sink->state[OFFER_ID] = offer.id;
-    rcoll_list_append(&stream->asking, &sink->link);
+    sink->state[NEXT_KIND] = copied || sink->buffer.bytes == 0 ? RCOLL_FRAME_FIN : RCOLL_FRAME_CTS;
+    sink->state[RTS_ID] = rts.id;
+    rcoll_list_append(&stream->answering, &sink->link);
 }
 
 static uint64_t id_of(const struct rcoll_outgoing *outgoing)
@@ -53,11 +53,11 @@ static uint64_t id_of(const struct rcoll_outgoing *outgoing)
 
 struct rcoll_source rcoll_stream_next(const struct rcoll_stream *stream, struct rcoll_frame *frame)
 {
-    /* Requests go between fragments, so that a long send does not hold up the other direction. */
-    if (!rcoll_list_empty(&stream->asking)) {
-        const struct rcoll_sink *sink = first_sink(&stream->asking);
+    /* A CTS or FIN goes between fragments, so that a long send does not hold up the other direction. */
+    if (!rcoll_list_empty(&stream->answering)) {
+        const struct rcoll_sink *sink = first_sink(&stream->answering);
         *frame = (struct rcoll_frame){.kind = (uint32_t)sink->state[NEXT_KIND],
-                                      .offer.id = sink->state[OFFER_ID],
+                                      .rts.id = sink->state[RTS_ID],
                                       .length = sink->buffer.bytes};
         return (struct rcoll_source){0};
     }
@@ -65,8 +65,8 @@ struct rcoll_source rcoll_stream_next(const struct rcoll_stream *stream, struct 
     *frame = (struct rcoll_frame){
         .kind = (uint32_t)outgoing->state[NEXT_KIND],
         .envelope = outgoing->envelope,
-        .offer = {.id = id_of(outgoing),
-                  .address = outgoing->buffer.layout ? 0 : (uintptr_t)outgoing->buffer.base},
+        .rts = {.id = id_of(outgoing),
+                .address = outgoing->buffer.layout ? 0 : (uintptr_t)outgoing->buffer.base},
         .length = outgoing->state[END] - outgoing->state[POSITION],
     };
     return (struct rcoll_source){&outgoing->buffer, outgoing->state[POSITION]};
@@ -75,10 +75,10 @@ struct rcoll_source rcoll_stream_next(const struct rcoll_stream *stream, struct 
 void rcoll_stream_written(struct rcoll_stream *stream, const struct rcoll_frame *frame)
 {
     if (frame->kind == RCOLL_FRAME_CTS || frame->kind == RCOLL_FRAME_FIN) {
-        struct rcoll_sink *sink = first_sink(&stream->asking);
+        struct rcoll_sink *sink = first_sink(&stream->answering);
         rcoll_list_remove(&sink->link);
         if (frame->kind == RCOLL_FRAME_CTS)
-            rcoll_list_append(&stream->fetching, &sink->link);
+            rcoll_list_append(&stream->awaiting_data, &sink->link);
         else
             sink->done(sink, RCOLL_OK);
         return;
@@ -88,7 +88,7 @@ void rcoll_stream_written(struct rcoll_stream *stream, const struct rcoll_frame 
     outgoing->state[POSITION] += frame->bytes;
     if (frame->kind == RCOLL_FRAME_RTS) {
         rcoll_list_remove(&outgoing->link);
-        rcoll_list_append(&stream->offered, &outgoing->link);
+        rcoll_list_append(&stream->awaiting_cts, &outgoing->link);
     } else if (outgoing->state[POSITION] == outgoing->state[END]) {
         rcoll_list_remove(&outgoing->link);
         outgoing->done(outgoing, RCOLL_OK);
@@ -96,10 +96,10 @@ void rcoll_stream_written(struct rcoll_stream *stream, const struct rcoll_frame 
 }
 
 /* The id comes from the peer, so it is looked up and never followed. */
-static bool answer(struct rcoll_stream *stream, const struct rcoll_frame *frame)
+static bool take_answer(struct rcoll_stream *stream, const struct rcoll_frame *frame)
 {
-    RCOLL_EACH (outgoing, &stream->offered, struct rcoll_outgoing, link) {
-        if (id_of(outgoing) != frame->offer.id || frame->length > outgoing->buffer.bytes)
+    RCOLL_EACH (outgoing, &stream->awaiting_cts, struct rcoll_outgoing, link) {
+        if (id_of(outgoing) != frame->rts.id || frame->length > outgoing->buffer.bytes)
             continue;
         rcoll_list_remove(&outgoing->link);
         if (frame->kind == RCOLL_FRAME_CTS)
@@ -113,9 +113,9 @@ static bool answer(struct rcoll_stream *stream, const struct rcoll_frame *frame)
 
 size_t rcoll_stream_awaited(const struct rcoll_stream *stream)
 {
-    if (stream->received != stream->expected || rcoll_list_empty(&stream->fetching))
+    if (stream->received != stream->expected || rcoll_list_empty(&stream->awaiting_data))
         return stream->expected - stream->received;
-    return first_sink(&stream->fetching)->buffer.bytes;
+    return first_sink(&stream->awaiting_data)->buffer.bytes;
 }
 
 static bool begin_data(struct rcoll_stream *stream, const struct rcoll_frame *frame,
@@ -126,10 +126,10 @@ static bool begin_data(struct rcoll_stream *stream, const struct rcoll_frame *fr
     if (frame->kind == RCOLL_FRAME_EAGER) {
         stream->sink = upcalls->arrived(stream->peer, &frame->envelope, frame->length);
     } else {
-        if (rcoll_list_empty(&stream->fetching) ||
-            first_sink(&stream->fetching)->buffer.bytes != frame->length)
+        if (rcoll_list_empty(&stream->awaiting_data) ||
+            first_sink(&stream->awaiting_data)->buffer.bytes != frame->length)
             return false;
-        stream->sink = first_sink(&stream->fetching);
+        stream->sink = first_sink(&stream->awaiting_data);
         rcoll_list_remove(&stream->sink->link);
     }
     stream->received = 0;
@@ -148,10 +148,10 @@ bool rcoll_stream_accept(struct rcoll_stream *stream, const struct rcoll_frame *
     case RCOLL_FRAME_DATA: return begin_data(stream, frame, upcalls);
     case RCOLL_FRAME_MORE: return frame->length == stream->expected - stream->received;
     case RCOLL_FRAME_RTS:
-        upcalls->rts_arrived(stream->peer, &frame->envelope, frame->length, frame->offer);
+        upcalls->rts_arrived(stream->peer, &frame->envelope, frame->length, frame->rts);
         return true;
     case RCOLL_FRAME_CTS:
-    case RCOLL_FRAME_FIN: return answer(stream, frame);
+    case RCOLL_FRAME_FIN: return take_answer(stream, frame);
     default: return false;
     }
 }
@@ -185,10 +185,10 @@ static void fail_sinks(struct rcoll_list *list)
 void rcoll_stream_fail(struct rcoll_stream *stream)
 {
     if (stream->sink)
-        rcoll_list_append(&stream->fetching, &stream->sink->link);
+        rcoll_list_append(&stream->awaiting_data, &stream->sink->link);
     stream->sink = NULL;
-    fail_sinks(&stream->fetching);
-    fail_sinks(&stream->asking);
+    fail_sinks(&stream->awaiting_data);
+    fail_sinks(&stream->answering);
     fail_outgoings(&stream->sending);
-    fail_outgoings(&stream->offered);
+    fail_outgoings(&stream->awaiting_cts);
 }

@@ -1,10 +1,18 @@
-/* What a path between two ranks must do: deliver envelopes reliably and in order, each with its data.
+/* What a transport must do: deliver envelopes between two ranks reliably and in order, each with its data.
  *
- * Eager data follows its envelope at once. Offered data stays with the sender until the receiver
- * fetches it; offers may be fetched in any order, and one that waits holds nothing else up.
+ *     eager                               rendezvous
+ *     send ---- envelope, data ---->      send ---- envelope (RTS) ---->  rts_arrived
+ *                          arrived             <--- CTS ----------------  clear_to_send
+ *                                              ---- data -------------->
  *
- * Calls never overlap, and only connect, serve, settle and close may block. An upcall, `consume` or
- * `done` may call `send` and `fetch` on any transport, but never `poll`. Peers are world ranks. */
+ * Eager data follows its envelope at once. In a rendezvous the sender makes a request to send (RTS), and
+ * keeps the data until the receiver says that it is clear to send (CTS). Requests may be answered in any
+ * order, and one that waits holds nothing else up. A transport may fetch the data itself in place of sending
+ * a CTS.
+ *
+ * Calls never overlap, and only connect, serve, settle and close may block. An upcall, `consume` or `done`
+ * may call `send` and `clear_to_send` on any transport, but never `poll`. Peers are named by their world
+ * ranks. */
 #pragma once
 
 #include "runtime/base/list.h"
@@ -41,45 +49,47 @@ struct rcoll_envelope {
 };
 static_assert(sizeof(struct rcoll_envelope) == 32, "a board's slot and a ring's cell count on this size");
 
-/* The transport owns this from `send` until it calls `done`, which may be before `send` returns.
- * Done means that the data is no longer needed and will arrive with no further call at the sender;
- * for an offer, also that it was fetched. */
+/* A message that is being sent. The transport owns it from `send` until it calls `done`, which may be before
+ * `send` returns. Done means that the buffer is no longer needed, and that the data will arrive with no
+ * further call at the sender. For a rendezvous it also means that a receive has matched. */
 struct rcoll_outgoing {
     struct rcoll_envelope envelope;
     struct rcoll_buffer buffer; /* only read */
-    bool rendezvous;            /* if not, bytes <= eager_limit; an offer may be empty */
+    bool rendezvous;            /* if not, it is no longer than the eager limit; a rendezvous may be empty */
     bool blocking;              /* a hint: its sender blocks in it, with no other request running */
     void (*done)(struct rcoll_outgoing *outgoing, int result);
     struct rcoll_list link; /* this and `state` are the transport's to use */
     uint64_t state[4];
 };
 
-/* Where arriving data goes. The transport owns it until it calls `done`, once, on failure too. */
+/* Where arriving data goes. The transport owns it until it calls `done`, which it does once, even on failure.
+ * The buffer is no longer than the message, and whatever does not fit is dropped. */
 struct rcoll_sink {
     struct rcoll_buffer buffer;
     bool blocking; /* as for an outgoing */
-    /* If set, it is lent each fragment where that lies, and the transport must not touch `buffer`. */
+    /* If set, it is called with each fragment in place of a copy, and the transport must not touch `buffer`.
+     */
     void (*consume)(struct rcoll_sink *sink, size_t offset, const void *fragment, size_t bytes);
     void (*done)(struct rcoll_sink *sink, int result);
     struct rcoll_list link; /* this and `state` are the transport's to use */
     uint64_t state[4];
 };
 
-/* Names offered data, in the transport's own terms. */
+/* Identifies a request to send, in the transport's own terms. */
 struct rcoll_rts {
     uint64_t id;
-    uint64_t address;
+    uint64_t address; /* of contiguous data in a process on this host, or 0 */
 };
 
 /* What lets one peer write into a region. */
 struct rcoll_key {
     uint32_t value;
-    bool can_notify; /* its writes may have a bell */
+    bool can_notify; /* its writes may carry a notification */
 };
 
 enum { RCOLL_LAST_NOTIFICATION = UINT16_MAX };
 
-/* Data for memory that a peer has exposed. Of `outgoing`, neither `envelope` nor `offered` is used. */
+/* Data for memory that a peer has exposed. Of `outgoing`, neither `envelope` nor `rendezvous` is used. */
 struct rcoll_write {
     struct rcoll_outgoing outgoing;
     uint64_t address;
@@ -91,13 +101,12 @@ struct rcoll_write {
 struct rcoll_upcalls {
     /* Eager data is arriving. Returns its sink, or NULL to drop it. */
     struct rcoll_sink *(*arrived)(int peer, const struct rcoll_envelope *envelope, size_t bytes);
-    void (*rts_arrived)(int peer, const struct rcoll_envelope *envelope, size_t bytes,
-                        struct rcoll_rts offer);
-    /* The connection has ended, for the reason in words that follow "rank 3 on HOST ". It comes once,
-     * from poll, tick or sever, after all that did arrive. The transport then ends every outgoing and sink
-     * of that peer with RCOLL_ERR_PEER, having revoked remote access first, and gets no new ones. */
+    void (*rts_arrived)(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_rts rts);
+    /* The connection has ended. `reason` is worded to follow "rank 3 on HOST ". This comes once, from poll,
+     * tick or sever, after everything that did arrive. The transport then revokes the peer's access to
+     * memory, ends each of its outgoings and sinks with RCOLL_ERR_PEER, and is given no new ones. */
     void (*lost)(int peer, const char *reason);
-    void (*notified)(int peer, uint16_t bell);
+    void (*notified)(int peer, uint16_t notification);
 };
 
 /* Operations marked optional may be NULL. */
@@ -109,12 +118,12 @@ struct rcoll_transport {
     /* Starts listening, and says how to reach this rank. A failure's message says why the path cannot
      * be used here, and nothing is left to close. Only shared memory opens before the job's secret and
      * members are known. */
-    int (*open)(const struct rcoll_upcalls *upcalls, struct rcoll_blob *card);
-    /* `reach` marks the peers that need this path and have a card. Makes the connections that are
-     * this rank's to start, while accepting others. For one that fails it clears the mark, and the
-     * message of the error that it then returns explains one such peer. */
-    int (*connect)(const struct rcoll_blob *cards, bool *reach);
-    /* Optional, with settle. Accepts connections, waiting a millisecond at most, while ranks compare notes.
+    int (*open)(const struct rcoll_upcalls *upcalls, struct rcoll_blob *address);
+    /* `reach` marks the peers that need this transport and have an address. Makes the connections that are
+     * this rank's to start, while accepting others. If a connection fails, it clears that peer's mark and in
+     * the end returns an error, whose message explains one such failure. */
+    int (*connect)(const struct rcoll_blob *addresses, bool *reach);
+    /* Optional, with settle. Accepts connections for up to a millisecond, while the ranks exchange results.
      */
     void (*serve)(void);
     /* Now `reach` is what both ends agree on. Finishes those connections and drops the rest. */
@@ -124,8 +133,8 @@ struct rcoll_transport {
 
     size_t (*eager_limit)(void);
     void (*send)(int peer, struct rcoll_outgoing *outgoing);
-    /* Takes the first sink->buffer.bytes of an offer, which may be none of it. */
-    void (*clear_to_send)(int peer, struct rcoll_rts offer, struct rcoll_sink *sink);
+    /* Asks for as much of a rendezvous's data as the sink has room for, which may be none. */
+    void (*clear_to_send)(int peer, struct rcoll_rts rts, struct rcoll_sink *sink);
     /* Returns whether anything happened. When idle, its cost must not grow with the number of peers. */
     bool (*poll)(void);
     /* Optional. Checks deadlines and silent peers; called about ten times a second while a call waits. */
@@ -145,7 +154,7 @@ struct rcoll_transport {
     void (*unpin)(struct rcoll_region *region);
     /* Optional, with write. Says whether a peer can write straight into a writable region, and how. */
     bool (*expose)(int peer, const struct rcoll_region *region, struct rcoll_key *key);
-    /* Needs no call at the peer, unless it has a bell. It lands before any later envelope arrives. */
+    /* Needs no call at the peer, unless it has a notification. It lands before any later envelope arrives. */
     void (*write)(int peer, struct rcoll_write *write);
     /* Optional. The local device or address that carries data to a peer, for reports. */
     const char *(*device)(int peer);

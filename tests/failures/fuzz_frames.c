@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { OFFERS = 4, OFFER_BYTES = 300, MOST_SINK_BYTES = 500 };
+enum { SENDS = 4, SEND_BYTES = 300, MOST_SINK_BYTES = 500 };
 
 struct rcoll_job rcoll_job = {.size = 2};
 
@@ -16,55 +16,55 @@ static const struct rcoll_transport *const tcp = &rcoll_transport_tcp;
 static int ends[2];
 static int unfinished;
 static bool is_lost;
-static struct rcoll_outgoing offers[OFFERS];
+static struct rcoll_outgoing sends[SENDS];
 
 /* The handshake has no part in this. */
-int rcoll_tcp_listen(struct rcoll_blob *card)
+int rcoll_tcp_listen(struct rcoll_blob *published)
 {
-    return card != NULL;
+    return published != NULL;
 }
-int rcoll_tcp_call(const struct rcoll_blob *cards, bool *reach)
+int rcoll_tcp_connect(const struct rcoll_blob *published, bool *reach)
 {
-    return cards || reach;
+    return published || reach;
 }
 void rcoll_tcp_serve(void) {}
-void rcoll_tcp_hang_up(void) {}
-int rcoll_tcp_claim(int peer)
+void rcoll_tcp_end_setup(void) {}
+int rcoll_tcp_take_socket(int peer)
 {
     return ends[peer];
 }
 
-struct catcher {
+struct receiver {
     struct rcoll_sink sink;
     size_t consumed;
 };
 
 static void consume(struct rcoll_sink *sink, size_t offset, const void *fragment, size_t bytes)
 {
-    struct catcher *catcher = RCOLL_OWNER(sink, struct catcher, sink);
-    REQUIRE(offset == catcher->consumed && offset % RCOLL_FRAGMENT_UNIT == 0);
+    struct receiver *receiver = RCOLL_OWNER(sink, struct receiver, sink);
+    REQUIRE(offset == receiver->consumed && offset % RCOLL_FRAGMENT_UNIT == 0);
     memcpy((char *)sink->buffer.base + offset, fragment, bytes);
-    catcher->consumed += bytes;
+    receiver->consumed += bytes;
 }
 
-static void caught(struct rcoll_sink *sink, int result)
+static void received(struct rcoll_sink *sink, int result)
 {
-    struct catcher *catcher = RCOLL_OWNER(sink, struct catcher, sink);
-    REQUIRE(result < 0 ? is_lost : !sink->consume || catcher->consumed == sink->buffer.bytes);
+    struct receiver *receiver = RCOLL_OWNER(sink, struct receiver, sink);
+    REQUIRE(result < 0 ? is_lost : !sink->consume || receiver->consumed == sink->buffer.bytes);
     unfinished--;
     free(sink->buffer.base);
-    free(catcher);
+    free(receiver);
 }
 
 /* The tag says how it is received: whole or in part, and into memory or by fragments. */
 static struct rcoll_sink *new_sink(int tag, size_t bytes)
 {
-    struct catcher *catcher = calloc(1, sizeof *catcher);
+    struct receiver *receiver = calloc(1, sizeof *receiver);
     bytes = (bytes < MOST_SINK_BYTES ? bytes : MOST_SINK_BYTES) / (tag & 1 ? 2 : 1);
-    catcher->sink = (struct rcoll_sink){
-        .buffer = {malloc(bytes ? bytes : 1), bytes}, .consume = tag & 2 ? consume : NULL, .done = caught};
+    receiver->sink = (struct rcoll_sink){
+        .buffer = {malloc(bytes ? bytes : 1), bytes}, .consume = tag & 2 ? consume : NULL, .done = received};
     unfinished++;
-    return &catcher->sink;
+    return &receiver->sink;
 }
 
 static struct rcoll_sink *arrived(int peer, const struct rcoll_envelope *envelope, size_t bytes)
@@ -73,10 +73,10 @@ static struct rcoll_sink *arrived(int peer, const struct rcoll_envelope *envelop
     return envelope->tag & 4 ? NULL : new_sink(envelope->tag, bytes);
 }
 
-static void offered(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_rts offer)
+static void rts_arrived(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_rts rts)
 {
     REQUIRE(!is_lost);
-    tcp->clear_to_send(peer, offer, new_sink(envelope->tag, bytes));
+    tcp->clear_to_send(peer, rts, new_sink(envelope->tag, bytes));
 }
 
 static void lost(int peer, const char *reason)
@@ -85,7 +85,7 @@ static void lost(int peer, const char *reason)
     is_lost = true;
 }
 
-static void taken(struct rcoll_outgoing *outgoing, int result)
+static void sent(struct rcoll_outgoing *outgoing, int result)
 {
     REQUIRE(outgoing->buffer.base && (result == 0 || is_lost));
     free((void *)outgoing->buffer.base);
@@ -108,7 +108,7 @@ static size_t step(const uint8_t *data, size_t length)
     size_t raw = data[1] < length - 4 ? data[1] : length - 4;
     struct rcoll_frame frame = {.kind = data[0] % 8,
                                 .envelope.tag = data[1],
-                                .offer.id = (uintptr_t)&offers[data[1] % OFFERS],
+                                .rts.id = (uintptr_t)&sends[data[1] % SENDS],
                                 .length = data[2] * 2U,
                                 .bytes = data[3] * 2U};
     if (frame.kind == 7)
@@ -122,14 +122,14 @@ static size_t step(const uint8_t *data, size_t length)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length)
 {
-    static const struct rcoll_upcalls upcalls = {arrived, offered, lost, NULL};
+    static const struct rcoll_upcalls upcalls = {arrived, rts_arrived, lost, NULL};
     is_lost = false;
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     REQUIRE(tcp->open(&upcalls, NULL) == 0 && tcp->settle((bool[]){false, true}) == 0);
-    for (struct rcoll_outgoing *offer = offers; offer < offers + OFFERS; offer++, unfinished++) {
-        *offer = (struct rcoll_outgoing){
-            .buffer = {calloc(1, OFFER_BYTES), OFFER_BYTES}, .rendezvous = true, .done = taken};
-        tcp->send(1, offer);
+    for (struct rcoll_outgoing *outgoing = sends; outgoing < sends + SENDS; outgoing++, unfinished++) {
+        *outgoing = (struct rcoll_outgoing){
+            .buffer = {calloc(1, SEND_BYTES), SEND_BYTES}, .rendezvous = true, .done = sent};
+        tcp->send(1, outgoing);
     }
     for (size_t at = 0; length - at >= 4 && !is_lost;)
         at += step(data + at, length - at);

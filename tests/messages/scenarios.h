@@ -36,7 +36,7 @@ static inline int previous_rank(void)
     return (world_rank + world_size - 1) % world_size;
 }
 
-/* One for each protocol: in a cell, in a chunk, in many, and left with the sender until it is fetched. */
+/* One for each protocol: in a cell, in a chunk, in many, and by rendezvous. */
 static const size_t typical_lengths[] = {0, 8, 5000, 100 * KIB, 600 * KIB};
 
 /* A message whose data follows from its sender, tag and length, between guard bytes. */

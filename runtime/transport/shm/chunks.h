@@ -12,7 +12,8 @@ char *rcoll_chunk_data(uint16_t chunk);
 unsigned rcoll_chunks_free(void);
 /* Of the free ones, the one most likely to be in this core's cache. */
 uint16_t rcoll_chunk_take(void);
-/* For a chunk that has just been read here. Writing into it next is cheaper than taking another's lines
- * back from whoever read those, so a rank that also sends keeps it. Returns what its sender gets back. */
-uint16_t rcoll_chunk_trade(uint16_t chunk);
-void rcoll_chunk_return(uint16_t chunk, bool traded);
+/* Call with a chunk that this rank has just read. Its lines are now in this core's cache, which makes it the
+ * cheapest one to write next. So a rank that also sends keeps it, and gives the sender a cold chunk in its
+ * place. Returns the chunk that the sender gets back. */
+uint16_t rcoll_chunk_swap(uint16_t chunk);
+void rcoll_chunk_return(uint16_t chunk, bool swapped);

@@ -18,7 +18,7 @@ void rcoll_cross_memory_allow(void)
 
 const char *rcoll_cross_memory_refusal(int peer)
 {
-    pid_t pid = rcoll_segment_occupant(rcoll_segment.seat_of[peer]);
+    pid_t pid = rcoll_segment_pid(rcoll_segment.local_rank_of[peer]);
     if (pid == 0)
         return "it is in another pid namespace";
     /* The kernel checks permission before the address, so a fault at address 0 means that it was given. */

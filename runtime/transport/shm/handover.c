@@ -14,14 +14,14 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { BATCH = 128 /* the kernel takes 253 descriptors at once */, STRANGERS = 4, LOOK_MS = 100 };
+enum { BATCH = 128 /* the kernel takes 253 descriptors at once */, SPARE_CLIENTS = 4, LOOK_MS = 100 };
 
-struct greeting {
+struct hello {
     uint64_t secret[2];
     int64_t rank;
 };
 
-struct parcel {
+struct control_message {
     struct msghdr message;
     struct iovec part;
     char byte;
@@ -29,15 +29,15 @@ struct parcel {
 };
 
 /* Returns the number of descriptors that it has room for. */
-static size_t wrap(struct parcel *parcel, int remaining)
+static size_t prepare_message(struct control_message *packet, int remaining)
 {
     size_t count = rcoll_min((size_t)remaining, BATCH);
-    *parcel = (struct parcel){.part = {&parcel->byte, 1}};
-    parcel->message = (struct msghdr){.msg_iov = &parcel->part,
+    *packet = (struct control_message){.part = {&packet->byte, 1}};
+    packet->message = (struct msghdr){.msg_iov = &packet->part,
                                       .msg_iovlen = 1,
-                                      .msg_control = parcel->control,
+                                      .msg_control = packet->control,
                                       .msg_controllen = CMSG_SPACE(count * sizeof(int))};
-    *(struct cmsghdr *)parcel->control = (struct cmsghdr){
+    *(struct cmsghdr *)packet->control = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(count * sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     return count;
 }
@@ -45,10 +45,10 @@ static size_t wrap(struct parcel *parcel, int remaining)
 static bool send_descriptors(int socket, const int *descriptors, int count)
 {
     for (int done = 0; done < count; done += BATCH) {
-        struct parcel parcel;
-        size_t batch = wrap(&parcel, count - done);
-        memcpy(parcel.control + CMSG_LEN(0), descriptors + done, batch * sizeof(int));
-        if (TEMP_FAILURE_RETRY(sendmsg(socket, &parcel.message, MSG_NOSIGNAL)) != 1)
+        struct control_message packet;
+        size_t batch = prepare_message(&packet, count - done);
+        memcpy(packet.control + CMSG_LEN(0), descriptors + done, batch * sizeof(int));
+        if (TEMP_FAILURE_RETRY(sendmsg(socket, &packet.message, MSG_NOSIGNAL)) != 1)
             return false;
     }
     return true;
@@ -57,12 +57,12 @@ static bool send_descriptors(int socket, const int *descriptors, int count)
 static bool receive_descriptors(int socket, int *descriptors, int count)
 {
     for (int done = 0; done < count; done += BATCH) {
-        struct parcel parcel;
-        size_t batch = wrap(&parcel, count - done);
-        if (TEMP_FAILURE_RETRY(recvmsg(socket, &parcel.message, MSG_CMSG_CLOEXEC)) != 1 ||
-            (parcel.message.msg_flags & MSG_CTRUNC) || parcel.message.msg_controllen == 0)
+        struct control_message packet;
+        size_t batch = prepare_message(&packet, count - done);
+        if (TEMP_FAILURE_RETRY(recvmsg(socket, &packet.message, MSG_CMSG_CLOEXEC)) != 1 ||
+            (packet.message.msg_flags & MSG_CTRUNC) || packet.message.msg_controllen == 0)
             return false;
-        memcpy(descriptors + done, parcel.control + CMSG_LEN(0), batch * sizeof(int));
+        memcpy(descriptors + done, packet.control + CMSG_LEN(0), batch * sizeof(int));
     }
     return true;
 }
@@ -85,7 +85,7 @@ static bool same_user(int socket)
     return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 && peer.uid == geteuid();
 }
 
-int rcoll_handover_listen(struct rcoll_blob *card)
+int rcoll_handover_listen(struct rcoll_blob *published)
 {
     struct sockaddr_un *address = calloc(1, sizeof *address);
     if (!address)
@@ -102,7 +102,7 @@ int rcoll_handover_listen(struct rcoll_blob *card)
         free(address);
         return RCOLL_ERR_SYSTEM;
     }
-    *card = (struct rcoll_blob){address, length};
+    *published = (struct rcoll_blob){address, length};
     return listener;
 }
 
@@ -113,10 +113,10 @@ static bool name_awaited(void *subject, char *text, size_t capacity)
     int rank = *(const int *)subject;
     snprintf(text, capacity, "rank %d on %s (pid %d) %s", rank, rcoll_hostname(rank),
              rcoll_job.members[rank].pid,
-             rcoll_segment.seat == 0 ? "has not taken the shared memory, so it is slow or stopped"
-                                     : "has not handed over the shared memory");
-    /* One guest speaks for all. */
-    return rcoll_segment.seat <= 1;
+             rcoll_segment.local_rank == 0 ? "has not taken the shared memory, so it is slow or stopped"
+                                           : "has not handed over the shared memory");
+    /* One follower speaks for all. */
+    return rcoll_segment.local_rank <= 1;
 }
 
 /* Waits until `rank` has written to its socket, or has closed it. */
@@ -141,157 +141,157 @@ static int lost(int rank)
 
 /* ---- The leader ---- */
 
-struct reception {
-    int *guests; /* sockets by seat, or -1 */
-    /* The listener, and then the callers that have not yet proven themselves, oldest first. */
+struct server {
+    int *followers; /* sockets by local rank, or -1 */
+    /* The listener, and then the clients that have not yet proven themselves, oldest first. */
     struct pollfd *waiting;
     int count, capacity;
 };
 
-/* Takes a caller out of those that wait, and returns its socket. */
-static int take_caller(struct reception *reception, int index)
+/* Takes a client out of those that wait, and returns its socket. */
+static int take_client(struct server *server, int index)
 {
-    struct pollfd *caller = &reception->waiting[index];
-    int socket = caller->fd;
-    memmove(caller, caller + 1, (size_t)(--reception->count - index) * sizeof *caller);
+    struct pollfd *client = &server->waiting[index];
+    int socket = client->fd;
+    memmove(client, client + 1, (size_t)(--server->count - index) * sizeof *client);
     return socket;
 }
 
-static void accept_caller(struct reception *reception)
+static void accept_client(struct server *server)
 {
-    int socket = accept4(reception->waiting[0].fd, NULL, NULL, SOCK_CLOEXEC);
+    int socket = accept4(server->waiting[0].fd, NULL, NULL, SOCK_CLOEXEC);
     if (socket < 0)
         return;
     if (!same_user(socket)) {
         close(socket);
         return;
     }
-    if (reception->count == reception->capacity)
-        close(take_caller(reception, 1));
-    reception->waiting[reception->count++] = (struct pollfd){.fd = socket, .events = POLLIN};
+    if (server->count == server->capacity)
+        close(take_client(server, 1));
+    server->waiting[server->count++] = (struct pollfd){.fd = socket, .events = POLLIN};
 }
 
-static void hear_caller(struct reception *reception, int socket)
+static void read_hello(struct server *server, int socket)
 {
-    struct greeting greeting;
-    int seat = -1;
-    if (recv(socket, &greeting, sizeof greeting, MSG_DONTWAIT) == sizeof greeting &&
-        memcmp(greeting.secret, rcoll_job.secret, sizeof greeting.secret) == 0 && greeting.rank >= 0 &&
-        greeting.rank < rcoll_job.size)
-        seat = rcoll_segment.seat_of[greeting.rank];
-    if (seat <= 0 || reception->guests[seat] >= 0) {
+    struct hello hello;
+    int local_rank = -1;
+    if (recv(socket, &hello, sizeof hello, MSG_DONTWAIT) == sizeof hello &&
+        memcmp(hello.secret, rcoll_job.secret, sizeof hello.secret) == 0 && hello.rank >= 0 &&
+        hello.rank < rcoll_job.size)
+        local_rank = rcoll_segment.local_rank_of[hello.rank];
+    if (local_rank <= 0 || server->followers[local_rank] >= 0) {
         close(socket);
         return;
     }
-    reception->guests[seat] = socket;
-    reception->capacity--; /* which keeps the total of sockets bounded */
+    server->followers[local_rank] = socket;
+    server->capacity--; /* which keeps the total of sockets bounded */
 }
 
 /* Every rank listens until the handover is over or it has failed. Unlike a pid, that shows across pid
  * namespaces. */
-static bool has_gone(struct rcoll_blob card)
+static bool has_gone(struct rcoll_blob address)
 {
     int probe = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (probe < 0)
         return false;
-    bool refused = connect(probe, card.data, (socklen_t)card.bytes) != 0 && errno == ECONNREFUSED;
+    bool refused = connect(probe, address.data, (socklen_t)address.bytes) != 0 && errno == ECONNREFUSED;
     close(probe);
     return refused;
 }
 
-/* Admits whoever comes, until the guest at `seat` has. */
-static int admit_until(struct reception *reception, const struct rcoll_blob *cards, int seat)
+/* Admits whoever comes, until the follower with this local rank has. */
+static int admit_until(struct server *server, const struct rcoll_blob *addresses, int local_rank)
 {
-    int rank = rcoll_segment.rank_at[seat];
+    int rank = rcoll_segment.world_rank_of[local_rank];
     struct rcoll_init_wait wait = {.name_absent = name_awaited, .subject = &rank};
-    while (reception->guests[seat] < 0) {
+    while (server->followers[local_rank] < 0) {
         int rc = rcoll_init_wait_check(&wait);
         if (rc < 0)
             return rc;
-        if (poll(reception->waiting, (nfds_t)reception->count, LOOK_MS) <= 0) {
-            if (has_gone(cards[rank]))
+        if (poll(server->waiting, (nfds_t)server->count, LOOK_MS) <= 0) {
+            if (has_gone(addresses[rank]))
                 return lost(rank);
             continue;
         }
-        int ready = reception->count - 1;
-        while (!reception->waiting[ready].revents)
+        int ready = server->count - 1;
+        while (!server->waiting[ready].revents)
             ready--;
         if (ready == 0)
-            accept_caller(reception);
+            accept_client(server);
         else
-            hear_caller(reception, take_caller(reception, ready));
+            read_hello(server, take_client(server, ready));
     }
     return RCOLL_OK;
 }
 
-static int serve_guests(const int *guests, const int *descriptors, int count)
+static int serve_followers(const int *followers, const int *descriptors, int count)
 {
-    /* Descriptors in flight count against the user's limit, so only a few guests are served at once. */
+    /* Descriptors in flight count against the user's limit, so only a few followers are served at once. */
     size_t in_flight = rcoll_min(256, (size_t)sysconf(_SC_OPEN_MAX) / 4);
     int window = (int)rcoll_max(1, in_flight / (size_t)count);
     int served = 1;
-    for (int seat = 1; seat < rcoll_segment.seats; seat++) {
-        for (; served < seat + window && served < rcoll_segment.seats; served++)
-            if (!send_descriptors(guests[served], descriptors, count))
-                return lost(rcoll_segment.rank_at[served]);
-        int rc = await_rank(guests[seat], rcoll_segment.rank_at[seat], 0);
+    for (int local_rank = 1; local_rank < rcoll_segment.local_size; local_rank++) {
+        for (; served < local_rank + window && served < rcoll_segment.local_size; served++)
+            if (!send_descriptors(followers[served], descriptors, count))
+                return lost(rcoll_segment.world_rank_of[served]);
+        int rc = await_rank(followers[local_rank], rcoll_segment.world_rank_of[local_rank], 0);
         if (rc < 0)
             return rc;
-        if (!receive_byte(guests[seat]))
-            return lost(rcoll_segment.rank_at[seat]);
+        if (!receive_byte(followers[local_rank]))
+            return lost(rcoll_segment.world_rank_of[local_rank]);
     }
-    for (int seat = 1; seat < rcoll_segment.seats; seat++)
-        send_byte(guests[seat]);
+    for (int local_rank = 1; local_rank < rcoll_segment.local_size; local_rank++)
+        send_byte(followers[local_rank]);
     return RCOLL_OK;
 }
 
-static int receive_guests(struct reception *reception, const struct rcoll_blob *cards, const int *descriptors,
-                          int count)
+static int run_server(struct server *server, const struct rcoll_blob *addresses, const int *descriptors,
+                      int count)
 {
-    int seats = rcoll_segment.seats;
-    for (int seat = 0; seat < seats; seat++)
-        reception->guests[seat] = -1;
+    int local_size = rcoll_segment.local_size;
+    for (int local_rank = 0; local_rank < local_size; local_rank++)
+        server->followers[local_rank] = -1;
     int rc = RCOLL_OK;
-    for (int seat = 1; rc == RCOLL_OK && seat < seats; seat++)
-        rc = admit_until(reception, cards, seat);
+    for (int local_rank = 1; rc == RCOLL_OK && local_rank < local_size; local_rank++)
+        rc = admit_until(server, addresses, local_rank);
     if (rc == RCOLL_OK)
-        rc = serve_guests(reception->guests, descriptors, count);
+        rc = serve_followers(server->followers, descriptors, count);
 
-    while (reception->count > 1)
-        close(take_caller(reception, 1));
-    for (int seat = 1; seat < seats; seat++)
-        if (reception->guests[seat] >= 0)
-            close(reception->guests[seat]);
+    while (server->count > 1)
+        close(take_client(server, 1));
+    for (int local_rank = 1; local_rank < local_size; local_rank++)
+        if (server->followers[local_rank] >= 0)
+            close(server->followers[local_rank]);
     return rc;
 }
 
-int rcoll_handover_give(int listener, const struct rcoll_blob *cards, const int *descriptors, int count)
+int rcoll_handover_give(int listener, const struct rcoll_blob *addresses, const int *descriptors, int count)
 {
-    struct reception reception = {.count = 1, .capacity = rcoll_segment.seats + STRANGERS};
-    reception.guests = calloc((size_t)rcoll_segment.seats, sizeof *reception.guests);
-    reception.waiting = calloc((size_t)reception.capacity, sizeof *reception.waiting);
+    struct server server = {.count = 1, .capacity = rcoll_segment.local_size + SPARE_CLIENTS};
+    server.followers = calloc((size_t)rcoll_segment.local_size, sizeof *server.followers);
+    server.waiting = calloc((size_t)server.capacity, sizeof *server.waiting);
     int rc;
-    if (reception.guests && reception.waiting) {
-        reception.waiting[0] = (struct pollfd){.fd = listener, .events = POLLIN};
-        rc = receive_guests(&reception, cards, descriptors, count);
+    if (server.followers && server.waiting) {
+        server.waiting[0] = (struct pollfd){.fd = listener, .events = POLLIN};
+        rc = run_server(&server, addresses, descriptors, count);
     } else {
         rc = rcoll_out_of_memory();
     }
-    free(reception.guests);
-    free(reception.waiting);
+    free(server.followers);
+    free(server.waiting);
     return rc;
 }
 
-/* ---- A guest ---- */
+/* ---- A follower ---- */
 
-static int visit(int socket, struct rcoll_blob card, int *descriptors, int count, int (*get_ready)(void))
+static int follow(int socket, struct rcoll_blob address, int *descriptors, int count, int (*get_ready)(void))
 {
-    /* The leader may be waiting for another guest, and then knows better whom to name. */
+    /* The leader may be waiting for another follower, and then knows better whom to name. */
     const int64_t delay = 2 * RCOLL_SECOND;
-    int leader = rcoll_segment.rank_at[0];
-    struct greeting greeting = {{rcoll_job.secret[0], rcoll_job.secret[1]}, rcoll_job.rank};
-    if (TEMP_FAILURE_RETRY(connect(socket, card.data, (socklen_t)card.bytes)) != 0 || !same_user(socket) ||
-        TEMP_FAILURE_RETRY(send(socket, &greeting, sizeof greeting, MSG_NOSIGNAL)) < 0)
+    int leader = rcoll_segment.world_rank_of[0];
+    struct hello hello = {{rcoll_job.secret[0], rcoll_job.secret[1]}, rcoll_job.rank};
+    if (TEMP_FAILURE_RETRY(connect(socket, address.data, (socklen_t)address.bytes)) != 0 ||
+        !same_user(socket) || TEMP_FAILURE_RETRY(send(socket, &hello, sizeof hello, MSG_NOSIGNAL)) < 0)
         return lost(leader);
 
     int rc = await_rank(socket, leader, delay);
@@ -299,21 +299,23 @@ static int visit(int socket, struct rcoll_blob card, int *descriptors, int count
         return rc;
     if (!receive_descriptors(socket, descriptors, count))
         return lost(leader);
-    if ((rc = get_ready()) < 0)
+    rc = get_ready();
+    if (rc < 0)
         return rc;
     if (!send_byte(socket))
         return lost(leader);
-    if ((rc = await_rank(socket, leader, delay)) < 0)
+    rc = await_rank(socket, leader, delay);
+    if (rc < 0)
         return rc;
     return receive_byte(socket) ? RCOLL_OK : lost(leader);
 }
 
 int rcoll_handover_take(struct rcoll_blob leader, int *descriptors, int count, int (*get_ready)(void))
 {
-    int line = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (line < 0)
+    int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (connection < 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot open a local socket: %m");
-    int rc = visit(line, leader, descriptors, count, get_ready);
-    close(line);
+    int rc = follow(connection, leader, descriptors, count, get_ready);
+    close(connection);
     return rc;
 }

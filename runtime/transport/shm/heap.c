@@ -14,15 +14,17 @@
 /* A part of the file that this rank has released. It takes no memory, but counts against 'ulimit -f'. */
 struct hole {
     struct rcoll_list link;
-    uint64_t place, bytes;
+    uint64_t offset, bytes;
 };
 
-static struct rcoll_list holes = {&holes, &holes}; /* no two of them touch */
-static size_t claimed_offset;
+static struct {
+    struct rcoll_list holes; /* no two of them touch */
+    size_t claimed_offset;   /* in the segment, of the count of bytes that the host has claimed */
+} heap = {.holes = {&heap.holes, &heap.holes}};
 
 void rcoll_heap_reserve(void)
 {
-    claimed_offset = rcoll_segment_reserve(sizeof(uint64_t));
+    heap.claimed_offset = rcoll_segment_reserve(sizeof(uint64_t));
 }
 
 static void forget(struct hole *hole)
@@ -31,13 +33,13 @@ static void forget(struct hole *hole)
     free(hole);
 }
 
-static bool reuse(size_t bytes, uint64_t *place)
+static bool reuse(size_t bytes, uint64_t *offset)
 {
-    RCOLL_EACH (hole, &holes, struct hole, link) {
+    RCOLL_EACH (hole, &heap.holes, struct hole, link) {
         if (hole->bytes < bytes)
             continue;
-        *place = hole->place;
-        hole->place += bytes;
+        *offset = hole->offset;
+        hole->offset += bytes;
         hole->bytes -= bytes;
         if (hole->bytes == 0)
             forget(hole);
@@ -46,16 +48,16 @@ static bool reuse(size_t bytes, uint64_t *place)
     return false;
 }
 
-static int extend(size_t bytes, uint64_t *place)
+static int extend(size_t bytes, uint64_t *offset)
 {
-    _Atomic uint64_t *claimed = (_Atomic uint64_t *)(rcoll_segment.base + claimed_offset);
+    _Atomic uint64_t *claimed = (_Atomic uint64_t *)(rcoll_segment.base + heap.claimed_offset);
     uint64_t start;
     /* Relaxed, here and below: the count only keeps claims apart. */
     uint64_t before = atomic_load_explicit(claimed, memory_order_relaxed);
     do {
-        start = before + (uint64_t)sysconf(_SC_PAGESIZE); /* no claim has the place 0 */
+        start = before + (uint64_t)sysconf(_SC_PAGESIZE); /* no claim has the offset 0 */
         /* The host's other ranks are likely to be claiming as much. */
-        int rc = rcoll_check_file_room(start + bytes, start + bytes * (size_t)rcoll_segment.seats,
+        int rc = rcoll_check_file_room(start + bytes, start + bytes * (size_t)rcoll_segment.local_size,
                                        "the windows of its host");
         if (rc < 0)
             return rc;
@@ -64,51 +66,51 @@ static int extend(size_t bytes, uint64_t *place)
     /* Unlike ftruncate, this never shortens a file that another rank has made longer. */
     if (TEMP_FAILURE_RETRY(fallocate(rcoll_segment.heap_file, 0, (off_t)(start + bytes - 1), 1)) != 0)
         return rcoll_fail(RCOLL_ERR_MEMORY, "cannot share %zu more bytes: %m", bytes);
-    *place = start;
+    *offset = start;
     return RCOLL_OK;
 }
 
-int rcoll_heap_claim(size_t bytes, uint64_t *place)
+int rcoll_heap_claim(size_t bytes, uint64_t *offset)
 {
-    return reuse(bytes, place) ? RCOLL_OK : extend(bytes, place);
+    return reuse(bytes, offset) ? RCOLL_OK : extend(bytes, offset);
 }
 
-int rcoll_heap_map(uint64_t place, size_t bytes, char **base)
+int rcoll_heap_map(uint64_t offset, size_t bytes, char **base)
 {
     void *mapped =
-        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, rcoll_segment.heap_file, (off_t)place);
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, rcoll_segment.heap_file, (off_t)offset);
     if (mapped == MAP_FAILED) {
         rcoll_fail(RCOLL_ERR_MEMORY, "cannot map %zu bytes: %m", bytes);
         /* If the limit is the cause, this gives a better message. A rank maps each neighbour's part. */
-        rcoll_check_address_room(bytes * (size_t)rcoll_segment.seats, "the windows of its host");
+        rcoll_check_address_room(bytes * (size_t)rcoll_segment.local_size, "the windows of its host");
         return RCOLL_ERR_MEMORY;
     }
     *base = mapped;
     return RCOLL_OK;
 }
 
-void rcoll_heap_release(uint64_t place, size_t bytes)
+void rcoll_heap_release(uint64_t offset, size_t bytes)
 {
-    /* A place that could not be zeroed must not be used again. */
+    /* An offset that could not be zeroed must not be used again. */
     if (!rcoll_segment.base ||
         TEMP_FAILURE_RETRY(fallocate(rcoll_segment.heap_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                                     (off_t)place, (off_t)bytes)) != 0)
+                                     (off_t)offset, (off_t)bytes)) != 0)
         return;
     struct hole *freed = malloc(sizeof *freed);
     if (!freed)
         return;
-    *freed = (struct hole){.place = place, .bytes = bytes};
-    RCOLL_EACH (hole, &holes, struct hole, link)
-        if (hole->place + hole->bytes == place || hole->place == place + bytes) {
-            freed->place = rcoll_min(freed->place, hole->place);
+    *freed = (struct hole){.offset = offset, .bytes = bytes};
+    RCOLL_EACH (hole, &heap.holes, struct hole, link)
+        if (hole->offset + hole->bytes == offset || hole->offset == offset + bytes) {
+            freed->offset = rcoll_min(freed->offset, hole->offset);
             freed->bytes += hole->bytes;
             forget(hole);
         }
-    rcoll_list_append(&holes, &freed->link);
+    rcoll_list_append(&heap.holes, &freed->link);
 }
 
 void rcoll_heap_close(void)
 {
-    RCOLL_EACH (hole, &holes, struct hole, link)
+    RCOLL_EACH (hole, &heap.holes, struct hole, link)
         forget(hole);
 }

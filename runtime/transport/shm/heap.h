@@ -7,9 +7,9 @@
 void rcoll_heap_reserve(void);
 void rcoll_heap_close(void);
 
-/* Claims zeroed memory, and gives its place in the file. `bytes` is a number of whole pages. */
-int rcoll_heap_claim(size_t bytes, uint64_t *place);
+/* Claims zeroed memory, and gives its offset in the file. `bytes` is a number of whole pages. */
+int rcoll_heap_claim(size_t bytes, uint64_t *offset);
 /* Any rank of the host may map a claim; munmap undoes it. */
-int rcoll_heap_map(uint64_t place, size_t bytes, char **base);
-/* Gives a claim's pages back to the system. This rank's later claims may get the same place. */
-void rcoll_heap_release(uint64_t place, size_t bytes);
+int rcoll_heap_map(uint64_t offset, size_t bytes, char **base);
+/* Gives a claim's pages back to the system. This rank's later claims may get the same offset. */
+void rcoll_heap_release(uint64_t offset, size_t bytes);

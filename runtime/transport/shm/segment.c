@@ -14,16 +14,18 @@
 struct rcoll_segment rcoll_segment;
 
 static struct rcoll_segment *const segment = &rcoll_segment;
-static int listener = -1;
 
-/* What the host's lowest rank hands to the others: two files, and then an alarm for each seat. */
-enum { SEGMENT_FILE, HEAP_FILE, FIRST_ALARM };
-static int *descriptors;
+/* What the host's lowest rank hands to the others: two files, and then an eventfd for each local rank. */
+enum { SEGMENT_FILE, HEAP_FILE, FIRST_WAKEUP };
+static struct {
+    int listener;
+    int *descriptors;
+} handover = {.listener = -1};
 
-int rcoll_segment_listen(struct rcoll_blob *card)
+int rcoll_segment_listen(struct rcoll_blob *address)
 {
-    listener = rcoll_handover_listen(card);
-    return listener < 0 ? listener : RCOLL_OK;
+    handover.listener = rcoll_handover_listen(address);
+    return handover.listener < 0 ? handover.listener : RCOLL_OK;
 }
 
 size_t rcoll_segment_reserve(size_t bytes)
@@ -33,57 +35,57 @@ size_t rcoll_segment_reserve(size_t bytes)
     return offset;
 }
 
-int rcoll_segment_survey(void)
+int rcoll_segment_find_ranks(void)
 {
-    segment->rank_at = calloc((size_t)rcoll_job.size, sizeof(int));
-    segment->seat_of = calloc((size_t)rcoll_job.size, sizeof(int));
-    if (!segment->rank_at || !segment->seat_of)
+    segment->world_rank_of = calloc((size_t)rcoll_job.size, sizeof(int));
+    segment->local_rank_of = calloc((size_t)rcoll_job.size, sizeof(int));
+    if (!segment->world_rank_of || !segment->local_rank_of)
         return rcoll_out_of_memory();
     for (int rank = 0; rank < rcoll_job.size; rank++) {
         bool here = rcoll_job.members[rank].host == rcoll_job.members[rcoll_job.rank].host;
-        segment->seat_of[rank] = here ? segment->seats : -1;
+        segment->local_rank_of[rank] = here ? segment->local_size : -1;
         if (here)
-            segment->rank_at[segment->seats++] = rank;
+            segment->world_rank_of[segment->local_size++] = rank;
     }
-    segment->seat = segment->seat_of[rcoll_job.rank];
-    segment->words = (int)rcoll_divide_up((size_t)segment->seats, RCOLL_WORD_BITS);
+    segment->local_rank = segment->local_rank_of[rcoll_job.rank];
+    segment->words = (int)rcoll_divide_up((size_t)segment->local_size, RCOLL_WORD_BITS);
     rcoll_segment_reserve((size_t)segment->words * sizeof *segment->sleepers);
     return RCOLL_OK;
 }
 
 static int create(void)
 {
-    descriptors[SEGMENT_FILE] = memfd_create("rcoll", MFD_CLOEXEC);
-    descriptors[HEAP_FILE] = memfd_create("rcoll-heap", MFD_CLOEXEC);
-    if (descriptors[SEGMENT_FILE] < 0 || descriptors[HEAP_FILE] < 0 ||
-        ftruncate(descriptors[SEGMENT_FILE], (off_t)segment->bytes) != 0)
+    handover.descriptors[SEGMENT_FILE] = memfd_create("rcoll", MFD_CLOEXEC);
+    handover.descriptors[HEAP_FILE] = memfd_create("rcoll-heap", MFD_CLOEXEC);
+    if (handover.descriptors[SEGMENT_FILE] < 0 || handover.descriptors[HEAP_FILE] < 0 ||
+        ftruncate(handover.descriptors[SEGMENT_FILE], (off_t)segment->bytes) != 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot create %zu bytes of shared memory: %m", segment->bytes);
-    for (int seat = 0; seat < segment->seats; seat++)
-        if ((segment->alarms[seat] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+    for (int local_rank = 0; local_rank < segment->local_size; local_rank++)
+        if ((segment->wakeups[local_rank] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
             return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot create an eventfd: %m");
     return RCOLL_OK;
 }
 
-/* A rank locks its seat's byte of the file. The kernel drops the lock when the rank ends, a forked
+/* A rank locks its own byte of the file. The kernel drops the lock when the rank ends, a forked
  * child does not inherit it, and asking about it gives the holder's pid in the asker's namespace. */
-static struct flock seat_lock(int seat)
+static struct flock presence_lock(int local_rank)
 {
-    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = seat, .l_len = 1};
+    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = local_rank, .l_len = 1};
 }
 
-pid_t rcoll_segment_occupant(int seat)
+pid_t rcoll_segment_pid(int local_rank)
 {
-    struct flock lock = seat_lock(seat);
+    struct flock lock = presence_lock(local_rank);
     if (fcntl(segment->file, F_GETLK, &lock) != 0)
         return 0;
     return lock.l_type == F_UNLCK ? -1 : lock.l_pid;
 }
 
-static int take_seat(void)
+static int map_segment(void)
 {
-    segment->file = descriptors[SEGMENT_FILE];
-    segment->heap_file = descriptors[HEAP_FILE];
-    struct flock lock = seat_lock(segment->seat);
+    segment->file = handover.descriptors[SEGMENT_FILE];
+    segment->heap_file = handover.descriptors[HEAP_FILE];
+    struct flock lock = presence_lock(segment->local_rank);
     if (fcntl(segment->file, F_SETLK, &lock) != 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot lock shared memory: %m");
     void *base = mmap(NULL, segment->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, segment->file, 0);
@@ -104,74 +106,86 @@ static int check_limits(int descriptor_count)
     int rc = rcoll_check_file_room(segment->bytes, segment->bytes, purpose);
     if (rc == RCOLL_OK)
         rc = rcoll_check_address_room(segment->bytes, purpose);
-    return rc < 0 ? rc : rcoll_reserve_descriptors(descriptor_count + segment->seats);
+    return rc < 0 ? rc : rcoll_reserve_descriptors(descriptor_count + segment->local_size);
 }
 
-int rcoll_segment_attach(const struct rcoll_blob *cards)
+static int create_and_give(const struct rcoll_blob *addresses, int count)
 {
-    int count = FIRST_ALARM + segment->seats;
-    bool leading = segment->seat == 0;
+    int rc = create();
+    if (rc == RCOLL_OK)
+        rc = map_segment();
+    if (rc == RCOLL_OK)
+        rc = rcoll_handover_give(handover.listener, addresses, handover.descriptors, count);
+    return rc;
+}
+
+int rcoll_segment_attach(const struct rcoll_blob *addresses)
+{
+    int count = FIRST_WAKEUP + segment->local_size;
+    bool leading = segment->local_rank == 0;
     int rc = check_limits(count);
     if (rc < 0)
         return rc;
-    descriptors = malloc((size_t)count * sizeof *descriptors);
-    if (!descriptors)
+    handover.descriptors = malloc((size_t)count * sizeof *handover.descriptors);
+    if (!handover.descriptors)
         return rcoll_out_of_memory();
     for (int i = 0; i < count; i++)
-        descriptors[i] = -1;
-    segment->alarms = descriptors + FIRST_ALARM;
+        handover.descriptors[i] = -1;
+    segment->wakeups = handover.descriptors + FIRST_WAKEUP;
 
     if (!leading)
-        rc = rcoll_handover_take(cards[segment->rank_at[0]], descriptors, count, take_seat);
-    else if ((rc = create()) == RCOLL_OK && (rc = take_seat()) == RCOLL_OK)
-        rc = rcoll_handover_give(listener, cards, descriptors, count);
-    close(listener);
-    listener = -1;
+        rc = rcoll_handover_take(addresses[segment->world_rank_of[0]], handover.descriptors, count,
+                                 map_segment);
+    else
+        rc = create_and_give(addresses, count);
+    close(handover.listener);
+    handover.listener = -1;
     return rc;
 }
 
 void rcoll_segment_close(void)
 {
-    if (listener >= 0)
-        close(listener);
+    if (handover.listener >= 0)
+        close(handover.listener);
     if (segment->base)
         munmap(segment->base, segment->bytes);
-    for (int i = 0; descriptors && i < FIRST_ALARM + segment->seats; i++)
-        if (descriptors[i] >= 0)
-            close(descriptors[i]);
-    free(descriptors);
-    free(segment->rank_at);
-    free(segment->seat_of);
+    for (int i = 0; handover.descriptors && i < FIRST_WAKEUP + segment->local_size; i++)
+        if (handover.descriptors[i] >= 0)
+            close(handover.descriptors[i]);
+    free(handover.descriptors);
+    free(segment->world_rank_of);
+    free(segment->local_rank_of);
     *segment = (struct rcoll_segment){0};
-    descriptors = NULL;
-    listener = -1;
+    handover.descriptors = NULL;
+    handover.listener = -1;
 }
 
-/* Returns whether the seat was asleep. */
-static bool clear_sleeper(int seat)
+/* Returns whether the local rank was asleep. */
+static bool clear_sleeper(int local_rank)
 {
     /* Relaxed: it only elects one waker. The eventfd orders the data before the sleeper's next poll. */
-    return atomic_fetch_and_explicit(&segment->sleepers[seat / RCOLL_WORD_BITS], ~rcoll_seat_bit(seat),
-                                     memory_order_relaxed) &
-           rcoll_seat_bit(seat);
+    return atomic_fetch_and_explicit(&segment->sleepers[local_rank / RCOLL_WORD_BITS],
+                                     ~rcoll_rank_bit(local_rank), memory_order_relaxed) &
+           rcoll_rank_bit(local_rank);
 }
 
-void rcoll_segment_wake_sleeper(int seat)
+void rcoll_segment_wake_sleeper(int local_rank)
 {
-    if (clear_sleeper(seat))
-        eventfd_write(segment->alarms[seat], 1);
+    if (clear_sleeper(local_rank))
+        eventfd_write(segment->wakeups[local_rank], 1);
 }
 
 int rcoll_segment_arm(void)
 {
     /* Sequentially consistent: the announcement must be out before the last look for work. */
-    atomic_fetch_or(&segment->sleepers[segment->seat / RCOLL_WORD_BITS], rcoll_seat_bit(segment->seat));
-    return segment->alarms[segment->seat];
+    atomic_fetch_or(&segment->sleepers[segment->local_rank / RCOLL_WORD_BITS],
+                    rcoll_rank_bit(segment->local_rank));
+    return segment->wakeups[segment->local_rank];
 }
 
 void rcoll_segment_disarm(void)
 {
-    eventfd_t rings;
-    clear_sleeper(segment->seat);
-    eventfd_read(segment->alarms[segment->seat], &rings);
+    eventfd_t ignored;
+    clear_sleeper(segment->local_rank);
+    eventfd_read(segment->wakeups[segment->local_rank], &ignored);
 }

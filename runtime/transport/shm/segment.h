@@ -1,7 +1,7 @@
 /* The memory that a host's ranks share, and how they wake each other.
  *
  * It is one nameless file, and only the pages that are touched take up memory. Within it a rank is
- * known by its seat: its position among the host's ranks. */
+ * known by its local rank, which is its position among the host's ranks. */
 #pragma once
 
 #include "runtime/base/numbers.h"
@@ -17,12 +17,12 @@ enum { RCOLL_LINE = 64, RCOLL_APART = 2 * RCOLL_LINE, RCOLL_PAGE = 4096, RCOLL_W
 enum { RCOLL_CROWDED_BYTES = 64 << 10 };
 
 struct rcoll_segment {
-    int seats, seat;
-    int words;    /* in a bitmap of seats */
-    int *rank_at; /* by seat */
-    int *seat_of; /* by rank; -1 on other hosts */
+    int local_size, local_rank;
+    int words;          /* in a bitmap of local ranks */
+    int *world_rank_of; /* by local rank */
+    int *local_rank_of; /* by world rank; -1 on other hosts */
     int file, heap_file;
-    int *alarms; /* an eventfd for each seat */
+    int *wakeups; /* an eventfd for each local rank */
     char *base;
     size_t bytes;
     _Atomic uint64_t *sleepers;
@@ -31,21 +31,23 @@ struct rcoll_segment {
 extern struct rcoll_segment rcoll_segment;
 
 /* Every rank listens before it knows who leads its host, which saves a fence. */
-int rcoll_segment_listen(struct rcoll_blob *card);
-/* Finds the seats; after that, rcoll_segment_reserve gives offsets, in the same order on all ranks. */
-int rcoll_segment_survey(void);
+int rcoll_segment_listen(struct rcoll_blob *address);
+/* Finds the ranks of this host; after that, rcoll_segment_reserve gives offsets, in the same order on all
+ * ranks. */
+int rcoll_segment_find_ranks(void);
 size_t rcoll_segment_reserve(size_t bytes);
 /* The host's lowest rank creates the memory and hands it to the others. */
-int rcoll_segment_attach(const struct rcoll_blob *cards);
+int rcoll_segment_attach(const struct rcoll_blob *addresses);
 void rcoll_segment_close(void);
 
-/* The process at a seat as this one sees it: 0 if it is in another pid namespace, -1 if it has ended. */
-pid_t rcoll_segment_occupant(int seat);
+/* The process of a local rank as this one sees it: 0 if it is in another pid namespace, -1 if it has ended.
+ */
+pid_t rcoll_segment_pid(int local_rank);
 
 /* Announces a sleep, and returns the descriptor to sleep on. */
 int rcoll_segment_arm(void);
 void rcoll_segment_disarm(void);
-void rcoll_segment_wake_sleeper(int seat);
+void rcoll_segment_wake_sleeper(int local_rank);
 
 static inline void rcoll_prefetch_to_write(const void *line)
 {
@@ -56,9 +58,9 @@ static inline void rcoll_prefetch_to_write(const void *line)
 #endif
 }
 
-static inline uint64_t rcoll_seat_bit(int seat)
+static inline uint64_t rcoll_rank_bit(int local_rank)
 {
-    return UINT64_C(1) << ((unsigned)seat % RCOLL_WORD_BITS);
+    return UINT64_C(1) << ((unsigned)local_rank % RCOLL_WORD_BITS);
 }
 
 static inline uint64_t rcoll_segment_sleepers(int word)
@@ -68,9 +70,9 @@ static inline uint64_t rcoll_segment_sleepers(int word)
     return atomic_load_explicit(&rcoll_segment.sleepers[word], memory_order_relaxed);
 }
 
-/* Call after writing something that the rank at `seat` may be waiting for. */
-static inline void rcoll_segment_wake(int seat)
+/* Call after writing something that a local rank may be waiting for. */
+static inline void rcoll_segment_wake(int local_rank)
 {
-    if (rcoll_segment_sleepers(seat / RCOLL_WORD_BITS) & rcoll_seat_bit(seat))
-        rcoll_segment_wake_sleeper(seat);
+    if (rcoll_segment_sleepers(local_rank / RCOLL_WORD_BITS) & rcoll_rank_bit(local_rank))
+        rcoll_segment_wake_sleeper(local_rank);
 }

@@ -1,6 +1,16 @@
-/* Messages within a host. Each ordered pair of ranks has a lane: a ring of cells, each a frame with
- * room for short data. Longer data goes through chunks of the sender's pool, and the longest is copied
- * straight out of the sender's memory where the kernel allows it and that is faster. */
+/* Messages within a host, as the frames of stream.h.
+ *
+ * Each ordered pair of ranks has a ring of cells, and a cell is one frame with room for short data:
+ *
+ *     sender:   fills the next cell, stores its `stamp`, and sets its own bit in the receiver's bitmap
+ *     receiver: polls the rings whose bits are set, reads a cell once it is stamped, and advances `consumed`
+ *
+ * Longer data goes through chunks of the sender's pool, which the cells name. The data of a rendezvous is
+ * read straight from the sender's memory, if both buffers are contiguous, the kernel allows it and that is
+ * faster.
+ *
+ * The sender is never more than CELLS ahead of `consumed`. The bitmap is only a hint that keeps an idle poll
+ * from reading every ring; a slow sweep over the rings finds any cell that it misses. */
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
 #include "runtime/transport/shm/board.h"
@@ -17,13 +27,13 @@ enum {
     CELL_BYTES = 384,
     CELL_DATA = 320,
 
-    CHUNKS_PER_LANE = 16,
-    EAGER_LIMIT = CHUNKS_PER_LANE * RCOLL_CHUNK_BYTES, /* all that can be written with the receiver away */
-    WATCHED_LANES = 4,
+    CHUNKS_PER_RING = 16,
+    EAGER_LIMIT = CHUNKS_PER_RING * RCOLL_CHUNK_BYTES, /* all that can be written with the receiver away */
+    WATCHED_RINGS = 4,
 };
 
 struct cell {
-    _Alignas(RCOLL_LINE) _Atomic uint8_t stamp; /* the low bits of its number in the lane, from 1 */
+    _Alignas(RCOLL_LINE) _Atomic uint8_t stamp; /* the low bits of its number in the ring, from 1 */
     uint8_t kind;
     uint16_t chunk;  /* unless the data is here; once consumed, the chunk that the sender gets back */
     uint32_t length; /* for EAGER; the receiver knows it for other data */
@@ -31,24 +41,27 @@ struct cell {
     union {
         char data[CELL_DATA];
         struct {
-            struct rcoll_rts offer;
+            struct rcoll_rts rts;
             uint64_t length;
         } control;
     };
 };
+_Static_assert(CELLS < 256 && 256 % CELLS == 0, "a stamp must tell one lap of the ring from the next");
+_Static_assert(CELL_DATA % RCOLL_FRAGMENT_UNIT == 0 && RCOLL_CHUNK_BYTES % RCOLL_FRAGMENT_UNIT == 0,
+               "a fragment must not split an element");
 _Static_assert(sizeof(struct cell) == CELL_BYTES, "cells should fill whole pairs of lines");
 
-struct lane {
+struct ring {
     _Alignas(RCOLL_APART) _Atomic uint32_t consumed;
-    atomic_bool severed; /* by the sender, whose offers are then void */
+    atomic_bool severed; /* by the sender, whose memory must then not be read */
     _Alignas(RCOLL_APART) struct cell cells[CELLS];
 };
 
 struct neighbour {
-    struct lane *out, *in;
+    struct ring *out, *in;
     uint32_t written, reclaimed; /* cells of `out` */
     uint32_t read;               /* cells of `in` */
-    int seat;
+    int local_rank;
     int chunks_held;
     uint16_t chunk_in[CELLS];
     pid_t pid; /* for copying from its memory; 0 if that is not possible */
@@ -58,22 +71,24 @@ struct neighbour {
     struct rcoll_stream stream;
 };
 
-static const struct rcoll_upcalls *upcalls;
-static struct neighbour *neighbours; /* by seat */
-static struct rcoll_list backlogged;
-static size_t doorbells_offset, doorbell_bytes;
+static struct {
+    const struct rcoll_upcalls *upcalls;
+    struct neighbour *neighbours; /* by local rank */
+    struct rcoll_list backlogged; /* neighbours with frames that wait for room */
+    size_t bitmaps_offset, bitmap_bytes;
+    int swept; /* the local rank whose ring was swept last */
+} shm;
 
-static int swept;
-
-/* A bit for each lane to a seat. Senders set theirs, and it stays set while the lane is in use. */
-static _Atomic uint64_t *doorbell(int seat)
+/* A rank's bitmap of incoming rings. Each sender sets its bit, which stays set while the ring is in use. */
+static _Atomic uint64_t *active_rings(int local_rank)
 {
-    return (_Atomic uint64_t *)(rcoll_segment.base + doorbells_offset + (size_t)seat * doorbell_bytes);
+    return (_Atomic uint64_t *)(rcoll_segment.base + shm.bitmaps_offset +
+                                (size_t)local_rank * shm.bitmap_bytes);
 }
 
 static struct neighbour *neighbour_of(int peer)
 {
-    return &neighbours[rcoll_segment.seat_of[peer]];
+    return &shm.neighbours[rcoll_segment.local_rank_of[peer]];
 }
 
 /* ---- Sending ---- */
@@ -94,17 +109,18 @@ static void reclaim(struct neighbour *to)
 
 static bool has_room(struct neighbour *to, bool for_chunk)
 {
-    if (to->written - to->reclaimed == CELLS || (for_chunk && to->chunks_held == CHUNKS_PER_LANE))
+    if (to->written - to->reclaimed == CELLS || (for_chunk && to->chunks_held == CHUNKS_PER_RING))
         reclaim(to);
-    return to->written - to->reclaimed < CELLS && (!for_chunk || to->chunks_held < CHUNKS_PER_LANE);
+    return to->written - to->reclaimed < CELLS && (!for_chunk || to->chunks_held < CHUNKS_PER_RING);
 }
 
 /* Takes chunks back from their readers, as far as is needed. */
 static bool has_chunks(unsigned count)
 {
-    for (int seat = 0; rcoll_chunks_free() < count && seat < rcoll_segment.seats; seat++)
-        if (neighbours[seat].chunks_held)
-            reclaim(&neighbours[seat]);
+    for (int local_rank = 0; rcoll_chunks_free() < count && local_rank < rcoll_segment.local_size;
+         local_rank++)
+        if (shm.neighbours[local_rank].chunks_held)
+            reclaim(&shm.neighbours[local_rank]);
     return rcoll_chunks_free() >= count;
 }
 
@@ -123,12 +139,12 @@ static void post(struct neighbour *to, struct cell *cell, uint16_t chunk)
     /* Release: the frame and its data come before the stamp. */
     atomic_store_explicit(&cell->stamp, (uint8_t)++to->written, memory_order_release);
 
-    _Atomic uint64_t *bell = &doorbell(to->seat)[rcoll_segment.seat / RCOLL_WORD_BITS];
-    uint64_t bit = rcoll_seat_bit(rcoll_segment.seat);
-    /* Relaxed: the bell is only a hint, and the receiver's sweep finds a lane that it missed. */
-    if (!(atomic_load_explicit(bell, memory_order_relaxed) & bit))
-        atomic_fetch_or_explicit(bell, bit, memory_order_release); /* release: ring after the stamp */
-    rcoll_segment_wake(to->seat);
+    _Atomic uint64_t *bitmap = &active_rings(to->local_rank)[rcoll_segment.local_rank / RCOLL_WORD_BITS];
+    uint64_t bit = rcoll_rank_bit(rcoll_segment.local_rank);
+    /* Relaxed: the bit is only a hint, and the receiver's sweep finds a ring that it missed. */
+    if (!(atomic_load_explicit(bitmap, memory_order_relaxed) & bit))
+        atomic_fetch_or_explicit(bitmap, bit, memory_order_release); /* release: the bit follows the stamp */
+    rcoll_segment_wake(to->local_rank);
 }
 
 static bool write_frame(struct neighbour *to)
@@ -147,7 +163,7 @@ static bool write_frame(struct neighbour *to)
         rcoll_buffer_read(source.buffer, source.offset, chunk ? rcoll_chunk_data(chunk) : cell->data,
                           frame.bytes);
     } else {
-        cell->control.offer = frame.offer;
+        cell->control.rts = frame.rts;
         cell->control.length = frame.length;
     }
     cell->kind = (uint8_t)frame.kind;
@@ -169,7 +185,7 @@ static bool flush(struct neighbour *to)
     to->flushing = false;
     rcoll_list_remove(&to->backlog);
     if (!rcoll_stream_idle(&to->stream))
-        rcoll_list_append(&backlogged, &to->backlog);
+        rcoll_list_append(&shm.backlogged, &to->backlog);
     return moved;
 }
 
@@ -179,7 +195,7 @@ static void shm_send(int peer, struct rcoll_outgoing *outgoing)
     if (outgoing->rendezvous || outgoing->buffer.bytes > CELL_DATA || !rcoll_stream_idle(&to->stream) ||
         !has_room(to, false)) {
         /* Waiting would not help a sender that has no chunks to pass. */
-        outgoing->blocking = outgoing->blocking && outgoing->rendezvous && has_chunks(CHUNKS_PER_LANE);
+        outgoing->blocking = outgoing->blocking && outgoing->rendezvous && has_chunks(CHUNKS_PER_RING);
         rcoll_stream_send(&to->stream, outgoing);
         flush(to);
         return;
@@ -215,20 +231,22 @@ static bool copy_across(struct neighbour *from, uint64_t address, const struct r
 
 static bool has_severed(const struct neighbour *from)
 {
-    /* Sequentially consistent: a copy that ended before the mark was made is of data still on offer. */
+    /* Sequentially consistent: a copy that ended before the mark was made read data that was still valid. */
     atomic_thread_fence(memory_order_seq_cst);
     return atomic_load(&from->in->severed);
 }
 
-static void shm_fetch(int peer, struct rcoll_rts offer, struct rcoll_sink *sink)
+static void shm_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink *sink)
 {
     struct neighbour *from = neighbour_of(peer);
-    /* Two cores that pass chunks outrun one that copies across, but only if neither has anything else to do.
+    /* Two cores that pipeline chunks beat one that copies across, but only if neither has other work to do.
      */
-    bool both_wait = sink->blocking && (offer.id & RCOLL_RTS_BLOCKING) && !rcoll_job.crowded;
-    bool contiguous = offer.address != 0 && rcoll_sink_is_contiguous(sink);
-    bool taken = !both_wait && contiguous && copy_across(from, offer.address, sink) && !has_severed(from);
-    rcoll_stream_fetch(&from->stream, offer, sink, taken);
+    bool both_wait = sink->blocking && (rts.id & RCOLL_RTS_BLOCKING) && !rcoll_job.crowded;
+    bool contiguous = rts.address != 0 && rcoll_sink_is_contiguous(sink);
+    bool copied = false;
+    if (contiguous && !both_wait && copy_across(from, rts.address, sink))
+        copied = !has_severed(from);
+    rcoll_stream_clear_to_send(&from->stream, rts, sink, copied);
     flush(from);
 }
 
@@ -236,7 +254,7 @@ static void lose(struct neighbour *neighbour, const char *reason)
 {
     neighbour->lost = true;
     rcoll_list_remove(&neighbour->backlog);
-    upcalls->lost(neighbour->stream.peer, reason);
+    shm.upcalls->lost(neighbour->stream.peer, reason);
     rcoll_stream_fail(&neighbour->stream);
 }
 
@@ -252,21 +270,21 @@ static bool read_cell(struct neighbour *from, struct cell *cell)
     struct rcoll_stream *stream = &from->stream;
     struct rcoll_frame frame = {.kind = cell->kind, .envelope = cell->envelope, .length = cell->length};
     if (!rcoll_frame_has_data(frame.kind)) {
-        frame.offer = cell->control.offer;
+        frame.rts = cell->control.rts;
         frame.length = cell->control.length;
-        bool sensible = rcoll_stream_accept(stream, &frame, upcalls);
+        bool valid = rcoll_stream_accept(stream, &frame, shm.upcalls);
         flush(from);
-        return sensible;
+        return valid;
     }
     if (frame.kind != RCOLL_FRAME_EAGER)
         frame.length = rcoll_stream_awaited(stream);
     frame.bytes = (uint32_t)rcoll_min(frame.length, cell->chunk ? RCOLL_CHUNK_BYTES : CELL_DATA);
-    if (!rcoll_stream_accept(stream, &frame, upcalls))
+    if (!rcoll_stream_accept(stream, &frame, shm.upcalls))
         return false;
     if (stream->sink)
         rcoll_sink_put(stream->sink, stream->received,
                        cell->chunk ? rcoll_chunk_data(cell->chunk) : cell->data, frame.bytes);
-    uint16_t returned = cell->chunk ? rcoll_chunk_trade(cell->chunk) : RCOLL_NO_CHUNK;
+    uint16_t returned = cell->chunk ? rcoll_chunk_swap(cell->chunk) : RCOLL_NO_CHUNK;
     if (returned != cell->chunk)
         cell->chunk = returned;
     rcoll_stream_filled(stream, frame.bytes);
@@ -274,7 +292,7 @@ static bool read_cell(struct neighbour *from, struct cell *cell)
 }
 
 /* Takes one cell. Looking at the next would cost a cache miss before the caller can go on. */
-static bool read_lane(struct neighbour *from)
+static bool read_ring(struct neighbour *from)
 {
     struct cell *cell = &from->in->cells[from->read % CELLS];
     /* Acquire: pairs with post. */
@@ -284,79 +302,83 @@ static bool read_lane(struct neighbour *from)
         lose(from, "wrote nonsense into shared memory");
     /* Release: the sender may now reuse the cell and its chunk. */
     atomic_store_explicit(&from->in->consumed, ++from->read, memory_order_release);
-    rcoll_segment_wake(from->seat);
+    rcoll_segment_wake(from->local_rank);
     return true;
 }
 
-static bool read_rung_lanes(void)
+static bool read_active_rings(void)
 {
     bool moved = false;
     for (int word = 0; word < rcoll_segment.words; word++) {
-        _Atomic uint64_t *bell = &doorbell(rcoll_segment.seat)[word];
+        _Atomic uint64_t *bitmap = &active_rings(rcoll_segment.local_rank)[word];
         /* Relaxed: only a hint of where to look. */
-        uint64_t rung = atomic_load_explicit(bell, memory_order_relaxed);
+        uint64_t active = atomic_load_explicit(bitmap, memory_order_relaxed);
         uint64_t quiet = 0;
         int count = 0;
-        for (; rung; rung &= rung - 1, count++) {
-            if (read_lane(&neighbours[word * RCOLL_WORD_BITS + __builtin_ctzll(rung)]))
+        for (; active; active &= active - 1, count++) {
+            if (read_ring(&shm.neighbours[word * RCOLL_WORD_BITS + __builtin_ctzll(active)]))
                 moved = true;
             else
-                quiet |= rung & -rung;
+                quiet |= active & -active;
         }
-        if (count <= WATCHED_LANES || !quiet)
+        if (count <= WATCHED_RINGS || !quiet)
             continue;
         /* Sequentially consistent: stop watching first, then look again for what came meanwhile. */
-        atomic_fetch_and(bell, ~quiet);
+        atomic_fetch_and(bitmap, ~quiet);
         for (; quiet; quiet &= quiet - 1)
-            while (read_lane(&neighbours[word * RCOLL_WORD_BITS + __builtin_ctzll(quiet)]))
+            while (read_ring(&shm.neighbours[word * RCOLL_WORD_BITS + __builtin_ctzll(quiet)]))
                 moved = true;
     }
     return moved;
 }
 
-/* A sender that saw its bell still set just as it was cleared has not rung. A lane that was never
- * used cannot be in that state, and looking at it would only bring its page into being. */
-static bool sweep(int seat)
+/* A sender that saw its bit still set, just as the receiver cleared it, has not set it again. A ring that was
+ * never used cannot be in that state, and reading it would only make the kernel allocate its page. */
+static bool sweep(int local_rank)
 {
     bool moved = false;
-    while (neighbours[seat].read != 0 && read_lane(&neighbours[seat]))
+    while (shm.neighbours[local_rank].read != 0 && read_ring(&shm.neighbours[local_rank]))
         moved = true;
     return moved;
 }
 
 static bool shm_poll(void)
 {
-    bool moved = read_rung_lanes();
-    if (!moved && rcoll_segment.seats > WATCHED_LANES + 1) {
-        swept = swept + 1 < rcoll_segment.seats ? swept + 1 : 0;
-        moved = sweep(swept);
+    bool moved = read_active_rings();
+    if (!moved && rcoll_segment.local_size > WATCHED_RINGS + 1) {
+        shm.swept = shm.swept + 1 < rcoll_segment.local_size ? shm.swept + 1 : 0;
+        moved = sweep(shm.swept);
     }
     /* One at a time, since a flush may reorder the list. */
-    if (!rcoll_list_empty(&backlogged))
-        moved |= flush(RCOLL_OWNER(backlogged.next, struct neighbour, backlog));
+    if (!rcoll_list_empty(&shm.backlogged))
+        moved |= flush(RCOLL_OWNER(shm.backlogged.next, struct neighbour, backlog));
     return moved;
 }
 
 static int shm_arm(void)
 {
-    int alarm = rcoll_segment_arm();
-    /* The caller's last poll tries only one lane of each kind. */
-    for (int seat = 0; seat < rcoll_segment.seats; seat++)
-        if (sweep(seat) || (!rcoll_list_empty(&neighbours[seat].backlog) && flush(&neighbours[seat])))
-            rcoll_segment_wake(rcoll_segment.seat);
-    return alarm;
+    int wakeup = rcoll_segment_arm();
+    /* The caller's last poll tries only one ring of each kind. */
+    for (int local_rank = 0; local_rank < rcoll_segment.local_size; local_rank++) {
+        bool moved = sweep(local_rank);
+        if (!moved && !rcoll_list_empty(&shm.neighbours[local_rank].backlog))
+            moved = flush(&shm.neighbours[local_rank]);
+        if (moved)
+            rcoll_segment_wake(rcoll_segment.local_rank);
+    }
+    return wakeup;
 }
 
 static void shm_tick(void)
 {
-    for (int seat = 0; seat < rcoll_segment.seats; seat++) {
-        struct neighbour *neighbour = &neighbours[seat];
-        if (seat == rcoll_segment.seat || neighbour->lost)
+    for (int local_rank = 0; local_rank < rcoll_segment.local_size; local_rank++) {
+        struct neighbour *neighbour = &shm.neighbours[local_rank];
+        if (local_rank == rcoll_segment.local_rank || neighbour->lost)
             continue;
         bool severed = neighbour->read != 0 && has_severed(neighbour);
-        if (!severed && rcoll_segment_occupant(seat) >= 0)
+        if (!severed && rcoll_segment_pid(local_rank) >= 0)
             continue;
-        while (read_lane(neighbour)) {
+        while (read_ring(neighbour)) {
         }
         if (!neighbour->lost)
             lose(neighbour, severed ? "gave up waiting for this rank" : "ended without finalizing");
@@ -365,57 +387,57 @@ static void shm_tick(void)
 
 /* ---- Setting up ---- */
 
-static int shm_listen(const struct rcoll_upcalls *calls, struct rcoll_blob *card)
+static int shm_listen(const struct rcoll_upcalls *calls, struct rcoll_blob *address)
 {
-    upcalls = calls;
-    return rcoll_segment_listen(card);
+    shm.upcalls = calls;
+    return rcoll_segment_listen(address);
 }
 
-static int attach(const struct rcoll_blob *cards)
+static int attach(const struct rcoll_blob *addresses)
 {
-    size_t seats = (size_t)rcoll_segment.seats;
-    doorbell_bytes = rcoll_round_up((size_t)rcoll_segment.words * sizeof(uint64_t), RCOLL_APART);
-    doorbells_offset = rcoll_segment_reserve(seats * doorbell_bytes);
-    size_t lanes_offset = rcoll_segment_reserve(seats * seats * sizeof(struct lane));
+    size_t local_size = (size_t)rcoll_segment.local_size;
+    shm.bitmap_bytes = rcoll_round_up((size_t)rcoll_segment.words * sizeof(uint64_t), RCOLL_APART);
+    shm.bitmaps_offset = rcoll_segment_reserve(local_size * shm.bitmap_bytes);
+    size_t rings_offset = rcoll_segment_reserve(local_size * local_size * sizeof(struct ring));
     rcoll_chunks_reserve();
     rcoll_heap_reserve();
     rcoll_boards_reserve();
     /* Before the ranks meet, so that nobody tries a copy too early. */
     if (rcoll_settings.cross_memory)
         rcoll_cross_memory_allow();
-    neighbours = calloc(seats, sizeof *neighbours);
-    int rc = neighbours ? rcoll_segment_attach(cards) : rcoll_out_of_memory();
+    shm.neighbours = calloc(local_size, sizeof *shm.neighbours);
+    int rc = shm.neighbours ? rcoll_segment_attach(addresses) : rcoll_out_of_memory();
     if (rc < 0)
         return rc;
 
-    struct lane *lanes = (struct lane *)(rcoll_segment.base + lanes_offset);
-    for (int seat = 0; seat < rcoll_segment.seats; seat++) {
-        struct neighbour *neighbour = &neighbours[seat];
-        neighbour->seat = seat;
-        neighbour->out = &lanes[(size_t)seat * seats + (size_t)rcoll_segment.seat];
-        neighbour->in = &lanes[(size_t)rcoll_segment.seat * seats + (size_t)seat];
-        neighbour->pid = rcoll_settings.cross_memory ? rcoll_segment_occupant(seat) : 0;
+    struct ring *rings = (struct ring *)(rcoll_segment.base + rings_offset);
+    for (int local_rank = 0; local_rank < rcoll_segment.local_size; local_rank++) {
+        struct neighbour *neighbour = &shm.neighbours[local_rank];
+        neighbour->local_rank = local_rank;
+        neighbour->out = &rings[(size_t)local_rank * local_size + (size_t)rcoll_segment.local_rank];
+        neighbour->in = &rings[(size_t)rcoll_segment.local_rank * local_size + (size_t)local_rank];
+        neighbour->pid = rcoll_settings.cross_memory ? rcoll_segment_pid(local_rank) : 0;
         rcoll_list_init(&neighbour->backlog);
-        rcoll_stream_init(&neighbour->stream, rcoll_segment.rank_at[seat]);
+        rcoll_stream_init(&neighbour->stream, rcoll_segment.world_rank_of[local_rank]);
     }
-    rcoll_list_init(&backlogged);
+    rcoll_list_init(&shm.backlogged);
     return RCOLL_OK;
 }
 
-static int shm_connect(const struct rcoll_blob *cards, bool *reach)
+static int shm_connect(const struct rcoll_blob *addresses, bool *reach)
 {
-    int rc = rcoll_segment_survey();
-    if (rc == RCOLL_OK && rcoll_segment.seats > 1)
-        rc = attach(cards);
+    int rc = rcoll_segment_find_ranks();
+    if (rc == RCOLL_OK && rcoll_segment.local_size > 1)
+        rc = attach(addresses);
     for (int peer = 0; peer < rcoll_job.size; peer++)
-        reach[peer] = reach[peer] && rc == RCOLL_OK && rcoll_segment.seat_of[peer] >= 0;
+        reach[peer] = reach[peer] && rc == RCOLL_OK && rcoll_segment.local_rank_of[peer] >= 0;
     return rc;
 }
 
 static void shm_close(void)
 {
-    free(neighbours);
-    neighbours = NULL;
+    free(shm.neighbours);
+    memset(&shm, 0, sizeof shm);
     rcoll_heap_close();
     rcoll_segment_close();
 }
@@ -433,7 +455,7 @@ const struct rcoll_transport rcoll_transport_shm = {
     .close = shm_close,
     .eager_limit = shm_eager_limit,
     .send = shm_send,
-    .clear_to_send = shm_fetch,
+    .clear_to_send = shm_clear_to_send,
     .poll = shm_poll,
     .tick = shm_tick,
     .sever = shm_sever,

@@ -4,8 +4,8 @@
 
 #include <stdlib.h>
 
-static const struct rcoll_span_address *find(const struct rcoll_addresses *addresses,
-                                             const struct in6_addr *ip)
+static const struct rcoll_interface_address *find(const struct rcoll_addresses *addresses,
+                                                  const struct in6_addr *ip)
 {
     for (int i = 0; i < addresses->count; i++)
         if (IN6_ARE_ADDR_EQUAL(ip, &addresses->list[i].ip))
@@ -16,15 +16,15 @@ static const struct rcoll_span_address *find(const struct rcoll_addresses *addre
 void rcoll_addresses_inherit(struct rcoll_addresses *addresses, const struct rcoll_addresses *lowest)
 {
     for (int i = 0; i < addresses->count; i++) {
-        const struct rcoll_span_address *known = find(lowest, &addresses->list[i].ip);
+        const struct rcoll_interface_address *known = find(lowest, &addresses->list[i].ip);
         if (known)
             addresses->list[i] = *known;
     }
 }
 
-/* One of a peer's addresses, with what speaks for it, weightiest first. */
+/* One of a peer's addresses, with its merits, most important first. */
 struct candidate {
-    struct rcoll_span_address address;
+    struct rcoll_interface_address address;
     bool names_peer;
     bool names_us; /* this decides if the peer's name tells nothing, as "localhost" does not */
     bool on_our_subnet;
@@ -32,14 +32,14 @@ struct candidate {
     int position;
 };
 
-static struct candidate appraise(const struct rcoll_span_address *address, int position,
-                                 const struct rcoll_addresses *mine)
+static struct candidate rate(const struct rcoll_interface_address *address, int position,
+                             const struct rcoll_addresses *mine)
 {
     struct candidate candidate = {.address = *address,
                                   .names_peer = address->named,
                                   .megabits = address->megabits,
                                   .position = position};
-    for (const struct rcoll_span_address *own = mine->list; own < mine->list + mine->count; own++)
+    for (const struct rcoll_interface_address *own = mine->list; own < mine->list + mine->count; own++)
         if (rcoll_same_subnet(&address->ip, &own->ip, own->prefix)) {
             candidate.on_our_subnet = true;
             candidate.names_us |= own->named;
@@ -75,7 +75,7 @@ void rcoll_addresses_rank(struct rcoll_addresses *theirs, const struct rcoll_add
     uint16_t count = 0;
     for (int i = 0; i < theirs->count; i++)
         if (!elsewhere || !find(mine, &theirs->list[i].ip))
-            candidates[count++] = appraise(&theirs->list[i], i, mine);
+            candidates[count++] = rate(&theirs->list[i], i, mine);
     qsort(candidates, count, sizeof *candidates, best_first);
     theirs->count = count;
     for (int i = 0; i < count; i++)

@@ -9,7 +9,7 @@ enum { RCOLL_MAX_ADDRESSES = 32 };
 struct rcoll_addresses {
     uint16_t port;
     uint16_t count;
-    struct rcoll_span_address {
+    struct rcoll_interface_address {
         struct in6_addr ip;
         uint32_t megabits; /* its interface's speed per second, or 0 if that is unknown */
         uint8_t prefix;    /* bits that name the subnet */

@@ -85,7 +85,7 @@ static int match_list(const char *setting, const char *list, const struct ifaddr
     return any;
 }
 
-/* Returns 1 if the address is to be offered, 0 if it is not, or an error. */
+/* Returns 1 if the address is to be published, 0 if it is not, or an error. */
 static int is_wanted(const struct ifaddrs *interface)
 {
     int included = match_list("RCOLL_TCP_INTERFACES", rcoll_settings.tcp_interfaces, interface);
@@ -180,9 +180,9 @@ uint32_t rcoll_interface_megabits(const char *address)
     return megabits;
 }
 
-/* ---- The survey ---- */
+/* ---- Listing the addresses ---- */
 
-static int survey(const struct ifaddrs *all, struct rcoll_addresses *found)
+static int collect_addresses(const struct ifaddrs *all, struct rcoll_addresses *found)
 {
     bool appraises = !rcoll_job.one_machine && rcoll_job.members[rcoll_job.rank].host == rcoll_job.rank;
     int capacity = rcoll_job.one_machine ? 1 : RCOLL_MAX_ADDRESSES;
@@ -193,7 +193,7 @@ static int survey(const struct ifaddrs *all, struct rcoll_addresses *found)
             return wanted;
         if (!wanted)
             continue;
-        struct rcoll_span_address *address = &found->list[found->count++];
+        struct rcoll_interface_address *address = &found->list[found->count++];
         address->ip = rcoll_ip_of(one->ifa_addr);
         address->prefix = rcoll_prefix_of(one->ifa_netmask);
         address->megabits = appraises ? megabits_of(one) : 0;
@@ -206,12 +206,12 @@ static int survey(const struct ifaddrs *all, struct rcoll_addresses *found)
     return RCOLL_OK;
 }
 
-int rcoll_interfaces_survey(struct rcoll_addresses *found)
+int rcoll_interfaces_list(struct rcoll_addresses *found)
 {
     struct ifaddrs *all;
     if (getifaddrs(&all) != 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot list network interfaces: %m");
-    int rc = survey(all, found);
+    int rc = collect_addresses(all, found);
     freeifaddrs(all);
     return rc;
 }

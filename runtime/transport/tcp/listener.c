@@ -33,7 +33,7 @@ static int listen_at(const struct in6_addr *ip, uint16_t *port)
     return listener;
 }
 
-/* One IPv6 socket takes the calls of both versions, but the kernel may lack IPv6. */
+/* One IPv6 socket accepts both IP versions, but the kernel may lack IPv6. */
 static int listen_everywhere(uint16_t *port)
 {
     static const struct in6_addr any_v4 = {.s6_addr = {[10] = 0xff, [11] = 0xff}};

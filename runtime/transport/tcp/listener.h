@@ -1,4 +1,4 @@
-/* The socket at which a rank takes calls, on a port that RCOLL_TCP_PORTS allows. */
+/* The socket at which a rank accepts connections, on a port that RCOLL_TCP_PORTS allows. */
 #pragma once
 
 #include <netinet/in.h>

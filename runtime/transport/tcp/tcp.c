@@ -1,5 +1,8 @@
-/* Frames over one TCP connection a pair. A short message is one write, and long data is read straight
- * into its receive buffer. Both ends must have the same byte order. */
+/* The frames of stream.h over one TCP connection for each pair of ranks. On the wire, each struct rcoll_frame
+ * is followed by the `bytes` of its fragment, so both ends must have the same byte order.
+ *
+ * A short message is one write. Long contiguous data is written from, and read into, the program's own
+ * buffers. */
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
@@ -18,7 +21,7 @@ enum {
     EAGER_LIMIT = 512 << 10,
     FRAGMENT_BYTES = 512 << 10,
     BOUNCE_BYTES = 128 << 10,
-    GLANCE_BYTES = 8 << 10, /* read with a frame, before it is known where its data belongs */
+    READ_AHEAD_BYTES = 8 << 10, /* read with a frame, before it is known where its data belongs */
     JOINED_BYTES = 2 << 10,
     PACKED_BYTES = 64 << 10,
     EVENTS = 32,
@@ -39,18 +42,23 @@ struct connection {
     char carry[sizeof(struct rcoll_frame)]; /* part of a frame, or of an element */
 };
 
-static const struct rcoll_upcalls *upcalls;
-static struct connection *connections; /* by peer */
-static struct connection *latest;      /* the one that spoke last, and probably speaks next */
-static int connection_count, congested_count;
-static int events = -1;
-static char *bounce, *packed;
+static struct tcp_state {
+    const struct rcoll_upcalls *upcalls;
+    struct connection *connections; /* by peer */
+    struct connection *latest;      /* the one that was read last, and probably has the next data too */
+    int connection_count, congested_count;
+    int epoll;
+    char *bounce;       /* for what cannot be read straight into its sink */
+    char *packed;       /* for data with a layout, on its way to a socket */
+    unsigned shortcuts; /* polls that found data on `latest` */
+    int64_t next_check; /* of silent peers */
+} tcp = {.epoll = -1};
 
 static void watch(struct connection *connection, int how, bool congested)
 {
     struct epoll_event event = {.events = congested ? EPOLLIN | EPOLLOUT : EPOLLIN, .data.ptr = connection};
-    epoll_ctl(events, how, connection->socket, &event);
-    congested_count += congested - connection->congested;
+    epoll_ctl(tcp.epoll, how, connection->socket, &event);
+    tcp.congested_count += congested - connection->congested;
     connection->congested = congested;
 }
 
@@ -59,9 +67,9 @@ static void disconnect(struct connection *connection)
     watch(connection, EPOLL_CTL_DEL, false);
     close(connection->socket);
     connection->socket = -1;
-    connection_count--;
-    if (latest == connection)
-        latest = NULL;
+    tcp.connection_count--;
+    if (tcp.latest == connection)
+        tcp.latest = NULL;
 }
 
 static const char *tcp_device(int peer)
@@ -69,7 +77,7 @@ static const char *tcp_device(int peer)
     static char text[INET6_ADDRSTRLEN];
     union rcoll_socket_address address = {0};
     socklen_t length = sizeof address;
-    if (getsockname(connections[peer].socket, &address.any, &length) != 0)
+    if (getsockname(tcp.connections[peer].socket, &address.any, &length) != 0)
         return NULL;
     rcoll_address_text(&address, text);
     return text;
@@ -77,9 +85,9 @@ static const char *tcp_device(int peer)
 
 static void tcp_sever(int peer, const char *reason)
 {
-    disconnect(&connections[peer]);
-    upcalls->lost(peer, reason);
-    rcoll_stream_fail(&connections[peer].stream);
+    disconnect(&tcp.connections[peer]);
+    tcp.upcalls->lost(peer, reason);
+    rcoll_stream_fail(&tcp.connections[peer].stream);
 }
 
 /* A kernel closes or resets the connections of a process that dies; a broken path gives other errors. */
@@ -114,11 +122,11 @@ static ssize_t write_rest(const struct connection *connection)
     size_t of_frame = rcoll_min(written, sizeof *frame);
     size_t of_data = written - of_frame;
     struct iovec parts[2] = {{(char *)frame + of_frame, sizeof *frame - of_frame},
-                             {packed, frame->bytes - of_data}};
+                             {tcp.packed, frame->bytes - of_data}};
     if (source->buffer->layout) {
         /* All connections share `packed`, so what the socket does not take is packed again next time. */
         parts[1].iov_len = rcoll_min(parts[1].iov_len, PACKED_BYTES);
-        rcoll_buffer_read(source->buffer, source->offset + of_data, packed, parts[1].iov_len);
+        rcoll_buffer_read(source->buffer, source->offset + of_data, tcp.packed, parts[1].iov_len);
     } else {
         parts[1].iov_base = (char *)source->buffer->base + source->offset + of_data;
     }
@@ -131,7 +139,7 @@ static bool write_frame(struct connection *connection)
     struct rcoll_frame *frame = &connection->writing;
     if (connection->written == 0) {
         connection->source = rcoll_stream_next(&connection->stream, frame);
-        frame->offer.address = 0; /* of no use to another host */
+        frame->rts.address = 0; /* of no use to another host */
         if (rcoll_frame_has_data(frame->kind))
             frame->bytes = (uint32_t)rcoll_min(frame->length, FRAGMENT_BYTES);
     }
@@ -167,20 +175,20 @@ static bool flush(struct connection *connection)
 
 static void tcp_send(int peer, struct rcoll_outgoing *outgoing)
 {
-    rcoll_stream_send(&connections[peer].stream, outgoing);
-    flush(&connections[peer]);
+    rcoll_stream_send(&tcp.connections[peer].stream, outgoing);
+    flush(&tcp.connections[peer]);
 }
 
-static void tcp_fetch(int peer, struct rcoll_rts offer, struct rcoll_sink *sink)
+static void tcp_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink *sink)
 {
-    rcoll_stream_fetch(&connections[peer].stream, offer, sink, false);
-    flush(&connections[peer]);
+    rcoll_stream_clear_to_send(&tcp.connections[peer].stream, rts, sink, false);
+    flush(&tcp.connections[peer]);
 }
 
 /* ---- Receiving ---- */
 
 /* Hands on whole frames and whole units of data, and keeps the rest for next time. */
-static bool digest(struct connection *connection, const char *at, size_t left)
+static bool parse(struct connection *connection, const char *at, size_t left)
 {
     struct rcoll_stream *stream = &connection->stream;
     for (;;) {
@@ -192,7 +200,7 @@ static bool digest(struct connection *connection, const char *at, size_t left)
             at += sizeof frame;
             left -= sizeof frame;
             if ((frame.kind == RCOLL_FRAME_EAGER && frame.length > EAGER_LIMIT) ||
-                !rcoll_stream_accept(stream, &frame, upcalls))
+                !rcoll_stream_accept(stream, &frame, tcp.upcalls))
                 return false;
             connection->unread = frame.bytes;
             if (!rcoll_frame_has_data(frame.kind))
@@ -219,11 +227,12 @@ static bool read_some(struct connection *connection)
 {
     struct rcoll_stream *stream = &connection->stream;
     const struct rcoll_sink *sink = stream->sink;
-    bool straight =
+    bool direct =
         connection->unread && sink && rcoll_sink_is_contiguous(sink) && stream->received < sink->buffer.bytes;
-    char *into = straight ? (char *)sink->buffer.base + stream->received : bounce + connection->carried;
-    size_t room = straight ? rcoll_min(connection->unread, sink->buffer.bytes - stream->received)
-                           : rcoll_min(connection->unread + GLANCE_BYTES, BOUNCE_BYTES - connection->carried);
+    char *into = direct ? (char *)sink->buffer.base + stream->received : tcp.bounce + connection->carried;
+    size_t room = direct
+                      ? rcoll_min(connection->unread, sink->buffer.bytes - stream->received)
+                      : rcoll_min(connection->unread + READ_AHEAD_BYTES, BOUNCE_BYTES - connection->carried);
     ssize_t got = recv(connection->socket, into, room, 0);
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return false;
@@ -232,14 +241,14 @@ static bool read_some(struct connection *connection)
         return true;
     }
 
-    latest = connection;
-    if (straight) {
+    tcp.latest = connection;
+    if (direct) {
         connection->unread -= (size_t)got;
         rcoll_stream_filled(stream, (size_t)got);
         return true;
     }
-    memcpy(bounce, connection->carry, connection->carried);
-    if (digest(connection, bounce, connection->carried + (size_t)got))
+    memcpy(tcp.bounce, connection->carry, connection->carried);
+    if (parse(connection, tcp.bounce, connection->carried + (size_t)got))
         flush(connection);
     else
         lose(connection, EPROTO);
@@ -249,13 +258,20 @@ static bool read_some(struct connection *connection)
 static bool tcp_poll(void)
 {
     /* Reading at once saves the system call that would only say to read. */
-    bool moved = latest && read_some(latest);
-    static unsigned shortcuts;
-    if (latest && congested_count == 0 && (connection_count == 1 || (moved && ++shortcuts % 8 != 0)))
-        return moved;
+    bool moved = false;
+    if (tcp.latest)
+        moved = read_some(tcp.latest);
+    if (tcp.latest && tcp.congested_count == 0) {
+        if (tcp.connection_count == 1)
+            return moved;
+        /* The other connections still get every eighth poll. */
+        tcp.shortcuts += moved;
+        if (moved && tcp.shortcuts % 8 != 0)
+            return true;
+    }
 
     struct epoll_event ready[EVENTS];
-    int count = epoll_wait(events, ready, EVENTS, 0);
+    int count = epoll_wait(tcp.epoll, ready, EVENTS, 0);
     for (int i = 0; i < count; i++) {
         struct connection *connection = ready[i].data.ptr;
         if (ready[i].events & EPOLLOUT)
@@ -268,7 +284,7 @@ static bool tcp_poll(void)
 
 static int tcp_arm(void)
 {
-    return events;
+    return tcp.epoll;
 }
 
 /* Keepalives cover idle connections, and this covers those with data on the way. TCP_USER_TIMEOUT
@@ -276,27 +292,26 @@ static int tcp_arm(void)
  * answer these packets, so it does not matter whether either process was stopped meanwhile. */
 static void tcp_tick(void)
 {
-    static int64_t next_check;
-    if (rcoll_now() < next_check)
+    if (rcoll_now() < tcp.next_check)
         return;
-    next_check = rcoll_now() + RCOLL_SECOND;
+    tcp.next_check = rcoll_now() + RCOLL_SECOND;
     for (int peer = 0; peer < rcoll_job.size; peer++) {
         struct tcp_info info;
         socklen_t length = sizeof info;
-        if (connections[peer].socket >= 0 &&
-            getsockopt(connections[peer].socket, IPPROTO_TCP, TCP_INFO, &info, &length) == 0 &&
+        if (tcp.connections[peer].socket >= 0 &&
+            getsockopt(tcp.connections[peer].socket, IPPROTO_TCP, TCP_INFO, &info, &length) == 0 &&
             info.tcpi_retransmits + info.tcpi_probes >= 3 &&
             info.tcpi_last_ack_recv * RCOLL_MILLISECOND > rcoll_settings.silence_timeout)
-            lose(&connections[peer], ETIMEDOUT);
+            lose(&tcp.connections[peer], ETIMEDOUT);
     }
 }
 
 /* ---- Setting up ---- */
 
-static int tcp_open(const struct rcoll_upcalls *calls, struct rcoll_blob *card)
+static int tcp_open(const struct rcoll_upcalls *calls, struct rcoll_blob *published)
 {
-    upcalls = calls;
-    return rcoll_tcp_listen(card);
+    tcp.upcalls = calls;
+    return rcoll_tcp_listen(published);
 }
 
 static void configure(int socket)
@@ -316,25 +331,25 @@ static void configure(int socket)
 
 static int tcp_settle(const bool *reach)
 {
-    connections = calloc((size_t)rcoll_job.size, sizeof *connections);
-    bounce = malloc(BOUNCE_BYTES);
-    packed = malloc(PACKED_BYTES);
-    if (!connections || !bounce || !packed)
+    tcp.connections = calloc((size_t)rcoll_job.size, sizeof *tcp.connections);
+    tcp.bounce = malloc(BOUNCE_BYTES);
+    tcp.packed = malloc(PACKED_BYTES);
+    if (!tcp.connections || !tcp.bounce || !tcp.packed)
         return rcoll_out_of_memory();
-    events = epoll_create1(EPOLL_CLOEXEC);
-    if (events < 0)
+    tcp.epoll = epoll_create1(EPOLL_CLOEXEC);
+    if (tcp.epoll < 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot create an epoll descriptor: %m");
     for (int peer = 0; peer < rcoll_job.size; peer++) {
-        struct connection *connection = &connections[peer];
-        connection->socket = reach[peer] ? rcoll_tcp_claim(peer) : -1;
+        struct connection *connection = &tcp.connections[peer];
+        connection->socket = reach[peer] ? rcoll_tcp_take_socket(peer) : -1;
         if (connection->socket < 0)
             continue;
         rcoll_stream_init(&connection->stream, peer);
         configure(connection->socket);
         watch(connection, EPOLL_CTL_ADD, false);
-        connection_count++;
+        tcp.connection_count++;
     }
-    rcoll_tcp_hang_up();
+    rcoll_tcp_end_setup();
     return RCOLL_OK;
 }
 
@@ -342,37 +357,35 @@ static int tcp_settle(const bool *reach)
 static void drain(void)
 {
     for (int peer = 0; peer < rcoll_job.size; peer++)
-        if (connections[peer].socket >= 0) {
-            shutdown(connections[peer].socket, SHUT_WR);
-            watch(&connections[peer], EPOLL_CTL_MOD, false);
+        if (tcp.connections[peer].socket >= 0) {
+            shutdown(tcp.connections[peer].socket, SHUT_WR);
+            watch(&tcp.connections[peer], EPOLL_CTL_MOD, false);
         }
     int64_t deadline = rcoll_running_time() + 2 * RCOLL_SECOND;
-    while (connection_count && rcoll_running_time() < deadline) {
+    while (tcp.connection_count && rcoll_running_time() < deadline) {
         struct epoll_event ready;
-        if (epoll_wait(events, &ready, 1, 100) != 1)
+        if (epoll_wait(tcp.epoll, &ready, 1, 100) != 1)
             continue;
         struct connection *connection = ready.data.ptr;
-        if (recv(connection->socket, bounce, BOUNCE_BYTES, 0) <= 0)
+        if (recv(connection->socket, tcp.bounce, BOUNCE_BYTES, 0) <= 0)
             disconnect(connection);
     }
     for (int peer = 0; peer < rcoll_job.size; peer++)
-        if (connections[peer].socket >= 0)
-            disconnect(&connections[peer]);
+        if (tcp.connections[peer].socket >= 0)
+            disconnect(&tcp.connections[peer]);
 }
 
 static void tcp_close(void)
 {
-    rcoll_tcp_hang_up();
-    if (events >= 0) {
+    rcoll_tcp_end_setup();
+    if (tcp.epoll >= 0) {
         drain();
-        close(events);
+        close(tcp.epoll);
     }
-    free(connections);
-    free(bounce);
-    free(packed);
-    connections = NULL;
-    bounce = packed = NULL;
-    events = -1;
+    free(tcp.connections);
+    free(tcp.bounce);
+    free(tcp.packed);
+    tcp = (struct tcp_state){.epoll = -1};
 }
 
 static size_t tcp_eager_limit(void)
@@ -383,13 +396,13 @@ static size_t tcp_eager_limit(void)
 const struct rcoll_transport rcoll_transport_tcp = {
     .name = "tcp",
     .open = tcp_open,
-    .connect = rcoll_tcp_call,
+    .connect = rcoll_tcp_connect,
     .serve = rcoll_tcp_serve,
     .settle = tcp_settle,
     .close = tcp_close,
     .eager_limit = tcp_eager_limit,
     .send = tcp_send,
-    .clear_to_send = tcp_fetch,
+    .clear_to_send = tcp_clear_to_send,
     .poll = tcp_poll,
     .tick = tcp_tick,
     .sever = tcp_sever,
