@@ -91,16 +91,30 @@ SPECIALIZED void copy_block(enum direction direction, uintptr_t address, char *p
         rcoll_copy((void *)address, packed, bytes);
 }
 
-/* Where `bytes` is a constant, an iteration is one load and one store. */
-SPECIALIZED void copy_strided(enum direction direction, uintptr_t address, uintptr_t stride, char *packed,
-                              size_t bytes, size_t count)
+/* Where `piece` is a constant, this is a load and a store. */
+SPECIALIZED void copy_piece(enum direction direction, uintptr_t address, char *packed, size_t piece)
 {
+    if (direction == PACK)
+        memcpy(packed, (const void *)address, piece);
+    else
+        memcpy((void *)address, packed, piece);
+}
+
+/* For blocks of one to two pieces. One that is longer than a piece is copied as two that overlap. */
+SPECIALIZED void copy_strided(enum direction direction, uintptr_t address, uintptr_t stride, char *packed,
+                              size_t bytes, size_t count, size_t piece)
+{
+    if (bytes == piece) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < count; i++, address += stride, packed += piece)
+            copy_piece(direction, address, packed, piece);
+        return;
+    }
+    size_t rest = bytes - piece;
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++, address += stride, packed += bytes) {
-        if (direction == PACK)
-            memcpy(packed, (const void *)address, bytes);
-        else
-            memcpy((void *)address, packed, bytes);
+        copy_piece(direction, address, packed, piece);
+        copy_piece(direction, address + rest, packed + rest, piece);
     }
 }
 
@@ -111,15 +125,21 @@ SPECIALIZED void copy_blocks(enum direction direction, const struct level *level
     size_t bytes = level->node->bytes;
     if (count == 1)
         copy_block(direction, address, packed, bytes);
-    else if (bytes == 4)
-        copy_strided(direction, address, stride, packed, 4, count);
-    else if (bytes == 8)
-        copy_strided(direction, address, stride, packed, 8, count);
-    else if (bytes == 16)
-        copy_strided(direction, address, stride, packed, 16, count);
+    else if (bytes > 64)
+        for (size_t i = 0; i < count; i++, address += stride, packed += bytes)
+            copy_piece(direction, address, packed, bytes);
+    else if (bytes >= 32)
+        copy_strided(direction, address, stride, packed, bytes, count, 32);
+    else if (bytes >= 16)
+        copy_strided(direction, address, stride, packed, bytes, count, 16);
+    else if (bytes >= 8)
+        copy_strided(direction, address, stride, packed, bytes, count, 8);
+    else if (bytes >= 4)
+        copy_strided(direction, address, stride, packed, bytes, count, 4);
+    else if (bytes >= 2)
+        copy_strided(direction, address, stride, packed, bytes, count, 2);
     else
-        for (size_t i = 0; i < count; i++)
-            copy_block(direction, address + i * stride, packed + i * bytes, bytes);
+        copy_strided(direction, address, stride, packed, 1, count, 1);
 }
 
 SPECIALIZED void copy(enum direction direction, const struct rcoll_buffer *buffer, size_t offset,

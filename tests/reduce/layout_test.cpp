@@ -75,7 +75,7 @@ protected:
 
     Type random_type(int nesting)
     {
-        static const size_t lengths[] = {0, 1, 2, 3, 4, 4, 8, 8, 12, 16, 16, 17, 40};
+        static const size_t lengths[] = {0, 1, 2, 3, 4, 4, 8, 8, 12, 16, 16, 17, 31, 32, 40, 64, 65};
         std::vector<Part> parts(below(2) ? 1 : below(8));
         Type inner;
         ptrdiff_t end = 0;
