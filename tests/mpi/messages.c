@@ -332,3 +332,20 @@ CASE(a_completed_request_is_no_longer_a_handle)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     CHECK_ERROR(MPI_Wait(&stale, MPI_STATUS_IGNORE), MPI_ERR_REQUEST, "has been freed");
 }
+
+/* These share one object, which must survive whatever is done to any of them. */
+CASE(requests_for_the_null_process_are_independent)
+{
+    MPI_Request requests[4];
+    MPI_Status statuses[4];
+    for (int i = 0; i < 3; i++)
+        MPI_Irecv(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, WORLD, &requests[i]);
+    MPI_Recv_init(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, WORLD, &requests[3]);
+    MPI_Start(&requests[3]);
+    MPI_Request_free(&requests[0]);
+    MPI_Waitall(4, requests, statuses);
+    for (int i = 1; i < 4; i++)
+        check_status(&statuses[i], MPI_PROC_NULL, MPI_ANY_TAG, 0);
+    CHECK(requests[1] == MPI_REQUEST_NULL && requests[2] == MPI_REQUEST_NULL);
+    MPI_Request_free(&requests[3]);
+}

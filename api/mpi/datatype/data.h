@@ -3,6 +3,8 @@
 
 #include "api/mpi/datatype/datatype.h"
 
+#include <string.h>
+
 struct data {
     char *base;
     MPI_Count count;
@@ -85,14 +87,18 @@ ALWAYS_INLINE struct native_buffer native_buffer_of(const struct data *data)
 
 static inline void pack(const struct data *data, void *packed)
 {
-    struct native_buffer buffer = native_buffer_of(data);
-    rcoll_pack(buffer.base, buffer.layout, 0, packed, data->bytes);
+    if (!is_contiguous(data))
+        rcoll_pack(data->base, layout_of(data->type), 0, packed, data->bytes);
+    else if (data->bytes > 0)
+        memcpy(packed, first_byte(data), data->bytes);
 }
 
 static inline void unpack(const struct data *data, const void *packed)
 {
-    struct native_buffer buffer = native_buffer_of(data);
-    rcoll_unpack(buffer.base, buffer.layout, 0, packed, data->bytes);
+    if (!is_contiguous(data))
+        rcoll_unpack(data->base, layout_of(data->type), 0, packed, data->bytes);
+    else if (data->bytes > 0)
+        memcpy(first_byte(data), packed, data->bytes);
 }
 
 /* To and from the portable representation "external32". */
@@ -102,7 +108,8 @@ bool rcoll_mpi_unpack_external(const struct data *data, const void *packed);
 /* ---- Staging buffers ----
  *
  * The native collectives take contiguous buffers only, so other data is packed into a temporary copy. So is
- * a message whose buffer the program may reuse at once. An operation keeps its copies in a list, which lives as long as the operation does. */
+ * a message whose buffer the program may reuse at once. An operation keeps its copies in a list, which lives
+ * as long as the operation does. */
 
 struct staging_buffer;
 

@@ -1,5 +1,6 @@
-/* Datatypes. A type is a tree that mirrors the constructors that made it, so its memory does not depend on how
- * much data it describes. MPI_Type_commit flattens the tree into a native layout, by which data is packed.
+/* Datatypes. A type is a tree that mirrors the constructors that made it, so its memory does not depend on
+ * how much data it describes. MPI_Type_commit flattens the tree into a native layout, by which data is
+ * packed.
  *
  * Programs may nest types to any depth, so no code walks the tree by recursion. */
 #pragma once

@@ -1,8 +1,8 @@
 /* Turns a datatype's tree into a native layout.
  *
- * Each block of a type becomes one entry of its layout, whatever its count, so a vector is one entry. A block that
- * is not contiguous needs the layout of its own type first. That is the child's own if the child was committed, and
- * otherwise a temporary one, so that the inner types of a deep tree keep no layouts. */
+ * Each block of a type becomes one entry of its layout, whatever its count, so a vector is one entry. A block
+ * that is not contiguous needs the layout of its own type first. That is the child's own if the child was
+ * committed, and otherwise a temporary one, so that the inner types of a deep tree keep no layouts. */
 #include "api/mpi/datatype/datatype.h"
 
 #include <assert.h>
@@ -47,7 +47,8 @@ static void add_entry(struct frame *frame, const rcoll_layout *inner)
     };
 }
 
-/* Makes entries until a block needs a layout that does not exist. Returns that block's type, or NULL at the end. */
+/* Makes entries until a block needs a layout that does not exist. Returns that block's type, or NULL at the
+ * end. */
 static const struct datatype *add_entries(struct frame *frame)
 {
     while (frame->done < frame->type->block_count) {
@@ -106,7 +107,8 @@ bool rcoll_mpi_type_flatten(struct datatype *type)
     if (!layout)
         return false;
     /* Release, to pair with layout_of. If two threads commit the type at once, the first layout stays. */
-    if (!atomic_compare_exchange_strong_explicit(&type->layout, &none, layout, memory_order_release, memory_order_relaxed))
+    if (!atomic_compare_exchange_strong_explicit(&type->layout, &none, layout, memory_order_release,
+                                                 memory_order_relaxed))
         rcoll_layout_free(&layout);
     return true;
 }

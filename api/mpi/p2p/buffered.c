@@ -96,7 +96,8 @@ bool rcoll_mpi_isend_copy(const struct transfer *transfer, rcoll_request **nativ
     if (!copy)
         return false;
     rcoll_mpi_staging_pack(staging);
-    int result = rcoll_isend(copy, transfer->data.bytes, RCOLL_BYTE, transfer->peer, transfer->tag, transfer->comm->native, native);
+    int result = rcoll_isend(copy, transfer->data.bytes, RCOLL_BYTE, transfer->peer, transfer->tag,
+                             transfer->comm->native, native);
     return rcoll_mpi_staging_attach(staging, result, native);
 }
 
@@ -108,8 +109,6 @@ static struct send_buffer *buffer_for(const struct comm *comm)
 bool rcoll_mpi_send_buffered(const struct transfer *transfer, uint64_t *number)
 {
     static uint64_t copies_made;
-    if (transfer->peer == MPI_PROC_NULL)
-        return true;
     MPI_Count bytes = (MPI_Count)transfer->data.bytes;
     lock();
     struct send_buffer *buffer = buffer_for(transfer->comm);

@@ -125,8 +125,8 @@ static bool await_any_native(const struct completion *list)
 
 enum { NONE_YET = -1 };
 
-/* A request that is done may have no native request, and then collecting it would not enter the library. Waiting
- * for nothing does enter it, so that a request that is always ready cannot starve the others. */
+/* A request that is done may have no native request, and then collecting it would not enter the library.
+ * Waiting for nothing does enter it, so that a request that is always ready cannot starve the others. */
 static bool let_others_progress(void)
 {
     return native_ok(rcoll_wait(&(rcoll_request *){NULL}, NULL));

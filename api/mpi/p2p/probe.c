@@ -68,10 +68,7 @@ bool rcoll_mpi_receive_matched(const struct data *data, MPI_Message *message, MP
     if (!NOT_NULL(message))
         return false;
     if (*message == MPI_MESSAGE_NO_PROC) {
-        struct request *made = rcoll_mpi_request_new(&rcoll_mpi_self, false, PROC_NULL_STATUS);
-        if (!made)
-            return false;
-        *request = (MPI_Request)made;
+        *request = (MPI_Request)&rcoll_mpi_proc_null_receive;
     } else {
         struct message *taken = find_object(KIND_MESSAGE, *message, "message");
         if (!taken)

@@ -5,23 +5,30 @@
 
 #include <stdlib.h>
 
+/* These are never written to, but for their numbers, so all threads share them. */
+#define COMPLETE_REQUEST(kind)                                                            \
+    {                                                                                     \
+        .object = {KIND_REQUEST}, .active = true, .storage = SHARED, .status_kind = kind, \
+        .comm = &rcoll_mpi_self                                                           \
+    }
+struct request rcoll_mpi_proc_null_send = COMPLETE_REQUEST(EMPTY_STATUS);
+struct request rcoll_mpi_proc_null_receive = COMPLETE_REQUEST(PROC_NULL_STATUS);
+
 struct request *rcoll_mpi_request_new(struct comm *comm, bool persistent, enum status_kind status_kind)
 {
-    /* Not calloc, which bypasses malloc's per-thread cache. Halo exchanges make these for MPI_PROC_NULL. */
-    struct request *request = malloc(sizeof *request);
-    if (!request) {
-        rcoll_mpi_set_error(MPI_ERR_NO_MEM, "cannot allocate a request");
-        return NULL;
-    }
-    init_request(request, comm, persistent, status_kind);
+    struct request *request = rcoll_mpi_allocate(1, sizeof *request);
+    if (request)
+        init_request(request, ON_HEAP, comm, persistent, status_kind);
     return request;
 }
 
 void rcoll_mpi_request_delete(struct request *request)
 {
+    if (request->storage == SHARED)
+        return;
     struct comm *comm = request->comm;
     invalidate_handle(&request->object);
-    if (request->embedded) {
+    if (request->storage == EMBEDDED) {
         rcoll_request_free(request->natives[0]);
     } else {
         for (size_t i = 0; i < request->native_count; i++)
@@ -61,7 +68,7 @@ static bool wait_and_free_embedded(struct request *request, MPI_Status *status, 
 
 bool rcoll_mpi_request_wait(struct request *request, MPI_Status *status, struct comm **failed_comm)
 {
-    if (request->embedded && !request->persistent)
+    if (request->storage == EMBEDDED && !request->persistent)
         return wait_and_free_embedded(request, status, failed_comm);
 
     rcoll_status native_status = {0};
@@ -72,8 +79,9 @@ bool rcoll_mpi_request_wait(struct request *request, MPI_Status *status, struct 
     set_request_status(status, request->status_kind, request->comm, &native_status);
     if (!succeeded && failed_comm)
         note_failure(request->comm, failed_comm);
-    request->active = false;
-    if (!request->persistent)
+    if (request->persistent)
+        request->active = false;
+    else
         rcoll_mpi_request_delete(request);
     return succeeded;
 }
@@ -81,7 +89,8 @@ bool rcoll_mpi_request_wait(struct request *request, MPI_Status *status, struct 
 static bool activate(struct request *request)
 {
     if (request->active)
-        return FAIL(MPI_ERR_REQUEST, "request is %s", request->persistent ? "active already" : "not persistent");
+        return FAIL(MPI_ERR_REQUEST, "request is %s",
+                    request->persistent ? "active already" : "not persistent");
     if (request->buffered) {
         request->native_count = 0; /* It has one if the previous send was cancelled. */
         return rcoll_mpi_send_buffered(request->buffered, &request->buffered_number);

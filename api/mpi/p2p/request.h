@@ -1,8 +1,4 @@
-/* The object behind an MPI_Request. It is complete when all of its native requests are.
- *
- * Nearly every request has exactly one native request, and is embedded in that one's rcoll_request_room, so it
- * costs no allocation. The rest are on the heap: a buffered send or a message to MPI_PROC_NULL has no native
- * request, MPI_Isendrecv has up to two, and a flush has as many as it waits for. */
+/* The object behind an MPI_Request. It is complete when all of its native requests are. */
 #pragma once
 
 #include "api/mpi/core/status.h"
@@ -15,9 +11,20 @@ enum status_kind {
     RECEIVE_STATUS, /* that of the last native request */
 };
 
+enum storage {
+    /* Nearly every request has exactly one native request, and lives in that one's rcoll_request_room. */
+    EMBEDDED,
+    /* A buffered send has no native request, MPI_Isendrecv up to two, and a flush as many as it waits for. */
+    ON_HEAP,
+    /* Messages to and from MPI_PROC_NULL are complete at once, so those that are not persistent share a
+       request. */
+    SHARED,
+};
+
 struct request {
     struct object object;
-    bool persistent, active, embedded;
+    bool persistent, active;
+    enum storage storage;
     enum status_kind status_kind;
     struct comm *comm; /* holds a reference */
     size_t native_count;
@@ -28,6 +35,10 @@ struct request {
 };
 
 _Static_assert(sizeof(struct request) <= RCOLL_REQUEST_ROOM, "a request must fit in a native one");
+
+#pragma GCC visibility push(hidden)
+extern struct request rcoll_mpi_proc_null_send, rcoll_mpi_proc_null_receive;
+#pragma GCC visibility pop
 
 /* A request on the heap, with no native request so far. */
 struct request *rcoll_mpi_request_new(struct comm *comm, bool persistent, enum status_kind status_kind);
@@ -46,11 +57,13 @@ static inline void note_failure(struct comm *comm, struct comm **failed_comm)
     *failed_comm = comm;
 }
 
-static inline void init_request(struct request *request, struct comm *comm, bool persistent, enum status_kind status_kind)
+static inline void init_request(struct request *request, enum storage storage, struct comm *comm,
+                                bool persistent, enum status_kind status_kind)
 {
     *request = (struct request){.object.kind = KIND_REQUEST,
                                 .persistent = persistent,
                                 .active = !persistent,
+                                .storage = storage,
                                 .status_kind = status_kind,
                                 .comm = comm,
                                 .natives = request->inline_natives};
@@ -63,11 +76,11 @@ static inline void add_native(struct request *request, rcoll_request *native)
 }
 
 /* Makes the MPI request inside its one native request, which it then owns. */
-ALWAYS_INLINE MPI_Request embed_request(rcoll_request *native, struct comm *comm, bool persistent, enum status_kind status_kind)
+ALWAYS_INLINE MPI_Request embed_request(rcoll_request *native, struct comm *comm, bool persistent,
+                                        enum status_kind status_kind)
 {
     struct request *request = rcoll_request_room(native);
-    init_request(request, comm, persistent, status_kind);
-    request->embedded = true;
+    init_request(request, EMBEDDED, comm, persistent, status_kind);
     add_native(request, native);
     return (MPI_Request)request;
 }
@@ -86,7 +99,8 @@ static inline struct request *find_request(MPI_Request handle)
     return find_object(KIND_REQUEST, handle, "request");
 }
 
-static inline void set_request_status(MPI_Status *status, enum status_kind kind, const struct comm *comm, const rcoll_status *native)
+static inline void set_request_status(MPI_Status *status, enum status_kind kind, const struct comm *comm,
+                                      const rcoll_status *native)
 {
     if (kind == RECEIVE_STATUS)
         set_received(status, comm, native);
