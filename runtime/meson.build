@@ -7,7 +7,7 @@ base_sources = files(
   'base/lines.c',
   'base/parse.c',
   'base/proc.c',
-  'base/room.c',
+  'base/rlimits.c',
   'base/settings.c',
 )
 status_sources = files('datatype/types.c', 'status/record.c', 'status/signature.c', 'status/text.c', 'status/snapshot.c')

@@ -24,10 +24,10 @@ struct rcoll_job {
     uint64_t secret[2]; /* random, and known to this job's ranks alone */
     bool one_machine;   /* every rank has the same kernel and network namespace, so loopback serves */
     bool crowded;       /* this machine has more ranks than usable CPUs: it is oversubscribed */
-    bool rationed;      /* a cgroup's quota allows less time than the CPUs have, so spinning uses it up */
+    bool quota_limited; /* a cgroup's quota allows less time than the CPUs have, so spinning uses it up */
     bool traced;        /* every rank keeps a trace */
     /* The fewest bytes that any rank of this host has left under 'ulimit -f' and 'ulimit -v'. */
-    size_t file_room, address_room;
+    size_t file_size_limit, address_space_left;
 };
 
 extern struct rcoll_job rcoll_job;

@@ -2,7 +2,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
-#include "runtime/base/room.h"
+#include "runtime/base/rlimits.h"
 #include "runtime/base/settings.h"
 #include "runtime/job/limits.h"
 #include "runtime/job/locality.h"
@@ -27,7 +27,7 @@ struct rank_info {
     int32_t record, traced;
     struct rcoll_locality locality;
     double cpu_quota;
-    uint64_t file_room, address_room;
+    uint64_t file_size_limit, address_space_left;
     uint64_t secret[2];
     uint64_t network; /* the namespace, which also bounds the abstract sockets that set up shared memory */
     char boot[40];
@@ -47,8 +47,8 @@ static void describe_machine(struct rank_info *me)
     if (sched_getaffinity(0, sizeof me->cpus, &me->cpus) != 0)
         memset(&me->cpus, 0xff, sizeof me->cpus); /* more CPUs than the set holds */
     me->cpu_quota = rcoll_cpu_share();
-    me->file_room = rcoll_file_room();
-    me->address_room = rcoll_address_room();
+    me->file_size_limit = rcoll_file_size_limit();
+    me->address_space_left = rcoll_address_space_left();
     me->locality = rcoll_locality_find("/sys/devices/system/cpu", &me->cpus);
 }
 
@@ -173,19 +173,19 @@ static void find_cpu_pressure(const struct rcoll_blob *infos)
     if (rcoll_settings.pretend_crowded != RCOLL_CROWDED_AUTO)
         rcoll_job.crowded = rcoll_settings.pretend_crowded == RCOLL_CROWDED_YES;
     const struct rank_info *own = infos[rcoll_job.rank].data;
-    rcoll_job.rationed = own->cpu_quota < CPU_COUNT(&usable);
+    rcoll_job.quota_limited = own->cpu_quota < CPU_COUNT(&usable);
 }
 
 /* Ranks that share memory must agree on its size, so the tightest limit among them counts. */
 static void find_memory_limits(const struct rcoll_blob *infos)
 {
-    rcoll_job.file_room = rcoll_job.address_room = SIZE_MAX;
+    rcoll_job.file_size_limit = rcoll_job.address_space_left = SIZE_MAX;
     for (int rank = 0; rank < rcoll_job.size; rank++) {
         const struct rank_info *other = infos[rank].data;
         if (rcoll_job.members[rank].host != rcoll_job.members[rcoll_job.rank].host)
             continue;
-        rcoll_job.file_room = rcoll_min(rcoll_job.file_room, other->file_room);
-        rcoll_job.address_room = rcoll_min(rcoll_job.address_room, other->address_room);
+        rcoll_job.file_size_limit = rcoll_min(rcoll_job.file_size_limit, other->file_size_limit);
+        rcoll_job.address_space_left = rcoll_min(rcoll_job.address_space_left, other->address_space_left);
     }
 }
 

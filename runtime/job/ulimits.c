@@ -3,7 +3,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
-#include "runtime/base/room.h"
+#include "runtime/base/rlimits.h"
 #include "runtime/job/job.h"
 
 #include <dirent.h>
@@ -84,7 +84,7 @@ int rcoll_check_stack_limit(void)
 int rcoll_check_limits_for_pmix(void)
 {
     enum { HEAP_BYTES = 2 << 20, DESCRIPTORS = 8 };
-    int rc = rcoll_check_private_room(thread_stack_bytes() + HEAP_BYTES, "PMIx and its thread's stack");
+    int rc = rcoll_check_private_limit(thread_stack_bytes() + HEAP_BYTES, "PMIx and its thread's stack");
     return rc < 0 ? rc : rcoll_reserve_descriptors(DESCRIPTORS);
 }
 

@@ -2,7 +2,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
-#include "runtime/base/room.h"
+#include "runtime/base/rlimits.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -71,7 +71,7 @@ int rcoll_memory_allocate(size_t bytes, void **memory)
         free(base);
         free(allocation);
         rcoll_fail(RCOLL_ERR_MEMORY, "cannot allocate %zu bytes", bytes);
-        rcoll_check_private_room(bytes, "a buffer");
+        rcoll_check_private_limit(bytes, "a buffer");
         return RCOLL_ERR_MEMORY;
     }
     /* Fewer pages are quicker to pin, for the network and for a copy between processes alike. */

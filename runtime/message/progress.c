@@ -21,9 +21,9 @@ enum {
 };
 #define SPIN_TIME (50 * RCOLL_MICROSECOND)
 /* A crowded rank's peers may be several time slices from running. */
-#define UNRATIONED_YIELD_TIME ((rcoll_job.crowded ? 10 : 2) * RCOLL_MILLISECOND)
+#define FULL_YIELD_TIME ((rcoll_job.crowded ? 10 : 2) * RCOLL_MILLISECOND)
 /* Under a CPU quota, a yield returns at once from an idle CPU and uses up time that working ranks need. */
-#define YIELD_TIME (rcoll_job.rationed ? SPIN_TIME : UNRATIONED_YIELD_TIME)
+#define YIELD_TIME (rcoll_job.quota_limited ? SPIN_TIME : FULL_YIELD_TIME)
 
 struct rcoll_progress rcoll_progress_state = {
     .deferred = {&rcoll_progress_state.deferred, &rcoll_progress_state.deferred}};

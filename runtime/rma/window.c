@@ -2,7 +2,7 @@
 #include "runtime/rma/window.h"
 
 #include "runtime/base/numbers.h"
-#include "runtime/base/room.h"
+#include "runtime/base/rlimits.h"
 #include "runtime/memory/memory.h"
 #include "runtime/transport/shm/heap.h"
 
@@ -41,7 +41,7 @@ static int map(struct rcoll_target *target)
         base = mmap(NULL, extent(descriptor), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (base == MAP_FAILED) {
         rcoll_fail(RCOLL_ERR_MEMORY, "cannot map %zu bytes: %m", extent(descriptor));
-        rcoll_check_private_room(extent(descriptor), "a window");
+        rcoll_check_private_limit(extent(descriptor), "a window");
         return RCOLL_ERR_MEMORY;
     }
     target->signals = (struct rcoll_signal *)base;

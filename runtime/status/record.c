@@ -3,7 +3,7 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
 #include "runtime/base/proc.h"
-#include "runtime/base/room.h"
+#include "runtime/base/rlimits.h"
 #include "runtime/base/settings.h"
 
 #include <fcntl.h>
@@ -32,7 +32,7 @@ int rcoll_record_create(int rank, bool with_trace)
 {
     struct rcoll_record blank = {.version = RCOLL_RECORD_VERSION, .rank = rank};
     size_t bytes = sizeof blank + (with_trace ? TRACE_BYTES : 0);
-    if (rcoll_check_file_room(bytes, bytes, with_trace ? "its trace" : "its status record") < 0)
+    if (rcoll_check_file_limit(bytes, bytes, with_trace ? "its trace" : "its status record") < 0)
         return -1;
     int file = memfd_create("rcoll-record", MFD_CLOEXEC);
     if (file >= 0 && ftruncate(file, (off_t)bytes) == 0 && write(file, &blank, sizeof blank) == sizeof blank)
@@ -87,7 +87,7 @@ int rcoll_record_open(int rank)
 
     own.mapped_bytes = own.file < 0 ? 0 : (size_t)lseek(own.file, 0, SEEK_END);
     if (own.mapped_bytes > sizeof *rcoll_record &&
-        rcoll_check_address_room(own.mapped_bytes, "its trace") < 0) {
+        rcoll_check_address_limit(own.mapped_bytes, "its trace") < 0) {
         rcoll_notice("rank %d keeps no trace: %s", rank, rcoll_error_message());
         own.mapped_bytes = sizeof *rcoll_record;
     }

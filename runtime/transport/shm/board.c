@@ -26,7 +26,7 @@ void rcoll_boards_reserve(void)
     /* A job can do without boards, so they yield to the shell's limits. Most of a limited address space is
      * left to the program. */
     size_t board_bytes = (size_t)rcoll_segment.local_size * geometry.area_bytes;
-    size_t room = rcoll_min(rcoll_job.file_room, rcoll_job.address_room / 4);
+    size_t room = rcoll_min(rcoll_job.file_size_limit, rcoll_job.address_space_left / 4);
     room -= rcoll_min(room, rcoll_segment.bytes);
     rcoll_boards.count = (int)rcoll_min((size_t)rcoll_settings.boards, room / board_bytes);
     geometry.areas_offset = rcoll_segment_reserve((size_t)rcoll_boards.count * board_bytes);

@@ -2,7 +2,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/list.h"
-#include "runtime/base/room.h"
+#include "runtime/base/rlimits.h"
 #include "runtime/transport/shm/segment.h"
 
 #include <errno.h>
@@ -57,8 +57,8 @@ static int extend(size_t bytes, uint64_t *offset)
     do {
         start = before + (uint64_t)sysconf(_SC_PAGESIZE); /* no claim has the offset 0 */
         /* The host's other ranks are likely to be claiming as much. */
-        int rc = rcoll_check_file_room(start + bytes, start + bytes * (size_t)rcoll_segment.local_size,
-                                       "the windows of its host");
+        int rc = rcoll_check_file_limit(start + bytes, start + bytes * (size_t)rcoll_segment.local_size,
+                                        "the windows of its host");
         if (rc < 0)
             return rc;
     } while (!atomic_compare_exchange_weak_explicit(claimed, &before, before + bytes, memory_order_relaxed,
@@ -82,7 +82,7 @@ int rcoll_heap_map(uint64_t offset, size_t bytes, char **base)
     if (mapped == MAP_FAILED) {
         rcoll_fail(RCOLL_ERR_MEMORY, "cannot map %zu bytes: %m", bytes);
         /* If the limit is the cause, this gives a better message. A rank maps each neighbour's part. */
-        rcoll_check_address_room(bytes * (size_t)rcoll_segment.local_size, "the windows of its host");
+        rcoll_check_address_limit(bytes * (size_t)rcoll_segment.local_size, "the windows of its host");
         return RCOLL_ERR_MEMORY;
     }
     *base = mapped;

@@ -1,7 +1,7 @@
 #include "runtime/transport/shm/segment.h"
 
 #include "runtime/base/error.h"
-#include "runtime/base/room.h"
+#include "runtime/base/rlimits.h"
 #include "runtime/job/limits.h"
 #include "runtime/transport/shm/handover.h"
 
@@ -103,9 +103,9 @@ static int map_segment(void)
 static int check_limits(int descriptor_count)
 {
     static const char purpose[] = "the shared memory of its host";
-    int rc = rcoll_check_file_room(segment->bytes, segment->bytes, purpose);
+    int rc = rcoll_check_file_limit(segment->bytes, segment->bytes, purpose);
     if (rc == RCOLL_OK)
-        rc = rcoll_check_address_room(segment->bytes, purpose);
+        rc = rcoll_check_address_limit(segment->bytes, purpose);
     return rc < 0 ? rc : rcoll_reserve_descriptors(descriptor_count + segment->local_size);
 }
 

@@ -1,4 +1,4 @@
-#include "runtime/base/room.h"
+#include "runtime/base/rlimits.h"
 
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
@@ -41,15 +41,15 @@ static size_t bytes_used(const struct memory_limit *limit)
     return pages * (size_t)sysconf(_SC_PAGESIZE);
 }
 
-static size_t room_under(const struct memory_limit *limit)
+static size_t bytes_left(const struct memory_limit *limit)
 {
     size_t most = limit_on(limit->resource);
     return most == SIZE_MAX ? most : most - rcoll_min(most, bytes_used(limit));
 }
 
-static int check_room(const struct memory_limit *limit, size_t bytes, const char *purpose)
+static int check_limit(const struct memory_limit *limit, size_t bytes, const char *purpose)
 {
-    if (bytes <= room_under(limit))
+    if (bytes <= bytes_left(limit))
         return RCOLL_OK;
     return rcoll_fail(RCOLL_ERR_MEMORY,
                       "a rank needs %zu KiB for %s, but the limit on %s is %zu KiB in all; raise it with "
@@ -58,36 +58,36 @@ static int check_room(const struct memory_limit *limit, size_t bytes, const char
                       limit->option, bytes_used(limit) / RCOLL_KIB + bytes / RCOLL_KIB + HEADROOM_KIB);
 }
 
-size_t rcoll_address_room(void)
+size_t rcoll_address_space_left(void)
 {
-    return room_under(&address_space);
+    return bytes_left(&address_space);
 }
 
-size_t rcoll_file_room(void)
+size_t rcoll_file_size_limit(void)
 {
     return limit_on(RLIMIT_FSIZE);
 }
 
-int rcoll_check_address_room(size_t bytes, const char *purpose)
+int rcoll_check_address_limit(size_t bytes, const char *purpose)
 {
-    return check_room(&address_space, bytes, purpose);
+    return check_limit(&address_space, bytes, purpose);
 }
 
-int rcoll_check_private_room(size_t bytes, const char *purpose)
+int rcoll_check_private_limit(size_t bytes, const char *purpose)
 {
-    int rc = check_room(&address_space, bytes, purpose);
-    return rc < 0 ? rc : check_room(&data_size, bytes, purpose);
+    int rc = check_limit(&address_space, bytes, purpose);
+    return rc < 0 ? rc : check_limit(&data_size, bytes, purpose);
 }
 
-int rcoll_check_file_room(size_t bytes, size_t ample, const char *purpose)
+int rcoll_check_file_limit(size_t bytes, size_t ample, const char *purpose)
 {
     /* POSIX shells count this limit in blocks of 512 bytes, and bash in KiB. The advice suits both. */
     enum { BLOCK_BYTES = 512 };
-    if (bytes <= rcoll_file_room())
+    if (bytes <= rcoll_file_size_limit())
         return RCOLL_OK;
     return rcoll_fail(RCOLL_ERR_MEMORY,
                       "a rank needs %zu KiB for %s, but the limit on file size is %zu KiB; raise it with "
                       "'ulimit -f %zu'",
-                      rcoll_divide_up(bytes, RCOLL_KIB), purpose, rcoll_file_room() / RCOLL_KIB,
+                      rcoll_divide_up(bytes, RCOLL_KIB), purpose, rcoll_file_size_limit() / RCOLL_KIB,
                       rcoll_divide_up(ample, BLOCK_BYTES));
 }

@@ -5,12 +5,12 @@
 #include <stddef.h>
 
 /* How many more bytes can be mapped under 'ulimit -v'. */
-size_t rcoll_address_room(void);
+size_t rcoll_address_space_left(void);
 /* The largest file under 'ulimit -f'. It binds shared memory too, and going past it raises SIGXFSZ. */
-size_t rcoll_file_room(void);
+size_t rcoll_file_size_limit(void);
 
 /* `ample` is the size to advise, which allows for what the job will need next. */
-int rcoll_check_file_room(size_t bytes, size_t ample, const char *purpose);
-int rcoll_check_address_room(size_t bytes, const char *purpose);
+int rcoll_check_file_limit(size_t bytes, size_t ample, const char *purpose);
+int rcoll_check_address_limit(size_t bytes, const char *purpose);
 /* Private memory counts against 'ulimit -d' as well. */
-int rcoll_check_private_room(size_t bytes, const char *purpose);
+int rcoll_check_private_limit(size_t bytes, const char *purpose);
