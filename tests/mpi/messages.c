@@ -331,6 +331,16 @@ CASE(a_completed_request_is_no_longer_a_handle)
     MPI_Request stale = request;
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     CHECK_ERROR(MPI_Wait(&stale, MPI_STATUS_IGNORE), MPI_ERR_REQUEST, "has been freed");
+
+    /* A request that is listed twice must be freed only once, or two later ones would share its memory. */
+    MPI_Request twice[2];
+    MPI_Ibarrier(WORLD, &twice[0]);
+    twice[1] = twice[0];
+    MPI_Waitall(2, twice, MPI_STATUSES_IGNORE);
+    MPI_Ibarrier(WORLD, &twice[0]);
+    MPI_Ibarrier(WORLD, &twice[1]);
+    CHECK(twice[0] != twice[1]);
+    MPI_Waitall(2, twice, MPI_STATUSES_IGNORE);
 }
 
 /* These share one object, which must survive whatever is done to any of them. */

@@ -16,6 +16,8 @@ struct block_list {
     struct argument_names names;
 };
 
+/* The lists of a v collective, and of a w collective. Each is NULL, with the error set, if an array is
+ * missing. */
 #define VARYING(buffer_, counts_, displacements_, type_)                              \
     (NOT_NULL(counts_) && NOT_NULL(displacements_)                                    \
          ? &(struct block_list){.buffer = (buffer_),                                  \
@@ -72,6 +74,9 @@ static inline bool add_blocks(struct collective *collective, enum side side, uns
             (rcoll_block){data.bytes ? (ptrdiff_t)((uintptr_t)bytes - (uintptr_t)base) : 0, data.bytes};
     }
     set_buffer(collective, side, base);
-    *(side == INPUT ? &collective->call.input_blocks : &collective->call.output_blocks) = blocks;
+    if (side == INPUT)
+        collective->call.input_blocks = blocks;
+    else
+        collective->call.output_blocks = blocks;
     return true;
 }

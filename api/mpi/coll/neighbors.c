@@ -39,15 +39,18 @@ static bool neighbor_blocks_are_apart(const struct collective *collective)
                           .type = (type_),     \
                           .step = (step_),     \
                           .names = NAMES(buffer_, count_, type_)})
-#define NEIGHBORS(sent, received)                                                       \
-    (set_neighbors(collective, comm) && add_neighbor_blocks(collective, INPUT, sent) && \
-     add_neighbor_blocks(collective, OUTPUT, received) && neighbor_blocks_are_apart(collective))
 
 static bool describe_neighbor_allgather(struct collective *collective, const void *sendbuf,
                                         count_type sendcount, MPI_Datatype sendtype, void *recvbuf,
                                         count_type recvcount, MPI_Datatype recvtype, MPI_Comm comm)
 {
-    return NEIGHBORS(EQUAL(sendbuf, sendcount, sendtype, 0), EQUAL(recvbuf, recvcount, recvtype, recvcount));
+    if (!set_neighbors(collective, comm))
+        return false;
+    if (!add_neighbor_blocks(collective, INPUT, EQUAL(sendbuf, sendcount, sendtype, 0)))
+        return false;
+    if (!add_neighbor_blocks(collective, OUTPUT, EQUAL(recvbuf, recvcount, recvtype, recvcount)))
+        return false;
+    return neighbor_blocks_are_apart(collective);
 }
 
 COUNTED_ENTRY(MPI_Neighbor_allgather, MPI_Neighbor_allgather_c, const void *sendbuf, count_type sendcount,
@@ -85,7 +88,13 @@ static bool describe_neighbor_allgatherv(struct collective *collective, const vo
                                          const count_type recvcounts[], const displacement_type displs[],
                                          MPI_Datatype recvtype, MPI_Comm comm)
 {
-    return NEIGHBORS(EQUAL(sendbuf, sendcount, sendtype, 0), VARYING(recvbuf, recvcounts, displs, recvtype));
+    if (!set_neighbors(collective, comm))
+        return false;
+    if (!add_neighbor_blocks(collective, INPUT, EQUAL(sendbuf, sendcount, sendtype, 0)))
+        return false;
+    if (!add_neighbor_blocks(collective, OUTPUT, VARYING(recvbuf, recvcounts, displs, recvtype)))
+        return false;
+    return neighbor_blocks_are_apart(collective);
 }
 
 COUNTED_ENTRY(MPI_Neighbor_allgatherv, MPI_Neighbor_allgatherv_c, const void *sendbuf, count_type sendcount,
@@ -123,8 +132,13 @@ static bool describe_neighbor_alltoall(struct collective *collective, const void
                                        count_type sendcount, MPI_Datatype sendtype, void *recvbuf,
                                        count_type recvcount, MPI_Datatype recvtype, MPI_Comm comm)
 {
-    return NEIGHBORS(EQUAL(sendbuf, sendcount, sendtype, sendcount),
-                     EQUAL(recvbuf, recvcount, recvtype, recvcount));
+    if (!set_neighbors(collective, comm))
+        return false;
+    if (!add_neighbor_blocks(collective, INPUT, EQUAL(sendbuf, sendcount, sendtype, sendcount)))
+        return false;
+    if (!add_neighbor_blocks(collective, OUTPUT, EQUAL(recvbuf, recvcount, recvtype, recvcount)))
+        return false;
+    return neighbor_blocks_are_apart(collective);
 }
 
 COUNTED_ENTRY(MPI_Neighbor_alltoall, MPI_Neighbor_alltoall_c, const void *sendbuf, count_type sendcount,
@@ -163,8 +177,13 @@ static bool describe_neighbor_alltoallv(struct collective *collective, const voi
                                         const displacement_type rdispls[], MPI_Datatype recvtype,
                                         MPI_Comm comm)
 {
-    return NEIGHBORS(VARYING(sendbuf, sendcounts, sdispls, sendtype),
-                     VARYING(recvbuf, recvcounts, rdispls, recvtype));
+    if (!set_neighbors(collective, comm))
+        return false;
+    if (!add_neighbor_blocks(collective, INPUT, VARYING(sendbuf, sendcounts, sdispls, sendtype)))
+        return false;
+    if (!add_neighbor_blocks(collective, OUTPUT, VARYING(recvbuf, recvcounts, rdispls, recvtype)))
+        return false;
+    return neighbor_blocks_are_apart(collective);
 }
 
 COUNTED_ENTRY(MPI_Neighbor_alltoallv, MPI_Neighbor_alltoallv_c, const void *sendbuf,
@@ -206,8 +225,13 @@ static bool describe_neighbor_alltoallw(struct collective *collective, const voi
                                         const count_type recvcounts[], const MPI_Aint rdispls[],
                                         const MPI_Datatype recvtypes[], MPI_Comm comm)
 {
-    return NEIGHBORS(TYPED(sendbuf, sendcounts, addresses, sdispls, sendtypes),
-                     TYPED(recvbuf, recvcounts, addresses, rdispls, recvtypes));
+    if (!set_neighbors(collective, comm))
+        return false;
+    if (!add_neighbor_blocks(collective, INPUT, TYPED(sendbuf, sendcounts, addresses, sdispls, sendtypes)))
+        return false;
+    if (!add_neighbor_blocks(collective, OUTPUT, TYPED(recvbuf, recvcounts, addresses, rdispls, recvtypes)))
+        return false;
+    return neighbor_blocks_are_apart(collective);
 }
 
 COUNTED_ENTRY(MPI_Neighbor_alltoallw, MPI_Neighbor_alltoallw_c, const void *sendbuf,

@@ -53,7 +53,7 @@ struct binding {
     struct datatype *type;
 };
 
-#define LOCATE(name, real)                                                       \
+#define MINMAXLOC(name, real)                                                    \
     static void name(const void *left, void *right, size_t count, void *context) \
     {                                                                            \
         bool highest = ((struct binding *)context)->op.builtin == RCOLL_MAXLOC;  \
@@ -63,8 +63,8 @@ struct binding {
                 memcpy(b, a, 2 * sizeof *a);                                     \
     }
 
-LOCATE(locate_floats, float)
-LOCATE(locate_doubles, double)
+MINMAXLOC(minmaxloc_floats, float)
+MINMAXLOC(minmaxloc_doubles, double)
 
 /* `left` and `right` are laid out as the type says. */
 static void call_function(const struct binding *binding, char *left, char *right, MPI_Count count)
@@ -126,7 +126,7 @@ rcoll_op *rcoll_mpi_op_bind(const struct op *op, struct datatype *type, struct s
     rcoll_op_fn *function = type->contiguous ? apply_in_place : apply_unpacked;
     MPI_Count element_bytes = type->size ? type->size : 1;
     if (op->families == FAMILY_PAIR && type->family == FAMILY_REAL_PAIR) {
-        function = type->arithmetic == RCOLL_FLOAT ? locate_floats : locate_doubles;
+        function = type->arithmetic == RCOLL_FLOAT ? minmaxloc_floats : minmaxloc_doubles;
         element_bytes = type->basic->size;
     } else if (op->name) {
         rcoll_mpi_set_error(MPI_ERR_OP, "op is %s, which does not apply to %s%s", op->name,

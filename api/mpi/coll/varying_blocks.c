@@ -185,18 +185,18 @@ static bool all_to_all(struct collective *collective, const struct block_list *s
     return rcoll_mpi_blocks_are_apart(call, size, size, is_block_in_place(call, rank) ? rank : -1);
 }
 
-/* In place, the send arguments mean nothing and must not be checked. */
-#define ALL_TO_ALL(sent, received)                  \
-    (set_comm(collective, RCOLL_ALLTOALLV, comm) && \
-     all_to_all(collective, sendbuf == MPI_IN_PLACE ? NULL : sent, received, sendbuf == MPI_IN_PLACE))
-
 static bool describe_alltoallv(struct collective *collective, const void *sendbuf,
                                const count_type sendcounts[], const displacement_type sdispls[],
                                MPI_Datatype sendtype, void *recvbuf, const count_type recvcounts[],
                                const displacement_type rdispls[], MPI_Datatype recvtype, MPI_Comm comm)
 {
-    return ALL_TO_ALL(VARYING(sendbuf, sendcounts, sdispls, sendtype),
-                      VARYING(recvbuf, recvcounts, rdispls, recvtype));
+    if (!set_comm(collective, RCOLL_ALLTOALLV, comm))
+        return false;
+    /* In place, the send arguments mean nothing and must not be checked. */
+    const struct block_list *sent =
+        sendbuf == MPI_IN_PLACE ? NULL : VARYING(sendbuf, sendcounts, sdispls, sendtype);
+    const struct block_list *received = VARYING(recvbuf, recvcounts, rdispls, recvtype);
+    return all_to_all(collective, sent, received, sendbuf == MPI_IN_PLACE);
 }
 
 COUNTED_ENTRY(MPI_Alltoallv, MPI_Alltoallv_c, const void *sendbuf, const count_type sendcounts[],
@@ -238,8 +238,13 @@ static bool describe_alltoallw(struct collective *collective, const void *sendbu
                                const displacement_type rdispls[], const MPI_Datatype recvtypes[],
                                MPI_Comm comm)
 {
-    return ALL_TO_ALL(TYPED(sendbuf, sendcounts, displacements, sdispls, sendtypes),
-                      TYPED(recvbuf, recvcounts, displacements, rdispls, recvtypes));
+    if (!set_comm(collective, RCOLL_ALLTOALLV, comm))
+        return false;
+    /* In place, the send arguments mean nothing and must not be checked. */
+    const struct block_list *sent =
+        sendbuf == MPI_IN_PLACE ? NULL : TYPED(sendbuf, sendcounts, displacements, sdispls, sendtypes);
+    const struct block_list *received = TYPED(recvbuf, recvcounts, displacements, rdispls, recvtypes);
+    return all_to_all(collective, sent, received, sendbuf == MPI_IN_PLACE);
 }
 
 COUNTED_ENTRY(MPI_Alltoallw, MPI_Alltoallw_c, const void *sendbuf, const count_type sendcounts[],

@@ -226,8 +226,11 @@ static bool create_among(const struct comm *comm, const struct group *group, int
 {
     *made = NULL;
     int *ranks = ranks_within(comm, group);
-    bool created = ranks && (rcoll_mpi_group_rank(group) == MPI_UNDEFINED ||
-                             native_ok(rcoll_comm_create(comm->native, ranks, group->size, tag, made)));
+    if (!ranks)
+        return false;
+    bool created = true;
+    if (rcoll_mpi_group_rank(group) != MPI_UNDEFINED)
+        created = native_ok(rcoll_comm_create(comm->native, ranks, group->size, tag, made));
     free(ranks);
     return created;
 }

@@ -212,7 +212,8 @@ static bool subset(MPI_Group group, int n, const int *ranks, int (*ranges)[3], b
     free(selection.taken);
     if (valid && include)
         return rcoll_mpi_group_publish(selection.chosen, newgroup);
-    valid = valid && rcoll_mpi_group_publish(combine(from, DIFFERENCE, selection.chosen), newgroup);
+    if (valid)
+        valid = rcoll_mpi_group_publish(combine(from, DIFFERENCE, selection.chosen), newgroup);
     rcoll_mpi_group_delete(selection.chosen);
     return valid;
 }

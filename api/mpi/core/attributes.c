@@ -139,7 +139,11 @@ static bool copy_value(const struct attribute *original, void *owner, struct att
     int wanted = key->copy == (copy_function *)MPI_COMM_DUP_FN, code = MPI_SUCCESS;
     if (key->copy && !wanted)
         code = key->copy(owner, key->object.number, key->extra_state, original->value, &value, &wanted);
-    return callback_succeeded(code, "copy", key) && (!wanted || add(to, key, value));
+    if (!callback_succeeded(code, "copy", key))
+        return false;
+    if (!wanted)
+        return true;
+    return add(to, key, value);
 }
 
 bool rcoll_mpi_attributes_copy(struct attribute *const *from, void *owner, struct attribute **to)
@@ -162,7 +166,8 @@ bool rcoll_mpi_attributes_copy(struct attribute *const *from, void *owner, struc
     while (snapshot) {
         struct attribute *entry = snapshot;
         snapshot = entry->next;
-        copied = copied && copy_value(entry, owner, to);
+        if (copied)
+            copied = copy_value(entry, owner, to);
         release_key(entry->key);
         free(entry);
     }

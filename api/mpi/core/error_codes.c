@@ -116,7 +116,7 @@ const char *rcoll_mpi_error_text(int code)
     return text;
 }
 
-static int unlock_with(bool succeeded, const char *call)
+static int unlock_and_check(bool succeeded, const char *call)
 {
     rcoll_mpi_unlock();
     return succeeded ? MPI_SUCCESS : rcoll_mpi_raise(NO_COMM, call);
@@ -124,11 +124,14 @@ static int unlock_with(bool succeeded, const char *call)
 
 static bool classify(int code, int *error_class)
 {
-    const struct added *entry = NULL;
-    if (!standard_text(code) && !(entry = find_added(code)))
-        return false;
-    *error_class = entry ? entry->error_class : code;
-    return true;
+    if (standard_text(code)) {
+        *error_class = code;
+        return true;
+    }
+    const struct added *entry = find_added(code);
+    if (entry)
+        *error_class = entry->error_class;
+    return entry != NULL;
 }
 
 static bool is_class(int code)
@@ -192,7 +195,7 @@ static bool set_text(int code, const char *text)
 ENTRY(MPI_Error_class, int errorcode, int *errorclass)
 {
     rcoll_mpi_lock();
-    return unlock_with(NOT_NULL(errorclass) && classify(errorcode, errorclass), CALL_NAME);
+    return unlock_and_check(NOT_NULL(errorclass) && classify(errorcode, errorclass), CALL_NAME);
 }
 
 ENTRY(MPI_Error_string, int errorcode, char *string, int *resultlen)
@@ -208,35 +211,36 @@ ENTRY(MPI_Error_string, int errorcode, char *string, int *resultlen)
 ENTRY(MPI_Add_error_class, int *errorclass)
 {
     rcoll_mpi_lock();
-    return unlock_with(NOT_NULL(errorclass) && add(0, errorclass), CALL_NAME);
+    return unlock_and_check(NOT_NULL(errorclass) && add(0, errorclass), CALL_NAME);
 }
 
 ENTRY(MPI_Add_error_code, int errorclass, int *errorcode)
 {
     rcoll_mpi_lock();
-    return unlock_with(NOT_NULL(errorcode) && is_class(errorclass) && add(errorclass, errorcode), CALL_NAME);
+    return unlock_and_check(NOT_NULL(errorcode) && is_class(errorclass) && add(errorclass, errorcode),
+                            CALL_NAME);
 }
 
 ENTRY(MPI_Add_error_string, int errorcode, const char *string)
 {
     rcoll_mpi_lock();
-    return unlock_with(NOT_NULL(string) && set_text(errorcode, string), CALL_NAME);
+    return unlock_and_check(NOT_NULL(string) && set_text(errorcode, string), CALL_NAME);
 }
 
 ENTRY(MPI_Remove_error_class, int errorclass)
 {
     rcoll_mpi_lock();
-    return unlock_with(remove_code(errorclass, true), CALL_NAME);
+    return unlock_and_check(remove_code(errorclass, true), CALL_NAME);
 }
 
 ENTRY(MPI_Remove_error_code, int errorcode)
 {
     rcoll_mpi_lock();
-    return unlock_with(remove_code(errorcode, false), CALL_NAME);
+    return unlock_and_check(remove_code(errorcode, false), CALL_NAME);
 }
 
 ENTRY(MPI_Remove_error_string, int errorcode)
 {
     rcoll_mpi_lock();
-    return unlock_with(set_text(errorcode, NULL), CALL_NAME);
+    return unlock_and_check(set_text(errorcode, NULL), CALL_NAME);
 }

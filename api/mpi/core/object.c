@@ -59,6 +59,7 @@ int rcoll_mpi_object_number(struct object *object)
     if (!object->number) {
         while (first_free < numbered_count && numbered[first_free])
             first_free++;
+        /* NOLINTNEXTLINE(bugprone-sizeof-expression): it is an array of pointers. */
         if (first_free == numbered_count && GROW(numbered, numbered_count))
             numbered_count++;
         if (first_free < numbered_count) {

@@ -98,6 +98,7 @@ void rcoll_mpi_type_save_argument(struct datatype *type, enum argument_kind kind
 void rcoll_mpi_type_save_type_argument(struct datatype *type, struct datatype *argument)
 {
     struct contents *contents = &type->contents;
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): it is an array of pointers. */
     if (!type->broken && GROW(contents->types, contents->type_count))
         contents->types[contents->type_count++] = hold_type(argument);
     else

@@ -86,6 +86,7 @@ static bool make_room(struct send_buffer *buffer, MPI_Count bytes)
         return FAIL(MPI_ERR_BUFFER,
                     "the message has %lld bytes, but only %lld of the attached buffer's %lld are free",
                     (long long)bytes, (long long)(buffer->size - buffer->used), (long long)buffer->size);
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): it is an array of pointers. */
     return GROW(buffer->sends, buffer->count) && GROW(buffer->copies, buffer->count);
 }
 
@@ -185,7 +186,9 @@ bool rcoll_mpi_buffer_detach(struct send_buffer **slot, void **address, MPI_Coun
 
 bool rcoll_mpi_buffer_close(struct send_buffer **slot)
 {
-    return !*slot || rcoll_mpi_buffer_detach(slot, &(void *){NULL}, &(MPI_Count){0});
+    if (!*slot)
+        return true;
+    return rcoll_mpi_buffer_detach(slot, &(void *){NULL}, &(MPI_Count){0});
 }
 
 ENTRY(MPI_Buffer_flush, void)

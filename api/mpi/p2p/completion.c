@@ -16,11 +16,13 @@ struct completion {
     struct comm *failed_comm; /* of the first request that failed; held, as that request may be gone */
 };
 
-/* NULL if the request is null or inactive. */
+/* NULL if the request is null or inactive, or if it is listed twice and has just been freed. */
 static struct request *active_request(const struct completion *list, int i)
 {
+    if (list->handles[i] == MPI_REQUEST_NULL)
+        return NULL;
     struct request *request = (struct request *)list->handles[i];
-    return list->handles[i] != MPI_REQUEST_NULL && request->active ? request : NULL;
+    return request->object.kind == KIND_REQUEST && request->active ? request : NULL;
 }
 
 /* The first native request that is not done, or NULL. */

@@ -6,10 +6,10 @@
 #include <stdlib.h>
 
 /* These are never written to, but for their numbers, so all threads share them. */
-#define COMPLETE_REQUEST(kind)                                                            \
-    {                                                                                     \
-        .object = {KIND_REQUEST}, .active = true, .storage = SHARED, .status_kind = kind, \
-        .comm = &rcoll_mpi_self                                                           \
+#define COMPLETE_REQUEST(status)                                                                 \
+    {                                                                                            \
+        .object.kind = KIND_REQUEST, .active = true, .storage = SHARED, .status_kind = (status), \
+        .comm = &rcoll_mpi_self                                                                  \
     }
 struct request rcoll_mpi_proc_null_send = COMPLETE_REQUEST(EMPTY_STATUS);
 struct request rcoll_mpi_proc_null_receive = COMPLETE_REQUEST(PROC_NULL_STATUS);
