@@ -242,7 +242,7 @@ int main(int argc, char **argv)
     MPI_Comm_size(MPI_COMM_WORLD, &world_size);
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
 
-    struct round *states[MAX_THREADS];
+    struct round *states[MAX_THREADS] = {NULL};
     pthread_t ids[MAX_THREADS];
     for (int i = 0; i < threads; i++)
         states[i] = round_make(mix(seed, i));
