@@ -123,9 +123,7 @@ SPECIALIZED void copy_blocks(enum direction direction, const struct level *level
     uintptr_t address = address_of(level);
     uintptr_t stride = level->node->stride;
     size_t bytes = level->node->bytes;
-    if (count == 1)
-        copy_block(direction, address, packed, bytes);
-    else if (bytes > 64)
+    if (bytes > 64)
         for (size_t i = 0; i < count; i++, address += stride, packed += bytes)
             copy_piece(direction, address, packed, bytes);
     else if (bytes >= 32)
@@ -163,6 +161,13 @@ SPECIALIZED void copy(enum direction direction, const struct rcoll_buffer *buffe
         if (left < bytes) {
             copy_block(direction, address_of(level), packed, left);
             return;
+        }
+        if (level->node->count == 1) { /* as in a struct or an irregular list */
+            copy_block(direction, level->origin + level->node->offset, packed, bytes);
+            level->iteration = 1;
+            packed += bytes;
+            left -= bytes;
+            continue;
         }
         size_t count = level->node->count - level->iteration;
         if (count * bytes > left)
