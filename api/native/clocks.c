@@ -6,7 +6,7 @@
 
 enum { ROUNDS = 32 };
 
-static void tell_time(rcoll_comm *world, int rank)
+static void reply_with_time(rcoll_comm *world, int rank)
 {
     for (int round = 0;
          round < ROUNDS && rcoll_setup_recv(world, RCOLL_FOR_CLOCK, rank, 0, NULL, 0) == RCOLL_OK; round++) {
@@ -16,7 +16,7 @@ static void tell_time(rcoll_comm *world, int rank)
 }
 
 /* The error is at most half of the quickest round trip. */
-static struct rcoll_clock_sample ask_time(rcoll_comm *world)
+static struct rcoll_clock_sample sample_clock(rcoll_comm *world)
 {
     struct rcoll_clock_sample best = {0};
     int64_t quickest = INT64_MAX;
@@ -40,10 +40,10 @@ void rcoll_compare_clocks(rcoll_comm *world, int which_reading)
     int host = rcoll_job.members[rcoll_job.rank].host;
     for (int rank = 1; rcoll_job.rank == 0 && rank < rcoll_job.size; rank++)
         if (rcoll_job.members[rank].host == rank)
-            tell_time(world, rank);
+            reply_with_time(world, rank);
     rcoll_trace->host = host;
     if (host != rcoll_job.rank || host == 0)
         return;
     /* Where a script runs several programs in turn, the first reading of the first program stays. */
-    rcoll_trace->clock_samples[rcoll_trace->clock_samples[0].at ? 1 : which_reading] = ask_time(world);
+    rcoll_trace->clock_samples[rcoll_trace->clock_samples[0].at ? 1 : which_reading] = sample_clock(world);
 }

@@ -36,10 +36,12 @@ int rcoll_check_elements(const void *data, size_t count, const rcoll_layout *lay
 {
     size_t each = rcoll_layout_bytes(layout);
     *buffer = (struct rcoll_buffer){.base = (void *)data, .layout = layout};
-    if (__builtin_mul_overflow(count, each, &buffer->bytes) || buffer->bytes > RCOLL_MOST_BYTES)
-        return rcoll_fail(RCOLL_ERR_ARGUMENT,
-                          "the count is %zu, but at most %zu elements of %zu bytes are allowed", count,
-                          RCOLL_MOST_BYTES / each, each);
+    if (each > 0 &&
+        (__builtin_mul_overflow(count, each, &buffer->bytes) || buffer->bytes > RCOLL_MOST_BYTES)) {
+        rcoll_fail(RCOLL_ERR_ARGUMENT, "the count is %zu, but at most %zu elements of %zu bytes are allowed",
+                   count, RCOLL_MOST_BYTES / each, each);
+        return RCOLL_ERR_ARGUMENT;
+    }
     if (layout && rcoll_layout_is_contiguous(layout, count)) {
         buffer->base = (void *)((uintptr_t)data + layout->root.offset);
         buffer->layout = NULL;
@@ -59,19 +61,17 @@ static int check_range(const void *data, const rcoll_layout *layout, size_t offs
         return rcoll_fail(RCOLL_ERR_ARGUMENT,
                           "%zu bytes at offset %zu are asked for, but the layout's packed bytes end at %zu",
                           bytes, offset, most);
-    if (bytes == 0)
-        return RCOLL_OK;
-    int rc = rcoll_check_given(packed, "packed");
+    int rc = bytes > 0 ? rcoll_check_given(packed, "packed") : RCOLL_OK;
     if (rc < 0)
         return rc;
-    return rcoll_check_elements(data, rcoll_divide_up(offset + bytes, each), layout, buffer);
+    return rcoll_check_elements(data, bytes > 0 ? rcoll_divide_up(offset + bytes, each) : 0, layout, buffer);
 }
 
 int rcoll_pack(const void *data, const rcoll_layout *layout, size_t offset, void *packed, size_t bytes)
 {
     struct rcoll_buffer buffer = {0};
     int rc = check_range(data, layout, offset, packed, bytes, &buffer);
-    if (rc == RCOLL_OK)
+    if (rc == RCOLL_OK && buffer.bytes > 0)
         rcoll_buffer_read(&buffer, offset, packed, bytes);
     return rc;
 }
@@ -80,7 +80,7 @@ int rcoll_unpack(void *data, const rcoll_layout *layout, size_t offset, const vo
 {
     struct rcoll_buffer buffer = {0};
     int rc = check_range(data, layout, offset, packed, bytes, &buffer);
-    if (rc == RCOLL_OK)
+    if (rc == RCOLL_OK && buffer.bytes > 0)
         rcoll_buffer_write(&buffer, offset, packed, bytes);
     return rc;
 }

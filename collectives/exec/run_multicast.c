@@ -109,8 +109,8 @@ static void exchange(const struct tree *tree, bool sends, int rank, void *data, 
     struct rcoll_envelope envelope = tree->run->envelope;
     envelope.ordinal = ORDINAL;
     struct transfer transfer = {
-        .outgoing = {.envelope = envelope, .buffer = {data, bytes}, .done = sent},
-        .receive = {.sink = {.buffer = {data, bytes}, .done = received},
+        .outgoing = {.envelope = envelope, .buffer = {.base = data, .bytes = bytes}, .done = sent},
+        .receive = {.sink = {.buffer = {.base = data, .bytes = bytes}, .done = received},
                     .envelope = envelope,
                     .context = &comm->context,
                     .peer = peer},

@@ -99,7 +99,8 @@ void rcoll_active_send(int peer, const struct rcoll_envelope *header, const void
     char *payload = (char *)copy + offsetof(struct copy, data);
     if (bytes)
         memcpy(payload, data, bytes);
-    copy->outgoing = (struct rcoll_outgoing){.envelope = *header, .buffer = {payload, bytes}, .done = sent};
+    copy->outgoing = (struct rcoll_outgoing){
+        .envelope = *header, .buffer = {.base = payload, .bytes = bytes}, .done = sent};
     active.in_flight++;
     rcoll_active_start(peer, &copy->outgoing);
 }
@@ -137,7 +138,7 @@ struct rcoll_sink *rcoll_active_arrived(int peer, const struct rcoll_envelope *h
     char *payload = (char *)copy + offsetof(struct copy, data);
     payload[bytes] = '\0';
     copy->message = (struct rcoll_active_message){peer, *header, payload, bytes};
-    copy->sink = (struct rcoll_sink){.buffer = {payload, bytes}, .done = received};
+    copy->sink = (struct rcoll_sink){.buffer = {.base = payload, .bytes = bytes}, .done = received};
     active.in_flight++;
     return &copy->sink;
 }

@@ -220,7 +220,7 @@ struct rcoll_sink *rcoll_match_eager(int peer, const struct rcoll_envelope *enve
     match.bytes_held += bytes;
     rcoll_counters.bytes_held_peak = rcoll_max(rcoll_counters.bytes_held_peak, match.bytes_held);
     message->filling = true;
-    message->sink = (struct rcoll_sink){.buffer = {message->data, bytes}, .done = filled};
+    message->sink = (struct rcoll_sink){.buffer = {.base = message->data, .bytes = bytes}, .done = filled};
     return &message->sink;
 }
 

@@ -118,9 +118,10 @@ static struct fragment *new_fragment(struct operation *operation, const void *da
         rcoll_context_revoke(context, rcoll_out_of_memory());
         return NULL;
     }
-    *fragment = (struct fragment){.write.outgoing = {.buffer = {(void *)data, bytes}, .done = delivered},
-                                  .target = operation->target,
-                                  .awaited = operation->blocking ? &operation->fragments : NULL};
+    *fragment = (struct fragment){
+        .write.outgoing = {.buffer = {.base = (void *)data, .bytes = bytes}, .done = delivered},
+        .target = operation->target,
+        .awaited = operation->blocking ? &operation->fragments : NULL};
     operation->fragments++;
     operation->target->fragments++;
     window->fragments++;

@@ -40,7 +40,8 @@ static struct rcoll_sink *place_put(int peer, const struct rcoll_envelope *heade
         return NULL;
     }
     rcoll_peer_traffic(peer)->bytes_received += bytes;
-    sender->sink = (struct rcoll_sink){.buffer = {mine->memory + offset, bytes}, .done = landed};
+    sender->sink =
+        (struct rcoll_sink){.buffer = {.base = mine->memory + offset, .bytes = bytes}, .done = landed};
     sender->arriving_signal = header->signal;
     return &sender->sink;
 }

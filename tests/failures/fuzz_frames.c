@@ -61,8 +61,9 @@ static struct rcoll_sink *new_sink(int tag, size_t bytes)
 {
     struct receiver *receiver = calloc(1, sizeof *receiver);
     bytes = (bytes < MOST_SINK_BYTES ? bytes : MOST_SINK_BYTES) / (tag & 1 ? 2 : 1);
-    receiver->sink = (struct rcoll_sink){
-        .buffer = {malloc(bytes ? bytes : 1), bytes}, .consume = tag & 2 ? consume : NULL, .done = received};
+    receiver->sink = (struct rcoll_sink){.buffer = {.base = malloc(bytes ? bytes : 1), .bytes = bytes},
+                                         .consume = tag & 2 ? consume : NULL,
+                                         .done = received};
     unfinished++;
     return &receiver->sink;
 }
@@ -128,7 +129,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length)
     REQUIRE(tcp->open(&upcalls, NULL) == 0 && tcp->settle((bool[]){false, true}) == 0);
     for (struct rcoll_outgoing *outgoing = sends; outgoing < sends + SENDS; outgoing++, unfinished++) {
         *outgoing = (struct rcoll_outgoing){
-            .buffer = {calloc(1, SEND_BYTES), SEND_BYTES}, .rendezvous = true, .done = sent};
+            .buffer = {.base = calloc(1, SEND_BYTES), .bytes = SEND_BYTES}, .rendezvous = true, .done = sent};
         tcp->send(1, outgoing);
     }
     for (size_t at = 0; length - at >= 4 && !is_lost;)

@@ -23,19 +23,19 @@ static bool copies_across(int from, bool send_blocks, bool receive_blocks)
     const size_t bytes = 600 * KIB;
     attempts = 0;
     if (world_rank == from) {
-        struct letter out = send_blocks ? letter_to_send(bytes, 0) : letter_isend(bytes, !from, 0);
+        struct test_message out = send_blocks ? message_to_send(bytes, 0) : message_isend(bytes, !from, 0);
         if (send_blocks)
             CHECK_OK(rcoll_send(out.buffer.data, bytes, RCOLL_BYTE, !from, 0, RCOLL_WORLD));
-        letter_finish_send(&out);
+        message_finish_send(&out);
     } else if (receive_blocks) {
-        struct letter in = letter_to_receive(bytes, bytes, from, 0);
+        struct test_message in = message_to_receive(bytes, bytes, from, 0);
         CHECK_OK(rcoll_recv(in.buffer.data, bytes, RCOLL_BYTE, from, 0, RCOLL_WORLD, NULL));
-        letter_check(&in, NULL);
+        message_check(&in, NULL);
         buffer_free(&in.buffer);
     } else {
-        struct letter in = letter_to_receive(bytes, bytes, from, 0);
-        letter_irecv(&in, from, 0);
-        letter_finish_receive(&in);
+        struct test_message in = message_to_receive(bytes, bytes, from, 0);
+        message_irecv(&in, from, 0);
+        message_finish_receive(&in);
     }
     return attempts > 0;
 }

@@ -16,27 +16,27 @@ static void check_nothing_waits(int from, int tag)
 
 static void receive(size_t bytes, int from, int tag)
 {
-    struct letter in = letter_to_receive(bytes, bytes, from, tag);
-    letter_irecv(&in, from, tag);
-    letter_finish_receive(&in);
+    struct test_message in = message_to_receive(bytes, bytes, from, tag);
+    message_irecv(&in, from, tag);
+    message_finish_receive(&in);
 }
 
 /* Of the receives that fit a message, the one that was posted first takes it, wildcard or not. */
 static void check_posting_order(void)
 {
     for (int shift = 0; shift < 4; shift++) {
-        struct letter in[4], out[4];
+        struct test_message in[4], out[4];
         for (int i = 0; i < 4; i++) {
-            in[i] = letter_to_receive(i + 1, 8, previous_rank(), INT_MAX);
-            letter_irecv(&in[i], (i + shift) & 1 ? RCOLL_ANY_SOURCE : previous_rank(),
-                         (i + shift) & 2 ? RCOLL_ANY_TAG : INT_MAX);
+            in[i] = message_to_receive(i + 1, 8, previous_rank(), INT_MAX);
+            message_irecv(&in[i], (i + shift) & 1 ? RCOLL_ANY_SOURCE : previous_rank(),
+                          (i + shift) & 2 ? RCOLL_ANY_TAG : INT_MAX);
         }
         barrier();
         for (int i = 0; i < 4; i++)
-            out[i] = letter_isend(i + 1, next_rank(), INT_MAX);
+            out[i] = message_isend(i + 1, next_rank(), INT_MAX);
         for (int i = 0; i < 4; i++) {
-            letter_finish_receive(&in[i]);
-            letter_finish_send(&out[i]);
+            message_finish_receive(&in[i]);
+            message_finish_send(&out[i]);
         }
     }
 }
@@ -44,8 +44,8 @@ static void check_posting_order(void)
 /* A wildcard takes nothing of a collective or of another communicator. */
 static void check_isolation(void)
 {
-    struct letter in = letter_to_receive(8, 8, previous_rank(), 3);
-    letter_irecv(&in, RCOLL_ANY_SOURCE, RCOLL_ANY_TAG);
+    struct test_message in = message_to_receive(8, 8, previous_rank(), 3);
+    message_irecv(&in, RCOLL_ANY_SOURCE, RCOLL_ANY_TAG);
     rcoll_comm *other;
     rcoll_request *request;
     int value = 1, got = 0;
@@ -58,20 +58,20 @@ static void check_isolation(void)
     CHECK_OK(rcoll_comm_free(other));
     check_pending(in.request);
     barrier();
-    struct letter out = letter_isend(8, next_rank(), 3);
-    letter_finish_receive(&in);
-    letter_finish_send(&out);
+    struct test_message out = message_isend(8, next_rank(), 3);
+    message_finish_receive(&in);
+    message_finish_send(&out);
 }
 
 /* Wildcards see each sender's messages in order, and each of them once. */
 static void check_fan_in(void)
 {
-    struct letter out[KINDS];
+    struct test_message out[KINDS];
     int *seen = allocate(world_size, sizeof(int));
     for (int tag = 0; tag < KINDS; tag++)
-        out[tag] = letter_isend(typical_lengths[KINDS - 1 - tag], 0, tag);
+        out[tag] = message_isend(typical_lengths[KINDS - 1 - tag], 0, tag);
     for (int i = 0; world_rank == 0 && i < KINDS * world_size; i++) {
-        struct letter in = letter_to_receive(0, typical_lengths[KINDS - 1], 0, 0);
+        struct test_message in = message_to_receive(0, typical_lengths[KINDS - 1], 0, 0);
         rcoll_status status;
         CHECK_OK(rcoll_recv(in.buffer.data, in.buffer.bytes, RCOLL_BYTE, RCOLL_ANY_SOURCE, RCOLL_ANY_TAG,
                             RCOLL_WORLD, &status));
@@ -79,11 +79,11 @@ static void check_fan_in(void)
         in.from = status.source;
         in.tag = seen[in.from]++;
         in.bytes = typical_lengths[KINDS - 1 - in.tag];
-        letter_check(&in, &status);
+        message_check(&in, &status);
         buffer_free(&in.buffer);
     }
     for (int tag = 0; tag < KINDS; tag++)
-        letter_finish_send(&out[tag]);
+        message_finish_send(&out[tag]);
     free(seen);
     barrier();
 }
@@ -99,12 +99,12 @@ void scenario_wildcards(void)
 /* A probe reports the message that a receive would take, and leaves it there. */
 void scenario_probe(void)
 {
-    struct letter out[KINDS];
+    struct test_message out[KINDS];
     int from = previous_rank();
     check_nothing_waits(RCOLL_ANY_SOURCE, RCOLL_ANY_TAG);
     barrier();
     for (int tag = 0; tag < KINDS; tag++)
-        out[tag] = letter_isend(typical_lengths[tag], next_rank(), tag);
+        out[tag] = message_isend(typical_lengths[tag], next_rank(), tag);
 
     rcoll_status status;
     for (bool found = false; !found; sched_yield())
@@ -120,7 +120,7 @@ void scenario_probe(void)
     }
     check_nothing_waits(RCOLL_ANY_SOURCE, RCOLL_ANY_TAG);
     for (int tag = 0; tag < KINDS; tag++)
-        letter_finish_send(&out[tag]);
+        message_finish_send(&out[tag]);
 }
 
 /* A matched message is hidden from other probes and receives, and may be truncated like any other. */
@@ -129,8 +129,8 @@ void scenario_matched_probe(void)
     int from = previous_rank();
     for (int i = 0; i < 2 * KINDS; i++) {
         size_t bytes = typical_lengths[i / 2];
-        struct letter first = letter_isend(bytes, next_rank(), 1);
-        struct letter second = letter_isend(bytes + 1, next_rank(), 1);
+        struct test_message first = message_isend(bytes, next_rank(), 1);
+        struct test_message second = message_isend(bytes + 1, next_rank(), 1);
         rcoll_message *message = NULL;
         rcoll_status status;
         if (i % 2)
@@ -143,11 +143,11 @@ void scenario_matched_probe(void)
         CHECK_OK(rcoll_improbe(from, 1, RCOLL_WORLD, &none, NULL));
         CHECK(none == NULL);
 
-        struct letter in = letter_to_receive(bytes, i % 2 ? bytes : bytes / 2, from, 1);
+        struct test_message in = message_to_receive(bytes, i % 2 ? bytes : bytes / 2, from, 1);
         CHECK_OK(rcoll_imrecv(in.buffer.data, in.buffer.bytes, RCOLL_BYTE, message, &in.request));
-        letter_finish_receive(&in);
-        letter_finish_send(&first);
-        letter_finish_send(&second);
+        message_finish_receive(&in);
+        message_finish_send(&first);
+        message_finish_send(&second);
         barrier();
     }
 }
@@ -155,7 +155,7 @@ void scenario_matched_probe(void)
 /* Of two equal sends the second is taken back, and only the first arrives. */
 static void cancel_send(size_t bytes)
 {
-    struct letter kept = letter_isend(bytes, next_rank(), 2);
+    struct test_message kept = message_isend(bytes, next_rank(), 2);
     rcoll_request *taken_back;
     rcoll_status status;
     char *data = calloc(1, bytes + 1);
@@ -167,10 +167,10 @@ static void cancel_send(size_t bytes)
     free(data);
     barrier();
 
-    struct letter in = letter_to_receive(bytes, bytes, previous_rank(), 2);
-    letter_irecv(&in, in.from, 2);
-    letter_finish_receive(&in);
-    letter_finish_send(&kept);
+    struct test_message in = message_to_receive(bytes, bytes, previous_rank(), 2);
+    message_irecv(&in, in.from, 2);
+    message_finish_receive(&in);
+    message_finish_send(&kept);
     bool found;
     CHECK_OK(rcoll_iprobe(previous_rank(), 2, RCOLL_WORLD, &found, NULL));
     CHECK(!found);
@@ -182,23 +182,23 @@ void scenario_cancel(void)
 {
     for (int i = 0; i < KINDS; i++) {
         size_t bytes = typical_lengths[i];
-        struct letter withdrawn = letter_to_receive(bytes, bytes, previous_rank(), 1);
-        letter_irecv(&withdrawn, i % 2 ? RCOLL_ANY_SOURCE : previous_rank(), 1);
+        struct test_message withdrawn = message_to_receive(bytes, bytes, previous_rank(), 1);
+        message_irecv(&withdrawn, i % 2 ? RCOLL_ANY_SOURCE : previous_rank(), 1);
         CHECK_OK(rcoll_cancel(withdrawn.request));
         barrier();
 
-        struct letter out = letter_isend(bytes, next_rank(), 1);
+        struct test_message out = message_isend(bytes, next_rank(), 1);
         CHECK_OK(rcoll_probe(previous_rank(), 1, RCOLL_WORLD, NULL));
-        struct letter in = letter_to_receive(bytes, bytes, previous_rank(), 1);
-        letter_irecv(&in, in.from, 1);
+        struct test_message in = message_to_receive(bytes, bytes, previous_rank(), 1);
+        message_irecv(&in, in.from, 1);
         CHECK_OK(rcoll_cancel(in.request));
         barrier();
         CHECK_OK(rcoll_cancel(out.request));
-        letter_finish_receive(&in);
+        message_finish_receive(&in);
         rcoll_status status;
         CHECK_OK(rcoll_wait(&out.request, &status));
         CHECK(!status.cancelled);
-        letter_finish_send(&out);
+        message_finish_send(&out);
 
         CHECK_OK(rcoll_wait(&withdrawn.request, &status));
         CHECK(status.cancelled);
@@ -242,8 +242,8 @@ void scenario_bad_arguments(void)
     CHECK_BAD(rcoll_sendrecv(&data, 4, next_rank(), 0, &data, 4, 777, 0, RCOLL_BYTE, world, NULL), "777");
     CHECK_BAD(rcoll_sendrecv(&data, 4, 777, 0, &data, 4, previous_rank(), 0, RCOLL_BYTE, world, NULL), "777");
     barrier();
-    struct letter out = letter_isend(3, next_rank(), 0);
+    struct test_message out = message_isend(3, next_rank(), 0);
     receive(3, previous_rank(), 0);
-    letter_finish_send(&out);
+    message_finish_send(&out);
     check_nothing_waits(RCOLL_ANY_SOURCE, RCOLL_ANY_TAG);
 }

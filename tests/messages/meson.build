@@ -1,4 +1,4 @@
-message_ranks = executable('message_ranks', 'cross_copies.c', 'layouts.c', 'letter.c', 'matching.c', 'message_ranks.c', 'requests.c', 'transfer.c',
+message_ranks = executable('message_ranks', 'cross_copies.c', 'layouts.c', 'matching.c', 'message_ranks.c', 'requests.c', 'test_message.c', 'transfer.c',
   dependencies: [rcoll_dep, scenario_dep, threads],
 )
 internal_ranks = executable('internal_ranks', 'internal_ranks.c', dependencies: [rcoll_internal_dep, scenario_dep])

@@ -44,16 +44,16 @@ void scenario_persistent(void)
 
 static void check_await_any(void)
 {
-    struct letter in[2] = {letter_to_receive(8, 8, previous_rank(), 0),
-                           letter_to_receive(8, 8, previous_rank(), 1)};
+    struct test_message in[2] = {message_to_receive(8, 8, previous_rank(), 0),
+                                 message_to_receive(8, 8, previous_rank(), 1)};
     size_t index;
     CHECK_OK(rcoll_await_any((rcoll_request *[]){NULL, NULL}, 2, &index));
     CHECK_EQ(index, 2);
-    letter_irecv(&in[0], previous_rank(), 0);
-    letter_irecv(&in[1], previous_rank(), 1);
+    message_irecv(&in[0], previous_rank(), 0);
+    message_irecv(&in[1], previous_rank(), 1);
     CHECK_FAILS(rcoll_start(in[0].request), RCOLL_ERR_STATE);
     for (int tag = 1; tag >= 0; tag--) {
-        struct letter out = letter_isend(8, next_rank(), tag);
+        struct test_message out = message_isend(8, next_rank(), tag);
         CHECK_OK(rcoll_await_any((rcoll_request *[]){in[0].request, in[1].request}, 2, &index));
         CHECK_EQ(index, tag);
         bool done;
@@ -61,8 +61,8 @@ static void check_await_any(void)
         CHECK_OK(rcoll_peek(in[tag].request, &done, &status));
         CHECK(done);
         check_status(&status, previous_rank(), tag, 8);
-        letter_finish_receive(&in[tag]);
-        letter_finish_send(&out);
+        message_finish_receive(&in[tag]);
+        message_finish_send(&out);
         barrier();
     }
 }
@@ -70,36 +70,36 @@ static void check_await_any(void)
 /* A freed send still arrives, moved by rcoll_progress alone. */
 static void check_freed_send(size_t bytes)
 {
-    struct letter out = letter_isend(bytes, next_rank(), 0);
+    struct test_message out = message_isend(bytes, next_rank(), 0);
     CHECK_OK(rcoll_request_free(out.request));
-    struct letter in = letter_to_receive(bytes, bytes, previous_rank(), 0);
-    letter_irecv(&in, in.from, 0);
+    struct test_message in = message_to_receive(bytes, bytes, previous_rank(), 0);
+    message_irecv(&in, in.from, 0);
     for (bool done = false; !done; sched_yield()) {
         CHECK_OK(rcoll_progress());
         CHECK_OK(rcoll_peek(in.request, &done, NULL));
     }
-    letter_finish_receive(&in);
+    message_finish_receive(&in);
     barrier();
     buffer_free(&out.buffer);
 }
 
 static void check_wait_all_goes_past_an_error(void)
 {
-    struct letter in[2] = {letter_to_receive(8, 4, previous_rank(), 0),
-                           letter_to_receive(8, 8, previous_rank(), 1)};
-    struct letter out[2];
+    struct test_message in[2] = {message_to_receive(8, 4, previous_rank(), 0),
+                                 message_to_receive(8, 8, previous_rank(), 1)};
+    struct test_message out[2];
     for (int tag = 0; tag < 2; tag++) {
-        letter_irecv(&in[tag], previous_rank(), tag);
-        out[tag] = letter_isend(8, next_rank(), tag);
+        message_irecv(&in[tag], previous_rank(), tag);
+        out[tag] = message_isend(8, next_rank(), tag);
     }
     rcoll_request *requests[] = {in[0].request, in[1].request, NULL};
     rcoll_status statuses[3];
     CHECK_FAILS(rcoll_wait_all(requests, 3, statuses), RCOLL_ERR_TRUNCATED);
     for (int tag = 0; tag < 2; tag++) {
         CHECK(requests[tag] == NULL);
-        letter_check(&in[tag], &statuses[tag]);
+        message_check(&in[tag], &statuses[tag]);
         buffer_free(&in[tag].buffer);
-        letter_finish_send(&out[tag]);
+        message_finish_send(&out[tag]);
     }
 }
 
@@ -220,13 +220,13 @@ static size_t length_in(size_t round)
 static void *keep_sending(void *tag)
 {
     for (size_t round = 0; round < rounds; round++) {
-        struct letter out = letter_to_send(length_in(round), *(int *)tag);
+        struct test_message out = message_to_send(length_in(round), *(int *)tag);
         /* So that receivers are asleep at times. */
         if (round % 32 == 0)
             pause_ms(3);
         CHECK_OK((round % 3 ? rcoll_send : rcoll_ssend)(out.buffer.data, out.bytes, RCOLL_BYTE, next_rank(),
                                                         out.tag, RCOLL_WORLD));
-        letter_finish_send(&out);
+        message_finish_send(&out);
     }
     return NULL;
 }
@@ -234,16 +234,16 @@ static void *keep_sending(void *tag)
 static void *keep_receiving(void *tag)
 {
     for (size_t round = 0; round < rounds; round++) {
-        struct letter in =
-            letter_to_receive(length_in(round), length_in(round), previous_rank(), *(int *)tag);
+        struct test_message in =
+            message_to_receive(length_in(round), length_in(round), previous_rank(), *(int *)tag);
         rcoll_message *message;
         if (round % 2) {
-            letter_irecv(&in, RCOLL_ANY_SOURCE, in.tag);
+            message_irecv(&in, RCOLL_ANY_SOURCE, in.tag);
         } else {
             CHECK_OK(rcoll_mprobe(in.from, in.tag, RCOLL_WORLD, &message, NULL));
             CHECK_OK(rcoll_imrecv(in.buffer.data, in.bytes, RCOLL_BYTE, message, &in.request));
         }
-        letter_finish_receive(&in);
+        message_finish_receive(&in);
     }
     return NULL;
 }

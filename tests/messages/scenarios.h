@@ -40,23 +40,23 @@ static inline int previous_rank(void)
 static const size_t typical_lengths[] = {0, 8, 5000, 100 * KIB, 600 * KIB};
 
 /* A message whose data follows from its sender, tag and length, between guard bytes. */
-struct letter {
+struct test_message {
     struct buffer buffer;
     rcoll_request *request;
     int from, tag;
     size_t bytes; /* as sent */
 };
 
-struct letter letter_to_send(size_t bytes, int tag);
-struct letter letter_to_receive(size_t bytes, size_t capacity, int from, int tag);
-struct letter letter_isend(size_t bytes, int to, int tag);
+struct test_message message_to_send(size_t bytes, int tag);
+struct test_message message_to_receive(size_t bytes, size_t capacity, int from, int tag);
+struct test_message message_isend(size_t bytes, int to, int tag);
 /* `source` and `tag` may be wildcards. */
-void letter_irecv(struct letter *letter, int source, int tag);
+void message_irecv(struct test_message *message, int source, int tag);
 /* Checks the status, unless it is NULL, and the data. */
-void letter_check(struct letter *letter, const rcoll_status *status);
+void message_check(struct test_message *message, const rcoll_status *status);
 /* Both wait, check and free. */
-void letter_finish_send(struct letter *letter);
-void letter_finish_receive(struct letter *letter);
+void message_finish_send(struct test_message *message);
+void message_finish_receive(struct test_message *message);
 
 void check_status(const rcoll_status *status, int source, int tag, size_t bytes);
 /* Moves data for a while, and fails if the request completes. */

@@ -6,8 +6,8 @@
 enum timing { RECEIVE_FIRST, SEND_FIRST, BLOCKING, SYNCHRONOUS, TOGETHER, IN_TURN, TIMINGS };
 
 /* Rank 0 starts the ring, so each rank blocks in one message at a time. */
-static void pass_in_turn(struct letter *out, struct letter *in, size_t capacity, int result,
-                         rcoll_status *status)
+static void pass_blocking(struct test_message *out, struct test_message *in, size_t capacity, int result,
+                          rcoll_status *status)
 {
     if (world_rank == 0)
         CHECK_OK(rcoll_send(out->buffer.data, out->bytes, RCOLL_BYTE, next_rank(), out->tag, RCOLL_WORLD));
@@ -21,8 +21,8 @@ static void pass_round(size_t bytes, size_t capacity, enum timing timing)
 {
     int tag = (int)(bytes + timing);
     int result = bytes > capacity ? RCOLL_ERR_TRUNCATED : RCOLL_OK;
-    struct letter in = letter_to_receive(bytes, capacity, previous_rank(), tag);
-    struct letter out = letter_to_send(bytes, tag);
+    struct test_message in = message_to_receive(bytes, capacity, previous_rank(), tag);
+    struct test_message out = message_to_send(bytes, tag);
     rcoll_status status;
     if (timing == SEND_FIRST) {
         CHECK_OK(
@@ -32,24 +32,24 @@ static void pass_round(size_t bytes, size_t capacity, enum timing timing)
         CHECK_FAILS(rcoll_recv(in.buffer.data, capacity, RCOLL_BYTE, in.from, tag, RCOLL_WORLD, &status),
                     result);
     } else if (timing == IN_TURN && world_size > 1) {
-        pass_in_turn(&out, &in, capacity, result, &status);
+        pass_blocking(&out, &in, capacity, result, &status);
     } else if (timing == TOGETHER) {
         CHECK_FAILS(rcoll_sendrecv(out.buffer.data, bytes, next_rank(), tag, in.buffer.data, capacity,
                                    in.from, tag, RCOLL_BYTE, RCOLL_WORLD, &status),
                     result);
     } else {
-        letter_irecv(&in, in.from, tag);
+        message_irecv(&in, in.from, tag);
         if (timing == RECEIVE_FIRST)
             barrier();
         CHECK_OK((timing == SYNCHRONOUS ? rcoll_ssend : rcoll_send)(out.buffer.data, bytes, RCOLL_BYTE,
                                                                     next_rank(), tag, RCOLL_WORLD));
-        letter_finish_send(&out);
-        letter_finish_receive(&in);
+        message_finish_send(&out);
+        message_finish_receive(&in);
         return;
     }
-    letter_check(&in, &status);
+    message_check(&in, &status);
     buffer_free(&in.buffer);
-    letter_finish_send(&out);
+    message_finish_send(&out);
 }
 
 /* Every length round a threshold up to max=BYTES, by every kind of send and receive. */
@@ -99,23 +99,23 @@ void scenario_order(void)
 {
     size_t count = option_number("messages", 200);
     size_t max_bytes = option_number("max", MIB);
-    struct letter *in = allocate(count, sizeof *in);
-    struct letter *out = allocate(count, sizeof *out);
+    struct test_message *in = allocate(count, sizeof *in);
+    struct test_message *out = allocate(count, sizeof *out);
     for (size_t early = 0; early <= count; early += count / 2 + !(count / 2)) {
         for (size_t i = 0; i < count; i++)
             in[i] =
-                letter_to_receive(draw_length(i, max_bytes), draw_length(i, max_bytes), previous_rank(), 5);
+                message_to_receive(draw_length(i, max_bytes), draw_length(i, max_bytes), previous_rank(), 5);
         for (size_t i = 0; i < early; i++)
-            letter_irecv(&in[i], i % 2 ? previous_rank() : RCOLL_ANY_SOURCE, i % 3 ? 5 : RCOLL_ANY_TAG);
+            message_irecv(&in[i], i % 2 ? previous_rank() : RCOLL_ANY_SOURCE, i % 3 ? 5 : RCOLL_ANY_TAG);
         for (size_t i = 0; i < count; i++)
-            out[i] = letter_isend(draw_length(i, max_bytes), next_rank(), 5);
+            out[i] = message_isend(draw_length(i, max_bytes), next_rank(), 5);
         barrier();
         for (size_t i = early; i < count; i++)
-            letter_irecv(&in[i], i % 2 ? previous_rank() : RCOLL_ANY_SOURCE, i % 3 ? 5 : RCOLL_ANY_TAG);
+            message_irecv(&in[i], i % 2 ? previous_rank() : RCOLL_ANY_SOURCE, i % 3 ? 5 : RCOLL_ANY_TAG);
         for (size_t i = count; i-- > 0;)
-            letter_finish_receive(&in[i]);
+            message_finish_receive(&in[i]);
         for (size_t i = 0; i < count; i++)
-            letter_finish_send(&out[i]);
+            message_finish_send(&out[i]);
     }
     free(in);
     free(out);
@@ -128,20 +128,20 @@ void scenario_storm(void)
     size_t max_bytes = option_number("max", MIB);
     uint64_t seed = option_number("seed", 0);
     int count = tags * world_size;
-    struct letter *out = allocate(count, sizeof *out);
+    struct test_message *out = allocate(count, sizeof *out);
     for (int i = 0; i < count; i++)
-        out[i] = letter_isend(draw_length(mix(mix(seed, world_rank), i), max_bytes), i % world_size,
-                              i / world_size);
+        out[i] = message_isend(draw_length(mix(mix(seed, world_rank), i), max_bytes), i % world_size,
+                               i / world_size);
     for (int i = count - 1; i >= 0; i--) {
         int from = (i + world_rank) % world_size;
         int tag = i / world_size;
         size_t bytes = draw_length(mix(mix(seed, from), tag * world_size + world_rank), max_bytes);
-        struct letter in = letter_to_receive(bytes, bytes, from, tag);
-        letter_irecv(&in, from, tag);
-        letter_finish_receive(&in);
+        struct test_message in = message_to_receive(bytes, bytes, from, tag);
+        message_irecv(&in, from, tag);
+        message_finish_receive(&in);
     }
     for (int i = 0; i < count; i++)
-        letter_finish_send(&out[i]);
+        message_finish_send(&out[i]);
     free(out);
 }
 
@@ -150,16 +150,16 @@ void scenario_synchronous(void)
 {
     for (size_t i = 0; i < LENGTH(typical_lengths); i++) {
         size_t bytes = typical_lengths[i];
-        struct letter out = letter_to_send(bytes, 1);
+        struct test_message out = message_to_send(bytes, 1);
         CHECK_OK(rcoll_issend(out.buffer.data, bytes, RCOLL_BYTE, next_rank(), 1, RCOLL_WORLD, &out.request));
         CHECK_OK(rcoll_probe(previous_rank(), 1, RCOLL_WORLD, NULL));
         barrier();
         check_pending(out.request);
         barrier();
-        struct letter in = letter_to_receive(bytes, bytes, previous_rank(), 1);
-        letter_irecv(&in, in.from, 1);
-        letter_finish_send(&out);
-        letter_finish_receive(&in);
+        struct test_message in = message_to_receive(bytes, bytes, previous_rank(), 1);
+        message_irecv(&in, in.from, 1);
+        message_finish_send(&out);
+        message_finish_receive(&in);
     }
 }
 
@@ -172,12 +172,12 @@ static void check_traffic_moves(void)
         for (size_t i = 0; i < LENGTH(typical_lengths); i++) {
             size_t bytes = typical_lengths[i];
             if (world_rank == 0) {
-                struct letter in = letter_to_receive(bytes, bytes, from, AFTER_FLOOD);
-                letter_irecv(&in, from, AFTER_FLOOD);
-                letter_finish_receive(&in);
+                struct test_message in = message_to_receive(bytes, bytes, from, AFTER_FLOOD);
+                message_irecv(&in, from, AFTER_FLOOD);
+                message_finish_receive(&in);
             } else if (world_rank == from) {
-                struct letter out = letter_isend(bytes, 0, AFTER_FLOOD);
-                letter_finish_send(&out);
+                struct test_message out = message_isend(bytes, 0, AFTER_FLOOD);
+                message_finish_send(&out);
             }
         }
     int sum = 1;
@@ -188,9 +188,9 @@ static void check_traffic_moves(void)
 /* Returns how many of all ranks' sends completed before rank 0 posted a receive. */
 static int flood(int count, size_t bytes)
 {
-    struct letter *out = allocate(count, sizeof *out);
+    struct test_message *out = allocate(count, sizeof *out);
     for (int i = 0; world_rank > 0 && i < count; i++)
-        out[i] = letter_isend(bytes, 0, i);
+        out[i] = message_isend(bytes, 0, i);
     check_traffic_moves();
     int completed = 0;
     for (int i = 0; world_rank > 0 && i < count; i++) {
@@ -201,12 +201,13 @@ static int flood(int count, size_t bytes)
     CHECK_OK(rcoll_allreduce(RCOLL_IN_PLACE, &completed, 1, RCOLL_INT32, RCOLL_SUM, RCOLL_WORLD));
 
     for (int i = 0; world_rank == 0 && i < count * (world_size - 1); i++) {
-        struct letter in = letter_to_receive(bytes, bytes, 1 + i % (world_size - 1), i / (world_size - 1));
-        letter_irecv(&in, in.from, RCOLL_ANY_TAG);
-        letter_finish_receive(&in);
+        struct test_message in =
+            message_to_receive(bytes, bytes, 1 + i % (world_size - 1), i / (world_size - 1));
+        message_irecv(&in, in.from, RCOLL_ANY_TAG);
+        message_finish_receive(&in);
     }
     for (int i = 0; world_rank > 0 && i < count; i++)
-        letter_finish_send(&out[i]);
+        message_finish_send(&out[i]);
     free(out);
     barrier();
     return completed;

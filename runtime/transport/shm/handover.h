@@ -14,7 +14,7 @@
 #include "runtime/job/job.h"
 
 /* Returns the listening socket. */
-int rcoll_handover_listen(struct rcoll_blob *address);
+int rcoll_handover_listen(struct rcoll_blob *published);
 int rcoll_handover_give(int listener, const struct rcoll_blob *addresses, const int *descriptors, int count);
 /* `get_ready` runs once the descriptors are there. */
 int rcoll_handover_take(struct rcoll_blob leader, int *descriptors, int count, int (*get_ready)(void));

@@ -11,6 +11,7 @@
  *
  * The sender is never more than CELLS ahead of `consumed`. The bitmap is only a hint that keeps an idle poll
  * from reading every ring; a slow sweep over the rings finds any cell that it misses. */
+#include "runtime/base/copy.h"
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
 #include "runtime/transport/shm/board.h"
@@ -192,8 +193,8 @@ static bool flush(struct neighbour *to)
 static void shm_send(int peer, struct rcoll_outgoing *outgoing)
 {
     struct neighbour *to = neighbour_of(peer);
-    if (outgoing->rendezvous || outgoing->buffer.bytes > CELL_DATA || !rcoll_stream_idle(&to->stream) ||
-        !has_room(to, false)) {
+    if (outgoing->rendezvous || outgoing->buffer.bytes > CELL_DATA || outgoing->buffer.layout ||
+        !rcoll_stream_idle(&to->stream) || !has_room(to, false)) {
         /* Waiting would not help a sender that has no chunks to pass. */
         outgoing->blocking = outgoing->blocking && outgoing->rendezvous && has_chunks(CHUNKS_PER_RING);
         rcoll_stream_send(&to->stream, outgoing);
@@ -201,7 +202,7 @@ static void shm_send(int peer, struct rcoll_outgoing *outgoing)
         return;
     }
     struct cell *cell = &to->out->cells[to->written % CELLS];
-    rcoll_buffer_read(&outgoing->buffer, 0, cell->data, outgoing->buffer.bytes);
+    rcoll_copy(cell->data, outgoing->buffer.base, outgoing->buffer.bytes);
     cell->kind = RCOLL_FRAME_EAGER;
     cell->length = (uint32_t)outgoing->buffer.bytes;
     cell->envelope = outgoing->envelope;

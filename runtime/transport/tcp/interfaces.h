@@ -1,4 +1,4 @@
-/* Finds the addresses at which this rank can be called, and what makes one better than another. */
+/* Finds the addresses at which this rank can be reached, and what makes one better than another. */
 #pragma once
 
 #include "runtime/transport/tcp/addresses.h"
