@@ -135,13 +135,13 @@ TEST(Multicast, IsExactWhenEachHostLosesATenthOfTheDatagrams)
 
 TEST(Multicast, IsExactWhenEachHostLosesATenthOfAllPackets)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     check_exact_with_loss("match ip protocol 17 0xff");
 }
 
 TEST(Multicast, FallsBackWhenTheProbeDoesNotReachARank)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     const Change loss = lose("node1", to_groups, 1);
     Job job = on("node0,node1", multicast("bcast 100000 bcast 10"));
     job.ranks = 2;
@@ -194,7 +194,7 @@ TEST(Demand, RequestsThatCrossEndInOneConnection)
 
 TEST(Demand, TheLimitDecidesUnlessTheSettingDoes)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     /* With nothing to say, five ranks need the 4 edges of the tree and 2 more for the ring, of 10. */
     auto connections = [](const std::string &when, const std::string &limit) {
         Job job = on_demand(5, "", {{"RCOLL_CONNECT", when}, {"RCOLL_MESH_LIMIT", limit}});
@@ -207,7 +207,7 @@ TEST(Demand, TheLimitDecidesUnlessTheSettingDoes)
 
 TEST(Demand, APeerThatComputesIsWaitedFor)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     passed(on_demand(4, "compute 10", {{"RCOLL_CONNECT_TIMEOUT", "1"}, {"RCOLL_SILENCE_TIMEOUT", "2"}}));
 }
 
@@ -218,13 +218,13 @@ TEST(Demand, AWaitForAnUnconnectedRankThatFinalizesFails)
 
 TEST(Demand, AWaitForAnyRankFailsOnceAllHaveFinalized)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     EXPECT_THAT(passed(on_demand(4, "await -1")).out, HasSubstr("rank 1 failed: "));
 }
 
 TEST(Demand, TheLossOfAnUnconnectedRankIsReported)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     Outcome outcome = run_job(on_demand(4, "vanish 7"));
     EXPECT_EQ(outcome.status, 7) << outcome;
     EXPECT_THAT(outcome.out, HasSubstr("rank 1 failed: rank 3 on node0 ")) << outcome;
@@ -232,7 +232,7 @@ TEST(Demand, TheLossOfAnUnconnectedRankIsReported)
 
 TEST(Demand, ServesOverlappingCollectivesOnSplitCommunicators)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     passed(job_of(4, "tests/collectives/collective_ranks split,overlap events=20 max=32K",
                   {{"RCOLL_CONNECT", "demand"}}));
 }

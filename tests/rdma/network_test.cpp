@@ -39,7 +39,7 @@ TEST(Addresses, IPv6AndIPv4ServeOneJob)
 
 TEST(Addresses, LinkLocalServesWhenNothingElseDoes)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     const Change bare =
         alter_rail_1("ip -4 address flush dev eth1; ip address add fe80::77/64 dev eth1 nodad");
     EXPECT_TRUE(succeeded(run_job(pair())));
@@ -47,7 +47,7 @@ TEST(Addresses, LinkLocalServesWhenNothingElseDoes)
 
 TEST(Addresses, DecoysWithTheSameAddressOnEachHostMisleadNobody)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     const Change decoys(on_both("ip link add docker0 up type dummy; ip address add 172.17.0.1/16 dev docker0;"
                                 "rdma link add decoy0 type rxe netdev docker0"),
                         on_both("rdma link del decoy0; ip link del docker0"));
@@ -58,7 +58,7 @@ TEST(Addresses, DecoysWithTheSameAddressOnEachHostMisleadNobody)
 
 TEST(Addresses, TheTypeOfServiceMarksBothDirections)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     const std::string filter = " protocol ip u32 match ip tos 104 0xfc action pass;";
     const Change counting("tc qdisc add dev eth1 clsact; tc filter add dev eth1 egress" + filter +
                               "tc filter add dev eth1 ingress" + filter,
@@ -95,7 +95,7 @@ TEST(Limits, APortThatIsDownIsNamed)
 
 TEST(Limits, APortWithNoAddressIsNamedAndAutoFallsBackToTcp)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     const Change bare = alter_rail_1("ip address flush dev eth1");
     Job job = across_guests(2, exercise("expect_path tcp allreduce 1000"));
     job.transport = "auto";
@@ -107,7 +107,7 @@ TEST(Limits, APortWithNoAddressIsNamedAndAutoFallsBackToTcp)
 
 TEST(Limits, NoRouteNamesBothAddresses)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     const Change apart = alter_rail_1("ip address flush dev eth1; ip address add 10.88.0.1/24 dev eth1");
     EXPECT_THAT(error_of(run_job(pair())),
                 AllOf(HasSubstr("rank 1 on node1 from rxe1 (10.88.0.1) to 10.77.1.2: its host refused"),
@@ -121,7 +121,7 @@ TEST(Limits, NoRouteNamesBothAddresses)
 
 TEST(Limits, AnUnknownDeviceGetsTheRealOnes)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     EXPECT_THAT(error_of(run_job(in_one_guest(2, exercise(""), {{"RCOLL_DEVICES", "mlx5_0"}}))),
                 AllOf(HasSubstr("RCOLL_DEVICES names 'mlx5_0'"), HasSubstr("rxe0:1"), HasSubstr("rxe1:1")));
 }
@@ -185,21 +185,21 @@ TEST(Loss, ASilentHostIsNoticedByARankThatOnlyReceives)
 
 TEST(Loss, SilenceIsNoticedEvenIfTheDeviceRetriesForEver)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     EXPECT_THAT(error_of_receiver(silence_rail_1, {{"RCOLL_RDMA_RETRIES", "7"}}),
                 HasSubstr("from rxe1 on node0 (no answer within RCOLL_SILENCE_TIMEOUT)"));
 }
 
 TEST(Loss, APortThatGoesDownIsBlamed)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     EXPECT_THAT(error_of_receiver([] { return alter_rail_1("ip link set eth1 down"); }, {}),
                 HasSubstr("rank 1 on node1 cannot be reached: port rxe1 on node0 is down"));
 }
 
 TEST(Loss, ATimeoutEndsATransferThatIsUnderWay)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     const Change slow("tc qdisc add dev eth1 root netem rate 1mbit", "tc qdisc del dev eth1 root");
     EXPECT_THAT(
         error_of(run_job(across_guests(2, exercise("registered_ring 30000000"), {{"RCOLL_TIMEOUT", "5"}}))),
@@ -214,7 +214,7 @@ TEST(Loss, ARankThatIsStoppedInInitIsNotLost)
 
 TEST(Loss, ARankThatOnlyComputesIsNotLost)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     EXPECT_TRUE(
         succeeded(run_job(across_guests(2, exercise("late_send 7"), {{"RCOLL_SILENCE_TIMEOUT", "5"}}))));
 }

@@ -6,24 +6,6 @@ namespace guests
 namespace
 {
 
-/* An emulated key exchange takes seconds, so every ssh of every test shares one connection. */
-class SharedSsh : public testing::Environment
-{
-    void SetUp() override
-    {
-        if (!support::in_guest())
-            return;
-        const std::string folder = shell("mktemp -d | tr -d '\\n'");
-        shell("cd " + folder + R"sh(
-            printf '#!/bin/sh\nexec %s -S %s/socket "$@"\n' "$(command -v ssh)" "$PWD" >ssh
-            chmod +x ssh
-            setsid ./ssh -fNM node1 >/dev/null 2>&1)sh");
-        const char *path = getenv("PATH");
-        setenv("PATH", (folder + ":" + (path != nullptr ? path : "")).c_str(), 1);
-    }
-};
-const testing::Environment *const shared_ssh = testing::AddGlobalTestEnvironment(new SharedSsh);
-
 long counted(const Outcome &outcome, const std::string &label_and_counter)
 {
     size_t at = outcome.out.find(label_and_counter + " ");
@@ -67,7 +49,7 @@ TEST(Mesh, TheChosenDeviceAccountsForTheData)
 
 TEST(Mesh, AutoUsesRdmaOnlyBetweenHosts)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     Job mixed = across_guests(4, exercise("sweep 200000"));
     mixed.transport = "auto";
     Held job(mixed);
@@ -142,7 +124,7 @@ TEST(Fallbacks, AllAtOnceWithTheSmallestQueuesOnTwoRails)
 
 TEST(Fallbacks, UnequalHostsAgree)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     EXPECT_TRUE(
         succeeded(run_job(wrapped("[ $RDMARUN_RANK = 0 ] || " + export_weak_device() + "; exec \"$@\"",
                                   across_guests(2, exercise("sweep 200000 flood 200"))))));
@@ -151,7 +133,7 @@ TEST(Fallbacks, UnequalHostsAgree)
 /* Soft-RoCE refuses 1024 inline bytes, as other devices refuse fewer. */
 TEST(Fallbacks, EachByItself)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     for (const std::string setting : {"SRQ=0", "IMMEDIATE=0", "INLINE=0", "INLINE=1024", "MEMORY=0"})
         EXPECT_TRUE(succeeded(run_job(wrapped("RCOLL_RDMA_" + setting + " exec \"$@\"",
                                               in_one_guest(2, exercise("sweep 140000 flood 100"))))))
@@ -202,7 +184,7 @@ TEST_P(Suite, CollectivesMatchTheModel)
 TEST_P(Suite, MessagesArrive)
 {
     if (GetParam().place == across_guests) {
-        SKIP_UNLESS_FULL_RUN();
+        SKIP_UNLESS_CI_RUN();
     }
     run("tests/messages/message_ranks " +
         std::string(support::full_run() ? "lengths,truncation,order,storm,synchronous,wildcards,probe,cancel,"
@@ -215,7 +197,7 @@ TEST_P(Suite, MessagesArrive)
 TEST_P(Suite, SumsHaveTheSameBits)
 {
     if (GetParam().transport == std::string("rdma")) {
-        SKIP_UNLESS_FULL_RUN();
+        SKIP_UNLESS_CI_RUN();
     }
     const std::string program = "tests/collectives/collective_ranks same_bits max=" +
                                 std::string(support::full_run() ? "256K" : "4K");
@@ -262,7 +244,7 @@ TEST(Rails, AreAddedToAConnectionMadeOnDemand)
 
 TEST(Rails, UnequalHostsUseWhatTheyShare)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     const Packets sent;
     EXPECT_TRUE(succeeded(run_job(wrapped("[ $RDMARUN_RANK = 1 ] || unset RCOLL_DEVICES; exec \"$@\"",
                                           across_guests(2, exercise("ring 1048576"))))));
@@ -287,7 +269,7 @@ TEST(Nearness, TheNearestPortCarriesEverything)
 
 TEST(Nearness, APairTakesTheNearestPortsThatConnect)
 {
-    SKIP_UNLESS_FULL_RUN();
+    SKIP_UNLESS_CI_RUN();
     const Change silent = silence_rail_1();
     const Packets sent;
     EXPECT_TRUE(succeeded(run_job(on_two_sockets())));

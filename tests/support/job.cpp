@@ -17,7 +17,8 @@ bool is_on(const char *variable)
 
 std::string built(const std::string &path)
 {
-    return BUILD_ROOT "/" + path;
+    const char *other = std::getenv("TEST_BUILD");
+    return std::string(other != nullptr ? other : BUILD_ROOT) + "/" + path;
 }
 
 std::string source(const std::string &path)
@@ -28,6 +29,11 @@ std::string source(const std::string &path)
 bool full_run()
 {
     return is_on("TEST_FULL");
+}
+
+bool ci_run()
+{
+    return is_on("TEST_CI") || full_run();
 }
 
 bool in_guest()

@@ -3,6 +3,10 @@
 
 #include "tests/support/process.h"
 
+#define SKIP_UNLESS_CI_RUN() \
+    if (!support::ci_run())  \
+    GTEST_SKIP() << "left to ./dev test --ci"
+
 #define SKIP_UNLESS_FULL_RUN() \
     if (!support::full_run())  \
     GTEST_SKIP() << "left to ./dev test --full"
@@ -10,10 +14,13 @@
 namespace support
 {
 
-/* Absolute paths, from one below the build folder ("launcher/rdmarun") or below the checkout. */
+/* Absolute paths, from one below the build folder ("launcher/rdmarun") or below the checkout.
+ * TEST_BUILD names another build folder to test, such as one with a sanitizer. */
 std::string built(const std::string &path);
 std::string source(const std::string &path);
 
+/* Whether to run the slow cases too (TEST_CI=1). A full run includes them. */
+bool ci_run();
 /* Whether to run large matrices whole (TEST_FULL=1), and not a sample of them. */
 bool full_run();
 /* Whether this program runs in a Soft-RoCE guest. */
