@@ -6,15 +6,17 @@ if not gtest.found()
   subdir_done()
 endif
 
-# Runs a test program whole in Soft-RoCE guests:
-#   test(NAME, in_guests, args: ['--hosts', '2', '--', program], suite: 'rdma', is_parallel: false)
+# A test program is registered with test(). Its suites say where ./dev test runs it; see docs/developing.md.
+# This runs one whole in Soft-RoCE guests:
+#   test(NAME, in_guests, args: ['--hosts', '2', '--', program], suite: 'rdma', timeout: guest_timeout)
 in_guests = find_program('support/in-guests')
+guest_timeout = 1500
 
-folders = ['support', 'reduce', 'rdma', 'mpi', 'collectives', 'messages', 'benchmarks', 'selection', 'fabric',
-           'streams', 'check', 'mix', 'allocation']
-# These have nothing in the suite 'sanitize', and would take a third of its build.
-if get_option('b_sanitize') == 'none'
-  folders += ['tools', 'launcher', 'plans', 'install', 'failures', 'placement', 'startup', 'tcp']
+sanitizer = get_option('b_sanitize')
+folders = ['support', 'reduce', 'launcher', 'mpi', 'collectives', 'messages', 'mix', 'failures', 'allocation', 'tcp',
+           'rdma', 'fabric', 'streams', 'check', 'benchmarks', 'selection', 'placement', 'startup']
+if sanitizer == 'none'
+  folders += ['plans', 'install', 'tools']
 endif
 foreach folder : folders
   subdir(folder)

@@ -16,4 +16,4 @@ collectives_test = executable('collectives_test', 'collectives_test.cpp',
 test('collectives-shm', collectives_test, args: '--gtest_filter=Shm*',
   depends: [collective_ranks, lifetime, rdmarun], suite: 'sanitize', timeout: 900)
 test('collectives', collectives_test, args: '--gtest_filter=-Shm*',
-  depends: [collective_ranks, lifetime, rdmarun], timeout: 900)
+  depends: [collective_ranks, lifetime, rdmarun], suite: 'sanitize-in-ci', timeout: 900)

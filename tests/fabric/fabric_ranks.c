@@ -38,7 +38,7 @@ static void ibcast(long bytes)
     check_bcast(RCOLL_WORLD, 0, bytes, false);
 }
 
-/* Round the ends of a fragment and of a burst, with the root changing every time. */
+/* Broadcasts lengths just below, at and above those of a fragment and of a burst, from each root in turn. */
 static void edges(long fragment)
 {
     const long lengths[] = {1, fragment, 2 * fragment, 64 * fragment};
@@ -46,7 +46,7 @@ static void edges(long fragment)
         check_bcast(RCOLL_WORLD, i % size, lengths[i / 3] + i % 3 - 1, true);
 }
 
-/* That many communicators at once, twice over. */
+/* Broadcasts on that many duplicates of the world, frees them, and does it all again. */
 static void copies(long count)
 {
     rcoll_comm *comms[16];
@@ -144,7 +144,7 @@ static void vanish(long status)
         exit((int)status);
 }
 
-/* Says so, and waits until the test has made the file "go" in $HOLD_FOLDER. */
+/* Rank 0 prints "holding", and waits until the test has made the file "go" in $HOLD_FOLDER. */
 static void hold(long unused)
 {
     (void)unused;

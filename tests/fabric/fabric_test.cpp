@@ -155,7 +155,8 @@ TEST(Multicast, GroupsAreBoundedAndGivenBackAndMismatchesAreCaught)
     Outcome outcome = passed(multicast("bcast 1 copies 4 ibcast 5000 disagree 9000"));
     EXPECT_THAT(outcome.err, AllOf(HasSubstr("4 of its communicators have groups already"),
                                    HasSubstr("for calls that do not block")));
-    /* The world has one group, by which it also sends a few bytes for each copy. */
+    /* The world has one of the four groups, so three duplicates multicast 10,000 bytes in each of two rounds.
+     * Making a duplicate sends a few bytes more, which the division drops. */
     EXPECT_EQ((total(outcome, "multicast_bytes_sent") - 9000) / 1000, 2 * 3 * 10);
     EXPECT_THAT(outcome.out, HasSubstr("8999"));
 }
@@ -164,7 +165,7 @@ TEST(Multicast, GroupsAreBoundedAndGivenBackAndMismatchesAreCaught)
 
 Job on_demand(int ranks, const std::string &steps, Environment environment = {})
 {
-    environment.insert({{"RCOLL_CONNECT", "demand"}, {"RCOLL_RDMA_RNR_RETRIES", "0"}});
+    environment.insert({"RCOLL_CONNECT", "demand"});
     return job_of(ranks, "tests/fabric/fabric_ranks " + steps, std::move(environment));
 }
 
@@ -187,7 +188,7 @@ TEST(Demand, ABarrierOfSixteenAndItsFinalizeMakeFewerConnectionsThanAMesh)
 
 TEST(Demand, RequestsThatCrossEndInOneConnection)
 {
-    Outcome outcome = passed(on("node0:3,node1:3", on_demand(6, "cross 100000")));
+    Outcome outcome = passed(on("node0:3,node1:3", on_demand(6, "cross 100000", no_rnr_retries)));
     EXPECT_EQ(total(outcome, "rdma_connections"), 6 * 5);
     EXPECT_GT(total(outcome, "rdma_crossed_requests"), 0);
 }
@@ -195,7 +196,7 @@ TEST(Demand, RequestsThatCrossEndInOneConnection)
 TEST(Demand, TheLimitDecidesUnlessTheSettingDoes)
 {
     SKIP_UNLESS_CI_RUN();
-    /* With nothing to say, five ranks need the 4 edges of the tree and 2 more for the ring, of 10. */
+    /* Five ranks that send nothing need the 4 edges of the tree and 2 more for the ring, of 10. */
     auto connections = [](const std::string &when, const std::string &limit) {
         Job job = on_demand(5, "", {{"RCOLL_CONNECT", when}, {"RCOLL_MESH_LIMIT", limit}});
         return total(passed(job), "rdma_connections") / 2;

@@ -1,10 +1,6 @@
 executable('fabric_ranks', 'fabric_ranks.c', dependencies: [rcoll_dep, rank_support_dep])
 
 fabric_test = executable('fabric_test', 'fabric_test.cpp', dependencies: test_support_dep)
-test('fabric_without_rdma', fabric_test, args: '--gtest_filter=WithoutRdma.*', suite: 'sanitize', timeout: 300)
-test('fabric', in_guests,
-  args: ['--hosts', '3', '--memory', '1024', '--timeout', '3000', '--', fabric_test, '--gtest_filter=-WithoutRdma.*'],
-  suite: 'rdma',
-  is_parallel: false,
-  timeout: 3100,
-)
+test('fabric', fabric_test, args: '--gtest_filter=WithoutRdma.*', suite: 'sanitize', timeout: 300)
+test('fabric-guests', in_guests, args: ['--hosts', '3', '--', fabric_test, '--gtest_filter=-WithoutRdma.*'],
+  suite: 'rdma', timeout: guest_timeout)

@@ -15,8 +15,7 @@ if can_fuzz
             '../../runtime/transport/stream.c', '../../runtime/transport/tcp/addresses.c',
             '../../runtime/transport/tcp/tcp.c', '../../runtime/datatype/cursor.c'],
     output: 'fuzz_frames',
-    command: [clang, fuzz_flags, '-D_GNU_SOURCE', '-I' + meson.project_source_root(),
-              '-I' + meson.project_source_root() / 'include', '@INPUT@', '-o', '@OUTPUT@'],
+    command: [clang, fuzz_flags, '@INPUT@', '-o', '@OUTPUT@'],
     depends: librcoll, # which changes whenever a header does
     build_by_default: true,
   )
@@ -27,9 +26,9 @@ static_library('fuzz_frames_source', 'fuzz_frames.c', include_directories: inter
 failures_test = executable('failures_test', 'mismatch_test.cpp', 'waiting_test.cpp', 'job_test.cpp',
   'located_test.cpp', 'progress_test.cpp',
   dependencies: test_support_dep)
-test('failures', failures_test, args: '--gtest_filter=-Guests.*', timeout: 1200)
+test('failures', failures_test, args: '--gtest_filter=-Guests.*', suite: 'sanitize', timeout: 1200)
 # Emulation is slow, so the guests run a sample. To run all: --gtest_filter=*/rdma.
 between_guests = ['Guests.*', '*RanksOnlyWait/rdma', '*EveryPendingCall*/rdma', 'Chaos.*/rdma']
 test('failures-guests', in_guests,
   args: ['--hosts', '2', '--', failures_test, '--gtest_filter=' + ':'.join(between_guests)],
-  suite: 'rdma', is_parallel: false, timeout: 700)
+  suite: 'rdma', timeout: guest_timeout)

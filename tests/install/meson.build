@@ -5,4 +5,5 @@ install_test = executable('install_test', 'install_test.cpp', 'mpi_builds_test.c
   ],
   dependencies: test_support_dep,
 )
-test('install', install_test, timeout: 900)
+# The cases share one installation.
+test('install', install_test, suite: 'whole', timeout: 900)

@@ -3,6 +3,4 @@ message_ranks = executable('message_ranks', 'cross_copies.c', 'layouts.c', 'matc
 )
 internal_ranks = executable('internal_ranks', 'internal_ranks.c', dependencies: [rcoll_internal_dep, scenario_dep])
 messages_test = executable('messages_test', 'messages_test.cpp', dependencies: [test_support_dep, rcoll_internal_dep])
-test('messages-shm', messages_test, args: '--gtest_filter=Shm*', depends: [message_ranks, rdmarun],
-  suite: 'sanitize', timeout: 900)
-test('messages', messages_test, args: '--gtest_filter=-Shm*', depends: [message_ranks, rdmarun], timeout: 900)
+test('messages', messages_test, depends: [message_ranks, rdmarun], suite: 'sanitize', timeout: 900)

@@ -116,12 +116,13 @@ static void sweep(const char *longest)
     sum(number(longest), true);
 }
 
-/* Rank 1 outruns its credits many times over, then has offers fetched backwards, in part or not at all. */
+/* Rank 1 outruns its credits many times over, and then starts long sends. Rank 0 receives those in reverse
+ * order, and most of them into buffers that are too short. */
 static void flood(const char *messages)
 {
-    enum { OFFERS = 12, LONG = 70000 };
-    static uint8_t data[OFFERS][LONG];
-    rcoll_request *requests[OFFERS];
+    enum { SENDS = 12, LONG = 70000 };
+    static uint8_t data[SENDS][LONG];
+    rcoll_request *requests[SENDS];
     for (size_t i = 0; i < number(messages) && rank < 2; i++) {
         size_t bytes = i % 5 == 0 ? 1500 : i % 64;
         if (rank == 1) {
@@ -133,13 +134,13 @@ static void flood(const char *messages)
             verify(data[0], bytes, i);
         }
     }
-    for (int i = 0; i < OFFERS && rank == 1; i++) {
+    for (int i = 0; i < SENDS && rank == 1; i++) {
         fill(data[i], LONG, i);
         CHECK_OK(rcoll_issend(data[i], i == 0 ? 0 : LONG, RCOLL_BYTE, 0, i, RCOLL_WORLD, &requests[i]));
     }
     if (rank == 1)
-        CHECK_OK(rcoll_wait_all(requests, OFFERS, NULL));
-    for (int i = OFFERS - 1; i >= 0 && rank == 0; i--) {
+        CHECK_OK(rcoll_wait_all(requests, SENDS, NULL));
+    for (int i = SENDS - 1; i >= 0 && rank == 0; i--) {
         size_t wanted = i < 2 ? 0 : i == 2 ? LONG : (size_t)i * 1001;
         fill(data[i], LONG, i + 1); /* unlike the message in every byte */
         CHECK_FAILS(rcoll_recv(data[i], wanted, RCOLL_BYTE, 1, i, RCOLL_WORLD, NULL),
@@ -151,7 +152,8 @@ static void flood(const char *messages)
     }
 }
 
-/* Rank 1 is granted all of rank 0's staging, and makes no call until rank 2's data has got through. */
+/* Rank 0 reserves all of its staging memory for rank 1, which makes no call until rank 2's data has got
+ * through. */
 static void absent_sender(const char *path)
 {
     enum { BYTES = 200000 };

@@ -1,4 +1,5 @@
-/* For tests that run on node0 of two guests with two rails. ssh uses rail 0, so faults go on rail 1. */
+/* For tests that run on node0 of guests with up to two rails. ssh uses rail 0, so faults go on rail 1.
+ * Jobs have the default settings, unless a test needs another to show what it is about. */
 #pragma once
 
 #include "tests/support/job.h"
@@ -47,7 +48,7 @@ inline Change silence_rail_1()
             "tc qdisc del dev eth1 root; ip neigh flush dev eth1"};
 }
 
-/* After its link has been down, a Soft-RoCE device answers nothing until it is made anew. */
+/* After its link has been down, a Soft-RoCE device answers nothing. So the undoing replaces the device. */
 inline Change alter_rail_1(const std::string &script)
 {
     return {script,
@@ -61,15 +62,21 @@ inline Words split(const std::string &text)
     return {std::istream_iterator<std::string>(stream), {}};
 }
 
-/* Soft-RoCE resends a message that finds no receive, which would hide a fault in the credits. */
+/* For tests that break rail 1, or that count the connections or the work on one rail. */
+inline const Environment only_rail_1 = {{"RCOLL_DEVICES", "rxe1"}};
+/* For tests of flow control. Resending a message that finds no receive would hide a fault in the credits. */
+inline const Environment no_rnr_retries = {{"RCOLL_RDMA_RNR_RETRIES", "0"}};
+
+inline Environment with(Environment environment, const Environment &more)
+{
+    environment.insert(more.begin(), more.end());
+    return environment;
+}
+
 inline Job in_one_guest(int ranks, const std::string &program, Environment environment = {})
 {
     Job job{ranks, split(program), "rdma", std::move(environment)};
     job.program[0] = support::built(job.program[0]);
-    job.environment.insert({{"RCOLL_DEVICES", "rxe1"},
-                            {"RCOLL_RDMA_RNR_RETRIES", "0"},
-                            {"RCOLL_RDMA_MEMORY", "6M"},
-                            {"RCOLL_CONNECT_TIMEOUT", "200"}});
     job.time_limit = std::chrono::seconds(support::full_run() ? 900 : 240);
     return job;
 }
@@ -93,7 +100,7 @@ inline Job wrapped(const std::string &script, Job job)
     return job;
 }
 
-/* The packets that node0's devices have sent since this was made. */
+/* Counts the packets that node0's devices send during this object's life. */
 class Packets
 {
 public:

@@ -18,9 +18,10 @@ std::string error_of(const Outcome &outcome)
     return outcome.err;
 }
 
-Job pair(Environment environment = {})
+/* Two ranks that have only the rail that tests break. */
+Job pair(const Environment &environment = {})
 {
-    return across_guests(2, exercise("allreduce 100000"), std::move(environment));
+    return across_guests(2, exercise("allreduce 100000"), with(only_rail_1, environment));
 }
 
 /* ---- Addresses and service level ---- */
@@ -32,7 +33,7 @@ TEST(Addresses, IPv6AndIPv4ServeOneJob)
                        "ssh node1 ip address del fd77::2/64 dev eth1");
     const Change here =
         alter_rail_1("ip -4 address flush dev eth1; ip address add fd77::1/64 dev eth1 nodad");
-    Held job(across_guests(2, exercise("allreduce 1000000"), {{"RCOLL_DEVICES", ""}}));
+    Held job(across_guests(2, exercise("allreduce 1000000")));
     EXPECT_THAT(shell("rdma resource show cm_id"), AllOf(HasSubstr("fd77::2"), HasSubstr("10.77.0.2")));
     EXPECT_TRUE(succeeded(job.finish()));
 }
@@ -45,15 +46,16 @@ TEST(Addresses, LinkLocalServesWhenNothingElseDoes)
     EXPECT_TRUE(succeeded(run_job(pair())));
 }
 
-TEST(Addresses, DecoysWithTheSameAddressOnEachHostMisleadNobody)
+TEST(Addresses, ABridgeWithTheSameAddressOnEachHostMisleadsNobody)
 {
     SKIP_UNLESS_CI_RUN();
-    const Change decoys(on_both("ip link add docker0 up type dummy; ip address add 172.17.0.1/16 dev docker0;"
-                                "rdma link add decoy0 type rxe netdev docker0"),
-                        on_both("rdma link del decoy0; ip link del docker0"));
-    /* The two ranks of a host prefer different ports, so some start with the decoy. */
+    const Change bridges(
+        on_both("ip link add docker0 up type dummy; ip address add 172.17.0.1/16 dev docker0;"
+                "rdma link add bridge0 type rxe netdev docker0"),
+        on_both("rdma link del bridge0; ip link del docker0"));
+    /* The two ranks of a host prefer different ports, so some start with the bridge. */
     EXPECT_TRUE(succeeded(run_job(across_guests(4, exercise("expect_path rdma allreduce 600000"),
-                                                {{"RCOLL_DEVICES", "decoy0,rxe1"}}))));
+                                                {{"RCOLL_DEVICES", "bridge0,rxe1"}}))));
 }
 
 TEST(Addresses, TheTypeOfServiceMarksBothDirections)
@@ -97,7 +99,7 @@ TEST(Limits, APortWithNoAddressIsNamedAndAutoFallsBackToTcp)
 {
     SKIP_UNLESS_CI_RUN();
     const Change bare = alter_rail_1("ip address flush dev eth1");
-    Job job = across_guests(2, exercise("expect_path tcp allreduce 1000"));
+    Job job = across_guests(2, exercise("expect_path tcp allreduce 1000"), only_rail_1);
     job.transport = "auto";
     Outcome outcome = run_job(job);
     EXPECT_TRUE(succeeded(outcome));
@@ -137,19 +139,20 @@ TEST(Strangers, AreTurnedAwayDuringInitAndAfter)
         "ip neigh del 10.77.1.2 dev eth1");
     std::unique_ptr<Change> silent(new Change(silence_rail_1()));
     support::Process job(
-        support::command_for(across_guests(2, exercise("hold " + scratch / "go" + " allreduce 1000"))));
+        support::command_for(across_guests(2, exercise("hold " + scratch / "go" + " allreduce 1000"),
+                                           with(only_rail_1, {{"RCOLL_CONNECT_TIMEOUT", "200"}}))));
     const std::string port =
         shell("until rdma resource show cm_id | grep LISTEN | grep -o '10.77.1.1:[0-9]*'; "
               "do sleep 0.3; done | cut -d: -f2 | tr -d '\\n'");
-    const std::string knock = support::built("tests/rdma/stranger") + " 10.77.1.1 " + port;
-    EXPECT_THAT(shell(knock), AllOf(HasSubstr("empty: the handshake is not rcoll's\n"),
-                                    HasSubstr("junk: the handshake is not rcoll's\n"),
-                                    HasSubstr("version: rcoll protocol 9999 cannot talk to protocol"),
-                                    HasSubstr("install one version on every host\n"),
-                                    HasSubstr("job: the handshake is from another job\n")));
+    const std::string intrude = support::built("tests/rdma/stranger") + " 10.77.1.1 " + port;
+    EXPECT_THAT(shell(intrude), AllOf(HasSubstr("empty: the handshake is not rcoll's\n"),
+                                      HasSubstr("junk: the handshake is not rcoll's\n"),
+                                      HasSubstr("version: rcoll protocol 9999 cannot talk to protocol"),
+                                      HasSubstr("install one version on every host\n"),
+                                      HasSubstr("job: the handshake is from another job\n")));
     silent.reset();
     ASSERT_TRUE(job.await_output("holding")) << job.finish();
-    EXPECT_EQ(shell(knock),
+    EXPECT_EQ(shell(intrude),
               "empty: nobody listens\njunk: nobody listens\nversion: nobody listens\njob: nobody listens\n");
     scratch.write("go", "");
     EXPECT_TRUE(succeeded(job.finish()));
@@ -160,16 +163,16 @@ TEST(Strangers, AreTurnedAwayDuringInitAndAfter)
 TEST(Loss, AKilledPeerHasEnded)
 {
     Outcome outcome = run_job(wrapped("[ $RDMARUN_RANK = 0 ] && exec \"$@\"; \"$@\"; exec sleep 200",
-                                      across_guests(2, exercise("killed_peer 20000000"))));
+                                      across_guests(2, exercise("killed_peer 20000000"), only_rail_1)));
     EXPECT_EQ(outcome.status, 3) << outcome;
     EXPECT_THAT(outcome.out,
                 HasSubstr("rank 1 on node1 has ended: its host closed the RDMA connection to rxe1"));
 }
 
 /* Rank 1 would send only after the job's time limit. */
-std::string error_of_receiver(Change (*fault)(), Environment environment)
+std::string error_of_receiver(Change (*fault)(), const Environment &settings)
 {
-    environment["RCOLL_SILENCE_TIMEOUT"] = "4";
+    const Environment environment = with(settings, with(only_rail_1, {{"RCOLL_SILENCE_TIMEOUT", "4"}}));
     support::Process job(support::command_for(across_guests(2, exercise("late_send 1000"), environment)));
     EXPECT_TRUE(job.await_output("receiving"));
     const Change broken = fault();
@@ -201,9 +204,9 @@ TEST(Loss, ATimeoutEndsATransferThatIsUnderWay)
 {
     SKIP_UNLESS_CI_RUN();
     const Change slow("tc qdisc add dev eth1 root netem rate 1mbit", "tc qdisc del dev eth1 root");
-    EXPECT_THAT(
-        error_of(run_job(across_guests(2, exercise("registered_ring 30000000"), {{"RCOLL_TIMEOUT", "5"}}))),
-        HasSubstr("RCOLL_TIMEOUT"));
+    EXPECT_THAT(error_of(run_job(across_guests(2, exercise("registered_ring 30000000"),
+                                               with(only_rail_1, {{"RCOLL_TIMEOUT", "5"}})))),
+                HasSubstr("RCOLL_TIMEOUT"));
 }
 
 TEST(Loss, ARankThatIsStoppedInInitIsNotLost)

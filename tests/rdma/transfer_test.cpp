@@ -1,6 +1,8 @@
 /* Data over Soft-RoCE: the mesh, the protocol, its fallbacks, rails, and the work that it takes. */
 #include "tests/rdma/guests.h"
 
+#include <algorithm>
+
 namespace guests
 {
 namespace
@@ -11,6 +13,11 @@ long counted(const Outcome &outcome, const std::string &label_and_counter)
     size_t at = outcome.out.find(label_and_counter + " ");
     EXPECT_NE(at, std::string::npos) << label_and_counter << " is not in " << outcome;
     return at == std::string::npos ? -1 : std::stol(outcome.out.substr(at + label_and_counter.size()));
+}
+
+int shared_receive_queues()
+{
+    return std::stoi(shell("rdma resource show srq | wc -l"));
 }
 
 TEST(Mesh, BenchmarksCheckOutInOneGuestAndAcrossTwo)
@@ -29,7 +36,10 @@ TEST(Mesh, BenchmarksCheckOutInOneGuestAndAcrossTwo)
 
 TEST(Mesh, SixteenRanksConnectInOneGuest)
 {
-    Held job(in_one_guest(16, exercise("expect_path rdma allreduce 8 allreduce 100000")));
+    SKIP_UNLESS_CI_RUN();
+    /* The ranks share one emulated CPU, so connections take long. */
+    Held job(in_one_guest(16, exercise("expect_path rdma allreduce 8 allreduce 100000"),
+                          with(only_rail_1, {{"RCOLL_CONNECT_TIMEOUT", "200"}})));
     EXPECT_EQ(connected_queue_pairs(), 16 * 15);
     EXPECT_TRUE(succeeded(job.finish()));
     EXPECT_EQ(connected_queue_pairs(), 0);
@@ -38,10 +48,11 @@ TEST(Mesh, SixteenRanksConnectInOneGuest)
 TEST(Mesh, TheChosenDeviceAccountsForTheData)
 {
     const Packets sent;
-    Held job(across_guests(4, exercise("expect_path rdma allreduce 1048576")));
+    Held job(across_guests(4, exercise("expect_path rdma allreduce 1048576"), only_rail_1));
     EXPECT_EQ(connected_queue_pairs(), 2 * 3);
+    EXPECT_EQ(shared_receive_queues(), 2);
     EXPECT_TRUE(succeeded(job.finish()));
-    /* However it is done, node0 must send the other host its sum, and its two ranks must trade theirs. */
+    /* However it is done, node0 must send the other host its sum, and its two ranks must exchange theirs. */
     EXPECT_GE(sent.on(1), 2 * mib / packet_bytes);
     EXPECT_LE(sent.on(1), 5 * mib / packet_bytes);
     EXPECT_EQ(sent.on(0), 0);
@@ -53,7 +64,7 @@ TEST(Mesh, AutoUsesRdmaOnlyBetweenHosts)
     Job mixed = across_guests(4, exercise("sweep 200000"));
     mixed.transport = "auto";
     Held job(mixed);
-    EXPECT_EQ(connected_queue_pairs(), 2 * 2);
+    EXPECT_EQ(connected_queue_pairs(), 2 * 2 * 2); /* ranks here, ranks there, and rails */
     Outcome outcome = job.finish();
     EXPECT_TRUE(succeeded(outcome));
     EXPECT_EQ(outcome.err, "");
@@ -61,7 +72,12 @@ TEST(Mesh, AutoUsesRdmaOnlyBetweenHosts)
 
 TEST(Transfers, EveryLengthAndKindOfMemoryArrives)
 {
-    EXPECT_TRUE(succeeded(run_job(across_guests(2, exercise("sweep 1300000 run_child true flood 400")))));
+    EXPECT_TRUE(succeeded(run_job(across_guests(2, exercise("sweep 1300000 run_child true flood 100")))));
+}
+
+TEST(Transfers, ASenderThatOutrunsItsCreditsAlwaysFindsAReceive)
+{
+    EXPECT_TRUE(succeeded(run_job(across_guests(2, exercise("flood 400"), no_rnr_retries))));
 }
 
 TEST(Transfers, SurviveOnePercentLoss)
@@ -69,16 +85,17 @@ TEST(Transfers, SurviveOnePercentLoss)
     const Change lossy(on_both("tc qdisc add dev eth1 root netem loss 1%"),
                        on_both("tc qdisc del dev eth1 root"));
     /* Resend soon, and never give up on a guest that is merely slow. */
-    const Environment eager_retries = {{"RCOLL_RDMA_ACK_TIMEOUT", "15"}, {"RCOLL_RDMA_RETRIES", "7"}};
-    EXPECT_TRUE(succeeded(run_job(across_guests(2, exercise("sweep 600000 flood 100"), eager_retries))));
+    const Environment quick_retries =
+        with(only_rail_1, {{"RCOLL_RDMA_ACK_TIMEOUT", "15"}, {"RCOLL_RDMA_RETRIES", "7"}});
+    EXPECT_TRUE(succeeded(run_job(across_guests(2, exercise("sweep 600000 flood 100"), quick_retries))));
     EXPECT_THAT(shell("tc -s qdisc show dev eth1"), testing::ContainsRegex("dropped [1-9]"));
 }
 
-TEST(Transfers, ASenderThatSitsOnAllStagingHoldsUpNobody)
+TEST(Transfers, ASenderThatHoldsAllStagingMemoryDelaysNoOther)
 {
     const support::Scratch scratch;
-    EXPECT_TRUE(succeeded(
-        run_job(in_one_guest(3, exercise("absent_sender " + scratch / "go"), {{"RCOLL_RDMA_MEMORY", "0"}}))));
+    EXPECT_TRUE(succeeded(run_job(in_one_guest(3, exercise("absent_sender " + scratch / "go"),
+                                               with(only_rail_1, {{"RCOLL_RDMA_MEMORY", "0"}})))));
 }
 
 TEST(Transfers, AnOrdinaryUserReduces64MiBWithin8MiBOfMemlock)
@@ -90,7 +107,7 @@ TEST(Transfers, AnOrdinaryUserReduces64MiBWithin8MiBOfMemlock)
         split("prlimit --memlock=8388608 setpriv --reuid=65534 --regid=65534 --clear-groups "
               "./rdmarun -n 2 --transport rdma ./exercise allreduce 67108864 "
               "registered_ring 9000000"), /* too long to register, so it is staged */
-        {{"LD_LIBRARY_PATH", scratch.path()}, {"RCOLL_DEVICES", "rxe1"}}};
+        {{"LD_LIBRARY_PATH", scratch.path()}}};
     command.directory = scratch.path();
     command.time_limit = std::chrono::seconds(400);
     EXPECT_TRUE(succeeded(support::run(command)));
@@ -101,7 +118,8 @@ TEST(Transfers, AnOrdinaryUserReduces64MiBWithin8MiBOfMemlock)
 const Environment weak_device = {{"RCOLL_RDMA_SRQ", "0"},
                                  {"RCOLL_RDMA_IMMEDIATE", "0"},
                                  {"RCOLL_RDMA_INLINE", "0"},
-                                 {"RCOLL_RDMA_MEMORY", "0"}};
+                                 {"RCOLL_RDMA_MEMORY", "0"},
+                                 {"RCOLL_RDMA_RNR_RETRIES", "0"}};
 
 std::string export_weak_device()
 {
@@ -113,10 +131,8 @@ std::string export_weak_device()
 
 TEST(Fallbacks, AllAtOnceWithTheSmallestQueuesOnTwoRails)
 {
-    Held job(
-        wrapped(export_weak_device() + "; exec \"$@\"",
-                across_guests(3, exercise("sweep 200000 flood 200 measure all"), {{"RCOLL_DEVICES", ""}})));
-    EXPECT_EQ(shell("rdma resource show srq"), "");
+    Held job(across_guests(3, exercise("sweep 200000 flood 200 measure all"), weak_device));
+    EXPECT_EQ(shared_receive_queues(), 0);
     Outcome outcome = job.finish();
     EXPECT_TRUE(succeeded(outcome));
     EXPECT_EQ(counted(outcome, "all rdma_inline_sends"), 0);
@@ -127,7 +143,7 @@ TEST(Fallbacks, UnequalHostsAgree)
     SKIP_UNLESS_CI_RUN();
     EXPECT_TRUE(
         succeeded(run_job(wrapped("[ $RDMARUN_RANK = 0 ] || " + export_weak_device() + "; exec \"$@\"",
-                                  across_guests(2, exercise("sweep 200000 flood 200"))))));
+                                  across_guests(2, exercise("sweep 200000 flood 200"), no_rnr_retries)))));
 }
 
 /* Soft-RoCE refuses 1024 inline bytes, as other devices refuse fewer. */
@@ -135,8 +151,9 @@ TEST(Fallbacks, EachByItself)
 {
     SKIP_UNLESS_CI_RUN();
     for (const std::string setting : {"SRQ=0", "IMMEDIATE=0", "INLINE=0", "INLINE=1024", "MEMORY=0"})
-        EXPECT_TRUE(succeeded(run_job(wrapped("RCOLL_RDMA_" + setting + " exec \"$@\"",
-                                              in_one_guest(2, exercise("sweep 140000 flood 100"))))))
+        EXPECT_TRUE(
+            succeeded(run_job(wrapped("RCOLL_RDMA_" + setting + " exec \"$@\"",
+                                      in_one_guest(2, exercise("sweep 140000 flood 100"), no_rnr_retries)))))
             << setting;
 }
 
@@ -167,30 +184,42 @@ protected:
 
         Outcome outcome = run_job(job);
         EXPECT_TRUE(succeeded(outcome));
-        EXPECT_THAT(outcome.out, testing::ContainsRegex("passed|bits"));
         return outcome;
+    }
+
+    static void expect_each_to_pass(const std::string &program, std::string scenarios,
+                                    const std::string &options)
+    {
+        const Outcome outcome = run(program + " " + scenarios + " seed=1 " + options);
+        std::replace(scenarios.begin(), scenarios.end(), ',', ' ');
+        for (const std::string &scenario : split(scenarios))
+            EXPECT_THAT(outcome.out, testing::HasSubstr("passed " + scenario + "\n"));
     }
 };
 
 TEST_P(Suite, CollectivesMatchTheModel)
 {
-    run("tests/collectives/collective_ranks " +
-        std::string(support::full_run() ? "sweep,overlap,outstanding,split,join,alloc,plan_reuse every=300 "
-                                          "events=100 requests=40 max=256K"
-                                        : "sweep,overlap every=2000 events=20 max=128K") +
-        " seed=1");
+    const std::string program = "tests/collectives/collective_ranks";
+    if (support::ci_run())
+        expect_each_to_pass(program, "sweep,overlap,outstanding,split,join,alloc,plan_reuse",
+                            "every=300 events=100 requests=40 max=256K");
+    else
+        expect_each_to_pass(program, "sweep,overlap", "every=2000 events=20 max=128K");
 }
 
 TEST_P(Suite, MessagesArrive)
 {
+    const std::string program = "tests/messages/message_ranks";
     if (GetParam().place == across_guests) {
         SKIP_UNLESS_CI_RUN();
     }
-    run("tests/messages/message_ranks " +
-        std::string(support::full_run() ? "lengths,truncation,order,storm,synchronous,wildcards,probe,cancel,"
-                                          "persistent max=256K messages=40"
-                                        : "truncation,storm,synchronous,persistent max=128K messages=8") +
-        " seed=1");
+    if (support::ci_run())
+        expect_each_to_pass(program,
+                            "lengths,truncation,order,storm,synchronous,wildcards,probe,cancel,persistent",
+                            "max=256K messages=40");
+    else
+        expect_each_to_pass(program, "truncation,storm,synchronous,wildcards,probe,cancel,persistent",
+                            "max=128K messages=8");
 }
 
 /* The bits are also those of the same job on shared memory. */
@@ -203,29 +232,49 @@ TEST_P(Suite, SumsHaveTheSameBits)
                                 std::string(support::full_run() ? "256K" : "4K");
     Job local = in_one_guest(GetParam().ranks, program);
     local.transport = "shm";
-    EXPECT_EQ(run(program).out, run_job(local).out);
+    const std::string bits = run(program).out;
+    EXPECT_THAT(bits, testing::StartsWith("bits "));
+    EXPECT_EQ(bits, run_job(local).out);
 }
 
 INSTANTIATE_TEST_SUITE_P(
     Rdma, Suite,
-    testing::Values(Layout{"OneGuestWithFallbacks", in_one_guest, 3, "rdma", "paths=rdma", weak_device},
-                    Layout{"TwoGuestsAndRails",
-                           across_guests,
-                           3,
-                           "rdma",
-                           "paths=rdma memory=rcoll",
-                           {{"RCOLL_DEVICES", ""}}},
+    testing::Values(Layout{"OneGuestWithFallbacks", in_one_guest, 3, "rdma", "paths=rdma",
+                           with(weak_device, only_rail_1)},
+                    Layout{"TwoGuestsAndRails", across_guests, 3, "rdma", "paths=rdma memory=rcoll", {}},
                     Layout{"WithSharedMemory", across_guests, 4, "auto", "paths=shm,rdma", {}}),
     [](const testing::TestParamInfo<Layout> &layout) { return layout.param.name; });
 
-/* ---- Rails and nearness ---- */
+/* ---- MPI. tests/mix runs over RDMA too. ---- */
+
+class Mpi : public testing::TestWithParam<std::string>
+{
+};
+
+TEST_P(Mpi, Passes)
+{
+    if (GetParam() != "every_send_mode_with_every_layout" && GetParam() != "alltoallv") {
+        SKIP_UNLESS_CI_RUN();
+    }
+    EXPECT_TRUE(succeeded(run_job(across_guests(3, "tests/mpi/mpi_ranks " + GetParam()))));
+}
+
+INSTANTIATE_TEST_SUITE_P(Rdma, Mpi,
+                         testing::Values("every_send_mode_with_every_layout", "alltoallv", "allreduce",
+                                         "persistent_messages_pack_at_each_start",
+                                         "probes_see_and_take_messages",
+                                         "sends_of_every_mode_can_be_cancelled",
+                                         "truncation_is_reported_and_survived",
+                                         "buffered_sends_keep_to_their_buffer", "threads_share_the_library"),
+                         [](const testing::TestParamInfo<std::string> &name) { return name.param; });
+
+/* ---- Rails, and the choice of the nearest port ---- */
 
 TEST(Rails, TwoShareALongTransferEvenly)
 {
     for (const std::string &step : Words{"allreduce", "registered_ring"}) {
         const Packets sent;
-        EXPECT_TRUE(
-            succeeded(run_job(across_guests(2, exercise(step + " 3000000"), {{"RCOLL_DEVICES", ""}}))));
+        EXPECT_TRUE(succeeded(run_job(across_guests(2, exercise(step + " 3000000")))));
         EXPECT_NEAR(static_cast<double>(sent.on(0)) / (sent.on(0) + sent.on(1)), 0.5, 0.1) << step;
     }
 }
@@ -233,8 +282,7 @@ TEST(Rails, TwoShareALongTransferEvenly)
 TEST(Rails, AreAddedToAConnectionMadeOnDemand)
 {
     /* The tree joins ranks 0 and 1, and 0 and 2. What rank 1 sends round the ring needs a new connection. */
-    Job job = across_guests(3, exercise("ring 8 ring 8 ring 3000000"),
-                            {{"RCOLL_DEVICES", ""}, {"RCOLL_CONNECT", "demand"}});
+    Job job = across_guests(3, exercise("ring 8 ring 8 ring 3000000"), {{"RCOLL_CONNECT", "demand"}});
     job.launcher_options = {"--hosts", "node0:2,node1:1"};
     Held held(job);
     EXPECT_EQ(shell("ssh node1 rdma resource show qp | grep 'type RC state RTS' | cut -d' ' -f2 | sort"),
@@ -247,7 +295,7 @@ TEST(Rails, UnequalHostsUseWhatTheyShare)
     SKIP_UNLESS_CI_RUN();
     const Packets sent;
     EXPECT_TRUE(succeeded(run_job(wrapped("[ $RDMARUN_RANK = 1 ] || unset RCOLL_DEVICES; exec \"$@\"",
-                                          across_guests(2, exercise("ring 1048576"))))));
+                                          across_guests(2, exercise("ring 1048576"), only_rail_1)))));
     EXPECT_GE(sent.on(1), mib / packet_bytes);
     EXPECT_EQ(sent.on(0), 0);
 }
@@ -256,7 +304,7 @@ TEST(Rails, UnequalHostsUseWhatTheyShare)
 Job on_two_sockets()
 {
     return wrapped("HWLOC_XMLFILE=" + support::source("tests/rdma/two_sockets.xml") + " exec \"$@\"",
-                   across_guests(2, exercise("ring 1048576"), {{"RCOLL_DEVICES", ""}}));
+                   across_guests(2, exercise("ring 1048576")));
 }
 
 TEST(Nearness, TheNearestPortCarriesEverything)
@@ -280,16 +328,16 @@ TEST(Nearness, APairTakesTheNearestPortsThatConnect)
 
 TEST(Work, IsTheLeastThatEachLengthNeeds)
 {
-    /* The long silence keeps probes out of the counts. */
-    Outcome outcome =
-        run_job(across_guests(2,
-                              exercise("short_allreduces 3 measure start "
-                                       "short_allreduces 320 measure short "
-                                       "ring 4096 measure page "
-                                       "registered_ring 2097152 measure registered "
-                                       "registered_allreduce 2097152 measure long "
-                                       "ring 2097152 measure plain"),
-                              {{"RCOLL_SILENCE_TIMEOUT", "3600"}, {"RCOLL_RDMA_ACK_TIMEOUT", "20"}}));
+    /* The long timeouts keep liveness probes and resends out of the counts. */
+    Outcome outcome = run_job(across_guests(
+        2,
+        exercise("short_allreduces 3 measure start "
+                 "short_allreduces 320 measure short "
+                 "ring 4096 measure page "
+                 "registered_ring 2097152 measure registered "
+                 "registered_allreduce 2097152 measure long "
+                 "ring 2097152 measure plain"),
+        with(only_rail_1, {{"RCOLL_SILENCE_TIMEOUT", "3600"}, {"RCOLL_RDMA_ACK_TIMEOUT", "20"}})));
     ASSERT_TRUE(succeeded(outcome));
     EXPECT_EQ(counted(outcome, "short rdma_work_requests"), 320);
     EXPECT_EQ(counted(outcome, "short rdma_inline_sends"), 320);
@@ -297,7 +345,7 @@ TEST(Work, IsTheLeastThatEachLengthNeeds)
     EXPECT_NEAR(counted(outcome, "short rdma_completions"), 320 + 10, 2);
     EXPECT_EQ(counted(outcome, "page rdma_work_requests"), 1);
 
-    /* An offer, one list of grants, and a write for each MiB. */
+    /* A request to send, one clear to send, and a write for each MiB. */
     EXPECT_EQ(counted(outcome, "registered rdma_work_requests"), 4);
     EXPECT_EQ(counted(outcome, "registered rdma_bytes_copied"), 0);
     EXPECT_EQ(counted(outcome, "long rdma_bytes_copied"), 0);

@@ -3,6 +3,7 @@
 #include "tests/support/scratch.h"
 
 #include <arpa/inet.h>
+#include <array>
 #include <gmock/gmock.h>
 #include <hwloc.h>
 #include <rdma/rdma_cma.h>
@@ -137,42 +138,42 @@ TEST_F(Devices, AFileSaysWhereDevicesAre)
     EXPECT_EQ(choose("1"), "rxe0 | rxe1");
 }
 
-TEST_F(Devices, RealMachines)
+/* The next three have the shapes of real machines. */
+
+TEST_F(Devices, SocketsMayNumberTheirCpusInTurn)
 {
-    const char *named = std::getenv("TEST_TOPOLOGIES");
-    const std::string folder = named != nullptr ? named : support::source("../shared/topologies");
-    if (access(folder.c_str(), R_OK) != 0)
-        GTEST_SKIP() << "no published topologies in " << folder;
-    for (const char *one_card : {"32em64t-2n8c2t-pci-normalio", "epyc-corona"}) {
-        ASSERT_TRUE(load(folder + "/" + one_card + ".xml"));
-        EXPECT_EQ(choose("0"), "mlx5_0");
-        EXPECT_EQ(choose("18"), "mlx5_0");
+    synthetic("pack:2 core:3 pu:2(indexes=0,6,2,8,4,10,1,7,3,9,5,11)");
+    ports_ = {{"even", 1, true, cpus("0,2,4,6,8,10")}, {"odd", 1, true, cpus("1,3,5,7,9,11")}};
+    EXPECT_EQ(choose("10"), "even | odd");
+    EXPECT_EQ(choose("1"), "odd | even");
+}
+
+TEST_F(Devices, FourWaySmtCoresAlternateBetweenTheirSocketsPorts)
+{
+    synthetic("pack:2 numa:1 l3:11 core:2 pu:4");
+    ports_ = {{"a", 1, true, cpus("0-87")},
+              {"b", 1, true, cpus("0-87")},
+              {"c", 1, true, cpus("88-175")},
+              {"d", 1, true, cpus("88-175")}};
+    EXPECT_EQ(choose("8-11"), "a b | c d");
+    EXPECT_EQ(choose("12-15"), "b a | d c");
+    EXPECT_EQ(choose("96-99"), "c d | a b");
+    ports_[2].usable = false;
+    EXPECT_EQ(choose("96-99"), "d | a b");
+}
+
+TEST_F(Devices, SixteenRanksOfASocketTakeItsSixteenCards)
+{
+    synthetic("pack:2 numa:1 l3:6 core:8 pu:1");
+    std::array<std::string, 32> names;
+    for (size_t card = 0; card < names.size(); card++) {
+        names[card] = std::to_string(card);
+        ports_.push_back({names[card].c_str(), 1, true, cpus(card < 16 ? "0-47" : "48-95")});
     }
-    ASSERT_TRUE(load(folder + "/24em64t-2n6c2t-pci.xml"));
-    ports_.push_back({"beside_odd_cpus", 1, true, cpus("1,3,5,7,9,11,13,15,17,19,21,23")});
-    EXPECT_EQ(choose("22"), "mlx4_0 | beside_odd_cpus");
-    EXPECT_EQ(choose("1"), "beside_odd_cpus | mlx4_0");
-
-    ASSERT_TRUE(load(folder + "/coral-lassen.xml"));
-    EXPECT_EQ(choose("8-11"), "mlx5_0 mlx5_1 | mlx5_2 mlx5_3");
-    EXPECT_EQ(choose("12-15"), "mlx5_1 mlx5_0 | mlx5_3 mlx5_2");
-    EXPECT_EQ(choose("96-99"), "mlx5_2 mlx5_3 | mlx5_0 mlx5_1");
-
-    ASSERT_TRUE(load(folder + "/arm64-ulna-hwloc1.xml"));
-    for (rcoll_device_port &port : ports_)
-        port.usable = std::string(port.device) != "mlx5_2";
-    EXPECT_EQ(choose("0"), "mlx5_0 mlx5_1 | mlx5_3");
-    EXPECT_THAT(choose("200"), StartsWith("mlx5_3 | "));
-
-    if (!load(folder + "/p5.48xl-topo.xml"))
-        GTEST_SKIP() << "hwloc needs its libxml2 plugin for the last machine";
-    std::set<std::string> firsts;
-    for (int cpu = 48; cpu < 96; cpu += 3) {
-        std::string ranking = choose(std::to_string(cpu) + "-" + std::to_string(cpu + 2));
-        EXPECT_GE(std::stoi(ranking.substr(strlen("rdmap"))), 147) << ranking;
-        firsts.insert(ranking.substr(0, ranking.find(' ')));
-    }
-    EXPECT_EQ(firsts.size(), 16U);
+    std::set<int> firsts;
+    for (int cpu = 48; cpu < 96; cpu += 3)
+        firsts.insert(std::stoi(choose(std::to_string(cpu) + "-" + std::to_string(cpu + 2))));
+    EXPECT_THAT(firsts, testing::AllOf(testing::SizeIs(16), testing::Each(testing::Ge(16))));
 }
 
 /* ---- Routes ---- */
@@ -419,27 +420,12 @@ TEST(Hello, AProofServesOneJobPurposeMessageAndPairOfAddresses)
 TEST(Fuzz, TheDecodersSurviveRandomInput)
 {
     const support::Scratch scratch;
-    scratch.write("empty.c", "int LLVMFuzzerTestOneInput(const char *data, long bytes) { return 0; }\n");
-    const std::string sanitizers = "-fsanitize=fuzzer,address,undefined";
-    if (support::run({{"clang", sanitizers, scratch / "empty.c", "-o", scratch / "empty"}}).status != 0)
+    const std::string fuzzer = support::built("tests/rdma/fuzz_wire");
+    if (access(fuzzer.c_str(), X_OK) != 0)
         GTEST_SKIP() << "this needs clang with libFuzzer";
-
-    support::Words compile = {"clang",
-                              sanitizers,
-                              "-fno-sanitize-recover=all",
-                              "-O1",
-                              "-D_GNU_SOURCE",
-                              "-o",
-                              scratch / "fuzz",
-                              "-I" + support::source(""),
-                              "-I" + support::source("include")};
-    for (const char *file : {"tests/rdma/fuzz_wire.c", "runtime/transport/rdma/wire.c",
-                             "runtime/base/error.c", "runtime/base/parse.c", "runtime/base/settings.c"})
-        compile.push_back(support::source(file));
-    ASSERT_TRUE(support::succeeded(support::run({compile})));
     const std::string runs = support::full_run() ? "-runs=5000000" : "-runs=200000";
-    support::Outcome outcome = support::run(
-        {{scratch / "fuzz", "-seed=1", "-max_len=300", "-len_control=0", runs}, {}, "", scratch.path()});
+    support::Outcome outcome =
+        support::run({{fuzzer, "-seed=1", "-max_len=300", "-len_control=0", runs}, {}, "", scratch.path()});
     EXPECT_TRUE(support::succeeded(outcome));
     EXPECT_THAT(outcome.err, HasSubstr("DONE"));
 }

@@ -6,10 +6,5 @@ streams_programs = [
 ]
 streams_test = executable('streams_test', 'streams_test.cpp', dependencies: test_support_dep)
 test('streams', streams_test, args: '--gtest_filter=-Rdma*', depends: streams_programs, suite: 'sanitize', timeout: 600)
-test('streams-rdma', in_guests,
-  args: ['--hosts', '2', '--memory', '1024', '--timeout', '1200', '--', streams_test, '--gtest_filter=Rdma*'],
-  depends: streams_programs,
-  suite: 'rdma',
-  is_parallel: false,
-  timeout: 1300,
-)
+test('streams-guests', in_guests, args: ['--hosts', '2', '--', streams_test, '--gtest_filter=Rdma*'],
+  depends: streams_programs, suite: 'rdma', timeout: guest_timeout)

@@ -104,6 +104,15 @@ bool enter_private_network()
     give_up(argv[0]);
 }
 
+bool has_sanitizer_report(const std::string &text)
+{
+    for (const char *words :
+         {"ERROR: AddressSanitizer", "ERROR: LeakSanitizer", "WARNING: ThreadSanitizer", ": runtime error: "})
+        if (text.find(words) != std::string::npos)
+            return true;
+    return false;
+}
+
 } // namespace
 
 Process::Process(const Command &command)
@@ -178,7 +187,11 @@ Outcome Process::finish()
         throw std::logic_error("the process has been finished already");
     bool timed_out = !await_end(deadline_);
     int status = reap();
-    return {status, timed_out, out(), err()};
+    Outcome outcome = {status, timed_out, out(), err()};
+    /* A test that expects its job to fail would not notice that a sanitizer had ended a rank. */
+    if (getenv("TEST_BUILD") != nullptr && has_sanitizer_report(outcome.err))
+        ADD_FAILURE() << "a sanitizer found a fault: " << outcome;
+    return outcome;
 }
 
 Outcome run(const Command &command)

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <filesystem>
 #include <gmock/gmock.h>
+#include <gtest/gtest-spi.h>
 
 using namespace support;
 
@@ -43,54 +44,99 @@ TEST(Process, PrivateNetworkHasOnlyLoopbackUp)
     EXPECT_THAT(run(command).out, testing::MatchesRegex("lo [^\n]*\n"));
 }
 
+TEST(Process, FailsItsTestOnASanitizersReportWhateverTheStatus)
+{
+    setenv("TEST_BUILD", built("").c_str(), 1);
+    EXPECT_NONFATAL_FAILURE(run({{"sh", "-c", "echo ==7==ERROR: AddressSanitizer: heap-use-after-free >&2"}}),
+                            "a sanitizer found a fault");
+    unsetenv("TEST_BUILD");
+}
+
 namespace
 {
 
-Outcome count_tests(const std::string &failed_checks, const std::string &result, const std::string &output,
-                    int status = 1)
+/* Gives tools/run-tests a build with one program. Its cases are Suite.One and Suite.Threads. */
+class RunTests : public testing::Test
 {
-    Scratch scratch;
-    std::string record = R"({"name": "some", "result": ")" + result + R"(", "returncode": )" +
-                         std::to_string(result == "OK" ? 0 : status) + R"(, "stdout": ")" + output + "\"}\n";
-    return run({{source("tools/count-tests"), failed_checks, scratch.write("testlog.json", record)}});
-}
+protected:
+    /* `script` runs a case. In it, `say OK` prints the verdict. */
+    Outcome run_tests(const std::string &script, const std::string &suite = "", const Words &options = {},
+                      int seconds = 100) const
+    {
+        const std::string program = build_.write("program", R"sh(
+            [ "$1" != --gtest_list_tests ] || exec printf 'Suite.\n  One  # GetParam() = 1\n  Threads\n'
+            name=${1#*=}
+            say() { echo "[ $1 ] ${name:-Suite.All} (1 ms)"; }
+            echo "[ RUN      ] $name"
+            [ -z "$TEST_SKIP_BECAUSE" ] || { echo "here: Skipped"; echo "$TEST_SKIP_BECAUSE"; say SKIPPED; exit; }
+            )sh" + script);
+        build_.write("meson-info/intro-tests.json", R"([{"name": "some", "env": {}, "cmd": ["sh", ")" +
+                                                        program + R"("], "suite": ["rcoll:)" + suite +
+                                                        R"("], "timeout": )" + std::to_string(seconds) +
+                                                        "}]");
+        build_.write("other/meson-info/intro-tests.json", "[]");
+        Command command{{source("tools/run-tests"), "."}};
+        command.argv.insert(command.argv.end(), options.begin(), options.end());
+        command.directory = build_.path();
+        return run(command);
+    }
 
-std::string verdict(const std::string &word)
+private:
+    Scratch build_;
+};
+
+using testing::EndsWith;
+using testing::HasSubstr;
+
+TEST_F(RunTests, CountsEachCaseOnce)
 {
-    return "[ " + word + " ] Suite.Case (1 ms)\\n";
-}
-
-} // namespace
-
-TEST(CountTests, CountsEachCaseOnce)
-{
-    Outcome good = count_tests("0", "OK", verdict("OK") + verdict("OK") + verdict("SKIPPED"));
+    Outcome good = run_tests("if [ $name = Suite.One ]; then say OK; else say SKIPPED; fi");
     EXPECT_TRUE(succeeded(good));
-    EXPECT_EQ(good.out, "2 passed, 0 failed, 1 skipped\n");
+    EXPECT_THAT(good.out, EndsWith("\n1 passed, 0 failed, 1 skipped\n"));
 
-    Outcome bad = count_tests("0", "FAIL", verdict("FAILED") + "[  FAILED  ] Suite.Case\\n");
+    Outcome bad = run_tests("say FAILED; echo \"[  FAILED  ] $name\"; exit 1");
     EXPECT_EQ(bad.status, 1);
-    EXPECT_THAT(bad.out, testing::EndsWith("\n0 passed, 1 failed\n"));
+    EXPECT_THAT(bad.out, HasSubstr("\nfailed: some: Suite.One\n"));
+    EXPECT_THAT(bad.out, EndsWith("\n0 passed, 2 failed\n"));
 }
 
-TEST(CountTests, CrashesEmptyProgramsAndFailedChecksAreFailures)
+TEST_F(RunTests, CrashesTimeoutsEmptyProgramsAndFailedChecksAreFailures)
 {
-    for (const Outcome &outcome : {count_tests("0", "FAIL", verdict("OK")), count_tests("0", "TIMEOUT", ""),
-                                   count_tests("0", "OK", ""), count_tests("1", "OK", verdict("OK"))}) {
+    for (const Outcome &outcome :
+         {run_tests("say OK; exit 1", "whole"), run_tests("exec sleep 100", "whole", {}, 0),
+          run_tests("true", "whole"), run_tests("say OK", "", {"--check=false"}),
+          run_tests("say OK", "", {"--failed=lint"}), run_tests("say OK", "", {"--only=nothing"})}) {
         EXPECT_EQ(outcome.status, 1);
-        EXPECT_THAT(outcome.out, testing::EndsWith(" passed, 1 failed\n"));
+        EXPECT_THAT(outcome.out, EndsWith(" passed, 1 failed\n"));
     }
 }
 
-TEST(CountTests, AFailedCaseHidesNoCrashOrTimeout)
+TEST_F(RunTests, AFailedCaseHidesNoCrash)
 {
-    for (const Outcome &outcome :
-         {count_tests("0", "TIMEOUT", verdict("FAILED")),
-          count_tests("0", "FAIL", verdict("FAILED"), -SIGSEGV),
-          count_tests("0", "FAIL",
-                      "[ RUN      ] Suite.Case\\n" + verdict("FAILED") + "[ RUN      ] Suite.Next\\n")})
-        EXPECT_THAT(outcome.out, testing::ContainsRegex("ended with [A-Z]+\n0 passed, 2 failed\n"));
+    for (const char *script :
+         {"say FAILED; kill -KILL $$", "say FAILED; echo '[ RUN      ] Suite.Next'; exit 1"})
+        EXPECT_THAT(run_tests(script, "whole").out,
+                    testing::ContainsRegex("ended with status -?[0-9]+\n0 passed, 2 failed\n"));
 }
+
+/* The program passes only in the sanitized build, so the counts show where it ran. */
+TEST_F(RunTests, TheSuiteDecidesWhichBuildsAreTested)
+{
+    auto ending = [&](const std::string &suite, const Words &options) {
+        return run_tests("case $TEST_BUILD in */other) say OK;; *) say FAILED; exit 1;; esac", suite, options)
+            .out;
+    };
+    EXPECT_THAT(ending("sanitize", {"--asan=other"}), EndsWith("\n2 passed, 0 failed\n"));
+    EXPECT_THAT(ending("sanitize", {"--asan=other", "--ci"}), EndsWith("\n2 passed, 2 failed\n"));
+    EXPECT_THAT(ending("sanitize-in-ci", {"--asan=other"}), EndsWith("\n0 passed, 2 failed, 1 skipped\n"));
+    EXPECT_THAT(ending("sanitize-in-ci", {"--asan=other", "--ci"}), EndsWith("\n2 passed, 2 failed\n"));
+    EXPECT_THAT(ending("sanitize", {"--tsan=other"}), EndsWith("\n1 passed, 2 failed\n"));
+    EXPECT_THAT(ending("ci", {}),
+                EndsWith("skipped: 1: left to ./dev test --ci\n0 passed, 0 failed, 1 skipped\n"));
+    EXPECT_THAT(ending("ci", {"--ci"}), EndsWith("\n0 passed, 2 failed\n"));
+}
+
+} // namespace
 
 TEST(CheckLayers, KeepsPrivateHeadersAndVerbsInTheirFolders)
 {
@@ -101,9 +147,10 @@ TEST(CheckLayers, KeepsPrivateHeadersAndVerbsInTheirFolders)
     tree.write("api/mpi/any.c", "#include \"runtime/message/peer.h\"\n");
     Outcome outcome = run({{source("tools/check-layers"), tree.path()}});
     EXPECT_EQ(outcome.status, 1);
-    EXPECT_EQ(outcome.out, "api/mpi/any.c: api/mpi/ uses the public headers alone, and not runtime/message/peer.h\n"
-                           "collectives/any.c: runtime/message/private.h is private to its folder\n"
-                           "runtime/message/peer.h: only runtime/transport/rdma/ may include infiniband/verbs.h\n");
+    EXPECT_EQ(outcome.out,
+              "api/mpi/any.c: api/mpi/ uses the public headers alone, and not runtime/message/peer.h\n"
+              "collectives/any.c: runtime/message/private.h is private to its folder\n"
+              "runtime/message/peer.h: only runtime/transport/rdma/ may include infiniband/verbs.h\n");
 }
 
 TEST(CheckLayers, FindsACycleThroughFoldersThatItWasNeverToldOf)
@@ -112,7 +159,8 @@ TEST(CheckLayers, FindsACycleThroughFoldersThatItWasNeverToldOf)
     tree.write("collectives/a/a.h", "#include \"../b/b.h\"\n");
     tree.write("collectives/b/b.h", "#include \"runtime/c/c.h\"\n");
     tree.write("runtime/c/c.h", "");
-    EXPECT_EQ(run({{source("tools/check-layers"), "--print", tree.path()}}).out, "runtime/c/\ncollectives/b/\ncollectives/a/\n");
+    EXPECT_EQ(run({{source("tools/check-layers"), "--print", tree.path()}}).out,
+              "runtime/c/\ncollectives/b/\ncollectives/a/\n");
 
     tree.write("runtime/c/c.c", "#include \"collectives/a/a.h\"\n");
     Outcome outcome = run({{source("tools/check-layers"), tree.path()}});
