@@ -308,10 +308,26 @@ static void tcp_tick(void)
 
 /* ---- Setting up ---- */
 
+static void free_state(void)
+{
+    free(tcp.connections);
+    free(tcp.bounce);
+    free(tcp.packed);
+    tcp = (struct tcp_state){.epoll = -1};
+}
+
+/* Memory is allocated here and not in settle, because the other ranks are told why an open has failed. */
 static int tcp_open(const struct rcoll_upcalls *calls, struct rcoll_blob *published)
 {
     tcp.upcalls = calls;
-    return rcoll_tcp_listen(published);
+    tcp.connections = calloc((size_t)rcoll_job.size, sizeof *tcp.connections);
+    tcp.bounce = malloc(BOUNCE_BYTES);
+    tcp.packed = malloc(PACKED_BYTES);
+    int rc =
+        tcp.connections && tcp.bounce && tcp.packed ? rcoll_tcp_listen(published) : rcoll_out_of_memory();
+    if (rc < 0)
+        free_state();
+    return rc;
 }
 
 static void configure(int socket)
@@ -331,11 +347,6 @@ static void configure(int socket)
 
 static int tcp_settle(const bool *reach)
 {
-    tcp.connections = calloc((size_t)rcoll_job.size, sizeof *tcp.connections);
-    tcp.bounce = malloc(BOUNCE_BYTES);
-    tcp.packed = malloc(PACKED_BYTES);
-    if (!tcp.connections || !tcp.bounce || !tcp.packed)
-        return rcoll_out_of_memory();
     tcp.epoll = epoll_create1(EPOLL_CLOEXEC);
     if (tcp.epoll < 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot create an epoll descriptor: %m");
@@ -382,10 +393,7 @@ static void tcp_close(void)
         drain();
         close(tcp.epoll);
     }
-    free(tcp.connections);
-    free(tcp.bounce);
-    free(tcp.packed);
-    tcp = (struct tcp_state){.epoll = -1};
+    free_state();
 }
 
 static size_t tcp_eager_limit(void)
