@@ -5,8 +5,8 @@
 /* As memcpy, but 4 to 16 bytes are copied inline, and the pointers may be NULL if there are no bytes. */
 static inline void rcoll_copy(void *to, const void *from, size_t bytes)
 {
-    char *target = to;
-    const char *source = from;
+    char *target = (char *)to;
+    const char *source = (const char *)from;
     if (bytes > 16 || (bytes < 4 && bytes > 0)) {
         memcpy(target, source, bytes);
     } else if (bytes >= 8) {

@@ -6,8 +6,7 @@
 #pragma once
 
 #include "rcoll_ext.h"
-
-#include <string.h>
+#include "runtime/base/copy.h"
 
 struct rcoll_buffer {
     void *base;
@@ -28,7 +27,7 @@ static inline void rcoll_buffer_read(const struct rcoll_buffer *buffer, size_t o
     if (buffer->layout)
         rcoll_buffer_pack(buffer, offset, to, bytes);
     else
-        memcpy(to, (const char *)buffer->base + offset, bytes);
+        rcoll_copy(to, (const char *)buffer->base + offset, bytes);
 }
 
 /* Copies a range of the packed bytes into the buffer. */
@@ -40,5 +39,5 @@ static inline void rcoll_buffer_write(const struct rcoll_buffer *buffer, size_t 
     if (buffer->layout)
         rcoll_buffer_unpack(buffer, offset, from, bytes);
     else
-        memcpy((char *)buffer->base + offset, from, bytes);
+        rcoll_copy((char *)buffer->base + offset, from, bytes);
 }

@@ -198,8 +198,12 @@ static struct rcoll_message *queue_unexpected(int peer, const struct rcoll_envel
             rcoll_context_tell(peer, envelope->context, RCOLL_ERR_MEMORY, rcoll_error_message(), false);
         return NULL;
     }
-    *message = (struct rcoll_message){
-        .envelope = *envelope, .peer = peer, .length = length, .rendezvous = rendezvous};
+    /* The other members are set when they come into use. Zeroing them all would slow every message. */
+    message->envelope = *envelope;
+    message->peer = peer;
+    message->length = length;
+    message->rendezvous = rendezvous;
+    message->filling = message->claimed = false;
     rcoll_list_append(rcoll_unexpected_from(peer), &message->of_peer);
     rcoll_list_append(&match.unexpected, &message->of_all);
     return message;

@@ -121,6 +121,7 @@ void rcoll_record_close(void)
         close(own.file);
     rcoll_record = &private_record;
     rcoll_trace = NULL;
+    rcoll_launcher_watches = false;
     own = (struct own_record){.file = -1};
 }
 

@@ -44,7 +44,7 @@ static struct rcoll_proof sign(const struct statement *statement)
     return proof;
 }
 
-struct rcoll_proof rcoll_prove(enum rcoll_purpose purpose, const struct sockaddr *sender,
+struct rcoll_proof rcoll_prove(enum rcoll_proof_purpose purpose, const struct sockaddr *sender,
                                const struct sockaddr *receiver, const void *message, size_t bytes)
 {
     struct statement statement = {

@@ -19,7 +19,7 @@ struct rcoll_proof {
 };
 
 /* A proof for one purpose serves no other, so neither an echo nor another transport accepts it. */
-enum rcoll_purpose {
+enum rcoll_proof_purpose {
     RCOLL_TCP_CALL,
     RCOLL_TCP_ANSWER,
     RCOLL_RDMA_REQUEST,
@@ -28,7 +28,7 @@ enum rcoll_purpose {
 };
 
 /* Only the IP addresses of `sender` and `receiver` count. A message may have RCOLL_MOST_PROVEN_BYTES. */
-struct rcoll_proof rcoll_prove(enum rcoll_purpose purpose, const struct sockaddr *sender,
+struct rcoll_proof rcoll_prove(enum rcoll_proof_purpose purpose, const struct sockaddr *sender,
                                const struct sockaddr *receiver, const void *message, size_t bytes);
 /* Takes the same time wherever they differ. */
 bool rcoll_proofs_match(struct rcoll_proof a, struct rcoll_proof b);

@@ -33,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
         rcoll_rdma_check_hello(&hello, &job) == RCOLL_OK)
         require(hello.from > 0 && hello.from < job.size && hello.rail < RDMA_MAX_RAILS &&
                 hello.receives > 1 &&
-                hello.slot_bytes > sizeof(struct rdma_head) + RDMA_WINDOW * sizeof(struct rdma_cts));
+                hello.slot_bytes > sizeof(struct rdma_full_header) + RDMA_WINDOW * sizeof(struct rdma_cts));
 
     struct rdma_rejection rejection;
     rcoll_rdma_decode_rejection(data, bytes, &rejection);

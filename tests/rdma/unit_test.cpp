@@ -296,7 +296,7 @@ template <typename T> std::string bytes_of(const T &value)
 
 std::string message(rdma_kind kind, uint32_t value, const std::string &data = "")
 {
-    rdma_head head{{static_cast<uint16_t>(kind), 0, value}, {}, 0};
+    rdma_full_header head{{static_cast<uint16_t>(kind), 0, value}, {}, 0};
     return bytes_of(head).substr(0, rdma_head_bytes(kind)) + data;
 }
 
@@ -401,7 +401,7 @@ TEST(Hello, MustSuitTheRankAndVersion)
 
 TEST(Hello, AProofServesOneJobPurposeMessageAndPairOfAddresses)
 {
-    auto proof = [](rcoll_purpose purpose, uint32_t from, uint32_t to, int message) {
+    auto proof = [](rcoll_proof_purpose purpose, uint32_t from, uint32_t to, int message) {
         const sockaddr_in sender = {AF_INET, 0, {from}, {}};
         const sockaddr_in receiver = {AF_INET, 0, {to}, {}};
         return rcoll_prove(purpose, reinterpret_cast<const sockaddr *>(&sender),

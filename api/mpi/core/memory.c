@@ -1,7 +1,8 @@
 /* MPI_Alloc_mem and MPI_Free_mem. */
 #include "api/mpi/core/info.h"
 
-#include <errno.h>
+#include "runtime/base/parse.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -14,13 +15,12 @@ static struct aligned {
 
 static bool read_alignment(MPI_Info info, size_t *alignment)
 {
-    char text[MPI_MAX_INFO_VAL + 1], *end;
+    char text[MPI_MAX_INFO_VAL + 1];
     *alignment = 1;
     if (!rcoll_mpi_info_hint(info, "mpi_minimum_memory_alignment", text))
         return true;
-    errno = 0;
-    long value = strtol(text, &end, 10);
-    if (errno || end == text || *end || value < 0 || (value & (value - 1)))
+    int64_t value = rcoll_parse_whole(text, INT64_MAX);
+    if (value < 0 || (value & (value - 1)))
         return FAIL(MPI_ERR_INFO_VALUE, "mpi_minimum_memory_alignment is \"%s\", but must be a power of two",
                     text);
     *alignment = (size_t)value;

@@ -44,8 +44,8 @@ static bool has_immediate(const struct rdma_port *port)
 }
 
 /* Creates an endpoint's queue pair, and fills in the arguments for rdma_connect or rdma_accept. */
-int rcoll_rdma_prepare_hello(struct rdma_endpoint *ep, enum rcoll_purpose purpose, struct rdma_hello *hello,
-                             struct rdma_conn_param *params)
+int rcoll_rdma_prepare_hello(struct rdma_endpoint *ep, enum rcoll_proof_purpose purpose,
+                             struct rdma_hello *hello, struct rdma_conn_param *params)
 {
     int rc = rcoll_rdma_endpoint_create_qp(ep);
     if (rc != RCOLL_OK)
@@ -77,7 +77,7 @@ int rcoll_rdma_prepare_hello(struct rdma_endpoint *ep, enum rcoll_purpose purpos
 }
 
 /* Takes the hello from a request or an acceptance, if a rank of this job sent it over this connection. */
-int rcoll_rdma_read_hello(const struct rdma_cm_event *event, enum rcoll_purpose purpose,
+int rcoll_rdma_read_hello(const struct rdma_cm_event *event, enum rcoll_proof_purpose purpose,
                           struct rdma_hello *hello)
 {
     int rc =

@@ -1,9 +1,11 @@
 #include "runtime/transport/rdma/inventory.h"
 
+#include "runtime/base/parse.h"
 #include "runtime/job/limits.h"
 #include "runtime/transport/rdma/private.h"
 
 #include <limits.h>
+#include <math.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,8 +43,10 @@ static void describe(struct ibv_device *device, int number, const struct ibv_por
     char name[32];
     char line[64];
     snprintf(name, sizeof name, "ports/%d/rate", number);
-    if (read_attribute(device, name, line, sizeof line))
-        port->gigabits_per_second = strtod(line, NULL);
+    if (read_attribute(device, name, line, sizeof line)) { /* such as "2.5 Gb/sec (1X SDR)" */
+        line[strcspn(line, " ")] = '\0';
+        port->gigabits_per_second = fmax(0, rcoll_parse_decimal(line));
+    }
     if (read_attribute(device, "device/numa_node", line, sizeof line))
         port->numa_node = (int)strtol(line, NULL, 10);
     if (!read_attribute(device, "device/local_cpulist", port->cpus, sizeof port->cpus))

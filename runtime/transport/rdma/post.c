@@ -55,8 +55,8 @@ bool rcoll_rdma_can_send(struct rdma_endpoint *ep, enum rdma_kind kind, size_t b
 }
 
 /* rcoll_rdma_can_send must have returned true. The data is copied, so the caller may reuse it at once. */
-void rcoll_rdma_post_send(struct rdma_endpoint *ep, struct rdma_head *head, const struct rcoll_buffer *data,
-                          size_t offset, size_t bytes)
+void rcoll_rdma_post_send(struct rdma_endpoint *ep, struct rdma_full_header *head,
+                          const struct rcoll_buffer *data, size_t offset, size_t bytes)
 {
     struct rdma_queues *queues = &ep->port->queues;
     size_t head_bytes = rdma_head_bytes(head->header.kind);

@@ -270,8 +270,8 @@ bool rcoll_rdma_poll_port(struct rdma_port *port);
 
 /* post.c: posts work to an endpoint's send queue. */
 bool rcoll_rdma_can_send(struct rdma_endpoint *ep, enum rdma_kind kind, size_t bytes);
-void rcoll_rdma_post_send(struct rdma_endpoint *ep, struct rdma_head *head, const struct rcoll_buffer *data,
-                          size_t offset, size_t bytes);
+void rcoll_rdma_post_send(struct rdma_endpoint *ep, struct rdma_full_header *head,
+                          const struct rcoll_buffer *data, size_t offset, size_t bytes);
 bool rcoll_rdma_post_write(struct rdma_endpoint *ep, struct rdma_pending_write *pending, bool *announced);
 bool rcoll_rdma_post_put(struct rdma_endpoint *ep, struct rcoll_write *write, size_t *sent);
 void rcoll_rdma_post_probe(struct rdma_endpoint *ep);
@@ -280,9 +280,9 @@ void rcoll_rdma_post_probe(struct rdma_endpoint *ep);
 bool rcoll_rdma_read_cm_events(void);
 bool rcoll_rdma_initiates(int from, int to);
 int rcoll_rdma_set_service_level(struct rdma_cm_id *id);
-int rcoll_rdma_prepare_hello(struct rdma_endpoint *ep, enum rcoll_purpose purpose, struct rdma_hello *hello,
-                             struct rdma_conn_param *params);
-int rcoll_rdma_read_hello(const struct rdma_cm_event *event, enum rcoll_purpose purpose,
+int rcoll_rdma_prepare_hello(struct rdma_endpoint *ep, enum rcoll_proof_purpose purpose,
+                             struct rdma_hello *hello, struct rdma_conn_param *params);
+int rcoll_rdma_read_hello(const struct rdma_cm_event *event, enum rcoll_proof_purpose purpose,
                           struct rdma_hello *hello);
 void rcoll_rdma_apply_hello(struct rdma_endpoint *ep, const struct rdma_hello *theirs);
 void rcoll_rdma_await_cm_events(int milliseconds);

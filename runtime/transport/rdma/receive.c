@@ -118,7 +118,7 @@ bool rcoll_rdma_post_cts(struct rdma_peer *peer)
     }
     if (count == 0)
         return false;
-    struct rdma_head head = {.header.kind = RDMA_CTS};
+    struct rdma_full_header head = {.header.kind = RDMA_CTS};
     struct rcoll_buffer data = {.base = cts_list, .bytes = count * sizeof *cts_list};
     rcoll_rdma_post_send(peer->endpoints[0], &head, &data, 0, data.bytes);
     if (empty)
@@ -201,7 +201,7 @@ static const char *on_eager_data(struct rdma_peer *peer, const struct rdma_messa
 
 static const char *on_envelope(struct rdma_peer *peer, const struct rdma_message *message)
 {
-    const struct rdma_head *head = &message->head;
+    const struct rdma_full_header *head = &message->head;
     if (peer->eager_received != peer->eager_bytes)
         return "an envelope in the middle of a message";
     if (head->header.kind == RDMA_RTS) {

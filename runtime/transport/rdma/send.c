@@ -51,7 +51,7 @@ static bool post_rts(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
 {
     if (!rcoll_rdma_can_send(peer->endpoints[0], RDMA_RTS, 0))
         return false;
-    struct rdma_head head = {
+    struct rdma_full_header head = {
         {.kind = RDMA_RTS, .value = peer->next_rts_id++}, outgoing->envelope, outgoing->buffer.bytes};
     outgoing->state[RTS_ID] = head.header.value;
     outgoing->state[CLEARED_BYTES] = 0;
@@ -70,7 +70,7 @@ static bool post_eager(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
     size_t bytes = fragment_bytes(ep, kind, outgoing->buffer.bytes - sent);
     if (!rcoll_rdma_can_send(ep, kind, bytes))
         return false;
-    struct rdma_head head = {
+    struct rdma_full_header head = {
         {.kind = kind, .value = (uint32_t)outgoing->buffer.bytes}, outgoing->envelope, 0};
     rcoll_rdma_post_send(ep, &head, &outgoing->buffer, sent, bytes);
     peer->backlog_sent += bytes;
@@ -146,7 +146,7 @@ static bool post_plain(struct rdma_endpoint *ep, enum rdma_kind kind, const stru
 {
     if (!rcoll_rdma_can_send(ep, kind, bytes))
         return false;
-    struct rdma_head head = {.header = {kind, .value = kind == RDMA_CREDIT ? ep->peer->top_rail : 0}};
+    struct rdma_full_header head = {.header = {kind, .value = kind == RDMA_CREDIT ? ep->peer->top_rail : 0}};
     rcoll_rdma_post_send(ep, &head, data, offset, bytes);
     return true;
 }

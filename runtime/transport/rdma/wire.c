@@ -6,7 +6,7 @@
 _Static_assert(sizeof(struct rdma_hello) <= 56, "rdma_connect carries no more");
 _Static_assert(sizeof(struct rdma_hello) <= RCOLL_MOST_PROVEN_BYTES, "the proof must cover all of it");
 _Static_assert(sizeof(struct rdma_rejection) <= 148, "rdma_reject carries no more");
-_Static_assert(sizeof(struct rdma_header) == 8 && sizeof(struct rdma_head) == 48 &&
+_Static_assert(sizeof(struct rdma_header) == 8 && sizeof(struct rdma_full_header) == 48 &&
                    sizeof(struct rdma_cts) == 24,
                "a change to the wire format needs a new RCOLL_PROTOCOL");
 _Static_assert(sizeof(struct rdma_header) + RDMA_WINDOW * sizeof(struct rdma_cts) <= RDMA_MIN_SLOT,

@@ -107,7 +107,7 @@ struct rdma_header {
 
 /* All that can precede a message's data. An RTS has every field, EAGER has the first two, and the other kinds
  * have only the header. */
-struct rdma_head {
+struct rdma_full_header {
     struct rdma_header header;
     struct rcoll_envelope envelope;
     uint64_t rendezvous_bytes;
@@ -128,12 +128,13 @@ struct rdma_cts {
 static inline size_t rdma_head_bytes(enum rdma_kind kind)
 {
     if (kind == RDMA_RTS)
-        return sizeof(struct rdma_head);
-    return kind == RDMA_EAGER ? offsetof(struct rdma_head, rendezvous_bytes) : sizeof(struct rdma_header);
+        return sizeof(struct rdma_full_header);
+    return kind == RDMA_EAGER ? offsetof(struct rdma_full_header, rendezvous_bytes)
+                              : sizeof(struct rdma_header);
 }
 
 struct rdma_message {
-    struct rdma_head head;
+    struct rdma_full_header head;
     const char *data; /* points into what was decoded */
     size_t bytes;
 };

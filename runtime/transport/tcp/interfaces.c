@@ -2,6 +2,7 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
+#include "runtime/base/parse.h"
 #include "runtime/base/settings.h"
 #include "runtime/job/job.h"
 #include "runtime/job/limits.h"
@@ -52,9 +53,8 @@ static int match_item(char *item, const struct ifaddrs *interface)
     long host_bits = 0;
     if (length) {
         long all_bits = strchr(item, ':') ? 128 : 32;
-        char *rest;
-        long prefix = strtol(length, &rest, 10);
-        if (rest == length || *rest || prefix < 0 || prefix > all_bits)
+        long prefix = rcoll_parse_whole(length, all_bits);
+        if (prefix < 0)
             return -1;
         host_bits = all_bits - prefix;
     }

@@ -1,6 +1,7 @@
 #include "runtime/transport/tcp/listener.h"
 
 #include "runtime/base/error.h"
+#include "runtime/base/parse.h"
 #include "runtime/base/settings.h"
 #include "runtime/job/job.h"
 #include "runtime/transport/tcp/addresses.h"
@@ -45,11 +46,10 @@ static int listen_everywhere(uint16_t *port)
 
 static int parse_ports(const char *text, long *first, long *last)
 {
-    char *rest;
-    *first = *last = strtol(text, &rest, 10);
-    if (*rest == '-')
-        *last = strtol(rest + 1, &rest, 10);
-    if (*rest || *first < 1 || *last < *first || *last > UINT16_MAX)
+    const char *rest = text;
+    *first = rcoll_scan_whole(&rest, UINT16_MAX);
+    *last = *rest == '-' ? rcoll_parse_whole(rest + 1, UINT16_MAX) : rcoll_parse_whole(text, UINT16_MAX);
+    if (*first < 1 || *last < *first)
         return rcoll_fail(RCOLL_ERR_SETTING,
                           "RCOLL_TCP_PORTS is '%s', but must be a range within 1-65535, such as 20000-20255",
                           text);

@@ -97,7 +97,7 @@ int rcoll_tcp_listen(struct rcoll_blob *published)
 }
 
 /* Proves a claim that is sent over this socket, or received from it. Returns false with errno set. */
-static bool prove(int socket, enum rcoll_purpose purpose, bool sent, struct claim claim,
+static bool prove(int socket, enum rcoll_proof_purpose purpose, bool sent, struct claim claim,
                   struct rcoll_proof *proof)
 {
     union rcoll_socket_address sender = {0};
@@ -114,7 +114,7 @@ static bool prove(int socket, enum rcoll_purpose purpose, bool sent, struct clai
 }
 
 /* Returns false with errno set. */
-static bool send_hello(int socket, enum rcoll_purpose purpose, int peer, uint32_t attempt)
+static bool send_hello(int socket, enum rcoll_proof_purpose purpose, int peer, uint32_t attempt)
 {
     struct hello hello = {.claim = {RCOLL_PROTOCOL, rcoll_job.rank, peer, attempt}};
     if (!prove(socket, purpose, true, hello.claim, &hello.proof))
@@ -167,7 +167,7 @@ static void try_next_address(int index, int error)
 }
 
 /* Returns 0 once a genuine hello has arrived whole, EAGAIN until then, or what went wrong. */
-static int receive_hello(int index, enum rcoll_purpose purpose)
+static int receive_hello(int index, enum rcoll_proof_purpose purpose)
 {
     struct handshake *handshake = &mesh->handshakes[index];
     struct hello *received = &handshake->received;
