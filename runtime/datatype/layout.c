@@ -5,6 +5,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
 
+#include <search.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +17,7 @@ struct builder {
     rcoll_layout *layout;          /* its nodes so far are those below the root's children */
     struct rcoll_layout_node *top; /* the root's children, which wait at the far end of the allocation */
     size_t top_count;
-    uint32_t inner_at; /* where the nodes of the latest inner layout were copied to */
+    uint32_t inner_at; /* where the nodes of the current part's inner layout were copied to */
 };
 
 static bool is_empty(const rcoll_layout_part *part)
@@ -41,11 +42,40 @@ static size_t inner_nodes(const rcoll_layout_part *part)
     return part->inner->node_count - (is_inlined(part) ? part->inner->root.children : 0);
 }
 
-/* Successive parts of one inner layout, as in a list of indices, share one copy of its nodes. */
-static bool shares_nodes(const rcoll_layout_part *part, const rcoll_layout_part *copied)
+/* Parts with the same inner layout, as in a list of indices, share one copy of its nodes. */
+struct sharing {
+    size_t copier;     /* the part, this one or an earlier one, whose copy it uses */
+    uint32_t inner_at; /* where that copy is, in the entry of the copier itself */
+};
+
+static int by_inner(const void *first, const void *second)
 {
-    return !part->inner ||
-           (copied && copied->inner == part->inner && inner_nodes(part) <= inner_nodes(copied));
+    uintptr_t a = (uintptr_t)((const rcoll_layout_part *)first)->inner;
+    uintptr_t b = (uintptr_t)((const rcoll_layout_part *)second)->inner;
+    return (a > b) - (a < b);
+}
+
+static void keep(void *part)
+{
+    (void)part;
+}
+
+/* Returns an entry for each part, or NULL if memory ran out. */
+static struct sharing *find_sharing(const rcoll_layout_part *parts, size_t count)
+{
+    struct sharing *sharing = calloc(count + 1, sizeof *sharing);
+    void *copiers = NULL; /* a search tree of parts */
+    for (size_t i = 0; sharing && i < count; i++) {
+        const rcoll_layout_part *part = &parts[i];
+        if (!part->inner || is_empty(part))
+            continue;
+        const rcoll_layout_part **copier = (const rcoll_layout_part **)tsearch(part, &copiers, by_inner);
+        if (copier && inner_nodes(part) > inner_nodes(*copier))
+            *copier = part;
+        sharing[i].copier = copier ? (size_t)(*copier - parts) : i;
+    }
+    tdestroy(copiers, keep);
+    return sharing;
 }
 
 static struct rcoll_layout_node relinked(const struct builder *builder, struct rcoll_layout_node node)
@@ -147,9 +177,9 @@ static void finish(struct builder *builder, ptrdiff_t extent)
 }
 
 /* Checks the sizes, and finds how many nodes there can be below the root's children, and among those. */
-static int measure(const rcoll_layout_part *parts, size_t count, size_t *below, size_t *top)
+static int measure(const rcoll_layout_part *parts, const struct sharing *sharing, size_t count, size_t *below,
+                   size_t *top)
 {
-    const rcoll_layout_part *copied = NULL;
     ptrdiff_t total = 0;
     for (size_t i = 0; i < count; i++) {
         const rcoll_layout_part *part = &parts[i];
@@ -161,10 +191,8 @@ static int measure(const rcoll_layout_part *parts, size_t count, size_t *below, 
             __builtin_add_overflow(total, bytes, &total))
             return rcoll_fail(RCOLL_ERR_ARGUMENT, "with part %zu the layout has more than %td bytes", i,
                               PTRDIFF_MAX);
-        if (!shares_nodes(part, copied)) {
+        if (sharing[i].copier == i)
             *below += inner_nodes(part);
-            copied = part;
-        }
         *below += part->inner && part->count > 1 && part->length > 1;
         *top += is_inlined(part) ? part->inner->root.children : 1;
         if (*below + *top > UINT32_MAX)
@@ -179,11 +207,12 @@ static size_t allocation_bytes(size_t node_count)
     return sizeof(rcoll_layout) + node_count * sizeof(struct rcoll_layout_node);
 }
 
-int rcoll_layout_new(const rcoll_layout_part *parts, size_t count, ptrdiff_t extent, rcoll_layout **layout)
+static int build(const rcoll_layout_part *parts, struct sharing *sharing, size_t count, ptrdiff_t extent,
+                 rcoll_layout **layout)
 {
     size_t below = 0;
     size_t top = 0;
-    int rc = measure(parts, count, &below, &top);
+    int rc = measure(parts, sharing, count, &below, &top);
     if (rc < 0)
         return rc;
     rcoll_layout *made = malloc(allocation_bytes(below + top));
@@ -192,16 +221,16 @@ int rcoll_layout_new(const rcoll_layout_part *parts, size_t count, ptrdiff_t ext
     *made = (rcoll_layout){.references = 1, .nesting = 1};
 
     struct builder builder = {.layout = made, .top = made->nodes + below};
-    const rcoll_layout_part *copied = NULL;
     for (size_t i = 0; i < count; i++) {
         const rcoll_layout_part *part = &parts[i];
         if (is_empty(part))
             continue;
-        if (!shares_nodes(part, copied)) {
+        if (part->inner && sharing[i].copier == i) {
             copy_inner(&builder, part);
-            copied = part;
+            sharing[i].inner_at = builder.inner_at;
             made->nesting = rcoll_max(made->nesting, part->inner->nesting + 1);
         }
+        builder.inner_at = sharing[sharing[i].copier].inner_at;
         add_part(&builder, part);
     }
     finish(&builder, extent);
@@ -209,6 +238,16 @@ int rcoll_layout_new(const rcoll_layout_part *parts, size_t count, ptrdiff_t ext
     rcoll_layout *trimmed = realloc(made, allocation_bytes(made->node_count));
     *layout = trimmed ? trimmed : made;
     return RCOLL_OK;
+}
+
+int rcoll_layout_new(const rcoll_layout_part *parts, size_t count, ptrdiff_t extent, rcoll_layout **layout)
+{
+    struct sharing *sharing = find_sharing(parts, count);
+    if (!sharing)
+        return rcoll_out_of_memory();
+    int rc = build(parts, sharing, count, extent, layout);
+    free(sharing);
+    return rc;
 }
 
 void rcoll_layout_retain(const rcoll_layout *layout)

@@ -7,6 +7,7 @@ struct transfer_request {
     rcoll_request request;
     struct rcoll_transfer transfer;
     const struct rcoll_call_record *part_of; /* for a message of the library's own, the call that it serves */
+    bool nonblocking;
     union {
         struct rcoll_outgoing outgoing;
         struct rcoll_receive receive;
@@ -65,6 +66,7 @@ static inline void post_send(struct transfer_request *self, bool blocking)
     outgoing->buffer = transfer->buffer;
     outgoing->rendezvous = transfer->mode == RCOLL_SYNCHRONOUS_SEND;
     outgoing->blocking = blocking;
+    outgoing->nonblocking = self->nonblocking;
     outgoing->done = sent;
     if (comm->context.revoked)
         rcoll_request_end(&self->request, comm->context.revoked);
@@ -187,16 +189,23 @@ static const struct rcoll_request_ops *ops_for(const struct rcoll_transfer *tran
     return transfer->mode == RCOLL_RECEIVE ? &receive_ops : &send_ops;
 }
 
+/* The program may free a layout while it is in use, from another thread even during a blocking call. */
+static inline void set_transfer(struct transfer_request *self, const struct rcoll_transfer *transfer)
+{
+    self->transfer = *transfer;
+    self->part_of = NULL;
+    if (transfer->buffer.layout)
+        rcoll_layout_retain(transfer->buffer.layout);
+}
+
 static struct transfer_request *new_request(rcoll_comm *comm, const struct rcoll_transfer *transfer)
 {
     rcoll_request *request = rcoll_request_new(ops_for(transfer), comm);
     if (!request)
         return NULL;
     struct transfer_request *self = transfer_of(request);
-    self->transfer = *transfer;
-    self->part_of = NULL;
-    if (transfer->buffer.layout)
-        rcoll_layout_retain(transfer->buffer.layout);
+    set_transfer(self, transfer);
+    self->nonblocking = true;
     return self;
 }
 
@@ -233,14 +242,15 @@ static inline void begin_on_stack(struct transfer_request *self, rcoll_comm *com
                                   const struct rcoll_transfer *transfer, enum rcoll_event_type type)
 {
     rcoll_request_init(&self->request, ops_for(transfer), comm);
-    self->transfer = *transfer;
-    self->part_of = NULL;
+    set_transfer(self, transfer);
+    self->nonblocking = false;
     begin(self, type);
 }
 
 static inline int end_on_stack(struct transfer_request *self, rcoll_status *status)
 {
     int rc = rcoll_request_await(&self->request, status);
+    destroy(&self->request);
     rcoll_comm_release(self->request.comm);
     return rc;
 }

@@ -56,7 +56,7 @@ struct rcoll_request {
 };
 
 /* What rcoll_request_new has room for. The room for an outer layer, RCOLL_REQUEST_ROOM, follows that. */
-enum { RCOLL_REQUEST_BYTES = 384 };
+enum { RCOLL_REQUEST_BYTES = 400 };
 
 void rcoll_requests_open(void);
 /* Waits for the collectives that were freed while active. */

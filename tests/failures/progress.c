@@ -83,6 +83,35 @@ static void fairness(void)
     MPI_Finalize();
 }
 
+/* The sender stays outside MPI until the receiver has the data, with gaps at either end or at both. */
+static void overlap_with_gaps(void)
+{
+    MPI_Datatype gaps;
+    begin();
+    MPI_Type_vector(LONG / 2, 1, 2, MPI_INT, &gaps);
+    MPI_Type_commit(&gaps);
+    for (int i = 0; i < LONG; i++)
+        data[i] = i;
+    for (int ends = 1; ends <= 3; ends++) {
+        bool has_gaps = ends >> rank & 1;
+        char arrived[32];
+        snprintf(arrived, sizeof arrived, "arrived.%d", ends);
+        if (rank == 0) {
+            MPI_Request request;
+            MPI_Isend(data, has_gaps ? 1 : LONG / 2, has_gaps ? gaps : MPI_INT, 1, 0, WORLD, &request);
+            await_file(arrived);
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+            continue;
+        }
+        MPI_Recv(result, has_gaps ? 1 : LONG / 2, has_gaps ? gaps : MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        for (int i = 0; i < LONG / 2; i++)
+            CHECK_EQ(result[has_gaps ? 2 * i : i], ends & 1 ? 2 * i : i);
+        fclose(fopen(arrived, "w"));
+    }
+    MPI_Type_free(&gaps);
+    MPI_Finalize();
+}
+
 /* ---- Tests for what can never come ---- */
 
 static void test_for_ever(void)
@@ -176,6 +205,35 @@ static void caches(void)
     MPI_Finalize();
 }
 
+/* Fields that alternate between two irregular types must not each get a copy of their type's blocks. */
+static void alternating_fields(void)
+{
+    enum { COUNT = 2000 };
+    static int displacements[COUNT], lengths[COUNT];
+    static MPI_Aint offsets[COUNT];
+    static MPI_Datatype fields[COUNT];
+    MPI_Datatype kinds[2];
+    MPI_Datatype whole;
+    begin();
+    for (int i = 1; i < COUNT; i++)
+        displacements[i] = displacements[i - 1] + 2 + i % 3;
+    MPI_Type_create_indexed_block(COUNT, 1, displacements, MPI_INT, &kinds[0]);
+    MPI_Type_create_indexed_block(COUNT, 1, displacements, MPI_FLOAT, &kinds[1]);
+    for (int i = 0; i < COUNT; i++) {
+        lengths[i] = 1;
+        offsets[i] = i * 40000L;
+        fields[i] = kinds[i % 2];
+    }
+    size_t before = heap_mib();
+    MPI_Type_create_struct(COUNT, lengths, offsets, fields, &whole);
+    MPI_Type_commit(&whole);
+    CHECK_THAT(heap_mib() - before <= 4, "the type holds %zu MiB", heap_mib() - before);
+    MPI_Type_free(&whole);
+    MPI_Type_free(&kinds[0]);
+    MPI_Type_free(&kinds[1]);
+    MPI_Finalize();
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -184,6 +242,8 @@ int main(int argc, char **argv)
                                                   {"test_signal_for_ever", test_signal_for_ever},
                                                   {"test_then_cancel", test_then_cancel},
                                                   {"test_seldom_then_cancel", test_seldom_then_cancel},
+                                                  {"overlap_with_gaps", overlap_with_gaps},
+                                                  {"alternating_fields", alternating_fields},
                                                   {"caches", caches},
                                                   {0}});
 }

@@ -22,6 +22,22 @@ TEST_P(Progress, EveryKindOfCallMovesOtherMessages)
 
 ON_EACH_PATH(Progress);
 
+TEST(Overlap, ALongMessageWithGapsArrivesWhileItsSenderComputes)
+{
+    support::Scratch scratch;
+    if (support::run(job(2, {"absent", "finalize", "late", "/"}, "shm", {"--report"}))
+            .err.find("are refused") != std::string::npos)
+        GTEST_SKIP() << "this machine refuses cross-memory copies";
+    support::Command command = job(2, {"progress", "overlap_with_gaps"}, "shm");
+    command.directory = scratch.path();
+    EXPECT_TRUE(succeeded(support::run(command)));
+}
+
+TEST(Types, ShareTheBlocksOfFieldsThatAlternate)
+{
+    EXPECT_TRUE(succeeded(support::run(job(1, {"progress", "alternating_fields"}, "shm"))));
+}
+
 TEST(Tests, FailWhereAWaitWouldButLeaveTimeToCancel)
 {
     support::Scratch scratch;

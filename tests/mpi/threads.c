@@ -76,3 +76,34 @@ CASE(threads_may_cancel_a_receive_that_another_waits_for)
     CHECK(cancelled);
     MPI_Barrier(WORLD);
 }
+
+enum { ITEMS = 50 };
+
+/* Once the other thread's call has begun, a new type takes the memory of the one that it uses. */
+static void *replace_type(void *type)
+{
+    MPI_Recv(NULL, 0, MPI_INT, 0, 1, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    MPI_Type_free(type);
+    MPI_Type_vector(ITEMS, 1, 3, MPI_INT, type);
+    MPI_Type_commit(type);
+    int items[ITEMS];
+    for (int i = 0; i < ITEMS; i++)
+        items[i] = i + 1;
+    MPI_Send(items, ITEMS, MPI_INT, 0, 0, MPI_COMM_SELF);
+    return NULL;
+}
+
+CASE(threads_may_free_a_type_that_another_blocks_on)
+{
+    int data[3 * ITEMS] = {0};
+    MPI_Datatype type;
+    pthread_t thread;
+    MPI_Type_vector(ITEMS, 1, 2, MPI_INT, &type);
+    MPI_Datatype same = committed(type);
+    CHECK_EQ(pthread_create(&thread, NULL, replace_type, &same), 0);
+    MPI_Sendrecv(NULL, 0, MPI_INT, 0, 1, data, 1, type, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    pthread_join(thread, NULL);
+    for (int i = 0; i < ITEMS; i++)
+        CHECK_EQ(data[2 * i], i + 1);
+    MPI_Type_free(&same);
+}

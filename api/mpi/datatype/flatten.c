@@ -6,6 +6,7 @@
 #include "api/mpi/datatype/datatype.h"
 
 #include <assert.h>
+#include <search.h>
 #include <stdlib.h>
 
 /* A type whose layout is being built. The stack holds the path from the root to the current type. */
@@ -14,7 +15,20 @@ struct frame {
     size_t done;                /* how many blocks have their entry */
     rcoll_layout_part *entries; /* one for each block */
     rcoll_layout **temporaries; /* for each block, the layout that was built only for it, or NULL */
+    void *built_for;            /* a search tree of the blocks that have one, by their type */
 };
+
+static int by_type(const void *first, const void *second)
+{
+    uintptr_t a = (uintptr_t)((const struct block *)first)->type;
+    uintptr_t b = (uintptr_t)((const struct block *)second)->type;
+    return (a > b) - (a < b);
+}
+
+static void keep(void *block)
+{
+    (void)block;
+}
 
 static bool open_frame(struct frame *frame, const struct datatype *type)
 {
@@ -30,6 +44,7 @@ static void close_frame(struct frame *frame)
     for (size_t i = 0; i < frame->done; i++)
         if (frame->temporaries[i])
             rcoll_layout_free(&frame->temporaries[i]);
+    tdestroy(frame->built_for, keep);
     free(frame->entries);
     free(frame->temporaries);
 }
@@ -59,8 +74,9 @@ static const struct datatype *add_entries(struct frame *frame)
             continue;
         }
         const rcoll_layout *inner = layout_of(child);
-        if (frame->done > 0 && block[-1].type == child && frame->entries[frame->done - 1].inner)
-            inner = frame->entries[frame->done - 1].inner;
+        const struct block **earlier = (const struct block **)tfind(block, &frame->built_for, by_type);
+        if (earlier)
+            inner = frame->temporaries[*earlier - frame->type->blocks];
         if (!inner)
             return child;
         add_entry(frame, inner);
@@ -90,6 +106,8 @@ static rcoll_layout *build_layout(const struct datatype *root)
         if (ok && height > 0) {
             struct frame *parent = &stack[height - 1];
             parent->temporaries[parent->done] = layout;
+            /* If this finds no memory, the type's next block only gets a layout of its own. */
+            tsearch(&parent->type->blocks[parent->done], &parent->built_for, by_type);
             add_entry(parent, layout);
         }
     }

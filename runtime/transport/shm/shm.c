@@ -21,7 +21,6 @@
 #include "runtime/transport/stream.h"
 
 #include <stdlib.h>
-#include <sys/uio.h>
 
 enum {
     CELLS = 32,
@@ -195,6 +194,8 @@ static void shm_send(int peer, struct rcoll_outgoing *outgoing)
     struct neighbour *to = neighbour_of(peer);
     if (outgoing->rendezvous || outgoing->buffer.bytes > CELL_DATA || outgoing->buffer.layout ||
         !rcoll_stream_idle(&to->stream) || !has_room(to, false)) {
+        if (outgoing->buffer.layout && outgoing->rendezvous && outgoing->nonblocking && to->pid > 0)
+            outgoing = rcoll_cross_memory_pack(outgoing);
         /* Waiting would not help a sender that has no chunks to pass. */
         outgoing->blocking = outgoing->blocking && outgoing->rendezvous && has_chunks(CHUNKS_PER_RING);
         rcoll_stream_send(&to->stream, outgoing);
@@ -216,20 +217,6 @@ static void shm_send(int peer, struct rcoll_outgoing *outgoing)
 
 /* ---- Receiving ---- */
 
-/* A refusal may begin at any time, with a new seccomp filter for one; the chunks then take over. */
-static bool copy_across(struct neighbour *from, uint64_t address, const struct rcoll_sink *sink)
-{
-    for (size_t done = 0; from->pid > 0 && done < sink->buffer.bytes;) {
-        struct iovec here = {(char *)sink->buffer.base + done, sink->buffer.bytes - done};
-        struct iovec there = {(void *)(uintptr_t)(address + done), sink->buffer.bytes - done};
-        ssize_t copied = process_vm_readv(from->pid, &here, 1, &there, 1, 0);
-        if (copied <= 0)
-            from->pid = 0;
-        done += (size_t)copied;
-    }
-    return from->pid > 0;
-}
-
 static bool has_severed(const struct neighbour *from)
 {
     /* Sequentially consistent: a copy that ended before the mark was made read data that was still valid. */
@@ -240,13 +227,19 @@ static bool has_severed(const struct neighbour *from)
 static void shm_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink *sink)
 {
     struct neighbour *from = neighbour_of(peer);
+    bool sender_waits = rts.id & RCOLL_RTS_BLOCKING;
     /* Two cores that pipeline chunks beat one that copies across, but only if neither has other work to do.
      */
-    bool both_wait = sink->blocking && (rts.id & RCOLL_RTS_BLOCKING) && !rcoll_job.crowded;
-    bool contiguous = rts.address != 0 && rcoll_sink_is_contiguous(sink);
+    bool both_wait = sink->blocking && sender_waits && !rcoll_job.crowded;
+    /* Unpacking after a copy across is a second copy, which is worth it only to go on without the sender. */
+    bool suits_chunks = both_wait || sink->consume || (sink->buffer.layout && sender_waits);
     bool copied = false;
-    if (contiguous && !both_wait && copy_across(from, rts.address, sink))
-        copied = !has_severed(from);
+    if (rts.address != 0 && !suits_chunks && from->pid > 0) {
+        /* A refusal may begin at any time, with a new seccomp filter for one; the chunks then take over. */
+        if (!rcoll_cross_memory_read(from->pid, rts.address, &sink->buffer))
+            from->pid = 0;
+        copied = from->pid > 0 && !has_severed(from);
+    }
     rcoll_stream_clear_to_send(&from->stream, rts, sink, copied);
     flush(from);
 }
