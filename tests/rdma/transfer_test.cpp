@@ -214,12 +214,20 @@ TEST_P(Suite, MessagesArrive)
         SKIP_UNLESS_CI_RUN();
     }
     if (support::ci_run())
-        expect_each_to_pass(program,
-                            "lengths,truncation,order,storm,synchronous,wildcards,probe,cancel,persistent",
-                            "max=256K messages=40");
+        expect_each_to_pass(
+            program, "lengths,truncation,layouts,order,storm,synchronous,wildcards,probe,cancel,persistent",
+            "max=256K messages=40");
     else
-        expect_each_to_pass(program, "truncation,storm,synchronous,wildcards,probe,cancel,persistent",
+        expect_each_to_pass(program, "truncation,layouts,storm,synchronous,wildcards,probe,cancel,persistent",
                             "max=128K messages=8");
+}
+
+TEST(ActiveMessages, ReachTheirHandlersWhenLongerThanTheEagerLimit)
+{
+    const Outcome outcome =
+        run_job(across_guests(2, "tests/messages/internal_ranks active_messages paths=rdma"));
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_THAT(outcome.out, testing::HasSubstr("passed active_messages\n"));
 }
 
 /* The bits are also those of the same job on shared memory. */

@@ -3,4 +3,5 @@ kernel_test = executable('kernel_test', 'kernel_test.cpp', reduce_sources, base_
   dependencies: [unit_test_dep, model_dep],
 )
 test('kernels', kernel_test, suite: 'sanitize', timeout: 1800)
-test('layouts', executable('layout_test', 'layout_test.cpp', dependencies: [test_support_dep, rcoll_dep]), suite: 'sanitize')
+test('layouts', executable('layout_test', 'layout_test.cpp', dependencies: [unit_test_dep, rcoll_dep]),
+  suite: 'sanitize')
