@@ -3,6 +3,6 @@ spoiler = shared_module('spoiler', 'spoiler.c', include_directories: public_incl
 
 test('rdmabench', executable('rdmabench_test', 'rdmabench_test.cpp', dependencies: test_support_dep),
   depends: [rdmabench, rdmarun, spoiler],
-  suite: 'sanitize',
+  suite: 'sanitize-in-ci',
   timeout: 600,
 )

@@ -12,8 +12,9 @@ lifetime = executable('lifetime', 'lifetime.c', dependencies: [rcoll_dep, rank_s
 collectives_test = executable('collectives_test', 'collectives_test.cpp',
   dependencies: [test_support_dep, rcoll_internal_dep],
 )
-# Each job has a time limit of its own, and a full run takes hours.
-test('collectives-shm', collectives_test, args: '--gtest_filter=Shm*',
-  depends: [collective_ranks, lifetime, rdmarun], suite: 'sanitize', timeout: 900)
-test('collectives', collectives_test, args: '--gtest_filter=-Shm*',
-  depends: [collective_ranks, lifetime, rdmarun], suite: 'sanitize-in-ci', timeout: 900)
+collectives_programs = [collective_ranks, lifetime, rdmarun]
+largest = 'Scale.OneTransferPasses4GiB:Scale.SixtyFourRanksShareTwoCores'
+test('collectives', collectives_test, args: '--gtest_filter=-' + largest,
+  depends: collectives_programs, suite: 'sanitize-in-ci', timeout: 900)
+test('collectives-largest', collectives_test, args: '--gtest_filter=' + largest,
+  depends: collectives_programs, suite: 'ci', timeout: 900)

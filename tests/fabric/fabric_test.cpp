@@ -171,6 +171,7 @@ Job on_demand(int ranks, const std::string &steps, Environment environment = {})
 
 TEST(Demand, ABarrierOfSixteenAndItsFinalizeMakeFewerConnectionsThanAMesh)
 {
+    SKIP_UNLESS_CI_RUN();
     const support::Scratch folder;
     support::Process job(
         support::command_for(on_demand(16, "barrier 2 hold 0", {{"HOLD_FOLDER", folder / ""}})));
@@ -250,6 +251,7 @@ TEST(Benchmarks, ConnectTimesEveryStep)
 
 TEST(Benchmarks, DatagramMeasuresTheLossThatThereIs)
 {
+    SKIP_UNLESS_CI_RUN();
     /* Of the two sizes, only the longer has this bit in its packet's length. */
     const Change loss = lose("node1", "match ip protocol 17 0xff match u16 0x1000 0x1000 at 2", 4);
     Outcome outcome = passed(on("node0,node1", bench("datagram -m 2K:1M -i 80 -x 2 -W 16 -c --json")));

@@ -26,9 +26,11 @@ static_library('fuzz_frames_source', 'fuzz_frames.c', include_directories: inter
 failures_test = executable('failures_test', 'mismatch_test.cpp', 'waiting_test.cpp', 'job_test.cpp',
   'located_test.cpp', 'progress_test.cpp',
   dependencies: test_support_dep)
-test('failures', failures_test, args: '--gtest_filter=-Guests.*', suite: 'sanitize', timeout: 1200)
+test('failures', failures_test, args: '--gtest_filter=-Guests.*', suite: 'sanitize-in-ci', timeout: 1200)
 # Emulation is slow, so the guests run a sample. To run all: --gtest_filter=*/rdma.
-between_guests = ['Guests.*', '*RanksOnlyWait/rdma', '*EveryPendingCall*/rdma', 'Chaos.*/rdma']
-test('failures-guests', in_guests,
-  args: ['--hosts', '2', '--', failures_test, '--gtest_filter=' + ':'.join(between_guests)],
-  suite: 'rdma', timeout: guest_timeout)
+in_two_guests = ['--hosts', '2', '--', failures_test]
+test('failures-guests', in_guests, args: in_two_guests + ['--gtest_filter=*EveryPendingCall*/rdma'],
+  suite: ['rdma', 'sanitize-in-ci'], timeout: guest_timeout)
+test('failures-guests-slow', in_guests,
+  args: in_two_guests + ['--gtest_filter=Guests.*:*RanksOnlyWait/rdma:Chaos.*/rdma'],
+  suite: ['rdma', 'ci'], timeout: guest_timeout)

@@ -4,4 +4,4 @@ message_ranks = executable('message_ranks', 'cross_copies.c', 'layouts.c', 'matc
 )
 internal_ranks = executable('internal_ranks', 'internal_ranks.c', dependencies: [rcoll_internal_dep, scenario_dep])
 messages_test = executable('messages_test', 'messages_test.cpp', dependencies: [test_support_dep, rcoll_internal_dep])
-test('messages', messages_test, depends: [internal_ranks, message_ranks, rdmarun], suite: 'sanitize', timeout: 900)
+test('messages', messages_test, depends: [internal_ranks, message_ranks, rdmarun], suite: 'sanitize-in-ci', timeout: 900)

@@ -5,6 +5,6 @@ mpi_ranks = executable('mpi_ranks',
 )
 test('mpi', executable('mpi_test', 'mpi_test.cpp', dependencies: test_support_dep),
   depends: [mpi_ranks, rdmarun],
-  suite: 'sanitize',
+  suite: 'sanitize-in-ci',
   timeout: 900,
 )

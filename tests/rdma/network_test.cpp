@@ -28,6 +28,7 @@ Job pair(const Environment &environment = {})
 
 TEST(Addresses, IPv6AndIPv4ServeOneJob)
 {
+    SKIP_UNLESS_CI_RUN();
     /* Rail 1 has IPv6 alone at this end and both at the other; rail 0 stays on IPv4. */
     const Change there("ssh node1 ip address add fd77::2/64 dev eth1 nodad",
                        "ssh node1 ip address del fd77::2/64 dev eth1");
@@ -75,6 +76,7 @@ TEST(Addresses, TheTypeOfServiceMarksBothDirections)
 
 TEST(Limits, TooLittleMemlockIsExplainedByEitherEnd)
 {
+    SKIP_UNLESS_CI_RUN();
     auto limited = [](const std::string &rank) {
         return error_of(run_job(wrapped("[ $RDMARUN_RANK != " + rank +
                                             " ] || set -- prlimit --memlock=65536 "
@@ -132,6 +134,7 @@ TEST(Limits, AnUnknownDeviceGetsTheRealOnes)
 
 TEST(Strangers, AreTurnedAwayDuringInitAndAfter)
 {
+    SKIP_UNLESS_CI_RUN();
     const support::Scratch scratch;
     /* With its peer's address known but silent, rank 0 stays in init. */
     const Change known(
@@ -211,6 +214,7 @@ TEST(Loss, ATimeoutEndsATransferThatIsUnderWay)
 
 TEST(Loss, ARankThatIsStoppedInInitIsNotLost)
 {
+    SKIP_UNLESS_CI_RUN();
     EXPECT_TRUE(succeeded(
         run_job(across_guests(2, "tests/tcp/stopper in_answer 9", {{"RCOLL_CONNECT_TIMEOUT", "8"}}))));
 }

@@ -233,9 +233,7 @@ TEST(ActiveMessages, ReachTheirHandlersWhenLongerThanTheEagerLimit)
 /* The bits are also those of the same job on shared memory. */
 TEST_P(Suite, SumsHaveTheSameBits)
 {
-    if (GetParam().transport == std::string("rdma")) {
-        SKIP_UNLESS_CI_RUN();
-    }
+    SKIP_UNLESS_CI_RUN();
     const std::string program = "tests/collectives/collective_ranks same_bits max=" +
                                 std::string(support::full_run() ? "256K" : "4K");
     Job local = in_one_guest(GetParam().ranks, program);

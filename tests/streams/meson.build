@@ -7,4 +7,4 @@ streams_programs = [
 streams_test = executable('streams_test', 'streams_test.cpp', dependencies: test_support_dep)
 test('streams', streams_test, args: '--gtest_filter=-Rdma*', depends: streams_programs, suite: 'sanitize', timeout: 600)
 test('streams-guests', in_guests, args: ['--hosts', '2', '--', streams_test, '--gtest_filter=Rdma*'],
-  depends: streams_programs, suite: 'rdma', timeout: guest_timeout)
+  depends: streams_programs, suite: ['rdma', 'sanitize-in-ci'], timeout: guest_timeout)
