@@ -20,5 +20,9 @@ test('launcher', executable('launcher_test', 'command_test.cpp', 'running_test.c
   dependencies: test_support_dep), timeout: 600)
 guests_test = executable('guests_test', 'guests_test.cpp', '../startup/yama_test.cpp', dependencies: test_support_dep)
 # These test how the launcher uses ssh, so each session makes a connection of its own.
-test('launcher-guests', in_guests, args: ['--hosts', '2', '--cpus', '2', '--', guests_test],
+in_two_guests = ['--hosts', '2', '--cpus', '2', '--', guests_test]
+slow = 'Ssh.PassesOnASignalAndLeavesNothing:Ssh.AKilledAgentIsNamedAndLeavesNothing'
+test('launcher-guests', in_guests, args: in_two_guests + ['--gtest_filter=-' + slow],
   env: {'SSH_SOCKET': 'none'}, suite: 'rdma', timeout: guest_timeout)
+test('launcher-guests-slow', in_guests, args: in_two_guests + ['--gtest_filter=' + slow],
+  env: {'SSH_SOCKET': 'none'}, suite: ['rdma', 'ci'], timeout: guest_timeout)

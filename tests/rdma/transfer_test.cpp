@@ -22,6 +22,7 @@ int shared_receive_queues()
 
 TEST(Mesh, BenchmarksCheckOutInOneGuestAndAcrossTwo)
 {
+    SKIP_UNLESS_CI_RUN();
     const std::string sizes =
         support::full_run() ? " -c -i 2 -x 1 -m 4:1048576" : " -c -i 1 -x 0 -m 4:131072";
     const std::string allreduce = "benchmarks/rdmabench allreduce" + sizes;
@@ -100,6 +101,7 @@ TEST(Transfers, ASenderThatHoldsAllStagingMemoryDelaysNoOther)
 
 TEST(Transfers, AnOrdinaryUserReduces64MiBWithin8MiBOfMemlock)
 {
+    SKIP_UNLESS_CI_RUN();
     const support::Scratch scratch;
     shell("cd " + support::built("") + "; cp launcher/rdmarun librcoll.so.0 tests/rdma/exercise " +
           scratch.path() + "; chmod -R a+rX " + scratch.path());
@@ -259,7 +261,7 @@ class Mpi : public testing::TestWithParam<std::string>
 
 TEST_P(Mpi, Passes)
 {
-    if (GetParam() != "every_send_mode_with_every_layout" && GetParam() != "alltoallv") {
+    if (GetParam() != "probes_see_and_take_messages" && GetParam() != "alltoallv") {
         SKIP_UNLESS_CI_RUN();
     }
     EXPECT_TRUE(succeeded(run_job(across_guests(3, "tests/mpi/mpi_ranks " + GetParam()))));
@@ -287,6 +289,7 @@ TEST(Rails, TwoShareALongTransferEvenly)
 
 TEST(Rails, AreAddedToAConnectionMadeOnDemand)
 {
+    SKIP_UNLESS_CI_RUN();
     /* The tree joins ranks 0 and 1, and 0 and 2. What rank 1 sends round the ring needs a new connection. */
     Job job = across_guests(3, exercise("ring 8 ring 8 ring 3000000"), {{"RCOLL_CONNECT", "demand"}});
     job.launcher_options = {"--hosts", "node0:2,node1:1"};
