@@ -26,11 +26,13 @@ static_library('fuzz_frames_source', 'fuzz_frames.c', include_directories: inter
 failures_test = executable('failures_test', 'mismatch_test.cpp', 'waiting_test.cpp', 'job_test.cpp',
   'located_test.cpp', 'progress_test.cpp',
   dependencies: test_support_dep)
-# These ranks crash and exit early on purpose, so AddressSanitizer is to look for neither leaks nor signals.
+# These ranks exit early and take signals on purpose, so AddressSanitizer is to look for neither leaks nor signals.
 failing_ranks = {'ASAN_OPTIONS': 'detect_leaks=0:handle_segv=0:use_sigaltstack=0'}
-test('failures', failures_test, args: '--gtest_filter=-Guests.*:Frames.*', env: failing_ranks,
+# The fuzzer has sanitizers of its own, and UBSan would stop the crash whose stack is wanted.
+never_sanitized = 'Frames.*:Stack.OfACrash*'
+test('failures', failures_test, args: '--gtest_filter=-Guests.*:' + never_sanitized, env: failing_ranks,
   suite: 'sanitize-in-ci', timeout: 1200)
-test('failures-fuzz', failures_test, args: '--gtest_filter=Frames.*', timeout: 300)
+test('failures-plain', failures_test, args: '--gtest_filter=' + never_sanitized, timeout: 300)
 # Emulation is slow, so the guests run a sample. To run all: --gtest_filter=*/rdma.
 in_two_guests = ['--hosts', '2', '--', failures_test]
 test('failures-guests', in_guests, args: in_two_guests + ['--gtest_filter=*EveryPendingCall*/rdma'],
