@@ -177,52 +177,121 @@ int rcoll_iprobe(int from, int tag, rcoll_comm *comm, bool *found, rcoll_status 
  * reduce and gather only the root may do so. In scatter the root passes it as `output`. */
 #define RCOLL_IN_PLACE ((void *)1)
 
-#define RCOLL_THREE_FORMS(name, ...)                         \
-    int rcoll_##name(__VA_ARGS__);                           \
-    int rcoll_i##name(__VA_ARGS__, rcoll_request **request); \
-    int rcoll_##name##_init(__VA_ARGS__, rcoll_request **request)
+int rcoll_barrier(rcoll_comm *comm);
+int rcoll_ibarrier(rcoll_comm *comm, rcoll_request **request);
+int rcoll_barrier_init(rcoll_comm *comm, rcoll_request **request);
 
-/* clang-format off */
-RCOLL_THREE_FORMS(barrier, rcoll_comm *comm);
-RCOLL_THREE_FORMS(bcast, void *data, size_t count, rcoll_type type, int root, rcoll_comm *comm);
+int rcoll_bcast(void *data, size_t count, rcoll_type type, int root, rcoll_comm *comm);
+int rcoll_ibcast(void *data, size_t count, rcoll_type type, int root, rcoll_comm *comm,
+                 rcoll_request **request);
+int rcoll_bcast_init(void *data, size_t count, rcoll_type type, int root, rcoll_comm *comm,
+                     rcoll_request **request);
 
 /* The order of a reduction depends on the communicator's size alone, and so do its bits. */
-RCOLL_THREE_FORMS(allreduce, const void *input, void *output, size_t count, rcoll_type type,
-                  const rcoll_op *op, rcoll_comm *comm);
-RCOLL_THREE_FORMS(reduce, const void *input, void *output, size_t count, rcoll_type type,
-                  const rcoll_op *op, int root, rcoll_comm *comm);
+int rcoll_allreduce(const void *input, void *output, size_t count, rcoll_type type, const rcoll_op *op,
+                    rcoll_comm *comm);
+int rcoll_iallreduce(const void *input, void *output, size_t count, rcoll_type type, const rcoll_op *op,
+                     rcoll_comm *comm, rcoll_request **request);
+int rcoll_allreduce_init(const void *input, void *output, size_t count, rcoll_type type, const rcoll_op *op,
+                         rcoll_comm *comm, rcoll_request **request);
+
+int rcoll_reduce(const void *input, void *output, size_t count, rcoll_type type, const rcoll_op *op, int root,
+                 rcoll_comm *comm);
+int rcoll_ireduce(const void *input, void *output, size_t count, rcoll_type type, const rcoll_op *op,
+                  int root, rcoll_comm *comm, rcoll_request **request);
+int rcoll_reduce_init(const void *input, void *output, size_t count, rcoll_type type, const rcoll_op *op,
+                      int root, rcoll_comm *comm, rcoll_request **request);
+
 /* `input` has a block for every rank, and each rank gets the reduction of its own. */
-RCOLL_THREE_FORMS(reduce_scatter, const void *input, void *output, size_t block_count, rcoll_type type,
-                  const rcoll_op *op, rcoll_comm *comm);
-RCOLL_THREE_FORMS(reduce_scatterv, const void *input, void *output, const size_t *counts, rcoll_type type,
-                  const rcoll_op *op, rcoll_comm *comm);
+int rcoll_reduce_scatter(const void *input, void *output, size_t block_count, rcoll_type type,
+                         const rcoll_op *op, rcoll_comm *comm);
+int rcoll_ireduce_scatter(const void *input, void *output, size_t block_count, rcoll_type type,
+                          const rcoll_op *op, rcoll_comm *comm, rcoll_request **request);
+int rcoll_reduce_scatter_init(const void *input, void *output, size_t block_count, rcoll_type type,
+                              const rcoll_op *op, rcoll_comm *comm, rcoll_request **request);
+
+int rcoll_reduce_scatterv(const void *input, void *output, const size_t *counts, rcoll_type type,
+                          const rcoll_op *op, rcoll_comm *comm);
+int rcoll_ireduce_scatterv(const void *input, void *output, const size_t *counts, rcoll_type type,
+                           const rcoll_op *op, rcoll_comm *comm, rcoll_request **request);
+int rcoll_reduce_scatterv_init(const void *input, void *output, const size_t *counts, rcoll_type type,
+                               const rcoll_op *op, rcoll_comm *comm, rcoll_request **request);
+
 /* Scan reduces ranks 0 to this one. Exscan stops one short, and leaves rank 0's output alone. */
-RCOLL_THREE_FORMS(scan, const void *input, void *output, size_t count, rcoll_type type,
-                  const rcoll_op *op, rcoll_comm *comm);
-RCOLL_THREE_FORMS(exscan, const void *input, void *output, size_t count, rcoll_type type,
-                  const rcoll_op *op, rcoll_comm *comm);
+int rcoll_scan(const void *input, void *output, size_t count, rcoll_type type, const rcoll_op *op,
+               rcoll_comm *comm);
+int rcoll_iscan(const void *input, void *output, size_t count, rcoll_type type, const rcoll_op *op,
+                rcoll_comm *comm, rcoll_request **request);
+int rcoll_scan_init(const void *input, void *output, size_t count, rcoll_type type, const rcoll_op *op,
+                    rcoll_comm *comm, rcoll_request **request);
 
-RCOLL_THREE_FORMS(gather, const void *input, void *output, size_t block_count, rcoll_type type, int root,
-                  rcoll_comm *comm);
-RCOLL_THREE_FORMS(scatter, const void *input, void *output, size_t block_count, rcoll_type type, int root,
-                  rcoll_comm *comm);
-RCOLL_THREE_FORMS(allgather, const void *input, void *output, size_t block_count, rcoll_type type,
-                  rcoll_comm *comm);
-RCOLL_THREE_FORMS(alltoall, const void *input, void *output, size_t block_count, rcoll_type type,
-                  rcoll_comm *comm);
+int rcoll_exscan(const void *input, void *output, size_t count, rcoll_type type, const rcoll_op *op,
+                 rcoll_comm *comm);
+int rcoll_iexscan(const void *input, void *output, size_t count, rcoll_type type, const rcoll_op *op,
+                  rcoll_comm *comm, rcoll_request **request);
+int rcoll_exscan_init(const void *input, void *output, size_t count, rcoll_type type, const rcoll_op *op,
+                      rcoll_comm *comm, rcoll_request **request);
 
-RCOLL_THREE_FORMS(gatherv, const void *input, size_t count, void *output, const size_t *counts,
+int rcoll_gather(const void *input, void *output, size_t block_count, rcoll_type type, int root,
+                 rcoll_comm *comm);
+int rcoll_igather(const void *input, void *output, size_t block_count, rcoll_type type, int root,
+                  rcoll_comm *comm, rcoll_request **request);
+int rcoll_gather_init(const void *input, void *output, size_t block_count, rcoll_type type, int root,
+                      rcoll_comm *comm, rcoll_request **request);
+
+int rcoll_scatter(const void *input, void *output, size_t block_count, rcoll_type type, int root,
+                  rcoll_comm *comm);
+int rcoll_iscatter(const void *input, void *output, size_t block_count, rcoll_type type, int root,
+                   rcoll_comm *comm, rcoll_request **request);
+int rcoll_scatter_init(const void *input, void *output, size_t block_count, rcoll_type type, int root,
+                       rcoll_comm *comm, rcoll_request **request);
+
+int rcoll_allgather(const void *input, void *output, size_t block_count, rcoll_type type, rcoll_comm *comm);
+int rcoll_iallgather(const void *input, void *output, size_t block_count, rcoll_type type, rcoll_comm *comm,
+                     rcoll_request **request);
+int rcoll_allgather_init(const void *input, void *output, size_t block_count, rcoll_type type,
+                         rcoll_comm *comm, rcoll_request **request);
+
+int rcoll_alltoall(const void *input, void *output, size_t block_count, rcoll_type type, rcoll_comm *comm);
+int rcoll_ialltoall(const void *input, void *output, size_t block_count, rcoll_type type, rcoll_comm *comm,
+                    rcoll_request **request);
+int rcoll_alltoall_init(const void *input, void *output, size_t block_count, rcoll_type type,
+                        rcoll_comm *comm, rcoll_request **request);
+
+int rcoll_gatherv(const void *input, size_t count, void *output, const size_t *counts,
                   const size_t *displacements, rcoll_type type, int root, rcoll_comm *comm);
-RCOLL_THREE_FORMS(scatterv, const void *input, const size_t *counts, const size_t *displacements,
-                  void *output, size_t count, rcoll_type type, int root, rcoll_comm *comm);
-RCOLL_THREE_FORMS(allgatherv, const void *input, size_t count, void *output, const size_t *counts,
-                  const size_t *displacements, rcoll_type type, rcoll_comm *comm);
-RCOLL_THREE_FORMS(alltoallv, const void *input, const size_t *input_counts,
-                  const size_t *input_displacements, void *output, const size_t *output_counts,
-                  const size_t *output_displacements, rcoll_type type, rcoll_comm *comm);
-/* clang-format on */
+int rcoll_igatherv(const void *input, size_t count, void *output, const size_t *counts,
+                   const size_t *displacements, rcoll_type type, int root, rcoll_comm *comm,
+                   rcoll_request **request);
+int rcoll_gatherv_init(const void *input, size_t count, void *output, const size_t *counts,
+                       const size_t *displacements, rcoll_type type, int root, rcoll_comm *comm,
+                       rcoll_request **request);
 
-#undef RCOLL_THREE_FORMS
+int rcoll_scatterv(const void *input, const size_t *counts, const size_t *displacements, void *output,
+                   size_t count, rcoll_type type, int root, rcoll_comm *comm);
+int rcoll_iscatterv(const void *input, const size_t *counts, const size_t *displacements, void *output,
+                    size_t count, rcoll_type type, int root, rcoll_comm *comm, rcoll_request **request);
+int rcoll_scatterv_init(const void *input, const size_t *counts, const size_t *displacements, void *output,
+                        size_t count, rcoll_type type, int root, rcoll_comm *comm, rcoll_request **request);
+
+int rcoll_allgatherv(const void *input, size_t count, void *output, const size_t *counts,
+                     const size_t *displacements, rcoll_type type, rcoll_comm *comm);
+int rcoll_iallgatherv(const void *input, size_t count, void *output, const size_t *counts,
+                      const size_t *displacements, rcoll_type type, rcoll_comm *comm,
+                      rcoll_request **request);
+int rcoll_allgatherv_init(const void *input, size_t count, void *output, const size_t *counts,
+                          const size_t *displacements, rcoll_type type, rcoll_comm *comm,
+                          rcoll_request **request);
+
+int rcoll_alltoallv(const void *input, const size_t *input_counts, const size_t *input_displacements,
+                    void *output, const size_t *output_counts, const size_t *output_displacements,
+                    rcoll_type type, rcoll_comm *comm);
+int rcoll_ialltoallv(const void *input, const size_t *input_counts, const size_t *input_displacements,
+                     void *output, const size_t *output_counts, const size_t *output_displacements,
+                     rcoll_type type, rcoll_comm *comm, rcoll_request **request);
+int rcoll_alltoallv_init(const void *input, const size_t *input_counts, const size_t *input_displacements,
+                         void *output, const size_t *output_counts, const size_t *output_displacements,
+                         rcoll_type type, rcoll_comm *comm, rcoll_request **request);
 
 /* ---- Windows: memory that other ranks put data into, with no receive. Offsets are in bytes. ---- */
 

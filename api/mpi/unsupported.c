@@ -4,7 +4,8 @@
 #pragma GCC diagnostic ignored "-Wshadow"
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-/* A parameter of this name hides it, so that the error goes to that communicator's handler. */
+/* The default for calls that have no parameter `comm`. In the others that parameter shadows it, so that the
+ * error goes to their communicator's handler. */
 static struct MPI_ABI_Comm *const comm = NO_COMM;
 
 #define PARAMETERS(...) __VA_ARGS__

@@ -77,16 +77,17 @@ static inline int submit(struct typed_call typed, rcoll_comm *comm, rcoll_form f
 }
 
 #define UNWRAP(...) __VA_ARGS__
-#define THREE_FORMS(name, parameters, ...)                                                 \
-    int rcoll_##name(UNWRAP parameters)                                                    \
+/* Defines the blocking, the non-blocking and the persistent form of one collective. */
+#define THREE_FORMS(blocking, nonblocking, persistent, parameters, ...)                    \
+    int blocking(UNWRAP parameters)                                                        \
     {                                                                                      \
         return submit((struct typed_call){__VA_ARGS__}, comm, RCOLL_BLOCKING, NULL);       \
     }                                                                                      \
-    int rcoll_i##name(UNWRAP parameters, rcoll_request **request)                          \
+    int nonblocking(UNWRAP parameters, rcoll_request **request)                            \
     {                                                                                      \
         return submit((struct typed_call){__VA_ARGS__}, comm, RCOLL_NONBLOCKING, request); \
     }                                                                                      \
-    int rcoll_##name##_init(UNWRAP parameters, rcoll_request **request)                    \
+    int persistent(UNWRAP parameters, rcoll_request **request)                             \
     {                                                                                      \
         return submit((struct typed_call){__VA_ARGS__}, comm, RCOLL_PERSISTENT, request);  \
     }
@@ -96,42 +97,58 @@ static inline int submit(struct typed_call typed, rcoll_comm *comm, rcoll_form f
     .call = {.collective = (kind), .input = input, .output = output, .type = type, __VA_ARGS__}
 
 /* clang-format off */
-THREE_FORMS(barrier, (rcoll_comm *comm), .call.collective = RCOLL_BARRIER)
-THREE_FORMS(bcast, (void *data, size_t count, rcoll_type type, int root, rcoll_comm *comm),
+THREE_FORMS(rcoll_barrier, rcoll_ibarrier, rcoll_barrier_init,
+            (rcoll_comm *comm), .call.collective = RCOLL_BARRIER)
+THREE_FORMS(rcoll_bcast, rcoll_ibcast, rcoll_bcast_init,
+            (void *data, size_t count, rcoll_type type, int root, rcoll_comm *comm),
             .call = {.collective = RCOLL_BCAST, .output = data, .type = type, .root = root}, .count = count)
 
-THREE_FORMS(allreduce, (BUFFERS, size_t count, rcoll_type type, const rcoll_op *op, rcoll_comm *comm),
+THREE_FORMS(rcoll_allreduce, rcoll_iallreduce, rcoll_allreduce_init,
+            (BUFFERS, size_t count, rcoll_type type, const rcoll_op *op, rcoll_comm *comm),
             CALL(RCOLL_ALLREDUCE, .op = op), .count = count)
-THREE_FORMS(reduce, (BUFFERS, size_t count, rcoll_type type, const rcoll_op *op, int root, rcoll_comm *comm),
+THREE_FORMS(rcoll_reduce, rcoll_ireduce, rcoll_reduce_init,
+            (BUFFERS, size_t count, rcoll_type type, const rcoll_op *op, int root, rcoll_comm *comm),
             CALL(RCOLL_REDUCE, .op = op, .root = root), .count = count)
-THREE_FORMS(reduce_scatter, (BUFFERS, size_t block_count, rcoll_type type, const rcoll_op *op, rcoll_comm *comm),
+THREE_FORMS(rcoll_reduce_scatter, rcoll_ireduce_scatter, rcoll_reduce_scatter_init,
+            (BUFFERS, size_t block_count, rcoll_type type, const rcoll_op *op, rcoll_comm *comm),
             CALL(RCOLL_REDUCE_SCATTER, .op = op), .count = block_count)
-THREE_FORMS(reduce_scatterv, (BUFFERS, const size_t *counts, rcoll_type type, const rcoll_op *op, rcoll_comm *comm),
+THREE_FORMS(rcoll_reduce_scatterv, rcoll_ireduce_scatterv, rcoll_reduce_scatterv_init,
+            (BUFFERS, const size_t *counts, rcoll_type type, const rcoll_op *op, rcoll_comm *comm),
             CALL(RCOLL_REDUCE_SCATTERV, .op = op), .inputs.counts = counts)
-THREE_FORMS(scan, (BUFFERS, size_t count, rcoll_type type, const rcoll_op *op, rcoll_comm *comm),
+THREE_FORMS(rcoll_scan, rcoll_iscan, rcoll_scan_init,
+            (BUFFERS, size_t count, rcoll_type type, const rcoll_op *op, rcoll_comm *comm),
             CALL(RCOLL_SCAN, .op = op), .count = count)
-THREE_FORMS(exscan, (BUFFERS, size_t count, rcoll_type type, const rcoll_op *op, rcoll_comm *comm),
+THREE_FORMS(rcoll_exscan, rcoll_iexscan, rcoll_exscan_init,
+            (BUFFERS, size_t count, rcoll_type type, const rcoll_op *op, rcoll_comm *comm),
             CALL(RCOLL_EXSCAN, .op = op), .count = count)
 
-THREE_FORMS(gather, (BUFFERS, size_t block_count, rcoll_type type, int root, rcoll_comm *comm),
+THREE_FORMS(rcoll_gather, rcoll_igather, rcoll_gather_init,
+            (BUFFERS, size_t block_count, rcoll_type type, int root, rcoll_comm *comm),
             CALL(RCOLL_GATHER, .root = root), .count = block_count)
-THREE_FORMS(scatter, (BUFFERS, size_t block_count, rcoll_type type, int root, rcoll_comm *comm),
+THREE_FORMS(rcoll_scatter, rcoll_iscatter, rcoll_scatter_init,
+            (BUFFERS, size_t block_count, rcoll_type type, int root, rcoll_comm *comm),
             CALL(RCOLL_SCATTER, .root = root), .count = block_count)
-THREE_FORMS(allgather, (BUFFERS, size_t block_count, rcoll_type type, rcoll_comm *comm),
+THREE_FORMS(rcoll_allgather, rcoll_iallgather, rcoll_allgather_init,
+            (BUFFERS, size_t block_count, rcoll_type type, rcoll_comm *comm),
             CALL(RCOLL_ALLGATHER), .count = block_count)
-THREE_FORMS(alltoall, (BUFFERS, size_t block_count, rcoll_type type, rcoll_comm *comm),
+THREE_FORMS(rcoll_alltoall, rcoll_ialltoall, rcoll_alltoall_init,
+            (BUFFERS, size_t block_count, rcoll_type type, rcoll_comm *comm),
             CALL(RCOLL_ALLTOALL), .count = block_count)
 
-THREE_FORMS(gatherv, (const void *input, size_t count, void *output, const size_t *counts,
+THREE_FORMS(rcoll_gatherv, rcoll_igatherv, rcoll_gatherv_init,
+            (const void *input, size_t count, void *output, const size_t *counts,
                       const size_t *displacements, rcoll_type type, int root, rcoll_comm *comm),
             CALL(RCOLL_GATHERV, .root = root), .count = count, .outputs = {counts, displacements})
-THREE_FORMS(scatterv, (const void *input, const size_t *counts, const size_t *displacements, void *output,
+THREE_FORMS(rcoll_scatterv, rcoll_iscatterv, rcoll_scatterv_init,
+            (const void *input, const size_t *counts, const size_t *displacements, void *output,
                        size_t count, rcoll_type type, int root, rcoll_comm *comm),
             CALL(RCOLL_SCATTERV, .root = root), .count = count, .inputs = {counts, displacements})
-THREE_FORMS(allgatherv, (const void *input, size_t count, void *output, const size_t *counts,
+THREE_FORMS(rcoll_allgatherv, rcoll_iallgatherv, rcoll_allgatherv_init,
+            (const void *input, size_t count, void *output, const size_t *counts,
                          const size_t *displacements, rcoll_type type, rcoll_comm *comm),
             CALL(RCOLL_ALLGATHERV), .count = count, .outputs = {counts, displacements})
-THREE_FORMS(alltoallv, (const void *input, const size_t *input_counts, const size_t *input_displacements,
+THREE_FORMS(rcoll_alltoallv, rcoll_ialltoallv, rcoll_alltoallv_init,
+            (const void *input, const size_t *input_counts, const size_t *input_displacements,
                         void *output, const size_t *output_counts, const size_t *output_displacements,
                         rcoll_type type, rcoll_comm *comm),
             CALL(RCOLL_ALLTOALLV), .inputs = {input_counts, input_displacements},

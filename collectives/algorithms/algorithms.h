@@ -1,5 +1,5 @@
-/* An algorithm is a builder: a function that appends one rank's steps for a task to a plan. To add one,
- * declare it here, list it in select/registry.c, and give it rules in select/default_table.h.
+/* An algorithm is a builder: a function that appends one rank's steps for a task to a plan. The steps
+ * for adding one are in docs/architecture.md.
  *
  * Each algorithm's file opens with its idea and its cost, in these terms: p ranks, n bytes, L = ceil(log2 p)
  * and f = (p - 1) / p. "Rounds" is the length of the longest chain of messages, and "bytes" is the most that

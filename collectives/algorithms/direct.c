@@ -22,16 +22,16 @@ void rcoll_direct(struct rcoll_plan *plan, const struct rcoll_task *task)
         break;
     case RCOLL_SCATTER:
         exchange.writers = rcoll_root_team(task);
-        exchange.personal = true;
+        exchange.personalized = true;
         break;
     case RCOLL_GATHER: exchange.readers = rcoll_root_team(task); break;
-    case RCOLL_ALLTOALL: exchange.personal = true; break;
+    case RCOLL_ALLTOALL: exchange.personalized = true; break;
     case RCOLL_REDUCE:
         exchange.readers = rcoll_root_team(task);
         exchange.combine = true;
         break;
     case RCOLL_ALLREDUCE: exchange.combine = true; break;
-    case RCOLL_REDUCE_SCATTER: exchange.personal = exchange.combine = true; break;
+    case RCOLL_REDUCE_SCATTER: exchange.personalized = exchange.combine = true; break;
     default: break;
     }
     rcoll_plan_exchange(plan, &exchange);

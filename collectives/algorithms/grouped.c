@@ -100,7 +100,7 @@ static void reduce_level(struct rcoll_plan *plan, rcoll_collective collective, i
                                                        .readers = owners,
                                                        .source = operands,
                                                        .target = rcoll_whole(slice.input),
-                                                       .personal = true,
+                                                       .personalized = true,
                                                        .combine = !barrier,
                                                        .on_board = true,
                                                        .longest = stride});

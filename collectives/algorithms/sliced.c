@@ -21,7 +21,7 @@ void rcoll_sliced(struct rcoll_plan *plan, const struct rcoll_task *task)
                                   .readers = *team,
                                   .source = operands,
                                   .target = rcoll_whole(mine),
-                                  .personal = true,
+                                  .personalized = true,
                                   .combine = !bcast,
                                   .on_board = task->on_board,
                                   .longest = operands.stride,
@@ -69,7 +69,7 @@ void rcoll_sliced_scan(struct rcoll_plan *plan, const struct rcoll_task *task)
         .readers = *team,
         .source = operands,
         .target = values,
-        .personal = true,
+        .personalized = true,
         .on_board = task->on_board,
         .longest = operands.stride,
     };

@@ -149,7 +149,7 @@ static void scatter_sums(struct rcoll_plan *plan, const struct rcoll_task *task)
                                   .readers = owners,
                                   .source = {.whole = task->input.whole, .list = runs},
                                   .target = rcoll_whole(sums),
-                                  .personal = true,
+                                  .personalized = true,
                                   .combine = true,
                                   .on_board = true,
                                   .longest = longest,
@@ -162,7 +162,7 @@ static void scatter_sums(struct rcoll_plan *plan, const struct rcoll_task *task)
                                           .readers = destinations,
                                           .source = {.whole = sums, .list = in_run + destinations.first},
                                           .target = task->output,
-                                          .personal = true,
+                                          .personalized = true,
                                           .combine = true,
                                       });
     }

@@ -15,7 +15,7 @@ enum {
     SHORTEST_ROUND = 8 << 10,
     ROUNDS_WANTED = 8, /* a reader idles during the first */
     SHORTEST_PAIRWISE = 8 << 10,
-    /* Taking back more lines would delay a rank that has its own pieces to read. */
+    /* How much of a coming slot is prefetched for writing. More would delay a rank that has data to read. */
     PREPARED_BYTES = 10 * RCOLL_LINE,
     PREPARED_WHEN_IDLE = 96 * RCOLL_LINE,
     SPINS = 1024,
@@ -56,11 +56,11 @@ static void find_pairwise_buffers(struct piece *piece, const struct rcoll_board_
 static void size_rounds(struct rcoll_board_step *step, const struct rcoll_board *board,
                         const struct rcoll_exchange *exchange)
 {
-    size_t shares = exchange->personal ? (size_t)exchange->readers.size : 1;
+    size_t shares = exchange->personalized ? (size_t)exchange->readers.size : 1;
     size_t most = board->slot_bytes / shares / RCOLL_LINE * RCOLL_LINE;
     bool everyone = exchange->writers.size == board->members && exchange->readers.size == board->members;
     step->hears_all = exchange->writers.size == board->members && exchange->readers.me != RCOLL_OUTSIDE;
-    step->pairwise = everyone && (exchange->personal || board->members == 2) &&
+    step->pairwise = everyone && (exchange->personalized || board->members == 2) &&
                      exchange->longest >= SHORTEST_PAIRWISE && !rcoll_job.crowded;
     if (step->pairwise)
         most = rcoll_board_pairwise_bytes(board);
@@ -78,7 +78,7 @@ static void lay_out(struct rcoll_board_step *step, struct rcoll_run *run,
     const struct rcoll_team *writers = &exchange->writers;
     const struct rcoll_team *readers = &exchange->readers;
     size_rounds(step, board, exchange);
-    size_t stride = exchange->personal ? step->round_bytes : 0;
+    size_t stride = exchange->personalized ? step->round_bytes : 0;
     bool fits_inline =
         rcoll_max(step->round_bytes, (size_t)readers->size * stride) <= RCOLL_SLOT_INLINE_BYTES;
     size_t start = fits_inline ? offsetof(struct rcoll_slot, inline_data) : offsetof(struct rcoll_slot, data);
@@ -98,7 +98,7 @@ static void lay_out(struct rcoll_board_step *step, struct rcoll_run *run,
     step->incoming = step->outgoing + readers->size;
 
     for (int reader = 0; step->writes && reader < readers->size; reader++) {
-        if (reader == readers->me || (step->outgoing_count > 0 && !exchange->personal))
+        if (reader == readers->me || (step->outgoing_count > 0 && !exchange->personalized))
             continue;
         struct piece *piece = &step->outgoing[step->outgoing_count++];
         *piece = (struct piece){.span = rcoll_block_at(&exchange->source, reader),

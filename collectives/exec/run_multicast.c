@@ -30,7 +30,8 @@ enum {
 };
 /* The message that ends a burst may overtake its datagrams. */
 #define STRAGGLER_TIME (100 * RCOLL_MICROSECOND)
-/* Switches learn of a group late. This grows fourfold with each probe. */
+/* How long ranks wait for the first probe. Each retry waits four times as long, as switches learn of a group
+ * slowly. */
 #define PROBE_TIME (10 * RCOLL_MILLISECOND)
 
 /* A communicator's group, from its first multicast broadcast on. */

@@ -34,10 +34,10 @@ struct rcoll_exchange {
     struct rcoll_team writers, readers;
     struct rcoll_blocks source; /* a writer's pieces, by reader */
     struct rcoll_blocks target; /* where a reader puts them, by writer */
-    bool personal;              /* readers get different pieces */
+    bool personalized;          /* readers get different pieces */
     bool combine;               /* the pieces are reduced into target.whole, in the fixed order */
     /* Use the board if there is one. Every rank of the board must then append this exchange, even if it is in
-     * neither team. They must agree on `longest` and, if it is personal, on the number of readers. */
+     * neither team. They must agree on `longest` and, if it is personalized, on the number of readers. */
     bool on_board;
     size_t longest; /* the bytes in the longest piece */
 };

@@ -27,5 +27,5 @@ void rcoll_active_listen(enum rcoll_kind kind, rcoll_active_listener *listener);
 
 /* Sends a copy, so the caller's data is free again at once. */
 void rcoll_active_send(int peer, const struct rcoll_envelope *header, const void *data, size_t bytes);
-/* Sends from where the data lies. The caller fills in envelope, data, bytes and done. */
+/* Sends from where the data lies. The caller fills in `envelope`, `buffer` and `done`. */
 void rcoll_active_start(int peer, struct rcoll_outgoing *outgoing);

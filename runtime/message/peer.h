@@ -14,7 +14,7 @@
 int rcoll_peers_open(void);
 int rcoll_peers_close(void);
 
-/* The caller fills in envelope, data, bytes, region and done, and sets `rendezvous` for a synchronous send.
+/* The caller fills in `envelope`, `buffer` and `done`, and sets `rendezvous` for a synchronous send.
  */
 void rcoll_peer_send(int peer, struct rcoll_outgoing *outgoing);
 

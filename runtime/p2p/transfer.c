@@ -45,8 +45,7 @@ static struct rcoll_wait describe(const rcoll_request *request)
 
 /* ---- Sends ---- */
 
-/* A receiver answers a rendezvous on a revoked context only to let the sender go on, so that is no success.
- */
+/* On a revoked context the receiver discards the data, so the send fails even if its transport succeeded. */
 static void sent(struct rcoll_outgoing *outgoing, int result)
 {
     struct transfer_request *self = RCOLL_OWNER(outgoing, struct transfer_request, outgoing);

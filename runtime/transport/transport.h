@@ -67,7 +67,7 @@ struct rcoll_outgoing {
  * The buffer is no longer than the message, and whatever does not fit is dropped. */
 struct rcoll_sink {
     struct rcoll_buffer buffer;
-    bool blocking; /* as for an outgoing */
+    bool blocking; /* as in struct rcoll_outgoing */
     /* If set, it is called with each fragment in place of a copy, and the transport must not touch `buffer`.
      */
     void (*consume)(struct rcoll_sink *sink, size_t offset, const void *fragment, size_t bytes);

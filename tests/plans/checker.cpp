@@ -245,7 +245,7 @@ private:
         if (theirs.writers.me != index || ours.readers.me >= theirs.readers.size ||
             rcoll_member(&theirs.readers, ours.readers.me) != reader.rank)
             fail(reader, "disagrees with its writer about the teams");
-        rcoll_span source = rcoll_block_at(&theirs.source, ours.personal ? ours.readers.me : 0);
+        rcoll_span source = rcoll_block_at(&theirs.source, ours.personalized ? ours.readers.me : 0);
         if (source.bytes != (ours.combine ? ours.target.whole : rcoll_block_at(&ours.target, index)).bytes)
             fail(reader, "has another length than its writer");
         if (source.bytes > ours.longest)
@@ -268,9 +268,9 @@ private:
         for (size_t i = 0; i < host.members.size(); i++) {
             Place place = {host.members[i], board_steps_[host.members[i]][board_step]};
             const rcoll_exchange &ours = plan(place.rank).exchanges[board_step];
-            if (ours.longest != first.longest || ours.personal != first.personal ||
+            if (ours.longest != first.longest || ours.personalized != first.personalized ||
                 involves_all(ours, host) != involves_all(first, host) ||
-                (ours.personal && ours.readers.size != first.readers.size))
+                (ours.personalized && ours.readers.size != first.readers.size))
                 fail(place, "would take another number of rounds than its host's first rank");
             for (int w = 0; ours.readers.me != RCOLL_OUTSIDE && w < ours.writers.size; w++) {
                 rcoll_span source = piece(place, ours, w, board_step);

@@ -38,7 +38,8 @@ std::vector<Access> list_accesses(const rcoll_plan &plan)
             continue;
         const rcoll_exchange &exchange = plan.exchanges[step.ordinal];
         for (int r = 0;
-             exchange.writers.me != RCOLL_OUTSIDE && r < (exchange.personal ? exchange.readers.size : 1); r++)
+             exchange.writers.me != RCOLL_OUTSIDE && r < (exchange.personalized ? exchange.readers.size : 1);
+             r++)
             add(rcoll_block_at(&exchange.source, r), false);
         for (int w = 0;
              exchange.readers.me != RCOLL_OUTSIDE && w < (exchange.combine ? 1 : exchange.writers.size);

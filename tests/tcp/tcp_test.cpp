@@ -29,7 +29,7 @@ protected:
 
     /* A rank on each of two hosts, beside a part of bystander.py if one is named. */
     static support::Command between(const std::string &hosts, Environment environment = {},
-                                    const Words &scene = {"never"}, const std::string &bystander = "")
+                                    const Words &scenario = {"never"}, const std::string &bystander = "")
     {
         Words argv = {networks()};
         if (!bystander.empty())
@@ -37,7 +37,7 @@ protected:
         argv.insert(argv.end(), {support::built("launcher/rdmarun"), "-n", "2", "--hosts", hosts, "--rsh",
                                  networks() + " enter", "--transport", "tcp", "--report",
                                  support::built("tests/tcp/stopper")});
-        argv.insert(argv.end(), scene.begin(), scene.end());
+        argv.insert(argv.end(), scenario.begin(), scenario.end());
         return {argv, std::move(environment)};
     }
 

@@ -10,8 +10,8 @@
 enum {
     RTS_ID,
     CLEARED_BYTES, /* the bytes that CTSs have covered so far */
-    REFERENCES,    /* one until the last CTS, and one for each pending write and work request that reads it */
-    ALL_CLEARED,   /* no further CTS will come. A put starts so, which identifies it in the backlog. */
+    REFERENCES,  /* a count: one is held until the last CTS, and one by each pending write or work request */
+    ALL_CLEARED, /* no further CTS will come. A put starts so, which identifies it in the backlog. */
 };
 
 static struct rcoll_outgoing *first_of(const struct rcoll_list *list)
