@@ -26,7 +26,8 @@ pmix = dependency('pmix', include_type: 'system')
 hwloc = dependency('hwloc', version: '>= 2.1')
 verbs = dependency('libibverbs')
 rdmacm = dependency('librdmacm')
-libdw = dependency('libdw')
+# runtime/watchdog/stack.c loads it when it is needed.
+libdw = [dependency('libdw').partial_dependency(compile_args: true, includes: true), dependency('dl')]
 jansson = dependency('jansson', version: '>= 2.11') # for the programs' reports; the library does not use it
 
 libm = cc.find_library('m')

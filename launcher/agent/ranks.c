@@ -9,6 +9,7 @@
 #include "launcher/agent/records.h"
 #include "launcher/agent/streams.h"
 #include "launcher/agent/terminal.h"
+#include "launcher/common/deadline.h"
 #include "launcher/common/process.h"
 #include "launcher/common/ulimits.h"
 #include "runtime/base/error.h"
@@ -134,6 +135,18 @@ static void stop_process(pid_t pid, const pid_t *programs, int number)
     }
 }
 
+/* A fork that is under way gives its child our SIGSTOP, but not a SIGCONT that comes before the child exists.
+ * So SIGCONT is repeated for as long as the ranks take to end. */
+static void continue_ranks(void *unused)
+{
+    enum { REPEAT_MS = 100 };
+    static struct deadline *again;
+    if (!again)
+        again = rcoll_deadline_new(rcoll_agent.loop, continue_ranks, NULL);
+    rcoll_ranks_signal(SIGCONT);
+    rcoll_deadline_set(again, REPEAT_MS);
+}
+
 static void stop_all_but_filters(int number)
 {
     pid_t *programs = rcoll_zeroed((size_t)rcoll_agent.rank_count, sizeof *programs);
@@ -148,7 +161,7 @@ static void stop_all_but_filters(int number)
     for (pid_t pid; (pid = rcoll_process_next_in_job(processes)) >= 0;)
         stop_process(pid, programs, number);
     free(programs);
-    rcoll_ranks_signal(SIGCONT);
+    continue_ranks(NULL);
 }
 
 void rcoll_ranks_stop(int number)

@@ -4,6 +4,7 @@
 #include "runtime/base/numbers.h"
 #include "runtime/job/job.h"
 
+#include <dlfcn.h>
 #include <elfutils/libdwfl.h>
 #include <errno.h>
 #include <execinfo.h>
@@ -29,34 +30,62 @@ static bool is_ours(const char *library)
     return strstr(library, "librcoll.so") || strstr(library, "libmpi_abi.so");
 }
 
-/* libdw's usual search for separate debugging files may go to a server, which a failing job must not. */
-static const Dwfl_Callbacks find_locally = {.find_elf = dwfl_linux_proc_find_elf,
-                                            .find_debuginfo = dwfl_build_id_find_debuginfo};
+/* libdw is loaded only when a stack is wanted. With the libraries that it needs, it would add a tenth to the
+ * time that every job takes to start. */
+#define LIBDW_FUNCTIONS(X)                                                                            \
+    X(begin)                                                                                          \
+    X(end) X(report_end) X(addrmodule) X(lineinfo) X(module_info) X(module_addrname) X(module_getsrc) \
+        X(linux_proc_report) X(linux_proc_find_elf) X(build_id_find_debuginfo)
+
+struct libdw {
+#define DECLARE(name) __typeof__(dwfl_##name) *name;
+    LIBDW_FUNCTIONS(DECLARE)
+};
+
+static bool load_libdw(struct libdw *dw)
+{
+    void *library = dlopen("libdw.so.1", RTLD_LAZY);
+    if (!library)
+        return false;
+#define LOAD(name)                                   \
+    if (!(dw->name = dlsym(library, "dwfl_" #name))) \
+        return false;
+    LIBDW_FUNCTIONS(LOAD)
+    return true;
+}
 
 /* Prints a line for each frame down to main, with the source line if the code was built with -g. After a
  * crash the first frame is the faulting instruction. Otherwise the innermost frames are ours, and are left
  * out. */
 static void print_frames(FILE *stream, void *const *frames, int count, bool crashed)
 {
-    Dwfl *process = dwfl_begin(&find_locally);
+    struct libdw dw;
+    if (!load_libdw(&dw)) {
+        fprintf(stream, "\n  the stack cannot be shown: %s", dlerror());
+        return;
+    }
+    /* libdw's usual search for separate debugging files may go to a server, which a failing job must not. */
+    const Dwfl_Callbacks find_locally = {.find_elf = dw.linux_proc_find_elf,
+                                         .find_debuginfo = dw.build_id_find_debuginfo};
+    Dwfl *process = dw.begin(&find_locally);
     if (!process)
         return;
-    dwfl_linux_proc_report(process, getpid());
-    dwfl_report_end(process, NULL, NULL);
+    dw.linux_proc_report(process, getpid());
+    dw.report_end(process, NULL, NULL);
     int shown = 0;
     for (int i = 0; i < count; i++) {
         /* A return address may belong to the line after the call. */
         Dwarf_Addr address = (uintptr_t)frames[i] - !(crashed && i == 0);
-        Dwfl_Module *module = dwfl_addrmodule(process, address);
+        Dwfl_Module *module = dw.addrmodule(process, address);
         Dwarf_Addr start = 0;
         const char *library =
-            module ? dwfl_module_info(module, NULL, &start, NULL, NULL, NULL, NULL, NULL) : "?";
+            module ? dw.module_info(module, NULL, &start, NULL, NULL, NULL, NULL, NULL) : "?";
         if (!crashed && shown == 0 && is_ours(library))
             continue;
-        const char *function = module ? dwfl_module_addrname(module, address) : NULL;
-        Dwfl_Line *source = module ? dwfl_module_getsrc(module, address) : NULL;
+        const char *function = module ? dw.module_addrname(module, address) : NULL;
+        Dwfl_Line *source = module ? dw.module_getsrc(module, address) : NULL;
         int line = 0;
-        const char *file = source ? dwfl_lineinfo(source, NULL, &line, NULL, NULL, NULL) : NULL;
+        const char *file = source ? dw.lineinfo(source, NULL, &line, NULL, NULL, NULL) : NULL;
         fprintf(stream, "\n  #%d %s", shown++, function ? function : "?");
         if (file)
             fprintf(stream, " at %s:%d", base_name(file), line);
@@ -65,7 +94,7 @@ static void print_frames(FILE *stream, void *const *frames, int count, bool cras
         if (function && strcmp(function, "main") == 0)
             break;
     }
-    dwfl_end(process);
+    dw.end(process);
 }
 
 /* A debugger stops at a signal even if the process ignores it, and without one nothing happens. */
