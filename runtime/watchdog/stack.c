@@ -30,12 +30,13 @@ static bool is_ours(const char *library)
     return strstr(library, "librcoll.so") || strstr(library, "libmpi_abi.so");
 }
 
-/* libdw is loaded only when a stack is wanted. With the libraries that it needs, it would add a tenth to the
- * time that every job takes to start. */
-#define LIBDW_FUNCTIONS(X)                                                                            \
-    X(begin)                                                                                          \
-    X(end) X(report_end) X(addrmodule) X(lineinfo) X(module_info) X(module_addrname) X(module_getsrc) \
-        X(linux_proc_report) X(linux_proc_find_elf) X(build_id_find_debuginfo)
+/* libdw is loaded only when a stack is wanted. With the libraries that it needs, it would slow the start of
+ * every job. */
+/* clang-format off */
+#define LIBDW_FUNCTIONS(X) \
+    X(begin) X(end) X(report_end) X(addrmodule) X(lineinfo) X(module_info) X(module_addrname) \
+    X(module_getsrc) X(linux_proc_report) X(linux_proc_find_elf) X(build_id_find_debuginfo)
+/* clang-format on */
 
 struct libdw {
 #define DECLARE(name) __typeof__(dwfl_##name) *name;
