@@ -34,7 +34,7 @@ int rcoll_reduce_local(const void *left, void *right, size_t count, rcoll_type t
     int rc = rcoll_running ? rcoll_count_bytes(count, type, &bytes) : rcoll_not_running();
     if (rc == RCOLL_OK)
         rc = rcoll_check_op(op, type, bytes, &element_bytes);
-    if (rc < 0 || count == 0)
+    if (rc != RCOLL_OK || count == 0)
         return rc;
     if (!left || !right)
         return rcoll_check_given(NULL, left ? "right" : "left");
