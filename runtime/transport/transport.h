@@ -150,7 +150,7 @@ struct rcoll_transport {
     int (*arm)(void);
     void (*disarm)(void);
 
-    /* Optional. Registers memory until unpin. NULL if it cannot, and the memory is then staged. */
+    /* Optional. Registers memory until unpin or close. NULL if it cannot, and the memory is then staged. */
     struct rcoll_region *(*pin)(void *base, size_t bytes, bool writable);
     void (*unpin)(struct rcoll_region *region);
     /* Optional, with write. Says whether a peer can write straight into a writable region, and how. */

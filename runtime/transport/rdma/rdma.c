@@ -123,9 +123,10 @@ static void close_rdma(void)
         remove_peer(peer);
     EACH_PORT (port)
         rcoll_rdma_port_close(port);
-    /* A region's record stays with its owner, who may still unpin it. */
+    /* These belong to windows and requests that the program has not freed. Their rcoll_unpin now does
+     * nothing. */
     RCOLL_EACH (region, &rcoll_rdma.regions, struct rcoll_region, link)
-        rcoll_list_remove(&region->link);
+        rcoll_rdma_unpin(region);
     free((void *)rcoll_rdma.peers);
     if (rcoll_rdma.devices)
         rdma_free_devices(rcoll_rdma.devices);
