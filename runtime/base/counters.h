@@ -21,7 +21,12 @@
     X(rdma_completions)         \
     X(rdma_bytes_copied)        \
     X(rdma_credit_messages)     \
-    X(rdma_registrations)
+    X(rdma_registrations)       \
+    X(rdma_cache_hits)          \
+    X(rdma_cache_misses)        \
+    X(rdma_cache_refusals)      \
+    X(rdma_cache_evictions)     \
+    X(rdma_cache_invalidations)
 
 struct rcoll_counters {
 #define RCOLL_COUNTER_FIELD(name) uint64_t name;

@@ -63,6 +63,8 @@ enum { RCOLL_CONNECT_AUTO, RCOLL_CONNECT_MESH, RCOLL_CONNECT_DEMAND };
       "The type of service of RDMA connections, which picks the traffic class. 0 keeps the system's.") \
     X(BYTES, rdma_memory, "RDMA_MEMORY", "16M", "0..1G", RANK, \
       "The most memory that a rank locks for RDMA queues and staging. A lower memlock limit lowers it.") \
+    X(BYTES, rdma_cache, "RDMA_CACHE", "512M", "0..1024G", RANK, \
+      "The most of the program's memory that a rank keeps registered for RDMA. 0 turns the cache off.") \
     X(NUMBER, rdma_ack_timeout, "RDMA_ACK_TIMEOUT", "0", "0..31", RANK, \
       "A device resends after 4.096 microseconds times 2 to this power. 0 fits it to RCOLL_SILENCE_TIMEOUT.") \
     X(NUMBER, rdma_retries, "RDMA_RETRIES", "6", "0..7", RANK, \
