@@ -3,7 +3,9 @@
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
 #include "runtime/base/rlimits.h"
+#include "runtime/memory/cache.h"
 
+#include <errno.h>
 #include <search.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -18,21 +20,59 @@ size_t rcoll_pinned_allocations;
 static void *allocations; /* a search tree */
 
 static struct rcoll_registrar registrar;
+static size_t pinned_bytes;
+
+/* Queues and other libraries lock memory too, so `room` may promise too much. A total that was refused with
+ * nothing left to evict is not tried again for a while, as each try would empty the cache. */
+enum { USES_OF_A_REFUSAL = 1024 };
+static struct {
+    size_t total;
+    unsigned uses_left;
+} refused;
 
 void rcoll_memory_set_registrar(struct rcoll_registrar functions)
 {
     registrar = functions;
+    pinned_bytes = 0;
+    refused.uses_left = 0;
+    rcoll_cache_open(registrar.cacheable);
+}
+
+bool rcoll_may_pin(size_t bytes)
+{
+    size_t total = pinned_bytes - rcoll_cache_idle_bytes() + bytes;
+    if (refused.uses_left > 0 && total >= refused.total) {
+        refused.uses_left--;
+        return false;
+    }
+    return total <= registrar.room;
 }
 
 struct rcoll_region *rcoll_pin(const void *base, size_t bytes, bool writable)
 {
-    return registrar.pin && bytes ? registrar.pin((void *)base, bytes, writable) : NULL;
+    if (!registrar.pin || bytes == 0)
+        return NULL;
+    struct rcoll_region *region;
+    while (!(region = registrar.pin((void *)base, bytes, writable))) {
+        if (errno != ENOMEM || !rcoll_may_pin(bytes))
+            return NULL;
+        if (!rcoll_cache_evict()) {
+            refused.total = pinned_bytes + bytes;
+            refused.uses_left = USES_OF_A_REFUSAL;
+            return NULL;
+        }
+    }
+    *region = (struct rcoll_region){.writable = writable, .bytes = bytes};
+    pinned_bytes += bytes;
+    return region;
 }
 
 void rcoll_unpin(struct rcoll_region *region)
 {
-    if (registrar.unpin && region)
-        registrar.unpin(region);
+    if (!registrar.unpin || !region)
+        return;
+    pinned_bytes -= region->bytes;
+    registrar.unpin(region);
 }
 
 /* Ranges that overlap are equal. */
@@ -111,6 +151,7 @@ static void visit_to_unpin(const void *node, VISIT visit, int depth)
 
 void rcoll_memory_drop_registrations(void)
 {
+    rcoll_cache_close();
     twalk(allocations, visit_to_unpin);
     registrar = (struct rcoll_registrar){0};
 }
