@@ -3,6 +3,7 @@
 
 #include "runtime/base/counters.h"
 #include "runtime/base/settings.h"
+#include "runtime/memory/cache.h"
 #include "runtime/p2p/p2p.h"
 #include "runtime/transport/shm/board.h"
 #include "runtime/transport/shm/cross_memory.h"
@@ -75,6 +76,7 @@ static void describe_rank(FILE *stream)
     if (rcoll_counters.board_bytes)
         fprintf(stream, "rcoll:   to its host by shm boards: sent %" PRIu64 " bytes\n",
                 rcoll_counters.board_bytes);
+    rcoll_cache_report(stream);
     describe_slow_paths(stream);
 }
 
@@ -82,7 +84,7 @@ void rcoll_report(void)
 {
     enum { LINE_BYTES = 512 };
     rcoll_comm *world = rcoll_world();
-    size_t capacity = ((size_t)rcoll_job.size + 4) * LINE_BYTES;
+    size_t capacity = ((size_t)rcoll_job.size + 6) * LINE_BYTES;
     char *text = calloc(1, capacity);
     FILE *stream = text ? fmemopen(text, capacity - 1, "w") : NULL;
     if (stream) {
