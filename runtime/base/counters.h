@@ -17,10 +17,13 @@
     X(rdma_crossed_requests)    \
     X(rdma_work_requests)       \
     X(rdma_inline_sends)        \
+    X(rdma_header_bytes)        \
+    X(rdma_reads)               \
     X(rdma_writes)              \
     X(rdma_completions)         \
     X(rdma_bytes_copied)        \
     X(rdma_credit_messages)     \
+    X(rdma_queue_bytes_peak)    \
     X(rdma_registrations)       \
     X(rdma_cache_hits)          \
     X(rdma_cache_misses)        \

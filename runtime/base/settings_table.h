@@ -61,7 +61,7 @@ enum { RCOLL_CONNECT_AUTO, RCOLL_CONNECT_MESH, RCOLL_CONNECT_DEMAND };
       "How many equally near RDMA ports share the long transfers to one peer.") \
     X(NUMBER, tos, "TOS", "0", "0..255", RANK, \
       "The type of service of RDMA connections, which picks the traffic class. 0 keeps the system's.") \
-    X(BYTES, rdma_memory, "RDMA_MEMORY", "16M", "0..1G", RANK, \
+    X(BYTES, rdma_memory, "RDMA_MEMORY", "32M", "0..1G", RANK, \
       "The most memory that a rank locks for RDMA queues and staging. A lower memlock limit lowers it.") \
     X(BYTES, rdma_cache, "RDMA_CACHE", "512M", "0..1024G", RANK, \
       "The most of the program's memory that a rank keeps registered for RDMA. 0 turns the cache off.") \
@@ -72,9 +72,7 @@ enum { RCOLL_CONNECT_AUTO, RCOLL_CONNECT_MESH, RCOLL_CONNECT_DEMAND };
     X(NUMBER, rdma_rnr_retries, "RDMA_RNR_RETRIES", "6", "0..7", RANK, \
       "How many times a peer resends a message that finds no receive. 7 means for ever.") \
     X(BYTES, rdma_inline, "RDMA_INLINE", "304", "0..1024", RANK, \
-      "The longest message, with its 40-byte header, that is sent inline. The device may lower it.") \
-    X(FLAG, rdma_srq, "RDMA_SRQ", "1", "", RANK, \
-      "Use a shared receive queue, where the device has them.") \
+      "The longest message, with 40 bytes for its header, that is sent inline. The device may lower it.") \
     X(FLAG, rdma_immediate, "RDMA_IMMEDIATE", "1", "", RANK, \
       "Announce writes with immediate data, where both devices can.")
 /* clang-format on */

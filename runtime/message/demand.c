@@ -55,6 +55,9 @@ void rcoll_context_watch_peer(const struct rcoll_context *context, int peer)
 void rcoll_announce_finalize(void)
 {
     rcoll_peers.finalizing = true;
+    RCOLL_EACH_TRANSPORT (transport)
+        if (transport->begin_finalize)
+            transport->begin_finalize();
     for (int step = 1; step < rcoll_job.size; step++) {
         int peer = (rcoll_job.rank + step) % rcoll_job.size;
         if (!rcoll_peer_is_unused(peer))

@@ -221,8 +221,7 @@ int rcoll_window_put(rcoll_window *window, const void *data, size_t bytes, int t
 
 /* ---- Flushes ---- */
 
-/* Writes are flushed by an empty one, which the target's device acknowledges, and messages by a request and
- * its reply. */
+/* Writes are flushed by the target's device, and messages by a request and its reply. */
 static void begin_flush(struct operation *operation)
 {
     struct rcoll_target *target = operation->target;

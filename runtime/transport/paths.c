@@ -198,8 +198,8 @@ static int try_transport(const struct rcoll_transport *transport, const struct r
             rcoll_paths.to[peer] = transport;
             used = true;
         }
-    if (used && transport->pin)
-        rcoll_memory_set_registrar((struct rcoll_registrar){transport->pin, transport->unpin});
+    if (used && transport->registrar)
+        rcoll_memory_set_registrar(transport->registrar());
     if (used)
         rcoll_paths.open[rcoll_paths.open_count++] = transport;
     else if (attempt.open)

@@ -12,7 +12,7 @@
 
 struct sockaddr;
 
-enum { RCOLL_MOST_PROVEN_BYTES = 48 };
+enum { RCOLL_MOST_PROVEN_BYTES = 56 };
 
 struct rcoll_proof {
     uint8_t bytes[16];

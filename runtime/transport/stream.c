@@ -148,7 +148,8 @@ bool rcoll_stream_accept(struct rcoll_stream *stream, const struct rcoll_frame *
     case RCOLL_FRAME_DATA: return begin_data(stream, frame, upcalls);
     case RCOLL_FRAME_MORE: return frame->length == stream->expected - stream->received;
     case RCOLL_FRAME_RTS:
-        upcalls->rts_arrived(stream->peer, &frame->envelope, frame->length, frame->rts);
+        upcalls->rts_arrived(stream->peer, &frame->envelope, frame->length,
+                             (struct rcoll_rts){.id = frame->rts.id, .address = frame->rts.address});
         return true;
     case RCOLL_FRAME_CTS:
     case RCOLL_FRAME_FIN: return take_answer(stream, frame);

@@ -26,9 +26,14 @@ enum rcoll_frame_kind {
 enum { RCOLL_RTS_BLOCKING = 1 };
 static_assert(__alignof__(struct rcoll_outgoing) > RCOLL_RTS_BLOCKING, "the bit must be free in an address");
 
+/* The part of struct rcoll_rts that a stream needs. */
+struct rcoll_stream_rts {
+    uint64_t id, address;
+};
+
 struct rcoll_frame {
     struct rcoll_envelope envelope;
-    struct rcoll_rts rts;
+    struct rcoll_stream_rts rts;
     uint64_t length;
     uint32_t kind;
     uint32_t bytes; /* of the fragment that comes with this frame */

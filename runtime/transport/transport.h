@@ -79,7 +79,8 @@ struct rcoll_sink {
 /* Identifies a request to send, in the transport's own terms. */
 struct rcoll_rts {
     uint64_t id;
-    uint64_t address; /* of contiguous data in a process on this host, or 0 */
+    uint64_t address; /* of contiguous data that the receiver may fetch, or 0 */
+    uint32_t keys[4]; /* with which RDMA reads it, by rail */
 };
 
 /* What lets one peer write into a region. */
@@ -129,6 +130,8 @@ struct rcoll_transport {
     void (*serve)(void);
     /* Now `reach` is what both ends agree on. Finishes those connections and drops the rest. */
     int (*settle)(const bool *reach);
+    /* Optional. From now on, a peer may close its end as soon as it has read a message. */
+    void (*begin_finalize)(void);
     /* Flushes what was sent, within a deadline, and frees everything. Makes no upcall. */
     void (*close)(void);
 
@@ -150,11 +153,10 @@ struct rcoll_transport {
     int (*arm)(void);
     void (*disarm)(void);
 
-    /* Optional. Registers memory until unpin or close. NULL if it cannot, and the memory is then staged. */
-    struct rcoll_region *(*pin)(void *base, size_t bytes, bool writable);
-    void (*unpin)(struct rcoll_region *region);
+    /* Optional. Says how to register memory with this transport, once it is connected. */
+    struct rcoll_registrar (*registrar)(void);
     /* Optional, with write. Says whether a peer can write straight into a writable region, and how. */
-    bool (*expose)(int peer, const struct rcoll_region *region, struct rcoll_key *key);
+    bool (*expose)(int peer, struct rcoll_region *region, struct rcoll_key *key);
     /* Needs no call at the peer, unless it has a notification. It lands before any later envelope arrives. */
     void (*write)(int peer, struct rcoll_write *write);
     /* Optional. The local device or address that carries data to a peer, for reports. */

@@ -105,7 +105,7 @@ static void registered_ring(const char *bytes)
 /* Lengths on both sides of the inline, slot, eager and chunk limits, and then every kind of memory. */
 static void sweep(const char *longest)
 {
-    static const size_t limits[] = {1, 264, 960, 984, 2048, 32728, 65536, 131072};
+    static const size_t limits[] = {1, 264, 960, 984, 2048, 8192, 16416, 65536, 131072};
     for (size_t i = 0; i < LENGTH(limits) && limits[i] < number(longest); i++) {
         pass_round(limits[i] - (i == 0), false, false);
         pass_round(limits[i] + 1, false, false);
@@ -164,19 +164,73 @@ static void absent_sender(const char *path)
     if (rank == 0) {
         CHECK_OK(rcoll_probe(1, 0, RCOLL_WORLD, NULL));
         CHECK_OK(rcoll_irecv(data[0], BYTES, RCOLL_BYTE, 1, 0, RCOLL_WORLD, &request));
-        CHECK_OK(rcoll_recv(data[1], BYTES, RCOLL_BYTE, 2, 0, RCOLL_WORLD, NULL));
+        for (int registered = 0; registered < 2; registered++) {
+            CHECK_OK(rcoll_recv(data[1], BYTES, RCOLL_BYTE, 2, 0, RCOLL_WORLD, NULL));
+            verify(data[1], BYTES, 2 + registered);
+        }
         CHECK(close(creat(path, 0600)) == 0);
         CHECK_OK(rcoll_wait(&request, NULL));
         verify(data[0], BYTES, 1);
-        verify(data[1], BYTES, 2);
     } else if (rank == 1) {
         CHECK_OK(rcoll_isend(data[0], BYTES, RCOLL_BYTE, 0, 0, RCOLL_WORLD, &request));
         await_file(path);
         CHECK_OK(rcoll_wait(&request, NULL));
     } else if (rank == 2) {
         CHECK_OK(rcoll_send(data[0], BYTES, RCOLL_BYTE, 0, 0, RCOLL_WORLD));
+        uint8_t *registered = allocate(BYTES, true);
+        fill(registered, BYTES, 3);
+        CHECK_OK(rcoll_send(registered, BYTES, RCOLL_BYTE, 0, 0, RCOLL_WORLD));
+        release(registered, true);
         CHECK_EQ(counter("rdma_writes"), 0);
     }
+}
+
+/* Rank 1 starts a long send, and makes no call until rank 0 has all of it. */
+static void computing_sender(const char *path)
+{
+    enum { BYTES = 3000000 };
+    uint8_t *data = allocate(BYTES, false);
+    fill(data, BYTES, rank);
+    CHECK_OK(rcoll_barrier(RCOLL_WORLD));
+    if (rank == 0) {
+        CHECK_OK(rcoll_recv(data, BYTES, RCOLL_BYTE, 1, 0, RCOLL_WORLD, NULL));
+        verify(data, BYTES, 1);
+        CHECK(close(creat(path, 0600)) == 0);
+    } else if (rank == 1) {
+        rcoll_request *request;
+        CHECK_OK(rcoll_isend(data, BYTES, RCOLL_BYTE, 0, 0, RCOLL_WORLD, &request));
+        await_file(path);
+        CHECK_OK(rcoll_wait(&request, NULL));
+    }
+    release(data, false);
+}
+
+/* The other ranks all send from registered memory to rank 0 at once, and must not have to copy. */
+static void gather(const char *text)
+{
+    enum { MOST_RANKS = 64 };
+    size_t bytes = number(text);
+    uint8_t *data = allocate(rank == 0 ? ranks * bytes : bytes, rank > 0);
+    rcoll_request *requests[MOST_RANKS];
+    CHECK(ranks <= MOST_RANKS);
+    if (rank > 0) {
+        uint64_t copied = counter("rdma_bytes_copied");
+        fill(data, bytes, rank);
+        CHECK_OK(rcoll_send(data, bytes, RCOLL_BYTE, 0, 0, RCOLL_WORLD));
+        /* A rank that has finished may send its history of calls meanwhile, which is far shorter than a part.
+         */
+        CHECK(counter("rdma_bytes_copied") - copied < 4096);
+    } else {
+        for (int from = 1; from < ranks; from++)
+            CHECK_OK(rcoll_probe(from, 0, RCOLL_WORLD, NULL));
+        for (int from = 1; from < ranks; from++)
+            CHECK_OK(
+                rcoll_irecv(data + from * bytes, bytes, RCOLL_BYTE, from, 0, RCOLL_WORLD, &requests[from]));
+        CHECK_OK(rcoll_wait_all(requests + 1, ranks - 1, NULL));
+        for (int from = 1; from < ranks; from++)
+            verify(data + from * bytes, bytes, from);
+    }
+    release(data, rank > 0);
 }
 
 /* ---- Counting work. Rank 0 prints "LABEL COUNTER GROWTH". ---- */
@@ -249,6 +303,17 @@ static void late_send(const char *seconds)
     }
 }
 
+/* Two ranks wait for each other until the network fails. Each prints its error, and rank 0 ends the job once
+ * the file exists. */
+static void print_loss(const char *path)
+{
+    announce("receiving");
+    CHECK_FAILS(rcoll_recv(NULL, 0, RCOLL_BYTE, 1 - rank, 0, RCOLL_WORLD, NULL), RCOLL_ERR_PEER);
+    printf("rank %d: %s\n", rank, rcoll_error_message());
+    await_file(path);
+    exit(3);
+}
+
 /* Rank 1 sends a last message and is killed with transfers open both ways, each of which must fail.
  * It is a shell's child, so that the launcher does not end the job first. */
 static void killed_peer(const char *bytes)
@@ -307,10 +372,13 @@ int main(int argc, char **argv)
         STEP(sweep),
         STEP(flood),
         STEP(absent_sender),
+        STEP(computing_sender),
+        STEP(gather),
         STEP(measure),
         STEP(expect_path),
         STEP(hold),
         STEP(late_send),
+        STEP(print_loss),
         STEP(killed_peer),
         STEP(run_child),
     };

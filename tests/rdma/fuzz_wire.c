@@ -16,11 +16,13 @@ static void require(bool condition)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
     struct rdma_message message;
-    if (!rcoll_rdma_decode(data, bytes, &message)) {
+    struct rdma_contexts contexts = {0};
+    if (!rcoll_rdma_decode(&contexts, data, bytes, &message)) {
         const struct rdma_header *header = &message.head.header;
         require(message.bytes < bytes && message.data + message.bytes == (const char *)data + bytes);
         require(header->kind != RDMA_EAGER ||
                 (message.bytes <= header->value && header->value <= RDMA_MAX_EAGER));
+        require(header->kind != RDMA_RTS || rdma_key_count(rcoll_rdma_rts_in(&message)) <= RDMA_MAX_RAILS);
         for (size_t at = 0; header->kind == RDMA_CTS && at < message.bytes; at += sizeof(struct rdma_cts)) {
             struct rdma_cts cts = rdma_cts_at(&message, at);
             require(cts.rail < RDMA_MAX_RAILS && cts.address + cts.bytes >= cts.address);

@@ -18,7 +18,7 @@ endif
 static_library('fuzz_wire_source', 'fuzz_wire.c', include_directories: internal_includes)
 
 guest_test = executable('guest_test', 'transfer_test.cpp', 'network_test.cpp', dependencies: test_support_dep)
-data_path = 'Transfers.EveryLength*:Fallbacks.AllAtOnce*'
+data_path = 'Transfers.EveryLength*:Transfers.ReadsTakeTurns*:Fallbacks.AllAtOnce*'
 two_guests = ['--hosts', '2', '--rails', '2', '--', guest_test]
 test('rdma-data-path', in_guests, args: two_guests + ['--gtest_filter=' + data_path],
   suite: ['rdma', 'sanitize'], timeout: guest_timeout)

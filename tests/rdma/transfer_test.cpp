@@ -15,10 +15,9 @@ long counted(const Outcome &outcome, const std::string &label_and_counter)
     return at == std::string::npos ? -1 : std::stol(outcome.out.substr(at + label_and_counter.size()));
 }
 
-int shared_receive_queues()
-{
-    return std::stoi(shell("rdma resource show srq | wc -l"));
-}
+/* Ordinary memory is then staged, and a sender that has to stage is answered with CTSs. */
+const Environment no_cache = {{"RCOLL_RDMA_CACHE", "0"}};
+const Environment no_thread = {{"RCOLL_PROGRESS_THREAD", "0"}};
 
 TEST(Mesh, BenchmarksCheckOutInOneGuestAndAcrossTwo)
 {
@@ -51,12 +50,27 @@ TEST(Mesh, TheChosenDeviceAccountsForTheData)
     const Packets sent;
     Held job(across_guests(4, exercise("expect_path rdma allreduce 1048576"), only_rail_1));
     EXPECT_EQ(connected_queue_pairs(), 2 * 3);
-    EXPECT_EQ(shared_receive_queues(), 2);
     EXPECT_TRUE(succeeded(job.finish()));
     /* However it is done, node0 must send the other host its sum, and its two ranks must exchange theirs. */
     EXPECT_GE(sent.on(1), 2 * mib / packet_bytes);
     EXPECT_LE(sent.on(1), 5 * mib / packet_bytes);
     EXPECT_EQ(sent.on(0), 0);
+}
+
+TEST(Mesh, FinalizeDoesNotWaitForADisconnectionThatIsLost)
+{
+    SKIP_UNLESS_CI_RUN();
+    /* With these settings, a request that is never acknowledged would be waited for past the time limit. */
+    Held job(
+        across_guests(2, exercise("allreduce 8"),
+                      with(only_rail_1, {{"RCOLL_SILENCE_TIMEOUT", "3600"}, {"RCOLL_RDMA_RETRIES", "7"}})));
+    /* The connection manager's packets are those for queue pair 1. */
+    const Change deaf(
+        "tc qdisc add dev eth1 clsact; for way in ingress egress; do tc filter add dev eth1 $way "
+        "protocol ip u32 match ip dport 4791 0xffff match u32 1 0xffffff at 32 action drop; done",
+        "tc qdisc del dev eth1 clsact");
+    EXPECT_TRUE(succeeded(job.finish()));
+    EXPECT_THAT(shell("tc -s filter show dev eth1 egress"), testing::ContainsRegex("dropped [1-9]"));
 }
 
 TEST(Mesh, AutoUsesRdmaOnlyBetweenHosts)
@@ -74,6 +88,24 @@ TEST(Mesh, AutoUsesRdmaOnlyBetweenHosts)
 TEST(Transfers, EveryLengthAndKindOfMemoryArrives)
 {
     EXPECT_TRUE(succeeded(run_job(across_guests(2, exercise("sweep 1300000 run_child true flood 100")))));
+}
+
+TEST(Transfers, EveryLengthArrivesWhenOrdinaryMemoryIsStaged)
+{
+    EXPECT_TRUE(succeeded(run_job(across_guests(2, exercise("sweep 600000 flood 10"), no_cache))));
+}
+
+TEST(Transfers, ALongMessageArrivesWhileItsSenderComputesEvenWithNoThread)
+{
+    const support::Scratch scratch;
+    EXPECT_TRUE(
+        succeeded(run_job(in_one_guest(2, exercise("computing_sender " + scratch / "go"), no_thread))));
+}
+
+TEST(Transfers, ReadsTakeTurnsWithFewerStagingBuffersThanSenders)
+{
+    EXPECT_TRUE(succeeded(run_job(in_one_guest(
+        4, exercise("gather 300000"), with(no_cache, with(only_rail_1, {{"RCOLL_RDMA_MEMORY", "0"}}))))));
 }
 
 TEST(Transfers, ASenderThatOutrunsItsCreditsAlwaysFindsAReceive)
@@ -95,8 +127,9 @@ TEST(Transfers, SurviveOnePercentLoss)
 TEST(Transfers, ASenderThatHoldsAllStagingMemoryDelaysNoOther)
 {
     const support::Scratch scratch;
-    EXPECT_TRUE(succeeded(run_job(in_one_guest(3, exercise("absent_sender " + scratch / "go"),
-                                               with(only_rail_1, {{"RCOLL_RDMA_MEMORY", "0"}})))));
+    EXPECT_TRUE(succeeded(run_job(
+        in_one_guest(3, exercise("absent_sender " + scratch / "go"),
+                     with(with(no_cache, no_thread), with(only_rail_1, {{"RCOLL_RDMA_MEMORY", "0"}}))))));
 }
 
 TEST(Transfers, AnOrdinaryUserReduces64MiBWithin8MiBOfMemlock)
@@ -117,7 +150,7 @@ TEST(Transfers, AnOrdinaryUserReduces64MiBWithin8MiBOfMemlock)
 
 /* ---- Devices that lack something ---- */
 
-const Environment weak_device = {{"RCOLL_RDMA_SRQ", "0"},
+const Environment weak_device = {{"RCOLL_RDMA_CACHE", "0"},
                                  {"RCOLL_RDMA_IMMEDIATE", "0"},
                                  {"RCOLL_RDMA_INLINE", "0"},
                                  {"RCOLL_RDMA_MEMORY", "0"},
@@ -133,9 +166,7 @@ std::string export_weak_device()
 
 TEST(Fallbacks, AllAtOnceWithTheSmallestQueuesOnTwoRails)
 {
-    Held job(across_guests(3, exercise("sweep 200000 flood 200 measure all"), weak_device));
-    EXPECT_EQ(shared_receive_queues(), 0);
-    Outcome outcome = job.finish();
+    Outcome outcome = run_job(across_guests(3, exercise("sweep 200000 flood 200 measure all"), weak_device));
     EXPECT_TRUE(succeeded(outcome));
     EXPECT_EQ(counted(outcome, "all rdma_inline_sends"), 0);
 }
@@ -152,7 +183,7 @@ TEST(Fallbacks, UnequalHostsAgree)
 TEST(Fallbacks, EachByItself)
 {
     SKIP_UNLESS_CI_RUN();
-    for (const std::string setting : {"SRQ=0", "IMMEDIATE=0", "INLINE=0", "INLINE=1024", "MEMORY=0"})
+    for (const std::string setting : {"CACHE=0", "IMMEDIATE=0", "INLINE=0", "INLINE=1024", "MEMORY=0"})
         EXPECT_TRUE(
             succeeded(run_job(wrapped("RCOLL_RDMA_" + setting + " exec \"$@\"",
                                       in_one_guest(2, exercise("sweep 140000 flood 100"), no_rnr_retries)))))
@@ -280,11 +311,29 @@ INSTANTIATE_TEST_SUITE_P(Rdma, Mpi,
 
 TEST(Rails, TwoShareALongTransferEvenly)
 {
-    for (const std::string &step : Words{"allreduce", "registered_ring"}) {
+    for (const auto &[step, environment] :
+         std::map<std::string, Environment>{{"allreduce", {}}, {"ring", no_cache}}) {
         const Packets sent;
-        EXPECT_TRUE(succeeded(run_job(across_guests(2, exercise(step + " 3000000")))));
+        EXPECT_TRUE(succeeded(run_job(across_guests(2, exercise(step + " 3000000"), environment))));
         EXPECT_NEAR(static_cast<double>(sent.on(0)) / (sent.on(0) + sent.on(1)), 0.5, 0.1) << step;
     }
+}
+
+TEST(Rails, TheOneThatBreaksIsBlamedAtBothEnds)
+{
+    SKIP_UNLESS_CI_RUN();
+    const support::Scratch scratch;
+    /* Rank 1 is too patient to notice for itself, and sees only that rank 0 closes the sound rail. */
+    support::Process job(support::command_for(
+        wrapped("RCOLL_SILENCE_TIMEOUT=$((RDMARUN_RANK == 0 ? 10 : 3600)) RCOLL_RDMA_RETRIES=7 exec \"$@\"",
+                across_guests(2, exercise("ring 300000 print_loss " + scratch / "go")))));
+    ASSERT_TRUE(job.await_output("receiving")) << job.finish();
+    const Change silent = silence_rail_1();
+    EXPECT_TRUE(job.await_output("rank 0: ") && job.await_output("rank 1: "));
+    scratch.write("go", "");
+    EXPECT_THAT(job.finish().out,
+                testing::AllOf(testing::HasSubstr("rank 1 on node1 cannot be reached from rxe1 on node0"),
+                               testing::HasSubstr("rank 0 on node0 cannot be reached from rxe1 on node1")));
 }
 
 TEST(Rails, AreAddedToAConnectionMadeOnDemand)
@@ -335,35 +384,78 @@ TEST(Nearness, APairTakesTheNearestPortsThatConnect)
 
 /* ---- Work per operation ---- */
 
+/* The long timeout keeps liveness probes and resends out of the counts. */
+const Environment counting = with(only_rail_1, {{"RCOLL_SILENCE_TIMEOUT", "3600"}});
+
 TEST(Work, IsTheLeastThatEachLengthNeeds)
 {
-    /* The long timeouts keep liveness probes and resends out of the counts. */
-    Outcome outcome = run_job(across_guests(
-        2,
-        exercise("short_allreduces 3 measure start "
-                 "short_allreduces 320 measure short "
-                 "ring 4096 measure page "
-                 "registered_ring 2097152 measure registered "
-                 "registered_allreduce 2097152 measure long "
-                 "ring 2097152 measure plain"),
-        with(only_rail_1, {{"RCOLL_SILENCE_TIMEOUT", "3600"}, {"RCOLL_RDMA_ACK_TIMEOUT", "20"}})));
+    Outcome outcome = run_job(across_guests(2,
+                                            exercise("short_allreduces 3 measure start "
+                                                     "short_allreduces 320 measure short "
+                                                     "ring 8192 measure slot "
+                                                     "ring 16384 measure fragments "
+                                                     "registered_ring 2097152 measure registered "
+                                                     "registered_allreduce 2097152 measure long "
+                                                     "ring 2097152 measure plain"),
+                                            counting));
     ASSERT_TRUE(succeeded(outcome));
     EXPECT_EQ(counted(outcome, "short rdma_work_requests"), 320);
     EXPECT_EQ(counted(outcome, "short rdma_inline_sends"), 320);
+    EXPECT_EQ(counted(outcome, "short rdma_header_bytes"), 320 * (32 - 8));
     EXPECT_EQ(counted(outcome, "short rdma_credit_messages"), 0);
     EXPECT_NEAR(counted(outcome, "short rdma_completions"), 320 + 10, 2);
-    EXPECT_EQ(counted(outcome, "page rdma_work_requests"), 1);
+    EXPECT_EQ(counted(outcome, "slot rdma_work_requests"), 1);
+    EXPECT_EQ(counted(outcome, "fragments rdma_work_requests"), 2);
 
-    /* A request to send, one clear to send, and a write for each MiB. */
-    EXPECT_EQ(counted(outcome, "registered rdma_work_requests"), 4);
-    EXPECT_EQ(counted(outcome, "registered rdma_bytes_copied"), 0);
+    /* A request to send, a read for each MiB, and a FIN. */
+    for (const std::string memory : {"registered", "plain"}) {
+        EXPECT_EQ(counted(outcome, memory + " rdma_work_requests"), 4);
+        EXPECT_EQ(counted(outcome, memory + " rdma_reads"), 2);
+        EXPECT_EQ(counted(outcome, memory + " rdma_bytes_copied"), 0);
+        EXPECT_EQ(counted(outcome, memory + " rdma_registrations"), 2);
+    }
+    /* A reduction fetches its operand in pieces, to reduce one while the next are on the wire. */
+    EXPECT_GE(counted(outcome, "long rdma_reads"), 8);
     EXPECT_EQ(counted(outcome, "long rdma_bytes_copied"), 0);
     EXPECT_EQ(counted(outcome, "long rdma_registrations"), 1);
+}
 
-    EXPECT_EQ(counted(outcome, "plain rdma_writes"), 16);
-    EXPECT_LE(counted(outcome, "plain rdma_work_requests"), 16 + 5);
-    EXPECT_EQ(counted(outcome, "plain rdma_bytes_copied"), 4 * mib);
-    EXPECT_EQ(counted(outcome, "plain rdma_registrations"), 0);
+TEST(Work, OfStagingComesInPiecesThatOverlapTheWire)
+{
+    Outcome outcome = run_job(across_guests(
+        2, exercise("short_allreduces 3 measure start ring 131072 measure middle ring 2097152 measure long"),
+        with(counting, no_cache)));
+    ASSERT_TRUE(succeeded(outcome));
+    EXPECT_EQ(counted(outcome, "middle rdma_writes"), 4);
+    EXPECT_EQ(counted(outcome, "long rdma_writes"), 16);
+    EXPECT_LE(counted(outcome, "long rdma_work_requests"), 16 + 5);
+    EXPECT_EQ(counted(outcome, "long rdma_bytes_copied"), 4 * mib);
+    EXPECT_EQ(counted(outcome, "long rdma_registrations"), 0);
+}
+
+/* ---- Locked memory ---- */
+
+TEST(Receives, GoToThePeerThatTalks)
+{
+    SKIP_UNLESS_CI_RUN();
+    constexpr long slot = 8256;
+    constexpr long page = 4096;
+    /* The ranks share one emulated CPU, so connections take long. */
+    Outcome outcome =
+        run_job(in_one_guest(10, exercise("measure start flood 200 measure flood"),
+                             with(with(counting, no_rnr_retries), {{"RCOLL_CONNECT_TIMEOUT", "200"}})));
+    ASSERT_TRUE(succeeded(outcome));
+    /* The port takes 3.5 MiB. Each of nine peers starts with 4 receives, and rank 1 alone rises to 32. */
+    EXPECT_LT(counted(outcome, "start rdma_queue_bytes_peak"), 7 * mib / 2 + 9 * (4 * slot + 16 * page));
+    EXPECT_NEAR(counted(outcome, "flood rdma_queue_bytes_peak"), 28 * slot, 3 * page);
+}
+
+TEST(Receives, ComeThroughASecondCompletionQueueWhenTheFirstIsFull)
+{
+    SKIP_UNLESS_FULL_RUN();
+    EXPECT_TRUE(succeeded(run_job(
+        in_one_guest(45, exercise("gather 100000 gather 100000"),
+                     with(counting, {{"RCOLL_CONNECT", "demand"}, {"RCOLL_CONNECT_TIMEOUT", "600"}})))));
 }
 
 } // namespace

@@ -6,11 +6,13 @@
 #include <array>
 #include <gmock/gmock.h>
 #include <hwloc.h>
+#include <random>
 #include <rdma/rdma_cma.h>
 #include <unistd.h>
 
 #include "rcoll.h"
 extern "C" {
+#include "runtime/base/settings.h"
 #include "runtime/transport/rdma/devices.h"
 #include "runtime/transport/rdma/private.h"
 }
@@ -236,53 +238,93 @@ TEST(Routes, OneRankOfEachPairConnectsAndTheLoadIsEven)
 /* ---- The memory budget ---- */
 
 constexpr size_t common_budget = size_t{6} << 20; /* of an 8 MiB memlock limit */
+constexpr size_t default_budget = size_t{32} << 20;
+constexpr size_t full_slot = 8192 + RDMA_SLOT_OVERHEAD;
 
-TEST(Budget, FitsEveryJobUpTo256PeersInTheCommonLimit)
-{
-    for (size_t shared_entries : {0, 32767})
-        for (size_t peers = 1; peers <= 256; peers++) {
-            rdma_limits limits{common_budget, peers, 304, 32768, shared_entries, 32767};
-            rdma_sizes sizes;
-            ASSERT_TRUE(rcoll_rdma_fit(&limits, &sizes)) << peers;
-            EXPECT_LE(rcoll_rdma_cost(&limits, &sizes), common_budget);
-            EXPECT_GT(rcoll_rdma_cost(&limits, &sizes),
-                      peers * (sizes.receives * sizes.slot_bytes + sizes.send_depth * 512) +
-                          (sizes.recv_chunks + sizes.send_chunks) * sizes.chunk_bytes);
-            EXPECT_EQ(sizes.shared_queue, shared_entries > 0);
-            EXPECT_GE(sizes.chunk_bytes, 64U << 10) << peers;
+/* The sizes that a rank with one port gives to its first connections, and what they lock with the port. */
+struct Connections {
+    Connections(size_t budget, size_t peers, bool on_demand, size_t count)
+    {
+        rcoll_settings.rails = 1;
+        rcoll_settings.rdma_inline = 304;
+        rcoll_paths.on_demand = on_demand;
+        rcoll_rdma = {};
+        rcoll_rdma.peer_count = peers;
+        rcoll_rdma.port_count = 1;
+        rcoll_rdma.account.budget = budget;
+        rdma_endpoint ep{};
+        ep.port = rcoll_rdma.ports;
+        ep.port->queues.most_queue_entries = 32768;
+        port = rcoll_rdma_fit_port(rcoll_rdma_port_share());
+        rcoll_rdma.account.queue_bytes = rcoll_rdma_port_cost(&port);
+        for (; sizes.size() < count; ep.port->queues.endpoint_count++) {
+            const rdma_endpoint_limits limits = rcoll_rdma_endpoint_share(&ep);
+            sizes.push_back(rcoll_rdma_fit_endpoint(&limits));
+            rcoll_rdma.account.queue_bytes += rcoll_rdma_endpoint_cost(&sizes.back());
         }
+        locked = rcoll_rdma.account.queue_bytes;
+    }
+
+    rdma_port_sizes port;
+    std::vector<rdma_endpoint_sizes> sizes;
+    size_t locked;
+};
+
+TEST(Budget, FitsEveryMeshUpTo256PeersInTheCommonLimit)
+{
+    for (size_t peers = 1; peers <= 256; peers++) {
+        const Connections mesh(common_budget, peers, false, peers);
+        size_t least = (mesh.port.recv_chunks + mesh.port.send_chunks) * mesh.port.chunk_bytes;
+        for (const rdma_endpoint_sizes &sizes : mesh.sizes)
+            least += sizes.receives * sizes.slot_bytes + sizes.send_depth * 256;
+        EXPECT_LE(mesh.locked, common_budget) << peers;
+        EXPECT_GT(mesh.locked, least) << peers;
+        EXPECT_GE(mesh.port.chunk_bytes, 64U << 10) << peers;
+    }
+}
+
+TEST(Budget, GivesEveryMeshFullSlotsByDefault)
+{
+    for (size_t peers = 1; peers <= 256; peers++)
+        for (const rdma_endpoint_sizes &sizes : Connections(default_budget, peers, false, peers).sizes) {
+            ASSERT_EQ(sizes.slot_bytes, full_slot) << peers;
+            ASSERT_EQ(sizes.receives, peers <= 8 ? RDMA_MAX_RECEIVES : RDMA_MIN_RECEIVES) << peers;
+        }
+}
+
+TEST(Budget, FollowsThePeersThatTalkAndNotTheSizeOfTheJob)
+{
+    for (size_t budget : {common_budget, default_budget}) {
+        const Connections halo(budget, 10000, true, 26);
+        EXPECT_EQ(halo.locked, Connections(budget, 300, true, 26).locked);
+        EXPECT_LT(halo.locked, size_t{6} << 20);
+        EXPECT_GE(halo.sizes.back().slot_bytes, 4096U);
+    }
+    EXPECT_EQ(Connections(default_budget, 10000, true, 200).sizes.back().slot_bytes, full_slot);
+    EXPECT_LE(Connections(default_budget, 10000, true, 1000).locked, default_budget);
 }
 
 TEST(Budget, KeepsToTheDevicesLimits)
 {
-    rdma_limits limits{size_t{1} << 30, 1000, 304, 16, 9000, 32767};
-    rdma_sizes sizes;
-    ASSERT_TRUE(rcoll_rdma_fit(&limits, &sizes));
-    EXPECT_TRUE(sizes.shared_queue);
+    const rdma_endpoint_limits limits{size_t{1} << 30, 16, 96, true, true};
+    const rdma_endpoint_sizes sizes = rcoll_rdma_fit_endpoint(&limits);
     EXPECT_LE(sizes.send_depth, 16U);
-    EXPECT_LE(1000 * sizes.receives, 9000U);
-    limits.peers = 2500;
-    ASSERT_TRUE(rcoll_rdma_fit(&limits, &sizes));
-    EXPECT_FALSE(sizes.shared_queue);
-    EXPECT_LE(2500 * (sizes.receives + sizes.send_depth), 32767U);
-    limits.peers = 3000;
-    EXPECT_FALSE(rcoll_rdma_fit(&limits, &sizes));
+    EXPECT_LE(sizes.most_receives, 16U);
+    EXPECT_LE(sizes.inline_bytes, 96U);
 }
 
 TEST(Budget, HasFewerRailsRatherThanStarveTheFirst)
 {
-    /* The smallest port for 256 peers takes 2.5 MiB. */
-    EXPECT_EQ(rcoll_rdma_ports_within(common_budget, 256, 304, 4), 2);
-    EXPECT_EQ(rcoll_rdma_ports_within(common_budget, 15, 304, 4), 4);
-    EXPECT_EQ(rcoll_rdma_ports_within(common_budget, 15, 304, 3), 3);
-    EXPECT_EQ(rcoll_rdma_ports_within(0, 256, 304, 4), 1);
+    /* The smallest port with 256 connections takes 2.6 MiB. */
+    EXPECT_EQ(rcoll_rdma_ports_within(common_budget, 256, 4), 2);
+    EXPECT_EQ(rcoll_rdma_ports_within(common_budget, 15, 4), 4);
+    EXPECT_EQ(rcoll_rdma_ports_within(common_budget, 15, 3), 3);
+    EXPECT_EQ(rcoll_rdma_ports_within(0, 256, 4), 1);
 }
 
 TEST(Budget, NeverGoesBelowWhatTheProtocolNeeds)
 {
-    rdma_limits limits{0, 3, 304, 32768, 32767, 32767};
-    rdma_sizes sizes;
-    EXPECT_FALSE(rcoll_rdma_fit(&limits, &sizes));
+    const rdma_endpoint_sizes sizes = Connections(0, 3, false, 1).sizes.front();
     EXPECT_EQ(sizes.slot_bytes, size_t{RDMA_MIN_SLOT});
     EXPECT_EQ(sizes.receives, size_t{RDMA_MIN_RECEIVES});
 }
@@ -296,13 +338,59 @@ template <typename T> std::string bytes_of(const T &value)
 
 std::string message(rdma_kind kind, uint32_t value, const std::string &data = "")
 {
-    rdma_full_header head{{static_cast<uint16_t>(kind), 0, value}, {}, 0};
+    rdma_full_header head{{static_cast<uint8_t>(kind), 0, 0, value}, {}, 0};
     return bytes_of(head).substr(0, rdma_head_bytes(kind)) + data;
 }
 
-std::string cts(uint32_t rts_id, uint32_t bytes, uint8_t rail = 0, uint64_t address = 0)
+std::string cts(uint32_t rts_id, uint32_t bytes, uint8_t rail = 0, uint64_t address = 0, uint64_t offset = 0)
 {
-    return message(RDMA_CTS, 0, bytes_of(rdma_cts{address, 0, rts_id, bytes, rail, 0, 0, 0}));
+    return message(RDMA_CTS, 0, bytes_of(rdma_cts{offset, address, 0, rts_id, bytes, rail, 0, 0, 0}));
+}
+
+/* Both directions' tables, as the two ends of a connection keep them. */
+class Headers : public testing::Test
+{
+protected:
+    /* Returns the length on the wire, having checked that the message comes out as it went in. */
+    size_t carry(const rcoll_envelope &envelope, size_t bytes, size_t whole)
+    {
+        const rdma_full_header head{{RDMA_EAGER, 3, 0, static_cast<uint32_t>(whole)}, envelope, 0};
+        std::string wire(sizeof head + bytes, 'd');
+        wire.resize(rcoll_rdma_encode(&sent_, &head, bytes, wire.data()) + bytes);
+        rdma_message decoded;
+        EXPECT_EQ(rcoll_rdma_decode(&received_, wire.data(), wire.size(), &decoded), nullptr);
+        EXPECT_EQ(bytes_of(decoded.head.envelope), bytes_of(envelope));
+        EXPECT_EQ(decoded.head.header.kind, RDMA_EAGER);
+        EXPECT_EQ(decoded.head.header.credits, 3);
+        EXPECT_EQ(decoded.head.header.value, whole);
+        EXPECT_EQ(std::string(decoded.data, decoded.bytes), std::string(bytes, 'd'));
+        return wire.size();
+    }
+
+    rdma_contexts sent_{}, received_{};
+};
+
+TEST_F(Headers, LeaveEightBytesOf32OnEachOfEightCommunicators)
+{
+    rcoll_envelope envelope{0, {UINT64_MAX}, {INT32_MAX}, INT32_MAX, 255, 255, 0xffffff};
+    for (size_t expected : {48, 32, 32})
+        for (envelope.context = UINT64_MAX - 8; envelope.context < UINT64_MAX; envelope.context++)
+            EXPECT_EQ(carry(envelope, 8, 8), expected);
+}
+
+TEST_F(Headers, CarryEveryEnvelopeUnchanged)
+{
+    std::mt19937_64 random(1); // NOLINT(cert-msc32-c,cert-msc51-cpp): the test is to be repeatable
+    std::set<size_t> head_lengths;
+    for (int i = 0; i < 20000; i++) {
+        std::array<uint64_t, 4> bits = {random() % 12 << 40, random(), random(), random()};
+        rcoll_envelope envelope;
+        memcpy(&envelope, bits.data(), sizeof envelope);
+        envelope.ordinal %= 300;
+        const size_t bytes = random() % 64;
+        head_lengths.insert(carry(envelope, bytes, bytes + (random() % 8 == 0 ? 1 : 0)) - bytes);
+    }
+    EXPECT_THAT(head_lengths, testing::ElementsAre(24, 40));
 }
 
 /* A peer with one rail, which has been sent an RTS for 1000 bytes. */
@@ -326,7 +414,7 @@ protected:
     std::string sends(const std::string &bytes)
     {
         rdma_message decoded;
-        const char *fault = rcoll_rdma_decode(bytes.data(), bytes.size(), &decoded);
+        const char *fault = rcoll_rdma_decode(&ep_.contexts_received, bytes.data(), bytes.size(), &decoded);
         if (fault == nullptr)
             fault = rcoll_rdma_deliver(&ep_, &decoded);
         return fault != nullptr ? fault : "accepted";
@@ -346,6 +434,10 @@ TEST_F(Peer, MayNotSendMalformedMessages)
     EXPECT_EQ(sends(message(RDMA_EAGER, 1, "ab")), "an eager message of the wrong length");
     EXPECT_EQ(sends(message(RDMA_EAGER, RDMA_MAX_EAGER + 1)), "an eager message of the wrong length");
     EXPECT_EQ(sends(message(RDMA_CREDIT, 0, "a")), "data where none belongs");
+    EXPECT_EQ(sends(message(RDMA_SHORT, 0, std::string(15, 'a'))), "a message with half an envelope");
+    for (size_t bytes : {4, 8, 13, 28})
+        EXPECT_EQ(sends(message(RDMA_RTS, 0, std::string(bytes, 'a'))), "an RTS of the wrong length");
+    EXPECT_EQ(sends(cts(0, 0)), "a CTS for an impossible range");
     EXPECT_EQ(sends(cts(0, 1) + "a"), "a CTS message of the wrong length");
     EXPECT_EQ(sends(cts(0, 1, RDMA_MAX_RAILS)), "a CTS on an impossible rail");
     EXPECT_EQ(sends(cts(0, 2, 0, UINT64_MAX - 1)), "a CTS for an impossible range");
@@ -368,7 +460,9 @@ TEST_F(Peer, MayNotClearMoreThanTheRtsAnnounced)
     EXPECT_EQ(sends(cts(1, 10)), "a CTS that matches no RTS");
     EXPECT_EQ(sends(cts(0, 10, 1)), "a CTS on a rail that is not connected");
     EXPECT_EQ(sends(cts(0, 900)), "accepted");
-    EXPECT_EQ(sends(cts(0, 101)), "a CTS for more than the message's length");
+    EXPECT_EQ(sends(cts(0, 101, 0, 0, 900)), "a CTS for more than the message's length");
+    EXPECT_EQ(sends(cts(0, 2, 0, 0, UINT64_MAX)), "a CTS for more than the message's length");
+    EXPECT_EQ(sends(message(RDMA_FIN, 1)), "a FIN that matches no RTS");
     for (int i = 1; i < RDMA_WINDOW; i++)
         EXPECT_EQ(sends(cts(0, 1)), "accepted");
     EXPECT_EQ(sends(cts(0, 1)), "too many CTSs");
@@ -379,7 +473,7 @@ TEST(Hello, MustSuitTheRankAndVersion)
     struct rcoll_job job = {};
     job.size = 4;
     auto answer = [&](void (*change)(rdma_hello &), size_t bytes = 196) -> std::string {
-        rdma_hello hello{RDMA_MAGIC, RCOLL_PROTOCOL, {}, 3, 0, 1, 4096, 8, 0, 1, 0};
+        rdma_hello hello{RDMA_MAGIC, RCOLL_PROTOCOL, {}, 3, 0, 1, 4096, 8, 0, 1, 0, 0};
         change(hello);
         std::string padded = bytes_of(hello) + std::string(200, '\0');
         if (rcoll_rdma_decode_hello(padded.data(), bytes, &hello) < 0 ||
@@ -397,6 +491,7 @@ TEST(Hello, MustSuitTheRankAndVersion)
     EXPECT_THAT(answer([](rdma_hello &h) { h.from = 4; }), HasSubstr("malformed"));
     EXPECT_THAT(answer([](rdma_hello &h) { h.rail = RDMA_MAX_RAILS; }), HasSubstr("malformed"));
     EXPECT_THAT(answer([](rdma_hello &h) { h.slot_bytes = 40; }), HasSubstr("malformed"));
+    EXPECT_THAT(answer([](rdma_hello &h) { h.receives = RDMA_MAX_RECEIVES + 1; }), HasSubstr("malformed"));
 }
 
 TEST(Hello, AProofServesOneJobPurposeMessageAndPairOfAddresses)

@@ -98,12 +98,15 @@ static void passive(void)
     if (rank == 0) {
         static unsigned char source[BYTES];
         uint64_t writes = counter("rdma_writes");
+        uint64_t reads = counter("rdma_reads");
         fill(source, BYTES, 0);
         CHECK_OK(rcoll_put(source, BYTES, 1, 0, window));
         CHECK_OK(rcoll_flush(1, window));
         CHECK_OK(rcoll_put("!", 1, 1, BYTES, window));
         CHECK_OK(rcoll_flush(1, window));
-        CHECK_EQ(counter("rdma_writes") > writes, strcmp(rcoll_path(RCOLL_WORLD, 1), "rdma") == 0);
+        bool over_rdma = strcmp(rcoll_path(RCOLL_WORLD, 1), "rdma") == 0;
+        CHECK_EQ(counter("rdma_writes") > writes, over_rdma);
+        CHECK_EQ(counter("rdma_reads") - reads, over_rdma ? 2 : 0); /* one for each flush */
     } else if (rank == 1) {
         /* Acquire: the data came before the flag. */
         while (__atomic_load_n(&memory[BYTES], __ATOMIC_ACQUIRE) != '!')

@@ -1,40 +1,52 @@
-/* How large a port's queues and pools are, given the memory that it may lock. Pure arithmetic. */
+/* How large a port's pools and a connection's queues are, given the memory that they may lock. Pure
+ * arithmetic. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Slots are spaced this much wider than their length, so that their starts fall in different cache sets. */
-enum { RDMA_SLOT_GAP = 64 };
-
-struct rdma_limits {
-    size_t bytes;
-    size_t peers;
-    size_t inline_bytes;
-    size_t queue_entries, shared_queue_entries, completion_entries; /* the device's */
-};
-
-struct rdma_sizes {
-    size_t slot_bytes;  /* a buffer for one message */
-    size_t receives;    /* slots posted for each connection */
-    size_t send_slots;  /* for all connections */
-    size_t send_depth;  /* of each connection; a power of two */
+/* What all the connections of a port share. */
+struct rdma_port_sizes {
+    size_t slot_bytes; /* a buffer for one message */
+    size_t send_slots;
     size_t chunk_bytes; /* a buffer for staging long data */
     size_t recv_chunks, send_chunks;
-    bool shared_queue;
 };
 
-/* Gives the largest sizes within the limits. If none fit, it gives the smallest and returns false. */
-bool rcoll_rdma_fit(const struct rdma_limits *limits, struct rdma_sizes *sizes);
-/* The memory that they lock, with queues counted as mlx5 charges them. */
-size_t rcoll_rdma_cost(const struct rdma_limits *limits, const struct rdma_sizes *sizes);
+/* What each connection has for itself. */
+struct rdma_endpoint_sizes {
+    size_t slot_bytes;
+    size_t receives;      /* the slots that it has posted. This doubles as the peer proves to need more. */
+    size_t most_receives; /* the depth of its receive queue */
+    size_t send_depth;    /* a power of two */
+    size_t inline_bytes;
+};
 
-/* How many ports, from 1 to `wanted`, fit in `bytes` together when each is at its smallest. */
-int rcoll_rdma_ports_within(size_t bytes, size_t peers, size_t inline_bytes, int wanted);
+/* What a new connection may have. */
+struct rdma_endpoint_limits {
+    size_t bytes;
+    size_t queue_entries; /* the device's */
+    size_t inline_bytes;
+    bool carries_messages; /* an extra rail does not, so it needs only the shortest slots */
+    bool few_peers;        /* so few that each can have all its receives from the start */
+};
 
-/* A failure flushes unsignalled work too, so the completion queue needs an entry for every entry of every
- * queue. */
-static inline size_t rdma_completion_entries(size_t peers, const struct rdma_sizes *sizes)
+/* These give the largest sizes within the limits, or else the smallest that the protocol can work with. */
+struct rdma_port_sizes rcoll_rdma_fit_port(size_t bytes);
+struct rdma_endpoint_sizes rcoll_rdma_fit_endpoint(const struct rdma_endpoint_limits *limits);
+
+/* The memory that they lock. Queues are counted as mlx5 charges them. */
+size_t rcoll_rdma_port_cost(const struct rdma_port_sizes *sizes);
+size_t rcoll_rdma_queue_cost(const struct rdma_endpoint_sizes *sizes);
+size_t rcoll_rdma_endpoint_cost(const struct rdma_endpoint_sizes *sizes);
+
+/* How many ports, from 1 to `wanted`, fit in `bytes` when each has this many connections, and everything is
+ * at its smallest. */
+int rcoll_rdma_ports_within(size_t bytes, size_t connections, int wanted);
+
+/* A failure flushes unsignalled work too, so a completion queue needs an entry for every entry of every
+ * queue that feeds it. */
+static inline size_t rdma_completion_entries(const struct rdma_endpoint_sizes *sizes)
 {
-    return peers * (sizes->send_depth + sizes->receives);
+    return sizes->send_depth + sizes->most_receives;
 }

@@ -172,9 +172,9 @@ static int on_established(struct rdma_connector *connector, const struct rdma_cm
     ep->confirmed = true;
     connector->peer->top_rail = ep->rail;
     rcoll_counters.rdma_connections++;
-    ep->credits = ep->credit_limit;
+    ep->credits = theirs.receives - 1U;
     /* The acceptor has no credits yet, so this end owes it all of them. */
-    ep->credits_owed = (unsigned)ep->port->queues.sizes.receives - 1;
+    ep->credits_owed = (unsigned)ep->sizes.receives - 1;
     connector->chosen[connector->rails++] = &connector->routes[connector->next_route - 1];
     connector->ep = NULL;
     connector->wake_at = 0;

@@ -5,6 +5,7 @@
  * before any request fails, so the peer cannot write into a buffer that has been given back. */
 #include "runtime/base/clock.h"
 #include "runtime/base/settings.h"
+#include "runtime/memory/cache.h"
 #include "runtime/transport/rdma/private.h"
 
 #include <stdarg.h>
@@ -30,8 +31,9 @@ void rcoll_rdma_fail_peer(struct rdma_peer *peer, enum rdma_failure failure, con
 
 void rcoll_rdma_fail_endpoint(struct rdma_endpoint *ep, enum rdma_failure failure, const char *format, ...)
 {
-    if (rdma_rail_is_unconfirmed(ep))
+    if (rdma_rail_is_unconfirmed(ep) || failure <= ep->peer->failure)
         return;
+    ep->peer->failed_rail = ep->rail;
     char reason[sizeof ep->peer->reason];
     va_list arguments;
     va_start(arguments, format);
@@ -45,6 +47,8 @@ void rcoll_rdma_path_failed(struct rdma_endpoint *ep, const char *symptom)
     const struct rdma_port *port = ep->port;
     const char *host = rcoll_job.members[rcoll_job.rank].hostname;
     struct ibv_port_attr state;
+    if (ep->disconnected)
+        return;
     if (ibv_query_port(port->verbs, port->number, &state) != 0 || state.state != IBV_PORT_ACTIVE)
         rcoll_rdma_fail_endpoint(ep, RDMA_PATH_FAILED,
                                  "cannot be reached: port %s on %s is down; check its cable and 'rdma link'",
@@ -56,6 +60,33 @@ void rcoll_rdma_path_failed(struct rdma_endpoint *ep, const char *symptom)
             symptom);
 }
 
+/* When a process ends, its host closes every rail. A peer that has given up on a broken rail closes them all
+ * too, but only the sound ones can tell this end so. The broken rail is then the first cause. */
+void rcoll_rdma_on_disconnected(struct rdma_endpoint *ep)
+{
+    struct rdma_peer *peer = ep->peer;
+    const struct rdma_endpoint *silent = NULL;
+    if (rdma_rail_is_unconfirmed(ep))
+        return;
+    ep->disconnected = true;
+    EACH_ENDPOINT (other, peer)
+        if (!other->disconnected && !rdma_rail_is_unconfirmed(other))
+            silent = other;
+    /* This explains any error on the same rail. */
+    if (peer->failure && peer->failure <= RDMA_PATH_FAILED && peer->failed_rail == ep->rail)
+        peer->failure = RDMA_FLUSHED;
+    if (silent)
+        rcoll_rdma_fail_endpoint(
+            ep, RDMA_RAIL_CLOSED,
+            "cannot be reached from %s on %s (it has closed its other rail, to %s): the path is "
+            "broken, or it has ended",
+            silent->port->name, rcoll_job.members[rcoll_job.rank].hostname, ep->port->name);
+    else
+        rcoll_rdma_fail_endpoint(ep, RDMA_DISCONNECTED,
+                                 "has ended: its host closed the RDMA connection to %s",
+                                 peer->endpoints[0]->port->name);
+}
+
 void rcoll_rdma_disconnect(int rank, const char *reason)
 {
     rcoll_rdma_fail_peer(rcoll_rdma.peers[rank], RDMA_ABORTED, reason);
@@ -63,13 +94,10 @@ void rcoll_rdma_disconnect(int rank, const char *reason)
 
 /* The ports of one device share its events. A port going down is not treated as a failure, as it may come
  * back. */
-static void on_async_event(const struct rdma_port *port, const struct ibv_async_event *event)
+static void on_async_event(struct rdma_port *port, const struct ibv_async_event *event)
 {
-    for (size_t i = 0; i < rcoll_rdma.peer_count; i++) {
-        struct rdma_endpoint *ep = port->queues.recv_sets[i].ep;
+    EACH_ENDPOINT_OF_PORT (ep, port) {
         bool broken = false;
-        if (!ep)
-            continue;
         switch (event->event_type) {
         case IBV_EVENT_COMM_EST: /* data has overtaken the handshake's last packet */
             if (event->element.qp == ep->id->qp)
@@ -78,8 +106,7 @@ static void on_async_event(const struct rdma_port *port, const struct ibv_async_
         case IBV_EVENT_QP_FATAL:
         case IBV_EVENT_QP_REQ_ERR:
         case IBV_EVENT_QP_ACCESS_ERR: broken = event->element.qp == ep->id->qp; break;
-        case IBV_EVENT_CQ_ERR: broken = event->element.cq == port->queues.cq; break;
-        case IBV_EVENT_SRQ_ERR: broken = event->element.srq == port->queues.srq; break;
+        case IBV_EVENT_CQ_ERR: broken = event->element.cq == ep->completions->cq; break;
         case IBV_EVENT_DEVICE_FATAL: broken = true; break;
         default: break;
         }
@@ -94,9 +121,9 @@ bool rcoll_rdma_read_events(void)
     rcoll_rdma.woken = false;
     EACH_PORT (reader) {
         struct ibv_async_event event;
-        while (reader->queues.cq && ibv_get_async_event(reader->verbs, &event) == 0) {
+        while (reader->queues.pd && ibv_get_async_event(reader->verbs, &event) == 0) {
             EACH_PORT (port)
-                if (port->verbs == reader->verbs && port->queues.cq)
+                if (port->verbs == reader->verbs)
                     on_async_event(port, &event);
             ibv_ack_async_event(&event);
         }
@@ -111,7 +138,9 @@ static bool drain(void)
 {
     bool any = false;
     EACH_PORT (port) {
-        size_t rounds = rdma_completion_entries(rcoll_rdma.peer_count, &port->queues.sizes);
+        size_t rounds = 0;
+        EACH_CQ (queue, port)
+            rounds += (size_t)queue->cq->cqe;
         for (; rounds > 0; rounds--) {
             if (!rcoll_rdma_poll_port(port))
                 break;
@@ -181,8 +210,9 @@ void rcoll_rdma_tick(void)
      */
     int64_t now = rcoll_running_time();
     rcoll_rdma_report_losses();
-    EACH_PEER (peer)
-        EACH_ENDPOINT (ep, peer)
-            if (!peer->failure && may_probe(ep))
+    EACH_PORT (port)
+        EACH_ENDPOINT_OF_PORT (ep, port)
+            if (!ep->peer->failure && may_probe(ep))
                 check_silence(ep, now);
+    rcoll_cache_sweep();
 }

@@ -26,14 +26,16 @@ int rcoll_rdma_set_service_level(struct rdma_cm_id *id)
 }
 
 /* Returns n, where the device waits 4096 ns x 2^n for an acknowledgement. Unless the user has set it, it is
- * the largest for which the retries end within RCOLL_SILENCE_TIMEOUT. */
+ * the largest for which the retries end within RCOLL_SILENCE_TIMEOUT, but one lost packet never costs more
+ * than 4.3 s. */
 static uint8_t ack_timeout(void)
 {
     if (rcoll_settings.rdma_ack_timeout != 0)
         return (uint8_t)rcoll_settings.rdma_ack_timeout;
     int64_t each = rcoll_settings.silence_timeout / 4 * 3 / (rcoll_settings.rdma_retries + 1);
+    enum { MOST = 20 };
     uint8_t exponent = 1;
-    while (INT64_C(4096) << (exponent + 1) <= each)
+    while (exponent < MOST && INT64_C(4096) << (exponent + 1) <= each)
         exponent++;
     return exponent;
 }
@@ -60,16 +62,21 @@ int rcoll_rdma_prepare_hello(struct rdma_endpoint *ep, enum rcoll_proof_purpose 
         .from = rcoll_job.rank,
         .to = ep->peer->rank,
         .attempt = ep->attempt,
-        .slot_bytes = (uint32_t)ep->port->queues.sizes.slot_bytes,
-        .receives = (uint16_t)ep->port->queues.sizes.receives,
+        .slot_bytes = (uint32_t)ep->sizes.slot_bytes,
+        .receives = (uint16_t)ep->sizes.receives,
         .rail = (uint8_t)ep->rail,
         .immediate = has_immediate(ep->port),
+        .flush_key = ep->port->queues.flush_mr->rkey,
+        .flush_address = (uintptr_t)ep->port->queues.flush_mr->addr,
     };
     hello->proof =
         rcoll_prove(purpose, rdma_get_local_addr(ep->id), rdma_get_peer_addr(ep->id), hello, sizeof *hello);
     *params = (struct rdma_conn_param){
         .private_data = hello,
         .private_data_len = sizeof *hello,
+        /* These ask for as many reads at once as both devices allow. */
+        .responder_resources = RDMA_MAX_RESP_RES,
+        .initiator_depth = RDMA_MAX_INIT_DEPTH,
         .retry_count = (uint8_t)rcoll_settings.rdma_retries,
         .rnr_retry_count = (uint8_t)rcoll_settings.rdma_rnr_retries,
     };
@@ -96,8 +103,10 @@ int rcoll_rdma_read_hello(const struct rdma_cm_event *event, enum rcoll_proof_pu
 void rcoll_rdma_apply_hello(struct rdma_endpoint *ep, const struct rdma_hello *theirs)
 {
     ep->immediate = theirs->immediate && has_immediate(ep->port);
-    ep->message_bytes = rcoll_min(theirs->slot_bytes, ep->port->queues.sizes.slot_bytes);
-    ep->credit_limit = theirs->receives - 1U;
+    ep->message_bytes =
+        rdma_longest_message(rcoll_min(theirs->slot_bytes, ep->port->queues.sizes.slot_bytes));
+    ep->flush_key = theirs->flush_key;
+    ep->flush_address = theirs->flush_address;
 }
 
 /* Fails if a peer's request must be rejected. If this rank is connecting to that peer too, both ends keep the
@@ -183,8 +192,7 @@ static void on_endpoint_event(struct rdma_endpoint *ep, enum rdma_cm_event_type 
         rcoll_rdma_endpoint_destroy(ep);
         rcoll_rdma_connect_on_demand(peer);
     } else if (type == RDMA_CM_EVENT_DISCONNECTED)
-        rcoll_rdma_fail_endpoint(ep, RDMA_DISCONNECTED,
-                                 "has ended: its host closed the RDMA connection to %s", ep->port->name);
+        rcoll_rdma_on_disconnected(ep);
     else if (type == RDMA_CM_EVENT_DEVICE_REMOVAL)
         rcoll_rdma_fail_endpoint(ep, RDMA_DISCONNECTED, "cannot be reached: device %s was removed from %s",
                                  ep->port->name, rcoll_job.members[rcoll_job.rank].hostname);

@@ -1,5 +1,6 @@
 runtime_sources += files(
   'budget.c',
+  'completions.c',
   'connect.c',
   'devices.c',
   'discovery.c',
@@ -7,12 +8,15 @@ runtime_sources += files(
   'failure.c',
   'handshake.c',
   'inventory.c',
+  'memlock.c',
   'multicast.c',
   'port.c',
   'post.c',
   'rdma.c',
   'receive.c',
+  'regions.c',
   'routes.c',
   'send.c',
+  'targets.c',
   'wire.c',
 )

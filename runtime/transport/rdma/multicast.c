@@ -141,7 +141,7 @@ static bool resolve(struct rcoll_multicast *group, const struct rdma_address *ad
 
 static size_t slot_bytes(const struct rcoll_multicast *group)
 {
-    return group->mtu + RDMA_SLOT_GAP;
+    return group->mtu + RDMA_SLOT_OVERHEAD;
 }
 
 static size_t memory_bytes(const struct rcoll_multicast *group)

@@ -12,23 +12,25 @@ enum { MAX_RENDEZVOUS_WRITES = RDMA_WINDOW / 2 };
 /* Hardware frees a place in the queue only when its completion, or a later one, has been polled. */
 static bool has_room(const struct rdma_endpoint *ep)
 {
-    return ep->posted - ep->retired < ep->port->queues.sizes.send_depth && !ep->peer->failure;
+    return ep->posted - ep->retired < ep->sizes.send_depth && !ep->peer->failure;
 }
 
 /* If the pool is empty, this also queues the peer to be resumed when a buffer is returned. */
 static bool has_buffer(struct rdma_endpoint *ep, const struct rdma_pool *pool)
 {
-    if (!pool->free && rcoll_list_empty(&ep->peer->buffer_wait))
-        rcoll_list_append(&rcoll_rdma.buffer_waiters, &ep->peer->buffer_wait);
+    if (!pool->free)
+        rdma_await_buffer(ep->peer);
     return pool->free != 0;
 }
 
-/* A work request is signalled only if it holds a buffer, and otherwise once in each half of the queue. */
+/* A work request is signalled if it holds a buffer, and otherwise once in each half of the queue. In finalize
+ * all are, since the peer may be gone by the time that a later request could ask for their completion. */
 static void post(struct rdma_endpoint *ep, struct ibv_send_wr *request, struct rdma_send_desc desc)
 {
     *rdma_send_desc_at(ep, ep->posted) = desc;
     request->wr_id = ++ep->posted;
-    if (desc.pool || desc.outgoing || ep->posted - ep->signalled >= ep->port->queues.sizes.send_depth / 2)
+    if (desc.pool || desc.outgoing || desc.target || rcoll_rdma.finalizing ||
+        ep->posted - ep->signalled >= ep->sizes.send_depth / 2)
         request->send_flags |= IBV_SEND_SIGNALED;
     if (request->send_flags & IBV_SEND_SIGNALED)
         ep->signalled = ep->posted;
@@ -40,18 +42,22 @@ static void post(struct rdma_endpoint *ep, struct ibv_send_wr *request, struct r
         rcoll_rdma_path_failed(ep, strerror(error));
 }
 
-static uint16_t take_credits_owed(struct rdma_endpoint *ep)
+static uint8_t take_credits_owed(struct rdma_endpoint *ep)
 {
-    uint16_t credits_owed = (uint16_t)ep->credits_owed;
+    uint8_t credits_owed = (uint8_t)ep->credits_owed;
     ep->credits_owed = 0;
     return credits_owed;
 }
 
+static bool fits_inline(const struct rdma_endpoint *ep, enum rdma_kind kind, size_t bytes)
+{
+    return rdma_head_bytes(kind) + bytes <= ep->sizes.inline_bytes;
+}
+
 bool rcoll_rdma_can_send(struct rdma_endpoint *ep, enum rdma_kind kind, size_t bytes)
 {
-    const struct rdma_queues *queues = &ep->port->queues;
     return has_room(ep) && (ep->credits > 0 || kind == RDMA_CREDIT) &&
-           (rdma_head_bytes(kind) + bytes <= queues->inline_bytes || has_buffer(ep, &queues->send_slots));
+           (fits_inline(ep, kind, bytes) || has_buffer(ep, &ep->port->queues.send_slots));
 }
 
 /* rcoll_rdma_can_send must have returned true. The data is copied, so the caller may reuse it at once. */
@@ -59,27 +65,80 @@ void rcoll_rdma_post_send(struct rdma_endpoint *ep, struct rdma_full_header *hea
                           const struct rcoll_buffer *data, size_t offset, size_t bytes)
 {
     struct rdma_queues *queues = &ep->port->queues;
-    size_t head_bytes = rdma_head_bytes(head->header.kind);
+    enum rdma_kind kind = head->header.kind;
     head->header.credits = take_credits_owed(ep);
-    ep->credits -= head->header.kind != RDMA_CREDIT;
+    ep->credits -= kind != RDMA_CREDIT;
 
     char on_stack[RDMA_MAX_INLINE];
     struct rdma_send_desc desc = {0};
-    bool is_inline = head_bytes + bytes <= queues->inline_bytes;
+    bool is_inline = fits_inline(ep, kind, bytes);
     if (!is_inline)
-        desc = (struct rdma_send_desc){&queues->send_slots, rdma_pool_get(&queues->send_slots), NULL, false};
+        desc = (struct rdma_send_desc){.pool = &queues->send_slots,
+                                       .buffer = rdma_pool_get(&queues->send_slots)};
     char *message = is_inline ? on_stack : desc.buffer;
-    memcpy(message, head, head_bytes);
+    size_t head_bytes = rcoll_rdma_encode(&ep->contexts_sent, head, bytes, message);
     rcoll_buffer_read(data, offset, message + head_bytes, bytes);
     rcoll_counters.rdma_inline_sends += is_inline;
-    if (!is_inline && head->header.kind != RDMA_CTS)
+    rcoll_counters.rdma_header_bytes += head_bytes;
+    if (!is_inline && kind != RDMA_CTS && kind != RDMA_RTS)
         rcoll_counters.rdma_bytes_copied += bytes;
 
-    struct ibv_sge part = {(uintptr_t)message, (uint32_t)(head_bytes + bytes), queues->local_mr->lkey};
+    struct ibv_sge part = {(uintptr_t)message, (uint32_t)(head_bytes + bytes), queues->send_mr->lkey};
     struct ibv_send_wr request = {
         .sg_list = &part, .num_sge = 1, .opcode = IBV_WR_SEND, .send_flags = is_inline ? IBV_SEND_INLINE : 0};
     post(ep, &request, desc);
+    if (kind != RDMA_CREDIT)
+        ep->needed = ep->posted;
 }
+
+/* Posts a message that is only a header. */
+bool rcoll_rdma_post_plain(struct rdma_endpoint *ep, enum rdma_kind kind, uint32_t value)
+{
+    if (!rcoll_rdma_can_send(ep, kind, 0))
+        return false;
+    struct rdma_full_header head = {.header = {.kind = (uint8_t)kind, .value = value}};
+    rcoll_rdma_post_send(ep, &head, NULL, 0, 0);
+    return true;
+}
+
+/* ---- Reads ---- */
+
+bool rcoll_rdma_can_read(const struct rdma_endpoint *ep)
+{
+    return ep->confirmed && has_room(ep);
+}
+
+static void post_read(struct rdma_endpoint *ep, struct ibv_sge into, uint64_t address, uint32_t key,
+                      struct rdma_send_desc desc)
+{
+    struct ibv_send_wr request = {
+        .sg_list = &into, .num_sge = 1, .opcode = IBV_WR_RDMA_READ, .wr.rdma = {address, key}};
+    rcoll_counters.rdma_reads++;
+    post(ep, &request, desc);
+}
+
+/* rcoll_rdma_can_read must have returned true. */
+void rcoll_rdma_post_read(struct rdma_target_buffer *target, uint64_t address, uint32_t key)
+{
+    struct ibv_sge into = {(uintptr_t)target->address, (uint32_t)target->bytes, target->mr->lkey};
+    target->ep->port->queues.staged_reads += target->staged;
+    post_read(target->ep, into, address, key, (struct rdma_send_desc){.target = target});
+}
+
+/* A write's completion shows only that the peer's device has the data, and on iWARP not even that. The device
+ * answers a read once the writes before it are in memory. It could answer an empty one without looking. */
+static bool post_flush(struct rdma_endpoint *ep, struct rcoll_outgoing *outgoing)
+{
+    if (!rcoll_rdma_can_read(ep))
+        return false;
+    const struct ibv_mr *page = ep->port->queues.flush_mr;
+    rcoll_rdma_hold_outgoing(outgoing);
+    post_read(ep, (struct ibv_sge){(uintptr_t)page->addr, 1, page->lkey}, ep->flush_address, ep->flush_key,
+              (struct rdma_send_desc){.outgoing = outgoing});
+    return true;
+}
+
+/* ---- Writes ---- */
 
 /* Copies data into a buffer from the descriptor's pool. has_buffer must have returned true. */
 static struct ibv_sge stage(struct rdma_endpoint *ep, struct rdma_send_desc *desc,
@@ -88,7 +147,7 @@ static struct ibv_sge stage(struct rdma_endpoint *ep, struct rdma_send_desc *des
     desc->buffer = rdma_pool_get(desc->pool);
     rcoll_buffer_read(data, offset, desc->buffer, bytes);
     rcoll_counters.rdma_bytes_copied += bytes;
-    return (struct ibv_sge){(uintptr_t)desc->buffer, (uint32_t)bytes, ep->port->queues.local_mr->lkey};
+    return (struct ibv_sge){(uintptr_t)desc->buffer, (uint32_t)bytes, ep->port->queues.send_mr->lkey};
 }
 
 /* A write with immediate data consumes a receive at the peer, so it spends a credit. */
@@ -105,6 +164,7 @@ static void post_write(struct rdma_endpoint *ep, struct ibv_send_wr *request, st
         rcoll_rdma_hold_outgoing(desc.outgoing);
     rcoll_counters.rdma_writes++;
     post(ep, request, desc);
+    ep->needed = ep->posted;
 }
 
 /* Posts the next work request of a pending write, if it can. Sets *announced if that carried the immediate
@@ -114,14 +174,15 @@ bool rcoll_rdma_post_write(struct rdma_endpoint *ep, struct rdma_pending_write *
     struct rdma_queues *queues = &ep->port->queues;
     const struct ibv_mr *mr = rdma_region_mr(pending->outgoing->buffer.region, ep->port);
     size_t left = pending->cts.bytes - pending->sent;
-    size_t bytes = rcoll_min(rcoll_min(left, ep->port->longest_write), mr ? left : queues->sizes.chunk_bytes);
+    size_t bytes = rcoll_min(left, mr ? ep->port->longest_write
+                                      : rdma_staged_bytes(ep->port, pending->outgoing->buffer.bytes));
     bool with_immediate = bytes == left && ep->immediate;
     if (!ep->confirmed || ep->rendezvous_writes == MAX_RENDEZVOUS_WRITES || !has_room(ep) ||
         (with_immediate && ep->credits == 0) || (!mr && !has_buffer(ep, &queues->send_chunks)))
         return false;
 
     const struct rcoll_buffer *data = &pending->outgoing->buffer;
-    size_t offset = pending->offset + pending->sent;
+    size_t offset = pending->cts.offset + pending->sent;
     struct rdma_send_desc desc = {.pool = mr ? NULL : &queues->send_chunks,
                                   .outgoing = mr ? pending->outgoing : NULL,
                                   .answers_cts = true};
@@ -144,14 +205,18 @@ bool rcoll_rdma_post_put(struct rdma_endpoint *ep, struct rcoll_write *write, si
 {
     struct rdma_queues *queues = &ep->port->queues;
     struct rcoll_outgoing *outgoing = &write->outgoing;
+    if (write->until_landed)
+        return post_flush(ep, outgoing);
     const struct ibv_mr *mr = rdma_region_mr(outgoing->buffer.region, ep->port);
     size_t left = outgoing->buffer.bytes - *sent;
-    bool is_inline = left <= queues->inline_bytes && !outgoing->buffer.layout;
+    bool is_inline = left <= ep->sizes.inline_bytes && !outgoing->buffer.layout;
     size_t bytes = rcoll_min(left, ep->port->longest_write);
-    struct rdma_send_desc desc = {.outgoing = (mr && !is_inline) || write->until_landed ? outgoing : NULL};
+    struct rdma_send_desc desc = {.outgoing = mr && !is_inline ? outgoing : NULL};
     if (!is_inline && !mr) {
         desc.pool = left <= queues->sizes.slot_bytes ? &queues->send_slots : &queues->send_chunks;
-        bytes = rcoll_min(bytes, desc.pool->stride);
+        bytes = desc.pool == &queues->send_slots
+                    ? left
+                    : rcoll_min(left, rdma_staged_bytes(ep->port, outgoing->buffer.bytes));
     }
     bool notifies = write->notification && bytes == left;
     if (!has_room(ep) || (notifies && ep->credits == 0) || (desc.pool && !has_buffer(ep, desc.pool)))

@@ -1,13 +1,14 @@
 /* The RDMA transport's state, and the functions that its files share. wire.h describes the protocol.
  *
- * port      One of this host's RDMA ports, with a completion queue and registered memory of its own.
+ * port      One of this host's RDMA ports, with completion queues and registered memory of its own.
  * endpoint  This rank's end of a reliable connection: one queue pair, from a port to a peer.
- * rail      A peer's endpoints are numbered by rail. Rail 0 carries every message, and all carry writes.
+ * rail      A peer's endpoints are numbered by rail. Rail 0 carries every message, and all carry long data.
  * slot      A registered buffer for one message.
  * chunk     A larger registered buffer. Long data is staged (copied) through chunks when the program's own
  *           memory is not registered. */
 #pragma once
 
+#include "runtime/base/numbers.h"
 #include "runtime/transport/paths.h"
 #include "runtime/transport/rdma/budget.h"
 #include "runtime/transport/rdma/routes.h"
@@ -16,7 +17,17 @@
 #include <ifaddrs.h>
 #include <rdma/rdma_cma.h>
 
-enum { RDMA_MAX_INLINE = 1024 };
+enum {
+    RDMA_MAX_INLINE = 1024,
+    RDMA_MAX_CQS = 16,
+    /* Registering takes about 16 us however short the buffer, and in that time a core copies 110 KiB. From
+     * this length, a buffer that is used twice has repaid it. */
+    RDMA_MIN_CACHED = 64 << 10,
+    /* Data is looked at only after a completion, so the device may move it in any order. On iWARP, memory
+     * that a read fills must be writable by the peer. */
+    RDMA_READABLE = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_RELAXED_ORDERING,
+    RDMA_WRITABLE = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_RELAXED_ORDERING,
+};
 
 /* A pool of up to 64 equal buffers. The lowest free one is taken first, as it is the likeliest to be in
  * cache. */
@@ -38,11 +49,11 @@ static inline void rdma_pool_put(struct rdma_pool *pool, const char *buffer)
     pool->free |= UINT64_C(1) << (size_t)(buffer - pool->base) / pool->stride;
 }
 
-/* The receive slots set aside for one endpoint. With a shared receive queue they stay posted after the
- * endpoint has been destroyed, and the next endpoint takes them over. */
-struct rdma_recv_set {
-    struct rdma_endpoint *ep;
-    size_t posted;
+/* A completion queue. */
+struct rdma_cq {
+    struct ibv_cq *cq;
+    size_t unclaimed; /* entries that no endpoint counts on */
+    bool armed;
 };
 
 struct rdma_port {
@@ -55,31 +66,35 @@ struct rdma_port {
 
     /* This exists only while the port is open, which is from its first endpoint on. */
     struct rdma_queues {
-        struct rdma_sizes sizes;
-        size_t cost; /* the locked memory that those sizes take */
-        size_t inline_bytes;
+        struct rdma_port_sizes sizes;
+        size_t most_queue_entries, most_completion_entries; /* the device's */
         struct ibv_pd *pd;
         struct ibv_comp_channel *channel;
-        struct ibv_cq *cq;
-        struct ibv_srq *srq;
-        bool armed;
-        char *memory;
-        size_t memory_bytes;
-        struct ibv_mr *local_mr, *remote_mr; /* peers can write only to the second */
-        char *receive_slots;
+        struct rdma_cq cqs[RDMA_MAX_CQS];
+        size_t cq_count;
+        struct ibv_mr *send_mr, *recv_mr;
+        /* A page that peers read to flush their writes. It alone has no relaxed ordering, so the device's
+         * read of it cannot overtake those writes on their way to memory. */
+        struct ibv_mr *flush_mr;
         struct rdma_pool send_slots, send_chunks, recv_chunks;
-        struct rdma_recv_set *recv_sets;
+        unsigned staged_reads;          /* reads into recv_chunks that are under way */
         struct rdma_endpoint **buckets; /* a hash table of endpoints, by queue pair number */
         size_t bucket_mask;
+        struct rcoll_list endpoints;
         size_t endpoint_count;
     } queues;
 };
 
-struct rcoll_region {
+struct rdma_region {
+    struct rcoll_region common;
     struct rcoll_list link;
-    bool writable;
-    struct ibv_mr *mrs[RDMA_MAX_PORTS]; /* by port; NULL where the memory is not registered */
+    size_t charge;                      /* the locked memory of each registration */
+    struct ibv_mr *mrs[RDMA_MAX_PORTS]; /* by port; NULL for one that was not open at the time */
 };
+
+/* A failed completion has no opcode, so the work request's id must say what it was. A receive's id is the
+ * index of its slot with this bit set. A send's is the endpoint's count of posted requests. */
+#define RDMA_RECEIVE_BIT (UINT64_C(1) << 32)
 
 /* Immediate data has returned credits in its low half. Its high half is a put's notification, or 0 for a
  * write that answers a CTS. */
@@ -89,7 +104,8 @@ enum { RDMA_NOTIFICATION_SHIFT = 16 };
 struct rdma_send_desc {
     struct rdma_pool *pool; /* to which `buffer` returns, or NULL */
     char *buffer;
-    struct rcoll_outgoing *outgoing; /* on which it holds a reference, or NULL */
+    struct rcoll_outgoing *outgoing;   /* on which it holds a reference, or NULL */
+    struct rdma_target_buffer *target; /* that it fills, if it is a read; or NULL */
     bool answers_cts;
 };
 
@@ -97,20 +113,31 @@ struct rdma_endpoint {
     struct rdma_cm_id *id;
     struct rdma_port *port;
     struct rdma_peer *peer;
-    struct rdma_recv_set *recv_set;
+    struct rdma_cq *completions;
     struct rdma_endpoint *next_in_bucket;
+    struct rcoll_list of_port;
+    struct rdma_endpoint_sizes sizes;
     int rail;
     uint32_t attempt;
     bool confirmed;       /* both ends are known to keep it */
+    bool disconnected;    /* the peer's host has closed it */
     bool immediate;       /* both ends support writes with immediate data */
     size_t message_bytes; /* the longest that both ends' slots hold */
+    uint32_t flush_key;   /* of the flush page at the other end */
+    uint64_t flush_address;
 
-    unsigned credits, credit_limit; /* the peer's receives that this end may use */
-    unsigned credits_owed;          /* receives reposted, of which the peer has not been told */
+    unsigned credits;      /* the peer's receives that this end may use */
+    unsigned credits_owed; /* receives posted, of which the peer has not been told */
+    struct rdma_contexts contexts_sent, contexts_received;
 
     uint32_t posted, signalled, retired; /* counts of work requests, which wrap */
+    uint32_t needed;                     /* `posted`, as of the last request that the peer may wait for */
     unsigned rendezvous_writes;          /* posted, and not yet retired */
     struct rdma_send_desc *send_descs;   /* a ring, as deep as the send queue */
+
+    struct ibv_sge slots[RDMA_MAX_RECEIVES];
+    struct ibv_mr *slot_mrs[4]; /* one for the first receives, and one for each doubling */
+    size_t slot_mr_count;
 
     bool heard, probed; /* a completion came, or a probe was sent, since `quiet_since` */
     int64_t quiet_since;
@@ -120,18 +147,19 @@ struct rdma_endpoint {
 struct rdma_pending_write {
     struct rdma_cts cts;
     struct rcoll_outgoing *outgoing;
-    size_t offset; /* of this part, in the outgoing's buffer */
     size_t sent;
 };
 
-/* A target buffer: the destination of one part of a rendezvous, for which this rank has sent a CTS. */
+/* A target buffer: the destination of one part of a rendezvous, which this rank is reading or has sent a CTS
+ * for. */
 struct rdma_target_buffer {
     struct rcoll_sink *sink;
     size_t offset, bytes;
     size_t received; /* so far, if it comes in DATA messages */
     struct rdma_endpoint *ep;
-    char *chunk; /* NULL unless it is staged */
-    bool by_send, last, arrived;
+    char *address; /* in the sink, or of a chunk if it is staged */
+    const struct ibv_mr *mr;
+    bool staged, by_read, by_send, last, arrived;
 };
 
 /* How a peer has failed, ordered by how much that says about the cause. A later sign of failure replaces the
@@ -139,8 +167,9 @@ struct rdma_target_buffer {
 enum rdma_failure {
     RDMA_HEALTHY,
     RDMA_FLUSHED,      /* a work request was flushed, because of some earlier error */
+    RDMA_RAIL_CLOSED,  /* the peer has closed some rails, and nothing has come on the others */
     RDMA_PATH_FAILED,  /* a transport error, or no answer to a probe */
-    RDMA_DISCONNECTED, /* the connection was closed, or could not be made */
+    RDMA_DISCONNECTED, /* every rail was closed, or the connection could not be made */
     RDMA_ABORTED,      /* this rank has given the peer up, and delivers nothing more from it */
 };
 
@@ -165,16 +194,27 @@ struct rdma_peer {
     /* Receiving. */
     struct rcoll_sink *eager_sink;
     size_t eager_received, eager_bytes;
-    struct rcoll_list needing_cts;                  /* rendezvous sinks that need further CTSs */
+    struct rcoll_list needing_targets; /* rendezvous sinks with parts that have no target buffer yet */
+    size_t assigned_bytes;             /* of the first of those, the bytes that have one */
+    struct rcoll_list needing_fin;     /* sinks that have all their data */
     struct rdma_target_buffer targets[RDMA_WINDOW]; /* a ring */
     unsigned first_target, target_count;
-    int last_rail; /* of the latest CTS */
+    int last_rail; /* of the latest part */
 
     enum rdma_failure failure;
+    int failed_rail;           /* on which the reason was seen */
     int64_t report_at;         /* when to report the failure, unless a clearer sign comes first */
     struct rcoll_list failing; /* in rcoll_rdma.failing */
     char reason[256];
     char devices[64];
+};
+
+/* Locked memory, in bytes. memlock.c explains how it is shared out. */
+struct rdma_account {
+    size_t limit;    /* SIZE_MAX if there is none */
+    size_t budget;   /* for queues and pools */
+    size_t reserved; /* the most of the budget that this job can come to need */
+    size_t queue_bytes, region_bytes;
 };
 
 struct rdma_state {
@@ -184,6 +224,7 @@ struct rdma_state {
     struct ibv_context **devices;
     int epoll;
     unsigned idle_polls; /* counted only when connecting on demand */
+    bool finalizing;     /* every send is signalled */
     bool woken;          /* a sleep has ended since events were last read */
 
     struct rdma_port ports[RDMA_MAX_PORTS]; /* best first */
@@ -201,6 +242,7 @@ struct rdma_state {
     struct rcoll_list failing;        /* peers whose loss is yet to be reported */
     struct rcoll_list connectors;     /* the connectors that were started on demand */
     struct rcoll_list regions;
+    struct rdma_account account;
 
     int multicast_groups;           /* that this rank is in */
     bool multicast_failure_noticed; /* the notice is printed once */
@@ -211,6 +253,14 @@ extern struct rdma_state rcoll_rdma;
 #define EACH_PORT(port)                                                                                   \
     for (struct rdma_port * (port) = rcoll_rdma.ports; (port) < rcoll_rdma.ports + rcoll_rdma.port_count; \
          (port)++)
+
+#define EACH_CQ(queue, port)                            \
+    for (struct rdma_cq * (queue) = (port)->queues.cqs; \
+         (queue) < (port)->queues.cqs + (port)->queues.cq_count; (queue)++)
+
+#define EACH_ENDPOINT_OF_PORT(ep, port)                        \
+    for (bool open_ = (port)->queues.pd; open_; open_ = false) \
+        RCOLL_EACH (ep, &(port)->queues.endpoints, struct rdma_endpoint, of_port)
 
 /* The body may destroy the endpoint. */
 #define EACH_ENDPOINT(ep, peer)                          \
@@ -228,14 +278,46 @@ static inline bool rdma_rail_is_unconfirmed(const struct rdma_endpoint *ep)
     return ep->rail > ep->peer->top_rail && !ep->confirmed;
 }
 
-static inline struct rdma_send_desc *rdma_send_desc_at(const struct rdma_endpoint *ep, uint32_t request)
+static inline struct rdma_endpoint **rdma_bucket_of(const struct rdma_port *port, uint32_t queue_pair)
 {
-    return &ep->send_descs[request & (ep->port->queues.sizes.send_depth - 1)];
+    /* Devices number queue pairs in strides, which a multiplicative hash spreads. */
+    return &port->queues.buckets[(queue_pair * UINT32_C(2654435761) >> 16) & port->queues.bucket_mask];
 }
 
-static inline struct ibv_mr *rdma_region_mr(const struct rcoll_region *region, const struct rdma_port *port)
+static inline struct rdma_send_desc *rdma_send_desc_at(const struct rdma_endpoint *ep, uint32_t request)
 {
-    return region ? region->mrs[port - rcoll_rdma.ports] : NULL;
+    return &ep->send_descs[request & (ep->sizes.send_depth - 1)];
+}
+
+/* Gives back what the oldest work request holds of its port, and returns its descriptor. */
+static inline struct rdma_send_desc rdma_retire_oldest(struct rdma_endpoint *ep)
+{
+    struct rdma_send_desc desc = *rdma_send_desc_at(ep, ep->retired++);
+    ep->rendezvous_writes -= desc.answers_cts;
+    ep->port->queues.staged_reads -= desc.target && desc.target->staged;
+    if (desc.pool)
+        rdma_pool_put(desc.pool, desc.buffer);
+    return desc;
+}
+
+/* Queues a peer to be resumed when a buffer may have been returned. */
+static inline void rdma_await_buffer(struct rdma_peer *peer)
+{
+    if (rcoll_list_empty(&peer->buffer_wait))
+        rcoll_list_append(&rcoll_rdma.buffer_waiters, &peer->buffer_wait);
+}
+
+static inline struct ibv_mr *rdma_region_mr(struct rcoll_region *region, const struct rdma_port *port)
+{
+    return region ? RCOLL_OWNER(region, struct rdma_region, common)->mrs[port - rcoll_rdma.ports] : NULL;
+}
+
+/* How much of a transfer is staged at a time. It goes in at least four pieces, so that copying one overlaps
+ * sending another. A piece of under 8 KiB would cost more to post than that gains. */
+static inline size_t rdma_staged_bytes(const struct rdma_port *port, size_t whole)
+{
+    size_t piece = rcoll_round_up(rcoll_divide_up(whole, 4), 8 * RCOLL_KIB);
+    return rcoll_min(piece, rcoll_min(port->queues.sizes.chunk_bytes, port->longest_write));
 }
 
 /* rdma.c: makes an open port's events end a sleep. */
@@ -250,28 +332,58 @@ struct rdma_cm_id *rcoll_rdma_bind_interface(struct rdma_event_channel *events,
 void rcoll_rdma_stop_listening(void);
 struct rdma_port *rcoll_rdma_port_of(const struct rdma_cm_id *id);
 
-/* port.c: a port's queues and memory. */
-int rcoll_rdma_port_open(struct rdma_port *port);
-void rcoll_rdma_port_close(struct rdma_port *port);
-/* What to add to the message, if errno may mean that a limit kept `bytes` from being mapped and locked. */
-const char *rcoll_rdma_limit_advice(size_t bytes);
+/* memlock.c: the account of locked memory. */
+void rcoll_rdma_open_account(void);
+/* How many peers the first connections make room for. */
+size_t rcoll_rdma_peers_foreseen(void);
 /* RCOLL_RAILS, or fewer if more would leave the first rail no memory. */
 int rcoll_rdma_affordable_rails(void);
-struct rcoll_region *rcoll_rdma_pin(void *base, size_t bytes, bool writable);
-void rcoll_rdma_unpin(struct rcoll_region *region);
+size_t rcoll_rdma_port_share(void);
+struct rdma_endpoint_limits rcoll_rdma_endpoint_share(const struct rdma_endpoint *ep);
+bool rcoll_rdma_budget_allows(size_t bytes);
+/* Once init has made its connections, this sets aside what they and any later ones may come to need. */
+void rcoll_rdma_reserve_for_queues(void);
+size_t rcoll_rdma_room_for_regions(void);
+struct ibv_mr *rcoll_rdma_register(struct rdma_port *port, void *base, size_t bytes, unsigned access);
+/* Maps and registers whole pages, and charges them to the budget. Returns NULL with errno set. */
+struct ibv_mr *rcoll_rdma_map(struct rdma_port *port, size_t bytes, unsigned access);
+void rcoll_rdma_unmap(struct ibv_mr *mr);
+/* What to add to the message, if errno may mean that a limit kept `bytes` from being mapped and locked. */
+const char *rcoll_rdma_limit_advice(size_t bytes);
 
-/* endpoint.c: a queue pair, its receives and its completions. */
+/* regions.c: registers the program's memory. */
+struct rcoll_registrar rcoll_rdma_registrar(void);
+void rcoll_rdma_deregister_regions(const struct rdma_port *port);
+void rcoll_rdma_free_regions(void);
+
+/* port.c: a port's completion queues and pools. */
+int rcoll_rdma_port_open(struct rdma_port *port);
+/* Sets entries of a completion queue aside for one endpoint. Returns NULL with errno set. */
+struct rdma_cq *rcoll_rdma_claim_completions(struct rdma_port *port, size_t entries);
+void rcoll_rdma_port_arm(struct rdma_port *port);
+void rcoll_rdma_port_close(struct rdma_port *port);
+
+/* endpoint.c: a queue pair and its receives. */
 struct rdma_endpoint *rcoll_rdma_endpoint_create(struct rdma_peer *peer, int rail, struct rdma_port *port,
                                                  struct rdma_cm_id *id);
 int rcoll_rdma_endpoint_create_qp(struct rdma_endpoint *ep);
 void rcoll_rdma_endpoint_destroy(struct rdma_endpoint *ep);
+/* Returns an errno. */
+int rcoll_rdma_post_receive(struct rdma_endpoint *ep, size_t slot);
+/* Does nothing if the queue or the budget has no room. The new receives are owed to the peer as credits. */
+void rcoll_rdma_double_receives(struct rdma_endpoint *ep);
 void rcoll_rdma_learn_rails(struct rdma_peer *peer, uint32_t top_rail);
+
+/* completions.c */
 bool rcoll_rdma_poll_port(struct rdma_port *port);
 
-/* post.c: posts work to an endpoint's send queue. */
+/* post.c: posts work to an endpoint's send queue. Those that return a bool may find no room. */
 bool rcoll_rdma_can_send(struct rdma_endpoint *ep, enum rdma_kind kind, size_t bytes);
 void rcoll_rdma_post_send(struct rdma_endpoint *ep, struct rdma_full_header *head,
                           const struct rcoll_buffer *data, size_t offset, size_t bytes);
+bool rcoll_rdma_post_plain(struct rdma_endpoint *ep, enum rdma_kind kind, uint32_t value);
+bool rcoll_rdma_can_read(const struct rdma_endpoint *ep);
+void rcoll_rdma_post_read(struct rdma_target_buffer *target, uint64_t address, uint32_t key);
 bool rcoll_rdma_post_write(struct rdma_endpoint *ep, struct rdma_pending_write *pending, bool *announced);
 bool rcoll_rdma_post_put(struct rdma_endpoint *ep, struct rcoll_write *write, size_t *sent);
 void rcoll_rdma_post_probe(struct rdma_endpoint *ep);
@@ -301,14 +413,22 @@ void rcoll_rdma_write(int rank, struct rcoll_write *write);
 void rcoll_rdma_post_queued(struct rdma_peer *peer);
 void rcoll_rdma_resume_buffer_waiters(void);
 const char *rcoll_rdma_on_cts(struct rdma_peer *peer, struct rdma_cts cts);
+const char *rcoll_rdma_on_fin(struct rdma_peer *peer, uint32_t rts_id);
 void rcoll_rdma_hold_outgoing(struct rcoll_outgoing *outgoing);
 void rcoll_rdma_release_outgoing(struct rcoll_outgoing *outgoing);
 void rcoll_rdma_fail_outgoings(struct rdma_peer *peer);
 
-/* receive.c: delivers messages, and sends CTSs. */
-void rcoll_rdma_clear_to_send(int rank, struct rcoll_rts rts, struct rcoll_sink *sink);
-bool rcoll_rdma_post_cts(struct rdma_peer *peer);
+/* receive.c: delivers messages. */
 const char *rcoll_rdma_deliver(struct rdma_endpoint *ep, const struct rdma_message *message);
+void rcoll_rdma_copy_to_sink(struct rcoll_sink *sink, size_t offset, const void *fragment, size_t bytes);
+
+/* targets.c: fetches the data of a rendezvous. */
+void rcoll_rdma_clear_to_send(int rank, struct rcoll_rts rts, struct rcoll_sink *sink);
+/* Posts a read, CTSs or a FIN, and returns whether it could. */
+bool rcoll_rdma_advance_sinks(struct rdma_peer *peer);
+void rcoll_rdma_target_filled(struct rdma_peer *peer, struct rdma_target_buffer *filled);
+const char *rcoll_rdma_on_write_done(struct rdma_endpoint *ep);
+const char *rcoll_rdma_on_data(struct rdma_peer *peer, const struct rdma_message *message);
 void rcoll_rdma_free_targets(struct rdma_peer *peer);
 void rcoll_rdma_fail_sinks(struct rdma_peer *peer);
 
@@ -318,6 +438,7 @@ rcoll_rdma_fail_endpoint(struct rdma_endpoint *ep, enum rdma_failure failure, co
 __attribute__((cold)) void rcoll_rdma_fail_peer(struct rdma_peer *peer, enum rdma_failure failure,
                                                 const char *reason);
 __attribute__((cold)) void rcoll_rdma_path_failed(struct rdma_endpoint *ep, const char *symptom);
+__attribute__((cold)) void rcoll_rdma_on_disconnected(struct rdma_endpoint *ep);
 void rcoll_rdma_disconnect(int rank, const char *reason);
 bool rcoll_rdma_read_events(void);
 bool rcoll_rdma_report_losses(void);

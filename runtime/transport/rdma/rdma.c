@@ -49,17 +49,8 @@ static bool poll_rdma(void)
 
 static int arm(void)
 {
-    EACH_PORT (port) {
-        struct rdma_queues *queues = &port->queues;
-        struct ibv_cq *cq;
-        void *context;
-        if (queues->armed && ibv_get_cq_event(queues->channel, &cq, &context) == 0) {
-            ibv_ack_cq_events(cq, 1);
-            queues->armed = false;
-        }
-        if (queues->cq && !queues->armed)
-            queues->armed = ibv_req_notify_cq(queues->cq, 0) == 0;
-    }
+    EACH_PORT (port)
+        rcoll_rdma_port_arm(port);
     return rcoll_rdma.epoll;
 }
 
@@ -70,13 +61,26 @@ static void disarm(void)
 
 /* ---- Closing ---- */
 
+static void begin_finalize(void)
+{
+    rcoll_rdma.finalizing = true;
+}
+
+/* Whether a count of work requests has reached another. They wrap. */
+static bool has_reached(uint32_t count, uint32_t goal)
+{
+    return (int32_t)(count - goal) >= 0;
+}
+
+/* Credits and probes are not waited for. The peer may have closed its end, and would never acknowledge them.
+ */
 static bool is_flushed(struct rdma_peer *peer)
 {
     bool flushed = rcoll_list_empty(&peer->backlog);
     EACH_ENDPOINT (ep, peer) {
-        if (ep->signalled != ep->posted)
+        if (!has_reached(ep->signalled, ep->needed))
             rcoll_rdma_post_probe(ep);
-        flushed &= ep->retired == ep->posted;
+        flushed &= has_reached(ep->retired, ep->needed);
     }
     return flushed || peer->failure;
 }
@@ -125,8 +129,7 @@ static void close_rdma(void)
         rcoll_rdma_port_close(port);
     /* These belong to windows and requests that the program has not freed. Their rcoll_unpin now does
      * nothing. */
-    RCOLL_EACH (region, &rcoll_rdma.regions, struct rcoll_region, link)
-        rcoll_rdma_unpin(region);
+    rcoll_rdma_free_regions();
     free((void *)rcoll_rdma.peers);
     if (rcoll_rdma.devices)
         rdma_free_devices(rcoll_rdma.devices);
@@ -200,6 +203,7 @@ static int open_rdma(const struct rcoll_upcalls *upcalls, struct rcoll_blob *add
     rcoll_list_init(&rcoll_rdma.failing);
     rcoll_list_init(&rcoll_rdma.connectors);
     rcoll_list_init(&rcoll_rdma.regions);
+    rcoll_rdma_open_account();
     int rc = open_devices();
     if (rc == RCOLL_OK)
         rc = rcoll_rdma_discover_ports();
@@ -225,7 +229,8 @@ static bool add_peer(int rank, struct rcoll_blob address_list)
     rcoll_list_init(&peer->buffer_wait);
     rcoll_list_init(&peer->backlog);
     rcoll_list_init(&peer->in_flight);
-    rcoll_list_init(&peer->needing_cts);
+    rcoll_list_init(&peer->needing_targets);
+    rcoll_list_init(&peer->needing_fin);
     rcoll_list_init(&peer->failing);
     rcoll_rdma.peers[rank] = peer;
     rcoll_rdma.peer_count++;
@@ -268,20 +273,18 @@ static int settle(const bool *reach)
         else if (rcoll_rdma_port_open(port) != RCOLL_OK || rcoll_rdma_watch_port(port) != RCOLL_OK)
             return RCOLL_ERR_SYSTEM;
     }
+    rcoll_rdma_reserve_for_queues();
     rcoll_rdma.phase = RDMA_RUNNING;
     EACH_PEER (peer)
         rcoll_rdma_post_queued(peer);
     return RCOLL_OK;
 }
 
-/* A message may take half of a connection's receives, so that two can be in flight. */
+/* It is the same for every peer and every size of job, since programs come to rely on it. A message that
+ * needs more slots than its sender has credits goes on as they return. */
 static size_t eager_limit(void)
 {
-    size_t limit = RDMA_MAX_EAGER;
-    EACH_PORT (port)
-        if (port->queues.cq)
-            limit = rcoll_min(limit, port->queues.sizes.slot_bytes * port->queues.sizes.receives / 2);
-    return limit;
+    return RDMA_MAX_EAGER;
 }
 
 static const char *device(int rank)
@@ -302,14 +305,13 @@ static bool address(int rank, char *text, size_t capacity)
                              (socklen_t)rcoll_min(capacity, NI_MAXHOST), NULL, 0, NI_NUMERICHOST) == 0;
 }
 
-/* On iWARP a completion does not prove that the data has arrived, so puts could not be flushed. */
-static bool expose(int rank, const struct rcoll_region *region, struct rcoll_key *key)
+static bool expose(int rank, struct rcoll_region *region, struct rcoll_key *key)
 {
     const struct rdma_endpoint *ep = rcoll_rdma.peers[rank]->endpoints[0];
     /* An endpoint that is still connecting may yet be replaced by one on another port, with other keys. */
     bool settled = ep && (ep->confirmed || !rcoll_paths.on_demand);
     const struct ibv_mr *registration = settled ? rdma_region_mr(region, ep->port) : NULL;
-    if (!registration || ep->port->fabric == RDMA_IWARP)
+    if (!registration)
         return false;
     *key = (struct rcoll_key){registration->rkey, ep->immediate};
     return true;
@@ -322,6 +324,7 @@ const struct rcoll_transport rcoll_transport_rdma = {
     .connect = connect_rdma,
     .serve = serve,
     .settle = settle,
+    .begin_finalize = begin_finalize,
     .close = close_rdma,
     .eager_limit = eager_limit,
     .send = rcoll_rdma_send,
@@ -331,8 +334,7 @@ const struct rcoll_transport rcoll_transport_rdma = {
     .sever = rcoll_rdma_disconnect,
     .arm = arm,
     .disarm = disarm,
-    .pin = rcoll_rdma_pin,
-    .unpin = rcoll_rdma_unpin,
+    .registrar = rcoll_rdma_registrar,
     .expose = expose,
     .write = rcoll_rdma_write,
     .device = device,

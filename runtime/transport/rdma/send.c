@@ -2,6 +2,7 @@
  * send (CTS). wire.h describes the protocol. */
 #include "runtime/base/counters.h"
 #include "runtime/base/numbers.h"
+#include "runtime/memory/cache.h"
 #include "runtime/transport/rdma/private.h"
 
 #include "rcoll.h"
@@ -9,9 +10,9 @@
 /* What an outgoing's `state` holds for a rendezvous or a put. */
 enum {
     RTS_ID,
-    CLEARED_BYTES, /* the bytes that CTSs have covered so far */
-    REFERENCES,  /* a count: one is held until the last CTS, and one by each pending write or work request */
-    ALL_CLEARED, /* no further CTS will come. A put starts so, which identifies it in the backlog. */
+    REFERENCES,  /* a count: one is held until the receiver ends it, and one by each pending write or request
+                  */
+    ALL_CLEARED, /* no further CTS or FIN will come. A put starts so, which identifies it in the backlog. */
 };
 
 static struct rcoll_outgoing *first_of(const struct rcoll_list *list)
@@ -22,8 +23,11 @@ static struct rcoll_outgoing *first_of(const struct rcoll_list *list)
 static void finish(struct rcoll_outgoing *outgoing, int result)
 {
     rcoll_list_remove(&outgoing->link);
-    if (rcoll_rdma.phase != RDMA_CLOSING)
-        outgoing->done(outgoing, result);
+    if (rcoll_rdma.phase == RDMA_CLOSING)
+        return;
+    if (outgoing->buffer.region)
+        rcoll_cache_release(&outgoing->buffer);
+    outgoing->done(outgoing, result);
 }
 
 void rcoll_rdma_hold_outgoing(struct rcoll_outgoing *outgoing)
@@ -47,18 +51,34 @@ static size_t fragment_bytes(const struct rdma_endpoint *ep, enum rdma_kind kind
     return left <= room ? left : room / RCOLL_FRAGMENT_UNIT * RCOLL_FRAGMENT_UNIT;
 }
 
+/* Returns how many bytes of the source are to be sent. They are none if the receiver cannot read the data. */
+static size_t describe_source(const struct rdma_peer *peer, const struct rcoll_buffer *buffer,
+                              struct rdma_source *source)
+{
+    int rail = 0;
+    for (; rail <= peer->top_rail; rail++) {
+        const struct ibv_mr *mr = rdma_region_mr(buffer->region, peer->endpoints[rail]->port);
+        if (!mr)
+            break;
+        source->keys[rail] = mr->rkey;
+    }
+    source->address = (uintptr_t)buffer->base;
+    return rail == 0 ? 0 : offsetof(struct rdma_source, keys) + (size_t)rail * sizeof *source->keys;
+}
+
 static bool post_rts(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
 {
-    if (!rcoll_rdma_can_send(peer->endpoints[0], RDMA_RTS, 0))
+    struct rdma_source source;
+    struct rcoll_buffer data = {.base = &source, .bytes = describe_source(peer, &outgoing->buffer, &source)};
+    if (!rcoll_rdma_can_send(peer->endpoints[0], RDMA_RTS, data.bytes))
         return false;
     struct rdma_full_header head = {
         {.kind = RDMA_RTS, .value = peer->next_rts_id++}, outgoing->envelope, outgoing->buffer.bytes};
     outgoing->state[RTS_ID] = head.header.value;
-    outgoing->state[CLEARED_BYTES] = 0;
     outgoing->state[REFERENCES] = 1;
     rcoll_list_remove(&outgoing->link);
     rcoll_list_append(&peer->in_flight, &outgoing->link);
-    rcoll_rdma_post_send(peer->endpoints[0], &head, NULL, 0, 0);
+    rcoll_rdma_post_send(peer->endpoints[0], &head, &data, 0, data.bytes);
     return true;
 }
 
@@ -115,40 +135,40 @@ static struct rcoll_outgoing *find_rendezvous(struct rdma_peer *peer, uint32_t i
     return NULL;
 }
 
+static void end_rendezvous(struct rcoll_outgoing *outgoing)
+{
+    outgoing->state[ALL_CLEARED] = true;
+    rcoll_rdma_release_outgoing(outgoing);
+}
+
+const char *rcoll_rdma_on_fin(struct rdma_peer *peer, uint32_t rts_id)
+{
+    struct rcoll_outgoing *outgoing = find_rendezvous(peer, rts_id);
+    if (!outgoing)
+        return "a FIN that matches no RTS";
+    end_rendezvous(outgoing);
+    return NULL;
+}
+
 /* Returns NULL, or what is wrong with the CTS. Its address and key are checked by the peer's device. */
 const char *rcoll_rdma_on_cts(struct rdma_peer *peer, struct rdma_cts cts)
 {
     struct rcoll_outgoing *outgoing = find_rendezvous(peer, cts.rts_id);
     if (!outgoing)
         return "a CTS that matches no RTS";
-    if (cts.bytes > outgoing->buffer.bytes - outgoing->state[CLEARED_BYTES])
+    if (cts.offset > outgoing->buffer.bytes || cts.bytes > outgoing->buffer.bytes - cts.offset)
         return "a CTS for more than the message's length";
     if (!peer->endpoints[cts.rail])
         return "a CTS on a rail that is not connected";
+    if (peer->pending_count == RDMA_WINDOW)
+        return "too many CTSs";
     rcoll_rdma_learn_rails(peer, cts.rail);
-    if (cts.bytes > 0) {
-        if (peer->pending_count == RDMA_WINDOW)
-            return "too many CTSs";
-        peer->pending_writes[(peer->first_pending + peer->pending_count++) % RDMA_WINDOW] =
-            (struct rdma_pending_write){cts, outgoing, outgoing->state[CLEARED_BYTES], 0};
-        outgoing->state[CLEARED_BYTES] += cts.bytes;
-        rcoll_rdma_hold_outgoing(outgoing);
-    }
-    if (cts.last) {
-        outgoing->state[ALL_CLEARED] = true;
-        rcoll_rdma_release_outgoing(outgoing);
-    }
+    peer->pending_writes[(peer->first_pending + peer->pending_count++) % RDMA_WINDOW] =
+        (struct rdma_pending_write){cts, outgoing, 0};
+    rcoll_rdma_hold_outgoing(outgoing);
+    if (cts.last)
+        end_rendezvous(outgoing);
     return NULL;
-}
-
-static bool post_plain(struct rdma_endpoint *ep, enum rdma_kind kind, const struct rcoll_buffer *data,
-                       size_t offset, size_t bytes)
-{
-    if (!rcoll_rdma_can_send(ep, kind, bytes))
-        return false;
-    struct rdma_full_header head = {.header = {kind, .value = kind == RDMA_CREDIT ? ep->peer->top_rail : 0}};
-    rcoll_rdma_post_send(ep, &head, data, offset, bytes);
-    return true;
 }
 
 /* Posts one work request of the oldest pending write, and returns whether it could. */
@@ -162,8 +182,11 @@ static bool post_pending_write(struct rdma_peer *peer)
     bool answered = true;
     if (pending->cts.by_send) {
         size_t bytes = fragment_bytes(ep, RDMA_DATA, left);
-        if (!post_plain(ep, RDMA_DATA, &pending->outgoing->buffer, pending->offset + pending->sent, bytes))
+        if (!rcoll_rdma_can_send(ep, RDMA_DATA, bytes))
             return false;
+        struct rdma_full_header head = {.header.kind = RDMA_DATA};
+        rcoll_rdma_post_send(ep, &head, &pending->outgoing->buffer, pending->cts.offset + pending->sent,
+                             bytes);
         pending->sent += bytes;
         answered = bytes == left;
     } else if (left > 0) {
@@ -171,7 +194,7 @@ static bool post_pending_write(struct rdma_peer *peer)
             return false;
     } else {
         /* All the data has been written, but with no immediate data to say so. */
-        if (!post_plain(ep, RDMA_WRITE_DONE, NULL, 0, 0))
+        if (!rcoll_rdma_post_plain(ep, RDMA_WRITE_DONE, 0))
             return false;
     }
     if (answered && !peer->failure) {
@@ -183,13 +206,19 @@ static bool post_pending_write(struct rdma_peer *peer)
 }
 
 /* CREDIT is sent only when more than half of the credits are owed. The peer cannot spend those before it has
- * read the message, so a second is never in flight, and one reserved receive is enough. */
+ * read the message, so a second is never in flight, and one reserved receive is enough.
+ *
+ * Except for the first on a connection, it also shows that the peer sends faster than it is answered. Such a
+ * peer is given more receives, and a quiet one never is. */
 static void return_credits(struct rdma_endpoint *ep)
 {
-    if (ep->credits_owed <= (ep->port->queues.sizes.receives - 1) / 2)
+    if (ep->credits_owed * 2 < ep->sizes.receives || ep->credits_owed == 0 ||
+        !rcoll_rdma_can_send(ep, RDMA_CREDIT, 0))
         return;
-    if (post_plain(ep, RDMA_CREDIT, NULL, 0, 0))
-        rcoll_counters.rdma_credit_messages++;
+    if (ep->posted != 0 && rcoll_rdma.phase == RDMA_RUNNING)
+        rcoll_rdma_double_receives(ep);
+    rcoll_counters.rdma_credit_messages +=
+        rcoll_rdma_post_plain(ep, RDMA_CREDIT, (uint32_t)ep->peer->top_rail);
 }
 
 /* Posts everything that can be posted to a peer. A completion callback may add work and call this again; the
@@ -206,7 +235,7 @@ void rcoll_rdma_post_queued(struct rdma_peer *peer)
     peer->posting = true;
     while (peer->post_again && !peer->failure) {
         peer->post_again = false;
-        bool posted = rcoll_rdma_post_cts(peer);
+        bool posted = rcoll_rdma_advance_sinks(peer);
         posted |= post_backlog(peer);
         posted |= post_pending_write(peer);
         peer->post_again |= posted;
@@ -233,6 +262,8 @@ void rcoll_rdma_send(int rank, struct rcoll_outgoing *outgoing)
 {
     struct rdma_peer *peer = rcoll_rdma.peers[rank];
     outgoing->state[ALL_CLEARED] = false;
+    if (outgoing->rendezvous && outgoing->buffer.bytes >= RDMA_MIN_CACHED)
+        rcoll_cache_hold(&outgoing->buffer, false);
     rcoll_list_append(&peer->backlog, &outgoing->link);
     rcoll_rdma_post_queued(peer);
 }
@@ -242,6 +273,8 @@ void rcoll_rdma_write(int rank, struct rcoll_write *write)
     struct rdma_peer *peer = rcoll_rdma.peers[rank];
     write->outgoing.state[ALL_CLEARED] = true;
     write->outgoing.state[REFERENCES] = 1;
+    if (write->outgoing.buffer.bytes >= RDMA_MIN_CACHED)
+        rcoll_cache_hold(&write->outgoing.buffer, false);
     rcoll_list_append(&peer->backlog, &write->outgoing.link);
     rcoll_rdma_post_queued(peer);
 }

@@ -1,8 +1,8 @@
 /* The RDMA transport's wire protocol, and the checks on it that need no state.
  *
  * Two ranks have a reliable connection on each of their rails, which are pairs of ports. Rail 0 carries the
- * messages, and every rail carries RDMA writes. Fields are in the sender's byte order; the handshake's magic
- * number rejects a host with the other one.
+ * messages, and every rail carries RDMA reads and writes. Fields are in the sender's byte order; the
+ * handshake's magic number rejects a host with the other one.
  *
  *     Connecting    connector                                  acceptor
  *                     -- rdma_connect, with a hello ----------->
@@ -10,34 +10,41 @@
  *                     -- CREDIT, or any other message --------->    the acceptor's first credits
  *
  *     Eager         sender                                     receiver
- *                     -- EAGER: envelope, length, first data -->
+ *                     -- EAGER: envelope, length, first data -->    or SHORT, with a shorter header
  *                     -- EAGER_MORE: more data ---------------->    until the length is reached
  *
  *     Rendezvous    sender                                     receiver
- *                     -- RTS: envelope, length, id ------------>    request to send
- *                     <- CTS: id, address, key, bytes, rail ----    clear to send, one for each part
+ *      by read        -- RTS: envelope, length, id, keys ------>    request to send, from registered memory
+ *                     <= RDMA read =============================    one for each part
+ *                     <- FIN: id -------------------------------    finished
+ *
+ *     Rendezvous    sender                                     receiver
+ *      by write       -- RTS: envelope, length, id ------------>    the sender must stage the data
+ *                     <- CTS: id, offset, address, key, rail ---    clear to send, one for each part
  *                     == RDMA write with immediate data =======>    one of these three for each CTS
  *                     == RDMA write, and then WRITE_DONE ======>    if there is no immediate data
  *                     -- DATA, in sends ----------------------->    if the CTS says `by_send`
  *
  *     Put           origin                                     target
  *                     == RDMA write ===========================>    with immediate data, if it notifies
+ *                     == RDMA read of the port's flush page ===>    to learn that the writes have landed
  *
  * The invariants:
  *
  *  1. A send or a write with immediate data consumes one of the receives that the peer has posted, so it
- *     needs a credit. Credits return in every header, and in immediate data.
+ *     needs a credit. Credits return in every header, and in immediate data. A rank that posts further
+ *     receives gives their credits in the same way.
  *  2. CREDIT alone needs none. At most one is in flight on a connection, and one receive is reserved for it.
  *  3. The acceptor starts with no credits, so the connector sends first, as iWARP requires.
  *  4. No envelope comes between the fragments of an eager message. Every fragment but the last is a multiple
  *     of RCOLL_FRAGMENT_UNIT long.
- *  5. A rank has at most RDMA_WINDOW unanswered CTSs to one peer. The peer answers them in order, so a write
- *     that ends on a rail belongs to the oldest unanswered CTS for that rail.
- *  6. Nothing orders one rail with another. The receiver delivers parts in the order of their CTSs.
- *  7. The CTSs for one RTS cover its data from the start, with no gaps, and the final one is marked `last`.
- *     No message ends a rendezvous: the sender is done when it has answered that CTS, and no work request
- *     still reads its buffer.
- *  8. The receiver reads data only after the completion that announces it.
+ *  5. A rank has at most RDMA_WINDOW parts from one peer under way. The peer answers CTSs in order, so a
+ *     write that ends on a rail belongs to the oldest unanswered CTS for that rail.
+ *  6. Nothing orders one rail with another. The receiver delivers parts in the order that it asked for them.
+ *  7. The receiver may answer any RTS with CTSs, for all of its data or for some parts. It ends the
+ *     rendezvous with a FIN, or with a CTS that is marked `last`, and no read of it is then under way. The
+ *     sender is done when it has had either, and no work request of its own still reads its buffer.
+ *  8. The receiver looks at data only after the completion that announces it.
  *
  * A peer that sends a malformed or unexpected message is disconnected. */
 #pragma once
@@ -47,10 +54,12 @@
 
 enum {
     RDMA_MAX_RAILS = 4,
-    RDMA_WINDOW = 8, /* the most unanswered CTSs between two ranks, in each direction */
+    RDMA_WINDOW = 8, /* the most parts under way between two ranks, in each direction */
     RDMA_MAX_EAGER = 64 << 10,
     RDMA_MIN_SLOT = 1 << 10,
+    RDMA_SLOT_OVERHEAD = 64, /* the part of a slot that is for the header and for alignment */
     RDMA_MIN_RECEIVES = 4,
+    RDMA_MAX_RECEIVES = 32,
     RDMA_MAGIC = 0x72636f6c,
 };
 
@@ -63,11 +72,12 @@ struct rdma_hello {
     struct rcoll_proof proof; /* of the whole hello, with zeros in this field */
     int32_t from, to;
     uint32_t attempt;    /* a later one replaces an earlier one */
-    uint32_t slot_bytes; /* the longest message that the sender can receive */
-    uint16_t receives;   /* how many it keeps posted */
+    uint32_t slot_bytes; /* of its receive buffers */
+    uint16_t receives;   /* how many it has posted */
     uint8_t rail;
     uint8_t immediate; /* whether its device has writes with immediate data */
-    uint32_t unused;
+    uint32_t flush_key;
+    uint64_t flush_address;
 };
 
 /* Sent with rdma_reject. It fills the 148 bytes that InfiniBand allows. */
@@ -91,18 +101,21 @@ bool rcoll_rdma_decode_rejection(const void *data, size_t bytes, struct rdma_rej
 
 enum rdma_kind {
     RDMA_EAGER = 1,  /* an envelope, and the start of its data */
+    RDMA_SHORT,      /* on the wire alone: a whole EAGER, with a struct rdma_short_header */
     RDMA_EAGER_MORE, /* the next data of the latest eager message */
-    RDMA_RTS,        /* request to send: an envelope, and the length of its data */
-    RDMA_CTS,        /* clear to send: a list of struct rdma_cts */
-    RDMA_DATA,       /* the next data for the oldest CTS, if that is `by_send` */
+    RDMA_RTS,  /* request to send: an envelope and a length; its data is a struct rdma_source, or none */
+    RDMA_FIN,  /* the receiver wants no more of a rendezvous */
+    RDMA_CTS,  /* clear to send: a list of struct rdma_cts */
+    RDMA_DATA, /* the next data for the oldest CTS, if that is `by_send` */
     RDMA_WRITE_DONE, /* the oldest CTS on this rail has been written; replaces immediate data */
     RDMA_CREDIT,     /* credits, and the sender's highest rail */
 };
 
 struct rdma_header {
-    uint16_t kind;
-    uint16_t credits; /* receives reposted since the last message */
-    uint32_t value;   /* EAGER: the whole length; RTS: its id; WRITE_DONE: a notification; CREDIT: a rail */
+    uint8_t kind;
+    uint8_t credits; /* receives posted since the last message */
+    uint16_t unused;
+    uint32_t value; /* EAGER: the whole length; RTS, FIN: an id; WRITE_DONE: a notification; CREDIT: a rail */
 };
 
 /* All that can precede a message's data. An RTS has every field, EAGER has the first two, and the other kinds
@@ -113,8 +126,35 @@ struct rdma_full_header {
     uint64_t rendezvous_bytes;
 };
 
-/* Clear to send: tells the sender where to put the next `bytes` of a rendezvous. */
+/* mlx5 delivers a message of up to 32 bytes inside its completion, which saves a write across PCIe. This
+ * header leaves eight of those for data. */
+struct rdma_short_header {
+    uint8_t kind, credits;
+    uint8_t context; /* an index into struct rdma_contexts */
+    uint8_t ordinal;
+    int32_t tag;
+    uint64_t signature;
+    int32_t rank;
+    uint32_t envelope_kind : 8;
+    uint32_t history_hash : 24;
+};
+
+/* The contexts that were last used in one direction of a connection. An EAGER with another context replaces
+ * the oldest, at the sender and again at the receiver, so the two ends' tables stay equal. */
+struct rdma_contexts {
+    uint64_t ids[8];
+    unsigned oldest;
+};
+
+/* Where the data of a rendezvous can be read. It ends after the key of the last rail that may be used. */
+struct rdma_source {
+    uint64_t address;
+    uint32_t keys[RDMA_MAX_RAILS];
+};
+
+/* Clear to send: tells the sender where to put a part of a rendezvous. */
 struct rdma_cts {
+    uint64_t offset; /* of the part, in the message */
     uint64_t address;
     uint32_t key;
     uint32_t rts_id; /* from the RTS */
@@ -125,6 +165,7 @@ struct rdma_cts {
     uint8_t unused;
 };
 
+/* At most; an EAGER may go as a SHORT. */
 static inline size_t rdma_head_bytes(enum rdma_kind kind)
 {
     if (kind == RDMA_RTS)
@@ -133,14 +174,37 @@ static inline size_t rdma_head_bytes(enum rdma_kind kind)
                               : sizeof(struct rdma_header);
 }
 
+static inline size_t rdma_longest_message(size_t slot_bytes)
+{
+    return slot_bytes - RDMA_SLOT_OVERHEAD + rdma_head_bytes(RDMA_EAGER);
+}
+
+static inline bool rdma_is_next_fragment(size_t bytes, size_t left)
+{
+    return bytes == left || (bytes < left && bytes % RCOLL_FRAGMENT_UNIT == 0);
+}
+
 struct rdma_message {
     struct rdma_full_header head;
     const char *data; /* points into what was decoded */
     size_t bytes;
 };
 
-/* Returns NULL, or what is wrong with the message. */
-const char *rcoll_rdma_decode(const void *data, size_t bytes, struct rdma_message *message);
+/* Writes the head of a message that has `bytes` of data, and returns how long that head is. */
+size_t rcoll_rdma_encode(struct rdma_contexts *sent, const struct rdma_full_header *head, size_t bytes,
+                         void *to);
+/* Returns NULL, or what is wrong with the message. A SHORT comes out as an EAGER. */
+const char *rcoll_rdma_decode(struct rdma_contexts *received, const void *data, size_t bytes,
+                              struct rdma_message *message);
+/* The message must be an RTS that has been decoded. */
+struct rcoll_rts rcoll_rdma_rts_in(const struct rdma_message *message);
+
+/* The low half of an RTS's id is the sender's. The high half counts its keys, and is 0 if it cannot be read.
+ */
+static inline int rdma_key_count(struct rcoll_rts rts)
+{
+    return (int)(rts.id >> 32);
+}
 
 static inline struct rdma_cts rdma_cts_at(const struct rdma_message *message, size_t offset)
 {

@@ -41,7 +41,7 @@ struct cell {
     union {
         char data[CELL_DATA];
         struct {
-            struct rcoll_rts rts;
+            struct rcoll_stream_rts rts;
             uint64_t length;
         } control;
     };

@@ -1,0 +1,87 @@
+/* Registers the program's memory with every open port, within the room that memlock.c leaves for it. */
+#include "runtime/base/numbers.h"
+#include "runtime/transport/rdma/private.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* The kernel charges a page again for each registration, and so once for each port. */
+static size_t open_ports(void)
+{
+    size_t count = 0;
+    EACH_PORT (port)
+        count += port->queues.pd != NULL;
+    return rcoll_max(count, 1);
+}
+
+static void deregister(struct rdma_region *region, size_t port)
+{
+    if (!region->mrs[port])
+        return;
+    rcoll_rdma.account.region_bytes -= region->charge;
+    ibv_dereg_mr(region->mrs[port]);
+    region->mrs[port] = NULL;
+}
+
+static void unpin(struct rcoll_region *common)
+{
+    struct rdma_region *region = RCOLL_OWNER(common, struct rdma_region, common);
+    for (size_t port = 0; port < RDMA_MAX_PORTS; port++)
+        deregister(region, port);
+    rcoll_list_remove(&region->link);
+    free(region);
+}
+
+static struct rcoll_region *pin(void *base, size_t bytes, bool writable)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t charge = rcoll_round_up((uintptr_t)base % page + bytes, page);
+    if (rcoll_rdma.account.region_bytes + charge * open_ports() > rcoll_rdma_room_for_regions()) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    struct rdma_region *region = calloc(1, sizeof *region);
+    if (!region)
+        return NULL;
+    region->charge = charge;
+    rcoll_list_append(&rcoll_rdma.regions, &region->link);
+
+    unsigned access = RDMA_READABLE | (writable ? RDMA_WRITABLE : 0);
+    EACH_PORT (port) {
+        if (!port->queues.pd)
+            continue;
+        struct ibv_mr *mr = rcoll_rdma_register(port, base, bytes, access);
+        if (!mr) {
+            int error = errno;
+            unpin(&region->common);
+            errno = error;
+            return NULL;
+        }
+        region->mrs[port - rcoll_rdma.ports] = mr;
+        rcoll_rdma.account.region_bytes += charge;
+    }
+    return &region->common;
+}
+
+struct rcoll_registrar rcoll_rdma_registrar(void)
+{
+    size_t room =
+        rcoll_rdma.account.limit == SIZE_MAX ? SIZE_MAX : rcoll_rdma_room_for_regions() / open_ports();
+    return (struct rcoll_registrar){.pin = pin,
+                                    .unpin = unpin,
+                                    .room = room,
+                                    .cacheable = ibv_is_fork_initialized() == IBV_FORK_UNNEEDED};
+}
+
+void rcoll_rdma_deregister_regions(const struct rdma_port *port)
+{
+    RCOLL_EACH (region, &rcoll_rdma.regions, struct rdma_region, link)
+        deregister(region, (size_t)(port - rcoll_rdma.ports));
+}
+
+void rcoll_rdma_free_regions(void)
+{
+    RCOLL_EACH (region, &rcoll_rdma.regions, struct rdma_region, link)
+        unpin(&region->common);
+}
