@@ -4,7 +4,6 @@
 #include "collectives/exec/hooks.h"
 #include "collectives/select/select.h"
 #include "runtime/base/counters.h"
-#include "runtime/memory/memory.h"
 #include "runtime/transport/shm/segment.h"
 
 #include <assert.h>
@@ -199,8 +198,6 @@ static void remove_from_cache(struct prepared *prepared)
 static void destroy(struct prepared *prepared)
 {
     remove_from_cache(prepared);
-    for (int buffer = 0; buffer < RCOLL_BUFFERS; buffer++)
-        rcoll_unpin(prepared->run.regions[buffer]);
     free(prepared->run.base[RCOLL_SCRATCH]);
     rcoll_run_destroy(&prepared->run);
     free(prepared);
@@ -301,18 +298,6 @@ static __attribute__((noinline)) int provide_scratch(struct prepared *prepared)
     return RCOLL_OK;
 }
 
-static void register_buffers(struct rcoll_run *run)
-{
-    for (int buffer = 0; buffer < RCOLL_BUFFERS; buffer++) {
-        /* Listed blocks may have unmapped gaps between them. The registration then fails, and the transport
-         * copies the data through its own buffers. */
-        struct rcoll_span extent = run->plan.extent[buffer];
-        const char *start = rcoll_span_address(run, extent);
-        if (extent.bytes >= 4 * RCOLL_KIB && !rcoll_region_find(start, extent.bytes))
-            run->regions[buffer] = rcoll_pin(start, extent.bytes, buffer != RCOLL_INPUT);
-    }
-}
-
 static inline int bind_buffers(struct prepared *prepared, const rcoll_call *call)
 {
     struct rcoll_run *run = &prepared->run;
@@ -365,8 +350,6 @@ int rcoll_run_prepare(const rcoll_call *call, int label, rcoll_form form, rcoll_
     /* A blocking call's run stays in the cache, as it will be released soon. */
     if (form != RCOLL_BLOCKING)
         remove_from_cache(found);
-    if (form == RCOLL_PERSISTENT)
-        register_buffers(&found->run);
     found->busy = true;
     *run = &found->run;
     return RCOLL_OK;

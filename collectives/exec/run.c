@@ -134,8 +134,7 @@ static void reduce_fragment(struct rcoll_sink *sink, size_t offset, const void *
 
 static struct rcoll_buffer buffer_of(const struct rcoll_run *run, struct rcoll_span span)
 {
-    return (struct rcoll_buffer){
-        .base = rcoll_span_address(run, span), .bytes = span.bytes, .region = run->regions[span.buffer]};
+    return (struct rcoll_buffer){.base = rcoll_span_address(run, span), .bytes = span.bytes};
 }
 
 static void start_transfer(struct rcoll_run *run, struct rcoll_step_state *state)

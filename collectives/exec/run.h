@@ -18,7 +18,6 @@ struct rcoll_run {
     rcoll_kernel *kernel;
     struct rcoll_op user_op;
     char *base[RCOLL_BUFFERS];
-    struct rcoll_region *regions[RCOLL_BUFFERS];
     struct rcoll_envelope envelope; /* of all its messages, but for the ordinal */
 
     /* Called when a run that rcoll_run_start began has ended. It has failed if its context has. */
