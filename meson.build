@@ -17,6 +17,12 @@ add_project_arguments(
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
   language: 'c',
 )
+if get_option('b_coverage')
+  # Threads share the counters, so these must be atomic. Counting the tests' own lines would only slow them.
+  add_project_arguments('-fprofile-update=atomic', '-fprofile-exclude-files=^(\\.\\./)+tests/;^/usr/include/',
+    language: ['c', 'cpp'])
+  add_project_arguments('-include', meson.project_source_root() / 'tests/support/coverage.h', language: 'c')
+endif
 
 public_includes = include_directories('include')
 internal_includes = include_directories('.', 'include')

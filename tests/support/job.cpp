@@ -36,6 +36,11 @@ bool ci_run()
     return is_on("TEST_CI") || full_run();
 }
 
+bool coverage_run()
+{
+    return COUNTS_LINES;
+}
+
 bool in_guest()
 {
     return is_on("TEST_IN_GUEST");

@@ -11,6 +11,10 @@
     if (!support::full_run())  \
     GTEST_SKIP() << "left to ./dev test --full"
 
+#define SKIP_UNDER_COVERAGE(reason) \
+    if (support::coverage_run())    \
+    GTEST_SKIP() << "in a build for coverage, " reason
+
 namespace support
 {
 
@@ -23,6 +27,8 @@ std::string source(const std::string &path);
 bool ci_run();
 /* Whether to run large matrices whole (TEST_FULL=1), and not a sample of them. */
 bool full_run();
+/* Whether the build is that of ./dev coverage. */
+bool coverage_run();
 /* Whether this program runs in a Soft-RoCE guest. */
 bool in_guest();
 

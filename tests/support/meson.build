@@ -10,6 +10,7 @@ if sanitizer != 'thread'
       cpp_args: [
         '-DBUILD_ROOT="@0@"'.format(meson.project_build_root()),
         '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+        '-DCOUNTS_LINES=@0@'.format(get_option('b_coverage')),
       ],
     ),
     include_directories: internal_includes,
