@@ -4,8 +4,8 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
+#include "runtime/base/tree.h"
 
-#include <search.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,33 +48,24 @@ struct sharing {
     uint32_t inner_at; /* where that copy is, in the entry of the copier itself */
 };
 
-static int by_inner(const void *first, const void *second)
-{
-    uintptr_t a = (uintptr_t)((const rcoll_layout_part *)first)->inner;
-    uintptr_t b = (uintptr_t)((const rcoll_layout_part *)second)->inner;
-    return (a > b) - (a < b);
-}
-
-static void keep(void *part)
-{
-    (void)part;
-}
-
 /* Returns an entry for each part, or NULL if memory ran out. */
 static struct sharing *find_sharing(const rcoll_layout_part *parts, size_t count)
 {
     struct sharing *sharing = calloc(count + 1, sizeof *sharing);
-    void *copiers = NULL; /* a search tree of parts */
+    void *copiers = NULL; /* a search tree of parts, by their inner layout */
     for (size_t i = 0; sharing && i < count; i++) {
         const rcoll_layout_part *part = &parts[i];
         if (!part->inner || is_empty(part))
             continue;
-        const rcoll_layout_part **copier = (const rcoll_layout_part **)tsearch(part, &copiers, by_inner);
-        if (copier && inner_nodes(part) > inner_nodes(*copier))
-            *copier = part;
-        sharing[i].copier = copier ? (size_t)(*copier - parts) : i;
+        const void **entry = rcoll_tree_add(&copiers, (const void *)&part->inner);
+        const rcoll_layout_part *copier = entry ? RCOLL_OWNER(*entry, rcoll_layout_part, inner) : part;
+        if (entry && inner_nodes(part) > inner_nodes(copier)) {
+            *entry = (const void *)&part->inner;
+            copier = part;
+        }
+        sharing[i].copier = (size_t)(copier - parts);
     }
-    tdestroy(copiers, keep);
+    rcoll_tree_free(copiers);
     return sharing;
 }
 

@@ -5,8 +5,9 @@
  * committed, and otherwise a temporary one, so that the inner types of a deep tree keep no layouts. */
 #include "api/mpi/datatype/datatype.h"
 
+#include "runtime/base/tree.h"
+
 #include <assert.h>
-#include <search.h>
 #include <stdlib.h>
 
 /* A type whose layout is being built. The stack holds the path from the root to the current type. */
@@ -17,18 +18,6 @@ struct frame {
     rcoll_layout **temporaries; /* for each block, the layout that was built only for it, or NULL */
     void *built_for;            /* a search tree of the blocks that have one, by their type */
 };
-
-static int by_type(const void *first, const void *second)
-{
-    uintptr_t a = (uintptr_t)((const struct block *)first)->type;
-    uintptr_t b = (uintptr_t)((const struct block *)second)->type;
-    return (a > b) - (a < b);
-}
-
-static void keep(void *block)
-{
-    (void)block;
-}
 
 static bool open_frame(struct frame *frame, const struct datatype *type)
 {
@@ -44,7 +33,7 @@ static void close_frame(struct frame *frame)
     for (size_t i = 0; i < frame->done; i++)
         if (frame->temporaries[i])
             rcoll_layout_free(&frame->temporaries[i]);
-    tdestroy(frame->built_for, keep);
+    rcoll_tree_free(frame->built_for);
     free(frame->entries);
     free(frame->temporaries);
 }
@@ -74,9 +63,9 @@ static const struct datatype *add_entries(struct frame *frame)
             continue;
         }
         const rcoll_layout *inner = layout_of(child);
-        const struct block **earlier = (const struct block **)tfind(block, &frame->built_for, by_type);
+        const void *earlier = rcoll_tree_find(&frame->built_for, (const void *)&block->type);
         if (earlier)
-            inner = frame->temporaries[*earlier - frame->type->blocks];
+            inner = frame->temporaries[RCOLL_OWNER(earlier, struct block, type) - frame->type->blocks];
         if (!inner)
             return child;
         add_entry(frame, inner);
@@ -107,7 +96,7 @@ static rcoll_layout *build_layout(const struct datatype *root)
             struct frame *parent = &stack[height - 1];
             parent->temporaries[parent->done] = layout;
             /* If this finds no memory, the type's next block only gets a layout of its own. */
-            tsearch(&parent->type->blocks[parent->done], &parent->built_for, by_type);
+            rcoll_tree_add(&parent->built_for, (const void *)&parent->type->blocks[parent->done].type);
             add_entry(parent, layout);
         }
     }
