@@ -34,23 +34,24 @@ struct rcoll_proc_stat rcoll_read_proc_stat(int pid)
     };
 }
 
-/* Counts the items of /proc/PID/`file` that `matches` accepts. */
-static int count_items(int pid, const char *file, char separator,
-                       bool (*matches)(const char *item, const char *text), const char *text)
+/* Sets each of `counts` to how many items of /proc/PID/`file` match the text of the same index. */
+static void count_items(int pid, const char *file, char separator,
+                        bool (*matches)(const char *item, const char *text), const char *const *texts,
+                        int *counts, size_t text_count)
 {
+    memset(counts, 0, text_count * sizeof *counts);
     char path[96];
     snprintf(path, sizeof path, "/proc/%d/%s", pid, file);
     FILE *stream = fopen(path, "re");
     if (!stream)
-        return 0;
-    int count = 0;
+        return;
     char *item = NULL;
     size_t capacity = 0;
     while (getdelim(&item, &capacity, separator, stream) > 0)
-        count += matches(item, text);
+        for (size_t i = 0; i < text_count; i++)
+            counts[i] += matches(item, texts[i]);
     free(item);
     fclose(stream);
-    return count;
 }
 
 static bool contains(const char *item, const char *text)
@@ -63,19 +64,32 @@ static bool equals(const char *item, const char *text)
     return strcmp(item, text) == 0;
 }
 
+void rcoll_proc_count_mentions(int pid, const char *file, const char *const *texts, int *counts,
+                               size_t text_count)
+{
+    count_items(pid, file, '\n', contains, texts, counts, text_count);
+}
+
 bool rcoll_proc_mentions(int pid, const char *file, const char *text)
 {
-    return count_items(pid, file, '\n', contains, text) > 0;
+    int count;
+    rcoll_proc_count_mentions(pid, file, &text, &count, 1);
+    return count > 0;
 }
 
 bool rcoll_proc_started_with(int pid, const char *entry)
 {
-    return count_items(pid, "environ", '\0', equals, entry) > 0;
+    int count;
+    count_items(pid, "environ", '\0', equals, &entry, &count, 1);
+    return count > 0;
 }
 
 int rcoll_proc_count_children(int pid)
 {
     char file[48];
     snprintf(file, sizeof file, "task/%d/children", pid);
-    return count_items(pid, file, ' ', contains, "");
+    const char *any = "";
+    int count;
+    count_items(pid, file, ' ', contains, &any, &count, 1);
+    return count;
 }

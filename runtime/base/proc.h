@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 struct rcoll_proc_stat {
     char state; /* a letter, as in proc(5) */
@@ -16,6 +17,9 @@ struct rcoll_proc_stat rcoll_read_proc_stat(int pid);
 
 /* Whether a line of /proc/PID/`file` contains `text`. */
 bool rcoll_proc_mentions(int pid, const char *file, const char *text);
+/* For each of several texts, how many lines contain it. The file is read once. */
+void rcoll_proc_count_mentions(int pid, const char *file, const char *const *texts, int *counts,
+                               size_t text_count);
 /* Whether `entry`, a NAME=VALUE, was in the environment that the process started with. */
 bool rcoll_proc_started_with(int pid, const char *entry);
 /* Counts the children of the process's main thread. */

@@ -80,18 +80,26 @@ static bool shares_variable(int pid, const char *variable)
 }
 
 struct ancestry {
-    int first;    /* the rank's first process: this one, or its outermost wrapper */
-    int launcher; /* that process's parent */
-    bool marked;  /* an ancestor has called init as this rank */
+    int first;     /* the rank's first process: this one, or its outermost wrapper */
+    int launcher;  /* that process's parent */
+    bool marked;   /* an ancestor has called init as this rank */
+    bool has_pmix; /* the launcher has loaded the PMIx library */
 };
 
 static struct ancestry trace_ancestry(const char *mark)
 {
     struct ancestry found = {.first = getpid(), .launcher = getppid()};
     while (found.launcher > 0) {
-        found.marked |= rcoll_proc_mentions(found.launcher, "maps", mark);
-        if (!shares_variable(found.launcher, "PMIX_NAMESPACE"))
+        /* Every rank of a host reads the launcher's mappings, so each looks for both things at once. */
+        enum { MARK, PMIX, TEXTS };
+        const char *texts[TEXTS] = {[MARK] = mark, [PMIX] = "/libpmix"};
+        int mappings[TEXTS];
+        rcoll_proc_count_mentions(found.launcher, "maps", texts, mappings, TEXTS);
+        found.marked |= mappings[MARK] > 0;
+        if (!shares_variable(found.launcher, "PMIX_NAMESPACE")) {
+            found.has_pmix = mappings[PMIX] > 0;
             break;
+        }
         found.first = found.launcher;
         found.launcher = rcoll_read_proc_stat(found.first).parent;
     }
@@ -167,8 +175,7 @@ int rcoll_origin_find(void)
 
     leave_marks(mark);
     /* An orphan's parent is init or the like, which must not be taken for the launcher. */
-    bool serves_pmix =
-        rcoll_proc_mentions(ancestry.launcher, "maps", "/libpmix") || is_slurm(ancestry.launcher);
+    bool serves_pmix = ancestry.has_pmix || is_slurm(ancestry.launcher);
     rcoll_origin = (struct rcoll_origin){.is_rank = true,
                                          .rank = number_in("PMIX_RANK"),
                                          .wrapped = wrapped,
