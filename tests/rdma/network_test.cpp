@@ -116,9 +116,13 @@ TEST(Limits, NoRouteNamesBothAddresses)
     EXPECT_THAT(error_of(run_job(pair())),
                 AllOf(HasSubstr("rank 1 on node1 from rxe1 (10.88.0.1) to 10.77.1.2: its host refused"),
                       HasSubstr("no route back"), HasSubstr("check addresses and routes")));
-    const Change silent = silence_rail_1();
+    /* Nothing may arrive: node1 soon checks its entry for 10.88.0.1, and that ARP request would teach this
+     * host node1's address. */
+    const Change deaf("tc qdisc add dev eth1 ingress;"
+                      "tc filter add dev eth1 ingress protocol all u32 match u32 0 0 action drop",
+                      "tc qdisc del dev eth1 ingress");
     shell("ip neigh flush dev eth1");
-    EXPECT_THAT(error_of(run_job(pair())),
+    EXPECT_THAT(error_of(run_job(pair({{"RCOLL_CONNECT_TIMEOUT", "5"}}))),
                 AllOf(HasSubstr("rank 1 on node1 from rxe1 (10.88.0.1) to 10.77.1.2: no route ("),
                       HasSubstr("check addresses and routes")));
 }

@@ -39,6 +39,7 @@ struct rdma_connector {
     unsigned pass;
     bool worth_repeating; /* an attempt of this pass failed in a way that load explains */
     bool finished;
+    bool explained; /* an attempt has filled in `reason` */
     int rails;
     const struct rdma_address_pair *chosen[RDMA_MAX_RAILS];
     char reason[RCOLL_MESSAGE_BYTES]; /* why the best route failed */
@@ -63,16 +64,24 @@ static void await_step(struct rdma_connector *connector)
     connector->wake_at = rcoll_running_time() + 4 * step_timeout(connector);
 }
 
-/* Ends the current attempt. The thread's error message says why it failed. */
-static void give_up_attempt(struct rdma_connector *connector)
+static int no_route(void)
+{
+    return rcoll_fail(RCOLL_ERR_SYSTEM, "no route (%m); " CHECK_NETWORK);
+}
+
+/* Ends the current attempt. The thread's error message says why it failed. An attempt that the connector's
+ * deadline has cut short says less than an earlier one that ran its course. */
+static void give_up_attempt(struct rdma_connector *connector, bool cut_short)
 {
     const struct rdma_address_pair *route = &connector->routes[connector->next_route - 1];
     char from[INET6_ADDRSTRLEN];
     char to[INET6_ADDRSTRLEN];
-    if (route == connector->routes)
+    if (route == connector->routes && !(cut_short && connector->explained)) {
+        connector->explained = true;
         snprintf(connector->reason, sizeof connector->reason, "from %s (%s) to %s: %s",
                  rcoll_rdma.ports[route->from->port].name, rcoll_rdma_address_text(route->from, from),
                  rcoll_rdma_address_text(route->to, to), rcoll_error_message());
+    }
     if (connector->ep)
         rcoll_rdma_endpoint_destroy(connector->ep);
     connector->ep = NULL;
@@ -98,7 +107,7 @@ static int start_attempt(struct rdma_connector *connector, const struct rdma_add
     union rcoll_socket_address from = rcoll_rdma_socket_address(route->from, 0, scope);
     union rcoll_socket_address to = rcoll_rdma_socket_address(route->to, route->to->service, scope);
     if (rdma_resolve_addr(id, &from.any, &to.any, step_milliseconds(connector)) != 0)
-        return rcoll_fail(RCOLL_ERR_SYSTEM, "no route (%m); " CHECK_NETWORK);
+        return no_route();
     return rcoll_rdma_set_service_level(id);
 }
 
@@ -114,15 +123,29 @@ static bool adds_rail(const struct rdma_connector *connector, const struct rdma_
            route->kind <= first->kind;
 }
 
+/* An endpoint gets its queue pair when the request is sent. */
+static bool is_resolving(const struct rdma_connector *connector)
+{
+    return connector->ep && !connector->ep->id->qp;
+}
+
+static void time_out(struct rdma_connector *connector, int64_t now)
+{
+    errno = ETIMEDOUT;
+    if (is_resolving(connector))
+        no_route();
+    else
+        rcoll_fail(RCOLL_ERR_PEER, "no answer within RCOLL_CONNECT_TIMEOUT; " CHECK_NETWORK);
+    connector->worth_repeating = true;
+    give_up_attempt(connector, now < connector->wake_at);
+}
+
 static void advance(struct rdma_connector *connector)
 {
     int64_t now = rcoll_running_time();
     bool in_init = rcoll_rdma.phase == RDMA_CONNECTING;
-    if (connector->ep && in_init && (now >= connector->wake_at || now >= connector->deadline)) {
-        rcoll_fail(RCOLL_ERR_PEER, "no answer within RCOLL_CONNECT_TIMEOUT; " CHECK_NETWORK);
-        connector->worth_repeating = true;
-        give_up_attempt(connector);
-    }
+    if (connector->ep && in_init && (now >= connector->wake_at || now >= connector->deadline))
+        time_out(connector, now);
     while (!connector->ep && !connector->finished && now >= connector->wake_at) {
         bool tried_all = connector->next_route == connector->route_count;
         bool last_pass =
@@ -140,7 +163,7 @@ static void advance(struct rdma_connector *connector)
             if (connector->rails > 0 && !adds_rail(connector, route))
                 continue;
             if (start_attempt(connector, route) != RCOLL_OK)
-                give_up_attempt(connector);
+                give_up_attempt(connector, false);
         }
     }
 }
@@ -205,12 +228,12 @@ static int on_event(struct rdma_connector *connector, const struct rdma_cm_event
     switch (event->event) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:
         if (rdma_resolve_route(event->id, step_milliseconds(connector)) != 0)
-            return rcoll_fail(RCOLL_ERR_SYSTEM, "no route (%m); " CHECK_NETWORK);
+            return no_route();
         return RCOLL_OK;
     case RDMA_CM_EVENT_ROUTE_RESOLVED: return request_connection(connector->ep);
     case RDMA_CM_EVENT_ESTABLISHED: return on_established(connector, event);
     case RDMA_CM_EVENT_ADDR_CHANGE: return RCOLL_OK;
-    case RDMA_CM_EVENT_ADDR_ERROR: return rcoll_fail(RCOLL_ERR_SYSTEM, "no route (%m); " CHECK_NETWORK);
+    case RDMA_CM_EVENT_ADDR_ERROR: return no_route();
     case RDMA_CM_EVENT_ROUTE_ERROR:
         connector->worth_repeating = true;
         return rcoll_fail(RCOLL_ERR_SYSTEM, "no path record (%m); check the subnet manager");
@@ -238,7 +261,7 @@ void rcoll_rdma_connector_event(struct rdma_endpoint *ep, const struct rdma_cm_e
 {
     struct rdma_connector *connector = ep->peer->connector;
     if (on_event(connector, event) != RCOLL_OK)
-        give_up_attempt(connector);
+        give_up_attempt(connector, false);
     else if (connector->ep)
         await_step(connector);
     advance(connector);
@@ -296,7 +319,7 @@ void rcoll_rdma_advance_connectors(void)
     RCOLL_EACH (connector, &rcoll_rdma.connectors, struct rdma_connector, link) {
         if (resolving < MAX_CONNECTORS)
             advance(connector);
-        resolving += connector->ep && !connector->ep->id->qp;
+        resolving += is_resolving(connector);
         if (connector->finished && connector->rails == 0) {
             rcoll_fail(RCOLL_ERR_PEER, "cannot be reached %s", connector->reason);
             rcoll_rdma_fail_peer(connector->peer, RDMA_DISCONNECTED, rcoll_error_message());
