@@ -6,6 +6,9 @@
  *     rdma_resolve_route   ->  ROUTE_RESOLVED
  *     rdma_connect         ->  ESTABLISHED, with the peer's hello; or REJECTED, with its reason
  *
+ * A failure that load can explain, such as a timeout, is transient. The passes over the routes go on until the
+ * deadline for as long as some route fails in that way.
+ *
  * After init the peer may compute for hours before it answers. So a connector started on demand waits for as
  * long as the connection manager does: the peer's kernel keeps a request alive, and a request to a dead host
  * expires. */
@@ -24,9 +27,9 @@ enum { MAX_CONNECTORS = 32, MIN_PASSES = 2, CHECK_MILLISECONDS = 10 };
 /* Both double with each pass over the routes. */
 #define STEP_TIMEOUT (2 * RCOLL_SECOND)
 #define PAUSE (20 * RCOLL_MILLISECOND)
-/* A request to a dead host expires in under two minutes. One that a live host has not read expires in twenty.
- */
-#define KEPT_ALIVE (300 * RCOLL_SECOND)
+/* The kernel sends a request 16 times. To a dead host it does so every 6 s, or every 18 s with NVIDIA's drivers,
+ * so the request expires in about five minutes at most. One that a live host has not read lasts over 16. */
+#define KEPT_ALIVE (600 * RCOLL_SECOND)
 
 #define CHECK_NETWORK "check addresses and routes with 'rping', or choose ports with RCOLL_DEVICES"
 
@@ -37,7 +40,9 @@ struct rdma_connector {
     int64_t deadline, attempt_began;
     int64_t wake_at; /* when that attempt is given up, or the pause before the next is over */
     unsigned pass;
-    bool worth_repeating; /* an attempt of this pass failed in a way that load explains */
+    bool transient;       /* the current attempt has failed in a way that load explains */
+    bool worth_repeating; /* some attempt of this pass has */
+    bool second_try;      /* the current attempt repeats the one before */
     bool finished;
     bool explained; /* an attempt has filled in `reason` */
     int rails;
@@ -57,16 +62,31 @@ static int step_milliseconds(const struct rdma_connector *connector)
     return (int)(step_timeout(connector) / RCOLL_MILLISECOND);
 }
 
-/* The kernel times the two resolving steps. This deadline is for the peer's answer, and allows for one resent
- * request. */
+/* The kernel times the two resolving steps. This deadline is for the peer's answer. A kernel that is slower than
+ * this to resend a lost packet does no harm, because the next attempt sends a new request. */
 static void await_step(struct rdma_connector *connector)
 {
     connector->wake_at = rcoll_running_time() + 4 * step_timeout(connector);
 }
 
-static int no_route(void)
+/* Call this with the errno of a step that has failed. */
+static void classify_errno(struct rdma_connector *connector)
 {
+    connector->transient = errno == ETIMEDOUT || errno == ENOBUFS || errno == EAGAIN;
+}
+
+static int no_route(struct rdma_connector *connector)
+{
+    classify_errno(connector);
     return rcoll_fail(RCOLL_ERR_SYSTEM, "no route (%m); " CHECK_NETWORK);
+}
+
+/* A pair keeps its routes for the whole job, so one lost packet must not cost it a good one. A route within a
+ * subnet is expected to work, and is tried again at once if that leaves most of the time to the others. */
+static bool deserves_second_try(const struct rdma_connector *connector, const struct rdma_address_pair *route)
+{
+    return connector->transient && !connector->second_try && route->kind == RDMA_SAME_SUBNET &&
+           connector->deadline - rcoll_running_time() > rcoll_settings.connect_timeout / 2;
 }
 
 /* Ends the current attempt. The thread's error message says why it failed. An attempt that the connector's
@@ -86,6 +106,11 @@ static void give_up_attempt(struct rdma_connector *connector, bool cut_short)
         rcoll_rdma_endpoint_destroy(connector->ep);
     connector->ep = NULL;
     connector->wake_at = 0;
+    connector->worth_repeating |= connector->transient;
+    connector->second_try = deserves_second_try(connector, route);
+    connector->transient = false;
+    if (connector->second_try)
+        connector->next_route--;
 }
 
 static int start_attempt(struct rdma_connector *connector, const struct rdma_address_pair *route)
@@ -107,7 +132,7 @@ static int start_attempt(struct rdma_connector *connector, const struct rdma_add
     union rcoll_socket_address from = rcoll_rdma_socket_address(route->from, 0, scope);
     union rcoll_socket_address to = rcoll_rdma_socket_address(route->to, route->to->service, scope);
     if (rdma_resolve_addr(id, &from.any, &to.any, step_milliseconds(connector)) != 0)
-        return no_route();
+        return no_route(connector);
     return rcoll_rdma_set_service_level(id);
 }
 
@@ -133,10 +158,10 @@ static void time_out(struct rdma_connector *connector, int64_t now)
 {
     errno = ETIMEDOUT;
     if (is_resolving(connector))
-        no_route();
+        no_route(connector);
     else
         rcoll_fail(RCOLL_ERR_PEER, "no answer within RCOLL_CONNECT_TIMEOUT; " CHECK_NETWORK);
-    connector->worth_repeating = true;
+    connector->transient = true;
     give_up_attempt(connector, now < connector->wake_at);
 }
 
@@ -168,8 +193,9 @@ static void advance(struct rdma_connector *connector)
     }
 }
 
-static int request_connection(struct rdma_endpoint *ep)
+static int request_connection(struct rdma_connector *connector)
 {
+    struct rdma_endpoint *ep = connector->ep;
     struct rdma_hello hello;
     struct rdma_conn_param params;
     if (rcoll_rdma_port_of(ep->id) != ep->port)
@@ -177,9 +203,10 @@ static int request_connection(struct rdma_endpoint *ep)
     int rc = rcoll_rdma_prepare_hello(ep, RCOLL_RDMA_REQUEST, &hello, &params);
     if (rc != RCOLL_OK)
         return rc;
-    if (rdma_connect(ep->id, &params) != 0)
-        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot connect: %m");
-    return RCOLL_OK;
+    if (rdma_connect(ep->id, &params) == 0)
+        return RCOLL_OK;
+    classify_errno(connector);
+    return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot connect: %m");
 }
 
 static int on_established(struct rdma_connector *connector, const struct rdma_cm_event *event)
@@ -201,6 +228,7 @@ static int on_established(struct rdma_connector *connector, const struct rdma_cm
     connector->chosen[connector->rails++] = &connector->routes[connector->next_route - 1];
     connector->ep = NULL;
     connector->wake_at = 0;
+    connector->second_try = false;
     if (rcoll_rdma.phase == RDMA_RUNNING)
         rcoll_rdma_post_queued(connector->peer);
     return RCOLL_OK;
@@ -228,14 +256,14 @@ static int on_event(struct rdma_connector *connector, const struct rdma_cm_event
     switch (event->event) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:
         if (rdma_resolve_route(event->id, step_milliseconds(connector)) != 0)
-            return no_route();
+            return no_route(connector);
         return RCOLL_OK;
-    case RDMA_CM_EVENT_ROUTE_RESOLVED: return request_connection(connector->ep);
+    case RDMA_CM_EVENT_ROUTE_RESOLVED: return request_connection(connector);
     case RDMA_CM_EVENT_ESTABLISHED: return on_established(connector, event);
     case RDMA_CM_EVENT_ADDR_CHANGE: return RCOLL_OK;
-    case RDMA_CM_EVENT_ADDR_ERROR: return no_route();
-    case RDMA_CM_EVENT_ROUTE_ERROR:
-        connector->worth_repeating = true;
+    case RDMA_CM_EVENT_ADDR_ERROR: return no_route(connector);
+    case RDMA_CM_EVENT_ROUTE_ERROR: /* a busy subnet manager's answer has no errno of its own */
+        connector->transient = true;
         return rcoll_fail(RCOLL_ERR_SYSTEM, "no path record (%m); check the subnet manager");
     case RDMA_CM_EVENT_REJECTED:
         if (rcoll_rdma_decode_rejection(answer->private_data, answer->private_data_len, &rejection))
@@ -245,7 +273,7 @@ static int on_event(struct rdma_connector *connector, const struct rdma_cm_event
                           "address, or the rank has ended; " CHECK_NETWORK,
                           event->status);
     default:
-        connector->worth_repeating = true;
+        connector->transient = true;
         if (rcoll_running_time() - connector->attempt_began > KEPT_ALIVE)
             restart_deadline(connector);
         return rcoll_fail(RCOLL_ERR_PEER, "%s (%m); " CHECK_NETWORK, rdma_event_str(event->event));

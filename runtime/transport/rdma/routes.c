@@ -26,10 +26,10 @@ static int compare_routes(const void *left, const void *right)
     const struct rdma_address_pair *a = left;
     const struct rdma_address_pair *b = right;
     const ptrdiff_t differences[] = {
-        /* Every port has a link-local address, which says nothing of what it is plugged into. */
-        (a->kind == RDMA_LINK_LOCAL) - (b->kind == RDMA_LINK_LOCAL),
-        (a->from->tier + a->to->tier) - (b->from->tier + b->to->tier),
+        /* Where each socket has a fabric of its own, the nearest ports of two ranks may have no path between
+         * them, and finding that out takes seconds. */
         (int)a->kind - (int)b->kind,
+        (a->from->tier + a->to->tier) - (b->from->tier + b->to->tier),
         a->from->port - b->from->port,
         a->to->port - b->to->port,
         a->from - b->from,

@@ -20,6 +20,8 @@ struct rdma_address {
     uint16_t unused;
 };
 
+/* The likeliest to work comes first. Every port has a link-local address, which says nothing of what it is
+ * plugged into. */
 enum rdma_route_kind { RDMA_SAME_SUBNET, RDMA_ROUTED, RDMA_LINK_LOCAL };
 
 struct rdma_address_pair {
@@ -27,7 +29,7 @@ struct rdma_address_pair {
     enum rdma_route_kind kind;
 };
 
-/* Lists the pairs that might connect, nearest ports first, and returns their number. `routes` has
+/* Lists the pairs that might connect, by kind and then by nearness, and returns their number. `routes` has
  * room for every pair. */
 size_t rcoll_rdma_routes(const struct rdma_address *mine, size_t my_count, const struct rdma_address *theirs,
                          size_t their_count, struct rdma_address_pair *routes);
