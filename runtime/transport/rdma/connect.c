@@ -6,8 +6,8 @@
  *     rdma_resolve_route   ->  ROUTE_RESOLVED
  *     rdma_connect         ->  ESTABLISHED, with the peer's hello; or REJECTED, with its reason
  *
- * A failure that load can explain, such as a timeout, is transient. The passes over the routes go on until the
- * deadline for as long as some route fails in that way.
+ * A failure that load can explain, such as a timeout, is transient. The passes over the routes go on until
+ * the deadline for as long as some route fails in that way.
  *
  * After init the peer may compute for hours before it answers. So a connector started on demand waits for as
  * long as the connection manager does: the peer's kernel keeps a request alive, and a request to a dead host
@@ -27,8 +27,9 @@ enum { MAX_CONNECTORS = 32, MIN_PASSES = 2, CHECK_MILLISECONDS = 10 };
 /* Both double with each pass over the routes. */
 #define STEP_TIMEOUT (2 * RCOLL_SECOND)
 #define PAUSE (20 * RCOLL_MILLISECOND)
-/* The kernel sends a request 16 times. To a dead host it does so every 6 s, or every 18 s with NVIDIA's drivers,
- * so the request expires in about five minutes at most. One that a live host has not read lasts over 16. */
+/* The kernel sends a request 16 times. To a dead host it does so every 6 s, or every 18 s with NVIDIA's
+ * drivers, so the request expires in about five minutes at most. One that a live host has not read lasts
+ * over 16. */
 #define KEPT_ALIVE (600 * RCOLL_SECOND)
 
 #define CHECK_NETWORK "check addresses and routes with 'rping', or choose ports with RCOLL_DEVICES"
@@ -62,8 +63,8 @@ static int step_milliseconds(const struct rdma_connector *connector)
     return (int)(step_timeout(connector) / RCOLL_MILLISECOND);
 }
 
-/* The kernel times the two resolving steps. This deadline is for the peer's answer. A kernel that is slower than
- * this to resend a lost packet does no harm, because the next attempt sends a new request. */
+/* The kernel times the two resolving steps. This deadline is for the peer's answer. A kernel that is slower
+ * than this to resend a lost packet does no harm, because the next attempt sends a new request. */
 static void await_step(struct rdma_connector *connector)
 {
     connector->wake_at = rcoll_running_time() + 4 * step_timeout(connector);
@@ -136,18 +137,6 @@ static int start_attempt(struct rdma_connector *connector, const struct rdma_add
     return rcoll_rdma_set_service_level(id);
 }
 
-/* An extra rail must join two unused ports that are as near as rail 0's, by a route that is as direct. */
-static bool adds_rail(const struct rdma_connector *connector, const struct rdma_address_pair *route)
-{
-    const struct rdma_address_pair *first = connector->chosen[0];
-    for (int rail = 0; rail < connector->rails; rail++)
-        if (route->from->port == connector->chosen[rail]->from->port ||
-            route->to->port == connector->chosen[rail]->to->port)
-            return false;
-    return route->from->tier == first->from->tier && route->to->tier == first->to->tier &&
-           route->kind <= first->kind;
-}
-
 /* An endpoint gets its queue pair when the request is sent. */
 static bool is_resolving(const struct rdma_connector *connector)
 {
@@ -185,7 +174,7 @@ static void advance(struct rdma_connector *connector)
             connector->pass++;
         } else {
             const struct rdma_address_pair *route = &connector->routes[connector->next_route++];
-            if (connector->rails > 0 && !adds_rail(connector, route))
+            if (connector->rails > 0 && !rcoll_rdma_adds_rail(connector->chosen, connector->rails, route))
                 continue;
             if (start_attempt(connector, route) != RCOLL_OK)
                 give_up_attempt(connector, false);

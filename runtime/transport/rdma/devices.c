@@ -3,6 +3,7 @@
 #include "runtime/base/error.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -85,6 +86,18 @@ static int position_of(hwloc_topology_t topology, hwloc_const_cpuset_t cpus, int
     return cores ? first / cores : hwloc_bitmap_first(cpus) / hwloc_bitmap_weight(cpus);
 }
 
+struct merit {
+    int distance;
+    double rate;
+};
+
+static const struct merit left_out = {INT_MAX, 0};
+
+static bool is_better(struct merit a, struct merit b)
+{
+    return a.distance != b.distance ? a.distance < b.distance : a.rate > b.rate;
+}
+
 int rcoll_devices_choose(hwloc_topology_t topology, hwloc_const_cpuset_t cpus, int rank, const char *wanted,
                          const struct rcoll_device_port *ports, int count,
                          struct rcoll_device_choice *choices)
@@ -93,32 +106,42 @@ int rcoll_devices_choose(hwloc_topology_t topology, hwloc_const_cpuset_t cpus, i
     if (rc != RCOLL_OK || count <= 0)
         return rc;
 
-    enum { OUT = INT_MAX };
-    int distances[count];
+    double best_rate = 0;
     for (int i = 0; i < count; i++)
-        if (!ports[i].usable || !rcoll_devices_admit(wanted, &ports[i]))
-            distances[i] = OUT;
+        if (ports[i].usable)
+            best_rate = fmax(best_rate, ports[i].gigabits_per_second);
+
+    struct merit merits[count];
+    for (int i = 0; i < count; i++) {
+        double rate = ports[i].gigabits_per_second;
+        /* A card that is so much slower is there for management or storage, however near it is. */
+        bool slow = !*wanted && rate > 0 && rate < best_rate / 2;
+        if (!ports[i].usable || slow || !rcoll_devices_admit(wanted, &ports[i]))
+            merits[i] = left_out;
+        else if (*wanted)
+            merits[i] = (struct merit){0};
         else
-            distances[i] = topology && !*wanted ? distance(topology, cpus, &ports[i]) : 0;
+            merits[i] = (struct merit){topology ? distance(topology, cpus, &ports[i]) : 0, rate};
+    }
 
     int position = position_of(topology, cpus, rank);
     int chosen = 0;
     for (int tier = 0;; tier++) {
-        int nearest = OUT;
+        struct merit best = left_out;
         int equals = 0;
         for (int i = 0; i < count; i++) {
-            if (distances[i] < nearest) {
-                nearest = distances[i];
+            if (is_better(merits[i], best)) {
+                best = merits[i];
                 equals = 0;
             }
-            equals += distances[i] == nearest;
+            equals += !is_better(best, merits[i]);
         }
-        if (nearest == OUT)
+        if (!is_better(best, left_out))
             return chosen;
         for (int i = 0, place = equals - position % equals; i < count; i++)
-            if (distances[i] == nearest) {
+            if (!is_better(best, merits[i])) {
                 choices[chosen + place++ % equals] = (struct rcoll_device_choice){i, tier};
-                distances[i] = OUT;
+                merits[i] = left_out;
             }
         chosen += equals;
     }

@@ -3,10 +3,12 @@
 #include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
 #include "runtime/transport/rdma/devices.h"
+#include "runtime/transport/rdma/inventory.h"
 #include "runtime/transport/rdma/private.h"
 
 #include <hwloc/linux.h>
 #include <hwloc/openfabrics-verbs.h>
+#include <math.h>
 #include <net/if.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,7 +45,10 @@ static void add_ports(struct discovery *discovery, struct ibv_context *verbs)
         struct ibv_port_attr state;
         if (ibv_query_port(verbs, (uint8_t)number, &state) != 0)
             continue;
-        discovery->ports[discovery->count] = (struct rcoll_device_port){.device = name, .number = number};
+        discovery->ports[discovery->count] = (struct rcoll_device_port){
+            .device = name,
+            .number = number,
+            .gigabits_per_second = rcoll_rdma_gigabits_per_second(verbs->device, number)};
         struct found *found = &discovery->found[discovery->count++];
         struct rdma_port *port = &found->port;
         found->active = state.state == IBV_PORT_ACTIVE;
@@ -162,11 +167,12 @@ static int explain_no_port(const struct discovery *discovery)
                                  : "give its network interface one with 'ip address add'");
 }
 
-static int use_port(struct found *found, int tier)
+static int use_port(struct discovery *discovery, struct rcoll_device_choice choice)
 {
+    struct found *found = &discovery->found[choice.port];
     int index = rcoll_rdma.port_count++;
     rcoll_rdma.ports[index] = found->port;
-    rcoll_rdma.ports[index].tier = tier;
+    rcoll_rdma.ports[index].tier = choice.tier;
     for (size_t i = 0; i < found->address_count && rcoll_rdma.address_count < RDMA_MAX_ADDRESSES; i++) {
         struct rdma_listener listener = found->listeners[i];
         struct rdma_address address = found->addresses[i];
@@ -176,7 +182,8 @@ static int use_port(struct found *found, int tier)
             return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot listen on %s: %m", found->port.name);
         address.fabric = (uint8_t)found->port.fabric;
         address.port = (uint8_t)index;
-        address.tier = (uint8_t)tier;
+        address.tier = (uint8_t)choice.tier;
+        address.gigabits = (uint16_t)ceil(discovery->ports[choice.port].gigabits_per_second);
         rcoll_rdma.addresses[rcoll_rdma.address_count] = address;
         rcoll_rdma.listeners[rcoll_rdma.address_count++] = listener;
         found->listeners[i].id = NULL;
@@ -200,7 +207,7 @@ static int discover(struct discovery *discovery)
         return chosen < 0 ? chosen : explain_no_port(discovery);
     int rc = RCOLL_OK;
     for (int i = 0; i < chosen && i < RDMA_MAX_PORTS && rc == RCOLL_OK; i++)
-        rc = use_port(&discovery->found[discovery->choices[i].port], discovery->choices[i].tier);
+        rc = use_port(discovery, discovery->choices[i]);
     return rc;
 }
 

@@ -18,6 +18,17 @@ static bool read_attribute(const struct ibv_device *device, const char *name, ch
     return rcoll_read_line(path, line, capacity);
 }
 
+double rcoll_rdma_gigabits_per_second(const struct ibv_device *device, int number)
+{
+    char name[32];
+    char line[64]; /* such as "2.5 Gb/sec (1X SDR)" */
+    snprintf(name, sizeof name, "ports/%d/rate", number);
+    if (!read_attribute(device, name, line, sizeof line))
+        return 0;
+    line[strcspn(line, " ")] = '\0';
+    return fmax(0, rcoll_parse_decimal(line));
+}
+
 static const char *state_name(enum ibv_port_state state)
 {
     switch (state) {
@@ -40,13 +51,8 @@ static void describe(struct ibv_device *device, int number, const struct ibv_por
     snprintf(port->device, sizeof port->device, "%s", ibv_get_device_name(device));
     snprintf(port->state, sizeof port->state, "%s", state_name(state->state));
     snprintf(port->fabric, sizeof port->fabric, "%s", fabrics[rcoll_rdma_fabric_of(device, state)]);
-    char name[32];
+    port->gigabits_per_second = rcoll_rdma_gigabits_per_second(device, number);
     char line[64];
-    snprintf(name, sizeof name, "ports/%d/rate", number);
-    if (read_attribute(device, name, line, sizeof line)) { /* such as "2.5 Gb/sec (1X SDR)" */
-        line[strcspn(line, " ")] = '\0';
-        port->gigabits_per_second = fmax(0, rcoll_parse_decimal(line));
-    }
     if (read_attribute(device, "device/numa_node", line, sizeof line))
         port->numa_node = (int)strtol(line, NULL, 10);
     if (!read_attribute(device, "device/local_cpulist", port->cpus, sizeof port->cpus))

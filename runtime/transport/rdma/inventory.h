@@ -18,5 +18,10 @@ struct rcoll_port_facts {
     char addresses[RCOLL_LISTED_ADDRESSES][48];
 };
 
+struct ibv_device;
+
+/* A port's rate, or 0 if it is unknown. */
+double rcoll_rdma_gigabits_per_second(const struct ibv_device *device, int number);
+
 /* Returns how many it has listed. */
 int rcoll_rdma_inventory(struct rcoll_port_facts *ports, int capacity);

@@ -54,6 +54,26 @@ size_t rcoll_rdma_routes(const struct rdma_address *mine, size_t my_count, const
     return count;
 }
 
+static size_t rate_of(const struct rdma_address_pair *route)
+{
+    return rcoll_min(route->from->gigabits, route->to->gigabits);
+}
+
+/* Rails get equal shares of a transfer, so a worse one would hold the others back. A further rail therefore
+ * joins two unused ports that are as good as rail 0's, on the same kind of fabric, by a route that is as
+ * direct. */
+bool rcoll_rdma_adds_rail(const struct rdma_address_pair *const *chosen, int rails,
+                          const struct rdma_address_pair *route)
+{
+    const struct rdma_address_pair *first = chosen[0];
+    for (int rail = 0; rail < rails; rail++)
+        if (route->from->port == chosen[rail]->from->port || route->to->port == chosen[rail]->to->port)
+            return false;
+    return route->from->tier == first->from->tier && route->to->tier == first->to->tier &&
+           route->from->fabric == first->from->fabric && rate_of(route) == rate_of(first) &&
+           route->kind <= first->kind;
+}
+
 void rcoll_rdma_address_set(struct rdma_address *address, const struct sockaddr *ip,
                             const struct sockaddr *mask)
 {

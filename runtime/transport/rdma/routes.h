@@ -15,9 +15,9 @@ struct rdma_address {
     uint16_t service;    /* the listener's port number, in network order */
     uint8_t prefix_bits; /* of the subnet, out of 128 */
     uint8_t fabric;
-    uint8_t port; /* the RDMA port's place in the rank's order of preference */
-    uint8_t tier; /* 0 if the port is among the nearest to the rank's CPUs */
-    uint16_t unused;
+    uint8_t port;      /* the RDMA port's place in the rank's order of preference */
+    uint8_t tier;      /* 0 if the port is among the best for the rank */
+    uint16_t gigabits; /* the port's rate in a second, or 0 if it is unknown */
 };
 
 /* The likeliest to work comes first. Every port has a link-local address, which says nothing of what it is
@@ -33,6 +33,10 @@ struct rdma_address_pair {
  * room for every pair. */
 size_t rcoll_rdma_routes(const struct rdma_address *mine, size_t my_count, const struct rdma_address *theirs,
                          size_t their_count, struct rdma_address_pair *routes);
+
+/* Whether a route may become a further rail, beside the `rails` routes that have been chosen. */
+bool rcoll_rdma_adds_rail(const struct rdma_address_pair *const *chosen, int rails,
+                          const struct rdma_address_pair *route);
 
 void rcoll_rdma_address_set(struct rdma_address *address, const struct sockaddr *ip,
                             const struct sockaddr *mask);
