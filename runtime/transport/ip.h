@@ -17,9 +17,10 @@ static inline struct in6_addr rcoll_ip_of_v4(struct in_addr v4)
     return ip;
 }
 
+/* An InfiniBand address (AF_IB) gives its GID, which has the size and the place of an IPv6 address. */
 static inline struct in6_addr rcoll_ip_of(const struct sockaddr *address)
 {
-    if (address->sa_family == AF_INET6)
+    if (address->sa_family == AF_INET6 || address->sa_family == AF_IB)
         return ((const struct sockaddr_in6 *)(const void *)address)->sin6_addr;
     return rcoll_ip_of_v4(((const struct sockaddr_in *)(const void *)address)->sin_addr);
 }

@@ -117,7 +117,7 @@ static void give_up_attempt(struct rdma_connector *connector, bool cut_short)
 static int start_attempt(struct rdma_connector *connector, const struct rdma_address_pair *route)
 {
     struct rdma_cm_id *id;
-    if (rdma_create_id(rcoll_rdma.events, &id, NULL, RDMA_PS_TCP) != 0)
+    if (rdma_create_id(rcoll_rdma.events, &id, NULL, rdma_port_space_of(route->from)) != 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot create a connection: %m");
     connector->ep = rcoll_rdma_endpoint_create(connector->peer, connector->rails,
                                                &rcoll_rdma.ports[route->from->port], id);
@@ -130,8 +130,8 @@ static int start_attempt(struct rdma_connector *connector, const struct rdma_add
     await_step(connector);
 
     uint32_t scope = rcoll_rdma.listeners[route->from - rcoll_rdma.addresses].scope;
-    union rcoll_socket_address from = rcoll_rdma_socket_address(route->from, 0, scope);
-    union rcoll_socket_address to = rcoll_rdma_socket_address(route->to, route->to->service, scope);
+    union rdma_socket_address from = rcoll_rdma_socket_address(route->from, 0, scope);
+    union rdma_socket_address to = rcoll_rdma_socket_address(route->to, route->to->service, scope);
     if (rdma_resolve_addr(id, &from.any, &to.any, step_milliseconds(connector)) != 0)
         return no_route(connector);
     return rcoll_rdma_set_service_level(id);
@@ -192,6 +192,8 @@ static int request_connection(struct rdma_connector *connector)
     int rc = rcoll_rdma_prepare_hello(ep, RCOLL_RDMA_REQUEST, &hello, &params);
     if (rc != RCOLL_OK)
         return rc;
+    char padded[RDMA_REQUEST_BYTES];
+    rcoll_rdma_pad_request(rdma_get_local_addr(ep->id)->sa_family, &params, padded);
     if (rdma_connect(ep->id, &params) == 0)
         return RCOLL_OK;
     classify_errno(connector);

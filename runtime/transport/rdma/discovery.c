@@ -13,7 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MAX_FOUND = 128, MAX_ADDRESSES_PER_PORT = 6, BACKLOG = 1024 };
+enum { MAX_FOUND = 128, MAX_ADDRESSES_PER_PORT = 6, BACKLOG = 1024, GID_PREFIX_BITS = 64 };
 
 struct discovery {
     struct found {
@@ -32,6 +32,8 @@ enum rdma_fabric rcoll_rdma_fabric_of(const struct ibv_device *device, const str
 {
     if (device->transport_type == IBV_TRANSPORT_IWARP)
         return RDMA_IWARP;
+    if (device->transport_type != IBV_TRANSPORT_IB)
+        return RDMA_DATAGRAMS_ONLY;
     return state->link_layer == IBV_LINK_LAYER_ETHERNET ? RDMA_ROCE : RDMA_INFINIBAND;
 }
 
@@ -83,24 +85,51 @@ struct rdma_cm_id *rcoll_rdma_bind_interface(struct rdma_event_channel *events,
     return NULL;
 }
 
-static void add_address(struct discovery *discovery, const struct ifaddrs *interface)
+/* Takes ownership of the listener's id. */
+static void add_address(struct discovery *discovery, struct rdma_address address,
+                        struct rdma_listener listener)
 {
+    address.service = rdma_get_src_port(listener.id);
+    for (int i = 0; i < discovery->count; i++) {
+        struct found *found = &discovery->found[i];
+        if (!is_bound_to(listener.id, &found->port) || found->address_count == MAX_ADDRESSES_PER_PORT)
+            continue;
+        found->addresses[found->address_count] = address;
+        found->listeners[found->address_count++] = listener;
+        discovery->ports[i].usable = found->active && found->port.fabric != RDMA_DATAGRAMS_ONLY;
+        return;
+    }
+    rdma_destroy_id(listener.id);
+}
+
+static void add_interface(struct discovery *discovery, const struct ifaddrs *interface)
+{
+    struct rdma_address address = {0};
     struct rdma_cm_id *id = rcoll_rdma_bind_interface(rcoll_rdma.events, interface);
     if (!id)
         return;
-    for (int i = 0; i < discovery->count; i++) {
-        struct found *found = &discovery->found[i];
-        if (!is_bound_to(id, &found->port) || found->address_count == MAX_ADDRESSES_PER_PORT)
-            continue;
-        struct rdma_address *address = &found->addresses[found->address_count];
-        rcoll_rdma_address_set(address, interface->ifa_addr, interface->ifa_netmask);
-        address->service = rdma_get_src_port(id);
-        found->listeners[found->address_count++] =
-            (struct rdma_listener){id, if_nametoindex(interface->ifa_name)};
-        discovery->ports[i].usable = found->active;
+    rcoll_rdma_address_set(&address, interface->ifa_addr, interface->ifa_netmask);
+    add_address(discovery, address, (struct rdma_listener){id, if_nametoindex(interface->ifa_name)});
+}
+
+/* A port's first GID is its own, and its first partition key is that of the partition which jobs should use.
+ */
+static void add_gid(struct discovery *discovery, const struct rdma_port *port)
+{
+    struct rdma_address address = {.prefix_bits = GID_PREFIX_BITS, .is_gid = true};
+    union ibv_gid gid;
+    __be16 key;
+    struct rdma_cm_id *id;
+    if (ibv_query_gid(port->verbs, port->number, 0, &gid) != 0 ||
+        ibv_query_pkey(port->verbs, port->number, 0, &key) != 0 ||
+        rdma_create_id(rcoll_rdma.events, &id, NULL, rdma_port_space_of(&address)) != 0)
         return;
-    }
-    rdma_destroy_id(id);
+    memcpy(&address.ip, &gid, sizeof gid);
+    union rdma_socket_address here = rcoll_rdma_socket_address(&address, 0, ntohs(key));
+    if (rdma_bind_addr(id, &here.any) == 0)
+        add_address(discovery, address, (struct rdma_listener){id, ntohs(key)});
+    else
+        rdma_destroy_id(id);
 }
 
 /* Discovering I/O takes a tenth of a second, so devices are placed by sysfs unless a file has them. */
@@ -158,12 +187,17 @@ static int explain_no_port(const struct discovery *discovery)
             best = &discovery->found[i];
     if (!best)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "no RDMA device answers: see 'ibv_devinfo'");
+    if (best->port.fabric == RDMA_DATAGRAMS_ONLY)
+        return rcoll_fail(RCOLL_ERR_SYSTEM,
+                          "RDMA device %s has no reliable connections (RC), which rcoll needs; "
+                          "AWS's EFA and Cisco's usNIC have only datagrams",
+                          best->port.name);
     bool infiniband = best->port.fabric == RDMA_INFINIBAND;
     if (!best->active)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "RDMA port %s is down: check its cable, %s, and 'rdma link'",
                           best->port.name, infiniband ? "the subnet manager" : "its network interface");
     return rcoll_fail(RCOLL_ERR_SYSTEM, "RDMA port %s has no IP address: %s", best->port.name,
-                      infiniband ? "set up IPoIB ('modprobe ib_ipoib'), and give its interface an address"
+                      infiniband ? "its GID cannot be used either, so set up IPoIB ('modprobe ib_ipoib')"
                                  : "give its network interface one with 'ip address add'");
 }
 
@@ -199,8 +233,13 @@ static int discover(struct discovery *discovery)
     for (struct ibv_context **device = rcoll_rdma.devices; *device; device++)
         add_ports(discovery, *device);
     for (const struct ifaddrs *interface = interfaces; interface; interface = interface->ifa_next)
-        add_address(discovery, interface);
+        add_interface(discovery, interface);
     freeifaddrs(interfaces);
+    /* Even a port with an IP address listens at its GID, as a peer may have none. Coming last, the GID is
+     * tried after the IP addresses of the same subnet. */
+    for (const struct found *found = discovery->found; found < discovery->found + discovery->count; found++)
+        if (found->active && found->port.fabric == RDMA_INFINIBAND)
+            add_gid(discovery, &found->port);
 
     int chosen = choose(discovery);
     if (chosen <= 0)

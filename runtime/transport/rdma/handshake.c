@@ -166,9 +166,10 @@ static int accept_request(const struct rdma_cm_event *event, struct rdma_endpoin
     return RCOLL_OK;
 }
 
-static void answer_request(const struct rdma_cm_event *event)
+static void answer_request(struct rdma_cm_event *event)
 {
     struct rdma_endpoint *ep = NULL;
+    rcoll_rdma_unpad_request(rdma_get_local_addr(event->id)->sa_family, &event->param.conn);
     if (accept_request(event, &ep) == RCOLL_OK)
         return;
     struct rdma_rejection rejection = {.magic = RDMA_MAGIC};

@@ -42,8 +42,10 @@ static const char *state_name(enum ibv_port_state state)
 static void describe(struct ibv_device *device, int number, const struct ibv_port_attr *state,
                      struct rcoll_port_facts *port)
 {
-    static const char *const fabrics[] = {
-        [RDMA_INFINIBAND] = "InfiniBand", [RDMA_ROCE] = "RoCE", [RDMA_IWARP] = "iWARP"};
+    static const char *const fabrics[] = {[RDMA_INFINIBAND] = "InfiniBand",
+                                          [RDMA_ROCE] = "RoCE",
+                                          [RDMA_IWARP] = "iWARP",
+                                          [RDMA_DATAGRAMS_ONLY] = "datagrams only"};
     *port = (struct rcoll_port_facts){.number = number,
                                       .active = state->state == IBV_PORT_ACTIVE,
                                       .mtu = 128 << state->active_mtu,

@@ -127,7 +127,7 @@ static bool await_event(struct rcoll_multicast *group, enum rdma_cm_event_type w
 
 static bool resolve(struct rcoll_multicast *group, const struct rdma_address *address)
 {
-    union rcoll_socket_address from = rcoll_rdma_socket_address(address, 0, 0);
+    union rdma_socket_address from = rcoll_rdma_socket_address(address, 0, 0);
     group->events = rdma_create_event_channel();
     if (!group->events)
         return false;

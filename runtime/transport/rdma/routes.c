@@ -2,16 +2,22 @@
 
 #include "runtime/base/numbers.h"
 
+#include <assert.h>
+#include <endian.h>
 #include <stdlib.h>
+
+_Static_assert(offsetof(struct sockaddr_ib, sib_addr) == offsetof(struct sockaddr_in6, sin6_addr),
+               "rcoll_ip_of reads a GID as it does an IPv6 address, and so the handshake's proof covers it");
 
 static bool is_v4(const struct rdma_address *address)
 {
     return IN6_IS_ADDR_V4MAPPED(&address->ip);
 }
 
+/* A GID usually looks link-local too, but the subnet manager says at once whether it can be reached. */
 static bool is_link_local(const struct rdma_address *address)
 {
-    return IN6_IS_ADDR_LINKLOCAL(&address->ip);
+    return !address->is_gid && IN6_IS_ADDR_LINKLOCAL(&address->ip);
 }
 
 static enum rdma_route_kind route_kind(const struct rdma_address *from, const struct rdma_address *to)
@@ -47,7 +53,7 @@ size_t rcoll_rdma_routes(const struct rdma_address *mine, size_t my_count, const
     size_t count = 0;
     for (const struct rdma_address *from = mine; from < mine + my_count; from++)
         for (const struct rdma_address *to = theirs; to < theirs + their_count; to++)
-            if (from->fabric == to->fabric && is_v4(from) == is_v4(to) &&
+            if (from->fabric == to->fabric && from->is_gid == to->is_gid && is_v4(from) == is_v4(to) &&
                 is_link_local(from) == is_link_local(to))
                 routes[count++] = (struct rdma_address_pair){from, to, route_kind(from, to)};
     qsort(routes, count, sizeof *routes, compare_routes);
@@ -81,14 +87,43 @@ void rcoll_rdma_address_set(struct rdma_address *address, const struct sockaddr 
     address->prefix_bits = rcoll_prefix_of(mask);
 }
 
-union rcoll_socket_address rcoll_rdma_socket_address(const struct rdma_address *address, uint16_t service,
-                                                     uint32_t scope)
+union rdma_socket_address rcoll_rdma_socket_address(const struct rdma_address *address, uint16_t service,
+                                                    uint32_t scope)
 {
-    union rcoll_socket_address result;
-    rcoll_address_for_socket(&address->ip, ntohs(service), &result);
+    union rdma_socket_address result;
+    if (address->is_gid) {
+        /* A service ID is the port space and a port number. The kernel picks the bits that the mask leaves.
+         */
+        result.ib = (struct sockaddr_ib){.sib_family = AF_IB,
+                                         .sib_pkey = htons((uint16_t)scope),
+                                         .sib_sid = htobe64(RDMA_IB_PS_IB | ntohs(service)),
+                                         .sib_sid_mask = htobe64(service ? UINT64_MAX : RDMA_IB_IP_PS_MASK)};
+        memcpy(&result.ib.sib_addr, &address->ip, sizeof address->ip);
+        return result;
+    }
+    rcoll_address_for_socket(&address->ip, ntohs(service), &result.ip);
     if (is_link_local(address))
-        result.v6.sin6_scope_id = scope;
+        result.ip.v6.sin6_scope_id = scope;
     return result;
+}
+
+void rcoll_rdma_pad_request(sa_family_t family, struct rdma_conn_param *params, char room[RDMA_REQUEST_BYTES])
+{
+    if (family != AF_IB)
+        return;
+    assert(params->private_data_len <= RDMA_REQUEST_BYTES - RDMA_IP_HEADER_BYTES);
+    memset(room, 0, RDMA_IP_HEADER_BYTES);
+    memcpy(room + RDMA_IP_HEADER_BYTES, params->private_data, params->private_data_len);
+    params->private_data = room;
+    params->private_data_len += RDMA_IP_HEADER_BYTES;
+}
+
+void rcoll_rdma_unpad_request(sa_family_t family, struct rdma_conn_param *params)
+{
+    if (family != AF_IB || params->private_data_len < RDMA_IP_HEADER_BYTES)
+        return;
+    params->private_data = (const char *)params->private_data + RDMA_IP_HEADER_BYTES;
+    params->private_data_len -= RDMA_IP_HEADER_BYTES;
 }
 
 const char *rcoll_rdma_address_text(const struct rdma_address *address, char text[INET6_ADDRSTRLEN])

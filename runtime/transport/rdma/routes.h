@@ -1,23 +1,29 @@
 /* Each rank publishes the addresses at which it listens. A route is a pair of addresses, one of this rank's
- * and one of a peer's, between which a connection might work. */
+ * and one of a peer's, between which a connection might work.
+ *
+ * An address is an IP address of a port's network interface. An InfiniBand port needs no such interface, as
+ * it also listens at its global identifier (GID), in the address family AF_IB. */
 #pragma once
 
 #include "runtime/transport/ip.h"
+#include <infiniband/ib.h>
+#include <rdma/rdma_cma.h>
 #include <stddef.h>
 #include <stdint.h>
 
 enum { RDMA_MAX_PORTS = 16, RDMA_MAX_ADDRESSES = 48 };
 
-enum rdma_fabric { RDMA_INFINIBAND, RDMA_ROCE, RDMA_IWARP };
+enum rdma_fabric { RDMA_INFINIBAND, RDMA_ROCE, RDMA_IWARP, RDMA_DATAGRAMS_ONLY };
 
 struct rdma_address {
-    struct in6_addr ip;  /* IPv4 is mapped */
+    struct in6_addr ip;  /* or a GID; IPv4 is mapped */
     uint16_t service;    /* the listener's port number, in network order */
     uint8_t prefix_bits; /* of the subnet, out of 128 */
     uint8_t fabric;
-    uint8_t port;      /* the RDMA port's place in the rank's order of preference */
-    uint8_t tier;      /* 0 if the port is among the best for the rank */
-    uint16_t gigabits; /* the port's rate in a second, or 0 if it is unknown */
+    uint8_t port;           /* the RDMA port's place in the rank's order of preference */
+    uint8_t tier;           /* 0 if the port is among the best for the rank */
+    uint16_t gigabits : 15; /* the port's rate in a second, or 0 if it is unknown */
+    uint16_t is_gid : 1;
 };
 
 /* The likeliest to work comes first. Every port has a link-local address, which says nothing of what it is
@@ -40,7 +46,30 @@ bool rcoll_rdma_adds_rail(const struct rdma_address_pair *const *chosen, int rai
 
 void rcoll_rdma_address_set(struct rdma_address *address, const struct sockaddr *ip,
                             const struct sockaddr *mask);
-/* `scope` is the local interface, which only a link-local address needs. */
-union rcoll_socket_address rcoll_rdma_socket_address(const struct rdma_address *address, uint16_t service,
-                                                     uint32_t scope);
+
+union rdma_socket_address {
+    struct sockaddr any;
+    union rcoll_socket_address ip;
+    struct sockaddr_ib ib;
+};
+
+/* `scope` is the local interface for a link-local address, and the partition key for a GID. */
+union rdma_socket_address rcoll_rdma_socket_address(const struct rdma_address *address, uint16_t service,
+                                                    uint32_t scope);
+static inline enum rdma_port_space rdma_port_space_of(const struct rdma_address *address)
+{
+    return address->is_gid ? RDMA_PS_IB : RDMA_PS_TCP;
+}
+
+/* A request between IP addresses begins with a header, which the kernel adds and removes. Between GIDs it
+ * does neither, but the sender's kernel still clears the first byte, and the receiver's takes the request for
+ * AF_IB only if the second names no IP version. So such a request begins with zeros in the header's place. */
+enum { RDMA_IP_HEADER_BYTES = 36, RDMA_REQUEST_BYTES = 92 };
+
+/* These add the zeros to a request's private data, which then lies in `room`, and skip them again. They do
+ * nothing for other families. */
+void rcoll_rdma_pad_request(sa_family_t family, struct rdma_conn_param *params,
+                            char room[RDMA_REQUEST_BYTES]);
+void rcoll_rdma_unpad_request(sa_family_t family, struct rdma_conn_param *params);
+
 const char *rcoll_rdma_address_text(const struct rdma_address *address, char text[INET6_ADDRSTRLEN]);
