@@ -6,6 +6,7 @@
 
 #include <limits.h>
 #include <math.h>
+#include <net/if.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -82,20 +83,64 @@ static int list_ports(struct rcoll_port_facts *ports, int capacity)
     return count;
 }
 
-static void place_address(struct rdma_event_channel *events, const struct ifaddrs *interface,
-                          struct rcoll_port_facts *ports, int count)
+static bool is_set(const char *interface, const char *setting)
+{
+    char path[PATH_MAX];
+    char line[16];
+    snprintf(path, sizeof path, "/proc/sys/net/ipv4/conf/%s/%s", interface, setting);
+    return rcoll_read_line(path, line, sizeof line) && strcmp(line, "0") != 0;
+}
+
+/* By default, Linux answers an ARP request for any of its addresses on every interface that hears it. */
+static bool answers_for_others(const char *interface)
+{
+    return !is_set("all", "arp_ignore") && !is_set(interface, "arp_ignore") && !is_set("all", "arp_filter") &&
+           !is_set(interface, "arp_filter");
+}
+
+static bool is_ipv4_with_arp(const struct ifaddrs *interface)
+{
+    return interface->ifa_addr && interface->ifa_addr->sa_family == AF_INET &&
+           (interface->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK | IFF_NOARP)) == IFF_RUNNING;
+}
+
+/* A peer that gets the rival's answer sends its RDMA packets to a card that does not have the address. */
+static void find_arp_rival(const struct ifaddrs *interfaces, const struct ifaddrs *own,
+                           struct rcoll_port_facts *port)
+{
+    if (!is_ipv4_with_arp(own))
+        return;
+    struct in6_addr own_ip = rcoll_ip_of(own->ifa_addr);
+    for (const struct ifaddrs *other = interfaces; other; other = other->ifa_next) {
+        if (!is_ipv4_with_arp(other))
+            continue;
+        struct in6_addr other_ip = rcoll_ip_of(other->ifa_addr);
+        if (!rcoll_same_subnet(&own_ip, &other_ip, rcoll_prefix_of(own->ifa_netmask)))
+            continue;
+        /* An address may have a label such as eth0:1 in place of its interface's name. */
+        unsigned index = if_nametoindex(other->ifa_name);
+        char name[IF_NAMESIZE];
+        if (index != if_nametoindex(own->ifa_name) && if_indextoname(index, name) && answers_for_others(name))
+            snprintf(port->arp_rival, sizeof port->arp_rival, "%s", name);
+    }
+}
+
+static void place_address(struct rdma_event_channel *events, const struct ifaddrs *interfaces,
+                          const struct ifaddrs *interface, struct rcoll_port_facts *ports, int count)
 {
     struct rdma_cm_id *id = rcoll_rdma_bind_interface(events, interface);
     if (!id)
         return;
-    for (struct rcoll_port_facts *port = ports; port < ports + count; port++)
-        if (port->number == id->port_num &&
-            strcmp(port->device, ibv_get_device_name(id->verbs->device)) == 0 &&
-            port->address_count < RCOLL_LISTED_ADDRESSES &&
+    for (struct rcoll_port_facts *port = ports; port < ports + count; port++) {
+        if (port->number != id->port_num || strcmp(port->device, ibv_get_device_name(id->verbs->device)) != 0)
+            continue;
+        find_arp_rival(interfaces, interface, port);
+        if (port->address_count < RCOLL_LISTED_ADDRESSES &&
             getnameinfo(interface->ifa_addr, sizeof(struct sockaddr_in6),
                         port->addresses[port->address_count], sizeof *port->addresses, NULL, 0,
                         NI_NUMERICHOST) == 0)
             port->address_count++;
+    }
     rdma_destroy_id(id);
 }
 
@@ -106,7 +151,7 @@ int rcoll_rdma_inventory(struct rcoll_port_facts *ports, int capacity)
     struct ifaddrs *interfaces;
     if (events && getifaddrs(&interfaces) == 0) {
         for (const struct ifaddrs *at = interfaces; at; at = at->ifa_next)
-            place_address(events, at, ports, count);
+            place_address(events, interfaces, at, ports, count);
         freeifaddrs(interfaces);
     }
     if (events)
