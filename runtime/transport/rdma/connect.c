@@ -27,6 +27,8 @@ enum { MAX_CONNECTORS = 32, MIN_PASSES = 2, CHECK_MILLISECONDS = 10 };
 /* Both double with each pass over the routes. */
 #define STEP_TIMEOUT (2 * RCOLL_SECOND)
 #define PAUSE (20 * RCOLL_MILLISECOND)
+/* The kernel's round of ARP requests lasts three seconds, and only a later attempt starts a new one. */
+#define SECOND_TRY_PAUSE (1500 * RCOLL_MILLISECOND)
 /* The kernel sends a request 16 times. To a dead host it does so every 6 s, or every 18 s with NVIDIA's
  * drivers, so the request expires in about five minutes at most. One that a live host has not read lasts
  * over 16. */
@@ -83,7 +85,7 @@ static int no_route(struct rdma_connector *connector)
 }
 
 /* A pair keeps its routes for the whole job, so one lost packet must not cost it a good one. A route within a
- * subnet is expected to work, and is tried again at once if that leaves most of the time to the others. */
+ * subnet is expected to work, and is tried again first, if that leaves most of the time to the others. */
 static bool deserves_second_try(const struct rdma_connector *connector, const struct rdma_address_pair *route)
 {
     return connector->transient && !connector->second_try && route->kind == RDMA_SAME_SUBNET &&
@@ -110,8 +112,10 @@ static void give_up_attempt(struct rdma_connector *connector, bool cut_short)
     connector->worth_repeating |= connector->transient;
     connector->second_try = deserves_second_try(connector, route);
     connector->transient = false;
-    if (connector->second_try)
+    if (connector->second_try) {
         connector->next_route--;
+        connector->wake_at = rcoll_running_time() + SECOND_TRY_PAUSE;
+    }
 }
 
 static int start_attempt(struct rdma_connector *connector, const struct rdma_address_pair *route)
@@ -253,8 +257,9 @@ static int on_event(struct rdma_connector *connector, const struct rdma_cm_event
     case RDMA_CM_EVENT_ESTABLISHED: return on_established(connector, event);
     case RDMA_CM_EVENT_ADDR_CHANGE: return RCOLL_OK;
     case RDMA_CM_EVENT_ADDR_ERROR: return no_route(connector);
-    case RDMA_CM_EVENT_ROUTE_ERROR: /* a busy subnet manager's answer has no errno of its own */
-        connector->transient = true;
+    case RDMA_CM_EVENT_ROUTE_ERROR:
+        classify_errno(connector);
+        connector->worth_repeating = true; /* "busy" from the subnet manager has no errno of its own */
         return rcoll_fail(RCOLL_ERR_SYSTEM, "no path record (%m); check the subnet manager");
     case RDMA_CM_EVENT_REJECTED:
         if (rcoll_rdma_decode_rejection(answer->private_data, answer->private_data_len, &rejection))
