@@ -30,7 +30,7 @@ internal_includes = include_directories('.', 'include')
 threads = dependency('threads')
 pmix = dependency('pmix', include_type: 'system')
 hwloc = dependency('hwloc', version: '>= 2.1')
-verbs = dependency('libibverbs')
+verbs = dependency('libibverbs', version: '>= 1.13') # rdma-core 35, for ibv_is_fork_initialized
 rdmacm = dependency('librdmacm')
 # runtime/watchdog/stack.c loads it when it is needed.
 libdw = [dependency('libdw').partial_dependency(compile_args: true, includes: true), dependency('dl')]

@@ -172,8 +172,11 @@ static int open_devices(void)
     if (rc < 0)
         return rc;
     /* This is needed only on kernels that let a fork take registered pages away from the parent. */
-    if (ibv_is_fork_initialized() == IBV_FORK_DISABLED)
-        ibv_fork_init();
+    errno = ibv_is_fork_initialized() == IBV_FORK_DISABLED ? ibv_fork_init() : 0;
+    if (errno != 0)
+        return rcoll_fail(RCOLL_ERR_SYSTEM,
+                          "cannot protect registered memory from fork: %m; if another library "
+                          "has registered memory already, set RDMAV_FORK_SAFE=1");
 
     rcoll_rdma.events = rdma_create_event_channel();
     if (!rcoll_rdma.events)
