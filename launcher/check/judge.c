@@ -60,22 +60,29 @@ static double top_rate(const struct host *host)
     return top;
 }
 
-/* Returns whether it has a fault. */
+/* Returns whether it is unusable. */
 static bool judge_port(struct check *check, int host, const struct rcoll_port_facts *port)
 {
     bool infiniband = strcmp(port->fabric, "InfiniBand") == 0;
+    /* InfiniBand needs no IP address, and none would help a device that has only datagrams. */
+    bool lacks_address =
+        port->address_count == 0 && (strcmp(port->fabric, "RoCE") == 0 || strcmp(port->fabric, "iWARP") == 0);
     if (!port->active)
         add_finding(check, "port_down", host, NOBODY,
                     infiniband
                         ? "check its cable and the subnet manager, or leave it out of RCOLL_DEVICES"
                         : "check its cable and its network interface, or leave it out of RCOLL_DEVICES",
                     "port %s:%d is %s", port->device, port->number, port->state);
-    else if (port->address_count == 0)
-        add_finding(check, "no_address", host, NOBODY,
-                    infiniband ? "set up IPoIB ('modprobe ib_ipoib'), and give its interface an address"
-                               : "give its network interface one with 'ip address add'",
+    else if (lacks_address)
+        add_finding(check, "no_address", host, NOBODY, "give its network interface one with 'ip address add'",
                     "port %s:%d has no IP address", port->device, port->number);
-    return !port->active || port->address_count == 0;
+    else if (*port->arp_rival)
+        add_finding(check, "shared_subnet", host, NOBODY,
+                    "run 'sysctl net.ipv4.conf.all.arp_ignore=1 net.ipv4.conf.all.arp_announce=2', or give "
+                    "each port a subnet of its own",
+                    "%s answers ARP requests for port %s:%d, so peers may send to the wrong card",
+                    port->arp_rival, port->device, port->number);
+    return !port->active || lacks_address;
 }
 
 static void judge_host(struct check *check, int index, double best_rate)

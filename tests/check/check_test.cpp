@@ -42,7 +42,7 @@ public:
         for (int from = 0; from < count; from++) {
             hosts_[from].memlock_bytes = UNLIMITED;
             hosts_[from].port_count = 1;
-            hosts_[from].ports[0] = {"mlx5_0", 1, "InfiniBand", "active", true, 100, 4096, 0, "", 1, {}};
+            hosts_[from].ports[0] = {"mlx5_0", 1, "InfiniBand", "active", true, 100, 4096, 0, "", 1, {}, ""};
             for (int to = 0; to < count; to++)
                 if (from != to)
                     between(from, to) = {PATH_RDMA, 1.0 + (from + to) % 2, 12000.0 - 500 * to, false, 0};
@@ -116,7 +116,8 @@ TEST(Judging, EachFaultOfAHostIsNamed)
 {
     Cluster cluster(8);
     cluster.at(1).ports[0].active = false;
-    cluster.at(2).ports[0].address_count = 0;
+    cluster.at(0).ports[0].address_count = cluster.at(2).ports[0].address_count = 0;
+    strcpy(cluster.at(2).ports[0].fabric, "RoCE"); /* InfiniBand needs no address */
     cluster.at(3).ports[0].gigabits_per_second = 25;
     cluster.at(4).memlock_bytes = 64 << 10;
     cluster.at(5).port_count = cluster.at(6).port_count = 0;
