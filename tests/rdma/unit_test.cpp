@@ -206,11 +206,11 @@ support::Words routes(const std::vector<rdma_address> &mine, const std::vector<r
     return pairs;
 }
 
-TEST(Routes, GoByNearnessThenSubnet)
+TEST(Routes, GoBySubnetThenNearness)
 {
     EXPECT_THAT(routes({listen_address("10.0.0.1", 23, 0), listen_address("10.0.2.1", 23, 1)},
                        {listen_address("10.0.3.2", 23, 0), listen_address("10.0.1.2", 23, 1, 1)}),
-                testing::ElementsAre("10.0.2.1 10.0.3.2", "10.0.0.1 10.0.3.2", "10.0.0.1 10.0.1.2",
+                testing::ElementsAre("10.0.2.1 10.0.3.2", "10.0.0.1 10.0.1.2", "10.0.0.1 10.0.3.2",
                                      "10.0.2.1 10.0.1.2"));
 }
 
