@@ -8,6 +8,11 @@
 #include <gmock/gmock.h>
 #include <sstream>
 
+/* For a case that cannot run on Soft-iWARP; see docs/developing.md. */
+#define SKIP_ON_IWARP(reason) \
+    if (guests::is_iwarp())   \
+    GTEST_SKIP() << "needs RoCE: " reason
+
 namespace guests
 {
 
@@ -22,6 +27,17 @@ inline std::string shell(const std::string &script)
     Outcome outcome = support::run({{"sh", "-ec", script}});
     EXPECT_TRUE(succeeded(outcome)) << script;
     return outcome.out;
+}
+
+inline bool is_iwarp()
+{
+    return support::read_file("/sys/class/infiniband/rxe0/node_type").find("RNIC") != std::string::npos;
+}
+
+/* The command that gives a network interface a device of the guests' type. */
+inline std::string add_device(const std::string &name, const std::string &interface)
+{
+    return "rdma link add " + name + (is_iwarp() ? " type siw" : " type rxe") + " netdev " + interface;
 }
 
 inline std::string on_both(const std::string &script)
@@ -53,7 +69,8 @@ inline Change alter_rail_1(const std::string &script)
 {
     return {script,
             "rdma link del rxe1; ip link set eth1 down; ip address flush dev eth1; ip link set eth1 up;"
-            "ip address add 10.77.1.1/24 dev eth1; rdma link add rxe1 type rxe netdev eth1"};
+            "ip address add 10.77.1.1/24 dev eth1;" +
+                add_device("rxe1", "eth1")};
 }
 
 inline Words split(const std::string &text)
