@@ -51,8 +51,8 @@ TEST(Addresses, ABridgeWithTheSameAddressOnEachHostMisleadsNobody)
 {
     SKIP_UNLESS_CI_RUN();
     const Change bridges(
-        on_both("ip link add docker0 up type dummy; ip address add 172.17.0.1/16 dev docker0;"
-                "rdma link add bridge0 type rxe netdev docker0"),
+        on_both("ip link add docker0 up type dummy; ip address add 172.17.0.1/16 dev docker0;" +
+                add_device("bridge0", "docker0")),
         on_both("rdma link del bridge0; ip link del docker0"));
     /* The two ranks of a host prefer different ports, so some start with the bridge. */
     EXPECT_TRUE(succeeded(run_job(across_guests(4, exercise("expect_path rdma allreduce 600000"),
