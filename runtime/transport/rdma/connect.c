@@ -29,9 +29,10 @@ enum { MAX_CONNECTORS = 32, MIN_PASSES = 2, CHECK_MILLISECONDS = 10 };
 #define PAUSE (20 * RCOLL_MILLISECOND)
 /* The kernel's round of ARP requests lasts three seconds, and only a later attempt starts a new one. */
 #define SECOND_TRY_PAUSE (1500 * RCOLL_MILLISECOND)
-/* The kernel sends a request 16 times. To a dead host it does so every 6 s, or every 18 s with NVIDIA's
- * drivers, so the request expires in about five minutes at most. One that a live host has not read lasts
- * over 16. */
+/* The kernel resends an unanswered request after 6 s, or after 18 s with NVIDIA's drivers. */
+#define SLOWEST_RESEND (20 * RCOLL_SECOND)
+/* It gives up after 16 tries, so a request to a dead host expires in about five minutes at most. One that a
+ * live host has not read lasts over a quarter of an hour. */
 #define KEPT_ALIVE (600 * RCOLL_SECOND)
 
 #define CHECK_NETWORK "check addresses and routes with 'rping', or choose ports with RCOLL_DEVICES"
@@ -45,7 +46,7 @@ struct rdma_connector {
     unsigned pass;
     bool transient;       /* the current attempt has failed in a way that load explains */
     bool worth_repeating; /* some attempt of this pass has */
-    bool second_try;      /* the current attempt repeats the one before */
+    bool second_try;      /* the current route is having its second try */
     bool finished;
     bool explained; /* an attempt has filled in `reason` */
     int rails;
@@ -65,8 +66,7 @@ static int step_milliseconds(const struct rdma_connector *connector)
     return (int)(step_timeout(connector) / RCOLL_MILLISECOND);
 }
 
-/* The kernel times the two resolving steps. This deadline is for the peer's answer. A kernel that is slower
- * than this to resend a lost packet does no harm, because the next attempt sends a new request. */
+/* The kernel times the two resolving steps. This deadline is for the peer's answer. */
 static void await_step(struct rdma_connector *connector)
 {
     connector->wake_at = rcoll_running_time() + 4 * step_timeout(connector);
@@ -86,9 +86,9 @@ static int no_route(struct rdma_connector *connector)
 
 /* A pair keeps its routes for the whole job, so one lost packet must not cost it a good one. A route within a
  * subnet is expected to work, and is tried again first, if that leaves most of the time to the others. */
-static bool deserves_second_try(const struct rdma_connector *connector, const struct rdma_address_pair *route)
+static bool deserves_second_try(const struct rdma_connector *connector)
 {
-    return connector->transient && !connector->second_try && route->kind == RDMA_SAME_SUBNET &&
+    return !connector->second_try && connector->routes[connector->next_route - 1].kind == RDMA_SAME_SUBNET &&
            connector->deadline - rcoll_running_time() > rcoll_settings.connect_timeout / 2;
 }
 
@@ -110,7 +110,7 @@ static void give_up_attempt(struct rdma_connector *connector, bool cut_short)
     connector->ep = NULL;
     connector->wake_at = 0;
     connector->worth_repeating |= connector->transient;
-    connector->second_try = deserves_second_try(connector, route);
+    connector->second_try = connector->transient && deserves_second_try(connector);
     connector->transient = false;
     if (connector->second_try) {
         connector->next_route--;
@@ -149,6 +149,13 @@ static bool is_resolving(const struct rdma_connector *connector)
 
 static void time_out(struct rdma_connector *connector, int64_t now)
 {
+    /* Once a request is out, its second try is the kernel's resend. A slow peer can then still answer the
+     * first. */
+    if (!is_resolving(connector) && deserves_second_try(connector)) {
+        connector->second_try = true;
+        connector->wake_at = connector->attempt_began + SLOWEST_RESEND;
+        return;
+    }
     errno = ETIMEDOUT;
     if (is_resolving(connector))
         no_route(connector);

@@ -112,8 +112,7 @@ static void add_interface(struct discovery *discovery, const struct ifaddrs *int
     add_address(discovery, address, (struct rdma_listener){id, if_nametoindex(interface->ifa_name)});
 }
 
-/* A port's first GID is its own, and its first partition key is that of the partition which jobs should use.
- */
+/* A port's first GID is its own, and its first partition key is normally that of the default partition. */
 static void add_gid(struct discovery *discovery, const struct rdma_port *port)
 {
     struct rdma_address address = {.prefix_bits = GID_PREFIX_BITS, .is_gid = true};

@@ -22,7 +22,7 @@ struct rdma_address {
     uint8_t fabric;
     uint8_t port;           /* the RDMA port's place in the rank's order of preference */
     uint8_t tier;           /* 0 if the port is among the best for the rank */
-    uint16_t gigabits : 15; /* the port's rate in a second, or 0 if it is unknown */
+    uint16_t gigabits : 15; /* the port's rate in Gb/s, or 0 if it is unknown */
     uint16_t is_gid : 1;
 };
 
@@ -56,6 +56,7 @@ union rdma_socket_address {
 /* `scope` is the local interface for a link-local address, and the partition key for a GID. */
 union rdma_socket_address rcoll_rdma_socket_address(const struct rdma_address *address, uint16_t service,
                                                     uint32_t scope);
+
 static inline enum rdma_port_space rdma_port_space_of(const struct rdma_address *address)
 {
     return address->is_gid ? RDMA_PS_IB : RDMA_PS_TCP;
