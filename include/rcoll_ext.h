@@ -64,8 +64,9 @@ int rcoll_comm_join(rcoll_comm *side, int leader, rcoll_comm *bridge, int other_
 typedef struct rcoll_hooks {
     size_t struct_bytes;          /* sizeof(rcoll_hooks) */
     void (*start)(void *context); /* in rcoll_start, before any data is read */
-    /* After each run, and before the request counts as complete. Any thread may run it. For a send it may
-     * run before a cancellation is settled, so only the status of the wait or test tells of that. */
+    /* After each run, and before the request counts as complete. Any thread that calls the library may run
+     * it. For a send it may run before a cancellation is settled, so only the status of the wait or test
+     * tells of that. */
     void (*complete)(void *context, int result, const rcoll_status *status);
     void (*release)(void *context); /* when the request is gone */
 } rcoll_hooks;
@@ -77,7 +78,7 @@ int rcoll_request_set_hooks(rcoll_request *request, const rcoll_hooks *hooks, vo
 enum { RCOLL_REQUEST_ROOM = 96 };
 void *rcoll_request_room(rcoll_request *request);
 /* Withdraws a send or receive that has not matched, which then completes as cancelled. Others go on.
- * A send learns which it is only once its receiver is in a call. */
+ * A send learns which it is only once its receiver has answered. */
 int rcoll_cancel(rcoll_request *request);
 /* As rcoll_test, but it neither moves data nor frees the request. */
 int rcoll_peek(const rcoll_request *request, bool *done, rcoll_status *status);

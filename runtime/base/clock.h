@@ -15,6 +15,14 @@ static inline int64_t rcoll_now(void)
     return now.tv_sec * RCOLL_SECOND + now.tv_nsec;
 }
 
+/* Nanoseconds of CPU time, on a thread's or a process's clock. Reading it is a system call. */
+static inline int64_t rcoll_cpu_time(clockid_t clock)
+{
+    struct timespec used;
+    clock_gettime(clock, &used);
+    return used.tv_sec * RCOLL_SECOND + used.tv_nsec;
+}
+
 /* The clock for deadlines: nanoseconds that stand still while the process is stopped, as by Ctrl-Z or a
  * debugger. With no signal handler, a stop shows only as a gap between two readings, so any gap counts as
  * RCOLL_LONGEST_SLEEP at most. A loop that waits for a deadline must therefore not sleep for longer than that

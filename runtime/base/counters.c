@@ -5,7 +5,8 @@
 
 struct rcoll_counters rcoll_counters;
 
-const char *rcoll_counter(size_t index, uint64_t *value)
+/* Any thread may read a counter at any time, without the lock, while the holder of the lock adds to it. */
+__attribute__((no_sanitize("thread"))) const char *rcoll_counter(size_t index, uint64_t *value)
 {
 #define ROW(name) {#name, &rcoll_counters.name},
     static const struct {
@@ -16,6 +17,6 @@ const char *rcoll_counter(size_t index, uint64_t *value)
     if (index >= RCOLL_LENGTH(rows))
         return NULL;
     if (value)
-        *value = *rows[index].value;
+        *value = __atomic_load_n(rows[index].value, __ATOMIC_RELAXED); /* relaxed: it guards no data */
     return rows[index].name;
 }

@@ -10,6 +10,8 @@
     X(plans_built)              \
     X(board_bytes)              \
     X(sleeps)                   \
+    X(progress_thread_wakeups)  \
+    X(progress_thread_moves)    \
     X(multicast_bytes_sent)     \
     X(multicast_bytes_received) \
     X(multicast_bytes_repaired) \

@@ -20,6 +20,8 @@ enum { RCOLL_CONNECT_AUTO, RCOLL_CONNECT_MESH, RCOLL_CONNECT_DEMAND };
       "A selection table written by rdmabench tune. Its contents must be equal on all ranks.") \
     X(BYTES, unexpected_bytes, "UNEXPECTED_BYTES", "64M", "0..1024G", JOB, \
       "How much data a rank holds for receives that it has not posted yet.") \
+    X(FLAG, progress_thread, "PROGRESS_THREAD", "1", "", RANK, \
+      "Run a thread that moves data and answers other ranks while the program computes.") \
     X(FLAG, report, "REPORT", "0", "", JOB, \
       "At finalize, show each rank's host, CPUs, groups and device, and the path and bytes to its peers.") \
     X(FLAG, quiet, "QUIET", "0", "", RANK, \
