@@ -84,6 +84,9 @@ static int open_layers(rcoll_threads level)
         rcoll_compare_clocks(predefined.world, 0);
     rcoll_record->wait.since = 0;
     rcoll_record->phase = RCOLL_INITIALIZED;
+    /* A rank on its own finishes every operation inside a call. */
+    if (rc == RCOLL_OK && rcoll_settings.progress_thread && rcoll_job.size > 1)
+        rcoll_thread_start();
     return rcoll_leave(rc);
 }
 
@@ -103,6 +106,8 @@ int rcoll_init_with(rcoll_threads level, int (*joined)(void))
         return rc;
     }
     started_once = true;
+    /* This comes before PMIx starts a thread of its own. */
+    rcoll_lock_open(level == RCOLL_THREADS_MULTIPLE, rcoll_settings.progress_thread);
     rc = join_job(tuning_hash);
     if (rc == RCOLL_OK && joined)
         rc = joined();
@@ -127,6 +132,7 @@ int rcoll_finalize(void)
     if (!rcoll_running)
         return rcoll_not_running();
     rcoll_enter();
+    rcoll_thread_stop();
     struct rcoll_event *event =
         rcoll_call_begin((struct rcoll_call_record){.kind = RCOLL_CALL_FINALIZE}, RCOLL_EVENT_CALL);
     rcoll_requests_drain();

@@ -78,13 +78,16 @@ static void describe_rank(FILE *stream)
                 rcoll_counters.board_bytes);
     rcoll_cache_report(stream);
     describe_slow_paths(stream);
+    if (rcoll_thread_failure())
+        fprintf(stream, "rcoll:   no progress thread, so data moved only inside calls: %s\n",
+                rcoll_thread_failure());
 }
 
 void rcoll_report(void)
 {
     enum { LINE_BYTES = 512 };
     rcoll_comm *world = rcoll_world();
-    size_t capacity = ((size_t)rcoll_job.size + 6) * LINE_BYTES;
+    size_t capacity = ((size_t)rcoll_job.size + 7) * LINE_BYTES;
     char *text = calloc(1, capacity);
     FILE *stream = text ? fmemopen(text, capacity - 1, "w") : NULL;
     if (stream) {

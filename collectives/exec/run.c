@@ -2,6 +2,7 @@
 
 #include "collectives/exec/run_board.h"
 #include "collectives/exec/run_multicast.h"
+#include "runtime/base/numbers.h"
 #include "runtime/message/match.h"
 #include "runtime/message/progress.h"
 
@@ -17,13 +18,16 @@ struct rcoll_step_state {
     struct rcoll_run *run;
     const struct rcoll_step *step;
     int waits; /* for how many steps, or IN_FLIGHT */
-    int next_ready;
+    int next_queued;
 };
 
 static bool is_message(const struct rcoll_step *step)
 {
     return step->kind <= RCOLL_STEP_RECV_REDUCE;
 }
+
+static void run_next_slice(struct rcoll_sliced_work *work);
+static void run_next_operator(struct rcoll_deferred *deferred);
 
 int rcoll_run_init(struct rcoll_run *run)
 {
@@ -36,6 +40,10 @@ int rcoll_run_init(struct rcoll_run *run)
         return rc;
     if (plan->multicast && run->signature.form != RCOLL_BLOCKING)
         rcoll_run_forgo_multicast(run);
+    run->next_slice.run = run_next_slice;
+    run->next_operator.run = run_next_operator;
+    rcoll_list_init(&run->next_slice.link);
+    rcoll_list_init(&run->next_operator.link);
     run->states = calloc((size_t)plan->step_count, sizeof *run->states);
     if (!run->states)
         return rcoll_out_of_memory();
@@ -60,29 +68,84 @@ size_t rcoll_run_bytes(const struct rcoll_run *run)
            (size_t)plan->exchange_count * sizeof *plan->exchanges + plan->memory_bytes;
 }
 
-static void compute(const struct rcoll_run *run, const struct rcoll_step *step)
+/* ---- Copies and reductions ---- */
+
+/* The program may call the library from its operator. A single caller therefore drops the lock, while the
+ * progress thread is kept out by other means. */
+static void call_operator(const struct rcoll_run *run, const void *left, void *right, size_t count)
 {
-    char *to = rcoll_span_address(run, step->to);
-    const char *left = rcoll_span_address(run, step->left);
-    if (step->kind == RCOLL_STEP_COPY)
-        memmove(to, left, step->to.bytes);
-    if (step->kind != RCOLL_STEP_REDUCE)
-        return;
-    size_t count = step->to.bytes / run->plan.parameters.element_bytes;
+    bool drops_lock = !rcoll_progress_state.many_callers;
+    rcoll_progress_state.calls_under_way++;
+    if (drops_lock)
+        rcoll_unlock();
+    run->user_op.function(left, right, count, run->user_op.context);
+    if (drops_lock)
+        rcoll_lock();
+    rcoll_progress_state.calls_under_way--;
+}
+
+/* Reading the mode costs far less than setting it. Equal modes may look different, which does no harm. */
+static bool mode_differs(const struct rcoll_run *run, femode_t *own_mode)
+{
+    *own_mode = run->mode;
+    fegetmode(own_mode);
+    return memcmp(own_mode, &run->mode, sizeof *own_mode) != 0;
+}
+
+/* The program's operator takes `to` as its right operand. */
+static __attribute__((noinline)) void reduce(const struct rcoll_run *run, char *to, const char *left,
+                                             const char *right, size_t bytes)
+{
+    size_t count = bytes / run->plan.parameters.element_bytes;
+    femode_t own_mode;
+    bool switches = run->keeps_mode && mode_differs(run, &own_mode);
+    if (switches)
+        fesetmode(&run->mode);
     if (run->kernel)
-        run->kernel(to, left, rcoll_span_address(run, step->right), count);
+        run->kernel(to, left, right, count);
     else
-        run->user_op.function(left, to, count, run->user_op.context);
+        call_operator(run, left, to, count);
+    if (switches)
+        fesetmode(&own_mode);
+}
+
+static inline __attribute__((always_inline)) void
+compute(const struct rcoll_run *run, const struct rcoll_step *step, size_t offset, size_t bytes)
+{
+    char *to = rcoll_span_address(run, step->to) + offset;
+    const char *left = rcoll_span_address(run, step->left) + offset;
+    if (step->kind == RCOLL_STEP_COPY)
+        memmove(to, left, bytes);
+    if (step->kind == RCOLL_STEP_REDUCE)
+        reduce(run, to, left, run->kernel ? rcoll_span_address(run, step->right) + offset : NULL, bytes);
+}
+
+static bool calls_operator(const struct rcoll_run *run, const struct rcoll_step *step)
+{
+    return step->kind == RCOLL_STEP_REDUCE && !run->kernel;
+}
+
+/* ---- Steps ---- */
+
+static void push(struct rcoll_run *run, struct rcoll_step_queue *queue, int index)
+{
+    run->states[index].next_queued = RCOLL_NONE;
+    *(queue->first == RCOLL_NONE ? &queue->first : &run->states[queue->last].next_queued) = index;
+    queue->last = index;
+}
+
+static int pop(const struct rcoll_run *run, struct rcoll_step_queue *queue)
+{
+    int index = queue->first;
+    queue->first = run->states[index].next_queued;
+    return index;
 }
 
 static void make_ready(struct rcoll_run *run, int index)
 {
     /* A step on a board blocks, so it is left to the caller that waits. */
-    if (run->plan.steps[index].kind == RCOLL_STEP_BOARD)
-        return;
-    run->states[index].next_ready = RCOLL_NONE;
-    *(run->first_ready == RCOLL_NONE ? &run->first_ready : &run->states[run->last_ready].next_ready) = index;
-    run->last_ready = index;
+    if (run->plan.steps[index].kind != RCOLL_STEP_BOARD)
+        push(run, &run->ready, index);
 }
 
 static void finish(struct rcoll_run *run, const struct rcoll_step *step)
@@ -128,8 +191,8 @@ static void reduce_fragment(struct rcoll_sink *sink, size_t offset, const void *
     const struct rcoll_run *run = state->run;
     const char *mine = rcoll_span_address(run, state->step->left) + offset;
     bool peer_first = state->step->peer_first;
-    run->kernel((char *)sink->buffer.base + offset, peer_first ? fragment : mine,
-                peer_first ? mine : fragment, bytes / run->plan.parameters.element_bytes);
+    reduce(run, (char *)sink->buffer.base + offset, peer_first ? fragment : mine,
+           peer_first ? mine : fragment, bytes);
 }
 
 static struct rcoll_buffer buffer_of(const struct rcoll_run *run, struct rcoll_span span)
@@ -171,26 +234,93 @@ static bool has_ended(void *subject)
     return run->unfinished == 0 || (run->comm->context.revoked && run->in_flight == 0);
 }
 
+/* The progress thread never runs the program's code, and nobody runs a long step in one go. */
+static bool must_postpone(const struct rcoll_run *run, const struct rcoll_step *step)
+{
+    return calls_operator(run, step) ? rcoll_progress_state.on_progress_thread
+                                     : step->to.bytes > RCOLL_SLICE_BYTES;
+}
+
+/* A run that has ended may be freed, so it must then be in neither list. */
+static void withdraw_postponed(struct rcoll_run *run)
+{
+    rcoll_list_remove(&run->next_slice.link);
+    rcoll_list_remove(&run->next_operator.link);
+    run->postponed.first = RCOLL_NONE;
+}
+
+static void schedule_postponed(struct rcoll_run *run)
+{
+    if (run->comm->context.revoked)
+        withdraw_postponed(run);
+    else if (!calls_operator(run, &run->plan.steps[run->postponed.first]))
+        rcoll_slices_queue(&run->next_slice);
+    else if (rcoll_list_empty(&run->next_operator.link))
+        rcoll_defer(&run->next_operator);
+}
+
 /* Transfers may end while they are being started, so this is a loop over a queue, and not recursion. */
 static void advance(struct rcoll_run *run)
 {
     if (run->advancing)
         return;
     run->advancing = true;
-    while (run->first_ready != RCOLL_NONE && !run->comm->context.revoked) {
-        struct rcoll_step_state *state = &run->states[run->first_ready];
-        run->first_ready = state->next_ready;
-        if (is_message(state->step)) {
-            start_transfer(run, state);
+    while (run->ready.first != RCOLL_NONE && !run->comm->context.revoked) {
+        int index = pop(run, &run->ready);
+        const struct rcoll_step *step = &run->plan.steps[index];
+        if (is_message(step)) {
+            start_transfer(run, &run->states[index]);
+        } else if (must_postpone(run, step)) {
+            push(run, &run->postponed, index);
         } else {
-            compute(run, state->step);
-            finish(run, state->step);
+            compute(run, step, 0, step->to.bytes);
+            finish(run, step);
         }
     }
     run->advancing = false;
+    if (run->postponed.first != RCOLL_NONE)
+        schedule_postponed(run);
     if (run->done && has_ended(run))
         run->done(run);
 }
+
+/* Slices go upwards, which is wrong for a copy to a higher address within its own source. */
+static bool may_slice(const struct rcoll_run *run, const struct rcoll_step *step)
+{
+    uintptr_t shift =
+        (uintptr_t)rcoll_span_address(run, step->to) - (uintptr_t)rcoll_span_address(run, step->left);
+    return !calls_operator(run, step) && (shift == 0 || shift >= step->to.bytes);
+}
+
+static void continue_postponed(struct rcoll_run *run)
+{
+    const struct rcoll_step *step = &run->plan.steps[run->postponed.first];
+    size_t bytes = step->to.bytes - run->computed;
+    if (may_slice(run, step))
+        bytes = rcoll_min(bytes, RCOLL_SLICE_BYTES);
+    run->advancing = true; /* against an operator that calls the library */
+    compute(run, step, run->computed, bytes);
+    run->advancing = false;
+    run->computed += bytes;
+    if (run->computed == step->to.bytes) {
+        run->computed = 0;
+        pop(run, &run->postponed);
+        finish(run, step);
+    }
+    advance(run);
+}
+
+static void run_next_slice(struct rcoll_sliced_work *work)
+{
+    continue_postponed(RCOLL_OWNER(work, struct rcoll_run, next_slice));
+}
+
+static void run_next_operator(struct rcoll_deferred *deferred)
+{
+    continue_postponed(RCOLL_OWNER(deferred, struct rcoll_run, next_operator));
+}
+
+/* ---- Whole runs ---- */
 
 static void run_in_order(struct rcoll_run *run)
 {
@@ -199,14 +329,20 @@ static void run_in_order(struct rcoll_run *run)
         if (plan->steps[i].kind == RCOLL_STEP_BOARD)
             rcoll_run_on_board(run, plan->steps[i].ordinal);
         else
-            compute(run, &plan->steps[i]);
+            compute(run, &plan->steps[i], 0, plan->steps[i].to.bytes);
     }
 }
 
 static void launch(struct rcoll_run *run)
 {
     run->unfinished = run->plan.step_count;
-    run->first_ready = RCOLL_NONE;
+    run->ready.first = run->postponed.first = RCOLL_NONE;
+    run->computed = 0;
+    /* Any thread that polls may reduce for this run. Only a single caller's blocking call rules that out. */
+    run->keeps_mode =
+        (run->done || rcoll_progress_state.many_callers) && (run->kernel || run->user_op.function);
+    if (run->keeps_mode)
+        fegetmode(&run->mode);
     for (int i = 0; i < run->plan.step_count; i++)
         if ((run->states[i].waits = run->plan.steps[i].waits) == 0)
             make_ready(run, i);
@@ -267,4 +403,6 @@ void rcoll_run_and_wait(struct rcoll_run *run)
         advance(run);
     }
     rcoll_wait_until(has_ended, rcoll_run_describe, run);
+    if (run->postponed.first != RCOLL_NONE)
+        withdraw_postponed(run);
 }

@@ -4,6 +4,9 @@
 #include "collectives/mismatch/history.h"
 #include "collectives/plan/plan.h"
 #include "runtime/message/progress.h"
+#include "runtime/transport/slices.h"
+
+#include <fenv.h>
 
 struct rcoll_op {
     rcoll_op_fn *function;
@@ -27,8 +30,17 @@ struct rcoll_run {
     struct rcoll_board_step *board_steps; /* by exchange */
     struct rcoll_step_state *states;      /* by step; NULL if the steps simply run in order */
     int unfinished, in_flight;
-    int first_ready, last_ready;
+    struct rcoll_step_queue {
+        int first, last;
+    } ready, postponed; /* the second has the copies and reductions that could not be done on the spot */
+    size_t computed;    /* bytes of the first postponed step */
+    struct rcoll_sliced_work next_slice;
+    struct rcoll_deferred next_operator; /* for a step that calls the program's operator */
     bool advancing;
+
+    /* The floating-point mode in which the run began, if it could be reducing in another one later. */
+    bool keeps_mode;
+    femode_t mode;
 };
 
 /* The caller has sealed the plan. */

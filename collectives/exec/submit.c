@@ -114,6 +114,7 @@ static void start(rcoll_request *request)
     rcoll_request_begin(request);
     run->done = run_ended;
     run->owner = self;
+    rcoll_request_mark_long(request);
     rcoll_run_start(run);
 }
 

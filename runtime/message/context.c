@@ -45,7 +45,7 @@ bool rcoll_context_senders_gone(const struct rcoll_context *context, int rank)
     if (rank != RCOLL_ANY_SOURCE)
         return rcoll_peer_is_gone(context->members[rank]);
     /* With several threads, another of this rank's own may yet send. */
-    if (rcoll_progress_state.threaded || context->size == 1 || rcoll_peers.gone < context->size - 1)
+    if (rcoll_progress_state.many_callers || context->size == 1 || rcoll_peers.gone < context->size - 1)
         return false;
     for (int i = 0; i < context->size; i++)
         if (context->members[i] != rcoll_job.rank && !rcoll_peer_is_gone(context->members[i]))

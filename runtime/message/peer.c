@@ -3,6 +3,7 @@
 #include "runtime/message/active.h"
 #include "runtime/message/private.h"
 #include "runtime/transport/paths.h"
+#include "runtime/transport/slices.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -221,7 +222,7 @@ static bool everyone_gone(void *unused)
 {
     (void)unused;
     return rcoll_peers.gone + rcoll_peers.unused == rcoll_job.size - 1 && rcoll_active_idle() &&
-           rcoll_list_empty(&rcoll_progress_state.deferred);
+           rcoll_list_empty(&rcoll_progress_state.deferred) && !rcoll_slices_pending();
 }
 
 static struct rcoll_wait describe_finalize(void *unused)
@@ -234,6 +235,9 @@ static struct rcoll_wait describe_finalize(void *unused)
  * has started can still be fetched after that. */
 int rcoll_peers_close(void)
 {
+    /* A sender may end once it has heard from this rank, so copies out of its memory are finished first. */
+    while (rcoll_slices_pending())
+        rcoll_slices_run_one();
     rcoll_match_refuse_the_rest();
     rcoll_announce_finalize();
     rcoll_wait_until(everyone_gone, describe_finalize, NULL);

@@ -5,6 +5,25 @@
 #include "runtime/message/peer.h"
 #include "runtime/message/progress.h"
 
+#include <poll.h>
+
+/* ---- progress.c, for the progress thread ---- */
+
+#define RCOLL_TICK_TIME (100 * RCOLL_MILLISECOND)
+/* A wake-up can be missed in the instant of falling asleep (see segment.h), so the first sleep is short. */
+#define RCOLL_FIRST_SLEEP RCOLL_MILLISECOND
+
+/* These two return whether anything moved. */
+bool rcoll_poll_transports(void);
+bool rcoll_run_slice(void);
+/* Runs the transports' ticks, unless they ran within RCOLL_TICK_TIME. Returns the time. */
+int64_t rcoll_tick(void);
+int64_t rcoll_last_tick(void);
+/* Fills in at most RCOLL_MAX_TRANSPORTS descriptors to sleep on, and returns their number. */
+nfds_t rcoll_arm_transports(struct pollfd *descriptors);
+/* Does nothing unless they are armed. */
+void rcoll_disarm_transports(void);
+
 /* ---- peer.c ---- */
 
 enum rcoll_peer_state { RCOLL_PEER_RUNNING, RCOLL_PEER_FINALIZING, RCOLL_PEER_FAILED };

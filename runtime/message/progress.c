@@ -3,22 +3,15 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/counters.h"
 #include "runtime/base/error.h"
+#include "runtime/message/private.h"
 #include "runtime/transport/paths.h"
+#include "runtime/transport/slices.h"
 
-#include <poll.h>
-#include <pthread.h>
 #include <sched.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum {
-    POLLS_PER_CLOCK = 64,
-    CALLS_PER_POLL = 16,
-    /* A wake-up can be missed in the instant of falling asleep (see segment.h), so the first sleep is short.
-     */
-    FIRST_SLEEP_MS = 1,
-    TICK_MS = 100,
-};
+enum { POLLS_PER_CLOCK = 64, CALLS_PER_POLL = 16, BURST = 32 };
 #define SPIN_TIME (50 * RCOLL_MICROSECOND)
 /* A crowded rank's peers may be several time slices from running. */
 #define FULL_YIELD_TIME ((rcoll_job.crowded ? 10 : 2) * RCOLL_MILLISECOND)
@@ -28,26 +21,25 @@ enum {
 struct rcoll_progress rcoll_progress_state = {
     .deferred = {&rcoll_progress_state.deferred, &rcoll_progress_state.deferred}};
 
-/* These two outlive finalize, for rcoll_free. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t sleeper_woke = PTHREAD_COND_INITIALIZER;
 
 /* One waiting thread sleeps on the transports, without the lock. The others wait for it to wake. */
 static struct waiting {
     bool has_sleeper, sleeper_woken;
     int wakeup; /* an eventfd with which another thread wakes the sleeper */
-    int64_t next_tick;
+    bool armed;
+    int64_t ticked_at;
 } waiting = {.wakeup = -1};
 
-int rcoll_progress_open(bool threaded)
+int rcoll_progress_open(bool many_callers)
 {
-    if (threaded) {
+    if (many_callers) {
         waiting.wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
         if (waiting.wakeup < 0)
             return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot create an eventfd: %m");
     }
-    rcoll_progress_state.threaded = threaded;
-    waiting.next_tick = rcoll_now() + TICK_MS * RCOLL_MILLISECOND;
+    rcoll_progress_state.many_callers = many_callers;
+    waiting.ticked_at = rcoll_now();
     return RCOLL_OK;
 }
 
@@ -56,8 +48,8 @@ void rcoll_progress_close(void)
     if (waiting.wakeup >= 0)
         close(waiting.wakeup);
     waiting = (struct waiting){.wakeup = -1};
-    /* `threaded` stays as it is, because several threads may call rcoll_free after finalize. */
     rcoll_progress_state.running = 0;
+    rcoll_count_long_operations(-(int)rcoll_long_operations());
 }
 
 /* What this thread has done may be what a sleeping one waits for. */
@@ -67,18 +59,11 @@ static void wake_sleeper(void)
         waiting.sleeper_woken = eventfd_write(waiting.wakeup, 1) == 0;
 }
 
-void rcoll_lock(void)
+__attribute__((noinline)) void rcoll_unlock(void)
 {
-    if (rcoll_progress_state.threaded)
-        pthread_mutex_lock(&lock);
-}
-
-void rcoll_unlock(void)
-{
-    if (!rcoll_progress_state.threaded)
-        return;
-    wake_sleeper();
-    pthread_mutex_unlock(&lock);
+    if (rcoll_progress_state.many_callers)
+        wake_sleeper();
+    rcoll_lock_release();
 }
 
 void rcoll_run_deferred(void)
@@ -91,27 +76,93 @@ void rcoll_run_deferred(void)
     }
 }
 
-static bool move_data(void)
+/* The callbacks may meet errors of their own, which must not replace the message of the call that failed. */
+static __attribute__((noinline)) void run_deferred_after(int error)
 {
-    rcoll_progress_state.calls_until_poll = CALLS_PER_POLL;
-    bool moved = !rcoll_list_empty(&rcoll_progress_state.deferred);
-    if (moved)
+    char message[RCOLL_MESSAGE_BYTES];
+    snprintf(message, sizeof message, "%s", rcoll_error_message());
+    rcoll_run_deferred();
+    rcoll_fail(error, "%s", message);
+}
+
+__attribute__((noinline)) int rcoll_leave_slowly(int result)
+{
+    if (result < 0)
+        run_deferred_after(result);
+    else
         rcoll_run_deferred();
+    if (rcoll_long_operations())
+        rcoll_thread_alert();
+    rcoll_unlock();
+    return result;
+}
+
+bool rcoll_poll_transports(void)
+{
+    bool moved = false;
     RCOLL_EACH_TRANSPORT (transport)
         moved |= transport->poll();
     return moved;
 }
 
-static int64_t tick(void)
+bool rcoll_run_slice(void)
+{
+    bool pending = rcoll_slices_pending();
+    if (pending)
+        rcoll_slices_run_one();
+    return pending;
+}
+
+static inline bool move_messages(void)
+{
+    rcoll_progress_state.calls_until_poll = CALLS_PER_POLL;
+    bool moved = !rcoll_list_empty(&rcoll_progress_state.deferred);
+    if (moved)
+        rcoll_run_deferred();
+    return rcoll_poll_transports() || moved;
+}
+
+static bool move_data(void)
+{
+    bool moved = move_messages();
+    return rcoll_run_slice() || moved;
+}
+
+int64_t rcoll_tick(void)
 {
     int64_t now = rcoll_now();
-    if (now < waiting.next_tick)
+    if (now - waiting.ticked_at < RCOLL_TICK_TIME)
         return now;
-    waiting.next_tick = now + TICK_MS * RCOLL_MILLISECOND;
+    waiting.ticked_at = now;
     RCOLL_EACH_TRANSPORT (transport)
         if (transport->tick)
             transport->tick();
     return now;
+}
+
+int64_t rcoll_last_tick(void)
+{
+    return waiting.ticked_at;
+}
+
+nfds_t rcoll_arm_transports(struct pollfd *descriptors)
+{
+    nfds_t count = 0;
+    waiting.armed = true;
+    RCOLL_EACH_TRANSPORT (transport)
+        if (transport->arm)
+            descriptors[count++] = (struct pollfd){.fd = transport->arm(), .events = POLLIN};
+    return count;
+}
+
+void rcoll_disarm_transports(void)
+{
+    if (!waiting.armed)
+        return;
+    waiting.armed = false;
+    RCOLL_EACH_TRANSPORT (transport)
+        if (transport->disarm)
+            transport->disarm();
 }
 
 void rcoll_wait_timer_stop(struct rcoll_wait_timer *timer)
@@ -128,7 +179,7 @@ bool rcoll_wait_timer_update(struct rcoll_wait_timer *timer, int64_t now)
         return false;
     }
     int64_t interval = now - timer->looked_at;
-    if (interval < TICK_MS * RCOLL_MILLISECOND)
+    if (interval < RCOLL_TICK_TIME)
         return false;
     /* An interval far longer than the one before means that the process was stopped, and that is no waiting.
      * A program that sleeps between its tests has long intervals too, but they are all alike. */
@@ -151,43 +202,64 @@ static __attribute__((noinline)) void report_long_wait(struct rcoll_wait_timer *
     rcoll_progress_state.look(timer, &wait, timer->looked_at);
 }
 
-/* Does not wake the sleeper, as this thread has done nothing that it could be waiting for. */
-static void yield(void)
+/* These two lie round a pause in a call. The progress thread has no business there, so only other callers get
+ * the lock. The sleeper is not woken, as this thread has done nothing that it could be waiting for. */
+static void let_others_in(void)
 {
-    if (rcoll_progress_state.threaded)
-        pthread_mutex_unlock(&lock);
-    sched_yield();
-    rcoll_lock();
+    if (rcoll_progress_state.many_callers)
+        rcoll_lock_release();
 }
 
-bool rcoll_catch_up(void)
+static void resume(void)
 {
-    enum { BURST = 32 };
-    int moves = 0;
-    while (moves < BURST && move_data())
-        moves++;
+    if (rcoll_progress_state.many_callers)
+        rcoll_lock();
+}
+
+static void yield(void)
+{
+    let_others_in();
+    sched_yield();
+    resume();
+}
+
+static void tick_now_and_then(void)
+{
     int64_t now = rcoll_coarse_now();
     if (now != rcoll_progress_state.polled_at) {
         rcoll_progress_state.polled_at = now;
-        tick();
+        rcoll_tick();
     }
-    return moves > 0;
+}
+
+void rcoll_catch_up(void)
+{
+    int moves = 0;
+    while (moves < BURST && move_messages())
+        moves++;
+    rcoll_run_slice();
+    tick_now_and_then();
 }
 
 void rcoll_poll(void)
 {
-    if (!rcoll_catch_up() && rcoll_job.crowded)
+    int moves = 0;
+    while (moves < BURST && move_data())
+        moves++;
+    tick_now_and_then();
+    if (moves == 0 && rcoll_job.crowded)
         yield();
 }
 
 /* Returns whether the sleep lasted the whole time. */
-static bool sleep_on_transports(bool (*ready)(void *), void *subject, int milliseconds)
+static bool sleep_on_transports(bool (*ready)(void *), void *subject, int64_t time)
 {
+    /* The progress thread may still be asleep on the descriptors, and will no longer be woken by them. */
+    if (waiting.armed)
+        rcoll_thread_alert();
+    rcoll_disarm_transports();
     struct pollfd descriptors[RCOLL_MAX_TRANSPORTS + 1] = {{.fd = waiting.wakeup, .events = POLLIN}};
-    nfds_t count = 1;
-    RCOLL_EACH_TRANSPORT (transport)
-        if (transport->arm)
-            descriptors[count++] = (struct pollfd){.fd = transport->arm(), .events = POLLIN};
+    nfds_t count = 1 + rcoll_arm_transports(descriptors + 1);
 
     waiting.has_sleeper = true;
     bool undisturbed = !move_data();
@@ -195,14 +267,11 @@ static bool sleep_on_transports(bool (*ready)(void *), void *subject, int millis
         undisturbed = !ready(subject);
     if (undisturbed) {
         rcoll_counters.sleeps++;
-        if (rcoll_progress_state.threaded)
-            pthread_mutex_unlock(&lock);
-        undisturbed = poll(descriptors, count, milliseconds) == 0;
-        rcoll_lock();
+        let_others_in();
+        undisturbed = poll(descriptors, count, (int)(time / RCOLL_MILLISECOND)) == 0;
+        resume();
     }
-    RCOLL_EACH_TRANSPORT (transport)
-        if (transport->disarm)
-            transport->disarm();
+    rcoll_disarm_transports();
 
     eventfd_t ignored;
     if (waiting.sleeper_woken)
@@ -219,32 +288,36 @@ void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, v
     bool slept_once = false;
     int64_t idle_since = 0;
     wake_sleeper();
+    rcoll_progress_state.calls_under_way++;
     for (unsigned polls = 1; !ready(subject); polls++) {
         if (move_data()) {
             wake_sleeper();
             spinning = !rcoll_job.crowded;
             slept_once = false;
             idle_since = 0;
-            if (polls % POLLS_PER_CLOCK == 0 && rcoll_wait_timer_update(&timer, tick()) && !ready(subject))
+            if (polls % POLLS_PER_CLOCK == 0 && rcoll_wait_timer_update(&timer, rcoll_tick()) &&
+                !ready(subject))
                 report_long_wait(&timer, describe, subject);
             continue;
         }
         if (spinning && polls % POLLS_PER_CLOCK != 0)
             continue;
-        int64_t now = tick();
+        int64_t now = rcoll_tick();
         if (rcoll_wait_timer_update(&timer, now) && !ready(subject))
             report_long_wait(&timer, describe, subject);
         idle_since = idle_since ? idle_since : now;
         /* Spinning with the lock would keep out the thread that this one may be waiting for. */
-        spinning &= now - idle_since < SPIN_TIME && !rcoll_progress_state.threaded;
+        spinning &= now - idle_since < SPIN_TIME && !rcoll_progress_state.many_callers;
         if (spinning || ready(subject))
             continue;
         if (now - idle_since < YIELD_TIME)
             yield();
         else if (waiting.has_sleeper)
-            pthread_cond_wait(&sleeper_woke, &lock);
+            rcoll_lock_await(&sleeper_woke);
         else
-            slept_once = sleep_on_transports(ready, subject, slept_once ? TICK_MS : FIRST_SLEEP_MS);
+            slept_once =
+                sleep_on_transports(ready, subject, slept_once ? RCOLL_TICK_TIME : RCOLL_FIRST_SLEEP);
     }
+    rcoll_progress_state.calls_under_way--;
     rcoll_wait_timer_stop(&timer);
 }

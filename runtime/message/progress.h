@@ -1,15 +1,17 @@
-/* Moves data, and waits. Data moves only here, inside the caller's calls.
- *
- * With several calling threads one lock guards the whole library; with one there is none. */
+/* Moves data, and waits. Data moves inside the program's calls, and on the progress thread (thread.c) while
+ * there is none. One lock (lock.h) guards the whole library. */
 #pragma once
 
 #include "runtime/base/clock.h"
 #include "runtime/base/list.h"
+#include "runtime/message/lock.h"
+#include "runtime/message/thread.h"
 #include "runtime/status/record.h"
 
 #include <stdint.h>
 
-/* Work that must not run inside a transport or under the lock, such as a user's callback. */
+/* Work that must not run inside a transport or under the lock, such as a user's callback. Only a caller
+ * runs it, never the progress thread. */
 struct rcoll_deferred {
     struct rcoll_list link;
     void (*run)(struct rcoll_deferred *deferred);
@@ -31,19 +33,36 @@ struct rcoll_wait_timer {
 };
 
 extern struct rcoll_progress {
-    bool threaded;
-    int calls_until_poll; /* see rcoll_progress_and_leave */
-    int64_t polled_at;    /* likewise, on the coarse clock */
-    size_t running;       /* requests that have started and not ended */
+    bool many_callers;       /* the program's threads may call at the same time */
+    bool on_progress_thread; /* that thread holds the lock */
+    int calls_under_way;     /* calls that the progress thread must not disturb, though they drop the lock */
+    _Atomic unsigned long_operations; /* see rcoll_count_long_operations */
+    int calls_until_poll;             /* see rcoll_progress_and_leave */
+    int64_t polled_at;                /* likewise, on the coarse clock */
+    size_t running;                   /* requests that have started and not ended */
     struct rcoll_list deferred;
     /* Called about ten times a second for each wait that lasts. */
     void (*look)(struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now);
 } rcoll_progress_state;
 
-int rcoll_progress_open(bool threaded);
+int rcoll_progress_open(bool many_callers);
 void rcoll_progress_close(void);
 
-void rcoll_lock(void);
+static inline unsigned rcoll_long_operations(void)
+{
+    /* Relaxed: without the lock, the progress thread takes it only as a hint of when to look. */
+    return atomic_load_explicit(&rcoll_progress_state.long_operations, memory_order_relaxed);
+}
+
+/* Counts the open operations that the progress thread should take up soon after their call has returned. */
+static inline void rcoll_count_long_operations(int change)
+{
+    /* Relaxed, and no locked addition: only the holder of the lock writes it. */
+    atomic_store_explicit(&rcoll_progress_state.long_operations, rcoll_long_operations() + (unsigned)change,
+                          memory_order_relaxed);
+}
+
+/* Releases the lock, and wakes another caller that may be waiting for what this one has done. */
 void rcoll_unlock(void);
 /* Runs the deferred callbacks. Each is entered and left with the lock held, and drops it round any user code.
  */
@@ -57,22 +76,25 @@ static inline void rcoll_defer(struct rcoll_deferred *deferred)
 /* Every public call that touches shared state lies between these two. */
 static inline void rcoll_enter(void)
 {
-    if (rcoll_progress_state.threaded)
-        rcoll_lock();
+    rcoll_lock();
 }
+
+int rcoll_leave_slowly(int result);
 
 static inline int rcoll_leave(int result)
 {
-    if (!rcoll_list_empty(&rcoll_progress_state.deferred))
-        rcoll_run_deferred();
-    if (rcoll_progress_state.threaded)
-        rcoll_unlock();
+    if (!rcoll_list_empty(&rcoll_progress_state.deferred) || rcoll_long_operations() ||
+        rcoll_lock_state.unbiased)
+        return rcoll_leave_slowly(result);
+    rcoll_lock_step_outside();
     return result;
 }
 
-/* Moves what is ready to move, and checks on peers if that is due. Returns whether anything moved. */
-bool rcoll_catch_up(void);
-/* The same for a call that tests. If nothing moved on a crowded host, it lets another rank run. */
+/* Moves what is ready to move, and checks on peers if that is due. It does at most one slice of long work, so
+ * that a call which starts an operation does not also finish it. */
+void rcoll_catch_up(void);
+/* The same for a call that tests, with more slices. If nothing moved on a crowded host, it lets another rank
+ * run. */
 void rcoll_poll(void);
 
 /* Cheap to read, and advances every few milliseconds. */

@@ -3,11 +3,14 @@
 
 #include "runtime/datatype/layout.h"
 
+/* A message for a receive up to this long is almost always eager, so its sender does not wait for this rank.
+ */
+enum { SHORT_RECEIVE_BYTES = 4 << 10 };
+
 struct transfer_request {
     rcoll_request request;
     struct rcoll_transfer transfer;
     const struct rcoll_call_record *part_of; /* for a message of the library's own, the call that it serves */
-    bool nonblocking;
     union {
         struct rcoll_outgoing outgoing;
         struct rcoll_receive receive;
@@ -65,7 +68,6 @@ static inline void post_send(struct transfer_request *self, bool blocking)
     outgoing->buffer = transfer->buffer;
     outgoing->rendezvous = transfer->mode == RCOLL_SYNCHRONOUS_SEND;
     outgoing->blocking = blocking;
-    outgoing->nonblocking = self->nonblocking;
     outgoing->done = sent;
     if (comm->context.revoked)
         rcoll_request_end(&self->request, comm->context.revoked);
@@ -160,9 +162,12 @@ static inline void begin(struct transfer_request *self, enum rcoll_event_type ty
         post_send(self, blocks_in_it_alone);
 }
 
-static void start(rcoll_request *request)
+static inline void start(rcoll_request *request)
 {
-    begin(transfer_of(request), RCOLL_EVENT_REQUEST);
+    struct transfer_request *self = transfer_of(request);
+    begin(self, RCOLL_EVENT_REQUEST);
+    if (self->transfer.mode != RCOLL_RECEIVE || self->transfer.buffer.bytes > SHORT_RECEIVE_BYTES)
+        rcoll_request_mark_long(request);
 }
 
 static void destroy(rcoll_request *request)
@@ -204,7 +209,6 @@ static struct transfer_request *new_request(rcoll_comm *comm, const struct rcoll
         return NULL;
     struct transfer_request *self = transfer_of(request);
     set_transfer(self, transfer);
-    self->nonblocking = true;
     return self;
 }
 
@@ -216,7 +220,7 @@ int rcoll_p2p_request(rcoll_comm *comm, const struct rcoll_transfer *transfer, b
         return rcoll_out_of_memory();
     self->request.persistent = persistent;
     if (!persistent)
-        begin(self, RCOLL_EVENT_REQUEST);
+        start(&self->request);
     *request = &self->request;
     return RCOLL_OK;
 }
@@ -231,6 +235,7 @@ int rcoll_p2p_receive_matched(rcoll_message *message, const struct rcoll_transfe
     rcoll_comm_release(comm); /* the probe's reference */
     rcoll_request_begin(&self->request);
     rcoll_message_receive(message, prepare_receive(self, false));
+    rcoll_request_mark_long(&self->request);
     *request = &self->request;
     return RCOLL_OK;
 }
@@ -242,7 +247,6 @@ static inline void begin_on_stack(struct transfer_request *self, rcoll_comm *com
 {
     rcoll_request_init(&self->request, ops_for(transfer), comm);
     set_transfer(self, transfer);
-    self->nonblocking = false;
     begin(self, type);
 }
 

@@ -98,19 +98,26 @@ static void finish(struct rcoll_deferred *deferred)
 }
 
 /* This runs inside a transport, where neither the program's code may run nor a communicator be destroyed. */
+static __attribute__((noinline)) void end_with_more_to_do(rcoll_request *request)
+{
+    if (request->is_long)
+        rcoll_count_long_operations(-1);
+    if (request->hooks || request->freed_while_active) {
+        request->state = RCOLL_REQUEST_FINISHING;
+        request->finishing.run = finish;
+        rcoll_defer(&request->finishing);
+    }
+}
+
 void rcoll_request_end(rcoll_request *request, int result)
 {
     assert(request->state == RCOLL_REQUEST_RUNNING);
     rcoll_progress_state.running--;
     rcoll_event_end(request->event);
     request->result = result;
-    if (request->hooks || request->freed_while_active) {
-        request->state = RCOLL_REQUEST_FINISHING;
-        request->finishing.run = finish;
-        rcoll_defer(&request->finishing);
-    } else {
-        request->state = RCOLL_REQUEST_COMPLETE;
-    }
+    request->state = RCOLL_REQUEST_COMPLETE;
+    if (request->hooks || request->is_long || request->freed_while_active)
+        end_with_more_to_do(request);
 }
 
 void rcoll_request_attach_hooks(rcoll_request *request, const rcoll_hooks *hooks, void *context)

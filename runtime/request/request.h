@@ -44,8 +44,9 @@ struct rcoll_request {
     const struct rcoll_request_ops *ops;
     enum rcoll_request_state state;
     int result;
-    bool persistent, cancelled;
-    bool freed_while_active;
+    bool persistent, freed_while_active;
+    bool is_long; /* see rcoll_request_mark_long */
+    bool cancelled;
     rcoll_comm *comm;
     const rcoll_hooks *hooks;
     void *hook_context;
@@ -89,8 +90,17 @@ static inline void rcoll_request_begin(rcoll_request *request)
 {
     assert(request->state == RCOLL_REQUEST_IDLE);
     request->state = RCOLL_REQUEST_RUNNING;
-    request->cancelled = false;
+    request->cancelled = request->is_long = false;
     rcoll_progress_state.running++;
+}
+
+/* Asks the progress thread to take up a request that has just begun, unless it has ended already. */
+static inline void rcoll_request_mark_long(rcoll_request *request)
+{
+    if (request->state != RCOLL_REQUEST_RUNNING)
+        return;
+    request->is_long = true;
+    rcoll_count_long_operations(1);
 }
 
 /* Any error but RCOLL_ERR_TRUNCATED must have revoked the communicator, which then has the reason. */

@@ -28,13 +28,6 @@ void rcoll_test_loop_reset(void)
     memset(&loop, 0, sizeof loop);
 }
 
-static int64_t cpu_time(clockid_t clock)
-{
-    struct timespec used;
-    clock_gettime(clock, &used);
-    return used.tv_sec * RCOLL_SECOND + used.tv_nsec;
-}
-
 /* A loop is one event, which starts at its second test and grows with each one after that. */
 static void trace_test(rcoll_describer *describe, void *subject)
 {
@@ -44,7 +37,7 @@ static void trace_test(rcoll_describer *describe, void *subject)
         struct rcoll_event *event;
         bool opened; /* `event` is NULL all the same if the trace is full */
     } last;
-    int64_t cpu = cpu_time(CLOCK_THREAD_CPUTIME_ID);
+    int64_t cpu = rcoll_cpu_time(CLOCK_THREAD_CPUTIME_ID);
     if (last.calls != rcoll_record->calls || cpu - last.cpu > WORK_PER_TEST) {
         last.event = NULL;
         last.opened = false;
@@ -71,14 +64,14 @@ static bool is_time_to_look(void)
 /* Whether the process did next to nothing but test, or sleep, since the last look. */
 static bool process_was_idle(void)
 {
-    int64_t used = cpu_time(CLOCK_PROCESS_CPUTIME_ID) - loop.process_cpu;
+    int64_t used = rcoll_cpu_time(CLOCK_PROCESS_CPUTIME_ID) - loop.process_cpu;
     loop.process_cpu += used;
     return used <= loop.tests * WORK_PER_HOPELESS_TEST || used < loop.timer.interval / 10;
 }
 
 static bool thread_was_computing(void)
 {
-    int64_t used = cpu_time(CLOCK_THREAD_CPUTIME_ID) - loop.thread_cpu;
+    int64_t used = rcoll_cpu_time(CLOCK_THREAD_CPUTIME_ID) - loop.thread_cpu;
     loop.thread_cpu += used;
     return used > loop.tests * WORK_PER_TEST;
 }

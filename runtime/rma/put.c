@@ -48,6 +48,7 @@ static void delivered(struct rcoll_outgoing *outgoing, int result)
 {
     struct fragment *fragment = RCOLL_OWNER(outgoing, struct fragment, write.outgoing);
     struct rcoll_target *target = fragment->target;
+    rcoll_count_long_operations(-1);
     target->fragments--;
     target->window->fragments--;
     if (fragment->awaited)
@@ -125,6 +126,7 @@ static struct fragment *new_fragment(struct operation *operation, const void *da
     operation->fragments++;
     operation->target->fragments++;
     window->fragments++;
+    rcoll_count_long_operations(1);
     return fragment;
 }
 

@@ -10,9 +10,9 @@
  * order, and one that waits holds nothing else up. A transport may fetch the data itself in place of sending
  * a CTS.
  *
- * Calls never overlap, and only connect, serve, settle and close may block. An upcall, `consume` or `done`
- * may call `send` and `clear_to_send` on any transport, but never `poll`. Peers are named by their world
- * ranks. */
+ * Calls never overlap, but may come from any thread. Only connect, serve, settle and close may block. An
+ * upcall, `consume` or `done` may call `send` and `clear_to_send` on any transport, but never `poll`. Peers
+ * are named by their world ranks. */
 #pragma once
 
 #include "runtime/base/list.h"
@@ -57,7 +57,6 @@ struct rcoll_outgoing {
     struct rcoll_buffer buffer; /* only read */
     bool rendezvous;            /* if not, it is no longer than the eager limit; a rendezvous may be empty */
     bool blocking;              /* a hint: its sender blocks in it, with no other request running */
-    bool nonblocking;           /* a hint: its sender may compute before it next calls the library */
     void (*done)(struct rcoll_outgoing *outgoing, int result);
     struct rcoll_list link; /* this and `state` are the transport's to use */
     uint64_t state[4];
@@ -141,7 +140,8 @@ struct rcoll_transport {
     void (*clear_to_send)(int peer, struct rcoll_rts rts, struct rcoll_sink *sink);
     /* Returns whether anything happened. When idle, its cost must not grow with the number of peers. */
     bool (*poll)(void);
-    /* Optional. Checks deadlines and silent peers; called about ten times a second while a call waits. */
+    /* Optional. Checks deadlines and silent peers; called about ten times a second while a call waits, and
+     * at most once a second while the program computes. */
     void (*tick)(void);
     /* Optional. Gives up on a live peer, which is then lost for that reason, by the next tick at the latest.
      */
@@ -149,7 +149,7 @@ struct rcoll_transport {
 
     /* Optional. Returns a descriptor that becomes readable when poll has work. The caller polls once
      * more, sleeps if that found nothing, and always calls `disarm`, itself optional, afterwards.
-     * Other threads may use the transport in between. */
+     * Other threads may use the transport in between, for any length of time. */
     int (*arm)(void);
     void (*disarm)(void);
 

@@ -4,7 +4,6 @@
 #include "runtime/transport/shm/segment.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/uio.h>
@@ -22,46 +21,19 @@ static bool read_all(pid_t pid, uint64_t address, char *to, size_t bytes)
     return true;
 }
 
-bool rcoll_cross_memory_read(pid_t pid, uint64_t address, const struct rcoll_buffer *buffer)
+bool rcoll_cross_memory_read(pid_t pid, uint64_t address, const struct rcoll_buffer *buffer, size_t offset,
+                             size_t end)
 {
     if (!buffer->layout)
-        return read_all(pid, address, buffer->base, buffer->bytes);
+        return offset == end || read_all(pid, address + offset, (char *)buffer->base + offset, end - offset);
     static char piece[128 << 10]; /* stays in cache until it is unpacked */
-    for (size_t offset = 0; offset < buffer->bytes; offset += sizeof piece) {
-        size_t bytes = rcoll_min(sizeof piece, buffer->bytes - offset);
+    for (; offset < end; offset += sizeof piece) {
+        size_t bytes = rcoll_min(sizeof piece, end - offset);
         if (!read_all(pid, address + offset, piece, bytes))
             return false;
         rcoll_buffer_write(buffer, offset, piece, bytes);
     }
     return true;
-}
-
-struct packed_send {
-    struct rcoll_outgoing outgoing;
-    struct rcoll_outgoing *original;
-    char data[];
-};
-
-static void packed_send_done(struct rcoll_outgoing *outgoing, int result)
-{
-    struct packed_send *packed = RCOLL_OWNER(outgoing, struct packed_send, outgoing);
-    struct rcoll_outgoing *original = packed->original;
-    free(packed);
-    original->done(original, result);
-}
-
-struct rcoll_outgoing *rcoll_cross_memory_pack(struct rcoll_outgoing *original)
-{
-    size_t bytes = original->buffer.bytes;
-    struct packed_send *packed = malloc(sizeof *packed + bytes);
-    if (!packed)
-        return original;
-    rcoll_buffer_read(&original->buffer, 0, packed->data, bytes);
-    packed->original = original;
-    packed->outgoing = *original;
-    packed->outgoing.buffer = (struct rcoll_buffer){.base = packed->data, .bytes = bytes};
-    packed->outgoing.done = packed_send_done;
-    return &packed->outgoing;
 }
 
 /* With kernel.yama.ptrace_scope at 1, as on Ubuntu, a process can name one other that may read it, along with

@@ -6,11 +6,10 @@
 
 #include <sys/types.h>
 
-/* Fills a buffer from an address in another process. Returns false if the kernel refuses. */
-bool rcoll_cross_memory_read(pid_t pid, uint64_t address, const struct rcoll_buffer *buffer);
-/* Only contiguous data can be read like that. For a send with a layout, this returns one with a packed copy,
- * whose end also ends the original. If there is no memory for it, it returns the original. */
-struct rcoll_outgoing *rcoll_cross_memory_pack(struct rcoll_outgoing *original);
+/* Fills a range of a buffer from the same range of the data at `address` in another process. Returns false if
+ * the kernel refuses. */
+bool rcoll_cross_memory_read(pid_t pid, uint64_t address, const struct rcoll_buffer *buffer, size_t offset,
+                             size_t end);
 
 /* Lets the job's other processes read this one, where Yama would allow only its ancestors to. */
 void rcoll_cross_memory_allow(void);

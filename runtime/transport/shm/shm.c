@@ -18,6 +18,7 @@
 #include "runtime/transport/shm/chunks.h"
 #include "runtime/transport/shm/cross_memory.h"
 #include "runtime/transport/shm/heap.h"
+#include "runtime/transport/slices.h"
 #include "runtime/transport/stream.h"
 
 #include <stdlib.h>
@@ -69,7 +70,12 @@ struct neighbour {
     bool flushing;
     struct rcoll_list backlog;
     struct rcoll_stream stream;
+    struct rcoll_list copying; /* sinks that are being filled from its memory, a slice at a time */
+    struct rcoll_sliced_work copy;
 };
+
+/* The uses of a sink's `state` while it is in `copying`. */
+enum { RTS_ID, RTS_ADDRESS, COPIED };
 
 static struct {
     const struct rcoll_upcalls *upcalls;
@@ -178,15 +184,16 @@ static bool flush(struct neighbour *to)
 {
     if (to->flushing)
         return false;
-    bool moved = false;
+    int frames = 0;
     to->flushing = true;
-    while (!rcoll_stream_idle(&to->stream) && write_frame(to))
-        moved = true;
+    /* A reader that keeps up would otherwise hold this thread here for a whole long message. */
+    while (frames < CELLS && !rcoll_stream_idle(&to->stream) && write_frame(to))
+        frames++;
     to->flushing = false;
     rcoll_list_remove(&to->backlog);
     if (!rcoll_stream_idle(&to->stream))
         rcoll_list_append(&shm.backlogged, &to->backlog);
-    return moved;
+    return frames > 0;
 }
 
 static void shm_send(int peer, struct rcoll_outgoing *outgoing)
@@ -194,8 +201,6 @@ static void shm_send(int peer, struct rcoll_outgoing *outgoing)
     struct neighbour *to = neighbour_of(peer);
     if (outgoing->rendezvous || outgoing->buffer.bytes > CELL_DATA || outgoing->buffer.layout ||
         !rcoll_stream_idle(&to->stream) || !has_room(to, false)) {
-        if (outgoing->buffer.layout && outgoing->rendezvous && outgoing->nonblocking && to->pid > 0)
-            outgoing = rcoll_cross_memory_pack(outgoing);
         /* Waiting would not help a sender that has no chunks to pass. */
         outgoing->blocking = outgoing->blocking && outgoing->rendezvous && has_chunks(CHUNKS_PER_RING);
         rcoll_stream_send(&to->stream, outgoing);
@@ -224,6 +229,33 @@ static bool has_severed(const struct neighbour *from)
     return atomic_load(&from->in->severed);
 }
 
+/* Copies the next slice, and answers the sender if that was the last. Otherwise the sink stays in `copying`.
+ */
+static void copy_slice(struct neighbour *from, struct rcoll_sink *sink)
+{
+    struct rcoll_rts rts = {sink->state[RTS_ID], sink->state[RTS_ADDRESS]};
+    size_t end = rcoll_min(sink->state[COPIED] + RCOLL_SLICE_BYTES, sink->buffer.bytes);
+    /* A refusal may begin at any time, with a new seccomp filter for one; the chunks then take over. */
+    if (from->pid > 0 &&
+        !rcoll_cross_memory_read(from->pid, rts.address, &sink->buffer, sink->state[COPIED], end))
+        from->pid = 0;
+    sink->state[COPIED] = end;
+    bool valid = from->pid > 0 && !has_severed(from);
+    if (valid && end < sink->buffer.bytes)
+        return;
+    rcoll_list_remove(&sink->link);
+    rcoll_stream_clear_to_send(&from->stream, rts, sink, valid);
+    flush(from);
+}
+
+static void continue_copying(struct rcoll_sliced_work *work)
+{
+    struct neighbour *from = RCOLL_OWNER(work, struct neighbour, copy);
+    copy_slice(from, RCOLL_OWNER(from->copying.next, struct rcoll_sink, link));
+    if (!rcoll_list_empty(&from->copying))
+        rcoll_slices_queue(work);
+}
+
 static void shm_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink *sink)
 {
     struct neighbour *from = neighbour_of(peer);
@@ -233,15 +265,19 @@ static void shm_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink 
     bool both_wait = sink->blocking && sender_waits && !rcoll_job.crowded;
     /* Unpacking after a copy across is a second copy, which is worth it only to go on without the sender. */
     bool suits_chunks = both_wait || sink->consume || (sink->buffer.layout && sender_waits);
-    bool copied = false;
-    if (rts.address != 0 && !suits_chunks && from->pid > 0) {
-        /* A refusal may begin at any time, with a new seccomp filter for one; the chunks then take over. */
-        if (!rcoll_cross_memory_read(from->pid, rts.address, &sink->buffer))
-            from->pid = 0;
-        copied = from->pid > 0 && !has_severed(from);
+    if (rts.address == 0 || suits_chunks || from->pid <= 0) {
+        rcoll_stream_clear_to_send(&from->stream, rts, sink, false);
+        flush(from);
+        return;
     }
-    rcoll_stream_clear_to_send(&from->stream, rts, sink, copied);
-    flush(from);
+    sink->state[RTS_ID] = rts.id;
+    sink->state[RTS_ADDRESS] = rts.address;
+    sink->state[COPIED] = 0;
+    rcoll_list_append(&from->copying, &sink->link);
+    if (sink->buffer.bytes <= RCOLL_SLICE_BYTES)
+        copy_slice(from, sink);
+    else
+        rcoll_slices_queue(&from->copy);
 }
 
 static void lose(struct neighbour *neighbour, const char *reason)
@@ -250,6 +286,11 @@ static void lose(struct neighbour *neighbour, const char *reason)
     rcoll_list_remove(&neighbour->backlog);
     shm.upcalls->lost(neighbour->stream.peer, reason);
     rcoll_stream_fail(&neighbour->stream);
+    rcoll_list_remove(&neighbour->copy.link);
+    RCOLL_EACH (sink, &neighbour->copying, struct rcoll_sink, link) {
+        rcoll_list_remove(&sink->link);
+        sink->done(sink, RCOLL_ERR_PEER);
+    }
 }
 
 static void shm_sever(int peer, const char *reason)
@@ -412,6 +453,9 @@ static int attach(const struct rcoll_blob *addresses)
         neighbour->in = &rings[(size_t)rcoll_segment.local_rank * local_size + (size_t)local_rank];
         neighbour->pid = rcoll_settings.cross_memory ? rcoll_segment_pid(local_rank) : 0;
         rcoll_list_init(&neighbour->backlog);
+        rcoll_list_init(&neighbour->copying);
+        rcoll_list_init(&neighbour->copy.link);
+        neighbour->copy.run = continue_copying;
         rcoll_stream_init(&neighbour->stream, rcoll_segment.world_rank_of[local_rank]);
     }
     rcoll_list_init(&shm.backlogged);

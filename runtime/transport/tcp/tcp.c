@@ -25,6 +25,7 @@ enum {
     JOINED_BYTES = 2 << 10,
     PACKED_BYTES = 64 << 10,
     EVENTS = 32,
+    WRITES_PER_FLUSH = 4,
 };
 
 struct connection {
@@ -163,14 +164,15 @@ static bool flush(struct connection *connection)
 {
     if (connection->flushing || connection->socket < 0)
         return false;
-    bool moved = false;
+    int writes = 0;
     connection->flushing = true;
-    while (!rcoll_stream_idle(&connection->stream) && write_frame(connection))
-        moved = true;
+    /* A reader that keeps up would otherwise hold this thread here for a whole long message. */
+    while (writes < WRITES_PER_FLUSH && !rcoll_stream_idle(&connection->stream) && write_frame(connection))
+        writes++;
     connection->flushing = false;
     if (connection->congested == rcoll_stream_idle(&connection->stream))
         watch(connection, EPOLL_CTL_MOD, !connection->congested);
-    return moved;
+    return writes > 0;
 }
 
 static void tcp_send(int peer, struct rcoll_outgoing *outgoing)

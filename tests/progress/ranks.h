@@ -1,0 +1,50 @@
+/* What the rank programs of the progress thread's tests share. They run in a scratch folder. */
+#pragma once
+
+#include "tests/failures/scenario.h"
+
+#include <mpi.h>
+
+#define WORLD MPI_COMM_WORLD
+
+/* Long enough for a rendezvous on every path, and for several slices. */
+enum { LONG = 3 << 18 };
+
+/* The argument "multiple" asks for MPI_THREAD_MULTIPLE. */
+static inline void begin(void)
+{
+    bool multiple = arguments[0] && strcmp(arguments[0], "multiple") == 0;
+    MPI_Init_thread(NULL, NULL, multiple ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &(int){0});
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Comm_size(WORLD, &size);
+}
+
+/* Reading a counter neither moves data nor counts as a call. */
+static inline uint64_t counter(const char *wanted)
+{
+    uint64_t value;
+    const char *name;
+    for (size_t i = 0; (name = rcoll_counter(i, &value)); i++)
+        if (strcmp(name, wanted) == 0)
+            return value;
+    check_failed(__FILE__, __LINE__, "there is no counter called %s", wanted);
+}
+
+static inline void create_file(const char *path)
+{
+    FILE *file = fopen(path, "w");
+    CHECK(file);
+    fclose(file);
+}
+
+static inline void fill(int *data, int count, int first)
+{
+    for (int i = 0; i < count; i++)
+        data[i] = first + i;
+}
+
+static inline void check_filled(const int *data, int count, int first)
+{
+    for (int i = 0; i < count; i++)
+        CHECK_EQ(data[i], first + i);
+}
