@@ -16,6 +16,7 @@ TEST_P(Progress, EveryKindOfCallMovesOtherMessages)
 {
     support::Scratch scratch;
     support::Command command = job(2, {"progress", "fairness"}, GetParam());
+    command.environment["RCOLL_PROGRESS_THREAD"] = "0"; /* which would do the calls' work */
     command.directory = scratch.path();
     EXPECT_TRUE(succeeded(support::run(command)));
 }
@@ -25,9 +26,6 @@ ON_EACH_PATH(Progress);
 TEST(Overlap, ALongMessageWithGapsArrivesWhileItsSenderComputes)
 {
     support::Scratch scratch;
-    if (support::run(job(2, {"absent", "finalize", "late", "/"}, "shm", {"--report"}))
-            .err.find("are refused") != std::string::npos)
-        GTEST_SKIP() << "this machine refuses cross-memory copies";
     support::Command command = job(2, {"progress", "overlap_with_gaps"}, "shm");
     command.directory = scratch.path();
     EXPECT_TRUE(succeeded(support::run(command)));
