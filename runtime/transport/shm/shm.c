@@ -233,7 +233,7 @@ static bool has_severed(const struct neighbour *from)
  */
 static void copy_slice(struct neighbour *from, struct rcoll_sink *sink)
 {
-    struct rcoll_rts rts = {sink->state[RTS_ID], sink->state[RTS_ADDRESS]};
+    struct rcoll_rts rts = {.id = sink->state[RTS_ID], .address = sink->state[RTS_ADDRESS]};
     size_t end = rcoll_min(sink->state[COPIED] + RCOLL_SLICE_BYTES, sink->buffer.bytes);
     /* A refusal may begin at any time, with a new seccomp filter for one; the chunks then take over. */
     if (from->pid > 0 &&
