@@ -64,13 +64,13 @@ TEST(Mesh, FinalizeDoesNotWaitForADisconnectionThatIsLost)
     Held job(
         across_guests(2, exercise("allreduce 8"),
                       with(only_rail_1, {{"RCOLL_SILENCE_TIMEOUT", "3600"}, {"RCOLL_RDMA_RETRIES", "7"}})));
-    /* The connection manager's packets are those for queue pair 1. */
-    const Change deaf(
-        "tc qdisc add dev eth1 clsact; for way in ingress egress; do tc filter add dev eth1 $way "
-        "protocol ip u32 match ip dport 4791 0xffff match u32 1 0xffffff at 32 action drop; done",
-        "tc qdisc del dev eth1 clsact");
+    /* The connection manager's packets are those for queue pair 1. They are dropped as they arrive, because
+     * Soft-RoCE would go on trying to send one that was dropped on its way out. */
+    const Change deaf(on_both("tc qdisc add dev eth1 clsact; tc filter add dev eth1 ingress protocol ip u32 "
+                              "match ip dport 4791 0xffff match u32 1 0xffffff at 32 action drop"),
+                      on_both("tc qdisc del dev eth1 clsact"));
     EXPECT_TRUE(succeeded(job.finish()));
-    EXPECT_THAT(shell("tc -s filter show dev eth1 egress"), testing::ContainsRegex("dropped [1-9]"));
+    EXPECT_THAT(shell(on_both("tc -s filter show dev eth1 ingress")), testing::ContainsRegex("dropped [1-9]"));
 }
 
 TEST(Mesh, AutoUsesRdmaOnlyBetweenHosts)
