@@ -1,12 +1,16 @@
 /* What each host has. The ranks exchange this through the launcher, which works even if no transport does. */
 #include "launcher/check/check.h"
 
+#include "runtime/job/limits.h"
 #include "runtime/transport/transport.h"
 
+#include <dlfcn.h>
 #include <glob.h>
+#include <limits.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 static uint64_t limit_in_numbers(rlim_t limit)
@@ -33,6 +37,51 @@ static void try_rdma(struct host *host)
     free(address.data);
 }
 
+/* The last part of the name that a link leads to, or "". It lies in `resolved`. */
+static const char *target_of(const char *path, char resolved[PATH_MAX])
+{
+    return realpath(path, resolved) ? strrchr(resolved, '/') + 1 : "";
+}
+
+static void read_attribute(const char *device, const char *name, char *line, size_t capacity)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "/sys/class/infiniband/%s/%s", device, name);
+    if (!rcoll_read_line(path, line, capacity))
+        *line = '\0';
+}
+
+static void describe_card(const char *device, struct card *card)
+{
+    char path[PATH_MAX], resolved[PATH_MAX], vendor[16], model[16];
+    snprintf(path, sizeof path, "/sys/class/infiniband/%s/device/driver", device);
+    snprintf(card->driver, sizeof card->driver, "%s", target_of(path, resolved));
+    read_attribute(device, "fw_ver", card->firmware, sizeof card->firmware);
+    read_attribute(device, "device/vendor", vendor, sizeof vendor); /* such as 0x15b3 */
+    read_attribute(device, "device/device", model, sizeof model);
+    if (strlen(vendor) > 2 && strlen(model) > 2)
+        snprintf(card->pci_id, sizeof card->pci_id, "%.4s:%.4s", vendor + 2, model + 2);
+}
+
+static void note_versions(struct host *host)
+{
+    struct utsname system = {0};
+    uname(&system);
+    snprintf(host->kernel, sizeof host->kernel, "%s", system.release);
+    snprintf(host->machine, sizeof host->machine, "%.15s", system.machine);
+
+    /* No call gives rdma-core's version, but the name of its library ends with it: libibverbs.so.1.14.44.0.
+     */
+    Dl_info library;
+    char resolved[PATH_MAX];
+    if (dladdr(dlsym(RTLD_DEFAULT, "ibv_open_device"), &library)) {
+        const char *suffix = strstr(target_of(library.dli_fname, resolved), ".so.");
+        snprintf(host->libibverbs, sizeof host->libibverbs, "%s", suffix ? suffix + strlen(".so.") : "");
+    }
+    for (int i = 0; i < host->port_count; i++)
+        describe_card(host->ports[i].device, &host->cards[i]);
+}
+
 static void describe(struct host *host)
 {
     cpu_set_t cpus;
@@ -46,6 +95,7 @@ static void describe(struct host *host)
     host->open_files = limit_in_numbers(files.rlim_max); /* the library raises the soft limit itself */
     host->kernel_devices = count_kernel_devices();
     host->port_count = rcoll_rdma_inventory(host->ports, MOST_PORTS);
+    note_versions(host);
     try_rdma(host);
 }
 

@@ -41,13 +41,18 @@ static json_t *limit_of(uint64_t limit)
     return limit == UNLIMITED ? json_null() : json_integer((json_int_t)limit);
 }
 
-static json_t *describe_port(const struct rcoll_port_facts *port)
+static json_t *string_or_null(const char *text)
+{
+    return *text ? string_of(text) : json_null();
+}
+
+static json_t *describe_port(const struct rcoll_port_facts *port, const struct card *card)
 {
     json_t *addresses = json_array();
     for (int i = 0; i < port->address_count; i++)
         json_array_append_new(addresses, string_of(port->addresses[i]));
     /* clang-format off */
-    return need(json_pack("{so si so so so si so so so}",
+    return need(json_pack("{so si so so so si so so so so so so}",
         "device", string_of(port->device),
         "port", port->number,
         "fabric", string_of(port->fabric),
@@ -56,7 +61,10 @@ static json_t *describe_port(const struct rcoll_port_facts *port)
         "mtu", port->mtu,
         "numa_node", port->numa_node < 0 ? json_null() : json_integer(port->numa_node),
         "near_cpus", string_of(port->cpus),
-        "addresses", addresses));
+        "addresses", addresses,
+        "driver", string_or_null(card->driver),
+        "firmware", string_or_null(card->firmware),
+        "pci_id", string_or_null(card->pci_id)));
     /* clang-format on */
 }
 
@@ -64,10 +72,13 @@ static json_t *describe_host(const struct host *host)
 {
     json_t *ports = json_array();
     for (int i = 0; i < host->port_count; i++)
-        json_array_append_new(ports, describe_port(&host->ports[i]));
+        json_array_append_new(ports, describe_port(&host->ports[i], &host->cards[i]));
     /* clang-format off */
-    return json_pack("{so si so so so}",
+    return json_pack("{so so so so si so so so}",
         "name", string_of(host->name),
+        "kernel", string_of(host->kernel),
+        "machine", string_of(host->machine),
+        "libibverbs", string_or_null(host->libibverbs),
         "cpus", host->cpus,
         "memlock_bytes", limit_of(host->memlock_bytes),
         "open_files", limit_of(host->open_files),
@@ -86,6 +97,28 @@ static json_t *describe_link(const struct check *check, int from, int to)
         "latency_us", figure(link->latency_us),
         "megabytes_per_second", figure(link->megabytes_per_second),
         "slow", link->slow);
+    /* clang-format on */
+}
+
+static json_t *describe_transfer(const struct check *check, const struct transfer *transfer)
+{
+    int from = check->pair[0], to = check->pair[1];
+    double rate = rate_of(check, from, to) * MEGABYTES_PER_GIGABIT;
+    bool overlap = has_overlap_figures(transfer);
+    /* clang-format off */
+    return json_pack("{so so ss ss sI so so so so so so sI}",
+        "from", string_of(check->hosts[from].name),
+        "to", string_of(check->hosts[to].name),
+        "operation", operation_names[transfer->operation],
+        "memory", memory_names[transfer->memory],
+        "bytes", (json_int_t)transfer->bytes,
+        "megabytes_per_second", figure(transfer->megabytes_per_second),
+        "share_of_rate", figure(rate > 0 ? transfer->megabytes_per_second / rate : NAN),
+        "share_copied", figure(transfer->share_copied),
+        "registrations_per_call", figure(transfer->registrations),
+        "share_left_after_sleeping", figure(overlap ? transfer->share_left[ABSENCE_SLEEPING] : NAN),
+        "share_left_after_computing", figure(overlap ? transfer->share_left[ABSENCE_COMPUTING] : NAN),
+        "wrong_words", (json_int_t)transfer->wrong_words);
     /* clang-format on */
 }
 
@@ -113,9 +146,10 @@ static void print_item(json_t *item, bool first)
     json_decref(item);
 }
 
-void print_json(const struct check *check, bool can_run)
+void print_json(const struct check *check)
 {
-    printf("{\"format\": 1, \"can_run\": %s,\n\"hosts\": [", can_run ? "true" : "false");
+    printf("{\"format\": 1, \"rcoll\": \"%s\", \"can_run\": %s,\n\"hosts\": [", RCOLL_VERSION,
+           can_run(check) ? "true" : "false");
     for (int host = 0; host < check->host_count; host++)
         print_item(describe_host(&check->hosts[host]), host == 0);
     fputs("],\n\"links\": [", stdout);
@@ -123,6 +157,9 @@ void print_json(const struct check *check, bool can_run)
         for (int to = 0; to < check->ranks; to++)
             if (from != to)
                 print_item(describe_link(check, from, to), from == 0 && to == 1);
+    fputs("],\n\"transfers\": [", stdout);
+    for (int i = 0; i < check->transfer_count; i++)
+        print_item(describe_transfer(check, &check->transfers[i]), i == 0);
     fputs("],\n\"findings\": [", stdout);
     for (int i = 0; i < check->finding_count; i++)
         print_item(describe_finding(check, &check->findings[i]), i == 0);

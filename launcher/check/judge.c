@@ -6,6 +6,7 @@
 #include "runtime/base/settings.h"
 #include "runtime/transport/rdma/devices.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -15,8 +16,16 @@
 enum { LATENCY_FACTOR = 3, BANDWIDTH_FACTOR = 2, AMPLE_MEMLOCK = 64 << 20, NOBODY = -1 };
 /* A sound link carries more than a quarter of its rate. One TCP connection is limited by a CPU core, so it is
  * not expected to fill an interface that is faster than TCP_GIGABITS. */
-enum { RATE_FACTOR = 4, TCP_GIGABITS = 10, MEGABYTES_PER_GIGABIT = 125 };
+enum { RATE_FACTOR = 4, TCP_GIGABITS = 10 };
+/* Headers are copied too, and starting and ending a call take some time, so neither share is ever quite 0. */
+#define MOST_SHARE_COPIED 0.1
+#define MOST_SHARE_LEFT 0.25
 
+const char *const operation_names[OPERATIONS] = {"send", "exchange", "allreduce"};
+const char *const memory_names[MEMORIES] = {"reused", "fresh", "remapped", "rcoll_alloc"};
+
+#define MEMLOCK_REMEDY \
+    "raise it with 'ulimit -l', in limits.conf, or with LimitMEMLOCK for the service that starts jobs"
 #define SLOW_REMEDY                                                                                       \
     "check cables, switch ports and error counters ('rdma statistic', 'ethtool -S'), and look for other " \
     "load"
@@ -41,6 +50,14 @@ void judge_failure(struct check *check, const char *reason)
     add_finding(check, "job_failed", NOBODY, NOBODY, "mend what the message names, and run the check again",
                 "%s", reason);
     check->findings[check->finding_count - 1].fatal = true;
+}
+
+bool can_run(const struct check *check)
+{
+    for (int i = 0; i < check->finding_count; i++)
+        if (check->findings[i].fatal)
+            return false;
+    return true;
 }
 
 /* ---- Hosts ---- */
@@ -110,12 +127,9 @@ static void judge_host(struct check *check, int index, double best_rate)
             check, "low_rate", index, NOBODY, "if the cards are alike, check the cable and the switch port",
             "its best port runs at %g Gb/s, where another host's runs at %g", top_rate(host), best_rate);
     if (host->port_count > 0 && host->memlock_bytes < AMPLE_MEMLOCK)
-        add_finding(
-            check, "low_memlock", index, NOBODY,
-            "raise it with 'ulimit -l', in limits.conf, or with LimitMEMLOCK for the service that starts "
-            "jobs",
-            "memlock is %zu KiB, so little can be registered, and long transfers will be copied",
-            (size_t)host->memlock_bytes / RCOLL_KIB);
+        add_finding(check, "low_memlock", index, NOBODY, MEMLOCK_REMEDY,
+                    "memlock is %zu KiB, so little can be registered, and long transfers will be copied",
+                    (size_t)host->memlock_bytes / RCOLL_KIB);
 }
 
 void judge_hosts(struct check *check)
@@ -208,8 +222,7 @@ static void judge_pair(struct check *check, int a, int b, bool explained)
             "both have RDMA, but it does not connect them, so they use TCP");
 }
 
-/* The rate of a link's slower end in Gb/s, or 0 if that is unknown. */
-static double rate_of(const struct check *check, int from, int to)
+double rate_of(const struct check *check, int from, int to)
 {
     const struct link *link = link_of(check, from, to);
     if (link->path == PATH_RDMA)
@@ -271,4 +284,89 @@ void judge_links(struct check *check)
         for (int b = a + 1; b < check->host_count; b++)
             judge_pair(check, a, b, slow[a] || slow[b]);
     free(slow);
+}
+
+/* ---- Transfers ---- */
+
+/* A slow link has a finding of its own, and would not show what the other hosts can do. */
+bool choose_pair(const struct check *check, int pair[2])
+{
+    bool found = false;
+    for (int a = 0; a < check->host_count; a++)
+        for (int b = a + 1; b < check->host_count; b++) {
+            bool slow = is_slow_pair(check, a, b);
+            if (link_of(check, a, b)->path != PATH_RDMA || (slow && found))
+                continue;
+            pair[0] = a;
+            pair[1] = b;
+            found = true;
+            if (!slow)
+                return true;
+        }
+    return found;
+}
+
+static void judge_data(struct check *check, const struct transfer *transfer)
+{
+    if (transfer->wrong_words == 0)
+        return;
+    bool was_unmapped = transfer->memory == MEMORY_FRESH || transfer->memory == MEMORY_REMAPPED;
+    add_finding(
+        check, "wrong_data", check->pair[0], check->pair[1],
+        was_unmapped ? "set RCOLL_RDMA_CACHE=0, run the check again, and send us both reports (--json)"
+                     : "use '--transport tcp' until the cause is known, and send us this report (--json)",
+        "%s of %zu KiB in %s memory delivered %" PRIu64 " wrong words", operation_names[transfer->operation],
+        transfer->bytes / RCOLL_KIB, memory_names[transfer->memory], transfer->wrong_words);
+    check->findings[check->finding_count - 1].fatal = true;
+}
+
+/* Only sends are judged, since a reduction must pass its data through the CPU anyway. */
+static void judge_copies(struct check *check)
+{
+    const int *pair = check->pair;
+    bool low_memlock = check->hosts[pair[0]].memlock_bytes < AMPLE_MEMLOCK ||
+                       check->hosts[pair[1]].memlock_bytes < AMPLE_MEMLOCK;
+    for (const struct transfer *transfer = check->transfers;
+         transfer < check->transfers + check->transfer_count; transfer++)
+        if (transfer->operation == OPERATION_SEND && transfer->memory == MEMORY_REUSED &&
+            transfer->bytes >= LONG_BYTES && transfer->share_copied > MOST_SHARE_COPIED) {
+            add_finding(
+                check, "copies", pair[0], pair[1],
+                low_memlock ? "memlock is low: " MEMLOCK_REMEDY
+                            : "run the check with --report, which says why; until that is mended, take "
+                              "long buffers from rcoll_alloc or MPI_Alloc_mem",
+                "ordinary memory is copied even when it is used again: %.0f%% of a message of %zu KiB",
+                100 * transfer->share_copied, transfer->bytes / RCOLL_KIB);
+            return;
+        }
+}
+
+/* A thread that works while the program sleeps may still find no CPU while it computes. */
+static void judge_overlap(struct check *check)
+{
+    static const char *const verbs[ABSENCES] = {"sleeps", "computes"};
+    static const char *const remedies[ABSENCES] = {
+        "leave RCOLL_PROGRESS_THREAD on, or have the program call MPI_Test or rcoll_test now and then",
+        "give each rank one more CPU than it computes on, for the progress thread"};
+    for (enum absence absence = 0; absence < ABSENCES; absence++)
+        for (const struct transfer *transfer = check->transfers;
+             transfer < check->transfers + check->transfer_count; transfer++)
+            if (transfer->share_left[absence] > MOST_SHARE_LEFT) {
+                add_finding(
+                    check, "no_overlap", check->pair[0], check->pair[1], remedies[absence],
+                    "transfers do not finish while the program %s: %.0f%% of an %s's time is left afterwards",
+                    verbs[absence], 100 * transfer->share_left[absence],
+                    operation_names[transfer->operation]);
+                return;
+            }
+}
+
+void judge_transfers(struct check *check)
+{
+    if (check->transfer_count == 0) /* Even the hosts may be unknown. */
+        return;
+    for (int i = 0; i < check->transfer_count; i++)
+        judge_data(check, &check->transfers[i]);
+    judge_copies(check);
+    judge_overlap(check);
 }

@@ -36,6 +36,8 @@ int main(int argc, char **argv)
     if (rc == RCOLL_OK)
         rc = measure_links(&check);
     if (rc == RCOLL_OK)
+        rc = measure_transfers(&check);
+    if (rc == RCOLL_OK)
         rc = rcoll_finalize();
     const char *number = getenv("RDMARUN_RANK"); /* a failed init may not have learnt it */
     if (number && strcmp(number, "0") != 0) {
@@ -48,10 +50,11 @@ int main(int argc, char **argv)
     judge_hosts(&check);
     if (check.links)
         judge_links(&check);
+    judge_transfers(&check);
     if (rc < 0)
         judge_failure(&check, rcoll_error_message());
-    (json ? print_json : print_text)(&check, rc == RCOLL_OK);
+    (json ? print_json : print_text)(&check);
     if (fflush(stdout) != 0)
         perror("rdmarun-check: cannot write the report");
-    return rc < 0 || ferror(stdout) ? EXIT_FAILURE : 0;
+    return !can_run(&check) || ferror(stdout) ? EXIT_FAILURE : 0;
 }

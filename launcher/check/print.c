@@ -16,7 +16,12 @@ static void print_limit(const char *name, uint64_t value, uint64_t unit, const c
         printf(", %s %" PRIu64 "%s", name, value / unit, unit_name);
 }
 
-static void print_port(const struct rcoll_port_facts *port)
+static const char *or_unknown(const char *text)
+{
+    return *text ? text : "unknown";
+}
+
+static void print_port(const struct rcoll_port_facts *port, const struct card *card)
 {
     printf("  %s:%d  %s, %s, %g Gb/s, MTU %d", port->device, port->number, port->fabric, port->state,
            port->gigabits_per_second, port->mtu);
@@ -26,6 +31,9 @@ static void print_port(const struct rcoll_port_facts *port)
     for (int i = 0; i < port->address_count; i++)
         printf(" %s", port->addresses[i]);
     puts(port->address_count ? "" : " no address");
+    if (*card->driver || *card->firmware)
+        printf("    driver %s, firmware %s, PCI ID %s\n", or_unknown(card->driver),
+               or_unknown(card->firmware), or_unknown(card->pci_id));
 }
 
 static void print_host(const struct host *host)
@@ -34,8 +42,9 @@ static void print_host(const struct host *host)
     print_limit("memlock", host->memlock_bytes, RCOLL_KIB, " KiB");
     print_limit("open files", host->open_files, 1, "");
     puts(host->port_count ? "" : ", no RDMA ports");
+    printf("  Linux %s on %s, libibverbs %s\n", host->kernel, host->machine, or_unknown(host->libibverbs));
     for (int i = 0; i < host->port_count; i++)
-        print_port(&host->ports[i]);
+        print_port(&host->ports[i], &host->cards[i]);
 }
 
 static void print_matrix(const struct check *check, const char *title, bool of_latency)
@@ -86,12 +95,44 @@ static void print_links(const struct check *check)
         puts("--json has the figures of every link.");
 }
 
-void print_text(const struct check *check, bool can_run)
+static void print_transfer(const struct transfer *transfer, double gigabits)
 {
+    char of_rate[16] = "-";
+    if (gigabits > 0)
+        snprintf(of_rate, sizeof of_rate, "%.0f%%",
+                 100 * transfer->megabytes_per_second / (gigabits * MEGABYTES_PER_GIGABIT));
+    printf("%-9s  %-11s %6zu %9.1f %8s %6.0f%% %14.1f  %s\n", operation_names[transfer->operation],
+           memory_names[transfer->memory], transfer->bytes / RCOLL_KIB, transfer->megabytes_per_second,
+           of_rate, 100 * transfer->share_copied, transfer->registrations,
+           transfer->wrong_words ? "WRONG" : "right");
+}
+
+static void print_transfers(const struct check *check)
+{
+    int from = check->pair[0], to = check->pair[1];
+    double gigabits = rate_of(check, from, to);
+    const struct transfer *end = check->transfers + check->transfer_count;
+    printf("\nRDMA from %s to %s: %.2f us for 8 bytes, and ports of %g Gb/s\n", check->hosts[from].name,
+           check->hosts[to].name, link_of(check, from, to)->latency_us, gigabits);
+    puts("operation  memory         KiB      MB/s  of rate  copied  registrations  data");
+    for (const struct transfer *transfer = check->transfers; transfer < end; transfer++)
+        print_transfer(transfer, gigabits);
+    for (const struct transfer *transfer = check->transfers; transfer < end; transfer++)
+        if (has_overlap_figures(transfer))
+            printf("Of the %s's time, %.0f%% is left after sleeping and %.0f%% after computing.\n",
+                   operation_names[transfer->operation], 100 * transfer->share_left[ABSENCE_SLEEPING],
+                   100 * transfer->share_left[ABSENCE_COMPUTING]);
+}
+
+void print_text(const struct check *check)
+{
+    printf("rcoll %s\n", RCOLL_VERSION);
     for (int host = 0; host < check->host_count; host++)
         print_host(&check->hosts[host]);
     if (check->links)
         print_links(check);
+    if (check->transfer_count > 0)
+        print_transfers(check);
     for (const struct finding *finding = check->findings; finding < check->findings + check->finding_count;
          finding++) {
         printf("\n%s: ", finding->fatal ? "Error" : "Warning");
@@ -100,5 +141,5 @@ void print_text(const struct check *check, bool can_run)
                    i == 0 && finding->hosts[1] >= 0 ? " and " : ": ");
         printf("%s\n  Remedy: %s\n", finding->problem, finding->remedy);
     }
-    printf("\nA job %s run.\n", can_run ? "can" : "cannot");
+    printf("\nA job %s run.\n", can_run(check) ? "can" : "cannot");
 }

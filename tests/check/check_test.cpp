@@ -5,10 +5,12 @@
 
 extern "C" {
 #include "launcher/check/check.h"
+#include "rcoll_ext.h"
 #include "runtime/base/settings.h"
 }
 
 #include <gmock/gmock.h>
+#include <sys/utsname.h>
 
 extern "C" void *need(void *allocation)
 {
@@ -38,7 +40,7 @@ public:
     explicit Cluster(int count) : hosts_(count), links_(static_cast<size_t>(count) * count)
     {
         EXPECT_EQ(rcoll_settings_load(), RCOLL_OK);
-        check_ = {count, count, hosts_.data(), links_.data(), {}, nullptr, 0};
+        check_ = {count, count, hosts_.data(), links_.data(), {}, nullptr, 0, {0, 1}, 0, {}};
         for (int from = 0; from < count; from++) {
             hosts_[from].memlock_bytes = UNLIMITED;
             hosts_[from].port_count = 1;
@@ -52,16 +54,37 @@ public:
     host &at(int index) { return hosts_[index]; }
     struct link &between(int from, int to) { return *link_of(&check_, from, to); }
 
+    /* Adds a sound transfer between hosts 0 and 1. */
+    transfer &add(operation what, memory from, size_t bytes)
+    {
+        return check_.transfers[check_.transfer_count++] = {what,  from, bytes,        12000,
+                                                            0.001, 0,    {0.05, 0.05}, 0};
+    }
+
+    std::vector<int> pair()
+    {
+        mark_slow_links(&check_);
+        std::vector<int> ends(2);
+        return choose_pair(&check_, ends.data()) ? ends : std::vector<int>{};
+    }
+
+    /* findings() sets these. */
+    bool runs = false;
+    std::string advice;
+
     /* Each is its kind and its hosts. */
     Words findings()
     {
         mark_slow_links(&check_);
         judge_hosts(&check_);
         judge_links(&check_);
+        judge_transfers(&check_);
+        runs = can_run(&check_);
         Words found;
         for (const finding *f = check_.findings; f < check_.findings + check_.finding_count; f++) {
             found.push_back(f->kind + (" " + std::to_string(f->hosts[0])) +
                             (f->hosts[1] < 0 ? "" : " " + std::to_string(f->hosts[1])));
+            advice += f->problem + std::string("; ") + f->remedy + "\n";
             free(f->problem);
         }
         free(check_.findings);
@@ -127,6 +150,74 @@ TEST(Judging, EachFaultOfAHostIsNamed)
                                                 "no_device 5", "no_access 6", "no_rdma 7"));
 }
 
+TEST(Judging, TransfersAreMeasuredOnASoundRdmaLinkIfThereIsOne)
+{
+    Cluster cluster(5);
+    EXPECT_THAT(cluster.pair(), ElementsAre(0, 1));
+    cluster.between(0, 1).path = cluster.between(1, 0).path = PATH_TCP;
+    cluster.between(2, 0).latency_us = 50;
+    EXPECT_THAT(cluster.pair(), ElementsAre(0, 3));
+
+    Cluster two(2);
+    two.between(1, 0).latency_us = 50;
+    EXPECT_THAT(two.pair(), ElementsAre(0, 1));
+    two.between(0, 1).path = two.between(1, 0).path = PATH_TCP;
+    EXPECT_THAT(two.pair(), IsEmpty());
+}
+
+TEST(Judging, CopyingShortOrFreshDataIsNoFault)
+{
+    Cluster cluster(2);
+    cluster.add(OPERATION_SEND, MEMORY_REUSED, 64 << 10).share_copied = 1;
+    cluster.add(OPERATION_SEND, MEMORY_REUSED, 4 << 20);
+    cluster.add(OPERATION_SEND, MEMORY_FRESH, 4 << 20).share_copied = 1;
+    cluster.add(OPERATION_ALLREDUCE, MEMORY_REUSED, 4 << 20);
+    EXPECT_THAT(cluster.findings(), IsEmpty());
+}
+
+TEST(Judging, CopyingReusedMemoryIsOneWarningWhoseRemedyFollowsMemlock)
+{
+    for (bool low : {false, true}) {
+        Cluster cluster(2);
+        cluster.at(1).memlock_bytes = low ? 8 << 20 : UNLIMITED;
+        cluster.add(OPERATION_SEND, MEMORY_REUSED, 1 << 20);
+        cluster.add(OPERATION_SEND, MEMORY_REUSED, 4 << 20).share_copied = 0.5;
+        cluster.add(OPERATION_SEND, MEMORY_REUSED, 16 << 20).share_copied = 1;
+        EXPECT_EQ(cluster.findings(), (low ? Words{"low_memlock 1", "copies 0 1"} : Words{"copies 0 1"}));
+        EXPECT_THAT(cluster.advice,
+                    HasSubstr(low ? "50% of a message of 4096 KiB; memlock is low"
+                                  : "50% of a message of 4096 KiB; run the check with --report"));
+        EXPECT_TRUE(cluster.runs);
+    }
+}
+
+TEST(Judging, NoOverlapIsOneWarningWhoseRemedyFollowsItsCause)
+{
+    for (bool asleep_too : {false, true}) {
+        Cluster cluster(2);
+        cluster.add(OPERATION_EXCHANGE, MEMORY_REUSED, 4 << 20).share_left[ABSENCE_COMPUTING] = 0.9;
+        cluster.add(OPERATION_ALLREDUCE, MEMORY_REUSED, 4 << 20).share_left[ABSENCE_SLEEPING] =
+            asleep_too ? 0.5 : 0.1;
+        EXPECT_THAT(cluster.findings(), ElementsAre("no_overlap 0 1"));
+        EXPECT_THAT(cluster.advice,
+                    ContainsRegex(asleep_too ? "sleeps: 50% of an allreduce.*RCOLL_PROGRESS_THREAD"
+                                             : "computes: 90% of an exchange.*one more CPU"));
+        EXPECT_TRUE(cluster.runs);
+    }
+}
+
+TEST(Judging, WrongDataIsAnError)
+{
+    for (memory from : {MEMORY_REMAPPED, MEMORY_RCOLL_ALLOC}) {
+        Cluster cluster(2);
+        cluster.add(OPERATION_SEND, from, 1 << 20).wrong_words = 1;
+        EXPECT_THAT(cluster.findings(), ElementsAre("wrong_data 0 1"));
+        EXPECT_THAT(cluster.advice,
+                    HasSubstr(from == MEMORY_REMAPPED ? "RCOLL_RDMA_CACHE=0" : "--transport tcp"));
+        EXPECT_FALSE(cluster.runs);
+    }
+}
+
 /* ---- The command ---- */
 
 Outcome check_with(Words options, support::Environment environment = {})
@@ -169,6 +260,17 @@ TEST(Check, MeasuresEveryLinkOnceWhateverTheSlots)
                   "r['can_run'], *(l['from'] + l['to'] for l in r['links'] if l['path'] == 'tcp' and "
                   "l['latency_us'] > 0 and l['megabytes_per_second'] > 0)"),
               "True ab ac ba bc ca cb");
+    EXPECT_EQ(ask(outcome, "r['transfers']"), "[]");
+}
+
+TEST(Check, GivesVersions)
+{
+    utsname system{};
+    ASSERT_EQ(uname(&system), 0);
+    EXPECT_THAT(ask(check_with({"--json"}),
+                    "r['rcoll'], *map(r['hosts'][0].get, ('kernel', 'machine', 'libibverbs'))"),
+                testing::StartsWith(std::string(rcoll_version()) + " " + system.release + " " +
+                                    system.machine + " 1."));
 }
 
 TEST(Check, WarnsOfATcpNetworkThatIsSlowThroughout)
@@ -248,6 +350,56 @@ TEST_F(Rdma, TheLinkSlowedWithNetemIsTheOneMarked)
                       HasSubstr("Warning: node1 and node2: the link is slow"),
                       Not(HasSubstr("Warning: node0"))));
     std::cout << outcome.out;
+}
+
+/* The third host only waits. How long the longest transfers are depends on the link's speed. */
+TEST_F(Rdma, TransfersOfOnePairAreCountedAndChecked)
+{
+    const Outcome outcome = check_with({"--json", "--hosts", "node0,node1,node2", "--start-timeout", "200"});
+    EXPECT_TRUE(succeeded(outcome));
+    const auto of_each = [&](const std::string &figure, const std::string &condition) {
+        return ask(outcome, "*sorted({" + figure + " for t in r['transfers'] if " + condition + "})");
+    };
+    EXPECT_EQ(ask(outcome, "len({(t['from'], t['to']) for t in r['transfers']})"), "1");
+    EXPECT_EQ(of_each("t['memory']", "t['bytes'] == 1 << 20"), "fresh rcoll_alloc remapped reused");
+    EXPECT_EQ(of_each("t['operation']", "t['share_left_after_computing'] is not None"), "allreduce exchange");
+    EXPECT_EQ(of_each("t['wrong_words']", "True"), "0");
+    EXPECT_EQ(of_each("0 <= t['share_copied'] < 1.01", "True"), "True") << outcome;
+    EXPECT_EQ(of_each("(t['share_copied'] < 0.01, t['registrations_per_call'])",
+                      "t['memory'] == 'rcoll_alloc' and t['bytes'] == 1 << 20"),
+              "(True, 0.0)")
+        << outcome;
+    /* Memory that has just been mapped can only be copied or registered. */
+    EXPECT_EQ(
+        of_each("t['share_copied'] > 0.9 or t['registrations_per_call'] >= 1", "t['memory'] == 'fresh'"),
+        "True")
+        << outcome;
+}
+
+TEST_F(Rdma, TransfersWorkWith8MiBOfMemlock)
+{
+    SKIP_UNLESS_CI_RUN();
+    /* Root is held to the limit only without this capability. */
+    Words program = guests::split("prlimit --memlock=8388608 setpriv --bounding-set=-ipc_lock");
+    support::Job job = guests::across_guests(2, "launcher/rdmarun-check");
+    job.program.insert(job.program.begin(), program.begin(), program.end());
+    const Outcome outcome = support::run_job(job);
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_THAT(outcome.out,
+                AllOf(HasSubstr("memlock 8192 KiB"), HasSubstr("RDMA from node0 to node1"),
+                      ContainsRegex("\nsend +remapped +1024 [^\n]* right\n"),
+                      ContainsRegex("\nallreduce +reused [^\n]* right\n"), Not(HasSubstr("WRONG"))));
+}
+
+TEST_F(Rdma, OldDataFromARemappedBufferIsAnError)
+{
+    SKIP_UNLESS_CI_RUN();
+    const Outcome outcome = support::run_job(guests::across_guests(2, "tests/check/stale_check"));
+    EXPECT_EQ(outcome.status, 1) << outcome;
+    /* Each of three calls delivers 131072 old words. */
+    EXPECT_THAT(outcome.out,
+                AllOf(HasSubstr("send of 1024 KiB in remapped memory delivered 393216 wrong words"),
+                      ContainsRegex("\nallreduce +reused [^\n]* right\n"), HasSubstr("A job cannot run.")));
 }
 
 TEST_F(Rdma, APortThatIsDownIsNamedWithItsRemedy)
