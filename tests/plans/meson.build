@@ -3,6 +3,7 @@ plan_checker_args = ['-Wno-missing-field-initializers']
 plan_checker = static_library('plan_checker', 'cases.cpp', 'checker.cpp', 'costs.cpp', 'memory.cpp', 'spans.cpp',
   include_directories: internal_includes,
   cpp_args: plan_checker_args + ['-g1'],
+  override_options: ['optimization=2'],
 )
 test('plans', executable('plans_test', 'plans_test.cpp',
   link_with: plan_checker,
