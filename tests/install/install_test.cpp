@@ -109,6 +109,7 @@ TEST_F(Installed, HeadersAreCleanAsC11AndCxx17)
 /* A new function is added to its list. One that disappears breaks programs that are built already. */
 TEST_F(Installed, LibrariesExportExactlyTheListedSymbols)
 {
+    SKIP_UNDER_COVERAGE("the libraries also export gcov's symbols");
     EXPECT_TRUE(succeeded(shell(R"(exports() { nm -D --defined-only -j "$lib/$1" | sort; }
         cd "$checkout/tests/install"
         diff <(sort librcoll.symbols) <(exports librcoll.so.0)

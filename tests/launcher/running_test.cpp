@@ -301,6 +301,7 @@ protected:
 
 TEST_F(Limits, TheLauncherNeedsLittle)
 {
+    SKIP_UNDER_COVERAGE("a process cannot write its counts under 'ulimit -f'");
     for (const char *limit : {"-s 64", "-f 0", "-t 5", "-v 200000", "-s 1000000 -v 200000"})
         EXPECT_TRUE(succeeded(sh(std::string("ulimit ") + limit + "; rdmarun -n 2 echo >/dev/null")))
             << limit;
@@ -320,6 +321,7 @@ TEST_F(Limits, OnOpenFilesAreNamedOnceForFrontEndAndAgent)
 
 TEST_F(Limits, OnProcessesAreNamedWithAValueThatWorks)
 {
+    SKIP_UNDER_COVERAGE("a second user cannot write its counts");
     /* Root is not held to this limit, and any user of the machine has processes that would count. */
     std::string as = "setpriv --reuid=$((1000000 + $$)) --regid=65534 --clear-groups prlimit --nproc=";
     std::string job = " rdmarun -n 2 -wdir / true";
@@ -339,6 +341,7 @@ TEST_F(Limits, OnTheStackAreNamedAfterACrash)
 
 TEST_F(Limits, ThatKillAreNamed)
 {
+    SKIP_UNDER_COVERAGE("a process cannot write its counts under 'ulimit -f'");
     expect_failure("ulimit -c 0 -f 1; rdmarun -n 1 truncate -s 1M big", 153,
                    "rank 0 .* signal 25 .*'ulimit -f' limits files to 1024 bytes.*");
     expect_failure("ulimit -f 1; rdmarun -n 1 seq 10000 >log", 1,
@@ -398,6 +401,17 @@ TEST_F(Variables, OfSlurmDescribeTheRanksOwnNode)
 }
 
 using Checkpoints = Shell;
+
+TEST_F(Checkpoints, Sigusr2ReachesEveryRank)
+{
+    install("catches", "trap 'echo caught; exit 0' USR2; mkfifo idle$$; echo ready; while :; do read -t 0.05 "
+                       "<>idle$$; done");
+    EXPECT_EQ(output_of(await + R"(
+        rdmarun -n 2 catches >out &
+        ready() { [[ $(grep -c ready out) == 2 ]]; }
+        await ready; kill -USR2 $!; wait $! && grep -c caught out)"),
+              "2\n");
+}
 
 TEST_F(Checkpoints, Sigusr1ReachesThoseWhoExpectItAndKillsNobody)
 {

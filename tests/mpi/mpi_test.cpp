@@ -79,6 +79,12 @@ TEST(Mpi, AFatalErrorIsShownOnce)
     EXPECT_EQ(outcome.err.find(message), outcome.err.rfind(message)) << outcome;
 }
 
+TEST(Mpi, EachProgramOfAJobHasItsNumber)
+{
+    const std::string name = "special_two_programs";
+    EXPECT_TRUE(succeeded(run_job({1, {program(), name, ":", "-n", "2", program(), name}})));
+}
+
 TEST(Mpi, AbortGivesItsCode)
 {
     EXPECT_EQ(run_job({3, {program(), "special_abort"}}).status, 42);
@@ -104,6 +110,7 @@ std::set<std::string> exported(const std::string &kind)
 
 TEST(Mpi, ExportsTheWholeAbiWithTwins)
 {
+    SKIP_UNDER_COVERAGE("the libraries also export gcov's symbols");
     std::set<std::string> twins;
     for (const std::string &name : exported("W"))
         twins.insert("P" + name);

@@ -131,6 +131,7 @@ TEST_P(Plans, AreRightFrom1To130Ranks)
  * are sampled: they stop at 200 ranks unless the run is full, and then get one placement at 4,096. */
 TEST_P(Plans, AreRightForThousandsOfRanks)
 {
+    SKIP_UNDER_COVERAGE("thousands of ranks take too long");
     bool heavy = quadratic();
     for (int size : heavy && !full_run() ? std::vector{200} : std::vector{1000, 4096})
         for (int i = 0; i < (full_run() && !(heavy && size > 1000) ? 3 : 1); i++) {

@@ -45,6 +45,7 @@ TEST_F(Limits, AJobRunsUnderModestOnes)
 
 TEST_F(Limits, TheAdviceWorks)
 {
+    SKIP_UNDER_COVERAGE("a process cannot write its counts under 'ulimit -f'");
     for (const char *limit : {"-f 0", "-f 1000", "-v 14000", "-d 5000", "-n 6", "-n 26"})
         expect_advice_that_works(limit + std::string(" -s 8192"));
     expect_advice_that_works("-f 1000", "plain", "sh");
