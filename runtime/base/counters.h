@@ -5,6 +5,7 @@
 
 #define RCOLL_COUNTERS(X)       \
     X(messages_sent)            \
+    X(control_messages)         \
     X(bytes_sent)               \
     X(bytes_held_peak)          \
     X(plans_built)              \

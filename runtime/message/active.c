@@ -1,6 +1,7 @@
 #include "runtime/message/active.h"
 
 #include "runtime/base/numbers.h"
+#include "runtime/base/counters.h"
 #include "runtime/message/private.h"
 
 #include <stdlib.h>
@@ -102,6 +103,7 @@ void rcoll_active_send(int peer, const struct rcoll_envelope *header, const void
     copy->outgoing = (struct rcoll_outgoing){
         .envelope = *header, .buffer = {.base = payload, .bytes = bytes}, .done = sent};
     active.in_flight++;
+    rcoll_counters.control_messages++;
     rcoll_active_start(peer, &copy->outgoing);
 }
 

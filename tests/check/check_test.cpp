@@ -366,7 +366,7 @@ TEST_F(Rdma, TransfersOfOnePairAreCountedAndChecked)
     EXPECT_EQ(of_each("t['wrong_words']", "True"), "0");
     EXPECT_EQ(of_each("0 <= t['share_copied'] < 1.01", "True"), "True") << outcome;
     EXPECT_EQ(of_each("(t['share_copied'] < 0.01, t['registrations_per_call'])",
-                      "t['memory'] == 'rcoll_alloc' and t['bytes'] == 1 << 20"),
+                      "t['memory'] in ('rcoll_alloc', 'reused') and t['bytes'] == 1 << 20"),
               "(True, 0.0)")
         << outcome;
     /* Memory that has just been mapped can only be copied or registered. */

@@ -247,6 +247,13 @@ static void measure(const char *label)
     }
 }
 
+/* Keeps what the other ranks send as they finalize out of the last count. */
+static void barrier(const char *unused)
+{
+    (void)unused;
+    CHECK_OK(rcoll_barrier(RCOLL_WORLD));
+}
+
 static void short_allreduces(const char *calls)
 {
     for (size_t i = 0; i < number(calls); i++)
@@ -375,6 +382,7 @@ int main(int argc, char **argv)
         STEP(computing_sender),
         STEP(gather),
         STEP(measure),
+        STEP(barrier),
         STEP(expect_path),
         STEP(hold),
         STEP(late_send),

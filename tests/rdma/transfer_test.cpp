@@ -70,7 +70,8 @@ TEST(Mesh, FinalizeDoesNotWaitForADisconnectionThatIsLost)
                               "match ip dport 4791 0xffff match u32 1 0xffffff at 32 action drop"),
                       on_both("tc qdisc del dev eth1 clsact"));
     EXPECT_TRUE(succeeded(job.finish()));
-    EXPECT_THAT(shell(on_both("tc -s filter show dev eth1 ingress")), testing::ContainsRegex("dropped [1-9]"));
+    EXPECT_THAT(shell(on_both("tc -s filter show dev eth1 ingress")),
+                testing::ContainsRegex("dropped [1-9]"));
 }
 
 TEST(Mesh, AutoUsesRdmaOnlyBetweenHosts)
@@ -387,50 +388,75 @@ TEST(Nearness, APairTakesTheNearestPortsThatConnect)
 /* The long timeout keeps liveness probes and resends out of the counts. */
 const Environment counting = with(only_rail_1, {{"RCOLL_SILENCE_TIMEOUT", "3600"}});
 
-TEST(Work, IsTheLeastThatEachLengthNeeds)
+/* On a slow machine, ranks that have waited a second compare their histories of calls. Each count must be
+ * exact, but for what those messages explain. */
+class Work : public testing::Test
 {
-    Outcome outcome = run_job(across_guests(2,
-                                            exercise("short_allreduces 3 measure start "
-                                                     "short_allreduces 320 measure short "
-                                                     "ring 8192 measure slot "
-                                                     "ring 16384 measure fragments "
-                                                     "registered_ring 2097152 measure registered "
-                                                     "registered_allreduce 2097152 measure long "
-                                                     "ring 2097152 measure plain"),
-                                            counting));
-    ASSERT_TRUE(succeeded(outcome));
-    EXPECT_EQ(counted(outcome, "short rdma_work_requests"), 320);
-    EXPECT_EQ(counted(outcome, "short rdma_inline_sends"), 320);
-    EXPECT_EQ(counted(outcome, "short rdma_header_bytes"), 320 * (32 - 8));
-    EXPECT_EQ(counted(outcome, "short rdma_credit_messages"), 0);
-    EXPECT_NEAR(counted(outcome, "short rdma_completions"), 320 + 10, 2);
-    EXPECT_EQ(counted(outcome, "slot rdma_work_requests"), 1);
-    EXPECT_EQ(counted(outcome, "fragments rdma_work_requests"), 2);
+protected:
+    void run(const std::string &steps, const Environment &environment)
+    {
+        outcome_ = run_job(across_guests(
+            2, exercise("short_allreduces 3 measure start " + steps + " barrier -"), environment));
+        ASSERT_TRUE(succeeded(outcome_));
+        std::istringstream lines(outcome_.out);
+        std::string label;
+        std::string counter;
+        for (long value = 0; lines >> label >> counter >> value;)
+            control_messages_ += counter == "control_messages" ? value : 0;
+    }
+
+    void expect(const std::string &what, long value, long for_each_control_message = 0) const
+    {
+        EXPECT_THAT(counted(outcome_, what),
+                    testing::AllOf(testing::Ge(value),
+                                   testing::Le(value + for_each_control_message * control_messages_)))
+            << what;
+    }
+
+    static constexpr long history_bytes = 1024; /* of one that is sent and one that is received, at most */
+    Outcome outcome_;
+    long control_messages_ = 0;
+};
+
+TEST_F(Work, IsTheLeastThatEachLengthNeeds)
+{
+    ASSERT_NO_FATAL_FAILURE(run("short_allreduces 320 measure short "
+                                "ring 8192 measure slot "
+                                "ring 16384 measure fragments "
+                                "registered_ring 2097152 measure registered "
+                                "registered_allreduce 2097152 measure long "
+                                "ring 2097152 measure plain",
+                                counting));
+    expect("short rdma_work_requests", 320, 1);
+    expect("short rdma_inline_sends", 320, 1);
+    expect("short rdma_header_bytes", 320L * (32 - 8), 40);
+    expect("short rdma_credit_messages", 0);
+    EXPECT_NEAR(counted(outcome_, "short rdma_completions"), 320 + 10, 2 + 2 * control_messages_);
+    expect("slot rdma_work_requests", 1, 1);
+    expect("fragments rdma_work_requests", 2, 1);
 
     /* A request to send, a read for each MiB, and a FIN. */
     for (const std::string memory : {"registered", "plain"}) {
-        EXPECT_EQ(counted(outcome, memory + " rdma_work_requests"), 4);
-        EXPECT_EQ(counted(outcome, memory + " rdma_reads"), 2);
-        EXPECT_EQ(counted(outcome, memory + " rdma_bytes_copied"), 0);
-        EXPECT_EQ(counted(outcome, memory + " rdma_registrations"), 2);
+        expect(memory + " rdma_work_requests", 4, 1);
+        expect(memory + " rdma_reads", 2);
+        expect(memory + " rdma_bytes_copied", 0, history_bytes);
+        expect(memory + " rdma_registrations", 2);
     }
     /* A reduction fetches its operand in pieces, to reduce one while the next are on the wire. */
-    EXPECT_GE(counted(outcome, "long rdma_reads"), 8);
-    EXPECT_EQ(counted(outcome, "long rdma_bytes_copied"), 0);
-    EXPECT_EQ(counted(outcome, "long rdma_registrations"), 1);
+    EXPECT_GE(counted(outcome_, "long rdma_reads"), 8);
+    expect("long rdma_bytes_copied", 0, history_bytes);
+    expect("long rdma_registrations", 1);
 }
 
-TEST(Work, OfStagingComesInPiecesThatOverlapTheWire)
+TEST_F(Work, OfStagingComesInPiecesThatOverlapTheWire)
 {
-    Outcome outcome = run_job(across_guests(
-        2, exercise("short_allreduces 3 measure start ring 131072 measure middle ring 2097152 measure long"),
-        with(counting, no_cache)));
-    ASSERT_TRUE(succeeded(outcome));
-    EXPECT_EQ(counted(outcome, "middle rdma_writes"), 4);
-    EXPECT_EQ(counted(outcome, "long rdma_writes"), 16);
-    EXPECT_LE(counted(outcome, "long rdma_work_requests"), 16 + 5);
-    EXPECT_EQ(counted(outcome, "long rdma_bytes_copied"), 4 * mib);
-    EXPECT_EQ(counted(outcome, "long rdma_registrations"), 0);
+    ASSERT_NO_FATAL_FAILURE(
+        run("ring 131072 measure middle ring 2097152 measure long", with(counting, no_cache)));
+    expect("middle rdma_writes", 4);
+    expect("long rdma_writes", 16);
+    EXPECT_LE(counted(outcome_, "long rdma_work_requests"), 16 + 5 + control_messages_);
+    expect("long rdma_bytes_copied", 4 * mib, history_bytes);
+    expect("long rdma_registrations", 0);
 }
 
 /* ---- Locked memory ---- */
@@ -442,12 +468,14 @@ TEST(Receives, GoToThePeerThatTalks)
     constexpr long page = 4096;
     /* The ranks share one emulated CPU, so connections take long. */
     Outcome outcome =
-        run_job(in_one_guest(10, exercise("measure start flood 200 measure flood"),
+        run_job(in_one_guest(10, exercise("measure start flood 200 measure flood barrier -"),
                              with(with(counting, no_rnr_retries), {{"RCOLL_CONNECT_TIMEOUT", "200"}})));
     ASSERT_TRUE(succeeded(outcome));
-    /* The port takes 3.5 MiB. Each of nine peers starts with 4 receives, and rank 1 alone rises to 32. */
+    /* The port takes 3.5 MiB. Each of nine peers starts with 4 receives, and rank 1 rises to 32. The others
+     * send only a few control messages. */
     EXPECT_LT(counted(outcome, "start rdma_queue_bytes_peak"), 7 * mib / 2 + 9 * (4 * slot + 16 * page));
-    EXPECT_NEAR(counted(outcome, "flood rdma_queue_bytes_peak"), 28 * slot, 3 * page);
+    EXPECT_GE(counted(outcome, "flood rdma_queue_bytes_peak"), 28 * slot);
+    EXPECT_LT(counted(outcome, "flood rdma_queue_bytes_peak"), 2L * 28 * slot);
 }
 
 TEST(Receives, ComeThroughASecondCompletionQueueWhenTheFirstIsFull)

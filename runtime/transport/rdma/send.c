@@ -215,7 +215,7 @@ static void return_credits(struct rdma_endpoint *ep)
     if (ep->credits_owed * 2 < ep->sizes.receives || ep->credits_owed == 0 ||
         !rcoll_rdma_can_send(ep, RDMA_CREDIT, 0))
         return;
-    if (ep->posted != 0 && rcoll_rdma.phase == RDMA_RUNNING)
+    if (ep->posted != 0 && rcoll_rdma.phase == RDMA_RUNNING && !rcoll_rdma.finalizing)
         rcoll_rdma_double_receives(ep);
     rcoll_counters.rdma_credit_messages +=
         rcoll_rdma_post_plain(ep, RDMA_CREDIT, (uint32_t)ep->peer->top_rail);
