@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 
@@ -88,8 +89,8 @@ void map_at(char *address, size_t bytes, int flags)
 
 char *map_apart(size_t bytes)
 {
-    static _Atomic uintptr_t next = UINT64_C(0x200000000000);
-    char *address = (char *)(next += 64 << 20);
+    static atomic_size_t made; /* sequentially consistent, though only its value matters */
+    char *address = (char *)0x200000000000 + atomic_fetch_add(&made, 1) * (64 << 20);
     map_at(address, bytes, MAP_FIXED_NOREPLACE);
     return address;
 }
