@@ -207,8 +207,9 @@ static int request_connection(struct rdma_connector *connector)
     rcoll_rdma_pad_request(rdma_get_local_addr(ep->id)->sa_family, &params, padded);
     if (rdma_connect(ep->id, &params) == 0)
         return RCOLL_OK;
+    /* On iWARP this is where TCP finds that it has no route. */
     classify_errno(connector);
-    return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot connect: %m");
+    return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot connect: %m; " CHECK_NETWORK);
 }
 
 static int on_established(struct rdma_connector *connector, const struct rdma_cm_event *event)
