@@ -160,9 +160,16 @@ private:
     support::Process process_;
 };
 
+/* A command that prints a line for each connection. Soft-iWARP does not report a queue pair's state. */
+inline std::string list_connections()
+{
+    return is_iwarp() ? "rdma resource show cm_id | grep 'state CONNECT'"
+                      : "rdma resource show qp | grep 'type RC state RTS'";
+}
+
 inline int connected_queue_pairs()
 {
-    return std::stoi(shell("rdma resource show qp | grep 'type RC state RTS' | wc -l"));
+    return std::stoi(shell(list_connections() + " | wc -l"));
 }
 
 } // namespace guests
