@@ -61,6 +61,7 @@ TEST(Addresses, ABridgeWithTheSameAddressOnEachHostMisleadsNobody)
 
 TEST(Addresses, TheTypeOfServiceMarksBothDirections)
 {
+    SKIP_ON_IWARP("Soft-iWARP ignores the type of service");
     SKIP_UNLESS_CI_RUN();
     const std::string filter = " protocol ip u32 match ip tos 104 0xfc action pass;";
     const Change counting("tc qdisc add dev eth1 clsact; tc filter add dev eth1 egress" + filter +
@@ -111,6 +112,7 @@ TEST(Limits, APortWithNoAddressIsNamedAndAutoFallsBackToTcp)
 
 TEST(Limits, NoRouteNamesBothAddresses)
 {
+    SKIP_ON_IWARP("iWARP fails by TCP's rules");
     SKIP_UNLESS_CI_RUN();
     const Change apart = alter_rail_1("ip address flush dev eth1; ip address add 10.88.0.1/24 dev eth1");
     EXPECT_THAT(error_of(run_job(pair())),
@@ -138,6 +140,7 @@ TEST(Limits, AnUnknownDeviceGetsTheRealOnes)
 
 TEST(Strangers, AreTurnedAwayDuringInitAndAfter)
 {
+    SKIP_ON_IWARP("on Soft-iWARP, a rank that calls a silent peer is held in the kernel");
     SKIP_UNLESS_CI_RUN();
     const support::Scratch scratch;
     /* With its peer's address known but silent, rank 0 stays in init. */
@@ -188,6 +191,7 @@ std::string error_of_receiver(Change (*fault)(), const Environment &settings)
 
 TEST(Loss, ASilentHostIsNoticedByARankThatOnlyReceives)
 {
+    SKIP_ON_IWARP("iWARP leaves a silent host to TCP's timers");
     EXPECT_THAT(error_of_receiver(silence_rail_1, {}),
                 HasSubstr("rank 1 on node1 cannot be reached from rxe1 on node0 (transport retry counter "
                           "exceeded): its host is down, or the path is broken"));
@@ -195,6 +199,7 @@ TEST(Loss, ASilentHostIsNoticedByARankThatOnlyReceives)
 
 TEST(Loss, SilenceIsNoticedEvenIfTheDeviceRetriesForEver)
 {
+    SKIP_ON_IWARP("iWARP leaves a silent host to TCP's timers");
     SKIP_UNLESS_CI_RUN();
     EXPECT_THAT(error_of_receiver(silence_rail_1, {{"RCOLL_RDMA_RETRIES", "7"}}),
                 HasSubstr("from rxe1 on node0 (no answer within RCOLL_SILENCE_TIMEOUT)"));
