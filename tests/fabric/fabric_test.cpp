@@ -102,6 +102,7 @@ long bytes_sent_by_this_host()
 
 TEST(Multicast, TheRootSendsAboutOneCopy)
 {
+    SKIP_ON_IWARP("it sends datagrams");
     long before = bytes_sent_by_this_host();
     Outcome outcome = passed(on(all_hosts, multicast("bcast " + std::to_string(2 * mib))));
     double copies = static_cast<double>(bytes_sent_by_this_host() - before) / (2 * mib);
@@ -130,17 +131,20 @@ void check_exact_with_loss(const std::string &match)
 
 TEST(Multicast, IsExactWhenEachHostLosesATenthOfTheDatagrams)
 {
+    SKIP_ON_IWARP("it sends datagrams");
     check_exact_with_loss(to_groups);
 }
 
 TEST(Multicast, IsExactWhenEachHostLosesATenthOfAllPackets)
 {
+    SKIP_ON_IWARP("it sends datagrams");
     SKIP_UNLESS_CI_RUN();
     check_exact_with_loss("match ip protocol 17 0xff");
 }
 
 TEST(Multicast, FallsBackWhenTheProbeDoesNotReachARank)
 {
+    SKIP_ON_IWARP("it sends datagrams");
     SKIP_UNLESS_CI_RUN();
     const Change loss = lose("node1", to_groups, 1);
     Job job = on("node0,node1", multicast("bcast 100000 bcast 10"));
@@ -152,6 +156,7 @@ TEST(Multicast, FallsBackWhenTheProbeDoesNotReachARank)
 
 TEST(Multicast, GroupsAreBoundedAndGivenBackAndMismatchesAreCaught)
 {
+    SKIP_ON_IWARP("it sends datagrams");
     Outcome outcome = passed(multicast("bcast 1 copies 4 ibcast 5000 disagree 9000"));
     EXPECT_THAT(outcome.err, AllOf(HasSubstr("4 of its communicators have groups already"),
                                    HasSubstr("for calls that do not block")));
@@ -251,6 +256,7 @@ TEST(Benchmarks, ConnectTimesEveryStep)
 
 TEST(Benchmarks, DatagramMeasuresTheLossThatThereIs)
 {
+    SKIP_ON_IWARP("it sends datagrams");
     SKIP_UNLESS_CI_RUN();
     /* Of the two sizes, only the longer has this bit in its packet's length. */
     const Change loss = lose("node1", "match ip protocol 17 0xff match u16 0x1000 0x1000 at 2", 4);

@@ -47,6 +47,7 @@ TEST(Mesh, SixteenRanksConnectInOneGuest)
 
 TEST(Mesh, TheChosenDeviceAccountsForTheData)
 {
+    SKIP_ON_IWARP("it reads the packet counters");
     const Packets sent;
     Held job(across_guests(4, exercise("expect_path rdma allreduce 1048576"), only_rail_1));
     EXPECT_EQ(connected_queue_pairs(), 2 * 3);
@@ -60,6 +61,7 @@ TEST(Mesh, TheChosenDeviceAccountsForTheData)
 TEST(Mesh, FinalizeDoesNotWaitForADisconnectionThatIsLost)
 {
     SKIP_UNLESS_CI_RUN();
+    SKIP_ON_IWARP("it drops packets of RoCE's connection manager");
     /* With these settings, a request that is never acknowledged would be waited for past the time limit. */
     Held job(
         across_guests(2, exercise("allreduce 8"),
@@ -312,6 +314,7 @@ INSTANTIATE_TEST_SUITE_P(Rdma, Mpi,
 
 TEST(Rails, TwoShareALongTransferEvenly)
 {
+    SKIP_ON_IWARP("it reads the packet counters");
     for (const auto &[step, environment] :
          std::map<std::string, Environment>{{"allreduce", {}}, {"ring", no_cache}}) {
         const Packets sent;
@@ -344,13 +347,14 @@ TEST(Rails, AreAddedToAConnectionMadeOnDemand)
     Job job = across_guests(3, exercise("ring 8 ring 8 ring 3000000"), {{"RCOLL_CONNECT", "demand"}});
     job.launcher_options = {"--hosts", "node0:2,node1:1"};
     Held held(job);
-    EXPECT_EQ(shell("ssh node1 rdma resource show qp | grep 'type RC state RTS' | cut -d' ' -f2 | sort"),
+    EXPECT_EQ(shell("ssh node1 " + list_connections() + " | cut -d' ' -f2 | sort"),
               "rxe0/1\nrxe0/1\nrxe1/1\nrxe1/1\n");
     EXPECT_TRUE(succeeded(held.finish()));
 }
 
 TEST(Rails, UnequalHostsUseWhatTheyShare)
 {
+    SKIP_ON_IWARP("it reads the packet counters");
     SKIP_UNLESS_CI_RUN();
     const Packets sent;
     EXPECT_TRUE(succeeded(run_job(wrapped("[ $RDMARUN_RANK = 1 ] || unset RCOLL_DEVICES; exec \"$@\"",
@@ -368,6 +372,7 @@ Job on_two_sockets()
 
 TEST(Nearness, TheNearestPortCarriesEverything)
 {
+    SKIP_ON_IWARP("it reads the packet counters");
     const Packets sent;
     EXPECT_TRUE(succeeded(run_job(on_two_sockets())));
     EXPECT_GE(sent.on(1), mib / packet_bytes);
@@ -376,10 +381,13 @@ TEST(Nearness, TheNearestPortCarriesEverything)
 
 TEST(Nearness, APairTakesTheNearestPortsThatConnect)
 {
+    SKIP_ON_IWARP("it reads the packet counters");
     SKIP_UNLESS_CI_RUN();
     const Change silent = silence_rail_1();
     const Packets sent;
-    EXPECT_TRUE(succeeded(run_job(on_two_sockets())));
+    Job job = on_two_sockets();
+    job.environment["RCOLL_CONNECT_TIMEOUT"] = "200"; /* the silent port alone may take 20 s */
+    EXPECT_TRUE(succeeded(run_job(job)));
     EXPECT_GE(sent.on(0), mib / packet_bytes);
 }
 

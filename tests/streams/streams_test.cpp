@@ -1,4 +1,5 @@
 /* Windows and rdmabench stream. The suites whose names start with Rdma run in two guests. */
+#include "tests/rdma/guests.h"
 #include "tests/support/job.h"
 
 #include <gmock/gmock.h>
@@ -142,11 +143,13 @@ TEST(Stream, RefusesWhatItCannotDo)
 
 TEST(RdmaWindows, PutsAreWrites)
 {
+    SKIP_ON_IWARP("on iWARP, puts travel as messages");
     expect_passes(2, "rdma", {"passive", "refusals", "lengths", "flush", "signals"});
 }
 
 TEST(RdmaWindows, WorkWithoutImmediateOrInlineDataOrRegistration)
 {
+    SKIP_ON_IWARP("on iWARP, puts travel as messages");
     expect_passes(2, "rdma", {"passive", "unregistered"},
                   {{"RCOLL_RDMA_IMMEDIATE", "0"}, {"RCOLL_RDMA_INLINE", "0"}});
 }
