@@ -3,6 +3,7 @@
 #include "runtime/base/clock.h"
 #include "runtime/message/active.h"
 #include "runtime/message/peer.h"
+#include "runtime/message/progress.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -41,11 +42,14 @@ static void on_query(const struct rcoll_active_message *query)
         state.last_notice = now;
 
     bool same_host = rcoll_job.members[peer].host == rcoll_job.members[rcoll_job.rank].host;
+    /* Every rank of a stalled job may ask, and reading a whole host for each would slow a rank that computes.
+     */
+    bool only_mine = same_host || rcoll_progress_state.on_progress_thread;
     for (int rank = 0; rank < rcoll_job.size; rank++) {
         struct rcoll_record copy;
         bool mine = rank == rcoll_job.rank;
         /* A peer on this host has read the other records itself, and a rank that waits replies for itself. */
-        if ((!mine && same_host) || !read_record(rank, &copy))
+        if ((!mine && only_mine) || !read_record(rank, &copy))
             continue;
         if (mine || !copy.waited)
             rcoll_active_send(peer, &(struct rcoll_envelope){.kind = RCOLL_KIND_STATUS_REPLY}, &copy,
