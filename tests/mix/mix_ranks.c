@@ -155,7 +155,9 @@ static void run_events(struct round *round)
             while (round->messages[index].received)
                 index = (index + 1) % MESSAGES;
             receive_message(round, &round->messages[index]);
-            received++;
+            /* The ranks take turns to leave their open operations to the progress thread. */
+            if (++received == MESSAGES / 2 && (round->number + round->run) % world_size == world_rank)
+                usleep(10000);
         } else if (event == 12) {
             if (round->collectives_started < COLLECTIVES)
                 start_next_collective(round);
