@@ -181,6 +181,15 @@ static void answer_request(struct rdma_cm_event *event)
         rdma_destroy_id(event->id);
 }
 
+/* An iWARP driver closes a port's connections when it goes down, which looks as if the peers had closed them.
+ */
+static bool is_closed_by_own_port(const struct rdma_endpoint *ep)
+{
+    struct ibv_port_attr state;
+    return ep->port->fabric == RDMA_IWARP && ibv_query_port(ep->port->verbs, ep->port->number, &state) == 0 &&
+           state.state != IBV_PORT_ACTIVE;
+}
+
 static void on_endpoint_event(struct rdma_endpoint *ep, enum rdma_cm_event_type type)
 {
     if (type == RDMA_CM_EVENT_ESTABLISHED || type == RDMA_CM_EVENT_TIMEWAIT_EXIT ||
@@ -192,7 +201,7 @@ static void on_endpoint_event(struct rdma_endpoint *ep, enum rdma_cm_event_type 
     if (rcoll_rdma.phase == RDMA_CONNECTING || half_connected) { /* the other end has given up this attempt */
         rcoll_rdma_endpoint_destroy(ep);
         rcoll_rdma_connect_on_demand(peer);
-    } else if (type == RDMA_CM_EVENT_DISCONNECTED)
+    } else if (type == RDMA_CM_EVENT_DISCONNECTED && !is_closed_by_own_port(ep))
         rcoll_rdma_on_disconnected(ep);
     else if (type == RDMA_CM_EVENT_DEVICE_REMOVAL)
         rcoll_rdma_fail_endpoint(ep, RDMA_DISCONNECTED, "cannot be reached: device %s was removed from %s",
