@@ -58,9 +58,9 @@ enum { RCOLL_CONNECT_AUTO, RCOLL_CONNECT_MESH, RCOLL_CONNECT_DEMAND };
     X(CHOICE, pretend_crowded, "PRETEND_CROWDED", "auto", "auto|no|yes", JOB, \
       "For tests: whether to behave as if ranks outnumbered CPUs, whatever the truth is.") \
     X(TEXT, devices, "DEVICES", "", "", RANK, \
-      "The RDMA ports to use, such as mlx5_0,mlx5_1:2. Unset, the active ones nearest to the rank.") \
+      "The RDMA ports to use, such as mlx5_0,mlx5_1:2. Unset, the fast ones nearest to the rank.") \
     X(NUMBER, rails, "RAILS", "4", "1..4", RANK, \
-      "How many equally near RDMA ports share the long transfers to one peer.") \
+      "How many equally near and fast RDMA ports share the long transfers to one peer.") \
     X(NUMBER, tos, "TOS", "0", "0..255", RANK, \
       "The type of service of RDMA connections, which picks the traffic class. 0 keeps the system's.") \
     X(BYTES, rdma_memory, "RDMA_MEMORY", "32M", "0..1G", RANK, \

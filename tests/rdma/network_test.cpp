@@ -191,7 +191,7 @@ std::string error_of_receiver(Change (*fault)(), const Environment &settings)
 
 TEST(Loss, ASilentHostIsNoticedByARankThatOnlyReceives)
 {
-    SKIP_ON_IWARP("iWARP leaves a silent host to TCP's timers");
+    SKIP_ON_IWARP("iWARP has no count of retries");
     EXPECT_THAT(error_of_receiver(silence_rail_1, {}),
                 HasSubstr("rank 1 on node1 cannot be reached from rxe1 on node0 (transport retry counter "
                           "exceeded): its host is down, or the path is broken"));
@@ -199,7 +199,6 @@ TEST(Loss, ASilentHostIsNoticedByARankThatOnlyReceives)
 
 TEST(Loss, SilenceIsNoticedEvenIfTheDeviceRetriesForEver)
 {
-    SKIP_ON_IWARP("iWARP leaves a silent host to TCP's timers");
     SKIP_UNLESS_CI_RUN();
     EXPECT_THAT(error_of_receiver(silence_rail_1, {{"RCOLL_RDMA_RETRIES", "7"}}),
                 HasSubstr("from rxe1 on node0 (no answer within RCOLL_SILENCE_TIMEOUT)"));

@@ -243,7 +243,7 @@ constexpr size_t full_slot = 8192 + RDMA_SLOT_OVERHEAD;
 
 /* The sizes that a rank with one port gives to its first connections, and what they lock with the port. */
 struct Connections {
-    Connections(size_t budget, size_t peers, bool on_demand, size_t count)
+    Connections(size_t budget, size_t peers, bool on_demand, size_t count, bool growing = false)
     {
         rcoll_settings.rails = 1;
         rcoll_settings.rdma_inline = 304;
@@ -261,6 +261,12 @@ struct Connections {
             const rdma_endpoint_limits limits = rcoll_rdma_endpoint_share(&ep);
             sizes.push_back(rcoll_rdma_fit_endpoint(&limits));
             rcoll_rdma.account.queue_bytes += rcoll_rdma_endpoint_cost(&sizes.back());
+            const size_t more =
+                (sizes.back().most_receives - sizes.back().receives) * sizes.back().slot_bytes;
+            if (growing && rcoll_rdma_may_add_receives(more)) {
+                rcoll_rdma.account.queue_bytes += more;
+                rcoll_rdma.account.grown_bytes += more;
+            }
         }
         locked = rcoll_rdma.account.queue_bytes;
     }
@@ -302,6 +308,18 @@ TEST(Budget, FollowsThePeersThatTalkAndNotTheSizeOfTheJob)
     }
     EXPECT_EQ(Connections(default_budget, 10000, true, 200).sizes.back().slot_bytes, full_slot);
     EXPECT_LE(Connections(default_budget, 10000, true, 1000).locked, default_budget);
+}
+
+TEST(Budget, OfLaterConnectionsIsSafeFromBusyPeersAndFromRegions)
+{
+    const Connections busy(default_budget, 10000, true, 200, true);
+    EXPECT_EQ(busy.sizes.back().slot_bytes, full_slot);
+    EXPECT_GT(busy.locked, Connections(default_budget, 10000, true, 200).locked + default_budget / 5);
+
+    const Connections past_the_budget(common_budget, 10000, true, 300, true);
+    rcoll_rdma.account.limit = size_t{16} << 20;
+    EXPECT_LE(past_the_budget.locked + 32 * rcoll_rdma_least_endpoint_cost() + rcoll_rdma_room_for_regions(),
+              rcoll_rdma.account.limit);
 }
 
 TEST(Budget, KeepsToTheDevicesLimits)

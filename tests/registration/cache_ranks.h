@@ -7,8 +7,8 @@
 
 enum {
     PAGE = 4096,
-    MESSAGE = 32 << 10, /* enough for the cache, when it is sent synchronously */
-    BUFFER = 144 << 10, /* half of it is above the eager limit */
+    MESSAGE = 64 << 10, /* just enough for the cache, when it is sent synchronously */
+    BUFFER = 160 << 10, /* half of it is above the eager limit */
     MAPPING = 2 * BUFFER,
     READ_WRITE = PROT_READ | PROT_WRITE,
     ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS,

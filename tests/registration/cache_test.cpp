@@ -61,7 +61,7 @@ TEST(Cache, CanBeTurnedOff)
 TEST(Cache, KeepsToItsBytesAndEvictsTheOldest)
 {
     SKIP_UNLESS_CI_RUN();
-    EXPECT_THAT(report_of(job_of("init byte_bound finalize", {{"RCOLL_RDMA_CACHE", "128K"}})),
+    EXPECT_THAT(report_of(job_of("init byte_bound finalize", {{"RCOLL_RDMA_CACHE", "256K"}})),
                 HasSubstr("the cache's limit was reached"));
 }
 

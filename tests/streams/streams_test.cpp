@@ -143,13 +143,11 @@ TEST(Stream, RefusesWhatItCannotDo)
 
 TEST(RdmaWindows, PutsAreWrites)
 {
-    SKIP_ON_IWARP("on iWARP, puts travel as messages");
     expect_passes(2, "rdma", {"passive", "refusals", "lengths", "flush", "signals"});
 }
 
 TEST(RdmaWindows, WorkWithoutImmediateOrInlineDataOrRegistration)
 {
-    SKIP_ON_IWARP("on iWARP, puts travel as messages");
     expect_passes(2, "rdma", {"passive", "unregistered"},
                   {{"RCOLL_RDMA_IMMEDIATE", "0"}, {"RCOLL_RDMA_INLINE", "0"}});
 }

@@ -91,10 +91,15 @@ struct rdma_endpoint_sizes rcoll_rdma_fit_endpoint(const struct rdma_endpoint_li
     return sizes;
 }
 
+size_t rcoll_rdma_least_endpoint_cost(void)
+{
+    struct rdma_endpoint_sizes least = rcoll_rdma_fit_endpoint(&(struct rdma_endpoint_limits){0});
+    return rcoll_rdma_endpoint_cost(&least);
+}
+
 int rcoll_rdma_ports_within(size_t bytes, size_t connections, int wanted)
 {
     struct rdma_port_sizes port = rcoll_rdma_fit_port(0);
-    struct rdma_endpoint_sizes endpoint = rcoll_rdma_fit_endpoint(&(struct rdma_endpoint_limits){0});
-    size_t each = rcoll_rdma_port_cost(&port) + connections * rcoll_rdma_endpoint_cost(&endpoint);
+    size_t each = rcoll_rdma_port_cost(&port) + connections * rcoll_rdma_least_endpoint_cost();
     return (int)rcoll_min(rcoll_max(bytes / each, 1), (size_t)wanted);
 }

@@ -39,6 +39,7 @@ struct rdma_endpoint_sizes rcoll_rdma_fit_endpoint(const struct rdma_endpoint_li
 size_t rcoll_rdma_port_cost(const struct rdma_port_sizes *sizes);
 size_t rcoll_rdma_queue_cost(const struct rdma_endpoint_sizes *sizes);
 size_t rcoll_rdma_endpoint_cost(const struct rdma_endpoint_sizes *sizes);
+size_t rcoll_rdma_least_endpoint_cost(void);
 
 /* How many ports, from 1 to `wanted`, fit in `bytes` when each has this many connections, and everything is
  * at its smallest. */

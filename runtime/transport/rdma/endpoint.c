@@ -43,6 +43,7 @@ static bool add_slots(struct rdma_endpoint *ep, size_t count)
         rcoll_rdma_map(ep->port, count * stride, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING);
     if (!mr)
         return false;
+    rcoll_rdma.account.grown_bytes += ep->slot_mr_count > 0 ? mr->length : 0;
     ep->slot_mrs[ep->slot_mr_count++] = mr;
     for (size_t i = 0; i < count; i++) {
         size_t slot = ep->sizes.receives++;
@@ -58,7 +59,7 @@ static bool add_slots(struct rdma_endpoint *ep, size_t count)
 void rcoll_rdma_double_receives(struct rdma_endpoint *ep)
 {
     size_t before = ep->sizes.receives;
-    if (before == ep->sizes.most_receives || !rcoll_rdma_budget_allows(before * ep->sizes.slot_bytes))
+    if (before == ep->sizes.most_receives || !rcoll_rdma_may_add_receives(before * ep->sizes.slot_bytes))
         return;
     if (add_slots(ep, before))
         ep->credits_owed += (unsigned)before;
@@ -159,8 +160,10 @@ void rcoll_rdma_endpoint_destroy(struct rdma_endpoint *ep)
         destroy_queue_pair(ep);
     if (ep->completions)
         ep->completions->unclaimed += rdma_completion_entries(&ep->sizes);
-    while (ep->slot_mr_count > 0)
-        rcoll_rdma_unmap(ep->slot_mrs[--ep->slot_mr_count]);
+    for (size_t i = 0; i < ep->slot_mr_count; i++) {
+        rcoll_rdma.account.grown_bytes -= i > 0 ? ep->slot_mrs[i]->length : 0;
+        rcoll_rdma_unmap(ep->slot_mrs[i]);
+    }
     while (ep->retired != ep->posted)
         rdma_retire_oldest(ep);
     rdma_destroy_id(ep->id);

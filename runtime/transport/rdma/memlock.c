@@ -102,7 +102,8 @@ struct rdma_endpoint_limits rcoll_rdma_endpoint_share(const struct rdma_endpoint
         EACH_PORT (port)
             to_come = left_of(to_come, port->queues.endpoint_count);
     return (struct rdma_endpoint_limits){
-        .bytes = left_of(account->budget / 4 * 3, account->queue_bytes) / rcoll_max(to_come, 1),
+        .bytes = left_of(account->budget / 4 * 3, account->queue_bytes - account->grown_bytes) /
+                 rcoll_max(to_come, 1),
         .queue_entries = ep->port->queues.most_queue_entries,
         .inline_bytes = rcoll_settings.rdma_inline,
         .carries_messages = ep->rail == 0,
@@ -110,9 +111,12 @@ struct rdma_endpoint_limits rcoll_rdma_endpoint_share(const struct rdma_endpoint
     };
 }
 
-bool rcoll_rdma_budget_allows(size_t bytes)
+/* In a mesh every connection has been made, so further receives may have all that is left. */
+bool rcoll_rdma_may_add_receives(size_t bytes)
 {
-    return bytes <= left_of(rcoll_rdma.account.budget, rcoll_rdma.account.queue_bytes);
+    const struct rdma_account *account = &rcoll_rdma.account;
+    return bytes <= left_of(account->budget, account->queue_bytes) &&
+           (!rcoll_paths.on_demand || bytes <= left_of(account->budget / 4, account->grown_bytes));
 }
 
 void rcoll_rdma_reserve_for_queues(void)
@@ -128,7 +132,9 @@ void rcoll_rdma_reserve_for_queues(void)
 size_t rcoll_rdma_room_for_regions(void)
 {
     const struct rdma_account *account = &rcoll_rdma.account;
-    return left_of(account->limit, rcoll_max(account->reserved, account->queue_bytes));
+    /* Connections on demand are made even past the budget, and regions that are in use cannot give way. */
+    size_t to_come = rcoll_paths.on_demand ? CONNECTIONS_FORESEEN * rcoll_rdma_least_endpoint_cost() : 0;
+    return left_of(account->limit, rcoll_max(account->reserved, account->queue_bytes + to_come));
 }
 
 /* ---- Memory for pools and receives ---- */

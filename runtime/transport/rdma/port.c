@@ -63,6 +63,7 @@ int rcoll_rdma_port_open(struct rdma_port *port)
     /* Only the kernel knows how much of memlock is left, so on a refusal ask for less. */
     for (size_t bytes = rcoll_rdma_port_share();;) {
         rcoll_list_init(&queues->endpoints);
+        rcoll_list_init(&queues->chunk_waiters);
         queues->sizes = rcoll_rdma_fit_port(bytes);
         size_t cost = rcoll_rdma_port_cost(&queues->sizes);
         if (create_queues(port) && create_pools(port))
@@ -74,7 +75,7 @@ int rcoll_rdma_port_open(struct rdma_port *port)
             return rc;
         bytes = cost - 1;
     }
-    if (rcoll_rdma.phase != RDMA_RUNNING)
+    if (rcoll_rdma.phase == RDMA_CONNECTING)
         return RCOLL_OK;
     /* What the cache holds is not registered with this port. */
     rcoll_cache_drop_idle();

@@ -18,8 +18,8 @@ static bool has_room(const struct rdma_endpoint *ep)
 /* If the pool is empty, this also queues the peer to be resumed when a buffer is returned. */
 static bool has_buffer(struct rdma_endpoint *ep, const struct rdma_pool *pool)
 {
-    if (!pool->free)
-        rdma_await_buffer(ep->peer);
+    if (!pool->free && rcoll_list_empty(&ep->peer->buffer_wait))
+        rcoll_list_append(&rcoll_rdma.buffer_waiters, &ep->peer->buffer_wait);
     return pool->free != 0;
 }
 
@@ -29,7 +29,7 @@ static void post(struct rdma_endpoint *ep, struct ibv_send_wr *request, struct r
 {
     *rdma_send_desc_at(ep, ep->posted) = desc;
     request->wr_id = ++ep->posted;
-    if (desc.pool || desc.outgoing || desc.target || rcoll_rdma.finalizing ||
+    if (desc.pool || desc.outgoing || rcoll_rdma.finalizing ||
         ep->posted - ep->signalled >= ep->sizes.send_depth / 2)
         request->send_flags |= IBV_SEND_SIGNALED;
     if (request->send_flags & IBV_SEND_SIGNALED)
@@ -111,9 +111,11 @@ bool rcoll_rdma_can_read(const struct rdma_endpoint *ep)
 static void post_read(struct rdma_endpoint *ep, struct ibv_sge into, uint64_t address, uint32_t key,
                       struct rdma_send_desc desc)
 {
-    struct ibv_send_wr request = {
-        .sg_list = &into, .num_sge = 1, .opcode = IBV_WR_RDMA_READ, .wr.rdma = {address, key}};
-    rcoll_counters.rdma_reads++;
+    struct ibv_send_wr request = {.sg_list = &into,
+                                  .num_sge = 1,
+                                  .opcode = IBV_WR_RDMA_READ,
+                                  .send_flags = IBV_SEND_SIGNALED,
+                                  .wr.rdma = {address, key}};
     post(ep, &request, desc);
 }
 
@@ -122,19 +124,26 @@ void rcoll_rdma_post_read(struct rdma_target_buffer *target, uint64_t address, u
 {
     struct ibv_sge into = {(uintptr_t)target->address, (uint32_t)target->bytes, target->mr->lkey};
     target->ep->port->queues.staged_reads += target->staged;
+    rcoll_counters.rdma_reads++;
     post_read(target->ep, into, address, key, (struct rdma_send_desc){.target = target});
 }
 
 /* A write's completion shows only that the peer's device has the data, and on iWARP not even that. The device
  * answers a read once the writes before it are in memory. It could answer an empty one without looking. */
+static void read_flush_page(struct rdma_endpoint *ep, struct rdma_send_desc desc)
+{
+    const struct ibv_mr *page = ep->port->queues.flush_mr;
+    post_read(ep, (struct ibv_sge){(uintptr_t)page->addr, 1, page->lkey}, ep->flush_address, ep->flush_key,
+              desc);
+}
+
 static bool post_flush(struct rdma_endpoint *ep, struct rcoll_outgoing *outgoing)
 {
     if (!rcoll_rdma_can_read(ep))
         return false;
-    const struct ibv_mr *page = ep->port->queues.flush_mr;
     rcoll_rdma_hold_outgoing(outgoing);
-    post_read(ep, (struct ibv_sge){(uintptr_t)page->addr, 1, page->lkey}, ep->flush_address, ep->flush_key,
-              (struct rdma_send_desc){.outgoing = outgoing});
+    rcoll_counters.rdma_reads++;
+    read_flush_page(ep, (struct rdma_send_desc){.outgoing = outgoing});
     return true;
 }
 
@@ -237,10 +246,14 @@ bool rcoll_rdma_post_put(struct rdma_endpoint *ep, struct rcoll_write *write, si
 }
 
 /* Tests whether the peer is reachable. An empty write needs no key and no receive, and the peer's device
- * acknowledges it even while the peer computes. */
+ * acknowledges it even while the peer computes. On iWARP only a read waits for an answer. */
 void rcoll_rdma_post_probe(struct rdma_endpoint *ep)
 {
     struct ibv_send_wr request = {.opcode = IBV_WR_RDMA_WRITE, .send_flags = IBV_SEND_SIGNALED};
-    if (has_room(ep))
+    if (!has_room(ep))
+        return;
+    if (ep->port->fabric == RDMA_IWARP)
+        read_flush_page(ep, (struct rdma_send_desc){0});
+    else
         post(ep, &request, (struct rdma_send_desc){0});
 }

@@ -77,8 +77,9 @@ struct rdma_port {
          * read of it cannot overtake those writes on their way to memory. */
         struct ibv_mr *flush_mr;
         struct rdma_pool send_slots, send_chunks, recv_chunks;
-        unsigned staged_reads;          /* reads into recv_chunks that are under way */
-        struct rdma_endpoint **buckets; /* a hash table of endpoints, by queue pair number */
+        unsigned staged_reads;           /* reads into recv_chunks that are under way */
+        struct rcoll_list chunk_waiters; /* peers that wait for one of those to end */
+        struct rdma_endpoint **buckets;  /* a hash table of endpoints, by queue pair number */
         size_t bucket_mask;
         struct rcoll_list endpoints;
         size_t endpoint_count;
@@ -197,6 +198,7 @@ struct rdma_peer {
     struct rcoll_list needing_targets; /* rendezvous sinks with parts that have no target buffer yet */
     size_t assigned_bytes;             /* of the first of those, the bytes that have one */
     struct rcoll_list needing_fin;     /* sinks that have all their data */
+    struct rcoll_list chunk_wait;      /* in a port's chunk_waiters */
     struct rdma_target_buffer targets[RDMA_WINDOW]; /* a ring */
     unsigned first_target, target_count;
     int last_rail; /* of the latest part */
@@ -215,6 +217,7 @@ struct rdma_account {
     size_t budget;   /* for queues and pools */
     size_t reserved; /* the most of the budget that this job can come to need */
     size_t queue_bytes, region_bytes;
+    size_t grown_bytes; /* of queue_bytes, the receives that connections were given after their first */
 };
 
 struct rdma_state {
@@ -300,13 +303,6 @@ static inline struct rdma_send_desc rdma_retire_oldest(struct rdma_endpoint *ep)
     return desc;
 }
 
-/* Queues a peer to be resumed when a buffer may have been returned. */
-static inline void rdma_await_buffer(struct rdma_peer *peer)
-{
-    if (rcoll_list_empty(&peer->buffer_wait))
-        rcoll_list_append(&rcoll_rdma.buffer_waiters, &peer->buffer_wait);
-}
-
 static inline struct ibv_mr *rdma_region_mr(struct rcoll_region *region, const struct rdma_port *port)
 {
     return region ? RCOLL_OWNER(region, struct rdma_region, common)->mrs[port - rcoll_rdma.ports] : NULL;
@@ -340,7 +336,7 @@ size_t rcoll_rdma_peers_foreseen(void);
 int rcoll_rdma_affordable_rails(void);
 size_t rcoll_rdma_port_share(void);
 struct rdma_endpoint_limits rcoll_rdma_endpoint_share(const struct rdma_endpoint *ep);
-bool rcoll_rdma_budget_allows(size_t bytes);
+bool rcoll_rdma_may_add_receives(size_t bytes);
 /* Once init has made its connections, this sets aside what they and any later ones may come to need. */
 void rcoll_rdma_reserve_for_queues(void);
 size_t rcoll_rdma_room_for_regions(void);
@@ -426,6 +422,7 @@ void rcoll_rdma_copy_to_sink(struct rcoll_sink *sink, size_t offset, const void 
 void rcoll_rdma_clear_to_send(int rank, struct rcoll_rts rts, struct rcoll_sink *sink);
 /* Posts a read, CTSs or a FIN, and returns whether it could. */
 bool rcoll_rdma_advance_sinks(struct rdma_peer *peer);
+void rcoll_rdma_resume_chunk_waiters(struct rdma_port *port);
 void rcoll_rdma_target_filled(struct rdma_peer *peer, struct rdma_target_buffer *filled);
 const char *rcoll_rdma_on_write_done(struct rdma_endpoint *ep);
 const char *rcoll_rdma_on_data(struct rdma_peer *peer, const struct rdma_message *message);

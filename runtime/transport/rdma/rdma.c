@@ -110,6 +110,7 @@ static void remove_peer(struct rdma_peer *peer)
     EACH_ENDPOINT (ep, peer)
         rcoll_rdma_endpoint_destroy(ep);
     rcoll_list_remove(&peer->buffer_wait);
+    rcoll_list_remove(&peer->chunk_wait);
     rcoll_list_remove(&peer->failing);
     rcoll_rdma.peers[peer->rank] = NULL;
     free(peer->address_list.data);
@@ -230,6 +231,7 @@ static bool add_peer(int rank, struct rcoll_blob address_list)
         (struct rcoll_blob){memcpy(addresses, address_list.data, address_list.bytes), address_list.bytes};
     peer->last_rail = RDMA_MAX_RAILS;
     rcoll_list_init(&peer->buffer_wait);
+    rcoll_list_init(&peer->chunk_wait);
     rcoll_list_init(&peer->backlog);
     rcoll_list_init(&peer->in_flight);
     rcoll_list_init(&peer->needing_targets);

@@ -69,9 +69,12 @@ static size_t describe_source(const struct rdma_peer *peer, const struct rcoll_b
 static bool post_rts(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
 {
     struct rdma_source source;
-    struct rcoll_buffer data = {.base = &source, .bytes = describe_source(peer, &outgoing->buffer, &source)};
-    if (!rcoll_rdma_can_send(peer->endpoints[0], RDMA_RTS, data.bytes))
+    if (!rcoll_rdma_can_send(peer->endpoints[0], RDMA_RTS, sizeof source))
         return false;
+    /* Not before now, or the buffer might hold locked memory that its own connection needs. */
+    if (outgoing->buffer.bytes >= RDMA_MIN_CACHED)
+        rcoll_cache_hold(&outgoing->buffer, false);
+    struct rcoll_buffer data = {.base = &source, .bytes = describe_source(peer, &outgoing->buffer, &source)};
     struct rdma_full_header head = {
         {.kind = RDMA_RTS, .value = peer->next_rts_id++}, outgoing->envelope, outgoing->buffer.bytes};
     outgoing->state[RTS_ID] = head.header.value;
@@ -208,8 +211,8 @@ static bool post_pending_write(struct rdma_peer *peer)
 /* CREDIT is sent only when more than half of the credits are owed. The peer cannot spend those before it has
  * read the message, so a second is never in flight, and one reserved receive is enough.
  *
- * Except for the first on a connection, it also shows that the peer sends faster than it is answered. Such a
- * peer is given more receives, and a quiet one never is. */
+ * Except for the first on a connection, it also shows that the peer sends more than replies can give credits
+ * for. Such a peer is given more receives. */
 static void return_credits(struct rdma_endpoint *ep)
 {
     if (ep->credits_owed * 2 < ep->sizes.receives || ep->credits_owed == 0 ||
@@ -245,10 +248,12 @@ void rcoll_rdma_post_queued(struct rdma_peer *peer)
     peer->posting = false;
 }
 
-/* Resumes the peers that were waiting for a send buffer. Each gets one try, and one that still finds no
- * buffer goes to the back of the queue. */
+/* Resumes the peers that were waiting for a buffer. Each that waits to send gets one try, and one that still
+ * finds no buffer goes to the back of the queue. */
 void rcoll_rdma_resume_buffer_waiters(void)
 {
+    EACH_PORT (port)
+        rcoll_rdma_resume_chunk_waiters(port);
     const struct rcoll_list *last = rcoll_rdma.buffer_waiters.previous;
     for (bool more = true; more && !rcoll_list_empty(&rcoll_rdma.buffer_waiters);) {
         struct rcoll_list *first = rcoll_rdma.buffer_waiters.next;
@@ -262,8 +267,6 @@ void rcoll_rdma_send(int rank, struct rcoll_outgoing *outgoing)
 {
     struct rdma_peer *peer = rcoll_rdma.peers[rank];
     outgoing->state[ALL_CLEARED] = false;
-    if (outgoing->rendezvous && outgoing->buffer.bytes >= RDMA_MIN_CACHED)
-        rcoll_cache_hold(&outgoing->buffer, false);
     rcoll_list_append(&peer->backlog, &outgoing->link);
     rcoll_rdma_post_queued(peer);
 }

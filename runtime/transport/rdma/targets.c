@@ -156,8 +156,21 @@ static bool post_read(struct rdma_peer *peer, struct rcoll_sink *sink)
     /* A read gives its chunk back whatever its sender is doing, so that is worth waiting for. */
     if (ep->port->queues.staged_reads == 0)
         return post_cts(peer);
-    rdma_await_buffer(peer);
+    if (rcoll_list_empty(&peer->chunk_wait))
+        rcoll_list_append(&ep->port->queues.chunk_waiters, &peer->chunk_wait);
     return false;
+}
+
+/* A peer joins the queue again only if there is no chunk and one is sure to come, which ends the loop. */
+void rcoll_rdma_resume_chunk_waiters(struct rdma_port *port)
+{
+    struct rdma_queues *queues = &port->queues;
+    while (queues->pd && !rcoll_list_empty(&queues->chunk_waiters) &&
+           (queues->recv_chunks.free || queues->staged_reads == 0)) {
+        struct rdma_peer *peer = RCOLL_OWNER(queues->chunk_waiters.next, struct rdma_peer, chunk_wait);
+        rcoll_list_remove(&peer->chunk_wait);
+        rcoll_rdma_post_queued(peer);
+    }
 }
 
 /* The receive is done only once its FIN is on the way, as its caller may then compute for a long time. */
@@ -242,6 +255,7 @@ const char *rcoll_rdma_on_data(struct rdma_peer *peer, const struct rdma_message
 
 void rcoll_rdma_free_targets(struct rdma_peer *peer)
 {
+    rcoll_list_remove(&peer->chunk_wait);
     for (unsigned index = 0; index < peer->target_count; index++) {
         const struct rdma_target_buffer *target = target_at(peer, index);
         if (target->staged)
