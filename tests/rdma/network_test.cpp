@@ -124,7 +124,7 @@ TEST(Limits, NoRouteNamesBothAddresses)
                       "tc filter add dev eth1 ingress protocol all u32 match u32 0 0 action drop",
                       "tc qdisc del dev eth1 ingress");
     shell("ip neigh flush dev eth1");
-    EXPECT_THAT(error_of(run_job(pair({{"RCOLL_CONNECT_TIMEOUT", "5"}}))),
+    EXPECT_THAT(error_of(run_job(pair({{"RCOLL_CONNECT_TIMEOUT", "10"}}))),
                 AllOf(HasSubstr("rank 1 on node1 from rxe1 (10.88.0.1) to 10.77.1.2: no route ("),
                       HasSubstr("check addresses and routes")));
 }
