@@ -1,4 +1,5 @@
-/* Checks what the message layer promises to the layers above it, and no public function shows.
+/* Checks what the message layer promises to the layers above it, and no public function shows. Like those
+ * layers, it holds the lock while it touches anything that the progress thread may.
  *
  *     internal_ranks active_messages|unused_peers */
 #include "runtime/message/active.h"
@@ -65,13 +66,22 @@ static void send_copy(size_t bytes)
     free(data);
 }
 
+static bool is_finished(int messages)
+{
+    rcoll_enter();
+    return rcoll_leave(heard == messages && unfinished == 0);
+}
+
 static void active_messages(void)
 {
+    rcoll_enter();
     rcoll_active_listen(FOR_LISTENER, listener);
     rcoll_active_handle(FOR_HANDLER, handler);
     unfinished = 3; /* two sends, and one sink */
+    rcoll_leave(RCOLL_OK);
     CHECK_OK(rcoll_barrier(RCOLL_WORLD));
 
+    rcoll_enter();
     size_t limit = rcoll_peer_eager_limit(next_rank());
     const size_t lengths[] = {limit + 1, 0, limit, 3 * limit + 5, 8};
     for (size_t i = 0; i < LENGTH(lengths); i++)
@@ -82,12 +92,15 @@ static void active_messages(void)
             .envelope = {.kind = FOR_HANDLER, .answer = wanted}, .buffer = pattern(2 * limit), .done = sent};
         rcoll_active_start(next_rank(), &outgoings[wanted]);
     }
-    while (heard < (int)LENGTH(lengths) || unfinished > 0)
+    rcoll_leave(RCOLL_OK);
+    while (!is_finished(LENGTH(lengths)))
         CHECK_OK(rcoll_progress());
     CHECK_OK(rcoll_barrier(RCOLL_WORLD));
 
     /* The data of this one comes after its sender's word that it is finalizing, and must not be lost. */
+    rcoll_enter();
     send_copy(8 * limit);
+    rcoll_leave(RCOLL_OK);
     CHECK_OK(rcoll_finalize());
     CHECK_EQ(heard, LENGTH(lengths) + 1);
 }
@@ -112,12 +125,14 @@ static void unused_peers(void)
     bool found;
     meet_at_rank_0();
     CHECK_OK(rcoll_iprobe(RCOLL_ANY_SOURCE, 1, RCOLL_WORLD, &found, NULL));
+    rcoll_enter();
     for (int peer = 0; peer < world_size; peer++) {
         CHECK(rcoll_path(RCOLL_WORLD, peer) && rcoll_peer_is_connected(peer) && !rcoll_peer_is_gone(peer));
         bool written = memcmp((const char *)&rcoll_peers.table[peer], zeros, sizeof zeros) != 0;
         if (peer != world_rank)
             CHECK_EQ(written, peer == 0 || world_rank == 0);
     }
+    rcoll_leave(RCOLL_OK);
     meet_at_rank_0();
     CHECK_OK(rcoll_finalize());
 }
