@@ -215,7 +215,10 @@ TEST(Demand, TheLimitDecidesUnlessTheSettingDoes)
 TEST(Demand, APeerThatComputesIsWaitedFor)
 {
     SKIP_UNLESS_CI_RUN();
-    passed(on_demand(4, "compute 10", {{"RCOLL_CONNECT_TIMEOUT", "1"}, {"RCOLL_SILENCE_TIMEOUT", "2"}}));
+    /* A progress thread would answer at once. */
+    passed(on_demand(
+        4, "compute 10",
+        {{"RCOLL_CONNECT_TIMEOUT", "1"}, {"RCOLL_SILENCE_TIMEOUT", "2"}, {"RCOLL_PROGRESS_THREAD", "0"}}));
 }
 
 TEST(Demand, AWaitForAnUnconnectedRankThatFinalizesFails)
