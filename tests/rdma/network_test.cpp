@@ -172,8 +172,10 @@ TEST(Strangers, AreTurnedAwayDuringInitAndAfter)
 
 TEST(Loss, AKilledPeerHasEnded)
 {
+    /* Progress threads would finish the transfers before the kill. */
+    const Environment settings = with(only_rail_1, {{"RCOLL_PROGRESS_THREAD", "0"}});
     Outcome outcome = run_job(wrapped("[ $RDMARUN_RANK = 0 ] && exec \"$@\"; \"$@\"; exec sleep 200",
-                                      across_guests(2, exercise("killed_peer 20000000"), only_rail_1)));
+                                      across_guests(2, exercise("killed_peer 20000000"), settings)));
     EXPECT_EQ(outcome.status, 3) << outcome;
     EXPECT_THAT(outcome.out,
                 HasSubstr("rank 1 on node1 has ended: its host closed the RDMA connection to rxe1"));
