@@ -234,8 +234,10 @@ static void tick_now_and_then(void)
 
 void rcoll_catch_up(void)
 {
+    /* Two ranks that have just started a long transfer could feed each other for a whole burst. */
+    int most = rcoll_long_operations() && rcoll_thread_is_running() ? 1 : BURST;
     int moves = 0;
-    while (moves < BURST && move_messages())
+    while (moves < most && move_messages())
         moves++;
     rcoll_run_slice();
     tick_now_and_then();

@@ -288,6 +288,11 @@ void rcoll_thread_stop(void)
     rcoll_disarm_transports();
 }
 
+bool rcoll_thread_is_running(void)
+{
+    return thread.running;
+}
+
 const char *rcoll_thread_failure(void)
 {
     return thread.failure[0] ? thread.failure : NULL;

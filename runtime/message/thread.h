@@ -2,9 +2,12 @@
  * functions holds the lock. */
 #pragma once
 
+#include <stdbool.h>
+
 /* If the thread cannot be made, the library runs without it. */
 void rcoll_thread_start(void);
 void rcoll_thread_stop(void);
+bool rcoll_thread_is_running(void);
 /* Why the thread could not be made, or NULL. */
 const char *rcoll_thread_failure(void);
 
