@@ -151,7 +151,8 @@ nfds_t rcoll_arm_transports(struct pollfd *descriptors)
     waiting.armed = true;
     RCOLL_EACH_TRANSPORT (transport)
         if (transport->arm)
-            descriptors[count++] = (struct pollfd){.fd = transport->arm(), .events = POLLIN};
+            descriptors[count++] = (struct pollfd){
+                .fd = transport->arm(rcoll_progress_state.on_progress_thread), .events = POLLIN};
     return count;
 }
 

@@ -13,11 +13,13 @@
 #include "runtime/message/thread.h"
 
 #include "runtime/base/counters.h"
+#include "runtime/base/numbers.h"
 #include "runtime/message/private.h"
 #include "runtime/transport/paths.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -30,13 +32,12 @@
 /* Standing in for less than this is not worth its wake-ups, so the next try comes after the longest nap. */
 #define WORTHWHILE (2 * RCOLL_MILLISECOND)
 #define IDLE_SLEEP RCOLL_SECOND
+#define LONGEST_TICK_INTERVAL (10 * RCOLL_SECOND)
 
 enum {
     NAP_GROWTH = 4,
-    /* A tick may visit every peer. Ticks are spaced at least this many times their cost apart. */
+    /* A tick may visit every peer. Ticks are spaced this many times their cost apart, within limits. */
     TICK_SPACING = 4000,
-    /* A write to a board wakes every sleeper of the host. After this many such in a row, the thread naps. */
-    MOST_NEEDLESS_WAKEUPS = 3,
 };
 
 enum news { NO_NEWS, ALERTED, DOZING };
@@ -127,7 +128,7 @@ static void tick_if_due(void)
     int64_t before = rcoll_cpu_time(CLOCK_THREAD_CPUTIME_ID);
     rcoll_tick();
     int64_t interval = TICK_SPACING * (rcoll_cpu_time(CLOCK_THREAD_CPUTIME_ID) - before);
-    thread.tick_interval = interval > IDLE_SLEEP ? interval : IDLE_SLEEP;
+    thread.tick_interval = (int64_t)rcoll_min(rcoll_max((size_t)interval, IDLE_SLEEP), LONGEST_TICK_INTERVAL);
 }
 
 static bool move_once(void)
@@ -143,7 +144,7 @@ static bool move_once(void)
 static bool work(struct pollfd *descriptors, nfds_t *count)
 {
     bool moved = false;
-    while (rcoll_caller_is_away()) {
+    while (rcoll_caller_is_away() && !is_stopping()) {
         rcoll_disarm_transports();
         tick_if_due();
         if (!move_once()) {
@@ -169,7 +170,6 @@ static bool take_over(void)
 static void stand_in(void)
 {
     bool disturbed = true;
-    int needless_wakeups = 0;
     while (take_over()) {
         struct pollfd descriptors[1 + RCOLL_MAX_TRANSPORTS];
         nfds_t count = 0;
@@ -182,14 +182,7 @@ static void stand_in(void)
         rcoll_lock_hand_back();
         if (!rcoll_caller_is_away())
             return;
-
-        needless_wakeups = disturbed && !moved ? needless_wakeups + 1 : 0;
-        if (needless_wakeups > MOST_NEEDLESS_WAKEUPS) {
-            nap(SHORTEST_NAP);
-            needless_wakeups = MOST_NEEDLESS_WAKEUPS - 1;
-        } else {
-            disturbed = doze_on(descriptors, 1 + count, disturbed || moved ? RCOLL_FIRST_SLEEP : time);
-        }
+        disturbed = doze_on(descriptors, 1 + count, disturbed || moved ? RCOLL_FIRST_SLEEP : time);
     }
 }
 
@@ -238,12 +231,30 @@ static void forget_thread(void)
     close(thread.timer);
 }
 
+static void ask_to_stop(void)
+{
+    atomic_store_explicit(&thread.stopping, true, memory_order_relaxed);
+    wake_after(1);
+}
+
 static void forked(void)
 {
     if (!thread.running)
         return;
     forget_thread();
     rcoll_lock_forked();
+}
+
+/* A program that exits without finalizing may have requests open, with buffers in the frame of main or in
+ * objects that are about to be destroyed. The wait is bounded, as exit may have been called from a signal
+ * handler that interrupted something which the thread needs. */
+static void stop_at_exit(void)
+{
+    if (!thread.running)
+        return;
+    ask_to_stop();
+    struct timespec limit = {.tv_sec = time(NULL) + 2};
+    thread.running = pthread_timedjoin_np(thread.id, NULL, &limit) != 0;
 }
 
 /* The thread inherits this one's CPUs, and a mask that leaves every signal to the program's threads. */
@@ -273,6 +284,7 @@ void rcoll_thread_start(void)
         return;
     }
     thread.running = true;
+    atexit(stop_at_exit);
     pthread_setname_np(thread.id, "rcoll-progress");
 }
 
@@ -281,8 +293,7 @@ void rcoll_thread_stop(void)
 {
     if (!thread.running)
         return;
-    atomic_store_explicit(&thread.stopping, true, memory_order_relaxed);
-    wake_after(1);
+    ask_to_stop();
     pthread_join(thread.id, NULL);
     forget_thread();
     rcoll_disarm_transports();

@@ -140,7 +140,7 @@ static void copy(const struct rcoll_target *target, const void *data, size_t byt
         return;
     rcoll_signal_add(&target->signals[signal]);
     if (target != target->window->mine)
-        rcoll_segment_wake(rcoll_segment.local_rank_of[target->peer]);
+        rcoll_segment_wake(rcoll_segment.sleeping_callers, rcoll_segment.local_rank_of[target->peer]);
 }
 
 /* A long put goes as eager fragments and not as one rendezvous, so that puts land in order. */

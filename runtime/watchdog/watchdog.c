@@ -1,6 +1,7 @@
 #include "runtime/watchdog/watchdog.h"
 
 #include "runtime/base/clock.h"
+#include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
 #include "runtime/comm/comm.h"
 #include "runtime/message/progress.h"
@@ -10,7 +11,6 @@
 
 #include <stdlib.h>
 
-#define HISTORY_QUERY_INTERVAL RCOLL_SECOND
 /* A failed call ends only when its peers have answered its requests to send (RTS). A peer that has not
  * answered after this long is disconnected. */
 #define DISCONNECT_AFTER RCOLL_SECOND
@@ -99,11 +99,19 @@ static bool has_lasted(const struct rcoll_wait_timer *timer, int64_t limit, int6
     return limit > 0 && now - timer->since >= limit;
 }
 
+/* Every rank that waits for a straggler asks it, and each query wakes its progress thread. So the queries of
+ * a long wait come further and further apart. */
+static int64_t history_query_interval(const struct rcoll_wait_timer *timer)
+{
+    size_t interval = (size_t)(timer->asked_at > timer->since ? timer->asked_at - timer->since : 0) / 2;
+    return (int64_t)rcoll_min(rcoll_max(interval, RCOLL_SECOND), 60 * RCOLL_SECOND);
+}
+
 static void check_wait(struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now)
 {
     publish(timer, wait, now);
     rcoll_context_watch_peer(wait->context, wait->peer);
-    if (wait->call.kind == RCOLL_CALL_COLLECTIVE && now - timer->asked_at >= HISTORY_QUERY_INTERVAL) {
+    if (wait->call.kind == RCOLL_CALL_COLLECTIVE && now - timer->asked_at >= history_query_interval(timer)) {
         timer->asked_at = now;
         rcoll_comm_stalled(rcoll_comm_of(wait->context), wait->peer);
     }

@@ -318,33 +318,36 @@ static void program_code(void)
     CHECK_OK(rcoll_finalize());
 }
 
+static int late[LONG];
+
+/* It ends by starting a transfer that nobody waits for. */
 static int clean_up(MPI_Comm comm, int key, void *value, void *state)
 {
     (void)comm, (void)key, (void)value, (void)state;
+    MPI_Request request;
     collectives();
     callbacks++;
-    return MPI_SUCCESS;
-}
-
-/* Clean-up code still has the thread, and finalize takes over a transfer that the thread may have begun. */
-static void finalize(void)
-{
-    static int late[LONG];
-    int key;
-    MPI_Request request;
-    begin();
-    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, clean_up, &key, NULL);
-    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
-    MPI_Comm_free_keyval(&key);
     if (rank == 0) {
+        MPI_Probe(1, 0, WORLD, MPI_STATUS_IGNORE);
         MPI_Irecv(late, LONG, MPI_INT, 1, 0, WORLD, &request);
     } else {
         fill(late, LONG, 6);
         MPI_Isend(late, LONG, MPI_INT, 0, 0, WORLD, &request);
     }
-    MPI_Request_free(&request);
+    return MPI_Request_free(&request);
+}
+
+/* Clean-up code still has the thread, and finalize takes over a transfer that the thread may have begun. */
+static void finalize(void)
+{
+    int key;
+    begin();
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, clean_up, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    MPI_Comm_free_keyval(&key);
     CHECK_EQ(MPI_Finalize(), MPI_SUCCESS);
     CHECK_EQ(callbacks, 1);
+    check_filled(late, LONG, 6);
 }
 
 int main(int argc, char **argv)

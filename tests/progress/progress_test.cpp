@@ -90,6 +90,18 @@ TEST(ThreadsOfARank, KeepToItsCpusAndLeaveItsSignals)
     EXPECT_EQ(outcome.out, "thread\nthread\n");
 }
 
+TEST(ThreadsOfARank, SleepThroughSignalsFromTheirHost)
+{
+    EXPECT_TRUE(succeeded(run({2, {"thread_ranks", "signals"}})));
+}
+
+TEST(NoThread, IsLeftToWriteIntoBuffersDuringExit)
+{
+    Outcome outcome = run({2, {"thread_ranks", "presence_at_exit"}});
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_EQ(outcome.out, "none\nnone\n");
+}
+
 TEST(NoThread, IsMadeIfTheSettingSaysSo)
 {
     Outcome outcome = run({2, {"thread_ranks", "presence"}, "shm", {{"RCOLL_PROGRESS_THREAD", "0"}}});

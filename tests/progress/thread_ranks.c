@@ -151,7 +151,7 @@ static void short_calls(void)
 
 static void long_requests_without_pause(void)
 {
-    for (int round = 0; round < 20000; round++) {
+    for (double began = MPI_Wtime(); MPI_Wtime() - began < 0.5;) {
         MPI_Request requests[2];
         MPI_Irecv(result, 2048, MPI_INT, 0, 0, MPI_COMM_SELF, &requests[0]);
         MPI_Isend(data, 2048, MPI_INT, 0, 0, MPI_COMM_SELF, &requests[1]);
@@ -166,9 +166,36 @@ static void wakeups(void)
     begin();
     check_wakeups(idle, 2);
     check_wakeups(short_calls, 50);
-    check_wakeups(long_requests_without_pause, 2000);
+    check_wakeups(long_requests_without_pause, 1000);
     create_file(rank == 0 ? "0" : "1");
     await_file(rank == 0 ? "1" : "0");
+    MPI_Finalize();
+}
+
+static void await_signals_unseen(void)
+{
+    await_file("sent");
+}
+
+/* A signal within a host needs nothing of its target, so it must leave that rank's thread asleep. */
+static void signals(void)
+{
+    rcoll_window *window;
+    void *memory;
+    begin();
+    CHECK_OK(rcoll_window_alloc(8, 1, RCOLL_WORLD, &memory, &window));
+    if (rank == 0) {
+        check_wakeups(await_signals_unseen, 10);
+    } else {
+        for (int i = 0; i < 1000; i++) {
+            CHECK_OK(rcoll_put_signal(NULL, 0, 0, 0, 0, window));
+            usleep(1000);
+        }
+        create_file("sent");
+        await_file("counted");
+    }
+    create_file("counted");
+    CHECK_OK(rcoll_window_free(window));
     MPI_Finalize();
 }
 
@@ -229,6 +256,23 @@ static void presence(void)
     MPI_Finalize();
 }
 
+static void check_no_thread(void)
+{
+    /* The kernel lists a thread for a moment after it has been joined. */
+    for (int tries = 0; tries < 1000 && check_thread(); tries++)
+        usleep(10000);
+    puts(check_thread() ? "thread" : "none");
+    MPI_Finalize();
+}
+
+/* Exit handlers run in reverse order, so this one comes after the library's. */
+static void presence_at_exit(void)
+{
+    atexit(check_no_thread);
+    begin();
+    CHECK(check_thread());
+}
+
 static void presence_without_timer(void)
 {
     refuse(SYS_timerfd_create);
@@ -244,6 +288,8 @@ int main(int argc, char **argv)
                                         {"forks", forks},
                                         {"slices", slices},
                                         {"wakeups", wakeups},
+                                        {"signals", signals},
+                                        {"presence_at_exit", presence_at_exit},
                                         {"presence", presence},
                                         {"presence_without_timer", presence_without_timer},
                                         {0}});

@@ -4,8 +4,6 @@
 
 #include <endian.h>
 
-enum { POLL_BATCH = 16 };
-
 static struct rdma_endpoint *find_endpoint(const struct rdma_port *port, uint32_t queue_pair)
 {
     struct rdma_endpoint *ep = *rdma_bucket_of(port, queue_pair);
@@ -98,8 +96,8 @@ bool rcoll_rdma_poll_port(struct rdma_port *port)
 {
     bool any = false;
     EACH_CQ (queue, port) {
-        struct ibv_wc completions[POLL_BATCH];
-        int count = ibv_poll_cq(queue->cq, POLL_BATCH, completions);
+        struct ibv_wc completions[RDMA_POLL_BATCH];
+        int count = ibv_poll_cq(queue->cq, RDMA_POLL_BATCH, completions);
         for (int i = 0; i < count; i++) {
             rcoll_counters.rdma_completions++;
             complete(port, &completions[i]);

@@ -140,7 +140,7 @@ static bool drain(void)
     EACH_PORT (port) {
         size_t rounds = 0;
         EACH_CQ (queue, port)
-            rounds += (size_t)queue->cq->cqe;
+            rounds = rcoll_max(rounds, rcoll_divide_up((size_t)queue->cq->cqe, RDMA_POLL_BATCH));
         for (; rounds > 0; rounds--) {
             if (!rcoll_rdma_poll_port(port))
                 break;

@@ -20,6 +20,7 @@
 enum {
     RDMA_MAX_INLINE = 1024,
     RDMA_MAX_CQS = 16,
+    RDMA_POLL_BATCH = 16,
     /* Registering takes about 16 us however short the buffer, and in that time a core copies 110 KiB. From
      * this length, a buffer that is used twice has repaid it. */
     RDMA_MIN_CACHED = 64 << 10,

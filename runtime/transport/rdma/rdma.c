@@ -47,8 +47,9 @@ static bool poll_rdma(void)
     return happened;
 }
 
-static int arm(void)
+static int arm(bool for_messages_only)
 {
+    (void)for_messages_only;
     EACH_PORT (port)
         rcoll_rdma_port_arm(port);
     return rcoll_rdma.epoll;
@@ -91,7 +92,7 @@ static void flush(void)
 {
     int64_t deadline = rcoll_running_time() + rcoll_settings.silence_timeout;
     for (;;) {
-        struct pollfd events = {.fd = arm(), .events = POLLIN};
+        struct pollfd events = {.fd = arm(true), .events = POLLIN};
         bool happened = poll_rdma();
         bool flushed = true;
         EACH_PEER (peer)

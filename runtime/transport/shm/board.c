@@ -111,7 +111,8 @@ void rcoll_board_leave(struct rcoll_board *board)
 
 void rcoll_board_wake_members(const struct rcoll_board *board, int word)
 {
-    for (uint64_t asleep = rcoll_segment_sleepers(word) & board->member_bits[word]; asleep;
-         asleep &= asleep - 1)
+    for (uint64_t asleep =
+             rcoll_segment_asleep(rcoll_segment.sleeping_callers, word) & board->member_bits[word];
+         asleep; asleep &= asleep - 1)
         rcoll_segment_wake_sleeper(word * RCOLL_WORD_BITS + __builtin_ctzll(asleep));
 }

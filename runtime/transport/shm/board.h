@@ -102,6 +102,6 @@ static inline void rcoll_board_prepare_slot(const struct rcoll_board *board, uin
 static inline void rcoll_board_wake(const struct rcoll_board *board)
 {
     for (int word = 0; word < rcoll_segment.words; word++)
-        if (rcoll_segment_sleepers(word) & board->member_bits[word])
+        if (rcoll_segment_asleep(rcoll_segment.sleeping_callers, word) & board->member_bits[word])
             rcoll_board_wake_members(board, word);
 }

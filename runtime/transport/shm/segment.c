@@ -49,7 +49,7 @@ int rcoll_segment_find_ranks(void)
     }
     segment->local_rank = segment->local_rank_of[rcoll_job.rank];
     segment->words = (int)rcoll_divide_up((size_t)segment->local_size, RCOLL_WORD_BITS);
-    rcoll_segment_reserve((size_t)segment->words * sizeof *segment->sleepers);
+    rcoll_segment_reserve(2 * (size_t)segment->words * sizeof *segment->sleepers);
     return RCOLL_OK;
 }
 
@@ -95,6 +95,7 @@ static int map_segment(void)
     madvise(base, segment->bytes, MADV_DONTDUMP);
     segment->base = base;
     segment->sleepers = base;
+    segment->sleeping_callers = segment->sleepers + segment->words;
     return RCOLL_OK;
 }
 
@@ -163,7 +164,9 @@ void rcoll_segment_close(void)
 /* Returns whether the local rank was asleep. */
 static bool clear_sleeper(int local_rank)
 {
-    /* Relaxed: it only elects one waker. The eventfd orders the data before the sleeper's next poll. */
+    /* Relaxed: they only elect one waker. The eventfd orders the data before the sleeper's next poll. */
+    atomic_fetch_and_explicit(&segment->sleeping_callers[local_rank / RCOLL_WORD_BITS],
+                              ~rcoll_rank_bit(local_rank), memory_order_relaxed);
     return atomic_fetch_and_explicit(&segment->sleepers[local_rank / RCOLL_WORD_BITS],
                                      ~rcoll_rank_bit(local_rank), memory_order_relaxed) &
            rcoll_rank_bit(local_rank);
@@ -175,11 +178,13 @@ void rcoll_segment_wake_sleeper(int local_rank)
         eventfd_write(segment->wakeups[local_rank], 1);
 }
 
-int rcoll_segment_arm(void)
+int rcoll_segment_arm(bool for_messages_only)
 {
+    int word = segment->local_rank / RCOLL_WORD_BITS;
     /* Sequentially consistent: the announcement must be out before the last look for work. */
-    atomic_fetch_or(&segment->sleepers[segment->local_rank / RCOLL_WORD_BITS],
-                    rcoll_rank_bit(segment->local_rank));
+    atomic_fetch_or(&segment->sleepers[word], rcoll_rank_bit(segment->local_rank));
+    if (!for_messages_only)
+        atomic_fetch_or(&segment->sleeping_callers[word], rcoll_rank_bit(segment->local_rank));
     return segment->wakeups[segment->local_rank];
 }
 

@@ -25,7 +25,8 @@ struct rcoll_segment {
     int *wakeups; /* an eventfd for each local rank */
     char *base;
     size_t bytes;
-    _Atomic uint64_t *sleepers;
+    /* Bitmaps of the local ranks in which some thread is asleep, and of those in which a caller is. */
+    _Atomic uint64_t *sleepers, *sleeping_callers;
 };
 
 extern struct rcoll_segment rcoll_segment;
@@ -45,7 +46,7 @@ void rcoll_segment_close(void);
 pid_t rcoll_segment_pid(int local_rank);
 
 /* Announces a sleep, and returns the descriptor to sleep on. */
-int rcoll_segment_arm(void);
+int rcoll_segment_arm(bool for_messages_only);
 void rcoll_segment_disarm(void);
 void rcoll_segment_wake_sleeper(int local_rank);
 
@@ -63,16 +64,16 @@ static inline uint64_t rcoll_rank_bit(int local_rank)
     return UINT64_C(1) << ((unsigned)local_rank % RCOLL_WORD_BITS);
 }
 
-static inline uint64_t rcoll_segment_sleepers(int word)
+static inline uint64_t rcoll_segment_asleep(const _Atomic uint64_t *bitmap, int word)
 {
     /* Relaxed, and with no fence after the write that it follows, which would double the cost of a
      * short message. A rank that falls asleep in that instant is missed, so its first sleep is short. */
-    return atomic_load_explicit(&rcoll_segment.sleepers[word], memory_order_relaxed);
+    return atomic_load_explicit(&bitmap[word], memory_order_relaxed);
 }
 
-/* Call after writing something that a local rank may be waiting for. */
-static inline void rcoll_segment_wake(int local_rank)
+/* Call after writing something that a local rank may be waiting for. The bitmap says who needs it. */
+static inline void rcoll_segment_wake(const _Atomic uint64_t *bitmap, int local_rank)
 {
-    if (rcoll_segment_sleepers(local_rank / RCOLL_WORD_BITS) & rcoll_rank_bit(local_rank))
+    if (rcoll_segment_asleep(bitmap, local_rank / RCOLL_WORD_BITS) & rcoll_rank_bit(local_rank))
         rcoll_segment_wake_sleeper(local_rank);
 }

@@ -82,6 +82,7 @@ static struct {
     struct neighbour *neighbours; /* by local rank */
     struct rcoll_list backlogged; /* neighbours with frames that wait for room */
     size_t bitmaps_offset, bitmap_bytes;
+    size_t copied_since_poll;
     int swept; /* the local rank whose ring was swept last */
 } shm;
 
@@ -150,7 +151,7 @@ static void post(struct neighbour *to, struct cell *cell, uint16_t chunk)
     /* Relaxed: the bit is only a hint, and the receiver's sweep finds a ring that it missed. */
     if (!(atomic_load_explicit(bitmap, memory_order_relaxed) & bit))
         atomic_fetch_or_explicit(bitmap, bit, memory_order_release); /* release: the bit follows the stamp */
-    rcoll_segment_wake(to->local_rank);
+    rcoll_segment_wake(rcoll_segment.sleepers, to->local_rank);
 }
 
 static bool write_frame(struct neighbour *to)
@@ -274,10 +275,13 @@ static void shm_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink 
     sink->state[RTS_ADDRESS] = rts.address;
     sink->state[COPIED] = 0;
     rcoll_list_append(&from->copying, &sink->link);
-    if (sink->buffer.bytes <= RCOLL_SLICE_BYTES)
-        copy_slice(from, sink);
-    else
+    /* A poll may match a message from every neighbour, and must not copy them all. */
+    if (shm.copied_since_poll + sink->buffer.bytes > RCOLL_SLICE_BYTES) {
         rcoll_slices_queue(&from->copy);
+        return;
+    }
+    shm.copied_since_poll += sink->buffer.bytes;
+    copy_slice(from, sink);
 }
 
 static void lose(struct neighbour *neighbour, const char *reason)
@@ -337,8 +341,17 @@ static bool read_ring(struct neighbour *from)
         lose(from, "wrote nonsense into shared memory");
     /* Release: the sender may now reuse the cell and its chunk. */
     atomic_store_explicit(&from->in->consumed, ++from->read, memory_order_release);
-    rcoll_segment_wake(from->local_rank);
+    rcoll_segment_wake(rcoll_segment.sleepers, from->local_rank);
     return true;
+}
+
+/* Takes all that was in the ring. A sender that keeps ahead cannot hold this thread here for longer. */
+static bool empty_ring(struct neighbour *from)
+{
+    int cells = 0;
+    while (cells < CELLS && read_ring(from))
+        cells++;
+    return cells > 0;
 }
 
 static bool read_active_rings(void)
@@ -361,8 +374,7 @@ static bool read_active_rings(void)
         /* Sequentially consistent: stop watching first, then look again for what came meanwhile. */
         atomic_fetch_and(bitmap, ~quiet);
         for (; quiet; quiet &= quiet - 1)
-            while (read_ring(&shm.neighbours[word * RCOLL_WORD_BITS + __builtin_ctzll(quiet)]))
-                moved = true;
+            moved |= empty_ring(&shm.neighbours[word * RCOLL_WORD_BITS + __builtin_ctzll(quiet)]);
     }
     return moved;
 }
@@ -371,14 +383,12 @@ static bool read_active_rings(void)
  * never used cannot be in that state, and reading it would only make the kernel allocate its page. */
 static bool sweep(int local_rank)
 {
-    bool moved = false;
-    while (shm.neighbours[local_rank].read != 0 && read_ring(&shm.neighbours[local_rank]))
-        moved = true;
-    return moved;
+    return shm.neighbours[local_rank].read != 0 && empty_ring(&shm.neighbours[local_rank]);
 }
 
 static bool shm_poll(void)
 {
+    shm.copied_since_poll = 0;
     bool moved = read_active_rings();
     if (!moved && rcoll_segment.local_size > WATCHED_RINGS + 1) {
         shm.swept = shm.swept + 1 < rcoll_segment.local_size ? shm.swept + 1 : 0;
@@ -390,16 +400,16 @@ static bool shm_poll(void)
     return moved;
 }
 
-static int shm_arm(void)
+static int shm_arm(bool for_messages_only)
 {
-    int wakeup = rcoll_segment_arm();
+    int wakeup = rcoll_segment_arm(for_messages_only);
     /* The caller's last poll tries only one ring of each kind. */
     for (int local_rank = 0; local_rank < rcoll_segment.local_size; local_rank++) {
         bool moved = sweep(local_rank);
         if (!moved && !rcoll_list_empty(&shm.neighbours[local_rank].backlog))
             moved = flush(&shm.neighbours[local_rank]);
         if (moved)
-            rcoll_segment_wake(rcoll_segment.local_rank);
+            rcoll_segment_wake(rcoll_segment.sleepers, rcoll_segment.local_rank);
     }
     return wakeup;
 }
@@ -413,8 +423,7 @@ static void shm_tick(void)
         bool severed = neighbour->read != 0 && has_severed(neighbour);
         if (!severed && rcoll_segment_pid(local_rank) >= 0)
             continue;
-        while (read_ring(neighbour)) {
-        }
+        empty_ring(neighbour);
         if (!neighbour->lost)
             lose(neighbour, severed ? "gave up waiting for this rank" : "ended without finalizing");
     }

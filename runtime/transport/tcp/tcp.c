@@ -284,8 +284,9 @@ static bool tcp_poll(void)
     return moved;
 }
 
-static int tcp_arm(void)
+static int tcp_arm(bool for_messages_only)
 {
+    (void)for_messages_only;
     return tcp.epoll;
 }
 
