@@ -131,8 +131,15 @@ static void destroy(rcoll_request *request)
         rcoll_comm_release(self->creates);
 }
 
+/* Other ranks depend on it. */
+static bool holds_up_finalize(const rcoll_request *request)
+{
+    (void)request;
+    return true;
+}
+
 static const struct rcoll_request_ops collective_ops = {
-    .start = start, .describe = describe, .destroy = destroy, .is_collective = true};
+    .start = start, .describe = describe, .destroy = destroy, .holds_up_finalize = holds_up_finalize};
 
 void rcoll_collective_creates(rcoll_request *request, rcoll_comm *comm)
 {

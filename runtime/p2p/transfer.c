@@ -118,10 +118,15 @@ static inline struct rcoll_receive *prepare_receive(struct transfer_request *sel
     return receive;
 }
 
+static bool has_matched(const rcoll_request *request)
+{
+    return rcoll_list_empty(&transfer_of(request)->receive.link);
+}
+
 static bool receive_is_hopeless(const rcoll_request *request)
 {
     const struct transfer_request *self = transfer_of(request);
-    return request->state == RCOLL_REQUEST_RUNNING && !rcoll_list_empty(&self->receive.link) &&
+    return request->state == RCOLL_REQUEST_RUNNING && !has_matched(request) &&
            rcoll_context_senders_gone(&request->comm->context, self->transfer.rank);
 }
 
@@ -186,6 +191,7 @@ static const struct rcoll_request_ops receive_ops = {
     .cancel = cancel_receive,
     .report = report_receive,
     .destroy = destroy,
+    .holds_up_finalize = has_matched, /* or its buffer would be left half filled */
 };
 
 static const struct rcoll_request_ops *ops_for(const struct rcoll_transfer *transfer)

@@ -9,7 +9,7 @@
 enum { MOST_SPARES = 4096 };
 
 static struct {
-    struct rcoll_list spares, freed_collectives;
+    struct rcoll_list spares, freed;
     int spare_count;
 } requests;
 
@@ -32,7 +32,7 @@ static void dispose(rcoll_request *request)
 {
     if (request->ops->destroy)
         request->ops->destroy(request);
-    if (request->freed_while_active && request->ops->is_collective)
+    if (request->freed_while_active && request->ops->holds_up_finalize)
         rcoll_list_remove(&request->link);
     rcoll_comm_release(request->comm);
     if (request->hooks && request->hooks->release) {
@@ -56,8 +56,8 @@ void rcoll_request_release(rcoll_request *request)
         return;
     }
     request->freed_while_active = true;
-    if (request->ops->is_collective)
-        rcoll_list_append(&requests.freed_collectives, &request->link);
+    if (request->ops->holds_up_finalize)
+        rcoll_list_append(&requests.freed, &request->link);
 }
 
 int rcoll_request_outcome(const rcoll_request *request, rcoll_status *status)
@@ -133,20 +133,28 @@ void rcoll_request_attach_hooks(rcoll_request *request, const rcoll_hooks *hooks
 void rcoll_requests_open(void)
 {
     rcoll_list_init(&requests.spares);
-    rcoll_list_init(&requests.freed_collectives);
+    rcoll_list_init(&requests.freed);
     requests.spare_count = 0;
+}
+
+static const rcoll_request *oldest_to_wait_for(void)
+{
+    RCOLL_EACH (request, &requests.freed, rcoll_request, link)
+        if (request->ops->holds_up_finalize(request))
+            return request;
+    return NULL;
 }
 
 static bool are_drained(void *unused)
 {
     (void)unused;
-    return rcoll_list_empty(&requests.freed_collectives);
+    return !oldest_to_wait_for();
 }
 
 static struct rcoll_wait describe_oldest(void *unused)
 {
     (void)unused;
-    const rcoll_request *request = RCOLL_OWNER(requests.freed_collectives.next, rcoll_request, link);
+    const rcoll_request *request = oldest_to_wait_for();
     return request->ops->describe(request);
 }
 

@@ -29,8 +29,8 @@ struct rcoll_request_ops {
     void (*report)(const rcoll_request *request, rcoll_status *status);
     /* Optional. */
     void (*destroy)(rcoll_request *request);
-    /* Other ranks depend on it, so finalize waits for it even if the program has freed it. */
-    bool is_collective;
+    /* Optional. Whether finalize must wait for it, although the program has freed it while it was active. */
+    bool (*holds_up_finalize)(const rcoll_request *request);
 };
 
 enum rcoll_request_state {
@@ -52,7 +52,7 @@ struct rcoll_request {
     void *hook_context;
     struct rcoll_event *event; /* in the trace */
     struct rcoll_deferred finishing;
-    struct rcoll_list link; /* among the spare requests, or the collectives that were freed while active */
+    struct rcoll_list link; /* among the spare requests, or those that finalize may wait for */
     struct rcoll_cancellation cancellation;
 };
 
@@ -60,7 +60,7 @@ struct rcoll_request {
 enum { RCOLL_REQUEST_BYTES = 400 };
 
 void rcoll_requests_open(void);
-/* Waits for the collectives that were freed while active. */
+/* Waits for the freed requests that hold up finalize. */
 void rcoll_requests_drain(void);
 void rcoll_requests_close(void);
 
