@@ -1,7 +1,7 @@
 #include "runtime/message/active.h"
 
-#include "runtime/base/numbers.h"
 #include "runtime/base/counters.h"
+#include "runtime/base/numbers.h"
 #include "runtime/message/private.h"
 
 #include <stdlib.h>

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 enum { INLINE_STEP = 16 };
+static_assert(RDMA_MIN_RECEIVES << (RDMA_SLOT_GROUPS - 1) == RDMA_MAX_RECEIVES, "each doubling adds a group");
 
 struct rdma_endpoint *rcoll_rdma_endpoint_create(struct rdma_peer *peer, int rail, struct rdma_port *port,
                                                  struct rdma_cm_id *id)
@@ -38,7 +39,7 @@ static bool add_slots(struct rdma_endpoint *ep, size_t count)
     /* At this offset the data after any header is aligned for every type. */
     enum { OFFSET = 8 };
     size_t stride = ep->sizes.slot_bytes;
-    assert(ep->slot_mr_count < RCOLL_LENGTH(ep->slot_mrs));
+    assert(ep->slot_mr_count < RDMA_SLOT_GROUPS);
     struct ibv_mr *mr =
         rcoll_rdma_map(ep->port, count * stride, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING);
     if (!mr)

@@ -21,12 +21,14 @@ static bool create_pools(struct rdma_port *port)
     const struct rdma_port_sizes *sizes = &queues->sizes;
     size_t chunks_bytes = sizes->send_chunks * sizes->chunk_bytes;
     queues->recv_mr = rcoll_rdma_map(port, sizes->recv_chunks * sizes->chunk_bytes, RDMA_WRITABLE);
-    if (queues->recv_mr)
-        queues->send_mr = rcoll_rdma_map(port, chunks_bytes + sizes->send_slots * sizes->slot_bytes,
-                                         IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING);
-    if (queues->send_mr)
-        queues->flush_mr =
-            rcoll_rdma_map(port, 1, (RDMA_READABLE | RDMA_WRITABLE) & ~(unsigned)IBV_ACCESS_RELAXED_ORDERING);
+    if (!queues->recv_mr)
+        return false;
+    queues->send_mr = rcoll_rdma_map(port, chunks_bytes + sizes->send_slots * sizes->slot_bytes,
+                                     IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING);
+    if (!queues->send_mr)
+        return false;
+    queues->flush_mr =
+        rcoll_rdma_map(port, 1, (RDMA_READABLE | RDMA_WRITABLE) & ~(unsigned)IBV_ACCESS_RELAXED_ORDERING);
     if (!queues->flush_mr)
         return false;
     char *sending = queues->send_mr->addr;

@@ -21,6 +21,7 @@ enum {
     RDMA_MAX_INLINE = 1024,
     RDMA_MAX_CQS = 16,
     RDMA_POLL_BATCH = 16,
+    RDMA_SLOT_GROUPS = 4, /* an endpoint's first receives, and those of each doubling */
     /* Registering takes about 16 us however short the buffer, and in that time a core copies 110 KiB. From
      * this length, a buffer that is used twice has repaid it. */
     RDMA_MIN_CACHED = 64 << 10,
@@ -138,7 +139,7 @@ struct rdma_endpoint {
     struct rdma_send_desc *send_descs;   /* a ring, as deep as the send queue */
 
     struct ibv_sge slots[RDMA_MAX_RECEIVES];
-    struct ibv_mr *slot_mrs[4]; /* one for the first receives, and one for each doubling */
+    struct ibv_mr *slot_mrs[RDMA_SLOT_GROUPS];
     size_t slot_mr_count;
 
     bool heard, probed; /* a completion came, or a probe was sent, since `quiet_since` */
