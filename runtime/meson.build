@@ -14,6 +14,7 @@ status_sources = files('datatype/types.c', 'status/record.c', 'status/signature.
 
 runtime_sources = base_sources + status_sources + files(
   'base/counters.c',
+  'base/threads.c',
   'datatype/cursor.c',
   'datatype/kernel.c',
   'datatype/layout.c',

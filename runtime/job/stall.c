@@ -3,10 +3,10 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
+#include "runtime/base/threads.h"
 #include "runtime/job/job.h"
 #include "runtime/status/record.h"
 
-#include <signal.h>
 #include <unistd.h>
 
 int rcoll_init_wait_check(struct rcoll_init_wait *wait)
@@ -63,22 +63,11 @@ static void *run_timer(void *over)
 
 void rcoll_init_timer_start(struct rcoll_init_timer *timer)
 {
-    enum { STACK_BYTES = 256 << 10 };
     timer->running = false;
     if (rcoll_launcher_watches)
         return;
     sem_init(&timer->over, 0, 0);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    /* The thread inherits this mask, so the program's signals never land on it. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    timer->running = pthread_create(&timer->thread, &attributes, run_timer, &timer->over) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
+    timer->running = rcoll_create_thread(&timer->thread, true, run_timer, &timer->over) == 0;
 }
 
 void rcoll_init_timer_stop(struct rcoll_init_timer *timer)

@@ -1,13 +1,13 @@
 #include "runtime/memory/events.h"
 
 #include "runtime/base/numbers.h"
+#include "runtime/base/threads.h"
 
 #include <errno.h>
 #include <linux/userfaultfd.h>
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -68,26 +68,6 @@ static void *run_reader(void *unused)
     }
 }
 
-static int create_reader(void)
-{
-    enum { STACK_BYTES = 256 << 10 };
-    pthread_attr_t small_stack;
-    pthread_attr_init(&small_stack);
-    pthread_attr_setstacksize(&small_stack, STACK_BYTES);
-    /* The thread inherits this mask, so the program's signals never land on it. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&events.thread, &small_stack, run_reader, NULL);
-    /* The program's thread-local variables are taken from the stack, and may not fit. */
-    if (error == EINVAL)
-        error = pthread_create(&events.thread, NULL, run_reader, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&small_stack);
-    return error;
-}
-
 bool rcoll_events_start(int userfaultfd)
 {
     events.userfaultfd = userfaultfd;
@@ -95,7 +75,7 @@ bool rcoll_events_start(int userfaultfd)
     if (events.stop < 0)
         return false;
     sem_init(&events.started, 0, 0);
-    int error = create_reader();
+    int error = rcoll_create_thread(&events.thread, true, run_reader, NULL);
     if (error != 0) {
         close(events.stop);
         errno = error;

@@ -14,11 +14,11 @@
 
 #include "runtime/base/counters.h"
 #include "runtime/base/numbers.h"
+#include "runtime/base/threads.h"
 #include "runtime/message/private.h"
 #include "runtime/transport/paths.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
@@ -257,25 +257,13 @@ static void stop_at_exit(void)
     thread.running = pthread_timedjoin_np(thread.id, NULL, &limit) != 0;
 }
 
-/* The thread inherits this one's CPUs, and a mask that leaves every signal to the program's threads. */
-static int create(void)
-{
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread.id, NULL, run, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return error;
-}
-
 void rcoll_thread_start(void)
 {
     thread.tick_interval = IDLE_SLEEP;
     thread.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     int error = thread.timer < 0 ? errno : pthread_atfork(NULL, NULL, forked);
     if (!error)
-        error = create();
+        error = rcoll_create_thread(&thread.id, false, run, NULL);
     if (error) {
         snprintf(thread.failure, sizeof thread.failure, "cannot create %s: %s",
                  thread.timer < 0 ? "its timer" : "it", strerror(error));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tests/failures/scenario.h"
+#include "tests/support/reports.h"
 
 #include <mpi.h>
 
@@ -17,17 +18,6 @@ static inline void begin(void)
     MPI_Init_thread(NULL, NULL, multiple ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &(int){0});
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);
-}
-
-/* Reading a counter neither moves data nor counts as a call. */
-static inline uint64_t counter(const char *wanted)
-{
-    uint64_t value;
-    const char *name;
-    for (size_t i = 0; (name = rcoll_counter(i, &value)); i++)
-        if (strcmp(name, wanted) == 0)
-            return value;
-    check_failed(__FILE__, __LINE__, "there is no counter called %s", wanted);
 }
 
 static inline void create_file(const char *path)

@@ -17,6 +17,7 @@ static inline void check_message(const char *file, int line, const char *words)
 #define CHECK_REFUSED(call, code, words) (CHECK_FAILS(call, code), check_message(__FILE__, __LINE__, words))
 #define CHECK_BAD(call, words) CHECK_REFUSED(call, RCOLL_ERR_ARGUMENT, words)
 
+/* Reading a counter neither moves data nor counts as a call. */
 static inline uint64_t counter(const char *name)
 {
     uint64_t value;
