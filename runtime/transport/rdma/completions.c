@@ -17,10 +17,15 @@ static bool may_deliver(const struct rdma_endpoint *ep)
     return ep->peer->failure != RDMA_ABORTED && rcoll_rdma.phase != RDMA_CLOSING;
 }
 
-/* Releases the send descriptors up to a completed work request, with the unsignalled ones before it. */
+/* Releases the send descriptors up to a completed work request, with the unsignalled ones before it.
+ * Soft-iWARP completes a send before the reads that were posted earlier, so only its own completion ends a
+ * read. */
 static void retire(struct rdma_endpoint *ep, uint32_t through)
 {
-    while (ep->retired != through) {
+    rdma_send_desc_at(ep, through - 1)->reading = false;
+    if (!rdma_has_reached(ep->completed, through))
+        ep->completed = through;
+    while (ep->retired != ep->completed && !rdma_send_desc_at(ep, ep->retired)->reading) {
         struct rdma_send_desc desc = rdma_retire_oldest(ep);
         if (desc.outgoing)
             rcoll_rdma_release_outgoing(desc.outgoing);

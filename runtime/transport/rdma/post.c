@@ -116,6 +116,7 @@ static void post_read(struct rdma_endpoint *ep, struct ibv_sge into, uint64_t ad
                                   .opcode = IBV_WR_RDMA_READ,
                                   .send_flags = IBV_SEND_SIGNALED,
                                   .wr.rdma = {address, key}};
+    desc.reading = true;
     post(ep, &request, desc);
 }
 

@@ -109,6 +109,7 @@ struct rdma_send_desc {
     char *buffer;
     struct rcoll_outgoing *outgoing;   /* on which it holds a reference, or NULL */
     struct rdma_target_buffer *target; /* that it fills, if it is a read; or NULL */
+    bool reading;                      /* it is a read that has not completed */
     bool answers_cts;
 };
 
@@ -133,10 +134,10 @@ struct rdma_endpoint {
     unsigned credits_owed; /* receives posted, of which the peer has not been told */
     struct rdma_contexts contexts_sent, contexts_received;
 
-    uint32_t posted, signalled, retired; /* counts of work requests, which wrap */
-    uint32_t needed;                     /* `posted`, as of the last request that the peer may wait for */
-    unsigned rendezvous_writes;          /* posted, and not yet retired */
-    struct rdma_send_desc *send_descs;   /* a ring, as deep as the send queue */
+    uint32_t posted, signalled, completed, retired; /* counts of work requests, which wrap */
+    uint32_t needed;                   /* `posted`, as of the last request that the peer may wait for */
+    unsigned rendezvous_writes;        /* posted, and not yet retired */
+    struct rdma_send_desc *send_descs; /* a ring, as deep as the send queue */
 
     struct ibv_sge slots[RDMA_MAX_RECEIVES];
     struct ibv_mr *slot_mrs[RDMA_SLOT_GROUPS];
@@ -287,6 +288,12 @@ static inline struct rdma_endpoint **rdma_bucket_of(const struct rdma_port *port
 {
     /* Devices number queue pairs in strides, which a multiplicative hash spreads. */
     return &port->queues.buckets[(queue_pair * UINT32_C(2654435761) >> 16) & port->queues.bucket_mask];
+}
+
+/* Whether a count of work requests has reached another. They wrap. */
+static inline bool rdma_has_reached(uint32_t count, uint32_t goal)
+{
+    return (int32_t)(count - goal) >= 0;
 }
 
 static inline struct rdma_send_desc *rdma_send_desc_at(const struct rdma_endpoint *ep, uint32_t request)

@@ -67,21 +67,15 @@ static void begin_finalize(void)
     rcoll_rdma.finalizing = true;
 }
 
-/* Whether a count of work requests has reached another. They wrap. */
-static bool has_reached(uint32_t count, uint32_t goal)
-{
-    return (int32_t)(count - goal) >= 0;
-}
-
 /* Credits and probes are not waited for. The peer may have closed its end, and would never acknowledge them.
  */
 static bool is_flushed(struct rdma_peer *peer)
 {
     bool flushed = rcoll_list_empty(&peer->backlog);
     EACH_ENDPOINT (ep, peer) {
-        if (!has_reached(ep->signalled, ep->needed))
+        if (!rdma_has_reached(ep->signalled, ep->needed))
             rcoll_rdma_post_probe(ep);
-        flushed &= has_reached(ep->retired, ep->needed);
+        flushed &= rdma_has_reached(ep->retired, ep->needed);
     }
     return flushed || peer->failure;
 }
