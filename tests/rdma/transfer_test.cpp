@@ -458,6 +458,7 @@ TEST_F(Work, IsTheLeastThatEachLengthNeeds)
 
 TEST_F(Work, OfStagingComesInPiecesThatOverlapTheWire)
 {
+    SKIP_ON_IWARP("the counts are for immediate data");
     ASSERT_NO_FATAL_FAILURE(
         run("ring 131072 measure middle ring 2097152 measure long", with(counting, no_cache)));
     expect("middle rdma_writes", 4);

@@ -76,13 +76,15 @@ static void receive(struct rdma_endpoint *ep, const struct ibv_wc *completion)
 
 static void complete(struct rdma_port *port, const struct ibv_wc *completion)
 {
-    /* Some devices keep the completions of a queue pair that has been destroyed. */
     struct rdma_endpoint *ep = find_endpoint(port, completion->qp_num);
-    if (!ep)
+    if (!ep || completion->wr_id / RDMA_SERIAL_UNIT != ep->serial / RDMA_SERIAL_UNIT)
         return;
     if (completion->status == IBV_WC_WR_FLUSH_ERR) {
-        rcoll_rdma_fail_endpoint(ep, RDMA_FLUSHED, "cannot be reached: its queue pair on %s has failed",
-                                 port->name);
+        /* An attempt to connect that fails has its receives flushed. That is no failure of the peer, and the
+         * connection manager's event deals with it. */
+        if (ep->confirmed)
+            rcoll_rdma_fail_endpoint(ep, RDMA_FLUSHED, "cannot be reached: its queue pair on %s has failed",
+                                     port->name);
         return;
     }
     if (completion->status != IBV_WC_SUCCESS) {

@@ -6,6 +6,7 @@
 #include "runtime/transport/rdma/inventory.h"
 #include "runtime/transport/rdma/private.h"
 
+#include <errno.h>
 #include <hwloc/linux.h>
 #include <hwloc/openfabrics-verbs.h>
 #include <math.h>
@@ -204,6 +205,7 @@ static int use_port(struct discovery *discovery, struct rcoll_device_choice choi
 {
     struct found *found = &discovery->found[choice.port];
     int index = rcoll_rdma.port_count++;
+    bool listening = false;
     rcoll_rdma.ports[index] = found->port;
     rcoll_rdma.ports[index].tier = choice.tier;
     for (size_t i = 0; i < found->address_count && rcoll_rdma.address_count < RDMA_MAX_ADDRESSES; i++) {
@@ -211,8 +213,13 @@ static int use_port(struct discovery *discovery, struct rcoll_device_choice choi
         struct rdma_address address = found->addresses[i];
         if (rcoll_rdma_set_service_level(listener.id) != RCOLL_OK)
             return RCOLL_ERR_SYSTEM;
-        if (rdma_listen(listener.id, BACKLOG) != 0)
+        if (rdma_listen(listener.id, BACKLOG) != 0) {
+            /* iWARP refuses an IPv6 address that is still being checked for duplicates. Others may serve. */
+            if (errno == EADDRNOTAVAIL && (listening || i + 1 < found->address_count))
+                continue;
             return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot listen on %s: %m", found->port.name);
+        }
+        listening = true;
         address.fabric = (uint8_t)found->port.fabric;
         address.port = (uint8_t)index;
         address.tier = (uint8_t)choice.tier;

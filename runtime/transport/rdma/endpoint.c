@@ -18,6 +18,7 @@ struct rdma_endpoint *rcoll_rdma_endpoint_create(struct rdma_peer *peer, int rai
     if (!ep)
         return NULL;
     *ep = (struct rdma_endpoint){.id = id, .port = port, .peer = peer, .rail = rail, .heard = true};
+    ep->serial = rcoll_rdma.last_serial += RDMA_SERIAL_UNIT;
     id->context = ep;
     peer->endpoints[rail] = ep;
     return ep;
@@ -28,7 +29,7 @@ struct rdma_endpoint *rcoll_rdma_endpoint_create(struct rdma_peer *peer, int rai
 int rcoll_rdma_post_receive(struct rdma_endpoint *ep, size_t slot)
 {
     struct ibv_recv_wr request = {
-        .wr_id = RDMA_RECEIVE_BIT | slot, .sg_list = &ep->slots[slot], .num_sge = 1};
+        .wr_id = ep->serial | RDMA_RECEIVE_BIT | slot, .sg_list = &ep->slots[slot], .num_sge = 1};
     struct ibv_recv_wr *bad_request;
     return ibv_post_recv(ep->id->qp, &request, &bad_request);
 }

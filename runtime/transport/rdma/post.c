@@ -28,7 +28,7 @@ static bool has_buffer(struct rdma_endpoint *ep, const struct rdma_pool *pool)
 static void post(struct rdma_endpoint *ep, struct ibv_send_wr *request, struct rdma_send_desc desc)
 {
     *rdma_send_desc_at(ep, ep->posted) = desc;
-    request->wr_id = ++ep->posted;
+    request->wr_id = ep->serial | ++ep->posted;
     if (desc.pool || desc.outgoing || rcoll_rdma.finalizing ||
         ep->posted - ep->signalled >= ep->sizes.send_depth / 2)
         request->send_flags |= IBV_SEND_SIGNALED;

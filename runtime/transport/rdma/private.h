@@ -95,9 +95,11 @@ struct rdma_region {
     struct ibv_mr *mrs[RDMA_MAX_PORTS]; /* by port; NULL for one that was not open at the time */
 };
 
-/* A failed completion has no opcode, so the work request's id must say what it was. A receive's id is the
- * index of its slot with this bit set. A send's is the endpoint's count of posted requests. */
+/* A work request's id has three fields. The low half is a receive's slot, or for a send the endpoint's count
+ * of posted requests. The next bit marks a receive. The rest is the endpoint's serial number, because a
+ * device may keep the completions of a destroyed queue pair, and give its number to the next. */
 #define RDMA_RECEIVE_BIT (UINT64_C(1) << 32)
+#define RDMA_SERIAL_UNIT (UINT64_C(1) << 33)
 
 /* Immediate data has returned credits in its low half. Its high half is a put's notification, or 0 for a
  * write that answers a CTS. */
@@ -122,6 +124,7 @@ struct rdma_endpoint {
     struct rcoll_list of_port;
     struct rdma_endpoint_sizes sizes;
     int rail;
+    uint64_t serial; /* a multiple of RDMA_SERIAL_UNIT */
     uint32_t attempt;
     bool confirmed;       /* both ends are known to keep it */
     bool disconnected;    /* the peer's host has closed it */
@@ -244,6 +247,7 @@ struct rdma_state {
 
     struct rdma_peer **peers; /* by rank; NULL for those on other paths */
     size_t peer_count;
+    uint64_t last_serial;
     struct rcoll_list buffer_waiters; /* peers that wait for a send buffer */
     struct rcoll_list failing;        /* peers whose loss is yet to be reported */
     struct rcoll_list connectors;     /* the connectors that were started on demand */
