@@ -44,7 +44,12 @@ void rcoll_lock_forked(void)
 
 __attribute__((noinline)) void rcoll_lock_detour(void)
 {
-    pthread_mutex_lock(&mutex);
+    if (pthread_mutex_trylock(&mutex) != 0) {
+        /* Relaxed: see rcoll_lock_is_wanted. */
+        atomic_fetch_add_explicit(&rcoll_lock_state.contenders, 1, memory_order_relaxed);
+        pthread_mutex_lock(&mutex);
+        atomic_fetch_sub_explicit(&rcoll_lock_state.contenders, 1, memory_order_relaxed);
+    }
     /* The progress thread will see this caller inside, so a biased lock needs the mutex no longer. */
     if (!rcoll_lock_state.unbiased)
         pthread_mutex_unlock(&mutex);

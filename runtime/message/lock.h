@@ -29,6 +29,7 @@ extern struct rcoll_lock_state {
     _Atomic uint8_t caller; /* an rcoll_caller; with several callers, only a hint */
     atomic_bool detour;     /* a caller must go by the mutex */
     bool unbiased;          /* callers hold the mutex while they are inside */
+    atomic_int contenders;  /* callers that wait for the mutex */
 } rcoll_lock_state;
 
 /* Is quickest while the process has one thread, as the kernel otherwise waits for all CPUs. */
@@ -52,6 +53,12 @@ static inline void rcoll_lock(void)
     /* Acquire: pairs with rcoll_lock_hand_back. */
     if (__builtin_expect(atomic_load_explicit(&rcoll_lock_state.detour, memory_order_acquire), 0))
         rcoll_lock_detour();
+}
+
+static inline bool rcoll_lock_is_wanted(void)
+{
+    /* Relaxed: this only says when to stop spinning, and a late answer does no harm. */
+    return atomic_load_explicit(&rcoll_lock_state.contenders, memory_order_relaxed) > 0;
 }
 
 /* All that releasing a biased lock takes. */

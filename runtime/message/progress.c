@@ -309,8 +309,9 @@ void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, v
         if (rcoll_wait_timer_update(&timer, now) && !ready(subject))
             report_long_wait(&timer, describe, subject);
         idle_since = idle_since ? idle_since : now;
-        /* Spinning with the lock would keep out the thread that this one may be waiting for. */
-        spinning &= now - idle_since < SPIN_TIME && !rcoll_progress_state.many_callers;
+        /* Spinning with the lock would keep out another thread, which this one may be waiting for. */
+        spinning &= now - idle_since < SPIN_TIME && rcoll_progress_state.calls_under_way == 1 &&
+                    !rcoll_lock_is_wanted();
         if (spinning || ready(subject))
             continue;
         if (now - idle_since < YIELD_TIME)
