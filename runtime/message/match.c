@@ -7,13 +7,7 @@
 
 #include <stdlib.h>
 
-/* A receive that names its source is queued with that peer, and one from any source in `wildcards`. A message
- * takes the oldest receive that selects it from either queue. An unexpected message is queued both with its
- * peer and in `unexpected`, in order of arrival. So no message in a queue is selected by a receive in a
- * queue. */
 static struct {
-    struct rcoll_list wildcards, unexpected;
-    uint64_t receives_posted;
     size_t bytes_held;
     bool any_revoked, finalizing;
 } match;
@@ -21,57 +15,7 @@ static struct {
 void rcoll_match_open(void)
 {
     memset(&match, 0, sizeof match);
-    rcoll_list_init(&match.wildcards);
-    rcoll_list_init(&match.unexpected);
-}
-
-struct rcoll_list *rcoll_unexpected_from(int peer)
-{
-    return &rcoll_peer(peer)->unexpected;
-}
-
-struct rcoll_list *rcoll_posted_for(int peer)
-{
-    return &rcoll_peer(peer)->posted;
-}
-
-static bool selects(const struct rcoll_envelope *wanted, const struct rcoll_envelope *sent)
-{
-    return wanted->context == sent->context && (wanted->tag == sent->tag || wanted->tag == RCOLL_ANY_TAG) &&
-           wanted->ordinal == sent->ordinal && wanted->kind == sent->kind;
-}
-
-static struct rcoll_receive *first_selecting(struct rcoll_list *list, const struct rcoll_envelope *sent)
-{
-    RCOLL_EACH (receive, list, struct rcoll_receive, link)
-        if (selects(&receive->envelope, sent))
-            return receive;
-    return NULL;
-}
-
-static struct rcoll_receive *take_receive(int peer, const struct rcoll_envelope *sent)
-{
-    struct rcoll_receive *receive = first_selecting(rcoll_posted_for(peer), sent);
-    struct rcoll_receive *wildcard = first_selecting(&match.wildcards, sent);
-    if (wildcard && (!receive || wildcard->age < receive->age))
-        receive = wildcard;
-    if (receive)
-        rcoll_list_remove(&receive->link);
-    return receive;
-}
-
-struct rcoll_message *rcoll_message_find(int peer, const struct rcoll_envelope *wanted)
-{
-    if (peer == RCOLL_ANY_SOURCE) {
-        RCOLL_EACH (message, &match.unexpected, struct rcoll_message, of_all)
-            if (selects(wanted, &message->envelope))
-                return message;
-        return NULL;
-    }
-    RCOLL_EACH (message, rcoll_unexpected_from(peer), struct rcoll_message, of_peer)
-        if (selects(wanted, &message->envelope))
-            return message;
-    return NULL;
+    rcoll_queues_open();
 }
 
 /* Matches a receive with a message. Returns false, having ended the receive, if the two ranks disagree. */
@@ -108,12 +52,6 @@ void rcoll_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink *sink
 }
 
 /* ---- Messages that wait for their receive ---- */
-
-void rcoll_message_detach(struct rcoll_message *message)
-{
-    rcoll_list_remove(&message->of_peer);
-    rcoll_list_remove(&message->of_all);
-}
 
 static void release(struct rcoll_message *message)
 {
@@ -204,8 +142,7 @@ static struct rcoll_message *queue_unexpected(int peer, const struct rcoll_envel
     message->length = length;
     message->rendezvous = rendezvous;
     message->filling = message->claimed = false;
-    rcoll_list_append(rcoll_unexpected_from(peer), &message->of_peer);
-    rcoll_list_append(&match.unexpected, &message->of_all);
+    rcoll_queue_message(message);
     return message;
 }
 
@@ -213,7 +150,7 @@ static struct rcoll_message *queue_unexpected(int peer, const struct rcoll_envel
 
 struct rcoll_sink *rcoll_match_eager(int peer, const struct rcoll_envelope *envelope, size_t bytes)
 {
-    struct rcoll_receive *receive = take_receive(peer, envelope);
+    struct rcoll_receive *receive = rcoll_take_receive(peer, envelope);
     struct rcoll_message *message = receive ? NULL : queue_unexpected(peer, envelope, bytes, false);
     if (!message) {
         rcoll_peer_return_credits(peer, bytes);
@@ -230,7 +167,7 @@ struct rcoll_sink *rcoll_match_eager(int peer, const struct rcoll_envelope *enve
 
 void rcoll_match_rts(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_rts rts)
 {
-    struct rcoll_receive *receive = take_receive(peer, envelope);
+    struct rcoll_receive *receive = rcoll_take_receive(peer, envelope);
     struct rcoll_message *message = receive ? NULL : queue_unexpected(peer, envelope, bytes, true);
     if (message)
         message->rts = rts;
@@ -254,17 +191,9 @@ void rcoll_receive_post(struct rcoll_receive *receive)
         rcoll_message_receive(message, receive);
         return;
     }
-    receive->age = match.receives_posted++;
-    rcoll_list_append(peer == RCOLL_ANY_SOURCE ? &match.wildcards : rcoll_posted_for(peer), &receive->link);
+    rcoll_queue_receive(receive);
     if (peer != RCOLL_ANY_SOURCE && rcoll_peer_is_gone(peer))
         rcoll_match_peer_gone(peer);
-}
-
-bool rcoll_receive_withdraw(struct rcoll_receive *receive)
-{
-    bool waiting = !rcoll_list_empty(&receive->link);
-    rcoll_list_remove(&receive->link);
-    return waiting;
 }
 
 /* ---- Revoking and finalizing ---- */
@@ -273,7 +202,7 @@ static void set_aside(struct rcoll_list *list, const struct rcoll_context *conte
 {
     RCOLL_EACH (receive, list, struct rcoll_receive, link)
         if (receive->context == context) {
-            rcoll_list_remove(&receive->link);
+            rcoll_receive_withdraw(receive);
             rcoll_list_append(aside, &receive->link);
         }
 }
@@ -283,7 +212,7 @@ static void drop_unexpected(const struct rcoll_context *context)
 {
     struct rcoll_list aside;
     rcoll_list_init(&aside);
-    RCOLL_EACH (message, &match.unexpected, struct rcoll_message, of_all)
+    RCOLL_EACH (message, rcoll_unexpected_from(RCOLL_ANY_SOURCE), struct rcoll_message, of_all)
         if (!context || message->envelope.context == context->id) {
             rcoll_message_detach(message);
             rcoll_list_append(&aside, &message->of_all);
@@ -302,7 +231,7 @@ void rcoll_match_revoke(struct rcoll_context *context)
     rcoll_list_init(&aside);
     match.any_revoked = true;
     rcoll_cancel_abandon(context, RCOLL_ANY_SOURCE);
-    set_aside(&match.wildcards, context, &aside);
+    set_aside(rcoll_posted_for(RCOLL_ANY_SOURCE), context, &aside);
     for (int rank = 0; rank < context->size; rank++)
         if (rcoll_peers.table[context->members[rank]].transport)
             set_aside(rcoll_posted_for(context->members[rank]), context, &aside);

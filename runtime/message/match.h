@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/message/context.h"
+#include "runtime/message/index.h"
 #include "runtime/message/peer.h"
 
 /* The caller fills in the sink (with `bytes` as its capacity), envelope, context and peer.
@@ -18,6 +19,7 @@ struct rcoll_receive {
     size_t length; /* of the whole message */
     uint64_t age;  /* orders receives that name a peer against those that take any */
     struct rcoll_list link;
+    struct rcoll_index_entry entry; /* see queues.c */
 };
 
 /* A message that came before its receive. */
@@ -33,6 +35,7 @@ struct rcoll_message {
     struct rcoll_context *context;  /* set while a matched probe holds it */
     struct rcoll_receive *claimant; /* once claimed; NULL drops the data */
     struct rcoll_list of_peer, of_all;
+    struct rcoll_index_entry *entries; /* see queues.c */
     struct rcoll_sink sink;
     char data[];
 };
@@ -48,6 +51,6 @@ void rcoll_message_receive(struct rcoll_message *message, struct rcoll_receive *
 void rcoll_message_drop(struct rcoll_message *message);
 
 /* For reading only: a peer's unexpected messages, linked by `of_peer`, and the posted receives that name it.
- */
+ * RCOLL_ANY_SOURCE gives all messages, linked by `of_all`, and the receives from any source. */
 struct rcoll_list *rcoll_unexpected_from(int peer);
 struct rcoll_list *rcoll_posted_for(int peer);

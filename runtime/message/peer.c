@@ -187,6 +187,7 @@ static size_t table_bytes(void)
 static void forget_peers(void)
 {
     rcoll_paths_close();
+    rcoll_queues_close();
     for (int peer = 0; peer < rcoll_job.size; peer++)
         free(rcoll_peers.table[peer].failure);
     munmap(rcoll_peers.table, table_bytes());

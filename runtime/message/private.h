@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/message/context.h"
+#include "runtime/message/match.h"
 #include "runtime/message/peer.h"
 #include "runtime/message/progress.h"
 
@@ -61,6 +62,15 @@ static inline struct rcoll_peer *rcoll_peer(int peer)
 
 /* Gives a sender back the credits that an eager message of this length took. */
 void rcoll_peer_return_credits(int peer, size_t bytes);
+
+/* ---- queues.c ---- */
+
+void rcoll_queues_open(void);
+void rcoll_queues_close(void);
+void rcoll_queue_receive(struct rcoll_receive *receive);
+/* Takes the oldest receive that selects a message out of its queue. NULL if there is none. */
+struct rcoll_receive *rcoll_take_receive(int peer, const struct rcoll_envelope *sent);
+void rcoll_queue_message(struct rcoll_message *message);
 
 /* ---- match.c ---- */
 

@@ -1,4 +1,4 @@
-message_ranks = executable('message_ranks', 'cross_copies.c', 'layouts.c', 'matching.c', 'message_ranks.c',
+message_ranks = executable('message_ranks', 'backlog.c', 'cross_copies.c', 'layouts.c', 'matching.c', 'message_ranks.c',
   'requests.c', 'test_message.c', 'transfer.c',
   dependencies: [rcoll_dep, scenario_dep, threads],
 )

@@ -36,6 +36,11 @@ TEST_P(Messages, AreHeldWithinTheBudgetWhileOthersMove)
         passes(GetParam().with("RCOLL_UNEXPECTED_BYTES", "1M"), 4, program, "budget,storm", {"budget=1M"}));
 }
 
+TEST_P(Messages, MatchInOrderHoweverManyAreWaiting)
+{
+    EXPECT_TRUE(passes(GetParam(), 2, program, "backlog"));
+}
+
 TEST_P(Messages, ComeFromManyThreads)
 {
     EXPECT_TRUE(passes(GetParam(), 3, program, "threads,hooks,requests", {"threads=1"}));

@@ -13,6 +13,7 @@
     X(cross_copies)          \
     X(budget)                \
     X(wildcards)             \
+    X(backlog)               \
     X(probe)                 \
     X(matched_probe)         \
     X(cancel)                \
