@@ -32,6 +32,11 @@ static inline const void *rcoll_tree_find(void *const *tree, const void *member)
     return place ? *place : NULL;
 }
 
+static inline void rcoll_tree_remove(void **tree, const void *member)
+{
+    tdelete(member, tree, rcoll_tree_compare);
+}
+
 static inline void rcoll_tree_keep_entry(void *entry)
 {
     (void)entry;

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+enum { FEW = 64 }; /* requests in a list */
+
 enum mode {
     WAIT,
     TEST,
@@ -103,7 +105,6 @@ ALWAYS_INLINE bool check_and_progress(const struct completion *list)
 
 static bool await_any_native(const struct completion *list)
 {
-    enum { FEW = 64 };
     rcoll_request *few[FEW];
     rcoll_request **natives =
         list->count <= FEW ? few : rcoll_mpi_allocate((size_t)list->count, sizeof(void *));
@@ -181,6 +182,12 @@ static bool complete_some(struct completion *list, int *outcount, int *indices, 
     if (!NOT_NULL(outcount) || !ARRAY_NOT_NULL(indices, list->count) || !check_and_progress(list) ||
         !find_done(list, &first))
         return false;
+    /* A pass over a long list takes longer than many messages do. So take in all that have come by now. */
+    if (list->mode == WAIT && first >= 0 && list->count > FEW) {
+        if (!native_ok(rcoll_progress()))
+            return false;
+        first = 0;
+    }
     *outcount = first == MPI_UNDEFINED ? MPI_UNDEFINED : 0;
     for (int i = first; i >= 0 && i < list->count; i++) {
         if (active_request(list, i) && !running_native(active_request(list, i))) {
