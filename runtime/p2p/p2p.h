@@ -24,15 +24,17 @@ struct rcoll_transfer {
     enum rcoll_purpose purpose;
 };
 
-static inline struct rcoll_envelope rcoll_p2p_envelope(const rcoll_comm *comm, int tag,
-                                                       enum rcoll_purpose purpose)
+/* Field by field, for the reason given at rcoll_record_call. */
+static inline void rcoll_p2p_address(struct rcoll_envelope *envelope, const rcoll_comm *comm, int tag,
+                                     enum rcoll_purpose purpose)
 {
-    return (struct rcoll_envelope){.context = comm->context.id,
-                                   .tag = tag,
-                                   .rank = comm->rank,
-                                   .ordinal = purpose,
-                                   .kind =
-                                       purpose == RCOLL_FOR_PROGRAM ? RCOLL_KIND_MESSAGE : RCOLL_KIND_SETUP};
+    envelope->context = comm->context.id;
+    envelope->serial = 0;
+    envelope->tag = tag;
+    envelope->rank = comm->rank;
+    envelope->ordinal = purpose;
+    envelope->kind = purpose == RCOLL_FOR_PROGRAM ? RCOLL_KIND_MESSAGE : RCOLL_KIND_SETUP;
+    envelope->history_hash = 0;
 }
 
 /* ---- transfer.c ---- */

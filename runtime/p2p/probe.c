@@ -38,8 +38,8 @@ static struct rcoll_wait describe(void *subject)
 int rcoll_p2p_probe(rcoll_comm *comm, int from, int tag, int flags, rcoll_message **message,
                     rcoll_status *status)
 {
-    struct search search = {
-        .comm = comm, .from = from, .wanted = rcoll_p2p_envelope(comm, tag, RCOLL_FOR_PROGRAM)};
+    struct search search = {.comm = comm, .from = from};
+    rcoll_p2p_address(&search.wanted, comm, tag, RCOLL_FOR_PROGRAM);
     comm->references++;
     if (flags & RCOLL_PROBE_WAITS) {
         struct rcoll_event *event = rcoll_call_begin(describe(&search).call, RCOLL_EVENT_CALL);

@@ -63,7 +63,7 @@ static inline void post_send(struct transfer_request *self, bool blocking)
     const struct rcoll_transfer *transfer = &self->transfer;
     rcoll_comm *comm = self->request.comm;
     struct rcoll_outgoing *outgoing = &self->outgoing;
-    outgoing->envelope = rcoll_p2p_envelope(comm, transfer->tag, transfer->purpose);
+    rcoll_p2p_address(&outgoing->envelope, comm, transfer->tag, transfer->purpose);
     outgoing->envelope.serial = ++sends_started;
     outgoing->buffer = transfer->buffer;
     outgoing->rendezvous = transfer->mode == RCOLL_SYNCHRONOUS_SEND;
@@ -111,7 +111,7 @@ static inline struct rcoll_receive *prepare_receive(struct transfer_request *sel
     receive->sink.blocking = blocking;
     receive->sink.consume = NULL;
     receive->sink.done = received;
-    receive->envelope = rcoll_p2p_envelope(comm, transfer->tag, transfer->purpose);
+    rcoll_p2p_address(&receive->envelope, comm, transfer->tag, transfer->purpose);
     receive->context = &comm->context;
     receive->peer = rcoll_comm_peer(comm, transfer->rank);
     rcoll_list_init(&receive->link);
