@@ -6,18 +6,36 @@
 
 enum { GROWTH = 4 };
 
-static void use_buckets(struct rcoll_index *index, struct rcoll_list *buckets, size_t count)
+/* Each old bucket has GROWTH new ones to itself: those whose numbers end in the same bits. */
+static void grow(struct rcoll_index *index)
 {
+    size_t old_count = index->bucket_count;
+    struct rcoll_list *buckets = malloc(GROWTH * old_count * sizeof *buckets);
+    if (!buckets)
+        return;
+    for (size_t i = 0; i < old_count; i++)
+        for (size_t part = 0; part < GROWTH; part++) {
+            size_t number = i + part * old_count;
+            rcoll_list_init(&buckets[number]);
+            RCOLL_EACH (entry, &index->buckets[i], struct rcoll_index_entry, link)
+                if ((entry->hash & (GROWTH * old_count - 1)) == number) {
+                    rcoll_list_remove(&entry->link);
+                    rcoll_list_append(&buckets[number], &entry->link);
+                }
+        }
+    if (index->buckets != index->first_buckets)
+        free(index->buckets);
     index->buckets = buckets;
-    index->bucket_count = count;
-    for (size_t i = 0; i < count; i++)
-        rcoll_list_init(&buckets[i]);
+    index->bucket_count = GROWTH * old_count;
 }
 
 void rcoll_index_init(struct rcoll_index *index)
 {
     index->count = 0;
-    use_buckets(index, index->first_buckets, RCOLL_LENGTH(index->first_buckets));
+    index->buckets = index->first_buckets;
+    index->bucket_count = RCOLL_LENGTH(index->first_buckets);
+    for (size_t i = 0; i < index->bucket_count; i++)
+        rcoll_list_init(&index->buckets[i]);
 }
 
 void rcoll_index_destroy(struct rcoll_index *index)
@@ -25,21 +43,6 @@ void rcoll_index_destroy(struct rcoll_index *index)
     if (index->buckets != index->first_buckets)
         free(index->buckets);
     rcoll_index_init(index);
-}
-
-static void grow(struct rcoll_index *index)
-{
-    struct rcoll_list *old = index->buckets;
-    size_t old_count = index->bucket_count;
-    struct rcoll_list *buckets = malloc(GROWTH * old_count * sizeof *buckets);
-    if (!buckets)
-        return;
-    use_buckets(index, buckets, GROWTH * old_count);
-    for (size_t i = 0; i < old_count; i++)
-        RCOLL_EACH (entry, &old[i], struct rcoll_index_entry, link)
-            rcoll_list_append(rcoll_index_bucket(index, entry->hash), &entry->link);
-    if (old != index->first_buckets)
-        free(old);
 }
 
 void rcoll_index_add(struct rcoll_index *index, struct rcoll_index_entry *entry, uint64_t hash, void *item)
