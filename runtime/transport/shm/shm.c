@@ -397,12 +397,14 @@ static bool shm_poll(void)
     /* One at a time, since a flush may reorder the list. */
     if (!rcoll_list_empty(&shm.backlogged))
         moved |= flush(RCOLL_OWNER(shm.backlogged.next, struct neighbour, backlog));
+    if (rcoll_boards.poller_count > 0)
+        moved |= rcoll_boards_poll();
     return moved;
 }
 
 static int shm_arm(bool for_messages_only)
 {
-    int wakeup = rcoll_segment_arm(for_messages_only);
+    int wakeup = rcoll_segment_arm(for_messages_only && rcoll_boards.poller_count == 0);
     /* The caller's last poll tries only one ring of each kind. */
     for (int local_rank = 0; local_rank < rcoll_segment.local_size; local_rank++) {
         bool moved = sweep(local_rank);
