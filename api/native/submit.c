@@ -69,7 +69,7 @@ int rcoll_explain(const rcoll_call *call, rcoll_comm *comm, rcoll_form form, con
         return rc;
     struct rcoll_run *run;
     rcoll_enter();
-    rc = rcoll_run_prepare(call, (int)call->collective, form, comm, &run);
+    rc = rcoll_run_prepare(call, (int)call->collective, form, comm, comm->collectives->board, &run);
     if (rc < 0)
         return rcoll_leave(rc);
     if (algorithm)

@@ -48,9 +48,6 @@ static int create(rcoll_comm *comm)
 static void finalize(rcoll_comm *comm)
 {
     rcoll_history_close(comm, RCOLL_HISTORY_FINALIZED);
-    /* The board itself is about to go with the shared memory, so there is no need to leave it. */
-    free(comm->collectives->board);
-    comm->collectives->board = NULL;
 }
 
 static void destroy(rcoll_comm *comm)

@@ -78,11 +78,11 @@ static bool has_lists(const struct rcoll_traits *traits)
 }
 
 static inline struct cache_key key_of(const rcoll_call *call, int label, rcoll_form form,
-                                      const rcoll_comm *comm)
+                                      const rcoll_comm *comm, const struct rcoll_board *board)
 {
     uint64_t op = rcoll_traits[call->collective].reduces ? rcoll_op_code_of(call->op) : RCOLL_OP_NONE;
     uint64_t flags = (call->input == RCOLL_IN_PLACE) | (call->output == RCOLL_IN_PLACE) << 1 |
-                     (call->input == call->output) << 2 | (comm->collectives->board != NULL) << 3 | form << 4;
+                     (call->input == call->output) << 2 | (board != NULL) << 3 | form << 4;
     return (struct cache_key){
         .bytes = call->bytes,
         .root_and_type = (uint64_t)(uint32_t)call->root << 32 | (uint32_t)call->type,
@@ -94,12 +94,14 @@ static inline struct cache_key key_of(const rcoll_call *call, int label, rcoll_f
 
 /* A board costs a second copy. For long blocks that each have one reader, that pays only while they fit in
  * the CPU's cache. */
-static bool suits_board(const rcoll_call *call)
+bool rcoll_suits_board(const rcoll_call *call)
 {
+    if (rcoll_traits[call->collective].reduces && rcoll_op_code_of(call->op) == RCOLL_OP_USER)
+        return false;
     return !rcoll_job.crowded || call->collective != RCOLL_ALLTOALL || call->bytes <= RCOLL_CROWDED_BYTES;
 }
 
-static struct shape shape_of(const rcoll_call *call, int label, rcoll_form form, const rcoll_comm *comm)
+static struct shape shape_of(const rcoll_call *call, int label, rcoll_form form, const rcoll_comm *comm, const struct rcoll_board *board)
 {
     const struct rcoll_traits *traits = &rcoll_traits[call->collective];
     enum rcoll_op_code op = traits->reduces ? rcoll_op_code_of(call->op) : RCOLL_OP_NONE;
@@ -122,8 +124,7 @@ static struct shape shape_of(const rcoll_call *call, int label, rcoll_form form,
         .op = (uint8_t)op,
         .input_in_place = has_input && (call->input == RCOLL_IN_PLACE || aliased),
         .output_in_place = has_output && call->output == RCOLL_IN_PLACE,
-        .on_board =
-            comm->collectives->board && form == RCOLL_BLOCKING && op != RCOLL_OP_USER && suits_board(call),
+        .on_board = board && rcoll_suits_board(call),
     };
 }
 
@@ -203,7 +204,7 @@ static void destroy(struct prepared *prepared)
     free(prepared);
 }
 
-static int build(struct prepared *prepared, const rcoll_call *call, const struct rcoll_placement *placement)
+static int build(struct prepared *prepared, const rcoll_call *call, const struct rcoll_placement *placement, struct rcoll_board *board)
 {
     const struct shape *shape = &prepared->shape;
     struct rcoll_run *run = &prepared->run;
@@ -231,13 +232,13 @@ static int build(struct prepared *prepared, const rcoll_call *call, const struct
     int rc = rcoll_plan_seal(&run->plan);
     if (rc < 0)
         return rc;
-    return rcoll_run_init(run);
+    return rcoll_run_init(run, board);
 }
 
 static __attribute__((noinline)) int create(const rcoll_call *given, int label, rcoll_form form,
-                                            rcoll_comm *comm, struct prepared **made)
+                                            rcoll_comm *comm, struct rcoll_board *board, struct prepared **made)
 {
-    struct shape shape = shape_of(given, label, form, comm);
+    struct shape shape = shape_of(given, label, form, comm, board);
     struct list lists[LISTS];
     find_lists(given, &shape, comm, lists);
     rcoll_call call = {
@@ -264,14 +265,14 @@ static __attribute__((noinline)) int create(const rcoll_call *given, int label, 
         return rcoll_out_of_memory();
 
     prepared->shape = shape;
-    prepared->key = key_of(given, label, form, comm);
+    prepared->key = key_of(given, label, form, comm, board);
     rcoll_list_init(&prepared->link);
     memcpy(prepared->lists, lists, sizeof lists);
     prepared->run.comm = comm;
     prepared->run.signature = signature_of(&shape, lists);
     if (shape.op != RCOLL_OP_NONE && shape.op != RCOLL_OP_USER)
         prepared->run.kernel = rcoll_kernel_find(call.type, shape.op);
-    rc = build(prepared, &call, placement);
+    rc = build(prepared, &call, placement, board);
     if (rc < 0)
         destroy(prepared);
     else
@@ -334,12 +335,12 @@ static inline struct prepared *lookup(const rcoll_call *call, struct cache_key k
 }
 
 int rcoll_run_prepare(const rcoll_call *call, int label, rcoll_form form, rcoll_comm *comm,
-                      struct rcoll_run **run)
+                      struct rcoll_board *board, struct rcoll_run **run)
 {
-    struct prepared *found = lookup(call, key_of(call, label, form, comm), comm);
+    struct prepared *found = lookup(call, key_of(call, label, form, comm, board), comm);
     int rc = RCOLL_OK;
     if (!found)
-        rc = create(call, label, form, comm, &found);
+        rc = create(call, label, form, comm, board, &found);
     if (found) {
         rc = bind_buffers(found, call);
         if (rc < 0)

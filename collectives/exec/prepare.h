@@ -5,10 +5,13 @@
 
 #include "collectives/exec/run.h"
 
+/* Whether a call would use a board if it had one, and if its algorithm can. */
+bool rcoll_suits_board(const rcoll_call *call);
+
 /* On success the run has the call's buffers and operator, and belongs to the caller until rcoll_run_release.
- */
+ * `board` may be NULL. Except for a persistent call, it is the communicator's. */
 int rcoll_run_prepare(const rcoll_call *call, int label, rcoll_form form, rcoll_comm *comm,
-                      struct rcoll_run **run);
+                      struct rcoll_board *board, struct rcoll_run **run);
 void rcoll_run_release(struct rcoll_run *run);
 
 /* Destroys a communicator's cached runs. */

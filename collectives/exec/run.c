@@ -28,15 +28,20 @@ static bool is_message(const struct rcoll_step *step)
 
 static void run_next_slice(struct rcoll_sliced_work *work);
 static void run_next_operator(struct rcoll_deferred *deferred);
+static bool poll_board(struct rcoll_board_poller *poller);
 
-int rcoll_run_init(struct rcoll_run *run)
+int rcoll_run_init(struct rcoll_run *run, struct rcoll_board *board)
 {
     const struct rcoll_plan *plan = &run->plan;
-    bool has_messages = false;
+    run->board = plan->exchange_count > 0 ? board : NULL;
+    run->poller.poll = poll_board;
+    run->position.awaited = RCOLL_NOBODY;
+    rcoll_list_init(&run->queued);
+    bool in_order = !run->board || run->signature.form == RCOLL_BLOCKING;
     for (int i = 0; i < plan->step_count; i++)
-        has_messages |= is_message(&plan->steps[i]);
+        in_order &= !is_message(&plan->steps[i]);
     int rc = rcoll_run_prepare_board(run);
-    if (rc < 0 || !has_messages)
+    if (rc < 0 || in_order)
         return rc;
     if (plan->multicast && run->signature.form != RCOLL_BLOCKING)
         rcoll_run_forgo_multicast(run);
@@ -84,23 +89,13 @@ static void call_operator(const struct rcoll_run *run, const void *left, void *r
     rcoll_progress_state.calls_under_way--;
 }
 
-/* Reading the mode costs far less than setting it. Equal modes may look different, which does no harm. */
-static bool mode_differs(const struct rcoll_run *run, femode_t *own_mode)
-{
-    *own_mode = run->mode;
-    fegetmode(own_mode);
-    return memcmp(own_mode, &run->mode, sizeof *own_mode) != 0;
-}
-
 /* The program's operator takes `to` as its right operand. */
 static __attribute__((noinline)) void reduce(const struct rcoll_run *run, char *to, const char *left,
                                              const char *right, size_t bytes)
 {
     size_t count = bytes / run->plan.parameters.element_bytes;
     femode_t own_mode;
-    bool switches = run->keeps_mode && mode_differs(run, &own_mode);
-    if (switches)
-        fesetmode(&run->mode);
+    bool switches = rcoll_run_switch_mode(run, &own_mode);
     if (run->kernel)
         run->kernel(to, left, right, count);
     else
@@ -143,7 +138,7 @@ static int pop(const struct rcoll_run *run, struct rcoll_step_queue *queue)
 
 static void make_ready(struct rcoll_run *run, int index)
 {
-    /* A step on a board blocks, so it is left to the caller that waits. */
+    /* A step on a board is left to the caller that waits, or to poll_board. */
     if (run->plan.steps[index].kind != RCOLL_STEP_BOARD)
         push(run, &run->ready, index);
 }
@@ -227,11 +222,12 @@ static void start_transfer(struct rcoll_run *run, struct rcoll_step_state *state
     rcoll_receive_post(receive);
 }
 
-/* A failed run ends only when the transports have given its buffers back. */
+/* A failed run ends only when the transports have given its buffers back, and it has left the board. */
 static bool has_ended(void *subject)
 {
     const struct rcoll_run *run = subject;
-    return run->unfinished == 0 || (run->comm->context.revoked && run->in_flight == 0);
+    return run->unfinished == 0 ||
+           (run->comm->context.revoked && run->in_flight == 0 && rcoll_list_empty(&run->queued));
 }
 
 /* The progress thread never runs the program's code, and nobody runs a long step in one go. */
@@ -320,6 +316,77 @@ static void run_next_operator(struct rcoll_deferred *deferred)
     continue_postponed(RCOLL_OWNER(deferred, struct rcoll_run, next_operator));
 }
 
+/* ---- The queue of a board ---- */
+
+static struct rcoll_run *first_in_queue(const struct rcoll_board *board)
+{
+    return RCOLL_OWNER(board->queue.next, struct rcoll_run, queued);
+}
+
+static bool is_first_in_queue(const struct rcoll_run *run)
+{
+    return run->board->queue.next == &run->queued;
+}
+
+static bool is_request(const struct rcoll_run *run)
+{
+    return run->signature.form != RCOLL_BLOCKING;
+}
+
+static inline void leave_queue(struct rcoll_run *run)
+{
+    struct rcoll_board *board = run->board;
+    bool was_first = is_first_in_queue(run);
+    rcoll_list_remove(&run->queued);
+    if (was_first && !rcoll_list_empty(&board->queue) && is_request(first_in_queue(board)))
+        rcoll_board_add_poller(&first_in_queue(board)->poller);
+}
+
+static bool has_turn(void *subject)
+{
+    const struct rcoll_run *run = subject;
+    return is_first_in_queue(run) || run->comm->context.revoked;
+}
+
+/* A blocking call comes after the requests that were issued before it. Every rank has started those before it
+ * makes this call, so the wait adds no condition that the call did not have. */
+static inline void await_turn(struct rcoll_run *run)
+{
+    rcoll_list_append(&run->board->queue, &run->queued);
+    if (!is_first_in_queue(run))
+        rcoll_wait_until(has_turn, rcoll_run_describe, run);
+}
+
+/* Returns false if there is no further step on the board. */
+static bool find_board_step(struct rcoll_run *run, int from)
+{
+    while (from < run->plan.step_count && run->plan.steps[from].kind != RCOLL_STEP_BOARD)
+        from++;
+    run->position = (struct rcoll_board_position){.step = from, .awaited = RCOLL_NOBODY};
+    return from < run->plan.step_count;
+}
+
+static bool poll_board(struct rcoll_board_poller *poller)
+{
+    struct rcoll_run *run = RCOLL_OWNER(poller, struct rcoll_run, poller);
+    int index = run->position.step;
+    const struct rcoll_step *step = &run->plan.steps[index];
+    bool stays = false;
+    if (!run->comm->context.revoked) {
+        bool moved = false;
+        if (run->states[index].waits > 0 || !rcoll_run_try_board(run, step->ordinal, &moved))
+            return moved || run->comm->context.revoked;
+        finish(run, step);
+        stays = find_board_step(run, index + 1);
+    }
+    if (!stays) {
+        rcoll_board_remove_poller(poller);
+        leave_queue(run);
+    }
+    advance(run);
+    return true;
+}
+
 /* ---- Whole runs ---- */
 
 static void run_in_order(struct rcoll_run *run)
@@ -351,12 +418,21 @@ static void launch(struct rcoll_run *run)
 
 void rcoll_run_start(struct rcoll_run *run)
 {
-    if (run->states) {
-        launch(run);
+    struct rcoll_board *board = run->board;
+    if (!run->states) {
+        run_in_order(run);
+        run->done(run);
         return;
     }
-    run_in_order(run);
-    run->done(run);
+    if (board) {
+        find_board_step(run, 0);
+        rcoll_list_append(&board->queue, &run->queued);
+        if (is_first_in_queue(run))
+            rcoll_board_add_poller(&run->poller);
+    }
+    launch(run);
+    if (board && !rcoll_list_empty(&run->queued) && is_request(first_in_queue(board)))
+        poll_board(&first_in_queue(board)->poller);
 }
 
 static bool may_begin(void *subject)
@@ -365,15 +441,24 @@ static bool may_begin(void *subject)
     return state->waits == 0 || state->run->comm->context.revoked;
 }
 
+/* A rank of the communicator, or RCOLL_NOBODY. */
+static int awaited_rank(const struct rcoll_run *run)
+{
+    for (int i = 0; run->states && i < run->plan.step_count; i++)
+        if (run->states[i].waits == IN_FLIGHT)
+            return run->plan.steps[i].peer;
+    if (rcoll_list_empty(&run->queued))
+        return RCOLL_NOBODY;
+    return is_first_in_queue(run) ? run->position.awaited : awaited_rank(first_in_queue(run->board));
+}
+
 struct rcoll_wait rcoll_run_describe(void *subject)
 {
     const struct rcoll_run *run = subject;
-    struct rcoll_wait wait = {rcoll_collective_record(run->comm, &run->envelope), &run->comm->context,
-                              RCOLL_NOBODY};
-    for (int i = 0; run->states && i < run->plan.step_count && wait.peer == RCOLL_NOBODY; i++)
-        if (run->states[i].waits == IN_FLIGHT)
-            wait.peer = wait.context->members[run->plan.steps[i].peer];
-    return wait;
+    struct rcoll_context *context = &run->comm->context;
+    int rank = awaited_rank(run);
+    return (struct rcoll_wait){rcoll_collective_record(run->comm, &run->envelope), context,
+                               rank == RCOLL_NOBODY ? rank : context->members[rank]};
 }
 
 static struct rcoll_wait describe_step(void *state)
@@ -381,18 +466,11 @@ static struct rcoll_wait describe_step(void *state)
     return rcoll_run_describe(((struct rcoll_step_state *)state)->run);
 }
 
-void rcoll_run_and_wait(struct rcoll_run *run)
+/* Messages and copies go on by themselves, while this thread does the steps on the board. */
+static void run_board_steps(struct rcoll_run *run)
 {
-    if (!run->states) {
-        run_in_order(run);
-        return;
-    }
     const struct rcoll_plan *plan = &run->plan;
-    if (plan->multicast && rcoll_run_multicast(run))
-        return;
-    run->done = NULL;
-    launch(run);
-    for (int i = 0; plan->exchange_count > 0 && i < plan->step_count; i++) {
+    for (int i = 0; i < plan->step_count; i++) {
         if (plan->steps[i].kind != RCOLL_STEP_BOARD)
             continue;
         rcoll_wait_until(may_begin, describe_step, &run->states[i]);
@@ -401,6 +479,26 @@ void rcoll_run_and_wait(struct rcoll_run *run)
         rcoll_run_on_board(run, plan->steps[i].ordinal);
         finish(run, &plan->steps[i]);
         advance(run);
+    }
+}
+
+void rcoll_run_and_wait(struct rcoll_run *run)
+{
+    if (run->board)
+        await_turn(run);
+    if (!run->states) {
+        run_in_order(run);
+        if (run->board)
+            leave_queue(run);
+        return;
+    }
+    if (run->plan.multicast && rcoll_run_multicast(run))
+        return;
+    run->done = NULL;
+    launch(run);
+    if (run->board) {
+        run_board_steps(run);
+        leave_queue(run);
     }
     rcoll_wait_until(has_ended, rcoll_run_describe, run);
     if (run->postponed.first != RCOLL_NONE)

@@ -4,6 +4,7 @@
 #include "collectives/mismatch/history.h"
 #include "collectives/plan/plan.h"
 #include "runtime/message/progress.h"
+#include "runtime/transport/shm/board.h"
 #include "runtime/transport/slices.h"
 
 #include <fenv.h>
@@ -27,8 +28,18 @@ struct rcoll_run {
     void (*done)(struct rcoll_run *run);
     void *owner;
 
+    struct rcoll_board *board;            /* NULL if the plan has no step on one */
     struct rcoll_board_step *board_steps; /* by exchange */
-    struct rcoll_step_state *states;      /* by step; NULL if the steps simply run in order */
+    struct rcoll_list queued;             /* in the board's queue, until its last step there is over */
+    struct rcoll_board_poller poller;     /* in use while a request is first in that queue */
+    struct rcoll_board_position {
+        int step;                   /* a request's current step on the board */
+        size_t published, consumed; /* rounds of that step */
+        int arrived;                /* writers whose data for the next round is known to be there */
+        int awaited;                /* the rank that the step needs next, or RCOLL_NOBODY */
+    } position;
+
+    struct rcoll_step_state *states; /* by step; NULL if the steps simply run in order */
     int unfinished, in_flight;
     struct rcoll_step_queue {
         int first, last;
@@ -43,17 +54,31 @@ struct rcoll_run {
     femode_t mode;
 };
 
-/* The caller has sealed the plan. */
-int rcoll_run_init(struct rcoll_run *run);
+/* The caller has sealed the plan. `board` is the one that it was built for, or NULL. */
+int rcoll_run_init(struct rcoll_run *run, struct rcoll_board *board);
 void rcoll_run_destroy(struct rcoll_run *run);
 /* About how much heap it holds, besides scratch. */
 size_t rcoll_run_bytes(const struct rcoll_run *run);
 
-/* For a plan with no steps on a board. */
 void rcoll_run_start(struct rcoll_run *run);
 void rcoll_run_and_wait(struct rcoll_run *run);
-/* What a run that has begun waits for, a board aside. */
+/* What a run that has begun waits for. A blocking call's step on a board describes itself. */
 rcoll_describer rcoll_run_describe;
+
+/* Takes on the floating-point mode in which the run began. If this returns true, the caller must go back to
+ * *own_mode. Reading the mode costs far less than setting it. Equal modes may look different, which does no
+ * harm. */
+static inline bool rcoll_run_switch_mode(const struct rcoll_run *run, femode_t *own_mode)
+{
+    if (!run->keeps_mode)
+        return false;
+    *own_mode = run->mode;
+    fegetmode(own_mode);
+    if (memcmp(own_mode, &run->mode, sizeof *own_mode) == 0)
+        return false;
+    fesetmode(&run->mode);
+    return true;
+}
 
 static inline char *rcoll_span_address(const struct rcoll_run *run, struct rcoll_span span)
 {

@@ -6,7 +6,6 @@
 #include "runtime/base/copy.h"
 #include "runtime/base/counters.h"
 #include "runtime/message/progress.h"
-#include "runtime/transport/shm/board.h"
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
@@ -74,7 +73,7 @@ static void size_rounds(struct rcoll_board_step *step, const struct rcoll_board 
 static void lay_out(struct rcoll_board_step *step, struct rcoll_run *run,
                     const struct rcoll_exchange *exchange)
 {
-    const struct rcoll_board *board = run->comm->collectives->board;
+    const struct rcoll_board *board = run->board;
     const struct rcoll_team *writers = &exchange->writers;
     const struct rcoll_team *readers = &exchange->readers;
     size_rounds(step, board, exchange);
@@ -173,28 +172,39 @@ static __attribute__((noinline)) bool await_long(rcoll_comm *comm, int rank, con
     return !comm->context.revoked;
 }
 
-/* Returns false if the context has failed. */
-static inline bool await(rcoll_comm *comm, int rank, const _Atomic uint64_t *counter, uint64_t value)
+static inline bool must_wait(const struct rcoll_run *run)
 {
+    return run->signature.form == RCOLL_BLOCKING;
+}
+
+/* Returns false if the context has failed. A request does not wait, and gets false for "not yet" too. */
+static inline bool await(struct rcoll_run *run, int rank, const _Atomic uint64_t *counter, uint64_t value)
+{
+    if (reached(counter, value))
+        return true;
+    if (!must_wait(run)) {
+        run->position.awaited = rank;
+        return watch_is_over(&(struct watch){run->comm, rank, counter, value}) && !run->comm->context.revoked;
+    }
     /* A tight loop notices the write sooner than one that also polls the transports. */
-    for (int spins = rcoll_job.crowded ? 1 : SPINS; spins > 0; spins--)
+    for (int spins = rcoll_job.crowded ? 0 : SPINS; spins > 0; spins--)
         if (reached(counter, value))
             return true;
-    return await_long(comm, rank, counter, value);
+    return await_long(run->comm, rank, counter, value);
 }
 
 /* Waits until the slot for a round is free, and notes up to which round this rank may write without asking
  * again. Only its own readers are asked, so a rank in a small group looks at no area outside the group. */
-static bool await_free_slot(rcoll_comm *comm, uint64_t sequence)
+static bool await_free_slot(struct rcoll_run *run, uint64_t sequence)
 {
-    struct rcoll_board *board = comm->collectives->board;
+    struct rcoll_board *board = run->board;
     uint64_t previous_use = sequence - RCOLL_BOARD_SLOTS;
     uint64_t slowest = sequence - 1;
     for (int i = board->reader_count - 1; i >= 0; i--) {
         int rank = board->readers[i];
         const struct rcoll_area *area = board->areas[rank];
         uint64_t last_to_read = board->last_to_read[rank];
-        if (!await(comm, rank, &area->finished, last_to_read < previous_use ? last_to_read : previous_use))
+        if (!await(run, rank, &area->finished, last_to_read < previous_use ? last_to_read : previous_use))
             return false;
         /* Acquire: as in `reached`. */
         uint64_t finished = atomic_load_explicit(&area->finished, memory_order_acquire);
@@ -209,7 +219,7 @@ static bool await_free_slot(rcoll_comm *comm, uint64_t sequence)
     return true;
 }
 
-static inline void note_readers(struct rcoll_board *board, const struct rcoll_board_step *step)
+static inline void note_readers(struct rcoll_board *board, const struct rcoll_board_step *step, uint64_t sequence)
 {
     for (int i = 0; i < step->readers.size; i++) {
         int rank = rcoll_member(&step->readers, i);
@@ -217,7 +227,7 @@ static inline void note_readers(struct rcoll_board *board, const struct rcoll_bo
             continue;
         if (!board->last_to_read[rank])
             board->readers[board->reader_count++] = rank;
-        board->last_to_read[rank] = board->sequence + step->rounds;
+        board->last_to_read[rank] = sequence;
     }
 }
 
@@ -248,11 +258,11 @@ static ALWAYS_INLINE char *place_of(const struct rcoll_board *board, const struc
            piece->pairwise_offset[remote];
 }
 
-static ALWAYS_INLINE bool publish(const struct rcoll_run *run, const struct rcoll_board_step *step,
+static ALWAYS_INLINE bool publish(struct rcoll_run *run, const struct rcoll_board_step *step,
                                   struct round round)
 {
-    struct rcoll_board *board = run->comm->collectives->board;
-    if (round.sequence > board->free_until && !await_free_slot(run->comm, round.sequence))
+    struct rcoll_board *board = run->board;
+    if (round.sequence > board->free_until && !await_free_slot(run, round.sequence))
         return false;
     struct rcoll_slot *slot = rcoll_board_slot(board, board->mine, round.sequence);
     for (const struct piece *piece = step->outgoing; piece < step->outgoing + step->outgoing_count; piece++) {
@@ -265,10 +275,9 @@ static ALWAYS_INLINE bool publish(const struct rcoll_run *run, const struct rcol
     /* Release: the data and the envelope come before the sequence number. */
     atomic_store_explicit(&slot->sequence, round.sequence, memory_order_release);
     rcoll_board_wake(board);
-    if (round.whole) {
+    if (round.whole)
         rcoll_board_prepare_slot(board, round.sequence + 2, step->prepared_bytes);
-        note_readers(board, step);
-    }
+    note_readers(board, step, round.sequence);
     return true;
 }
 
@@ -306,10 +315,10 @@ static ALWAYS_INLINE void combine(const struct rcoll_run *run, const char *const
                  rcoll_min(TILE_BYTES, to.bytes - done) >> shift);
 }
 
-static ALWAYS_INLINE bool consume(const struct rcoll_run *run, const struct rcoll_board_step *step,
+static ALWAYS_INLINE bool consume(struct rcoll_run *run, const struct rcoll_board_step *step,
                                   struct round round)
 {
-    struct rcoll_board *board = run->comm->collectives->board;
+    struct rcoll_board *board = run->board;
     const char *own = rcoll_span_address(run, cut(step, step->own, round));
     /* This rank's own piece goes first, while the others' are still on their way. */
     if (step->own_index >= 0) {
@@ -324,7 +333,7 @@ static ALWAYS_INLINE bool consume(const struct rcoll_run *run, const struct rcol
         if (!piece->area)
             continue;
         struct rcoll_slot *slot = rcoll_board_slot(board, piece->area, round.sequence);
-        if (!await(run->comm, piece->rank, &slot->sequence, round.sequence))
+        if (!await(run, piece->rank, &slot->sequence, round.sequence))
             return false;
         if (memcmp(&slot->envelope, &run->envelope, sizeof run->envelope) != 0) {
             disagree(run, piece->rank, slot->envelope);
@@ -353,32 +362,49 @@ static struct round round_at(const struct rcoll_board *board, const struct rcoll
                           (step->rounds - 1 - index) * step->round_bytes, false};
 }
 
-static __attribute__((noinline)) bool run_rounds(const struct rcoll_run *run,
-                                                 const struct rcoll_board_step *step)
+static inline bool is_whole(const struct rcoll_board_step *step)
 {
-    struct rcoll_board *board = run->comm->collectives->board;
-    /* Writing ahead hides the others' delays. With a CPU each, a little is enough, and is all that the
-     * pairwise buffers allow. */
-    size_t ahead = rcoll_job.crowded ? RCOLL_BOARD_SLOTS - 1 : RCOLL_PAIRWISE_SETS;
+    return step->rounds == 1 && !step->pairwise;
+}
+
+/* Writing ahead hides the others' delays. With a CPU each, a little is enough, and is all that the pairwise
+ * buffers allow. */
+static size_t rounds_ahead(void)
+{
+    return rcoll_job.crowded ? RCOLL_BOARD_SLOTS - 1 : RCOLL_PAIRWISE_SETS;
+}
+
+static inline void end_exchange(struct rcoll_board *board, const struct rcoll_board_step *step)
+{
+    /* Whoever has written in this exchange has finished with the ones before it. */
+    if (step->hears_all && board->free_until < board->sequence + RCOLL_BOARD_SLOTS)
+        board->free_until = board->sequence + RCOLL_BOARD_SLOTS;
+    board->sequence += step->rounds;
+    board->pairwise_rounds += step->pairwise ? step->rounds : 0;
+}
+
+/* ---- Blocking calls ---- */
+
+static __attribute__((noinline)) bool run_rounds(struct rcoll_run *run, const struct rcoll_board_step *step)
+{
+    size_t ahead = rounds_ahead();
     size_t published = step->writes ? 0 : step->rounds;
-    note_readers(board, step);
     for (size_t index = 0; index < step->rounds; index++) {
         for (; published < step->rounds && published < index + ahead; published++)
-            if (!publish(run, step, round_at(board, step, published)))
+            if (!publish(run, step, round_at(run->board, step, published)))
                 return false;
-        if (!consume(run, step, round_at(board, step, index)))
+        if (!consume(run, step, round_at(run->board, step, index)))
             return false;
     }
-    board->pairwise_rounds += step->pairwise ? step->rounds : 0;
     return true;
 }
 
 void rcoll_run_on_board(struct rcoll_run *run, uint32_t exchange)
 {
     const struct rcoll_board_step *step = &run->board_steps[exchange];
-    struct rcoll_board *board = run->comm->collectives->board;
+    struct rcoll_board *board = run->board;
     struct round round = {.sequence = board->sequence + 1, .whole = true};
-    if (step->rounds > 1 || step->pairwise) {
+    if (!is_whole(step)) {
         if (!run_rounds(run, step))
             return;
     } else {
@@ -387,8 +413,80 @@ void rcoll_run_on_board(struct rcoll_run *run, uint32_t exchange)
         if (!consume(run, step, round))
             return;
     }
-    /* Whoever has written in this exchange has finished with the ones before it. */
-    if (step->hears_all && board->free_until < board->sequence + RCOLL_BOARD_SLOTS)
-        board->free_until = board->sequence + RCOLL_BOARD_SLOTS;
-    board->sequence += step->rounds;
+    end_exchange(board, step);
+}
+
+/* ---- Requests ---- */
+
+/* `earlier` is the number of rounds that requests before this one have yet to finish. */
+static bool try_to_publish(struct rcoll_run *run, const struct rcoll_board_step *step, size_t earlier)
+{
+    bool published = true;
+    if (step->writes && is_whole(step))
+        published = publish(run, step, (struct round){run->board->sequence + earlier + 1, .whole = true});
+    else if (step->writes)
+        published = publish(run, step, round_at(run->board, step, run->position.published));
+    run->position.published += published;
+    return published;
+}
+
+/* A round is read only when all of it is there, so that it never has to be left half done. */
+static bool try_to_consume(struct rcoll_run *run, const struct rcoll_board_step *step)
+{
+    struct rcoll_board_position *position = &run->position;
+    struct round round = round_at(run->board, step, position->consumed);
+    for (; position->arrived < step->incoming_count; position->arrived++) {
+        const struct piece *piece = &step->incoming[position->arrived];
+        if (piece->area &&
+            !await(run, piece->rank, &rcoll_board_slot(run->board, piece->area, round.sequence)->sequence,
+                   round.sequence))
+            return false;
+    }
+    femode_t own_mode;
+    bool switches = rcoll_run_switch_mode(run, &own_mode);
+    bool consumed = consume(run, step, round);
+    if (switches)
+        fesetmode(&own_mode);
+    position->arrived = 0;
+    position->consumed += consumed;
+    return consumed;
+}
+
+/* Short requests that are queued behind one that waits write their slots already. Otherwise each of them would
+ * cost a wait of its own, which on a crowded host is a turn on a CPU for every rank. */
+static void publish_for_later_requests(const struct rcoll_run *run, size_t earlier, bool *moved)
+{
+    for (struct rcoll_list *link = run->queued.next; link != &run->board->queue && earlier < RCOLL_BOARD_SLOTS - 1;
+         link = link->next, earlier++) {
+        struct rcoll_run *later = RCOLL_OWNER(link, struct rcoll_run, queued);
+        if (must_wait(later) || later->plan.step_count > 1 || !is_whole(later->board_steps))
+            return;
+        if (later->position.published > 0)
+            continue;
+        if (!try_to_publish(later, later->board_steps, earlier))
+            return;
+        *moved = true;
+    }
+}
+
+bool rcoll_run_try_board(struct rcoll_run *run, uint32_t exchange, bool *moved)
+{
+    const struct rcoll_board_step *step = &run->board_steps[exchange];
+    const struct rcoll_board_position *position = &run->position;
+    size_t round_cost = step->round_bytes * (size_t)(step->outgoing_count + step->incoming_count);
+    for (size_t cost = 0; position->consumed < step->rounds; cost += round_cost) {
+        if (cost >= RCOLL_SLICE_BYTES)
+            return false;
+        size_t most = rcoll_min(step->rounds, position->consumed + rounds_ahead());
+        while (position->published < most && try_to_publish(run, step, 0))
+            *moved = true;
+        if (position->published == position->consumed || !try_to_consume(run, step)) {
+            if (position->published == step->rounds && (int)exchange + 1 == run->plan.exchange_count)
+                publish_for_later_requests(run, step->rounds, moved);
+            return false;
+        }
+        *moved = true;
+    }
+    end_exchange(run->board, step);
+    return true;
 }

@@ -3,76 +3,41 @@
 #include "collectives/exec/hooks.h"
 #include "collectives/exec/prepare.h"
 #include "runtime/base/settings.h"
-#include "runtime/p2p/p2p.h"
-#include "runtime/transport/shm/board.h"
+#include "runtime/request/request.h"
 
 #include <stdlib.h>
 
-/* ---- Blocking calls ---- */
+/* ---- Boards ---- */
 
-int rcoll_ask_for_board(rcoll_comm *comm)
+/* A rank that failed here alone would leave the others waiting, so a failure revokes the communicator. */
+static int join_board(rcoll_comm *comm, struct rcoll_board_owner owner, struct rcoll_board **board)
 {
     const struct rcoll_placement *placement = rcoll_group_placement(comm->group);
-    if (!placement) {
-        rcoll_context_revoke(&comm->context, rcoll_out_of_memory());
-        return RCOLL_ERR_MEMORY;
-    }
-    comm->collectives->board_requested = true;
-    struct rcoll_team host = rcoll_group_team(&placement->hosts, placement->hosts.mine);
-    if (host.size == 1 || rcoll_settings.boards == 0)
-        return RCOLL_OK;
-
-    /* The first rank of the host claims a board, and tells the others its index, or -1 if none is free. */
-    int index = -1;
-    int rc = RCOLL_OK;
-    if (host.me == 0) {
-        index = rcoll_board_claim(comm->context.members, comm->context.size);
-        for (int i = 1; rc == RCOLL_OK && i < host.size; i++)
-            rc = rcoll_setup_send(comm, RCOLL_FOR_BOARD, rcoll_member(&host, i), 0, &index, sizeof index);
-    } else {
-        rc = rcoll_setup_recv(comm, RCOLL_FOR_BOARD, rcoll_member(&host, 0), 0, &index, sizeof index);
-    }
-    if (rc != RCOLL_OK || index < 0)
-        return rc;
-    comm->collectives->board = rcoll_board_join(index, comm->context.members, comm->context.size);
-    if (!comm->collectives->board) {
-        rc = rcoll_out_of_memory();
+    int rc = placement ? RCOLL_OK : rcoll_out_of_memory();
+    if (placement && rcoll_group_team(&placement->hosts, placement->hosts.mine).size > 1 &&
+        rcoll_settings.boards > 0)
+        rc = rcoll_board_join(owner, comm->context.members, comm->context.size, board);
+    if (rc < 0)
         rcoll_context_revoke(&comm->context, rc);
-    }
     return rc;
 }
 
-/* The call is already in the history, so a mismatch is found even while ranks wait here for the board. The
- * board changes the call's plan, so the run is prepared again. */
-static __attribute__((noinline)) struct rcoll_run *prepare_with_board(const rcoll_call *call, int label,
-                                                                      struct rcoll_run *run)
+int rcoll_ask_for_board(rcoll_comm *comm)
 {
-    rcoll_comm *comm = run->comm;
-    struct rcoll_envelope envelope = run->envelope;
-    rcoll_run_release(run);
-    int rc = rcoll_ask_for_board(comm);
-    if (rc == RCOLL_OK)
-        rc = rcoll_run_prepare(call, label, RCOLL_BLOCKING, comm, &run);
-    if (rc < 0) {
-        rcoll_context_revoke(&comm->context, rc);
-        return NULL;
-    }
-    run->envelope = envelope;
-    return run;
+    comm->collectives->board_requested = true;
+    return join_board(comm, (struct rcoll_board_owner){.context = comm->context.id}, &comm->collectives->board);
 }
 
-static inline int run_blocking(const rcoll_call *call, int label, rcoll_comm *comm, struct rcoll_run *run)
+/* ---- Blocking calls ---- */
+
+static inline int run_blocking(rcoll_comm *comm, struct rcoll_run *run)
 {
     comm->references++; /* another thread may free it meanwhile */
     rcoll_history_begin_call(comm, run->signature, &run->envelope);
     struct rcoll_event *event =
         rcoll_call_begin(rcoll_collective_record(comm, &run->envelope), RCOLL_EVENT_CALL);
-    if (!comm->collectives->board_requested && label < RCOLL_COLLECTIVE_COUNT)
-        run = prepare_with_board(call, label, run);
-    if (run) {
-        rcoll_run_and_wait(run);
-        rcoll_run_release(run);
-    }
+    rcoll_run_and_wait(run);
+    rcoll_run_release(run);
     rcoll_event_end(event);
     rcoll_history_end_call(comm);
     int rc = rcoll_comm_outcome(comm);
@@ -86,6 +51,7 @@ struct collective_request {
     rcoll_request request;
     struct rcoll_run *run;
     rcoll_comm *creates;
+    struct rcoll_board *own_board; /* of a persistent request, or NULL */
 };
 _Static_assert(sizeof(struct collective_request) <= RCOLL_REQUEST_BYTES, "rcoll_request_new must have room");
 
@@ -127,6 +93,8 @@ static void destroy(rcoll_request *request)
 {
     struct collective_request *self = collective_of(request);
     rcoll_run_release(self->run);
+    if (self->own_board)
+        rcoll_board_leave(self->own_board);
     if (self->creates)
         rcoll_comm_release(self->creates);
 }
@@ -149,33 +117,74 @@ void rcoll_collective_creates(rcoll_request *request, rcoll_comm *comm)
         rcoll_comm_id_known(comm);
 }
 
-int rcoll_collective_submit(const rcoll_call *call, int label, rcoll_comm *comm, rcoll_form form,
-                            rcoll_request **request)
+/* Ranks may start their persistent requests in different orders, so those cannot share a board. Only a valid
+ * call may claim one, and so the run has been prepared once already, without. */
+static int give_own_board(struct collective_request *self, const rcoll_call *call, int label)
 {
-    if (comm->context.revoked)
-        return rcoll_comm_error(comm);
-    struct rcoll_run *run;
-    int rc = rcoll_run_prepare(call, label, form, comm, &run);
-    if (rc < 0)
+    rcoll_comm *comm = self->request.comm;
+    if (!rcoll_suits_board(call) || rcoll_traits[call->collective].counts_are_local)
+        return RCOLL_OK;
+    struct rcoll_board_owner owner = {comm->context.id, rcoll_history_of(comm)->calls, .persistent = true};
+    int rc = join_board(comm, owner, &self->own_board);
+    if (!self->own_board)
         return rc;
-    if (form == RCOLL_BLOCKING)
-        return run_blocking(call, label, comm, run);
+    struct rcoll_run *run;
+    rc = rcoll_run_prepare(call, label, RCOLL_PERSISTENT, comm, self->own_board, &run);
+    if (rc < 0) {
+        rcoll_context_revoke(&comm->context, rc);
+        return rc;
+    }
+    run->envelope = self->run->envelope;
+    rcoll_run_release(self->run);
+    self->run = run;
+    if (!run->board) {
+        rcoll_board_leave(self->own_board);
+        self->own_board = NULL;
+    }
+    return RCOLL_OK;
+}
 
+static __attribute__((noinline)) int submit_request(const rcoll_call *call, int label, rcoll_comm *comm,
+                                                    struct rcoll_run *run, rcoll_request **request)
+{
     rcoll_request *made = rcoll_request_new(&collective_ops, comm);
     if (!made) {
         rcoll_run_release(run);
         return rcoll_out_of_memory();
     }
     rcoll_history_begin_call(comm, run->signature, &run->envelope);
-    collective_of(made)->run = run;
-    collective_of(made)->creates = NULL;
-    made->persistent = form == RCOLL_PERSISTENT;
-    if (made->persistent)
+    struct collective_request *self = collective_of(made);
+    self->run = run;
+    self->creates = NULL;
+    self->own_board = NULL;
+    made->persistent = run->signature.form == RCOLL_PERSISTENT;
+    int rc = RCOLL_OK;
+    if (made->persistent) {
+        rc = give_own_board(self, call, label);
         rcoll_history_end_call(comm);
-    else
+    } else {
         start(made);
-    *request = made;
-    return RCOLL_OK;
+    }
+    if (rc < 0)
+        rcoll_request_release(made);
+    else
+        *request = made;
+    return rc;
+}
+
+int rcoll_collective_submit(const rcoll_call *call, int label, rcoll_comm *comm, rcoll_form form,
+                            rcoll_request **request)
+{
+    struct rcoll_collective_state *state = comm->collectives;
+    if (!state->board_requested && label < RCOLL_COLLECTIVE_COUNT && form != RCOLL_PERSISTENT)
+        rcoll_ask_for_board(comm);
+    if (comm->context.revoked)
+        return rcoll_comm_error(comm);
+    struct rcoll_run *run;
+    int rc = rcoll_run_prepare(call, label, form, comm, form == RCOLL_PERSISTENT ? NULL : state->board, &run);
+    if (rc < 0)
+        return rc;
+    return form == RCOLL_BLOCKING ? run_blocking(comm, run) : submit_request(call, label, comm, run, request);
 }
 
 /* ---- The program's choice of algorithm ---- */

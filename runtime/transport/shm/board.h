@@ -6,7 +6,9 @@
  *     reader: waits for n in the writer's slot, reads the data, and stores n in its own `finished`
  *
  * A slot is free once its readers have finished the round that last used it. Each cache line has one writer
- * at a time, and the sequence numbers only grow, so nothing is reset between calls. */
+ * at a time, and the sequence numbers only grow, so nothing is reset between calls.
+ *
+ * The rounds are one ordered stream, so the calls that use a board take it in the order of their issue. */
 #pragma once
 
 #include "runtime/transport/shm/segment.h"
@@ -35,6 +37,7 @@ struct rcoll_board {
     uint64_t sequence; /* the latest round that this rank has finished */
     uint64_t free_until;
     uint64_t pairwise_rounds; /* rounds so far that used the pairwise buffers */
+    struct rcoll_list queue;  /* of the calls that have rounds to do; only the first does them */
 
     /* The ranks that may still have to read a slot of this rank's, and for each rank the last such round, or
      * 0. */
@@ -46,9 +49,17 @@ struct rcoll_board {
     struct rcoll_area *areas[]; /* by rank in the communicator; NULL on other hosts */
 };
 
+/* Work on a board that no caller waits for on the spot. The transport's `poll` calls it. */
+struct rcoll_board_poller {
+    struct rcoll_list link;
+    bool (*poll)(struct rcoll_board_poller *poller); /* returns whether anything moved */
+};
+
 struct rcoll_boards {
     int count;       /* on this host: RCOLL_BOARDS, or fewer under a limit on file size or address space */
-    uint64_t denied; /* claims by this rank that found none free */
+    uint64_t denied; /* communicators that got none, of which this rank is the host's first */
+    struct rcoll_list pollers; /* at most one for each board */
+    int poller_count;
 };
 
 extern struct rcoll_boards rcoll_boards;
@@ -56,10 +67,33 @@ extern struct rcoll_boards rcoll_boards;
 /* Must be the segment's last reservation, because it takes the room that is left. */
 void rcoll_boards_reserve(void);
 
-/* One member claims a board for all, and tells them its index. Returns -1 if all are taken. */
-int rcoll_board_claim(const int *world_ranks, int size);
-struct rcoll_board *rcoll_board_join(int index, const int *world_ranks, int size);
+/* Whom a board is for: a communicator, or one of its persistent requests. */
+struct rcoll_board_owner {
+    uint64_t context;
+    uint32_t call; /* the number of the call that made the request */
+    bool persistent;
+};
+
+/* Every member on this host joins once, and none waits for another. They all get the same board, or all get
+ * NULL because none was free. This fails only if memory runs out. */
+int rcoll_board_join(struct rcoll_board_owner owner, const int *world_ranks, int size,
+                     struct rcoll_board **joined);
 void rcoll_board_leave(struct rcoll_board *board);
+
+static inline void rcoll_board_add_poller(struct rcoll_board_poller *poller)
+{
+    rcoll_list_append(&rcoll_boards.pollers, &poller->link);
+    rcoll_boards.poller_count++;
+}
+
+static inline void rcoll_board_remove_poller(struct rcoll_board_poller *poller)
+{
+    rcoll_list_remove(&poller->link);
+    rcoll_boards.poller_count--;
+}
+
+/* Calls each poller once. */
+bool rcoll_boards_poll(void);
 void rcoll_board_wake_members(const struct rcoll_board *board, int word);
 
 static inline struct rcoll_slot *rcoll_board_slot(const struct rcoll_board *board, struct rcoll_area *area,
