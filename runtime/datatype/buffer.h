@@ -13,6 +13,7 @@ struct rcoll_buffer {
     size_t bytes;                /* when packed; with a layout this may end inside an element */
     const rcoll_layout *layout;  /* NULL if the bytes are contiguous */
     struct rcoll_region *region; /* a registration that covers them, or NULL; always NULL with a layout */
+    size_t skipped;              /* only with a layout: packed bytes at `base` that come before the buffer */
 };
 
 /* These two are for buffers with a layout, and are in cursor.c. */

@@ -45,7 +45,8 @@ static struct level *seek(struct cursor *cursor, const struct rcoll_buffer *buff
 {
     cursor->nodes = buffer->layout->nodes;
     cursor->root = buffer->layout->root;
-    cursor->root.count = rcoll_divide_up(buffer->bytes, cursor->root.bytes);
+    cursor->root.count = rcoll_divide_up(buffer->skipped + buffer->bytes, cursor->root.bytes);
+    *offset += buffer->skipped;
     struct level *level = cursor->stack;
     *level = (struct level){&cursor->root, &cursor->root, 0, (uintptr_t)buffer->base};
     for (;;) {
