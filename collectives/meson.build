@@ -27,8 +27,10 @@ collectives_sources = files(
   'exec/check.c',
   'exec/hooks.c',
   'exec/prepare.c',
+  'exec/resize.c',
   'exec/run.c',
   'exec/run_board.c',
   'exec/run_multicast.c',
   'exec/submit.c',
+  'exec/view.c',
 )
