@@ -26,16 +26,33 @@ static inline int check_call(const rcoll_call *call, const rcoll_comm *comm, rco
     return check_collective(call->collective);
 }
 
-int rcoll_submit(const rcoll_call *call, rcoll_comm *comm, rcoll_form form, rcoll_request **request)
+static inline int check_submission(const rcoll_call *call, const rcoll_comm *comm, rcoll_form form,
+                                   rcoll_request **request)
 {
     int rc = check_call(call, comm, form);
-    if (rc == RCOLL_OK && form != RCOLL_BLOCKING)
-        rc = rcoll_check_given((void *)request, "request");
+    return rc == RCOLL_OK && form != RCOLL_BLOCKING ? rcoll_check_given((void *)request, "request") : rc;
+}
+
+int rcoll_submit(const rcoll_call *call, rcoll_comm *comm, rcoll_form form, rcoll_request **request)
+{
+    int rc = check_submission(call, comm, form, request);
     if (rc < 0)
         return rc;
     rcoll_enter();
     return rcoll_progress_and_leave(
         rcoll_collective_submit(call, (int)call->collective, comm, form, request));
+}
+
+int rcoll_submit_layout(const rcoll_call *call, const rcoll_layout *const *input_layouts,
+                        const rcoll_layout *const *output_layouts, rcoll_comm *comm, rcoll_form form,
+                        rcoll_request **request)
+{
+    int rc = check_submission(call, comm, form, request);
+    if (rc < 0)
+        return rc;
+    rcoll_enter();
+    return rcoll_progress_and_leave(
+        rcoll_collective_submit_layout(call, input_layouts, output_layouts, comm, form, request));
 }
 
 /* ---- Algorithms ---- */

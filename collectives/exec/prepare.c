@@ -2,6 +2,7 @@
 
 #include "collectives/exec/check.h"
 #include "collectives/exec/hooks.h"
+#include "collectives/exec/resize.h"
 #include "collectives/select/select.h"
 #include "runtime/base/counters.h"
 #include "runtime/transport/shm/segment.h"
@@ -48,6 +49,7 @@ struct prepared {
     struct cache_key key;
     struct shape shape;
     bool busy; /* between rcoll_run_prepare and rcoll_run_release */
+    bool resizable; /* it serves any blocks of which the same ones are empty; see resize.h */
     size_t scratch_bytes;
     struct list lists[LISTS];
     struct rcoll_run run;
@@ -148,9 +150,13 @@ static void find_lists(const rcoll_call *call, const struct shape *shape, const 
         lists[OUTPUT_BLOCKS] = (struct list){call->output_blocks, outputs * sizeof(rcoll_block)};
 }
 
-static __attribute__((noinline)) bool same_lists(const struct prepared *prepared, const rcoll_call *call,
+static __attribute__((noinline)) bool lists_fit(const struct prepared *prepared, const rcoll_call *call,
                                                  const rcoll_comm *comm)
 {
+    if (prepared->resizable)
+        return call->input_blocks && call->output_blocks &&
+               rcoll_same_blocks_are_empty(call->input_blocks, prepared->lists[INPUT_BLOCKS].items, comm->context.size) &&
+               rcoll_same_blocks_are_empty(call->output_blocks, prepared->lists[OUTPUT_BLOCKS].items, comm->context.size);
     struct list lists[LISTS];
     find_lists(call, &prepared->shape, comm, lists);
     for (int i = 0; i < LISTS; i++)
@@ -232,6 +238,8 @@ static int build(struct prepared *prepared, const rcoll_call *call, const struct
     int rc = rcoll_plan_seal(&run->plan);
     if (rc < 0)
         return rc;
+    prepared->resizable = call->collective == RCOLL_ALLTOALLV && !shape->input_in_place &&
+                          rcoll_plan_is_resizable(&run->plan, call->input_blocks, call->output_blocks);
     return rcoll_run_init(run, board);
 }
 
@@ -299,6 +307,16 @@ static __attribute__((noinline)) int provide_scratch(struct prepared *prepared)
     return RCOLL_OK;
 }
 
+static __attribute__((noinline)) int resize(struct rcoll_run *run, const rcoll_call *given)
+{
+    int size = run->comm->context.size;
+    rcoll_call call = {.collective = given->collective, .input_blocks = given->input_blocks, .output_blocks = given->output_blocks};
+    int rc = rcoll_check_call(&call, run->comm, size, size);
+    if (rc == RCOLL_OK)
+        rcoll_plan_resize(&run->plan, call.input_blocks, call.output_blocks);
+    return rc;
+}
+
 static inline int bind_buffers(struct prepared *prepared, const rcoll_call *call)
 {
     struct rcoll_run *run = &prepared->run;
@@ -328,7 +346,7 @@ static inline struct prepared *lookup(const rcoll_call *call, struct cache_key k
         if (known->rest == key.rest && known->bytes == key.bytes &&
             known->root_and_type == key.root_and_type &&
             known->user_element_bytes == key.user_element_bytes && !prepared->busy &&
-            (!has_lists(&rcoll_traits[call->collective]) || same_lists(prepared, call, comm)))
+            (!has_lists(&rcoll_traits[call->collective]) || lists_fit(prepared, call, comm)))
             return prepared;
     }
     return NULL;
@@ -341,7 +359,9 @@ int rcoll_run_prepare(const rcoll_call *call, int label, rcoll_form form, rcoll_
     int rc = RCOLL_OK;
     if (!found)
         rc = create(call, label, form, comm, board, &found);
-    if (found) {
+    else if (found->resizable)
+        rc = resize(&found->run, call);
+    if (found && rc == RCOLL_OK) {
         rc = bind_buffers(found, call);
         if (rc < 0)
             destroy(found);
@@ -403,10 +423,19 @@ static __attribute__((noinline)) void add_to_cache(struct prepared *prepared)
     trim_cache();
 }
 
+static __attribute__((noinline)) void drop_views(struct rcoll_run *run)
+{
+    rcoll_view_destroy(run->views[RCOLL_INPUT]);
+    rcoll_view_destroy(run->views[RCOLL_OUTPUT]);
+    run->has_views = false;
+}
+
 void rcoll_run_release(struct rcoll_run *run)
 {
     struct prepared *prepared = RCOLL_OWNER(run, struct prepared, run);
     prepared->busy = false;
+    if (run->has_views)
+        drop_views(run);
     if (prepared->scratch_bytes > SCRATCH_KEPT && prepared->shape.form != RCOLL_PERSISTENT)
         release_scratch(prepared);
     if (rcoll_list_empty(&prepared->link))

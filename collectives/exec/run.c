@@ -104,9 +104,20 @@ static __attribute__((noinline)) void reduce(const struct rcoll_run *run, char *
         fesetmode(&own_mode);
 }
 
+void rcoll_run_copy(const struct rcoll_run *run, struct rcoll_span to, struct rcoll_span from)
+{
+    struct rcoll_buffer target = rcoll_span_buffer(run, to), source = rcoll_span_buffer(run, from);
+    if (target.base != source.base || target.layout != source.layout || target.skipped != source.skipped)
+        rcoll_buffer_copy(&target, &source);
+}
+
 static inline __attribute__((always_inline)) void
 compute(const struct rcoll_run *run, const struct rcoll_step *step, size_t offset, size_t bytes)
 {
+    if (run->has_views && step->kind == RCOLL_STEP_COPY) {
+        rcoll_run_copy(run, rcoll_part(step->to, offset, bytes), rcoll_part(step->left, offset, bytes));
+        return;
+    }
     char *to = rcoll_span_address(run, step->to) + offset;
     const char *left = rcoll_span_address(run, step->left) + offset;
     if (step->kind == RCOLL_STEP_COPY)
@@ -190,11 +201,6 @@ static void reduce_fragment(struct rcoll_sink *sink, size_t offset, const void *
            peer_first ? mine : fragment, bytes);
 }
 
-static struct rcoll_buffer buffer_of(const struct rcoll_run *run, struct rcoll_span span)
-{
-    return (struct rcoll_buffer){.base = rcoll_span_address(run, span), .bytes = span.bytes};
-}
-
 static void start_transfer(struct rcoll_run *run, struct rcoll_step_state *state)
 {
     const struct rcoll_step *step = state->step;
@@ -206,14 +212,14 @@ static void start_transfer(struct rcoll_run *run, struct rcoll_step_state *state
     if (step->kind == RCOLL_STEP_SEND) {
         struct rcoll_outgoing *outgoing = &state->outgoing;
         outgoing->envelope = envelope;
-        outgoing->buffer = buffer_of(run, step->left);
+        outgoing->buffer = rcoll_span_buffer(run, step->left);
         outgoing->rendezvous = false;
         outgoing->done = sent;
         rcoll_peer_send(peer, outgoing);
         return;
     }
     struct rcoll_receive *receive = &state->receive;
-    receive->sink.buffer = buffer_of(run, step->to);
+    receive->sink.buffer = rcoll_span_buffer(run, step->to);
     receive->sink.consume = step->kind == RCOLL_STEP_RECV_REDUCE ? reduce_fragment : NULL;
     receive->sink.done = received;
     receive->envelope = envelope;
@@ -285,7 +291,7 @@ static bool may_slice(const struct rcoll_run *run, const struct rcoll_step *step
 {
     uintptr_t shift =
         (uintptr_t)rcoll_span_address(run, step->to) - (uintptr_t)rcoll_span_address(run, step->left);
-    return !calls_operator(run, step) && (shift == 0 || shift >= step->to.bytes);
+    return !calls_operator(run, step) && (run->has_views || shift == 0 || shift >= step->to.bytes);
 }
 
 static void continue_postponed(struct rcoll_run *run)

@@ -1,6 +1,7 @@
 /* Runs a plan. Blocking, non-blocking and persistent calls differ only in who waits. */
 #pragma once
 
+#include "collectives/exec/view.h"
 #include "collectives/mismatch/history.h"
 #include "collectives/plan/plan.h"
 #include "runtime/message/progress.h"
@@ -22,6 +23,8 @@ struct rcoll_run {
     rcoll_kernel *kernel;
     struct rcoll_op user_op;
     char *base[RCOLL_BUFFERS];
+    bool has_views;                          /* if not, `views` means nothing */
+    struct rcoll_view *views[RCOLL_BUFFERS]; /* each replaces its buffer's base, unless it is NULL */
     struct rcoll_envelope envelope; /* of all its messages, but for the ordinal */
 
     /* Called when a run that rcoll_run_start began has ended. It has failed if its context has. */
@@ -80,8 +83,19 @@ static inline bool rcoll_run_switch_mode(const struct rcoll_run *run, femode_t *
     return true;
 }
 
+/* Not for a buffer that has a view. */
 static inline char *rcoll_span_address(const struct rcoll_run *run, struct rcoll_span span)
 {
     /* Integers, because an unused base is NULL, and MPI gives absolute addresses as offsets from it. */
     return (char *)((uintptr_t)run->base[span.buffer] + (uintptr_t)span.offset);
 }
+
+static inline struct rcoll_buffer rcoll_span_buffer(const struct rcoll_run *run, struct rcoll_span span)
+{
+    if (run->has_views && run->views[span.buffer])
+        return rcoll_view_buffer(run->views[span.buffer], span);
+    return (struct rcoll_buffer){.base = rcoll_span_address(run, span), .bytes = span.bytes};
+}
+
+/* For a run that has views. */
+void rcoll_run_copy(const struct rcoll_run *run, struct rcoll_span to, struct rcoll_span from);

@@ -58,7 +58,6 @@ static void size_rounds(struct rcoll_board_step *step, const struct rcoll_board 
     size_t shares = exchange->personalized ? (size_t)exchange->readers.size : 1;
     size_t most = board->slot_bytes / shares / RCOLL_LINE * RCOLL_LINE;
     bool everyone = exchange->writers.size == board->members && exchange->readers.size == board->members;
-    step->hears_all = exchange->writers.size == board->members && exchange->readers.me != RCOLL_OUTSIDE;
     step->pairwise = everyone && (exchange->personalized || board->members == 2) &&
                      exchange->longest >= SHORTEST_PAIRWISE && !rcoll_job.crowded;
     if (step->pairwise)
@@ -77,6 +76,9 @@ static void lay_out(struct rcoll_board_step *step, struct rcoll_run *run,
     const struct rcoll_team *writers = &exchange->writers;
     const struct rcoll_team *readers = &exchange->readers;
     size_rounds(step, board, exchange);
+    /* A non-blocking call may write before earlier ones have finished; see publish_for_later_requests. */
+    step->hears_all = writers->size == board->members && readers->me != RCOLL_OUTSIDE &&
+                      run->signature.form != RCOLL_NONBLOCKING;
     size_t stride = exchange->personalized ? step->round_bytes : 0;
     bool fits_inline =
         rcoll_max(step->round_bytes, (size_t)readers->size * stride) <= RCOLL_SLOT_INLINE_BYTES;
@@ -233,8 +235,8 @@ static inline void note_readers(struct rcoll_board *board, const struct rcoll_bo
 
 /* ---- Rounds ---- */
 
-/* The functions below are inlined twice: `whole` is a constant, true if there is one round and no pairwise
- * buffer. */
+/* The functions below are inlined twice: `whole` is a constant, true if there is one round, with no
+ * pairwise buffer and nothing to pack. */
 struct round {
     uint64_t sequence, pairwise_round;
     size_t offset; /* in every piece */
@@ -258,6 +260,18 @@ static ALWAYS_INLINE char *place_of(const struct rcoll_board *board, const struc
            piece->pairwise_offset[remote];
 }
 
+static __attribute__((noinline)) void pack(const struct rcoll_run *run, char *to, struct rcoll_span span)
+{
+    struct rcoll_buffer buffer = rcoll_span_buffer(run, span);
+    rcoll_buffer_read(&buffer, 0, to, span.bytes);
+}
+
+static __attribute__((noinline)) void unpack(const struct rcoll_run *run, struct rcoll_span span, const char *from)
+{
+    struct rcoll_buffer buffer = rcoll_span_buffer(run, span);
+    rcoll_buffer_write(&buffer, 0, from, span.bytes);
+}
+
 static ALWAYS_INLINE bool publish(struct rcoll_run *run, const struct rcoll_board_step *step,
                                   struct round round)
 {
@@ -268,8 +282,11 @@ static ALWAYS_INLINE bool publish(struct rcoll_run *run, const struct rcoll_boar
     for (const struct piece *piece = step->outgoing; piece < step->outgoing + step->outgoing_count; piece++) {
         struct rcoll_span span = cut(step, piece->span, round);
         rcoll_counters.board_bytes += span.bytes;
-        rcoll_copy(place_of(board, step, piece, slot, round, true), rcoll_span_address(run, span),
-                   span.bytes);
+        char *place = place_of(board, step, piece, slot, round, true);
+        if (!round.whole && run->has_views)
+            pack(run, place, span);
+        else
+            rcoll_copy(place, rcoll_span_address(run, span), span.bytes);
     }
     slot->envelope = run->envelope;
     /* Release: the data and the envelope come before the sequence number. */
@@ -325,6 +342,8 @@ static ALWAYS_INLINE bool consume(struct rcoll_run *run, const struct rcoll_boar
         struct rcoll_span to = cut(step, step->incoming[step->own_index].span, round);
         if (step->combines)
             step->operands[step->own_index] = own;
+        else if (!round.whole && run->has_views)
+            rcoll_run_copy(run, to, cut(step, step->own, round));
         else if (rcoll_span_address(run, to) != own)
             rcoll_copy(rcoll_span_address(run, to), own, to.bytes);
     }
@@ -343,6 +362,8 @@ static ALWAYS_INLINE bool consume(struct rcoll_run *run, const struct rcoll_boar
         struct rcoll_span to = cut(step, piece->span, round);
         if (step->combines)
             step->operands[i] = data;
+        else if (!round.whole && run->has_views)
+            unpack(run, to, data);
         else
             rcoll_copy(rcoll_span_address(run, to), data, to.bytes);
     }
@@ -362,9 +383,9 @@ static struct round round_at(const struct rcoll_board *board, const struct rcoll
                           (step->rounds - 1 - index) * step->round_bytes, false};
 }
 
-static inline bool is_whole(const struct rcoll_board_step *step)
+static inline bool is_whole(const struct rcoll_run *run, const struct rcoll_board_step *step)
 {
-    return step->rounds == 1 && !step->pairwise;
+    return step->rounds == 1 && !step->pairwise && !run->has_views;
 }
 
 /* Writing ahead hides the others' delays. With a CPU each, a little is enough, and is all that the pairwise
@@ -404,7 +425,7 @@ void rcoll_run_on_board(struct rcoll_run *run, uint32_t exchange)
     const struct rcoll_board_step *step = &run->board_steps[exchange];
     struct rcoll_board *board = run->board;
     struct round round = {.sequence = board->sequence + 1, .whole = true};
-    if (!is_whole(step)) {
+    if (!is_whole(run, step)) {
         if (!run_rounds(run, step))
             return;
     } else {
@@ -422,7 +443,7 @@ void rcoll_run_on_board(struct rcoll_run *run, uint32_t exchange)
 static bool try_to_publish(struct rcoll_run *run, const struct rcoll_board_step *step, size_t earlier)
 {
     bool published = true;
-    if (step->writes && is_whole(step))
+    if (step->writes && is_whole(run, step))
         published = publish(run, step, (struct round){run->board->sequence + earlier + 1, .whole = true});
     else if (step->writes)
         published = publish(run, step, round_at(run->board, step, run->position.published));
@@ -459,7 +480,7 @@ static void publish_for_later_requests(const struct rcoll_run *run, size_t earli
     for (struct rcoll_list *link = run->queued.next; link != &run->board->queue && earlier < RCOLL_BOARD_SLOTS - 1;
          link = link->next, earlier++) {
         struct rcoll_run *later = RCOLL_OWNER(link, struct rcoll_run, queued);
-        if (must_wait(later) || later->plan.step_count > 1 || !is_whole(later->board_steps))
+        if (must_wait(later) || later->plan.step_count > 1 || !is_whole(later, later->board_steps))
             return;
         if (later->position.published > 0)
             continue;

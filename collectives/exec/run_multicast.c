@@ -395,12 +395,27 @@ static void broadcast(const struct tree *tree)
     tree->state->bursts += (uint32_t)count;
 }
 
+/* Datagrams come in any order and are sent again from where they lie, so data with gaps is packed whole. */
+static void broadcast_packed(struct tree tree, struct rcoll_buffer buffer)
+{
+    tree.data = malloc(tree.bytes);
+    if (!tree.data) {
+        rcoll_context_revoke(&tree.run->comm->context, rcoll_out_of_memory());
+        return;
+    }
+    if (tree.parent == RCOLL_NONE)
+        rcoll_buffer_read(&buffer, 0, tree.data, tree.bytes);
+    broadcast(&tree);
+    if (tree.parent != RCOLL_NONE && !has_failed(&tree))
+        rcoll_buffer_write(&buffer, 0, tree.data, tree.bytes);
+    free(tree.data);
+}
+
 bool rcoll_run_multicast(struct rcoll_run *run)
 {
     const struct rcoll_plan *plan = &run->plan;
-    struct rcoll_span data = plan->extent[RCOLL_OUTPUT];
-    struct tree tree = {run, run->comm->collectives->multicast, RCOLL_NONE,
-                        .data = rcoll_span_address(run, data), data.bytes};
+    struct rcoll_buffer data = rcoll_span_buffer(run, plan->extent[RCOLL_OUTPUT]);
+    struct tree tree = {run, run->comm->collectives->multicast, RCOLL_NONE, .data = data.base, data.bytes};
     for (const struct rcoll_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
         if (step->kind == RCOLL_STEP_SEND)
             tree.children[tree.child_count++] = step->peer;
@@ -409,7 +424,9 @@ bool rcoll_run_multicast(struct rcoll_run *run)
     }
     if (!tree.state && !set_up(&tree))
         return true;
-    if (tree.state->group)
+    if (tree.state->group && data.layout)
+        broadcast_packed(tree, data);
+    else if (tree.state->group)
         broadcast(&tree);
     return tree.state->group != NULL;
 }

@@ -135,6 +135,9 @@ static int give_own_board(struct collective_request *self, const rcoll_call *cal
         return rc;
     }
     run->envelope = self->run->envelope;
+    memcpy((void *)run->views, (void *)self->run->views, sizeof run->views);
+    run->has_views = self->run->has_views;
+    self->run->has_views = false;
     rcoll_run_release(self->run);
     self->run = run;
     if (!run->board) {
@@ -172,19 +175,53 @@ static __attribute__((noinline)) int submit_request(const rcoll_call *call, int 
     return rc;
 }
 
-int rcoll_collective_submit(const rcoll_call *call, int label, rcoll_comm *comm, rcoll_form form,
-                            rcoll_request **request)
+/* ---- Submitting ---- */
+
+static inline int prepare(const rcoll_call *call, int label, rcoll_comm *comm, rcoll_form form,
+                          struct rcoll_run **run)
 {
     struct rcoll_collective_state *state = comm->collectives;
     if (!state->board_requested && label < RCOLL_COLLECTIVE_COUNT && form != RCOLL_PERSISTENT)
         rcoll_ask_for_board(comm);
     if (comm->context.revoked)
         return rcoll_comm_error(comm);
+    return rcoll_run_prepare(call, label, form, comm, form == RCOLL_PERSISTENT ? NULL : state->board, run);
+}
+
+int rcoll_collective_submit(const rcoll_call *call, int label, rcoll_comm *comm, rcoll_form form,
+                            rcoll_request **request)
+{
     struct rcoll_run *run;
-    int rc = rcoll_run_prepare(call, label, form, comm, form == RCOLL_PERSISTENT ? NULL : state->board, &run);
+    int rc = prepare(call, label, comm, form, &run);
     if (rc < 0)
         return rc;
     return form == RCOLL_BLOCKING ? run_blocking(comm, run) : submit_request(call, label, comm, run, request);
+}
+
+int rcoll_collective_submit_layout(const rcoll_call *call, const rcoll_layout *const *input_layouts,
+                                   const rcoll_layout *const *output_layouts, rcoll_comm *comm, rcoll_form form,
+                                   rcoll_request **request)
+{
+    int label = (int)call->collective;
+    rcoll_call packed = *call;
+    struct rcoll_view *input, *output = NULL;
+    struct rcoll_run *run = NULL;
+    int rc = rcoll_view_create(&packed, RCOLL_INPUT, input_layouts, comm, &input);
+    if (rc == RCOLL_OK)
+        rc = rcoll_view_create(&packed, RCOLL_OUTPUT, output_layouts, comm, &output);
+    if (rc == RCOLL_OK)
+        rc = prepare(&packed, label, comm, form, &run);
+    else
+        rcoll_fail(rc, "%s: %s", rcoll_traits[label].name, rcoll_error_message());
+    if (!run) {
+        rcoll_view_destroy(input);
+        rcoll_view_destroy(output);
+        return rc;
+    }
+    run->views[RCOLL_INPUT] = input;
+    run->views[RCOLL_OUTPUT] = output;
+    run->has_views = true;
+    return form == RCOLL_BLOCKING ? run_blocking(comm, run) : submit_request(&packed, label, comm, run, request);
 }
 
 /* ---- The program's choice of algorithm ---- */

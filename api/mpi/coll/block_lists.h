@@ -62,16 +62,32 @@ static inline bool add_blocks(struct collective *collective, enum side side, uns
     if (list->buffer == MPI_IN_PLACE)
         return FAIL(MPI_ERR_BUFFER, "%s is MPI_IN_PLACE, which is not allowed here", list->names.buffer);
     /* Offsets count from the first block, since the buffer may be MPI_BOTTOM and blocks may be staged. */
-    void *base = NULL, *bytes;
+    void *base = NULL;
+    bool has_base = false;
+    struct gaps *gaps = NULL;
     for (int i = 0; i < count; i++) {
         struct data data;
-        if (!find_block(list, slots ? slots[i] : i, &data) ||
-            !contiguous_or_staged(&collective->staging, data, access, &bytes))
+        if (!find_block(list, slots ? slots[i] : i, &data))
             return false;
-        if (!base && data.bytes)
-            base = bytes;
+        void *address = data.base;
+        bool is_packed = data.bytes && !is_contiguous(&data) && !collective->stages;
+        if (!is_packed && data.bytes && !contiguous_or_staged(&collective->staging, data, access, &address))
+            return false;
+        if (!has_base && data.bytes)
+            base = address;
+        has_base |= data.bytes > 0;
         blocks[i] =
-            (rcoll_block){data.bytes ? (ptrdiff_t)((uintptr_t)bytes - (uintptr_t)base) : 0, data.bytes};
+            (rcoll_block){data.bytes ? (ptrdiff_t)((uintptr_t)address - (uintptr_t)base) : 0, data.bytes};
+        if (is_packed && !gaps) {
+            gaps = rcoll_mpi_collective_gaps(collective, side, count);
+            if (!gaps)
+                return false;
+            memcpy(gaps->covered, blocks, (size_t)i * sizeof *blocks);
+        }
+        if (gaps) {
+            gaps->layouts[i] = is_packed ? layout_of(data.type) : NULL;
+            gaps->covered[i] = is_packed ? (rcoll_block){(ptrdiff_t)((uintptr_t)first_byte(&data) - (uintptr_t)base), 1} : blocks[i];
+        }
     }
     set_buffer(collective, side, base);
     if (side == INPUT)

@@ -45,6 +45,8 @@ ALWAYS_INLINE bool own_block_in_place_or_apart(struct collective *collective, en
     const char *all = side == INPUT ? call->output : call->input;
     const rcoll_block *blocks = side == INPUT ? call->output_blocks : call->input_blocks;
     int rank = collective->comm->rank, size = collective->comm->size;
+    if (has_gaps(collective))
+        return true;
     if (call->bytes && own == add_offset(all, blocks ? blocks[rank].offset : rank * (MPI_Count)call->bytes)) {
         set_buffer(collective, side, RCOLL_IN_PLACE);
         return true;

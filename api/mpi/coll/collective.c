@@ -1,18 +1,27 @@
 #include "api/mpi/coll/collective.h"
 
+#include "api/mpi/coll/overlap.h"
 #include "api/mpi/core/info.h"
 #include "api/mpi/topo/topology.h"
 
 #include <stdlib.h>
 
+static int submit_natively(const struct collective *collective, rcoll_form form, rcoll_request **request)
+{
+    const struct gaps *input = collective->gaps[INPUT], *output = collective->gaps[OUTPUT];
+    if (!has_gaps(collective))
+        return rcoll_submit(&collective->call, collective->comm->native, form, request);
+    return rcoll_submit_layout(&collective->call, input ? input->layouts : NULL, output ? output->layouts : NULL,
+                               collective->comm->native, form, request);
+}
+
 static bool submit(struct collective *collective, rcoll_form form, MPI_Request *request)
 {
     struct staging_buffer *staging = collective->staging;
-    rcoll_comm *comm = collective->comm->native;
     if (form != RCOLL_PERSISTENT)
         rcoll_mpi_staging_pack(staging);
     if (form == RCOLL_BLOCKING) {
-        int result = rcoll_submit(&collective->call, comm, form, NULL);
+        int result = submit_natively(collective, form, NULL);
         rcoll_mpi_staging_unpack(staging, result, NULL);
         return native_ok(result);
     }
@@ -21,7 +30,7 @@ static bool submit(struct collective *collective, rcoll_form form, MPI_Request *
         return false;
     *request = MPI_REQUEST_NULL;
     rcoll_request *native;
-    int result = rcoll_submit(&collective->call, comm, form, &native);
+    int result = submit_natively(collective, form, &native);
     collective->staging = NULL;
     if (!rcoll_mpi_staging_attach(staging, result, &native))
         return false;
@@ -35,6 +44,8 @@ void rcoll_mpi_collective_release(struct collective *collective)
     if (collective->bound_op)
         rcoll_op_free(collective->bound_op);
     free(collective->many_blocks);
+    free(collective->gaps[INPUT]);
+    free(collective->gaps[OUTPUT]);
 }
 
 static bool submit_and_release(struct collective *collective, bool valid, rcoll_form form,
@@ -81,4 +92,23 @@ rcoll_block *rcoll_mpi_collective_blocks(struct collective *collective, enum sid
             return NULL;
     }
     return side == INPUT ? blocks : blocks + inputs;
+}
+
+struct gaps *rcoll_mpi_collective_gaps(struct collective *collective, enum side side, int count)
+{
+    struct gaps *gaps =
+        rcoll_mpi_allocate(1, sizeof *gaps + (size_t)count * (sizeof(void *) + sizeof(rcoll_block)));
+    if (gaps)
+        gaps->covered = (rcoll_block *)(gaps->layouts + count);
+    return collective->gaps[side] = gaps;
+}
+
+bool rcoll_mpi_collective_blocks_are_apart(const struct collective *collective, int sent, int received, int unchanged)
+{
+    rcoll_call call = collective->call;
+    if (collective->gaps[INPUT])
+        call.input_blocks = collective->gaps[INPUT]->covered;
+    if (collective->gaps[OUTPUT])
+        call.output_blocks = collective->gaps[OUTPUT]->covered;
+    return rcoll_mpi_blocks_are_apart(&call, sent, received, unchanged);
 }

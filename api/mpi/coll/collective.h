@@ -10,9 +10,18 @@
 
 enum side { INPUT, OUTPUT };
 
+/* The blocks of a side in which some have gaps. A buffer with no list of blocks counts as one block. */
+struct gaps {
+    /* For the check of overlap: all of a contiguous block, but only the first byte of one with gaps. */
+    rcoll_block *covered;
+    const rcoll_layout *layouts[];
+};
+
 struct collective {
     rcoll_call call;
     struct comm *comm;
+    struct gaps *gaps[2]; /* by side; NULL if it is contiguous */
+    bool stages;          /* data with gaps is copied whole, and not packed as it moves */
     struct staging_buffer *staging;
     rcoll_op *bound_op;
     rcoll_neighbors neighbors;
@@ -30,20 +39,38 @@ bool rcoll_mpi_collective_init(struct collective *collective, bool valid, MPI_In
 void rcoll_mpi_collective_release(struct collective *collective);
 /* Room for the blocks of one side. */
 rcoll_block *rcoll_mpi_collective_blocks(struct collective *collective, enum side side);
+/* Makes the gaps of a side, with no layouts yet. */
+struct gaps *rcoll_mpi_collective_gaps(struct collective *collective, enum side side, int count);
+/* As rcoll_mpi_blocks_are_apart. Of two blocks with gaps, it can only tell whether they begin at one byte. */
+bool rcoll_mpi_collective_blocks_are_apart(const struct collective *collective, int sent, int received, int unchanged);
 
 /* Returns its argument. An initialiser would also clear few_blocks, which is long. */
 ALWAYS_INLINE struct collective *cleared(struct collective *collective)
 {
     collective->call = (rcoll_call){.struct_bytes = sizeof(rcoll_call)};
+    collective->gaps[INPUT] = collective->gaps[OUTPUT] = NULL;
+    collective->stages = false;
     collective->staging = NULL;
     collective->bound_op = NULL;
     collective->many_blocks = NULL;
     return collective;
 }
 
+ALWAYS_INLINE bool has_gaps(const struct collective *collective)
+{
+    return collective->gaps[INPUT] || collective->gaps[OUTPUT];
+}
+
+/* One buffer for both sides may mean MPI_IN_PLACE, which cannot be told for data with gaps. Copies are right
+ * either way. */
+ALWAYS_INLINE void stage_if_same(struct collective *collective, const void *sendbuf, const void *recvbuf)
+{
+    collective->stages = sendbuf == recvbuf && sendbuf != MPI_BOTTOM;
+}
+
 ALWAYS_INLINE bool run_blocking(struct collective *collective, bool valid)
 {
-    if (valid && !collective->staging && !collective->many_blocks)
+    if (valid && !collective->staging && !collective->many_blocks && !has_gaps(collective))
         return native_ok(rcoll_submit(&collective->call, collective->comm->native, RCOLL_BLOCKING, NULL));
     return rcoll_mpi_collective_run(collective, valid);
 }
@@ -81,6 +108,7 @@ ALWAYS_INLINE struct datatype *set_operator(struct collective *collective, MPI_O
     const struct op *found = find_op(op);
     if (!found)
         return NULL;
+    collective->stages = true; /* an operator needs its operands contiguous */
     if (type->padded)
         type = type->padded;
     if (found->families & type->family) {
@@ -112,9 +140,17 @@ ALWAYS_INLINE bool add_buffer(struct collective *collective, enum side side, uns
     *bytes = data.bytes;
     if (__builtin_mul_overflow(count, blocks, &count))
         count = INT64_MAX;
-    if ((blocks != 1 && !check_data(&data, buffer, count, type, names)) ||
-        !contiguous_or_staged(&collective->staging, data, access, &address))
+    if (blocks != 1 && !check_data(&data, buffer, count, type, names))
         return false;
+    if (!is_contiguous(&data) && !collective->stages) {
+        struct gaps *gaps = rcoll_mpi_collective_gaps(collective, side, 1);
+        if (!gaps)
+            return false;
+        gaps->layouts[0] = layout_of(type);
+        address = data.base;
+    } else if (!contiguous_or_staged(&collective->staging, data, access, &address)) {
+        return false;
+    }
     set_buffer(collective, side, address);
     return true;
 }

@@ -68,6 +68,7 @@ ALWAYS_INLINE bool gather_equal(struct collective *collective, const void *sendb
                                 MPI_Datatype recvtype)
 {
     size_t sent;
+    stage_if_same(collective, sendbuf, recvbuf);
     if (!ADD_RECVBUF(output_access(sendbuf), collective->comm->size, &collective->call.bytes))
         return false;
     if (in_place(collective, INPUT, sendbuf))
@@ -164,13 +165,16 @@ ALWAYS_INLINE bool describe_alltoall(struct collective *collective, const void *
         return false;
     int size = collective->comm->size;
     size_t sent;
+    stage_if_same(collective, sendbuf, recvbuf);
     if (!ADD_RECVBUF(output_access(sendbuf), size, &collective->call.bytes))
         return false;
     if (in_place(collective, INPUT, sendbuf))
         return true;
     if (!ADD_SENDBUF(size, &sent) || !check_same_length(sent, collective->call.bytes))
         return false;
-    return same_or_apart(&collective->call, (size_t)size * sent, (size_t)size * sent);
+    if (!has_gaps(collective))
+        return same_or_apart(&collective->call, (size_t)size * sent, (size_t)size * sent);
+    return true;
 }
 
 COUNTED_ENTRY(MPI_Alltoall, MPI_Alltoall_c, const void *sendbuf, count_type sendcount, MPI_Datatype sendtype,
@@ -211,6 +215,7 @@ ALWAYS_INLINE bool describe_scatter(struct collective *collective, const void *s
     if (!at_root(collective))
         return ADD_RECVBUF(WRITTEN, 1, &collective->call.bytes);
     size_t received;
+    stage_if_same(collective, sendbuf, recvbuf);
     if (!ADD_SENDBUF(collective->comm->size, &collective->call.bytes))
         return false;
     if (in_place(collective, OUTPUT, recvbuf))

@@ -29,7 +29,7 @@ static bool add_neighbor_blocks(struct collective *collective, enum side side, c
 static bool neighbor_blocks_are_apart(const struct collective *collective)
 {
     const struct topology *topology = collective->comm->topology;
-    return rcoll_mpi_blocks_are_apart(&collective->call, topology->destinations.live_count,
+    return rcoll_mpi_collective_blocks_are_apart(collective, topology->destinations.live_count,
                                       topology->sources.live_count, -1);
 }
 

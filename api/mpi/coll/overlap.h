@@ -2,7 +2,7 @@
  *
  * The standard forbids that. But other MPIs accept the same buffer twice where the program means
  * MPI_IN_PLACE, so this one does too. Any other overlap would corrupt data. Staged data is a copy, and
- * overlaps nothing. */
+ * overlaps nothing. Data with gaps may lie between the bytes of other data, so its extent proves nothing. */
 #pragma once
 
 #include "api/mpi/core/entry.h"

@@ -11,6 +11,7 @@ static bool gather_varying(struct collective *collective, const void *sendbuf, c
                            MPI_Datatype sendtype, void *recvbuf, const count_type recvcounts[],
                            const displacement_type displs[], MPI_Datatype recvtype)
 {
+    stage_if_same(collective, sendbuf, recvbuf);
     if (!add_rank_blocks(collective, OUTPUT, output_access(sendbuf),
                          VARYING(recvbuf, recvcounts, displs, recvtype)))
         return false;
@@ -114,6 +115,7 @@ static bool describe_scatterv(struct collective *collective, const void *sendbuf
         return false;
     if (!at_root(collective))
         return ADD_RECVBUF(WRITTEN, 1, &collective->call.bytes);
+    stage_if_same(collective, sendbuf, recvbuf);
     if (!add_rank_blocks(collective, INPUT, READ, VARYING(sendbuf, sendcounts, displs, sendtype)))
         return false;
     size_t received, mine = collective->call.bytes = collective->call.input_blocks[root].bytes;
@@ -154,10 +156,16 @@ COUNTED_ENTRY(MPI_Scatterv_init, MPI_Scatterv_init_c, const void *sendbuf, const
     return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
-static bool is_block_in_place(const rcoll_call *call, int rank)
+static const rcoll_layout *layout_at(const struct gaps *gaps, int rank)
 {
+    return gaps ? gaps->layouts[rank] : NULL;
+}
+
+static bool is_block_in_place(const struct collective *collective, int rank)
+{
+    const rcoll_call *call = &collective->call;
     rcoll_block sent = call->input_blocks[rank], received = call->output_blocks[rank];
-    if (sent.bytes != received.bytes)
+    if (sent.bytes != received.bytes || layout_at(collective->gaps[INPUT], rank) != layout_at(collective->gaps[OUTPUT], rank))
         return false;
     return sent.bytes == 0 ||
            add_offset(call->input, sent.offset) == add_offset(call->output, received.offset);
@@ -166,7 +174,6 @@ static bool is_block_in_place(const rcoll_call *call, int rank)
 static bool all_to_all(struct collective *collective, const struct block_list *sent,
                        const struct block_list *received, bool is_in_place)
 {
-    const rcoll_call *call = &collective->call;
     int rank = collective->comm->rank, size = collective->comm->size;
     if (!add_rank_blocks(collective, OUTPUT, is_in_place ? READ | WRITTEN : WRITTEN, received))
         return false;
@@ -176,13 +183,13 @@ static bool all_to_all(struct collective *collective, const struct block_list *s
         /* A program that passes the same blocks for both sides means MPI_IN_PLACE. */
         is_in_place = true;
         for (int i = 0; i < size && is_in_place; i++)
-            is_in_place = is_block_in_place(call, i);
+            is_in_place = is_block_in_place(collective, i);
     }
     if (is_in_place) {
         set_buffer(collective, INPUT, RCOLL_IN_PLACE);
-        return rcoll_mpi_blocks_are_apart(call, 0, size, -1);
+        return rcoll_mpi_collective_blocks_are_apart(collective, 0, size, -1);
     }
-    return rcoll_mpi_blocks_are_apart(call, size, size, is_block_in_place(call, rank) ? rank : -1);
+    return rcoll_mpi_collective_blocks_are_apart(collective, size, size, is_block_in_place(collective, rank) ? rank : -1);
 }
 
 static bool describe_alltoallv(struct collective *collective, const void *sendbuf,
@@ -196,6 +203,7 @@ static bool describe_alltoallv(struct collective *collective, const void *sendbu
     const struct block_list *sent =
         sendbuf == MPI_IN_PLACE ? NULL : VARYING(sendbuf, sendcounts, sdispls, sendtype);
     const struct block_list *received = VARYING(recvbuf, recvcounts, rdispls, recvtype);
+    stage_if_same(collective, sendbuf, recvbuf);
     return all_to_all(collective, sent, received, sendbuf == MPI_IN_PLACE);
 }
 
@@ -244,6 +252,7 @@ static bool describe_alltoallw(struct collective *collective, const void *sendbu
     const struct block_list *sent =
         sendbuf == MPI_IN_PLACE ? NULL : TYPED(sendbuf, sendcounts, displacements, sdispls, sendtypes);
     const struct block_list *received = TYPED(recvbuf, recvcounts, displacements, rdispls, recvtypes);
+    stage_if_same(collective, sendbuf, recvbuf);
     return all_to_all(collective, sent, received, sendbuf == MPI_IN_PLACE);
 }
 

@@ -107,7 +107,7 @@ bool rcoll_mpi_unpack_external(const struct data *data, const void *packed);
 
 /* ---- Staging buffers ----
  *
- * The native collectives take contiguous buffers only, so other data is packed into a temporary copy. So is
+ * The native reductions take contiguous buffers only, so other data is packed into a temporary copy. So is
  * a message whose buffer the program may reuse at once. An operation keeps its copies in a list, which lives
  * as long as the operation does. */
 
