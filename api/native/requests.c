@@ -3,7 +3,7 @@
 
 #include "runtime/request/request.h"
 
-int rcoll_wait(rcoll_request **request, rcoll_status *status)
+RCOLL_HOT_PATH int rcoll_wait(rcoll_request **request, rcoll_status *status)
 {
     int rc = rcoll_check_handle((void *)request, "request");
     if (rc < 0)
@@ -36,7 +36,7 @@ int rcoll_peek(const rcoll_request *request, bool *done, rcoll_status *status)
     return rcoll_leave(*done ? rcoll_request_outcome(request, status) : RCOLL_OK);
 }
 
-int rcoll_wait_all(rcoll_request **requests, size_t count, rcoll_status *statuses)
+RCOLL_HOT_PATH int rcoll_wait_all(rcoll_request **requests, size_t count, rcoll_status *statuses)
 {
     if (count == 0)
         return RCOLL_OK;
@@ -54,6 +54,18 @@ int rcoll_wait_all(rcoll_request **requests, size_t count, rcoll_status *statuse
     }
     rcoll_progress_and_leave(first_error);
     return first_error < 0 ? rcoll_fail(first_error, "%s", message) : RCOLL_OK;
+}
+
+int rcoll_await_all(rcoll_request *const *requests, size_t count, size_t *succeeded)
+{
+    int rc = rcoll_check_handle(succeeded, "succeeded");
+    if (rc == RCOLL_OK && count)
+        rc = rcoll_check_given((const void *)requests, "requests");
+    if (rc < 0)
+        return rc;
+    rcoll_enter();
+    *succeeded = count ? rcoll_requests_await_all(requests, count) : 0;
+    return rcoll_progress_and_leave(RCOLL_OK);
 }
 
 int rcoll_await_any(rcoll_request *const *requests, size_t count, size_t *index)

@@ -69,7 +69,7 @@ void rcoll_comm_id_known(rcoll_comm *comm)
     rcoll_context_id_known(&comm->context);
 }
 
-static void destroy(rcoll_comm *comm)
+static RCOLL_OUT_OF_LINE void destroy(rcoll_comm *comm)
 {
     comms.hooks->destroy(comm);
     comm->call_count->used = false;
@@ -90,7 +90,7 @@ void rcoll_comm_stalled(rcoll_comm *comm, int peer)
     comms.hooks->stalled(comm, peer);
 }
 
-int rcoll_comm_error(rcoll_comm *comm)
+RCOLL_OUT_OF_LINE int rcoll_comm_error(rcoll_comm *comm)
 {
     if (comm->context.suspect != RCOLL_NOBODY)
         comms.hooks->explain(comm);

@@ -3,6 +3,7 @@
  * A cursor can start at any packed byte, for a division and a binary search on each level. That is little
  * beside the copy of a fragment, so each fragment gets a new cursor, and a message keeps only an offset. */
 #include "runtime/base/copy.h"
+#include "runtime/base/inlining.h"
 #include "runtime/base/numbers.h"
 #include "runtime/datatype/buffer.h"
 #include "runtime/datatype/layout.h"
@@ -179,12 +180,12 @@ SPECIALIZED void copy(enum direction direction, const struct rcoll_buffer *buffe
     }
 }
 
-void rcoll_buffer_pack(const struct rcoll_buffer *buffer, size_t offset, void *packed, size_t bytes)
+RCOLL_OUT_OF_LINE void rcoll_buffer_pack(const struct rcoll_buffer *buffer, size_t offset, void *packed, size_t bytes)
 {
     copy(PACK, buffer, offset, packed, bytes);
 }
 
-void rcoll_buffer_unpack(const struct rcoll_buffer *buffer, size_t offset, const void *packed, size_t bytes)
+RCOLL_OUT_OF_LINE void rcoll_buffer_unpack(const struct rcoll_buffer *buffer, size_t offset, const void *packed, size_t bytes)
 {
     copy(UNPACK, buffer, offset, (char *)packed, bytes);
 }

@@ -40,7 +40,7 @@ static bool has_member(const struct rcoll_context *context, int peer)
     return false;
 }
 
-bool rcoll_context_senders_gone(const struct rcoll_context *context, int rank)
+RCOLL_OUT_OF_LINE bool rcoll_context_senders_gone(const struct rcoll_context *context, int rank)
 {
     if (rank != RCOLL_ANY_SOURCE)
         return rcoll_peer_is_gone(context->members[rank]);
@@ -149,7 +149,7 @@ void rcoll_context_suspect(struct rcoll_context *context, int error, const char 
     revoke_here(context, error, reason, peer);
 }
 
-void rcoll_context_peer_gone(struct rcoll_context *context, int peer)
+RCOLL_OUT_OF_LINE void rcoll_context_peer_gone(struct rcoll_context *context, int peer)
 {
     if (peer == RCOLL_ANY_SOURCE) /* any other member will do for the message */
         peer = context->members[context->members[0] == rcoll_job.rank];

@@ -42,6 +42,22 @@ static inline struct rcoll_call_record rcoll_call_on(const struct rcoll_context 
     return (struct rcoll_call_record){context->id, detail, number, rank, kind, context->name};
 }
 
+/* As rcoll_record_call, for calls that count nanoseconds. A struct that is passed whole is first built on the
+ * stack, and then copied by wide loads, each of which must wait until the narrow stores before it have reached
+ * the cache. */
+static inline void rcoll_record_call_on(const struct rcoll_context *context, enum rcoll_call_kind kind,
+                                        uint64_t detail, int32_t number, int32_t rank)
+{
+    struct rcoll_record *record = rcoll_record;
+    record->last.context = context->id;
+    record->last.detail = detail;
+    record->last.number = number;
+    record->last.rank = rank;
+    record->last.kind = kind;
+    record->last.comm_name = context->name;
+    record->calls++;
+}
+
 /* Whether every rank that could send to this one is gone. `rank` is a member, or RCOLL_ANY_SOURCE. */
 bool rcoll_context_senders_gone(const struct rcoll_context *context, int rank);
 /* For a wait that lasts. Where connections are made on demand, only a connected peer can be seen to go. So

@@ -37,7 +37,7 @@ static bool bind(struct rcoll_receive *receive, int peer, const struct rcoll_env
     return true;
 }
 
-void rcoll_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink *sink)
+RCOLL_OUT_OF_LINE void rcoll_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink *sink)
 {
     if (!sink)
         sink = rcoll_empty_sink();
@@ -95,7 +95,7 @@ static void claim(struct rcoll_message *message, struct rcoll_receive *receive)
         deliver(message, message->result);
 }
 
-void rcoll_message_receive(struct rcoll_message *message, struct rcoll_receive *receive)
+RCOLL_OUT_OF_LINE void rcoll_message_receive(struct rcoll_message *message, struct rcoll_receive *receive)
 {
     bool agreed = bind(receive, message->peer, &message->envelope, message->length);
     claim(message, agreed ? receive : NULL);
@@ -115,7 +115,7 @@ static void refuse(int peer, const struct rcoll_envelope *envelope)
 }
 
 /* Returns NULL if nobody can ever receive it. */
-static struct rcoll_message *queue_unexpected(int peer, const struct rcoll_envelope *envelope, size_t length,
+static RCOLL_OUT_OF_LINE struct rcoll_message *queue_unexpected(int peer, const struct rcoll_envelope *envelope, size_t length,
                                               bool rendezvous)
 {
     if (match.finalizing) {
@@ -242,7 +242,7 @@ void rcoll_match_revoke(struct rcoll_context *context)
     }
 }
 
-void rcoll_match_peer_gone(int peer)
+RCOLL_OUT_OF_LINE void rcoll_match_peer_gone(int peer)
 {
     rcoll_cancel_abandon(NULL, peer);
     /* A program's receive may yet be cancelled, so it fails only once it is waited for. Revoking changes the

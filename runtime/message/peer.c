@@ -18,7 +18,7 @@ static bool connects_on_demand(int peer)
     return rcoll_paths.to[peer]->connects_on_demand && rcoll_paths_defer(peer);
 }
 
-void rcoll_peer_first_use(int peer)
+RCOLL_OUT_OF_LINE void rcoll_peer_first_use(int peer)
 {
     struct rcoll_peer *state = &rcoll_peers.table[peer];
     state->transport = rcoll_paths.to[peer];
@@ -80,22 +80,41 @@ int rcoll_peer_error(int peer)
 
 /* ---- Sending, and eager credits ---- */
 
-void rcoll_peer_send(int peer, struct rcoll_outgoing *outgoing)
+static bool may_be_eager(const struct rcoll_peer *to, size_t bytes)
+{
+    return bytes <= to->eager_limit && bytes + HELD_OVERHEAD <= to->credits;
+}
+
+static void count_send(struct rcoll_peer *to, size_t bytes, bool eager)
+{
+    if (eager)
+        to->credits -= bytes + HELD_OVERHEAD;
+    to->traffic.bytes_sent += bytes;
+    rcoll_counters.messages_sent++;
+    rcoll_counters.bytes_sent += bytes;
+}
+
+RCOLL_OUT_OF_LINE void rcoll_peer_send(int peer, struct rcoll_outgoing *outgoing)
 {
     struct rcoll_peer *to = rcoll_peer(peer);
     if (to->connection != RCOLL_CONNECTED && !rcoll_peer_connect(peer)) {
         outgoing->done(outgoing, RCOLL_ERR_PEER);
         return;
     }
-    size_t cost = outgoing->buffer.bytes + HELD_OVERHEAD;
-    outgoing->rendezvous |= outgoing->buffer.bytes > to->eager_limit || cost > to->credits;
-    if (!outgoing->rendezvous)
-        to->credits -= cost;
+    outgoing->rendezvous |= !may_be_eager(to, outgoing->buffer.bytes);
+    count_send(to, outgoing->buffer.bytes, !outgoing->rendezvous);
     rcoll_buffer_find_region(&outgoing->buffer);
-    to->traffic.bytes_sent += outgoing->buffer.bytes;
-    rcoll_counters.messages_sent++;
-    rcoll_counters.bytes_sent += outgoing->buffer.bytes;
     to->transport->send(peer, outgoing);
+}
+
+bool rcoll_peer_send_now(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes)
+{
+    struct rcoll_peer *to = rcoll_peer(peer);
+    if (to->connection != RCOLL_CONNECTED || !may_be_eager(to, bytes) || !to->transport->send_now ||
+        !to->transport->send_now(peer, envelope, data, bytes))
+        return false;
+    count_send(to, bytes, true);
+    return true;
 }
 
 /* Credits go back in batches, so that few messages need an answer. */
@@ -153,7 +172,7 @@ void rcoll_peer_disconnect(int peer, const char *reason)
 
 /* ---- What the transports deliver ---- */
 
-static struct rcoll_sink *on_eager(int peer, const struct rcoll_envelope *envelope, size_t bytes)
+static RCOLL_HOT_PATH struct rcoll_sink *on_eager(int peer, const struct rcoll_envelope *envelope, size_t bytes)
 {
     if (rcoll_kind_is_active(envelope->kind))
         return rcoll_active_arrived(peer, envelope, bytes);

@@ -11,7 +11,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { POLLS_PER_CLOCK = 64, CALLS_PER_POLL = 16, BURST = 32 };
+enum { POLLS_PER_CLOCK = 64, CALLS_PER_POLL = 128, BURST = 32 };
 #define SPIN_TIME (50 * RCOLL_MICROSECOND)
 /* A crowded rank's peers may be several time slices from running. */
 #define FULL_YIELD_TIME ((rcoll_job.crowded ? 10 : 2) * RCOLL_MILLISECOND)
@@ -59,14 +59,14 @@ static void wake_sleeper(void)
         waiting.sleeper_woken = eventfd_write(waiting.wakeup, 1) == 0;
 }
 
-__attribute__((noinline)) void rcoll_unlock(void)
+RCOLL_OUT_OF_LINE void rcoll_unlock(void)
 {
     if (rcoll_progress_state.many_callers)
         wake_sleeper();
     rcoll_lock_release();
 }
 
-void rcoll_run_deferred(void)
+RCOLL_OUT_OF_LINE void rcoll_run_deferred(void)
 {
     while (!rcoll_list_empty(&rcoll_progress_state.deferred)) {
         struct rcoll_deferred *deferred =
@@ -77,7 +77,7 @@ void rcoll_run_deferred(void)
 }
 
 /* The callbacks may meet errors of their own, which must not replace the message of the call that failed. */
-static __attribute__((noinline)) void run_deferred_after(int error)
+static RCOLL_OUT_OF_LINE void run_deferred_after(int error)
 {
     char message[RCOLL_MESSAGE_BYTES];
     snprintf(message, sizeof message, "%s", rcoll_error_message());
@@ -85,7 +85,7 @@ static __attribute__((noinline)) void run_deferred_after(int error)
     rcoll_fail(error, "%s", message);
 }
 
-__attribute__((noinline)) int rcoll_leave_slowly(int result)
+RCOLL_OUT_OF_LINE int rcoll_leave_slowly(int result)
 {
     if (result < 0)
         run_deferred_after(result);
@@ -196,7 +196,7 @@ bool rcoll_wait_timer_update(struct rcoll_wait_timer *timer, int64_t now)
     return true;
 }
 
-static __attribute__((noinline)) void report_long_wait(struct rcoll_wait_timer *timer,
+static RCOLL_OUT_OF_LINE void report_long_wait(struct rcoll_wait_timer *timer,
                                                        rcoll_describer *describe, void *subject)
 {
     struct rcoll_wait wait = describe(subject);
@@ -233,7 +233,7 @@ static void tick_now_and_then(void)
     }
 }
 
-void rcoll_catch_up(void)
+RCOLL_OUT_OF_LINE void rcoll_catch_up(void)
 {
     /* Two ranks that have just started a long transfer could feed each other for a whole burst. */
     int most = rcoll_long_operations() && rcoll_thread_is_running() ? 1 : BURST;
@@ -284,7 +284,7 @@ static bool sleep_on_transports(bool (*ready)(void *), void *subject, int64_t ti
     return undisturbed;
 }
 
-void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, void *subject)
+RCOLL_OUT_OF_LINE void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, void *subject)
 {
     struct rcoll_wait_timer timer = {0};
     bool spinning = !rcoll_job.crowded;

@@ -105,15 +105,22 @@ static inline int64_t rcoll_coarse_now(void)
     return now.tv_sec * RCOLL_SECOND + now.tv_nsec;
 }
 
+/* The progress thread takes up short requests within a tenth of a second, and that is soon enough for them. */
+static inline bool rcoll_needs_timely_polls(void)
+{
+    return rcoll_long_operations() || (rcoll_progress_state.running && !rcoll_thread_is_running());
+}
+
 /* Ends a call that starts, tests or waits. Such a call need not have polled, as when its message was short or
  * had arrived already, and a program that made only those would starve everything else. So the transports are
- * polled every few calls, and also every few milliseconds while any request is running. */
+ * polled after many such calls in a row, and in some states also every few milliseconds. Polling more often
+ * would take messages in just before their receives are posted, at the cost of a second copy. */
 static inline int rcoll_progress_and_leave(int result)
 {
     struct rcoll_progress *state = &rcoll_progress_state;
     /* After an error, another that came up while polling would replace the caller's message. */
-    if (result >= 0 &&
-        (--state->calls_until_poll < 0 || (state->running && rcoll_coarse_now() != state->polled_at)))
+    if (result >= 0 && (--state->calls_until_poll < 0 ||
+                        (rcoll_needs_timely_polls() && rcoll_coarse_now() != state->polled_at)))
         rcoll_catch_up();
     return rcoll_leave(result);
 }

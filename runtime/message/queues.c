@@ -101,7 +101,7 @@ static struct rcoll_receive *look_up_receive(int peer, int tag, const struct rco
     return NULL;
 }
 
-static __attribute__((noinline)) struct rcoll_receive *
+static RCOLL_OUT_OF_LINE struct rcoll_receive *
 find_receive_by_index(int peer, const struct rcoll_envelope *sent)
 {
     struct rcoll_list *queue = rcoll_posted_for(peer);
@@ -145,7 +145,7 @@ void rcoll_queue_message(struct rcoll_message *message)
     rcoll_list_append(&queues.unexpected, &message->of_all);
 }
 
-void rcoll_message_detach(struct rcoll_message *message)
+RCOLL_OUT_OF_LINE void rcoll_message_detach(struct rcoll_message *message)
 {
     rcoll_list_remove(&message->of_peer);
     rcoll_list_remove(&message->of_all);
@@ -169,7 +169,7 @@ static bool is_indexed(const struct rcoll_message *message, int way)
 }
 
 /* Returns false if memory ran out before the whole queue was in the index. */
-static __attribute__((noinline)) bool index_messages(int peer, bool any_tag)
+static RCOLL_OUT_OF_LINE bool index_messages(int peer, bool any_tag)
 {
     int way = (any_tag ? WITH_ANY_TAG : 0) | (peer == RCOLL_ANY_SOURCE ? WITH_ANY_SOURCE : 0);
     struct rcoll_list *queue = rcoll_unexpected_from(peer);
@@ -191,7 +191,7 @@ static __attribute__((noinline)) bool index_messages(int peer, bool any_tag)
     return true;
 }
 
-static struct rcoll_message *look_up_message(int peer, const struct rcoll_envelope *wanted)
+static RCOLL_OUT_OF_LINE struct rcoll_message *look_up_message(int peer, const struct rcoll_envelope *wanted)
 {
     uint64_t hash = hash_of(peer, wanted->tag, wanted);
     RCOLL_EACH (entry, rcoll_index_bucket(&queues.messages, hash), struct rcoll_index_entry, link) {

@@ -26,14 +26,22 @@ static struct transfer_request *transfer_of(const rcoll_request *request)
     return RCOLL_OWNER(request, struct transfer_request, request);
 }
 
-static inline struct rcoll_call_record call_of(const struct transfer_request *self)
+static inline enum rcoll_call_kind kind_of(const struct rcoll_transfer *transfer)
 {
-    const struct rcoll_transfer *transfer = &self->transfer;
-    const rcoll_comm *comm = self->request.comm;
-    enum rcoll_call_kind kind = transfer->mode == RCOLL_RECEIVE ? RCOLL_CALL_RECEIVE : RCOLL_CALL_SEND;
     if (transfer->purpose != RCOLL_FOR_PROGRAM)
-        kind = RCOLL_CALL_SETUP;
-    return rcoll_call_on(&comm->context, kind, transfer->buffer.bytes, transfer->tag,
+        return RCOLL_CALL_SETUP;
+    return transfer->mode == RCOLL_RECEIVE ? RCOLL_CALL_RECEIVE : RCOLL_CALL_SEND;
+}
+
+static inline void record_call(const rcoll_comm *comm, const struct rcoll_transfer *transfer)
+{
+    rcoll_record_call_on(&comm->context, kind_of(transfer), transfer->buffer.bytes, transfer->tag,
+                         rcoll_comm_peer(comm, transfer->rank));
+}
+
+static struct rcoll_call_record call_of(const rcoll_comm *comm, const struct rcoll_transfer *transfer)
+{
+    return rcoll_call_on(&comm->context, kind_of(transfer), transfer->buffer.bytes, transfer->tag,
                          rcoll_comm_peer(comm, transfer->rank));
 }
 
@@ -43,7 +51,8 @@ static struct rcoll_wait describe(const rcoll_request *request)
     /* A receive from any source learns its peer when it matches. */
     int peer = self->transfer.mode == RCOLL_RECEIVE ? self->receive.peer
                                                     : rcoll_comm_peer(request->comm, self->transfer.rank);
-    return (struct rcoll_wait){self->part_of ? *self->part_of : call_of(self), &request->comm->context, peer};
+    struct rcoll_call_record call = self->part_of ? *self->part_of : call_of(request->comm, &self->transfer);
+    return (struct rcoll_wait){call, &request->comm->context, peer};
 }
 
 /* ---- Sends ---- */
@@ -58,9 +67,24 @@ static void sent(struct rcoll_outgoing *outgoing, int result)
     rcoll_request_end(&self->request, comm->context.revoked);
 }
 
-static inline void post_send(struct transfer_request *self, bool blocking)
+/* Most short sends end here. They are recorded afterwards, when the message is already on its way. A trace
+ * wants the time before, so a traced job takes the long way. */
+static inline bool send_now(rcoll_comm *comm, const struct rcoll_transfer *transfer)
 {
-    const struct rcoll_transfer *transfer = &self->transfer;
+    if (transfer->mode != RCOLL_SEND || transfer->purpose != RCOLL_FOR_PROGRAM || transfer->buffer.layout ||
+        comm->context.revoked || rcoll_trace)
+        return false;
+    struct rcoll_envelope envelope;
+    rcoll_p2p_address(&envelope, comm, transfer->tag, transfer->purpose);
+    envelope.serial = ++sends_started;
+    if (!rcoll_peer_send_now(rcoll_comm_peer(comm, transfer->rank), &envelope, transfer->buffer.base, transfer->buffer.bytes))
+        return false;
+    record_call(comm, transfer);
+    return true;
+}
+
+static inline void post_send(struct transfer_request *self, const struct rcoll_transfer *transfer, bool blocking)
+{
     rcoll_comm *comm = self->request.comm;
     struct rcoll_outgoing *outgoing = &self->outgoing;
     rcoll_p2p_address(&outgoing->envelope, comm, transfer->tag, transfer->purpose);
@@ -91,7 +115,7 @@ static void cancel_send(rcoll_request *request)
 
 /* ---- Receives ---- */
 
-static void received(struct rcoll_sink *sink, int result)
+static RCOLL_HOT_PATH void received(struct rcoll_sink *sink, int result)
 {
     struct transfer_request *self = RCOLL_OWNER(sink, struct transfer_request, receive.sink);
     struct rcoll_context *context = &self->request.comm->context;
@@ -102,9 +126,8 @@ static void received(struct rcoll_sink *sink, int result)
     rcoll_request_end(&self->request, result);
 }
 
-static inline struct rcoll_receive *prepare_receive(struct transfer_request *self, bool blocking)
+static inline struct rcoll_receive *prepare_receive(struct transfer_request *self, const struct rcoll_transfer *transfer, bool blocking)
 {
-    const struct rcoll_transfer *transfer = &self->transfer;
     rcoll_comm *comm = self->request.comm;
     struct rcoll_receive *receive = &self->receive;
     receive->sink.buffer = transfer->buffer;
@@ -154,25 +177,40 @@ static void report_receive(const rcoll_request *request, rcoll_status *status)
 
 /* ---- Starting either ---- */
 
-static inline void begin(struct transfer_request *self, enum rcoll_event_type type)
+/* `transfer` equals the request's own. The caller's copy has constants that the compiler can use. */
+static inline void begin(struct transfer_request *self, const struct rcoll_transfer *transfer,
+                         enum rcoll_event_type type)
 {
     /* The library's own messages belong to a call that has been noted already. */
-    if (self->transfer.purpose == RCOLL_FOR_PROGRAM)
-        self->request.event = rcoll_call_begin(call_of(self), type);
+    if (transfer->purpose == RCOLL_FOR_PROGRAM) {
+        record_call(self->request.comm, transfer);
+        self->request.event = rcoll_event_begin(type);
+    }
     rcoll_request_begin(&self->request);
     bool blocks_in_it_alone = type == RCOLL_EVENT_CALL && rcoll_progress_state.running == 1;
-    if (self->transfer.mode == RCOLL_RECEIVE)
-        rcoll_receive_post(prepare_receive(self, blocks_in_it_alone));
+    if (transfer->mode == RCOLL_RECEIVE)
+        rcoll_receive_post(prepare_receive(self, transfer, blocks_in_it_alone));
     else
-        post_send(self, blocks_in_it_alone);
+        post_send(self, transfer, blocks_in_it_alone);
 }
 
-static inline void start(rcoll_request *request)
+static inline void begin_in_background(struct transfer_request *self, const struct rcoll_transfer *transfer)
 {
-    struct transfer_request *self = transfer_of(request);
-    begin(self, RCOLL_EVENT_REQUEST);
-    if (self->transfer.mode != RCOLL_RECEIVE || self->transfer.buffer.bytes > SHORT_RECEIVE_BYTES)
+    rcoll_request *request = &self->request;
+    if (send_now(request->comm, transfer)) {
+        self->outgoing.envelope.serial = sends_started;
+        rcoll_request_begin(request);
+        rcoll_request_end(request, RCOLL_OK);
+        return;
+    }
+    begin(self, transfer, RCOLL_EVENT_REQUEST);
+    if (transfer->mode != RCOLL_RECEIVE || transfer->buffer.bytes > SHORT_RECEIVE_BYTES)
         rcoll_request_mark_long(request);
+}
+
+static RCOLL_HOT_PATH void start(rcoll_request *request)
+{
+    begin_in_background(transfer_of(request), &transfer_of(request)->transfer);
 }
 
 static void destroy(rcoll_request *request)
@@ -226,7 +264,7 @@ int rcoll_p2p_request(rcoll_comm *comm, const struct rcoll_transfer *transfer, b
         return rcoll_out_of_memory();
     self->request.persistent = persistent;
     if (!persistent)
-        start(&self->request);
+        begin_in_background(self, transfer);
     *request = &self->request;
     return RCOLL_OK;
 }
@@ -240,7 +278,7 @@ int rcoll_p2p_receive_matched(rcoll_message *message, const struct rcoll_transfe
         return rcoll_out_of_memory();
     rcoll_comm_release(comm); /* the probe's reference */
     rcoll_request_begin(&self->request);
-    rcoll_message_receive(message, prepare_receive(self, false));
+    rcoll_message_receive(message, prepare_receive(self, transfer, false));
     rcoll_request_mark_long(&self->request);
     *request = &self->request;
     return RCOLL_OK;
@@ -253,7 +291,7 @@ static inline void begin_on_stack(struct transfer_request *self, rcoll_comm *com
 {
     rcoll_request_init(&self->request, ops_for(transfer), comm);
     set_transfer(self, transfer);
-    begin(self, type);
+    begin(self, transfer, type);
 }
 
 static inline int end_on_stack(struct transfer_request *self, rcoll_status *status)
@@ -266,6 +304,8 @@ static inline int end_on_stack(struct transfer_request *self, rcoll_status *stat
 
 int rcoll_p2p_blocking(rcoll_comm *comm, const struct rcoll_transfer *transfer, rcoll_status *status)
 {
+    if (send_now(comm, transfer))
+        return RCOLL_OK;
     struct transfer_request self;
     begin_on_stack(&self, comm, transfer, RCOLL_EVENT_CALL);
     return end_on_stack(&self, status);
@@ -274,6 +314,8 @@ int rcoll_p2p_blocking(rcoll_comm *comm, const struct rcoll_transfer *transfer, 
 int rcoll_p2p_sendrecv(rcoll_comm *comm, const struct rcoll_transfer *send,
                        const struct rcoll_transfer *receive, rcoll_status *status)
 {
+    if (send_now(comm, send))
+        return rcoll_p2p_blocking(comm, receive, status);
     struct transfer_request sending;
     struct transfer_request receiving;
     /* Nothing is polled in between, so the peer's message still finds its receive posted. */

@@ -9,22 +9,25 @@
 enum { MOST_SPARES = 4096 };
 
 static struct {
-    struct rcoll_list spares, freed;
-    int spare_count;
+    struct rcoll_list freed;
+    size_t spare_count;
+    rcoll_request *spares[MOST_SPARES];
 } requests;
 
 rcoll_request *rcoll_request_new(const struct rcoll_request_ops *ops, rcoll_comm *comm)
 {
-    rcoll_request *request;
-    if (requests.spare_count > 0) {
-        request = RCOLL_OWNER(requests.spares.next, rcoll_request, link);
-        rcoll_list_remove(&request->link);
-        requests.spare_count--;
-    } else if (!(request = malloc(RCOLL_REQUEST_BYTES + RCOLL_REQUEST_ROOM))) {
-        return NULL;
-    }
-    rcoll_request_init(request, ops, comm);
+    rcoll_request *request = requests.spare_count > 0 ? requests.spares[--requests.spare_count]
+                                                      : malloc(RCOLL_REQUEST_BYTES + RCOLL_REQUEST_ROOM);
+    if (request)
+        rcoll_request_init(request, ops, comm);
     return request;
+}
+
+static RCOLL_OUT_OF_LINE void call_release_hook(const rcoll_request *request)
+{
+    rcoll_unlock();
+    request->hooks->release(request->hook_context);
+    rcoll_lock();
 }
 
 /* The release hook may still read the outer layer's room, so the memory is given up last. */
@@ -35,22 +38,18 @@ static void dispose(rcoll_request *request)
     if (request->freed_while_active && request->ops->holds_up_finalize)
         rcoll_list_remove(&request->link);
     rcoll_comm_release(request->comm);
-    if (request->hooks && request->hooks->release) {
-        rcoll_unlock();
-        request->hooks->release(request->hook_context);
-        rcoll_lock();
-    }
-    if (requests.spare_count < MOST_SPARES) {
-        rcoll_list_prepend(&requests.spares, &request->link);
-        requests.spare_count++;
-    } else {
+    if (request->hooks && request->hooks->release)
+        call_release_hook(request);
+    if (requests.spare_count < MOST_SPARES)
+        requests.spares[requests.spare_count++] = request;
+    else
         free(request);
-    }
 }
 
 void rcoll_request_release(rcoll_request *request)
 {
-    rcoll_list_remove(&request->cancellation.link);
+    if (!rcoll_list_empty(&request->cancellation.link))
+        rcoll_list_remove(&request->cancellation.link);
     if (!rcoll_request_is_pending(request)) {
         dispose(request);
         return;
@@ -70,7 +69,7 @@ int rcoll_request_outcome(const rcoll_request *request, rcoll_status *status)
         return RCOLL_OK;
     if (request->result < 0 && request->result != RCOLL_ERR_TRUNCATED)
         return rcoll_comm_error(request->comm);
-    if (request->ops->report && !request->cancelled)
+    if (request->ops->report && !request->cancelled && (status || request->result < 0))
         request->ops->report(request, status);
     return request->result;
 }
@@ -98,7 +97,7 @@ static void finish(struct rcoll_deferred *deferred)
 }
 
 /* This runs inside a transport, where neither the program's code may run nor a communicator be destroyed. */
-static __attribute__((noinline)) void end_with_more_to_do(rcoll_request *request)
+static RCOLL_OUT_OF_LINE void end_with_more_to_do(rcoll_request *request)
 {
     if (request->is_long)
         rcoll_count_long_operations(-1);
@@ -132,7 +131,6 @@ void rcoll_request_attach_hooks(rcoll_request *request, const rcoll_hooks *hooks
 
 void rcoll_requests_open(void)
 {
-    rcoll_list_init(&requests.spares);
     rcoll_list_init(&requests.freed);
     requests.spare_count = 0;
 }
@@ -165,8 +163,7 @@ void rcoll_requests_drain(void)
 
 void rcoll_requests_close(void)
 {
-    RCOLL_EACH (request, &requests.spares, rcoll_request, link)
-        free(request);
-    memset(&requests, 0, sizeof requests);
+    while (requests.spare_count > 0)
+        free(requests.spares[--requests.spare_count]);
     rcoll_test_loop_reset();
 }

@@ -52,7 +52,7 @@ struct rcoll_request {
     void *hook_context;
     struct rcoll_event *event; /* in the trace */
     struct rcoll_deferred finishing;
-    struct rcoll_list link; /* among the spare requests, or those that finalize may wait for */
+    struct rcoll_list link; /* among the freed requests that finalize may wait for */
     struct rcoll_cancellation cancellation;
 };
 
@@ -122,5 +122,8 @@ int rcoll_request_await(rcoll_request *request, rcoll_status *status);
 int rcoll_request_collect(rcoll_request **handle, rcoll_status *status);
 /* For the program's test. It does not poll. */
 bool rcoll_request_is_done(rcoll_request *request);
+/* Waits until all are complete, or until the first that is not has failed. Returns how many at the front have
+ * succeeded. */
+size_t rcoll_requests_await_all(rcoll_request *const *requests, size_t count);
 /* Waits until one is complete and returns its index, or `count` if none is active. */
 size_t rcoll_requests_await_any(rcoll_request *const *requests, size_t count);

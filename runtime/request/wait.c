@@ -14,18 +14,21 @@ static bool is_hopeless(const rcoll_request *request)
 }
 
 /* Revoking the communicator ends the request. */
-static void give_up(rcoll_request *request)
+static RCOLL_OUT_OF_LINE void give_up(rcoll_request *request)
 {
     rcoll_context_peer_gone(&request->comm->context, describe(request).peer);
+}
+
+static RCOLL_OUT_OF_LINE struct rcoll_event *open_wait_event(rcoll_request *request)
+{
+    struct rcoll_wait wait = describe(request);
+    return rcoll_event_open(&wait.call, RCOLL_EVENT_WAIT);
 }
 
 /* NULL unless the job is traced. */
 static struct rcoll_event *trace_wait(rcoll_request *request)
 {
-    if (!rcoll_trace || !rcoll_request_is_pending(request))
-        return NULL;
-    struct rcoll_wait wait = describe(request);
-    return rcoll_event_open(&wait.call, RCOLL_EVENT_WAIT);
+    return rcoll_trace && rcoll_request_is_pending(request) ? open_wait_event(request) : NULL;
 }
 
 static bool is_over(void *subject)
@@ -66,6 +69,48 @@ bool rcoll_request_is_done(rcoll_request *request)
     if (rcoll_request_is_pending(request) && rcoll_tested_in_vain(describe, request, is_hopeless(request)))
         give_up(request);
     return !rcoll_request_is_pending(request);
+}
+
+/* ---- All of several ---- */
+
+struct series {
+    rcoll_request *const *next, *const *end;
+};
+
+static bool has_failed(const rcoll_request *request)
+{
+    return request && request->state == RCOLL_REQUEST_COMPLETE && request->result < 0;
+}
+
+static bool all_over(void *subject)
+{
+    struct series *series = subject;
+    for (; series->next < series->end; series->next++) {
+        if (!is_over(*series->next))
+            return false;
+        if (has_failed(*series->next))
+            break;
+    }
+    return true;
+}
+
+static struct rcoll_wait describe_series(void *series)
+{
+    return describe(*((struct series *)series)->next);
+}
+
+size_t rcoll_requests_await_all(rcoll_request *const *requests, size_t count)
+{
+    struct series series = {requests, requests + count};
+    while (!all_over(&series)) {
+        /* A trace shows the wait for each request by itself. */
+        struct series part = {series.next, rcoll_trace ? series.next + 1 : series.end};
+        struct rcoll_event *event = trace_wait(*part.next);
+        rcoll_wait_until(all_over, describe_series, &part);
+        rcoll_event_end(event);
+        series.next = part.next;
+    }
+    return (size_t)(series.next - requests);
 }
 
 /* ---- Any of several ---- */

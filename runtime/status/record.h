@@ -134,18 +134,10 @@ extern bool rcoll_launcher_watches;
 int rcoll_record_open(int rank);
 void rcoll_record_close(void);
 
-/* Field by field. A struct that is assigned whole is first built on the stack, and then copied by wide loads,
- * each of which must wait until the narrow stores before it have reached the cache. */
 static inline void rcoll_record_call(struct rcoll_call_record call)
 {
-    struct rcoll_record *record = rcoll_record;
-    record->last.context = call.context;
-    record->last.detail = call.detail;
-    record->last.number = call.number;
-    record->last.rank = call.rank;
-    record->last.kind = call.kind;
-    record->last.comm_name = call.comm_name;
-    record->calls++;
+    rcoll_record->last = call;
+    rcoll_record->calls++;
 }
 
 /* ---- Reading ---- */

@@ -1,10 +1,11 @@
 #include "runtime/status/trace.h"
 
 #include "runtime/base/clock.h"
+#include "runtime/base/inlining.h"
 
 #include <unistd.h>
 
-struct rcoll_event *rcoll_event_open(const struct rcoll_call_record *call, enum rcoll_event_type type)
+RCOLL_OUT_OF_LINE struct rcoll_event *rcoll_event_open(const struct rcoll_call_record *call, enum rcoll_event_type type)
 {
     static _Thread_local int thread;
     if (!thread)
@@ -20,7 +21,7 @@ struct rcoll_event *rcoll_event_open(const struct rcoll_call_record *call, enum 
     return event;
 }
 
-void rcoll_event_close(struct rcoll_event *event)
+RCOLL_OUT_OF_LINE void rcoll_event_close(struct rcoll_event *event)
 {
     event->end = rcoll_now();
 }

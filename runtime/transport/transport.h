@@ -15,6 +15,7 @@
  * are named by their world ranks. */
 #pragma once
 
+#include "runtime/base/inlining.h"
 #include "runtime/base/list.h"
 #include "runtime/datatype/buffer.h"
 #include "runtime/job/job.h"
@@ -136,6 +137,9 @@ struct rcoll_transport {
 
     size_t (*eager_limit)(void);
     void (*send)(int peer, struct rcoll_outgoing *outgoing);
+    /* Optional. Sends an eager message whole, if it can without waiting, and returns whether it did. The
+     * sender then needs no outgoing, and has nothing to complete. */
+    bool (*send_now)(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes);
     /* Asks for as much of a rendezvous's data as the sink has room for, which may be none. */
     void (*clear_to_send)(int peer, struct rcoll_rts rts, struct rcoll_sink *sink);
     /* Returns whether anything happened. When idle, its cost must not grow with the number of peers. */

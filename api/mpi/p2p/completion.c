@@ -198,6 +198,41 @@ static bool complete_some(struct completion *list, int *outcount, int *indices, 
     return has_no_failure(list);
 }
 
+/* Waits for up to FEW requests from `first` on, with two native calls in all. It stops at one that fails or is
+ * not embedded, and returns how many it has collected. */
+static int collect_batch(const struct completion *list, int first, MPI_Status *statuses)
+{
+    rcoll_request *natives[FEW];
+    size_t count = 0;
+    for (; count < FEW && first + (int)count < list->count; count++) {
+        const struct request *request = active_request(list, first + (int)count);
+        if (request && request->storage == ON_HEAP)
+            break;
+        natives[count] = request ? request->inline_natives[0] : NULL;
+    }
+    if (rcoll_await_all(natives, count, &count) < 0)
+        return 0;
+
+    /* The native wait frees the memory that the requests are in, so it comes after all else. */
+    for (size_t i = 0; i < count; i++) {
+        struct request *request = active_request(list, first + (int)i);
+        if (statuses && request)
+            get_status(request, &statuses[first + i]);
+        else if (statuses)
+            set_empty_status(&statuses[first + i]);
+        if (!request) {
+            natives[i] = NULL;
+        } else if (request->persistent) {
+            request->active = false;
+        } else {
+            list->handles[first + i] = MPI_REQUEST_NULL;
+            retire_request(request);
+        }
+    }
+    rcoll_wait_all(natives, count, NULL);
+    return (int)count;
+}
+
 ALWAYS_INLINE bool complete_all(struct completion *list, int *flag, MPI_Status *statuses)
 {
     if (!SET_OUTPUT(flag, true) || !check_and_progress(list))
@@ -205,6 +240,11 @@ ALWAYS_INLINE bool complete_all(struct completion *list, int *flag, MPI_Status *
     for (int i = 0; list->mode != WAIT && i < list->count && *flag; i++)
         *flag = !active_request(list, i) || !running_native(active_request(list, i));
     for (int i = 0; *flag && i < list->count; i++) {
+        int collected = list->mode == GET_STATUS || list->failed_comm ? 0 : collect_batch(list, i, statuses);
+        if (collected > 0) {
+            i += collected - 1;
+            continue;
+        }
         /* After a failure the rest may never complete, and the program must hear of it. */
         if (!list->failed_comm || !active_request(list, i) || !running_native(active_request(list, i)))
             collect_among(list, i, statuses, i);

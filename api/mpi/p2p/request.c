@@ -41,7 +41,7 @@ void rcoll_mpi_request_delete(struct request *request)
         }
         free(request);
     }
-    release_comm(comm);
+    release_request_comm(comm);
 }
 
 /* The native wait frees the memory that such a request is in, so nothing may read the request after it. */
@@ -62,7 +62,7 @@ static bool wait_and_free_embedded(struct request *request, MPI_Status *status, 
     set_request_status(status, status_kind, comm, &native_status);
     if (!succeeded && failed_comm)
         note_failure(comm, failed_comm);
-    release_comm(comm);
+    release_request_comm(comm);
     return succeeded;
 }
 

@@ -57,6 +57,27 @@ static inline void note_failure(struct comm *comm, struct comm **failed_comm)
     *failed_comm = comm;
 }
 
+/* With threads, counting costs a locked instruction. The predefined communicators outlive every request. */
+static inline bool is_counted(const struct comm *comm)
+{
+    return comm != &rcoll_mpi_world && comm != &rcoll_mpi_self;
+}
+
+static inline void release_request_comm(struct comm *comm)
+{
+    if (is_counted(comm))
+        release_comm(comm);
+}
+
+/* Ends the MPI side of a request. Its native requests are the caller's to free. */
+static inline void retire_request(struct request *request)
+{
+    if (request->storage == SHARED)
+        return;
+    invalidate_handle(&request->object);
+    release_request_comm(request->comm);
+}
+
 static inline void init_request(struct request *request, enum storage storage, struct comm *comm,
                                 bool persistent, enum status_kind status_kind)
 {
@@ -67,7 +88,8 @@ static inline void init_request(struct request *request, enum storage storage, s
                                 .status_kind = status_kind,
                                 .comm = comm,
                                 .natives = request->inline_natives};
-    hold(&comm->object);
+    if (is_counted(comm))
+        hold(&comm->object);
 }
 
 static inline void add_native(struct request *request, rcoll_request *native)

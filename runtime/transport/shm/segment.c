@@ -172,7 +172,7 @@ static bool clear_sleeper(int local_rank)
            rcoll_rank_bit(local_rank);
 }
 
-void rcoll_segment_wake_sleeper(int local_rank)
+RCOLL_OUT_OF_LINE void rcoll_segment_wake_sleeper(int local_rank)
 {
     if (clear_sleeper(local_rank))
         eventfd_write(segment->wakeups[local_rank], 1);

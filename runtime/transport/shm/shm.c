@@ -1,16 +1,11 @@
 /* Messages within a host, as the frames of stream.h.
  *
- * Each ordered pair of ranks has a ring of cells, and a cell is one frame with room for short data:
+ * Each ordered pair of ranks has a ring (ring.h), which carries frames and short data. Longer data goes
+ * through chunks of the sender's pool, which the frames name. The data of a rendezvous is read straight from
+ * the sender's memory, if both buffers are contiguous, the kernel allows it and that is faster.
  *
- *     sender:   fills the next cell, stores its `stamp`, and sets its own bit in the receiver's bitmap
- *     receiver: polls the rings whose bits are set, reads a cell once it is stamped, and advances `consumed`
- *
- * Longer data goes through chunks of the sender's pool, which the cells name. The data of a rendezvous is
- * read straight from the sender's memory, if both buffers are contiguous, the kernel allows it and that is
- * faster.
- *
- * The sender is never more than CELLS ahead of `consumed`. The bitmap is only a hint that keeps an idle poll
- * from reading every ring; a slow sweep over the rings finds any cell that it misses. */
+ * A sender also sets its bit in the receiver's bitmap. That is only a hint which keeps an idle poll from
+ * reading every ring; a slow sweep over the rings finds any cell that it misses. */
 #include "runtime/base/copy.h"
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
@@ -18,53 +13,31 @@
 #include "runtime/transport/shm/chunks.h"
 #include "runtime/transport/shm/cross_memory.h"
 #include "runtime/transport/shm/heap.h"
+#include "runtime/transport/shm/ring.h"
 #include "runtime/transport/slices.h"
-#include "runtime/transport/stream.h"
 
 #include <stdlib.h>
 
 enum {
-    CELLS = 32,
-    CELL_BYTES = 384,
-    CELL_DATA = 320,
-
     CHUNKS_PER_RING = 16,
     EAGER_LIMIT = CHUNKS_PER_RING * RCOLL_CHUNK_BYTES, /* all that can be written with the receiver away */
     WATCHED_RINGS = 4,
+    FRAMES_PER_FLUSH = 32,
 };
-
-struct cell {
-    _Alignas(RCOLL_LINE) _Atomic uint8_t stamp; /* the low bits of its number in the ring, from 1 */
-    uint8_t kind;
-    uint16_t chunk;  /* unless the data is here; once consumed, the chunk that the sender gets back */
-    uint32_t length; /* for EAGER; the receiver knows it for other data */
-    struct rcoll_envelope envelope;
-    union {
-        char data[CELL_DATA];
-        struct {
-            struct rcoll_stream_rts rts;
-            uint64_t length;
-        } control;
-    };
-};
-_Static_assert(CELLS < 256 && 256 % CELLS == 0, "a stamp must tell one lap of the ring from the next");
-_Static_assert(CELL_DATA % RCOLL_FRAGMENT_UNIT == 0 && RCOLL_CHUNK_BYTES % RCOLL_FRAGMENT_UNIT == 0,
-               "a fragment must not split an element");
-_Static_assert(sizeof(struct cell) == CELL_BYTES, "cells should fill whole pairs of lines");
-
-struct ring {
-    _Alignas(RCOLL_APART) _Atomic uint32_t consumed;
-    atomic_bool severed; /* by the sender, whose memory must then not be read */
-    _Alignas(RCOLL_APART) struct cell cells[CELLS];
-};
+_Static_assert(RCOLL_CHUNK_BYTES % RCOLL_FRAGMENT_UNIT == 0, "a fragment must not split an element");
 
 struct neighbour {
-    struct ring *out, *in;
-    uint32_t written, reclaimed; /* cells of `out` */
-    uint32_t read;               /* cells of `in` */
+    struct rcoll_ring *out, *in;
+    uint32_t written, reclaimed; /* positions in `out` */
+    uint32_t read;               /* position in `in` */
     int local_rank;
-    int chunks_held;
-    uint16_t chunk_in[CELLS];
+    _Atomic uint64_t *hint; /* the word of its bitmap that has this rank's bit */
+    /* The chunks that are named in `out`, oldest first. */
+    unsigned chunks_lent, chunks_reclaimed;
+    struct loan {
+        uint32_t position;
+        uint16_t chunk;
+    } loans[CHUNKS_PER_RING];
     pid_t pid; /* for copying from its memory; 0 if that is not possible */
     bool lost;
     bool flushing;
@@ -100,25 +73,38 @@ static struct neighbour *neighbour_of(int peer)
 
 /* ---- Sending ---- */
 
-static void reclaim(struct neighbour *to)
+static unsigned chunks_held(const struct neighbour *by)
 {
-    /* Acquire: the receiver has finished reading those cells and their chunks. */
-    uint32_t consumed = atomic_load_explicit(&to->out->consumed, memory_order_acquire);
-    for (; to->reclaimed != consumed; to->reclaimed++) {
-        uint16_t chunk = to->chunk_in[to->reclaimed % CELLS];
-        if (chunk) {
-            uint16_t returned = to->out->cells[to->reclaimed % CELLS].chunk;
-            rcoll_chunk_return(returned, returned != chunk);
-            to->chunks_held--;
-        }
-    }
+    return by->chunks_lent - by->chunks_reclaimed;
 }
 
-static bool has_room(struct neighbour *to, bool for_chunk)
+static RCOLL_OUT_OF_LINE void reclaim(struct neighbour *to)
 {
-    if (to->written - to->reclaimed == CELLS || (for_chunk && to->chunks_held == CHUNKS_PER_RING))
-        reclaim(to);
-    return to->written - to->reclaimed < CELLS && (!for_chunk || to->chunks_held < CHUNKS_PER_RING);
+    uint32_t consumed = rcoll_ring_consumed(to->out);
+    for (; chunks_held(to); to->chunks_reclaimed++) {
+        const struct loan *loan = &to->loans[to->chunks_reclaimed % CHUNKS_PER_RING];
+        if (loan->position - to->reclaimed >= consumed - to->reclaimed)
+            break;
+        uint16_t returned = rcoll_ring_cell(to->out, loan->position)->chunk;
+        rcoll_chunk_return(returned, returned != loan->chunk);
+    }
+    to->reclaimed = consumed;
+}
+
+static bool fits(const struct neighbour *to, size_t bytes)
+{
+    return rcoll_ring_has_room(to->written, to->reclaimed,
+                               rcoll_cell_lines(rcoll_min(bytes, RCOLL_CELL_DATA))) &&
+           (bytes <= RCOLL_CELL_DATA || chunks_held(to) < CHUNKS_PER_RING);
+}
+
+/* For a frame that begins so many bytes of data. */
+static bool has_room(struct neighbour *to, size_t bytes)
+{
+    if (fits(to, bytes))
+        return true;
+    reclaim(to);
+    return fits(to, bytes);
 }
 
 /* Takes chunks back from their readers, as far as is needed. */
@@ -126,27 +112,27 @@ static bool has_chunks(unsigned count)
 {
     for (int local_rank = 0; rcoll_chunks_free() < count && local_rank < rcoll_segment.local_size;
          local_rank++)
-        if (shm.neighbours[local_rank].chunks_held)
+        if (chunks_held(&shm.neighbours[local_rank]))
             reclaim(&shm.neighbours[local_rank]);
     return rcoll_chunks_free() >= count;
 }
 
 /* Slow receivers may hold them all. Data then goes through the cells, and still moves. */
-static uint16_t take_chunk(struct neighbour *to)
+static RCOLL_OUT_OF_LINE uint16_t take_chunk(struct neighbour *to)
 {
-    uint16_t chunk = has_chunks(1) ? rcoll_chunk_take() : RCOLL_NO_CHUNK;
-    to->chunks_held += chunk != RCOLL_NO_CHUNK;
+    if (!has_chunks(1))
+        return RCOLL_NO_CHUNK;
+    uint16_t chunk = rcoll_chunk_take();
+    to->loans[to->chunks_lent++ % CHUNKS_PER_RING] = (struct loan){to->written, chunk};
     return chunk;
 }
 
-static void post(struct neighbour *to, struct cell *cell, uint16_t chunk)
+static void post(struct neighbour *to, uint32_t lines)
 {
-    cell->chunk = chunk;
-    to->chunk_in[to->written % CELLS] = chunk;
-    /* Release: the frame and its data come before the stamp. */
-    atomic_store_explicit(&cell->stamp, (uint8_t)++to->written, memory_order_release);
+    rcoll_ring_publish(to->out, to->written, lines);
+    to->written += lines;
 
-    _Atomic uint64_t *bitmap = &active_rings(to->local_rank)[rcoll_segment.local_rank / RCOLL_WORD_BITS];
+    _Atomic uint64_t *bitmap = to->hint;
     uint64_t bit = rcoll_rank_bit(rcoll_segment.local_rank);
     /* Relaxed: the bit is only a hint, and the receiver's sweep finds a ring that it missed. */
     if (!(atomic_load_explicit(bitmap, memory_order_relaxed) & bit))
@@ -159,14 +145,13 @@ static bool write_frame(struct neighbour *to)
     struct rcoll_frame frame;
     struct rcoll_source source = rcoll_stream_next(&to->stream, &frame);
     bool has_data = rcoll_frame_has_data(frame.kind);
-    bool wants_chunk = has_data && frame.length > CELL_DATA;
-    if (!has_room(to, wants_chunk))
+    if (!has_room(to, has_data ? frame.length : 0))
         return false;
 
-    struct cell *cell = &to->out->cells[to->written % CELLS];
-    uint16_t chunk = wants_chunk ? take_chunk(to) : 0;
+    struct rcoll_cell *cell = rcoll_ring_cell(to->out, to->written);
+    uint16_t chunk = has_data && frame.length > RCOLL_CELL_DATA ? take_chunk(to) : RCOLL_NO_CHUNK;
     if (has_data) {
-        frame.bytes = (uint32_t)rcoll_min(frame.length, chunk ? RCOLL_CHUNK_BYTES : CELL_DATA);
+        frame.bytes = (uint32_t)rcoll_min(frame.length, chunk ? RCOLL_CHUNK_BYTES : RCOLL_CELL_DATA);
         rcoll_buffer_read(source.buffer, source.offset, chunk ? rcoll_chunk_data(chunk) : cell->data,
                           frame.bytes);
     } else {
@@ -174,21 +159,22 @@ static bool write_frame(struct neighbour *to)
         cell->control.length = frame.length;
     }
     cell->kind = (uint8_t)frame.kind;
+    cell->chunk = chunk;
     cell->length = (uint32_t)frame.length;
     cell->envelope = frame.envelope;
-    post(to, cell, chunk);
+    post(to, rcoll_cell_lines(chunk ? 0 : frame.bytes));
     rcoll_stream_written(&to->stream, &frame);
     return true;
 }
 
-static bool flush(struct neighbour *to)
+static RCOLL_OUT_OF_LINE bool flush(struct neighbour *to)
 {
     if (to->flushing)
         return false;
     int frames = 0;
     to->flushing = true;
     /* A reader that keeps up would otherwise hold this thread here for a whole long message. */
-    while (frames < CELLS && !rcoll_stream_idle(&to->stream) && write_frame(to))
+    while (frames < FRAMES_PER_FLUSH && !rcoll_stream_idle(&to->stream) && write_frame(to))
         frames++;
     to->flushing = false;
     rcoll_list_remove(&to->backlog);
@@ -197,28 +183,48 @@ static bool flush(struct neighbour *to)
     return frames > 0;
 }
 
-static void shm_send(int peer, struct rcoll_outgoing *outgoing)
+static RCOLL_HOT_PATH bool shm_send_now(int peer, const struct rcoll_envelope *envelope,
+                                        const void *data, size_t bytes)
 {
     struct neighbour *to = neighbour_of(peer);
-    if (outgoing->rendezvous || outgoing->buffer.bytes > CELL_DATA || outgoing->buffer.layout ||
-        !rcoll_stream_idle(&to->stream) || !has_room(to, false)) {
-        /* Waiting would not help a sender that has no chunks to pass. */
-        outgoing->blocking = outgoing->blocking && outgoing->rendezvous && has_chunks(CHUNKS_PER_RING);
-        rcoll_stream_send(&to->stream, outgoing);
-        flush(to);
+    if (bytes > RCOLL_CHUNK_BYTES || !rcoll_stream_idle(&to->stream) || !has_room(to, bytes))
+        return false;
+    struct rcoll_cell *cell = rcoll_ring_cell(to->out, to->written);
+    uint16_t chunk = RCOLL_NO_CHUNK;
+    uint32_t lines = 1;
+    if (bytes <= RCOLL_CELL_DATA) {
+        rcoll_copy(cell->data, data, bytes);
+        lines = rcoll_cell_lines(bytes);
+    } else {
+        chunk = take_chunk(to);
+        if (!chunk)
+            return false;
+        memcpy(rcoll_chunk_data(chunk), data, bytes);
+    }
+    cell->kind = RCOLL_FRAME_EAGER;
+    cell->chunk = chunk;
+    cell->length = (uint32_t)bytes;
+    cell->envelope = *envelope;
+    post(to, lines);
+    /* The receiver is watching the next line, but those after it can be taken back from its cache now. */
+    for (uint32_t line = 0; line < lines; line++)
+        rcoll_prefetch_to_write(rcoll_ring_cell(to->out, to->written + 1 + line));
+    return true;
+}
+
+static void shm_send(int peer, struct rcoll_outgoing *outgoing)
+{
+    const struct rcoll_buffer *buffer = &outgoing->buffer;
+    if (!outgoing->rendezvous && !buffer->layout &&
+        shm_send_now(peer, &outgoing->envelope, buffer->base, buffer->bytes)) {
+        outgoing->done(outgoing, RCOLL_OK);
         return;
     }
-    struct cell *cell = &to->out->cells[to->written % CELLS];
-    rcoll_copy(cell->data, outgoing->buffer.base, outgoing->buffer.bytes);
-    cell->kind = RCOLL_FRAME_EAGER;
-    cell->length = (uint32_t)outgoing->buffer.bytes;
-    cell->envelope = outgoing->envelope;
-    post(to, cell, 0);
-    /* The receiver is watching the next cell, but the one after can be taken back from its cache now. */
-    for (size_t offset = 0; offset < offsetof(struct cell, data) + outgoing->buffer.bytes;
-         offset += RCOLL_LINE)
-        rcoll_prefetch_to_write((char *)&to->out->cells[(to->written + 1) % CELLS] + offset);
-    outgoing->done(outgoing, RCOLL_OK);
+    struct neighbour *to = neighbour_of(peer);
+    /* Waiting would not help a sender that has no chunks to pass. */
+    outgoing->blocking = outgoing->blocking && outgoing->rendezvous && has_chunks(CHUNKS_PER_RING);
+    rcoll_stream_send(&to->stream, outgoing);
+    flush(to);
 }
 
 /* ---- Receiving ---- */
@@ -284,7 +290,7 @@ static void shm_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink 
     copy_slice(from, sink);
 }
 
-static void lose(struct neighbour *neighbour, const char *reason)
+static RCOLL_OUT_OF_LINE void lose(struct neighbour *neighbour, const char *reason)
 {
     neighbour->lost = true;
     rcoll_list_remove(&neighbour->backlog);
@@ -304,7 +310,23 @@ static void shm_sever(int peer, const char *reason)
     lose(neighbour, reason);
 }
 
-static bool read_cell(struct neighbour *from, struct cell *cell)
+static size_t capacity_of(const struct rcoll_cell *cell)
+{
+    return cell->chunk ? RCOLL_CHUNK_BYTES : RCOLL_CELL_DATA;
+}
+
+/* Hands a cell's data to a sink, if there is one. */
+static void take_data(struct rcoll_cell *cell, struct rcoll_sink *sink, size_t offset, size_t bytes)
+{
+    uint16_t chunk = cell->chunk;
+    if (sink)
+        rcoll_sink_put(sink, offset, chunk ? rcoll_chunk_data(chunk) : cell->data, bytes);
+    uint16_t returned = chunk ? rcoll_chunk_swap(chunk) : RCOLL_NO_CHUNK;
+    if (returned != chunk)
+        cell->chunk = returned;
+}
+
+static RCOLL_OUT_OF_LINE bool read_frame(struct neighbour *from, struct rcoll_cell *cell)
 {
     struct rcoll_stream *stream = &from->stream;
     struct rcoll_frame frame = {.kind = cell->kind, .envelope = cell->envelope, .length = cell->length};
@@ -317,39 +339,46 @@ static bool read_cell(struct neighbour *from, struct cell *cell)
     }
     if (frame.kind != RCOLL_FRAME_EAGER)
         frame.length = rcoll_stream_awaited(stream);
-    frame.bytes = (uint32_t)rcoll_min(frame.length, cell->chunk ? RCOLL_CHUNK_BYTES : CELL_DATA);
+    frame.bytes = (uint32_t)rcoll_min(frame.length, capacity_of(cell));
     if (!rcoll_stream_accept(stream, &frame, shm.upcalls))
         return false;
-    if (stream->sink)
-        rcoll_sink_put(stream->sink, stream->received,
-                       cell->chunk ? rcoll_chunk_data(cell->chunk) : cell->data, frame.bytes);
-    uint16_t returned = cell->chunk ? rcoll_chunk_swap(cell->chunk) : RCOLL_NO_CHUNK;
-    if (returned != cell->chunk)
-        cell->chunk = returned;
+    take_data(cell, stream->sink, stream->received, frame.bytes);
     rcoll_stream_filled(stream, frame.bytes);
+    return true;
+}
+
+/* A message that is whole in one frame needs nothing of the stream. */
+static bool read_cell(struct neighbour *from, struct rcoll_cell *cell)
+{
+    size_t bytes = cell->length;
+    if (cell->kind != RCOLL_FRAME_EAGER || bytes > capacity_of(cell))
+        return read_frame(from, cell);
+    struct rcoll_sink *sink = shm.upcalls->arrived(from->stream.peer, &cell->envelope, bytes);
+    take_data(cell, sink, 0, bytes);
+    if (sink)
+        sink->done(sink, RCOLL_OK);
     return true;
 }
 
 /* Takes one cell. Looking at the next would cost a cache miss before the caller can go on. */
 static bool read_ring(struct neighbour *from)
 {
-    struct cell *cell = &from->in->cells[from->read % CELLS];
-    /* Acquire: pairs with post. */
-    if (atomic_load_explicit(&cell->stamp, memory_order_acquire) != (uint8_t)(from->read + 1) || from->lost)
+    uint32_t lines = rcoll_ring_peek(from->in, from->read);
+    if (lines == 0 || from->lost)
         return false;
-    if (!read_cell(from, cell))
+    if (!read_cell(from, rcoll_ring_cell(from->in, from->read)))
         lose(from, "wrote nonsense into shared memory");
-    /* Release: the sender may now reuse the cell and its chunk. */
-    atomic_store_explicit(&from->in->consumed, ++from->read, memory_order_release);
+    from->read += lines;
+    rcoll_ring_consume(from->in, from->read);
     rcoll_segment_wake(rcoll_segment.sleepers, from->local_rank);
     return true;
 }
 
 /* Takes all that was in the ring. A sender that keeps ahead cannot hold this thread here for longer. */
-static bool empty_ring(struct neighbour *from)
+static RCOLL_OUT_OF_LINE bool empty_ring(struct neighbour *from)
 {
     int cells = 0;
-    while (cells < CELLS && read_ring(from))
+    while (cells < RCOLL_RING_LINES && read_ring(from))
         cells++;
     return cells > 0;
 }
@@ -386,7 +415,7 @@ static bool sweep(int local_rank)
     return shm.neighbours[local_rank].read != 0 && empty_ring(&shm.neighbours[local_rank]);
 }
 
-static bool shm_poll(void)
+static RCOLL_HOT_PATH bool shm_poll(void)
 {
     shm.copied_since_poll = 0;
     bool moved = read_active_rings();
@@ -442,7 +471,7 @@ static int attach(const struct rcoll_blob *addresses)
     size_t local_size = (size_t)rcoll_segment.local_size;
     shm.bitmap_bytes = rcoll_round_up((size_t)rcoll_segment.words * sizeof(uint64_t), RCOLL_APART);
     shm.bitmaps_offset = rcoll_segment_reserve(local_size * shm.bitmap_bytes);
-    size_t rings_offset = rcoll_segment_reserve(local_size * local_size * sizeof(struct ring));
+    size_t rings_offset = rcoll_segment_reserve(local_size * local_size * sizeof(struct rcoll_ring));
     rcoll_chunks_reserve();
     rcoll_heap_reserve();
     rcoll_boards_reserve();
@@ -454,12 +483,13 @@ static int attach(const struct rcoll_blob *addresses)
     if (rc < 0)
         return rc;
 
-    struct ring *rings = (struct ring *)(rcoll_segment.base + rings_offset);
+    struct rcoll_ring *rings = (struct rcoll_ring *)(rcoll_segment.base + rings_offset);
     for (int local_rank = 0; local_rank < rcoll_segment.local_size; local_rank++) {
         struct neighbour *neighbour = &shm.neighbours[local_rank];
         neighbour->local_rank = local_rank;
         neighbour->out = &rings[(size_t)local_rank * local_size + (size_t)rcoll_segment.local_rank];
         neighbour->in = &rings[(size_t)rcoll_segment.local_rank * local_size + (size_t)local_rank];
+        neighbour->hint = &active_rings(local_rank)[rcoll_segment.local_rank / RCOLL_WORD_BITS];
         neighbour->pid = rcoll_settings.cross_memory ? rcoll_segment_pid(local_rank) : 0;
         rcoll_list_init(&neighbour->backlog);
         rcoll_list_init(&neighbour->copying);
@@ -502,6 +532,7 @@ const struct rcoll_transport rcoll_transport_shm = {
     .close = shm_close,
     .eager_limit = shm_eager_limit,
     .send = shm_send,
+    .send_now = shm_send_now,
     .clear_to_send = shm_clear_to_send,
     .poll = shm_poll,
     .tick = shm_tick,
