@@ -220,6 +220,8 @@ static void drop_unexpected(const struct rcoll_context *context)
     RCOLL_EACH (message, &aside, struct rcoll_message, of_all) {
         if (!context && message->rendezvous)
             refuse(message->peer, &message->envelope);
+        else if (message->rendezvous) /* or its sender would take the answer for a match */
+            rcoll_context_remind(context, message->peer);
         claim(message, NULL);
     }
 }

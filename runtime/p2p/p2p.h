@@ -7,7 +7,6 @@
 /* Messages of the library's own, which never match the program's or each other's. */
 enum rcoll_purpose {
     RCOLL_FOR_PROGRAM,
-    RCOLL_FOR_BOARD,
     RCOLL_FOR_CREATE,
     RCOLL_FOR_JOIN,
     RCOLL_FOR_REPORT,
