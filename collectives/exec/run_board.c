@@ -11,9 +11,9 @@
 
 enum {
     TILE_BYTES = 2 << 10,
-    SHORTEST_ROUND = 8 << 10,
+    SHORTEST_ROUND = 16 << 10,
     ROUNDS_WANTED = 8, /* a reader idles during the first */
-    SHORTEST_PAIRWISE = 8 << 10,
+    SHORTEST_PAIRWISE = 1 << 10,
     /* How much of a coming slot is prefetched for writing. More would delay a rank that has data to read. */
     PREPARED_BYTES = 10 * RCOLL_LINE,
     PREPARED_WHEN_IDLE = 96 * RCOLL_LINE,
@@ -39,6 +39,7 @@ struct rcoll_board_step {
     size_t rounds, round_bytes;
     size_t prepared_bytes; /* of a coming slot, on the guess that calls repeat */
     bool writes, combines, pairwise, hears_all;
+    bool drains; /* see rcoll_board_drain_stores */
 };
 
 /* ---- Laying out ---- */
@@ -85,6 +86,7 @@ static void lay_out(struct rcoll_board_step *step, struct rcoll_run *run,
     size_t start = fits_inline ? offsetof(struct rcoll_slot, inline_data) : offsetof(struct rcoll_slot, data);
     step->writes = writers->me != RCOLL_OUTSIDE;
     step->readers = step->writes ? *readers : rcoll_team_without_me(0);
+    step->drains = step->rounds == 1 && readers->me != RCOLL_OUTSIDE && writers->size > 1 && !rcoll_job.crowded;
     step->combines = exchange->combine && writers->size > 1;
     step->result = exchange->target.whole;
     step->prepared_bytes =
@@ -291,6 +293,8 @@ static ALWAYS_INLINE bool publish(struct rcoll_run *run, const struct rcoll_boar
     slot->envelope = run->envelope;
     /* Release: the data and the envelope come before the sequence number. */
     atomic_store_explicit(&slot->sequence, round.sequence, memory_order_release);
+    if (step->drains)
+        rcoll_board_drain_stores();
     rcoll_board_wake(board);
     if (round.whole)
         rcoll_board_prepare_slot(board, round.sequence + 2, step->prepared_bytes);
