@@ -42,9 +42,7 @@ static inline struct rcoll_call_record rcoll_call_on(const struct rcoll_context 
     return (struct rcoll_call_record){context->id, detail, number, rank, kind, context->name};
 }
 
-/* As rcoll_record_call, for calls that count nanoseconds. A struct that is passed whole is first built on the
- * stack, and then copied by wide loads, each of which must wait until the narrow stores before it have reached
- * the cache. */
+/* As rcoll_record_call, but with no copy of a struct, for the reason given at rcoll_envelope_copy. */
 static inline void rcoll_record_call_on(const struct rcoll_context *context, enum rcoll_call_kind kind,
                                         uint64_t detail, int32_t number, int32_t rank)
 {

@@ -24,7 +24,7 @@ struct rcoll_transfer {
     enum rcoll_purpose purpose;
 };
 
-/* Field by field, for the reason given at rcoll_record_call_on. */
+/* Field by field, for the reason given at rcoll_envelope_copy. */
 static inline void rcoll_p2p_address(struct rcoll_envelope *envelope, const rcoll_comm *comm, int tag,
                                      enum rcoll_purpose purpose)
 {

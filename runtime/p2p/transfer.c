@@ -26,6 +26,15 @@ static struct transfer_request *transfer_of(const rcoll_request *request)
     return RCOLL_OWNER(request, struct transfer_request, request);
 }
 
+/* Structs are copied field by field in this file, for the reason given at rcoll_envelope_copy. */
+static inline void copy_buffer(struct rcoll_buffer *to, const struct rcoll_buffer *from)
+{
+    to->base = from->base;
+    to->bytes = from->bytes;
+    to->layout = from->layout;
+    to->region = from->region;
+}
+
 static inline enum rcoll_call_kind kind_of(const struct rcoll_transfer *transfer)
 {
     if (transfer->purpose != RCOLL_FOR_PROGRAM)
@@ -75,7 +84,7 @@ static inline bool send_now(rcoll_comm *comm, const struct rcoll_transfer *trans
         comm->context.revoked || rcoll_trace)
         return false;
     struct rcoll_envelope envelope;
-    rcoll_p2p_address(&envelope, comm, transfer->tag, transfer->purpose);
+    rcoll_p2p_address(&envelope, comm, transfer->tag, RCOLL_FOR_PROGRAM);
     envelope.serial = ++sends_started;
     if (!rcoll_peer_send_now(rcoll_comm_peer(comm, transfer->rank), &envelope, transfer->buffer.base, transfer->buffer.bytes))
         return false;
@@ -89,7 +98,7 @@ static inline void post_send(struct transfer_request *self, const struct rcoll_t
     struct rcoll_outgoing *outgoing = &self->outgoing;
     rcoll_p2p_address(&outgoing->envelope, comm, transfer->tag, transfer->purpose);
     outgoing->envelope.serial = ++sends_started;
-    outgoing->buffer = transfer->buffer;
+    copy_buffer(&outgoing->buffer, &transfer->buffer);
     outgoing->rendezvous = transfer->mode == RCOLL_SYNCHRONOUS_SEND;
     outgoing->blocking = blocking;
     outgoing->done = sent;
@@ -130,7 +139,7 @@ static inline struct rcoll_receive *prepare_receive(struct transfer_request *sel
 {
     rcoll_comm *comm = self->request.comm;
     struct rcoll_receive *receive = &self->receive;
-    receive->sink.buffer = transfer->buffer;
+    copy_buffer(&receive->sink.buffer, &transfer->buffer);
     receive->sink.blocking = blocking;
     receive->sink.consume = NULL;
     receive->sink.done = received;
@@ -240,7 +249,11 @@ static const struct rcoll_request_ops *ops_for(const struct rcoll_transfer *tran
 /* The program may free a layout while it is in use, from another thread even during a blocking call. */
 static inline void set_transfer(struct transfer_request *self, const struct rcoll_transfer *transfer)
 {
-    self->transfer = *transfer;
+    copy_buffer(&self->transfer.buffer, &transfer->buffer);
+    self->transfer.rank = transfer->rank;
+    self->transfer.tag = transfer->tag;
+    self->transfer.mode = transfer->mode;
+    self->transfer.purpose = transfer->purpose;
     self->part_of = NULL;
     if (transfer->buffer.layout)
         rcoll_layout_retain(transfer->buffer.layout);

@@ -115,7 +115,7 @@ void rcoll_request_end(rcoll_request *request, int result)
     rcoll_event_end(request->event);
     request->result = result;
     request->state = RCOLL_REQUEST_COMPLETE;
-    if (request->hooks || request->is_long || request->freed_while_active)
+    if (request->is_long || request->hooks || request->freed_while_active)
         end_with_more_to_do(request);
 }
 

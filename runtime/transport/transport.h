@@ -50,6 +50,17 @@ struct rcoll_envelope {
 };
 static_assert(sizeof(struct rcoll_envelope) == 32, "a board's slot and a ring's cell count on this size");
 
+/* For an envelope that has just been written. A wide load cannot take its value from narrow stores that are
+ * still on their way to the cache, and must wait for them. Behind a store to shared memory, that wait is a
+ * cache miss. `volatile` keeps the compiler from merging these loads. */
+static inline void rcoll_envelope_copy(struct rcoll_envelope *to, const struct rcoll_envelope *from)
+{
+    typedef uint32_t __attribute__((may_alias)) word;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < sizeof *to / sizeof(word); i++)
+        ((word *)to)[i] = ((const volatile word *)from)[i];
+}
+
 /* A message that is being sent. The transport owns it from `send` until it calls `done`, which may be before
  * `send` returns. Done means that the buffer is no longer needed, and that the data will arrive with no
  * further call at the sender. For a rendezvous it also means that a receive has matched. */

@@ -81,13 +81,16 @@ static inline void retire_request(struct request *request)
 static inline void init_request(struct request *request, enum storage storage, struct comm *comm,
                                 bool persistent, enum status_kind status_kind)
 {
-    *request = (struct request){.object.kind = KIND_REQUEST,
-                                .persistent = persistent,
-                                .active = !persistent,
-                                .storage = storage,
-                                .status_kind = status_kind,
-                                .comm = comm,
-                                .natives = request->inline_natives};
+    request->object = (struct object){.kind = KIND_REQUEST};
+    request->persistent = persistent;
+    request->active = !persistent;
+    request->storage = storage;
+    request->status_kind = status_kind;
+    request->comm = comm;
+    request->native_count = 0;
+    request->natives = request->inline_natives;
+    request->buffered = NULL;
+    request->buffered_number = 0;
     if (is_counted(comm))
         hold(&comm->object);
 }

@@ -3,20 +3,21 @@
  * A cell is one frame, with its data if that is short. It takes as many cache lines as it needs, so the
  * shortest messages cost one line each, and a run of them lies in adjacent lines that the CPU reads ahead.
  *
- *     writer:  fills the cell, clears the `lines` of the cell after it, and stores its own `lines`
- *     reader:  waits for `lines` to be other than 0, reads the cell, and advances `consumed` by that much
+ *     writer:  fills the cell, and then stores its `stamp`: its number of lines, and whether the lap is odd
+ *     reader:  waits for a stamp of this lap, reads the cell, and advances `consumed` past it
  *
- * So the reader polls the line that brings the message, and never mistakes old data for a cell. Positions
- * count lines, and only ever grow. */
+ * So the reader polls the very line that brings the message. If that line held data in the lap before, any
+ * byte might pass for a stamp, so the writer clears it before the reader gets there. Positions count lines,
+ * and only ever grow. */
 #pragma once
 
 #include "runtime/transport/shm/segment.h"
 #include "runtime/transport/stream.h"
 
-enum { RCOLL_RING_LINES = 128, RCOLL_CELL_DATA = 320 };
+enum { RCOLL_RING_LINES = 128, RCOLL_CELL_DATA = 320, RCOLL_ODD_LAP = 0x80 };
 
 struct rcoll_cell {
-    _Alignas(RCOLL_LINE) _Atomic uint8_t lines;
+    _Alignas(RCOLL_LINE) _Atomic uint8_t stamp;
     uint8_t kind;
     uint16_t chunk;  /* unless the data is here; once consumed, the chunk that the writer gets back */
     uint32_t length; /* for EAGER; the reader knows it for other data */
@@ -49,34 +50,63 @@ static inline uint32_t rcoll_cell_lines(size_t data_bytes)
     return (uint32_t)rcoll_divide_up(offsetof(struct rcoll_cell, data) + data_bytes, RCOLL_LINE);
 }
 
-/* ---- For the writer ---- */
+static inline uint8_t rcoll_ring_lap(uint32_t position)
+{
+    return position / RCOLL_RING_LINES % 2 ? RCOLL_ODD_LAP : 0;
+}
 
-static inline uint32_t rcoll_ring_consumed(const struct rcoll_ring *ring)
+/* ---- The writer's end ---- */
+
+struct rcoll_ring_writer {
+    struct rcoll_ring *ring;
+    uint32_t position;
+    uint32_t consumed;               /* when it last looked */
+    bool held_data[RCOLL_RING_LINES]; /* whether a line was the second or a later one of its cell */
+};
+
+static inline void rcoll_ring_refresh(struct rcoll_ring_writer *writer)
 {
     /* Acquire: the reader has finished with those cells and their chunks. */
-    return atomic_load_explicit(&ring->consumed, memory_order_acquire);
+    writer->consumed = atomic_load_explicit(&writer->ring->consumed, memory_order_acquire);
 }
 
-/* The line after the cell must be free too, as it is cleared. */
-static inline bool rcoll_ring_has_room(uint32_t written, uint32_t consumed, uint32_t lines)
+/* The line after the cell must be free too, as it may have to be cleared. */
+static inline bool rcoll_ring_has_room(const struct rcoll_ring_writer *writer, uint32_t lines)
 {
-    return written - consumed + lines < RCOLL_RING_LINES;
+    return writer->position - writer->consumed + lines < RCOLL_RING_LINES;
 }
 
-static inline void rcoll_ring_publish(struct rcoll_ring *ring, uint32_t position, uint32_t lines)
+/* For a cell that has been written, in this lap or the one before. */
+static inline bool rcoll_ring_is_consumed(const struct rcoll_ring_writer *writer, uint32_t position)
 {
-    /* Relaxed, as the release below puts this store, the frame and its data before the cell's own mark. */
-    atomic_store_explicit(&rcoll_ring_cell(ring, position + lines)->lines, 0, memory_order_relaxed);
-    atomic_store_explicit(&rcoll_ring_cell(ring, position)->lines, (uint8_t)lines, memory_order_release);
+    return writer->position - position > writer->position - writer->consumed;
 }
 
-/* ---- For the reader ---- */
+/* Hands over the cell at the writer's position. */
+static inline void rcoll_ring_publish(struct rcoll_ring_writer *writer, uint32_t lines)
+{
+    uint32_t start = writer->position, end = start + lines;
+    for (uint32_t position = start + 1; position != end; position++)
+        writer->held_data[position % RCOLL_RING_LINES] = true;
+    if (writer->held_data[end % RCOLL_RING_LINES]) {
+        writer->held_data[end % RCOLL_RING_LINES] = false;
+        /* Relaxed: the release below orders it. */
+        atomic_store_explicit(&rcoll_ring_cell(writer->ring, end)->stamp, 0, memory_order_relaxed);
+    }
+    /* Release: the frame and its data come before the stamp. */
+    atomic_store_explicit(&rcoll_ring_cell(writer->ring, start)->stamp,
+                          (uint8_t)(rcoll_ring_lap(start) | lines), memory_order_release);
+    writer->position = end;
+}
+
+/* ---- The reader's end ---- */
 
 /* The lines of the cell at a position, or 0 if it has not been written. */
 static inline uint32_t rcoll_ring_peek(struct rcoll_ring *ring, uint32_t position)
 {
     /* Acquire: pairs with rcoll_ring_publish. */
-    return atomic_load_explicit(&rcoll_ring_cell(ring, position)->lines, memory_order_acquire);
+    uint8_t stamp = atomic_load_explicit(&rcoll_ring_cell(ring, position)->stamp, memory_order_acquire);
+    return (stamp & RCOLL_ODD_LAP) == rcoll_ring_lap(position) ? stamp & ~RCOLL_ODD_LAP : 0;
 }
 
 static inline void rcoll_ring_consume(struct rcoll_ring *ring, uint32_t end)

@@ -27,9 +27,9 @@ enum {
 _Static_assert(RCOLL_CHUNK_BYTES % RCOLL_FRAGMENT_UNIT == 0, "a fragment must not split an element");
 
 struct neighbour {
-    struct rcoll_ring *out, *in;
-    uint32_t written, reclaimed; /* positions in `out` */
-    uint32_t read;               /* position in `in` */
+    struct rcoll_ring_writer out;
+    struct rcoll_ring *in;
+    uint32_t read; /* the position in `in` */
     int local_rank;
     _Atomic uint64_t *hint; /* the word of its bitmap that has this rank's bit */
     /* The chunks that are named in `out`, oldest first. */
@@ -80,20 +80,19 @@ static unsigned chunks_held(const struct neighbour *by)
 
 static RCOLL_OUT_OF_LINE void reclaim(struct neighbour *to)
 {
-    uint32_t consumed = rcoll_ring_consumed(to->out);
+    rcoll_ring_refresh(&to->out);
     for (; chunks_held(to); to->chunks_reclaimed++) {
         const struct loan *loan = &to->loans[to->chunks_reclaimed % CHUNKS_PER_RING];
-        if (loan->position - to->reclaimed >= consumed - to->reclaimed)
+        if (!rcoll_ring_is_consumed(&to->out, loan->position))
             break;
-        uint16_t returned = rcoll_ring_cell(to->out, loan->position)->chunk;
+        uint16_t returned = rcoll_ring_cell(to->out.ring, loan->position)->chunk;
         rcoll_chunk_return(returned, returned != loan->chunk);
     }
-    to->reclaimed = consumed;
 }
 
 static bool fits(const struct neighbour *to, size_t bytes)
 {
-    return rcoll_ring_has_room(to->written, to->reclaimed,
+    return rcoll_ring_has_room(&to->out,
                                rcoll_cell_lines(rcoll_min(bytes, RCOLL_CELL_DATA))) &&
            (bytes <= RCOLL_CELL_DATA || chunks_held(to) < CHUNKS_PER_RING);
 }
@@ -123,14 +122,13 @@ static RCOLL_OUT_OF_LINE uint16_t take_chunk(struct neighbour *to)
     if (!has_chunks(1))
         return RCOLL_NO_CHUNK;
     uint16_t chunk = rcoll_chunk_take();
-    to->loans[to->chunks_lent++ % CHUNKS_PER_RING] = (struct loan){to->written, chunk};
+    to->loans[to->chunks_lent++ % CHUNKS_PER_RING] = (struct loan){to->out.position, chunk};
     return chunk;
 }
 
 static void post(struct neighbour *to, uint32_t lines)
 {
-    rcoll_ring_publish(to->out, to->written, lines);
-    to->written += lines;
+    rcoll_ring_publish(&to->out, lines);
 
     _Atomic uint64_t *bitmap = to->hint;
     uint64_t bit = rcoll_rank_bit(rcoll_segment.local_rank);
@@ -148,7 +146,7 @@ static bool write_frame(struct neighbour *to)
     if (!has_room(to, has_data ? frame.length : 0))
         return false;
 
-    struct rcoll_cell *cell = rcoll_ring_cell(to->out, to->written);
+    struct rcoll_cell *cell = rcoll_ring_cell(to->out.ring, to->out.position);
     uint16_t chunk = has_data && frame.length > RCOLL_CELL_DATA ? take_chunk(to) : RCOLL_NO_CHUNK;
     if (has_data) {
         frame.bytes = (uint32_t)rcoll_min(frame.length, chunk ? RCOLL_CHUNK_BYTES : RCOLL_CELL_DATA);
@@ -189,7 +187,7 @@ static RCOLL_HOT_PATH bool shm_send_now(int peer, const struct rcoll_envelope *e
     struct neighbour *to = neighbour_of(peer);
     if (bytes > RCOLL_CHUNK_BYTES || !rcoll_stream_idle(&to->stream) || !has_room(to, bytes))
         return false;
-    struct rcoll_cell *cell = rcoll_ring_cell(to->out, to->written);
+    struct rcoll_cell *cell = rcoll_ring_cell(to->out.ring, to->out.position);
     uint16_t chunk = RCOLL_NO_CHUNK;
     uint32_t lines = 1;
     if (bytes <= RCOLL_CELL_DATA) {
@@ -204,11 +202,11 @@ static RCOLL_HOT_PATH bool shm_send_now(int peer, const struct rcoll_envelope *e
     cell->kind = RCOLL_FRAME_EAGER;
     cell->chunk = chunk;
     cell->length = (uint32_t)bytes;
-    cell->envelope = *envelope;
+    rcoll_envelope_copy(&cell->envelope, envelope);
     post(to, lines);
     /* The receiver is watching the next line, but those after it can be taken back from its cache now. */
     for (uint32_t line = 0; line < lines; line++)
-        rcoll_prefetch_to_write(rcoll_ring_cell(to->out, to->written + 1 + line));
+        rcoll_prefetch_to_write(rcoll_ring_cell(to->out.ring, to->out.position + 1 + line));
     return true;
 }
 
@@ -306,7 +304,7 @@ static RCOLL_OUT_OF_LINE void lose(struct neighbour *neighbour, const char *reas
 static void shm_sever(int peer, const char *reason)
 {
     struct neighbour *neighbour = neighbour_of(peer);
-    atomic_store(&neighbour->out->severed, true); /* pairs with has_severed */
+    atomic_store(&neighbour->out.ring->severed, true); /* pairs with has_severed */
     lose(neighbour, reason);
 }
 
@@ -487,7 +485,7 @@ static int attach(const struct rcoll_blob *addresses)
     for (int local_rank = 0; local_rank < rcoll_segment.local_size; local_rank++) {
         struct neighbour *neighbour = &shm.neighbours[local_rank];
         neighbour->local_rank = local_rank;
-        neighbour->out = &rings[(size_t)local_rank * local_size + (size_t)rcoll_segment.local_rank];
+        neighbour->out.ring = &rings[(size_t)local_rank * local_size + (size_t)rcoll_segment.local_rank];
         neighbour->in = &rings[(size_t)rcoll_segment.local_rank * local_size + (size_t)local_rank];
         neighbour->hint = &active_rings(local_rank)[rcoll_segment.local_rank / RCOLL_WORD_BITS];
         neighbour->pid = rcoll_settings.cross_memory ? rcoll_segment_pid(local_rank) : 0;
