@@ -14,6 +14,7 @@
 #define SPECIALIZED static inline __attribute__((always_inline))
 
 enum direction { PACK, UNPACK };
+enum { PREFETCHED_BYTES = 1024 };
 
 /* One step of the path from the root to the current block. */
 struct level {
@@ -101,22 +102,63 @@ SPECIALIZED void copy_piece(enum direction direction, uintptr_t address, char *p
         memcpy((void *)address, packed, piece);
 }
 
-/* For blocks of one to two pieces. One that is longer than a piece is copied as two that overlap. */
+/* For a block of one to two pieces. One that is longer than a piece is copied as two that overlap. */
+SPECIALIZED void copy_short(enum direction direction, uintptr_t address, char *packed, size_t bytes,
+                            size_t piece)
+{
+    copy_piece(direction, address, packed, piece);
+    if (bytes > piece)
+        copy_piece(direction, address + bytes - piece, packed + bytes - piece, piece);
+}
+
+/* Two doubles are packed with one store, as a core can have only so many stores on their way. */
+SPECIALIZED void copy_pair(enum direction direction, uintptr_t address, uintptr_t stride, char *packed,
+                           size_t bytes, size_t piece)
+{
+    if (direction == PACK && bytes == sizeof(uint64_t)) {
+        uint64_t first, second;
+        memcpy(&first, (const void *)address, sizeof first);
+        memcpy(&second, (const void *)(address + stride), sizeof second);
+        uint64_t __attribute__((vector_size(16))) both = {first, second};
+        memcpy(packed, &both, sizeof both);
+        return;
+    }
+    copy_short(direction, address, packed, bytes, piece);
+    copy_short(direction, address + stride, packed + bytes, bytes, piece);
+}
+
+/* Packed data is often in another core's cache, and the CPU's own prefetcher stops at every page. */
+SPECIALIZED void prefetch(enum direction direction, uintptr_t address, uintptr_t stride, const char *packed)
+{
+    __builtin_prefetch((const void *)(address + stride * (stride <= 64 ? 128 : 16)));
+    if (direction == UNPACK)
+        __builtin_prefetch((const void *)((uintptr_t)packed + PREFETCHED_BYTES));
+}
+
+SPECIALIZED void copy_each(enum direction direction, uintptr_t address, uintptr_t stride, char *packed,
+                           size_t bytes, size_t count, size_t piece)
+{
+    size_t pairs = count / 2;
+    if (count * bytes > 2 * PREFETCHED_BYTES)
+#pragma GCC unroll 4
+        for (; pairs > 0; pairs--, address += 2 * stride, packed += 2 * bytes) {
+            prefetch(direction, address, stride, packed);
+            copy_pair(direction, address, stride, packed, bytes, piece);
+        }
+#pragma GCC unroll 2
+    for (; pairs > 0; pairs--, address += 2 * stride, packed += 2 * bytes)
+        copy_pair(direction, address, stride, packed, bytes, piece);
+    if (count % 2)
+        copy_short(direction, address, packed, bytes, piece);
+}
+
 SPECIALIZED void copy_strided(enum direction direction, uintptr_t address, uintptr_t stride, char *packed,
                               size_t bytes, size_t count, size_t piece)
 {
-    if (bytes == piece) {
-#pragma GCC unroll 4
-        for (size_t i = 0; i < count; i++, address += stride, packed += piece)
-            copy_piece(direction, address, packed, piece);
-        return;
-    }
-    size_t rest = bytes - piece;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++, address += stride, packed += bytes) {
-        copy_piece(direction, address, packed, piece);
-        copy_piece(direction, address + rest, packed + rest, piece);
-    }
+    if (bytes == piece)
+        copy_each(direction, address, stride, packed, piece, count, piece);
+    else
+        copy_each(direction, address, stride, packed, bytes, count, piece);
 }
 
 SPECIALIZED void copy_blocks(enum direction direction, const struct level *level, char *packed, size_t count)
@@ -125,8 +167,12 @@ SPECIALIZED void copy_blocks(enum direction direction, const struct level *level
     uintptr_t stride = level->node->stride;
     size_t bytes = level->node->bytes;
     if (bytes > 64)
-        for (size_t i = 0; i < count; i++, address += stride, packed += bytes)
+        for (size_t i = 0; i < count; i++, address += stride, packed += bytes) {
+            if (bytes < PREFETCHED_BYTES && count * bytes > 2 * PREFETCHED_BYTES)
+                for (size_t line = 0; line < bytes; line += 64)
+                    prefetch(direction, address + line, stride, packed + line);
             copy_piece(direction, address, packed, bytes);
+        }
     else if (bytes >= 32)
         copy_strided(direction, address, stride, packed, bytes, count, 32);
     else if (bytes >= 16)

@@ -1,18 +1,19 @@
 #include "runtime/message/index.h"
 
+#include "runtime/base/inlining.h"
 #include "runtime/base/numbers.h"
 
 #include <stdlib.h>
 
 enum { GROWTH = 4 };
 
-/* Each old bucket has GROWTH new ones to itself: those whose numbers end in the same bits. */
-static void grow(struct rcoll_index *index)
+static RCOLL_OUT_OF_LINE void grow(struct rcoll_index *index)
 {
     size_t old_count = index->bucket_count;
     struct rcoll_list *buckets = malloc(GROWTH * old_count * sizeof *buckets);
     if (!buckets)
         return;
+    /* Each old bucket has GROWTH new ones to itself: those whose numbers end in the same bits. */
     for (size_t i = 0; i < old_count; i++)
         for (size_t part = 0; part < GROWTH; part++) {
             size_t number = i + part * old_count;
@@ -47,7 +48,7 @@ void rcoll_index_destroy(struct rcoll_index *index)
 
 void rcoll_index_add(struct rcoll_index *index, struct rcoll_index_entry *entry, uint64_t hash, void *item)
 {
-    if (++index->count > index->bucket_count)
+    if (++index->count > index->bucket_count / 2)
         grow(index);
     entry->hash = hash;
     entry->item = item;

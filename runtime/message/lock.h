@@ -1,6 +1,6 @@
 /* The one lock that guards the library, and what the progress thread can see of the program's calls.
  *
- * With one calling thread, the lock is biased to the caller, who takes and releases it with plain stores. The
+ * While one thread at a time calls, the lock is biased to the caller, who takes and releases it with plain stores. The
  * progress thread pays for both sides:
  *
  *     caller                              progress thread
@@ -11,7 +11,9 @@
  * membarrier runs a full barrier on every CPU that is running this process. So of two that try at once, at
  * least one sees the other's store.
  *
- * Callers take the mutex itself if there may be several of them, or if the kernel refuses membarrier. */
+ * Many programs ask for several callers and then use one. So the lock starts biased to the thread that
+ * opened it. The first call from another thread ends the bias for good, by the steps of the progress thread,
+ * and callers take the mutex itself from then on. They do so from the start if the kernel refuses membarrier. */
 #pragma once
 
 #include <pthread.h>
@@ -21,14 +23,16 @@
 
 enum rcoll_caller {
     RCOLL_CALLER_OUTSIDE,
-    RCOLL_CALLER_INSIDE, /* or waiting for the lock */
+    RCOLL_CALLER_INSIDE,
     RCOLL_CALLER_AWAY,   /* the progress thread saw it outside, and it has made no call since */
 };
 
 extern struct rcoll_lock_state {
-    _Atomic uint8_t caller; /* an rcoll_caller; with several callers, only a hint */
+    _Atomic uint8_t caller; /* an rcoll_caller */
     atomic_bool detour;     /* a caller must go by the mutex */
     bool unbiased;          /* callers hold the mutex while they are inside */
+    bool many_callers;      /* the program's threads may call at the same time */
+    pthread_t opener;       /* with many callers, the one that the lock is or was biased to */
     atomic_int contenders;  /* callers that wait for the mutex */
 } rcoll_lock_state;
 
@@ -39,7 +43,7 @@ void rcoll_lock_forked(void);
 
 /* ---- For callers ---- */
 
-__attribute__((cold)) void rcoll_lock_detour(void);
+__attribute__((cold)) void rcoll_lock_detour(bool stepped_inside);
 /* Wakes nobody; rcoll_unlock in progress.h does. */
 void rcoll_lock_release(void);
 /* Needs an unbiased lock. */
@@ -47,12 +51,16 @@ void rcoll_lock_await(pthread_cond_t *condition);
 
 static inline void rcoll_lock(void)
 {
+    if (__builtin_expect(rcoll_lock_state.many_callers && !pthread_equal(pthread_self(), rcoll_lock_state.opener), 0)) {
+        rcoll_lock_detour(false);
+        return;
+    }
     /* Relaxed: the progress thread's membarrier orders this store before the load below. */
     atomic_store_explicit(&rcoll_lock_state.caller, RCOLL_CALLER_INSIDE, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
     /* Acquire: pairs with rcoll_lock_hand_back. */
     if (__builtin_expect(atomic_load_explicit(&rcoll_lock_state.detour, memory_order_acquire), 0))
-        rcoll_lock_detour();
+        rcoll_lock_detour(true);
 }
 
 static inline bool rcoll_lock_is_wanted(void)
@@ -79,5 +87,6 @@ void rcoll_lock_hand_back(void);
 static inline bool rcoll_caller_is_away(void)
 {
     /* Relaxed: this only says when to hand the lock back, and a late answer does no harm. */
-    return atomic_load_explicit(&rcoll_lock_state.caller, memory_order_relaxed) == RCOLL_CALLER_AWAY;
+    return atomic_load_explicit(&rcoll_lock_state.caller, memory_order_relaxed) == RCOLL_CALLER_AWAY &&
+           !rcoll_lock_is_wanted();
 }

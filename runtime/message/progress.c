@@ -236,7 +236,7 @@ static void tick_now_and_then(void)
 RCOLL_OUT_OF_LINE void rcoll_catch_up(void)
 {
     /* Two ranks that have just started a long transfer could feed each other for a whole burst. */
-    int most = rcoll_long_operations() && rcoll_thread_is_running() ? 1 : BURST;
+    int most = rcoll_long_operations() && rcoll_thread_is_running() ? 1 : CALLS_PER_POLL;
     int moves = 0;
     while (moves < most && move_messages())
         moves++;

@@ -13,7 +13,7 @@
 
 #include <stdlib.h>
 
-enum { ENTRIES_WALKED = 8 };
+enum { ENTRIES_WALKED = 8, MANY_RECEIVES = 128 };
 
 /* A message has an entry for each way in which a receive can ask for it. */
 enum { WITH_ANY_TAG = 1, WITH_ANY_SOURCE = 2, WAYS = 4 };
@@ -22,10 +22,12 @@ static struct {
     struct rcoll_list wildcards, unexpected;
     struct rcoll_index receives, messages;
     uint64_t receives_posted;
+    size_t receives_waiting;
 } queues;
 
 void rcoll_queues_open(void)
 {
+    queues.receives_waiting = 0;
     rcoll_list_init(&queues.wildcards);
     rcoll_list_init(&queues.unexpected);
     rcoll_index_init(&queues.receives);
@@ -62,11 +64,32 @@ static uint64_t hash_of(int peer, int tag, const struct rcoll_envelope *envelope
 
 /* ---- Posted receives ---- */
 
+static struct rcoll_receive *receive_at(struct rcoll_list *link)
+{
+    return RCOLL_OWNER(link, struct rcoll_receive, link);
+}
+
+static RCOLL_OUT_OF_LINE RCOLL_HOT_PATH void index_receives(int peer)
+{
+    struct rcoll_list *queue = rcoll_posted_for(peer);
+    struct rcoll_list *link = queue;
+    while (link->previous != queue && !rcoll_index_holds(&receive_at(link->previous)->entry))
+        link = link->previous;
+    for (; link != queue; link = link->next) {
+        struct rcoll_receive *receive = receive_at(link);
+        rcoll_index_add(&queues.receives, &receive->entry,
+                        hash_of(peer, receive->envelope.tag, &receive->envelope), receive);
+    }
+}
+
 void rcoll_queue_receive(struct rcoll_receive *receive)
 {
     receive->age = queues.receives_posted++;
     rcoll_list_init(&receive->entry.link);
     rcoll_list_append(rcoll_posted_for(receive->peer), &receive->link);
+    /* So many will have left the cache by the time that a search needs them indexed. */
+    if (++queues.receives_waiting > MANY_RECEIVES)
+        index_receives(receive->peer);
 }
 
 bool rcoll_receive_withdraw(struct rcoll_receive *receive)
@@ -74,13 +97,9 @@ bool rcoll_receive_withdraw(struct rcoll_receive *receive)
     if (rcoll_list_empty(&receive->link))
         return false;
     rcoll_list_remove(&receive->link);
+    queues.receives_waiting--;
     rcoll_index_remove(&queues.receives, &receive->entry);
     return true;
-}
-
-static struct rcoll_receive *receive_at(struct rcoll_list *link)
-{
-    return RCOLL_OWNER(link, struct rcoll_receive, link);
 }
 
 static struct rcoll_receive *older(struct rcoll_receive *a, struct rcoll_receive *b)
@@ -101,18 +120,10 @@ static struct rcoll_receive *look_up_receive(int peer, int tag, const struct rco
     return NULL;
 }
 
-static RCOLL_OUT_OF_LINE struct rcoll_receive *
+static RCOLL_OUT_OF_LINE RCOLL_HOT_PATH struct rcoll_receive *
 find_receive_by_index(int peer, const struct rcoll_envelope *sent)
 {
-    struct rcoll_list *queue = rcoll_posted_for(peer);
-    struct rcoll_list *link = queue;
-    while (link->previous != queue && !rcoll_index_holds(&receive_at(link->previous)->entry))
-        link = link->previous;
-    for (; link != queue; link = link->next) {
-        struct rcoll_receive *receive = receive_at(link);
-        rcoll_index_add(&queues.receives, &receive->entry,
-                        hash_of(peer, receive->envelope.tag, &receive->envelope), receive);
-    }
+    index_receives(peer);
     return older(look_up_receive(peer, sent->tag, sent), look_up_receive(peer, RCOLL_ANY_TAG, sent));
 }
 

@@ -186,9 +186,10 @@ static void report_receive(const rcoll_request *request, rcoll_status *status)
 
 /* ---- Starting either ---- */
 
-/* `transfer` equals the request's own. The caller's copy has constants that the compiler can use. */
+/* `transfer` equals the request's own. The caller's copy has constants that the compiler can use.
+ * The call blocks in `blocked_in` of the requests that are running, this one included, or in none. */
 static inline void begin(struct transfer_request *self, const struct rcoll_transfer *transfer,
-                         enum rcoll_event_type type)
+                         enum rcoll_event_type type, size_t blocked_in)
 {
     /* The library's own messages belong to a call that has been noted already. */
     if (transfer->purpose == RCOLL_FOR_PROGRAM) {
@@ -196,7 +197,7 @@ static inline void begin(struct transfer_request *self, const struct rcoll_trans
         self->request.event = rcoll_event_begin(type);
     }
     rcoll_request_begin(&self->request);
-    bool blocks_in_it_alone = type == RCOLL_EVENT_CALL && rcoll_progress_state.running == 1;
+    bool blocks_in_it_alone = rcoll_progress_state.running <= blocked_in;
     if (transfer->mode == RCOLL_RECEIVE)
         rcoll_receive_post(prepare_receive(self, transfer, blocks_in_it_alone));
     else
@@ -212,7 +213,7 @@ static inline void begin_in_background(struct transfer_request *self, const stru
         rcoll_request_end(request, RCOLL_OK);
         return;
     }
-    begin(self, transfer, RCOLL_EVENT_REQUEST);
+    begin(self, transfer, RCOLL_EVENT_REQUEST, 0);
     if (transfer->mode != RCOLL_RECEIVE || transfer->buffer.bytes > SHORT_RECEIVE_BYTES)
         rcoll_request_mark_long(request);
 }
@@ -300,11 +301,11 @@ int rcoll_p2p_receive_matched(rcoll_message *message, const struct rcoll_transfe
 /* ---- Blocking calls ---- */
 
 static inline void begin_on_stack(struct transfer_request *self, rcoll_comm *comm,
-                                  const struct rcoll_transfer *transfer, enum rcoll_event_type type)
+                                  const struct rcoll_transfer *transfer, enum rcoll_event_type type, size_t blocked_in)
 {
     rcoll_request_init(&self->request, ops_for(transfer), comm);
     set_transfer(self, transfer);
-    begin(self, transfer, type);
+    begin(self, transfer, type, blocked_in);
 }
 
 static inline int end_on_stack(struct transfer_request *self, rcoll_status *status)
@@ -320,7 +321,7 @@ int rcoll_p2p_blocking(rcoll_comm *comm, const struct rcoll_transfer *transfer, 
     if (send_now(comm, transfer))
         return RCOLL_OK;
     struct transfer_request self;
-    begin_on_stack(&self, comm, transfer, RCOLL_EVENT_CALL);
+    begin_on_stack(&self, comm, transfer, RCOLL_EVENT_CALL, 1);
     return end_on_stack(&self, status);
 }
 
@@ -332,8 +333,8 @@ int rcoll_p2p_sendrecv(rcoll_comm *comm, const struct rcoll_transfer *send,
     struct transfer_request sending;
     struct transfer_request receiving;
     /* Nothing is polled in between, so the peer's message still finds its receive posted. */
-    begin_on_stack(&sending, comm, send, RCOLL_EVENT_REQUEST);
-    begin_on_stack(&receiving, comm, receive, RCOLL_EVENT_CALL);
+    begin_on_stack(&sending, comm, send, RCOLL_EVENT_REQUEST, 1);
+    begin_on_stack(&receiving, comm, receive, RCOLL_EVENT_CALL, 1 + rcoll_request_is_pending(&sending.request));
     int send_result = end_on_stack(&sending, NULL);
     int rc = end_on_stack(&receiving, status);
     return rc < 0 ? rc : send_result;
@@ -343,7 +344,7 @@ static int setup_transfer(rcoll_comm *comm, struct rcoll_transfer transfer)
 {
     struct rcoll_call_record current = rcoll_record->last;
     struct transfer_request self;
-    begin_on_stack(&self, comm, &transfer, RCOLL_EVENT_CALL);
+    begin_on_stack(&self, comm, &transfer, RCOLL_EVENT_CALL, 1);
     /* Making a communicator from a list or from two others is not noted as a call, so it shows as itself. */
     if (transfer.purpose != RCOLL_FOR_CREATE && transfer.purpose != RCOLL_FOR_JOIN)
         self.part_of = &current;

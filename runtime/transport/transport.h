@@ -68,7 +68,7 @@ struct rcoll_outgoing {
     struct rcoll_envelope envelope;
     struct rcoll_buffer buffer; /* only read */
     bool rendezvous;            /* if not, it is no longer than the eager limit; a rendezvous may be empty */
-    bool blocking;              /* a hint: its sender blocks in it, with no other request running */
+    bool blocking;              /* a hint: its sender's call blocks in it, and no other call's request runs */
     void (*done)(struct rcoll_outgoing *outgoing, int result);
     struct rcoll_list link; /* this and `state` are the transport's to use */
     uint64_t state[4];

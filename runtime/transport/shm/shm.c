@@ -373,7 +373,7 @@ static bool read_ring(struct neighbour *from)
 }
 
 /* Takes all that was in the ring. A sender that keeps ahead cannot hold this thread here for longer. */
-static RCOLL_OUT_OF_LINE bool empty_ring(struct neighbour *from)
+static RCOLL_OUT_OF_LINE RCOLL_HOT_PATH bool empty_ring(struct neighbour *from)
 {
     int cells = 0;
     while (cells < RCOLL_RING_LINES && read_ring(from))
@@ -413,6 +413,13 @@ static bool sweep(int local_rank)
     return shm.neighbours[local_rank].read != 0 && empty_ring(&shm.neighbours[local_rank]);
 }
 
+static RCOLL_OUT_OF_LINE bool serve_backlog(struct neighbour *neighbour)
+{
+    /* Two ranks that have filled each other's rings would otherwise take turns, one cell at a time. */
+    bool moved = !rcoll_ring_has_room(&neighbour->out, rcoll_cell_lines(RCOLL_CELL_DATA)) && sweep(neighbour->local_rank);
+    return flush(neighbour) || moved;
+}
+
 static RCOLL_HOT_PATH bool shm_poll(void)
 {
     shm.copied_since_poll = 0;
@@ -423,7 +430,7 @@ static RCOLL_HOT_PATH bool shm_poll(void)
     }
     /* One at a time, since a flush may reorder the list. */
     if (!rcoll_list_empty(&shm.backlogged))
-        moved |= flush(RCOLL_OWNER(shm.backlogged.next, struct neighbour, backlog));
+        moved |= serve_backlog(RCOLL_OWNER(shm.backlogged.next, struct neighbour, backlog));
     return moved;
 }
 
