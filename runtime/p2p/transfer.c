@@ -26,6 +26,15 @@ static struct transfer_request *transfer_of(const rcoll_request *request)
     return RCOLL_OWNER(request, struct transfer_request, request);
 }
 
+/* Structs are copied field by field in this file, for the reason given at rcoll_envelope_copy. */
+static inline void copy_buffer(struct rcoll_buffer *to, const struct rcoll_buffer *from)
+{
+    to->base = from->base;
+    to->bytes = from->bytes;
+    to->layout = from->layout;
+    to->region = from->region;
+}
+
 static inline enum rcoll_call_kind kind_of(const struct rcoll_transfer *transfer)
 {
     if (transfer->purpose != RCOLL_FOR_PROGRAM)
@@ -75,7 +84,7 @@ static inline bool send_now(rcoll_comm *comm, const struct rcoll_transfer *trans
         comm->context.revoked || rcoll_trace)
         return false;
     struct rcoll_envelope envelope;
-    rcoll_p2p_address(&envelope, comm, transfer->tag, transfer->purpose);
+    rcoll_p2p_address(&envelope, comm, transfer->tag, RCOLL_FOR_PROGRAM);
     envelope.serial = ++sends_started;
     if (!rcoll_peer_send_now(rcoll_comm_peer(comm, transfer->rank), &envelope, transfer->buffer.base, transfer->buffer.bytes))
         return false;
@@ -89,7 +98,7 @@ static inline void post_send(struct transfer_request *self, const struct rcoll_t
     struct rcoll_outgoing *outgoing = &self->outgoing;
     rcoll_p2p_address(&outgoing->envelope, comm, transfer->tag, transfer->purpose);
     outgoing->envelope.serial = ++sends_started;
-    outgoing->buffer = transfer->buffer;
+    copy_buffer(&outgoing->buffer, &transfer->buffer);
     outgoing->rendezvous = transfer->mode == RCOLL_SYNCHRONOUS_SEND;
     outgoing->blocking = blocking;
     outgoing->done = sent;
@@ -130,7 +139,7 @@ static inline struct rcoll_receive *prepare_receive(struct transfer_request *sel
 {
     rcoll_comm *comm = self->request.comm;
     struct rcoll_receive *receive = &self->receive;
-    receive->sink.buffer = transfer->buffer;
+    copy_buffer(&receive->sink.buffer, &transfer->buffer);
     receive->sink.blocking = blocking;
     receive->sink.consume = NULL;
     receive->sink.done = received;
@@ -177,9 +186,10 @@ static void report_receive(const rcoll_request *request, rcoll_status *status)
 
 /* ---- Starting either ---- */
 
-/* `transfer` equals the request's own. The caller's copy has constants that the compiler can use. */
+/* `transfer` equals the request's own. The caller's copy has constants that the compiler can use.
+ * The call blocks in `blocked_in` of the requests that are running, this one included, or in none. */
 static inline void begin(struct transfer_request *self, const struct rcoll_transfer *transfer,
-                         enum rcoll_event_type type)
+                         enum rcoll_event_type type, size_t blocked_in)
 {
     /* The library's own messages belong to a call that has been noted already. */
     if (transfer->purpose == RCOLL_FOR_PROGRAM) {
@@ -187,7 +197,7 @@ static inline void begin(struct transfer_request *self, const struct rcoll_trans
         self->request.event = rcoll_event_begin(type);
     }
     rcoll_request_begin(&self->request);
-    bool blocks_in_it_alone = type == RCOLL_EVENT_CALL && rcoll_progress_state.running == 1;
+    bool blocks_in_it_alone = rcoll_progress_state.running <= blocked_in;
     if (transfer->mode == RCOLL_RECEIVE)
         rcoll_receive_post(prepare_receive(self, transfer, blocks_in_it_alone));
     else
@@ -203,7 +213,7 @@ static inline void begin_in_background(struct transfer_request *self, const stru
         rcoll_request_end(request, RCOLL_OK);
         return;
     }
-    begin(self, transfer, RCOLL_EVENT_REQUEST);
+    begin(self, transfer, RCOLL_EVENT_REQUEST, 0);
     if (transfer->mode != RCOLL_RECEIVE || transfer->buffer.bytes > SHORT_RECEIVE_BYTES)
         rcoll_request_mark_long(request);
 }
@@ -240,7 +250,11 @@ static const struct rcoll_request_ops *ops_for(const struct rcoll_transfer *tran
 /* The program may free a layout while it is in use, from another thread even during a blocking call. */
 static inline void set_transfer(struct transfer_request *self, const struct rcoll_transfer *transfer)
 {
-    self->transfer = *transfer;
+    copy_buffer(&self->transfer.buffer, &transfer->buffer);
+    self->transfer.rank = transfer->rank;
+    self->transfer.tag = transfer->tag;
+    self->transfer.mode = transfer->mode;
+    self->transfer.purpose = transfer->purpose;
     self->part_of = NULL;
     if (transfer->buffer.layout)
         rcoll_layout_retain(transfer->buffer.layout);
@@ -287,11 +301,11 @@ int rcoll_p2p_receive_matched(rcoll_message *message, const struct rcoll_transfe
 /* ---- Blocking calls ---- */
 
 static inline void begin_on_stack(struct transfer_request *self, rcoll_comm *comm,
-                                  const struct rcoll_transfer *transfer, enum rcoll_event_type type)
+                                  const struct rcoll_transfer *transfer, enum rcoll_event_type type, size_t blocked_in)
 {
     rcoll_request_init(&self->request, ops_for(transfer), comm);
     set_transfer(self, transfer);
-    begin(self, transfer, type);
+    begin(self, transfer, type, blocked_in);
 }
 
 static inline int end_on_stack(struct transfer_request *self, rcoll_status *status)
@@ -307,7 +321,7 @@ int rcoll_p2p_blocking(rcoll_comm *comm, const struct rcoll_transfer *transfer, 
     if (send_now(comm, transfer))
         return RCOLL_OK;
     struct transfer_request self;
-    begin_on_stack(&self, comm, transfer, RCOLL_EVENT_CALL);
+    begin_on_stack(&self, comm, transfer, RCOLL_EVENT_CALL, 1);
     return end_on_stack(&self, status);
 }
 
@@ -319,8 +333,8 @@ int rcoll_p2p_sendrecv(rcoll_comm *comm, const struct rcoll_transfer *send,
     struct transfer_request sending;
     struct transfer_request receiving;
     /* Nothing is polled in between, so the peer's message still finds its receive posted. */
-    begin_on_stack(&sending, comm, send, RCOLL_EVENT_REQUEST);
-    begin_on_stack(&receiving, comm, receive, RCOLL_EVENT_CALL);
+    begin_on_stack(&sending, comm, send, RCOLL_EVENT_REQUEST, 1);
+    begin_on_stack(&receiving, comm, receive, RCOLL_EVENT_CALL, 1 + rcoll_request_is_pending(&sending.request));
     int send_result = end_on_stack(&sending, NULL);
     int rc = end_on_stack(&receiving, status);
     return rc < 0 ? rc : send_result;
@@ -330,7 +344,7 @@ static int setup_transfer(rcoll_comm *comm, struct rcoll_transfer transfer)
 {
     struct rcoll_call_record current = rcoll_record->last;
     struct transfer_request self;
-    begin_on_stack(&self, comm, &transfer, RCOLL_EVENT_CALL);
+    begin_on_stack(&self, comm, &transfer, RCOLL_EVENT_CALL, 1);
     /* Making a communicator from a list or from two others is not noted as a call, so it shows as itself. */
     if (transfer.purpose != RCOLL_FOR_CREATE && transfer.purpose != RCOLL_FOR_JOIN)
         self.part_of = &current;
