@@ -203,7 +203,7 @@ void rcoll_board_leave(struct rcoll_board *board)
 /* ---- Polling and waking ---- */
 
 /* The list is rotated and not walked, since a poller may add and remove others. */
-bool rcoll_boards_poll(void)
+RCOLL_OUT_OF_LINE bool rcoll_boards_poll(void)
 {
     bool moved = false;
     for (int left = rcoll_boards.poller_count; left > 0 && rcoll_boards.poller_count > 0; left--) {
