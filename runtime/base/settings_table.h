@@ -46,7 +46,7 @@ enum { RCOLL_CONNECT_AUTO, RCOLL_CONNECT_MESH, RCOLL_CONNECT_DEMAND };
     X(FLAG, cross_memory, "CROSS_MEMORY", "1", "", RANK, \
       "Copy long messages straight from another process on the host, where that is permitted and helps.") \
     X(NUMBER, boards, "BOARDS", "32", "0..1024", JOB, \
-      "How many communicators on a host get a shared board for their blocking collectives.") \
+      "How many communicators and persistent collectives on a host get a shared board.") \
     X(TEXT, pretend_hosts, "PRETEND_HOSTS", "", "", JOB, \
       "For tests: a repeating list of HOST[.NODE[.CACHE]] that puts ranks in pretend places, such as 0,0,1.") \
     X(TEXT, tcp_interfaces, "TCP_INTERFACES", "", "", RANK, \
