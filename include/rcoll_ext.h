@@ -87,6 +87,8 @@ int rcoll_progress(void);
 /* Waits until one of the running requests is complete and gives its index, or `count` if none is
  * running. The request is left as it is, for rcoll_wait to finish. */
 int rcoll_await_any(rcoll_request *const *requests, size_t count, size_t *index);
+/* The same, but it neither waits nor moves data, and gives `count` if none is complete. */
+int rcoll_peek_any(rcoll_request *const *requests, size_t count, size_t *index);
 /* Waits for the requests in turn, and stops at one that has failed. Gives the number before that one, or
  * `count`. These too are left as they are. */
 int rcoll_await_all(rcoll_request *const *requests, size_t count, size_t *succeeded);

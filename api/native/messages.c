@@ -50,13 +50,14 @@ static inline int submit(enum rcoll_transfer_mode mode, rcoll_form form, const v
     return start(&transfer, form, comm, status, request);
 }
 
-RCOLL_HOT_PATH int rcoll_send(const void *data, size_t count, rcoll_type type, int to, int tag, rcoll_comm *comm)
+RCOLL_HOT_PATH int rcoll_send(const void *data, size_t count, rcoll_type type, int to, int tag,
+                              rcoll_comm *comm)
 {
     return submit(RCOLL_SEND, RCOLL_BLOCKING, data, count, type, to, tag, comm, NULL, NULL);
 }
 
-RCOLL_HOT_PATH int rcoll_isend(const void *data, size_t count, rcoll_type type, int to, int tag, rcoll_comm *comm,
-                rcoll_request **request)
+RCOLL_HOT_PATH int rcoll_isend(const void *data, size_t count, rcoll_type type, int to, int tag,
+                               rcoll_comm *comm, rcoll_request **request)
 {
     return submit(RCOLL_SEND, RCOLL_NONBLOCKING, data, count, type, to, tag, comm, NULL, request);
 }
@@ -85,13 +86,13 @@ int rcoll_ssend_init(const void *data, size_t count, rcoll_type type, int to, in
 }
 
 RCOLL_HOT_PATH int rcoll_recv(void *data, size_t count, rcoll_type type, int from, int tag, rcoll_comm *comm,
-               rcoll_status *status)
+                              rcoll_status *status)
 {
     return submit(RCOLL_RECEIVE, RCOLL_BLOCKING, data, count, type, from, tag, comm, status, NULL);
 }
 
 RCOLL_HOT_PATH int rcoll_irecv(void *data, size_t count, rcoll_type type, int from, int tag, rcoll_comm *comm,
-                rcoll_request **request)
+                               rcoll_request **request)
 {
     return submit(RCOLL_RECEIVE, RCOLL_NONBLOCKING, data, count, type, from, tag, comm, NULL, request);
 }
@@ -103,8 +104,8 @@ int rcoll_recv_init(void *data, size_t count, rcoll_type type, int from, int tag
 }
 
 RCOLL_HOT_PATH int rcoll_sendrecv(const void *input, size_t input_count, int to, int send_tag, void *output,
-                   size_t output_count, int from, int recv_tag, rcoll_type type, rcoll_comm *comm,
-                   rcoll_status *status)
+                                  size_t output_count, int from, int recv_tag, rcoll_type type,
+                                  rcoll_comm *comm, rcoll_status *status)
 {
     struct rcoll_transfer send;
     struct rcoll_transfer receive;

@@ -56,11 +56,15 @@ RCOLL_HOT_PATH int rcoll_wait_all(rcoll_request **requests, size_t count, rcoll_
     return first_error < 0 ? rcoll_fail(first_error, "%s", message) : RCOLL_OK;
 }
 
+static int check_list(rcoll_request *const *requests, size_t count, const size_t *result, const char *name)
+{
+    int rc = rcoll_check_handle(result, name);
+    return rc == RCOLL_OK && count ? rcoll_check_given((const void *)requests, "requests") : rc;
+}
+
 int rcoll_await_all(rcoll_request *const *requests, size_t count, size_t *succeeded)
 {
-    int rc = rcoll_check_handle(succeeded, "succeeded");
-    if (rc == RCOLL_OK && count)
-        rc = rcoll_check_given((const void *)requests, "requests");
+    int rc = check_list(requests, count, succeeded, "succeeded");
     if (rc < 0)
         return rc;
     rcoll_enter();
@@ -70,14 +74,22 @@ int rcoll_await_all(rcoll_request *const *requests, size_t count, size_t *succee
 
 int rcoll_await_any(rcoll_request *const *requests, size_t count, size_t *index)
 {
-    int rc = rcoll_check_handle(index, "index");
-    if (rc == RCOLL_OK && count)
-        rc = rcoll_check_given((const void *)requests, "requests");
+    int rc = check_list(requests, count, index, "index");
     if (rc < 0)
         return rc;
     rcoll_enter();
     *index = rcoll_requests_await_any(requests, count);
     return rcoll_progress_and_leave(RCOLL_OK);
+}
+
+int rcoll_peek_any(rcoll_request *const *requests, size_t count, size_t *index)
+{
+    int rc = check_list(requests, count, index, "index");
+    if (rc < 0)
+        return rc;
+    rcoll_enter();
+    *index = rcoll_requests_first_done(requests, count);
+    return rcoll_leave(RCOLL_OK);
 }
 
 int rcoll_progress(void)

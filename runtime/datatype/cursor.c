@@ -226,12 +226,14 @@ SPECIALIZED void copy(enum direction direction, const struct rcoll_buffer *buffe
     }
 }
 
-RCOLL_OUT_OF_LINE void rcoll_buffer_pack(const struct rcoll_buffer *buffer, size_t offset, void *packed, size_t bytes)
+RCOLL_OUT_OF_LINE void rcoll_buffer_pack(const struct rcoll_buffer *buffer, size_t offset, void *packed,
+                                         size_t bytes)
 {
     copy(PACK, buffer, offset, packed, bytes);
 }
 
-RCOLL_OUT_OF_LINE void rcoll_buffer_unpack(const struct rcoll_buffer *buffer, size_t offset, const void *packed, size_t bytes)
+RCOLL_OUT_OF_LINE void rcoll_buffer_unpack(const struct rcoll_buffer *buffer, size_t offset,
+                                           const void *packed, size_t bytes)
 {
     copy(UNPACK, buffer, offset, (char *)packed, bytes);
 }

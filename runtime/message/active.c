@@ -92,7 +92,8 @@ static void sent(struct rcoll_outgoing *outgoing, int result)
     free_copy(RCOLL_OWNER(outgoing, struct copy, outgoing));
 }
 
-RCOLL_OUT_OF_LINE void rcoll_active_send(int peer, const struct rcoll_envelope *header, const void *data, size_t bytes)
+RCOLL_OUT_OF_LINE void rcoll_active_send(int peer, const struct rcoll_envelope *header, const void *data,
+                                         size_t bytes)
 {
     struct copy *copy = rcoll_peer_connect(peer) ? new_copy(bytes) : NULL;
     if (!copy)
@@ -128,7 +129,8 @@ static void received(struct rcoll_sink *sink, int result)
     free_copy(copy);
 }
 
-RCOLL_OUT_OF_LINE struct rcoll_sink *rcoll_active_arrived(int peer, const struct rcoll_envelope *header, size_t bytes)
+RCOLL_OUT_OF_LINE struct rcoll_sink *rcoll_active_arrived(int peer, const struct rcoll_envelope *header,
+                                                          size_t bytes)
 {
     if (header->kind >= RCOLL_KINDS)
         return NULL;

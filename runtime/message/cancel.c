@@ -16,17 +16,9 @@ void rcoll_cancel_send(struct rcoll_cancellation *cancellation)
     rcoll_active_send(cancellation->peer, &question, NULL, 0);
 }
 
-static struct rcoll_message *find_unmatched(int peer, uint64_t serial)
-{
-    RCOLL_EACH (message, rcoll_unexpected_from(peer), struct rcoll_message, of_peer)
-        if (message->envelope.kind == RCOLL_KIND_MESSAGE && message->envelope.serial == serial)
-            return message;
-    return NULL;
-}
-
 static void on_cancel(const struct rcoll_active_message *question)
 {
-    struct rcoll_message *message = find_unmatched(question->peer, question->header.serial);
+    struct rcoll_message *message = rcoll_message_numbered(question->peer, question->header.serial);
     struct rcoll_envelope reply = {
         .kind = RCOLL_KIND_CANCEL_REPLY, .serial = question->header.serial, .answer = message != NULL};
     if (message)

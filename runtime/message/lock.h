@@ -1,7 +1,7 @@
 /* The one lock that guards the library, and what the progress thread can see of the program's calls.
  *
- * While one thread at a time calls, the lock is biased to the caller, who takes and releases it with plain stores. The
- * progress thread pays for both sides:
+ * While one thread at a time calls, the lock is biased to the caller, who takes and releases it with plain
+ * stores. The progress thread pays for both sides:
  *
  *     caller                              progress thread
  *     caller = INSIDE                     take the mutex; detour = true
@@ -13,7 +13,8 @@
  *
  * Many programs ask for several callers and then use one. So the lock starts biased to the thread that
  * opened it. The first call from another thread ends the bias for good, by the steps of the progress thread,
- * and callers take the mutex itself from then on. They do so from the start if the kernel refuses membarrier. */
+ * and callers take the mutex itself from then on. They do so from the start if the kernel refuses membarrier.
+ */
 #pragma once
 
 #include <pthread.h>
@@ -24,7 +25,7 @@
 enum rcoll_caller {
     RCOLL_CALLER_OUTSIDE,
     RCOLL_CALLER_INSIDE,
-    RCOLL_CALLER_AWAY,   /* the progress thread saw it outside, and it has made no call since */
+    RCOLL_CALLER_AWAY, /* the progress thread saw it outside, and it has made no call since */
 };
 
 extern struct rcoll_lock_state {
@@ -51,7 +52,8 @@ void rcoll_lock_await(pthread_cond_t *condition);
 
 static inline void rcoll_lock(void)
 {
-    if (__builtin_expect(rcoll_lock_state.many_callers && !pthread_equal(pthread_self(), rcoll_lock_state.opener), 0)) {
+    if (__builtin_expect(
+            rcoll_lock_state.many_callers && !pthread_equal(pthread_self(), rcoll_lock_state.opener), 0)) {
         rcoll_lock_detour(false);
         return;
     }

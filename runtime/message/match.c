@@ -115,8 +115,8 @@ static void refuse(int peer, const struct rcoll_envelope *envelope)
 }
 
 /* Returns NULL if nobody can ever receive it. */
-static RCOLL_OUT_OF_LINE struct rcoll_message *queue_unexpected(int peer, const struct rcoll_envelope *envelope, size_t length,
-                                              bool rendezvous)
+static RCOLL_OUT_OF_LINE struct rcoll_message *
+queue_unexpected(int peer, const struct rcoll_envelope *envelope, size_t length, bool rendezvous)
 {
     if (match.finalizing) {
         if (rendezvous)

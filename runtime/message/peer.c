@@ -172,7 +172,8 @@ void rcoll_peer_disconnect(int peer, const char *reason)
 
 /* ---- What the transports deliver ---- */
 
-static RCOLL_HOT_PATH struct rcoll_sink *on_eager(int peer, const struct rcoll_envelope *envelope, size_t bytes)
+static RCOLL_HOT_PATH struct rcoll_sink *on_eager(int peer, const struct rcoll_envelope *envelope,
+                                                  size_t bytes)
 {
     if (rcoll_kind_is_active(envelope->kind))
         return rcoll_active_arrived(peer, envelope, bytes);

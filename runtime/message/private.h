@@ -71,6 +71,8 @@ void rcoll_queue_receive(struct rcoll_receive *receive);
 /* Takes the oldest receive that selects a message out of its queue. NULL if there is none. */
 struct rcoll_receive *rcoll_take_receive(int peer, const struct rcoll_envelope *sent);
 void rcoll_queue_message(struct rcoll_message *message);
+/* The unexpected point-to-point message with that serial number, or NULL. */
+struct rcoll_message *rcoll_message_numbered(int peer, uint64_t serial);
 
 /* ---- match.c ---- */
 

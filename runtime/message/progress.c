@@ -196,8 +196,8 @@ bool rcoll_wait_timer_update(struct rcoll_wait_timer *timer, int64_t now)
     return true;
 }
 
-static RCOLL_OUT_OF_LINE void report_long_wait(struct rcoll_wait_timer *timer,
-                                                       rcoll_describer *describe, void *subject)
+static RCOLL_OUT_OF_LINE void report_long_wait(struct rcoll_wait_timer *timer, rcoll_describer *describe,
+                                               void *subject)
 {
     struct rcoll_wait wait = describe(subject);
     rcoll_progress_state.look(timer, &wait, timer->looked_at);
@@ -284,7 +284,8 @@ static bool sleep_on_transports(bool (*ready)(void *), void *subject, int64_t ti
     return undisturbed;
 }
 
-RCOLL_OUT_OF_LINE void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, void *subject)
+RCOLL_OUT_OF_LINE void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe,
+                                        void *subject)
 {
     struct rcoll_wait_timer timer = {0};
     bool spinning = !rcoll_job.crowded;

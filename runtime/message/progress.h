@@ -105,7 +105,8 @@ static inline int64_t rcoll_coarse_now(void)
     return now.tv_sec * RCOLL_SECOND + now.tv_nsec;
 }
 
-/* The progress thread takes up short requests within a tenth of a second, and that is soon enough for them. */
+/* The progress thread takes up short requests within a tenth of a second, and that is soon enough for them.
+ */
 static inline bool rcoll_needs_timely_polls(void)
 {
     return rcoll_long_operations() || (rcoll_progress_state.running && !rcoll_thread_is_running());

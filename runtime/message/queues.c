@@ -15,8 +15,8 @@
 
 enum { ENTRIES_WALKED = 8, MANY_RECEIVES = 128 };
 
-/* A message has an entry for each way in which a receive can ask for it. */
-enum { WITH_ANY_TAG = 1, WITH_ANY_SOURCE = 2, WAYS = 4 };
+/* A message has an entry for each way in which a receive can ask for it, and one for its sender's cancel. */
+enum { WITH_ANY_TAG = 1, WITH_ANY_SOURCE = 2, BY_SERIAL = 4, WAYS = 5 };
 
 static struct {
     struct rcoll_list wildcards, unexpected;
@@ -180,9 +180,8 @@ static bool is_indexed(const struct rcoll_message *message, int way)
 }
 
 /* Returns false if memory ran out before the whole queue was in the index. */
-static RCOLL_OUT_OF_LINE bool index_messages(int peer, bool any_tag)
+static RCOLL_OUT_OF_LINE bool index_messages(int peer, int way)
 {
-    int way = (any_tag ? WITH_ANY_TAG : 0) | (peer == RCOLL_ANY_SOURCE ? WITH_ANY_SOURCE : 0);
     struct rcoll_list *queue = rcoll_unexpected_from(peer);
     struct rcoll_list *link = queue;
     while (link->previous != queue && !is_indexed(message_at(link->previous, peer), way))
@@ -196,7 +195,10 @@ static RCOLL_OUT_OF_LINE bool index_messages(int peer, bool any_tag)
             for (int each = 0; each < WAYS; each++)
                 rcoll_list_init(&message->entries[each].link);
         }
-        uint64_t hash = hash_of(peer, any_tag ? RCOLL_ANY_TAG : message->envelope.tag, &message->envelope);
+        const struct rcoll_envelope *envelope = &message->envelope;
+        uint64_t hash = way == BY_SERIAL
+                            ? rcoll_mix(envelope->serial, (uint64_t)peer)
+                            : hash_of(peer, way & WITH_ANY_TAG ? RCOLL_ANY_TAG : envelope->tag, envelope);
         rcoll_index_add(&queues.messages, &message->entries[way], hash, message);
     }
     return true;
@@ -217,12 +219,35 @@ static RCOLL_OUT_OF_LINE struct rcoll_message *look_up_message(int peer, const s
 struct rcoll_message *rcoll_message_find(int peer, const struct rcoll_envelope *wanted)
 {
     struct rcoll_list *queue = rcoll_unexpected_from(peer);
+    int way =
+        (wanted->tag == RCOLL_ANY_TAG ? WITH_ANY_TAG : 0) | (peer == RCOLL_ANY_SOURCE ? WITH_ANY_SOURCE : 0);
     size_t walked = 0;
     for (struct rcoll_list *link = queue->next; link != queue; link = link->next) {
         if (selects(wanted, &message_at(link, peer)->envelope))
             return message_at(link, peer);
-        if (++walked == ENTRIES_WALKED && index_messages(peer, wanted->tag == RCOLL_ANY_TAG))
+        if (++walked == ENTRIES_WALKED && index_messages(peer, way))
             return look_up_message(peer, wanted);
     }
+    return NULL;
+}
+
+static bool is_numbered(const struct rcoll_message *message, int peer, uint64_t serial)
+{
+    return message->peer == peer && message->envelope.kind == RCOLL_KIND_MESSAGE &&
+           message->envelope.serial == serial;
+}
+
+struct rcoll_message *rcoll_message_numbered(int peer, uint64_t serial)
+{
+    if (!index_messages(peer, BY_SERIAL)) {
+        RCOLL_EACH (message, rcoll_unexpected_from(peer), struct rcoll_message, of_peer)
+            if (is_numbered(message, peer, serial))
+                return message;
+        return NULL;
+    }
+    uint64_t hash = rcoll_mix(serial, (uint64_t)peer);
+    RCOLL_EACH (entry, rcoll_index_bucket(&queues.messages, hash), struct rcoll_index_entry, link)
+        if (is_numbered(entry->item, peer, serial))
+            return entry->item;
     return NULL;
 }

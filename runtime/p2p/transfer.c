@@ -86,13 +86,15 @@ static inline bool send_now(rcoll_comm *comm, const struct rcoll_transfer *trans
     struct rcoll_envelope envelope;
     rcoll_p2p_address(&envelope, comm, transfer->tag, RCOLL_FOR_PROGRAM);
     envelope.serial = ++sends_started;
-    if (!rcoll_peer_send_now(rcoll_comm_peer(comm, transfer->rank), &envelope, transfer->buffer.base, transfer->buffer.bytes))
+    if (!rcoll_peer_send_now(rcoll_comm_peer(comm, transfer->rank), &envelope, transfer->buffer.base,
+                             transfer->buffer.bytes))
         return false;
     record_call(comm, transfer);
     return true;
 }
 
-static inline void post_send(struct transfer_request *self, const struct rcoll_transfer *transfer, bool blocking)
+static inline void post_send(struct transfer_request *self, const struct rcoll_transfer *transfer,
+                             bool blocking)
 {
     rcoll_comm *comm = self->request.comm;
     struct rcoll_outgoing *outgoing = &self->outgoing;
@@ -135,7 +137,8 @@ static RCOLL_HOT_PATH void received(struct rcoll_sink *sink, int result)
     rcoll_request_end(&self->request, result);
 }
 
-static inline struct rcoll_receive *prepare_receive(struct transfer_request *self, const struct rcoll_transfer *transfer, bool blocking)
+static inline struct rcoll_receive *prepare_receive(struct transfer_request *self,
+                                                    const struct rcoll_transfer *transfer, bool blocking)
 {
     rcoll_comm *comm = self->request.comm;
     struct rcoll_receive *receive = &self->receive;
@@ -301,7 +304,8 @@ int rcoll_p2p_receive_matched(rcoll_message *message, const struct rcoll_transfe
 /* ---- Blocking calls ---- */
 
 static inline void begin_on_stack(struct transfer_request *self, rcoll_comm *comm,
-                                  const struct rcoll_transfer *transfer, enum rcoll_event_type type, size_t blocked_in)
+                                  const struct rcoll_transfer *transfer, enum rcoll_event_type type,
+                                  size_t blocked_in)
 {
     rcoll_request_init(&self->request, ops_for(transfer), comm);
     set_transfer(self, transfer);
@@ -334,7 +338,8 @@ int rcoll_p2p_sendrecv(rcoll_comm *comm, const struct rcoll_transfer *send,
     struct transfer_request receiving;
     /* Nothing is polled in between, so the peer's message still finds its receive posted. */
     begin_on_stack(&sending, comm, send, RCOLL_EVENT_REQUEST, 1);
-    begin_on_stack(&receiving, comm, receive, RCOLL_EVENT_CALL, 1 + rcoll_request_is_pending(&sending.request));
+    begin_on_stack(&receiving, comm, receive, RCOLL_EVENT_CALL,
+                   1 + rcoll_request_is_pending(&sending.request));
     int send_result = end_on_stack(&sending, NULL);
     int rc = end_on_stack(&receiving, status);
     return rc < 0 ? rc : send_result;

@@ -122,8 +122,9 @@ int rcoll_request_await(rcoll_request *request, rcoll_status *status);
 int rcoll_request_collect(rcoll_request **handle, rcoll_status *status);
 /* For the program's test. It does not poll. */
 bool rcoll_request_is_done(rcoll_request *request);
-/* Waits until all are complete, or until the first that is not has failed. Returns how many at the front have
- * succeeded. */
+/* The same for several: the index of the first that is complete, or `count`. */
+size_t rcoll_requests_first_done(rcoll_request *const *requests, size_t count);
+/* Waits for them in turn, up to one that fails. Returns how many have succeeded before that. */
 size_t rcoll_requests_await_all(rcoll_request *const *requests, size_t count);
 /* Waits until one is complete and returns its index, or `count` if none is active. */
 size_t rcoll_requests_await_any(rcoll_request *const *requests, size_t count);

@@ -121,24 +121,42 @@ struct choice {
     rcoll_request *pending;
 };
 
-static bool any_complete(void *subject)
+/* If none is complete, this finds one that is pending, and says whether all such are hopeless. */
+static bool find_complete(struct choice *choice, bool *all_hopeless)
 {
-    struct choice *choice = subject;
-    rcoll_request *pending = NULL;
-    bool all_hopeless = true;
+    choice->pending = NULL;
+    *all_hopeless = true;
     for (choice->index = 0; choice->index < choice->count; choice->index++) {
         rcoll_request *request = choice->requests[choice->index];
         if (rcoll_request_is_pending(request)) {
-            pending = request;
-            all_hopeless = all_hopeless && is_hopeless(request);
+            choice->pending = request;
+            *all_hopeless = *all_hopeless && is_hopeless(request);
         } else if (request && request->state == RCOLL_REQUEST_COMPLETE) {
             return true;
         }
     }
-    if (pending && all_hopeless)
-        give_up(pending);
-    choice->pending = pending;
-    return !pending;
+    return !choice->pending;
+}
+
+size_t rcoll_requests_first_done(rcoll_request *const *requests, size_t count)
+{
+    struct choice choice = {.requests = requests, .count = count};
+    bool all_hopeless;
+    if (!find_complete(&choice, &all_hopeless) &&
+        rcoll_tested_in_vain(describe, choice.pending, all_hopeless))
+        give_up(choice.pending);
+    return choice.index;
+}
+
+static bool any_complete(void *subject)
+{
+    struct choice *choice = subject;
+    bool all_hopeless;
+    if (find_complete(choice, &all_hopeless))
+        return true;
+    if (all_hopeless)
+        give_up(choice->pending);
+    return false;
 }
 
 static struct rcoll_wait describe_choice(void *choice)

@@ -5,7 +5,8 @@
 
 #include <unistd.h>
 
-RCOLL_OUT_OF_LINE struct rcoll_event *rcoll_event_open(const struct rcoll_call_record *call, enum rcoll_event_type type)
+RCOLL_OUT_OF_LINE struct rcoll_event *rcoll_event_open(const struct rcoll_call_record *call,
+                                                       enum rcoll_event_type type)
 {
     static _Thread_local int thread;
     if (!thread)

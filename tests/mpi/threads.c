@@ -54,6 +54,27 @@ CASE(threads_share_the_library)
     MPI_Type_free(&shared_type);
 }
 
+static void *talk_to_self(void *tag)
+{
+    for (int round = 0; round < 200 * ROUNDS; round++) {
+        int got = -1;
+        MPI_Sendrecv(&round, 1, MPI_INT, 0, *(int *)tag, &got, 1, MPI_INT, 0, *(int *)tag, MPI_COMM_SELF,
+                     MPI_STATUS_IGNORE);
+        CHECK_EQ(got, round);
+    }
+    return NULL;
+}
+
+/* Until a second thread calls, the first takes the lock with plain stores. */
+CASE(threads_may_begin_to_call_while_the_first_is_inside)
+{
+    pthread_t thread;
+    int tags[] = {0, 1};
+    CHECK_EQ(pthread_create(&thread, NULL, talk_to_self, &tags[1]), 0);
+    talk_to_self(&tags[0]);
+    pthread_join(thread, NULL);
+}
+
 static void *cancel_later(void *request)
 {
     usleep(20000); /* The case passes in either order, but is meant to find the other thread waiting. */

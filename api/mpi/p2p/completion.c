@@ -90,17 +90,34 @@ static bool has_no_failure(const struct completion *list)
     return !list->failed_comm;
 }
 
-ALWAYS_INLINE bool check_and_progress(const struct completion *list)
+ALWAYS_INLINE bool check_list(const struct completion *list)
 {
-    if (!check_not_negative(MPI_ERR_COUNT, list->count, "count") ||
-        !(list->count == 0 || check_not_null(list->handles, "request")))
-        return false;
-    for (int i = 0; i < list->count; i++)
+    return check_not_negative(MPI_ERR_COUNT, list->count, "count") &&
+           (list->count == 0 || check_not_null(list->handles, "request"));
+}
+
+ALWAYS_INLINE bool check_handles(const struct completion *list, int first, int end)
+{
+    for (int i = first; i < end; i++)
         if (list->handles[i] != MPI_REQUEST_NULL && !find_request(list->handles[i]))
             return false;
-    if (list->mode == WAIT)
-        return true;
-    return native_ok(rcoll_progress());
+    return true;
+}
+
+ALWAYS_INLINE bool progress_unless_waiting(const struct completion *list)
+{
+    return list->mode == WAIT || native_ok(rcoll_progress());
+}
+
+ALWAYS_INLINE bool check_and_progress(const struct completion *list)
+{
+    return check_list(list) && check_handles(list, 0, list->count) && progress_unless_waiting(list);
+}
+
+/* A native request that must complete before this one does, or NULL if this one is known to be done. */
+static rcoll_request *next_native(const struct request *request)
+{
+    return request->storage == EMBEDDED ? request->inline_natives[0] : running_native(request);
 }
 
 static bool await_any_native(const struct completion *list)
@@ -115,7 +132,7 @@ static bool await_any_native(const struct completion *list)
     for (int i = 0; i < list->count && !one_is_done; i++) {
         if (!active_request(list, i))
             continue;
-        natives[count] = running_native(active_request(list, i));
+        natives[count] = next_native(active_request(list, i));
         one_is_done = !natives[count++];
     }
     bool awaited = true;
@@ -135,20 +152,49 @@ static bool let_others_progress(void)
     return native_ok(rcoll_wait(&(rcoll_request *){NULL}, NULL));
 }
 
-/* *first is the first request that is done, NONE_YET, or MPI_UNDEFINED if none is active. */
+/* Sets *first to the first of up to FEW requests that is done, or else to NONE_YET if any is active. */
+static void search_batch(const struct completion *list, int start, int end, int *first)
+{
+    rcoll_request *natives[FEW];
+    int places[FEW];
+    size_t count = 0;
+    for (int i = start; i < end && *first < 0; i++) {
+        const struct request *request = active_request(list, i);
+        if (!request)
+            continue;
+        natives[count] = next_native(request);
+        *first = natives[count] ? NONE_YET : i;
+        if (natives[count])
+            places[count++] = i;
+    }
+    size_t index;
+    if (count > 0 && rcoll_peek_any(natives, count, &index) == RCOLL_OK && index < count)
+        *first = places[index];
+}
+
+/* *first is the first request that is done, NONE_YET, or MPI_UNDEFINED if none is active. A program calls
+ * this once for each request of a list, so handles are checked only as far as the search goes. */
 static bool find_done(const struct completion *list, int *first)
 {
-    do {
+    for (bool polled = false;; polled = true) {
         *first = MPI_UNDEFINED;
-        for (int i = 0; i < list->count && *first < 0; i++)
-            if (active_request(list, i))
-                *first = running_native(active_request(list, i)) ? NONE_YET : i;
+        for (int start = 0, end; start < list->count && *first < 0; start = end) {
+            while (start < list->count - 1 && list->handles[start] == MPI_REQUEST_NULL)
+                start++;
+            end = list->count - start > FEW ? start + FEW : list->count;
+            if (!check_handles(list, start, end))
+                return false;
+            search_batch(list, start, end, first);
+        }
         if (list->mode != WAIT)
             return true;
         if (*first != NONE_YET)
             return let_others_progress();
-    } while (await_any_native(list));
-    return false;
+        /* A wait ends at the first message, and the next call would search the whole list again. */
+        bool moved = list->count > FEW && !polled ? native_ok(rcoll_progress()) : await_any_native(list);
+        if (!moved)
+            return false;
+    }
 }
 
 ALWAYS_INLINE bool complete_one(struct completion *list, int *flag, MPI_Status *status)
@@ -165,7 +211,8 @@ ALWAYS_INLINE bool complete_one(struct completion *list, int *flag, MPI_Status *
 static bool complete_any(struct completion *list, int *index, int *flag, MPI_Status *status)
 {
     int first;
-    if (!NOT_NULL(index) || !NOT_NULL(flag) || !check_and_progress(list) || !find_done(list, &first))
+    if (!NOT_NULL(index) || !NOT_NULL(flag) || !check_list(list) || !progress_unless_waiting(list) ||
+        !find_done(list, &first))
         return false;
     *flag = first != NONE_YET;
     *index = first >= 0 ? first : MPI_UNDEFINED;
@@ -198,8 +245,8 @@ static bool complete_some(struct completion *list, int *outcount, int *indices, 
     return has_no_failure(list);
 }
 
-/* Waits for up to FEW requests from `first` on, with two native calls in all. It stops at one that fails or is
- * not embedded, and returns how many it has collected. */
+/* Waits for up to FEW requests from `first` on, with two native calls in all. It stops at one that fails or
+ * is not embedded, and returns how many it has collected. */
 static int collect_batch(const struct completion *list, int first, MPI_Status *statuses)
 {
     rcoll_request *natives[FEW];

@@ -60,7 +60,7 @@ static inline uint8_t rcoll_ring_lap(uint32_t position)
 struct rcoll_ring_writer {
     struct rcoll_ring *ring;
     uint32_t position;
-    uint32_t consumed;               /* when it last looked */
+    uint32_t consumed;                /* when it last looked */
     bool held_data[RCOLL_RING_LINES]; /* whether a line was the second or a later one of its cell */
 };
 

@@ -75,6 +75,7 @@ static inline uint64_t rcoll_segment_asleep(const _Atomic uint64_t *bitmap, int 
 /* Call after writing something that a local rank may be waiting for. The bitmap says who needs it. */
 static inline void rcoll_segment_wake(const _Atomic uint64_t *bitmap, int local_rank)
 {
-    if (rcoll_segment_asleep(bitmap, (int)((unsigned)local_rank / RCOLL_WORD_BITS)) & rcoll_rank_bit(local_rank))
+    if (rcoll_segment_asleep(bitmap, (int)((unsigned)local_rank / RCOLL_WORD_BITS)) &
+        rcoll_rank_bit(local_rank))
         rcoll_segment_wake_sleeper(local_rank);
 }

@@ -23,6 +23,7 @@ enum {
     EAGER_LIMIT = CHUNKS_PER_RING * RCOLL_CHUNK_BYTES, /* all that can be written with the receiver away */
     WATCHED_RINGS = 4,
     FRAMES_PER_FLUSH = 32,
+    LINES_CLAIMED = 8,
 };
 _Static_assert(RCOLL_CHUNK_BYTES % RCOLL_FRAGMENT_UNIT == 0, "a fragment must not split an element");
 
@@ -92,8 +93,7 @@ static RCOLL_OUT_OF_LINE void reclaim(struct neighbour *to)
 
 static bool fits(const struct neighbour *to, size_t bytes)
 {
-    return rcoll_ring_has_room(&to->out,
-                               rcoll_cell_lines(rcoll_min(bytes, RCOLL_CELL_DATA))) &&
+    return rcoll_ring_has_room(&to->out, rcoll_cell_lines(rcoll_min(bytes, RCOLL_CELL_DATA))) &&
            (bytes <= RCOLL_CELL_DATA || chunks_held(to) < CHUNKS_PER_RING);
 }
 
@@ -181,8 +181,8 @@ static RCOLL_OUT_OF_LINE bool flush(struct neighbour *to)
     return frames > 0;
 }
 
-static RCOLL_HOT_PATH bool shm_send_now(int peer, const struct rcoll_envelope *envelope,
-                                        const void *data, size_t bytes)
+static RCOLL_HOT_PATH bool shm_send_now(int peer, const struct rcoll_envelope *envelope, const void *data,
+                                        size_t bytes)
 {
     struct neighbour *to = neighbour_of(peer);
     if (bytes > RCOLL_CHUNK_BYTES || !rcoll_stream_idle(&to->stream) || !has_room(to, bytes))
@@ -204,9 +204,10 @@ static RCOLL_HOT_PATH bool shm_send_now(int peer, const struct rcoll_envelope *e
     cell->length = (uint32_t)bytes;
     rcoll_envelope_copy(&cell->envelope, envelope);
     post(to, lines);
-    /* The receiver is watching the next line, but those after it can be taken back from its cache now. */
-    for (uint32_t line = 0; line < lines; line++)
-        rcoll_prefetch_to_write(rcoll_ring_cell(to->out.ring, to->out.position + 1 + line));
+    /* The receiver is watching the next line, but those after it can be taken back from its cache now. A
+     * burst of sends then does not wait for them one by one. */
+    for (uint32_t line = 1; line <= LINES_CLAIMED; line++)
+        rcoll_prefetch_to_write(rcoll_ring_cell(to->out.ring, to->out.position + line));
     return true;
 }
 
@@ -358,12 +359,15 @@ static bool read_cell(struct neighbour *from, struct rcoll_cell *cell)
     return true;
 }
 
-/* Takes one cell. Looking at the next would cost a cache miss before the caller can go on. */
+/* Takes one cell. The next is only prefetched, as a look would cost a cache miss before the caller can go on.
+ */
 static bool read_ring(struct neighbour *from)
 {
     uint32_t lines = rcoll_ring_peek(from->in, from->read);
     if (lines == 0 || from->lost)
         return false;
+    for (uint32_t line = 1; line <= lines; line++)
+        __builtin_prefetch(rcoll_ring_cell(from->in, from->read + line));
     if (!read_cell(from, rcoll_ring_cell(from->in, from->read)))
         lose(from, "wrote nonsense into shared memory");
     from->read += lines;
@@ -416,7 +420,7 @@ static bool sweep(int local_rank)
 static RCOLL_OUT_OF_LINE bool serve_backlog(struct neighbour *neighbour)
 {
     /* Two ranks that have filled each other's rings would otherwise take turns, one cell at a time. */
-    bool moved = !rcoll_ring_has_room(&neighbour->out, rcoll_cell_lines(RCOLL_CELL_DATA)) && sweep(neighbour->local_rank);
+    bool moved = !fits(neighbour, RCOLL_CELL_DATA) && sweep(neighbour->local_rank);
     return flush(neighbour) || moved;
 }
 
