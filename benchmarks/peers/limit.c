@@ -1,27 +1,35 @@
 /* What two cores of this machine can do with no runtime in the way: the floor for two ranks.
  *
- * Two pinned threads share one address space, so each reads the other's buffer directly, which
- * separate processes cannot. Prints "operation bytes microseconds", measured as yardstick.c does:
- * each rank rewrites its input before every timed call.
+ *   limit [MAX_BYTES]
  *
- *   cc -O3 -march=native -pthread -D_GNU_SOURCE limit.c -o limit
- */
+ * In a sendrecv or an allreduce, each rank must hear that the other has made its call, and bring as many
+ * bytes from it into its own core as it has itself. This does no more than that, and has advantages that no
+ * library has. Two threads share their buffers, in huge pages. Data is copied once, is not added, and may be
+ * read before its owner has called. Several ways to copy are tried, and the fastest counts.
+ *
+ * Prints "operation bytes microseconds", measured as yardstick.c does. */
 #include <immintrin.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 
-enum { MAX_BYTES = 64 << 20, STREAM_FROM = 8 << 20, BATCHES = 9 };
+enum { BATCHES = 5, LINE = 64, HUGE_PAGE = 2 << 20 };
+enum method { MEMCPY, PREFETCHING, STREAMING, METHODS };
 
 static struct {
-    _Alignas(128) atomic_long sequence;
-} flag[2];
-static float *input[2], *output[2];
-static double spent[2];
+    _Alignas(128) atomic_long arrivals;
+    _Alignas(128) char *input, *output;
+    _Alignas(128) long signals;
+    double spent;
+} ranks[2];
+static size_t max_bytes = 16 << 20;
+static cpu_set_t allowed;
 
 static double now_us(void)
 {
@@ -30,23 +38,49 @@ static double now_us(void)
     return t.tv_sec * 1e6 + t.tv_nsec / 1e3;
 }
 
-static void barrier(int me, long *sequence)
+static void announce(int me)
 {
-    atomic_store_explicit(&flag[me].sequence, ++*sequence, memory_order_release);
-    while (atomic_load_explicit(&flag[!me].sequence, memory_order_acquire) < *sequence) {
+    /* Release: what this rank has written comes first. */
+    atomic_store_explicit(&ranks[me].arrivals, ++ranks[me].signals, memory_order_release);
+}
+
+static void await_other(int me)
+{
+    /* Acquire: pairs with announce. */
+    while (atomic_load_explicit(&ranks[!me].arrivals, memory_order_acquire) < ranks[me].signals) {
     }
 }
 
-static void sum(float *restrict to, const float *a, const float *b, size_t count)
+static void barrier(int me)
 {
-    if (count * sizeof *to < STREAM_FROM) {
-        for (size_t i = 0; i < count; i++)
-            to[i] = a[i] + b[i];
-        return;
+    announce(me);
+    await_other(me);
+}
+
+/* Streaming stores bypass the caches. */
+static void copy_lines(char *to, const char *from, size_t bytes, bool streaming)
+{
+    for (size_t at = 0; at < bytes; at += sizeof(__m256i)) {
+        if (at % LINE == 0 && at + 2048 < bytes)
+            __builtin_prefetch(from + at + 2048);
+        __m256i data = _mm256_load_si256((const __m256i *)(from + at));
+        if (streaming)
+            _mm256_stream_si256((__m256i *)(to + at), data);
+        else
+            _mm256_store_si256((__m256i *)(to + at), data);
     }
-    for (size_t i = 0; i < count; i += 8)
-        _mm256_stream_ps(to + i, _mm256_add_ps(_mm256_load_ps(a + i), _mm256_load_ps(b + i)));
-    _mm_sfence();
+    if (streaming)
+        _mm_sfence();
+}
+
+static void exchange(int me, enum method method, size_t bytes)
+{
+    announce(me);
+    if (method == MEMCPY)
+        memcpy(ranks[me].output, ranks[!me].input, bytes);
+    else
+        copy_lines(ranks[me].output, ranks[!me].input, bytes, method == STREAMING);
+    await_other(me);
 }
 
 static int ascending(const void *a, const void *b)
@@ -54,60 +88,82 @@ static int ascending(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static double allreduce_once(int me, long *sequence, size_t bytes)
+static double measure(int me, enum method method, size_t bytes)
 {
-    memset(input[me], 0, bytes);
-    barrier(me, sequence);
-    double start = now_us();
-    barrier(me, sequence);
-    sum(output[me], input[0], input[1], bytes / sizeof(float));
-    barrier(me, sequence);
-    return now_us() - start;
+    double times[BATCHES];
+    size_t calls = 2 + (4 << 20) / (bytes + 4096);
+    for (int b = 0; b < BATCHES; b++) {
+        ranks[me].spent = 0;
+        for (size_t call = 0; call < calls; call++) {
+            memset(ranks[me].input, (int)call, bytes);
+            barrier(me);
+            double start = now_us();
+            exchange(me, method, bytes);
+            ranks[me].spent += now_us() - start;
+            barrier(me); /* the other rank may still be reading this one's input */
+        }
+        times[b] = (ranks[0].spent > ranks[1].spent ? ranks[0].spent : ranks[1].spent) / (double)calls;
+        barrier(me);
+    }
+    qsort(times, BATCHES, sizeof *times, ascending);
+    return times[BATCHES / 2];
+}
+
+static char *huge_buffer(void)
+{
+    size_t bytes = (max_bytes / HUGE_PAGE + 1) * HUGE_PAGE;
+    char *buffer = aligned_alloc(HUGE_PAGE, bytes);
+    if (!buffer)
+        abort();
+    madvise(buffer, bytes, MADV_HUGEPAGE);
+    return memset(buffer, 0, bytes);
+}
+
+/* To the first or the second of the allowed CPUs. */
+static void pin(int me)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    for (int cpu = 0, seen = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, &allowed) && seen++ == me)
+            CPU_SET(cpu, &one);
+    sched_setaffinity(0, sizeof one, &one);
 }
 
 static void *rank(void *argument)
 {
-    int me = (int)(long)argument;
-    long sequence = 0;
-    cpu_set_t cpu;
-    CPU_ZERO(&cpu);
-    CPU_SET(me, &cpu);
-    sched_setaffinity(0, sizeof cpu, &cpu);
-
-    double batch[BATCHES];
-    for (int b = 0; b < BATCHES; b++) {
-        double start = now_us();
-        for (int i = 0; i < 20000; i++)
-            barrier(me, &sequence);
-        batch[b] = (now_us() - start) / 20000;
-    }
-    qsort(batch, BATCHES, sizeof *batch, ascending);
+    int me = argument != NULL;
+    pin(me);
+    ranks[me].input = huge_buffer();
+    ranks[me].output = huge_buffer();
+    barrier(me);
+    /* With 8 bytes, the data could share a line with the flag. */
+    double flag_alone = measure(me, MEMCPY, 0);
     if (me == 0)
-        printf("exchange 8 %.3f\n", batch[BATCHES / 2]);
-
-    for (size_t bytes = 64 << 10; bytes <= MAX_BYTES; bytes *= 4) {
-        int rounds = 2 + (int)((16 << 20) / bytes);
-        for (int b = 0; b < BATCHES; b++) {
-            spent[me] = 0;
-            for (int i = 0; i < rounds; i++)
-                spent[me] += allreduce_once(me, &sequence, bytes);
-            batch[b] = spent[me] / rounds;
+        printf("barrier 0 %.3f\nallreduce 8 %.3f\nsendrecv 8 %.3f\n", flag_alone, flag_alone, flag_alone);
+    for (size_t bytes = 256; bytes <= max_bytes; bytes *= 16) {
+        double best = measure(me, MEMCPY, bytes);
+        for (int method = MEMCPY + 1; method < METHODS; method++) {
+            double time = measure(me, method, bytes);
+            best = time < best ? time : best;
         }
-        qsort(batch, BATCHES, sizeof *batch, ascending);
         if (me == 0)
-            printf("allreduce %zu %.3f\n", bytes, batch[BATCHES / 2]);
+            printf("allreduce %zu %.3f\nsendrecv %zu %.3f\n", bytes, best, bytes, best);
     }
     return NULL;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    for (int i = 0; i < 2; i++) {
-        input[i] = aligned_alloc(4096, MAX_BYTES);
-        output[i] = aligned_alloc(4096, MAX_BYTES);
+    if (argc > 1)
+        max_bytes = strtoull(argv[1], NULL, 10);
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) < 2) {
+        fprintf(stderr, "limit needs two CPUs\n");
+        return 2;
     }
     pthread_t other;
-    pthread_create(&other, NULL, rank, (void *)1L);
-    rank((void *)0L);
+    if (pthread_create(&other, NULL, rank, &ranks[1]) != 0)
+        return 1;
+    rank(NULL);
     return pthread_join(other, NULL);
 }
