@@ -215,8 +215,8 @@ typedef struct rcoll_call {
 int rcoll_submit(const rcoll_call *call, rcoll_comm *comm, rcoll_form form, rcoll_request **request);
 /* The same for data with gaps, which is packed and unpacked as it moves. Reductions cannot have layouts.
  *
- * An array has a layout for each listed block of its buffer, or else one for the whole buffer. A NULL array or
- * entry means contiguous bytes. The call's `bytes` count packed bytes, and a block's offset is that of its
+ * An array has a layout for each listed block of its buffer, or else one for the whole buffer. A NULL array
+ * or entry means contiguous bytes. The call's `bytes` count packed bytes, and a block's offset is that of its
  * first element. Ranks need agree only on the bytes. The input must not overlap the output. */
 int rcoll_submit_layout(const rcoll_call *call, const rcoll_layout *const *input_layouts,
                         const rcoll_layout *const *output_layouts, rcoll_comm *comm, rcoll_form form,
