@@ -48,7 +48,7 @@ struct prepared {
     size_t kept_bytes;
     struct cache_key key;
     struct shape shape;
-    bool busy; /* between rcoll_run_prepare and rcoll_run_release */
+    bool busy;      /* between rcoll_run_prepare and rcoll_run_release */
     bool resizable; /* it serves any blocks of which the same ones are empty; see resize.h */
     size_t scratch_bytes;
     struct list lists[LISTS];
@@ -103,7 +103,8 @@ bool rcoll_suits_board(const rcoll_call *call)
     return !rcoll_job.crowded || call->collective != RCOLL_ALLTOALL || call->bytes <= RCOLL_CROWDED_BYTES;
 }
 
-static struct shape shape_of(const rcoll_call *call, int label, rcoll_form form, const rcoll_comm *comm, const struct rcoll_board *board)
+static struct shape shape_of(const rcoll_call *call, int label, rcoll_form form, const rcoll_comm *comm,
+                             const struct rcoll_board *board)
 {
     const struct rcoll_traits *traits = &rcoll_traits[call->collective];
     enum rcoll_op_code op = traits->reduces ? rcoll_op_code_of(call->op) : RCOLL_OP_NONE;
@@ -151,12 +152,14 @@ static void find_lists(const rcoll_call *call, const struct shape *shape, const 
 }
 
 static __attribute__((noinline)) bool lists_fit(const struct prepared *prepared, const rcoll_call *call,
-                                                 const rcoll_comm *comm)
+                                                const rcoll_comm *comm)
 {
     if (prepared->resizable)
         return call->input_blocks && call->output_blocks &&
-               rcoll_same_blocks_are_empty(call->input_blocks, prepared->lists[INPUT_BLOCKS].items, comm->context.size) &&
-               rcoll_same_blocks_are_empty(call->output_blocks, prepared->lists[OUTPUT_BLOCKS].items, comm->context.size);
+               rcoll_same_blocks_are_empty(call->input_blocks, prepared->lists[INPUT_BLOCKS].items,
+                                           comm->context.size) &&
+               rcoll_same_blocks_are_empty(call->output_blocks, prepared->lists[OUTPUT_BLOCKS].items,
+                                           comm->context.size);
     struct list lists[LISTS];
     find_lists(call, &prepared->shape, comm, lists);
     for (int i = 0; i < LISTS; i++)
@@ -210,7 +213,8 @@ static void destroy(struct prepared *prepared)
     free(prepared);
 }
 
-static int build(struct prepared *prepared, const rcoll_call *call, const struct rcoll_placement *placement, struct rcoll_board *board)
+static int build(struct prepared *prepared, const rcoll_call *call, const struct rcoll_placement *placement,
+                 struct rcoll_board *board)
 {
     const struct shape *shape = &prepared->shape;
     struct rcoll_run *run = &prepared->run;
@@ -244,7 +248,8 @@ static int build(struct prepared *prepared, const rcoll_call *call, const struct
 }
 
 static __attribute__((noinline)) int create(const rcoll_call *given, int label, rcoll_form form,
-                                            rcoll_comm *comm, struct rcoll_board *board, struct prepared **made)
+                                            rcoll_comm *comm, struct rcoll_board *board,
+                                            struct prepared **made)
 {
     struct shape shape = shape_of(given, label, form, comm, board);
     struct list lists[LISTS];
@@ -310,7 +315,9 @@ static __attribute__((noinline)) int provide_scratch(struct prepared *prepared)
 static __attribute__((noinline)) int resize(struct rcoll_run *run, const rcoll_call *given)
 {
     int size = run->comm->context.size;
-    rcoll_call call = {.collective = given->collective, .input_blocks = given->input_blocks, .output_blocks = given->output_blocks};
+    rcoll_call call = {.collective = given->collective,
+                       .input_blocks = given->input_blocks,
+                       .output_blocks = given->output_blocks};
     int rc = rcoll_check_call(&call, run->comm, size, size);
     if (rc == RCOLL_OK)
         rcoll_plan_resize(&run->plan, call.input_blocks, call.output_blocks);

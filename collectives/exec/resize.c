@@ -20,12 +20,14 @@ static bool is_block(struct rcoll_span span, enum rcoll_buffer_id buffer, rcoll_
     return span.buffer == buffer && span.offset == block.offset && span.bytes == block.bytes;
 }
 
-bool rcoll_plan_is_resizable(const struct rcoll_plan *plan, const rcoll_block *inputs, const rcoll_block *outputs)
+bool rcoll_plan_is_resizable(const struct rcoll_plan *plan, const rcoll_block *inputs,
+                             const rcoll_block *outputs)
 {
     for (int i = 0; i < plan->step_count; i++) {
         const struct rcoll_step *step = &plan->steps[i];
         int peer = peer_of(plan, step);
-        if ((!reads(step) && !writes(step)) || (reads(step) && !is_block(step->left, RCOLL_INPUT, inputs[peer])) ||
+        if ((!reads(step) && !writes(step)) ||
+            (reads(step) && !is_block(step->left, RCOLL_INPUT, inputs[peer])) ||
             (writes(step) && !is_block(step->to, RCOLL_OUTPUT, outputs[peer])))
             return false;
     }

@@ -25,7 +25,7 @@ struct rcoll_run {
     char *base[RCOLL_BUFFERS];
     bool has_views;                          /* if not, `views` means nothing */
     struct rcoll_view *views[RCOLL_BUFFERS]; /* each replaces its buffer's base, unless it is NULL */
-    struct rcoll_envelope envelope; /* of all its messages, but for the ordinal */
+    struct rcoll_envelope envelope;          /* of all its messages, but for the ordinal */
 
     /* Called when a run that rcoll_run_start began has ended. It has failed if its context has. */
     void (*done)(struct rcoll_run *run);

@@ -86,7 +86,8 @@ static void lay_out(struct rcoll_board_step *step, struct rcoll_run *run,
     size_t start = fits_inline ? offsetof(struct rcoll_slot, inline_data) : offsetof(struct rcoll_slot, data);
     step->writes = writers->me != RCOLL_OUTSIDE;
     step->readers = step->writes ? *readers : rcoll_team_without_me(0);
-    step->drains = step->rounds == 1 && readers->me != RCOLL_OUTSIDE && writers->size > 1 && !rcoll_job.crowded;
+    step->drains =
+        step->rounds == 1 && readers->me != RCOLL_OUTSIDE && writers->size > 1 && !rcoll_job.crowded;
     step->combines = exchange->combine && writers->size > 1;
     step->result = exchange->target.whole;
     step->prepared_bytes =
@@ -223,7 +224,8 @@ static bool await_free_slot(struct rcoll_run *run, uint64_t sequence)
     return true;
 }
 
-static inline void note_readers(struct rcoll_board *board, const struct rcoll_board_step *step, uint64_t sequence)
+static inline void note_readers(struct rcoll_board *board, const struct rcoll_board_step *step,
+                                uint64_t sequence)
 {
     for (int i = 0; i < step->readers.size; i++) {
         int rank = rcoll_member(&step->readers, i);
@@ -268,7 +270,8 @@ static __attribute__((noinline)) void pack(const struct rcoll_run *run, char *to
     rcoll_buffer_read(&buffer, 0, to, span.bytes);
 }
 
-static __attribute__((noinline)) void unpack(const struct rcoll_run *run, struct rcoll_span span, const char *from)
+static __attribute__((noinline)) void unpack(const struct rcoll_run *run, struct rcoll_span span,
+                                             const char *from)
 {
     struct rcoll_buffer buffer = rcoll_span_buffer(run, span);
     rcoll_buffer_write(&buffer, 0, from, span.bytes);
@@ -477,12 +480,12 @@ static bool try_to_consume(struct rcoll_run *run, const struct rcoll_board_step 
     return consumed;
 }
 
-/* Short requests that are queued behind one that waits write their slots already. Otherwise each of them would
- * cost a wait of its own, which on a crowded host is a turn on a CPU for every rank. */
+/* Short requests that are queued behind one that waits write their slots already. Otherwise each of them
+ * would cost a wait of its own, which on a crowded host is a turn on a CPU for every rank. */
 static void publish_for_later_requests(const struct rcoll_run *run, size_t earlier, bool *moved)
 {
-    for (struct rcoll_list *link = run->queued.next; link != &run->board->queue && earlier < RCOLL_BOARD_SLOTS - 1;
-         link = link->next, earlier++) {
+    for (struct rcoll_list *link = run->queued.next;
+         link != &run->board->queue && earlier < RCOLL_BOARD_SLOTS - 1; link = link->next, earlier++) {
         struct rcoll_run *later = RCOLL_OWNER(link, struct rcoll_run, queued);
         if (must_wait(later) || later->plan.step_count > 1 || !is_whole(later, later->board_steps))
             return;

@@ -25,7 +25,8 @@ static int join_board(rcoll_comm *comm, struct rcoll_board_owner owner, struct r
 int rcoll_ask_for_board(rcoll_comm *comm)
 {
     comm->collectives->board_requested = true;
-    return join_board(comm, (struct rcoll_board_owner){.context = comm->context.id}, &comm->collectives->board);
+    return join_board(comm, (struct rcoll_board_owner){.context = comm->context.id},
+                      &comm->collectives->board);
 }
 
 /* ---- Blocking calls ---- */
@@ -199,8 +200,8 @@ int rcoll_collective_submit(const rcoll_call *call, int label, rcoll_comm *comm,
 }
 
 int rcoll_collective_submit_layout(const rcoll_call *call, const rcoll_layout *const *input_layouts,
-                                   const rcoll_layout *const *output_layouts, rcoll_comm *comm, rcoll_form form,
-                                   rcoll_request **request)
+                                   const rcoll_layout *const *output_layouts, rcoll_comm *comm,
+                                   rcoll_form form, rcoll_request **request)
 {
     int label = (int)call->collective;
     rcoll_call packed = *call;
@@ -221,7 +222,8 @@ int rcoll_collective_submit_layout(const rcoll_call *call, const rcoll_layout *c
     run->views[RCOLL_INPUT] = input;
     run->views[RCOLL_OUTPUT] = output;
     run->has_views = true;
-    return form == RCOLL_BLOCKING ? run_blocking(comm, run) : submit_request(&packed, label, comm, run, request);
+    return form == RCOLL_BLOCKING ? run_blocking(comm, run)
+                                  : submit_request(&packed, label, comm, run, request);
 }
 
 /* ---- The program's choice of algorithm ---- */

@@ -1,8 +1,8 @@
 /* A collective's buffer that has gaps, seen as its packed bytes.
  *
- * The call is planned as if those bytes lay end to end, block after block. So ranks with different layouts, or
- * with none, build plans that fit each other. Only when a step moves a span does the view turn it into a range
- * of a layout, which the copy packs or unpacks. */
+ * The call is planned as if those bytes lay end to end, block after block. So ranks with different layouts,
+ * or with none, build plans that fit each other. Only when a step moves a span does the view turn it into a
+ * range of a layout, which the copy packs or unpacks. */
 #pragma once
 
 #include "collectives/plan/plan.h"

@@ -35,7 +35,8 @@ TEST(BoardRequests, WaitForNobodyWhenTheyAreIssued)
 TEST(BoardRequests, MixWithBlockingCalls)
 {
     expect_on_one_host("requests_and_blocking_calls_mix");
-    EXPECT_TRUE(succeeded(run_case(shm_uncrowded.with("RCOLL_PROGRESS_THREAD", "0"), 3, "requests_and_blocking_calls_mix")));
+    EXPECT_TRUE(succeeded(
+        run_case(shm_uncrowded.with("RCOLL_PROGRESS_THREAD", "0"), 3, "requests_and_blocking_calls_mix")));
 }
 
 TEST(BoardRequests, StartInAnyOrderIfPersistent)
@@ -91,9 +92,11 @@ TEST(Gaps, GiveTheRightResultOnOneHost)
 /* These cut the data inside elements, or move several blocks at once. */
 TEST(Gaps, GiveTheRightResultWithOtherAlgorithms)
 {
-    for (const char *algorithms : {"bcast:sliced,allgather:bruck,alltoall:bruck,gather:binomial,scatter:binomial",
-                                   "bcast:chain,allgather:ring"})
-        EXPECT_TRUE(succeeded(run_case(shm_without_boards.with("RCOLL_ALGORITHM", algorithms), 5, "gaps_on_either_side")))
+    for (const char *algorithms :
+         {"bcast:sliced,allgather:bruck,alltoall:bruck,gather:binomial,scatter:binomial",
+          "bcast:chain,allgather:ring"})
+        EXPECT_TRUE(succeeded(
+            run_case(shm_without_boards.with("RCOLL_ALGORITHM", algorithms), 5, "gaps_on_either_side")))
             << algorithms;
 }
 

@@ -1,9 +1,23 @@
-/* Collectives on data with gaps. Each rank and each side has a type of its own, all with the same signature. */
+/* Collectives on data with gaps. Each rank and each side has a type of its own, all with the same signature.
+ */
 #include "tests/boards/counter.h"
 
 #include <sys/resource.h>
 
-enum collective { BCAST, GATHER, SCATTER, ALLGATHER, ALLTOALL, GATHERV, SCATTERV, ALLGATHERV, ALLTOALLV, ALLTOALLW, NEIGHBOR, COLLECTIVES };
+enum collective {
+    BCAST,
+    GATHER,
+    SCATTER,
+    ALLGATHER,
+    ALLTOALL,
+    GATHERV,
+    SCATTERV,
+    ALLGATHERV,
+    ALLTOALLV,
+    ALLTOALLW,
+    NEIGHBOR,
+    COLLECTIVES
+};
 enum form { BLOCKING, NONBLOCKING, PERSISTENT, FORMS };
 enum shape { DENSE, SPACED, ROWS, BACKWARDS, SHAPES };
 enum { ROW = 3, GAP = -1, MOST_RANKS = 16 };
@@ -75,9 +89,9 @@ static void free_types(struct side *side)
         MPI_Type_free(&side->types[block]);
 }
 
-#define IN_FORM(name, nonblocking, ...)                                \
-    (form == BLOCKING      ? MPI_##name(__VA_ARGS__, comm)             \
-     : form == NONBLOCKING ? nonblocking(__VA_ARGS__, comm, request)   \
+#define IN_FORM(name, nonblocking, ...)                              \
+    (form == BLOCKING      ? MPI_##name(__VA_ARGS__, comm)           \
+     : form == NONBLOCKING ? nonblocking(__VA_ARGS__, comm, request) \
                            : MPI_##name##_init(__VA_ARGS__, comm, MPI_INFO_NULL, request))
 #define ONE(side, buffer) buffer, (side)->counts[0], (side)->types[0]
 #define LIST(side, buffer) buffer, (side)->counts, (side)->displacements, (side)->types[0]
@@ -88,7 +102,8 @@ static int issue(enum collective collective, enum form form, const struct side *
 {
     void *from = in_place ? MPI_IN_PLACE : in->memory, *to = out->memory;
     switch (collective) {
-    case BCAST: return IN_FORM(Bcast, MPI_Ibcast, ONE(rank == root ? in : out, rank == root ? from : to), root);
+    case BCAST:
+        return IN_FORM(Bcast, MPI_Ibcast, ONE(rank == root ? in : out, rank == root ? from : to), root);
     case GATHER: return IN_FORM(Gather, MPI_Igather, ONE(in, from), ONE(out, to), root);
     case SCATTER: return IN_FORM(Scatter, MPI_Iscatter, ONE(in, from), ONE(out, to), root);
     case ALLGATHER: return IN_FORM(Allgather, MPI_Iallgather, ONE(in, from), ONE(out, to));
@@ -150,12 +165,14 @@ static MPI_Comm complete_graph(void)
     CHECK(ranks <= MOST_RANKS);
     for (int i = 0; i < ranks; i++)
         all[i] = i;
-    MPI_Dist_graph_create_adjacent(WORLD, ranks, all, MPI_UNWEIGHTED, ranks, all, MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &comm);
+    MPI_Dist_graph_create_adjacent(WORLD, ranks, all, MPI_UNWEIGHTED, ranks, all, MPI_UNWEIGHTED,
+                                   MPI_INFO_NULL, 0, &comm);
     return comm;
 }
 
 /* Returns by how much the peak of resident memory rose during the collective, in KiB. */
-static long run(MPI_Comm comm, enum collective collective, enum form form, int n, int in_choice, int out_choice, bool in_place)
+static long run(MPI_Comm comm, enum collective collective, enum form form, int n, int in_choice,
+                int out_choice, bool in_place)
 {
     struct side in = make_side(collective, n, in_choice), out = make_side(collective, n, out_choice);
     int root = draw(0, ranks - 1);
@@ -163,7 +180,8 @@ static long run(MPI_Comm comm, enum collective collective, enum form form, int n
         for (int i = 0; i < n; i++) {
             in.memory[place_of(&in, n, block, i)] = value(rank, block, i);
             if (in_place && (is_all_to_all(collective) || block == rank))
-                out.memory[place_of(&out, n, block, i)] = value(rank, is_all_to_all(collective) ? block : 0, i);
+                out.memory[place_of(&out, n, block, i)] =
+                    value(rank, is_all_to_all(collective) ? block : 0, i);
         }
     MPI_Request request = MPI_REQUEST_NULL;
     long before = peak_kib();
@@ -191,14 +209,16 @@ CASE(gaps_on_either_side)
     for (enum collective collective = 0; collective < COLLECTIVES; collective++)
         for (int variant = 0; variant < (int)LENGTH(lengths) * FORMS; variant++) {
             int choice = draw(0, SHAPES * SHAPES - 1);
-            bool may_be_in_place = is_allgather(collective) || (is_all_to_all(collective) && collective != NEIGHBOR);
-            run(comm, collective, variant % FORMS, lengths[variant / FORMS], choice + rank, choice / SHAPES + 2 * rank,
-                may_be_in_place && draw(0, 2) == 0);
+            bool may_be_in_place =
+                is_allgather(collective) || (is_all_to_all(collective) && collective != NEIGHBOR);
+            run(comm, collective, variant % FORMS, lengths[variant / FORMS], choice + rank,
+                choice / SHAPES + 2 * rank, may_be_in_place && draw(0, 2) == 0);
         }
     MPI_Comm_free(&comm);
 }
 
-/* A block is 6 MiB when packed. Freed buffers go back to the system, so each call starts at the earlier peak. */
+/* A block is 6 MiB when packed. Freed buffers go back to the system, so each call starts at the earlier peak.
+ */
 CASE(gaps_need_no_copy)
 {
     enum { BLOCK_KIB = 6 << 10 };
@@ -216,7 +236,8 @@ CASE(gaps_may_interleave)
     enum { N = 5000 };
     static int array[2 * N];
     MPI_Comm ring;
-    MPI_Dist_graph_create_adjacent(WORLD, 1, &left, MPI_UNWEIGHTED, 1, &right, MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &ring);
+    MPI_Dist_graph_create_adjacent(WORLD, 1, &left, MPI_UNWEIGHTED, 1, &right, MPI_UNWEIGHTED, MPI_INFO_NULL,
+                                   0, &ring);
     MPI_Comm_set_errhandler(ring, MPI_ERRORS_RETURN);
     MPI_Datatype type = spaced_int();
     for (int i = 0; i < 2 * N; i++)
@@ -236,13 +257,16 @@ CASE(gaps_are_checked_natively)
     CHECK_OK(rcoll_layout_create(&(rcoll_layout_part){.count = 1, .length = 4}, 1, 8, &spaced));
     CHECK_OK(rcoll_layout_create(NULL, 0, 8, &empty));
     const rcoll_layout *layouts[] = {spaced, empty};
-    rcoll_call call = {sizeof call, RCOLL_ALLREDUCE, .input = RCOLL_IN_PLACE, .output = data, .bytes = 8,
-                       .type = RCOLL_INT32, .op = RCOLL_SUM};
-    CHECK_FAILS(rcoll_submit_layout(&call, NULL, layouts, RCOLL_WORLD, RCOLL_BLOCKING, NULL), RCOLL_ERR_ARGUMENT);
+    rcoll_call call = {sizeof call, RCOLL_ALLREDUCE,     .input = RCOLL_IN_PLACE, .output = data,
+                       .bytes = 8,  .type = RCOLL_INT32, .op = RCOLL_SUM};
+    CHECK_FAILS(rcoll_submit_layout(&call, NULL, layouts, RCOLL_WORLD, RCOLL_BLOCKING, NULL),
+                RCOLL_ERR_ARGUMENT);
     call.collective = RCOLL_BCAST;
-    CHECK_FAILS(rcoll_submit_layout(&call, NULL, layouts + 1, RCOLL_WORLD, RCOLL_BLOCKING, NULL), RCOLL_ERR_ARGUMENT);
+    CHECK_FAILS(rcoll_submit_layout(&call, NULL, layouts + 1, RCOLL_WORLD, RCOLL_BLOCKING, NULL),
+                RCOLL_ERR_ARGUMENT);
     call.collective = RCOLL_ALLTOALLV;
-    CHECK_FAILS(rcoll_submit_layout(&call, NULL, layouts, RCOLL_WORLD, RCOLL_BLOCKING, NULL), RCOLL_ERR_ARGUMENT);
+    CHECK_FAILS(rcoll_submit_layout(&call, NULL, layouts, RCOLL_WORLD, RCOLL_BLOCKING, NULL),
+                RCOLL_ERR_ARGUMENT);
     CHECK_OK(rcoll_layout_free(&spaced));
     CHECK_OK(rcoll_layout_free(&empty));
 }

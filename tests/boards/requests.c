@@ -43,8 +43,8 @@ static struct operation drawn(MPI_Comm comm, int longest)
     return op;
 }
 
-#define IN_FORM(blocking, nonblocking, persistent, ...)                \
-    (form == BLOCKING      ? blocking(__VA_ARGS__, op->comm)           \
+#define IN_FORM(blocking, nonblocking, persistent, ...)                       \
+    (form == BLOCKING      ? blocking(__VA_ARGS__, op->comm)                  \
      : form == NONBLOCKING ? nonblocking(__VA_ARGS__, op->comm, &op->request) \
                            : persistent(__VA_ARGS__, op->comm, MPI_INFO_NULL, &op->request))
 
@@ -255,8 +255,8 @@ CASE(a_mismatch_ends_every_queued_request)
     if (rank == ranks - 1)
         MPI_Barrier(WORLD);
     int issued = 0;
-    while (issued < COUNT && MPI_Iallreduce(input, outputs[issued], rank == ranks - 1 ? 2 : 1, MPI_INT, MPI_SUM, comm,
-                                            &requests[issued]) == MPI_SUCCESS)
+    while (issued < COUNT && MPI_Iallreduce(input, outputs[issued], rank == ranks - 1 ? 2 : 1, MPI_INT,
+                                            MPI_SUM, comm, &requests[issued]) == MPI_SUCCESS)
         issued++;
     if (rank != ranks - 1)
         MPI_Barrier(WORLD);
@@ -265,7 +265,8 @@ CASE(a_mismatch_ends_every_queued_request)
         char message[MPI_MAX_ERROR_STRING];
         int length, code = MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
         MPI_Error_string(code, message, &length);
-        CHECK_THAT(strstr(message, "2 x int32") && strstr(message, "call 1 "), "request %d gave \"%s\"", i, message);
+        CHECK_THAT(strstr(message, "2 x int32") && strstr(message, "call 1 "), "request %d gave \"%s\"", i,
+                   message);
     }
     MPI_Comm_free(&comm);
     CHECK(uses_board(WORLD, NONBLOCKING));
@@ -301,7 +302,8 @@ CASE(changing_counts_build_no_plan)
         MPI_Alltoallv(input, sent, offsets, MPI_INT, output, received, offsets, MPI_INT, WORLD);
         for (int peer = 0; peer < ranks; peer++)
             for (int i = 0; i <= received[peer]; i++)
-                CHECK_EQ(output[offsets[peer] + i], i == received[peer] ? -1 : peer * 100000 + offsets[rank] + i);
+                CHECK_EQ(output[offsets[peer] + i],
+                         i == received[peer] ? -1 : peer * 100000 + offsets[rank] + i);
     }
     CHECK_EQ(counter("plans_built") - before, 2);
     free(input);

@@ -86,7 +86,9 @@ static inline bool add_blocks(struct collective *collective, enum side side, uns
         }
         if (gaps) {
             gaps->layouts[i] = is_packed ? layout_of(data.type) : NULL;
-            gaps->covered[i] = is_packed ? (rcoll_block){(ptrdiff_t)((uintptr_t)first_byte(&data) - (uintptr_t)base), 1} : blocks[i];
+            gaps->covered[i] =
+                is_packed ? (rcoll_block){(ptrdiff_t)((uintptr_t)first_byte(&data) - (uintptr_t)base), 1}
+                          : blocks[i];
         }
     }
     set_buffer(collective, side, base);

@@ -11,8 +11,8 @@ static int submit_natively(const struct collective *collective, rcoll_form form,
     const struct gaps *input = collective->gaps[INPUT], *output = collective->gaps[OUTPUT];
     if (!has_gaps(collective))
         return rcoll_submit(&collective->call, collective->comm->native, form, request);
-    return rcoll_submit_layout(&collective->call, input ? input->layouts : NULL, output ? output->layouts : NULL,
-                               collective->comm->native, form, request);
+    return rcoll_submit_layout(&collective->call, input ? input->layouts : NULL,
+                               output ? output->layouts : NULL, collective->comm->native, form, request);
 }
 
 static bool submit(struct collective *collective, rcoll_form form, MPI_Request *request)
@@ -103,7 +103,8 @@ struct gaps *rcoll_mpi_collective_gaps(struct collective *collective, enum side 
     return collective->gaps[side] = gaps;
 }
 
-bool rcoll_mpi_collective_blocks_are_apart(const struct collective *collective, int sent, int received, int unchanged)
+bool rcoll_mpi_collective_blocks_are_apart(const struct collective *collective, int sent, int received,
+                                           int unchanged)
 {
     rcoll_call call = collective->call;
     if (collective->gaps[INPUT])

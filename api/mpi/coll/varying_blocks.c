@@ -165,7 +165,8 @@ static bool is_block_in_place(const struct collective *collective, int rank)
 {
     const rcoll_call *call = &collective->call;
     rcoll_block sent = call->input_blocks[rank], received = call->output_blocks[rank];
-    if (sent.bytes != received.bytes || layout_at(collective->gaps[INPUT], rank) != layout_at(collective->gaps[OUTPUT], rank))
+    if (sent.bytes != received.bytes ||
+        layout_at(collective->gaps[INPUT], rank) != layout_at(collective->gaps[OUTPUT], rank))
         return false;
     return sent.bytes == 0 ||
            add_offset(call->input, sent.offset) == add_offset(call->output, received.offset);
@@ -189,7 +190,8 @@ static bool all_to_all(struct collective *collective, const struct block_list *s
         set_buffer(collective, INPUT, RCOLL_IN_PLACE);
         return rcoll_mpi_collective_blocks_are_apart(collective, 0, size, -1);
     }
-    return rcoll_mpi_collective_blocks_are_apart(collective, size, size, is_block_in_place(collective, rank) ? rank : -1);
+    return rcoll_mpi_collective_blocks_are_apart(collective, size, size,
+                                                 is_block_in_place(collective, rank) ? rank : -1);
 }
 
 static bool describe_alltoallv(struct collective *collective, const void *sendbuf,

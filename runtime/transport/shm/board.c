@@ -100,7 +100,8 @@ static int find_claimed(struct rcoll_board_owner owner)
 /* A program may have thousands of persistent requests, so they are kept to the upper half of the boards. */
 static int claim_free(struct rcoll_board_owner owner, int members)
 {
-    for (int index = owner.persistent ? (rcoll_boards.count + 1) / 2 : 0; index < rcoll_boards.count; index++) {
+    for (int index = owner.persistent ? (rcoll_boards.count + 1) / 2 : 0; index < rcoll_boards.count;
+         index++) {
         struct entry *entry = &directory()->entries[index];
         /* Acquire: the former users have done with it. */
         if (atomic_load_explicit(&entry->users, memory_order_acquire) != 0)

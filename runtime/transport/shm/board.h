@@ -135,9 +135,9 @@ static inline void rcoll_board_prepare_slot(const struct rcoll_board *board, uin
 /* For a rank that has filled its slot and is about to read the others'. This only affects speed.
  *
  * A rank that polls a slot before it is filled takes the line from the writer, who must fetch it back. A late
- * rank that read on meanwhile would leave one transfer of a line before the others see its data. It would then
- * be the early one in the next exchange, and so on: each exchange would cost up to three transfers. Waiting
- * here lets the ranks leave together, and the next exchange costs one. */
+ * rank that read on meanwhile would leave one transfer of a line before the others see its data. It would
+ * then be the early one in the next exchange, and so on: each exchange would cost up to three transfers.
+ * Waiting here lets the ranks leave together, and the next exchange costs one. */
 static inline void rcoll_board_drain_stores(void)
 {
 #ifdef __x86_64__
