@@ -32,6 +32,7 @@ static inline void copy_buffer(struct rcoll_buffer *to, const struct rcoll_buffe
     to->base = from->base;
     to->bytes = from->bytes;
     to->layout = from->layout;
+    to->skipped = from->skipped;
     to->region = from->region;
 }
 
