@@ -94,7 +94,7 @@ static void count_send(struct rcoll_peer *to, size_t bytes, bool eager)
     rcoll_counters.bytes_sent += bytes;
 }
 
-RCOLL_OUT_OF_LINE void rcoll_peer_send(int peer, struct rcoll_outgoing *outgoing)
+static RCOLL_OUT_OF_LINE void send_message(int peer, struct rcoll_outgoing *outgoing, bool may_stay)
 {
     struct rcoll_peer *to = rcoll_peer(peer);
     if (to->connection != RCOLL_CONNECTED && !rcoll_peer_connect(peer)) {
@@ -104,7 +104,20 @@ RCOLL_OUT_OF_LINE void rcoll_peer_send(int peer, struct rcoll_outgoing *outgoing
     outgoing->rendezvous |= !may_be_eager(to, outgoing->buffer.bytes);
     count_send(to, outgoing->buffer.bytes, !outgoing->rendezvous);
     rcoll_buffer_find_region(&outgoing->buffer);
-    to->transport->send(peer, outgoing);
+    if (may_stay && to->transport->send_soon)
+        to->transport->send_soon(peer, outgoing);
+    else
+        to->transport->send(peer, outgoing);
+}
+
+void rcoll_peer_send(int peer, struct rcoll_outgoing *outgoing)
+{
+    send_message(peer, outgoing, false);
+}
+
+void rcoll_peer_send_soon(int peer, struct rcoll_outgoing *outgoing)
+{
+    send_message(peer, outgoing, rcoll_thread_is_running());
 }
 
 bool rcoll_peer_send_now(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes)

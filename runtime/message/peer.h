@@ -17,6 +17,8 @@ int rcoll_peers_close(void);
 /* The caller fills in `envelope`, `buffer` and `done`, and sets `rendezvous` for a synchronous send.
  */
 void rcoll_peer_send(int peer, struct rcoll_outgoing *outgoing);
+/* The same for a send that counts as a long operation until it is done, so that a poll is sure to follow. */
+void rcoll_peer_send_soon(int peer, struct rcoll_outgoing *outgoing);
 /* Tries to send an eager message that needs no completion, as the transport has taken all of it at once. */
 bool rcoll_peer_send_now(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes);
 

@@ -94,7 +94,7 @@ static inline bool send_now(rcoll_comm *comm, const struct rcoll_transfer *trans
 }
 
 static inline void post_send(struct transfer_request *self, const struct rcoll_transfer *transfer,
-                             bool blocking)
+                             bool blocking, bool in_background)
 {
     rcoll_comm *comm = self->request.comm;
     struct rcoll_outgoing *outgoing = &self->outgoing;
@@ -106,6 +106,8 @@ static inline void post_send(struct transfer_request *self, const struct rcoll_t
     outgoing->done = sent;
     if (comm->context.revoked)
         rcoll_request_end(&self->request, comm->context.revoked);
+    else if (in_background)
+        rcoll_peer_send_soon(rcoll_comm_peer(comm, transfer->rank), outgoing);
     else
         rcoll_peer_send(rcoll_comm_peer(comm, transfer->rank), outgoing);
 }
@@ -204,7 +206,7 @@ static inline void begin(struct transfer_request *self, const struct rcoll_trans
     if (transfer->mode == RCOLL_RECEIVE)
         rcoll_receive_post(prepare_receive(self, transfer, blocks_in_it_alone));
     else
-        post_send(self, transfer, blocks_in_it_alone);
+        post_send(self, transfer, blocks_in_it_alone, blocked_in == 0);
 }
 
 static inline void begin_in_background(struct transfer_request *self, const struct rcoll_transfer *transfer)

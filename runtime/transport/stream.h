@@ -68,6 +68,12 @@ static inline bool rcoll_stream_idle(const struct rcoll_stream *stream)
     return rcoll_list_empty(&stream->sending) && rcoll_list_empty(&stream->answering);
 }
 
+/* Whether a further message is queued behind the one that is being written. */
+static inline bool rcoll_stream_has_more_sends(const struct rcoll_stream *stream)
+{
+    return stream->sending.next != stream->sending.previous;
+}
+
 void rcoll_stream_init(struct rcoll_stream *stream, int peer);
 void rcoll_stream_send(struct rcoll_stream *stream, struct rcoll_outgoing *outgoing);
 /* `copied` says that the sink has been filled by other means. */

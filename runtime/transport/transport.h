@@ -148,6 +148,8 @@ struct rcoll_transport {
 
     size_t (*eager_limit)(void);
     void (*send)(int peer, struct rcoll_outgoing *outgoing);
+    /* Optional. As send, but the message may stay until the next poll, which the caller sees to. */
+    void (*send_soon)(int peer, struct rcoll_outgoing *outgoing);
     /* Optional. Sends an eager message whole, if it can without waiting, and returns whether it did. The
      * sender then needs no outgoing, and has nothing to complete. */
     bool (*send_now)(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes);

@@ -175,9 +175,30 @@ static void eager_messages(void)
         end_absence();
 }
 
+/* TCP holds all but the first of such a burst for the next poll, which only the thread will make. */
+static void burst_of_short_sends(void)
+{
+    enum { MESSAGES = 20 };
+    MPI_Request requests[MESSAGES];
+    if (rank == 0) {
+        fill(data, MESSAGES, 5);
+        for (int i = 0; i < MESSAGES; i++)
+            MPI_Isend(&data[i], 1, MPI_INT, 1, 0, WORLD, &requests[i]);
+        stay_away();
+        MPI_Waitall(MESSAGES, requests, MPI_STATUSES_IGNORE);
+        return;
+    }
+    await_absence();
+    for (int i = 0; i < MESSAGES; i++)
+        MPI_Recv(&result[i], 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    check_filled(result, MESSAGES, 5);
+    end_absence();
+}
+
 static void operations(void)
 {
     begin();
+    burst_of_short_sends();
     long_receive();
     long_sends();
     collectives();

@@ -134,6 +134,16 @@ TEST_F(Layouts, AgreeWithTheModelOnAnyRange)
     }
 }
 
+/* Long runs of equal blocks have loops of their own, for each range of lengths. */
+TEST_F(Layouts, AgreeWithTheModelOnLongRuns)
+{
+    for (size_t length : {1, 2, 3, 4, 7, 8, 12, 16, 31, 32, 64, 65, 200, 1500})
+        for (ptrdiff_t direction : {1, -1}) {
+            ptrdiff_t stride = direction * ptrdiff_t(length + 1 + below(90));
+            ASSERT_NO_FATAL_FAILURE(check(make({{0, 3 + 5000 / length, stride, length}}, 0), 1)) << length;
+        }
+}
+
 TEST_F(Layouts, NestFarDeeperThanTheCursorsStack)
 {
     Type type = make({{0, 3, 5, 2}}, 16);

@@ -9,6 +9,7 @@
 #include "runtime/base/settings.h"
 #include "runtime/transport/stream.h"
 #include "runtime/transport/tcp/addresses.h"
+#include "runtime/transport/tcp/bursts.h"
 #include "runtime/transport/tcp/mesh.h"
 
 #include <errno.h>
@@ -25,7 +26,8 @@ enum {
     JOINED_BYTES = 2 << 10,
     PACKED_BYTES = 64 << 10,
     EVENTS = 32,
-    WRITES_PER_FLUSH = 4,
+    HELD_BYTES = 16 << 10, /* longer messages would gain little from sharing a packet */
+    FLUSHED_BYTES = 4 * FRAGMENT_BYTES,
 };
 
 struct connection {
@@ -33,6 +35,9 @@ struct connection {
     int error; /* from a write, reported by the next read */
     bool flushing, congested;
     struct rcoll_stream stream;
+
+    uint64_t sent_after;    /* the number of the poll that its latest non-blocking send followed */
+    struct rcoll_list held; /* in tcp.holding */
 
     struct rcoll_frame writing;
     struct rcoll_source source;
@@ -53,6 +58,9 @@ static struct tcp_state {
     char *packed;       /* for data with a layout, on its way to a socket */
     unsigned shortcuts; /* polls that found data on `latest` */
     int64_t next_check; /* of silent peers */
+    uint64_t polls;
+    struct rcoll_list holding; /* connections with sends that wait for the next poll */
+    struct rcoll_bursts bursts;
 } tcp = {.epoll = -1};
 
 static void watch(struct connection *connection, int how, bool congested)
@@ -107,7 +115,7 @@ static void lose(struct connection *connection, int error)
 
 /* ---- Sending ---- */
 
-static ssize_t write_rest(const struct connection *connection)
+static ssize_t write_rest(const struct connection *connection, int flags)
 {
     const struct rcoll_frame *frame = &connection->writing;
     const struct rcoll_source *source = &connection->source;
@@ -117,8 +125,7 @@ static ssize_t write_rest(const struct connection *connection)
         char joined[sizeof *frame + JOINED_BYTES];
         memcpy(joined, frame, sizeof *frame);
         rcoll_buffer_read(source->buffer, source->offset, joined + sizeof *frame, frame->bytes);
-        return send(connection->socket, joined + written, sizeof *frame + frame->bytes - written,
-                    MSG_NOSIGNAL);
+        return send(connection->socket, joined + written, sizeof *frame + frame->bytes - written, flags);
     }
     size_t of_frame = rcoll_min(written, sizeof *frame);
     size_t of_data = written - of_frame;
@@ -131,11 +138,11 @@ static ssize_t write_rest(const struct connection *connection)
     } else {
         parts[1].iov_base = (char *)source->buffer->base + source->offset + of_data;
     }
-    return sendmsg(connection->socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL);
+    return sendmsg(connection->socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, flags);
 }
 
-/* Returns whether the socket took anything. */
-static bool write_frame(struct connection *connection)
+/* Returns whether the socket took anything. Each write uses up some of the budget. */
+static bool write_frame(struct connection *connection, size_t *budget)
 {
     struct rcoll_frame *frame = &connection->writing;
     if (connection->written == 0) {
@@ -144,7 +151,12 @@ static bool write_frame(struct connection *connection)
         if (rcoll_frame_has_data(frame->kind))
             frame->bytes = (uint32_t)rcoll_min(frame->length, FRAGMENT_BYTES);
     }
-    ssize_t taken = write_rest(connection);
+    *budget -= rcoll_min(*budget, rcoll_max(frame->bytes, HELD_BYTES));
+    /* The kernel then keeps the data for the next write, which is sure to follow unless the socket is full. A
+     * full socket has data in flight, whose acknowledgement sends the rest. */
+    bool more_follows =
+        *budget > 0 && frame->bytes <= HELD_BYTES && rcoll_stream_has_more_sends(&connection->stream);
+    ssize_t taken = write_rest(connection, MSG_NOSIGNAL | (more_follows ? MSG_MORE : 0));
     if (taken < 0) {
         if (errno != EAGAIN && errno != EINTR && !connection->error) {
             connection->error = errno;
@@ -164,21 +176,51 @@ static bool flush(struct connection *connection)
 {
     if (connection->flushing || connection->socket < 0)
         return false;
-    int writes = 0;
+    bool wrote = false;
     connection->flushing = true;
     /* A reader that keeps up would otherwise hold this thread here for a whole long message. */
-    while (writes < WRITES_PER_FLUSH && !rcoll_stream_idle(&connection->stream) && write_frame(connection))
-        writes++;
+    size_t budget = FLUSHED_BYTES;
+    while (budget > 0 && !rcoll_stream_idle(&connection->stream) && write_frame(connection, &budget))
+        wrote = true;
     connection->flushing = false;
     if (connection->congested == rcoll_stream_idle(&connection->stream))
         watch(connection, EPOLL_CTL_MOD, !connection->congested);
-    return writes > 0;
+    return wrote;
 }
 
 static void tcp_send(int peer, struct rcoll_outgoing *outgoing)
 {
     rcoll_stream_send(&tcp.connections[peer].stream, outgoing);
     flush(&tcp.connections[peer]);
+}
+
+static bool end_burst(void)
+{
+    bool wrote = false;
+    if (!rcoll_list_empty(&tcp.holding))
+        rcoll_burst_ends(&tcp.bursts, rcoll_now());
+    while (!rcoll_list_empty(&tcp.holding)) {
+        struct connection *connection = RCOLL_OWNER(tcp.holding.next, struct connection, held);
+        rcoll_list_remove(&connection->held);
+        wrote |= flush(connection);
+    }
+    return wrote;
+}
+
+static void tcp_send_soon(int peer, struct rcoll_outgoing *outgoing)
+{
+    struct connection *connection = &tcp.connections[peer];
+    rcoll_stream_send(&connection->stream, outgoing);
+    bool in_burst = connection->sent_after == tcp.polls && outgoing->buffer.bytes <= HELD_BYTES;
+    connection->sent_after = tcp.polls;
+    if (in_burst && rcoll_burst_holds(&tcp.bursts, rcoll_now())) {
+        if (rcoll_list_empty(&connection->held))
+            rcoll_list_append(&tcp.holding, &connection->held);
+        return;
+    }
+    if (in_burst)
+        end_burst();
+    flush(connection);
 }
 
 static void tcp_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink *sink)
@@ -259,6 +301,9 @@ static bool read_some(struct connection *connection)
 
 static bool tcp_poll(void)
 {
+    tcp.polls++;
+    if (end_burst())
+        return true;
     /* Reading at once saves the system call that would only say to read. */
     bool moved = false;
     if (tcp.latest)
@@ -323,6 +368,8 @@ static void free_state(void)
 static int tcp_open(const struct rcoll_upcalls *calls, struct rcoll_blob *published)
 {
     tcp.upcalls = calls;
+    tcp.polls = 1;
+    rcoll_list_init(&tcp.holding);
     tcp.connections = calloc((size_t)rcoll_job.size, sizeof *tcp.connections);
     tcp.bounce = malloc(BOUNCE_BYTES);
     tcp.packed = malloc(PACKED_BYTES);
@@ -359,6 +406,7 @@ static int tcp_settle(const bool *reach)
         if (connection->socket < 0)
             continue;
         rcoll_stream_init(&connection->stream, peer);
+        rcoll_list_init(&connection->held);
         configure(connection->socket);
         watch(connection, EPOLL_CTL_ADD, false);
         tcp.connection_count++;
@@ -413,6 +461,7 @@ const struct rcoll_transport rcoll_transport_tcp = {
     .close = tcp_close,
     .eager_limit = tcp_eager_limit,
     .send = tcp_send,
+    .send_soon = tcp_send_soon,
     .clear_to_send = tcp_clear_to_send,
     .poll = tcp_poll,
     .tick = tcp_tick,
