@@ -2,6 +2,7 @@
 
 #include "api/mpi/core/errors.h"
 #include "api/mpi/core/object.h"
+#include "runtime/base/tree.h"
 
 #include <stdlib.h>
 
@@ -12,10 +13,13 @@ struct key {
     copy_function *copy;
     delete_function *delete;
     void *extra_state;
+    void *attributes; /* a search tree of those with this key, by their `list` */
 };
 
 struct attribute {
-    struct attribute *next; /* older */
+    struct attribute **list; /* its owner's */
+    struct attribute *next;  /* older */
+    struct attribute **link; /* the pointer to this one */
     struct key *key;
     void *value;
 };
@@ -45,7 +49,7 @@ bool rcoll_mpi_keyval_create(enum owner_kind kind, copy_function *copy, delete_f
     struct key *key = rcoll_mpi_object_new(KIND_KEYVAL, sizeof *key);
     if (!key)
         return false;
-    *key = (struct key){key->object, kind, false, copy, delete, extra_state};
+    *key = (struct key){key->object, kind, false, copy, delete, extra_state, NULL};
     *keyval = rcoll_mpi_object_number(&key->object);
     if (!*keyval)
         release_key(key);
@@ -77,12 +81,37 @@ static bool callback_succeeded(int code, const char *which, const struct key *ke
                 "the %s callback of attribute key %d returned %d", which, key->object.number, code);
 }
 
-static void push(struct attribute **list, struct attribute *attribute)
+/* False if there is no memory to make it findable by its key. It is on the list in any case. */
+static bool push(struct attribute *attribute)
 {
     rcoll_mpi_lock();
-    attribute->next = *list;
-    *list = attribute;
+    attribute->link = attribute->list;
+    attribute->next = *attribute->list;
+    if (attribute->next)
+        attribute->next->link = &attribute->next;
+    *attribute->list = attribute;
+    /* A delete callback may have set the key again. The newest value hides the other. */
+    const void **entry = rcoll_tree_add(&attribute->key->attributes, (const void *)&attribute->list);
+    if (entry)
+        *entry = (const void *)&attribute->list;
     rcoll_mpi_unlock();
+    return entry != NULL;
+}
+
+/* The caller has the lock, here and in take_off. */
+static struct attribute *find_attribute(struct attribute **list, const struct key *key)
+{
+    const void *entry = rcoll_tree_find(&key->attributes, (const void *)&list);
+    return entry ? RCOLL_OWNER(entry, struct attribute, list) : NULL;
+}
+
+static void take_off(struct attribute *attribute)
+{
+    *attribute->link = attribute->next;
+    if (attribute->next)
+        attribute->next->link = attribute->link;
+    if (find_attribute(attribute->list, attribute->key) == attribute)
+        rcoll_tree_remove(&attribute->key->attributes, (const void *)&attribute->list);
 }
 
 static bool add(struct attribute **list, struct key *key, void *value)
@@ -90,33 +119,34 @@ static bool add(struct attribute **list, struct key *key, void *value)
     struct attribute *attribute = rcoll_mpi_allocate(1, sizeof *attribute);
     if (!attribute)
         return false;
-    *attribute = (struct attribute){.key = key, .value = value};
+    *attribute = (struct attribute){.list = list, .key = key, .value = value};
     hold(&key->object);
-    push(list, attribute);
-    return true;
+    if (push(attribute))
+        return true;
+    rcoll_mpi_lock();
+    take_off(attribute);
+    rcoll_mpi_unlock();
+    release_key(key);
+    free(attribute);
+    return FAIL(MPI_ERR_NO_MEM, "cannot store an attribute");
 }
 
-static struct attribute **link_to(struct attribute **list, const struct key *key)
-{
-    while (*list && (*list)->key != key)
-        list = &(*list)->next;
-    return list;
-}
-
-/* The attribute is off the list during its callback, which may well delete others. */
+/* With no key, this deletes the newest. The attribute is off the list during its callback, which may well
+ * delete others. */
 static bool delete_value(struct attribute **list, void *owner, struct key *key)
 {
     rcoll_mpi_lock();
-    struct attribute **link = link_to(list, key), *attribute = *link;
+    struct attribute *attribute = key ? find_attribute(list, key) : *list;
     if (attribute)
-        *link = attribute->next;
+        take_off(attribute);
     rcoll_mpi_unlock();
     if (!attribute)
         return true;
 
+    key = attribute->key;
     int code = key->delete ? key->delete (owner, key->object.number, attribute->value, key->extra_state) : 0;
     if (!callback_succeeded(code, "delete", key)) {
-        push(list, attribute);
+        push(attribute);
         return false;
     }
     release_key(key);
@@ -127,7 +157,7 @@ static bool delete_value(struct attribute **list, void *owner, struct key *key)
 bool rcoll_mpi_attributes_clear(struct attribute **list, void *owner)
 {
     while (*list)
-        if (!delete_value(list, owner, (*list)->key))
+        if (!delete_value(list, owner, NULL))
             return false;
     return true;
 }
@@ -156,7 +186,7 @@ bool rcoll_mpi_attributes_copy(struct attribute *const *from, void *owner, struc
         struct attribute *entry = rcoll_mpi_allocate(1, sizeof *entry);
         copied = entry;
         if (entry) {
-            *entry = (struct attribute){snapshot, original->key, original->value};
+            *entry = (struct attribute){.next = snapshot, .key = original->key, .value = original->value};
             hold(&entry->key->object);
             snapshot = entry;
         }
@@ -203,7 +233,7 @@ bool rcoll_mpi_attribute_get(struct attribute **list, enum owner_kind kind, int 
     if (!key)
         return false;
     rcoll_mpi_lock();
-    const struct attribute *attribute = *link_to(list, key);
+    const struct attribute *attribute = find_attribute(list, key);
     *flag = attribute != NULL;
     if (attribute)
         *value = attribute->value;

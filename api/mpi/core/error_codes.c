@@ -76,9 +76,12 @@ enum { FIRST_ADDED = MPI_ERR_LASTCODE + 1 };
 /* A class is a code whose class is itself. A removed code has class 0. */
 static struct added {
     int error_class;
+    int codes;        /* that a class has, besides itself */
+    int next_removed; /* a code, or 0 */
     char *text;
 } * added;
 static int added_count;
+static int first_removed; /* removed codes are used again */
 static int last_class = MPI_ERR_LASTCODE;
 
 int *rcoll_mpi_last_used_code(void)
@@ -145,16 +148,17 @@ static bool is_class(int code)
 /* Class 0 asks for a new class. */
 static bool add(int error_class, int *code)
 {
-    int slot = 0;
-    while (slot < added_count && added[slot].error_class)
-        slot++;
-    if (slot == added_count) {
-        if (!GROW(added, added_count))
-            return false;
-        added_count++;
+    if (first_removed) {
+        *code = first_removed;
+        first_removed = added[*code - FIRST_ADDED].next_removed;
+    } else if (GROW(added, added_count)) {
+        *code = FIRST_ADDED + added_count++;
+    } else {
+        return false;
     }
-    *code = FIRST_ADDED + slot;
-    added[slot] = (struct added){.error_class = error_class ? error_class : *code};
+    added[*code - FIRST_ADDED] = (struct added){.error_class = error_class ? error_class : *code};
+    if (error_class >= FIRST_ADDED)
+        added[error_class - FIRST_ADDED].codes++;
     if (!error_class && *code > last_class)
         last_class = *code;
     return true;
@@ -169,11 +173,14 @@ static bool remove_code(int code, bool as_class)
         return FAIL(MPI_ERR_ARG, "%d is %s error class", code, as_class ? "not an" : "an");
     if (entry->text && !as_class)
         return FAIL(MPI_ERR_ARG, "error %d still has a string; remove that first", code);
-    for (int i = 0; i < added_count; i++)
+    for (int i = 0; entry->codes > 0 && i < added_count; i++)
         if (added[i].error_class == code && &added[i] != entry)
             return FAIL(MPI_ERR_ARG, "class %d still has code %d; remove that first", code, FIRST_ADDED + i);
+    if (!as_class && entry->error_class >= FIRST_ADDED)
+        added[entry->error_class - FIRST_ADDED].codes--;
     free(entry->text);
-    *entry = (struct added){0};
+    *entry = (struct added){.next_removed = first_removed};
+    first_removed = code;
     while (last_class >= FIRST_ADDED && added[last_class - FIRST_ADDED].error_class != last_class)
         last_class--;
     return true;

@@ -1,17 +1,29 @@
 #include "api/mpi/core/info.h"
 
+#include "runtime/base/tree.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+struct pair {
+    struct rcoll_list link;
+    char *value;
+    char key[];
+};
+
 struct info {
     struct object object;
     int count;
-    char **entries; /* each is a key and then its value, both terminated */
+    struct rcoll_list pairs; /* oldest first */
+    void *keys;              /* a search tree of the pairs' keys */
+    /* The pair that was last asked for by its number, so that a loop over all takes one step for each. */
+    struct rcoll_list *cursor;
+    int cursor_number;
 };
 
-static struct info environment;
+static struct info environment = {.pairs = {&environment.pairs, &environment.pairs}};
 
 static struct info *find_info(MPI_Info info)
 {
@@ -33,37 +45,70 @@ static bool is_key(const char *key)
                           "the length of key");
 }
 
-static const char *value_of(const char *entry)
+static int compare_keys(const void *first, const void *second)
 {
-    return entry + strlen(entry) + 1;
+    return strcmp(first, second);
 }
 
-/* Returns the count if there is no such key. */
-static int position(const struct info *info, const char *key)
+static struct pair *find_pair(const struct info *info, const char *key)
 {
-    int at = 0;
-    while (at < info->count && strcmp(info->entries[at], key) != 0)
-        at++;
-    return at;
+    char **found = (char **)tfind(key, &info->keys, compare_keys);
+    return found ? RCOLL_OWNER(*found, struct pair, key) : NULL;
+}
+
+static struct pair *pair_numbered(struct info *info, int number)
+{
+    if (!info->cursor) {
+        bool from_back = number > info->count / 2;
+        info->cursor = from_back ? info->pairs.previous : info->pairs.next;
+        info->cursor_number = from_back ? info->count - 1 : 0;
+    }
+    for (; info->cursor_number < number; info->cursor_number++)
+        info->cursor = info->cursor->next;
+    for (; info->cursor_number > number; info->cursor_number--)
+        info->cursor = info->cursor->previous;
+    return RCOLL_OWNER(info->cursor, struct pair, link);
+}
+
+/* The pair has no value yet. NULL if memory ran out. */
+static struct pair *add_pair(struct info *info, const char *key)
+{
+    struct pair *pair = malloc(sizeof *pair + strlen(key) + 1);
+    if (!pair)
+        return NULL;
+    pair->value = NULL;
+    stpcpy(pair->key, key);
+    if (!tsearch(pair->key, &info->keys, compare_keys)) {
+        free(pair);
+        return NULL;
+    }
+    rcoll_list_append(&info->pairs, &pair->link);
+    info->count++;
+    return pair;
+}
+
+static void remove_pair(struct info *info, struct pair *pair)
+{
+    tdelete(pair->key, &info->keys, compare_keys);
+    rcoll_list_remove(&pair->link);
+    info->count--;
+    info->cursor = NULL;
+    free(pair->value);
+    free(pair);
 }
 
 static bool set(struct info *info, const char *key, const char *value)
 {
-    char *entry = rcoll_mpi_allocate(strlen(key) + strlen(value) + 2, 1);
-    if (!entry)
-        return false;
-    stpcpy(stpcpy(entry, key) + 1, value);
-
-    int at = position(info, key);
-    if (at < info->count) {
-        free(info->entries[at]);
-    } else if (GROW(info->entries, at)) {
-        info->count++;
-    } else {
-        free(entry);
-        return false;
+    char *copy = strdup(value);
+    struct pair *pair = find_pair(info, key);
+    if (copy && !pair)
+        pair = add_pair(info, key);
+    if (!copy || !pair) {
+        free(copy);
+        return FAIL(MPI_ERR_NO_MEM, "cannot store the key \"%s\"", key);
     }
-    info->entries[at] = entry;
+    free(pair->value);
+    pair->value = copy;
     return true;
 }
 
@@ -71,19 +116,26 @@ static bool set(struct info *info, const char *key, const char *value)
 static int get(const struct info *info, const char *key, char *value, size_t room)
 {
     rcoll_mpi_lock();
-    int at = position(info, key);
-    int length = at < info->count ? (int)strlen(value_of(info->entries[at])) : -1;
-    if (length >= 0 && room)
-        rcoll_mpi_copy_text(value, value_of(info->entries[at]), room);
+    const struct pair *pair = find_pair(info, key);
+    int length = pair ? (int)strlen(pair->value) : -1;
+    if (pair && room)
+        rcoll_mpi_copy_text(value, pair->value, room);
     rcoll_mpi_unlock();
     return length;
 }
 
+static struct info *new_info(void)
+{
+    struct info *info = rcoll_mpi_object_new(KIND_INFO, sizeof *info);
+    if (info)
+        rcoll_list_init(&info->pairs);
+    return info;
+}
+
 static void destroy(struct info *info)
 {
-    for (int i = 0; i < info->count; i++)
-        free(info->entries[i]);
-    free(info->entries);
+    RCOLL_EACH (pair, &info->pairs, struct pair, link)
+        remove_pair(info, pair);
     rcoll_mpi_object_delete(&info->object);
 }
 
@@ -96,20 +148,21 @@ static bool publish(struct info *made, bool filled, MPI_Info *info)
     return filled;
 }
 
-static bool copy(const struct info *original, MPI_Info *info)
+static bool copy(struct info *original, MPI_Info *info)
 {
-    struct info *made = rcoll_mpi_object_new(KIND_INFO, sizeof *made);
+    struct info *made = new_info();
     bool filled = made;
     rcoll_mpi_lock();
-    for (int i = 0; filled && i < original->count; i++)
-        filled = set(made, original->entries[i], value_of(original->entries[i]));
+    RCOLL_EACH (pair, &original->pairs, struct pair, link)
+        if (filled)
+            filled = set(made, pair->key, pair->value);
     rcoll_mpi_unlock();
     return publish(made, filled, info);
 }
 
 bool rcoll_mpi_info_from(const char *const *pairs, MPI_Info *info)
 {
-    struct info *made = rcoll_mpi_object_new(KIND_INFO, sizeof *made);
+    struct info *made = new_info();
     bool filled = made;
     for (; filled && *pairs; pairs += 2)
         filled = set(made, pairs[0], pairs[1]);
@@ -158,7 +211,7 @@ ENTRY(MPI_Info_create, MPI_Info *info)
 {
     if (!NOT_NULL(info))
         return RAISE(NO_COMM);
-    return CHECKED(NO_COMM, copy(&(struct info){0}, info));
+    return CHECKED(NO_COMM, rcoll_mpi_info_from((const char *[]){NULL}, info));
 }
 
 /* Gives the same answer before MPI_Init as after it, so it says nothing of the job. */
@@ -172,7 +225,7 @@ ENTRY(MPI_Info_create_env, int argc, char *argv[], MPI_Info *info)
 
 ENTRY(MPI_Info_dup, MPI_Info info, MPI_Info *newinfo)
 {
-    const struct info *original = find_info(info);
+    struct info *original = find_info(info);
     if (!original || !NOT_NULL(newinfo))
         return RAISE(NO_COMM);
     return CHECKED(NO_COMM, copy(original, newinfo));
@@ -209,12 +262,10 @@ ENTRY(MPI_Info_delete, MPI_Info info, const char *key)
     if (!found || !is_key(key))
         return RAISE(NO_COMM);
     rcoll_mpi_lock();
-    int at = position(found, key);
-    bool present = at < found->count;
-    if (present) {
-        free(found->entries[at]);
-        memmove(&found->entries[at], &found->entries[at + 1], (size_t)(--found->count - at) * sizeof(char *));
-    }
+    struct pair *pair = find_pair(found, key);
+    bool present = pair != NULL;
+    if (present)
+        remove_pair(found, pair);
     rcoll_mpi_unlock();
     return CHECKED(NO_COMM, present || FAIL(MPI_ERR_INFO_NOKEY, "info has no key \"%s\"", key));
 }
@@ -266,13 +317,13 @@ ENTRY(MPI_Info_get_nkeys, MPI_Info info, int *nkeys)
 
 ENTRY(MPI_Info_get_nthkey, MPI_Info info, int n, char *key)
 {
-    const struct info *found = find_info(info);
+    struct info *found = find_info(info);
     if (!found || !NOT_NULL(key))
         return RAISE(NO_COMM);
     rcoll_mpi_lock();
     bool present = IS_INDEX(MPI_ERR_ARG, n, found->count);
     if (present)
-        rcoll_mpi_copy_text(key, found->entries[n], MPI_MAX_INFO_KEY);
+        rcoll_mpi_copy_text(key, pair_numbered(found, n)->key, MPI_MAX_INFO_KEY);
     rcoll_mpi_unlock();
     return CHECKED(NO_COMM, present);
 }

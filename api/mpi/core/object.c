@@ -8,8 +8,12 @@ bool rcoll_mpi_threaded;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 /* The integers of MPI_*_toint, and attribute keys. An object gets a number only when one is asked for. */
-static struct object **numbered;
-static size_t numbered_count, first_free;
+static struct slot {
+    struct object *object;
+    int next_free; /* a number, or 0 */
+} * numbered;
+static size_t numbered_count;
+static int first_free;
 
 void rcoll_mpi_lock(void)
 {
@@ -39,11 +43,9 @@ void *rcoll_mpi_object_new(enum kind kind, size_t bytes)
 
 void rcoll_mpi_object_free_number(struct object *object)
 {
-    size_t slot = (size_t)object->number - FIRST_OBJECT;
     rcoll_mpi_lock();
-    numbered[slot] = NULL;
-    if (slot < first_free)
-        first_free = slot;
+    numbered[object->number - FIRST_OBJECT] = (struct slot){.next_free = first_free};
+    first_free = object->number;
     rcoll_mpi_unlock();
 }
 
@@ -56,16 +58,15 @@ void rcoll_mpi_object_delete(struct object *object)
 int rcoll_mpi_object_number(struct object *object)
 {
     rcoll_mpi_lock();
-    if (!object->number) {
-        while (first_free < numbered_count && numbered[first_free])
-            first_free++;
-        /* NOLINTNEXTLINE(bugprone-sizeof-expression): it is an array of pointers. */
-        if (first_free == numbered_count && GROW(numbered, numbered_count))
-            numbered_count++;
-        if (first_free < numbered_count) {
-            numbered[first_free] = object;
-            object->number = FIRST_OBJECT + (int)first_free;
-        }
+    if (!object->number && !first_free && GROW(numbered, numbered_count)) {
+        numbered[numbered_count] = (struct slot){0};
+        first_free = FIRST_OBJECT + (int)numbered_count++;
+    }
+    if (!object->number && first_free) {
+        struct slot *slot = &numbered[first_free - FIRST_OBJECT];
+        slot->object = object;
+        object->number = first_free;
+        first_free = slot->next_free;
     }
     int number = object->number;
     rcoll_mpi_unlock();
@@ -76,7 +77,7 @@ struct object *rcoll_mpi_object_numbered(int number)
 {
     size_t slot = (size_t)number - FIRST_OBJECT;
     rcoll_mpi_lock();
-    struct object *object = slot < numbered_count ? numbered[slot] : NULL;
+    struct object *object = slot < numbered_count ? numbered[slot].object : NULL;
     rcoll_mpi_unlock();
     return object;
 }
