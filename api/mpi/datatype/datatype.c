@@ -317,6 +317,30 @@ MPI_Count rcoll_mpi_type_bytes_of(const struct datatype *type, MPI_Count element
 
 /* ---- Calls ---- */
 
+/* A program may commit every type of a long chain, and use only the last. Their layouts together would take
+ * memory that grows with the square of its length. */
+enum { DEEPEST_FLATTENED_AT_COMMIT = 32 };
+
+static bool commit(struct datatype *type)
+{
+    if (type->committed || type->commit_deferred) /* other threads may be reading it */
+        return true;
+    if (type->depth > DEEPEST_FLATTENED_AT_COMMIT)
+        type->commit_deferred = true;
+    else if (rcoll_mpi_type_flatten(type))
+        type->committed = true;
+    else
+        return false;
+    return true;
+}
+
+bool rcoll_mpi_type_finish_commit(struct datatype *type, const char *name)
+{
+    if (!type->commit_deferred)
+        return FAIL(MPI_ERR_TYPE, "%s has not been committed", name);
+    return rcoll_mpi_type_flatten(type);
+}
+
 ENTRY(MPI_Type_commit, MPI_Datatype *datatype)
 {
     if (!NOT_NULL(datatype))
@@ -324,11 +348,7 @@ ENTRY(MPI_Type_commit, MPI_Datatype *datatype)
     struct datatype *type = find_type(*datatype, "datatype");
     if (!type)
         return RAISE(NO_COMM);
-    if (!rcoll_mpi_type_flatten(type))
-        return RAISE(NO_COMM);
-    if (!type->committed) /* other threads may be reading a committed type */
-        type->committed = true;
-    return MPI_SUCCESS;
+    return CHECKED(NO_COMM, commit(type));
 }
 
 static bool free_type(MPI_Datatype *datatype)
@@ -365,9 +385,8 @@ ENTRY(MPI_Type_dup, MPI_Datatype oldtype, MPI_Datatype *newtype)
     rcoll_mpi_type_save_type_argument(type, old);
     rcoll_mpi_type_add_block(type, 0, 1, old);
     rcoll_mpi_type_measure(type);
-    type->committed = old->committed;
-    if (type->committed && !type->broken)
-        type->broken = !rcoll_mpi_type_flatten(type);
+    if ((old->committed || old->commit_deferred) && !type->broken)
+        type->broken = !commit(type);
     if (!rcoll_mpi_type_publish(type, newtype))
         return RAISE(NO_COMM);
     if (rcoll_mpi_attributes_copy(&old->attributes, oldtype, &type->attributes))

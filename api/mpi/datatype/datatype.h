@@ -39,13 +39,14 @@ struct contents {
 
 struct datatype {
     struct object object;
-    bool committed;
-    bool dense;      /* one element's data is a single run in order, from true_lb */
-    bool contiguous; /* so is that of any number of elements */
-    bool resized;    /* the bounds were set explicitly, here or in a block */
-    bool permanent;  /* predefined, and so never freed */
-    bool broken;     /* building it failed, and the error is recorded */
-    unsigned family; /* of `basic`, or 0 */
+    bool committed;       /* and ready for use */
+    bool commit_deferred; /* committed, but it gets its layout when it is first used */
+    bool dense;           /* one element's data is a single run in order, from true_lb */
+    bool contiguous;      /* so is that of any number of elements */
+    bool resized;         /* the bounds were set explicitly, here or in a block */
+    bool permanent;       /* predefined, and so never freed */
+    bool broken;          /* building it failed, and the error is recorded */
+    unsigned family;      /* of `basic`, or 0 */
     rcoll_type arithmetic;
     MPI_Count size, true_lb, true_ub, lb, extent, alignment;
     MPI_Count elements, external_size;
@@ -91,6 +92,8 @@ bool rcoll_mpi_type_publish(struct datatype *type, MPI_Datatype *newtype);
 void rcoll_mpi_type_release(struct datatype *type);
 /* Gives the type its layout, if it needs one and has none. */
 bool rcoll_mpi_type_flatten(struct datatype *type);
+/* For the use of a type that is not `committed`. Fails unless its commit was only deferred. */
+__attribute__((cold)) bool rcoll_mpi_type_finish_commit(struct datatype *type, const char *name);
 
 /* One dimension of an array: of `size` cells, take runs of `run` from `start`, one every `period`. */
 struct slice {

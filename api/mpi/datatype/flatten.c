@@ -2,7 +2,11 @@
  *
  * Each block of a type becomes one entry of its layout, whatever its count, so a vector is one entry. A block
  * that is not contiguous needs the layout of its own type first. That is the child's own if the child was
- * committed, and otherwise a temporary one, so that the inner types of a deep tree keep no layouts. */
+ * committed, and otherwise a temporary one, so that the inner types of a deep tree keep no layouts.
+ *
+ * A layout copies its inner layouts. Along a chain of nested types that would take quadratic time, so a block
+ * that holds most of its type's data gives its own blocks as entries instead. An entry is then copied only
+ * into a layout with at least twice the data. */
 #include "api/mpi/datatype/datatype.h"
 
 #include "runtime/base/tree.h"
@@ -10,64 +14,108 @@
 #include <assert.h>
 #include <stdlib.h>
 
+/* A block that gets an entry. Its offset counts from the start of the frame's type. */
+struct source {
+    const struct datatype *type;
+    MPI_Count offset, count;
+    rcoll_layout *temporary; /* the layout that was built only for it, or NULL */
+};
+
 /* A type whose layout is being built. The stack holds the path from the root to the current type. */
 struct frame {
     const struct datatype *type;
-    size_t done;                /* how many blocks have their entry */
-    rcoll_layout_part *entries; /* one for each block */
-    rcoll_layout **temporaries; /* for each block, the layout that was built only for it, or NULL */
-    void *built_for;            /* a search tree of the blocks that have one, by their type */
+    struct source *sources;
+    rcoll_layout_part *entries; /* one for each source */
+    size_t count, done;         /* how many sources there are, and how many have their entry */
+    void *built_for;            /* a search tree of the sources that have a temporary layout, by their type */
 };
+
+static bool needs_layout(const struct datatype *type, MPI_Count count)
+{
+    return !type->contiguous && !(count == 1 && type->dense);
+}
+
+/* The block that is replaced by its own blocks, or NULL. */
+static const struct block *main_block(const struct datatype *type)
+{
+    for (size_t i = 0; type->repeats == 1 && i < type->block_count; i++) {
+        const struct datatype *child = type->blocks[i].type;
+        if (type->blocks[i].count == 1 && child->size > type->size / 2)
+            return needs_layout(child, 1) && child->repeats == 1 && !layout_of(child) ? &type->blocks[i]
+                                                                                      : NULL;
+    }
+    return NULL;
+}
+
+/* The blocks before a main block fill the list from its front, and those after it from its back. */
+static void list_sources(struct frame *frame)
+{
+    struct source *front = frame->sources, *back = front + frame->count;
+    uintptr_t origin = 0; /* unsigned, as only the whole sum of the offsets is known not to overflow */
+    for (const struct datatype *type = frame->type; type;) {
+        const struct block *opened = main_block(type), *end = type->blocks + type->block_count;
+        if (opened)
+            back -= end - opened - 1;
+        for (const struct block *block = type->blocks; block < end; block++)
+            if (block != opened)
+                *(opened && block > opened ? &back[block - opened - 1] : front++) = (struct source){
+                    block->type, (MPI_Count)(origin + (uintptr_t)block->offset), block->count, NULL};
+        origin += opened ? (uintptr_t)opened->offset : 0;
+        type = opened ? opened->type : NULL;
+    }
+}
 
 static bool open_frame(struct frame *frame, const struct datatype *type)
 {
     assert(type->repeats == 1 || type->block_count == 1); /* Only vectors repeat. */
-    *frame = (struct frame){.type = type};
-    frame->entries = rcoll_mpi_allocate(type->block_count, sizeof *frame->entries);
-    frame->temporaries = rcoll_mpi_allocate(type->block_count, sizeof(void *));
-    return frame->entries && frame->temporaries;
+    *frame = (struct frame){.type = type, .count = type->block_count};
+    for (const struct block *opened = main_block(type); opened; opened = main_block(opened->type))
+        frame->count += opened->type->block_count - 1;
+    frame->entries = rcoll_mpi_allocate(frame->count, sizeof *frame->entries);
+    frame->sources = rcoll_mpi_allocate(frame->count, sizeof *frame->sources);
+    if (!frame->entries || !frame->sources)
+        return false;
+    list_sources(frame);
+    return true;
 }
 
 static void close_frame(struct frame *frame)
 {
     for (size_t i = 0; i < frame->done; i++)
-        if (frame->temporaries[i])
-            rcoll_layout_free(&frame->temporaries[i]);
+        if (frame->sources[i].temporary)
+            rcoll_layout_free(&frame->sources[i].temporary);
     rcoll_tree_free(frame->built_for);
     free(frame->entries);
-    free(frame->temporaries);
+    free(frame->sources);
 }
 
-/* Makes the entry for the frame's next block. `inner` is NULL if that block is contiguous. */
+/* Makes the frame's next entry. `inner` is NULL if its source is contiguous. */
 static void add_entry(struct frame *frame, const rcoll_layout *inner)
 {
-    const struct block *block = &frame->type->blocks[frame->done];
+    const struct source *source = &frame->sources[frame->done];
     frame->entries[frame->done++] = (rcoll_layout_part){
-        .offset = inner ? block->offset : block->offset + block->type->true_lb,
+        .offset = inner ? source->offset : source->offset + source->type->true_lb,
         .count = (size_t)frame->type->repeats,
         .stride = frame->type->stride,
-        .length = (size_t)(inner ? block->count : block->count * block->type->size),
+        .length = (size_t)(inner ? source->count : source->count * source->type->size),
         .inner = inner,
     };
 }
 
-/* Makes entries until a block needs a layout that does not exist. Returns that block's type, or NULL at the
- * end. */
+/* Makes entries until a source needs a layout that does not exist. Returns its type, or NULL at the end. */
 static const struct datatype *add_entries(struct frame *frame)
 {
-    while (frame->done < frame->type->block_count) {
-        const struct block *block = &frame->type->blocks[frame->done];
-        const struct datatype *child = block->type;
-        if (child->contiguous || (block->count == 1 && child->dense)) {
+    while (frame->done < frame->count) {
+        const struct source *source = &frame->sources[frame->done];
+        if (!needs_layout(source->type, source->count)) {
             add_entry(frame, NULL);
             continue;
         }
-        const rcoll_layout *inner = layout_of(child);
-        const void *earlier = rcoll_tree_find(&frame->built_for, (const void *)&block->type);
-        if (earlier)
-            inner = frame->temporaries[RCOLL_OWNER(earlier, struct block, type) - frame->type->blocks];
+        const void *earlier = rcoll_tree_find(&frame->built_for, (const void *)&source->type);
+        const rcoll_layout *inner =
+            earlier ? RCOLL_OWNER(earlier, struct source, type)->temporary : layout_of(source->type);
         if (!inner)
-            return child;
+            return source->type;
         add_entry(frame, inner);
     }
     return NULL;
@@ -94,9 +142,9 @@ static rcoll_layout *build_layout(const struct datatype *root)
         close_frame(&stack[--height]);
         if (ok && height > 0) {
             struct frame *parent = &stack[height - 1];
-            parent->temporaries[parent->done] = layout;
+            parent->sources[parent->done].temporary = layout;
             /* If this finds no memory, the type's next block only gets a layout of its own. */
-            rcoll_tree_add(&parent->built_for, (const void *)&parent->type->blocks[parent->done].type);
+            rcoll_tree_add(&parent->built_for, (const void *)&parent->sources[parent->done].type);
             add_entry(parent, layout);
         }
     }
