@@ -28,8 +28,7 @@ ALWAYS_INLINE struct datatype *find_committed(MPI_Datatype handle, const char *n
     struct datatype *type = find_type(handle, name);
     if (!type || type->committed)
         return type;
-    rcoll_mpi_set_error(MPI_ERR_TYPE, "%s has not been committed", name);
-    return NULL;
+    return rcoll_mpi_type_finish_commit(type, name) ? type : NULL;
 }
 
 /* With a count of 0, programs often pass MPI_DATATYPE_NULL. */
