@@ -2,6 +2,7 @@
 #include "api/native/api.h"
 
 #include "collectives/exec/submit.h"
+#include "runtime/base/ranks.h"
 #include "runtime/p2p/p2p.h"
 
 #include <limits.h>
@@ -77,26 +78,36 @@ static int finish_creation(int rc, struct rcoll_group *group, uint64_t context, 
 
 /* ---- Splitting ---- */
 
+/* Every rank gets one from every other, so it is kept short. */
 struct split_entry {
     uint64_t context;
-    int color, key;
-    int64_t rank;
+    union {
+        int color;
+        int rank; /* once those of one colour have been picked out */
+    };
+    int key;
 };
 
 static int by_key_and_rank(const void *first, const void *second)
 {
     const struct split_entry *a = first;
     const struct split_entry *b = second;
-    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : (int)(a->rank - b->rank);
+    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->rank - b->rank;
 }
 
 static int create_part(const rcoll_comm *comm, struct split_entry *entries, int color, rcoll_comm **part)
 {
     int count = 0;
-    for (int rank = 0; rank < comm->context.size; rank++)
-        if (entries[rank].color == color)
-            entries[count++] = entries[rank];
-    qsort(entries, (size_t)count, sizeof *entries, by_key_and_rank);
+    bool sorted = true;
+    for (int rank = 0; rank < comm->context.size; rank++) {
+        if (entries[rank].color != color)
+            continue;
+        sorted &= count == 0 || entries[count - 1].key <= entries[rank].key;
+        entries[count] = entries[rank];
+        entries[count++].rank = rank;
+    }
+    if (!sorted)
+        qsort(entries, (size_t)count, sizeof *entries, by_key_and_rank);
     struct rcoll_group *group = rcoll_group_new(count);
     if (!group)
         return rcoll_out_of_memory();
@@ -117,7 +128,7 @@ int rcoll_comm_split(rcoll_comm *comm, int color, int key, rcoll_comm **part)
     if (!entries)
         return rcoll_out_of_memory();
     rcoll_enter();
-    entries[comm->rank] = (struct split_entry){rcoll_new_context_id(), color, key, comm->rank};
+    entries[comm->rank] = (struct split_entry){.context = rcoll_new_context_id(), .color = color, .key = key};
     rcoll_call call = {
         .collective = RCOLL_ALLGATHER, .input = RCOLL_IN_PLACE, .output = entries, .bytes = sizeof *entries};
     rc = rcoll_collective_submit(&call, RCOLL_LABEL_SPLIT, comm, RCOLL_BLOCKING, NULL);
@@ -137,33 +148,58 @@ int rcoll_comm_split_host(rcoll_comm *comm, int key, rcoll_comm **part)
 
 /* ---- From a list ---- */
 
-static int check_list(const rcoll_comm *comm, const int *ranks, int count)
+/* *repeated is a rank that the list has twice, or RCOLL_NOT_AMONG. */
+static int find_repeated(const int *ranks, int count, int *repeated)
 {
-    bool *listed = calloc((size_t)comm->context.size, sizeof *listed);
-    if (!listed)
+    struct rcoll_ranks set;
+    if (!rcoll_ranks_init(&set, ranks, count))
         return rcoll_out_of_memory();
+    *repeated = rcoll_ranks_repeated(&set);
+    rcoll_ranks_destroy(&set);
+    return RCOLL_OK;
+}
+
+/* *me is this rank's index in the list. */
+static int check_list(const rcoll_comm *comm, const int *ranks, int count, int *me)
+{
     int rc = rcoll_check_given(ranks, "ranks");
+    int repeated = RCOLL_NOT_AMONG;
+    *me = RCOLL_NOT_AMONG;
     for (int i = 0; rc == RCOLL_OK && i < count; i++) {
         rc = rcoll_check_rank(comm, "rank", ranks[i]);
-        if (rc < 0)
-            break;
-        if (listed[ranks[i]])
-            rc = rcoll_fail(RCOLL_ERR_ARGUMENT, "rank %d is listed twice", ranks[i]);
-        listed[ranks[i]] = true;
+        if (ranks[i] == comm->rank)
+            *me = i;
     }
-    if (rc == RCOLL_OK && !listed[comm->rank])
-        rc = rcoll_fail(RCOLL_ERR_ARGUMENT, "rank %d is not in the list, and so must not call", comm->rank);
-    free(listed);
+    if (rc == RCOLL_OK)
+        rc = find_repeated(ranks, count, &repeated);
+    if (repeated != RCOLL_NOT_AMONG)
+        return rcoll_fail(RCOLL_ERR_ARGUMENT, "rank %d is listed twice", repeated);
+    if (rc == RCOLL_OK && *me == RCOLL_NOT_AMONG)
+        return rcoll_fail(RCOLL_ERR_ARGUMENT, "rank %d is not in the list, and so must not call", comm->rank);
+    return rc;
+}
+
+/* The first rank's context goes down a binomial tree, so that no rank connects to all the others. Clearing
+ * the lowest set bit of an index gives its parent. */
+static int spread_context(rcoll_comm *comm, const int *ranks, int count, int me, int tag, uint64_t *context)
+{
+    int rc = RCOLL_OK;
+    if (me > 0)
+        rc = rcoll_setup_recv(comm, RCOLL_FOR_CREATE, ranks[me & (me - 1)], tag, context, sizeof *context);
+    for (int gap = me > 0 ? (me & -me) / 2 : rcoll_floor_pow2(count); rc == RCOLL_OK && gap > 0; gap /= 2)
+        if (me + gap < count)
+            rc = rcoll_setup_send(comm, RCOLL_FOR_CREATE, ranks[me + gap], tag, context, sizeof *context);
     return rc;
 }
 
 int rcoll_comm_create(rcoll_comm *comm, const int *ranks, int count, int tag, rcoll_comm **part)
 {
+    int me = 0;
     int rc = check_creation(comm, part);
     if (rc == RCOLL_OK)
         rc = rcoll_check_tag(tag);
     if (rc == RCOLL_OK)
-        rc = check_list(comm, ranks, count);
+        rc = check_list(comm, ranks, count, &me);
     if (rc < 0)
         return rc;
     struct rcoll_group *group = rcoll_group_new(count);
@@ -174,10 +210,7 @@ int rcoll_comm_create(rcoll_comm *comm, const int *ranks, int count, int tag, rc
 
     rcoll_enter();
     uint64_t context = rcoll_new_context_id();
-    if (comm->rank != ranks[0])
-        rc = rcoll_setup_recv(comm, RCOLL_FOR_CREATE, ranks[0], tag, &context, sizeof context);
-    for (int i = 1; comm->rank == ranks[0] && rc == RCOLL_OK && i < count; i++)
-        rc = rcoll_setup_send(comm, RCOLL_FOR_CREATE, ranks[i], tag, &context, sizeof context);
+    rc = spread_context(comm, ranks, count, me, tag, &context);
     return rcoll_leave(finish_creation(rc, group, context, part));
 }
 
@@ -186,7 +219,7 @@ int rcoll_comm_create(rcoll_comm *comm, const int *ranks, int count, int tag, rc
 struct side {
     uint64_t context;
     int size;
-    int members[]; /* with room for the whole world */
+    int members[]; /* where they are received, with room for the whole world */
 };
 
 static size_t side_bytes(int size)
@@ -230,17 +263,17 @@ static int exchange_sides(const rcoll_comm *side, rcoll_comm *bridge, int other,
 static int create_joined(const rcoll_comm *side, const struct side *theirs, rcoll_comm **joined)
 {
     const struct rcoll_context *ours = &side->context;
-    for (int i = 0; i < ours->size; i++)
-        for (int j = 0; j < theirs->size; j++)
-            if (ours->members[i] == theirs->members[j])
-                return rcoll_fail(RCOLL_ERR_ARGUMENT, "world rank %d is on both sides", ours->members[i]);
     struct rcoll_group *group = rcoll_group_new(ours->size + theirs->size);
     if (!group)
         return rcoll_out_of_memory();
     bool first = ours->members[0] < theirs->members[0];
     memcpy(group->members + (first ? 0 : theirs->size), ours->members, (size_t)ours->size * sizeof(int));
     memcpy(group->members + (first ? ours->size : 0), theirs->members, (size_t)theirs->size * sizeof(int));
-    return finish_creation(RCOLL_OK, group, theirs->context, joined);
+    int repeated = RCOLL_NOT_AMONG;
+    int rc = find_repeated(group->members, group->size, &repeated);
+    if (repeated != RCOLL_NOT_AMONG)
+        rc = rcoll_fail(RCOLL_ERR_ARGUMENT, "world rank %d is on both sides", repeated);
+    return finish_creation(rc, group, theirs->context, joined);
 }
 
 int rcoll_comm_join(rcoll_comm *side, int leader, rcoll_comm *bridge, int other_leader, int tag,
@@ -251,19 +284,23 @@ int rcoll_comm_join(rcoll_comm *side, int leader, rcoll_comm *bridge, int other_
         rc = rcoll_check_rank(side, "leader", leader);
     if (rc < 0)
         return rc;
-    struct side *theirs = calloc(1, side_bytes(rcoll_job.size));
+    struct side *theirs = malloc(side_bytes(rcoll_job.size));
     if (!theirs)
         return rcoll_out_of_memory();
+    memset(theirs, 0, sizeof *theirs);
     rcoll_enter();
     /* A leader that fails still broadcasts, so that its side does not wait for ever. */
     if (side->rank == leader)
         rc = exchange_sides(side, bridge, other_leader, tag, theirs);
     if (rc < 0)
         theirs->size = rc;
-    rc = broadcast(side, RCOLL_LABEL_JOIN, theirs, side_bytes(rcoll_job.size), leader, NULL);
+    rc = broadcast(side, RCOLL_LABEL_JOIN, theirs, sizeof *theirs, leader, NULL);
     if (rc == RCOLL_OK && theirs->size < 0)
         rc = side->rank == leader ? theirs->size
                                   : rcoll_fail(theirs->size, "the leader could not meet the other side");
+    if (rc == RCOLL_OK)
+        rc = broadcast(side, RCOLL_LABEL_JOIN, theirs->members, (size_t)theirs->size * sizeof(int), leader,
+                       NULL);
     if (rc == RCOLL_OK)
         rc = create_joined(side, theirs, joined);
     free(theirs);

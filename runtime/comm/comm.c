@@ -3,11 +3,15 @@
 #include "runtime/status/text.h"
 
 #include <assert.h>
+#include <search.h>
 #include <stdlib.h>
 
 static struct {
     const struct rcoll_comm_hooks *hooks;
     uint64_t ids_made;
+    void *groups; /* a search tree, by their members */
+    struct rcoll_group
+        *latest; /* is held, for a program that makes and frees the same communicator in a loop */
     struct rcoll_call_count unlisted; /* shared by the communicators for which the record has no room */
 } comms;
 
@@ -19,12 +23,37 @@ struct rcoll_group *rcoll_group_new(int size)
     return group;
 }
 
+static int by_members(const void *first, const void *second)
+{
+    const struct rcoll_group *a = first;
+    const struct rcoll_group *b = second;
+    if (a->size != b->size)
+        return a->size - b->size;
+    return a == b ? 0 : memcmp(a->members, b->members, (size_t)a->size * sizeof *a->members);
+}
+
 static void release_group(struct rcoll_group *group)
 {
-    if (--group->references > 0)
+    if (!group || --group->references > 0)
         return;
+    tdelete(group, &comms.groups, by_members);
     comms.hooks->destroy_group(group);
     free(group);
+}
+
+/* Returns the group to use in place of a new one, or NULL if memory ran out. */
+static struct rcoll_group *share_group(struct rcoll_group *made)
+{
+    struct rcoll_group **entry = (struct rcoll_group **)tsearch(made, &comms.groups, by_members);
+    struct rcoll_group *group = entry ? *entry : NULL;
+    if (group != made)
+        free(made);
+    if (!group)
+        return NULL;
+    group->references++;
+    release_group(comms.latest);
+    comms.latest = group;
+    return group;
 }
 
 uint64_t rcoll_new_context_id(void)
@@ -42,6 +71,10 @@ static struct rcoll_call_count *take_call_count(void)
 
 int rcoll_comm_new(struct rcoll_group *group, uint64_t context_id, rcoll_comm **comm)
 {
+    if (group->references == 0)
+        group = share_group(group);
+    if (!group)
+        return rcoll_out_of_memory();
     group->references++;
     rcoll_comm *made = malloc(sizeof *made);
     if (made)
@@ -113,6 +146,7 @@ int rcoll_comms_close(void)
 {
     RCOLL_EACH (comm, &rcoll_contexts, rcoll_comm, context.link)
         destroy(comm);
+    release_group(comms.latest);
     memset(&comms, 0, sizeof comms);
     return rcoll_contexts_close();
 }

@@ -5,7 +5,8 @@
 #include "runtime/message/context.h"
 #include "runtime/message/peer.h"
 
-/* Duplicates of a communicator share its group, which is what makes them cheap. */
+/* Communicators with the same members in the same order share one group, however they were made. So only the
+ * first of them takes memory for each member, and has its placement worked out. */
 struct rcoll_group {
     int references;
     int size, rank;
@@ -45,7 +46,7 @@ struct rcoll_group *rcoll_group_new(int size);
 
 /* An id that no other rank will ever make, and this one never again. */
 uint64_t rcoll_new_context_id(void);
-/* If this fails, it frees a group that nothing else refers to. */
+/* Takes over a new group, even if it fails, and may free it in favour of an equal one. */
 int rcoll_comm_new(struct rcoll_group *group, uint64_t context_id, rcoll_comm **comm);
 /* For one that was made with RCOLL_NO_CONTEXT, once its id has been filled in. */
 void rcoll_comm_id_known(rcoll_comm *comm);

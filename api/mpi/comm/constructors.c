@@ -161,6 +161,17 @@ bool rcoll_mpi_comm_split(struct comm *comm, int color, int key, MPI_Comm *newco
     return publish_intra(made, comm, newcomm);
 }
 
+bool rcoll_mpi_comm_of_first(struct comm *comm, int count, MPI_Comm *newcomm)
+{
+    if (count < comm->size)
+        return rcoll_mpi_comm_split(comm, comm->rank < count ? 0 : MPI_UNDEFINED, 0, newcomm);
+    /* A split would gather something from every rank. */
+    rcoll_comm *made;
+    if (!native_ok(rcoll_comm_dup(comm->native, &made)))
+        return false;
+    return publish_intra(made, comm, newcomm);
+}
+
 ENTRY(MPI_Comm_split, MPI_Comm comm, int color, int key, MPI_Comm *newcomm)
 {
     struct comm *communicator = FIND_COMM(comm);
@@ -203,26 +214,23 @@ ENTRY(MPI_Comm_split_type, MPI_Comm comm, int split_type, int key, MPI_Info info
 /* ---- From groups ---- */
 
 /* The members' ranks in the local group of `comm`, which must hold them all. The caller frees it. */
-static int *ranks_within(const struct comm *comm, const struct group *group)
+static int *ranks_within(struct comm *comm, const struct group *group)
 {
-    struct group *whole = rcoll_mpi_group_of(comm->native, comm->first_local, comm->size);
-    int *index = whole ? rcoll_mpi_group_index(whole) : NULL;
-    int *ranks = index ? rcoll_mpi_allocate((size_t)group->size, sizeof *ranks) : NULL;
-    for (int i = 0; ranks && i < group->size; i++) {
-        ranks[i] = index[group->members[i]];
+    const struct group *whole = rcoll_mpi_group_of(comm, false);
+    int *ranks = whole ? rcoll_mpi_allocate((size_t)group->ranks.size, sizeof *ranks) : NULL;
+    for (int i = 0; ranks && i < group->ranks.size; i++) {
+        ranks[i] = rank_in_group(whole, world_rank_of(group, i));
         if (ranks[i] == MPI_UNDEFINED) {
             rcoll_mpi_set_error(MPI_ERR_GROUP, "rank %d of group is not in comm", i);
             free(ranks);
             ranks = NULL;
         }
     }
-    free(index);
-    rcoll_mpi_group_delete(whole);
     return ranks;
 }
 
 /* *made is NULL for a rank outside the group, which does not take part. */
-static bool create_among(const struct comm *comm, const struct group *group, int tag, rcoll_comm **made)
+static bool create_among(struct comm *comm, const struct group *group, int tag, rcoll_comm **made)
 {
     *made = NULL;
     int *ranks = ranks_within(comm, group);
@@ -230,7 +238,7 @@ static bool create_among(const struct comm *comm, const struct group *group, int
         return false;
     bool created = true;
     if (rcoll_mpi_group_rank(group) != MPI_UNDEFINED)
-        created = native_ok(rcoll_comm_create(comm->native, ranks, group->size, tag, made));
+        created = native_ok(rcoll_comm_create(comm->native, ranks, group->ranks.size, tag, made));
     free(ranks);
     return created;
 }
@@ -334,9 +342,9 @@ ENTRY(MPI_Intercomm_create, MPI_Comm local_comm, int local_leader, MPI_Comm peer
 static bool bridge_to(MPI_Group remote_group, int remote_leader, int tag, rcoll_comm **bridge)
 {
     const struct group *remote = FIND_GROUP(remote_group);
-    if (!remote || !IS_INDEX(MPI_ERR_RANK, remote_leader, remote->size))
+    if (!remote || !IS_INDEX(MPI_ERR_RANK, remote_leader, remote->ranks.size))
         return false;
-    int me = rcoll_mpi_world.rank, other = remote->members[remote_leader];
+    int me = rcoll_mpi_world.rank, other = world_rank_of(remote, remote_leader);
     int pair[] = {me < other ? me : other, me < other ? other : me};
     return native_ok(rcoll_comm_create(RCOLL_WORLD, pair, 2, tag, bridge));
 }
@@ -351,7 +359,7 @@ ENTRY(MPI_Intercomm_create_from_groups, MPI_Group local_group, int local_leader,
     *newintercomm = MPI_COMM_NULL;
     if (rcoll_mpi_group_rank(local) == MPI_UNDEFINED || remote_group == MPI_GROUP_EMPTY)
         return MPI_SUCCESS;
-    if (!IS_INDEX(MPI_ERR_RANK, local_leader, local->size))
+    if (!IS_INDEX(MPI_ERR_RANK, local_leader, local->ranks.size))
         return rcoll_mpi_raise_on_handler(errhandler, CALL_NAME);
 
     int tag = tag_from(stringtag);

@@ -1,75 +1,92 @@
 #include "api/mpi/comm/group.h"
 
-#include "api/mpi/core/comm.h"
-
 #include <stdlib.h>
 
 struct group *rcoll_mpi_group_find(MPI_Group handle, const char *name)
 {
-    static struct group empty;
+    static struct group empty = {.ranks.stride = 1};
     return handle == MPI_GROUP_EMPTY ? &empty : find_object(KIND_GROUP, handle, name);
 }
 
-static struct group *new_group(int room)
+/* The members of a group that is being made. */
+struct members {
+    int *world_ranks;
+    int count;
+    bool failed;
+};
+
+static void add_member(struct members *members, int world_rank)
 {
-    return rcoll_mpi_object_new(KIND_GROUP, sizeof(struct group) + (size_t)room * sizeof(int));
+    if (!members->failed && GROW(members->world_ranks, members->count))
+        members->world_ranks[members->count++] = world_rank;
+    else
+        members->failed = true;
 }
 
-struct group *rcoll_mpi_group_of(const rcoll_comm *comm, int first, int size)
+/* Frees the members. NULL on failure. */
+static struct group *new_group(struct members *members)
 {
-    struct group *group = new_group(size);
-    for (int i = 0; group && i < size; i++)
-        group->members[group->size++] = rcoll_world_rank(comm, first + i);
+    struct group *group = members->failed ? NULL : rcoll_mpi_object_new(KIND_GROUP, sizeof *group);
+    if (group && !rcoll_ranks_init(&group->ranks, members->world_ranks, members->count)) {
+        rcoll_mpi_set_error(MPI_ERR_NO_MEM, "cannot allocate a group of %d ranks", members->count);
+        rcoll_mpi_group_release(group);
+        group = NULL;
+    }
+    free(members->world_ranks);
     return group;
 }
 
-void rcoll_mpi_group_delete(struct group *group)
+struct group *rcoll_mpi_group_of(struct comm *comm, bool remote)
 {
-    if (group)
-        rcoll_mpi_object_delete(&group->object);
+    remote &= comm->inter;
+    rcoll_mpi_lock();
+    if (!comm->groups[remote]) {
+        struct members members = {0};
+        int first = remote ? comm->first_peer : comm->first_local;
+        for (int i = 0; i < (remote ? comm->peers : comm->size); i++)
+            add_member(&members, rcoll_world_rank(comm->native, first + i));
+        comm->groups[remote] = new_group(&members);
+    }
+    struct group *group = comm->groups[remote];
+    rcoll_mpi_unlock();
+    return group;
 }
 
-bool rcoll_mpi_group_publish(struct group *group, MPI_Group *newgroup)
+bool rcoll_mpi_group_share(struct group *group, MPI_Group *newgroup)
+{
+    struct group *copy = group ? rcoll_mpi_object_new(KIND_GROUP, sizeof *copy) : NULL;
+    if (!copy)
+        return false;
+    hold(&group->object);
+    copy->ranks = group->ranks;
+    copy->original = group;
+    *newgroup = (MPI_Group)copy;
+    return true;
+}
+
+/* Gives a new group to the program, unless it is NULL. */
+static bool publish(struct group *group, MPI_Group *newgroup)
 {
     if (!group)
         return false;
-    *newgroup = group->size ? (MPI_Group)group : MPI_GROUP_EMPTY;
-    if (!group->size)
-        rcoll_mpi_group_delete(group);
+    *newgroup = group->ranks.size ? (MPI_Group)group : MPI_GROUP_EMPTY;
+    if (!group->ranks.size)
+        rcoll_mpi_group_release(group);
     return true;
 }
 
 int rcoll_mpi_group_rank(const struct group *group)
 {
-    for (int i = 0; i < group->size; i++)
-        if (group->members[i] == rcoll_mpi_world.rank)
-            return i;
-    return MPI_UNDEFINED;
+    return rank_in_group(group, rcoll_mpi_world.rank);
 }
 
-int *rcoll_mpi_group_index(const struct group *group)
+int rcoll_mpi_group_compare(const struct group *a, const struct group *b)
 {
-    int *index = rcoll_mpi_allocate((size_t)rcoll_mpi_world.size, sizeof *index);
-    if (!index)
-        return NULL;
-    for (int i = 0; i < rcoll_mpi_world.size; i++)
-        index[i] = MPI_UNDEFINED;
-    for (int i = 0; i < group->size; i++)
-        index[group->members[i]] = i;
-    return index;
-}
-
-bool rcoll_mpi_group_compare(const struct group *a, const struct group *b, int *result)
-{
-    int *in_b = rcoll_mpi_group_index(b);
-    if (!in_b)
-        return false;
-    *result = a->size == b->size ? MPI_IDENT : MPI_UNEQUAL;
-    for (int i = 0; i < a->size && *result != MPI_UNEQUAL; i++)
-        if (in_b[a->members[i]] != i)
-            *result = in_b[a->members[i]] == MPI_UNDEFINED ? MPI_UNEQUAL : MPI_SIMILAR;
-    free(in_b);
-    return true;
+    int result = a->ranks.size == b->ranks.size ? MPI_IDENT : MPI_UNEQUAL;
+    for (int i = 0; i < a->ranks.size && result != MPI_UNEQUAL; i++)
+        if (world_rank_of(a, i) != world_rank_of(b, i))
+            result = rank_in_group(b, world_rank_of(a, i)) == MPI_UNDEFINED ? MPI_UNEQUAL : MPI_SIMILAR;
+    return result;
 }
 
 ENTRY(MPI_Group_size, MPI_Group group, int *size)
@@ -77,7 +94,7 @@ ENTRY(MPI_Group_size, MPI_Group group, int *size)
     const struct group *found = FIND_GROUP(group);
     if (!found)
         return RAISE(NO_COMM);
-    return CHECKED(NO_COMM, SET_OUTPUT(size, found->size));
+    return CHECKED(NO_COMM, SET_OUTPUT(size, found->ranks.size));
 }
 
 ENTRY(MPI_Group_rank, MPI_Group group, int *rank)
@@ -91,9 +108,9 @@ ENTRY(MPI_Group_rank, MPI_Group group, int *rank)
 ENTRY(MPI_Group_compare, MPI_Group group1, MPI_Group group2, int *result)
 {
     const struct group *a = FIND_GROUP(group1), *b = FIND_GROUP(group2);
-    if (!a || !b || !NOT_NULL(result))
+    if (!a || !b)
         return RAISE(NO_COMM);
-    return CHECKED(NO_COMM, rcoll_mpi_group_compare(a, b, result));
+    return CHECKED(NO_COMM, SET_OUTPUT(result, rcoll_mpi_group_compare(a, b)));
 }
 
 ENTRY(MPI_Group_translate_ranks, MPI_Group group1, int n, const int ranks1[], MPI_Group group2, int ranks2[])
@@ -101,13 +118,10 @@ ENTRY(MPI_Group_translate_ranks, MPI_Group group1, int n, const int ranks1[], MP
     const struct group *a = FIND_GROUP(group1), *b = FIND_GROUP(group2);
     if (!a || !b || !NOT_NEGATIVE(MPI_ERR_ARG, n) || !ARRAY_NOT_NULL(ranks1, n) || !ARRAY_NOT_NULL(ranks2, n))
         return RAISE(NO_COMM);
-    int *in_b = rcoll_mpi_group_index(b);
-    if (!in_b)
-        return RAISE(NO_COMM);
     int i = 0;
-    for (; i < n && (ranks1[i] == MPI_PROC_NULL || IS_INDEX(MPI_ERR_RANK, ranks1[i], a->size)); i++)
-        ranks2[i] = ranks1[i] == MPI_PROC_NULL ? MPI_PROC_NULL : in_b[a->members[ranks1[i]]];
-    free(in_b);
+    for (; i < n && (ranks1[i] == MPI_PROC_NULL || IS_INDEX(MPI_ERR_RANK, ranks1[i], a->ranks.size)); i++)
+        ranks2[i] =
+            ranks1[i] == MPI_PROC_NULL ? MPI_PROC_NULL : rank_in_group(b, world_rank_of(a, ranks1[i]));
     return CHECKED(NO_COMM, i == n);
 }
 
@@ -119,7 +133,7 @@ ENTRY(MPI_Group_free, MPI_Group *group)
     if (!found)
         return RAISE(NO_COMM);
     if (*group != MPI_GROUP_EMPTY)
-        rcoll_mpi_group_delete(found);
+        rcoll_mpi_group_release(found);
     *group = MPI_GROUP_NULL;
     return MPI_SUCCESS;
 }
@@ -132,15 +146,16 @@ static struct group *combine(const struct group *a, enum set_operation operation
 {
     /* A union is all of one group, and then the other's difference from it. */
     const struct group *filtered = operation == UNION ? b : a;
-    int *in_other = rcoll_mpi_group_index(operation == UNION ? a : b);
-    struct group *made = in_other ? new_group(a->size + b->size) : NULL;
-    for (int i = 0; made && operation == UNION && i < a->size; i++)
-        made->members[made->size++] = a->members[i];
-    for (int i = 0; made && i < filtered->size; i++)
-        if ((in_other[filtered->members[i]] != MPI_UNDEFINED) == (operation == INTERSECTION))
-            made->members[made->size++] = filtered->members[i];
-    free(in_other);
-    return made;
+    const struct group *other = operation == UNION ? a : b;
+    struct members members = {0};
+    for (int i = 0; operation == UNION && i < a->ranks.size; i++)
+        add_member(&members, world_rank_of(a, i));
+    for (int i = 0; i < filtered->ranks.size; i++) {
+        int member = world_rank_of(filtered, i);
+        if ((rank_in_group(other, member) != MPI_UNDEFINED) == (operation == INTERSECTION))
+            add_member(&members, member);
+    }
+    return new_group(&members);
 }
 
 ENTRY(MPI_Group_union, MPI_Group group1, MPI_Group group2, MPI_Group *newgroup)
@@ -148,7 +163,7 @@ ENTRY(MPI_Group_union, MPI_Group group1, MPI_Group group2, MPI_Group *newgroup)
     const struct group *a = FIND_GROUP(group1), *b = FIND_GROUP(group2);
     if (!a || !b || !NOT_NULL(newgroup))
         return RAISE(NO_COMM);
-    return CHECKED(NO_COMM, rcoll_mpi_group_publish(combine(a, UNION, b), newgroup));
+    return CHECKED(NO_COMM, publish(combine(a, UNION, b), newgroup));
 }
 
 ENTRY(MPI_Group_intersection, MPI_Group group1, MPI_Group group2, MPI_Group *newgroup)
@@ -156,7 +171,7 @@ ENTRY(MPI_Group_intersection, MPI_Group group1, MPI_Group group2, MPI_Group *new
     const struct group *a = FIND_GROUP(group1), *b = FIND_GROUP(group2);
     if (!a || !b || !NOT_NULL(newgroup))
         return RAISE(NO_COMM);
-    return CHECKED(NO_COMM, rcoll_mpi_group_publish(combine(a, INTERSECTION, b), newgroup));
+    return CHECKED(NO_COMM, publish(combine(a, INTERSECTION, b), newgroup));
 }
 
 ENTRY(MPI_Group_difference, MPI_Group group1, MPI_Group group2, MPI_Group *newgroup)
@@ -164,34 +179,25 @@ ENTRY(MPI_Group_difference, MPI_Group group1, MPI_Group group2, MPI_Group *newgr
     const struct group *a = FIND_GROUP(group1), *b = FIND_GROUP(group2);
     if (!a || !b || !NOT_NULL(newgroup))
         return RAISE(NO_COMM);
-    return CHECKED(NO_COMM, rcoll_mpi_group_publish(combine(a, DIFFERENCE, b), newgroup));
+    return CHECKED(NO_COMM, publish(combine(a, DIFFERENCE, b), newgroup));
 }
 
 /* ---- Selections by rank ---- */
 
-struct selection {
-    const struct group *from;
-    struct group *chosen;
-    bool *taken; /* by rank in `from` */
-};
-
-static bool select_rank(struct selection *selection, int rank)
+static bool select_rank(struct members *chosen, const struct group *from, int rank)
 {
-    if (!check_in_range(MPI_ERR_RANK, rank, 0, selection->from->size - 1, "a listed rank"))
+    if (!check_in_range(MPI_ERR_RANK, rank, 0, from->ranks.size - 1, "a listed rank"))
         return false;
-    if (selection->taken[rank])
-        return FAIL(MPI_ERR_RANK, "rank %d is listed twice", rank);
-    selection->taken[rank] = true;
-    selection->chosen->members[selection->chosen->size++] = selection->from->members[rank];
-    return true;
+    add_member(chosen, world_rank_of(from, rank));
+    return !chosen->failed;
 }
 
-static bool select_range(struct selection *selection, int first, int last, int stride)
+static bool select_range(struct members *chosen, const struct group *from, int first, int last, int stride)
 {
     if (stride == 0 || (stride > 0 ? last < first : last > first))
         return FAIL(MPI_ERR_ARG, "a stride of %d does not lead from rank %d to %d", stride, first, last);
     for (int64_t rank = first; stride > 0 ? rank <= last : rank >= last; rank += stride)
-        if (!select_rank(selection, (int)rank))
+        if (!select_rank(chosen, from, (int)rank))
             return false;
     return true;
 }
@@ -203,18 +209,22 @@ static bool subset(MPI_Group group, int n, const int *ranks, int (*ranges)[3], b
     const struct group *from = FIND_GROUP(group);
     if (!from || !NOT_NEGATIVE(MPI_ERR_ARG, n) || !NOT_NULL(newgroup))
         return false;
-    struct selection selection = {from, new_group(from->size),
-                                  rcoll_mpi_allocate((size_t)from->size, sizeof(bool))};
-    bool valid = selection.chosen && selection.taken;
-    for (int i = 0; valid && i < n; i++)
-        valid = ranks ? select_rank(&selection, ranks[i])
-                      : select_range(&selection, ranges[i][0], ranges[i][1], ranges[i][2]);
-    free(selection.taken);
+    struct members members = {0};
+    /* Once there are more than the group has, one of them is there twice. */
+    for (int i = 0; i < n && !members.failed && members.count <= from->ranks.size; i++)
+        members.failed = !(ranks ? select_rank(&members, from, ranks[i])
+                                 : select_range(&members, from, ranges[i][0], ranges[i][1], ranges[i][2]));
+    struct group *chosen = new_group(&members);
+    if (!chosen)
+        return false;
+    int repeated = rcoll_ranks_repeated(&chosen->ranks);
+    bool valid = repeated == RCOLL_NOT_AMONG ||
+                 FAIL(MPI_ERR_RANK, "rank %d is listed twice", rank_in_group(from, repeated));
     if (valid && include)
-        return rcoll_mpi_group_publish(selection.chosen, newgroup);
+        return publish(chosen, newgroup);
     if (valid)
-        valid = rcoll_mpi_group_publish(combine(from, DIFFERENCE, selection.chosen), newgroup);
-    rcoll_mpi_group_delete(selection.chosen);
+        valid = publish(combine(from, DIFFERENCE, chosen), newgroup);
+    rcoll_mpi_group_release(chosen);
     return valid;
 }
 

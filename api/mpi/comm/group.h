@@ -1,25 +1,28 @@
-/* Groups are lists of ranks of the world. */
+/* Groups are ordered sets of ranks of the world. core/comm.h has the struct. */
 #pragma once
 
-#include "api/mpi/core/object.h"
-
-struct group {
-    struct object object;
-    int size;
-    int members[];
-};
+#include "api/mpi/core/comm.h"
 
 struct group *rcoll_mpi_group_find(MPI_Group handle, const char *name);
 #define FIND_GROUP(handle) rcoll_mpi_group_find(handle, #handle)
 
-/* The ranks `first` to `first + size - 1` of a native communicator. */
-struct group *rcoll_mpi_group_of(const rcoll_comm *comm, int first, int size);
-/* Gives a new group to the program, unless it is NULL. */
-bool rcoll_mpi_group_publish(struct group *group, MPI_Group *newgroup);
-void rcoll_mpi_group_delete(struct group *group);
+/* The local group, or the one that messages name. It stays the communicator's. NULL if memory ran out. */
+struct group *rcoll_mpi_group_of(struct comm *comm, bool remote);
+/* Gives the program a handle of its own to the same ranks, unless `group` is NULL. */
+bool rcoll_mpi_group_share(struct group *group, MPI_Group *newgroup);
+
+static inline int world_rank_of(const struct group *group, int rank)
+{
+    return rcoll_ranks_at(&group->ranks, rank);
+}
+
+/* Or MPI_UNDEFINED. */
+static inline int rank_in_group(const struct group *group, int world_rank)
+{
+    int rank = rcoll_ranks_find(&group->ranks, world_rank);
+    return rank == RCOLL_NOT_AMONG ? MPI_UNDEFINED : rank;
+}
 
 /* This process's rank, or MPI_UNDEFINED. */
 int rcoll_mpi_group_rank(const struct group *group);
-/* For each rank of the world, its rank in the group or MPI_UNDEFINED. The caller frees it. */
-int *rcoll_mpi_group_index(const struct group *group);
-bool rcoll_mpi_group_compare(const struct group *a, const struct group *b, int *result);
+int rcoll_mpi_group_compare(const struct group *a, const struct group *b);

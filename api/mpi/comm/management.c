@@ -80,47 +80,40 @@ ENTRY(MPI_Comm_test_inter, MPI_Comm comm, int *flag)
     return CHECKED(comm, SET_OUTPUT(flag, communicator->inter));
 }
 
-static struct group *group_of(const struct comm *comm, bool remote)
-{
-    return remote ? rcoll_mpi_group_of(comm->native, comm->first_peer, comm->peers)
-                  : rcoll_mpi_group_of(comm->native, comm->first_local, comm->size);
-}
-
 ENTRY(MPI_Comm_group, MPI_Comm comm, MPI_Group *group)
 {
-    const struct comm *communicator = FIND_COMM(comm);
+    struct comm *communicator = FIND_COMM(comm);
     if (!communicator || !NOT_NULL(group))
         return RAISE(comm);
-    return CHECKED(comm, rcoll_mpi_group_publish(group_of(communicator, false), group));
+    return CHECKED(comm, rcoll_mpi_group_share(rcoll_mpi_group_of(communicator, false), group));
 }
 
 ENTRY(MPI_Comm_remote_group, MPI_Comm comm, MPI_Group *group)
 {
-    const struct comm *communicator = FIND_INTERCOMM(comm);
+    struct comm *communicator = FIND_INTERCOMM(comm);
     if (!communicator || !NOT_NULL(group))
         return RAISE(comm);
-    return CHECKED(comm, rcoll_mpi_group_publish(group_of(communicator, true), group));
+    return CHECKED(comm, rcoll_mpi_group_share(rcoll_mpi_group_of(communicator, true), group));
 }
 
 _Static_assert(MPI_IDENT < MPI_CONGRUENT && MPI_CONGRUENT < MPI_SIMILAR && MPI_SIMILAR < MPI_UNEQUAL,
                "compare_groups relies on this order");
 
 /* Keeps the larger of *result and the comparison of the groups, since a larger value means less alike. */
-static bool compare_groups(const struct comm *a, const struct comm *b, bool remote, int *result)
+static bool compare_groups(struct comm *a, struct comm *b, bool remote, int *result)
 {
-    struct group *of_a = group_of(a, remote), *of_b = group_of(b, remote);
-    int likeness;
-    bool compared = of_a && of_b && rcoll_mpi_group_compare(of_a, of_b, &likeness);
-    if (compared && likeness > *result)
+    const struct group *of_a = rcoll_mpi_group_of(a, remote), *of_b = rcoll_mpi_group_of(b, remote);
+    if (!of_a || !of_b)
+        return false;
+    int likeness = rcoll_mpi_group_compare(of_a, of_b);
+    if (likeness > *result)
         *result = likeness;
-    rcoll_mpi_group_delete(of_a);
-    rcoll_mpi_group_delete(of_b);
-    return compared;
+    return true;
 }
 
 ENTRY(MPI_Comm_compare, MPI_Comm comm1, MPI_Comm comm2, int *result)
 {
-    const struct comm *a = FIND_COMM(comm1), *b = FIND_COMM(comm2);
+    struct comm *a = FIND_COMM(comm1), *b = FIND_COMM(comm2);
     if (!a || !b || !SET_OUTPUT(result, a == b ? MPI_IDENT : MPI_CONGRUENT))
         return RAISE(comm1);
     if (!compare_groups(a, b, false, result))

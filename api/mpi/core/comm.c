@@ -14,10 +14,25 @@ static void set_up(struct comm *comm, rcoll_comm *native_comm, MPI_Errhandler er
     comm->errhandler = errhandler;
 }
 
+void rcoll_mpi_group_release(struct group *group)
+{
+    while (group && drop(&group->object)) {
+        struct group *original = group->original;
+        if (!original)
+            rcoll_ranks_destroy(&group->ranks);
+        rcoll_mpi_object_delete(&group->object);
+        group = original;
+    }
+}
+
 static void tear_down(struct comm *comm)
 {
     comm->object.kind = 0;
     rcoll_mpi_errhandler_release(comm->errhandler);
+    for (size_t i = 0; i < LENGTH(comm->groups); i++) {
+        rcoll_mpi_group_release(comm->groups[i]);
+        comm->groups[i] = NULL;
+    }
     struct object *topology = (struct object *)comm->topology;
     if (topology && drop(topology))
         rcoll_mpi_object_delete(topology);

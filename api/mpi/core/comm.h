@@ -2,9 +2,16 @@
 #pragma once
 
 #include "api/mpi/core/object.h"
+#include "runtime/base/ranks.h"
 
 /* The one hardware resource that communicators can be split by. The standard wants such names to be URIs. */
 #define HOST_RESOURCE "hwloc://Machine"
+
+struct group {
+    struct object object;
+    struct rcoll_ranks ranks; /* of the world */
+    struct group *original;   /* that owns the list of ranks, if this one does not */
+};
 
 struct comm {
     struct object object;
@@ -15,7 +22,8 @@ struct comm {
     bool errhandler_was_set;
     rcoll_comm *native;
     MPI_Errhandler errhandler;
-    unsigned assertions; /* a bit for each mpi_assert_ hint that is true */
+    unsigned assertions;     /* a bit for each mpi_assert_ hint that is true */
+    struct group *groups[2]; /* the local and the remote one, once they have been needed */
     struct attribute *attributes;
     struct topology *topology; /* shared with duplicates; one allocation that starts with a struct object */
     struct send_buffer *buffer;
@@ -32,6 +40,7 @@ void rcoll_mpi_comms_stop(void);
 /* Takes over `native`, even if it fails. The result is an intracommunicator with the parent's handler. */
 struct comm *rcoll_mpi_comm_new(rcoll_comm *native_comm, struct comm *parent);
 void rcoll_mpi_comm_destroy(struct comm *comm);
+void rcoll_mpi_group_release(struct group *group);
 /* The caller gets a reference. */
 MPI_Errhandler rcoll_mpi_comm_errhandler(struct comm *comm);
 void rcoll_mpi_comm_set_errhandler(struct comm *comm, MPI_Errhandler errhandler);

@@ -48,8 +48,7 @@ static bool attach_grid(int dimensions, const int *sizes, const int *periodic, c
     return rcoll_mpi_topology_attach(grid, newcomm);
 }
 
-static bool place_in_grid(const struct comm *comm, int ndims, const int *dims, const int *periods,
-                          int *newrank)
+static bool count_cells(const struct comm *comm, int ndims, const int *dims, const int *periods, int *count)
 {
     if (!NOT_NEGATIVE(MPI_ERR_DIMS, ndims) || !ARRAY_NOT_NULL(dims, ndims) || !ARRAY_NOT_NULL(periods, ndims))
         return false;
@@ -61,15 +60,18 @@ static bool place_in_grid(const struct comm *comm, int ndims, const int *dims, c
             return FAIL(MPI_ERR_ARG, "dims make a grid of %lld ranks or more, but comm has %d",
                         (long long)cells, comm->size);
     }
-    return SET_OUTPUT(newrank, comm->rank < cells ? comm->rank : MPI_UNDEFINED);
+    *count = (int)cells;
+    return true;
 }
 
 ENTRY(MPI_Cart_map, MPI_Comm comm, int ndims, const int dims[], const int periods[], int *newrank)
 {
     const struct comm *communicator = FIND_INTRACOMM(comm);
-    if (!communicator)
+    int cells = 0;
+    if (!communicator || !count_cells(communicator, ndims, dims, periods, &cells))
         return RAISE(comm);
-    return CHECKED(comm, place_in_grid(communicator, ndims, dims, periods, newrank));
+    return CHECKED(comm,
+                   SET_OUTPUT(newrank, communicator->rank < cells ? communicator->rank : MPI_UNDEFINED));
 }
 
 ENTRY(MPI_Cart_create, MPI_Comm comm_old, int ndims, const int dims[], const int periods[], int reorder,
@@ -77,18 +79,18 @@ ENTRY(MPI_Cart_create, MPI_Comm comm_old, int ndims, const int dims[], const int
 {
     (void)reorder;
     struct comm *communicator = FIND_INTRACOMM(comm_old);
-    int rank;
+    int cells = 0;
     if (comm_cart)
         *comm_cart = MPI_COMM_NULL;
     if (!communicator)
         return RAISE(comm_old);
-    if (!place_in_grid(communicator, ndims, dims, periods, &rank))
+    if (!count_cells(communicator, ndims, dims, periods, &cells))
         return RAISE(comm_old);
     if (!NOT_NULL(comm_cart))
         return RAISE(comm_old);
-    if (!rcoll_mpi_comm_split(communicator, rank == MPI_UNDEFINED ? MPI_UNDEFINED : 0, 0, comm_cart))
+    if (!rcoll_mpi_comm_of_first(communicator, cells, comm_cart))
         return RAISE(comm_old);
-    if (rank == MPI_UNDEFINED)
+    if (*comm_cart == MPI_COMM_NULL)
         return MPI_SUCCESS;
     return CHECKED(comm_old, attach_grid(ndims, dims, periods, NULL, comm_cart));
 }

@@ -31,7 +31,7 @@ static bool create_distributed(struct comm *comm, struct topology *graph, MPI_In
 {
     if (!graph)
         return false;
-    if (!rcoll_mpi_comm_split(comm, 0, 0, newcomm)) {
+    if (!rcoll_mpi_comm_of_first(comm, comm->size, newcomm)) {
         rcoll_mpi_object_delete(&graph->object);
         return false;
     }

@@ -41,7 +41,7 @@ ENTRY(MPI_Graph_create, MPI_Comm comm_old, int nnodes, const int index[], const 
     struct comm *communicator = FIND_INTRACOMM(comm_old);
     if (!communicator || !is_graph(communicator, nnodes, index, edges) || !NOT_NULL(comm_graph))
         return RAISE(comm_old);
-    if (!rcoll_mpi_comm_split(communicator, communicator->rank < nnodes ? 0 : MPI_UNDEFINED, 0, comm_graph))
+    if (!rcoll_mpi_comm_of_first(communicator, nnodes, comm_graph))
         return RAISE(comm_old);
     if (communicator->rank >= nnodes)
         return MPI_SUCCESS;
