@@ -1,15 +1,19 @@
 #include "collectives/plan/hazards.h"
 
 #include "runtime/base/array.h"
+#include "runtime/base/numbers.h"
 
-#include <string.h>
+enum { NONE = -1, FIRST_RANGES = 16 };
 
-enum { NONE = -1 };
-
+/* A buffer's ranges are linked in order, and each ends where the next starts. Range 0 starts below every
+ * position. The others also form a search tree, since an alltoallv's blocks may lie in any order. The tree is
+ * a treap: no range has a higher priority than its parent, and random priorities keep it shallow. */
 struct rcoll_range {
     ptrdiff_t start;
     int writer;  /* a step, or NONE */
     int readers; /* the head of a list in hazards->readers, or NONE */
+    int next;
+    int children[2]; /* before and after it, or 0 */
 };
 
 /* Lists only grow at the front, so the halves of a split range can share one. */
@@ -18,54 +22,87 @@ struct rcoll_reader {
     int next;
 };
 
-/* The last range that starts at or before the position, or NONE. */
 static int range_at(const struct rcoll_hazards *hazards, ptrdiff_t position)
 {
-    int low = NONE;
-    for (int high = hazards->range_count; high - low > 1;) {
-        int middle = (low + high) / 2;
-        if (hazards->ranges[middle].start <= position)
-            low = middle;
-        else
-            high = middle;
+    int found = 0;
+    for (int at = hazards->root; at;) {
+        bool after = position >= hazards->ranges[at].start;
+        if (after)
+            found = at;
+        at = hazards->ranges[at].children[after];
     }
-    return low;
+    return found;
 }
 
 void rcoll_hazards_visit(const struct rcoll_hazards *hazards, ptrdiff_t start, ptrdiff_t end, bool writes,
                          void (*visit)(void *context, int step), void *context)
 {
-    int first = range_at(hazards, start);
-    for (int i = first == NONE ? 0 : first; i < hazards->range_count && hazards->ranges[i].start < end; i++) {
-        const struct rcoll_range *range = &hazards->ranges[i];
-        if (range->writer != NONE)
-            visit(context, range->writer);
-        for (int r = range->readers; writes && r != NONE; r = hazards->readers[r].next)
+    const struct rcoll_range *ranges = hazards->ranges;
+    for (int i = range_at(hazards, start); ranges && i != NONE && ranges[i].start < end; i = ranges[i].next) {
+        if (ranges[i].writer != NONE)
+            visit(context, ranges[i].writer);
+        for (int r = ranges[i].readers; writes && r != NONE; r = hazards->readers[r].next)
             visit(context, hazards->readers[r].step);
     }
+}
+
+static uint64_t priority(int range)
+{
+    return rcoll_mix(rcoll_mix(0, (uint64_t)range), 0);
+}
+
+/* The range goes as deep as its priority allows. The subtree that was there is divided between its two sides.
+ */
+static void add_to_tree(struct rcoll_hazards *hazards, int added)
+{
+    struct rcoll_range *ranges = hazards->ranges;
+    ptrdiff_t start = ranges[added].start;
+    int *link = &hazards->root;
+    while (*link && priority(*link) > priority(added))
+        link = &ranges[*link].children[start > ranges[*link].start];
+    int *sides[] = {&ranges[added].children[0], &ranges[added].children[1]};
+    for (int at = *link; at;) {
+        bool after = ranges[at].start > start;
+        *sides[after] = at;
+        sides[after] = &ranges[at].children[!after];
+        at = *sides[after];
+    }
+    *sides[0] = *sides[1] = 0;
+    *link = added;
 }
 
 /* Returns the range that starts exactly at the position, or NONE if memory ran out. */
 static int split_at(struct rcoll_hazards *hazards, ptrdiff_t position)
 {
     int before = range_at(hazards, position);
-    if (before != NONE && hazards->ranges[before].start == position)
+    if (hazards->ranges[before].start == position)
         return before;
-    if (!RCOLL_GROW(hazards->ranges, hazards->range_count))
+    if (hazards->range_count >= FIRST_RANGES && !RCOLL_GROW(hazards->ranges, hazards->range_count))
         return NONE;
-    struct rcoll_range *added = &hazards->ranges[before + 1];
-    memmove(added + 1, added, (size_t)(hazards->range_count++ - before - 1) * sizeof *added);
-    *added = before == NONE ? (struct rcoll_range){.writer = NONE, .readers = NONE} : added[-1];
-    added->start = position;
-    return before + 1;
+    int added = hazards->range_count++;
+    hazards->ranges[added] = hazards->ranges[before];
+    hazards->ranges[added].start = position;
+    hazards->ranges[before].next = added;
+    add_to_tree(hazards, added);
+    return added;
 }
 
 bool rcoll_hazards_record(struct rcoll_hazards *hazards, ptrdiff_t start, ptrdiff_t end, bool writes,
                           int step)
 {
+    if (!hazards->ranges) {
+        hazards->ranges = malloc(FIRST_RANGES * sizeof *hazards->ranges);
+        if (!hazards->ranges)
+            return false;
+        hazards->ranges[0] =
+            (struct rcoll_range){.start = PTRDIFF_MIN, .writer = NONE, .readers = NONE, .next = NONE};
+        hazards->range_count = 1;
+    }
     int first = split_at(hazards, start);
     int last = first == NONE ? NONE : split_at(hazards, end);
-    for (int i = first; i < last; i++) {
+    if (last == NONE)
+        return false;
+    for (int i = first; i != last; i = hazards->ranges[i].next) {
         struct rcoll_range *range = &hazards->ranges[i];
         if (writes) {
             range->writer = step;
@@ -77,7 +114,7 @@ bool rcoll_hazards_record(struct rcoll_hazards *hazards, ptrdiff_t start, ptrdif
         hazards->readers[hazards->reader_count] = (struct rcoll_reader){step, range->readers};
         range->readers = hazards->reader_count++;
     }
-    return last != NONE;
+    return true;
 }
 
 void rcoll_hazards_clear(struct rcoll_hazards *hazards)

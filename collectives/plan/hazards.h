@@ -6,9 +6,10 @@
 #include <stddef.h>
 
 struct rcoll_hazards {
-    struct rcoll_range *ranges; /* sorted; each ends where the next starts */
+    struct rcoll_range *ranges;
     struct rcoll_reader *readers;
     int range_count, reader_count;
+    int root; /* of the search tree of ranges, or 0 */
 };
 
 /* Calls `visit` for every step that such an access would have to wait for, possibly more than once. */
