@@ -25,7 +25,10 @@ void rcoll_direct(struct rcoll_plan *plan, const struct rcoll_task *task)
         exchange.personalized = true;
         break;
     case RCOLL_GATHER: exchange.readers = rcoll_root_team(task); break;
-    case RCOLL_ALLTOALL: exchange.personalized = true; break;
+    case RCOLL_ALLTOALL:
+        exchange.personalized = true;
+        exchange.sparse = task->counts_are_local;
+        break;
     case RCOLL_REDUCE:
         exchange.readers = rcoll_root_team(task);
         exchange.combine = true;

@@ -35,6 +35,7 @@ struct rcoll_exchange {
     struct rcoll_blocks source; /* a writer's pieces, by reader */
     struct rcoll_blocks target; /* where a reader puts them, by writer */
     bool personalized;          /* readers get different pieces */
+    bool sparse;                /* an empty piece takes no message */
     bool combine;               /* the pieces are reduced into target.whole, in the fixed order */
     /* Use the board if there is one. Every rank of the board must then append this exchange, even if it is in
      * neither team. They must agree on `longest` and, if it is personalized, on the number of readers. */
