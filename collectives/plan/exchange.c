@@ -37,6 +37,11 @@ static struct rcoll_span combine(struct rcoll_plan *plan, const struct rcoll_exc
     return result;
 }
 
+static bool needs_message(const struct rcoll_exchange *exchange, const struct rcoll_blocks *blocks, int peer)
+{
+    return !exchange->sparse || rcoll_block_at(blocks, peer).bytes > 0;
+}
+
 void rcoll_plan_exchange(struct rcoll_plan *plan, const struct rcoll_exchange *exchange)
 {
     const struct rcoll_team *writers = &exchange->writers;
@@ -48,7 +53,7 @@ void rcoll_plan_exchange(struct rcoll_plan *plan, const struct rcoll_exchange *e
     /* Each rank sends to its neighbour first, so that the first messages do not all go to one rank. */
     for (int i = 1; writers->me != RCOLL_OUTSIDE && i <= readers->size; i++) {
         int reader = (readers->me + i) % readers->size;
-        if (reader != readers->me)
+        if (reader != readers->me && needs_message(exchange, &exchange->source, reader))
             rcoll_plan_send(plan, rcoll_block_at(&exchange->source, reader), rcoll_member(readers, reader));
     }
     if (readers->me == RCOLL_OUTSIDE)
@@ -59,7 +64,7 @@ void rcoll_plan_exchange(struct rcoll_plan *plan, const struct rcoll_exchange *e
     }
     for (int i = 1; i <= writers->size; i++) {
         int writer = (writers->me + 2 * writers->size - i) % writers->size;
-        if (writer != writers->me)
+        if (writer != writers->me && needs_message(exchange, &exchange->target, writer))
             rcoll_plan_recv(plan, rcoll_block_at(&exchange->target, writer), rcoll_member(writers, writer));
     }
     if (writers->me != RCOLL_OUTSIDE)
