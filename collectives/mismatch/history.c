@@ -126,7 +126,11 @@ static void on_reply(const struct rcoll_active_message *reply)
     if (!comm)
         return;
     compare(comm, reply->peer, history_in(reply));
-    if (comm->context.suspect == reply->peer)
+    if (comm->context.suspect != reply->peer)
+        return;
+    if (history_in(reply) && rcoll_counts_may_differ(comm, reply->peer, history_in(reply)))
+        rcoll_context_confirm(&comm->context, comm->context.revoked, rcoll_error_message());
+    else
         confirm_unchanged(comm);
 }
 

@@ -41,12 +41,18 @@ static inline void rcoll_history_begin_call(rcoll_comm *comm, struct rcoll_signa
     history->running++;
 }
 
+/* Revokes the communicator if the oldest unexpected message belongs to a call that has finished here. */
+void rcoll_look_for_stray_message(rcoll_comm *comm);
+
 /* A persistent collective's call ends as soon as its request has been created. */
 static inline void rcoll_history_end_call(rcoll_comm *comm)
 {
     struct rcoll_history *history = rcoll_history_of(comm);
-    if (--history->running == 0 && !comm->context.revoked)
-        history->finished = history->calls;
+    if (--history->running > 0 || comm->context.revoked)
+        return;
+    history->finished = history->calls;
+    if (history->finished % RCOLL_HISTORY_ENTRIES == 0)
+        rcoll_look_for_stray_message(comm);
 }
 
 /* A collective call, as the rank's status record has it. */
@@ -77,6 +83,10 @@ bool rcoll_histories_differ(uint64_t context, const struct rcoll_history *mine, 
 bool rcoll_has_unmatched_message(const rcoll_comm *comm, int peer);
 /* This rank waits for a message that the peer will never send. */
 bool rcoll_has_unmatched_receive(const rcoll_comm *comm, int peer, const struct rcoll_history *theirs);
+
+/* For a tentative revocation. If the peer has finished the call that this rank waits in, and each rank has
+ * its own counts there, this makes the reason, with a hint at those, the thread's error. */
+bool rcoll_counts_may_differ(const rcoll_comm *comm, int peer, const struct rcoll_history *theirs);
 
 /* Revokes the communicator, showing what a rank of it sent and what this one expected. */
 void rcoll_comm_disagree(rcoll_comm *comm, int rank, const struct rcoll_envelope *theirs, size_t their_bytes,

@@ -120,6 +120,19 @@ bool rcoll_has_unmatched_message(const rcoll_comm *comm, int peer)
     return false;
 }
 
+/* A message that nothing will receive becomes the oldest in time, so there is no need to search. */
+void rcoll_look_for_stray_message(rcoll_comm *comm)
+{
+    struct rcoll_list *all = rcoll_unexpected_from(RCOLL_ANY_SOURCE);
+    if (rcoll_list_empty(all))
+        return;
+    const struct rcoll_message *oldest = RCOLL_OWNER(all->next, struct rcoll_message, of_all);
+    if (is_call_of(comm, &oldest->envelope) &&
+        distance(rcoll_history_of(comm)->finished, (uint32_t)oldest->envelope.tag) >= 0 &&
+        rcoll_has_unmatched_message(comm, oldest->peer))
+        rcoll_context_revoke(&comm->context, RCOLL_ERR_MISMATCH);
+}
+
 /* Messages arrive in order, so the peer's history came after all messages of the calls that it had finished.
  */
 bool rcoll_has_unmatched_receive(const rcoll_comm *comm, int peer, const struct rcoll_history *theirs)
@@ -134,6 +147,20 @@ bool rcoll_has_unmatched_receive(const rcoll_comm *comm, int peer, const struct 
         }
     }
     return false;
+}
+
+bool rcoll_counts_may_differ(const rcoll_comm *comm, int peer, const struct rcoll_history *theirs)
+{
+    const struct rcoll_history *mine = rcoll_history_of(comm);
+    struct rcoll_history_entry latest = entry_at(mine, mine->calls);
+    struct rcoll_signature signature = {.bits = latest.signature};
+    if (mine->finished == mine->calls || distance(theirs->finished, mine->calls) < 0 ||
+        !rcoll_traits[signature.label].counts_are_local)
+        return false;
+    rcoll_fail(0, "%s; rank %d had finished %s, so its count for rank %d may be 0 by mistake",
+               rcoll_context_reason(&comm->context), peer, call_text(latest.signature, latest.root).text,
+               rcoll_job.rank);
+    return append_call_number(mine->calls, comm->context.id);
 }
 
 void rcoll_comm_disagree(rcoll_comm *comm, int rank, const struct rcoll_envelope *theirs, size_t their_bytes,

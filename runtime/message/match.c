@@ -4,6 +4,8 @@
 #include "runtime/base/numbers.h"
 #include "runtime/memory/memory.h"
 #include "runtime/message/private.h"
+#include "runtime/status/signature.h"
+#include "runtime/status/text.h"
 
 #include <stdlib.h>
 
@@ -114,6 +116,22 @@ static void refuse(int peer, const struct rcoll_envelope *envelope)
     rcoll_context_tell(peer, envelope->context, RCOLL_ERR_PEER, rcoll_error_message(), true);
 }
 
+/* For a message that finalize drops. Where each rank has its own counts, the ranks' histories agree even if
+ * one sent a block that the other took to be empty, so nothing else would show that. */
+static void note_if_stray(int peer, const struct rcoll_envelope *sent, size_t length)
+{
+    struct rcoll_signature signature = {.bits = sent->signature, .root = sent->rank};
+    if (!rcoll_kind_is_collective(sent->kind) || signature.label >= RCOLL_COLLECTIVE_COUNT ||
+        !rcoll_traits[signature.label].counts_are_local || rcoll_context_is_revoked(sent->context))
+        return;
+    char call[RCOLL_SIGNATURE_TEXT];
+    const struct rcoll_context *context = rcoll_context_find(sent->context);
+    rcoll_fail(RCOLL_ERR_MISMATCH, "in %s, rank %d sent %zu bytes but rank %d expected none: call %d on %s",
+               rcoll_signature_text(signature, call), peer, length, rcoll_job.rank, sent->tag,
+               rcoll_context_text(sent->context, context ? &context->name : NULL).text);
+    rcoll_note_unreported(RCOLL_ERR_MISMATCH, rcoll_error_message());
+}
+
 /* Returns NULL if nobody can ever receive it. */
 static struct rcoll_message *queue_unexpected(int peer, const struct rcoll_envelope *envelope, size_t length,
                                               bool rendezvous)
@@ -121,6 +139,7 @@ static struct rcoll_message *queue_unexpected(int peer, const struct rcoll_envel
     if (match.finalizing) {
         if (rendezvous)
             refuse(peer, envelope);
+        note_if_stray(peer, envelope, length);
         return NULL;
     }
     if (match.any_revoked && rcoll_context_is_revoked(envelope->context))
@@ -220,6 +239,8 @@ static void drop_unexpected(const struct rcoll_context *context)
     RCOLL_EACH (message, &aside, struct rcoll_message, of_all) {
         if (!context && message->rendezvous)
             refuse(message->peer, &message->envelope);
+        if (!context)
+            note_if_stray(message->peer, &message->envelope, message->length);
         claim(message, NULL);
     }
 }
