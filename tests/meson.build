@@ -17,7 +17,7 @@ folders = ['support', 'reduce', 'launcher', 'mpi', 'collectives', 'messages', 'm
            'rdma', 'registration', 'fabric', 'streams', 'check', 'benchmarks', 'selection', 'placement', 'startup',
            'progress']
 if sanitizer == 'none'
-  folders += ['plans', 'install', 'tools']
+  folders += ['plans', 'growth', 'install', 'tools']
 endif
 foreach folder : folders
   subdir(folder)
