@@ -70,3 +70,51 @@ void rcoll_plan_exchange(struct rcoll_plan *plan, const struct rcoll_exchange *e
     if (writers->me != RCOLL_OUTSIDE)
         rcoll_plan_copy(plan, rcoll_block_at(&exchange->target, writers->me), own_piece(exchange));
 }
+
+/* ---- New counts for an alltoallv ---- */
+
+bool rcoll_plan_fits_blocks(const struct rcoll_plan *plan, const rcoll_block *input,
+                            const rcoll_block *output)
+{
+    if (plan->edge_count > 0 || plan->exchange_count > 0 || plan->extent[RCOLL_SCRATCH].bytes > 0)
+        return false;
+    int me = plan->parameters.placement->rank;
+    for (int i = 0; i < plan->step_count; i++) {
+        const struct rcoll_step *step = &plan->steps[i];
+        int peer = step->kind == RCOLL_STEP_COPY ? me : step->peer;
+        if ((step->kind == RCOLL_STEP_SEND ? input : output)[peer].bytes == 0)
+            return false;
+    }
+    /* With no edges, nothing would order the steps that write overlapping blocks. */
+    int steps = 0;
+    ptrdiff_t end = PTRDIFF_MIN;
+    for (int peer = 0; peer < plan->parameters.placement->size; peer++) {
+        steps += (peer != me && input[peer].bytes > 0) + (output[peer].bytes > 0);
+        if (output[peer].bytes == 0)
+            continue;
+        if (output[peer].offset < end ||
+            __builtin_add_overflow(output[peer].offset, output[peer].bytes, &end))
+            return false;
+    }
+    return steps == plan->step_count;
+}
+
+static struct rcoll_span use_block(struct rcoll_plan *plan, enum rcoll_buffer_id buffer, rcoll_block block)
+{
+    struct rcoll_span span = {buffer, block.offset, block.bytes};
+    rcoll_plan_extend(plan, span);
+    return span;
+}
+
+void rcoll_plan_replace_blocks(struct rcoll_plan *plan, const rcoll_block *input, const rcoll_block *output)
+{
+    plan->extent[RCOLL_INPUT] = plan->extent[RCOLL_OUTPUT] = (struct rcoll_span){0};
+    for (int i = 0; i < plan->step_count; i++) {
+        struct rcoll_step *step = &plan->steps[i];
+        int peer = step->kind == RCOLL_STEP_COPY ? plan->parameters.placement->rank : step->peer;
+        if (step->kind != RCOLL_STEP_RECV)
+            step->left = use_block(plan, RCOLL_INPUT, input[peer]);
+        if (step->kind != RCOLL_STEP_SEND)
+            step->to = use_block(plan, RCOLL_OUTPUT, output[peer]);
+    }
+}

@@ -35,12 +35,12 @@ struct rcoll_exchange {
     struct rcoll_blocks source; /* a writer's pieces, by reader */
     struct rcoll_blocks target; /* where a reader puts them, by writer */
     bool personalized;          /* readers get different pieces */
-    bool sparse;                /* an empty piece takes no message */
     bool combine;               /* the pieces are reduced into target.whole, in the fixed order */
     /* Use the board if there is one. Every rank of the board must then append this exchange, even if it is in
      * neither team. They must agree on `longest` and, if it is personalized, on the number of readers. */
     bool on_board;
     size_t longest; /* the bytes in the longest piece */
+    bool sparse;    /* an empty piece takes no message */
 };
 
 enum rcoll_step_kind {
@@ -122,6 +122,15 @@ void rcoll_plan_fence(struct rcoll_plan *plan);
 void rcoll_plan_exchange(struct rcoll_plan *plan, const struct rcoll_exchange *exchange);
 /* Appends an exchange as one step on the board. Algorithms call rcoll_plan_exchange instead. */
 void rcoll_plan_board(struct rcoll_plan *plan, const struct rcoll_exchange *exchange);
+
+/* Makes the extent of a span's buffer include it. */
+void rcoll_plan_extend(struct rcoll_plan *plan, struct rcoll_span span);
+
+/* The sealed plan of an alltoallv can serve other counts, if the same blocks are empty. Replacing its blocks
+ * costs far less than building another. */
+bool rcoll_plan_fits_blocks(const struct rcoll_plan *plan, const rcoll_block *input,
+                            const rcoll_block *output);
+void rcoll_plan_replace_blocks(struct rcoll_plan *plan, const rcoll_block *input, const rcoll_block *output);
 
 /* A part of a span. It is cut short where the span ends. */
 static inline struct rcoll_span rcoll_part(struct rcoll_span span, size_t offset, size_t bytes)
