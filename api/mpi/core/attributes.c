@@ -128,7 +128,7 @@ static bool add(struct attribute **list, struct key *key, void *value)
     rcoll_mpi_unlock();
     release_key(key);
     free(attribute);
-    return FAIL(MPI_ERR_NO_MEM, "cannot store an attribute");
+    return FAIL(MPI_ERR_NO_MEM, "cannot allocate an attribute");
 }
 
 /* With no key, this deletes the newest. The attribute is off the list during its callback, which may well

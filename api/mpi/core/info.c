@@ -105,7 +105,7 @@ static bool set(struct info *info, const char *key, const char *value)
         pair = add_pair(info, key);
     if (!copy || !pair) {
         free(copy);
-        return FAIL(MPI_ERR_NO_MEM, "cannot store the key \"%s\"", key);
+        return FAIL(MPI_ERR_NO_MEM, "cannot allocate room for the key \"%s\"", key);
     }
     free(pair->value);
     pair->value = copy;
