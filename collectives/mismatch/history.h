@@ -41,7 +41,8 @@ static inline void rcoll_history_begin_call(rcoll_comm *comm, struct rcoll_signa
     history->running++;
 }
 
-/* Revokes the communicator if the oldest unexpected message belongs to a call that has finished here. */
+/* Revokes the communicator if the oldest unexpected message belongs to a call that has finished here. That
+ * is needed only where each rank has its own counts, as the histories show every other mismatch. */
 void rcoll_look_for_stray_message(rcoll_comm *comm);
 
 /* A persistent collective's call ends as soon as its request has been created. */

@@ -127,7 +127,8 @@ void rcoll_look_for_stray_message(rcoll_comm *comm)
     if (rcoll_list_empty(all))
         return;
     const struct rcoll_message *oldest = RCOLL_OWNER(all->next, struct rcoll_message, of_all);
-    if (is_call_of(comm, &oldest->envelope) &&
+    struct rcoll_signature signature = {.bits = oldest->envelope.signature};
+    if (is_call_of(comm, &oldest->envelope) && rcoll_traits[signature.label].counts_are_local &&
         distance(rcoll_history_of(comm)->finished, (uint32_t)oldest->envelope.tag) >= 0 &&
         rcoll_has_unmatched_message(comm, oldest->peer))
         rcoll_context_revoke(&comm->context, RCOLL_ERR_MISMATCH);
