@@ -120,13 +120,13 @@ static bool add(struct attribute **list, struct key *key, void *value)
     if (!attribute)
         return false;
     *attribute = (struct attribute){.list = list, .key = key, .value = value};
-    hold(&key->object);
-    if (push(attribute))
+    if (push(attribute)) {
+        hold(&key->object);
         return true;
+    }
     rcoll_mpi_lock();
     take_off(attribute);
     rcoll_mpi_unlock();
-    release_key(key);
     free(attribute);
     return FAIL(MPI_ERR_NO_MEM, "cannot allocate an attribute");
 }
@@ -137,8 +137,10 @@ static bool delete_value(struct attribute **list, void *owner, struct key *key)
 {
     rcoll_mpi_lock();
     struct attribute *attribute = key ? find_attribute(list, key) : *list;
-    if (attribute)
+    if (attribute) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the newest's `link` is `list`, so that has moved on. */
         take_off(attribute);
+    }
     rcoll_mpi_unlock();
     if (!attribute)
         return true;

@@ -29,7 +29,7 @@ static void tear_down(struct comm *comm)
 {
     comm->object.kind = 0;
     rcoll_mpi_errhandler_release(comm->errhandler);
-    for (size_t i = 0; i < LENGTH(comm->groups); i++) {
+    for (int i = 0; i < 2; i++) {
         rcoll_mpi_group_release(comm->groups[i]);
         comm->groups[i] = NULL;
     }
