@@ -160,23 +160,6 @@ static __attribute__((noinline)) bool same_lists(const struct prepared *prepared
     return true;
 }
 
-/* Gives a cached alltoallv the call's blocks, if its plan fits them. A faulty call is left for create to
- * report. */
-static __attribute__((noinline)) bool take_blocks(struct prepared *prepared, const rcoll_call *call,
-                                                  const rcoll_comm *comm)
-{
-    const rcoll_block *input = call->input_blocks, *output = call->output_blocks;
-    rcoll_call normal = {.collective = RCOLL_ALLTOALLV, .input_blocks = input, .output_blocks = output};
-    if (call->collective != RCOLL_ALLTOALLV || prepared->shape.input_in_place || !input || !output ||
-        !rcoll_plan_fits_blocks(&prepared->run.plan, input, output) ||
-        rcoll_check_call(&normal, comm, comm->context.size, comm->context.size) < 0)
-        return false;
-    rcoll_plan_replace_blocks(&prepared->run.plan, input, output);
-    memcpy((void *)prepared->lists[INPUT_BLOCKS].items, input, prepared->lists[INPUT_BLOCKS].bytes);
-    memcpy((void *)prepared->lists[OUTPUT_BLOCKS].items, output, prepared->lists[OUTPUT_BLOCKS].bytes);
-    return true;
-}
-
 static struct rcoll_signature signature_of(const struct shape *shape, const struct list *lists)
 {
     const struct rcoll_traits *traits = &rcoll_traits[shape->collective];
@@ -344,8 +327,7 @@ static inline struct prepared *lookup(const rcoll_call *call, struct cache_key k
         if (known->rest == key.rest && known->bytes == key.bytes &&
             known->root_and_type == key.root_and_type &&
             known->user_element_bytes == key.user_element_bytes && !prepared->busy &&
-            (!has_lists(&rcoll_traits[call->collective]) || same_lists(prepared, call, comm) ||
-             take_blocks(prepared, call, comm)))
+            (!has_lists(&rcoll_traits[call->collective]) || same_lists(prepared, call, comm)))
             return prepared;
     }
     return NULL;

@@ -111,9 +111,8 @@ static ptrdiff_t end_of(struct rcoll_span span)
     return span.offset + (ptrdiff_t)span.bytes;
 }
 
-void rcoll_plan_extend(struct rcoll_plan *plan, struct rcoll_span span)
+static void extend(struct rcoll_span *extent, struct rcoll_span span)
 {
-    struct rcoll_span *extent = &plan->extent[span.buffer];
     if (extent->bytes == 0)
         *extent = span;
     ptrdiff_t end = end_of(span) > end_of(*extent) ? end_of(span) : end_of(*extent);
@@ -127,7 +126,7 @@ static void record_access(struct rcoll_plan *plan, struct rcoll_span span, bool 
     if (span.bytes == 0 || plan->error)
         return;
     if (span.buffer != RCOLL_SCRATCH)
-        rcoll_plan_extend(plan, span);
+        extend(&plan->extent[span.buffer], span);
     if (span.buffer == RCOLL_INPUT)
         return;
     struct rcoll_hazards *hazards = &plan->building->hazards[span.buffer];

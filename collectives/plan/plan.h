@@ -123,15 +123,6 @@ void rcoll_plan_exchange(struct rcoll_plan *plan, const struct rcoll_exchange *e
 /* Appends an exchange as one step on the board. Algorithms call rcoll_plan_exchange instead. */
 void rcoll_plan_board(struct rcoll_plan *plan, const struct rcoll_exchange *exchange);
 
-/* Makes the extent of a span's buffer include it. */
-void rcoll_plan_extend(struct rcoll_plan *plan, struct rcoll_span span);
-
-/* The sealed plan of an alltoallv can serve other counts, if the same blocks are empty. Replacing its blocks
- * costs far less than building another. */
-bool rcoll_plan_fits_blocks(const struct rcoll_plan *plan, const rcoll_block *input,
-                            const rcoll_block *output);
-void rcoll_plan_replace_blocks(struct rcoll_plan *plan, const rcoll_block *input, const rcoll_block *output);
-
 /* A part of a span. It is cut short where the span ends. */
 static inline struct rcoll_span rcoll_part(struct rcoll_span span, size_t offset, size_t bytes)
 {

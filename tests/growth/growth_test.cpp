@@ -100,13 +100,6 @@ TEST(SparseAlltoallv, HasAStepForEachBlockAmongTenThousandRanks)
     rcoll_tuning_unload();
 }
 
-TEST(SparseAlltoallv, KeepsItsPlanWhileTheSameBlocksAreEmpty)
-{
-    for (int ranks : {2, 5})
-        EXPECT_TRUE(
-            succeeded(run_job({ranks, {built("tests/growth/sparse_ranks"), "varying", "0", "0", "-"}})));
-}
-
 /* Over TCP, as ranks of one host may exchange their blocks with no message. */
 class SparseCall : public testing::TestWithParam<std::string>
 {

@@ -2,8 +2,7 @@
  *
  *     sparse_ranks CALL SENT EXPECTED AFTERWARDS
  *
- * Rank 0 sends SENT ints and rank 1 expects EXPECTED; the other pairs agree on one. Errors are fatal.
- * The call "varying" instead runs an alltoallv whose counts change. */
+ * Rank 0 sends SENT ints and rank 1 expects EXPECTED; the other pairs agree on one. Errors are fatal. */
 #include "rcoll_ext.h"
 #include "tests/support/check.h"
 
@@ -16,10 +15,10 @@ enum { MOST_RANKS = 8, MOST_INTS = 1 << 18 };
 static int input[MOST_INTS], output[MOST_INTS];
 static int sent[MOST_RANKS], expected[MOST_RANKS], zeros[MOST_RANKS];
 
-static uint64_t counter(const char *name)
+static uint64_t messages_sent(void)
 {
     uint64_t value;
-    for (size_t i = 0; strcmp(rcoll_counter(i, &value), name) != 0;)
+    for (size_t i = 0; strcmp(rcoll_counter(i, &value), "messages_sent") != 0;)
         i++;
     return value;
 }
@@ -44,38 +43,6 @@ static void exchange(const char *call)
         MPI_Request_free(&request);
 }
 
-static int count_of(int turn, int from, int to)
-{
-    /* Which pairs have a block changes at every tenth turn. */
-    return (turn / 10 + from + 2 * to) % 3 ? 1 + (turn * 7 + from + 3 * to) % 50 : 0;
-}
-
-/* Counts and places change at every call. */
-static void vary_counts(int rank, int ranks)
-{
-    enum { TURNS = 60, ROOM = 64 };
-    int places[MOST_RANKS];
-    uint64_t before = counter("plans_built");
-    for (int turn = 0; turn < TURNS; turn++) {
-        for (int peer = 0; peer < ranks; peer++) {
-            sent[peer] = count_of(turn, rank, peer);
-            expected[peer] = count_of(turn, peer, rank);
-            places[peer] = peer * ROOM + turn % 5;
-        }
-        for (int i = 0; i < ranks * ROOM; i++) {
-            input[i] = 1000 * rank + i;
-            output[i] = -1;
-        }
-        MPI_Alltoallv(input, sent, places, MPI_INT, output, expected, places, MPI_INT, MPI_COMM_WORLD);
-        for (int i = 0; i < ranks * ROOM; i++) {
-            int peer = i / ROOM, index = i - places[peer];
-            CHECK_EQ(output[i],
-                     index >= 0 && index < expected[peer] ? 1000 * peer + places[rank] + index : -1);
-        }
-    }
-    CHECK(counter("plans_built") - before <= 4);
-}
-
 int main(int argc, char **argv)
 {
     int rank, ranks;
@@ -83,20 +50,16 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     CHECK(argc == 5 && ranks <= MOST_RANKS);
-    if (strcmp(argv[1], "varying") == 0) {
-        vary_counts(rank, ranks);
-        return MPI_Finalize();
-    }
     int right = (rank + 1) % ranks, left = (rank + ranks - 1) % ranks;
     sent[right] = rank == 0 ? (int)strtol(argv[2], NULL, 10) : 1;
     expected[left] = rank == 1 ? (int)strtol(argv[3], NULL, 10) : 1;
     input[0] = 100 + rank;
 
     MPI_Barrier(MPI_COMM_WORLD);
-    uint64_t before = counter("messages_sent");
+    uint64_t before = messages_sent();
     exchange(argv[1]);
     if (strcmp(argv[2], argv[3]) == 0)
-        CHECK(counter("messages_sent") - before <= (sent[right] > 0));
+        CHECK(messages_sent() - before <= (sent[right] > 0));
     CHECK_EQ(output[0], expected[left] ? 100 + left : 0);
 
     /* None of these calls may take a block of the first. */
