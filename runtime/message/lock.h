@@ -29,7 +29,7 @@ enum rcoll_caller {
 };
 
 extern struct rcoll_lock_state {
-    _Atomic uint8_t caller; /* an rcoll_caller */
+    _Atomic uint8_t caller; /* an rcoll_caller; once the bias has ended, only a hint */
     atomic_bool detour;     /* a caller must go by the mutex */
     bool unbiased;          /* callers hold the mutex while they are inside */
     bool many_callers;      /* the program's threads may call at the same time */
@@ -44,6 +44,7 @@ void rcoll_lock_forked(void);
 
 /* ---- For callers ---- */
 
+/* A thread that has not stepped inside first is not the opener, and ends the bias. */
 __attribute__((cold)) void rcoll_lock_detour(bool stepped_inside);
 /* Wakes nobody; rcoll_unlock in progress.h does. */
 void rcoll_lock_release(void);

@@ -109,7 +109,7 @@ static inline int64_t rcoll_coarse_now(void)
  */
 static inline bool rcoll_needs_timely_polls(void)
 {
-    return rcoll_long_operations() || (rcoll_progress_state.running && !rcoll_thread_is_running());
+    return rcoll_long_operations() || !rcoll_thread_is_running();
 }
 
 /* Ends a call that starts, tests or waits. Such a call need not have polled, as when its message was short or

@@ -94,9 +94,13 @@ static bool all_over(void *subject)
     return true;
 }
 
-static struct rcoll_wait describe_series(void *series)
+/* Stall notices and RCOLL_TIMEOUT concern the wait for one request. So a wait that has lasted long enough to
+ * be described ends with that request, and the next has a timer of its own. */
+static struct rcoll_wait describe_series(void *subject)
 {
-    return describe(*((struct series *)series)->next);
+    struct series *series = subject;
+    series->end = series->next + 1;
+    return describe(*series->next);
 }
 
 size_t rcoll_requests_await_all(rcoll_request *const *requests, size_t count)

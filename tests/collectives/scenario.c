@@ -153,7 +153,7 @@ size_t threshold(size_t index)
 {
     /* Every power of two is one. The others are the data in a shared-memory cell, and a full ring of cells.
      */
-    static const size_t others[] = {320, 32 * 320};
+    static const size_t others[] = {320, 21 * 320};
     size_t power = 1;
     for (size_t other = 0; power <= 64 * MIB; index--) {
         bool odd = other < LENGTH(others) && others[other] < power;

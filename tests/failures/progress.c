@@ -83,6 +83,51 @@ static void fairness(void)
     MPI_Finalize();
 }
 
+/* Each wait has only its own burst to write, and must read as well. */
+static void bursts(void)
+{
+    enum { BURSTS = 200 };
+    MPI_Request requests[2], incoming;
+    begin();
+    if (rank == 1) {
+        await_file("posted");
+        MPI_Send(&(int){7}, 1, MPI_INT, 0, 1, WORLD);
+        fclose(fopen("sent", "w"));
+        for (int i = 0; i < 2 * BURSTS; i++)
+            MPI_Recv(result, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    } else {
+        MPI_Irecv(result, 1, MPI_INT, 1, 1, WORLD, &incoming);
+        fclose(fopen("posted", "w"));
+        await_file("sent");
+        for (int i = 0; i < BURSTS; i++) {
+            MPI_Isend(data, 1, MPI_INT, 1, 0, WORLD, &requests[0]);
+            MPI_Isend(data, 1, MPI_INT, 1, 0, WORLD, &requests[1]);
+            MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+        }
+        CHECK_EQ(result[0], 7); /* read early, since asking would poll */
+        MPI_Wait(&incoming, MPI_STATUS_IGNORE);
+    }
+    MPI_Finalize();
+}
+
+/* The whole takes four seconds, and no one message more than a quarter. */
+static void trickle(void)
+{
+    enum { MESSAGES = 16 };
+    MPI_Request requests[MESSAGES];
+    begin();
+    for (int i = 0; i < MESSAGES; i++) {
+        if (rank == 0) {
+            MPI_Irecv(&result[i], 1, MPI_INT, 1, 0, WORLD, &requests[i]);
+            continue;
+        }
+        usleep(250000);
+        MPI_Isend(data, 1, MPI_INT, 0, 0, WORLD, &requests[i]);
+    }
+    MPI_Waitall(MESSAGES, requests, MPI_STATUSES_IGNORE);
+    MPI_Finalize();
+}
+
 /* The sender stays outside MPI until the receiver has the data, with gaps at either end or at both. */
 static void overlap_with_gaps(void)
 {
@@ -238,6 +283,8 @@ int main(int argc, char **argv)
 {
     (void)argc;
     return run_scenario(argv, (struct scenario[]){{"fairness", fairness},
+                                                  {"bursts", bursts},
+                                                  {"trickle", trickle},
                                                   {"test_for_ever", test_for_ever},
                                                   {"test_signal_for_ever", test_signal_for_ever},
                                                   {"test_then_cancel", test_then_cancel},

@@ -21,7 +21,22 @@ TEST_P(Progress, EveryKindOfCallMovesOtherMessages)
     EXPECT_TRUE(succeeded(support::run(command)));
 }
 
+TEST_P(Progress, BurstsOfSendsMoveOtherMessages)
+{
+    support::Scratch scratch;
+    support::Command command = job(2, {"progress", "bursts"}, GetParam());
+    command.directory = scratch.path();
+    EXPECT_TRUE(succeeded(support::run(command)));
+}
+
 ON_EACH_PATH(Progress);
+
+TEST(Timeouts, StartAgainWithEachRequestOfAList)
+{
+    support::Command command = job(2, {"progress", "trickle"}, "shm");
+    command.environment["RCOLL_TIMEOUT"] = "3";
+    EXPECT_TRUE(succeeded(support::run(command)));
+}
 
 TEST(Overlap, ALongMessageWithGapsArrivesWhileItsSenderComputes)
 {

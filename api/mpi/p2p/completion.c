@@ -162,10 +162,11 @@ static void search_batch(const struct completion *list, int start, int end, int 
         const struct request *request = active_request(list, i);
         if (!request)
             continue;
-        natives[count] = next_native(request);
-        *first = natives[count] ? NONE_YET : i;
-        if (natives[count])
+        *first = request->storage == EMBEDDED || running_native(request) ? NONE_YET : i;
+        if (request->storage == EMBEDDED) {
+            natives[count] = request->inline_natives[0];
             places[count++] = i;
+        }
     }
     size_t index;
     if (count > 0 && rcoll_peek_any(natives, count, &index) == RCOLL_OK && index < count)
@@ -246,7 +247,7 @@ static bool complete_some(struct completion *list, int *outcount, int *indices, 
 }
 
 /* Waits for up to FEW requests from `first` on, with two native calls in all. It stops at one that fails or
- * is not embedded, and returns how many it has collected. */
+ * is on the heap, and returns how many it has collected. */
 static int collect_batch(const struct completion *list, int first, MPI_Status *statuses)
 {
     rcoll_request *natives[FEW];
@@ -260,23 +261,40 @@ static int collect_batch(const struct completion *list, int first, MPI_Status *s
     if (rcoll_await_all(natives, count, &count) < 0)
         return 0;
 
-    /* The native wait frees the memory that the requests are in, so it comes after all else. */
+    /* The native wait frees the memory that the requests are in, so what a status needs is taken out first.
+     */
+    struct {
+        enum status_kind kind;
+        struct comm *comm; /* NULL if the request was null or inactive */
+        bool persistent;
+    } taken[FEW];
     for (size_t i = 0; i < count; i++) {
         struct request *request = active_request(list, first + (int)i);
-        if (statuses && request)
-            get_status(request, &statuses[first + i]);
-        else if (statuses)
-            set_empty_status(&statuses[first + i]);
+        taken[i].comm = request ? request->comm : NULL;
         if (!request) {
             natives[i] = NULL;
-        } else if (request->persistent) {
-            request->active = false;
-        } else {
-            list->handles[first + i] = MPI_REQUEST_NULL;
-            retire_request(request);
+            continue;
         }
+        taken[i].kind = request->status_kind;
+        taken[i].persistent = request->persistent;
+        if (request->persistent) {
+            request->active = false;
+            continue;
+        }
+        list->handles[first + i] = MPI_REQUEST_NULL;
+        if (request->storage == EMBEDDED)
+            invalidate_handle(&request->object);
     }
-    rcoll_wait_all(natives, count, NULL);
+    rcoll_status native_statuses[FEW];
+    rcoll_wait_all(natives, count, statuses ? native_statuses : NULL);
+    for (size_t i = 0; i < count; i++) {
+        if (statuses && taken[i].comm)
+            set_request_status(&statuses[first + i], taken[i].kind, taken[i].comm, &native_statuses[i]);
+        else if (statuses)
+            set_empty_status(&statuses[first + i]);
+        if (taken[i].comm && !taken[i].persistent)
+            release_request_comm(taken[i].comm);
+    }
     return (int)count;
 }
 

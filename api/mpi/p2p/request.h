@@ -69,15 +69,6 @@ static inline void release_request_comm(struct comm *comm)
         release_comm(comm);
 }
 
-/* Ends the MPI side of a request. Its native requests are the caller's to free. */
-static inline void retire_request(struct request *request)
-{
-    if (request->storage == SHARED)
-        return;
-    invalidate_handle(&request->object);
-    release_request_comm(request->comm);
-}
-
 static inline void init_request(struct request *request, enum storage storage, struct comm *comm,
                                 bool persistent, enum status_kind status_kind)
 {

@@ -302,12 +302,10 @@ static bool read_some(struct connection *connection)
 static bool tcp_poll(void)
 {
     tcp.polls++;
-    if (end_burst())
-        return true;
+    bool moved = end_burst();
     /* Reading at once saves the system call that would only say to read. */
-    bool moved = false;
     if (tcp.latest)
-        moved = read_some(tcp.latest);
+        moved |= read_some(tcp.latest);
     if (tcp.latest && tcp.congested_count == 0) {
         if (tcp.connection_count == 1)
             return moved;
