@@ -192,9 +192,9 @@ static inline int prepare(const rcoll_call *call, int label, rcoll_comm *comm, r
 int rcoll_collective_submit(const rcoll_call *call, int label, rcoll_comm *comm, rcoll_form form,
                             rcoll_request **request)
 {
-    struct rcoll_run *run;
+    struct rcoll_run *run = NULL;
     int rc = prepare(call, label, comm, form, &run);
-    if (rc < 0)
+    if (!run)
         return rc;
     return form == RCOLL_BLOCKING ? run_blocking(comm, run) : submit_request(call, label, comm, run, request);
 }
