@@ -1,5 +1,5 @@
 /* A bootstrap is what lets ranks find each other before they can send messages: a key-value store that the
- * whole job shares, and a way to end the job. job.c is its only user.
+ * whole job shares, and a way to end the job. Only this folder uses it.
  *
  *   every rank:   open, put(RCOLL_FIRST_KEY)
  *   any times:    put(key) ... fence ... get(rank, key)
@@ -13,6 +13,10 @@
 /* Every rank puts this key as it joins, so a bootstrap can tell by it who is missing from the first fence.
  * The name must never change, or two versions of rcoll could not refuse each other. */
 #define RCOLL_FIRST_KEY "identity"
+
+/* Follows the words that name another rank, and takes the number of this one. */
+#define RCOLL_OTHER_VERSION \
+    " runs another version of rcoll than rank %d (" RCOLL_VERSION "); install the same one on every host"
 
 /* This process's place in the job. */
 struct rcoll_bootstrap_info {

@@ -4,7 +4,8 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
-#include "runtime/job/bootstrap.h"
+#include "runtime/job/gather.h"
+#include "runtime/job/identity.h"
 #include "runtime/job/members.h"
 #include "runtime/job/origin.h"
 #include "runtime/status/record.h"
@@ -20,39 +21,13 @@ static struct job_state {
     int exchanges;                           /* so far; each has a key of its own */
 } state;
 
-void rcoll_job_free_blobs(struct rcoll_blob *all)
+static int read_members(void (*serve)(void))
 {
-    for (int rank = 0; all && rank < rcoll_job.size; rank++)
-        free(all[rank].data);
-    free(all);
-}
-
-static int get_from_all(const char *key, struct rcoll_blob **all)
-{
-    struct rcoll_blob *values = calloc((size_t)rcoll_job.size, sizeof *values);
-    if (!values)
-        return rcoll_out_of_memory();
-    for (int rank = 0; rank < rcoll_job.size; rank++) {
-        int rc = state.bootstrap->get(rank, key, &values[rank]);
-        if (rc < 0) {
-            rcoll_job_free_blobs(values);
-            return rc;
-        }
-    }
-    *all = values;
-    return RCOLL_OK;
-}
-
-static int read_members(void)
-{
-    struct rcoll_blob *infos = NULL;
-    int rc = get_from_all(RCOLL_FIRST_KEY, &infos);
-    for (int rank = 0; rc == RCOLL_OK && rank < rcoll_job.size; rank++)
-        if (!infos[rank].data)
-            rc = rcoll_fail(RCOLL_ERR_PEER, "rank %d ended before it joined the job", rank);
+    struct rcoll_blob summary = {0};
+    int rc = rcoll_gather_summary(state.bootstrap, RCOLL_FIRST_KEY, rcoll_members_summarize, serve, &summary);
     if (rc == RCOLL_OK)
-        rc = rcoll_members_read(infos);
-    rcoll_job_free_blobs(infos);
+        rc = rcoll_members_read(summary);
+    free(summary.data);
     return rc;
 }
 
@@ -78,26 +53,59 @@ int rcoll_job_join(const char *more_settings)
     rcoll_job.app = place.app;
 
     struct rcoll_blob info = {0};
-    rc = rcoll_members_describe_self(place.hostname, record, more_settings, &info);
+    rc = rcoll_identity_of_self(place.hostname, record, more_settings, &info);
     if (rc == RCOLL_OK)
         rc = state.bootstrap->put(RCOLL_FIRST_KEY, info);
     free(info.data);
     /* A larger job reads these after the first exchange's fence, which saves a fence of their own. */
     if (rc == RCOLL_OK && rcoll_job.size == 1)
-        rc = read_members();
+        rc = read_members(NULL);
     return rc;
+}
+
+struct key {
+    char text[32];
+};
+
+static struct key key_of(int exchange)
+{
+    struct key key;
+    snprintf(key.text, sizeof key.text, "exchange.%d", exchange);
+    return key;
+}
+
+int rcoll_job_publish(struct rcoll_blob mine, void (*serve)(void))
+{
+    int exchange = state.exchanges++;
+    int rc = state.bootstrap->put(key_of(exchange).text, mine);
+    if (rc == RCOLL_OK)
+        rc = rcoll_job.members ? state.bootstrap->fence(serve) : read_members(serve);
+    return rc < 0 ? rc : exchange;
+}
+
+int rcoll_job_fetch(int exchange, int rank, struct rcoll_blob *theirs)
+{
+    return state.bootstrap->get(rank, key_of(exchange).text, theirs);
+}
+
+int rcoll_job_summarize(struct rcoll_blob mine, rcoll_summarizer *summarize, void (*serve)(void),
+                        struct rcoll_blob *summary)
+{
+    struct key key = key_of(state.exchanges++);
+    int rc = rcoll_job.members ? RCOLL_OK : read_members(serve);
+    if (rc == RCOLL_OK)
+        rc = state.bootstrap->put(key.text, mine);
+    return rc < 0 ? rc : rcoll_gather_summary(state.bootstrap, key.text, summarize, serve, summary);
 }
 
 int rcoll_job_exchange(struct rcoll_blob mine, void (*serve)(void), struct rcoll_blob **all)
 {
-    char key[32];
-    snprintf(key, sizeof key, "exchange.%d", state.exchanges++);
-    int rc = state.bootstrap->put(key, mine);
+    struct rcoll_blob list = {0};
+    int rc = rcoll_job_summarize(mine, NULL, serve, &list);
     if (rc == RCOLL_OK)
-        rc = state.bootstrap->fence(serve);
-    if (rc == RCOLL_OK && !rcoll_job.members)
-        rc = read_members();
-    return rc < 0 ? rc : get_from_all(key, all);
+        rc = rcoll_gather_split(list, all);
+    free(list.data);
+    return rc;
 }
 
 /* A script's next program must not start a fence while a rank of its host is still connected as this program
@@ -106,13 +114,10 @@ int rcoll_job_exchange(struct rcoll_blob mine, void (*serve)(void), struct rcoll
 static void wait_for_local_ranks_to_leave(void)
 {
     int64_t deadline = rcoll_running_time() + rcoll_settings.connect_timeout;
-    int host = rcoll_job.members[rcoll_job.rank].host;
-    for (int rank = host; rank < rcoll_job.size; rank++) {
-        const struct rcoll_member *other = &rcoll_job.members[rank];
-        if (other->host != host)
-            continue;
+    for (int i = 0; i < rcoll_job.local_size; i++) {
+        struct rcoll_local_rank other = rcoll_job.local[i];
         struct rcoll_record record;
-        while (rcoll_record_read_from(other->pid, other->record, rank, &record) &&
+        while (rcoll_record_read_from(rcoll_job.members[other.rank].pid, other.record, other.rank, &record) &&
                rcoll_running_time() < deadline)
             nanosleep(&(struct timespec){.tv_nsec = RCOLL_MILLISECOND}, NULL);
     }

@@ -1,11 +1,11 @@
-/* What each rank publishes about itself at init, and the picture of the job that follows from everyone's. */
+/* The picture of the job that follows from all ranks' identities. In a large job one rank works it out, and
+ * the others read its summary, which has about five bytes for each rank. */
 #pragma once
 
 #include "runtime/job/job.h"
 
-/* The caller frees `blob`'s data, even after a failure. At rank 0, this also draws the job's secret. */
-int rcoll_members_describe_self(const char *hostname, int record, const char *more_settings,
-                                struct rcoll_blob *blob);
-/* Takes every rank's description. Checks that versions and settings agree, and fills in rcoll_job. */
-int rcoll_members_read(const struct rcoll_blob *infos);
+/* Also checks that versions and settings agree. */
+int rcoll_members_summarize(const struct rcoll_blob *identities, struct rcoll_blob *summary);
+/* Fills in rcoll_job. */
+int rcoll_members_read(struct rcoll_blob summary);
 void rcoll_members_free(void);

@@ -14,18 +14,6 @@ static struct store {
     int count;
 } store;
 
-static int copy_blob(struct rcoll_blob blob, struct rcoll_blob *copy)
-{
-    *copy = (struct rcoll_blob){0};
-    if (blob.bytes == 0)
-        return RCOLL_OK;
-    void *data = malloc(blob.bytes);
-    if (!data)
-        return rcoll_out_of_memory();
-    *copy = (struct rcoll_blob){memcpy(data, blob.data, blob.bytes), blob.bytes};
-    return RCOLL_OK;
-}
-
 static int singleton_open(struct rcoll_bootstrap_info *info)
 {
     (void)info;
@@ -41,7 +29,7 @@ static int singleton_put(const char *key, struct rcoll_blob value)
     if (!entry->key)
         return rcoll_out_of_memory();
     store.count++;
-    return copy_blob(value, &entry->value);
+    return rcoll_blob_copy(value, &entry->value);
 }
 
 static int singleton_fence(void (*serve)(void))
@@ -56,7 +44,7 @@ static int singleton_get(int rank, const char *key, struct rcoll_blob *value)
     *value = (struct rcoll_blob){0};
     for (int i = 0; i < store.count; i++)
         if (strcmp(store.entries[i].key, key) == 0)
-            return copy_blob(store.entries[i].value, value);
+            return rcoll_blob_copy(store.entries[i].value, value);
     return RCOLL_OK;
 }
 

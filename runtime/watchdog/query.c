@@ -21,11 +21,13 @@ static struct {
 
 static bool read_record(int rank, struct rcoll_record *copy)
 {
-    const struct rcoll_member *member = &rcoll_job.members[rank];
+    int i = 0;
+    while (i < rcoll_job.local_size && rcoll_job.local[i].rank != rank)
+        i++;
     if (rank == rcoll_job.rank)
         *copy = *rcoll_record;
-    else if (member->host != rcoll_job.members[rcoll_job.rank].host ||
-             !rcoll_record_read_from(member->pid, member->record, rank, copy))
+    else if (i == rcoll_job.local_size ||
+             !rcoll_record_read_from(rcoll_job.members[rank].pid, rcoll_job.local[i].record, rank, copy))
         return false;
     rcoll_record_assess(copy);
     return true;

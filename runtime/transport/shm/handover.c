@@ -189,18 +189,22 @@ static void read_hello(struct server *server, int socket)
 
 /* Every rank listens until the handover is over or it has failed. Unlike a pid, that shows across pid
  * namespaces. */
-static bool has_gone(struct rcoll_blob address)
+static bool has_gone(int addresses, int rank)
 {
-    int probe = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (probe < 0)
+    struct rcoll_blob address;
+    if (rcoll_job_fetch(addresses, rank, &address) < 0)
         return false;
-    bool refused = connect(probe, address.data, (socklen_t)address.bytes) != 0 && errno == ECONNREFUSED;
-    close(probe);
+    int probe = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    bool refused =
+        probe >= 0 && connect(probe, address.data, (socklen_t)address.bytes) != 0 && errno == ECONNREFUSED;
+    if (probe >= 0)
+        close(probe);
+    free(address.data);
     return refused;
 }
 
 /* Admits whoever comes, until the follower with this local rank has. */
-static int admit_until(struct server *server, const struct rcoll_blob *addresses, int local_rank)
+static int admit_until(struct server *server, int addresses, int local_rank)
 {
     int rank = rcoll_segment.world_rank_of[local_rank];
     struct rcoll_init_wait wait = {.name_absent = name_awaited, .subject = &rank};
@@ -209,7 +213,7 @@ static int admit_until(struct server *server, const struct rcoll_blob *addresses
         if (rc < 0)
             return rc;
         if (poll(server->waiting, (nfds_t)server->count, LOOK_MS) <= 0) {
-            if (has_gone(addresses[rank]))
+            if (has_gone(addresses, rank))
                 return lost(rank);
             continue;
         }
@@ -245,8 +249,7 @@ static int serve_followers(const int *followers, const int *descriptors, int cou
     return RCOLL_OK;
 }
 
-static int run_server(struct server *server, const struct rcoll_blob *addresses, const int *descriptors,
-                      int count)
+static int run_server(struct server *server, int addresses, const int *descriptors, int count)
 {
     int local_size = rcoll_segment.local_size;
     for (int local_rank = 0; local_rank < local_size; local_rank++)
@@ -265,7 +268,7 @@ static int run_server(struct server *server, const struct rcoll_blob *addresses,
     return rc;
 }
 
-int rcoll_handover_give(int listener, const struct rcoll_blob *addresses, const int *descriptors, int count)
+int rcoll_handover_give(int listener, int addresses, const int *descriptors, int count)
 {
     struct server server = {.count = 1, .capacity = rcoll_segment.local_size + SPARE_CLIENTS};
     server.followers = calloc((size_t)rcoll_segment.local_size, sizeof *server.followers);
@@ -310,12 +313,19 @@ static int follow(int socket, struct rcoll_blob address, int *descriptors, int c
     return receive_byte(socket) ? RCOLL_OK : lost(leader);
 }
 
-int rcoll_handover_take(struct rcoll_blob leader, int *descriptors, int count, int (*get_ready)(void))
+int rcoll_handover_take(int addresses, int *descriptors, int count, int (*get_ready)(void))
 {
+    struct rcoll_blob leader;
+    int rc = rcoll_job_fetch(addresses, rcoll_segment.world_rank_of[0], &leader);
+    if (rc < 0)
+        return rc;
     int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (connection < 0)
-        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot open a local socket: %m");
-    int rc = follow(connection, leader, descriptors, count, get_ready);
-    close(connection);
+    if (connection < 0) {
+        rc = rcoll_fail(RCOLL_ERR_SYSTEM, "cannot open a local socket: %m");
+    } else {
+        rc = follow(connection, leader, descriptors, count, get_ready);
+        close(connection);
+    }
+    free(leader.data);
     return rc;
 }

@@ -15,6 +15,7 @@
 
 /* Returns the listening socket. */
 int rcoll_handover_listen(struct rcoll_blob *published);
-int rcoll_handover_give(int listener, const struct rcoll_blob *addresses, const int *descriptors, int count);
+/* `addresses` is the exchange in which the ranks have published their sockets. */
+int rcoll_handover_give(int listener, int addresses, const int *descriptors, int count);
 /* `get_ready` runs once the descriptors are there. */
-int rcoll_handover_take(struct rcoll_blob leader, int *descriptors, int count, int (*get_ready)(void));
+int rcoll_handover_take(int addresses, int *descriptors, int count, int (*get_ready)(void));
