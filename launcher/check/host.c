@@ -104,10 +104,9 @@ int gather_hosts(struct check *check)
     static struct host mine;
     struct rcoll_blob *blobs;
     /* The RDMA transport opens only after the first exchange, which fills in rcoll_job. */
-    int rc = rcoll_job_exchange((struct rcoll_blob){0}, NULL, &blobs);
+    int rc = rcoll_job_publish((struct rcoll_blob){0}, NULL);
     if (rc < 0)
         return rc;
-    rcoll_job_free_blobs(blobs);
     describe(&mine);
     rc = rcoll_job_exchange((struct rcoll_blob){&mine, sizeof mine}, NULL, &blobs);
     if (rc < 0)

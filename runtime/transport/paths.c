@@ -73,7 +73,6 @@ static int connect_pairs(struct attempt *attempt, const struct rcoll_upcalls *up
 {
     const struct rcoll_transport *transport = attempt->transport;
     struct rcoll_blob mine = {0};
-    struct rcoll_blob *blobs;
     if (any_peer_unconnected()) {
         int opened = transport->open(upcalls, &mine);
         if (opened == RCOLL_ERR_SETTING) /* a mistake, which no fallback should hide */
@@ -82,18 +81,17 @@ static int connect_pairs(struct attempt *attempt, const struct rcoll_upcalls *up
             note_reason(attempt);
         attempt->open = opened == RCOLL_OK;
     }
-    int rc = rcoll_job_exchange(mine, NULL, &blobs);
+    int addresses = rcoll_job_publish(mine, NULL);
     free(mine.data);
-    if (rc < 0)
-        return rc;
+    if (addresses < 0)
+        return addresses;
 
     for (int peer = 0; peer < rcoll_job.size; peer++)
-        attempt->reach[peer] = attempt->open && !rcoll_paths.to[peer] && blobs[peer].data;
-    if (attempt->open && transport->connect(blobs, attempt->reach) < 0) {
+        attempt->reach[peer] = attempt->open && !rcoll_paths.to[peer];
+    if (attempt->open && transport->connect(addresses, attempt->reach) < 0) {
         note_reason(attempt);
         attempt->connect_failed = true;
     }
-    rcoll_job_free_blobs(blobs);
     return RCOLL_OK;
 }
 
@@ -264,11 +262,9 @@ int rcoll_paths_connect(const struct rcoll_upcalls *upcalls)
         return connect_best(upcalls);
 
     /* Only shared memory can open before the ranks have met. */
-    struct rcoll_blob *blobs;
-    rc = rcoll_job_exchange((struct rcoll_blob){0}, NULL, &blobs);
+    rc = rcoll_job_publish((struct rcoll_blob){0}, NULL);
     if (rc < 0)
         return rc;
-    rcoll_job_free_blobs(blobs);
     return require(rcoll_settings.transport == RCOLL_TRANSPORT_RDMA ? &rcoll_transport_rdma
                                                                     : &rcoll_transport_tcp,
                    upcalls);

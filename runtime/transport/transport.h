@@ -120,10 +120,11 @@ struct rcoll_transport {
      * be used here, and nothing is left to close. Only shared memory opens before the job's secret and
      * members are known. */
     int (*open)(const struct rcoll_upcalls *upcalls, struct rcoll_blob *address);
-    /* `reach` marks the peers that need this transport and have an address. Makes the connections that are
-     * this rank's to start, while accepting others. If a connection fails, it clears that peer's mark and in
-     * the end returns an error, whose message explains one such failure. */
-    int (*connect)(const struct rcoll_blob *addresses, bool *reach);
+    /* `reach` marks the peers that need this transport, and `addresses` is the exchange from which
+     * rcoll_job_fetch gets a peer's address. Makes the connections that are this rank's to start, while
+     * accepting others. It clears the mark of a peer whose address turns out to be empty. If a connection
+     * fails, it clears that mark too, and in the end returns an error that explains one such failure. */
+    int (*connect)(int addresses, bool *reach);
     /* Optional, with settle. Accepts connections for up to a millisecond, while the ranks exchange results.
      */
     void (*serve)(void);

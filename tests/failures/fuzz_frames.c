@@ -23,7 +23,7 @@ int rcoll_tcp_listen(struct rcoll_blob *published)
 {
     return published != NULL;
 }
-int rcoll_tcp_connect(const struct rcoll_blob *published, bool *reach)
+int rcoll_tcp_connect(int published, bool *reach)
 {
     return published || reach;
 }

@@ -367,8 +367,7 @@ void rcoll_rdma_advance_connectors(void)
 static void note_failure(int rank, const char *reason, char *failure)
 {
     if (!failure[0]) {
-        rcoll_fail(RCOLL_ERR_PEER, "cannot reach rank %d on %s %s", rank, rcoll_job.members[rank].hostname,
-                   reason);
+        rcoll_fail(RCOLL_ERR_PEER, "cannot reach rank %d on %s %s", rank, rcoll_hostname(rank), reason);
         snprintf(failure, RCOLL_MESSAGE_BYTES, "%s", rcoll_error_message());
     }
 }

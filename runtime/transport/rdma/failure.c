@@ -45,7 +45,7 @@ void rcoll_rdma_fail_endpoint(struct rdma_endpoint *ep, enum rdma_failure failur
 void rcoll_rdma_path_failed(struct rdma_endpoint *ep, const char *symptom)
 {
     const struct rdma_port *port = ep->port;
-    const char *host = rcoll_job.members[rcoll_job.rank].hostname;
+    const char *host = rcoll_hostname(rcoll_job.rank);
     struct ibv_port_attr state;
     if (ep->disconnected)
         return;
@@ -80,7 +80,7 @@ void rcoll_rdma_on_disconnected(struct rdma_endpoint *ep)
             ep, RDMA_RAIL_CLOSED,
             "cannot be reached from %s on %s (it has closed its other rail, to %s): the path is "
             "broken, or it has ended",
-            silent->port->name, rcoll_job.members[rcoll_job.rank].hostname, ep->port->name);
+            silent->port->name, rcoll_hostname(rcoll_job.rank), ep->port->name);
     else
         rcoll_rdma_fail_endpoint(ep, RDMA_DISCONNECTED,
                                  "has ended: its host closed the RDMA connection to %s",

@@ -205,7 +205,7 @@ static void on_endpoint_event(struct rdma_endpoint *ep, enum rdma_cm_event_type 
         rcoll_rdma_on_disconnected(ep);
     else if (type == RDMA_CM_EVENT_DEVICE_REMOVAL)
         rcoll_rdma_fail_endpoint(ep, RDMA_DISCONNECTED, "cannot be reached: device %s was removed from %s",
-                                 ep->port->name, rcoll_job.members[rcoll_job.rank].hostname);
+                                 ep->port->name, rcoll_hostname(rcoll_job.rank));
     else
         rcoll_rdma_path_failed(ep, rdma_event_str(type));
 }

@@ -237,14 +237,19 @@ static bool add_peer(int rank, struct rcoll_blob address_list)
     return true;
 }
 
-static int connect_rdma(const struct rcoll_blob *address_lists, bool *reach)
+static int connect_rdma(int addresses, bool *reach)
 {
     rcoll_rdma.peers = calloc((size_t)rcoll_job.size, sizeof(struct rdma_peer *));
-    for (int rank = 0; rank < rcoll_job.size; rank++)
-        if (reach[rank] && (!rcoll_rdma.peers || !add_peer(rank, address_lists[rank]))) {
+    for (int rank = 0; rank < rcoll_job.size; rank++) {
+        struct rcoll_blob list = {0};
+        reach[rank] = reach[rank] && rcoll_job_fetch(addresses, rank, &list) == RCOLL_OK && list.data;
+        bool failed = reach[rank] && (!rcoll_rdma.peers || !add_peer(rank, list));
+        free(list.data);
+        if (failed) {
             memset(reach, false, (size_t)rcoll_job.size * sizeof *reach);
             return rcoll_fail(RCOLL_ERR_MEMORY, "no memory for RDMA peers");
         }
+    }
     return rcoll_rdma_connect_all(reach);
 }
 
@@ -263,7 +268,7 @@ static int settle(const bool *reach)
             remove_peer(peer);
         else if (!peer->endpoints[0] && !rcoll_paths_defer(peer->rank))
             return rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s closed its RDMA connection during init",
-                              peer->rank, rcoll_job.members[peer->rank].hostname);
+                              peer->rank, rcoll_hostname(peer->rank));
     EACH_PORT (port) {
         /* Memory is registered only with open ports, so the best port is opened before its first endpoint. */
         bool awaits_endpoints =

@@ -110,7 +110,7 @@ static int check_limits(int descriptor_count)
     return rc < 0 ? rc : rcoll_reserve_descriptors(descriptor_count + segment->local_size);
 }
 
-static int create_and_give(const struct rcoll_blob *addresses, int count)
+static int create_and_give(int addresses, int count)
 {
     int rc = create();
     if (rc == RCOLL_OK)
@@ -120,7 +120,7 @@ static int create_and_give(const struct rcoll_blob *addresses, int count)
     return rc;
 }
 
-int rcoll_segment_attach(const struct rcoll_blob *addresses)
+int rcoll_segment_attach(int addresses)
 {
     int count = FIRST_WAKEUP + segment->local_size;
     bool leading = segment->local_rank == 0;
@@ -135,8 +135,7 @@ int rcoll_segment_attach(const struct rcoll_blob *addresses)
     segment->wakeups = handover.descriptors + FIRST_WAKEUP;
 
     if (!leading)
-        rc = rcoll_handover_take(addresses[segment->world_rank_of[0]], handover.descriptors, count,
-                                 map_segment);
+        rc = rcoll_handover_take(addresses, handover.descriptors, count, map_segment);
     else
         rc = create_and_give(addresses, count);
     close(handover.listener);

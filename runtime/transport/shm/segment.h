@@ -38,7 +38,7 @@ int rcoll_segment_listen(struct rcoll_blob *address);
 int rcoll_segment_find_ranks(void);
 size_t rcoll_segment_reserve(size_t bytes);
 /* The host's lowest rank creates the memory and hands it to the others. */
-int rcoll_segment_attach(const struct rcoll_blob *addresses);
+int rcoll_segment_attach(int addresses);
 void rcoll_segment_close(void);
 
 /* The process of a local rank as this one sees it: 0 if it is in another pid namespace, -1 if it has ended.

@@ -437,7 +437,7 @@ static int shm_listen(const struct rcoll_upcalls *calls, struct rcoll_blob *addr
     return rcoll_segment_listen(address);
 }
 
-static int attach(const struct rcoll_blob *addresses)
+static int attach(int addresses)
 {
     size_t local_size = (size_t)rcoll_segment.local_size;
     shm.bitmap_bytes = rcoll_round_up((size_t)rcoll_segment.words * sizeof(uint64_t), RCOLL_APART);
@@ -471,7 +471,7 @@ static int attach(const struct rcoll_blob *addresses)
     return RCOLL_OK;
 }
 
-static int shm_connect(const struct rcoll_blob *addresses, bool *reach)
+static int shm_connect(int addresses, bool *reach)
 {
     int rc = rcoll_segment_find_ranks();
     if (rc == RCOLL_OK && rcoll_segment.local_size > 1)

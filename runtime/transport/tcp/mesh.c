@@ -301,24 +301,27 @@ void rcoll_tcp_serve(void)
         accept_client();
 }
 
-static struct rcoll_addresses read_addresses(struct rcoll_blob published)
+static struct rcoll_addresses read_addresses(int exchange, int rank)
 {
+    struct rcoll_blob published = {0};
+    rcoll_job_fetch(exchange, rank, &published);
     struct rcoll_addresses addresses = {0};
     if (published.data)
         memcpy(&addresses, published.data, rcoll_min(published.bytes, sizeof addresses));
+    free(published.data);
     addresses.count = (uint16_t)rcoll_min(addresses.count, RCOLL_MAX_ADDRESSES);
     return addresses;
 }
 
-static struct rcoll_addresses addresses_of(int rank, const struct rcoll_blob *published)
+static struct rcoll_addresses addresses_of(int rank, int published)
 {
-    struct rcoll_addresses addresses = read_addresses(published[rank]);
-    struct rcoll_addresses lowest = read_addresses(published[rcoll_job.members[rank].host]);
+    struct rcoll_addresses addresses = read_addresses(published, rank);
+    struct rcoll_addresses lowest = read_addresses(published, rcoll_job.members[rank].host);
     rcoll_addresses_inherit(&addresses, &lowest);
     return addresses;
 }
 
-static void start_outbound(int index, int peer, const struct rcoll_blob *published)
+static void start_outbound(int index, int peer, int published)
 {
     struct handshake *handshake = &mesh->handshakes[index];
     *handshake = (struct handshake){.peer = peer,
@@ -328,10 +331,12 @@ static void start_outbound(int index, int peer, const struct rcoll_blob *publish
     try_next_address(index, EADDRNOTAVAIL);
 }
 
-int rcoll_tcp_connect(const struct rcoll_blob *published, bool *reach)
+int rcoll_tcp_connect(int published, bool *reach)
 {
     mesh->reach = reach;
     mesh->mine = addresses_of(rcoll_job.rank, published);
+    for (int peer = 0; peer < rcoll_job.size; peer++)
+        reach[peer] = reach[peer] && read_addresses(published, peer).count > 0;
     /* Downwards from the neighbour, so that not everyone connects to rank 0 first. */
     for (int peer = rcoll_job.rank - 1;; rcoll_tcp_serve()) {
         bool connecting = false;

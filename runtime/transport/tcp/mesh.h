@@ -10,7 +10,7 @@
 #include "runtime/job/job.h"
 
 int rcoll_tcp_listen(struct rcoll_blob *published);
-int rcoll_tcp_connect(const struct rcoll_blob *published, bool *reach);
+int rcoll_tcp_connect(int published, bool *reach);
 void rcoll_tcp_serve(void);
 /* The connected socket, which the caller then owns, or -1. */
 int rcoll_tcp_take_socket(int peer);
