@@ -1,0 +1,162 @@
+#include "tests/scale/pretend.h"
+
+#include "runtime/base/array.h"
+#include "runtime/base/numbers.h"
+#include "runtime/job/gather.h"
+#include "tests/support/check.h"
+
+#include <pmix.h>
+
+/* The linker sends the library's calls of a PMIx function to wrapped_NAME. */
+#define WRAP(name) \
+    __typeof__(name) real_##name __asm__("__real_" #name), wrapped_##name __asm__("__wrap_" #name)
+WRAP(PMIx_Get);
+WRAP(PMIx_Get_nb);
+WRAP(PMIx_Put);
+WRAP(PMIx_Fence_nb);
+
+struct pretend pretend;
+
+/* What this rank has put. */
+static struct own_value {
+    char *key;
+    struct rcoll_blob value;
+} * own;
+static int own_count;
+
+static bool is_pretend(pmix_rank_t rank)
+{
+    return rank != PMIX_RANK_WILDCARD && (int)rank >= pretend.real_ranks;
+}
+
+static int host_of(int rank)
+{
+    return 1 + (rank - pretend.real_ranks) / PRETEND_PER_HOST;
+}
+
+static struct rcoll_blob identity_of(int rank, struct rcoll_blob mine)
+{
+    struct rcoll_identity identity;
+    CHECK_OK(rcoll_identity_unpack(mine, rcoll_job.rank, &identity));
+    int local_rank = (rank - pretend.real_ranks) % PRETEND_PER_HOST;
+    char hostname[32];
+    snprintf(hostname, sizeof hostname, "pretend%d", host_of(rank));
+    identity.rank = rank;
+    identity.hostname = hostname;
+    identity.pid = 1000 * host_of(rank) + local_rank;
+    identity.boot = rcoll_mix(identity.boot, (uint64_t)host_of(rank));
+    identity.locality = (struct rcoll_locality){.node = local_rank / 96 * 96, .cache = local_rank / 8 * 8};
+    CPU_ZERO(&identity.cpus);
+    CPU_SET(local_rank, &identity.cpus);
+    if (pretend.edit_identity)
+        pretend.edit_identity(&identity);
+    struct rcoll_blob blob;
+    CHECK_OK(rcoll_identity_pack(&identity, &blob));
+    return blob;
+}
+
+static struct rcoll_blob value_of(int rank, const char *key)
+{
+    int i = 0;
+    while (i < own_count && strcmp(own[i].key, key) != 0)
+        i++;
+    CHECK_THAT(i < own_count, "this rank has not put %s", key);
+    struct rcoll_blob value;
+    if (strstr(key, RCOLL_FIRST_KEY))
+        value = identity_of(rank, own[i].value);
+    else
+        CHECK_OK(rcoll_blob_copy(own[i].value, &value));
+    if (pretend.edit_value)
+        pretend.edit_value(rank, key, &value);
+    return value;
+}
+
+/* What the first rank of a group puts as KEY/1; see gather.h. The level above belongs to a real rank. */
+static struct rcoll_blob list_of(int first, const char *key)
+{
+    char *plain = strndup(key, strcspn(key, "/"));
+    struct rcoll_packer packer = {0};
+    for (int rank = first; rank < first + RCOLL_GATHER_FAN_IN && rank < rcoll_job.size; rank++) {
+        struct rcoll_blob value = value_of(rank, plain);
+        rcoll_gather_append(&packer, rank, value);
+        free(value.data);
+    }
+    free(plain);
+    struct rcoll_blob list;
+    CHECK_OK(rcoll_pack_end(&packer, &list));
+    return list;
+}
+
+static pmix_value_t *answer_for(int rank, const char *key)
+{
+    pmix_value_t *value = calloc(1, sizeof *value);
+    CHECK(value);
+    if (strcmp(key, PMIX_HOSTNAME) == 0) {
+        value->type = PMIX_STRING;
+        CHECK(asprintf(&value->data.string, "pretend%d", host_of(rank)) > 0);
+        return value;
+    }
+    struct rcoll_blob blob = strchr(key, '/') ? list_of(rank, key) : value_of(rank, key);
+    *value = (pmix_value_t){.type = PMIX_BYTE_OBJECT, .data.bo = {blob.data, blob.bytes}};
+    return value;
+}
+
+static void enlarge_job(uint32_t *size)
+{
+    const char *wanted = getenv("PRETEND_RANKS");
+    pretend.real_ranks = (int)*size;
+    if (!wanted)
+        return;
+    *size = (uint32_t)strtol(wanted, NULL, 10);
+    CHECK(pretend.real_ranks >= 2 && *size <= RCOLL_GATHER_FAN_IN * RCOLL_GATHER_FAN_IN);
+}
+
+pmix_status_t wrapped_PMIx_Get(const pmix_proc_t *proc, const char key[], const pmix_info_t info[],
+                               size_t count, pmix_value_t **value)
+{
+    pmix_status_t status = PMIX_SUCCESS;
+    if (is_pretend(proc->rank))
+        *value = answer_for((int)proc->rank, key);
+    else
+        status = real_PMIx_Get(proc, key, info, count, value);
+    pretend.gets += strncmp(key, "rcoll.", strlen("rcoll.")) == 0;
+    if (status == PMIX_SUCCESS && (*value)->type == PMIX_BYTE_OBJECT)
+        pretend.bytes_got += (long)(*value)->data.bo.size;
+    if (status == PMIX_SUCCESS && strcmp(key, PMIX_JOB_SIZE) == 0)
+        enlarge_job(&(*value)->data.uint32);
+    return status;
+}
+
+pmix_status_t wrapped_PMIx_Get_nb(const pmix_proc_t *proc, const char key[], const pmix_info_t info[],
+                                  size_t count, pmix_value_cbfunc_t answered, void *context)
+{
+    pretend.probes++;
+    if (!is_pretend(proc->rank))
+        return real_PMIx_Get_nb(proc, key, info, count, answered, context);
+    if (!pretend.is_late || !pretend.is_late((int)proc->rank))
+        answered(PMIX_SUCCESS, NULL, context);
+    return PMIX_SUCCESS;
+}
+
+pmix_status_t wrapped_PMIx_Put(pmix_scope_t scope, const char key[], pmix_value_t *value)
+{
+    struct rcoll_blob blob = {0};
+    if (value->type == PMIX_BYTE_OBJECT)
+        blob = (struct rcoll_blob){value->data.bo.bytes, value->data.bo.size};
+    pretend.puts++;
+    pretend.bytes_put += (long)blob.bytes;
+    if (!strchr(key, '/')) {
+        CHECK(RCOLL_GROW(own, own_count));
+        own[own_count].key = strdup(key);
+        CHECK_OK(rcoll_blob_copy(blob, &own[own_count++].value));
+    }
+    return real_PMIx_Put(scope, key, value);
+}
+
+pmix_status_t wrapped_PMIx_Fence_nb(const pmix_proc_t procs[], size_t proc_count, const pmix_info_t info[],
+                                    size_t count, pmix_op_cbfunc_t ended, void *context)
+{
+    pretend.fences++;
+    return pretend.is_late ? PMIX_SUCCESS
+                           : real_PMIx_Fence_nb(procs, proc_count, info, count, ended, context);
+}

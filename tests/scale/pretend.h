@@ -1,0 +1,28 @@
+/* Makes a small job believe that it is a large one, and counts what a rank asks of PMIx.
+ *
+ * Start two or more real ranks under a launcher, with PRETEND_RANKS set to the job's size. They are its first
+ * ranks, and use the real PMIx. The rest are pretend ones, 192 to a host, on hosts called "pretend1" and so
+ * on. Each has the identity of a real rank, on its own host, and publishes whatever the rank that asks has.
+ *
+ * A rank program gets this from pretend_dep in meson.build, which also links the library's internals. */
+#pragma once
+
+#include "runtime/job/identity.h"
+
+enum { PRETEND_PER_HOST = 192 };
+
+struct pretend {
+    int real_ranks; /* known once init has begun */
+    /* This rank's calls of PMIx. `gets` counts the blocking ones for the library's own keys. */
+    long gets, probes, puts, fences;
+    long bytes_got, bytes_put;
+
+    /* Optional, and set before init. They change what a pretend rank publishes. */
+    void (*edit_identity)(struct rcoll_identity *identity);
+    /* `value` is a copy from malloc, and may be replaced by another. */
+    void (*edit_value)(int rank, const char *key, struct rcoll_blob *value);
+    /* Says which pretend ranks have not called init. While this is set, no fence ends. */
+    bool (*is_late)(int rank);
+};
+
+extern struct pretend pretend;
