@@ -46,6 +46,7 @@ runtime_sources = base_sources + status_sources + files(
   'transport/shm/board.c',
   'transport/shm/chunks.c',
   'transport/shm/cross_memory.c',
+  'transport/shm/departures.c',
   'transport/shm/handover.c',
   'transport/shm/heap.c',
   'transport/shm/segment.c',

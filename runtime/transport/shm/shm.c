@@ -17,6 +17,7 @@
 #include "runtime/transport/shm/board.h"
 #include "runtime/transport/shm/chunks.h"
 #include "runtime/transport/shm/cross_memory.h"
+#include "runtime/transport/shm/departures.h"
 #include "runtime/transport/shm/heap.h"
 #include "runtime/transport/slices.h"
 #include "runtime/transport/stream.h"
@@ -301,6 +302,7 @@ static void shm_sever(int peer, const char *reason)
 {
     struct neighbour *neighbour = neighbour_of(peer);
     atomic_store(&neighbour->out->severed, true); /* pairs with has_severed */
+    rcoll_departures_announce();
     lose(neighbour, reason);
 }
 
@@ -416,12 +418,14 @@ static int shm_arm(bool for_messages_only)
 
 static void shm_tick(void)
 {
+    if (!rcoll_departures_look())
+        return;
     for (int local_rank = 0; local_rank < rcoll_segment.local_size; local_rank++) {
         struct neighbour *neighbour = &shm.neighbours[local_rank];
         if (local_rank == rcoll_segment.local_rank || neighbour->lost)
             continue;
         bool severed = neighbour->read != 0 && has_severed(neighbour);
-        if (!severed && rcoll_segment_pid(local_rank) >= 0)
+        if (!severed && !rcoll_departures_has_ended(local_rank))
             continue;
         empty_ring(neighbour);
         if (!neighbour->lost)
@@ -443,6 +447,7 @@ static int attach(int addresses)
     shm.bitmap_bytes = rcoll_round_up((size_t)rcoll_segment.words * sizeof(uint64_t), RCOLL_APART);
     shm.bitmaps_offset = rcoll_segment_reserve(local_size * shm.bitmap_bytes);
     size_t rings_offset = rcoll_segment_reserve(local_size * local_size * sizeof(struct ring));
+    rcoll_departures_reserve();
     rcoll_chunks_reserve();
     rcoll_heap_reserve();
     rcoll_boards_reserve();
