@@ -17,6 +17,11 @@ enum { POLLS_PER_CLOCK = 64, CALLS_PER_POLL = 16, BURST = 32 };
 #define FULL_YIELD_TIME ((rcoll_job.crowded ? 10 : 2) * RCOLL_MILLISECOND)
 /* Under a CPU quota, a yield returns at once from an idle CPU and uses up time that working ranks need. */
 #define YIELD_TIME (rcoll_job.quota_limited ? SPIN_TIME : FULL_YIELD_TIME)
+/* The ranks of a crowded host wake on the CPUs that its working ranks need, so they do it less often. */
+#define LONG_SLEEP (rcoll_job.crowded ? RCOLL_LONGEST_SLEEP * 9 / 10 : RCOLL_TICK_TIME)
+/* What wakes a rank in a long wait is mostly a query from another that waits. So it goes straight back to
+ * sleep, until this many moves show that the job is running again. */
+enum { MOVES_TO_RESUME = 8 };
 
 struct rcoll_progress rcoll_progress_state = {
     .deferred = {&rcoll_progress_state.deferred, &rcoll_progress_state.deferred}};
@@ -289,6 +294,7 @@ void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, v
     struct rcoll_wait_timer timer = {0};
     bool spinning = !rcoll_job.crowded;
     bool slept_once = false;
+    int moves_to_resume = 0;
     int64_t idle_since = 0;
     wake_sleeper();
     rcoll_progress_state.calls_under_way++;
@@ -297,6 +303,7 @@ void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, v
             wake_sleeper();
             spinning = !rcoll_job.crowded;
             slept_once = false;
+            moves_to_resume -= moves_to_resume > 0;
             idle_since = 0;
             if (polls % POLLS_PER_CLOCK == 0 && rcoll_wait_timer_update(&timer, rcoll_tick()) &&
                 !ready(subject))
@@ -314,14 +321,22 @@ void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, v
                     !rcoll_lock_is_wanted();
         if (spinning || ready(subject))
             continue;
-        if (now - idle_since < YIELD_TIME)
+        if (now - idle_since < YIELD_TIME && moves_to_resume == 0) {
             yield();
-        else if (waiting.has_sleeper)
+        } else if (waiting.has_sleeper) {
             rcoll_lock_await(&sleeper_woke);
-        else
-            slept_once =
-                sleep_on_transports(ready, subject, slept_once ? RCOLL_TICK_TIME : RCOLL_FIRST_SLEEP);
+        } else if (!slept_once) {
+            slept_once = sleep_on_transports(ready, subject, RCOLL_FIRST_SLEEP);
+        } else {
+            slept_once = sleep_on_transports(ready, subject, LONG_SLEEP);
+            if (slept_once) {
+                moves_to_resume = MOVES_TO_RESUME;
+                rcoll_thread_rest(true);
+            }
+        }
     }
+    if (timer.since)
+        rcoll_thread_rest(false);
     rcoll_progress_state.calls_under_way--;
     rcoll_wait_timer_stop(&timer);
 }

@@ -31,6 +31,7 @@
 #define DOZE (100 * RCOLL_MILLISECOND)
 /* Standing in for less than this is not worth its wake-ups, so the next try comes after the longest nap. */
 #define WORTHWHILE (2 * RCOLL_MILLISECOND)
+#define REST (5 * RCOLL_SECOND)
 #define IDLE_SLEEP RCOLL_SECOND
 #define LONGEST_TICK_INTERVAL (10 * RCOLL_SECOND)
 
@@ -46,9 +47,9 @@ static struct {
     bool running;
     pthread_t id;
     int timer; /* a timerfd that ends any sleep of the thread */
-    /* These two guard no data, so every access is relaxed. The timer orders `stopping` before the wake-up. */
+    /* These three guard no data, so every access is relaxed. The timer orders `stopping` before the wake-up. */
     _Atomic int news;
-    atomic_bool stopping;
+    atomic_bool stopping, resting;
     int64_t tick_interval;
     char failure[128];
 } thread;
@@ -116,6 +117,20 @@ void rcoll_thread_alert(void)
     if (atomic_load_explicit(&thread.news, memory_order_relaxed) != ALERTED &&
         atomic_exchange_explicit(&thread.news, ALERTED, memory_order_relaxed) == DOZING)
         wake_after(SHORTEST_NAP);
+}
+
+static bool is_resting(void)
+{
+    return atomic_load_explicit(&thread.resting, memory_order_relaxed);
+}
+
+void rcoll_thread_rest(bool rests)
+{
+    if (rests == is_resting())
+        return;
+    atomic_store_explicit(&thread.resting, rests, memory_order_relaxed);
+    if (!rests)
+        rcoll_thread_alert();
 }
 
 /* ---- Standing in for the caller ---- */
@@ -203,7 +218,7 @@ static void *run(void *unused)
     for (int64_t pause = DOZE; !is_stopping();) {
         bool dozed = pause == DOZE;
         if (dozed)
-            doze_on(&(struct pollfd){0}, 1, DOZE);
+            doze_on(&(struct pollfd){0}, 1, is_resting() ? REST : DOZE);
         else
             nap(pause);
         bool alerted = take_alert();

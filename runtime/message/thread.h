@@ -14,3 +14,5 @@ const char *rcoll_thread_failure(void);
 /* Has the thread look soon whether the caller is away. This costs a system call only if the thread is in a
  * long sleep, so at most once in several milliseconds. */
 void rcoll_thread_alert(void);
+/* While a caller is in a long wait, the thread has nothing to do, and need not wake to find that out. */
+void rcoll_thread_rest(bool rests);

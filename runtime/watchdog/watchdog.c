@@ -103,7 +103,7 @@ static bool has_lasted(const struct rcoll_wait_timer *timer, int64_t limit, int6
  * a long wait come further and further apart. */
 static int64_t history_query_interval(const struct rcoll_wait_timer *timer)
 {
-    size_t interval = (size_t)(timer->asked_at > timer->since ? timer->asked_at - timer->since : 0) / 2;
+    size_t interval = (size_t)(timer->asked_at > timer->since ? timer->asked_at - timer->since : 0) * 2;
     return (int64_t)rcoll_min(rcoll_max(interval, RCOLL_SECOND), 60 * RCOLL_SECOND);
 }
 

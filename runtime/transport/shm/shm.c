@@ -85,6 +85,7 @@ static struct {
     size_t bitmaps_offset, bitmap_bytes;
     size_t copied_since_poll;
     int swept; /* the local rank whose ring was swept last */
+    bool cleared_a_bit; /* of its own bitmap; until then, no ring needs sweeping */
 } shm;
 
 /* A rank's bitmap of incoming rings. Each sender sets its bit, which stays set while the ring is in use. */
@@ -375,6 +376,7 @@ static bool read_active_rings(void)
             continue;
         /* Sequentially consistent: stop watching first, then look again for what came meanwhile. */
         atomic_fetch_and(bitmap, ~quiet);
+        shm.cleared_a_bit = true;
         for (; quiet; quiet &= quiet - 1)
             moved |= empty_ring(&shm.neighbours[word * RCOLL_WORD_BITS + __builtin_ctzll(quiet)]);
     }
@@ -405,6 +407,8 @@ static bool shm_poll(void)
 static int shm_arm(bool for_messages_only)
 {
     int wakeup = rcoll_segment_arm(for_messages_only);
+    if (!shm.cleared_a_bit && rcoll_list_empty(&shm.backlogged))
+        return wakeup;
     /* The caller's last poll tries only one ring of each kind. */
     for (int local_rank = 0; local_rank < rcoll_segment.local_size; local_rank++) {
         bool moved = sweep(local_rank);
