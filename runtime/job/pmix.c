@@ -12,7 +12,7 @@
 #include "runtime/job/limits.h"
 #include "runtime/job/origin.h"
 #include "runtime/job/stall.h"
-#include "runtime/status/record.h"
+#include "runtime/status/snapshot.h"
 
 #include <pmix.h>
 #include <signal.h>
@@ -21,6 +21,7 @@
 /* A request for another rank's first key, whose answer shows that the rank has called init. */
 struct probe {
     pmix_proc_t proc;
+    bool sent;
     atomic_bool answered;
 };
 
@@ -209,50 +210,87 @@ static void probe_answered(pmix_status_t status, pmix_value_t *value, void *cont
     atomic_store_explicit(&probe->answered, status == PMIX_SUCCESS, memory_order_relaxed);
 }
 
-static void send_probes(void)
+/* Returns whether the rank is known to have called init. If not, it is asked, once. */
+static bool probe_rank(int rank)
 {
-    client.probes = calloc((size_t)client.size, sizeof *client.probes);
-    if (!client.probes)
-        return;
-    for (int rank = 0; rank < client.size; rank++) {
-        struct probe *probe = &client.probes[rank];
+    struct probe *probe = &client.probes[rank];
+    if (rank == (int)client.self.rank)
+        return true;
+    if (!probe->sent) {
+        probe->sent = true;
         PMIX_LOAD_PROCID(&probe->proc, client.self.nspace, (pmix_rank_t)rank);
         PMIx_Get_nb(&probe->proc, client.first_key, NULL, 0, probe_answered, probe);
     }
-    sleep(1);
+    return atomic_load_explicit(&probe->answered, memory_order_relaxed); /* as in probe_answered */
 }
 
-/* A fence does not say who is missing, but only a rank that has called init has put its first key.
- * Returns whether this is the lowest such rank. */
-static bool name_missing_ranks(void *unused, char *text, size_t capacity)
+/* Counts the ranks in a range that have called init. A rank that has not gives no answer, so this waits until
+ * `enough` have answered, or none has for a second. */
+static int count_joined(int first, int end, int enough)
 {
-    (void)unused;
+    const int steps = 20;
+    int joined = 0;
+    for (int quiet = 0; quiet < steps; quiet++) {
+        int before = joined;
+        joined = 0;
+        for (int rank = first; rank < end; rank++)
+            joined += probe_rank(rank);
+        if (joined >= enough)
+            break;
+        quiet = joined > before ? 0 : quiet;
+        nanosleep(&(struct timespec){.tv_nsec = RCOLL_SECOND / steps}, NULL);
+    }
+    return joined;
+}
+
+/* Every waiting rank asks this, and must not make a slow start slower. Nearly all need only one probe. */
+static bool is_lowest_to_join(void)
+{
     int me = (int)client.self.rank;
+    if (me == 0)
+        return true;
+    if (count_joined(me - 1, me, 1) > 0)
+        return false;
+    for (int64_t end = 8; end < me; end *= 8)
+        if (count_joined(0, (int)end, 1) > 0)
+            return false;
+    return me == 1 || count_joined(0, me, 1) == 0;
+}
+
+/* A fence does not say who is missing, but only a rank that has called init has put its first key. The lowest
+ * such rank asks about all, and gives the notice. */
+static bool name_missing_ranks(void *subject, char *text, size_t capacity)
+{
+    const struct rcoll_init_wait *wait = subject;
     snprintf(text, capacity, "some rank is stuck or stopped while connecting");
     if (client.all_joined)
-        return me == 0;
+        return client.self.rank == 0;
     if (!client.probes)
-        send_probes();
+        client.probes = calloc((size_t)client.size, sizeof *client.probes);
+    if (!client.probes)
+        return false;
+    bool lowest = is_lowest_to_join();
+    if (!lowest && !wait->timed_out)
+        return false;
+    if (!lowest && client.size > RCOLL_SMALL_JOB) {
+        const unsigned head_start = 5; /* a launcher shows only the first failure, and this one says less */
+        sleep(head_start);
+        snprintf(text, capacity, "some rank has not called init, or the launcher is slow");
+        return false;
+    }
 
-    int missing = 0;
+    int missing = client.size - count_joined(0, client.size, client.size);
     int first_missing = 0;
-    bool lowest = true;
-    for (int rank = client.size - 1; client.probes && rank >= 0; rank--) {
-        /* Relaxed: as in probe_answered. */
-        if (rank == me || atomic_load_explicit(&client.probes[rank].answered, memory_order_relaxed)) {
-            lowest = rank >= me;
-        } else {
-            missing++;
-            first_missing = rank;
-        }
+    while (first_missing < client.size && probe_rank(first_missing))
+        first_missing++;
+    if (first_missing == client.size) {
+        snprintf(text, capacity, "every rank has called init, so the launcher is slow or a rank is stopped");
+        return lowest;
     }
-    if (missing > 0) {
-        char host[256] = "an unknown host";
-        look_up_hostname((pmix_rank_t)first_missing, host, sizeof host);
-        snprintf(text, capacity, "rank %d on %s has not called init (%d of %d ranks have not)%s",
-                 first_missing, host, missing, client.size,
-                 getenv("SLURM_STEP_ID") ? "; if it has failed, only 'srun -K' ends the job" : "");
-    }
+    char host[256] = "an unknown host";
+    look_up_hostname((pmix_rank_t)first_missing, host, sizeof host);
+    snprintf(text, capacity, "rank %d on %s has not called init (%d of %d ranks have not)%s", first_missing, host,
+             missing, client.size, getenv("SLURM_STEP_ID") ? "; if it has failed, only 'srun -K' ends the job" : "");
     return lowest;
 }
 
@@ -300,7 +338,7 @@ static void fence_ended(pmix_status_t status, void *unused)
 
 static int wait_for_fence(void (*serve)(void))
 {
-    struct rcoll_init_wait wait = {.name_absent = name_missing_ranks};
+    struct rcoll_init_wait wait = {.name_absent = name_missing_ranks, .subject = &wait};
     for (;;) {
         bool over;
         if (serve) {
@@ -340,6 +378,10 @@ static int client_fence(void (*serve)(void))
             return rc;
         status = client.fence_status;
     }
+    if (status == PMIX_ERR_TIMEOUT && getenv("SLURM_STEP_ID"))
+        return rcoll_fail(RCOLL_ERR_TIMEOUT,
+                          "Slurm gave up waiting for all ranks to call init; if they are only slow to start, "
+                          "raise SLURM_PMIX_TIMEOUT, which is 300 seconds by default");
     if (status != PMIX_SUCCESS && status != PMIX_OPERATION_SUCCEEDED)
         return rcoll_fail(RCOLL_ERR_PEER, "a rank or the launcher ended during start-up (PMIx says %s)",
                           PMIx_Error_string(status));

@@ -7,14 +7,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* One wait. It begins with `since` and `noticed` at zero. */
+/* One wait. It begins with its last three fields at zero. */
 struct rcoll_init_wait {
     /* Says who is absent. Returns whether this rank is the one to give the notice. */
     bool (*name_absent)(void *subject, char *text, size_t capacity);
     void *subject;
     int64_t delay; /* postpones the notice and the timeout, so that a better informed rank reports first */
     int64_t since;
-    bool noticed;
+    bool noticed, timed_out;
 };
 
 /* Gives the notice when it is due, and fails once the wait has timed out. Time spent stopped does not count,

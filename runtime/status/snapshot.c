@@ -7,7 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_LINES = 16 }; /* of each kind in a notice */
+enum {
+    MOST_LINES = 16, /* of each kind in a notice */
+    FEW_LINES = 4,   /* of each kind in any report on a large job */
+    MOST_RANGES = 8, /* in a large job's list of ranks */
+    MOST_SCANS = 64, /* of the whole job, for the ranks that a call depends on */
+};
 enum mark { UNINVOLVED, INVOLVED, PRINTED };
 
 static const struct rcoll_call_count *find_call_count(const struct rcoll_record *record, uint64_t context)
@@ -48,45 +53,68 @@ static bool same_call(const struct rcoll_call_record *a, const struct rcoll_call
     return memcmp(a, b, offsetof(struct rcoll_call_record, comm_name)) == 0;
 }
 
-/* Marks the ranks that one waits for, and those that they wait for in turn. */
-static void mark_dependencies(const struct rcoll_snapshot *snapshot, int waiter, char *marks, int *queue)
+/* A search for the ranks that some ranks wait for, and those that they wait for in turn. */
+struct search {
+    const struct rcoll_snapshot *snapshot;
+    char *marks; /* by rank */
+    int *queue;
+    int count;
+    const struct rcoll_call_record *scanned[MOST_SCANS];
+    int scans;
+    bool incomplete;
+};
+
+static void involve(struct search *search, int rank)
 {
-    const struct rcoll_call_record *previous = NULL;
-    int count = 0;
-    marks[waiter] = INVOLVED;
-    queue[count++] = waiter;
-    for (int next = 0; next < count; next++) {
-        const struct rcoll_record *record = &snapshot->records[queue[next]];
-        int peer = record->wait.peer;
-        if (!record->waited)
-            continue;
-        if (peer >= 0 && peer < snapshot->size && !marks[peer]) {
-            marks[peer] = INVOLVED;
-            queue[count++] = peer;
-        }
-        /* Many ranks usually wait in the same call, and one scan of the job serves them all. */
-        if (previous && same_call(previous, &record->wait.call))
-            continue;
-        previous = &record->wait.call;
-        for (int rank = 0; rank < snapshot->size; rank++)
-            if (!marks[rank] && depends_on(previous, &snapshot->records[rank])) {
-                marks[rank] = INVOLVED;
-                queue[count++] = rank;
-            }
-    }
+    if (rank < 0 || rank >= search->snapshot->size || search->marks[rank])
+        return;
+    search->marks[rank] = INVOLVED;
+    search->queue[search->count++] = rank;
 }
 
-/* Returns a mark for each rank: INVOLVED for `waiter`, for any rank that has waited `at_least`, and for all
- * that those depend on. Returns NULL if memory ran out. */
-static char *find_involved(const struct rcoll_snapshot *snapshot, int waiter, int64_t at_least)
+/* Many ranks usually wait in calls that depend on the same ranks, and one scan of the job serves them all. */
+static bool needs_scan(struct search *search, const struct rcoll_call_record *call)
 {
-    char *marks = calloc((size_t)snapshot->size, 1);
-    int *queue = calloc((size_t)snapshot->size, sizeof *queue);
-    for (int rank = 0; marks && queue && rank < snapshot->size; rank++)
-        if (!marks[rank] && (rank == waiter || snapshot->records[rank].waited >= at_least))
-            mark_dependencies(snapshot, rank, marks, queue);
-    free(queue);
-    return marks;
+    bool collective = call->kind == RCOLL_CALL_COLLECTIVE;
+    if (call->rank >= 0 && !collective && call->kind != RCOLL_CALL_INIT && call->kind != RCOLL_CALL_FINALIZE)
+        return false;
+    for (int i = 0; i < search->scans; i++) {
+        const struct rcoll_call_record *earlier = search->scanned[i];
+        if (earlier->kind == call->kind && earlier->context == call->context &&
+            (!collective || earlier->number == call->number))
+            return false;
+    }
+    if (search->scans == MOST_SCANS) {
+        search->incomplete = true;
+        return false;
+    }
+    search->scanned[search->scans++] = call;
+    return true;
+}
+
+/* Marks as INVOLVED `waiter`, any rank that has waited `at_least`, and all that those depend on. The caller
+ * frees the marks, which are NULL if memory ran out. */
+static struct search find_involved(const struct rcoll_snapshot *snapshot, int waiter, int64_t at_least)
+{
+    struct search search = {.snapshot = snapshot, .queue = calloc((size_t)snapshot->size, sizeof(int))};
+    search.marks = search.queue ? calloc((size_t)snapshot->size, 1) : NULL;
+    for (int rank = 0; search.marks && rank < snapshot->size; rank++)
+        if (rank == waiter || snapshot->records[rank].waited >= at_least)
+            involve(&search, rank);
+    for (int next = 0; next < search.count; next++) {
+        const struct rcoll_record *record = &snapshot->records[search.queue[next]];
+        if (!record->waited)
+            continue;
+        involve(&search, record->wait.peer);
+        if (!needs_scan(&search, &record->wait.call))
+            continue;
+        for (int rank = 0; rank < snapshot->size; rank++)
+            if (!search.marks[rank] && depends_on(&record->wait.call, &snapshot->records[rank]))
+                involve(&search, rank);
+    }
+    free(search.queue);
+    search.queue = NULL;
+    return search;
 }
 
 int rcoll_snapshot_oldest(const struct rcoll_snapshot *snapshot)
@@ -109,7 +137,7 @@ static void print_activity(const struct rcoll_record *record, FILE *stream)
 {
     if (record->condition == RCOLL_NO_REPLY || record->condition == RCOLL_NOT_QUERIED) {
         fputs(record->condition == RCOLL_NO_REPLY ? "does not answer, so it is outside rcoll or stopped"
-                                                  : "may be waiting too, but is not connected to be asked",
+                                                  : "may be waiting too, but was not asked",
               stream);
         return;
     }
@@ -128,11 +156,18 @@ static void print_missing_rank(const struct rcoll_snapshot *snapshot, int rank, 
     print_activity(&snapshot->records[rank], stream);
 }
 
-static const char *all_are_waiting(const struct rcoll_snapshot *snapshot)
+static const char *all_are_waiting(const struct search *search, const struct rcoll_call_record *call)
 {
-    for (int rank = 0; rank < snapshot->size; rank++)
-        if (snapshot->records[rank].condition == RCOLL_NOT_QUERIED)
-            return "every rank involved is waiting too, of those that are connected and could be asked";
+    bool incomplete = search->incomplete;
+    for (int rank = 0; rank < search->snapshot->size; rank++)
+        incomplete |= search->snapshot->records[rank].condition == RCOLL_NOT_QUERIED;
+    if (incomplete)
+        return "every rank involved is waiting too, of those that were looked at";
+    /* The program has no part in these waits. */
+    if (call->kind == RCOLL_CALL_INIT)
+        return "every rank has called init, so the launcher or the network is slow";
+    if (call->kind == RCOLL_CALL_FINALIZE && search->scans == 1)
+        return "every rank has called finalize, so the network or a host is slow";
     return "every rank involved is waiting too, which suggests a deadlock";
 }
 
@@ -140,6 +175,27 @@ static bool waits_in(const struct rcoll_snapshot *snapshot, int rank, const stru
 {
     return rank < snapshot->size && snapshot->records[rank].waited &&
            same_call(&snapshot->records[rank].wait.call, call);
+}
+
+/* Prints a list such as "ranks 0-1,3". */
+static void print_ranges(const struct rcoll_snapshot *snapshot, int first, int count, FILE *stream)
+{
+    const struct rcoll_call_record *call = &snapshot->records[first].wait.call;
+    int most = snapshot->size > RCOLL_SMALL_JOB ? MOST_RANGES : count;
+    for (int rank = first, ranges = 0; count > 0 && ranges < most; rank++) {
+        if (!waits_in(snapshot, rank, call))
+            continue;
+        int start = rank;
+        while (waits_in(snapshot, rank + 1, call))
+            rank++;
+        fprintf(stream, start == first ? "ranks %d" : ",%d", start);
+        if (rank > start)
+            fprintf(stream, "-%d", rank);
+        count -= rank - start + 1;
+        ranges++;
+    }
+    if (count > 0)
+        fprintf(stream, " and %d more", count);
 }
 
 /* One line for all that wait in the same call as `first`, which is the lowest of them. */
@@ -155,20 +211,15 @@ static void print_waiters(const struct rcoll_snapshot *snapshot, int first, char
     fputs("  ", stream);
     if (count == 1)
         print_rank(snapshot, first, stream);
-    for (int rank = first; count > 1 && rank < snapshot->size; rank++) {
-        if (!waits_in(snapshot, rank, call))
-            continue;
-        if (rank == first || !waits_in(snapshot, rank - 1, call))
-            fprintf(stream, rank == first ? "ranks %d" : ",%d", rank);
-        else if (!waits_in(snapshot, rank + 1, call))
-            fprintf(stream, "-%d", rank);
-    }
+    else
+        print_ranges(snapshot, first, count, stream);
     fprintf(stream, " %s in %s\n", count == 1 ? "waits" : "wait", rcoll_call_text(call).text);
 }
 
-static void print_stall(const struct rcoll_snapshot *snapshot, int oldest, int most_lines, char *marks,
-                        FILE *stream)
+static void print_stall(const struct rcoll_snapshot *snapshot, int oldest, int most_lines,
+                        const struct search *search, FILE *stream)
 {
+    char *marks = search->marks;
     const struct rcoll_record *records = snapshot->records;
     fprintf(stream, "rank %d has waited %.1f s in %s\n", oldest,
             (double)records[oldest].waited / RCOLL_SECOND, rcoll_call_text(&records[oldest].wait.call).text);
@@ -186,7 +237,7 @@ static void print_stall(const struct rcoll_snapshot *snapshot, int oldest, int m
     if (missing > most_lines)
         fprintf(stream, "  %d more ranks have not arrived\n", missing - most_lines);
     if (missing == 0)
-        fprintf(stream, "  %s\n", all_are_waiting(snapshot));
+        fprintf(stream, "  %s\n", all_are_waiting(search, &records[oldest].wait.call));
 
     int lines = 0;
     for (int rank = 0; rank < snapshot->size; rank++) {
@@ -200,38 +251,51 @@ static void print_stall(const struct rcoll_snapshot *snapshot, int oldest, int m
         fprintf(stream, "  %d more ranks wait in other calls\n", lines - most_lines);
 }
 
+static void print_the_rest(const struct rcoll_snapshot *snapshot, int most_lines, const char *marks, FILE *stream)
+{
+    int count = 0;
+    for (int rank = 0; rank < snapshot->size; rank++) {
+        if (marks[rank] != UNINVOLVED || snapshot->records[rank].waited || count++ >= most_lines)
+            continue;
+        fputs("  ", stream);
+        print_rank(snapshot, rank, stream);
+        fputc(' ', stream);
+        print_activity(&snapshot->records[rank], stream);
+        fputc('\n', stream);
+    }
+    if (count > most_lines)
+        fprintf(stream, "  %d more ranks are not waiting\n", count - most_lines);
+}
+
 void rcoll_snapshot_print(const struct rcoll_snapshot *snapshot, bool everyone, FILE *stream)
 {
     /* A rank that has only just begun to wait may be making progress, so only long waits are followed. */
     int oldest = rcoll_snapshot_oldest(snapshot);
-    char *marks =
+    struct search search =
         find_involved(snapshot, oldest, oldest < 0 ? INT64_MAX : snapshot->records[oldest].waited / 2 + 1);
-    if (!marks)
+    if (!search.marks)
         return;
+    int most_lines = everyone ? snapshot->size : MOST_LINES;
+    if (snapshot->size > RCOLL_SMALL_JOB)
+        most_lines = FEW_LINES;
     if (oldest < 0)
         fputs("no rank is waiting\n", stream);
     else
-        print_stall(snapshot, oldest, everyone ? snapshot->size : MOST_LINES, marks, stream);
-    for (int rank = 0; everyone && rank < snapshot->size; rank++)
-        if (marks[rank] == UNINVOLVED) {
-            fputs("  ", stream);
-            print_rank(snapshot, rank, stream);
-            fputc(' ', stream);
-            print_activity(&snapshot->records[rank], stream);
-            fputc('\n', stream);
-        }
-    free(marks);
+        print_stall(snapshot, oldest, most_lines, &search, stream);
+    if (everyone)
+        print_the_rest(snapshot, most_lines, search.marks, stream);
+    free(search.marks);
 }
 
 void rcoll_snapshot_print_culprit(const struct rcoll_snapshot *snapshot, int waiter, FILE *stream)
 {
-    char *marks = find_involved(snapshot, waiter, INT64_MAX);
+    struct search search = find_involved(snapshot, waiter, INT64_MAX);
     int rank = 0;
-    while (marks && rank < snapshot->size && (!marks[rank] || snapshot->records[rank].waited))
+    while (search.marks && rank < snapshot->size && (!search.marks[rank] || snapshot->records[rank].waited))
         rank++;
-    if (marks && rank < snapshot->size)
+    if (search.marks && rank < snapshot->size)
         print_missing_rank(snapshot, rank, stream);
     else
-        fputs(all_are_waiting(snapshot), stream);
-    free(marks);
+        fputs(all_are_waiting(&search, &snapshot->records[waiter].wait.call), stream);
+    free(search.marks);
 }

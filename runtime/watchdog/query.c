@@ -1,63 +1,99 @@
 #include "runtime/watchdog/query.h"
 
-#include "runtime/base/clock.h"
+#include "runtime/base/numbers.h"
 #include "runtime/message/active.h"
-#include "runtime/message/peer.h"
-#include "runtime/message/progress.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* How long a query waits for replies. */
-#define REPLY_TIME RCOLL_SECOND
+/* How long a query waits for replies. In a large job it has to make connections first. */
+#define REPLY_TIME ((rcoll_job.size > RCOLL_SMALL_JOB ? 2 : 1) * RCOLL_SECOND)
+#define TURN_TIME (RCOLL_SECOND / 2)
+
+enum {
+    TURN_GROWTH = 4,   /* each turn has this many times the ranks of the turn before */
+    SECOND_TRIES = 8,  /* ranks of a silent host */
+    MOST_ASKED = 1024, /* each takes a connection */
+};
+
+/* For whom the receiver of a query replies. This is in its `ordinal`. Its `rank` is the rank that asks, and
+ * its `answer` says whether that is for a stall notice. */
+enum { FOR_NOBODY, FOR_ITSELF, FOR_ITS_HOST };
 
 static struct {
     struct rcoll_record *records; /* by rank; NULL until the first query */
     struct rcoll_snapshot snapshot;
     int64_t started_at; /* of the latest query */
-    bool for_notice;
+    bool for_notice, asked_twice;
+    int asked;
     int64_t last_notice;
+    int64_t timeout_heard_at; /* when another rank last began to report one */
 } state;
 
-static bool read_record(int rank, struct rcoll_record *copy)
+static bool is_local(int rank)
 {
-    int i = 0;
-    while (i < rcoll_job.local_size && rcoll_job.local[i].rank != rank)
-        i++;
-    if (rank == rcoll_job.rank)
+    return rcoll_job.members[rank].host == rcoll_job.members[rcoll_job.rank].host;
+}
+
+/* A rank in another pid namespace, or one that has ended, has no record to read. */
+static bool read_record(struct rcoll_local_rank local, struct rcoll_record *copy)
+{
+    if (local.rank == rcoll_job.rank)
         *copy = *rcoll_record;
-    else if (i == rcoll_job.local_size ||
-             !rcoll_record_read_from(rcoll_job.members[rank].pid, rcoll_job.local[i].record, rank, copy))
+    else if (!rcoll_record_read_from(rcoll_job.members[local.rank].pid, local.record, local.rank, copy))
         return false;
     rcoll_record_assess(copy);
     return true;
 }
 
-static void on_query(const struct rcoll_active_message *query)
-{
-    int peer = query->peer;
-    /* Of the ranks that ask at the same time, the lowest gives the notice. */
-    int64_t now = rcoll_now();
-    bool takes_precedence =
-        state.for_notice && now - state.started_at < 2 * REPLY_TIME && rcoll_job.rank < peer;
-    if (query->header.answer && !takes_precedence)
-        state.last_notice = now;
+/* ---- Answering ---- */
 
-    bool same_host = rcoll_job.members[peer].host == rcoll_job.members[rcoll_job.rank].host;
-    /* Every rank of a stalled job may ask, and reading a whole host for each would slow a rank that computes.
-     */
-    bool only_mine = same_host || rcoll_progress_state.on_progress_thread;
-    for (int rank = 0; rank < rcoll_job.size; rank++) {
+static void send_reply(int asker, const struct rcoll_record *record)
+{
+    rcoll_active_send(asker, &(struct rcoll_envelope){.kind = RCOLL_KIND_STATUS_REPLY}, record, sizeof *record);
+}
+
+/* Passes a query to the other ranks of this host, with this rank's reading of their records. A rank whose
+ * record could not be read is told to reply for itself. */
+static void cover_host(struct rcoll_envelope query)
+{
+    for (int i = 0; i < rcoll_job.local_size; i++) {
+        struct rcoll_local_rank local = rcoll_job.local[i];
         struct rcoll_record copy;
-        bool mine = rank == rcoll_job.rank;
-        /* A peer on this host has read the other records itself, and a rank that waits replies for itself. */
-        if ((!mine && only_mine) || !read_record(rank, &copy))
-            continue;
-        if (mine || !copy.waited)
-            rcoll_active_send(peer, &(struct rcoll_envelope){.kind = RCOLL_KIND_STATUS_REPLY}, &copy,
-                              sizeof copy);
+        bool was_read = read_record(local, &copy);
+        if (was_read && query.rank == rcoll_job.rank)
+            state.records[local.rank] = copy;
+        else if (was_read)
+            send_reply(query.rank, &copy);
+        query.ordinal = was_read ? FOR_NOBODY : FOR_ITSELF;
+        if (local.rank != rcoll_job.rank)
+            rcoll_active_send(local.rank, &query, NULL, 0);
     }
 }
+
+static void on_query(const struct rcoll_active_message *query)
+{
+    int asker = query->header.rank;
+    if (asker < 0 || asker >= rcoll_job.size || asker == rcoll_job.rank)
+        return;
+    /* Of the ranks that ask at the same time, the lowest gives the notice. */
+    int64_t now = rcoll_now();
+    bool takes_precedence = state.for_notice && now - state.started_at < 2 * REPLY_TIME && rcoll_job.rank < asker;
+    if (query->header.answer && !takes_precedence)
+        state.last_notice = now;
+    if (!query->header.answer && !rcoll_status_timeout_elsewhere(now))
+        state.timeout_heard_at = now;
+
+    if (query->header.ordinal == FOR_ITS_HOST) {
+        cover_host(query->header);
+    } else if (query->header.ordinal == FOR_ITSELF) {
+        struct rcoll_record copy = *rcoll_record;
+        rcoll_record_assess(&copy);
+        send_reply(asker, &copy);
+    }
+}
+
+/* ---- Asking ---- */
 
 static void on_reply(const struct rcoll_active_message *reply)
 {
@@ -66,22 +102,65 @@ static void on_reply(const struct rcoll_active_message *reply)
         state.records[record->rank] = *record;
 }
 
+static struct rcoll_envelope own_query(void)
+{
+    return (struct rcoll_envelope){.kind = RCOLL_KIND_STATUS_QUERY,
+                                   .rank = rcoll_job.rank,
+                                   .answer = state.for_notice,
+                                   .ordinal = FOR_ITS_HOST};
+}
+
+static void ask(int rank)
+{
+    if (state.asked++ >= MOST_ASKED)
+        return;
+    state.records[rank].condition = RCOLL_NO_REPLY;
+    struct rcoll_envelope query = own_query();
+    rcoll_active_send(rank, &query, NULL, 0);
+}
+
 static void start(bool for_notice, int64_t now)
 {
     state.started_at = now;
     state.for_notice = for_notice;
+    state.asked_twice = false;
+    state.asked = 0;
+    for (int rank = 0; rank < rcoll_job.size; rank++)
+        state.records[rank] = (struct rcoll_record){
+            .pid = rcoll_job.members[rank].pid, .condition = is_local(rank) ? RCOLL_NO_REPLY : RCOLL_NOT_QUERIED};
+    cover_host(own_query());
+    for (int rank = 0; rank < rcoll_job.size; rank++)
+        if (rcoll_job.members[rank].host == rank && !is_local(rank))
+            ask(rank);
+}
+
+/* Asks more ranks of each host from which nothing has come. In a small job that is all of them. */
+static void ask_silent_hosts(void)
+{
+    state.asked_twice = true;
+    char *tries_left = calloc((size_t)rcoll_job.size, 1); /* by a host's lowest rank */
+    if (!tries_left)
+        return;
+    memset(tries_left, rcoll_job.size > RCOLL_SMALL_JOB ? SECOND_TRIES : RCOLL_SMALL_JOB, (size_t)rcoll_job.size);
+    for (int rank = 0; rank < rcoll_job.size; rank++)
+        if (state.records[rank].version)
+            tries_left[rcoll_job.members[rank].host] = 0;
     for (int rank = 0; rank < rcoll_job.size; rank++) {
-        /* Every rank of a stalled job may ask, and that must not connect them all. */
-        bool unconnected = rcoll_peer_is_unused(rank);
-        if (!read_record(rank, &state.records[rank]))
-            state.records[rank] =
-                (struct rcoll_record){.pid = rcoll_job.members[rank].pid,
-                                      .condition = unconnected ? RCOLL_NOT_QUERIED : RCOLL_NO_REPLY};
-        if (rank != rcoll_job.rank && !unconnected)
-            rcoll_active_send(rank,
-                              &(struct rcoll_envelope){.kind = RCOLL_KIND_STATUS_QUERY, .answer = for_notice},
-                              NULL, 0);
+        char *tries = &tries_left[rcoll_job.members[rank].host];
+        if (state.records[rank].condition != RCOLL_NOT_QUERIED || *tries == 0)
+            continue;
+        --*tries;
+        ask(rank);
     }
+    free(tries_left);
+}
+
+/* A host that has replied has passed the query to all its ranks. */
+static void mark_the_unanswering(void)
+{
+    for (int rank = 0; rank < rcoll_job.size; rank++)
+        if (state.records[rank].condition == RCOLL_NOT_QUERIED && state.records[rcoll_job.members[rank].host].version)
+            state.records[rank].condition = RCOLL_NO_REPLY;
 }
 
 const struct rcoll_snapshot *rcoll_status_query(bool for_notice, int64_t since, int64_t now)
@@ -92,8 +171,36 @@ const struct rcoll_snapshot *rcoll_status_query(bool for_notice, int64_t since, 
         return NULL;
     if (state.started_at < since || (for_notice && !state.for_notice))
         start(for_notice, now);
+    if (!state.asked_twice && now - state.started_at >= REPLY_TIME / 3) {
+        ask_silent_hosts();
+        return NULL;
+    }
+    if (now - state.started_at < REPLY_TIME)
+        return NULL;
+    mark_the_unanswering();
     state.snapshot = (struct rcoll_snapshot){rcoll_job.size, state.records, rcoll_hostname};
-    return now - state.started_at >= REPLY_TIME ? &state.snapshot : NULL;
+    return &state.snapshot;
+}
+
+/* Rank 0 has the first turn. The others are scattered over the later ones, so whichever ranks are waiting, the
+ * first turn that has any of them has only a few. */
+int64_t rcoll_status_query_delay(void)
+{
+    if (rcoll_job.size <= RCOLL_SMALL_JOB || rcoll_job.rank == 0)
+        return 0;
+    int64_t delay = TURN_TIME;
+    uint64_t lot = rcoll_mix(rcoll_mix(0, (uint64_t)rcoll_job.rank), 0) % (uint64_t)rcoll_job.size;
+    for (; lot >= TURN_GROWTH; lot /= TURN_GROWTH)
+        delay += TURN_TIME;
+    return delay;
+}
+
+int64_t rcoll_status_timeout_elsewhere(int64_t now)
+{
+    int64_t age = now - state.timeout_heard_at + 1;
+    bool asks_too = state.started_at && !state.for_notice && now - state.started_at < RCOLL_REPORT_TIME;
+    bool recent = state.timeout_heard_at && age < 3 * RCOLL_REPORT_TIME;
+    return rcoll_job.size > RCOLL_SMALL_JOB && recent && !asks_too ? age : 0;
 }
 
 int64_t rcoll_last_stall_notice(void)

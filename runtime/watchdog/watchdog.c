@@ -30,12 +30,13 @@ static void publish(const struct rcoll_wait_timer *timer, const struct rcoll_wai
     record->wait.polled_calls = record->calls;
 }
 
-static void print_stall_notice(const struct rcoll_wait_timer *timer, int64_t now)
+static void print_stall_notice(struct rcoll_wait_timer *timer, int64_t now)
 {
     if (rcoll_last_stall_notice() >= timer->since)
         return;
     const struct rcoll_snapshot *snapshot =
         rcoll_status_query(true, timer->since + rcoll_settings.stall_after, now);
+    timer->querying = !snapshot;
     if (!snapshot)
         return;
     /* A rank that joins a stall late does not announce it again. */
@@ -60,6 +61,29 @@ static void disconnect(int peer)
     rcoll_peer_disconnect(peer, "was cut off for outlasting RCOLL_TIMEOUT");
 }
 
+/* Returns false if that is not known yet. */
+static bool name_culprit(struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now,
+                         char culprit[RCOLL_MESSAGE_BYTES])
+{
+    /* Only one rank of a large job looks for it. Its failure usually ends this wait too. */
+    int64_t elsewhere = rcoll_status_timeout_elsewhere(now);
+    if (elsewhere) {
+        snprintf(culprit, RCOLL_MESSAGE_BYTES, "the first rank to time out says who is holding the job up");
+        if (wait->peer >= 0)
+            snprintf(culprit, RCOLL_MESSAGE_BYTES, "it waits for rank %d on %s", wait->peer,
+                     rcoll_hostname(wait->peer));
+        return elsewhere > RCOLL_REPORT_TIME;
+    }
+    const struct rcoll_snapshot *snapshot = rcoll_status_query(false, timer->since + rcoll_settings.timeout, now);
+    timer->querying |= !snapshot;
+    FILE *stream = snapshot ? fmemopen(culprit, RCOLL_MESSAGE_BYTES - 1, "w") : NULL;
+    if (stream) {
+        rcoll_snapshot_print_culprit(snapshot, rcoll_job.rank, stream);
+        fclose(stream);
+    }
+    return snapshot != NULL;
+}
+
 static void time_out(struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now)
 {
     if (timer->failed_at || (wait->context && wait->context->revoked)) {
@@ -69,16 +93,9 @@ static void time_out(struct rcoll_wait_timer *timer, const struct rcoll_wait *wa
             disconnect(wait->peer);
         return;
     }
-    const struct rcoll_snapshot *snapshot =
-        rcoll_status_query(false, timer->since + rcoll_settings.timeout, now);
-    if (!snapshot)
-        return;
     char culprit[RCOLL_MESSAGE_BYTES] = "";
-    FILE *stream = fmemopen(culprit, sizeof culprit - 1, "w");
-    if (stream) {
-        rcoll_snapshot_print_culprit(snapshot, rcoll_job.rank, stream);
-        fclose(stream);
-    }
+    if (!name_culprit(timer, wait, now, culprit))
+        return;
     rcoll_fail(0, "rank %d timed out after %g s (RCOLL_TIMEOUT) in %s; %s", rcoll_job.rank,
                (double)rcoll_settings.timeout / RCOLL_SECOND, rcoll_call_text(&wait->call).text, culprit);
     timer->failed_at = now;
@@ -96,19 +113,20 @@ static void time_out(struct rcoll_wait_timer *timer, const struct rcoll_wait *wa
 
 static bool has_lasted(const struct rcoll_wait_timer *timer, int64_t limit, int64_t now)
 {
-    return limit > 0 && now - timer->since >= limit;
+    return limit > 0 && now - timer->since >= limit + rcoll_status_query_delay();
 }
 
 /* Every rank that waits for a straggler asks it, and each query wakes its progress thread. So the queries of
  * a long wait come further and further apart. */
 static int64_t history_query_interval(const struct rcoll_wait_timer *timer)
 {
-    size_t interval = (size_t)(timer->asked_at > timer->since ? timer->asked_at - timer->since : 0) * 2;
+    size_t interval = (size_t)(timer->asked_at > timer->since ? timer->asked_at - timer->since : 0) * 4;
     return (int64_t)rcoll_min(rcoll_max(interval, RCOLL_SECOND), 60 * RCOLL_SECOND);
 }
 
 static void check_wait(struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now)
 {
+    timer->querying = false;
     publish(timer, wait, now);
     rcoll_context_watch_peer(wait->context, wait->peer);
     if (wait->call.kind == RCOLL_CALL_COLLECTIVE && now - timer->asked_at >= history_query_interval(timer)) {
