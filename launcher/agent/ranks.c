@@ -219,7 +219,7 @@ static void report_end(int index, int status, const struct rusage *usage)
     rank->failed |= status != 0;
     rcoll_agent.running--;
     int code = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
-    flags |= rcoll_records_close(rank) ? ENDED_SAW_PEER_FAIL : 0;
+    flags = rcoll_records_close(rank, flags);
     rcoll_channel_send(&rcoll_agent.front, (struct message){MESSAGE_ENDED, rank->number, code, flags,
                                                             explanation, strlen(explanation)});
     free(explanation);

@@ -94,17 +94,19 @@ static void on_watch(void *context)
 {
     if (rcoll_agent.stopping)
         return;
-    bool stalled = false;
+    size_t longest = 0;
     for (struct rank *rank = rcoll_agent.ranks; rank < rcoll_agent.ranks + rcoll_agent.rank_count; rank++) {
         struct rcoll_record record;
         if (!rank->pid || !rcoll_record_read(rank->record, rank->number, &record) || !record.wait.since)
             continue;
         int64_t waited = time_waited(rank, &record);
-        stalled |= is_newly_stalled(rank, &record, waited);
+        if (is_newly_stalled(rank, &record, waited))
+            longest = rcoll_max(longest, (size_t)record.waited);
         check_init(rank, &record, waited);
     }
-    if (stalled)
-        rcoll_channel_send(&rcoll_agent.front, (struct message){.type = MESSAGE_STALL});
+    int32_t milliseconds = (int32_t)rcoll_min(longest / RCOLL_MILLISECOND, INT32_MAX);
+    if (longest)
+        rcoll_channel_send(&rcoll_agent.front, (struct message){MESSAGE_STALL, .detail = milliseconds});
     rcoll_deadline_set(watch_timer, WATCH_MS);
 }
 
@@ -151,9 +153,14 @@ static void send_trace(const struct rank *rank)
     free(trace);
 }
 
-bool rcoll_records_close(const struct rank *rank)
+int rcoll_records_close(const struct rank *rank, int flags)
 {
     struct rcoll_record record;
     send_trace(rank);
-    return rcoll_record_read(rank->record, rank->number, &record) && record.saw_peer_fail;
+    if (!rcoll_record_read(rank->record, rank->number, &record))
+        return flags;
+    /* PMIx_Finalize waits only two seconds for the server, which on a busy host may not have heard yet. */
+    if (record.phase == RCOLL_FINALIZED && (int)record.program.number == init_count(rank) - 1)
+        flags &= ~ENDED_UNFINALIZED;
+    return flags | (record.saw_peer_fail ? ENDED_SAW_PEER_FAIL : 0);
 }

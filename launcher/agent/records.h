@@ -14,5 +14,5 @@ void rcoll_records_watch(void);
 /* The process that has called init and not yet finalize, or 0. A wrapper script may have started it. */
 pid_t rcoll_records_program(const struct rank *rank);
 void rcoll_records_send(void);
-/* For a rank that has ended: sends its trace, and returns whether it had lost a peer. */
-bool rcoll_records_close(const struct rank *rank);
+/* For a rank that has ended: sends its trace, and returns its ENDED_ flags as its record amends them. */
+int rcoll_records_close(const struct rank *rank, int flags);

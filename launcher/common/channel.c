@@ -88,6 +88,17 @@ void rcoll_channel_send(struct channel *channel, struct message message)
     event_add(channel->writable, NULL);
 }
 
+void rcoll_channel_send_shared(struct channel *channel, struct message message, struct evbuffer *data)
+{
+    if (!channel->open)
+        return;
+    message.length = evbuffer_get_length(data);
+    rcoll_wire_put_header(channel->out, &message);
+    if (evbuffer_add_buffer_reference(channel->out, data) != 0)
+        rcoll_die(STATUS_FAILED, "out of memory");
+    event_add(channel->writable, NULL);
+}
+
 void rcoll_channel_flush(struct channel *channel)
 {
     while (channel->open && evbuffer_get_length(channel->out) > 0) {

@@ -21,6 +21,8 @@ struct channel {
 void rcoll_channel_open(struct channel *channel, struct event_base *loop, int read_fd, int write_fd);
 void rcoll_channel_greet(struct channel *channel);
 void rcoll_channel_send(struct channel *channel, struct message message);
+/* The same for data that goes to many channels, which is not copied. The caller may free it at once. */
+void rcoll_channel_send_shared(struct channel *channel, struct message message, struct evbuffer *data);
 /* Waits until everything is sent or the other side is gone. */
 void rcoll_channel_flush(struct channel *channel);
 /* Discards what comes until the other side closes. */

@@ -54,7 +54,7 @@ const char *rcoll_take_text(struct reader *reader)
     return text;
 }
 
-void rcoll_wire_put(struct evbuffer *out, const struct message *message)
+void rcoll_wire_put_header(struct evbuffer *out, const struct message *message)
 {
     if (message->length > WIRE_MOST_BYTES)
         rcoll_die(STATUS_FAILED, "cannot pass %zu bytes between hosts at once; the limit is %d",
@@ -64,6 +64,11 @@ void rcoll_wire_put(struct evbuffer *out, const struct message *message)
     rcoll_put_number(out, message->code);
     rcoll_put_number(out, message->detail);
     rcoll_put_number(out, (int32_t)message->length);
+}
+
+void rcoll_wire_put(struct evbuffer *out, const struct message *message)
+{
+    rcoll_wire_put_header(out, message);
     put_bytes(out, message->data, message->length);
 }
 

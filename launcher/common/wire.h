@@ -66,7 +66,7 @@ enum message_type {
     MESSAGE_FAILED,    /* code: status; data: why the agent cannot go on */
     MESSAGE_NOTICE,    /* data: a line for the user */
     MESSAGE_HEARTBEAT, /* see agent/heartbeat.h */
-    MESSAGE_STALL,     /* a rank has waited too long */
+    MESSAGE_STALL,     /* a rank has waited too long; detail: for how many milliseconds */
     MESSAGE_RECORD,    /* rank; data: its status record, as it lies in memory */
     MESSAGE_TRACE,     /* rank; data: its trace, likewise */
     MESSAGE_DONE,      /* no process is left; detail: bytes of input acknowledged but not read */
@@ -103,6 +103,7 @@ struct message {
     size_t length;
 };
 
+void rcoll_wire_put_header(struct evbuffer *out, const struct message *message);
 void rcoll_wire_put(struct evbuffer *out, const struct message *message);
 
 /* Reads the first message, whose data stays in `in`. Returns how many bytes to drain after its use,

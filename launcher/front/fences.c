@@ -22,6 +22,7 @@ struct fence {
 
 static struct rcoll_list fences = {&fences, &fences};
 static bool ended[JOB_MOST_RANKS];
+static bool any_ended;
 
 static void check_member(const struct fence *fence, int rank)
 {
@@ -33,7 +34,7 @@ static void check_member(const struct fence *fence, int rank)
 
 void rcoll_fences_leave(int rank)
 {
-    ended[rank] = true;
+    ended[rank] = any_ended = true;
     RCOLL_EACH (fence, &fences, struct fence, link)
         check_member(fence, rank);
 }
@@ -62,13 +63,12 @@ static struct fence *find_or_open(int host, bool *members)
 
 static void complete(struct fence *fence)
 {
-    struct message done = {MESSAGE_FENCE_DONE,
-                           .data = (const char *)evbuffer_pullup(fence->contributions, -1),
-                           .length = evbuffer_get_length(fence->contributions)};
+    /* In one piece, since each channel keeps a reference to each piece. */
+    evbuffer_pullup(fence->contributions, -1);
     for (int host = 0; host < rcoll_front.job->hosts.count; host++) {
-        done.code = fence->hosts[host].request;
+        struct message done = {MESSAGE_FENCE_DONE, .code = fence->hosts[host].request};
         if (fence->hosts[host].arrived)
-            rcoll_channel_send(&rcoll_front.agents[host].channel, done);
+            rcoll_channel_send_shared(&rcoll_front.agents[host].channel, done, fence->contributions);
     }
     rcoll_list_remove(&fence->link);
     evbuffer_free(fence->contributions);
@@ -99,7 +99,7 @@ bool rcoll_fences_enter(int host, const struct message *message)
         complete(fence);
         return true;
     }
-    for (int rank = 0; rank < size; rank++)
+    for (int rank = 0; any_ended && rank < size; rank++)
         check_member(fence, rank);
     return true;
 }

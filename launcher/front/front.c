@@ -180,7 +180,7 @@ bool rcoll_front_on_message(struct agent_proxy *agent, const struct message *mes
     case MESSAGE_TERMINAL_MODES: rcoll_user_terminal_set_modes(message->code); return true;
     case MESSAGE_HEARTBEAT: return true;
     case MESSAGE_NOTICE: on_notice(agent, message); return true;
-    case MESSAGE_STALL: rcoll_status_on_stall(); return true;
+    case MESSAGE_STALL: rcoll_status_on_stall(message); return true;
     case MESSAGE_FENCE: return rcoll_fences_enter(agent->host, message);
     case MESSAGE_LOOKUP: {
         struct channel *holder = &rcoll_front.agents[job->host_of[message->rank]].channel;

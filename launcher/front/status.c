@@ -29,7 +29,7 @@ static struct query {
 } query;
 
 static struct deadline *query_timer;
-static int64_t announced_at;
+static int64_t announced_at = INT64_MIN;
 
 /* The result is to be freed, and does not end with a newline. */
 static char *format_snapshot(const struct rcoll_snapshot *snapshot, bool everyone)
@@ -85,7 +85,7 @@ static void finish_query(void *context)
     rcoll_deadline_cancel(query_timer);
     if (query.for_stall)
         announce_stall(&snapshot);
-    char *text = format_snapshot(&snapshot, true);
+    char *text = query.for_signal || query.client_count ? format_snapshot(&snapshot, true) : NULL;
     if (query.for_signal)
         rcoll_output_say(text);
     for (int i = 0; i < query.client_count; i++)
@@ -127,8 +127,11 @@ bool rcoll_status_on_record(const struct message *record)
     return true;
 }
 
-void rcoll_status_on_stall(void)
+void rcoll_status_on_stall(const struct message *stall)
 {
+    /* In a large job every host reports the same stall, and a query reads every rank's record. */
+    if (rcoll_now() - stall->detail * RCOLL_MILLISECOND < announced_at)
+        return;
     query.for_stall = true;
     start_query();
 }

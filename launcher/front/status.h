@@ -4,7 +4,7 @@
 #include "launcher/common/wire.h"
 
 void rcoll_status_start(void);
-void rcoll_status_on_stall(void);
+void rcoll_status_on_stall(const struct message *stall);
 /* Returns false if the message is invalid. */
 bool rcoll_status_on_record(const struct message *record);
 
