@@ -1,14 +1,19 @@
 /* The rank program of start_test.cpp. It runs the scenario that its first argument names. */
 #include "api/native/api.h"
+#include "runtime/base/settings.h"
 #include "runtime/job/gather.h"
+#include "runtime/watchdog/query.h"
 #include "tests/scale/network.h"
 #include "tests/scale/pretend.h"
 #include "tests/support/check.h"
 #include "tests/support/heap.h"
 
+#include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 
-static int odd_rank; /* the second argument */
+static int argument; /* the second one, which is mostly the rank that differs from the rest */
 
 static void must(int rc)
 {
@@ -136,7 +141,7 @@ static void exchanges(void)
 
 static void set_differently(struct rcoll_identity *identity)
 {
-    if (identity->rank == odd_rank)
+    if (identity->rank == argument)
         identity->settings = "RCOLL_BOARDS=1\n";
 }
 
@@ -148,7 +153,7 @@ static void other_setting(void)
 
 static void raise_version(int rank, const char *key, struct rcoll_blob *value)
 {
-    if (rank == odd_rank && strstr(key, RCOLL_FIRST_KEY))
+    if (rank == argument && strstr(key, RCOLL_FIRST_KEY))
         ++*(char *)value->data;
 }
 
@@ -161,7 +166,7 @@ static void other_version(void)
 static void withhold(int rank, const char *key, struct rcoll_blob *value)
 {
     (void)key;
-    if (rank == odd_rank)
+    if (rank == argument)
         value->bytes = 0;
 }
 
@@ -169,6 +174,183 @@ static void ended(void)
 {
     pretend.edit_value = withhold;
     puts(rcoll_init() == RCOLL_ERR_PEER ? rcoll_error_message() : "no error");
+}
+
+/* ---- Stalls ---- */
+
+static bool is_late(int rank)
+{
+    return rank >= argument;
+}
+
+/* The limits are set late, so that they do not apply to what a loaded machine has held up. */
+static void set_limits(void)
+{
+    rcoll_settings.stall_after = rcoll_settings.timeout = RCOLL_SECOND / 5;
+}
+
+static void late_start(void)
+{
+    pretend.is_late = is_late;
+    pretend.on_fence = set_limits;
+    CHECK_FAILS(rcoll_init(), RCOLL_ERR_TIMEOUT);
+    fprintf(stderr, "%s\n", rcoll_error_message());
+    print_count("probes", pretend.probes);
+}
+
+/* Each rank waits for the next, and the last is computing. */
+static struct rcoll_record link_of_chain(int rank, int size)
+{
+    struct rcoll_record record = {
+        .version = RCOLL_RECORD_VERSION, .rank = rank, .phase = RCOLL_INITIALIZED, .condition = RCOLL_ALIVE};
+    record.wait.call = (struct rcoll_call_record){.kind = RCOLL_CALL_RECEIVE, .rank = rank + 1};
+    record.wait.peer = rank + 1;
+    record.waited = rank < size - 1 ? RCOLL_MILLISECOND : 0;
+    return record;
+}
+
+/* The lowest rank of the last host is stopped. */
+static void answer_for_host(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes)
+{
+    (void)data;
+    (void)bytes;
+    int host = rcoll_job.members[peer].host;
+    if (envelope->kind != RCOLL_KIND_STATUS_QUERY || peer == rcoll_job.members[rcoll_job.size - 1].host)
+        return;
+    for (int rank = host; rank < rcoll_job.size && rcoll_job.members[rank].host == host; rank++) {
+        struct rcoll_record record = link_of_chain(rank, rcoll_job.size);
+        pretend_send(peer, (struct rcoll_envelope){.kind = RCOLL_KIND_STATUS_REPLY}, &record, sizeof record);
+    }
+}
+
+static void stall(void)
+{
+    must(rcoll_init());
+    pretend_network.on_message = answer_for_host;
+    rcoll_settings.stall_after = rcoll_record->stall_after = RCOLL_SECOND / 5;
+    for (bool noticed = false; !noticed; usleep(1000)) {
+        bool found;
+        must(rcoll_iprobe(5000, 0, RCOLL_WORLD, &found, NULL));
+        rcoll_enter();
+        noticed = rcoll_last_stall_notice();
+        rcoll_leave(RCOLL_OK);
+    }
+    rcoll_record->stall_after = 0;
+    print_count("peers", pretend_network.peers);
+    must(rcoll_finalize());
+}
+
+/* Rank 0 times out. If there is a second argument, that rank has done so already. */
+static void time_out(void)
+{
+    must(rcoll_init());
+    pretend_network.on_message = answer_for_host;
+    rcoll_settings.timeout = rcoll_job.rank == 0 ? RCOLL_SECOND / 5 : 0;
+    if (argument && rcoll_job.rank == 0) {
+        rcoll_enter();
+        pretend_send(argument, (struct rcoll_envelope){.kind = RCOLL_KIND_STATUS_QUERY, .rank = argument}, NULL, 0);
+        rcoll_leave(RCOLL_OK);
+    }
+    CHECK_FAILS(rcoll_recv(NULL, 0, RCOLL_BYTE, 5000, 0, RCOLL_WORLD, NULL), RCOLL_ERR_TIMEOUT);
+    puts(rcoll_error_message());
+}
+
+/* Whichever ranks wait, few share the first turn. */
+static void turns(void)
+{
+    rcoll_job.size = 10000;
+    const int strides[] = {1, 2, 8, 53, 192};
+    for (int first = 0; first < rcoll_job.size; first += 97)
+        for (size_t i = 0; i < LENGTH(strides); i++) {
+            int64_t earliest = INT64_MAX;
+            int sharing = 0;
+            for (rcoll_job.rank = first; rcoll_job.rank < rcoll_job.size; rcoll_job.rank += strides[i]) {
+                int64_t delay = rcoll_status_query_delay();
+                CHECK(delay <= 4 * RCOLL_SECOND);
+                sharing = delay < earliest ? 1 : sharing + (delay == earliest);
+                earliest = delay < earliest ? delay : earliest;
+            }
+            CHECK_THAT(sharing <= 24, "%d ranks from %d, %d apart", sharing, first, strides[i]);
+        }
+    rcoll_job.size = 0;
+}
+
+static const char *some_host(int rank)
+{
+    (void)rank;
+    return "host";
+}
+
+/* Prints the status of 10,000 ranks. The second argument says what they do. */
+static void report(void)
+{
+    enum { RANKS = 10000, CHAIN = 0, EVERY_OTHER, WILDCARDS, STARTING, COMPUTING };
+    static struct rcoll_record records[RANKS];
+    for (int rank = 0; rank < RANKS; rank++) {
+        struct rcoll_record *record = &records[rank];
+        *record = link_of_chain(rank, RANKS);
+        if (argument == CHAIN)
+            continue;
+        bool waits = argument == STARTING || (argument != COMPUTING && rank % 2 == 0);
+        record->waited = waits ? RCOLL_SECOND : 0;
+        record->wait.peer = RCOLL_NOBODY;
+        record->wait.call = (struct rcoll_call_record){.kind = RCOLL_CALL_FINALIZE};
+        if (argument == WILDCARDS)
+            record->wait.call =
+                (struct rcoll_call_record){.kind = RCOLL_CALL_RECEIVE, .rank = -1, .context = 1000 + (uint64_t)rank};
+        if (argument == STARTING)
+            record->wait.call.kind = RCOLL_CALL_INIT;
+    }
+    rcoll_snapshot_print(&(struct rcoll_snapshot){RANKS, records, some_host}, true, stdout);
+}
+
+/* ---- Many real ranks on one host ---- */
+
+static long lock_queries;
+
+/* Takes the C library's place. */
+int fcntl(int fd, int cmd, ...)
+{
+    va_list arguments;
+    va_start(arguments, cmd);
+    void *third = va_arg(arguments, void *);
+    va_end(arguments);
+    __atomic_fetch_add(&lock_queries, cmd == F_GETLK, __ATOMIC_RELAXED); /* only a count */
+    return (int)syscall(SYS_fcntl, fd, cmd, third);
+}
+
+/* The bounds follow from the time that has passed, so they hold however slow the machine is. */
+static void idle(void)
+{
+    int64_t start = rcoll_now();
+    must(rcoll_init());
+    if (rcoll_job.rank == 0)
+        sleep(1);
+    must(rcoll_barrier(RCOLL_WORLD));
+    long queries = __atomic_load_n(&lock_queries, __ATOMIC_RELAXED);
+    must(rcoll_allreduce(RCOLL_IN_PLACE, &queries, 1, RCOLL_INT64, RCOLL_SUM, RCOLL_WORLD));
+    must(rcoll_allreduce(RCOLL_IN_PLACE, &start, 1, RCOLL_INT64, RCOLL_MIN, RCOLL_WORLD));
+    long rounds = (rcoll_now() - start) / (RCOLL_SECOND / 10) + 1;
+    /* Two ranks that look at the same instant may repeat a round. */
+    CHECK_THAT(queries <= 3 * rounds * rcoll_job.size, "%ld queries in %ld rounds", queries, rounds);
+    must(rcoll_finalize());
+}
+
+/* Every other rank waits for the last, which dies. */
+static void dies(void)
+{
+    must(rcoll_init());
+    int last = rcoll_job.size - 1;
+    if (rcoll_job.rank != last)
+        must(rcoll_send(NULL, 0, RCOLL_BYTE, last, 0, RCOLL_WORLD));
+    for (int rank = 0; rcoll_job.rank == last && rank < last; rank++)
+        must(rcoll_recv(NULL, 0, RCOLL_BYTE, rank, 0, RCOLL_WORLD, NULL));
+    if (rcoll_job.rank == last)
+        raise(SIGKILL);
+    CHECK_FAILS(rcoll_recv(NULL, 0, RCOLL_BYTE, last, 0, RCOLL_WORLD, NULL), RCOLL_ERR_PEER);
+    printf("[%d] %s\n", rcoll_job.rank, rcoll_error_message());
+    fflush(stdout);
+    pause();
 }
 
 int main(int argc, char **argv)
@@ -180,9 +362,16 @@ int main(int argc, char **argv)
         {"counts", counts},       {"in_blocks", in_blocks},         {"round_robin", round_robin},
         {"exchanges", exchanges}, {"other_setting", other_setting}, {"other_version", other_version},
         {"ended", ended},
+        {"late_start", late_start},
+        {"stall", stall},
+        {"time_out", time_out},
+        {"turns", turns},
+        {"report", report},
+        {"idle", idle},
+        {"dies", dies},
     };
     CHECK(argc > 1);
-    odd_rank = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;
+    argument = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;
     for (size_t i = 0; i < LENGTH(scenarios); i++)
         if (strcmp(scenarios[i].name, argv[1]) == 0) {
             scenarios[i].run();

@@ -72,11 +72,8 @@ static void network_send(int peer, struct rcoll_outgoing *outgoing)
     outgoing->done(outgoing, RCOLL_OK);
 }
 
-static bool network_poll(void)
+static void deliver(struct message *message)
 {
-    if (rcoll_list_empty(&arriving))
-        return false;
-    struct message *message = RCOLL_OWNER(arriving.next, struct message, link);
     rcoll_list_remove(&message->link);
     struct rcoll_sink *sink = upcalls->arrived(message->peer, &message->envelope, message->bytes);
     if (sink) {
@@ -84,7 +81,15 @@ static bool network_poll(void)
         sink->done(sink, RCOLL_OK);
     }
     free(message);
-    return true;
+}
+
+/* Delivers all at once, so that no deadline passes in between on a loaded machine. */
+static bool network_poll(void)
+{
+    bool moved = !rcoll_list_empty(&arriving);
+    RCOLL_EACH (message, &arriving, struct message, link)
+        deliver(message);
+    return moved;
 }
 
 /* The linker gives this to paths.c in place of RDMA. */

@@ -157,6 +157,9 @@ pmix_status_t wrapped_PMIx_Fence_nb(const pmix_proc_t procs[], size_t proc_count
                                     size_t count, pmix_op_cbfunc_t ended, void *context)
 {
     pretend.fences++;
-    return pretend.is_late ? PMIX_SUCCESS
-                           : real_PMIx_Fence_nb(procs, proc_count, info, count, ended, context);
+    if (!pretend.is_late)
+        return real_PMIx_Fence_nb(procs, proc_count, info, count, ended, context);
+    CHECK_EQ(PMIx_Fence(procs, proc_count, info, count), PMIX_SUCCESS);
+    pretend.on_fence();
+    return PMIX_SUCCESS;
 }

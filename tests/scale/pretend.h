@@ -21,8 +21,9 @@ struct pretend {
     void (*edit_identity)(struct rcoll_identity *identity);
     /* `value` is a copy from malloc, and may be replaced by another. */
     void (*edit_value)(int rank, const char *key, struct rcoll_blob *value);
-    /* Says which pretend ranks have not called init. While this is set, no fence ends. */
+    /* Says which pretend ranks have not called init. While this is set, no fence ends for this rank. */
     bool (*is_late)(int rank);
+    void (*on_fence)(void); /* called once the real ranks are all in such a fence */
 };
 
 extern struct pretend pretend;

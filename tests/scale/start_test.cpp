@@ -1,16 +1,13 @@
 /* What starting, stalling and ending cost a rank in a job of thousands, in counts. */
-#include "tests/support/job.h"
-
-#include <gmock/gmock.h>
+#include "tests/launcher/shell.h"
 
 #include <map>
-#include <sstream>
 
 namespace
 {
 
 using namespace support;
-using testing::HasSubstr;
+using testing::Not;
 
 constexpr int REAL = 3;
 
@@ -26,8 +23,7 @@ struct Counts {
     explicit Counts(const Outcome &outcome)
     {
         EXPECT_TRUE(succeeded(outcome));
-        std::istringstream lines(outcome.out);
-        for (std::string line; std::getline(lines, line);)
+        for (const std::string &line : lines(outcome.out))
             values[line.substr(0, line.find('='))] = std::stol(line.substr(line.find('=') + 1));
     }
 
@@ -70,11 +66,8 @@ TEST(Init, ExchangesAreRightAtEveryShapeOfTree)
 
 void expect_from_every_rank(const Outcome &outcome, const std::string &text)
 {
-    std::istringstream lines(outcome.out);
-    int count = 0;
-    for (std::string line; std::getline(lines, line); count++)
-        EXPECT_THAT(line, HasSubstr(text));
-    EXPECT_EQ(count, REAL) << outcome.err;
+    EXPECT_THAT(lines(outcome.out), testing::AllOf(testing::SizeIs(REAL), testing::Each(HasSubstr(text))))
+        << outcome.err;
 }
 
 TEST(Init, EveryRankNamesTheOneAtFault)
@@ -84,6 +77,98 @@ TEST(Init, EveryRankNamesTheOneAtFault)
     expect_from_every_rank(run_job(among(10000, {"other_version", "5000"})),
                            "rank 5000 on pretend27 runs another version");
     expect_from_every_rank(run_job(among(10000, {"ended", "77"})), "rank 77 ended before it joined");
+}
+
+/* The ranks give the notices themselves, as under Slurm or PRRTE. */
+Outcome run_unwatched(Job job)
+{
+    job.program.insert(job.program.begin(), {"env", "-u", "RDMARUN_RECORD"});
+    return run_job(job);
+}
+
+TEST(Stall, InInitOneRankAsksAboutTheOthers)
+{
+    SKIP_UNLESS_CI_RUN();
+    Outcome outcome = run_unwatched(among(10000, {"late_start", "9000"}));
+    Counts counts(outcome);
+    EXPECT_EQ(counts.of("probes", 0), 9999);
+    EXPECT_EQ(counts.of("probes", 2), 1);
+    EXPECT_THAT(outcome.err, ContainsRegex("stall: rank 0 .* in init; rank 9000 on pretend47 has not called init "
+                                           "\\(1000 of 10000 ranks have not"));
+    EXPECT_THAT(outcome.err, Not(ContainsRegex("stall: rank [12]")));
+}
+
+TEST(Stall, OneShortNoticeNamesTheRankAtTheEndOfAChain)
+{
+    Outcome outcome = run_unwatched(among(10000, {"stall"}));
+    Counts counts(outcome);
+    EXPECT_THAT(outcome.err, HasSubstr("rank 9999 on pretend53 has not arrived"));
+    EXPECT_LE(lines(outcome.err).size(), 7) << outcome.err;
+    /* One rank asks each host, and the others talk only to the rank that they wait for. */
+    std::vector<long> peers = {counts.of("peers", 0), counts.of("peers", 1), counts.of("peers", 2)};
+    std::sort(peers.begin(), peers.end());
+    EXPECT_LE(peers[0], 1);
+    EXPECT_LE(peers[2], 2 * 53);
+}
+
+TEST(Stall, ATimeoutNamesThatRankToo)
+{
+    expect_from_every_rank(run_job(among(10000, {"time_out"})), "rank 9999 on pretend53 has not arrived");
+}
+
+TEST(Stall, ALaterTimeoutDoesNotAskAgain)
+{
+    SKIP_UNLESS_CI_RUN();
+    expect_from_every_rank(run_job(among(10000, {"time_out", "4096"})), "it waits for rank 5000 on pretend27");
+}
+
+TEST(Stall, FewRanksShareTheFirstTurnToAsk)
+{
+    EXPECT_TRUE(succeeded(run({{built("tests/scale/among_many"), "turns"}})));
+}
+
+TEST(Stall, TheStatusOfALargeJobIsAFewShortLines)
+{
+    const Words expected = {"rank 9999 on host has not arrived", "ranks 0,2,4,6,8,10,12,14 and 4992 more wait in finalize",
+                            "of those that were looked at", "every rank has called init",
+                            "9996 more ranks are not waiting"};
+    for (size_t kind = 0; kind < expected.size(); kind++) {
+        Outcome outcome = run({{built("tests/scale/among_many"), "report", std::to_string(kind)}});
+        EXPECT_THAT(outcome.out, HasSubstr(expected[kind]));
+        EXPECT_THAT(outcome.out, Not(HasSubstr("deadlock")));
+        EXPECT_LE(lines(outcome.out).size(), 16);
+        EXPECT_LE(outcome.out.size(), 1000);
+    }
+}
+
+TEST(Host, RanksShareTheSearchForEndedNeighbours)
+{
+    EXPECT_TRUE(succeeded(run_job({16, {built("tests/scale/among_many"), "idle"}})));
+}
+
+/* The wrapper hides the death from the launcher. */
+TEST(Host, EveryRankNoticesADeath)
+{
+    Process job(command_for({12, {"sh", "-c", "\"$0\" dies; exec sleep 100", built("tests/scale/among_many")}}));
+    for (int rank = 0; rank < 11; rank++)
+        ASSERT_TRUE(job.await_output("[" + std::to_string(rank) + "] ")) << job.err();
+    kill(job.pid(), SIGTERM);
+    EXPECT_THAT(lines(job.finish().out), testing::Each(ContainsRegex("rank 11 on .* ended without finalizing")));
+}
+
+using FrontEnd = Shell;
+
+/* With a copy for each host, the fence would take 24 * 12 MiB. */
+TEST_F(FrontEnd, KeepsOneCopyOfAFence)
+{
+    install("rsh", "shift; exec sh -c \"$*\"");
+    std::string peak = output_of(R"sh(
+        export FRONT=$$
+        exec rdmarun --rsh rsh -H "$(echo n{1..24} | tr ' ' ,)" sh -c 'client init fill=512 exchange finalize || exit
+            [ $PMIX_RANK != 0 ] || awk "/VmHWM/ {print \$2}" /proc/$FRONT/status')sh");
+    if (!getenv("TEST_BUILD")) { /* a sanitizer keeps freed memory */
+        EXPECT_LE(std::stol(peak), 80 << 10);
+    }
 }
 
 } // namespace
