@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 
 static pmix_proc_t self;
 
@@ -62,6 +63,15 @@ static void exchange(bool collect)
     sem_wait(&done);
     for (int rank = get_number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE) - 1; rank >= 0; rank--)
         CHECK_EQ(get_number((pmix_rank_t)rank, key), rank * 1000 + round);
+}
+
+/* Adds to the next exchange. The bytes are random, since PMIx compresses them. */
+static void fill(size_t kibibytes)
+{
+    pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {malloc(kibibytes << 10), kibibytes << 10}};
+    CHECK_EQ(getrandom(value.data.bo.bytes, value.data.bo.size, 0), value.data.bo.size);
+    CHECK_EQ(PMIx_Put(PMIX_GLOBAL, "filling", &value), PMIX_SUCCESS);
+    free(value.data.bo.bytes);
 }
 
 static void fence_with(pmix_rank_t other)
@@ -131,6 +141,8 @@ static void take(const char *step)
         describe();
     else if (is(step, "exchange") || is(step, "lookup"))
         exchange(is(step, "exchange"));
+    else if (is(step, "fill"))
+        fill((size_t)number);
     else if (is(step, "fence"))
         PMIx_Fence(NULL, 0, NULL, 0);
     else if (is(step, "pair"))
