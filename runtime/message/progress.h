@@ -30,6 +30,7 @@ struct rcoll_wait_timer {
     int64_t since, looked_at, asked_at, failed_at;
     int64_t interval; /* between the last two looks */
     bool polling;     /* the program tests in a loop of its own */
+    bool querying;    /* the watchdog is gathering records, which must not count as the program computing */
 };
 
 extern struct rcoll_progress {

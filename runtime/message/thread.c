@@ -129,8 +129,9 @@ void rcoll_thread_rest(bool rests)
     if (rests == is_resting())
         return;
     atomic_store_explicit(&thread.resting, rests, memory_order_relaxed);
-    if (!rests)
-        rcoll_thread_alert();
+    /* Unless an alert is about to end it anyway, the rest becomes an ordinary doze. */
+    if (!rests && thread.running && atomic_load_explicit(&thread.news, memory_order_relaxed) != ALERTED)
+        wake_after(DOZE);
 }
 
 /* ---- Standing in for the caller ---- */

@@ -97,7 +97,7 @@ bool rcoll_tested_in_vain(rcoll_describer *describe, void *subject, bool hopeles
     loop.hopeless_time += timer->looked_at - timer->since - waited_before;
     if (!process_was_idle())
         loop.hopeless_tests = 0;
-    if (thread_was_computing()) {
+    if (thread_was_computing() && !timer->querying) {
         rcoll_wait_timer_stop(timer);
         timer->since = timer->looked_at;
         loop.hopeless_tests = 0;

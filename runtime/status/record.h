@@ -53,7 +53,7 @@ enum rcoll_condition {
     RCOLL_ALIVE,
     RCOLL_STOPPED,
     RCOLL_ENDED,
-    RCOLL_NOT_QUERIED, /* there is no connection to the rank */
+    RCOLL_NOT_QUERIED, /* no query has reached the rank */
 };
 
 struct rcoll_record {

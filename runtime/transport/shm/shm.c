@@ -75,6 +75,8 @@ struct neighbour {
     struct rcoll_sliced_work copy;
 };
 
+enum { PID_NOT_ASKED = -2 };
+
 /* The uses of a sink's `state` while it is in `copying`. */
 enum { RTS_ID, RTS_ADDRESS, COPIED };
 
@@ -268,6 +270,8 @@ static void shm_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink 
     bool both_wait = sink->blocking && sender_waits && !rcoll_job.crowded;
     /* Unpacking after a copy across is a second copy, which is worth it only to go on without the sender. */
     bool suits_chunks = both_wait || sink->consume || (sink->buffer.layout && sender_waits);
+    if (from->pid == PID_NOT_ASKED)
+        from->pid = rcoll_segment_pid(from->local_rank);
     if (rts.address == 0 || suits_chunks || from->pid <= 0) {
         rcoll_stream_clear_to_send(&from->stream, rts, sink, false);
         flush(from);
@@ -469,7 +473,7 @@ static int attach(int addresses)
         neighbour->local_rank = local_rank;
         neighbour->out = &rings[(size_t)local_rank * local_size + (size_t)rcoll_segment.local_rank];
         neighbour->in = &rings[(size_t)rcoll_segment.local_rank * local_size + (size_t)local_rank];
-        neighbour->pid = rcoll_settings.cross_memory ? rcoll_segment_pid(local_rank) : 0;
+        neighbour->pid = rcoll_settings.cross_memory ? PID_NOT_ASKED : 0;
         rcoll_list_init(&neighbour->backlog);
         rcoll_list_init(&neighbour->copying);
         rcoll_list_init(&neighbour->copy.link);
