@@ -9,6 +9,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* Every rank unpacks all that PMIx is told. So in a larger job than this, PMIx learns no more of another host's
+ * ranks than the maps say. */
+enum { MOST_DESCRIBED_RANKS = 1024 };
+
 static int check(pmix_status_t status, const char *action)
 {
     if (status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED)
@@ -74,6 +78,8 @@ static void add_ranks(void *list, const struct job *job)
     for (int rank = 0; rank < job->size; rank++) {
         int host = job->host_of[rank];
         uint16_t local = placed[host]++;
+        if (host != rcoll_agent.host && job->size > MOST_DESCRIBED_RANKS)
+            continue;
         void *info = rcoll_need(PMIx_Info_list_start());
         PMIx_Info_list_add(info, PMIX_RANK, &(pmix_rank_t){(pmix_rank_t)rank}, PMIX_PROC_RANK);
         add_number(info, PMIX_APPNUM, rcoll_job_program_of(job, rank));
