@@ -57,17 +57,42 @@ static inline void note_failure(struct comm *comm, struct comm **failed_comm)
     *failed_comm = comm;
 }
 
+/* With threads, counting costs a locked instruction. The predefined communicators outlive every request. */
+static inline bool is_counted(const struct comm *comm)
+{
+    return comm != &rcoll_mpi_world && comm != &rcoll_mpi_self;
+}
+
+static inline void release_request_comm(struct comm *comm)
+{
+    if (is_counted(comm))
+        release_comm(comm);
+}
+
+/* Ends the MPI side of a request. Its native requests are the caller's to free. */
+static inline void retire_request(struct request *request)
+{
+    if (request->storage == SHARED)
+        return;
+    invalidate_handle(&request->object);
+    release_request_comm(request->comm);
+}
+
 static inline void init_request(struct request *request, enum storage storage, struct comm *comm,
                                 bool persistent, enum status_kind status_kind)
 {
-    *request = (struct request){.object.kind = KIND_REQUEST,
-                                .persistent = persistent,
-                                .active = !persistent,
-                                .storage = storage,
-                                .status_kind = status_kind,
-                                .comm = comm,
-                                .natives = request->inline_natives};
-    hold(&comm->object);
+    request->object = (struct object){.kind = KIND_REQUEST};
+    request->persistent = persistent;
+    request->active = !persistent;
+    request->storage = storage;
+    request->status_kind = status_kind;
+    request->comm = comm;
+    request->native_count = 0;
+    request->natives = request->inline_natives;
+    request->buffered = NULL;
+    request->buffered_number = 0;
+    if (is_counted(comm))
+        hold(&comm->object);
 }
 
 static inline void add_native(struct request *request, rcoll_request *native)
