@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Every rank unpacks all that PMIx is told. So in a larger job than this, PMIx learns no more of another host's
- * ranks than the maps say. */
+/* Every rank unpacks all that PMIx is told. So in a larger job than this, PMIx learns no more of another
+ * host's ranks than the maps say. */
 enum { MOST_DESCRIBED_RANKS = 1024 };
 
 static int check(pmix_status_t status, const char *action)

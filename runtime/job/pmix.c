@@ -289,8 +289,9 @@ static bool name_missing_ranks(void *subject, char *text, size_t capacity)
     }
     char host[256] = "an unknown host";
     look_up_hostname((pmix_rank_t)first_missing, host, sizeof host);
-    snprintf(text, capacity, "rank %d on %s has not called init (%d of %d ranks have not)%s", first_missing, host,
-             missing, client.size, getenv("SLURM_STEP_ID") ? "; if it has failed, only 'srun -K' ends the job" : "");
+    snprintf(text, capacity, "rank %d on %s has not called init (%d of %d ranks have not)%s", first_missing,
+             host, missing, client.size,
+             getenv("SLURM_STEP_ID") ? "; if it has failed, only 'srun -K' ends the job" : "");
     return lowest;
 }
 

@@ -251,7 +251,8 @@ static void print_stall(const struct rcoll_snapshot *snapshot, int oldest, int m
         fprintf(stream, "  %d more ranks wait in other calls\n", lines - most_lines);
 }
 
-static void print_the_rest(const struct rcoll_snapshot *snapshot, int most_lines, const char *marks, FILE *stream)
+static void print_the_rest(const struct rcoll_snapshot *snapshot, int most_lines, const char *marks,
+                           FILE *stream)
 {
     int count = 0;
     for (int rank = 0; rank < snapshot->size; rank++) {

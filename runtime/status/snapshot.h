@@ -18,7 +18,8 @@ struct rcoll_snapshot {
 /* The rank that has waited longest, or RCOLL_NOBODY. */
 int rcoll_snapshot_oldest(const struct rcoll_snapshot *snapshot);
 /* Prints the longest wait, the ranks that it is waiting for, and the other waiting ranks. With `everyone`, it
- * prints the remaining ranks too. In a large job it prints the first few of each kind, and counts the rest. */
+ * prints the remaining ranks too. In a large job it prints the first few of each kind, and counts the rest.
+ */
 void rcoll_snapshot_print(const struct rcoll_snapshot *snapshot, bool everyone, FILE *stream);
 /* Prints part of a line, which names one rank that `waiter` is waiting for, directly or through others. */
 void rcoll_snapshot_print_culprit(const struct rcoll_snapshot *snapshot, int waiter, FILE *stream);

@@ -50,7 +50,8 @@ static bool read_record(struct rcoll_local_rank local, struct rcoll_record *copy
 
 static void send_reply(int asker, const struct rcoll_record *record)
 {
-    rcoll_active_send(asker, &(struct rcoll_envelope){.kind = RCOLL_KIND_STATUS_REPLY}, record, sizeof *record);
+    rcoll_active_send(asker, &(struct rcoll_envelope){.kind = RCOLL_KIND_STATUS_REPLY}, record,
+                      sizeof *record);
 }
 
 /* Passes a query to the other ranks of this host, with this rank's reading of their records. A rank whose
@@ -78,7 +79,8 @@ static void on_query(const struct rcoll_active_message *query)
         return;
     /* Of the ranks that ask at the same time, the lowest gives the notice. */
     int64_t now = rcoll_now();
-    bool takes_precedence = state.for_notice && now - state.started_at < 2 * REPLY_TIME && rcoll_job.rank < asker;
+    bool takes_precedence =
+        state.for_notice && now - state.started_at < 2 * REPLY_TIME && rcoll_job.rank < asker;
     if (query->header.answer && !takes_precedence)
         state.last_notice = now;
     if (!query->header.answer && !rcoll_status_timeout_elsewhere(now))
@@ -126,8 +128,9 @@ static void start(bool for_notice, int64_t now)
     state.asked_twice = false;
     state.asked = 0;
     for (int rank = 0; rank < rcoll_job.size; rank++)
-        state.records[rank] = (struct rcoll_record){
-            .pid = rcoll_job.members[rank].pid, .condition = is_local(rank) ? RCOLL_NO_REPLY : RCOLL_NOT_QUERIED};
+        state.records[rank] =
+            (struct rcoll_record){.pid = rcoll_job.members[rank].pid,
+                                  .condition = is_local(rank) ? RCOLL_NO_REPLY : RCOLL_NOT_QUERIED};
     cover_host(own_query());
     for (int rank = 0; rank < rcoll_job.size; rank++)
         if (rcoll_job.members[rank].host == rank && !is_local(rank))
@@ -141,7 +144,8 @@ static void ask_silent_hosts(void)
     char *tries_left = calloc((size_t)rcoll_job.size, 1); /* by a host's lowest rank */
     if (!tries_left)
         return;
-    memset(tries_left, rcoll_job.size > RCOLL_SMALL_JOB ? SECOND_TRIES : RCOLL_SMALL_JOB, (size_t)rcoll_job.size);
+    memset(tries_left, rcoll_job.size > RCOLL_SMALL_JOB ? SECOND_TRIES : RCOLL_SMALL_JOB,
+           (size_t)rcoll_job.size);
     for (int rank = 0; rank < rcoll_job.size; rank++)
         if (state.records[rank].version)
             tries_left[rcoll_job.members[rank].host] = 0;
@@ -159,7 +163,8 @@ static void ask_silent_hosts(void)
 static void mark_the_unanswering(void)
 {
     for (int rank = 0; rank < rcoll_job.size; rank++)
-        if (state.records[rank].condition == RCOLL_NOT_QUERIED && state.records[rcoll_job.members[rank].host].version)
+        if (state.records[rank].condition == RCOLL_NOT_QUERIED &&
+            state.records[rcoll_job.members[rank].host].version)
             state.records[rank].condition = RCOLL_NO_REPLY;
 }
 
@@ -182,8 +187,8 @@ const struct rcoll_snapshot *rcoll_status_query(bool for_notice, int64_t since, 
     return &state.snapshot;
 }
 
-/* Rank 0 has the first turn. The others are scattered over the later ones, so whichever ranks are waiting, the
- * first turn that has any of them has only a few. */
+/* Rank 0 has the first turn. The others are scattered over the later ones, so whichever ranks are waiting,
+ * the first turn that has any of them has only a few. */
 int64_t rcoll_status_query_delay(void)
 {
     if (rcoll_job.size <= RCOLL_SMALL_JOB || rcoll_job.rank == 0)

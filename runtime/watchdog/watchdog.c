@@ -74,7 +74,8 @@ static bool name_culprit(struct rcoll_wait_timer *timer, const struct rcoll_wait
                      rcoll_hostname(wait->peer));
         return elsewhere > RCOLL_REPORT_TIME;
     }
-    const struct rcoll_snapshot *snapshot = rcoll_status_query(false, timer->since + rcoll_settings.timeout, now);
+    const struct rcoll_snapshot *snapshot =
+        rcoll_status_query(false, timer->since + rcoll_settings.timeout, now);
     timer->querying |= !snapshot;
     FILE *stream = snapshot ? fmemopen(culprit, RCOLL_MESSAGE_BYTES - 1, "w") : NULL;
     if (stream) {

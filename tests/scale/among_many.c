@@ -248,7 +248,8 @@ static void time_out(void)
     rcoll_settings.timeout = rcoll_job.rank == 0 ? RCOLL_SECOND / 5 : 0;
     if (argument && rcoll_job.rank == 0) {
         rcoll_enter();
-        pretend_send(argument, (struct rcoll_envelope){.kind = RCOLL_KIND_STATUS_QUERY, .rank = argument}, NULL, 0);
+        pretend_send(argument, (struct rcoll_envelope){.kind = RCOLL_KIND_STATUS_QUERY, .rank = argument},
+                     NULL, 0);
         rcoll_leave(RCOLL_OK);
     }
     CHECK_FAILS(rcoll_recv(NULL, 0, RCOLL_BYTE, 5000, 0, RCOLL_WORLD, NULL), RCOLL_ERR_TIMEOUT);
@@ -296,8 +297,8 @@ static void report(void)
         record->wait.peer = RCOLL_NOBODY;
         record->wait.call = (struct rcoll_call_record){.kind = RCOLL_CALL_FINALIZE};
         if (argument == WILDCARDS)
-            record->wait.call =
-                (struct rcoll_call_record){.kind = RCOLL_CALL_RECEIVE, .rank = -1, .context = 1000 + (uint64_t)rank};
+            record->wait.call = (struct rcoll_call_record){
+                .kind = RCOLL_CALL_RECEIVE, .rank = -1, .context = 1000 + (uint64_t)rank};
         if (argument == STARTING)
             record->wait.call.kind = RCOLL_CALL_INIT;
     }
@@ -359,8 +360,12 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } scenarios[] = {
-        {"counts", counts},       {"in_blocks", in_blocks},         {"round_robin", round_robin},
-        {"exchanges", exchanges}, {"other_setting", other_setting}, {"other_version", other_version},
+        {"counts", counts},
+        {"in_blocks", in_blocks},
+        {"round_robin", round_robin},
+        {"exchanges", exchanges},
+        {"other_setting", other_setting},
+        {"other_version", other_version},
         {"ended", ended},
         {"late_start", late_start},
         {"stall", stall},

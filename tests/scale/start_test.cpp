@@ -93,8 +93,9 @@ TEST(Stall, InInitOneRankAsksAboutTheOthers)
     Counts counts(outcome);
     EXPECT_EQ(counts.of("probes", 0), 9999);
     EXPECT_EQ(counts.of("probes", 2), 1);
-    EXPECT_THAT(outcome.err, ContainsRegex("stall: rank 0 .* in init; rank 9000 on pretend47 has not called init "
-                                           "\\(1000 of 10000 ranks have not"));
+    EXPECT_THAT(outcome.err,
+                ContainsRegex("stall: rank 0 .* in init; rank 9000 on pretend47 has not called init "
+                              "\\(1000 of 10000 ranks have not"));
     EXPECT_THAT(outcome.err, Not(ContainsRegex("stall: rank [12]")));
 }
 
@@ -119,7 +120,8 @@ TEST(Stall, ATimeoutNamesThatRankToo)
 TEST(Stall, ALaterTimeoutDoesNotAskAgain)
 {
     SKIP_UNLESS_CI_RUN();
-    expect_from_every_rank(run_job(among(10000, {"time_out", "4096"})), "it waits for rank 5000 on pretend27");
+    expect_from_every_rank(run_job(among(10000, {"time_out", "4096"})),
+                           "it waits for rank 5000 on pretend27");
 }
 
 TEST(Stall, FewRanksShareTheFirstTurnToAsk)
@@ -129,9 +131,9 @@ TEST(Stall, FewRanksShareTheFirstTurnToAsk)
 
 TEST(Stall, TheStatusOfALargeJobIsAFewShortLines)
 {
-    const Words expected = {"rank 9999 on host has not arrived", "ranks 0,2,4,6,8,10,12,14 and 4992 more wait in finalize",
-                            "of those that were looked at", "every rank has called init",
-                            "9996 more ranks are not waiting"};
+    const Words expected = {
+        "rank 9999 on host has not arrived", "ranks 0,2,4,6,8,10,12,14 and 4992 more wait in finalize",
+        "of those that were looked at", "every rank has called init", "9996 more ranks are not waiting"};
     for (size_t kind = 0; kind < expected.size(); kind++) {
         Outcome outcome = run({{built("tests/scale/among_many"), "report", std::to_string(kind)}});
         EXPECT_THAT(outcome.out, HasSubstr(expected[kind]));
@@ -149,11 +151,13 @@ TEST(Host, RanksShareTheSearchForEndedNeighbours)
 /* The wrapper hides the death from the launcher. */
 TEST(Host, EveryRankNoticesADeath)
 {
-    Process job(command_for({12, {"sh", "-c", "\"$0\" dies; exec sleep 100", built("tests/scale/among_many")}}));
+    Process job(
+        command_for({12, {"sh", "-c", "\"$0\" dies; exec sleep 100", built("tests/scale/among_many")}}));
     for (int rank = 0; rank < 11; rank++)
         ASSERT_TRUE(job.await_output("[" + std::to_string(rank) + "] ")) << job.err();
     kill(job.pid(), SIGTERM);
-    EXPECT_THAT(lines(job.finish().out), testing::Each(ContainsRegex("rank 11 on .* ended without finalizing")));
+    EXPECT_THAT(lines(job.finish().out),
+                testing::Each(ContainsRegex("rank 11 on .* ended without finalizing")));
 }
 
 using FrontEnd = Shell;

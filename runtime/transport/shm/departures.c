@@ -44,7 +44,8 @@ bool rcoll_departures_look(void)
     /* If another rank's clock is ahead, the difference wraps round, and this rank asks about all. */
     for (size_t i = rcoll_min(due - taken, ranks); i > 0; i--) {
         int other = (int)((due - i) % ranks);
-        if (other == rcoll_segment.local_rank || rcoll_departures_has_ended(other) || rcoll_segment_pid(other) >= 0)
+        if (other == rcoll_segment.local_rank || rcoll_departures_has_ended(other) ||
+            rcoll_segment_pid(other) >= 0)
             continue;
         /* Release: pairs with rcoll_departures_has_ended. */
         atomic_store_explicit(&shared()->ended[other], true, memory_order_release);
