@@ -8,7 +8,7 @@
  *     one rank in 128 * 128 does the same with those, as KEY/2; and so on
  *     the rank that has them all puts only a summary, which every rank reads
  *
- * Each level has other readers, so no rank makes more than about 128 requests. */
+ * Each level has other readers, so no rank makes more than about 128 requests for one key. */
 #pragma once
 
 #include "runtime/job/bootstrap.h"

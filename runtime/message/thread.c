@@ -47,7 +47,8 @@ static struct {
     bool running;
     pthread_t id;
     int timer; /* a timerfd that ends any sleep of the thread */
-    /* These three guard no data, so every access is relaxed. The timer orders `stopping` before the wake-up. */
+    /* These three guard no data, so every access is relaxed. The timer orders `stopping` before the wake-up.
+     */
     _Atomic int news;
     atomic_bool stopping, resting;
     int64_t tick_interval;

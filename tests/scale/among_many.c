@@ -42,6 +42,7 @@ static void counts(void)
 {
     must(rcoll_init_with(RCOLL_THREADS_SERIALIZED, after_joining));
     print_count("gets", pretend.gets);
+    print_count("gets_from_pretend", pretend.gets_from_pretend);
     print_count("fences", pretend.fences);
     print_count("bytes_got", pretend.bytes_got);
     print_count("bytes_put", pretend.bytes_put);

@@ -119,6 +119,7 @@ pmix_status_t wrapped_PMIx_Get(const pmix_proc_t *proc, const char key[], const 
         *value = answer_for((int)proc->rank, key);
     else
         status = real_PMIx_Get(proc, key, info, count, value);
+    pretend.gets_from_pretend += is_pretend(proc->rank);
     pretend.gets += strncmp(key, "rcoll.", strlen("rcoll.")) == 0;
     if (status == PMIX_SUCCESS && (*value)->type == PMIX_BYTE_OBJECT)
         pretend.bytes_got += (long)(*value)->data.bo.size;

@@ -15,6 +15,7 @@ struct pretend {
     int real_ranks; /* known once init has begun */
     /* This rank's calls of PMIx. `gets` counts the blocking ones for the library's own keys. */
     long gets, probes, puts, fences;
+    long gets_from_pretend; /* unlike the rest, these never depend on how long a real rank takes */
     long bytes_got, bytes_put;
 
     /* Optional, and set before init. They change what a pretend rank publishes. */

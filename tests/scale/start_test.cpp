@@ -37,14 +37,14 @@ TEST(Init, CostsDoNotGrowWithTheJob)
     Counts small(run_job(among(1000, {"counts"})));
     Counts large(run_job(among(10000, {"counts"})));
     /* Rank 0 reads a group, rank 1 makes the summary, and rank 2 is like nearly all others. */
-    for (int rank : {0, 2})
-        EXPECT_EQ(large.of("gets", rank), small.of("gets", rank));
+    EXPECT_EQ(large.of("gets_from_pretend", 0), small.of("gets_from_pretend", 0));
+    EXPECT_EQ(large.of("gets", 2), small.of("gets", 2));
     EXPECT_LE(large.of("gets", 2), 6);
     EXPECT_LE(large.of("bytes_got", 2), 7 * 10000);
     EXPECT_LE(large.of("bytes_put", 2), 200);
     EXPECT_LE(large.of("heap", 2) - small.of("heap", 2), 24 * 9000);
     for (int rank = 0; rank < REAL; rank++) {
-        EXPECT_LE(large.of("gets", rank), 2 * 128 + 6);
+        EXPECT_LE(large.of("gets_from_pretend", rank), 2 * 128);
         EXPECT_EQ(large.of("fences", rank), small.of("fences", rank));
         /* Finalize talks only to a rank's neighbours in a tree. */
         EXPECT_LE(large.of("peers", rank), 14);
@@ -89,7 +89,9 @@ Outcome run_unwatched(Job job)
 TEST(Stall, InInitOneRankAsksAboutTheOthers)
 {
     SKIP_UNLESS_CI_RUN();
-    Outcome outcome = run_unwatched(among(10000, {"late_start", "9000"}));
+    /* OpenPMIx leaks the answer to each probe. */
+    Outcome outcome =
+        run_unwatched(among(10000, {"late_start", "9000"}, {{"LSAN_OPTIONS", "detect_leaks=0"}}));
     Counts counts(outcome);
     EXPECT_EQ(counts.of("probes", 0), 9999);
     EXPECT_EQ(counts.of("probes", 2), 1);
@@ -165,14 +167,14 @@ using FrontEnd = Shell;
 /* With a copy for each host, the fence would take 24 * 12 MiB. */
 TEST_F(FrontEnd, KeepsOneCopyOfAFence)
 {
+    if (getenv("TEST_BUILD"))
+        GTEST_SKIP() << "a sanitizer keeps freed memory";
     install("rsh", "shift; exec sh -c \"$*\"");
     std::string peak = output_of(R"sh(
         export FRONT=$$
         exec rdmarun --rsh rsh -H "$(echo n{1..24} | tr ' ' ,)" sh -c 'client init fill=512 exchange finalize || exit
             [ $PMIX_RANK != 0 ] || awk "/VmHWM/ {print \$2}" /proc/$FRONT/status')sh");
-    if (!getenv("TEST_BUILD")) { /* a sanitizer keeps freed memory */
-        EXPECT_LE(std::stol(peak), 80 << 10);
-    }
+    EXPECT_LE(std::stol(peak), 80 << 10);
 }
 
 } // namespace
