@@ -40,6 +40,7 @@ struct rcoll_exchange {
      * neither team. They must agree on `longest` and, if it is personalized, on the number of readers. */
     bool on_board;
     size_t longest; /* the bytes in the longest piece */
+    bool sparse;    /* an empty piece takes no message */
 };
 
 enum rcoll_step_kind {

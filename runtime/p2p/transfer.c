@@ -86,13 +86,15 @@ static inline bool send_now(rcoll_comm *comm, const struct rcoll_transfer *trans
     struct rcoll_envelope envelope;
     rcoll_p2p_address(&envelope, comm, transfer->tag, RCOLL_FOR_PROGRAM);
     envelope.serial = ++sends_started;
-    if (!rcoll_peer_send_now(rcoll_comm_peer(comm, transfer->rank), &envelope, transfer->buffer.base, transfer->buffer.bytes))
+    if (!rcoll_peer_send_now(rcoll_comm_peer(comm, transfer->rank), &envelope, transfer->buffer.base,
+                             transfer->buffer.bytes))
         return false;
     record_call(comm, transfer);
     return true;
 }
 
-static inline void post_send(struct transfer_request *self, const struct rcoll_transfer *transfer, bool blocking)
+static inline void post_send(struct transfer_request *self, const struct rcoll_transfer *transfer,
+                             bool blocking, bool in_background)
 {
     rcoll_comm *comm = self->request.comm;
     struct rcoll_outgoing *outgoing = &self->outgoing;
@@ -104,6 +106,8 @@ static inline void post_send(struct transfer_request *self, const struct rcoll_t
     outgoing->done = sent;
     if (comm->context.revoked)
         rcoll_request_end(&self->request, comm->context.revoked);
+    else if (in_background)
+        rcoll_peer_send_soon(rcoll_comm_peer(comm, transfer->rank), outgoing);
     else
         rcoll_peer_send(rcoll_comm_peer(comm, transfer->rank), outgoing);
 }
@@ -135,7 +139,8 @@ static RCOLL_HOT_PATH void received(struct rcoll_sink *sink, int result)
     rcoll_request_end(&self->request, result);
 }
 
-static inline struct rcoll_receive *prepare_receive(struct transfer_request *self, const struct rcoll_transfer *transfer, bool blocking)
+static inline struct rcoll_receive *prepare_receive(struct transfer_request *self,
+                                                    const struct rcoll_transfer *transfer, bool blocking)
 {
     rcoll_comm *comm = self->request.comm;
     struct rcoll_receive *receive = &self->receive;
@@ -186,9 +191,10 @@ static void report_receive(const rcoll_request *request, rcoll_status *status)
 
 /* ---- Starting either ---- */
 
-/* `transfer` equals the request's own. The caller's copy has constants that the compiler can use. */
+/* `transfer` equals the request's own. The caller's copy has constants that the compiler can use.
+ * The call blocks in `blocked_in` of the requests that are running, this one included, or in none. */
 static inline void begin(struct transfer_request *self, const struct rcoll_transfer *transfer,
-                         enum rcoll_event_type type)
+                         enum rcoll_event_type type, size_t blocked_in)
 {
     /* The library's own messages belong to a call that has been noted already. */
     if (transfer->purpose == RCOLL_FOR_PROGRAM) {
@@ -196,11 +202,11 @@ static inline void begin(struct transfer_request *self, const struct rcoll_trans
         self->request.event = rcoll_event_begin(type);
     }
     rcoll_request_begin(&self->request);
-    bool blocks_in_it_alone = type == RCOLL_EVENT_CALL && rcoll_progress_state.running == 1;
+    bool blocks_in_it_alone = rcoll_progress_state.running <= blocked_in;
     if (transfer->mode == RCOLL_RECEIVE)
         rcoll_receive_post(prepare_receive(self, transfer, blocks_in_it_alone));
     else
-        post_send(self, transfer, blocks_in_it_alone);
+        post_send(self, transfer, blocks_in_it_alone, blocked_in == 0);
 }
 
 static inline void begin_in_background(struct transfer_request *self, const struct rcoll_transfer *transfer)
@@ -212,7 +218,7 @@ static inline void begin_in_background(struct transfer_request *self, const stru
         rcoll_request_end(request, RCOLL_OK);
         return;
     }
-    begin(self, transfer, RCOLL_EVENT_REQUEST);
+    begin(self, transfer, RCOLL_EVENT_REQUEST, 0);
     if (transfer->mode != RCOLL_RECEIVE || transfer->buffer.bytes > SHORT_RECEIVE_BYTES)
         rcoll_request_mark_long(request);
 }
@@ -300,11 +306,12 @@ int rcoll_p2p_receive_matched(rcoll_message *message, const struct rcoll_transfe
 /* ---- Blocking calls ---- */
 
 static inline void begin_on_stack(struct transfer_request *self, rcoll_comm *comm,
-                                  const struct rcoll_transfer *transfer, enum rcoll_event_type type)
+                                  const struct rcoll_transfer *transfer, enum rcoll_event_type type,
+                                  size_t blocked_in)
 {
     rcoll_request_init(&self->request, ops_for(transfer), comm);
     set_transfer(self, transfer);
-    begin(self, transfer, type);
+    begin(self, transfer, type, blocked_in);
 }
 
 static inline int end_on_stack(struct transfer_request *self, rcoll_status *status)
@@ -320,7 +327,7 @@ int rcoll_p2p_blocking(rcoll_comm *comm, const struct rcoll_transfer *transfer, 
     if (send_now(comm, transfer))
         return RCOLL_OK;
     struct transfer_request self;
-    begin_on_stack(&self, comm, transfer, RCOLL_EVENT_CALL);
+    begin_on_stack(&self, comm, transfer, RCOLL_EVENT_CALL, 1);
     return end_on_stack(&self, status);
 }
 
@@ -332,8 +339,9 @@ int rcoll_p2p_sendrecv(rcoll_comm *comm, const struct rcoll_transfer *send,
     struct transfer_request sending;
     struct transfer_request receiving;
     /* Nothing is polled in between, so the peer's message still finds its receive posted. */
-    begin_on_stack(&sending, comm, send, RCOLL_EVENT_REQUEST);
-    begin_on_stack(&receiving, comm, receive, RCOLL_EVENT_CALL);
+    begin_on_stack(&sending, comm, send, RCOLL_EVENT_REQUEST, 1);
+    begin_on_stack(&receiving, comm, receive, RCOLL_EVENT_CALL,
+                   1 + rcoll_request_is_pending(&sending.request));
     int send_result = end_on_stack(&sending, NULL);
     int rc = end_on_stack(&receiving, status);
     return rc < 0 ? rc : send_result;
@@ -343,7 +351,7 @@ static int setup_transfer(rcoll_comm *comm, struct rcoll_transfer transfer)
 {
     struct rcoll_call_record current = rcoll_record->last;
     struct transfer_request self;
-    begin_on_stack(&self, comm, &transfer, RCOLL_EVENT_CALL);
+    begin_on_stack(&self, comm, &transfer, RCOLL_EVENT_CALL, 1);
     /* Making a communicator from a list or from two others is not noted as a call, so it shows as itself. */
     if (transfer.purpose != RCOLL_FOR_CREATE && transfer.purpose != RCOLL_FOR_JOIN)
         self.part_of = &current;

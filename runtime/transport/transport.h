@@ -68,7 +68,7 @@ struct rcoll_outgoing {
     struct rcoll_envelope envelope;
     struct rcoll_buffer buffer; /* only read */
     bool rendezvous;            /* if not, it is no longer than the eager limit; a rendezvous may be empty */
-    bool blocking;              /* a hint: its sender blocks in it, with no other request running */
+    bool blocking;              /* a hint: its sender's call blocks in it, and no other call's request runs */
     void (*done)(struct rcoll_outgoing *outgoing, int result);
     struct rcoll_list link; /* this and `state` are the transport's to use */
     uint64_t state[4];
@@ -149,6 +149,8 @@ struct rcoll_transport {
 
     size_t (*eager_limit)(void);
     void (*send)(int peer, struct rcoll_outgoing *outgoing);
+    /* Optional. As send, but the message may stay until the next poll, which the caller sees to. */
+    void (*send_soon)(int peer, struct rcoll_outgoing *outgoing);
     /* Optional. Sends an eager message whole, if it can without waiting, and returns whether it did. The
      * sender then needs no outgoing, and has nothing to complete. */
     bool (*send_now)(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes);
