@@ -11,5 +11,7 @@ pretend_network_dep = declare_dependency(
 )
 
 executable('among_many', 'among_many.c', dependencies: pretend_network_dep)
-test('scale', executable('scale_test', 'start_test.cpp', dependencies: test_support_dep), suite: 'sanitize-in-ci',
-  timeout: 300)
+scale_test = executable('scale_test', 'start_test.cpp', dependencies: test_support_dep)
+# A sanitizer keeps freed memory, so the front end's peak would say nothing.
+test('scale', scale_test, args: '--gtest_filter=-FrontEnd.*', suite: 'sanitize-in-ci', timeout: 300)
+test('scale-plain', scale_test, args: '--gtest_filter=FrontEnd.*', timeout: 300)

@@ -167,8 +167,6 @@ using FrontEnd = Shell;
 /* With a copy for each host, the fence would take 24 * 12 MiB. */
 TEST_F(FrontEnd, KeepsOneCopyOfAFence)
 {
-    if (getenv("TEST_BUILD"))
-        GTEST_SKIP() << "a sanitizer keeps freed memory";
     install("rsh", "shift; exec sh -c \"$*\"");
     std::string peak = output_of(R"sh(
         export FRONT=$$
