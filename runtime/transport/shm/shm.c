@@ -12,6 +12,7 @@
 #include "runtime/transport/shm/board.h"
 #include "runtime/transport/shm/chunks.h"
 #include "runtime/transport/shm/cross_memory.h"
+#include "runtime/transport/shm/departures.h"
 #include "runtime/transport/shm/heap.h"
 #include "runtime/transport/shm/ring.h"
 #include "runtime/transport/slices.h"
@@ -48,6 +49,8 @@ struct neighbour {
     struct rcoll_sliced_work copy;
 };
 
+enum { PID_NOT_ASKED = -2 };
+
 /* The uses of a sink's `state` while it is in `copying`. */
 enum { RTS_ID, RTS_ADDRESS, COPIED };
 
@@ -58,6 +61,7 @@ static struct {
     size_t bitmaps_offset, bitmap_bytes;
     size_t copied_since_poll;
     int swept; /* the local rank whose ring was swept last */
+    bool cleared_a_bit; /* of its own bitmap; until then, no ring needs sweeping */
 } shm;
 
 /* A rank's bitmap of incoming rings. Each sender sets its bit, which stays set while the ring is in use. */
@@ -271,6 +275,8 @@ static void shm_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink 
     bool both_wait = sink->blocking && sender_waits && !rcoll_job.crowded;
     /* Unpacking after a copy across is a second copy, which is worth it only to go on without the sender. */
     bool suits_chunks = both_wait || sink->consume || (sink->buffer.layout && sender_waits);
+    if (from->pid == PID_NOT_ASKED)
+        from->pid = rcoll_segment_pid(from->local_rank);
     if (rts.address == 0 || suits_chunks || from->pid <= 0) {
         rcoll_stream_clear_to_send(&from->stream, rts, sink, false);
         flush(from);
@@ -306,6 +312,7 @@ static void shm_sever(int peer, const char *reason)
 {
     struct neighbour *neighbour = neighbour_of(peer);
     atomic_store(&neighbour->out.ring->severed, true); /* pairs with has_severed */
+    rcoll_departures_announce();
     lose(neighbour, reason);
 }
 
@@ -404,6 +411,7 @@ static bool read_active_rings(void)
             continue;
         /* Sequentially consistent: stop watching first, then look again for what came meanwhile. */
         atomic_fetch_and(bitmap, ~quiet);
+        shm.cleared_a_bit = true;
         for (; quiet; quiet &= quiet - 1)
             moved |= empty_ring(&shm.neighbours[word * RCOLL_WORD_BITS + __builtin_ctzll(quiet)]);
     }
@@ -443,6 +451,8 @@ static RCOLL_HOT_PATH bool shm_poll(void)
 static int shm_arm(bool for_messages_only)
 {
     int wakeup = rcoll_segment_arm(for_messages_only && rcoll_boards.poller_count == 0);
+    if (!shm.cleared_a_bit && rcoll_list_empty(&shm.backlogged))
+        return wakeup;
     /* The caller's last poll tries only one ring of each kind. */
     for (int local_rank = 0; local_rank < rcoll_segment.local_size; local_rank++) {
         bool moved = sweep(local_rank);
@@ -456,12 +466,14 @@ static int shm_arm(bool for_messages_only)
 
 static void shm_tick(void)
 {
+    if (!rcoll_departures_look())
+        return;
     for (int local_rank = 0; local_rank < rcoll_segment.local_size; local_rank++) {
         struct neighbour *neighbour = &shm.neighbours[local_rank];
         if (local_rank == rcoll_segment.local_rank || neighbour->lost)
             continue;
         bool severed = neighbour->read != 0 && has_severed(neighbour);
-        if (!severed && rcoll_segment_pid(local_rank) >= 0)
+        if (!severed && !rcoll_departures_has_ended(local_rank))
             continue;
         empty_ring(neighbour);
         if (!neighbour->lost)
@@ -477,12 +489,13 @@ static int shm_listen(const struct rcoll_upcalls *calls, struct rcoll_blob *addr
     return rcoll_segment_listen(address);
 }
 
-static int attach(const struct rcoll_blob *addresses)
+static int attach(int addresses)
 {
     size_t local_size = (size_t)rcoll_segment.local_size;
     shm.bitmap_bytes = rcoll_round_up((size_t)rcoll_segment.words * sizeof(uint64_t), RCOLL_APART);
     shm.bitmaps_offset = rcoll_segment_reserve(local_size * shm.bitmap_bytes);
     size_t rings_offset = rcoll_segment_reserve(local_size * local_size * sizeof(struct rcoll_ring));
+    rcoll_departures_reserve();
     rcoll_chunks_reserve();
     rcoll_heap_reserve();
     rcoll_boards_reserve();
@@ -501,7 +514,7 @@ static int attach(const struct rcoll_blob *addresses)
         neighbour->out.ring = &rings[(size_t)local_rank * local_size + (size_t)rcoll_segment.local_rank];
         neighbour->in = &rings[(size_t)rcoll_segment.local_rank * local_size + (size_t)local_rank];
         neighbour->hint = &active_rings(local_rank)[rcoll_segment.local_rank / RCOLL_WORD_BITS];
-        neighbour->pid = rcoll_settings.cross_memory ? rcoll_segment_pid(local_rank) : 0;
+        neighbour->pid = rcoll_settings.cross_memory ? PID_NOT_ASKED : 0;
         rcoll_list_init(&neighbour->backlog);
         rcoll_list_init(&neighbour->copying);
         rcoll_list_init(&neighbour->copy.link);
@@ -512,7 +525,7 @@ static int attach(const struct rcoll_blob *addresses)
     return RCOLL_OK;
 }
 
-static int shm_connect(const struct rcoll_blob *addresses, bool *reach)
+static int shm_connect(int addresses, bool *reach)
 {
     int rc = rcoll_segment_find_ranks();
     if (rc == RCOLL_OK && rcoll_segment.local_size > 1)
