@@ -1,15 +1,11 @@
 #include "runtime/base/counters.h"
-#include "runtime/base/settings.h"
+#include "runtime/base/sparse.h"
 #include "runtime/message/active.h"
 #include "runtime/message/private.h"
 #include "runtime/transport/paths.h"
 #include "runtime/transport/slices.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
-
-/* What holding an eager message costs its receiver besides the data. */
-enum { HELD_OVERHEAD = 256 };
 
 struct rcoll_peers rcoll_peers;
 
@@ -24,7 +20,7 @@ void rcoll_peer_first_use(int peer)
     state->transport = rcoll_paths.to[peer];
     state->connection = connects_on_demand(peer) ? RCOLL_UNUSED : RCOLL_CONNECTED;
     state->eager_limit = state->transport->eager_limit();
-    state->credits = rcoll_peers.credits_each;
+    state->credits = state->share = rcoll_first_share();
     rcoll_list_init(&state->posted);
     rcoll_list_init(&state->unexpected);
 }
@@ -78,7 +74,7 @@ int rcoll_peer_error(int peer)
                       rcoll_hostname(peer), rcoll_job.rank, rcoll_hostname(rcoll_job.rank));
 }
 
-/* ---- Sending, and eager credits ---- */
+/* ---- Sending ---- */
 
 void rcoll_peer_send(int peer, struct rcoll_outgoing *outgoing)
 {
@@ -87,32 +83,17 @@ void rcoll_peer_send(int peer, struct rcoll_outgoing *outgoing)
         outgoing->done(outgoing, RCOLL_ERR_PEER);
         return;
     }
-    size_t cost = outgoing->buffer.bytes + HELD_OVERHEAD;
-    outgoing->rendezvous |= outgoing->buffer.bytes > to->eager_limit || cost > to->credits;
-    if (!outgoing->rendezvous)
+    size_t cost = rcoll_credits_for(outgoing->buffer.bytes);
+    outgoing->rendezvous |= outgoing->buffer.bytes > to->eager_limit;
+    if (!outgoing->rendezvous && cost <= to->credits)
         to->credits -= cost;
+    else if (!outgoing->rendezvous)
+        rcoll_send_without_credits(outgoing);
     rcoll_buffer_find_region(&outgoing->buffer);
     to->traffic.bytes_sent += outgoing->buffer.bytes;
     rcoll_counters.messages_sent++;
     rcoll_counters.bytes_sent += outgoing->buffer.bytes;
     to->transport->send(peer, outgoing);
-}
-
-/* Credits go back in batches, so that few messages need an answer. */
-void rcoll_peer_return_credits(int peer, size_t bytes)
-{
-    struct rcoll_peer *from = rcoll_peer(peer);
-    from->credits_owed += bytes + HELD_OVERHEAD;
-    if (from->credits_owed <= rcoll_peers.credits_each / 4)
-        return;
-    struct rcoll_envelope header = {.kind = RCOLL_KIND_CREDITS, .credits = from->credits_owed};
-    from->credits_owed = 0;
-    rcoll_active_send(peer, &header, NULL, 0);
-}
-
-static void on_credits(const struct rcoll_active_message *message)
-{
-    rcoll_peer(message->peer)->credits += message->header.credits;
 }
 
 /* ---- Peers that finalize or fail ---- */
@@ -162,10 +143,12 @@ static struct rcoll_sink *on_eager(int peer, const struct rcoll_envelope *envelo
 
 static void on_rts(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_rts rts)
 {
-    if (rcoll_kind_is_active(envelope->kind))
+    if (rcoll_kind_is_active(envelope->kind)) {
         rcoll_clear_to_send(peer, rts, rcoll_active_arrived(peer, envelope, bytes));
-    else
-        rcoll_match_rts(peer, envelope, bytes, rts);
+        return;
+    }
+    rcoll_credits_note_rts(peer, envelope, bytes);
+    rcoll_match_rts(peer, envelope, bytes, rts);
 }
 
 /* The notification that came with an RDMA write is handled as an empty active message. */
@@ -179,35 +162,29 @@ static void on_notified(int peer, uint16_t notification)
 
 /* ---- Opening and closing ---- */
 
-static size_t table_bytes(void)
-{
-    return (size_t)rcoll_job.size * sizeof(struct rcoll_peer);
-}
-
 static void forget_peers(void)
 {
     rcoll_paths_close();
     rcoll_queues_close();
     for (int peer = 0; peer < rcoll_job.size; peer++)
         free(rcoll_peers.table[peer].failure);
-    munmap(rcoll_peers.table, table_bytes());
+    rcoll_sparse_table_free(rcoll_peers.table, rcoll_job.size, sizeof *rcoll_peers.table);
     rcoll_peers = (struct rcoll_peers){0};
 }
 
 int rcoll_peers_open(void)
 {
     static const struct rcoll_upcalls upcalls = {on_eager, on_rts, on_disconnected, on_notified};
-    void *table = mmap(NULL, table_bytes(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (table == MAP_FAILED)
+    rcoll_peers =
+        (struct rcoll_peers){.table = rcoll_sparse_table(rcoll_job.size, sizeof *rcoll_peers.table)};
+    if (!rcoll_peers.table)
         return rcoll_out_of_memory();
-    rcoll_peers = (struct rcoll_peers){
-        .table = table, .credits_each = rcoll_settings.unexpected_bytes / (size_t)rcoll_job.size};
     rcoll_active_open();
     rcoll_match_open();
     rcoll_contexts_open();
     rcoll_cancel_open();
     rcoll_demand_open();
-    rcoll_active_listen(RCOLL_KIND_CREDITS, on_credits);
+    rcoll_credits_open();
     rcoll_active_listen(RCOLL_KIND_FINALIZING, on_finalizing);
     int rc = rcoll_paths_connect(&upcalls);
     if (rc < 0) {
@@ -223,7 +200,8 @@ static bool everyone_gone(void *unused)
 {
     (void)unused;
     return rcoll_peers.gone + rcoll_peers.unused == rcoll_job.size - 1 && rcoll_active_idle() &&
-           rcoll_list_empty(&rcoll_progress_state.deferred) && !rcoll_slices_pending();
+           rcoll_overflow_idle() && rcoll_list_empty(&rcoll_progress_state.deferred) &&
+           !rcoll_slices_pending();
 }
 
 static struct rcoll_wait describe_finalize(void *unused)

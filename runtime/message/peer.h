@@ -1,9 +1,9 @@
 /* The other ranks of the job, and the sending side of messages. A peer is named by its rank in the world.
  *
  * A short message is eager: its data goes at once, and the receiver holds it if no receive is posted yet.
- * That costs the sender eager credits, which the receiver returns as it lets go of the data. A long message,
- * or any message once the credits have run out, uses a rendezvous: only a request to send (RTS) goes, and the
- * data stays with the sender until a receive has matched. */
+ * That costs the sender eager credits; credits.c says what happens when they run out. A long message uses a
+ * rendezvous: only a request to send (RTS) goes, and the data stays with the sender until a receive has
+ * matched. */
 #pragma once
 
 #include "runtime/base/error.h"
