@@ -50,6 +50,7 @@ runtime_sources = base_sources + status_sources + files(
   'message/active.c',
   'message/cancel.c',
   'message/context.c',
+  'message/credits.c',
   'message/demand.c',
   'message/lock.c',
   'message/index.c',

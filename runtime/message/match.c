@@ -55,10 +55,11 @@ void rcoll_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink *sink
 
 static void release(struct rcoll_message *message)
 {
-    if (!message->rendezvous) {
-        match.bytes_held -= message->length;
+    match.bytes_held -= message->length;
+    if (message->overflow)
+        rcoll_overflow_remove(message);
+    else
         rcoll_peer_return_credits(message->peer, message->length);
-    }
     free(message);
 }
 
@@ -66,13 +67,13 @@ static void deliver(struct rcoll_message *message, int result)
 {
     struct rcoll_receive *receive = message->claimant;
     if (receive && result == RCOLL_OK)
-        rcoll_sink_put(&receive->sink, 0, message->data, message->length);
+        rcoll_sink_put(&receive->sink, 0, message->sink.buffer.base, message->length);
     release(message);
     if (receive)
         receive->sink.done(&receive->sink, result);
 }
 
-static void filled(struct rcoll_sink *sink, int result)
+void rcoll_message_filled(struct rcoll_sink *sink, int result)
 {
     struct rcoll_message *message = RCOLL_OWNER(sink, struct rcoll_message, sink);
     message->filling = false;
@@ -81,12 +82,25 @@ static void filled(struct rcoll_sink *sink, int result)
         deliver(message, result);
 }
 
+struct rcoll_sink *rcoll_message_hold(struct rcoll_message *message, void *data)
+{
+    match.bytes_held += message->length;
+    rcoll_counters.bytes_held_peak = rcoll_max(rcoll_counters.bytes_held_peak, match.bytes_held);
+    message->rendezvous = false;
+    message->filling = true;
+    message->sink =
+        (struct rcoll_sink){.buffer = {.base = data, .bytes = message->length}, .done = rcoll_message_filled};
+    return &message->sink;
+}
+
 /* With no receive, the message is dropped. */
 static void claim(struct rcoll_message *message, struct rcoll_receive *receive)
 {
     if (message->rendezvous) {
+        if (message->overflow)
+            rcoll_overflow_remove(message);
         rcoll_clear_to_send(message->peer, message->rts, receive ? &receive->sink : NULL);
-        release(message);
+        free(message);
         return;
     }
     message->claimed = true;
@@ -119,7 +133,7 @@ static struct rcoll_message *queue_unexpected(int peer, const struct rcoll_envel
                                               bool rendezvous)
 {
     if (match.finalizing) {
-        if (rendezvous)
+        if (rendezvous && !rcoll_may_be_fetched(envelope))
             refuse(peer, envelope);
         return NULL;
     }
@@ -141,7 +155,7 @@ static struct rcoll_message *queue_unexpected(int peer, const struct rcoll_envel
     message->peer = peer;
     message->length = length;
     message->rendezvous = rendezvous;
-    message->filling = message->claimed = false;
+    message->filling = message->claimed = message->overflow = false;
     rcoll_queue_message(message);
     return message;
 }
@@ -158,23 +172,21 @@ struct rcoll_sink *rcoll_match_eager(int peer, const struct rcoll_envelope *enve
             return NULL;
         return &receive->sink;
     }
-    match.bytes_held += bytes;
-    rcoll_counters.bytes_held_peak = rcoll_max(rcoll_counters.bytes_held_peak, match.bytes_held);
-    message->filling = true;
-    message->sink = (struct rcoll_sink){.buffer = {.base = message->data, .bytes = bytes}, .done = filled};
-    return &message->sink;
+    return rcoll_message_hold(message, message->data);
 }
 
 void rcoll_match_rts(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_rts rts)
 {
     struct rcoll_receive *receive = rcoll_take_receive(peer, envelope);
     struct rcoll_message *message = receive ? NULL : queue_unexpected(peer, envelope, bytes, true);
-    if (message)
+    if (message) {
         message->rts = rts;
-    else if (receive && bind(receive, peer, envelope, bytes))
+        rcoll_overflow_add(message);
+    } else if (receive && bind(receive, peer, envelope, bytes)) {
         rcoll_clear_to_send(peer, rts, &receive->sink);
-    else
+    } else {
         rcoll_clear_to_send(peer, rts, NULL);
+    }
 }
 
 void rcoll_receive_post(struct rcoll_receive *receive)

@@ -30,6 +30,7 @@ struct rcoll_message {
     bool rendezvous; /* so its data is still with the sender */
     bool filling;    /* eager data is still arriving */
     bool claimed;
+    bool overflow; /* it lacked credits, and is or will be fetched; see credits.c */
     size_t length;
     struct rcoll_rts rts;
     struct rcoll_context *context;  /* set while a matched probe holds it */

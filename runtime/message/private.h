@@ -36,8 +36,10 @@ struct rcoll_peer {
     enum rcoll_connection connection;
     bool subtree_done; /* see demand.c */
     size_t eager_limit;
-    size_t credits;                       /* how much more eager data it has agreed to hold */
-    size_t credits_owed;                  /* its credits that are free again here, and not yet returned */
+    size_t credits;      /* how much more eager data it has agreed to hold */
+    size_t credits_owed; /* its credits that are free again here, and not yet returned */
+    size_t share;        /* all its credits here, wherever they are */
+    size_t overflow;     /* what its messages that lacked credits take here, or are waiting to */
     struct rcoll_list posted, unexpected; /* receives that name it, and its messages that have none yet */
     struct rcoll_traffic traffic;
     char *failure; /* once it has failed: who it was and what happened */
@@ -47,8 +49,7 @@ extern struct rcoll_peers {
     /* By rank. The pages are zero until written, so a peer that is never used takes no memory. */
     struct rcoll_peer *table;
     int gone, unused;
-    bool finalizing;     /* this rank has announced it */
-    size_t credits_each; /* a sender's share of RCOLL_UNEXPECTED_BYTES */
+    bool finalizing; /* this rank has announced it */
 } rcoll_peers;
 
 void rcoll_peer_first_use(int peer);
@@ -60,8 +61,41 @@ static inline struct rcoll_peer *rcoll_peer(int peer)
     return &rcoll_peers.table[peer];
 }
 
+/* ---- credits.c ---- */
+
+/* In a point-to-point message's serial number: it is an RTS only because its sender lacked credits. */
+#define RCOLL_LACKED_CREDITS (UINT64_C(1) << 63)
+
+/* Holding a message costs its receiver more than the data. */
+static inline size_t rcoll_credits_for(size_t bytes)
+{
+    return bytes + 256;
+}
+
+static inline void rcoll_send_without_credits(struct rcoll_outgoing *outgoing)
+{
+    outgoing->rendezvous = true;
+    if (!rcoll_kind_is_collective(outgoing->envelope.kind))
+        outgoing->envelope.serial |= RCOLL_LACKED_CREDITS;
+}
+
+/* Whether the send of an RTS may complete before it has a receive. */
+static inline bool rcoll_may_be_fetched(const struct rcoll_envelope *envelope)
+{
+    return !rcoll_kind_is_collective(envelope->kind) && (envelope->serial & RCOLL_LACKED_CREDITS);
+}
+
+void rcoll_credits_open(void);
+size_t rcoll_first_share(void);
 /* Gives a sender back the credits that an eager message of this length took. */
 void rcoll_peer_return_credits(int peer, size_t bytes);
+/* Gives a sender more credits, if its RTS shows that it has too few. */
+void rcoll_credits_note_rts(int peer, const struct rcoll_envelope *envelope, size_t bytes);
+/* Takes any unexpected RTS, and sets `overflow` in one that is to be fetched. */
+void rcoll_overflow_add(struct rcoll_message *message);
+void rcoll_overflow_remove(struct rcoll_message *message);
+/* Whether no transport is still fetching a message. */
+bool rcoll_overflow_idle(void);
 
 /* ---- queues.c ---- */
 
@@ -77,6 +111,9 @@ void rcoll_queue_message(struct rcoll_message *message);
 void rcoll_match_open(void);
 struct rcoll_sink *rcoll_match_eager(int peer, const struct rcoll_envelope *envelope, size_t bytes);
 void rcoll_match_rts(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_rts rts);
+/* Makes an unexpected message one whose data arrives at `data`. The sink ends with the second function. */
+struct rcoll_sink *rcoll_message_hold(struct rcoll_message *message, void *data);
+void rcoll_message_filled(struct rcoll_sink *sink, int result);
 /* Asks for the data of a rendezvous. With no sink, it only lets the sender go on. */
 void rcoll_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink *sink);
 /* Ends the receives that are posted on a revoked context, and drops its unexpected messages. */
