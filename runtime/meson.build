@@ -35,6 +35,7 @@ runtime_sources = base_sources + status_sources + files(
   'memory/mappings.c',
   'memory/memory.c',
   'memory/watch.c',
+  'transport/awaiting.c',
   'transport/paths.c',
   'transport/proof.c',
   'transport/self.c',

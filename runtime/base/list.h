@@ -16,6 +16,10 @@ struct rcoll_list {
         for (type * (item); at_ != (list) && ((item) = RCOLL_OWNER(at_, type, member), true);    \
              at_ = next_, next_ = at_->next)
 
+/* The first item, or NULL. */
+#define RCOLL_FIRST(list, type, member) \
+    (rcoll_list_empty(list) ? NULL : RCOLL_OWNER((list)->next, type, member))
+
 static inline void rcoll_list_init(struct rcoll_list *list)
 {
     list->next = list->previous = list;

@@ -28,6 +28,7 @@ enum rcoll_kind {
     RCOLL_KIND_FLUSH,
     RCOLL_KIND_FLUSH_REPLY,
     RCOLL_KIND_NOTIFICATION,
+    RCOLL_KIND_WINDOW_KEY,
     RCOLL_KINDS,
 };
 static_assert(RCOLL_KINDS <= 256, "an envelope has 8 bits for the kind");
