@@ -25,6 +25,30 @@ static void landed(struct rcoll_sink *sink, int result)
         rcoll_signal_add(&sender->window->mine->signals[sender->arriving_signal]);
 }
 
+/* A key is good for one port, so there is none for a rank until it has connected. Its puts stay in order when
+ * it changes to writes, as those share a queue with its messages. */
+static void offer_key(struct rcoll_target *sender)
+{
+    const rcoll_window *window = sender->window;
+    struct rcoll_window_descriptor descriptor = rcoll_window_describe_for(window, sender->peer);
+    struct rcoll_envelope header = {
+        .kind = RCOLL_KIND_WINDOW_KEY, .context = window->comm->context.id, .rank = window->comm->rank};
+    sender->key_offered = true;
+    if (descriptor.address)
+        rcoll_active_send(sender->peer, &header, &descriptor, sizeof descriptor);
+}
+
+static void on_key(const struct rcoll_active_message *message)
+{
+    struct rcoll_target *target = sender_of(message->peer, &message->header);
+    const struct rcoll_window_descriptor *theirs = message->data;
+    if (!target || message->bytes != sizeof *theirs || !rcoll_peer_transport(message->peer)->write)
+        return;
+    target->descriptor.address = theirs->address;
+    target->descriptor.key = theirs->key;
+    target->descriptor.first_notification = theirs->first_notification;
+}
+
 static struct rcoll_sink *place_put(int peer, const struct rcoll_envelope *header, size_t bytes)
 {
     struct rcoll_target *sender = sender_of(peer, header);
@@ -39,6 +63,8 @@ static struct rcoll_sink *place_put(int peer, const struct rcoll_envelope *heade
         rcoll_context_revoke(&sender->window->comm->context, RCOLL_ERR_PEER);
         return NULL;
     }
+    if (!sender->key_offered)
+        offer_key(sender);
     rcoll_peer_traffic(peer)->bytes_received += bytes;
     sender->sink =
         (struct rcoll_sink){.buffer = {.base = mine->memory + offset, .bytes = bytes}, .done = landed};
@@ -83,6 +109,7 @@ void rcoll_targets_open(void)
     rcoll_active_handle(RCOLL_KIND_NOTIFICATION, on_notification);
     rcoll_active_listen(RCOLL_KIND_FLUSH, on_flush);
     rcoll_active_listen(RCOLL_KIND_FLUSH_REPLY, on_flush_reply);
+    rcoll_active_listen(RCOLL_KIND_WINDOW_KEY, on_key);
 }
 
 /* ---- Signals ---- */

@@ -2,8 +2,9 @@
  * receive.
  *
  * A put takes the first of three routes that serves: a copy, where the target's memory is mapped here; an
- * RDMA write, where the target has given a key; and otherwise active messages. Making and freeing a window
- * are collective, so they are in api/native/windows.c. Everything here expects the library's lock to be held.
+ * RDMA write, where the target has given a key; and otherwise active messages. A rank that connects only
+ * after the window was made gets its key in answer to its first put. Making and freeing a window are
+ * collective, so they are in api/native/windows.c. Everything here expects the library's lock to be held.
  */
 #pragma once
 
@@ -45,6 +46,7 @@ struct rcoll_target {
 
     struct rcoll_sink sink; /* for the put that is arriving from it as a message */
     int32_t arriving_signal;
+    bool key_offered; /* since the window was made */
 };
 
 struct rcoll_window {

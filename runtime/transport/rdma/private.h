@@ -91,6 +91,7 @@ struct rdma_port {
 struct rdma_region {
     struct rcoll_region common;
     struct rcoll_list link;
+    void *base;
     size_t charge;                      /* the locked memory of each registration */
     struct ibv_mr *mrs[RDMA_MAX_PORTS]; /* by port; NULL for one that was not open at the time */
 };
@@ -193,7 +194,7 @@ struct rdma_peer {
     struct rcoll_list buffer_wait; /* in rcoll_rdma.buffer_waiters */
     struct rcoll_list backlog;     /* outgoings that are not yet wholly posted */
     size_t backlog_sent;           /* bytes of the first of those */
-    struct rcoll_list in_flight;   /* rendezvous sends and puts that are posted and not done */
+    struct rcoll_list in_flight;   /* puts that are posted, and rendezvous that have had their last answer */
     uint32_t next_rts_id;
     struct rdma_pending_write pending_writes[RDMA_WINDOW]; /* a ring */
     unsigned first_pending, pending_count;
@@ -362,6 +363,8 @@ const char *rcoll_rdma_limit_advice(size_t bytes);
 
 /* regions.c: registers the program's memory. */
 struct rcoll_registrar rcoll_rdma_registrar(void);
+/* A region's registration with a port, which is made now if the port was opened after it. NULL on failure. */
+struct ibv_mr *rcoll_rdma_extend_region(struct rcoll_region *common, struct rdma_port *port);
 void rcoll_rdma_deregister_regions(const struct rdma_port *port);
 void rcoll_rdma_free_regions(void);
 

@@ -310,7 +310,7 @@ static bool expose(int rank, struct rcoll_region *region, struct rcoll_key *key)
     const struct rdma_endpoint *ep = rcoll_rdma.peers[rank]->endpoints[0];
     /* An endpoint that is still connecting may yet be replaced by one on another port, with other keys. */
     bool settled = ep && (ep->confirmed || !rcoll_paths.on_demand);
-    const struct ibv_mr *registration = settled ? rdma_region_mr(region, ep->port) : NULL;
+    const struct ibv_mr *registration = settled ? rcoll_rdma_extend_region(region, ep->port) : NULL;
     if (!registration)
         return false;
     *key = (struct rcoll_key){registration->rkey, ep->immediate};

@@ -33,6 +33,25 @@ static void unpin(struct rcoll_region *common)
     free(region);
 }
 
+/* Returns false with errno set. */
+static bool register_with(struct rdma_region *region, struct rdma_port *port)
+{
+    unsigned access = RDMA_READABLE | (region->common.writable ? RDMA_WRITABLE : 0);
+    struct ibv_mr *mr = rcoll_rdma_register(port, region->base, region->common.bytes, access);
+    region->mrs[port - rcoll_rdma.ports] = mr;
+    rcoll_rdma.account.region_bytes += mr ? region->charge : 0;
+    return mr != NULL;
+}
+
+struct ibv_mr *rcoll_rdma_extend_region(struct rcoll_region *common, struct rdma_port *port)
+{
+    struct rdma_region *region = RCOLL_OWNER(common, struct rdma_region, common);
+    if (!rdma_region_mr(common, port) &&
+        rcoll_rdma.account.region_bytes + region->charge <= rcoll_rdma_room_for_regions())
+        register_with(region, port);
+    return rdma_region_mr(common, port);
+}
+
 static struct rcoll_region *pin(void *base, size_t bytes, bool writable)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
@@ -41,26 +60,20 @@ static struct rcoll_region *pin(void *base, size_t bytes, bool writable)
         errno = ENOMEM;
         return NULL;
     }
-    struct rdma_region *region = calloc(1, sizeof *region);
+    struct rdma_region *region = malloc(sizeof *region);
     if (!region)
         return NULL;
-    region->charge = charge;
+    *region = (struct rdma_region){
+        .common = {.writable = writable, .bytes = bytes}, .base = base, .charge = charge};
     rcoll_list_append(&rcoll_rdma.regions, &region->link);
 
-    unsigned access = RDMA_READABLE | (writable ? RDMA_WRITABLE : 0);
-    EACH_PORT (port) {
-        if (!port->queues.pd)
-            continue;
-        struct ibv_mr *mr = rcoll_rdma_register(port, base, bytes, access);
-        if (!mr) {
+    EACH_PORT (port)
+        if (port->queues.pd && !register_with(region, port)) {
             int error = errno;
             unpin(&region->common);
             errno = error;
             return NULL;
         }
-        region->mrs[port - rcoll_rdma.ports] = mr;
-        rcoll_rdma.account.region_bytes += charge;
-    }
     return &region->common;
 }
 
