@@ -9,6 +9,7 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
+#include "runtime/transport/awaiting.h"
 
 #include <stdlib.h>
 
@@ -279,6 +280,7 @@ void rcoll_paths_close(void)
     rcoll_memory_drop_registrations();
     RCOLL_EACH_TRANSPORT (transport)
         transport->close();
+    rcoll_awaiting_close();
     free((void *)rcoll_paths.to);
     rcoll_paths = (struct rcoll_paths){0};
 }

@@ -3,22 +3,17 @@
 #include "runtime/base/counters.h"
 #include "runtime/base/numbers.h"
 #include "runtime/memory/cache.h"
+#include "runtime/transport/awaiting.h"
 #include "runtime/transport/rdma/private.h"
 
 #include "rcoll.h"
 
 /* What an outgoing's `state` holds for a rendezvous or a put. */
 enum {
-    RTS_ID,
-    REFERENCES,  /* a count: one is held until the receiver ends it, and one by each pending write or request
-                  */
-    ALL_CLEARED, /* no further CTS or FIN will come. A put starts so, which identifies it in the backlog. */
+    REFERENCES, /* a count: one is held until the receiver ends it, and one by each pending write or request
+                 */
+    IS_PUT,
 };
-
-static struct rcoll_outgoing *first_of(const struct rcoll_list *list)
-{
-    return rcoll_list_empty(list) ? NULL : RCOLL_OWNER(list->next, struct rcoll_outgoing, link);
-}
 
 static void finish(struct rcoll_outgoing *outgoing, int result)
 {
@@ -77,10 +72,9 @@ static bool post_rts(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
     struct rcoll_buffer data = {.base = &source, .bytes = describe_source(peer, &outgoing->buffer, &source)};
     struct rdma_full_header head = {
         {.kind = RDMA_RTS, .value = peer->next_rts_id++}, outgoing->envelope, outgoing->buffer.bytes};
-    outgoing->state[RTS_ID] = head.header.value;
     outgoing->state[REFERENCES] = 1;
     rcoll_list_remove(&outgoing->link);
-    rcoll_list_append(&peer->in_flight, &outgoing->link);
+    rcoll_awaiting_add(outgoing, peer->rank, head.header.value);
     rcoll_rdma_post_send(peer->endpoints[0], &head, &data, 0, data.bytes);
     return true;
 }
@@ -120,43 +114,37 @@ static bool post_put(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
 
 static bool post_backlog(struct rdma_peer *peer)
 {
-    struct rcoll_outgoing *outgoing = first_of(&peer->backlog);
+    struct rcoll_outgoing *outgoing = RCOLL_FIRST(&peer->backlog, struct rcoll_outgoing, link);
     if (!outgoing)
         return false;
-    if (outgoing->state[ALL_CLEARED])
+    if (outgoing->state[IS_PUT])
         return post_put(peer, outgoing);
     if (outgoing->rendezvous)
         return post_rts(peer, outgoing);
     return post_eager(peer, outgoing);
 }
 
-static struct rcoll_outgoing *find_rendezvous(struct rdma_peer *peer, uint32_t id)
+/* No further CTS or FIN will come. */
+static void end_rendezvous(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
 {
-    RCOLL_EACH (outgoing, &peer->in_flight, struct rcoll_outgoing, link)
-        if (outgoing->state[RTS_ID] == id && !outgoing->state[ALL_CLEARED])
-            return outgoing;
-    return NULL;
-}
-
-static void end_rendezvous(struct rcoll_outgoing *outgoing)
-{
-    outgoing->state[ALL_CLEARED] = true;
+    rcoll_awaiting_remove(outgoing);
+    rcoll_list_append(&peer->in_flight, &outgoing->link);
     rcoll_rdma_release_outgoing(outgoing);
 }
 
 const char *rcoll_rdma_on_fin(struct rdma_peer *peer, uint32_t rts_id)
 {
-    struct rcoll_outgoing *outgoing = find_rendezvous(peer, rts_id);
+    struct rcoll_outgoing *outgoing = rcoll_awaiting_find(peer->rank, rts_id);
     if (!outgoing)
         return "a FIN that matches no RTS";
-    end_rendezvous(outgoing);
+    end_rendezvous(peer, outgoing);
     return NULL;
 }
 
 /* Returns NULL, or what is wrong with the CTS. Its address and key are checked by the peer's device. */
 const char *rcoll_rdma_on_cts(struct rdma_peer *peer, struct rdma_cts cts)
 {
-    struct rcoll_outgoing *outgoing = find_rendezvous(peer, cts.rts_id);
+    struct rcoll_outgoing *outgoing = rcoll_awaiting_find(peer->rank, cts.rts_id);
     if (!outgoing)
         return "a CTS that matches no RTS";
     if (cts.offset > outgoing->buffer.bytes || cts.bytes > outgoing->buffer.bytes - cts.offset)
@@ -170,7 +158,7 @@ const char *rcoll_rdma_on_cts(struct rdma_peer *peer, struct rdma_cts cts)
         (struct rdma_pending_write){cts, outgoing, 0};
     rcoll_rdma_hold_outgoing(outgoing);
     if (cts.last)
-        end_rendezvous(outgoing);
+        end_rendezvous(peer, outgoing);
     return NULL;
 }
 
@@ -266,7 +254,7 @@ void rcoll_rdma_resume_buffer_waiters(void)
 void rcoll_rdma_send(int rank, struct rcoll_outgoing *outgoing)
 {
     struct rdma_peer *peer = rcoll_rdma.peers[rank];
-    outgoing->state[ALL_CLEARED] = false;
+    outgoing->state[IS_PUT] = false;
     rcoll_list_append(&peer->backlog, &outgoing->link);
     rcoll_rdma_post_queued(peer);
 }
@@ -274,7 +262,7 @@ void rcoll_rdma_send(int rank, struct rcoll_outgoing *outgoing)
 void rcoll_rdma_write(int rank, struct rcoll_write *write)
 {
     struct rdma_peer *peer = rcoll_rdma.peers[rank];
-    write->outgoing.state[ALL_CLEARED] = true;
+    write->outgoing.state[IS_PUT] = true;
     write->outgoing.state[REFERENCES] = 1;
     if (write->outgoing.buffer.bytes >= RDMA_MIN_CACHED)
         rcoll_cache_hold(&write->outgoing.buffer, false);
@@ -282,11 +270,16 @@ void rcoll_rdma_write(int rank, struct rcoll_write *write)
     rcoll_rdma_post_queued(peer);
 }
 
+static void fail_all(struct rcoll_list *list)
+{
+    for (struct rcoll_outgoing *outgoing; (outgoing = RCOLL_FIRST(list, struct rcoll_outgoing, link));)
+        finish(outgoing, RCOLL_ERR_PEER);
+}
+
 void rcoll_rdma_fail_outgoings(struct rdma_peer *peer)
 {
     peer->pending_count = 0;
-    for (struct rcoll_outgoing *outgoing; (outgoing = first_of(&peer->in_flight));)
-        finish(outgoing, RCOLL_ERR_PEER);
-    for (struct rcoll_outgoing *outgoing; (outgoing = first_of(&peer->backlog));)
-        finish(outgoing, RCOLL_ERR_PEER);
+    rcoll_awaiting_take_all(peer->rank, &peer->in_flight);
+    fail_all(&peer->in_flight);
+    fail_all(&peer->backlog);
 }

@@ -26,11 +26,6 @@ static struct rdma_target_buffer *target_at(struct rdma_peer *peer, unsigned ind
     return &peer->targets[(peer->first_target + index) % RDMA_WINDOW];
 }
 
-static struct rcoll_sink *first_of(const struct rcoll_list *list)
-{
-    return rcoll_list_empty(list) ? NULL : RCOLL_OWNER(list->next, struct rcoll_sink, link);
-}
-
 static void finish(struct rcoll_sink *sink, int result)
 {
     rcoll_list_remove(&sink->link);
@@ -114,7 +109,7 @@ static bool post_cts(struct rdma_peer *peer)
 
     size_t count = 0;
     while (count < RDMA_WINDOW && peer->target_count < RDMA_WINDOW) {
-        struct rcoll_sink *sink = first_of(&peer->needing_targets);
+        struct rcoll_sink *sink = RCOLL_FIRST(&peer->needing_targets, struct rcoll_sink, link);
         if (!sink || (count > 0 && rdma_key_count(rts_of(sink)) > 0))
             break;
         const struct rdma_target_buffer *target = add_target(peer, sink, peer->target_count == 0);
@@ -176,7 +171,7 @@ void rcoll_rdma_resume_chunk_waiters(struct rdma_port *port)
 /* The receive is done only once its FIN is on the way, as its caller may then compute for a long time. */
 static bool post_fin(struct rdma_peer *peer)
 {
-    struct rcoll_sink *sink = first_of(&peer->needing_fin);
+    struct rcoll_sink *sink = RCOLL_FIRST(&peer->needing_fin, struct rcoll_sink, link);
     if (!sink || !rcoll_rdma_post_plain(peer->endpoints[0], RDMA_FIN, (uint32_t)rts_of(sink).id))
         return false;
     finish(sink, RCOLL_OK);
@@ -189,7 +184,7 @@ bool rcoll_rdma_advance_sinks(struct rdma_peer *peer)
         return false;
     if (post_fin(peer))
         return true;
-    struct rcoll_sink *sink = first_of(&peer->needing_targets);
+    struct rcoll_sink *sink = RCOLL_FIRST(&peer->needing_targets, struct rcoll_sink, link);
     if (!sink)
         return false;
     return rdma_key_count(rts_of(sink)) > 0 ? post_read(peer, sink) : post_cts(peer);
@@ -272,8 +267,8 @@ void rcoll_rdma_fail_sinks(struct rdma_peer *peer)
         if (target_at(peer, index)->last)
             finish(target_at(peer, index)->sink, RCOLL_ERR_PEER);
     peer->target_count = 0;
-    for (struct rcoll_sink *sink; (sink = first_of(&peer->needing_targets));)
+    for (struct rcoll_sink *sink; (sink = RCOLL_FIRST(&peer->needing_targets, struct rcoll_sink, link));)
         finish(sink, RCOLL_ERR_PEER);
-    for (struct rcoll_sink *sink; (sink = first_of(&peer->needing_fin));)
+    for (struct rcoll_sink *sink; (sink = RCOLL_FIRST(&peer->needing_fin, struct rcoll_sink, link));)
         finish(sink, RCOLL_ERR_PEER);
 }
