@@ -1,5 +1,7 @@
 #include "runtime/transport/stream.h"
 
+#include "runtime/transport/awaiting.h"
+
 #include "rcoll.h"
 
 /* The uses of `state` in outgoings and sinks. */
@@ -19,7 +21,6 @@ void rcoll_stream_init(struct rcoll_stream *stream, int peer)
 {
     *stream = (struct rcoll_stream){.peer = peer};
     rcoll_list_init(&stream->sending);
-    rcoll_list_init(&stream->awaiting_cts);
     rcoll_list_init(&stream->answering);
     rcoll_list_init(&stream->awaiting_data);
 }
@@ -88,7 +89,7 @@ void rcoll_stream_written(struct rcoll_stream *stream, const struct rcoll_frame 
     outgoing->state[POSITION] += frame->bytes;
     if (frame->kind == RCOLL_FRAME_RTS) {
         rcoll_list_remove(&outgoing->link);
-        rcoll_list_append(&stream->awaiting_cts, &outgoing->link);
+        rcoll_awaiting_add(outgoing, stream->peer, id_of(outgoing));
     } else if (outgoing->state[POSITION] == outgoing->state[END]) {
         rcoll_list_remove(&outgoing->link);
         outgoing->done(outgoing, RCOLL_OK);
@@ -98,17 +99,15 @@ void rcoll_stream_written(struct rcoll_stream *stream, const struct rcoll_frame 
 /* The id comes from the peer, so it is looked up and never followed. */
 static bool take_answer(struct rcoll_stream *stream, const struct rcoll_frame *frame)
 {
-    RCOLL_EACH (outgoing, &stream->awaiting_cts, struct rcoll_outgoing, link) {
-        if (id_of(outgoing) != frame->rts.id || frame->length > outgoing->buffer.bytes)
-            continue;
-        rcoll_list_remove(&outgoing->link);
-        if (frame->kind == RCOLL_FRAME_CTS)
-            queue(stream, outgoing, RCOLL_FRAME_DATA, frame->length);
-        else
-            outgoing->done(outgoing, RCOLL_OK);
-        return true;
-    }
-    return false;
+    struct rcoll_outgoing *outgoing = rcoll_awaiting_find(stream->peer, frame->rts.id);
+    if (!outgoing || frame->length > outgoing->buffer.bytes)
+        return false;
+    rcoll_awaiting_remove(outgoing);
+    if (frame->kind == RCOLL_FRAME_CTS)
+        queue(stream, outgoing, RCOLL_FRAME_DATA, frame->length);
+    else
+        outgoing->done(outgoing, RCOLL_OK);
+    return true;
 }
 
 size_t rcoll_stream_awaited(const struct rcoll_stream *stream)
@@ -190,6 +189,6 @@ void rcoll_stream_fail(struct rcoll_stream *stream)
     stream->sink = NULL;
     fail_sinks(&stream->awaiting_data);
     fail_sinks(&stream->answering);
+    rcoll_awaiting_take_all(stream->peer, &stream->sending);
     fail_outgoings(&stream->sending);
-    fail_outgoings(&stream->awaiting_cts);
 }

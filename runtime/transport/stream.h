@@ -49,7 +49,6 @@ struct rcoll_source {
 struct rcoll_stream {
     int peer;
     struct rcoll_list sending;       /* outgoings with frames to write */
-    struct rcoll_list awaiting_cts;  /* outgoings whose RTS has not been answered */
     struct rcoll_list answering;     /* sinks whose CTS or FIN is not written yet */
     struct rcoll_list awaiting_data; /* sinks that wait for their DATA */
     struct rcoll_sink *sink;         /* of the data that is arriving; NULL drops it */

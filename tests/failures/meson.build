@@ -11,7 +11,7 @@ executable('settings_page', 'settings_page.c', base_sources, include_directories
 
 if can_fuzz
   custom_target('fuzz_frames',
-    input: ['fuzz_frames.c', base_sources,
+    input: ['fuzz_frames.c', base_sources, '../../runtime/transport/awaiting.c',
             '../../runtime/transport/stream.c', '../../runtime/transport/tcp/addresses.c',
             '../../runtime/transport/tcp/tcp.c', '../../runtime/datatype/cursor.c'],
     output: 'fuzz_frames',
