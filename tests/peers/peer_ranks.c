@@ -1,0 +1,112 @@
+/* Scenarios about eager credits and late connections. `budget=BYTES` repeats RCOLL_UNEXPECTED_BYTES. */
+#include "tests/messages/scenarios.h"
+
+#include <stdlib.h>
+
+static void send_to(int peer, size_t bytes, int tag)
+{
+    struct test_message out = message_isend(bytes, peer, tag);
+    message_finish_send(&out);
+}
+
+static void receive_from(int peer, size_t bytes, int tag)
+{
+    struct test_message in = message_to_receive(bytes, bytes, peer, tag);
+    message_irecv(&in, peer, tag);
+    message_finish_receive(&in);
+}
+
+static void send_then_receive(int peer, int messages, size_t bytes)
+{
+    for (int i = 0; i < messages; i++)
+        send_to(peer, bytes, i);
+    for (int i = 0; i < messages; i++)
+        receive_from(peer, bytes, i);
+}
+
+/* With a budget of 32 KiB, each round is several times a sender's first share, and fits the whole. */
+static void facing(void)
+{
+    int peer = (world_rank ^ 1) % world_size;
+    for (size_t round = option_number("rounds", 50); round > 0; round--) {
+        send_then_receive(peer, 1, 8000);
+        send_then_receive(peer, 8, 1024);
+        send_then_receive(peer, 100, 8);
+    }
+    CHECK(counter("bytes_held_peak") <= option_number("budget", 0));
+}
+
+/* Rank 1 sends rank 0 twice its budget, which is not received until rank 0 has faced rank 2. Their rounds are
+ * longer than a share can become. */
+static void flooded(void)
+{
+    enum { BYTES = 16000 };
+    size_t budget = option_number("budget", 0);
+    int count = (int)(2 * budget / BYTES);
+    struct test_message *flood = allocate(count, sizeof *flood);
+    CHECK_EQ(world_size, 3);
+    for (int i = 0; world_rank == 1 && i < count; i++)
+        flood[i] = message_isend(BYTES, 0, i);
+    if (world_rank == 0)
+        CHECK_OK(rcoll_probe(1, count - 1, RCOLL_WORLD, NULL));
+    if (world_rank != 1)
+        send_then_receive(2 - world_rank, count / 8, BYTES);
+    for (int i = 0; i < count; i++)
+        if (world_rank == 0)
+            receive_from(1, BYTES, i);
+        else if (world_rank == 1)
+            message_finish_send(&flood[i]);
+    free(flood);
+    CHECK(counter("bytes_held_peak") <= budget);
+}
+
+/* Finalize drops a short message that has no receive, whether or not its sender had credits. */
+static void unreceived(void)
+{
+    if (world_rank == 1)
+        send_to(0, 8000, 0);
+}
+
+/* Every rank sends to every other before it has looked at the network, so their calls cross. */
+static void crossing(void)
+{
+    struct test_message *out = allocate(world_size, sizeof *out);
+    for (int peer = 0; peer < world_size; peer++)
+        out[peer] = message_isend(100, peer, 0);
+    for (int peer = 0; peer < world_size; peer++)
+        receive_from(peer, 100, 0);
+    for (int peer = 0; peer < world_size; peer++)
+        message_finish_send(&out[peer]);
+    free(out);
+}
+
+/* Among eight ranks, nothing that makes a window connects these two. */
+static void late_key(void)
+{
+    enum { ORIGIN = 2, TARGET = 5, PUTS = 20 };
+    int *memory;
+    rcoll_window *window;
+    CHECK_OK(rcoll_window_alloc(PUTS * sizeof *memory, 1, RCOLL_WORLD, (void **)&memory, &window));
+    uint64_t connections = counter("rdma_connections");
+    for (int i = 0; i < PUTS && world_rank == ORIGIN; i++) {
+        uint64_t writes = counter("rdma_writes");
+        CHECK_OK(rcoll_put_signal(&i, sizeof i, TARGET, i * sizeof i, 0, window));
+        CHECK_OK(rcoll_flush(TARGET, window));
+        CHECK_EQ(counter("rdma_writes") - writes, i > 0);
+    }
+    CHECK(world_rank != ORIGIN || counter("rdma_connections") > connections);
+    for (int i = 0; i < PUTS && world_rank == TARGET; i++) {
+        CHECK_OK(rcoll_signal_wait(0, i + 1, window, NULL));
+        CHECK_EQ(memory[i], i);
+    }
+    CHECK_OK(rcoll_window_free(window));
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario scenarios[] = {
+        {"facing", facing},     {"flooded", flooded},   {"unreceived", unreceived},
+        {"crossing", crossing}, {"late_key", late_key},
+    };
+    return run_scenarios(argc, argv, scenarios, LENGTH(scenarios));
+}
