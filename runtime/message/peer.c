@@ -11,13 +11,13 @@ struct rcoll_peers rcoll_peers;
 
 static bool connects_on_demand(int peer)
 {
-    return rcoll_paths.to[peer]->connects_on_demand && rcoll_paths_defer(peer);
+    return rcoll_path_to(peer)->connects_on_demand && rcoll_paths_defer(peer);
 }
 
 void rcoll_peer_first_use(int peer)
 {
     struct rcoll_peer *state = &rcoll_peers.table[peer];
-    state->transport = rcoll_paths.to[peer];
+    state->transport = rcoll_path_to(peer);
     state->connection = connects_on_demand(peer) ? RCOLL_UNUSED : RCOLL_CONNECTED;
     state->eager_limit = state->transport->eager_limit();
     state->credits = state->share = rcoll_first_share();
@@ -50,7 +50,7 @@ bool rcoll_peer_is_connected(int peer)
 
 const struct rcoll_transport *rcoll_peer_transport(int peer)
 {
-    return rcoll_paths.to[peer];
+    return rcoll_path_to(peer);
 }
 
 size_t rcoll_peer_eager_limit(int peer)
@@ -127,7 +127,7 @@ static void on_disconnected(int peer, const char *reason)
 
 void rcoll_peer_disconnect(int peer, const char *reason)
 {
-    const struct rcoll_transport *transport = rcoll_paths.to[peer];
+    const struct rcoll_transport *transport = rcoll_path_to(peer);
     if (rcoll_peer_is_connected(peer) && transport->sever)
         transport->sever(peer, reason);
 }

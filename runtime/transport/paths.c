@@ -8,6 +8,7 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
+#include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
 #include "runtime/transport/awaiting.h"
 
@@ -15,12 +16,8 @@
 
 struct rcoll_paths rcoll_paths;
 
-/* What a rank tells the others after trying a network. A rank that had no failure sends nothing. */
-struct failure_report {
-    char reason[RCOLL_MESSAGE_BYTES];
-    bool connect_failed;
-    int unreached[];
-};
+const struct rcoll_transport *const rcoll_transports[] = {NULL, &rcoll_transport_self, &rcoll_transport_shm,
+                                                          &rcoll_transport_rdma, &rcoll_transport_tcp};
 
 /* One transport's attempt at the pairs that are still unconnected. */
 struct attempt {
@@ -37,37 +34,44 @@ static void note_reason(struct attempt *attempt)
         snprintf(attempt->reason, sizeof attempt->reason, "%s", rcoll_error_message());
 }
 
+static void set_path(int peer, const struct rcoll_transport *transport)
+{
+    while (rcoll_path_to(peer) != transport)
+        rcoll_paths.to[peer]++;
+}
+
 static bool any_peer_unconnected(void)
 {
     for (int peer = 0; peer < rcoll_job.size; peer++)
-        if (!rcoll_paths.to[peer])
+        if (!rcoll_path_to(peer))
             return true;
     return false;
 }
 
-/* The most peers that any rank reaches by a network. */
-static int most_remote_peers(void)
+/* Each connection of a host takes a queue pair on its card, or on each card with several rails, and the card
+ * makes them one at a time. A rank's own limit is what its budget of locked memory gives full buffers to. */
+bool rcoll_paths_mesh_fits(int local_ranks, int remote_peers)
 {
-    int *population = calloc((size_t)rcoll_job.size, sizeof *population);
-    if (!population)
-        return rcoll_out_of_memory();
-    int fewest = rcoll_settings.transport == RCOLL_TRANSPORT_RDMA ? 1 : rcoll_job.size;
-    for (int rank = 0; rank < rcoll_job.size; rank++)
-        population[rcoll_job.members[rank].host]++;
-    for (int host = 0; host < rcoll_job.size; host++)
-        if (population[host] > 0 && population[host] < fewest)
-            fewest = population[host];
-    free(population);
-    return rcoll_job.size - fewest;
+    enum { MOST_PEERS = 256 };
+    return remote_peers <= MOST_PEERS && (int64_t)local_ranks * remote_peers <= rcoll_settings.mesh_limit;
 }
 
 static int choose_when_to_connect(void)
 {
-    int peers = most_remote_peers();
-    rcoll_paths.on_demand = rcoll_settings.connect == RCOLL_CONNECT_AUTO
-                                ? peers > rcoll_settings.mesh_limit
-                                : rcoll_settings.connect == RCOLL_CONNECT_DEMAND;
-    return peers < 0 ? peers : RCOLL_OK;
+    int *population = calloc((size_t)rcoll_job.size, sizeof *population);
+    if (!population)
+        return rcoll_out_of_memory();
+    for (int rank = 0; rank < rcoll_job.size; rank++)
+        population[rcoll_job.members[rank].host]++;
+    bool fits = true;
+    for (int host = 0; host < rcoll_job.size; host++)
+        if (population[host] > 0)
+            fits &= rcoll_paths_mesh_fits(
+                population[host], rcoll_job.size - (rcoll_paths.shared_memory ? population[host] : 1));
+    free(population);
+    rcoll_paths.on_demand =
+        rcoll_settings.connect == RCOLL_CONNECT_AUTO ? !fits : rcoll_settings.connect == RCOLL_CONNECT_DEMAND;
+    return RCOLL_OK;
 }
 
 static int connect_pairs(struct attempt *attempt, const struct rcoll_upcalls *upcalls)
@@ -88,7 +92,7 @@ static int connect_pairs(struct attempt *attempt, const struct rcoll_upcalls *up
         return addresses;
 
     for (int peer = 0; peer < rcoll_job.size; peer++)
-        attempt->reach[peer] = attempt->open && !rcoll_paths.to[peer];
+        attempt->reach[peer] = attempt->open && !rcoll_path_to(peer);
     if (attempt->open && transport->connect(addresses, attempt->reach) < 0) {
         note_reason(attempt);
         attempt->connect_failed = true;
@@ -96,45 +100,99 @@ static int connect_pairs(struct attempt *attempt, const struct rcoll_upcalls *up
     return RCOLL_OK;
 }
 
-static void read_report(struct attempt *attempt, int peer, struct rcoll_blob blob)
+/* ---- Agreeing on what failed ----
+ *
+ * A rank that had a failure reports its reason, whether it tried a connection in vain, and the peers that it
+ * has not reached. The summary has the first of the reasons, and the rest of each report after its rank. */
+
+enum { END_OF_PEERS = -1, EVERY_PEER = -2 };
+
+static int pack_report(const struct attempt *attempt, struct rcoll_blob *report)
 {
-    const struct failure_report *report = blob.data;
-    if (blob.bytes < sizeof *report)
-        return;
-    attempt->connect_failed |= report->connect_failed;
-    if (!*attempt->reason)
-        snprintf(attempt->reason, sizeof attempt->reason, "rank %d on %.64s: %.420s", peer,
-                 rcoll_hostname(peer), report->reason);
-    for (size_t i = 0; i < (blob.bytes - sizeof *report) / sizeof(int); i++)
-        if (report->unreached[i] == rcoll_job.rank)
-            attempt->reach[peer] = false;
+    struct rcoll_packer packer = {0};
+    rcoll_pack_text(&packer, attempt->reason);
+    rcoll_pack_number(&packer, attempt->connect_failed);
+    for (int peer = 0; attempt->open && peer < rcoll_job.size; peer++)
+        if (!rcoll_path_to(peer) && !attempt->reach[peer])
+            rcoll_pack_number(&packer, peer);
+    rcoll_pack_number(&packer, attempt->open ? END_OF_PEERS : EVERY_PEER);
+    return rcoll_pack_end(&packer, report);
 }
 
-/* Only the end that started a connection knows that it failed, so the ranks exchange their failures. */
-static int agree(struct attempt *attempt)
+static int summarize_reports(const struct rcoll_blob *reports, struct rcoll_blob *summary)
 {
-    struct failure_report *report = calloc(1, sizeof *report + (size_t)rcoll_job.size * sizeof(int));
-    if (!report)
-        return rcoll_out_of_memory();
-    size_t count = 0;
-    for (int peer = 0; attempt->open && peer < rcoll_job.size; peer++)
-        if (!rcoll_paths.to[peer] && !attempt->reach[peer])
-            report->unreached[count++] = peer;
-    report->connect_failed = attempt->connect_failed;
-    memcpy(report->reason, attempt->reason, sizeof report->reason);
-    struct rcoll_blob mine = {report, *attempt->reason ? sizeof *report + count * sizeof(int) : 0};
-    struct rcoll_blob *blobs;
-    int rc = rcoll_job_exchange(mine, attempt->open ? attempt->transport->serve : NULL, &blobs);
-    free(report);
-    if (rc < 0)
-        return rc;
+    struct rcoll_packer packer = {0};
+    bool first = true;
+    for (int rank = 0; rank < rcoll_job.size; rank++) {
+        if (!reports[rank].data)
+            continue;
+        struct rcoll_unpacker report = rcoll_unpacker_of(reports[rank]);
+        const char *reason = rcoll_unpack_text(&report);
+        char text[RCOLL_MESSAGE_BYTES];
+        if (first) {
+            snprintf(text, sizeof text, "rank %d on %.64s: %.420s", rank, rcoll_hostname(rank), reason);
+            rcoll_pack_text(&packer, text);
+        }
+        first = false;
+        rcoll_pack_number(&packer, rank);
+        rcoll_pack_raw(&packer, report.at, report.left);
+    }
+    return rcoll_pack_end(&packer, summary);
+}
 
-    *attempt->reason = '\0';
+/* Marks the hosts at both ends of a connection that was tried in vain. */
+static void read_report(struct attempt *attempt, struct rcoll_unpacker *summary, bool *doubtful)
+{
+    int rank = (int)rcoll_unpack_number(summary);
+    bool connect_failed = rcoll_unpack_number(summary);
+    attempt->connect_failed |= connect_failed;
+    int peer;
+    while ((peer = (int)rcoll_unpack_number(summary)) >= 0 && !summary->bad) {
+        if (peer == rcoll_job.rank)
+            attempt->reach[rank] = false;
+        doubtful[rcoll_job.members[rank].host] |= connect_failed;
+        doubtful[rcoll_job.members[peer].host] |= connect_failed;
+    }
+    if (peer == EVERY_PEER)
+        attempt->reach[rank] = false;
+}
+
+/* A pair that connects on demand cannot fall back, so it goes by how its hosts have fared in init. */
+static int read_summary(struct attempt *attempt, struct rcoll_blob blob)
+{
+    bool *doubtful = calloc((size_t)rcoll_job.size, sizeof *doubtful);
+    if (!doubtful)
+        return rcoll_out_of_memory();
+    struct rcoll_unpacker summary = rcoll_unpacker_of(blob);
+    snprintf(attempt->reason, sizeof attempt->reason, "%s", rcoll_unpack_text(&summary));
+    while (summary.left > 0 && !summary.bad)
+        read_report(attempt, &summary, doubtful);
     for (int peer = 0; peer < rcoll_job.size; peer++)
-        read_report(attempt, peer, blobs[peer]);
-    rcoll_job_free_blobs(blobs);
+        if (rcoll_paths_defer(peer) &&
+            (doubtful[rcoll_job.members[peer].host] || doubtful[rcoll_job.members[rcoll_job.rank].host]))
+            attempt->reach[peer] = false;
+    free(doubtful);
     return RCOLL_OK;
 }
+
+/* Only the end that started a connection knows that it failed, and a pair that connects on demand has not
+ * looked at each other's addresses. So the ranks exchange their failures. */
+static int agree(struct attempt *attempt)
+{
+    struct rcoll_blob report = {0};
+    struct rcoll_blob summary = {0};
+    int rc = *attempt->reason ? pack_report(attempt, &report) : RCOLL_OK;
+    if (rc == RCOLL_OK)
+        rc = rcoll_job_summarize(report, summarize_reports, attempt->open ? attempt->transport->serve : NULL,
+                                 &summary);
+    if (rc == RCOLL_OK)
+        rc = read_summary(attempt, summary);
+    free(report.data);
+    free(summary.data);
+    return rc;
+}
+
+/* ---- Trying the transports ---- */
 
 /* Grows by the time for which this process is stopped. */
 static int64_t time_stopped(void)
@@ -194,7 +252,7 @@ static int try_transport(const struct rcoll_transport *transport, const struct r
     bool used = false;
     for (int peer = 0; rc == RCOLL_OK && peer < rcoll_job.size; peer++)
         if (attempt.reach[peer]) {
-            rcoll_paths.to[peer] = transport;
+            set_path(peer, transport);
             used = true;
         }
     if (used && transport->registrar)
@@ -250,10 +308,10 @@ static int connect_best(const struct rcoll_upcalls *upcalls)
 
 int rcoll_paths_connect(const struct rcoll_upcalls *upcalls)
 {
-    rcoll_paths.to = calloc((size_t)rcoll_job.size, sizeof(void *));
+    rcoll_paths.to = calloc((size_t)rcoll_job.size, sizeof *rcoll_paths.to);
     if (!rcoll_paths.to)
         return rcoll_out_of_memory();
-    rcoll_paths.to[rcoll_job.rank] = &rcoll_transport_self;
+    set_path(rcoll_job.rank, &rcoll_transport_self);
     int rc = rcoll_transport_self.open(upcalls, NULL);
     if (rc < 0 || rcoll_job.size == 1)
         return rc;
@@ -277,6 +335,6 @@ void rcoll_paths_close(void)
     RCOLL_EACH_TRANSPORT (transport)
         transport->close();
     rcoll_awaiting_close();
-    free((void *)rcoll_paths.to);
+    free(rcoll_paths.to);
     rcoll_paths = (struct rcoll_paths){0};
 }

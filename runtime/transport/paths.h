@@ -6,14 +6,21 @@
 enum { RCOLL_MAX_TRANSPORTS = 3 };
 
 struct rcoll_paths {
-    const struct rcoll_transport **to; /* by peer */
+    uint8_t *to; /* by peer, an index into rcoll_transports */
     const struct rcoll_transport *open[RCOLL_MAX_TRANSPORTS];
     int open_count;
     bool shared_memory; /* the ranks of a host use it, and not a network; equal on all ranks */
-    bool on_demand;     /* RDMA connections are made on first use; equal on all ranks */
+    bool on_demand;     /* connections between hosts are made on first use; equal on all ranks */
 };
 
 extern struct rcoll_paths rcoll_paths;
+extern const struct rcoll_transport *const rcoll_transports[];
+
+/* NULL while init has not yet found the peer a transport. */
+static inline const struct rcoll_transport *rcoll_path_to(int peer)
+{
+    return rcoll_transports[rcoll_paths.to[peer]];
+}
 
 #define RCOLL_EACH_TRANSPORT(transport)                                             \
     for (const struct rcoll_transport *const *at_ = rcoll_paths.open, *(transport); \
@@ -30,6 +37,9 @@ static inline bool rcoll_paths_defer(int peer)
     return rcoll_paths.on_demand && rcoll_paths_parent(peer) != rcoll_job.rank &&
            rcoll_paths_parent(rcoll_job.rank) != peer;
 }
+
+/* Whether the ranks of a host of this many may connect to all their remote peers at init. */
+bool rcoll_paths_mesh_fits(int local_ranks, int remote_peers);
 
 /* Collective over the job. After a failure, rcoll_paths_close still has to be called. */
 int rcoll_paths_connect(const struct rcoll_upcalls *upcalls);

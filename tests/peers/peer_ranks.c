@@ -2,6 +2,7 @@
 #include "tests/messages/scenarios.h"
 
 #include <stdlib.h>
+#include <sys/socket.h>
 
 static void send_to(int peer, size_t bytes, int tag)
 {
@@ -80,6 +81,34 @@ static void crossing(void)
     free(out);
 }
 
+/* All call the last rank, and then compute for longer than it does, with their hellos unsent. */
+static void incast(void)
+{
+    int last = world_size - 1;
+    if (world_rank == last) {
+        for (int peer = 0; peer < last; peer++)
+            receive_from(peer, 8, 0);
+        return;
+    }
+    struct test_message out = message_isend(8, last, 0);
+    pause_ms(2000);
+    message_finish_send(&out);
+}
+
+/* A rank goes on listening only if it connects on demand. */
+static void listening(void)
+{
+    size_t listeners = 0;
+    for (int descriptor = 0; descriptor < 256; descriptor++) {
+        int accepts = 0;
+        int domain = AF_UNIX;
+        getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &accepts, &(socklen_t){sizeof accepts});
+        getsockopt(descriptor, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
+        listeners += accepts && domain != AF_UNIX;
+    }
+    CHECK_EQ(listeners, option_number("listeners", 0));
+}
+
 /* Among eight ranks, nothing that makes a window connects these two. */
 static void late_key(void)
 {
@@ -105,8 +134,8 @@ static void late_key(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"facing", facing},     {"flooded", flooded},   {"unreceived", unreceived},
-        {"crossing", crossing}, {"late_key", late_key},
+        {"facing", facing},     {"flooded", flooded}, {"unreceived", unreceived}, {"crossing", crossing},
+        {"late_key", late_key}, {"incast", incast},   {"listening", listening},
     };
     return run_scenarios(argc, argv, scenarios, LENGTH(scenarios));
 }

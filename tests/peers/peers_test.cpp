@@ -2,13 +2,22 @@
 #include "tests/collectives/routes.h"
 
 extern "C" {
+#include "runtime/base/settings.h"
 #include "runtime/transport/awaiting.h"
+#include "runtime/transport/paths.h"
 }
+
+#include <gmock/gmock.h>
+#include <map>
+#include <sys/resource.h>
 
 namespace
 {
 
 using namespace routes;
+using support::Outcome;
+using support::succeeded;
+using testing::HasSubstr;
 
 const char *const program = "tests/peers/peer_ranks";
 
@@ -76,6 +85,122 @@ TEST(Awaiting, FindsEachSendAmongFewOthers)
     rcoll_awaiting_close();
 }
 
+/* ---- Peers that are never used ---- */
+
+std::map<std::string, long> costs_among(int ranks, const std::string &name, const std::string &transport)
+{
+    support::Job job{4,
+                     {support::built("tests/peers/" + name), transport},
+                     transport,
+                     {{"PRETEND_RANKS", std::to_string(ranks)}}};
+    job.time_limit = std::chrono::seconds(240);
+    const Outcome outcome = run_job(job);
+    EXPECT_TRUE(succeeded(outcome));
+    std::cout << ranks << " ranks:\n" << outcome.out;
+    std::map<std::string, long> costs;
+    std::istringstream lines(outcome.out);
+    for (std::string cost, value; std::getline(lines, cost, '=') && std::getline(lines, value);)
+        costs[cost] = std::stol(value);
+    return costs;
+}
+
+/* These are the figures of docs/memory.md. */
+void expect_flat_costs(const std::string &transport)
+{
+    const auto small = costs_among(2000, "many_peers", transport);
+    const auto large = costs_among(10000, "many_peers", transport);
+    EXPECT_LE(large.at("heap") - small.at("heap"), 48 * 8000);
+    EXPECT_GT(large.at("tables"), 0);
+    EXPECT_LE(large.at("tables"), 3 * sysconf(_SC_PAGESIZE)); /* the real ranks' entries share their pages */
+    EXPECT_EQ(large.at("gets"), small.at("gets"));
+    EXPECT_EQ(large.at("locked"), small.at("locked"));
+}
+
+TEST(UnusedPeers, TakeUnder64BytesOfHeapInAllLayersTogether)
+{
+    EXPECT_LT(costs_among(10000, "all_layers", "auto").at("heap") -
+                  costs_among(2000, "all_layers", "auto").at("heap"),
+              64 * 8000);
+}
+
+class TcpOnDemand : public testing::Test
+{
+protected:
+    void SetUp() override { SKIP_WITHOUT_PRIVATE_NETWORK(); }
+
+    const Route on_demand = tcp.with("RCOLL_CONNECT", "demand");
+
+    Outcome run_steps(const Words &steps, const support::Environment &settings = {}) const
+    {
+        support::Job job{4, {support::built("tests/fabric/fabric_ranks")}, "tcp", settings};
+        job.program.insert(job.program.end(), steps.begin(), steps.end());
+        job.environment.insert(on_demand.environment.begin(), on_demand.environment.end());
+        return run_job(job);
+    }
+};
+
+TEST_F(TcpOnDemand, UnusedPeersCostNextToNothing)
+{
+    rlimit descriptors{};
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) != 0 || descriptors.rlim_max < 11000)
+        GTEST_SKIP() << "TCP needs a descriptor for each of 10,000 ranks";
+    expect_flat_costs("tcp");
+}
+
+/* ---- Connections on demand ---- */
+
+TEST(Mesh, IsLimitedByTheQueuePairsOfAHost)
+{
+    rcoll_settings.mesh_limit = 2048;
+    EXPECT_TRUE(rcoll_paths_mesh_fits(32, 64));
+    EXPECT_FALSE(rcoll_paths_mesh_fits(32, 96));
+    EXPECT_FALSE(rcoll_paths_mesh_fits(192, 192));
+    EXPECT_TRUE(rcoll_paths_mesh_fits(1, 256));
+    EXPECT_FALSE(rcoll_paths_mesh_fits(1, 257));
+}
+
+TEST_F(TcpOnDemand, BeginsAboveTheLimit)
+{
+    /* Each of two hosts has 3 x 3 connections in a mesh. */
+    const Route hosts = cyclic_hosts.with("RCOLL_PRETEND_HOSTS", "0,0,0,1,1,1");
+    EXPECT_TRUE(passes(hosts.with("RCOLL_MESH_LIMIT", "9"), 6, program, "listening", {"listeners=0"}));
+    EXPECT_TRUE(
+        passes(hosts.with("RCOLL_MESH_LIMIT", "8"), 6, program, "listening,crossing", {"listeners=1"}));
+}
+
+TEST_F(TcpOnDemand, CallsThatCrossEndInOneConnection)
+{
+    EXPECT_TRUE(passes(on_demand, 12, program, "crossing"));
+    EXPECT_TRUE(succeeded(run_steps({"cross", "1000000"}, {{"RCOLL_PROGRESS_THREAD", "0"}})));
+}
+
+TEST_F(TcpOnDemand, ServesMoreCallersThanItHasHandshakes)
+{
+    SKIP_UNLESS_CI_RUN();
+    EXPECT_TRUE(passes(on_demand.with("RCOLL_PROGRESS_THREAD", "0"), 48, program, "incast"));
+}
+
+TEST_F(TcpOnDemand, CarriesEveryKindOfMessage)
+{
+    EXPECT_TRUE(passes(on_demand, 5, "tests/messages/message_ranks", "storm,wildcards,synchronous,cancel"));
+}
+
+TEST_F(TcpOnDemand, WaitsForAPeerThatComputes)
+{
+    EXPECT_TRUE(succeeded(run_steps(
+        {"compute", "3"},
+        {{"RCOLL_CONNECT_TIMEOUT", "1"}, {"RCOLL_SILENCE_TIMEOUT", "2"}, {"RCOLL_PROGRESS_THREAD", "0"}})));
+}
+
+TEST_F(TcpOnDemand, ReportsAnUnconnectedRankThatFinalizesOrIsLost)
+{
+    EXPECT_THAT(run_steps({"await", "3"}).out,
+                testing::ContainsRegex("rank 1 failed: rank 3 on .* finalized"));
+    const Outcome outcome = run_steps({"vanish", "7"});
+    EXPECT_EQ(outcome.status, 7) << outcome;
+    EXPECT_THAT(outcome.out, HasSubstr("rank 1 failed: rank 3 on ")) << outcome;
+}
+
 /* ---- RDMA ---- */
 
 const Route rdma = {"rdma", "rdma", {{"RCOLL_RDMA_RNR_RETRIES", "0"}}};
@@ -84,6 +209,11 @@ TEST(RdmaPeers, ShortSendsCompleteWithoutTheirReceives)
 {
     EXPECT_TRUE(passes(rdma.with("RCOLL_UNEXPECTED_BYTES", "32K"), 2, program, "facing,unreceived",
                        {"budget=32K", "rounds=2"}));
+}
+
+TEST(RdmaPeers, UnusedOnesCostNextToNothing)
+{
+    expect_flat_costs("rdma");
 }
 
 TEST(RdmaPeers, OneThatConnectsLaterGetsAWindowsKey)

@@ -52,6 +52,7 @@ struct rdma_connector {
     int rails;
     const struct rdma_address_pair *chosen[RDMA_MAX_RAILS];
     char reason[RCOLL_MESSAGE_BYTES]; /* why the best route failed */
+    void *addresses;                  /* the peer's, into which the routes point */
     size_t next_route, route_count;
     struct rdma_address_pair routes[];
 };
@@ -299,18 +300,21 @@ void rcoll_rdma_connector_event(struct rdma_endpoint *ep, const struct rdma_cm_e
     advance(connector);
 }
 
-static struct rdma_connector *create_connector(struct rdma_peer *peer)
+/* `addresses` becomes the connector's, or is freed. NULL if memory ran out. */
+static struct rdma_connector *create_connector(struct rdma_peer *peer, struct rcoll_blob addresses)
 {
-    const struct rcoll_blob *address_list = &peer->address_list;
-    size_t count = address_list->bytes / sizeof(struct rdma_address);
+    size_t count = addresses.bytes / sizeof(struct rdma_address);
     struct rdma_connector *connector =
         calloc(1, sizeof *connector + count * rcoll_rdma.address_count * sizeof *connector->routes);
-    if (!connector)
+    if (!connector) {
+        free(addresses.data);
         return NULL;
+    }
     connector->peer = peer;
+    connector->addresses = addresses.data;
     connector->deadline = rcoll_running_time() + rcoll_settings.connect_timeout;
-    connector->route_count = rcoll_rdma_routes(rcoll_rdma.addresses, rcoll_rdma.address_count,
-                                               address_list->data, count, connector->routes);
+    connector->route_count = rcoll_rdma_routes(rcoll_rdma.addresses, rcoll_rdma.address_count, addresses.data,
+                                               count, connector->routes);
     connector->finished = connector->route_count == 0;
     snprintf(connector->reason, sizeof connector->reason,
              "by any port: the hosts share no kind of fabric and address (IPv4 or IPv6); give them one");
@@ -326,6 +330,7 @@ void rcoll_rdma_stop_connecting(struct rdma_peer *peer)
     if (peer->connector->ep)
         rcoll_rdma_endpoint_destroy(peer->connector->ep);
     rcoll_list_remove(&peer->connector->link);
+    free(peer->connector->addresses);
     free(peer->connector);
     peer->connector = NULL;
 }
@@ -337,7 +342,11 @@ void rcoll_rdma_connect_on_demand(struct rdma_peer *peer)
 {
     if (peer->endpoints[0] || peer->connector || peer->failure || rcoll_list_empty(&peer->backlog))
         return;
-    if (create_connector(peer))
+    struct rcoll_blob addresses;
+    if (rcoll_job_fetch(rcoll_rdma.address_exchange, peer->rank, &addresses) != RCOLL_OK)
+        rcoll_rdma_fail_peer(peer, RDMA_DISCONNECTED,
+                             "cannot be reached, as the launcher has not given its address");
+    else if (create_connector(peer, addresses))
         rcoll_list_append(&rcoll_rdma.connectors, &peer->connector->link);
     else
         rcoll_rdma_fail_peer(peer, RDMA_DISCONNECTED, "cannot be reached for lack of memory");
@@ -372,6 +381,22 @@ static void note_failure(int rank, const char *reason, char *failure)
     }
 }
 
+/* A peer with no address has no RDMA, and says why itself. */
+static struct rdma_connector *start_connector(int rank, char *failure)
+{
+    struct rcoll_blob addresses = {0};
+    if (rcoll_job_fetch(rcoll_rdma.address_exchange, rank, &addresses) != RCOLL_OK)
+        note_failure(rank, "as the launcher has not given its address", failure);
+    if (!addresses.data)
+        return NULL;
+    struct rdma_connector *connector = create_connector(rdma_peer_of(rank), addresses);
+    if (connector)
+        advance(connector);
+    else
+        note_failure(rank, "for lack of memory", failure);
+    return connector;
+}
+
 int rcoll_rdma_connect_all(bool *reach)
 {
     struct rdma_connector *connectors[MAX_CONNECTORS];
@@ -383,12 +408,9 @@ int rcoll_rdma_connect_all(bool *reach)
             int rank = (rcoll_job.rank + step) % rcoll_job.size;
             if (!reach[rank] || !rcoll_rdma_initiates(rcoll_job.rank, rank) || rcoll_paths_defer(rank))
                 continue;
-            connectors[active] = create_connector(rcoll_rdma.peers[rank]);
+            connectors[active] = start_connector(rank, failure);
             reach[rank] = connectors[active] != NULL;
-            if (reach[rank])
-                advance(connectors[active++]);
-            else
-                note_failure(rank, "for lack of memory", failure);
+            active += reach[rank];
         }
         rcoll_rdma_await_cm_events(active > 0 ? CHECK_MILLISECONDS : 0);
         for (int i = active - 1; i >= 0; i--) {

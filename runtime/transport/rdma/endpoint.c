@@ -109,7 +109,6 @@ static bool create_queues(struct rdma_endpoint *ep)
 /* Gives an endpoint its queue pair, with receives posted. */
 int rcoll_rdma_endpoint_create_qp(struct rdma_endpoint *ep)
 {
-    struct rdma_queues *queues = &ep->port->queues;
     int rc = rcoll_rdma_port_open(ep->port);
     if (rc != RCOLL_OK)
         return rc;
@@ -126,11 +125,7 @@ int rcoll_rdma_endpoint_create_qp(struct rdma_endpoint *ep)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot create a queue pair on %s: %m%s", ep->port->name,
                           rcoll_rdma_limit_advice(cost));
 
-    struct rdma_endpoint **bucket = rdma_bucket_of(ep->port, ep->id->qp->qp_num);
-    ep->next_in_bucket = *bucket;
-    *bucket = ep;
-    rcoll_list_append(&queues->endpoints, &ep->of_port);
-    queues->endpoint_count++;
+    rcoll_rdma_port_add(ep);
     rcoll_rdma.account.queue_bytes += rcoll_rdma_queue_cost(&ep->sizes);
 
     size_t receives = ep->sizes.receives;
@@ -144,12 +139,7 @@ int rcoll_rdma_endpoint_create_qp(struct rdma_endpoint *ep)
 
 static void destroy_queue_pair(struct rdma_endpoint *ep)
 {
-    struct rdma_endpoint **place = rdma_bucket_of(ep->port, ep->id->qp->qp_num);
-    while (*place != ep)
-        place = &(*place)->next_in_bucket;
-    *place = ep->next_in_bucket;
-    rcoll_list_remove(&ep->of_port);
-    ep->port->queues.endpoint_count--;
+    rcoll_rdma_port_remove(ep);
     rcoll_rdma.account.queue_bytes -= rcoll_rdma_queue_cost(&ep->sizes);
     rdma_disconnect(ep->id);
     rdma_destroy_qp(ep->id);

@@ -89,7 +89,7 @@ void rcoll_rdma_on_disconnected(struct rdma_endpoint *ep)
 
 void rcoll_rdma_disconnect(int rank, const char *reason)
 {
-    rcoll_rdma_fail_peer(rcoll_rdma.peers[rank], RDMA_ABORTED, reason);
+    rcoll_rdma_fail_peer(rdma_peer_of(rank), RDMA_ABORTED, reason);
 }
 
 /* The ports of one device share its events. A port going down is not treated as a failure, as it may come

@@ -132,14 +132,15 @@ static int accept_request(const struct rdma_cm_event *event, struct rdma_endpoin
     int rc = rcoll_rdma_read_hello(event, RCOLL_RDMA_REQUEST, &theirs);
     if (rc != RCOLL_OK)
         return rc;
-    struct rdma_peer *peer = rcoll_rdma.peers ? rcoll_rdma.peers[theirs.from] : NULL;
     struct rdma_port *port = rcoll_rdma_port_of(event->id);
-    if (!peer || !port ||
+    const struct rcoll_transport *path = rcoll_path_to(theirs.from);
+    if (!port || (rcoll_rdma.phase == RDMA_CONNECTING ? path != NULL : path != &rcoll_transport_rdma) ||
         !(rcoll_rdma_initiates(theirs.from, rcoll_job.rank) || rcoll_paths_defer(theirs.from)))
         return rcoll_fail(RCOLL_ERR_PEER, "no connection from rank %d is expected here", theirs.from);
     if (theirs.rail >= rcoll_rdma_affordable_rails())
         return rcoll_fail(RCOLL_ERR_PEER, "RCOLL_RAILS and memlock allow %d here",
                           rcoll_rdma_affordable_rails());
+    struct rdma_peer *peer = rdma_peer_of(theirs.from);
     rc = resolve_crossing(peer, theirs.rail);
     if (rc != RCOLL_OK)
         return rc;

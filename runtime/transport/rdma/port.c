@@ -48,7 +48,7 @@ static bool create_queues(struct rdma_port *port)
         return false;
     queues->most_queue_entries = (size_t)device.max_qp_wr;
     queues->most_completion_entries = (size_t)device.max_cqe;
-    queues->bucket_mask = 2 * (size_t)rcoll_floor_pow2((int)rcoll_rdma.peer_count) - 1;
+    queues->bucket_mask = 2 * (size_t)rcoll_floor_pow2((int)rcoll_rdma_peers_foreseen()) - 1;
     queues->buckets = calloc(queues->bucket_mask + 1, sizeof(struct rdma_endpoint *));
     if (queues->buckets)
         queues->pd = ibv_alloc_pd(port->verbs);
@@ -112,6 +112,47 @@ struct rdma_cq *rcoll_rdma_claim_completions(struct rdma_port *port, size_t entr
     *queue = (struct rdma_cq){.cq = cq, .unclaimed = (size_t)cq->cqe - entries, .armed = armed};
     queues->cq_count++;
     return queue;
+}
+
+static void add_to_bucket(struct rdma_endpoint *ep)
+{
+    struct rdma_endpoint **bucket = rdma_bucket_of(ep->port, ep->id->qp->qp_num);
+    ep->next_in_bucket = *bucket;
+    *bucket = ep;
+}
+
+/* With no memory for more buckets, the chains only get longer. */
+static void double_buckets(struct rdma_port *port)
+{
+    struct rdma_queues *queues = &port->queues;
+    size_t count = 2 * (queues->bucket_mask + 1);
+    struct rdma_endpoint **buckets = calloc(count, sizeof(struct rdma_endpoint *));
+    if (!buckets)
+        return;
+    free((void *)queues->buckets);
+    queues->buckets = buckets;
+    queues->bucket_mask = count - 1;
+    EACH_ENDPOINT_OF_PORT (ep, port)
+        add_to_bucket(ep);
+}
+
+void rcoll_rdma_port_add(struct rdma_endpoint *ep)
+{
+    struct rdma_queues *queues = &ep->port->queues;
+    if (queues->endpoint_count++ > queues->bucket_mask)
+        double_buckets(ep->port);
+    add_to_bucket(ep);
+    rcoll_list_append(&queues->endpoints, &ep->of_port);
+}
+
+void rcoll_rdma_port_remove(struct rdma_endpoint *ep)
+{
+    struct rdma_endpoint **place = rdma_bucket_of(ep->port, ep->id->qp->qp_num);
+    while (*place != ep)
+        place = &(*place)->next_in_bucket;
+    *place = ep->next_in_bucket;
+    rcoll_list_remove(&ep->of_port);
+    ep->port->queues.endpoint_count--;
 }
 
 void rcoll_rdma_port_arm(struct rdma_port *port)

@@ -183,11 +183,11 @@ enum rdma_failure {
 
 struct rdma_peer {
     int rank;
+    struct rcoll_list link; /* in rcoll_rdma.used_peers; until the first use, the whole struct is zero */
     struct rdma_endpoint *endpoints[RDMA_MAX_RAILS];
     int top_rail;                     /* the highest that the connecting end is known to keep */
     struct rdma_connector *connector; /* while this rank is connecting to it */
     uint32_t attempts;
-    struct rcoll_blob address_list; /* an array of struct rdma_address, at which it listens */
 
     /* Sending. */
     bool posting, post_again;
@@ -246,8 +246,10 @@ struct rdma_state {
     } listeners[RDMA_MAX_ADDRESSES];
     size_t address_count;
 
-    struct rdma_peer **peers; /* by rank; NULL for those on other paths */
-    size_t peer_count;
+    struct rdma_peer *peers; /* by rank; see sparse.h */
+    struct rcoll_list used_peers;
+    size_t peer_count;    /* of all that this transport serves, used or not */
+    int address_exchange; /* from which each one's array of struct rdma_address can be fetched */
     uint64_t last_serial;
     struct rcoll_list buffer_waiters; /* peers that wait for a send buffer */
     struct rcoll_list failing;        /* peers whose loss is yet to be reported */
@@ -278,9 +280,16 @@ extern struct rdma_state rcoll_rdma;
     for (int rail_ = 0; rail_ < RDMA_MAX_RAILS; rail_++) \
         for (struct rdma_endpoint * (ep) = (peer)->endpoints[rail_]; (ep); (ep) = NULL)
 
-#define EACH_PEER(peer)                                                      \
-    for (int rank_ = 0; rcoll_rdma.peers && rank_ < rcoll_job.size; rank_++) \
-        for (struct rdma_peer * (peer) = rcoll_rdma.peers[rank_]; (peer); (peer) = NULL)
+#define EACH_PEER(peer) RCOLL_EACH (peer, &rcoll_rdma.used_peers, struct rdma_peer, link)
+
+__attribute__((cold)) void rcoll_rdma_first_use(int rank);
+
+static inline struct rdma_peer *rdma_peer_of(int rank)
+{
+    if (!rcoll_rdma.peers[rank].link.next)
+        rcoll_rdma_first_use(rank);
+    return &rcoll_rdma.peers[rank];
+}
 
 /* Whether this is an extra rail that the connecting end may have abandoned. No CTS names such a rail, so its
  * failure is not the peer's. */
@@ -372,6 +381,9 @@ void rcoll_rdma_free_regions(void);
 int rcoll_rdma_port_open(struct rdma_port *port);
 /* Sets entries of a completion queue aside for one endpoint. Returns NULL with errno set. */
 struct rdma_cq *rcoll_rdma_claim_completions(struct rdma_port *port, size_t entries);
+/* Enters an endpoint that has got its queue pair, so that its completions can find it. */
+void rcoll_rdma_port_add(struct rdma_endpoint *ep);
+void rcoll_rdma_port_remove(struct rdma_endpoint *ep);
 void rcoll_rdma_port_arm(struct rdma_port *port);
 void rcoll_rdma_port_close(struct rdma_port *port);
 

@@ -3,6 +3,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
+#include "runtime/base/sparse.h"
 #include "runtime/job/limits.h"
 #include "runtime/transport/paths.h"
 #include "runtime/transport/rdma/private.h"
@@ -107,9 +108,7 @@ static void remove_peer(struct rdma_peer *peer)
     rcoll_list_remove(&peer->buffer_wait);
     rcoll_list_remove(&peer->chunk_wait);
     rcoll_list_remove(&peer->failing);
-    rcoll_rdma.peers[peer->rank] = NULL;
-    free(peer->address_list.data);
-    free(peer);
+    rcoll_list_remove(&peer->link);
 }
 
 static void close_rdma(void)
@@ -126,7 +125,7 @@ static void close_rdma(void)
     /* These belong to windows and requests that the program has not freed. Their rcoll_unpin now does
      * nothing. */
     rcoll_rdma_free_regions();
-    free((void *)rcoll_rdma.peers);
+    rcoll_sparse_table_free(rcoll_rdma.peers, rcoll_job.size, sizeof *rcoll_rdma.peers);
     if (rcoll_rdma.devices)
         rdma_free_devices(rcoll_rdma.devices);
     if (rcoll_rdma.events)
@@ -185,45 +184,32 @@ static int open_devices(void)
     return watch(rcoll_rdma.events->fd);
 }
 
-static int copy_address_list(struct rcoll_blob *address_list)
-{
-    size_t bytes = rcoll_rdma.address_count * sizeof *rcoll_rdma.addresses;
-    void *data = malloc(bytes);
-    if (!data)
-        return rcoll_fail(RCOLL_ERR_MEMORY, "no memory for a list of RDMA addresses");
-    *address_list = (struct rcoll_blob){memcpy(data, rcoll_rdma.addresses, bytes), bytes};
-    return RCOLL_OK;
-}
-
 static int open_rdma(const struct rcoll_upcalls *upcalls, struct rcoll_blob *address_list)
 {
     rcoll_rdma = (struct rdma_state){.upcalls = upcalls, .phase = RDMA_CONNECTING, .epoll = -1};
     rcoll_list_init(&rcoll_rdma.buffer_waiters);
+    rcoll_list_init(&rcoll_rdma.used_peers);
     rcoll_list_init(&rcoll_rdma.failing);
     rcoll_list_init(&rcoll_rdma.connectors);
     rcoll_list_init(&rcoll_rdma.regions);
     rcoll_rdma_open_account();
-    int rc = open_devices();
+    rcoll_rdma.peers = rcoll_sparse_table(rcoll_job.size, sizeof *rcoll_rdma.peers);
+    int rc = rcoll_rdma.peers ? open_devices() : rcoll_out_of_memory();
     if (rc == RCOLL_OK)
         rc = rcoll_rdma_discover_ports();
     if (rc == RCOLL_OK)
-        rc = copy_address_list(address_list);
+        rc = rcoll_blob_copy((struct rcoll_blob){rcoll_rdma.addresses,
+                                                 rcoll_rdma.address_count * sizeof *rcoll_rdma.addresses},
+                             address_list);
     if (rc != RCOLL_OK)
         close_rdma();
     return rc;
 }
 
-static bool add_peer(int rank, struct rcoll_blob address_list)
+void rcoll_rdma_first_use(int rank)
 {
-    struct rdma_peer *peer = calloc(1, sizeof *peer);
-    void *addresses = peer ? malloc(address_list.bytes) : NULL;
-    if (!addresses) {
-        free(peer);
-        return false;
-    }
+    struct rdma_peer *peer = &rcoll_rdma.peers[rank];
     peer->rank = rank;
-    peer->address_list =
-        (struct rcoll_blob){memcpy(addresses, address_list.data, address_list.bytes), address_list.bytes};
     peer->last_rail = RDMA_MAX_RAILS;
     rcoll_list_init(&peer->buffer_wait);
     rcoll_list_init(&peer->chunk_wait);
@@ -232,24 +218,14 @@ static bool add_peer(int rank, struct rcoll_blob address_list)
     rcoll_list_init(&peer->needing_targets);
     rcoll_list_init(&peer->needing_fin);
     rcoll_list_init(&peer->failing);
-    rcoll_rdma.peers[rank] = peer;
-    rcoll_rdma.peer_count++;
-    return true;
+    rcoll_list_append(&rcoll_rdma.used_peers, &peer->link);
 }
 
 static int connect_rdma(int addresses, bool *reach)
 {
-    rcoll_rdma.peers = calloc((size_t)rcoll_job.size, sizeof(struct rdma_peer *));
-    for (int rank = 0; rank < rcoll_job.size; rank++) {
-        struct rcoll_blob list = {0};
-        reach[rank] = reach[rank] && rcoll_job_fetch(addresses, rank, &list) == RCOLL_OK && list.data;
-        bool failed = reach[rank] && (!rcoll_rdma.peers || !add_peer(rank, list));
-        free(list.data);
-        if (failed) {
-            memset(reach, false, (size_t)rcoll_job.size * sizeof *reach);
-            return rcoll_fail(RCOLL_ERR_MEMORY, "no memory for RDMA peers");
-        }
-    }
+    rcoll_rdma.address_exchange = addresses;
+    for (int rank = 0; rank < rcoll_job.size; rank++)
+        rcoll_rdma.peer_count += reach[rank];
     return rcoll_rdma_connect_all(reach);
 }
 
@@ -266,9 +242,10 @@ static int settle(const bool *reach)
     EACH_PEER (peer)
         if (!reach[peer->rank])
             remove_peer(peer);
-        else if (!peer->endpoints[0] && !rcoll_paths_defer(peer->rank))
-            return rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s closed its RDMA connection during init",
-                              peer->rank, rcoll_hostname(peer->rank));
+    for (int rank = 0; rank < rcoll_job.size; rank++)
+        if (reach[rank] && !rcoll_paths_defer(rank) && !rcoll_rdma.peers[rank].endpoints[0])
+            return rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s closed its RDMA connection during init", rank,
+                              rcoll_hostname(rank));
     EACH_PORT (port) {
         /* Memory is registered only with open ports, so the best port is opened before its first endpoint. */
         bool awaits_endpoints =
@@ -294,7 +271,7 @@ static size_t eager_limit(void)
 
 static const char *device(int rank)
 {
-    struct rdma_peer *peer = rcoll_rdma.peers[rank];
+    struct rdma_peer *peer = &rcoll_rdma.peers[rank];
     size_t used = 0;
     EACH_ENDPOINT (ep, peer)
         if (used < sizeof peer->devices)
@@ -305,14 +282,14 @@ static const char *device(int rank)
 
 static bool address(int rank, char *text, size_t capacity)
 {
-    const struct rdma_endpoint *ep = rcoll_rdma.peers[rank]->endpoints[0];
+    const struct rdma_endpoint *ep = rcoll_rdma.peers[rank].endpoints[0];
     return ep && getnameinfo(rdma_get_local_addr(ep->id), sizeof(struct sockaddr_storage), text,
                              (socklen_t)rcoll_min(capacity, NI_MAXHOST), NULL, 0, NI_NUMERICHOST) == 0;
 }
 
 static bool expose(int rank, struct rcoll_region *region, struct rcoll_key *key)
 {
-    const struct rdma_endpoint *ep = rcoll_rdma.peers[rank]->endpoints[0];
+    const struct rdma_endpoint *ep = rcoll_rdma.peers[rank].endpoints[0];
     /* An endpoint that is still connecting may yet be replaced by one on another port, with other keys. */
     bool settled = ep && (ep->confirmed || !rcoll_paths.on_demand);
     const struct ibv_mr *registration = settled ? rcoll_rdma_extend_region(region, ep->port) : NULL;

@@ -253,7 +253,7 @@ void rcoll_rdma_resume_buffer_waiters(void)
 
 void rcoll_rdma_send(int rank, struct rcoll_outgoing *outgoing)
 {
-    struct rdma_peer *peer = rcoll_rdma.peers[rank];
+    struct rdma_peer *peer = rdma_peer_of(rank);
     outgoing->state[IS_PUT] = false;
     rcoll_list_append(&peer->backlog, &outgoing->link);
     rcoll_rdma_post_queued(peer);
@@ -261,7 +261,7 @@ void rcoll_rdma_send(int rank, struct rcoll_outgoing *outgoing)
 
 void rcoll_rdma_write(int rank, struct rcoll_write *write)
 {
-    struct rdma_peer *peer = rcoll_rdma.peers[rank];
+    struct rdma_peer *peer = rdma_peer_of(rank);
     write->outgoing.state[IS_PUT] = true;
     write->outgoing.state[REFERENCES] = 1;
     if (write->outgoing.buffer.bytes >= RDMA_MIN_CACHED)

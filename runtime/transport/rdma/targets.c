@@ -192,7 +192,7 @@ bool rcoll_rdma_advance_sinks(struct rdma_peer *peer)
 
 void rcoll_rdma_clear_to_send(int rank, struct rcoll_rts rts, struct rcoll_sink *sink)
 {
-    struct rdma_peer *peer = rcoll_rdma.peers[rank];
+    struct rdma_peer *peer = rdma_peer_of(rank);
     memcpy(sink->state, &rts, sizeof rts);
     if (sink->buffer.bytes >= RDMA_MIN_CACHED && rcoll_sink_is_contiguous(sink))
         rcoll_cache_hold(&sink->buffer, true);

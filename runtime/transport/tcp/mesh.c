@@ -4,18 +4,22 @@
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
+#include "runtime/base/sparse.h"
 #include "runtime/job/limits.h"
+#include "runtime/transport/paths.h"
 #include "runtime/transport/proof.h"
 #include "runtime/transport/tcp/interfaces.h"
 #include "runtime/transport/tcp/listener.h"
 
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
-enum { OUTBOUND = 16, INBOUND = 32, HANDSHAKES = OUTBOUND + INBOUND };
+enum { CALLS_IN_INIT = 16, INBOUND = 32, EVENTS = 64 };
 
 /* The client sends one, and the server answers with one. */
 struct hello {
@@ -27,74 +31,89 @@ struct hello {
     struct rcoll_proof proof;
 };
 
-/* A connection that is being made. This rank started the first OUTBOUND, and accepted the rest. */
+/* A connection that is being made. */
 struct handshake {
-    int peer;
-    int attempt;
-    bool may_yet_work; /* an address of this pass through the list was slow, not wrong */
-    bool kept_waiting; /* an address of the first pass accepted the connection, and gave no answer in time */
-    int64_t retry_at, give_up_at;
-    struct rcoll_addresses addresses;
+    int socket; /* or -1 */
+    bool outbound, hello_sent;
     struct hello received;
     size_t received_bytes;
 };
 
+/* This rank's call to a peer, and the connection that either has made. */
+struct pair {
+    /* FAILED is yet to be reported, and after TAKEN the pair gets no connection. */
+    enum { UNUSED, CALLING, FAILED, CONNECTED, TAKEN } state;
+    struct rcoll_list link; /* in mesh->calls, while CALLING or FAILED */
+    struct handshake call;
+    int attempt, address_count;
+    bool may_yet_work; /* an address of this pass through the list was slow, not wrong */
+    bool kept_waiting; /* an address of the first pass accepted the connection, and gave no answer in time */
+    int64_t retry_at, give_up_at;
+    int error; /* once FAILED */
+
+    int socket; /* these two are set once CONNECTED */
+    uint32_t socket_attempt;
+};
+
 static struct mesh {
     struct rcoll_addresses mine;
-    struct handshake handshakes[HANDSHAKES];
-    struct pollfd watched[HANDSHAKES + 1]; /* by handshake, and then the listener */
-    int next_victim;
-    bool *reach;
+    int published; /* the exchange that has the ranks' addresses */
+    int listener, epoll;
+    struct pair *pairs; /* by peer; see sparse.h */
+    struct rcoll_list calls;
+    int call_count;
+    struct handshake inbound[INBOUND];
+    unsigned next_victim;
+    bool noticed_no_descriptors;
+    rcoll_tcp_outcome *outcome; /* NULL during init */
+    bool *reach;                /* this and `result` serve only init */
     int result;
-    struct {
-        int socket;
-        uint32_t attempt;
-    } made[]; /* by peer */
 } * mesh;
 
-static void close_socket(int *socket)
+static int peer_of(const struct pair *pair)
 {
-    if (*socket >= 0)
-        close(*socket);
-    *socket = -1;
+    return (int)(pair - mesh->pairs);
 }
 
-static int open_listener(void)
+/* ---- Sockets ---- */
+
+static bool watch(int how, int socket, struct handshake *handshake, uint32_t events)
 {
-    int rc = rcoll_interfaces_list(&mesh->mine);
-    if (rc < 0)
-        return rc;
-    int listener =
-        rcoll_listener_open(rcoll_job.one_machine ? &mesh->mine.list[0].ip : NULL, &mesh->mine.port);
-    if (listener < 0)
-        return listener;
-    mesh->watched[HANDSHAKES] = (struct pollfd){.fd = listener, .events = POLLIN};
-    return RCOLL_OK;
+    return epoll_ctl(mesh->epoll, how, socket, &(struct epoll_event){events, {.ptr = handshake}}) == 0;
 }
 
-int rcoll_tcp_listen(struct rcoll_blob *published)
+/* A forked child may hold the socket too, so closing it would not end the watch. */
+static int detach_socket(struct handshake *handshake)
 {
-    int rc = rcoll_reserve_descriptors(rcoll_job.size + 2);
-    if (rc < 0)
-        return rc;
-    mesh = calloc(1, sizeof *mesh + (size_t)rcoll_job.size * sizeof *mesh->made);
-    if (!mesh)
-        return rcoll_out_of_memory();
-    for (int i = 0; i <= HANDSHAKES; i++)
-        mesh->watched[i].fd = -1;
-    for (int peer = 0; peer < rcoll_job.size; peer++)
-        mesh->made[peer].socket = -1;
-
-    rc = open_listener();
-    size_t bytes = offsetof(struct rcoll_addresses, list) + mesh->mine.count * sizeof *mesh->mine.list;
-    void *copy = rc < 0 ? NULL : malloc(bytes);
-    if (!copy) {
-        rcoll_tcp_end_setup();
-        return rc < 0 ? rc : rcoll_out_of_memory();
-    }
-    *published = (struct rcoll_blob){memcpy(copy, &mesh->mine, bytes), bytes};
-    return RCOLL_OK;
+    int socket = handshake->socket;
+    if (socket >= 0)
+        watch(EPOLL_CTL_DEL, socket, NULL, 0);
+    *handshake = (struct handshake){.socket = -1, .outbound = handshake->outbound};
+    return socket;
 }
+
+static void hang_up(struct handshake *handshake)
+{
+    if (handshake->socket >= 0)
+        close(detach_socket(handshake));
+}
+
+static void configure(int socket)
+{
+    enum { PROBES = 4 };
+    int seconds = (int)(rcoll_settings.silence_timeout / RCOLL_SECOND);
+    const int options[][3] = {
+        {IPPROTO_TCP, TCP_NODELAY, 1},
+        {IPPROTO_TCP, TCP_KEEPIDLE, seconds / 2},
+        {IPPROTO_TCP, TCP_KEEPINTVL, seconds < 2 * PROBES ? 1 : seconds / 2 / PROBES},
+        {IPPROTO_TCP, TCP_KEEPCNT, PROBES},
+        {SOL_SOCKET, SO_KEEPALIVE, 1},
+    };
+    for (size_t i = 0; i < RCOLL_LENGTH(options); i++)
+        setsockopt(socket, options[i][0], options[i][1], &options[i][2], sizeof(int));
+}
+
+/* ---- Hellos ---- */
 
 /* Proves a claim that is sent over this socket, or received from it. Returns false with errno set. */
 static bool prove(int socket, enum rcoll_proof_purpose purpose, bool sent, struct claim claim,
@@ -122,56 +141,11 @@ static bool send_hello(int socket, enum rcoll_proof_purpose purpose, int peer, u
     return send(socket, &hello, sizeof hello, MSG_NOSIGNAL) == sizeof hello;
 }
 
-static void give_up(struct handshake *handshake, int error)
-{
-    union rcoll_socket_address address;
-    char text[INET6_ADDRSTRLEN];
-    rcoll_address_for_socket(&handshake->addresses.list[0].ip, 0, &address);
-    rcoll_address_text(&address, text);
-    mesh->reach[handshake->peer] = false;
-    mesh->result = rcoll_fail(RCOLL_ERR_SYSTEM,
-                              "cannot reach rank %d on %s at %s%s, port %d: %s; check routes, firewalls and "
-                              "NAT, or set RCOLL_TCP_INTERFACES and RCOLL_TCP_PORTS",
-                              handshake->peer, rcoll_hostname(handshake->peer), text,
-                              handshake->addresses.count > 1 ? " or its other addresses" : "",
-                              handshake->addresses.port, strerror(error));
-}
-
-/* Moves on to the next address, `error` being what was wrong with the last. */
-static void try_next_address(int index, int error)
-{
-    struct handshake *handshake = &mesh->handshakes[index];
-    struct pollfd *watched = &mesh->watched[index];
-    for (int64_t now = rcoll_running_time();; error = errno) {
-        close_socket(&watched->fd);
-        handshake->may_yet_work |= error == ETIMEDOUT || error == ECONNRESET;
-        int count = handshake->addresses.count;
-        int pass = count ? handshake->attempt / count : 0;
-        bool new_pass = count == 0 || handshake->attempt % count == 0;
-        if (count == 0 || now > handshake->give_up_at || (new_pass && pass > 0 && !handshake->may_yet_work)) {
-            give_up(handshake, error);
-            return;
-        }
-        handshake->may_yet_work &= !new_pass;
-        handshake->received_bytes = 0;
-        handshake->retry_at = now + (pass + 1) * RCOLL_SECOND;
-
-        union rcoll_socket_address address;
-        socklen_t length = rcoll_address_for_socket(
-            &handshake->addresses.list[handshake->attempt++ % count].ip, handshake->addresses.port, &address);
-        watched->events = POLLOUT;
-        watched->fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-        if (watched->fd >= 0 && (connect(watched->fd, &address.any, length) == 0 || errno == EINPROGRESS))
-            return;
-    }
-}
-
 /* Returns 0 once a genuine hello has arrived whole, EAGAIN until then, or what went wrong. */
-static int receive_hello(int index, enum rcoll_proof_purpose purpose)
+static int receive_hello(struct handshake *handshake, enum rcoll_proof_purpose purpose)
 {
-    struct handshake *handshake = &mesh->handshakes[index];
     struct hello *received = &handshake->received;
-    ssize_t got = recv(mesh->watched[index].fd, (char *)received + handshake->received_bytes,
+    ssize_t got = recv(handshake->socket, (char *)received + handshake->received_bytes,
                        sizeof *received - handshake->received_bytes, 0);
     if (got <= 0)
         return got == 0 ? ECONNRESET : errno;
@@ -179,7 +153,7 @@ static int receive_hello(int index, enum rcoll_proof_purpose purpose)
     if (handshake->received_bytes < sizeof *received)
         return EAGAIN;
     struct rcoll_proof expected;
-    if (!prove(mesh->watched[index].fd, purpose, false, received->claim, &expected))
+    if (!prove(handshake->socket, purpose, false, received->claim, &expected))
         return errno;
     bool genuine = rcoll_proofs_match(received->proof, expected) &&
                    received->claim.protocol == RCOLL_PROTOCOL && received->claim.from >= 0 &&
@@ -187,189 +161,399 @@ static int receive_hello(int index, enum rcoll_proof_purpose purpose)
     return genuine ? 0 : EPROTO;
 }
 
+/* ---- Connections that are made ---- */
+
+static void end_call(struct pair *pair)
+{
+    if (pair->state != CALLING && pair->state != FAILED)
+        return;
+    hang_up(&pair->call);
+    rcoll_list_remove(&pair->link);
+    mesh->call_count--;
+}
+
+int rcoll_tcp_take_socket(int peer)
+{
+    struct pair *pair = mesh ? &mesh->pairs[peer] : NULL;
+    if (!pair || pair->state == UNUSED)
+        return -1;
+    int socket = pair->state == CONNECTED ? pair->socket : -1;
+    end_call(pair);
+    pair->state = TAKEN;
+    return socket;
+}
+
 /* A client that lost patience with one connection has made another, and the two may arrive in any order. */
-static void establish(int index)
+static void establish(struct handshake *handshake)
 {
-    const struct claim *claim = &mesh->handshakes[index].received.claim;
-    if (claim->attempt < mesh->made[claim->from].attempt) {
-        close_socket(&mesh->watched[index].fd);
+    struct claim claim = handshake->received.claim;
+    struct pair *pair = &mesh->pairs[claim.from];
+    int socket = detach_socket(handshake);
+    if (pair->state == CONNECTED && claim.attempt < pair->socket_attempt) {
+        close(socket);
         return;
     }
-    close_socket(&mesh->made[claim->from].socket);
-    mesh->made[claim->from].socket = mesh->watched[index].fd;
-    mesh->made[claim->from].attempt = claim->attempt;
-    mesh->watched[index].fd = -1;
+    if (pair->state == CONNECTED)
+        close(pair->socket);
+    end_call(pair);
+    pair->state = CONNECTED;
+    pair->socket = socket;
+    pair->socket_attempt = claim.attempt;
+    if (mesh->outcome)
+        mesh->outcome(claim.from, rcoll_tcp_take_socket(claim.from), NULL);
 }
 
-static void take_answer(int index)
-{
-    struct handshake *handshake = &mesh->handshakes[index];
-    if (handshake->received.claim.from != handshake->peer) {
-        try_next_address(index, EPROTO);
-    } else if (handshake->kept_waiting && (handshake->attempt - 1) % handshake->addresses.count > 0) {
-        /* The peer may only have been busy when a better address was tried, so the list gets another pass. */
-        handshake->kept_waiting = false;
-        handshake->attempt = (int)rcoll_round_up((size_t)handshake->attempt, handshake->addresses.count);
-        handshake->give_up_at = rcoll_running_time() + rcoll_settings.connect_timeout;
-        try_next_address(index, ETIMEDOUT);
-    } else {
-        establish(index);
-    }
-}
+/* ---- The client ---- */
 
-static void continue_outbound(int index)
-{
-    struct handshake *handshake = &mesh->handshakes[index];
-    struct pollfd *watched = &mesh->watched[index];
-    int error = EAGAIN;
-    if (watched->revents && watched->events == POLLOUT) {
-        watched->events = POLLIN;
-        getsockopt(watched->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
-        if (error == 0)
-            error = send_hello(watched->fd, RCOLL_TCP_CALL, handshake->peer, (uint32_t)handshake->attempt)
-                        ? EAGAIN
-                        : errno;
-    } else if (watched->revents) {
-        error = receive_hello(index, RCOLL_TCP_ANSWER);
-    } else if (rcoll_running_time() > handshake->retry_at) {
-        error = ETIMEDOUT;
-        handshake->kept_waiting |=
-            watched->events == POLLIN && handshake->attempt <= handshake->addresses.count;
-    }
-    if (error == 0)
-        take_answer(index);
-    else if (error != EAGAIN)
-        try_next_address(index, error);
-}
-
-/* A rank that was reached by mistake answers too, which tells the client to try elsewhere. */
-static void continue_inbound(int index)
-{
-    const struct claim *claim = &mesh->handshakes[index].received.claim;
-    int error = receive_hello(index, RCOLL_TCP_CALL);
-    if (error == EAGAIN)
-        return;
-    bool answered =
-        error == 0 && send_hello(mesh->watched[index].fd, RCOLL_TCP_ANSWER, claim->from, claim->attempt);
-    if (answered && claim->to == rcoll_job.rank)
-        establish(index);
-    else
-        close_socket(&mesh->watched[index].fd);
-}
-
-/* When all inbound handshakes are in use, they are dropped in turn. So a stranger cannot hold one, and a rank
- * that is dropped connects again. */
-static void accept_client(void)
-{
-    int socket = accept4(mesh->watched[HANDSHAKES].fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (socket < 0) {
-        /* Silent strangers must not keep the last descriptors either. */
-        if (errno == EMFILE)
-            close_socket(&mesh->watched[OUTBOUND + mesh->next_victim++ % INBOUND].fd);
-        return;
-    }
-    int index = OUTBOUND;
-    while (index < HANDSHAKES && mesh->watched[index].fd >= 0)
-        index++;
-    if (index == HANDSHAKES)
-        index = OUTBOUND + mesh->next_victim++ % INBOUND;
-    close_socket(&mesh->watched[index].fd);
-    mesh->watched[index] = (struct pollfd){.fd = socket, .events = POLLIN};
-    mesh->handshakes[index].received_bytes = 0;
-}
-
-void rcoll_tcp_serve(void)
-{
-    /* poll refuses more entries than the descriptor limit, idle ones included. */
-    struct pollfd busy[HANDSHAKES + 1];
-    nfds_t count = 0;
-    for (int i = 0; i <= HANDSHAKES; i++)
-        if (mesh->watched[i].fd >= 0)
-            busy[count++] = mesh->watched[i];
-    if (poll(busy, count, 1) < 0)
-        return;
-    for (int i = 0, next = 0; i <= HANDSHAKES; i++)
-        mesh->watched[i].revents = (short)(mesh->watched[i].fd >= 0 ? busy[next++].revents : 0);
-
-    for (int i = 0; i < HANDSHAKES; i++) {
-        if (i < OUTBOUND && mesh->watched[i].fd >= 0)
-            continue_outbound(i);
-        else if (mesh->watched[i].revents)
-            continue_inbound(i);
-    }
-    if (mesh->watched[HANDSHAKES].revents)
-        accept_client();
-}
-
-static struct rcoll_addresses read_addresses(int exchange, int rank)
+/* They are none if the rank has published none, or if the launcher has failed. */
+static struct rcoll_addresses fetch_addresses(int rank)
 {
     struct rcoll_blob published = {0};
-    rcoll_job_fetch(exchange, rank, &published);
     struct rcoll_addresses addresses = {0};
-    if (published.data)
+    if (rcoll_job_fetch(mesh->published, rank, &published) == RCOLL_OK && published.data)
         memcpy(&addresses, published.data, rcoll_min(published.bytes, sizeof addresses));
     free(published.data);
     addresses.count = (uint16_t)rcoll_min(addresses.count, RCOLL_MAX_ADDRESSES);
     return addresses;
 }
 
-static struct rcoll_addresses addresses_of(int rank, int published)
+static void inherit_from_host(struct rcoll_addresses *addresses, int rank)
 {
-    struct rcoll_addresses addresses = read_addresses(published, rank);
-    struct rcoll_addresses lowest = read_addresses(published, rcoll_job.members[rank].host);
-    rcoll_addresses_inherit(&addresses, &lowest);
+    int host = rcoll_job.members[rank].host;
+    if (host == rank || addresses->count < 2)
+        return;
+    struct rcoll_addresses lowest = fetch_addresses(host);
+    rcoll_addresses_inherit(addresses, &lowest);
+}
+
+/* Best first. A second attempt is rare, so it fetches them again. */
+static struct rcoll_addresses addresses_of(int peer)
+{
+    struct rcoll_addresses addresses = fetch_addresses(peer);
+    inherit_from_host(&addresses, peer);
+    rcoll_addresses_rank(&addresses, &mesh->mine);
     return addresses;
 }
 
-static void start_outbound(int index, int peer, int published)
+static void report_failure(struct pair *pair)
 {
-    struct handshake *handshake = &mesh->handshakes[index];
-    *handshake = (struct handshake){.peer = peer,
-                                    .give_up_at = rcoll_running_time() + rcoll_settings.connect_timeout,
-                                    .addresses = addresses_of(peer, published)};
-    rcoll_addresses_rank(&handshake->addresses, &mesh->mine);
-    try_next_address(index, EADDRNOTAVAIL);
+    int peer = peer_of(pair);
+    struct rcoll_addresses addresses = addresses_of(peer);
+    char text[INET6_ADDRSTRLEN];
+    char where[RCOLL_MESSAGE_BYTES / 2];
+    snprintf(where, sizeof where,
+             "at %s%s, port %d: %s; check routes, firewalls and NAT, or set "
+             "RCOLL_TCP_INTERFACES and RCOLL_TCP_PORTS",
+             rcoll_ip_text(&addresses.list[0].ip, text), addresses.count > 1 ? " or its other addresses" : "",
+             addresses.port, strerror(pair->error));
+    rcoll_tcp_take_socket(peer);
+    if (mesh->outcome) {
+        char reason[RCOLL_MESSAGE_BYTES];
+        snprintf(reason, sizeof reason, "cannot be reached %s", where);
+        mesh->outcome(peer, -1, reason);
+        return;
+    }
+    mesh->reach[peer] = false;
+    /* A peer with no port has not been able to listen, and says why itself. */
+    if (addresses.port != 0)
+        mesh->result =
+            rcoll_fail(RCOLL_ERR_SYSTEM, "cannot reach rank %d on %s %s", peer, rcoll_hostname(peer), where);
+}
+
+/* Returns false with errno set. */
+static bool dial(struct handshake *call, const struct in6_addr *ip, uint16_t port)
+{
+    union rcoll_socket_address address;
+    socklen_t length = rcoll_address_for_socket(ip, port, &address);
+    call->socket = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (call->socket < 0)
+        return false;
+    configure(call->socket);
+    return (connect(call->socket, &address.any, length) == 0 || errno == EINPROGRESS) &&
+           watch(EPOLL_CTL_ADD, call->socket, call, EPOLLOUT);
+}
+
+/* Moves on to the next address, `error` being what was wrong with the last. After init this rank may have
+ * computed for most of the time that a call has, so a pass through the list is never cut short. */
+static void try_next_address(struct pair *pair, int error)
+{
+    struct rcoll_addresses addresses = addresses_of(peer_of(pair));
+    int count = pair->address_count = addresses.count;
+    for (int64_t now = rcoll_running_time();; error = errno) {
+        hang_up(&pair->call);
+        pair->may_yet_work |= error == ETIMEDOUT || error == ECONNRESET;
+        int pass = count ? pair->attempt / count : 0;
+        bool new_pass = count == 0 || pair->attempt % count == 0;
+        bool late = now > pair->give_up_at && (new_pass || !mesh->outcome);
+        if (count == 0 || late || (new_pass && pass > 0 && !pair->may_yet_work)) {
+            pair->state = FAILED;
+            pair->error = error;
+            return;
+        }
+        pair->may_yet_work &= !new_pass;
+        pair->retry_at = now + (pass + 1) * RCOLL_SECOND;
+        if (dial(&pair->call, &addresses.list[pair->attempt++ % count].ip, addresses.port))
+            return;
+    }
+}
+
+static void restart_deadline(struct pair *pair)
+{
+    pair->give_up_at = rcoll_running_time() + rcoll_settings.connect_timeout;
+}
+
+void rcoll_tcp_call(int peer)
+{
+    struct pair *pair = &mesh->pairs[peer];
+    *pair = (struct pair){.state = CALLING, .call = {.socket = -1, .outbound = true}};
+    rcoll_list_append(&mesh->calls, &pair->link);
+    mesh->call_count++;
+    restart_deadline(pair);
+    try_next_address(pair, EADDRNOTAVAIL);
+}
+
+static void take_answer(struct pair *pair)
+{
+    if (pair->call.received.claim.from != peer_of(pair)) {
+        try_next_address(pair, EPROTO);
+    } else if (pair->kept_waiting && (pair->attempt - 1) % pair->address_count > 0) {
+        /* The peer may only have been busy when a better address was tried, so the list gets another pass. */
+        pair->kept_waiting = false;
+        pair->attempt = (int)rcoll_round_up((size_t)pair->attempt, (size_t)pair->address_count);
+        restart_deadline(pair);
+        try_next_address(pair, ETIMEDOUT);
+    } else {
+        establish(&pair->call);
+    }
+}
+
+/* Call this once connecting has ended. Returns EAGAIN, or what went wrong. */
+static int greet(struct pair *pair)
+{
+    struct handshake *call = &pair->call;
+    int error = 0;
+    getsockopt(call->socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    if (error != 0)
+        return error;
+    call->hello_sent = send_hello(call->socket, RCOLL_TCP_CALL, peer_of(pair), (uint32_t)pair->attempt) &&
+                       watch(EPOLL_CTL_MOD, call->socket, call, EPOLLIN);
+    return call->hello_sent ? EAGAIN : errno;
+}
+
+static void continue_call(struct pair *pair)
+{
+    int error = pair->call.hello_sent ? receive_hello(&pair->call, RCOLL_TCP_ANSWER) : greet(pair);
+    /* The server has dropped this call for a newer one, while one of the two ranks was computing. */
+    if (mesh->outcome && error == ECONNRESET && rcoll_running_time() > pair->retry_at)
+        restart_deadline(pair);
+    if (error == 0)
+        take_answer(pair);
+    else if (error != EAGAIN)
+        try_next_address(pair, error);
+}
+
+/* A call that has an event waiting is not late, however long this rank has been away. */
+static bool is_late(const struct pair *pair, int64_t now)
+{
+    const struct handshake *call = &pair->call;
+    struct pollfd watched = {.fd = call->socket, .events = call->hello_sent ? POLLIN : POLLOUT};
+    return now > pair->retry_at && !(mesh->outcome && call->hello_sent) && poll(&watched, 1, 0) == 0;
+}
+
+static struct pair *first_failed(void)
+{
+    RCOLL_EACH (pair, &mesh->calls, struct pair, link)
+        if (pair->state == FAILED)
+            return pair;
+    return NULL;
+}
+
+void rcoll_tcp_check_calls(void)
+{
+    int64_t now = rcoll_running_time();
+    RCOLL_EACH (pair, &mesh->calls, struct pair, link)
+        if (pair->state == CALLING && is_late(pair, now)) {
+            pair->kept_waiting |= pair->call.hello_sent && pair->attempt <= pair->address_count;
+            try_next_address(pair, ETIMEDOUT);
+        }
+    /* A report may start or end other calls. */
+    for (struct pair *pair; (pair = first_failed());)
+        report_failure(pair);
+}
+
+/* ---- The server ---- */
+
+/* A lower rank that is turned away calls again, until it has found this rank's own call. */
+static bool turns_away(int peer)
+{
+    const struct pair *pair = &mesh->pairs[peer];
+    return pair->state == TAKEN || (pair->state == CALLING && pair->call.hello_sent && rcoll_job.rank > peer);
+}
+
+/* A rank that was reached by mistake answers too, which tells the client to try elsewhere. */
+static void continue_inbound(struct handshake *handshake)
+{
+    const struct claim *claim = &handshake->received.claim;
+    int error = receive_hello(handshake, RCOLL_TCP_CALL);
+    if (error == EAGAIN)
+        return;
+    bool for_this_rank = claim->to == rcoll_job.rank;
+    bool answered = error == 0 && !(for_this_rank && turns_away(claim->from)) &&
+                    send_hello(handshake->socket, RCOLL_TCP_ANSWER, claim->from, claim->attempt);
+    if (answered && for_this_rank)
+        establish(handshake);
+    else
+        hang_up(handshake);
+}
+
+static struct handshake *drop_inbound(void)
+{
+    struct handshake *victim = &mesh->inbound[mesh->next_victim++ % INBOUND];
+    hang_up(victim);
+    return victim;
+}
+
+/* When all inbound handshakes are in use, they are dropped in turn. So a stranger cannot hold one, and a rank
+ * that is dropped connects again. */
+static void accept_client(void)
+{
+    int socket = accept4(mesh->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (socket < 0 && errno == EMFILE) {
+        /* Silent strangers must not keep the last descriptors either. */
+        drop_inbound();
+        if (mesh->outcome && !mesh->noticed_no_descriptors)
+            rcoll_notice("rank %d has no descriptor left, so a peer's connection waits; raise 'ulimit -n'",
+                         rcoll_job.rank);
+        mesh->noticed_no_descriptors |= mesh->outcome != NULL;
+    }
+    if (socket < 0)
+        return;
+    struct handshake *handshake = mesh->inbound;
+    while (handshake < mesh->inbound + INBOUND && handshake->socket >= 0)
+        handshake++;
+    if (handshake == mesh->inbound + INBOUND)
+        handshake = drop_inbound();
+    handshake->socket = socket;
+    configure(socket);
+    if (!watch(EPOLL_CTL_ADD, socket, handshake, EPOLLIN))
+        hang_up(handshake);
+}
+
+/* ---- Events ---- */
+
+/* They are taken one at a time, as acting on one may close the socket of another. */
+static void take_events(int milliseconds)
+{
+    struct epoll_event event;
+    for (int i = 0; i < EVENTS && epoll_wait(mesh->epoll, &event, 1, i ? 0 : milliseconds) == 1; i++) {
+        struct handshake *handshake = event.data.ptr;
+        if (!handshake)
+            accept_client();
+        else if (handshake->outbound)
+            continue_call(RCOLL_OWNER(handshake, struct pair, call));
+        else
+            continue_inbound(handshake);
+    }
+}
+
+void rcoll_tcp_advance(void)
+{
+    take_events(0);
+}
+
+void rcoll_tcp_serve(void)
+{
+    take_events(1);
+    rcoll_tcp_check_calls();
+}
+
+/* ---- Init and finalize ---- */
+
+static int open_listener(void)
+{
+    int rc = rcoll_interfaces_list(&mesh->mine);
+    if (rc < 0)
+        return rc;
+    mesh->listener =
+        rcoll_listener_open(rcoll_job.one_machine ? &mesh->mine.list[0].ip : NULL, &mesh->mine.port);
+    if (mesh->listener < 0)
+        return mesh->listener;
+    mesh->epoll = epoll_create1(EPOLL_CLOEXEC);
+    if (mesh->epoll < 0 || !watch(EPOLL_CTL_ADD, mesh->listener, NULL, EPOLLIN))
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot watch for TCP connections: %m");
+    return RCOLL_OK;
+}
+
+int rcoll_tcp_listen(struct rcoll_blob *published)
+{
+    int rc = rcoll_reserve_descriptors(rcoll_job.size + 3);
+    if (rc < 0)
+        return rc;
+    mesh = calloc(1, sizeof *mesh);
+    if (!mesh)
+        return rcoll_out_of_memory();
+    mesh->listener = mesh->epoll = -1;
+    for (int i = 0; i < INBOUND; i++)
+        mesh->inbound[i].socket = -1;
+    rcoll_list_init(&mesh->calls);
+    mesh->pairs = rcoll_sparse_table(rcoll_job.size, sizeof *mesh->pairs);
+
+    rc = mesh->pairs ? open_listener() : rcoll_out_of_memory();
+    size_t bytes = offsetof(struct rcoll_addresses, list) + mesh->mine.count * sizeof *mesh->mine.list;
+    if (rc == RCOLL_OK)
+        rc = rcoll_blob_copy((struct rcoll_blob){&mesh->mine, bytes}, published);
+    if (rc < 0)
+        rcoll_tcp_end_setup();
+    return rc;
 }
 
 int rcoll_tcp_connect(int published, bool *reach)
 {
+    mesh->published = published;
     mesh->reach = reach;
-    mesh->mine = addresses_of(rcoll_job.rank, published);
-    for (int peer = 0; peer < rcoll_job.size; peer++)
-        reach[peer] = reach[peer] && read_addresses(published, peer).count > 0;
+    inherit_from_host(&mesh->mine, rcoll_job.rank);
     /* Downwards from the neighbour, so that not everyone connects to rank 0 first. */
     for (int peer = rcoll_job.rank - 1;; rcoll_tcp_serve()) {
-        bool connecting = false;
-        for (int i = 0; i < OUTBOUND; i++) {
+        for (; mesh->call_count < CALLS_IN_INIT && peer >= 0; peer--) {
+            if (!reach[peer] || rcoll_paths_defer(peer))
+                continue;
             /* TCP is the last resort, so after one failure the job is lost anyway. */
-            for (; mesh->watched[i].fd < 0 && peer >= 0; peer--) {
-                if (mesh->result < 0)
-                    reach[peer] = false;
-                if (reach[peer])
-                    start_outbound(i, peer, published);
-            }
-            connecting |= mesh->watched[i].fd >= 0;
+            if (mesh->result < 0)
+                reach[peer] = false;
+            else
+                rcoll_tcp_call(peer);
         }
-        if (!connecting)
+        if (mesh->call_count == 0)
             return mesh->result;
     }
 }
 
-int rcoll_tcp_take_socket(int peer)
+int rcoll_tcp_end_init(rcoll_tcp_outcome *outcome)
 {
-    int socket = mesh->made[peer].socket;
-    mesh->made[peer].socket = -1;
-    return socket;
+    if (!rcoll_paths.on_demand) {
+        rcoll_tcp_end_setup();
+        return -1;
+    }
+    mesh->outcome = outcome;
+    return mesh->epoll;
 }
 
 void rcoll_tcp_end_setup(void)
 {
     if (!mesh)
         return;
-    for (int i = 0; i <= HANDSHAKES; i++)
-        close_socket(&mesh->watched[i].fd);
-    for (int peer = 0; peer < rcoll_job.size; peer++)
-        close_socket(&mesh->made[peer].socket);
+    for (int i = 0; i < INBOUND; i++)
+        hang_up(&mesh->inbound[i]);
+    for (int peer = 0; mesh->pairs && peer < rcoll_job.size; peer++) {
+        int socket = rcoll_tcp_take_socket(peer);
+        if (socket >= 0)
+            close(socket);
+    }
+    if (mesh->listener >= 0)
+        close(mesh->listener);
+    if (mesh->epoll >= 0)
+        close(mesh->epoll);
+    rcoll_sparse_table_free(mesh->pairs, rcoll_job.size, sizeof *mesh->pairs);
     free(mesh);
     mesh = NULL;
 }

@@ -1,10 +1,14 @@
-/* Makes the TCP connections of a job. The higher rank of a pair is the client. It tries the lower rank's
- * addresses until one answers as that rank of this job:
+/* Makes the TCP connections of a job. The client tries the server's addresses until one answers as that rank
+ * of this job:
  *
  *     client to server   hello: both ranks, the number of the attempt, and a proof (see proof.h)
  *     server to client   the same, with the server's proof
  *
- * The server keeps only a client's latest attempt. The listener closes once all connections are made. */
+ * In init the higher rank of a pair is the client, and the server keeps only a client's latest attempt. The
+ * listener then closes, unless pairs connect on demand.
+ *
+ * On demand either rank may call. A server sends as soon as it has answered, so a client never abandons a
+ * hello: it waits for as long as the server computes. If both ranks have sent one, the higher rank's wins. */
 #pragma once
 
 #include "runtime/job/job.h"
@@ -12,7 +16,17 @@
 int rcoll_tcp_listen(struct rcoll_blob *published);
 int rcoll_tcp_connect(int published, bool *reach);
 void rcoll_tcp_serve(void);
-/* The connected socket, which the caller then owns, or -1. */
+/* The connected socket, which the caller then owns, or -1. No other is made for that peer afterwards. */
 int rcoll_tcp_take_socket(int peer);
 /* Closes the listener and every socket that was not taken. */
 void rcoll_tcp_end_setup(void);
+
+/* Gets each connection that is made after init. If `socket` is -1, `reason` follows "rank 3 on HOST ". */
+typedef void rcoll_tcp_outcome(int peer, int socket, const char *reason);
+/* On demand, it returns a descriptor that is readable when rcoll_tcp_advance has work. Otherwise it ends the
+ * setup, and returns -1. */
+int rcoll_tcp_end_init(rcoll_tcp_outcome *outcome);
+/* Starts to connect. Only the next two functions report outcomes, and they never wait. */
+void rcoll_tcp_call(int peer);
+void rcoll_tcp_advance(void);
+void rcoll_tcp_check_calls(void);
