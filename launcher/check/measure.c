@@ -105,7 +105,7 @@ static void note_interfaces(struct check *check)
 {
     int me = rcoll_rank(RCOLL_WORLD);
     for (int peer = 0; peer < check->ranks; peer++) {
-        if (rcoll_paths.to[peer] != &rcoll_transport_tcp)
+        if (rcoll_path_to(peer) != &rcoll_transport_tcp)
             continue;
         const char *address = rcoll_transport_tcp.device(peer);
         if (address)

@@ -33,9 +33,9 @@ enum { RCOLL_CONNECT_AUTO, RCOLL_CONNECT_MESH, RCOLL_CONNECT_DEMAND };
     X(SECONDS, timeout, "TIMEOUT", "0", "0..1000000", RANK, \
       "How long a call waits before it fails. 0 means for ever.") \
     X(CHOICE, connect, "CONNECT", "auto", "auto|mesh|demand", JOB, \
-      "When RDMA connections are made: all at init, or each on first use. auto goes by RCOLL_MESH_LIMIT.") \
-    X(NUMBER, mesh_limit, "MESH_LIMIT", "256", "0..1000000", JOB, \
-      "If any rank has more remote peers than this, RDMA connections are made on first use.") \
+      "When RDMA and TCP connections are made: all at init, or each on first use. auto goes by RCOLL_MESH_LIMIT.") \
+    X(NUMBER, mesh_limit, "MESH_LIMIT", "2048", "0..1000000", JOB, \
+      "If a mesh would take more queue pairs or sockets than this on a host, connections are made on first use.") \
     X(SECONDS, connect_timeout, "CONNECT_TIMEOUT", "30", "0.1..3600", RANK, \
       "How long one connection may take to make, retries included.") \
     X(SECONDS, silence_timeout, "SILENCE_TIMEOUT", "30", "2..3600", RANK, \

@@ -207,9 +207,9 @@ TEST(Demand, TheLimitDecidesUnlessTheSettingDoes)
         Job job = on_demand(5, "", {{"RCOLL_CONNECT", when}, {"RCOLL_MESH_LIMIT", limit}});
         return total(passed(job), "rdma_connections") / 2;
     };
-    EXPECT_EQ(connections("auto", "3"), 6);
-    EXPECT_EQ(connections("auto", "4"), 10);
-    EXPECT_EQ(connections("mesh", "3"), 10);
+    EXPECT_EQ(connections("auto", "19"), 6);
+    EXPECT_EQ(connections("auto", "20"), 10);
+    EXPECT_EQ(connections("mesh", "19"), 10);
 }
 
 TEST(Demand, APeerThatComputesIsWaitedFor)

@@ -29,6 +29,17 @@ int rcoll_tcp_connect(int published, bool *reach)
 }
 void rcoll_tcp_serve(void) {}
 void rcoll_tcp_end_setup(void) {}
+int rcoll_tcp_end_init(rcoll_tcp_outcome *outcome)
+{
+    (void)outcome;
+    return -1;
+}
+void rcoll_tcp_call(int peer)
+{
+    REQUIRE(peer != 1);
+}
+void rcoll_tcp_advance(void) {}
+void rcoll_tcp_check_calls(void) {}
 int rcoll_tcp_take_socket(int peer)
 {
     return ends[peer];

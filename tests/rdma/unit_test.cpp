@@ -13,6 +13,7 @@
 #include "rcoll.h"
 extern "C" {
 #include "runtime/base/settings.h"
+#include "runtime/transport/awaiting.h"
 #include "runtime/transport/rdma/devices.h"
 #include "runtime/transport/rdma/private.h"
 }
@@ -425,9 +426,10 @@ protected:
         peer_.endpoints[0] = &ep_;
         outgoing_.buffer.bytes = data_.size();
         outgoing_.buffer.base = data_.data();
-        rcoll_list_init(&peer_.in_flight);
-        rcoll_list_append(&peer_.in_flight, &outgoing_.link);
+        rcoll_awaiting_add(&outgoing_, peer_.rank, 0);
     }
+
+    ~Peer() override { rcoll_awaiting_close(); }
 
     std::string sends(const std::string &bytes)
     {

@@ -7,6 +7,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
+#include "runtime/base/sparse.h"
 #include "runtime/transport/stream.h"
 #include "runtime/transport/tcp/addresses.h"
 #include "runtime/transport/tcp/mesh.h"
@@ -29,8 +30,10 @@ enum {
 };
 
 struct connection {
-    int socket;
-    int error; /* from a write, reported by the next read */
+    bool used;              /* until then, the whole struct is zero */
+    int socket;             /* -1 before the connection is made, and after it has ended */
+    struct rcoll_list link; /* in tcp.connected */
+    int error;              /* from a write, reported by the next read */
     bool flushing, congested;
     struct rcoll_stream stream;
 
@@ -45,10 +48,12 @@ struct connection {
 
 static struct tcp_state {
     const struct rcoll_upcalls *upcalls;
-    struct connection *connections; /* by peer */
-    struct connection *latest;      /* the one that was read last, and probably has the next data too */
+    struct connection *connections; /* by peer; see sparse.h */
+    struct rcoll_list connected;
+    struct connection *latest; /* the one that was read last, and probably has the next data too */
     int connection_count, congested_count;
     int epoll;
+    bool listening;     /* for connections on demand */
     char *bounce;       /* for what cannot be read straight into its sink */
     char *packed;       /* for data with a layout, on its way to a socket */
     unsigned shortcuts; /* polls that found data on `latest` */
@@ -63,11 +68,29 @@ static void watch(struct connection *connection, int how, bool congested)
     connection->congested = congested;
 }
 
+static struct connection *use(int peer)
+{
+    struct connection *connection = &tcp.connections[peer];
+    if (!connection->used) {
+        *connection = (struct connection){.used = true, .socket = -1};
+        rcoll_stream_init(&connection->stream, peer);
+    }
+    return connection;
+}
+
+static struct connection *connection_to(int peer)
+{
+    if (!tcp.connections[peer].used)
+        rcoll_tcp_call(peer);
+    return use(peer);
+}
+
 static void disconnect(struct connection *connection)
 {
     watch(connection, EPOLL_CTL_DEL, false);
     close(connection->socket);
     connection->socket = -1;
+    rcoll_list_remove(&connection->link);
     tcp.connection_count--;
     if (tcp.latest == connection)
         tcp.latest = NULL;
@@ -78,7 +101,7 @@ static const char *tcp_device(int peer)
     static char text[INET6_ADDRSTRLEN];
     union rcoll_socket_address address = {0};
     socklen_t length = sizeof address;
-    if (getsockname(tcp.connections[peer].socket, &address.any, &length) != 0)
+    if (!tcp.connections[peer].used || getsockname(tcp.connections[peer].socket, &address.any, &length) != 0)
         return NULL;
     rcoll_address_text(&address, text);
     return text;
@@ -86,7 +109,10 @@ static const char *tcp_device(int peer)
 
 static void tcp_sever(int peer, const char *reason)
 {
-    disconnect(&tcp.connections[peer]);
+    if (connection_to(peer)->socket >= 0)
+        disconnect(&tcp.connections[peer]);
+    else
+        rcoll_tcp_take_socket(peer); /* which ends the call */
     tcp.upcalls->lost(peer, reason);
     rcoll_stream_fail(&tcp.connections[peer].stream);
 }
@@ -177,7 +203,7 @@ static bool flush(struct connection *connection)
 
 static void tcp_send(int peer, struct rcoll_outgoing *outgoing)
 {
-    rcoll_stream_send(&tcp.connections[peer].stream, outgoing);
+    rcoll_stream_send(&connection_to(peer)->stream, outgoing);
     flush(&tcp.connections[peer]);
 }
 
@@ -264,7 +290,7 @@ static bool tcp_poll(void)
     if (tcp.latest)
         moved = read_some(tcp.latest);
     if (tcp.latest && tcp.congested_count == 0) {
-        if (tcp.connection_count == 1)
+        if (tcp.connection_count == 1 && !tcp.listening)
             return moved;
         /* The other connections still get every eighth poll. */
         tcp.shortcuts += moved;
@@ -276,6 +302,11 @@ static bool tcp_poll(void)
     int count = epoll_wait(tcp.epoll, ready, EVENTS, 0);
     for (int i = 0; i < count; i++) {
         struct connection *connection = ready[i].data.ptr;
+        if (!connection) {
+            rcoll_tcp_advance();
+            moved = true;
+            continue;
+        }
         if (ready[i].events & EPOLLOUT)
             moved |= flush(connection);
         if (ready[i].events & ~(uint32_t)EPOLLOUT)
@@ -295,17 +326,18 @@ static int tcp_arm(bool for_messages_only)
  * answer these packets, so it does not matter whether either process was stopped meanwhile. */
 static void tcp_tick(void)
 {
+    if (tcp.listening)
+        rcoll_tcp_check_calls();
     if (rcoll_now() < tcp.next_check)
         return;
     tcp.next_check = rcoll_now() + RCOLL_SECOND;
-    for (int peer = 0; peer < rcoll_job.size; peer++) {
+    RCOLL_EACH (connection, &tcp.connected, struct connection, link) {
         struct tcp_info info;
         socklen_t length = sizeof info;
-        if (tcp.connections[peer].socket >= 0 &&
-            getsockopt(tcp.connections[peer].socket, IPPROTO_TCP, TCP_INFO, &info, &length) == 0 &&
+        if (getsockopt(connection->socket, IPPROTO_TCP, TCP_INFO, &info, &length) == 0 &&
             info.tcpi_retransmits + info.tcpi_probes >= 3 &&
             info.tcpi_last_ack_recv * RCOLL_MILLISECOND > rcoll_settings.silence_timeout)
-            lose(&tcp.connections[peer], ETIMEDOUT);
+            lose(connection, ETIMEDOUT);
     }
 }
 
@@ -313,7 +345,7 @@ static void tcp_tick(void)
 
 static void free_state(void)
 {
-    free(tcp.connections);
+    rcoll_sparse_table_free(tcp.connections, rcoll_job.size, sizeof *tcp.connections);
     free(tcp.bounce);
     free(tcp.packed);
     tcp = (struct tcp_state){.epoll = -1};
@@ -323,7 +355,8 @@ static void free_state(void)
 static int tcp_open(const struct rcoll_upcalls *calls, struct rcoll_blob *published)
 {
     tcp.upcalls = calls;
-    tcp.connections = calloc((size_t)rcoll_job.size, sizeof *tcp.connections);
+    rcoll_list_init(&tcp.connected);
+    tcp.connections = rcoll_sparse_table(rcoll_job.size, sizeof *tcp.connections);
     tcp.bounce = malloc(BOUNCE_BYTES);
     tcp.packed = malloc(PACKED_BYTES);
     int rc =
@@ -333,19 +366,18 @@ static int tcp_open(const struct rcoll_upcalls *calls, struct rcoll_blob *publis
     return rc;
 }
 
-static void configure(int socket)
+static void on_outcome(int peer, int socket, const char *reason)
 {
-    enum { PROBES = 4 };
-    int seconds = (int)(rcoll_settings.silence_timeout / RCOLL_SECOND);
-    const int options[][3] = {
-        {IPPROTO_TCP, TCP_NODELAY, 1},
-        {IPPROTO_TCP, TCP_KEEPIDLE, seconds / 2},
-        {IPPROTO_TCP, TCP_KEEPINTVL, seconds < 2 * PROBES ? 1 : seconds / 2 / PROBES},
-        {IPPROTO_TCP, TCP_KEEPCNT, PROBES},
-        {SOL_SOCKET, SO_KEEPALIVE, 1},
-    };
-    for (size_t i = 0; i < RCOLL_LENGTH(options); i++)
-        setsockopt(socket, options[i][0], options[i][1], &options[i][2], sizeof(int));
+    if (socket < 0) {
+        tcp_sever(peer, reason);
+        return;
+    }
+    struct connection *connection = use(peer);
+    connection->socket = socket;
+    watch(connection, EPOLL_CTL_ADD, false);
+    rcoll_list_append(&tcp.connected, &connection->link);
+    tcp.connection_count++;
+    flush(connection);
 }
 
 static int tcp_settle(const bool *reach)
@@ -354,39 +386,36 @@ static int tcp_settle(const bool *reach)
     if (tcp.epoll < 0)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot create an epoll descriptor: %m");
     for (int peer = 0; peer < rcoll_job.size; peer++) {
-        struct connection *connection = &tcp.connections[peer];
-        connection->socket = reach[peer] ? rcoll_tcp_take_socket(peer) : -1;
-        if (connection->socket < 0)
-            continue;
-        rcoll_stream_init(&connection->stream, peer);
-        configure(connection->socket);
-        watch(connection, EPOLL_CTL_ADD, false);
-        tcp.connection_count++;
+        int socket = reach[peer] ? rcoll_tcp_take_socket(peer) : -1;
+        if (socket >= 0)
+            on_outcome(peer, socket, NULL);
     }
-    rcoll_tcp_end_setup();
+    int calls = rcoll_tcp_end_init(on_outcome);
+    tcp.listening = calls >= 0;
+    if (tcp.listening &&
+        epoll_ctl(tcp.epoll, EPOLL_CTL_ADD, calls, &(struct epoll_event){.events = EPOLLIN}) != 0)
+        return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot watch for TCP connections: %m");
     return RCOLL_OK;
 }
 
 /* Closing with unread data would reset the connection, and lose what the peer has not received yet. */
 static void drain(void)
 {
-    for (int peer = 0; peer < rcoll_job.size; peer++)
-        if (tcp.connections[peer].socket >= 0) {
-            shutdown(tcp.connections[peer].socket, SHUT_WR);
-            watch(&tcp.connections[peer], EPOLL_CTL_MOD, false);
-        }
+    RCOLL_EACH (connection, &tcp.connected, struct connection, link) {
+        shutdown(connection->socket, SHUT_WR);
+        watch(connection, EPOLL_CTL_MOD, false);
+    }
     int64_t deadline = rcoll_running_time() + 2 * RCOLL_SECOND;
     while (tcp.connection_count && rcoll_running_time() < deadline) {
         struct epoll_event ready;
         if (epoll_wait(tcp.epoll, &ready, 1, 100) != 1)
             continue;
         struct connection *connection = ready.data.ptr;
-        if (recv(connection->socket, tcp.bounce, BOUNCE_BYTES, 0) <= 0)
+        if (connection && recv(connection->socket, tcp.bounce, BOUNCE_BYTES, 0) <= 0)
             disconnect(connection);
     }
-    for (int peer = 0; peer < rcoll_job.size; peer++)
-        if (tcp.connections[peer].socket >= 0)
-            disconnect(&tcp.connections[peer]);
+    RCOLL_EACH (connection, &tcp.connected, struct connection, link)
+        disconnect(connection);
 }
 
 static void tcp_close(void)
@@ -406,6 +435,7 @@ static size_t tcp_eager_limit(void)
 
 const struct rcoll_transport rcoll_transport_tcp = {
     .name = "tcp",
+    .connects_on_demand = true,
     .open = tcp_open,
     .connect = rcoll_tcp_connect,
     .serve = rcoll_tcp_serve,
