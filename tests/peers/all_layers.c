@@ -8,9 +8,9 @@ int main(void)
     double value = 0;
     rcoll_request *request;
     CHECK_OK(rcoll_init());
-    CHECK_OK(rcoll_bcast(&value, 1, RCOLL_FLOAT64, 0, RCOLL_WORLD));
+    CHECK_OK(rcoll_bcast(&value, 1, RCOLL_DOUBLE, 0, RCOLL_WORLD));
     /* The pretend ranks never answer this one. */
-    CHECK_OK(rcoll_iallreduce(RCOLL_IN_PLACE, &value, 1, RCOLL_FLOAT64, RCOLL_SUM, RCOLL_WORLD, &request));
+    CHECK_OK(rcoll_iallreduce(RCOLL_IN_PLACE, &value, 1, RCOLL_DOUBLE, RCOLL_SUM, RCOLL_WORLD, &request));
     if (rcoll_job.rank == 2)
         printf("heap=%zu\n", heap_bytes());
     fflush(stdout);

@@ -9,4 +9,4 @@ test('peers', peers_test, args: '--gtest_filter=-Rdma*',
   depends: [peer_ranks, many_peers, all_layers, message_ranks, rdmarun],
   suite: 'sanitize', timeout: 600)
 test('peers-guests', in_guests, args: ['--hosts', '2', '--', peers_test, '--gtest_filter=Rdma*'],
-  depends: [peer_ranks, many_peers, rdmarun], suite: 'rdma', timeout: guest_timeout)
+  depends: [peer_ranks, many_peers, rdmarun], suite: ['rdma', 'ci'], timeout: guest_timeout)

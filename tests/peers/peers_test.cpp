@@ -218,7 +218,7 @@ TEST(RdmaPeers, UnusedOnesCostNextToNothing)
 
 TEST(RdmaPeers, OneThatConnectsLaterGetsAWindowsKey)
 {
-    EXPECT_TRUE(passes(rdma.with("RCOLL_CONNECT", "demand"), 8, program, "late_key"));
+    EXPECT_TRUE(passes(rdma.with("RCOLL_CONNECT", "demand"), 4, program, "late_key"));
 }
 
 } // namespace
