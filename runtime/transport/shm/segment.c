@@ -37,7 +37,7 @@ size_t rcoll_segment_reserve(size_t bytes)
 
 int rcoll_segment_find_ranks(void)
 {
-    segment->world_rank_of = calloc((size_t)rcoll_job.size, sizeof(int));
+    segment->world_rank_of = calloc((size_t)rcoll_job.local_size, sizeof(int));
     segment->local_rank_of = calloc((size_t)rcoll_job.size, sizeof(int));
     if (!segment->world_rank_of || !segment->local_rank_of)
         return rcoll_out_of_memory();
