@@ -62,17 +62,21 @@ static void send_credits(int peer, struct rcoll_peer *from)
     rcoll_active_send(peer, &header, NULL, 0);
 }
 
-/* Credits go back in batches, so that few messages need an answer. Longer batches are only a gain in speed,
- * so they get at most half of the growth. */
+/* Longer batches are only a gain in speed, so they get at most half of the growth. */
+static RCOLL_OUT_OF_LINE void return_batch(int peer, struct rcoll_peer *from)
+{
+    if (from->share < AMPLE_SHARE && budget.growth_left > quarter() / 2)
+        grow_share(from, from->share);
+    send_credits(peer, from);
+}
+
+/* Credits go back in batches, so that few messages need an answer. */
 void rcoll_peer_return_credits(int peer, size_t bytes)
 {
     struct rcoll_peer *from = rcoll_peer(peer);
     from->credits_owed += rcoll_credits_for(bytes);
-    if (from->credits_owed <= from->share / 4)
-        return;
-    if (from->share < AMPLE_SHARE && budget.growth_left > quarter() / 2)
-        grow_share(from, from->share);
-    send_credits(peer, from);
+    if (from->credits_owed > from->share / 4)
+        return_batch(peer, from);
 }
 
 static void on_credits(const struct rcoll_active_message *message)
@@ -123,7 +127,7 @@ static void fetch_what_fits(void)
 
 /* A sender that floods must leave room for the others. Its further messages wait for their receives, as does
  * one that might never fit. */
-void rcoll_overflow_add(struct rcoll_message *message)
+RCOLL_OUT_OF_LINE void rcoll_overflow_add(struct rcoll_message *message)
 {
     struct rcoll_peer *from = rcoll_peer(message->peer);
     size_t cost = rcoll_credits_for(message->length);
@@ -136,7 +140,7 @@ void rcoll_overflow_add(struct rcoll_message *message)
     fetch_what_fits();
 }
 
-void rcoll_overflow_remove(struct rcoll_message *message)
+RCOLL_OUT_OF_LINE void rcoll_overflow_remove(struct rcoll_message *message)
 {
     size_t cost = rcoll_credits_for(message->length);
     rcoll_peer(message->peer)->overflow -= cost;

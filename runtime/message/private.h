@@ -72,13 +72,6 @@ static inline size_t rcoll_credits_for(size_t bytes)
     return bytes + 256;
 }
 
-static inline void rcoll_send_without_credits(struct rcoll_outgoing *outgoing)
-{
-    outgoing->rendezvous = true;
-    if (!rcoll_kind_is_collective(outgoing->envelope.kind))
-        outgoing->envelope.serial |= RCOLL_LACKED_CREDITS;
-}
-
 /* Whether the send of an RTS may complete before it has a receive. */
 static inline bool rcoll_may_be_fetched(const struct rcoll_envelope *envelope)
 {

@@ -15,6 +15,7 @@
  * are named by their world ranks. */
 #pragma once
 
+#include "runtime/base/inlining.h"
 #include "runtime/base/list.h"
 #include "runtime/datatype/buffer.h"
 #include "runtime/job/job.h"
@@ -48,6 +49,17 @@ struct rcoll_envelope {
     uint32_t history_hash : 24; /* of the collective calls before this one */
 };
 static_assert(sizeof(struct rcoll_envelope) == 32, "a board's slot and a ring's cell count on this size");
+
+/* For an envelope that has just been written. A wide load cannot take its value from narrow stores that are
+ * still on their way to the cache, and must wait for them. Behind a store to shared memory, that wait is a
+ * cache miss. `volatile` keeps the compiler from merging these loads. */
+static inline void rcoll_envelope_copy(struct rcoll_envelope *to, const struct rcoll_envelope *from)
+{
+    typedef uint32_t __attribute__((may_alias)) word;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < sizeof *to / sizeof(word); i++)
+        ((word *)to)[i] = ((const volatile word *)from)[i];
+}
 
 /* A message that is being sent. The transport owns it from `send` until it calls `done`, which may be before
  * `send` returns. Done means that the buffer is no longer needed, and that the data will arrive with no
@@ -137,6 +149,9 @@ struct rcoll_transport {
 
     size_t (*eager_limit)(void);
     void (*send)(int peer, struct rcoll_outgoing *outgoing);
+    /* Optional. Sends an eager message whole, if it can without waiting, and returns whether it did. The
+     * sender then needs no outgoing, and has nothing to complete. */
+    bool (*send_now)(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes);
     /* Asks for as much of a rendezvous's data as the sink has room for, which may be none. */
     void (*clear_to_send)(int peer, struct rcoll_rts rts, struct rcoll_sink *sink);
     /* Returns whether anything happened. When idle, its cost must not grow with the number of peers. */
