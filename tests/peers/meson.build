@@ -8,5 +8,5 @@ peers_test = executable('peers_test', 'peers_test.cpp', dependencies: [test_supp
 test('peers', peers_test, args: '--gtest_filter=-Rdma*',
   depends: [peer_ranks, many_peers, all_layers, message_ranks, rdmarun],
   suite: 'sanitize', timeout: 600)
-test('peers-guests', in_guests, args: ['--hosts', '2', '--', peers_test, '--gtest_filter=Rdma*'],
+test('peers-guests', in_guests, args: ['--hosts', '2', '--rails', '2', '--', peers_test, '--gtest_filter=Rdma*'],
   depends: [peer_ranks, many_peers, rdmarun], suite: ['rdma', 'ci'], timeout: guest_timeout)

@@ -1,5 +1,6 @@
 /* The suites whose names start with Rdma run in two guests. */
 #include "tests/collectives/routes.h"
+#include "tests/rdma/guests.h"
 
 extern "C" {
 #include "runtime/base/settings.h"
@@ -214,6 +215,20 @@ TEST(RdmaPeers, ShortSendsCompleteWithoutTheirReceives)
 TEST(RdmaPeers, UnusedOnesCostNextToNothing)
 {
     expect_flat_costs("rdma");
+}
+
+/* Init tries only ranks 0 and 2 across the hosts, and the other pairs must not find out in mid-run. */
+TEST(RdmaPeers, ThatWouldConnectOnDemandFallBackToTcpWithTheirHosts)
+{
+    for (const std::string more : {"", "; ip address add 10.88.0.1/24 dev eth1"}) {
+        const guests::Change apart = guests::alter_rail_1("ip address flush dev eth1" + more);
+        support::Job job = guests::across_guests(4, std::string(program) + " crossing paths=shm,tcp",
+                                                 {{"RCOLL_DEVICES", "rxe1"}, {"RCOLL_CONNECT", "demand"}});
+        job.transport = "auto";
+        const Outcome outcome = run_job(job);
+        EXPECT_TRUE(succeeded(outcome));
+        EXPECT_THAT(outcome.err, HasSubstr("using TCP where RDMA is unavailable"));
+    }
 }
 
 TEST(RdmaPeers, OneThatConnectsLaterGetsAWindowsKey)
