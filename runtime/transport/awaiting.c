@@ -14,40 +14,48 @@ static struct table {
     size_t count;
 } table = {&first_bucket, 1, 0};
 
-static struct rcoll_list *bucket_of(uint64_t peer, uint64_t id)
+static size_t bucket_number(uint64_t peer, uint64_t id, size_t bucket_count)
 {
-    return &table.buckets[rcoll_mix(peer << 32, id) & (table.bucket_count - 1)];
+    return rcoll_mix(peer << 32, id) & (bucket_count - 1);
 }
 
+static struct rcoll_list *bucket_of(int peer, uint64_t id)
+{
+    return &table.buckets[bucket_number((uint64_t)peer, id, table.bucket_count)];
+}
+
+/* A new bucket gets its sends from the old one whose number ends in the same bits. */
 static void grow(void)
 {
-    struct table old = table;
-    size_t bucket_count = 8 * old.bucket_count;
+    size_t bucket_count = 4 * table.bucket_count;
     struct rcoll_list *buckets = malloc(bucket_count * sizeof *buckets);
     if (!buckets)
         return;
-    for (size_t i = 0; i < bucket_count; i++)
+    for (size_t i = 0; i < bucket_count; i++) {
         rcoll_list_init(&buckets[i]);
-    table = (struct table){buckets, bucket_count, old.count};
-    for (size_t i = 0; i < old.bucket_count; i++)
-        RCOLL_EACH (outgoing, &old.buckets[i], struct rcoll_outgoing, link)
-            rcoll_list_append(bucket_of(outgoing->state[PEER], outgoing->state[ID]), &outgoing->link);
-    if (old.buckets != &first_bucket)
-        free(old.buckets);
+        RCOLL_EACH (outgoing, &table.buckets[i & (table.bucket_count - 1)], struct rcoll_outgoing, link)
+            if (bucket_number(outgoing->state[PEER], outgoing->state[ID], bucket_count) == i) {
+                rcoll_list_remove(&outgoing->link);
+                rcoll_list_append(&buckets[i], &outgoing->link);
+            }
+    }
+    if (table.buckets != &first_bucket)
+        free(table.buckets);
+    table = (struct table){buckets, bucket_count, table.count};
 }
 
 void rcoll_awaiting_add(struct rcoll_outgoing *outgoing, int peer, uint64_t id)
 {
-    if (++table.count > 2 * table.bucket_count)
-        grow();
     outgoing->state[PEER] = (uint64_t)peer;
     outgoing->state[ID] = id;
-    rcoll_list_append(bucket_of((uint64_t)peer, id), &outgoing->link);
+    rcoll_list_append(bucket_of(peer, id), &outgoing->link);
+    if (++table.count > 2 * table.bucket_count)
+        grow();
 }
 
 struct rcoll_outgoing *rcoll_awaiting_find(int peer, uint64_t id)
 {
-    RCOLL_EACH (outgoing, bucket_of((uint64_t)peer, id), struct rcoll_outgoing, link)
+    RCOLL_EACH (outgoing, bucket_of(peer, id), struct rcoll_outgoing, link)
         if (outgoing->state[ID] == id && outgoing->state[PEER] == (uint64_t)peer)
             return outgoing;
     return NULL;
