@@ -201,8 +201,8 @@ bool rcoll_wait_timer_update(struct rcoll_wait_timer *timer, int64_t now)
     return true;
 }
 
-static RCOLL_OUT_OF_LINE void report_long_wait(struct rcoll_wait_timer *timer,
-                                                       rcoll_describer *describe, void *subject)
+static RCOLL_OUT_OF_LINE void report_long_wait(struct rcoll_wait_timer *timer, rcoll_describer *describe,
+                                               void *subject)
 {
     struct rcoll_wait wait = describe(subject);
     rcoll_progress_state.look(timer, &wait, timer->looked_at);
@@ -241,7 +241,7 @@ static void tick_now_and_then(void)
 RCOLL_OUT_OF_LINE void rcoll_catch_up(void)
 {
     /* Two ranks that have just started a long transfer could feed each other for a whole burst. */
-    int most = rcoll_long_operations() && rcoll_thread_is_running() ? 1 : BURST;
+    int most = rcoll_long_operations() && rcoll_thread_is_running() ? 1 : CALLS_PER_POLL;
     int moves = 0;
     while (moves < most && move_messages())
         moves++;
@@ -289,7 +289,8 @@ static bool sleep_on_transports(bool (*ready)(void *), void *subject, int64_t ti
     return undisturbed;
 }
 
-RCOLL_OUT_OF_LINE void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe, void *subject)
+RCOLL_OUT_OF_LINE void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe,
+                                        void *subject)
 {
     struct rcoll_wait_timer timer = {0};
     bool spinning = !rcoll_job.crowded;
