@@ -168,7 +168,9 @@ int main(int argc, char **argv)
                gets_in_init, (long)counter("rdma_queue_bytes_peak"));
     fflush(stdout);
 
-    /* Finalize would wait for pretend ranks. */
+    /* Finalize would wait for pretend ranks. The lock keeps the progress thread from seeing the others end.
+     */
+    rcoll_enter();
     CHECK(rcoll_job_publish((struct rcoll_blob){0}, NULL) >= 0);
     rcoll_bootstrap_pmix.close();
     _exit(0);

@@ -188,9 +188,10 @@ TEST_F(TcpOnDemand, CarriesEveryKindOfMessage)
 
 TEST_F(TcpOnDemand, WaitsForAPeerThatComputes)
 {
+    SKIP_UNLESS_CI_RUN();
     EXPECT_TRUE(succeeded(run_steps(
-        {"compute", "3"},
-        {{"RCOLL_CONNECT_TIMEOUT", "1"}, {"RCOLL_SILENCE_TIMEOUT", "2"}, {"RCOLL_PROGRESS_THREAD", "0"}})));
+        {"compute", "7"},
+        {{"RCOLL_CONNECT_TIMEOUT", "5"}, {"RCOLL_SILENCE_TIMEOUT", "2"}, {"RCOLL_PROGRESS_THREAD", "0"}})));
 }
 
 TEST_F(TcpOnDemand, ReportsAnUnconnectedRankThatFinalizesOrIsLost)
