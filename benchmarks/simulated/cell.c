@@ -20,6 +20,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <xbt/config.h>
 
 enum { LONGEST_BUFFER = 64 << 20, ANSWERED = 77 };
 
@@ -104,6 +105,8 @@ int main(int argc, char **argv)
     if (rank == 0) {
         fork_for_each_cell();
         set_latency();
+        /* Eager delivery starts only now, since it makes the set-up much slower to simulate. */
+        sg_cfg_set_int("smpi/async-small-thresh", sg_cfg_get_int("smpi/send-is-detached-thresh"));
         if (cell.deadline > 0)
             sg_actor_daemonize(sg_actor_create("deadline", sg_host_self(), watch_deadline, 0, NULL));
     }

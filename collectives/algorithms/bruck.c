@@ -1,7 +1,9 @@
 /* Short allgather and alltoall for any p (Bruck and others, 1997). A rank numbers the blocks by their
- * distance from itself, and the round with gap g moves data g ranks along.
+ * distance from itself. With the radix k, the round with gap g moves data g, 2g and up to (k - 1) g ranks
+ * along. `bruck` has the radix 2, and `k_bruck` a higher one.
  *
- * Cost: L rounds; p - 1 blocks for an allgather, and at most L p / 2 for an alltoall. */
+ * Cost: L rounds, or at most K with a higher radix; p - 1 blocks for an allgather, and for an alltoall at
+ * most p / 2 a round, or p - 1 with a higher radix. */
 #include "collectives/algorithms/algorithms.h"
 
 /* The length of `count` output blocks, from the one `first` ranks after this one. */
@@ -15,18 +17,20 @@ static size_t run_bytes(const struct rcoll_task *task, int first, int count)
     return bytes;
 }
 
-void rcoll_bruck_allgather(struct rcoll_plan *plan, const struct rcoll_task *task)
+static void allgather(struct rcoll_plan *plan, const struct rcoll_task *task, int radix)
 {
     const struct rcoll_team *team = &task->team;
     struct rcoll_span gathered = rcoll_plan_scratch(plan, run_bytes(task, 0, team->size));
     rcoll_plan_copy(plan, rcoll_part(gathered, 0, task->input.whole.bytes), task->input.whole);
-    for (int gap = 1; gap < team->size; gap *= 2) {
-        int count = gap < team->size - gap ? gap : team->size - gap;
-        rcoll_plan_send(plan, rcoll_part(gathered, 0, run_bytes(task, 0, count)),
-                        rcoll_member_around(team, team->me - gap));
-        rcoll_plan_recv(plan, rcoll_part(gathered, run_bytes(task, 0, gap), run_bytes(task, gap, count)),
-                        rcoll_member_around(team, team->me + gap));
-    }
+    for (int gap = 1; gap < team->size; gap *= radix)
+        for (int distance = gap; distance < gap * radix && distance < team->size; distance += gap) {
+            int count = gap < team->size - distance ? gap : team->size - distance;
+            rcoll_plan_send(plan, rcoll_part(gathered, 0, run_bytes(task, 0, count)),
+                            rcoll_member_around(team, team->me - distance));
+            rcoll_plan_recv(
+                plan, rcoll_part(gathered, run_bytes(task, 0, distance), run_bytes(task, distance, count)),
+                rcoll_member_around(team, team->me + distance));
+        }
     if (!task->output.list) {
         rcoll_plan_rotate(plan, task->output.whole, gathered, (size_t)team->me * task->block_bytes);
         return;
@@ -39,35 +43,65 @@ void rcoll_bruck_allgather(struct rcoll_plan *plan, const struct rcoll_task *tas
     }
 }
 
-/* Packs or unpacks the blocks whose number has the gap's bit set. They come in runs of `run` bytes. */
-static void repack(struct rcoll_plan *plan, struct rcoll_span blocks, size_t run, struct rcoll_span message,
-                   bool packing)
+/* Each round sorts the blocks by one digit of their numbers, and sends those with the digit d to the rank d
+ * gaps along. The blocks that arrive take the places of those that left. */
+static void alltoall(struct rcoll_plan *plan, const struct rcoll_task *task, int radix)
 {
-    for (size_t offset = 0; offset < message.bytes; offset += run) {
-        struct rcoll_span packed = rcoll_part(message, offset, run);
-        struct rcoll_span spread = rcoll_part(blocks, 2 * offset + run, run);
-        rcoll_plan_copy(plan, packing ? packed : spread, packing ? spread : packed);
+    const struct rcoll_team *team = &task->team;
+    size_t bytes = task->block_bytes;
+    struct rcoll_span blocks = task->input.whole;
+    struct rcoll_span sorted = rcoll_plan_scratch(plan, blocks.bytes);
+    struct rcoll_span arrived = rcoll_plan_scratch(plan, blocks.bytes);
+    int *places = rcoll_plan_allocate(plan, (size_t)team->size, sizeof *places); /* in `blocks`, by number */
+    if (!places)
+        return;
+    for (int number = 0; number < team->size; number++)
+        places[number] = (team->me + number) % team->size;
+
+    for (int gap = 1; gap < team->size; gap *= radix) {
+        struct rcoll_picks *picks = rcoll_plan_picks(plan, team->size, bytes);
+        rcoll_plan_pick(plan, sorted, blocks, picks);
+        int count = 0;
+        for (int distance = 0; picks && distance < gap * radix && distance < team->size; distance += gap) {
+            size_t offset = (size_t)count * bytes;
+            for (int first = distance; first < team->size; first += gap * radix)
+                for (int number = first; number < first + gap && number < team->size; number++) {
+                    picks->from[count] = places[number];
+                    places[number] = count++;
+                }
+            struct rcoll_span outgoing = rcoll_part(sorted, offset, (size_t)count * bytes - offset);
+            struct rcoll_span incoming = rcoll_part(arrived, offset, outgoing.bytes);
+            if (distance == 0) {
+                rcoll_plan_copy(plan, incoming, outgoing);
+                continue;
+            }
+            rcoll_plan_send(plan, outgoing, rcoll_member_around(team, team->me + distance));
+            rcoll_plan_recv(plan, incoming, rcoll_member_around(team, team->me - distance));
+        }
+        blocks = arrived;
     }
+    struct rcoll_picks *picks = rcoll_plan_picks(plan, team->size, bytes);
+    for (int sender = 0; picks && sender < team->size; sender++)
+        picks->from[sender] = places[(team->me - sender + team->size) % team->size];
+    rcoll_plan_pick(plan, task->output.whole, blocks, picks);
+}
+
+void rcoll_bruck_allgather(struct rcoll_plan *plan, const struct rcoll_task *task)
+{
+    allgather(plan, task, 2);
 }
 
 void rcoll_bruck_alltoall(struct rcoll_plan *plan, const struct rcoll_task *task)
 {
-    const struct rcoll_team *team = &task->team;
-    size_t bytes = task->block_bytes;
-    struct rcoll_span blocks = rcoll_plan_scratch(plan, (size_t)team->size * bytes);
-    struct rcoll_span outgoing = rcoll_plan_scratch(plan, blocks.bytes / 2);
-    struct rcoll_span incoming = rcoll_plan_scratch(plan, blocks.bytes / 2);
-    rcoll_plan_rotate(plan, blocks, task->input.whole, (size_t)(team->size - team->me) * bytes);
+    alltoall(plan, task, 2);
+}
 
-    for (int gap = 1; gap < team->size; gap *= 2) {
-        int beyond_runs = team->size % (2 * gap) - gap;
-        size_t moved = (size_t)(team->size / (2 * gap) * gap + (beyond_runs > 0 ? beyond_runs : 0)) * bytes;
-        repack(plan, blocks, (size_t)gap * bytes, rcoll_part(outgoing, 0, moved), true);
-        rcoll_plan_send(plan, rcoll_part(outgoing, 0, moved), rcoll_member_around(team, team->me + gap));
-        rcoll_plan_recv(plan, rcoll_part(incoming, 0, moved), rcoll_member_around(team, team->me - gap));
-        repack(plan, blocks, (size_t)gap * bytes, rcoll_part(incoming, 0, moved), false);
-    }
-    for (int i = 0; i < team->size; i++)
-        rcoll_plan_copy(plan, rcoll_block_at(&task->output, (team->me - i + team->size) % team->size),
-                        rcoll_part(blocks, (size_t)i * bytes, bytes));
+void rcoll_k_bruck_allgather(struct rcoll_plan *plan, const struct rcoll_task *task)
+{
+    allgather(plan, task, rcoll_radix(task->team.size, RCOLL_NETWORK_RADIX));
+}
+
+void rcoll_k_bruck_alltoall(struct rcoll_plan *plan, const struct rcoll_task *task)
+{
+    alltoall(plan, task, rcoll_radix(task->team.size, RCOLL_NETWORK_RADIX));
 }

@@ -7,7 +7,7 @@
  * Long data goes in segments, so that the messages of one segment overlap the work on the next.
  *
  * Cost: at most 2 rounds for each level within a host, and those of the collective among the hosts. */
-#include "collectives/algorithms/algorithms.h"
+#include "collectives/algorithms/knomial.h"
 
 /* The data that a rank brings to a level. A rank that owns none still appends the level's exchanges, as all
  * ranks of a board must keep in step. */
@@ -18,6 +18,12 @@ struct share {
     bool owned;
     bool has_output;
     int root; /* on level 0 the root's rank; on later levels, its group on the level below */
+};
+
+/* The exchanges that bring a segment's result back down the levels, from the top. */
+struct descent {
+    int count;
+    struct rcoll_exchange exchanges[RCOLL_MOST_LEVELS];
 };
 
 /* From each of these groups of the level below, the rank that owns the same slice as this one. */
@@ -56,7 +62,8 @@ static void cross_hosts(struct rcoll_plan *plan, rcoll_collective collective, st
     rcoll_build_part(plan, &task);
 }
 
-static void reduce_level(struct rcoll_plan *plan, rcoll_collective collective, int level, struct share share)
+static void reduce_level(struct rcoll_plan *plan, rcoll_collective collective, int level, struct share share,
+                         struct descent *descent)
 {
     const struct rcoll_hierarchy *hierarchy = share.hierarchy;
     const struct rcoll_partition *groups = &hierarchy->levels[level];
@@ -96,51 +103,68 @@ static void reduce_level(struct rcoll_plan *plan, rcoll_collective collective, i
                           : rcoll_plan_scratch(plan, rcoll_block_at(&operands, owners.me).bytes);
         slice.output = share.has_output ? result : slice.input;
     }
-    rcoll_plan_exchange(plan, &(struct rcoll_exchange){.writers = team,
-                                                       .readers = owners,
-                                                       .source = operands,
-                                                       .target = rcoll_whole(slice.input),
-                                                       .personalized = true,
-                                                       .combine = !barrier,
-                                                       .on_board = true,
-                                                       .longest = stride});
+    rcoll_exchange_with_owners(plan,
+                               &(struct rcoll_exchange){.writers = team,
+                                                        .readers = owners,
+                                                        .source = operands,
+                                                        .target = rcoll_whole(slice.input),
+                                                        .personalized = true,
+                                                        .combine = !barrier,
+                                                        .on_board = true,
+                                                        .longest = stride},
+                               barrier);
     if (barrier)
         rcoll_plan_fence(plan);
     if (level + 1 < hierarchy->depth)
-        reduce_level(plan, collective, level + 1, slice);
+        reduce_level(plan, collective, level + 1, slice, descent);
     else if (!top_level && slice.owned)
         cross_hosts(plan, collective, slice);
-    if (barrier)
-        rcoll_plan_fence(plan);
 
     /* Only the root's group needs the result of a reduce. It travels in messages, which leaves the board free
      * for the next segment. */
     if (!rooted || groups->mine == root_group)
-        rcoll_plan_exchange(plan, &(struct rcoll_exchange){
-                                      .writers = owners,
-                                      .readers = rooted ? rcoll_subteam(&team, root_index, 1) : team,
-                                      .source = rcoll_whole(slice.output),
-                                      .target = results,
-                                      .on_board = !rooted,
-                                      .longest = stride,
-                                  });
+        descent->exchanges[descent->count++] = (struct rcoll_exchange){
+            .writers = owners,
+            .readers = rooted ? rcoll_subteam(&team, root_index, 1) : team,
+            .source = rcoll_whole(slice.output),
+            .target = results,
+            .on_board = !rooted,
+            .longest = stride,
+        };
+}
+
+static void descend(struct rcoll_plan *plan, struct descent *descent, bool barrier)
+{
+    for (int i = 0; i < descent->count; i++) {
+        if (barrier)
+            rcoll_plan_fence(plan);
+        rcoll_exchange_with_owners(plan, &descent->exchanges[i], barrier);
+    }
+    descent->count = 0;
 }
 
 void rcoll_grouped(struct rcoll_plan *plan, const struct rcoll_task *task)
 {
-    int count = rcoll_count_segments(task->input.whole.bytes);
+    const struct rcoll_partition *hosts = &plan->parameters.placement->hosts;
+    int count = rcoll_count_segments(plan, task->input.whole.bytes, hosts->smallest);
     struct rcoll_blocks inputs = rcoll_plan_slice(plan, task->input.whole, count);
     struct rcoll_blocks outputs = rcoll_plan_slice(plan, task->output.whole, count);
-    for (int i = 0; i < count; i++) {
+    /* Steps on a board run in order. So while a segment crosses the network, the next one must come first. */
+    int lag = hosts->count > 1;
+    struct descent descents[2] = {0};
+    for (int i = 0; i < count + lag; i++) {
         struct rcoll_span input = rcoll_block_at(&inputs, i);
-        reduce_level(
-            plan, task->collective, 0,
-            (struct share){.hierarchy = rcoll_hierarchy_for(&plan->parameters, task->input.whole.bytes),
-                           .input = input,
-                           .output = rcoll_block_at(&outputs, i),
-                           .longest = input.bytes,
-                           .owned = true,
-                           .has_output = task->collective != RCOLL_REDUCE || task->team.me == task->root,
-                           .root = task->root});
+        if (i < count)
+            reduce_level(
+                plan, task->collective, 0,
+                (struct share){.hierarchy = rcoll_hierarchy_for(&plan->parameters, task->input.whole.bytes),
+                               .input = input,
+                               .output = rcoll_block_at(&outputs, i),
+                               .longest = input.bytes,
+                               .owned = true,
+                               .has_output = task->collective != RCOLL_REDUCE || task->team.me == task->root,
+                               .root = task->root},
+                &descents[i % 2]);
+        descend(plan, &descents[(i + lag) % 2], task->collective == RCOLL_BARRIER);
     }
 }

@@ -5,9 +5,9 @@
  * Cost: a round within the group before and after that of the collective among one rank of each. A
  * reduce-scatter takes 2 rounds, and each group sends each block once. With short blocks, it is an allreduce
  * of all the blocks instead. */
-#include "collectives/algorithms/algorithms.h"
+#include "collectives/algorithms/knomial.h"
 
-enum { SHORT_BLOCK = 256 };
+enum { SHORT_BLOCK = 256, SHORTEST_PIPELINED = 32 << 10 };
 
 const struct rcoll_partition *rcoll_groups_for(const struct rcoll_plan_parameters *parameters, size_t bytes)
 {
@@ -17,8 +17,7 @@ const struct rcoll_partition *rcoll_groups_for(const struct rcoll_plan_parameter
     return parameters->exact ? &placement->hosts : &placement->subtrees;
 }
 
-/* The index-th member of every group. */
-static struct rcoll_team team_across(struct rcoll_plan *plan, const struct rcoll_partition *groups, int index)
+struct rcoll_team rcoll_team_across(struct rcoll_plan *plan, const struct rcoll_partition *groups, int index)
 {
     int *ranks = rcoll_plan_allocate(plan, (size_t)groups->count, sizeof *ranks);
     for (int group = 0; ranks && group < groups->count; group++)
@@ -28,33 +27,55 @@ static struct rcoll_team team_across(struct rcoll_plan *plan, const struct rcoll
                                .me = groups->my_index == index ? groups->mine : RCOLL_OUTSIDE};
 }
 
+struct rcoll_team rcoll_leaders(struct rcoll_plan *plan, int root, int *root_host, int *leader)
+{
+    const struct rcoll_partition *hosts = &plan->parameters.placement->hosts;
+    struct rcoll_team leaders = rcoll_team_across(plan, hosts, 0);
+    rcoll_partition_locate(hosts, root, root_host, leader);
+    if (leaders.ranks)
+        ((int *)leaders.ranks)[*root_host] = root;
+    if (hosts->mine != *root_host)
+        *leader = 0;
+    leaders.me = hosts->my_index == *leader ? hosts->mine : RCOLL_OUTSIDE;
+    return leaders;
+}
+
+const int *rcoll_positions_by_host(struct rcoll_plan *plan)
+{
+    const struct rcoll_placement *placement = plan->parameters.placement;
+    int in_order = 0;
+    while (in_order < placement->size && placement->hosts.ranks[in_order] == in_order)
+        in_order++;
+    if (in_order == placement->size)
+        return NULL;
+    int *positions = rcoll_plan_allocate(plan, (size_t)placement->size, sizeof *positions);
+    for (int i = 0; positions && i < placement->size; i++)
+        positions[placement->hosts.ranks[i]] = i;
+    return positions;
+}
+
 static void bcast_in_group(struct rcoll_plan *plan, const struct rcoll_team *group, int leader,
                            struct rcoll_span data)
 {
-    rcoll_direct(plan, &(struct rcoll_task){.collective = RCOLL_BCAST,
-                                            .team = *group,
-                                            .output = rcoll_whole(data),
-                                            .root = leader,
-                                            .block_bytes = data.bytes,
-                                            .on_board = true});
+    rcoll_exchange_with_owners(plan,
+                               &(struct rcoll_exchange){.writers = rcoll_subteam(group, leader, 1),
+                                                        .readers = *group,
+                                                        .source = rcoll_whole(data),
+                                                        .target = rcoll_whole(data),
+                                                        .on_board = true,
+                                                        .longest = data.bytes},
+                               false);
 }
 
 void rcoll_two_level_bcast(struct rcoll_plan *plan, const struct rcoll_task *task)
 {
     const struct rcoll_partition *hosts = &plan->parameters.placement->hosts;
     struct rcoll_team host = rcoll_group_team(hosts, hosts->mine);
-    struct rcoll_task across = {.collective = RCOLL_BCAST, .team = team_across(plan, hosts, 0)};
-    if (plan->error)
-        return;
+    struct rcoll_task across = {.collective = RCOLL_BCAST};
+    int leader;
+    across.team = rcoll_leaders(plan, task->root, &across.root, &leader);
 
-    /* The root is the leader of its own host. */
-    int root_index;
-    rcoll_partition_locate(hosts, task->root, &across.root, &root_index);
-    ((int *)across.team.ranks)[across.root] = task->root;
-    int leader = hosts->mine == across.root ? root_index : 0;
-    across.team.me = hosts->mine;
-
-    int count = rcoll_count_segments(task->block_bytes);
+    int count = rcoll_count_segments(plan, task->block_bytes, 1);
     struct rcoll_blocks segments = rcoll_plan_slice(plan, task->output.whole, count);
     for (int i = 0; i < count; i++) {
         across.output.whole = rcoll_block_at(&segments, i);
@@ -90,15 +111,19 @@ void rcoll_two_level_allgather(struct rcoll_plan *plan, const struct rcoll_task 
     struct rcoll_span packed = packed_already ? task->output.whole : rcoll_plan_scratch(plan, total);
     struct rcoll_team group = rcoll_group_team(groups, groups->mine);
 
-    rcoll_direct(plan, &(struct rcoll_task){
-                           .collective = RCOLL_GATHER,
-                           .team = group,
-                           .input = task->input,
-                           .output = {.whole = packed, .list = by_rank + groups->starts[groups->mine]},
-                           .block_bytes = task->block_bytes,
-                           .on_board = true});
+    struct rcoll_task within = {.collective = RCOLL_GATHER,
+                                .team = group,
+                                .input = task->input,
+                                .output = {.whole = packed, .list = by_rank + groups->starts[groups->mine]},
+                                .block_bytes = task->block_bytes,
+                                .on_board = true};
+    if (!task->output.list)
+        within.output = (struct rcoll_blocks){
+            rcoll_part(packed, (size_t)by_group[groups->mine].offset, by_group[groups->mine].bytes),
+            task->block_bytes, NULL};
+    rcoll_blocks_in_host(plan, &within);
     struct rcoll_task across = {.collective = RCOLL_ALLGATHER,
-                                .team = team_across(plan, groups, 0),
+                                .team = rcoll_team_across(plan, groups, 0),
                                 .output = {.whole = packed, .list = by_group},
                                 .block_bytes = longest_group,
                                 .on_board = task->on_board};
@@ -108,10 +133,26 @@ void rcoll_two_level_allgather(struct rcoll_plan *plan, const struct rcoll_task 
         rcoll_direct(plan, &across);
     else if (group.me == 0)
         rcoll_build_part(plan, &across);
-    bcast_in_group(plan, &group, 0, packed);
-    for (int i = 0; !packed_already && i < task->team.size; i++)
-        rcoll_plan_copy(plan, rcoll_block_at(&task->output, groups->ranks[i]),
-                        rcoll_part(packed, (size_t)by_rank[i].offset, by_rank[i].bytes));
+    /* Long blocks are passed on in the order in which a ring brings them, while it brings the next. */
+    bool pipelined = !task->on_board && total / (size_t)groups->count >= SHORTEST_PIPELINED;
+    for (int back = 0; pipelined && back < groups->count; back++)
+        bcast_in_group(plan, &group, 0,
+                       rcoll_block_at(&across.output, (groups->mine + groups->count - back) % groups->count));
+    if (!pipelined)
+        bcast_in_group(plan, &group, 0, packed);
+
+    if (packed_already)
+        return;
+    struct rcoll_picks *picks =
+        task->output.list ? NULL : rcoll_plan_picks(plan, task->team.size, task->block_bytes);
+    for (int i = 0; i < task->team.size; i++)
+        if (picks)
+            picks->from[groups->ranks[i]] = i;
+        else
+            rcoll_plan_copy(plan, rcoll_block_at(&task->output, groups->ranks[i]),
+                            rcoll_part(packed, (size_t)by_rank[i].offset, by_rank[i].bytes));
+    if (picks)
+        rcoll_plan_pick(plan, task->output.whole, packed, picks);
 }
 
 /* The ranks whose blocks an owner reduces. */
@@ -158,7 +199,7 @@ static void scatter_sums(struct rcoll_plan *plan, const struct rcoll_task *task)
         struct rcoll_team destinations = destinations_of(&task->team, i, owners.size);
         if (i == owners.me || destinations.me != RCOLL_OUTSIDE)
             rcoll_plan_exchange(plan, &(struct rcoll_exchange){
-                                          .writers = team_across(plan, groups, i),
+                                          .writers = rcoll_team_across(plan, groups, i),
                                           .readers = destinations,
                                           .source = {.whole = sums, .list = in_run + destinations.first},
                                           .target = task->output,
@@ -168,17 +209,27 @@ static void scatter_sums(struct rcoll_plan *plan, const struct rcoll_task *task)
     }
 }
 
-void rcoll_two_level_reduce_scatter(struct rcoll_plan *plan, const struct rcoll_task *task)
+void rcoll_reduce_all_blocks(struct rcoll_plan *plan, const struct rcoll_task *task, rcoll_builder *allreduce)
 {
-    if (task->block_bytes > SHORT_BLOCK) {
-        scatter_sums(plan, task);
-        return;
-    }
-    /* A message from every group would cost more than the bytes that it saves. */
+    struct rcoll_blocks sums = task->input;
+    sums.whole = rcoll_plan_scratch(plan, task->input.whole.bytes);
     struct rcoll_task all = *task;
     all.collective = RCOLL_ALLREDUCE;
-    all.output = task->input;
-    all.output.whole = rcoll_plan_scratch(plan, task->input.whole.bytes);
-    rcoll_grouped(plan, &all);
-    rcoll_plan_copy(plan, task->output.whole, rcoll_block_at(&all.output, task->team.me));
+    all.input = rcoll_whole(task->input.whole);
+    all.output = rcoll_whole(sums.whole);
+    all.block_bytes = sums.whole.bytes;
+    allreduce(plan, &all);
+    rcoll_plan_copy(plan, task->output.whole, rcoll_block_at(&sums, task->team.me));
+}
+
+void rcoll_two_level_reduce_scatter(struct rcoll_plan *plan, const struct rcoll_task *task)
+{
+    /* For short blocks, a message from each of many groups would cost more than the bytes that it saves. */
+    int hosts = plan->parameters.placement->hosts.count;
+    int groups = rcoll_groups_for(&plan->parameters, task->block_bytes)->count;
+    if (task->block_bytes > SHORT_BLOCK ||
+        (hosts > 1 && groups <= RCOLL_NETWORK_RADIX && task->input.whole.bytes > RCOLL_SHORT_BYTES))
+        scatter_sums(plan, task);
+    else
+        rcoll_reduce_all_blocks(plan, task, rcoll_grouped);
 }

@@ -2,6 +2,7 @@
 
 #include "collectives/plan/hazards.h"
 #include "runtime/base/array.h"
+#include "runtime/base/copy.h"
 #include "runtime/base/error.h"
 
 #include <assert.h>
@@ -171,6 +172,33 @@ void rcoll_plan_copy(struct rcoll_plan *plan, struct rcoll_span to, struct rcoll
 {
     if (to.bytes && !rcoll_same_place(to, from))
         append(plan, (struct rcoll_step){.kind = RCOLL_STEP_COPY, .to = to, .left = from});
+}
+
+struct rcoll_picks *rcoll_plan_picks(struct rcoll_plan *plan, int count, size_t block_bytes)
+{
+    struct rcoll_picks *picks =
+        rcoll_plan_allocate(plan, 1, sizeof *picks + (size_t)count * sizeof *picks->from);
+    if (picks)
+        picks->block_bytes = block_bytes;
+    return picks;
+}
+
+void rcoll_plan_pick(struct rcoll_plan *plan, struct rcoll_span to, struct rcoll_span from,
+                     const struct rcoll_picks *picks)
+{
+    if (to.bytes)
+        append(plan, (struct rcoll_step){.kind = RCOLL_STEP_PICK, .to = to, .left = from, .picks = picks});
+}
+
+void rcoll_pick(char *to, const char *from, const struct rcoll_picks *picks, size_t offset, size_t bytes)
+{
+    const int *next = &picks->from[offset / picks->block_bytes];
+    for (size_t skipped = offset % picks->block_bytes; bytes > 0; skipped = 0) {
+        size_t length = rcoll_min(bytes, picks->block_bytes - skipped);
+        rcoll_copy(to, from + (size_t)*next++ * picks->block_bytes + skipped, length);
+        to += length;
+        bytes -= length;
+    }
 }
 
 void rcoll_plan_reduce(struct rcoll_plan *plan, struct rcoll_span to, struct rcoll_span left,

@@ -48,11 +48,18 @@ enum rcoll_step_kind {
     RCOLL_STEP_RECV_REDUCE, /* to = left op received, or received op left if `peer_first` */
     RCOLL_STEP_COPY,        /* to = left */
     RCOLL_STEP_REDUCE,      /* to = left op right; with a user's operator, `to` is `right` */
+    RCOLL_STEP_PICK,        /* to = the blocks of `left` that `picks` lists */
     RCOLL_STEP_FENCE,
     RCOLL_STEP_BOARD, /* exchanges[ordinal]; these run one at a time, in order */
 };
 
 enum { RCOLL_NONE = -1 };
+
+/* Sorting p blocks takes one step with such a list, where copies would take p. */
+struct rcoll_picks {
+    size_t block_bytes;
+    int from[]; /* for each block of the target, the number of a block of the source */
+};
 
 struct rcoll_step {
     enum rcoll_step_kind kind;
@@ -60,6 +67,7 @@ struct rcoll_step {
     int peer;         /* a rank of the communicator */
     uint32_t ordinal; /* a rank's nth send to a peer meets that peer's nth receive from it */
     struct rcoll_span to, left, right;
+    const struct rcoll_picks *picks;
     int waits;                 /* the number of steps that this one depends on */
     int first_edge, last_edge; /* the list of edges to the steps that depend on this one */
 };
@@ -116,6 +124,13 @@ void rcoll_plan_recv_reduce(struct rcoll_plan *plan, struct rcoll_span to, struc
 void rcoll_plan_copy(struct rcoll_plan *plan, struct rcoll_span to, struct rcoll_span from);
 void rcoll_plan_reduce(struct rcoll_plan *plan, struct rcoll_span to, struct rcoll_span left,
                        struct rcoll_span right);
+/* A list for the caller to fill. Like rcoll_plan_allocate, this may return NULL. */
+struct rcoll_picks *rcoll_plan_picks(struct rcoll_plan *plan, int count, size_t block_bytes);
+/* The two spans must be disjoint. */
+void rcoll_plan_pick(struct rcoll_plan *plan, struct rcoll_span to, struct rcoll_span from,
+                     const struct rcoll_picks *picks);
+/* Carries out a part of such a step: it fills `bytes` at `to`, which is `offset` into the target. */
+void rcoll_pick(char *to, const char *from, const struct rcoll_picks *picks, size_t offset, size_t bytes);
 /* Makes all later steps wait for all earlier ones, where the order does not follow from the data. */
 void rcoll_plan_fence(struct rcoll_plan *plan);
 void rcoll_plan_exchange(struct rcoll_plan *plan, const struct rcoll_exchange *exchange);

@@ -13,6 +13,7 @@ static const struct rcoll_algorithm algorithms[] = {
     {RCOLL_BARRIER, "grouped", rcoll_grouped, RCOLL_NEEDS_GROUPS_IN_HOST},
     {RCOLL_BARRIER, "dissemination", rcoll_dissemination, RCOLL_NEEDS_NOTHING},
     {RCOLL_BARRIER, "two_level", rcoll_grouped, RCOLL_NEEDS_GROUPS_ON_HOSTS},
+    {RCOLL_BARRIER, "knomial", rcoll_knomial, RCOLL_NEEDS_NOTHING},
 
     {RCOLL_BCAST, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
     {RCOLL_BCAST, "binomial", rcoll_binomial_bcast, RCOLL_NEEDS_NOTHING},
@@ -20,6 +21,8 @@ static const struct rcoll_algorithm algorithms[] = {
     {RCOLL_BCAST, "chain", rcoll_chain, RCOLL_NEEDS_NOTHING},
     {RCOLL_BCAST, "two_level", rcoll_two_level_bcast, RCOLL_NEEDS_GROUPS_ON_HOSTS},
     {RCOLL_BCAST, "multicast", rcoll_multicast_bcast, RCOLL_NEEDS_ALL_RANKS},
+    {RCOLL_BCAST, "knomial", rcoll_knomial, RCOLL_NEEDS_NOTHING},
+    {RCOLL_BCAST, "multitree", rcoll_multitree_bcast, RCOLL_NEEDS_NOTHING},
 
     {RCOLL_ALLREDUCE, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
     {RCOLL_ALLREDUCE, "grouped", rcoll_grouped, RCOLL_NEEDS_GROUPS_IN_HOST},
@@ -29,35 +32,50 @@ static const struct rcoll_algorithm algorithms[] = {
     {RCOLL_ALLREDUCE, "sliced", rcoll_sliced, RCOLL_NEEDS_NOTHING},
     {RCOLL_ALLREDUCE, "ring", rcoll_ring_allreduce, RCOLL_NEEDS_EXACT},
     {RCOLL_ALLREDUCE, "two_level", rcoll_grouped, RCOLL_NEEDS_GROUPS_ON_HOSTS},
+    {RCOLL_ALLREDUCE, "knomial", rcoll_knomial, RCOLL_NEEDS_NOTHING},
+    {RCOLL_ALLREDUCE, "multitree", rcoll_multitree, RCOLL_NEEDS_NOTHING},
+    {RCOLL_ALLREDUCE, "subtrees", rcoll_subtrees_reduce, RCOLL_NEEDS_SPLIT_HOSTS},
 
     {RCOLL_REDUCE, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
     {RCOLL_REDUCE, "grouped", rcoll_grouped, RCOLL_NEEDS_GROUPS_IN_HOST},
     {RCOLL_REDUCE, "tree", rcoll_tree_reduce, RCOLL_NEEDS_NOTHING},
     {RCOLL_REDUCE, "sliced", rcoll_sliced, RCOLL_NEEDS_NOTHING},
     {RCOLL_REDUCE, "two_level", rcoll_grouped, RCOLL_NEEDS_GROUPS_ON_HOSTS},
+    {RCOLL_REDUCE, "knomial", rcoll_knomial, RCOLL_NEEDS_NOTHING},
+    {RCOLL_REDUCE, "multitree", rcoll_multitree, RCOLL_NEEDS_NOTHING},
+    {RCOLL_REDUCE, "subtrees", rcoll_subtrees_reduce, RCOLL_NEEDS_SPLIT_HOSTS},
 
     {RCOLL_REDUCE_SCATTER, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
     {RCOLL_REDUCE_SCATTER, "grouped", rcoll_two_level_reduce_scatter, RCOLL_NEEDS_GROUPS_IN_HOST},
     {RCOLL_REDUCE_SCATTER, "tree", rcoll_tree_reduce_scatter, RCOLL_NEEDS_NOTHING},
     {RCOLL_REDUCE_SCATTER, "two_level", rcoll_two_level_reduce_scatter, RCOLL_NEEDS_GROUPS_ON_HOSTS},
+    {RCOLL_REDUCE_SCATTER, "multitree", rcoll_multitree_reduce_scatter, RCOLL_NEEDS_NOTHING},
+    {RCOLL_REDUCE_SCATTER, "subtrees", rcoll_subtrees_reduce_scatter, RCOLL_NEEDS_SPLIT_HOSTS},
 
     {RCOLL_SCAN, "doubling", rcoll_doubling_scan, RCOLL_NEEDS_NOTHING},
     {RCOLL_SCAN, "sliced", rcoll_sliced_scan, RCOLL_NEEDS_NOTHING},
 
     {RCOLL_GATHER, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
     {RCOLL_GATHER, "binomial", rcoll_binomial_gather, RCOLL_NEEDS_NOTHING},
+    {RCOLL_GATHER, "knomial", rcoll_knomial, RCOLL_NEEDS_NOTHING},
+    {RCOLL_GATHER, "two_level", rcoll_two_level_rooted, RCOLL_NEEDS_GROUPS_ON_HOSTS},
 
     {RCOLL_SCATTER, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
     {RCOLL_SCATTER, "binomial", rcoll_binomial_scatter, RCOLL_NEEDS_NOTHING},
+    {RCOLL_SCATTER, "knomial", rcoll_knomial, RCOLL_NEEDS_NOTHING},
+    {RCOLL_SCATTER, "two_level", rcoll_two_level_rooted, RCOLL_NEEDS_GROUPS_ON_HOSTS},
 
     {RCOLL_ALLGATHER, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
     {RCOLL_ALLGATHER, "grouped", rcoll_two_level_allgather, RCOLL_NEEDS_GROUPS_IN_HOST},
     {RCOLL_ALLGATHER, "bruck", rcoll_bruck_allgather, RCOLL_NEEDS_NOTHING},
     {RCOLL_ALLGATHER, "ring", rcoll_ring_allgather, RCOLL_NEEDS_NOTHING},
     {RCOLL_ALLGATHER, "two_level", rcoll_two_level_allgather, RCOLL_NEEDS_GROUPS_ON_HOSTS},
+    {RCOLL_ALLGATHER, "k_bruck", rcoll_k_bruck_allgather, RCOLL_NEEDS_NOTHING},
 
     {RCOLL_ALLTOALL, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
     {RCOLL_ALLTOALL, "bruck", rcoll_bruck_alltoall, RCOLL_NEEDS_NOTHING},
+    {RCOLL_ALLTOALL, "k_bruck", rcoll_k_bruck_alltoall, RCOLL_NEEDS_NOTHING},
+    {RCOLL_ALLTOALL, "two_level", rcoll_two_level_alltoall, RCOLL_NEEDS_GROUPS_ON_HOSTS},
 
     {RCOLL_GATHERV, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
     {RCOLL_SCATTERV, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
@@ -81,7 +99,7 @@ const struct rcoll_algorithm *rcoll_algorithm_at(rcoll_collective collective, si
 
 int rcoll_algorithm_find(rcoll_collective collective, const char *name, const struct rcoll_algorithm **found)
 {
-    char names[128] = "";
+    char names[256] = "";
     for (size_t i = 0; (*found = rcoll_algorithm_at(collective, i)); i++) {
         if (strcmp((*found)->name, name) == 0)
             return RCOLL_OK;
@@ -103,6 +121,9 @@ bool rcoll_algorithm_fits(const struct rcoll_algorithm *algorithm,
     case RCOLL_NEEDS_ALL_RANKS: return all_ranks;
     case RCOLL_NEEDS_GROUPS_IN_HOST: return grouped && parameters->placement->hosts.count == 1;
     case RCOLL_NEEDS_GROUPS_ON_HOSTS: return grouped && parameters->placement->hosts.count > 1;
+    case RCOLL_NEEDS_SPLIT_HOSTS:
+        return all_ranks && groups > parameters->placement->hosts.count &&
+               parameters->placement->hosts.count > 1;
     case RCOLL_NEEDS_EXACT: return parameters->exact;
     default: return true;
     }

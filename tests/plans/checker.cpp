@@ -120,6 +120,16 @@ private:
         ranks_[rank].memory[span.buffer].write(span.offset, data);
     }
 
+    Data pick(int rank, const rcoll_step &step) const
+    {
+        Data data;
+        size_t bytes = step.picks->block_bytes;
+        for (size_t i = 0; i < step.to.bytes / bytes; i++)
+            for (const Run &run : read(rank, rcoll_part(step.left, step.picks->from[i] * bytes, bytes)))
+                data.push_back(run);
+        return data;
+    }
+
     void pair_messages()
     {
         /* By receiver: the sender, the ordinal and the step. */
@@ -174,7 +184,7 @@ private:
             while (host.arrived[host.board_step] == host.members.size())
                 run_board_step(host);
         } else {
-            Data data = read(place.rank, step.left);
+            Data data = step.kind == RCOLL_STEP_PICK ? pick(place.rank, step) : read(place.rank, step.left);
             if (step.kind == RCOLL_STEP_REDUCE)
                 data = reduce(data, read(place.rank, step.right), plan(place.rank).parameters.exact);
             write(place.rank, step.to, data);

@@ -63,12 +63,28 @@ void check_operand(int index, const rcoll_span &to, const rcoll_span &from)
         fail(index, "has spans that partly overlap");
 }
 
+void check_picks(int index, const rcoll_step &step)
+{
+    size_t bytes = step.picks->block_bytes;
+    if (step.to.bytes % bytes != 0)
+        fail(index, "cuts a block");
+    for (size_t i = 0; i < step.to.bytes / bytes; i++)
+        if (size_t(step.picks->from[i]) >= step.left.bytes / bytes)
+            fail(index, "picks a block beyond its source");
+    if (step.to.buffer == step.left.buffer &&
+        step.to.offset < step.left.offset + ptrdiff_t(step.left.bytes) &&
+        step.left.offset < step.to.offset + ptrdiff_t(step.to.bytes))
+        fail(index, "picks from its own target");
+}
+
 void check_operands(const rcoll_plan &plan, int index)
 {
     const rcoll_step &step = plan.steps[index];
     bool reduces = step.kind == RCOLL_STEP_REDUCE || step.kind == RCOLL_STEP_RECV_REDUCE;
     if (reduces || step.kind == RCOLL_STEP_COPY)
         check_operand(index, step.to, step.left);
+    if (step.kind == RCOLL_STEP_PICK)
+        check_picks(index, step);
     if (step.kind == RCOLL_STEP_REDUCE)
         check_operand(index, step.to, step.right);
     if (reduces && step.to.bytes % plan.parameters.element_bytes != 0)
