@@ -116,6 +116,8 @@ compute(const struct rcoll_run *run, const struct rcoll_step *step, size_t offse
     const char *left = rcoll_span_address(run, step->left) + offset;
     if (step->kind == RCOLL_STEP_COPY)
         memmove(to, left, bytes);
+    if (step->kind == RCOLL_STEP_PICK)
+        rcoll_pick(to, rcoll_span_address(run, step->left), step->picks, offset, bytes);
     if (step->kind == RCOLL_STEP_REDUCE)
         reduce(run, to, left, run->kernel ? rcoll_span_address(run, step->right) + offset : NULL, bytes);
 }
