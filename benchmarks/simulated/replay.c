@@ -6,11 +6,14 @@
 #include "runtime/base/settings.h"
 
 #include <mpi.h>
+#include <simgrid/actor.h>
+#include <simgrid/engine.h>
 #include <simgrid/host.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 static struct rcoll_location *locations;
+static bool charges_copies;
 
 struct replay {
     struct rcoll_plan plan;
@@ -18,6 +21,7 @@ struct replay {
     int *ready, started, made; /* a queue of steps */
     MPI_Request *requests;     /* of the messages in flight */
     int *request_steps, in_flight;
+    double last_copy; /* when it ended */
 };
 
 static void require(bool holds)
@@ -43,11 +47,29 @@ void set_up(void)
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     if (!locations) {
         uint64_t hash;
+        charges_copies = getenv("REPLAY_CHARGES_COPIES") != NULL;
         locations = allocate(size, sizeof *locations);
         require(rcoll_settings_load() == RCOLL_OK && rcoll_tuning_load(&hash) == RCOLL_OK);
     }
     int host = (int)strtol(sg_host_self_get_name(), NULL, 10);
     locations[rank] = (struct rcoll_location){{host, host, host}};
+}
+
+/* The model gives copies for free, and lets a rank receive from many neighbours at full speed at once. This
+ * takes both away, from rcoll alone: a rank copies one thing at a time, as fast as a message within a host.
+ */
+static void charge_copy(struct replay *replay, const struct rcoll_step *step)
+{
+    double seconds = (double)step->to.bytes / 10e9;
+    int rank = replay->plan.parameters.placement->rank;
+    if (step->kind == RCOLL_STEP_RECV &&
+        locations[step->peer].in[RCOLL_SCOPE_HOST] == locations[rank].in[RCOLL_SCOPE_HOST])
+        seconds -= simgrid_get_clock() - replay->last_copy;
+    else if (step->kind != RCOLL_STEP_COPY && step->kind != RCOLL_STEP_PICK)
+        return;
+    if (seconds >= 1e-9)
+        sg_actor_sleep_for(seconds);
+    replay->last_copy = simgrid_get_clock();
 }
 
 static void finish(struct replay *replay, int index)
@@ -56,6 +78,8 @@ static void finish(struct replay *replay, int index)
     const struct rcoll_step *step = &plan->steps[index];
     if (step->kind == RCOLL_STEP_REDUCE || step->kind == RCOLL_STEP_RECV_REDUCE)
         charge_reduction(step->to.bytes);
+    else if (charges_copies)
+        charge_copy(replay, step);
     for (int edge = step->first_edge; edge != RCOLL_NONE; edge = plan->edges[edge].next)
         if (--replay->waits[plan->edges[edge].step] == 0)
             replay->ready[replay->made++] = plan->edges[edge].step;

@@ -1,7 +1,7 @@
 /* The built-in selection table, in the format of RCOLL_TUNING (docs/performance.md). The first rule that
  * matches, and whose algorithm fits, wins. Limits are inclusive, and `bytes` is of one block if there are
- * blocks. The rules for networks and for groups follow from the algorithms' costs; no hardware has been
- * measured.
+ * blocks. The rules for networks and for groups follow from the algorithms' costs and from simulation
+ * (docs/simulation.md); no hardware has been measured.
  *
  * The place `board` is ranks of one host that exchange data through a shared-memory board. `crowded` is a
  * board on a host with more ranks than CPUs, where each round makes every rank wait to be scheduled. */
@@ -23,6 +23,7 @@ static const char default_table[] =
     "bcast            *        *      *      two_level\n"
     "bcast            *        2      *      direct\n"
     "bcast            network  *      8K     knomial\n"
+    "bcast            network  *      32K    multitree\n"
     "bcast            network  9-*    *      multitree\n"
     "bcast            *        *      32K    binomial\n"
     "bcast            *        8      2M     sliced\n"
@@ -106,7 +107,8 @@ static const char default_table[] =
     "allgather        board    *      *      direct\n"
     "allgather        *        *      *      two_level\n"
     "allgather        *        4      *      direct\n"
-    "allgather        network  *      64K    k_bruck\n"
+    "allgather        network  128    64K    k_bruck\n"
+    "allgather        network  *      8K     k_bruck\n"
     "allgather        *        *      8K     bruck\n"
     "allgather        *        *      *      ring\n"
 

@@ -110,20 +110,31 @@ int rcoll_algorithm_find(rcoll_collective collective, const char *name, const st
                       rcoll_traits[collective].name, names);
 }
 
+/* Long data is shared among as many ranks of each host as the smallest host has. On a much larger host, those
+ * few would collect many times the data's length each. */
+static bool can_share_evenly(const struct rcoll_partition *hosts, size_t bytes)
+{
+    for (int i = 0; bytes > 4 * (size_t)RCOLL_SHORT_BYTES && i < hosts->count; i++)
+        if (rcoll_group_team(hosts, i).size > 3 * hosts->smallest)
+            return false;
+    return true;
+}
+
 bool rcoll_algorithm_fits(const struct rcoll_algorithm *algorithm,
                           const struct rcoll_plan_parameters *parameters, const struct rcoll_task *task)
 {
     bool all_ranks = task->team.size == parameters->placement->size && !task->team.ranks;
     int groups = rcoll_groups_for(parameters, task->block_bytes)->count;
     bool grouped = all_ranks && groups > 1 && groups < parameters->placement->size;
+    const struct rcoll_partition *hosts = &parameters->placement->hosts;
     switch (algorithm->need) {
     case RCOLL_NEEDS_POWER_OF_TWO: return task->team.size == rcoll_floor_pow2(task->team.size);
     case RCOLL_NEEDS_ALL_RANKS: return all_ranks;
-    case RCOLL_NEEDS_GROUPS_IN_HOST: return grouped && parameters->placement->hosts.count == 1;
-    case RCOLL_NEEDS_GROUPS_ON_HOSTS: return grouped && parameters->placement->hosts.count > 1;
+    case RCOLL_NEEDS_GROUPS_IN_HOST: return grouped && hosts->count == 1;
+    case RCOLL_NEEDS_GROUPS_ON_HOSTS: return grouped && hosts->count > 1;
     case RCOLL_NEEDS_SPLIT_HOSTS:
-        return all_ranks && groups > parameters->placement->hosts.count &&
-               parameters->placement->hosts.count > 1;
+        return all_ranks && hosts->count > 1 && groups > hosts->count &&
+               can_share_evenly(hosts, task->input.whole.bytes);
     case RCOLL_NEEDS_EXACT: return parameters->exact;
     default: return true;
     }

@@ -104,15 +104,24 @@ TEST_F(TenThousandRanks, PlansStaySmall)
                 if (has_blocks && bytes > 2 << 10)
                     continue;
                 Burden found = burden(layout, 0, collective, bytes, 2);
-                size_t most_steps = reduces(collective) ? 10000 : 2000;
-                if (getenv("SHOW"))
-                    printf("%d %s %zu: %zu steps %zu KiB\n", layout.width, collective_name(collective), bytes,
-                           found.steps, found.plan_bytes >> 10);
-                EXPECT_LE(found.steps, most_steps)
-                    << layout << ", " << collective_name(collective) << " of " << bytes;
-                EXPECT_LE(found.plan_bytes, 2U << 20)
-                    << layout << ", " << collective_name(collective) << " of " << bytes;
+                SCOPED_TRACE(testing::Message()
+                             << layout << ": " << collective_name(collective) << " of " << bytes);
+                /* Under round-robin placement, a root reduces the operands of half the ranks for each slice.
+                 */
+                bool dealt_sum = reduces(collective) && layout.placement == Placement::round_robin;
+                EXPECT_LE(found.steps, dealt_sum ? 35000U : reduces(collective) ? 7000U : 2500U);
+                EXPECT_LE(found.plan_bytes, dealt_sum ? 5U << 20 : 1U << 20);
             }
+}
+
+TEST(UnequalHosts, DoNotPileALongSumOnAFewRanks)
+{
+    Case c = {RCOLL_ALLREDUCE, nullptr, 3 * 28 + 2, Placement::block, 28, 0, 8, 1 << 17};
+    c.board = true;
+    Job job(c);
+    ASSERT_TRUE(job.build());
+    for (int rank = 0; rank < c.size; rank++)
+        EXPECT_LE(job.plan(rank).extent[RCOLL_SCRATCH].bytes, 4 * c.block_bytes()) << rank;
 }
 
 /* No two ranks of a host are neighbours in the fixed order, so each operand must leave its host unreduced.

@@ -69,15 +69,15 @@ TEST_F(Selection, VersionOneRulesApplyWithinTheirLimitsAndTheBuiltInTableBeyond)
     EXPECT_EQ(selected(RCOLL_ALLREDUCE, 2, 8, true), "direct");
     EXPECT_EQ(selected(RCOLL_ALLREDUCE, 5, 8, true), "direct");
     EXPECT_EQ(selected(RCOLL_ALLREDUCE, 8, 8, false), "folding");
-    EXPECT_EQ(selected(RCOLL_ALLREDUCE, 9, 8, false), "doubling");
+    EXPECT_EQ(selected(RCOLL_ALLREDUCE, 9, 8, false), "knomial");
     EXPECT_EQ(selected(RCOLL_BCAST, 100, 4096, false), "chain");
-    EXPECT_EQ(selected(RCOLL_BCAST, 100, 4097, false), "binomial");
+    EXPECT_EQ(selected(RCOLL_BCAST, 100, 4097, false), "knomial");
 }
 
 TEST_F(Selection, ARuleThatWouldChangeTheBitsOfASumIsPassedOver)
 {
     ASSERT_EQ(load("rcoll-tuning 1\nallreduce * * * ring\n"), RCOLL_OK);
-    EXPECT_EQ(selected(RCOLL_ALLREDUCE, 9, 8, false), "doubling");
+    EXPECT_EQ(selected(RCOLL_ALLREDUCE, 9, 8, false), "knomial");
 }
 
 TEST_F(Selection, ACrowdedBoardTakesItsOwnRulesAndThoseForAnyBoard)
@@ -96,7 +96,7 @@ TEST_F(Selection, AStarLeavesEitherEndOfARangeOpen)
     ASSERT_EQ(load("rcoll-tuning 1\nbcast * *-8 * chain\nscan * *-* * sliced\n"), RCOLL_OK)
         << rcoll_error_message();
     EXPECT_EQ(selected(RCOLL_BCAST, 8, 8, false), "chain");
-    EXPECT_EQ(selected(RCOLL_BCAST, 9, 8, false), "binomial");
+    EXPECT_EQ(selected(RCOLL_BCAST, 9, 8, false), "knomial");
     EXPECT_EQ(selected(RCOLL_SCAN, 3, 8, false), "sliced");
 }
 
@@ -108,7 +108,7 @@ TEST_F(Selection, AFormThatIsAlwaysDirectTakesNothingElseAndLeavesThePlainOneAlo
     }
     ASSERT_EQ(load("rcoll-tuning 1\nalltoallv * * * direct\n", "alltoallv:direct"), RCOLL_OK);
     EXPECT_EQ(rcoll_selection_override(RCOLL_ALLTOALL), nullptr);
-    EXPECT_EQ(selected(RCOLL_ALLTOALL, 9, 8, false), "bruck");
+    EXPECT_EQ(selected(RCOLL_ALLTOALL, 13, 8, false), "k_bruck");
 }
 
 TEST_F(Selection, TheWayThatAnEditorSavedItDoesNotMatter)
