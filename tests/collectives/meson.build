@@ -9,7 +9,7 @@ collective_ranks = executable('collective_ranks',
 )
 lifetime = executable('lifetime', 'lifetime.c', dependencies: [rcoll_dep, rank_support_dep])
 
-collectives_test = executable('collectives_test', 'collectives_test.cpp',
+collectives_test = executable('collectives_test', 'collectives_test.cpp', 'radix_test.cpp',
   dependencies: [test_support_dep, rcoll_internal_dep],
 )
 collectives_programs = [collective_ranks, lifetime, rdmarun]
