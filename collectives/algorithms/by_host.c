@@ -54,7 +54,7 @@ static void deliver(struct rcoll_plan *plan, const struct rcoll_task *task, stru
     }
     int my_position = hosts->starts[hosts->mine] + host.me;
     int dealt = (task->team.size - host.me - 1) / host.size + 1;
-    int own = my_position / host.size; /* at or next to the rank of this host, which is served first */
+    int own = my_position / host.size; /* hosts start at different places, to spread the first messages */
     for (int i = 0; i < dealt; i++) {
         int index = (own + i) % dealt;
         rcoll_plan_send(plan, rcoll_part(outgoing, (size_t)index * bytes, bytes),

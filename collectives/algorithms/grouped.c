@@ -6,7 +6,8 @@
  * The owner of a slice reduces it, takes it to the next level, and distributes the result on the way back.
  * Long data goes in segments, so that the messages of one segment overlap the work on the next.
  *
- * Cost: at most 2 rounds for each level within a host, and those of the collective among the hosts. */
+ * Cost: at most 2 rounds for each level within a host, and those of the collective among the hosts.
+ * Among several hosts with no board, each of those rounds may be a tree. */
 #include "collectives/algorithms/knomial.h"
 
 /* The data that a rank brings to a level. A rank that owns none still appends the level's exchanges, as all

@@ -3,7 +3,8 @@
  * and so on. One rank of each run, its head, exchanges the run's data with the head of the enclosing run.
  *
  * An allreduce or a barrier has no heads. In each round, every rank exchanges with one rank of each other
- * run, as in recursive doubling. A run that is not a subtree of the fixed tree sends several partial sums.
+ * run, as in recursive doubling. The runs of a reduction are subtrees of the fixed tree where they can be;
+ * any other run sends several partial sums.
  *
  * Cost: at most K rounds, in each of which a rank sends at most 2 (k - 1) messages. */
 #include "collectives/algorithms/knomial.h"
@@ -243,7 +244,10 @@ void rcoll_knomial(struct rcoll_plan *plan, const struct rcoll_task *task)
     case RCOLL_BCAST: rcoll_knomial_bcast(plan, &tree, output); break;
     case RCOLL_GATHER: rcoll_knomial_blocks(plan, &tree, true, input, output, task->block_bytes); break;
     case RCOLL_SCATTER: rcoll_knomial_blocks(plan, &tree, false, output, input, task->block_bytes); break;
-    default: output.bytes = input.bytes, rcoll_knomial_reduce(plan, &tree, input, output); break;
+    default:
+        output.bytes = input.bytes;
+        rcoll_knomial_reduce(plan, &tree, input, output);
+        break;
     }
 }
 

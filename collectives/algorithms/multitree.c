@@ -1,4 +1,4 @@
-/* Broadcast, allreduce and reduce of medium and long data among many ranks. The data is cut into slices, and
+/* Broadcast and reductions of medium and long data among many ranks. The data is cut into slices, and
  * each slice has a tree of radix k with a root of its own. A rank that is a head in one tree is a leaf in
  * most others, so all links carry about the same load. Unlike `sliced`, it needs no message between every
  * pair.

@@ -4,7 +4,7 @@
  *
  * Cost: a round within the group before and after that of the collective among one rank of each. A
  * reduce-scatter takes 2 rounds, and each group sends each block once. With short blocks, it is an allreduce
- * of all the blocks instead. */
+ * of all the blocks instead. Among several hosts with no board, a round within a group may be a tree. */
 #include "collectives/algorithms/knomial.h"
 
 enum { SHORT_BLOCK = 256, SHORTEST_PIPELINED = 32 << 10 };
