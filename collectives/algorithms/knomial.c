@@ -11,6 +11,7 @@
 
 #include "collectives/algorithms/partial_sums.h"
 
+#include <assert.h>
 #include <limits.h>
 #include <stdlib.h>
 
@@ -69,6 +70,7 @@ static struct level cut(const struct rcoll_tree *tree, struct run whole, bool in
         int end = into_subtrees ? subtree_start(whole.size, level.count, i + 1)
                                 : whole.size * (i + 1) / level.count;
         level.runs[i] = (struct run){first, whole.first + end - first, whole.head};
+        assert(level.runs[i].size > 0);
         if (contains(level.runs[i], tree->team.me))
             level.mine = i;
         if (whole.head != RCOLL_EVERYONE && !contains(level.runs[i], whole.head))

@@ -527,6 +527,19 @@ TEST_F(Checker, RejectsSpansThatNoStepMayHave)
     EXPECT_THAT(check_result(), HasSubstr("user's operator"));
 }
 
+TEST_F(Checker, RejectsPicksThatNoStepMayHave)
+{
+    const std::tuple<rcoll_span, size_t, int, const char *> cases[] = {
+        {input, 8, 2, "beyond its source"}, {input, 12, 0, "cuts a block"}, {output, 8, 0, "its own target"}};
+    for (const auto &[from, block_bytes, second, fault] : cases) {
+        start_sound();
+        rcoll_picks *picks = rcoll_plan_picks(plan(0), 2, block_bytes);
+        picks->from[1] = second;
+        rcoll_plan_pick(plan(0), output, from, picks);
+        EXPECT_THAT(check_result(), HasSubstr(fault));
+    }
+}
+
 TEST_F(Checker, RejectsWrongOperands)
 {
     start_sound(Operator::exact);
