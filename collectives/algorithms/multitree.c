@@ -102,7 +102,8 @@ void rcoll_multitree(struct rcoll_plan *plan, const struct rcoll_task *task)
     const struct rcoll_partition *hosts = &plan->parameters.placement->hosts;
     struct rcoll_tree tree = {.team = *team, .radix = RCOLL_NETWORK_RADIX};
     /* Within `two_level`, each rank of a host may bring a task like this one to the same link. */
-    if (task->block_bytes * (size_t)hosts->smallest <= LONGEST_IN_ONE_TREE) {
+    if (task->block_bytes <= RCOLL_SHORT_BYTES ||
+        task->block_bytes * (size_t)hosts->smallest <= LONGEST_IN_ONE_TREE) {
         tree.radix = ONE_TREE_RADIX;
         tree.root = task->collective == RCOLL_ALLREDUCE ? RCOLL_EVERYONE : task->root;
         reduce_slice(plan, task, &tree, task->input.whole, output_of(task));

@@ -43,7 +43,8 @@ static const char default_table[] =
     "allreduce        *        *      *      two_level\n"
     "allreduce        *        2      *      direct\n"
     "allreduce        *        4      1K     direct\n"
-    "allreduce        network  *      2K     knomial\n"
+    "allreduce        network  12     2K     knomial\n"
+    "allreduce        network  *      1K     knomial\n"
     "allreduce        network  13-*   256K   multitree\n"
     "allreduce        network  64     *      sliced\n"
     "allreduce        *        *      16K    doubling\n"
@@ -107,8 +108,9 @@ static const char default_table[] =
     "allgather        board    *      *      direct\n"
     "allgather        *        *      *      two_level\n"
     "allgather        *        4      *      direct\n"
-    "allgather        network  128    64K    k_bruck\n"
+    "allgather        network  12     64K    direct\n"
     "allgather        network  *      8K     k_bruck\n"
+    "allgather        network  64     64K    direct\n" /* Bruck's last copy would cost more than it saves */
     "allgather        *        *      8K     bruck\n"
     "allgather        *        *      *      ring\n"
 
