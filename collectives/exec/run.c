@@ -79,7 +79,7 @@ size_t rcoll_run_bytes(const struct rcoll_run *run)
  * progress thread is kept out by other means. */
 static void call_operator(const struct rcoll_run *run, const void *left, void *right, size_t count)
 {
-    bool drops_lock = !rcoll_progress_state.many_callers;
+    bool drops_lock = !rcoll_lock_state.many_callers;
     rcoll_progress_state.calls_under_way++;
     if (drops_lock)
         rcoll_unlock();
@@ -111,11 +111,27 @@ void rcoll_run_copy(const struct rcoll_run *run, struct rcoll_span to, struct rc
         rcoll_buffer_copy(&target, &source);
 }
 
+/* Does part of a step that picks blocks, where a buffer may have gaps. */
+static void pick_through_views(const struct rcoll_run *run, const struct rcoll_step *step, size_t offset,
+                               size_t end)
+{
+    size_t each = step->picks->block_bytes;
+    for (size_t bytes; offset < end; offset += bytes) {
+        bytes = rcoll_min(end - offset, each - offset % each);
+        size_t source = step->picks->from[offset / each] * each + offset % each;
+        rcoll_run_copy(run, rcoll_part(step->to, offset, bytes), rcoll_part(step->left, source, bytes));
+    }
+}
+
 static inline __attribute__((always_inline)) void
 compute(const struct rcoll_run *run, const struct rcoll_step *step, size_t offset, size_t bytes)
 {
     if (run->has_views && step->kind == RCOLL_STEP_COPY) {
         rcoll_run_copy(run, rcoll_part(step->to, offset, bytes), rcoll_part(step->left, offset, bytes));
+        return;
+    }
+    if (run->has_views && step->kind == RCOLL_STEP_PICK) {
+        pick_through_views(run, step, offset, offset + bytes);
         return;
     }
     char *to = rcoll_span_address(run, step->to) + offset;
@@ -414,8 +430,7 @@ static void launch(struct rcoll_run *run)
     run->ready.first = run->postponed.first = RCOLL_NONE;
     run->computed = 0;
     /* Any thread that polls may reduce for this run. Only a single caller's blocking call rules that out. */
-    run->keeps_mode =
-        (run->done || rcoll_progress_state.many_callers) && (run->kernel || run->user_op.function);
+    run->keeps_mode = (run->done || rcoll_lock_state.many_callers) && (run->kernel || run->user_op.function);
     if (run->keeps_mode)
         fegetmode(&run->mode);
     for (int i = 0; i < run->plan.step_count; i++)

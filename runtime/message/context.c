@@ -45,7 +45,7 @@ RCOLL_OUT_OF_LINE bool rcoll_context_senders_gone(const struct rcoll_context *co
     if (rank != RCOLL_ANY_SOURCE)
         return rcoll_peer_is_gone(context->members[rank]);
     /* With several threads, another of this rank's own may yet send. */
-    if (rcoll_progress_state.many_callers || context->size == 1 || rcoll_peers.gone < context->size - 1)
+    if (rcoll_lock_state.many_callers || context->size == 1 || rcoll_peers.gone < context->size - 1)
         return false;
     for (int i = 0; i < context->size; i++)
         if (context->members[i] != rcoll_job.rank && !rcoll_peer_is_gone(context->members[i]))

@@ -43,7 +43,6 @@ int rcoll_progress_open(bool many_callers)
         if (waiting.wakeup < 0)
             return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot create an eventfd: %m");
     }
-    rcoll_progress_state.many_callers = many_callers;
     waiting.ticked_at = rcoll_now();
     return RCOLL_OK;
 }
@@ -66,7 +65,7 @@ static void wake_sleeper(void)
 
 RCOLL_OUT_OF_LINE void rcoll_unlock(void)
 {
-    if (rcoll_progress_state.many_callers)
+    if (rcoll_lock_state.many_callers)
         wake_sleeper();
     rcoll_lock_release();
 }
@@ -212,13 +211,13 @@ static RCOLL_OUT_OF_LINE void report_long_wait(struct rcoll_wait_timer *timer, r
  * the lock. The sleeper is not woken, as this thread has done nothing that it could be waiting for. */
 static void let_others_in(void)
 {
-    if (rcoll_progress_state.many_callers)
+    if (rcoll_lock_state.many_callers)
         rcoll_lock_release();
 }
 
 static void resume(void)
 {
-    if (rcoll_progress_state.many_callers)
+    if (rcoll_lock_state.many_callers)
         rcoll_lock();
 }
 

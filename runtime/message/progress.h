@@ -34,7 +34,6 @@ struct rcoll_wait_timer {
 };
 
 extern struct rcoll_progress {
-    bool many_callers;       /* the program's threads may call at the same time */
     bool on_progress_thread; /* that thread holds the lock */
     int calls_under_way;     /* calls that the progress thread must not disturb, though they drop the lock */
     _Atomic unsigned long_operations; /* see rcoll_count_long_operations */

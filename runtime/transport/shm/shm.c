@@ -60,7 +60,7 @@ static struct {
     struct rcoll_list backlogged; /* neighbours with frames that wait for room */
     size_t bitmaps_offset, bitmap_bytes;
     size_t copied_since_poll;
-    int swept; /* the local rank whose ring was swept last */
+    int swept;          /* the local rank whose ring was swept last */
     bool cleared_a_bit; /* of its own bitmap; until then, no ring needs sweeping */
 } shm;
 
