@@ -7,6 +7,13 @@
 
 #include <stdlib.h>
 
+static inline struct rcoll_event *begin_call(const rcoll_comm *comm, const struct rcoll_envelope *call,
+                                             enum rcoll_event_type type)
+{
+    rcoll_record_call_on(&comm->context, RCOLL_CALL_COLLECTIVE, call->signature, call->tag, call->rank);
+    return rcoll_event_begin(type);
+}
+
 /* ---- Boards ---- */
 
 /* A rank that failed here alone would leave the others waiting, so a failure revokes the communicator. */
@@ -35,8 +42,7 @@ static inline int run_blocking(rcoll_comm *comm, struct rcoll_run *run)
 {
     comm->references++; /* another thread may free it meanwhile */
     rcoll_history_begin_call(comm, run->signature, &run->envelope);
-    struct rcoll_event *event =
-        rcoll_call_begin(rcoll_collective_record(comm, &run->envelope), RCOLL_EVENT_CALL);
+    struct rcoll_event *event = begin_call(comm, &run->envelope, RCOLL_EVENT_CALL);
     rcoll_run_and_wait(run);
     rcoll_run_release(run);
     rcoll_event_end(event);
@@ -76,8 +82,7 @@ static void start(rcoll_request *request)
 {
     struct collective_request *self = collective_of(request);
     struct rcoll_run *run = self->run;
-    request->event =
-        rcoll_call_begin(rcoll_collective_record(run->comm, &run->envelope), RCOLL_EVENT_REQUEST);
+    request->event = begin_call(run->comm, &run->envelope, RCOLL_EVENT_REQUEST);
     rcoll_request_begin(request);
     run->done = run_ended;
     run->owner = self;
