@@ -159,7 +159,9 @@ TEST_F(Selection, WhatTuneWritesIsLoadedAndGivesRightResults)
     const support::Outcome tuned = support::run_job({3, {bench, "tune", "-m", "16K:64K", "-i", "1"}});
     ASSERT_TRUE(support::succeeded(tuned));
     EXPECT_THAT(tuned.out, testing::ContainsRegex("\nallreduce +board +2-3 +131072 +[a-z]+\n"));
-    EXPECT_THAT(tuned.out, testing::ContainsRegex("\nalltoall +host +2-3 +131072 +[a-z]+\n"));
+    const support::Outcome without_boards =
+        support::run_job({3, {bench, "tune", "-m", "16K:64K", "-i", "1"}, "shm", {{"RCOLL_BOARDS", "0"}}});
+    EXPECT_THAT(without_boards.out, testing::ContainsRegex("\nalltoall +host +2-3 +131072 +[a-z]+\n"));
     ASSERT_EQ(load(tuned.out), RCOLL_OK) << rcoll_error_message();
     EXPECT_TRUE(
         support::succeeded(support::run_job({3,
