@@ -32,9 +32,11 @@ struct rcoll_bootstrap {
     int (*put)(const char *key, struct rcoll_blob value);
     /* Waits for all ranks, and calls `serve` again and again meanwhile, unless it is NULL. */
     int (*fence)(void (*serve)(void));
-    /* The caller frees the data. It is NULL if the value is empty, or if the rank ended without putting it.
-     */
+    /* The caller frees the data, which is NULL if the value is empty. It is an error if there is no value,
+     * except that RCOLL_FIRST_KEY is empty for a rank that ended without putting it. */
     int (*get)(int rank, const char *key, struct rcoll_blob *value);
+    /* The same for any later key, but it gives up on a launcher that does not answer. */
+    int (*fetch)(int rank, const char *key, struct rcoll_blob *value);
     /* Asks for the other ranks to be ended, and sees that the reason is shown. It works even if open failed.
      */
     void (*abort)(int status, const char *reason);

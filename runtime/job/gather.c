@@ -110,8 +110,6 @@ static int pack_outcome(const struct rcoll_bootstrap *bootstrap, const struct le
 
 static int unpack_outcome(struct rcoll_blob outcome, int root, struct rcoll_blob *summary)
 {
-    if (!outcome.data)
-        return rcoll_fail(RCOLL_ERR_PEER, "rank %d ended during start-up", root);
     struct rcoll_unpacker fields = rcoll_unpacker_of(outcome);
     if (rcoll_unpack_number(&fields) != RCOLL_PROTOCOL)
         return rcoll_fail(RCOLL_ERR_SETTING, "rank %d" RCOLL_OTHER_VERSION, root, rcoll_job.rank);

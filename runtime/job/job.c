@@ -85,7 +85,7 @@ int rcoll_job_publish(struct rcoll_blob mine, void (*serve)(void))
 
 int rcoll_job_fetch(int exchange, int rank, struct rcoll_blob *theirs)
 {
-    return state.bootstrap->get(rank, key_of(exchange).text, theirs);
+    return state.bootstrap->fetch(rank, key_of(exchange).text, theirs);
 }
 
 int rcoll_job_summarize(struct rcoll_blob mine, rcoll_summarizer *summarize, void (*serve)(void),

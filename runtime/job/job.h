@@ -47,8 +47,9 @@ int rcoll_job_join(const char *more_settings);
 
 /* Lets any rank fetch `mine`. Returns the number of this exchange, or an error. */
 int rcoll_job_publish(struct rcoll_blob mine, void (*serve)(void));
-/* Gets what one rank has published, which the caller frees. It works on any thread until the job is left, and
- * needs nothing of that rank. It costs one request to the launcher's server on this host. */
+/* Gets what one rank has published, which the caller frees. It works on any thread that holds the library's
+ * lock until the job is left, and needs nothing of that rank. It costs one request to the launcher's server
+ * on this host, and fails if that gives no value, or no answer within RCOLL_CONNECT_TIMEOUT. */
 int rcoll_job_fetch(int exchange, int rank, struct rcoll_blob *theirs);
 
 /* Takes every rank's blob, by rank. It may run on any ranks, so it must not depend on which. */

@@ -8,6 +8,7 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
+#include "runtime/base/settings.h"
 #include "runtime/job/leaks.h"
 #include "runtime/job/limits.h"
 #include "runtime/job/origin.h"
@@ -42,6 +43,17 @@ static struct client {
     struct probe *probes; /* by rank; NULL unless the first fence has stalled */
 } client;
 
+/* A request that this rank may give up on. PMIx uses it until the answer comes, so it outlives the client. */
+static struct request {
+    pmix_proc_t proc;
+    pmix_key_t key;
+    pmix_info_t directive;
+    bool pending;
+    sem_t answered; /* PMIx's thread posts it once it has written the fields below */
+    pmix_status_t status;
+    struct rcoll_blob value;
+} fetch, ping;
+
 static int pmix_failure(const char *what, pmix_status_t status)
 {
     return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot %s through PMIx: %s", what, PMIx_Error_string(status));
@@ -57,20 +69,30 @@ static void qualify(pmix_key_t qualified, const char *key)
 /* Where to look for a key. The server takes seconds to give up on one that never comes. */
 enum lookup { HERE_ONLY, ASK_SERVER, AWAIT_KEY };
 
-/* Returns NULL if the key is not found. */
-static pmix_value_t *look_up(pmix_rank_t rank, const char *key, enum lookup lookup)
+static void load_directive(pmix_info_t *directive, enum lookup lookup)
+{
+    PMIX_INFO_CONSTRUCT(directive);
+    PMIx_Info_load(directive, lookup == ASK_SERVER ? PMIX_IMMEDIATE : PMIX_OPTIONAL,
+                   &(bool){lookup != AWAIT_KEY}, PMIX_BOOL);
+}
+
+static pmix_status_t get_value(pmix_rank_t rank, const char *key, enum lookup lookup, pmix_value_t **value)
 {
     pmix_proc_t proc = client.self;
     pmix_info_t directive;
-    pmix_value_t *value = NULL;
     proc.rank = rank;
-    PMIX_INFO_CONSTRUCT(&directive);
-    PMIx_Info_load(&directive, lookup == ASK_SERVER ? PMIX_IMMEDIATE : PMIX_OPTIONAL,
-                   &(bool){lookup != AWAIT_KEY}, PMIX_BOOL);
+    load_directive(&directive, lookup);
     rcoll_excuse_leaks(true);
-    pmix_status_t status = PMIx_Get(&proc, key, &directive, 1, &value);
+    pmix_status_t status = PMIx_Get(&proc, key, &directive, 1, value);
     rcoll_excuse_leaks(false);
-    return status == PMIX_SUCCESS ? value : NULL;
+    return status;
+}
+
+/* Returns NULL if the key is not found. */
+static pmix_value_t *look_up(pmix_rank_t rank, const char *key, enum lookup lookup)
+{
+    pmix_value_t *value = NULL;
+    return get_value(rank, key, lookup, &value) == PMIX_SUCCESS ? value : NULL;
 }
 
 static void release(pmix_value_t *value)
@@ -108,18 +130,108 @@ static int client_put(const char *key, struct rcoll_blob blob)
     return status == PMIX_SUCCESS ? RCOLL_OK : pmix_failure("publish this rank's address", status);
 }
 
+static int no_value(int rank, pmix_status_t status)
+{
+    return rcoll_fail(RCOLL_ERR_PEER, "the launcher has not given what rank %d published (PMIx says %s)",
+                      rank, PMIx_Error_string(status));
+}
+
 static int client_get(int rank, const char *key, struct rcoll_blob *blob)
 {
     pmix_key_t qualified;
     qualify(qualified, key);
-    pmix_value_t *value = look_up((pmix_rank_t)rank, qualified, AWAIT_KEY);
+    pmix_value_t *value = NULL;
+    pmix_status_t status = get_value((pmix_rank_t)rank, qualified, AWAIT_KEY, &value);
     *blob = (struct rcoll_blob){0};
+    if (status != PMIX_SUCCESS) {
+        bool never_put = status == PMIX_ERR_NOT_FOUND || status == PMIX_ERR_TIMEOUT;
+        return never_put && strcmp(key, RCOLL_FIRST_KEY) == 0 ? RCOLL_OK : no_value(rank, status);
+    }
     if (value && value->type == PMIX_BYTE_OBJECT) {
         *blob = (struct rcoll_blob){value->data.bo.bytes, value->data.bo.size};
         value->data.bo = (pmix_byte_object_t){0};
     }
     release(value);
     return RCOLL_OK;
+}
+
+/* ---- Requests with a limit on the wait ---- */
+
+/* The value stays PMIx's. */
+static void request_answered(pmix_status_t status, pmix_value_t *value, void *context)
+{
+    struct request *request = context;
+    request->status = status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status;
+    if (request->status == PMIX_SUCCESS && value && value->type == PMIX_BYTE_OBJECT &&
+        rcoll_blob_copy((struct rcoll_blob){value->data.bo.bytes, value->data.bo.size}, &request->value) < 0)
+        request->status = PMIX_ERR_NOMEM;
+    sem_post(&request->answered);
+}
+
+static bool is_pending(struct request *request)
+{
+    request->pending = request->pending && sem_trywait(&request->answered) != 0;
+    return request->pending;
+}
+
+/* The request must not be pending. */
+static void send_request(struct request *request, int rank, const char *key, enum lookup lookup)
+{
+    free(request->value.data); /* an answer that came too late */
+    *request = (struct request){.proc = client.self, .pending = true};
+    request->proc.rank = (pmix_rank_t)rank;
+    qualify(request->key, key);
+    load_directive(&request->directive, lookup);
+    sem_init(&request->answered, 0, 0);
+    pmix_status_t status =
+        PMIx_Get_nb(&request->proc, request->key, &request->directive, 1, request_answered, request);
+    if (status != PMIX_SUCCESS)
+        request_answered(status, NULL, request);
+}
+
+static int server_is_silent(void)
+{
+    return rcoll_fail(RCOLL_ERR_TIMEOUT,
+                      "the launcher's PMIx server on %s has not answered within RCOLL_CONNECT_TIMEOUT",
+                      rcoll_hostname(rcoll_job.rank));
+}
+
+/* Returns false if it gives up. */
+static bool await_fetch(int rank)
+{
+    const int64_t notice_after = 3 * RCOLL_SECOND;
+    int64_t since = rcoll_running_time();
+    for (bool noticed = false; !rcoll_await_briefly(&fetch.answered);) {
+        int64_t waited = rcoll_running_time() - since;
+        if (waited < notice_after) /* a short limit is meant for the network, and a host may be busy */
+            continue;
+        if (!noticed)
+            rcoll_notice("stall: rank %d has waited %.1f s for the address of rank %d; the launcher's PMIx "
+                         "server on %s does not answer",
+                         rcoll_job.rank, (double)waited / RCOLL_SECOND, rank, rcoll_hostname(rcoll_job.rank));
+        noticed = true;
+        if (waited >= rcoll_settings.connect_timeout)
+            return false;
+    }
+    return true;
+}
+
+static int client_fetch(int rank, const char *key, struct rcoll_blob *blob)
+{
+    *blob = (struct rcoll_blob){0};
+    /* While one request is overdue, the rest fail at once, or each of many peers would take the whole time.
+     */
+    if (is_pending(&fetch))
+        return server_is_silent();
+    rcoll_excuse_leaks(true);
+    send_request(&fetch, rank, key, AWAIT_KEY);
+    fetch.pending = !await_fetch(rank);
+    rcoll_excuse_leaks(false);
+    if (fetch.pending)
+        return server_is_silent();
+    *blob = fetch.value;
+    fetch.value = (struct rcoll_blob){0};
+    return fetch.status == PMIX_SUCCESS ? RCOLL_OK : no_value(rank, fetch.status);
 }
 
 /* ---- Connecting and disconnecting ---- */
@@ -224,37 +336,72 @@ static bool probe_rank(int rank)
     return atomic_load_explicit(&probe->answered, memory_order_relaxed); /* as in probe_answered */
 }
 
-/* Counts the ranks in a range that have called init. A rank that has not gives no answer, so this waits until
- * `enough` have answered, or none has for a second. */
-static int count_joined(int first, int end, int enough)
+static bool fence_is_over(void)
 {
-    const int steps = 20;
-    int joined = 0;
-    for (int quiet = 0; quiet < steps; quiet++) {
-        int before = joined;
-        joined = 0;
-        for (int rank = first; rank < end; rank++)
-            joined += probe_rank(rank);
-        if (joined >= enough)
-            break;
-        quiet = joined > before ? 0 : quiet;
-        nanosleep(&(struct timespec){.tv_nsec = RCOLL_SECOND / steps}, NULL);
-    }
-    return joined;
+    int posts = 0;
+    sem_getvalue(&client.fence_over, &posts);
+    return posts > 0;
 }
 
-/* Every waiting rank asks this, and must not make a slow start slower. Nearly all need only one probe. */
-static bool is_lowest_to_join(void)
+enum { UNKNOWN = -1 };
+
+/* Counts the ranks that have called init, among those below `end` and the one before this rank, until there
+ * are `enough`. A rank that has not gives no answer, but neither does a slow server. So a second of silence
+ * counts only after the server has answered a later request, which needs nothing of any rank. The count is
+ * UNKNOWN if the server does not, or if the fence ends meanwhile. */
+static int count_joined(int end, int enough)
+{
+    enum { STEPS = 20, STEPS_FOR_SERVER = 3 * STEPS };
+    int me = (int)client.self.rank;
+    int joined = 0;
+    bool pinged = false;
+    bool server_answers = false;
+    for (int quiet = 0; quiet < (server_answers ? STEPS : STEPS_FOR_SERVER); quiet++) {
+        if (fence_is_over())
+            return UNKNOWN;
+        int before = joined;
+        joined = me > end && probe_rank(me - 1);
+        for (int rank = 0; rank < end; rank++)
+            joined += probe_rank(rank);
+        if (joined >= enough)
+            return joined;
+        if (joined > before)
+            quiet = 0;
+        if (!server_answers && !is_pending(&ping)) {
+            /* PMIx would find a key that exists in this process, without asking the server. */
+            if (!pinged)
+                send_request(&ping, me, "never-put", ASK_SERVER);
+            server_answers = pinged;
+            pinged = true;
+            quiet = 0;
+        }
+        nanosleep(&(struct timespec){.tv_nsec = RCOLL_SECOND / STEPS}, NULL);
+    }
+    return server_answers ? joined : UNKNOWN;
+}
+
+/* Returns 0 if no lower rank has called init, more if one has, or UNKNOWN. Every waiting rank asks this, and
+ * must not make a slow start slower. Nearly all need only one probe. */
+static int find_lower_rank(void)
 {
     int me = (int)client.self.rank;
-    if (me == 0)
-        return true;
-    if (count_joined(me - 1, me, 1) > 0)
-        return false;
-    for (int64_t end = 8; end < me; end *= 8)
-        if (count_joined(0, (int)end, 1) > 0)
-            return false;
-    return me == 1 || count_joined(0, me, 1) == 0;
+    int found = me > 0 ? count_joined(0, 1) : 0;
+    for (int64_t end = 8; found == 0 && end < me; end *= 8)
+        found = count_joined((int)end, 1);
+    return found == 0 && me > 1 ? count_joined(me, 1) : found;
+}
+
+/* One rank of the host gives the notice. */
+static bool name_slow_launcher(char *text, size_t capacity)
+{
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    snprintf(text, capacity, "the launcher is slow to answer on %s", host);
+    pmix_value_t *local_rank = look_up(client.self.rank, PMIX_LOCAL_RANK, HERE_ONLY);
+    bool first =
+        local_rank && local_rank->type == PMIX_UINT16 ? local_rank->data.uint16 == 0 : client.self.rank == 0;
+    release(local_rank);
+    return first && !fence_is_over();
 }
 
 /* A fence does not say who is missing, but only a rank that has called init has put its first key. The lowest
@@ -269,7 +416,10 @@ static bool name_missing_ranks(void *subject, char *text, size_t capacity)
         client.probes = calloc((size_t)client.size, sizeof *client.probes);
     if (!client.probes)
         return false;
-    bool lowest = is_lowest_to_join();
+    int lower = find_lower_rank();
+    if (lower == UNKNOWN)
+        return name_slow_launcher(text, capacity);
+    bool lowest = lower == 0;
     if (!lowest && !wait->timed_out)
         return false;
     if (!lowest && client.size > RCOLL_SMALL_JOB) {
@@ -279,7 +429,9 @@ static bool name_missing_ranks(void *subject, char *text, size_t capacity)
         return false;
     }
 
-    int missing = client.size - count_joined(0, client.size, client.size);
+    int joined = count_joined(client.size, client.size);
+    if (joined == UNKNOWN)
+        return name_slow_launcher(text, capacity);
     int first_missing = 0;
     while (first_missing < client.size && probe_rank(first_missing))
         first_missing++;
@@ -290,7 +442,7 @@ static bool name_missing_ranks(void *subject, char *text, size_t capacity)
     char host[256] = "an unknown host";
     look_up_hostname((pmix_rank_t)first_missing, host, sizeof host);
     snprintf(text, capacity, "rank %d on %s has not called init (%d of %d ranks have not)%s", first_missing,
-             host, missing, client.size,
+             host, client.size - joined, client.size,
              getenv("SLURM_STEP_ID") ? "; if it has failed, only 'srun -K' ends the job" : "");
     return lowest;
 }
@@ -381,8 +533,10 @@ static int client_fence(void (*serve)(void))
     }
     if (status == PMIX_ERR_TIMEOUT && getenv("SLURM_STEP_ID"))
         return rcoll_fail(RCOLL_ERR_TIMEOUT,
-                          "Slurm gave up waiting for all ranks to call init; if they are only slow to start, "
-                          "raise SLURM_PMIX_TIMEOUT, which is 300 seconds by default");
+                          "Slurm gave up waiting for all ranks to %s, raise SLURM_PMIX_TIMEOUT, which is 300 "
+                          "seconds by default",
+                          client.all_joined ? "connect to each other; if none is stuck or stopped"
+                                            : "call init; if they are only slow to start");
     if (status != PMIX_SUCCESS && status != PMIX_OPERATION_SUCCEEDED)
         return rcoll_fail(RCOLL_ERR_PEER, "a rank or the launcher ended during start-up (PMIx says %s)",
                           PMIx_Error_string(status));
@@ -395,6 +549,7 @@ const struct rcoll_bootstrap rcoll_bootstrap_pmix = {
     .put = client_put,
     .fence = client_fence,
     .get = client_get,
+    .fetch = client_fetch,
     .abort = client_abort,
     .close = client_close,
 };

@@ -70,6 +70,7 @@ const struct rcoll_bootstrap rcoll_bootstrap_singleton = {
     .put = singleton_put,
     .fence = singleton_fence,
     .get = singleton_get,
+    .fetch = singleton_get,
     .abort = singleton_abort,
     .close = singleton_close,
 };

@@ -306,7 +306,7 @@ static int connect_best(const struct rcoll_upcalls *upcalls)
     return require(&rcoll_transport_tcp, upcalls);
 }
 
-int rcoll_paths_connect(const struct rcoll_upcalls *upcalls)
+static int connect_all(const struct rcoll_upcalls *upcalls)
 {
     rcoll_paths.to = calloc((size_t)rcoll_job.size, sizeof *rcoll_paths.to);
     if (!rcoll_paths.to)
@@ -327,6 +327,16 @@ int rcoll_paths_connect(const struct rcoll_upcalls *upcalls)
     return require(rcoll_settings.transport == RCOLL_TRANSPORT_RDMA ? &rcoll_transport_rdma
                                                                     : &rcoll_transport_tcp,
                    upcalls);
+}
+
+int rcoll_paths_connect(const struct rcoll_upcalls *upcalls)
+{
+    int rc = connect_all(upcalls);
+    for (int peer = 0; rc == RCOLL_OK && peer < rcoll_job.size; peer++)
+        if (!rcoll_path_to(peer))
+            rc = rcoll_fail(RCOLL_ERR_PEER, "no transport connects rank %d to rank %d on %s", rcoll_job.rank,
+                            peer, rcoll_hostname(peer));
+    return rc;
 }
 
 void rcoll_paths_close(void)

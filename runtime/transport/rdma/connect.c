@@ -343,13 +343,15 @@ void rcoll_rdma_connect_on_demand(struct rdma_peer *peer)
     if (peer->endpoints[0] || peer->connector || peer->failure || rcoll_list_empty(&peer->backlog))
         return;
     struct rcoll_blob addresses;
-    if (rcoll_job_fetch(rcoll_rdma.address_exchange, peer->rank, &addresses) != RCOLL_OK)
-        rcoll_rdma_fail_peer(peer, RDMA_DISCONNECTED,
-                             "cannot be reached, as the launcher has not given its address");
-    else if (create_connector(peer, addresses))
+    if (rcoll_job_fetch(rcoll_rdma.address_exchange, peer->rank, &addresses) != RCOLL_OK) {
+        char reason[RCOLL_MESSAGE_BYTES];
+        snprintf(reason, sizeof reason, "cannot be reached, as %.400s", rcoll_error_message());
+        rcoll_rdma_fail_peer(peer, RDMA_DISCONNECTED, reason);
+    } else if (create_connector(peer, addresses)) {
         rcoll_list_append(&rcoll_rdma.connectors, &peer->connector->link);
-    else
+    } else {
         rcoll_rdma_fail_peer(peer, RDMA_DISCONNECTED, "cannot be reached for lack of memory");
+    }
 }
 
 /* Limits how many connectors resolve addresses at once. Those that wait for an answer do not count, as the
@@ -385,8 +387,11 @@ static void note_failure(int rank, const char *reason, char *failure)
 static struct rdma_connector *start_connector(int rank, char *failure)
 {
     struct rcoll_blob addresses = {0};
-    if (rcoll_job_fetch(rcoll_rdma.address_exchange, rank, &addresses) != RCOLL_OK)
-        note_failure(rank, "as the launcher has not given its address", failure);
+    if (rcoll_job_fetch(rcoll_rdma.address_exchange, rank, &addresses) != RCOLL_OK) {
+        char reason[RCOLL_MESSAGE_BYTES];
+        snprintf(reason, sizeof reason, "as %.400s", rcoll_error_message());
+        note_failure(rank, reason, failure);
+    }
     if (!addresses.data)
         return NULL;
     struct rdma_connector *connector = create_connector(rdma_peer_of(rank), addresses);

@@ -293,7 +293,7 @@ static int follow(int socket, struct rcoll_blob address, int *descriptors, int c
     const int64_t delay = 2 * RCOLL_SECOND;
     int leader = rcoll_segment.world_rank_of[0];
     struct hello hello = {{rcoll_job.secret[0], rcoll_job.secret[1]}, rcoll_job.rank};
-    if (TEMP_FAILURE_RETRY(connect(socket, address.data, (socklen_t)address.bytes)) != 0 ||
+    if (!address.data || TEMP_FAILURE_RETRY(connect(socket, address.data, (socklen_t)address.bytes)) != 0 ||
         !same_user(socket) || TEMP_FAILURE_RETRY(send(socket, &hello, sizeof hello, MSG_NOSIGNAL)) < 0)
         return lost(leader);
 
