@@ -159,14 +159,18 @@ static void print_missing_rank(const struct rcoll_snapshot *snapshot, int rank, 
 static const char *all_are_waiting(const struct search *search, const struct rcoll_call_record *call)
 {
     bool incomplete = search->incomplete;
-    for (int rank = 0; rank < search->snapshot->size; rank++)
-        incomplete |= search->snapshot->records[rank].condition == RCOLL_NOT_QUERIED;
+    bool all_finalize = call->kind == RCOLL_CALL_FINALIZE;
+    for (int rank = 0; rank < search->snapshot->size; rank++) {
+        const struct rcoll_record *record = &search->snapshot->records[rank];
+        incomplete |= record->condition == RCOLL_NOT_QUERIED;
+        all_finalize &= !search->marks[rank] || record->wait.call.kind == RCOLL_CALL_FINALIZE;
+    }
     if (incomplete)
         return "every rank involved is waiting too, of those that were looked at";
     /* The program has no part in these waits. */
     if (call->kind == RCOLL_CALL_INIT)
         return "every rank has called init, so the launcher or the network is slow";
-    if (call->kind == RCOLL_CALL_FINALIZE && search->scans == 1)
+    if (all_finalize)
         return "every rank has called finalize, so the network or a host is slow";
     return "every rank involved is waiting too, which suggests a deadlock";
 }
