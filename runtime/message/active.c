@@ -74,9 +74,16 @@ static void free_copy(struct copy *copy)
 
 /* ---- Sending ---- */
 
+/* A status query or its reply leaves an unused peer unused; see demand.c. */
+static bool may_send(int peer, const struct rcoll_envelope *header)
+{
+    bool status = header->kind == RCOLL_KIND_STATUS_QUERY || header->kind == RCOLL_KIND_STATUS_REPLY;
+    return status && rcoll_peer_is_unused(peer) ? !rcoll_peer(peer)->failure : rcoll_peer_connect(peer);
+}
+
 void rcoll_active_start(int peer, struct rcoll_outgoing *outgoing)
 {
-    if (!rcoll_peer_connect(peer)) {
+    if (!may_send(peer, &outgoing->envelope)) {
         outgoing->done(outgoing, RCOLL_ERR_PEER);
         return;
     }
@@ -95,7 +102,7 @@ static void sent(struct rcoll_outgoing *outgoing, int result)
 RCOLL_OUT_OF_LINE void rcoll_active_send(int peer, const struct rcoll_envelope *header, const void *data,
                                          size_t bytes)
 {
-    struct copy *copy = rcoll_peer_connect(peer) ? new_copy(bytes) : NULL;
+    struct copy *copy = may_send(peer, header) ? new_copy(bytes) : NULL;
     if (!copy)
         return;
     char *payload = (char *)copy + offsetof(struct copy, data);

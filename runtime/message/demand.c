@@ -5,7 +5,10 @@
  * finalizing, or that a context is revoked) it tells the peers that are connected, and any other as it
  * connects.
  *
- * Finalize therefore ends with a barrier over the tree: SUBTREE_DONE goes up, and then down again. */
+ * Status queries and their replies need no HELLO, and leave a peer unused. If a connection that has carried
+ * only those is lost, the peer counts as failed only once it is used.
+ *
+ * Finalize ends with a barrier over the tree: SUBTREE_DONE goes up, and then down again. */
 #include "runtime/message/active.h"
 #include "runtime/message/private.h"
 #include "runtime/transport/paths.h"
@@ -15,13 +18,30 @@ static void tell(int peer, enum rcoll_kind kind)
     rcoll_active_send(peer, &(struct rcoll_envelope){.kind = kind}, NULL, 0);
 }
 
+static void fail_lost_peers(struct rcoll_deferred *deferred)
+{
+    (void)deferred;
+    for (int peer = 0; peer < rcoll_job.size; peer++)
+        if (rcoll_peers.table[peer].failure && !rcoll_peer_is_unused(peer) && !rcoll_peer_is_gone(peer))
+            rcoll_peer_fail(peer);
+}
+
+static struct rcoll_deferred failing = {.run = fail_lost_peers};
+
 bool rcoll_peer_connect(int peer)
 {
     struct rcoll_peer *state = rcoll_peer(peer);
     if (state->connection != RCOLL_UNUSED)
         return state->connection == RCOLL_CONNECTED;
-    state->connection = RCOLL_CONNECTED;
     rcoll_peers.unused--;
+    if (state->failure) {
+        state->connection = RCOLL_DISCONNECTED;
+        /* The caller is in the middle of a request, which is no place to fail it. */
+        if (rcoll_list_empty(&failing.link))
+            rcoll_defer(&failing);
+        return false;
+    }
+    state->connection = RCOLL_CONNECTED;
     tell(peer, RCOLL_KIND_HELLO);
     rcoll_contexts_brief(peer);
     if (rcoll_peers.finalizing)
@@ -103,6 +123,7 @@ static void on_subtree_done(const struct rcoll_active_message *message)
 
 void rcoll_demand_open(void)
 {
+    rcoll_list_init(&failing.link);
     rcoll_active_listen(RCOLL_KIND_HELLO, on_hello);
     rcoll_active_listen(RCOLL_KIND_SUBTREE_DONE, on_subtree_done);
 }

@@ -141,22 +141,29 @@ static void on_finalizing(const struct rcoll_active_message *message)
     rcoll_match_peer_gone(message->peer);
 }
 
+void rcoll_peer_fail(int peer)
+{
+    rcoll_peer(peer)->state = RCOLL_PEER_FAILED;
+    rcoll_peers.gone++;
+    rcoll_contexts_peer_failed(peer);
+}
+
 /* A connection also ends when its peer has finalized, and that is no failure. */
 static void on_disconnected(int peer, const char *reason)
 {
     struct rcoll_peer *state = rcoll_peer(peer);
-    rcoll_peers.unused -= state->connection == RCOLL_UNUSED;
-    state->connection = RCOLL_DISCONNECTED;
-    if (rcoll_peer_is_gone(peer))
-        return;
-    state->state = RCOLL_PEER_FAILED;
-    rcoll_peers.gone++;
     /* Most ranks that end after a failure end because of it, so the message starts with the root cause. */
     const char *cause = rcoll_root_cause();
-    if (asprintf(&state->failure, "%s%srank %d on %s %s", cause ? cause : "", cause ? "; then " : "", peer,
+    if (!rcoll_peer_is_gone(peer) && !state->failure &&
+        asprintf(&state->failure, "%s%srank %d on %s %s", cause ? cause : "", cause ? "; then " : "", peer,
                  rcoll_hostname(peer), reason) < 0)
         state->failure = NULL;
-    rcoll_contexts_peer_failed(peer);
+    if (state->connection == RCOLL_UNUSED && state->failure)
+        return; /* see demand.c */
+    rcoll_peers.unused -= state->connection == RCOLL_UNUSED;
+    state->connection = RCOLL_DISCONNECTED;
+    if (!rcoll_peer_is_gone(peer))
+        rcoll_peer_fail(peer);
 }
 
 void rcoll_peer_disconnect(int peer, const char *reason)

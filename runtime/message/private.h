@@ -148,5 +148,7 @@ void rcoll_cancel_abandon(const struct rcoll_context *context, int peer);
 void rcoll_demand_open(void);
 /* Tells every peer that is connected, now or later, that this rank is finalizing. */
 void rcoll_announce_finalize(void);
+/* Marks a running peer as failed, once its connection is lost. */
+void rcoll_peer_fail(int peer);
 /* Stays to accept new connections until no rank can start one any more. */
 void rcoll_demand_linger(rcoll_describer *describe);
