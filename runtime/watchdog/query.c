@@ -13,19 +13,19 @@
 enum {
     TURN_GROWTH = 4,   /* each turn has this many times the ranks of the turn before */
     SECOND_TRIES = 8,  /* ranks of a silent host */
-    MOST_ASKED = 1024, /* each takes a connection */
+    MOST_ASKED = 1024, /* hosts at first, and as many ranks at the second try; each takes a connection */
 };
 
 /* For whom the receiver of a query replies. This is in its `ordinal`. Its `rank` is the rank that asks, and
- * its `answer` says whether that is for a stall notice. */
-enum { FOR_NOBODY, FOR_ITSELF, FOR_ITS_HOST };
+ * its `answer` says whether that is for a stall notice. With ONLY_TELL_HOST it passes the query to its host,
+ * and nobody replies. */
+enum { FOR_NOBODY, FOR_ITSELF, FOR_ITS_HOST, ONLY_TELL_HOST };
 
 static struct {
     struct rcoll_record *records; /* by rank; NULL until the first query */
     struct rcoll_snapshot snapshot;
     int64_t started_at; /* of the latest query */
     bool for_notice, asked_twice;
-    int asked;
     int64_t last_notice;
     int64_t timeout_heard_at; /* when another rank last began to report one */
 } state;
@@ -54,19 +54,39 @@ static void send_reply(int asker, const struct rcoll_record *record)
                       sizeof *record);
 }
 
+/* Only the first MOST_ASKED hosts are asked. Each tells every MOST_ASKED-th host after it. */
+static void tell_unasked_hosts(struct rcoll_envelope query)
+{
+    int own = 0;
+    for (int rank = 0; rank < rcoll_job.members[rcoll_job.rank].host; rank++)
+        own += rcoll_job.members[rank].host == rank;
+    query.ordinal = ONLY_TELL_HOST;
+    for (int rank = 0, index = 0; rank < rcoll_job.size; rank++) {
+        if (rcoll_job.members[rank].host != rank)
+            continue;
+        if (index >= MOST_ASKED && index % MOST_ASKED == own % MOST_ASKED && index != own &&
+            rank != rcoll_job.members[query.rank].host)
+            rcoll_active_send(rank, &query, NULL, 0);
+        index++;
+    }
+}
+
 /* Passes a query to the other ranks of this host, with this rank's reading of their records. A rank whose
  * record could not be read is told to reply for itself. */
 static void cover_host(struct rcoll_envelope query)
 {
+    bool asked = query.ordinal == FOR_ITS_HOST;
+    if (asked)
+        tell_unasked_hosts(query);
     for (int i = 0; i < rcoll_job.local_size; i++) {
         struct rcoll_local_rank local = rcoll_job.local[i];
         struct rcoll_record copy;
-        bool was_read = read_record(local, &copy);
+        bool was_read = asked && read_record(local, &copy);
         if (was_read && query.rank == rcoll_job.rank)
             state.records[local.rank] = copy;
         else if (was_read)
             send_reply(query.rank, &copy);
-        query.ordinal = was_read ? FOR_NOBODY : FOR_ITSELF;
+        query.ordinal = asked && !was_read ? FOR_ITSELF : FOR_NOBODY;
         if (local.rank != rcoll_job.rank)
             rcoll_active_send(local.rank, &query, NULL, 0);
     }
@@ -86,7 +106,7 @@ static void on_query(const struct rcoll_active_message *query)
     if (!query->header.answer && !rcoll_status_timeout_elsewhere(now))
         state.timeout_heard_at = now;
 
-    if (query->header.ordinal == FOR_ITS_HOST) {
+    if (query->header.ordinal == FOR_ITS_HOST || query->header.ordinal == ONLY_TELL_HOST) {
         cover_host(query->header);
     } else if (query->header.ordinal == FOR_ITSELF) {
         struct rcoll_record copy = *rcoll_record;
@@ -114,8 +134,6 @@ static struct rcoll_envelope own_query(void)
 
 static void ask(int rank)
 {
-    if (state.asked++ >= MOST_ASKED)
-        return;
     state.records[rank].condition = RCOLL_NO_REPLY;
     struct rcoll_envelope query = own_query();
     rcoll_active_send(rank, &query, NULL, 0);
@@ -126,18 +144,21 @@ static void start(bool for_notice, int64_t now)
     state.started_at = now;
     state.for_notice = for_notice;
     state.asked_twice = false;
-    state.asked = 0;
     for (int rank = 0; rank < rcoll_job.size; rank++)
         state.records[rank] =
             (struct rcoll_record){.pid = rcoll_job.members[rank].pid,
                                   .condition = is_local(rank) ? RCOLL_NO_REPLY : RCOLL_NOT_QUERIED};
     cover_host(own_query());
-    for (int rank = 0; rank < rcoll_job.size; rank++)
-        if (rcoll_job.members[rank].host == rank && !is_local(rank))
+    for (int rank = 0, hosts = 0; rank < rcoll_job.size && hosts < MOST_ASKED; rank++) {
+        if (rcoll_job.members[rank].host != rank)
+            continue;
+        hosts++;
+        if (!is_local(rank))
             ask(rank);
+    }
 }
 
-/* Asks more ranks of each host from which nothing has come. In a small job that is all of them. */
+/* Asks more ranks of each host that was asked in vain. In a small job that is all of them. */
 static void ask_silent_hosts(void)
 {
     state.asked_twice = true;
@@ -149,11 +170,13 @@ static void ask_silent_hosts(void)
     for (int rank = 0; rank < rcoll_job.size; rank++)
         if (state.records[rank].version)
             tries_left[rcoll_job.members[rank].host] = 0;
-    for (int rank = 0; rank < rcoll_job.size; rank++) {
-        char *tries = &tries_left[rcoll_job.members[rank].host];
-        if (state.records[rank].condition != RCOLL_NOT_QUERIED || *tries == 0)
+    for (int rank = 0, asked = 0; rank < rcoll_job.size && asked < MOST_ASKED; rank++) {
+        int host = rcoll_job.members[rank].host;
+        if (state.records[rank].condition != RCOLL_NOT_QUERIED || tries_left[host] == 0 ||
+            state.records[host].condition == RCOLL_NOT_QUERIED)
             continue;
-        --*tries;
+        tries_left[host]--;
+        asked++;
         ask(rank);
     }
     free(tries_left);

@@ -4,10 +4,12 @@
  *                                    <--STATUS_REPLY--   one for each record on that host
  *
  * A rank reads the records on its own host directly. The rank that it asks may be stopped, so if a host stays
- * silent, a few more of its ranks are asked.
+ * silent, a few more of its ranks are asked. Only the first 1,024 hosts are asked, and they pass the query on
+ * to the other hosts, which do not reply.
  *
- * A query thus reaches every rank, and tells it that the sender will report. So that thousands do not ask at
- * once, the ranks of a large job take turns, and only the first few get to ask. */
+ * A query thus reaches every rank, unless one that should pass it on is stopped, and tells it that the sender
+ * will report. So that thousands do not ask at once, the ranks of a large job take turns, and only the first
+ * few get to ask. */
 #pragma once
 
 #include "runtime/base/clock.h"
