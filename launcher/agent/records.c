@@ -32,6 +32,16 @@ static int init_count(const struct rank *rank)
            ENDED_INIT_COUNT; /* atomic for the other bits; only the PMIx thread changes the count */
 }
 
+/* A program that uses PMIx without rcoll leaves the record alone, and must not pass for having finalized
+ * because the one before it has. One that uses rcoll has changed the phase before it connects. */
+static bool forget_finalize(const struct rank *rank)
+{
+    struct rcoll_record record;
+    uint32_t phase = RCOLL_BEFORE_INIT;
+    return rcoll_record_read(rank->record, rank->number, &record) && record.phase == RCOLL_FINALIZED &&
+           pwrite(rank->record, &phase, sizeof phase, offsetof(struct rcoll_record, phase)) == sizeof phase;
+}
+
 /* A failure is harmless: the rank then goes ahead without waiting, as it does under other launchers. */
 static bool write_program(const struct rank *rank, bool early)
 {
@@ -42,6 +52,7 @@ static bool write_program(const struct rank *rank, bool early)
 
 void rcoll_records_start_next_program(const struct rank *rank)
 {
+    forget_finalize(rank);
     const struct rank *end = rcoll_agent.ranks + rcoll_agent.rank_count;
     for (const struct rank *other = rcoll_agent.ranks; other < end; other++)
         if (init_count(other) < init_count(rank)) {
@@ -160,7 +171,7 @@ int rcoll_records_close(const struct rank *rank, int flags)
     if (!rcoll_record_read(rank->record, rank->number, &record))
         return flags;
     /* PMIx_Finalize waits only two seconds for the server, which on a busy host may not have heard yet. */
-    if (record.phase == RCOLL_FINALIZED && (int)record.program.number == init_count(rank) - 1)
+    if (record.phase == RCOLL_FINALIZED)
         flags &= ~ENDED_UNFINALIZED;
     return flags | (record.saw_peer_fail ? ENDED_SAW_PEER_FAIL : 0);
 }
