@@ -53,8 +53,8 @@ int rcoll_identity_of_self(const char *hostname, int record, const char *more_se
     return rc < 0 ? rc : rcoll_identity_pack(&me, blob);
 }
 
-/* The first two fields are the same in every version of rcoll, so that a rank can name the host that runs
- * another version. */
+/* The protocol's number comes first in every version of rcoll, so that any two refuse each other. The host's
+ * name should stay second, so that this version can say where a later one runs. */
 int rcoll_identity_pack(const struct rcoll_identity *identity, struct rcoll_blob *blob)
 {
     struct rcoll_packer packer = {0};
