@@ -177,6 +177,46 @@ static void ended(void)
     puts(rcoll_init() == RCOLL_ERR_PEER ? rcoll_error_message() : "no error");
 }
 
+/* ---- The launcher is at fault ---- */
+
+/* Rank 1 makes the summary, from the values of the groups. */
+static void lost_values(void)
+{
+    must(rcoll_init());
+    struct rcoll_blob got;
+    int exchange = rcoll_job_publish((struct rcoll_blob){0}, NULL);
+    must(rcoll_job_fetch(exchange, 1, &got));
+    CHECK(!got.data);
+    pretend.lost_keys = "exchange";
+    CHECK_EQ(rcoll_job_fetch(exchange, 1, &got), RCOLL_ERR_PEER);
+    pretend.lost_keys = "/1";
+    struct rcoll_blob *all;
+    CHECK_EQ(rcoll_job_exchange((struct rcoll_blob){0}, NULL, &all), RCOLL_ERR_PEER);
+    puts(rcoll_error_message());
+}
+
+static void silent_server(void)
+{
+    must(rcoll_init());
+    int exchange = rcoll_job_publish((struct rcoll_blob){"address", sizeof "address"}, NULL);
+    struct rcoll_blob got;
+    rcoll_enter();
+    rcoll_settings.connect_timeout = RCOLL_SECOND;
+    pretend.server_is_silent = true;
+    long gets = pretend.gets;
+    for (int i = 0; i < 2; i++)
+        CHECK_EQ(rcoll_job_fetch(exchange, 5000, &got), RCOLL_ERR_TIMEOUT);
+    CHECK_EQ(pretend.gets - gets, 1);
+    puts(rcoll_error_message());
+    pretend.server_is_silent = false;
+    pretend_answer_late();
+    must(rcoll_job_fetch(exchange, 5000, &got));
+    CHECK(strcmp(got.data, "address") == 0);
+    free(got.data);
+    rcoll_leave(RCOLL_OK);
+    must(rcoll_finalize());
+}
+
 /* ---- Stalls ---- */
 
 static bool is_late(int rank)
@@ -197,6 +237,12 @@ static void late_start(void)
     CHECK_FAILS(rcoll_init(), RCOLL_ERR_TIMEOUT);
     fprintf(stderr, "%s\n", rcoll_error_message());
     print_count("probes", pretend.probes);
+}
+
+static void slow_start(void)
+{
+    pretend.server_is_silent = true;
+    late_start();
 }
 
 /* Each rank waits for the next, and the last is computing. */
@@ -257,6 +303,70 @@ static void time_out(void)
     puts(rcoll_error_message());
 }
 
+enum { ASKER = 2999 };
+static int replies;
+
+static void note_status(int peer, const struct rcoll_envelope *envelope, const void *data, size_t bytes)
+{
+    (void)data;
+    (void)bytes;
+    replies += envelope->kind == RCOLL_KIND_STATUS_REPLY;
+    if (envelope->kind == RCOLL_KIND_STATUS_QUERY && envelope->rank == ASKER)
+        printf("told %d\n", peer);
+}
+
+/* A pretend rank that the program never uses asks rank 0 about its host. */
+static void be_asked(void)
+{
+    enum { FOR_ITS_HOST = 2 };
+    rcoll_enter();
+    pretend_network.on_message = note_status;
+    pretend_send(ASKER,
+                 (struct rcoll_envelope){
+                     .kind = RCOLL_KIND_STATUS_QUERY, .rank = ASKER, .answer = true, .ordinal = FOR_ITS_HOST},
+                 NULL, 0);
+    rcoll_leave(RCOLL_OK);
+    for (bool replied = false; !replied;) {
+        bool found;
+        must(rcoll_iprobe(1, 0, RCOLL_WORLD, &found, NULL));
+        rcoll_enter();
+        replied = replies > 0;
+        rcoll_leave(RCOLL_OK);
+    }
+}
+
+/* With a second argument, the program then needs that rank after all. */
+static void query_fails(void)
+{
+    must(rcoll_init());
+    if (rcoll_job.rank == 0) {
+        be_asked();
+        rcoll_enter();
+        pretend_disconnect(ASKER);
+        rcoll_leave(RCOLL_OK);
+    }
+    if (!argument) {
+        must(rcoll_finalize());
+        return;
+    }
+    CHECK_FAILS(rcoll_recv(NULL, 0, RCOLL_BYTE, ASKER, 0, RCOLL_WORLD, NULL), RCOLL_ERR_PEER);
+    puts(rcoll_error_message());
+}
+
+static void give_own_host(struct rcoll_identity *identity)
+{
+    identity->boot = (uint64_t)identity->rank;
+}
+
+static void many_hosts(void)
+{
+    pretend.edit_identity = give_own_host;
+    must(rcoll_init());
+    if (rcoll_job.rank == 0)
+        be_asked();
+    must(rcoll_finalize());
+}
+
 /* Whichever ranks wait, few share the first turn. */
 static void turns(void)
 {
@@ -304,6 +414,24 @@ static void report(void)
             record->wait.call.kind = RCOLL_CALL_INIT;
     }
     rcoll_snapshot_print(&(struct rcoll_snapshot){RANKS, records, some_host}, true, stdout);
+}
+
+/* Rank 0 waits in finalize. So do the others, or with a second argument they receive from each other. */
+static void report_finalize(void)
+{
+    struct rcoll_record records[3];
+    for (int rank = 0; rank < 3; rank++) {
+        struct rcoll_record *record = &records[rank];
+        *record = link_of_chain(rank, 4);
+        record->waited = (3 - rank) * RCOLL_SECOND;
+        record->wait.peer = record->wait.call.rank = 3 - rank;
+        if (rank > 0 && argument)
+            continue;
+        record->phase = RCOLL_IN_FINALIZE;
+        record->wait.peer = RCOLL_NOBODY;
+        record->wait.call = (struct rcoll_call_record){.kind = RCOLL_CALL_FINALIZE};
+    }
+    rcoll_snapshot_print(&(struct rcoll_snapshot){3, records, some_host}, true, stdout);
 }
 
 /* ---- Many real ranks on one host ---- */
@@ -373,6 +501,12 @@ int main(int argc, char **argv)
         {"time_out", time_out},
         {"turns", turns},
         {"report", report},
+        {"report_finalize", report_finalize},
+        {"lost_values", lost_values},
+        {"silent_server", silent_server},
+        {"slow_start", slow_start},
+        {"query_fails", query_fails},
+        {"many_hosts", many_hosts},
         {"idle", idle},
         {"dies", dies},
     };

@@ -30,6 +30,11 @@ void pretend_send(int peer, struct rcoll_envelope envelope, const void *data, si
     rcoll_list_append(&arriving, &message->link);
 }
 
+void pretend_disconnect(int peer)
+{
+    upcalls->lost(peer, "cannot be reached");
+}
+
 static int network_open(const struct rcoll_upcalls *calls, struct rcoll_blob *address)
 {
     upcalls = calls;

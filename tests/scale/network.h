@@ -18,3 +18,5 @@ extern struct pretend_network pretend_network;
 
 /* Has a pretend rank send an eager message to this one, which arrives at a later poll. */
 void pretend_send(int peer, struct rcoll_envelope envelope, const void *data, size_t bytes);
+/* Reports that the connection to a pretend rank has failed. */
+void pretend_disconnect(int peer);

@@ -24,6 +24,16 @@ static struct own_value {
 } * own;
 static int own_count;
 
+static struct unanswered {
+    pmix_value_cbfunc_t answered;
+    void *context;
+} unanswered;
+
+static bool is_lost(const char *key)
+{
+    return pretend.lost_keys && strstr(key, pretend.lost_keys);
+}
+
 static bool is_pretend(pmix_rank_t rank)
 {
     return rank != PMIX_RANK_WILDCARD && (int)rank >= pretend.real_ranks;
@@ -115,7 +125,9 @@ pmix_status_t wrapped_PMIx_Get(const pmix_proc_t *proc, const char key[], const 
                                size_t count, pmix_value_t **value)
 {
     pmix_status_t status = PMIX_SUCCESS;
-    if (is_pretend(proc->rank))
+    if (is_lost(key))
+        status = PMIX_ERR_NOT_FOUND;
+    else if (is_pretend(proc->rank))
         *value = answer_for((int)proc->rank, key);
     else
         status = real_PMIx_Get(proc, key, info, count, value);
@@ -131,12 +143,33 @@ pmix_status_t wrapped_PMIx_Get(const pmix_proc_t *proc, const char key[], const 
 pmix_status_t wrapped_PMIx_Get_nb(const pmix_proc_t *proc, const char key[], const pmix_info_t info[],
                                   size_t count, pmix_value_cbfunc_t answered, void *context)
 {
-    pretend.probes++;
-    if (!is_pretend(proc->rank))
+    bool probe = strstr(key, RCOLL_FIRST_KEY);
+    pretend.probes += probe;
+    pretend.gets += !probe;
+    pretend.gets_from_pretend += !probe && is_pretend(proc->rank);
+    if (pretend.server_is_silent) {
+        unanswered = (struct unanswered){answered, context};
+    } else if (pretend.is_late) { /* the real ranks have all joined, and the real server may be slow */
+        if (!probe || !pretend.is_late((int)proc->rank))
+            answered(probe ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND, NULL, context);
+    } else if (is_lost(key)) {
+        answered(PMIX_ERR_NOT_FOUND, NULL, context);
+    } else if (is_pretend(proc->rank)) {
+        pmix_value_t *value = answer_for((int)proc->rank, key);
+        answered(PMIX_SUCCESS, value, context);
+        PMIX_VALUE_RELEASE(value);
+    } else {
         return real_PMIx_Get_nb(proc, key, info, count, answered, context);
-    if (!pretend.is_late || !pretend.is_late((int)proc->rank))
-        answered(PMIX_SUCCESS, NULL, context);
+    }
     return PMIX_SUCCESS;
+}
+
+void pretend_answer_late(void)
+{
+    char late[] = "late";
+    unanswered.answered(PMIX_SUCCESS,
+                        &(pmix_value_t){.type = PMIX_BYTE_OBJECT, .data.bo = {late, sizeof late}},
+                        unanswered.context);
 }
 
 pmix_status_t wrapped_PMIx_Put(pmix_scope_t scope, const char key[], pmix_value_t *value)

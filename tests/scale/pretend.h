@@ -13,7 +13,7 @@ enum { PRETEND_PER_HOST = 192 };
 
 struct pretend {
     int real_ranks; /* known once init has begun */
-    /* This rank's calls of PMIx. `gets` counts the blocking ones for the library's own keys. */
+    /* This rank's calls of PMIx. `gets` counts those for the library's own keys, other than probes. */
     long gets, probes, puts, fences;
     long gets_from_pretend; /* unlike the rest, these never depend on how long a real rank takes */
     long bytes_got, bytes_put;
@@ -25,6 +25,12 @@ struct pretend {
     /* Says which pretend ranks have not called init. While this is set, no fence ends for this rank. */
     bool (*is_late)(int rank);
     void (*on_fence)(void); /* called once the real ranks are all in such a fence */
+
+    const char *lost_keys; /* the server does not find a key that contains this */
+    bool server_is_silent; /* PMIx_Get_nb gets no answer */
 };
 
 extern struct pretend pretend;
+
+/* Answers the last request that met with silence. */
+void pretend_answer_late(void);

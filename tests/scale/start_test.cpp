@@ -58,7 +58,7 @@ TEST(Init, FindsEveryRanksHostNodeAndCache)
     EXPECT_TRUE(succeeded(run_job(among(10000, {"round_robin"}))));
 }
 
-TEST(Init, ExchangesAreRightAtEveryShapeOfTree)
+TEST(Init, ExchangesAreRightWithUpToTwoLevelsOfTree)
 {
     for (int ranks : {16, 17, 128, 129, 10000, 128 * 128})
         EXPECT_TRUE(succeeded(run_job(among(ranks, {"exchanges"}, {{"RCOLL_CONNECT", "demand"}})))) << ranks;
@@ -79,6 +79,21 @@ TEST(Init, EveryRankNamesTheOneAtFault)
     expect_from_every_rank(run_job(among(10000, {"ended", "77"})), "rank 77 ended before it joined");
 }
 
+TEST(Launcher, AValueThatItLosesIsAnError)
+{
+    expect_from_every_rank(run_job(among(1000, {"lost_values"})),
+                           "the launcher has not given what rank 0 published (PMIx says NOT-FOUND)");
+}
+
+TEST(Launcher, AFetchGivesUpOnItAndSurvivesALateAnswer)
+{
+    SKIP_UNLESS_CI_RUN();
+    Outcome outcome = run_job(among(10000, {"silent_server"}));
+    EXPECT_TRUE(succeeded(outcome));
+    expect_from_every_rank(outcome, "has not answered within RCOLL_CONNECT_TIMEOUT");
+    EXPECT_THAT(outcome.err, HasSubstr("for the address of rank 5000; the launcher's PMIx server on"));
+}
+
 /* The ranks give the notices themselves, as under Slurm or PRRTE. */
 Outcome run_unwatched(Job job)
 {
@@ -89,9 +104,7 @@ Outcome run_unwatched(Job job)
 TEST(Stall, InInitOneRankAsksAboutTheOthers)
 {
     SKIP_UNLESS_CI_RUN();
-    /* OpenPMIx leaks the answer to each probe. */
-    Outcome outcome =
-        run_unwatched(among(10000, {"late_start", "9000"}, {{"LSAN_OPTIONS", "detect_leaks=0"}}));
+    Outcome outcome = run_unwatched(among(10000, {"late_start", "9000"}));
     Counts counts(outcome);
     EXPECT_EQ(counts.of("probes", 0), 9999);
     EXPECT_EQ(counts.of("probes", 2), 1);
@@ -99,6 +112,37 @@ TEST(Stall, InInitOneRankAsksAboutTheOthers)
                 ContainsRegex("stall: rank 0 .* in init; rank 9000 on pretend47 has not called init "
                               "\\(1000 of 10000 ranks have not"));
     EXPECT_THAT(outcome.err, Not(ContainsRegex("stall: rank [12]")));
+}
+
+TEST(Stall, InInitASlowLauncherIsNotTakenForMissingRanks)
+{
+    SKIP_UNLESS_CI_RUN();
+    Outcome outcome = run_unwatched(among(10000, {"slow_start"}));
+    EXPECT_EQ(Counts(outcome).of("probes", 2), 1);
+    EXPECT_THAT(outcome.err, ContainsRegex("stall: rank 0 [^\n]* in init; the launcher is slow"));
+    EXPECT_THAT(outcome.err, Not(ContainsRegex("stall: rank [12]|has not called init")));
+}
+
+TEST(Stall, AConnectionThatOnlyAQueryUsedMayFail)
+{
+    EXPECT_TRUE(succeeded(run_job(among(10000, {"query_fails"}))));
+    expect_from_every_rank(run_job(among(10000, {"query_fails", "1"})),
+                           "rank 2999 on pretend16 cannot be reached");
+}
+
+/* The real ranks are host 0, so host N is rank N + 2. */
+TEST(Stall, AQueryIsPassedToTheHostsThatAreNotAsked)
+{
+    Outcome outcome = run_job(among(3000, {"many_hosts"}));
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_EQ(outcome.out, "told 1026\ntold 2050\n");
+}
+
+TEST(Stall, ADeadlockIsNotBlamedOnTheNetworkBecauseOneRankFinalizes)
+{
+    std::string program = built("tests/scale/among_many");
+    EXPECT_THAT(run({{program, "report_finalize"}}).out, HasSubstr("every rank has called finalize"));
+    EXPECT_THAT(run({{program, "report_finalize", "1"}}).out, HasSubstr("suggests a deadlock"));
 }
 
 TEST(Stall, OneShortNoticeNamesTheRankAtTheEndOfAChain)
@@ -163,6 +207,13 @@ TEST(Host, EveryRankNoticesADeath)
 }
 
 using FrontEnd = Shell;
+
+TEST_F(FrontEnd, OneProgramsFinalizeDoesNotCountForTheNext)
+{
+    EXPECT_THAT(output_of("rdmarun -n 1 sh -c '\"$0\" counts; client init' " +
+                          built("tests/scale/among_many") + " 2>&1 || true"),
+                HasSubstr("exited without finalizing"));
+}
 
 /* With a copy for each host, the fence would take 24 * 12 MiB. */
 TEST_F(FrontEnd, KeepsOneCopyOfAFence)
