@@ -21,7 +21,6 @@ static const struct {
 
 struct candidate {
     rcoll_call call;
-    rcoll_form form;
     size_t buffer_bytes;
     long iterations; /* negative if the time of a call is to decide */
 };
@@ -31,12 +30,10 @@ static double time_batch(const struct candidate *candidate, long calls)
 {
     double spent = 0;
     for (long i = 0; i < calls; i++) {
-        rcoll_request *request = NULL;
         memset((void *)candidate->call.input, 0, candidate->buffer_bytes);
         must(rcoll_barrier(RCOLL_WORLD));
         int64_t start = now_ns();
-        must(rcoll_submit(&candidate->call, RCOLL_WORLD, candidate->form, &request));
-        must(rcoll_wait(&request, NULL));
+        must(rcoll_submit(&candidate->call, RCOLL_WORLD, RCOLL_BLOCKING, NULL));
         spent += (double)(now_ns() - start) / 1e9;
     }
     must(rcoll_allreduce(RCOLL_IN_PLACE, &spent, 1, RCOLL_DOUBLE, RCOLL_MAX, RCOLL_WORLD));
@@ -60,7 +57,7 @@ static const char *find_fastest(const struct candidate *candidate)
 {
     const rcoll_call *call = &candidate->call;
     const char *fastest;
-    must(rcoll_explain(call, RCOLL_WORLD, candidate->form, &fastest, NULL));
+    must(rcoll_explain(call, RCOLL_WORLD, RCOLL_BLOCKING, &fastest, NULL));
     const char *in_force = fastest;
     double to_beat = time_calls(candidate) * WORTHWHILE;
     const char *name;
@@ -70,7 +67,7 @@ static const char *find_fastest(const struct candidate *candidate)
             continue;
         must(rcoll_comm_set_algorithm(RCOLL_WORLD, call->collective, name));
         /* One may not fit these hosts, or may be refused because it changes the bits of a sum. */
-        if (rcoll_explain(call, RCOLL_WORLD, candidate->form, &used, NULL) != RCOLL_OK ||
+        if (rcoll_explain(call, RCOLL_WORLD, RCOLL_BLOCKING, &used, NULL) != RCOLL_OK ||
             strcmp(used, name) != 0 || strcmp(name, in_force) == 0)
             continue;
         double time = time_calls(candidate);
@@ -86,7 +83,7 @@ static const char *find_fastest(const struct candidate *candidate)
 static const char *place_of(const struct candidate *candidate)
 {
     const char *place;
-    must(rcoll_explain(&candidate->call, RCOLL_WORLD, candidate->form, NULL, &place));
+    must(rcoll_explain(&candidate->call, RCOLL_WORLD, RCOLL_BLOCKING, NULL, &place));
     return place;
 }
 
@@ -144,20 +141,14 @@ static int tune(const struct command *command, const struct options *options)
                "# collective    place       ranks         bytes  algorithm\n",
                rcoll_version(), ranks, rcoll_host(RCOLL_WORLD, 0));
     for (size_t i = 0; i < sizeof families / sizeof *families; i++) {
-        struct candidate blocking = {.call = {.struct_bytes = sizeof(rcoll_call),
+        struct candidate candidate = {.call = {.struct_bytes = sizeof(rcoll_call),
                                               .collective = families[i].collective,
                                               .input = buffers,
                                               .output = buffers + ranks * last,
                                               .op = RCOLL_SUM,
                                               .type = RCOLL_FLOAT},
-                                     .form = RCOLL_BLOCKING,
                                      .iterations = options->iterations};
-        tune_family(families[i].name, blocking, first, last);
-        /* Only blocking calls use a board, so on one host the other forms have rules of their own. */
-        struct candidate nonblocking = blocking;
-        nonblocking.form = RCOLL_NONBLOCKING;
-        if (strcmp(place_of(&blocking), place_of(&nonblocking)) != 0)
-            tune_family(families[i].name, nonblocking, first, last);
+        tune_family(families[i].name, candidate, first, last);
     }
     free(buffers);
     return 0;

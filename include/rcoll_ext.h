@@ -227,7 +227,8 @@ const char *rcoll_algorithm(rcoll_collective collective, size_t index);
 /* As RCOLL_ALGORITHM, for one communicator. All its ranks must choose alike, between the same two
  * collectives; NULL undoes the choice. */
 int rcoll_comm_set_algorithm(rcoll_comm *comm, rcoll_collective collective, const char *name);
-/* Which algorithm a call would use now, and its place in a tuning table. Nothing is sent. */
+/* Which algorithm a call would use now, and its place in a tuning table. Nothing is sent. For
+ * RCOLL_PERSISTENT it assumes that the request gets a board if the communicator has one. */
 int rcoll_explain(const rcoll_call *call, rcoll_comm *comm, rcoll_form form, const char **algorithm,
                   const char **place);
 

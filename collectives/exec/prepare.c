@@ -70,8 +70,6 @@ static struct {
 
 static_assert(RCOLL_LABELS <= UINT8_MAX && RCOLL_OP_USER <= UINT8_MAX && RCOLL_PERSISTENT < 1 << 4,
               "the fields of a cache key must not overlap");
-static_assert(RCOLL_BARRIER == 0 && RCOLL_BCAST == 1,
-              "shape_of assumes that only these two collectives have no input");
 static_assert(RCOLL_UINT64 + 1 == RCOLL_FP16, "build assumes that the integer types come first");
 
 static bool has_lists(const struct rcoll_traits *traits)
@@ -109,9 +107,8 @@ static struct shape shape_of(const rcoll_call *call, int label, rcoll_form form,
     const struct rcoll_traits *traits = &rcoll_traits[call->collective];
     enum rcoll_op_code op = traits->reduces ? rcoll_op_code_of(call->op) : RCOLL_OP_NONE;
     bool non_root = traits->rooted && call->root != comm->rank;
-    /* A buffer that this rank does not use may be anything. */
-    bool has_input = traits->family > RCOLL_BCAST && !(non_root && traits->family == RCOLL_SCATTER);
-    bool has_output = traits->family != RCOLL_BARRIER && !(non_root && has_input);
+    bool has_input = rcoll_uses_buffer(call, RCOLL_INPUT, comm);
+    bool has_output = rcoll_uses_buffer(call, RCOLL_OUTPUT, comm);
     bool aliased =
         call->input == call->output && !non_root && (traits->reduces || call->collective == RCOLL_ALLTOALL);
     return (struct shape){

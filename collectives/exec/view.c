@@ -22,8 +22,7 @@ struct rcoll_view {
 static int count_blocks(const rcoll_call *call, enum rcoll_buffer_id side, const rcoll_comm *comm)
 {
     const struct rcoll_traits *traits = &rcoll_traits[call->collective];
-    if (!(side == RCOLL_INPUT ? traits->lists_input : traits->lists_output) ||
-        (traits->rooted && call->root != comm->rank))
+    if (!(side == RCOLL_INPUT ? traits->lists_input : traits->lists_output))
         return -1;
     if (call->collective != RCOLL_NEIGHBORS)
         return comm->context.size;
@@ -54,9 +53,11 @@ int rcoll_view_create(rcoll_call *call, enum rcoll_buffer_id side, const rcoll_l
 {
     const void *data = side == RCOLL_INPUT ? call->input : call->output;
     const rcoll_block **blocks = side == RCOLL_INPUT ? &call->input_blocks : &call->output_blocks;
+    *view = NULL;
+    if (!rcoll_uses_buffer(call, side, comm))
+        return RCOLL_OK;
     int count = count_blocks(call, side, comm);
     bool listed = count >= 0;
-    *view = NULL;
     /* A missing list is reported when the call is checked. */
     if (!layouts || data == RCOLL_IN_PLACE || (listed ? count == 0 || !*blocks : !layouts[0] || !call->bytes))
         return RCOLL_OK;

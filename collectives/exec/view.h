@@ -6,9 +6,22 @@
 #pragma once
 
 #include "collectives/plan/plan.h"
+#include "runtime/comm/comm.h"
 #include "runtime/datatype/buffer.h"
+#include "runtime/status/signature.h"
 
 struct rcoll_view;
+
+/* A buffer that this rank does not use may be anything, and so may its layouts. */
+static inline bool rcoll_uses_buffer(const rcoll_call *call, enum rcoll_buffer_id side, const rcoll_comm *comm)
+{
+    const struct rcoll_traits *traits = &rcoll_traits[call->collective];
+    if (traits->family == RCOLL_BARRIER || traits->family == RCOLL_BCAST)
+        return traits->family == RCOLL_BCAST && side == RCOLL_OUTPUT;
+    if (!traits->rooted || call->root == comm->rank)
+        return true;
+    return side == (traits->family == RCOLL_SCATTER ? RCOLL_OUTPUT : RCOLL_INPUT);
+}
 
 /* Makes a view of one side of a call, and changes *call to describe the packed bytes. The view holds the
  * layouts, and the blocks that *call then points to. *view is NULL if this side has nothing to pack. */

@@ -168,7 +168,7 @@ struct rcoll_transport {
     /* Optional. Returns a descriptor that becomes readable when poll has work. The caller polls once
      * more, sleeps if that found nothing, and always calls `disarm`, itself optional, afterwards.
      * Other threads may use the transport in between, for any length of time. The progress thread
-     * sleeps `for_messages_only`, as boards and signals concern only a caller. */
+     * sleeps `for_messages_only`, as signals and blocking collectives concern only a caller. */
     int (*arm)(bool for_messages_only);
     void (*disarm)(void);
 

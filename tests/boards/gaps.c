@@ -267,6 +267,13 @@ CASE(gaps_are_checked_natively)
     call.collective = RCOLL_ALLTOALLV;
     CHECK_FAILS(rcoll_submit_layout(&call, NULL, layouts, RCOLL_WORLD, RCOLL_BLOCKING, NULL),
                 RCOLL_ERR_ARGUMENT);
+    /* Only the root has an output, so only there is its layout looked at. */
+    int *gathered = rank == 0 ? calloc(2 * (size_t)ranks, sizeof(int)) : NULL;
+    call = (rcoll_call){sizeof call, RCOLL_GATHER, .input = &rank, .output = gathered, .bytes = sizeof rank};
+    CHECK_OK(rcoll_submit_layout(&call, NULL, layouts + (rank != 0), RCOLL_WORLD, RCOLL_BLOCKING, NULL));
+    for (int i = 0; gathered && i < ranks; i++)
+        CHECK_EQ(gathered[2 * i], i);
+    free(gathered);
     CHECK_OK(rcoll_layout_free(&spaced));
     CHECK_OK(rcoll_layout_free(&empty));
 }
