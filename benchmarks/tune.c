@@ -142,12 +142,12 @@ static int tune(const struct command *command, const struct options *options)
                rcoll_version(), ranks, rcoll_host(RCOLL_WORLD, 0));
     for (size_t i = 0; i < sizeof families / sizeof *families; i++) {
         struct candidate candidate = {.call = {.struct_bytes = sizeof(rcoll_call),
-                                              .collective = families[i].collective,
-                                              .input = buffers,
-                                              .output = buffers + ranks * last,
-                                              .op = RCOLL_SUM,
-                                              .type = RCOLL_FLOAT},
-                                     .iterations = options->iterations};
+                                               .collective = families[i].collective,
+                                               .input = buffers,
+                                               .output = buffers + ranks * last,
+                                               .op = RCOLL_SUM,
+                                               .type = RCOLL_FLOAT},
+                                      .iterations = options->iterations};
         tune_family(families[i].name, candidate, first, last);
     }
     free(buffers);

@@ -372,8 +372,8 @@ static bool has_turn(void *subject)
     return is_first_in_queue(run) || run->comm->context.revoked;
 }
 
-/* A blocking call comes after the requests that were issued before it. It may thus wait for ranks that it would
- * not need by itself, which the standard allows: any collective may synchronize. */
+/* A blocking call comes after the requests that were issued before it. It may thus wait for ranks that it
+ * would not need by itself, which the standard allows: any collective may synchronize. */
 static inline void await_turn(struct rcoll_run *run)
 {
     rcoll_list_append(&run->board->queue, &run->queued);

@@ -188,7 +188,7 @@ static inline int prepare(const rcoll_call *call, int label, rcoll_comm *comm, r
 {
     struct rcoll_collective_state *state = comm->collectives;
     if (!state->board_requested && label < RCOLL_COLLECTIVE_COUNT && form != RCOLL_PERSISTENT &&
- !rcoll_traits[call->collective].counts_are_local)
+        !rcoll_traits[call->collective].counts_are_local)
         rcoll_ask_for_board(comm);
     if (comm->context.revoked)
         return rcoll_comm_error(comm);

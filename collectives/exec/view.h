@@ -13,7 +13,8 @@
 struct rcoll_view;
 
 /* A buffer that this rank does not use may be anything, and so may its layouts. */
-static inline bool rcoll_uses_buffer(const rcoll_call *call, enum rcoll_buffer_id side, const rcoll_comm *comm)
+static inline bool rcoll_uses_buffer(const rcoll_call *call, enum rcoll_buffer_id side,
+                                     const rcoll_comm *comm)
 {
     const struct rcoll_traits *traits = &rcoll_traits[call->collective];
     if (traits->family == RCOLL_BARRIER || traits->family == RCOLL_BCAST)

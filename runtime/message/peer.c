@@ -195,6 +195,11 @@ static void on_notified(int peer, uint16_t notification)
         sink->done(sink, RCOLL_OK);
 }
 
+static bool expects(int peer)
+{
+    return !rcoll_list_empty(&rcoll_peer(peer)->posted);
+}
+
 /* ---- Opening and closing ---- */
 
 static void forget_peers(void)
@@ -209,7 +214,7 @@ static void forget_peers(void)
 
 int rcoll_peers_open(void)
 {
-    static const struct rcoll_upcalls upcalls = {on_eager, on_rts, on_disconnected, on_notified};
+    static const struct rcoll_upcalls upcalls = {on_eager, on_rts, on_disconnected, on_notified, expects};
     rcoll_peers =
         (struct rcoll_peers){.table = rcoll_sparse_table(rcoll_job.size, sizeof *rcoll_peers.table)};
     if (!rcoll_peers.table)

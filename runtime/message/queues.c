@@ -23,6 +23,7 @@ static struct {
     struct rcoll_index receives, messages;
     uint64_t receives_posted;
     size_t receives_waiting;
+    bool any_tag_indexed; /* until then, an arrival needs only one lookup */
 } queues;
 
 void rcoll_queues_open(void)
@@ -77,6 +78,7 @@ static RCOLL_OUT_OF_LINE RCOLL_HOT_PATH void index_receives(int peer)
         link = link->previous;
     for (; link != queue; link = link->next) {
         struct rcoll_receive *receive = receive_at(link);
+        queues.any_tag_indexed |= receive->envelope.tag == RCOLL_ANY_TAG;
         rcoll_index_add(&queues.receives, &receive->entry,
                         hash_of(peer, receive->envelope.tag, &receive->envelope), receive);
     }
@@ -124,7 +126,8 @@ static RCOLL_OUT_OF_LINE RCOLL_HOT_PATH struct rcoll_receive *
 find_receive_by_index(int peer, const struct rcoll_envelope *sent)
 {
     index_receives(peer);
-    return older(look_up_receive(peer, sent->tag, sent), look_up_receive(peer, RCOLL_ANY_TAG, sent));
+    struct rcoll_receive *with_tag = look_up_receive(peer, sent->tag, sent);
+    return queues.any_tag_indexed ? older(with_tag, look_up_receive(peer, RCOLL_ANY_TAG, sent)) : with_tag;
 }
 
 static inline struct rcoll_receive *find_receive(int peer, const struct rcoll_envelope *sent)

@@ -31,7 +31,7 @@ static RCOLL_OUT_OF_LINE void call_release_hook(const rcoll_request *request)
 }
 
 /* The release hook may still read the outer layer's room, so the memory is given up last. */
-static void dispose(rcoll_request *request)
+void rcoll_request_dispose(rcoll_request *request)
 {
     if (request->ops->destroy)
         request->ops->destroy(request);
@@ -51,7 +51,7 @@ void rcoll_request_release(rcoll_request *request)
     if (!rcoll_list_empty(&request->cancellation.link))
         rcoll_list_remove(&request->cancellation.link);
     if (!rcoll_request_is_pending(request)) {
-        dispose(request);
+        rcoll_request_dispose(request);
         return;
     }
     request->freed_while_active = true;
@@ -93,7 +93,7 @@ static void finish(struct rcoll_deferred *deferred)
     call_complete_hook(request);
     request->state = RCOLL_REQUEST_COMPLETE;
     if (request->freed_while_active)
-        dispose(request);
+        rcoll_request_dispose(request);
 }
 
 /* This runs inside a transport, where neither the program's code may run nor a communicator be destroyed. */

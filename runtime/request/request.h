@@ -82,6 +82,8 @@ static inline void rcoll_request_init(rcoll_request *request, const struct rcoll
 rcoll_request *rcoll_request_new(const struct rcoll_request_ops *ops, rcoll_comm *comm);
 /* One that is still pending finishes first, in the background. */
 void rcoll_request_release(rcoll_request *request);
+/* Frees one that is not pending. */
+void rcoll_request_dispose(rcoll_request *request);
 void rcoll_request_attach_hooks(rcoll_request *request, const rcoll_hooks *hooks, void *context);
 
 /* ---- For the kinds of operation ---- */

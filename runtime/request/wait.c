@@ -49,9 +49,12 @@ int rcoll_request_await(rcoll_request *request, rcoll_status *status)
 int rcoll_request_collect(rcoll_request **handle, rcoll_status *status)
 {
     rcoll_request *request = *handle;
-    struct rcoll_event *event = trace_wait(request);
-    int rc = rcoll_request_await(request, status);
-    rcoll_event_end(event);
+    if (rcoll_request_is_pending(request)) {
+        struct rcoll_event *event = trace_wait(request);
+        rcoll_wait_until(is_over, describe, request);
+        rcoll_event_end(event);
+    }
+    int rc = rcoll_request_outcome(request, status);
     if (!request || request->state == RCOLL_REQUEST_IDLE)
         return rc;
     rcoll_end_test_loop();
@@ -59,7 +62,7 @@ int rcoll_request_collect(rcoll_request **handle, rcoll_status *status)
         request->state = RCOLL_REQUEST_IDLE;
     } else {
         *handle = NULL;
-        rcoll_request_release(request);
+        rcoll_request_dispose(request);
     }
     return rc;
 }
@@ -82,7 +85,7 @@ static bool has_failed(const rcoll_request *request)
     return request && request->state == RCOLL_REQUEST_COMPLETE && request->result < 0;
 }
 
-static bool all_over(void *subject)
+static RCOLL_HOT_PATH bool all_over(void *subject)
 {
     struct series *series = subject;
     for (; series->next < series->end; series->next++) {

@@ -120,6 +120,8 @@ struct rcoll_upcalls {
      * memory, ends each of its outgoings and sinks with RCOLL_ERR_PEER, and is given no new ones. */
     void (*lost)(int peer, const char *reason);
     void (*notified)(int peer, uint16_t notification);
+    /* Whether a posted receive names this peer. It is a hint of how eagerly to read. */
+    bool (*expects)(int peer);
 };
 
 /* Operations marked optional may be NULL. */

@@ -134,7 +134,7 @@ static size_t step(const uint8_t *data, size_t length)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length)
 {
-    static const struct rcoll_upcalls upcalls = {arrived, rts_arrived, lost, NULL};
+    static const struct rcoll_upcalls upcalls = {arrived, rts_arrived, lost, NULL, NULL};
     is_lost = false;
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     REQUIRE(tcp->open(&upcalls, NULL) == 0 && tcp->settle((bool[]){false, true}) == 0);

@@ -99,6 +99,18 @@ static inline void rcoll_ring_publish(struct rcoll_ring_writer *writer, uint32_t
     writer->position = end;
 }
 
+/* The reader is watching the next line, but those after it can be taken back from its cache now. A burst of
+ * sends then does not wait for them one by one. */
+static inline void rcoll_ring_claim_ahead(const struct rcoll_ring_writer *writer)
+{
+    enum { CLAIMED = 8 * RCOLL_LINE };
+    size_t first = (size_t)((writer->position + 1) % RCOLL_RING_LINES) * RCOLL_LINE;
+    const char *lines = writer->ring->memory + rcoll_min(first, sizeof writer->ring->memory - CLAIMED);
+#pragma GCC unroll 8
+    for (size_t offset = 0; offset < CLAIMED; offset += RCOLL_LINE)
+        rcoll_prefetch_to_write(lines + offset);
+}
+
 /* ---- The reader's end ---- */
 
 /* The lines of the cell at a position, or 0 if it has not been written. */

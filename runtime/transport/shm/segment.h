@@ -26,7 +26,8 @@ struct rcoll_segment {
     int *wakeups; /* an eventfd for each local rank */
     char *base;
     size_t bytes;
-    /* Bitmaps of the local ranks in which some thread is asleep, and of those in which one waits for a board or a signal. */
+    /* Bitmaps of the local ranks in which some thread is asleep, and of those in which one waits for a board
+     * or a signal. */
     _Atomic uint64_t *sleepers, *sleeping_callers;
 };
 

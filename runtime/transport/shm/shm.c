@@ -24,7 +24,7 @@ enum {
     EAGER_LIMIT = CHUNKS_PER_RING * RCOLL_CHUNK_BYTES, /* all that can be written with the receiver away */
     WATCHED_RINGS = 4,
     FRAMES_PER_FLUSH = 32,
-    LINES_CLAIMED = 8,
+    CELLS_PER_POLL = 16,
 };
 _Static_assert(RCOLL_CHUNK_BYTES % RCOLL_FRAGMENT_UNIT == 0, "a fragment must not split an element");
 
@@ -208,10 +208,7 @@ static RCOLL_HOT_PATH bool shm_send_now(int peer, const struct rcoll_envelope *e
     cell->length = (uint32_t)bytes;
     rcoll_envelope_copy(&cell->envelope, envelope);
     post(to, lines);
-    /* The receiver is watching the next line, but those after it can be taken back from its cache now. A
-     * burst of sends then does not wait for them one by one. */
-    for (uint32_t line = 1; line <= LINES_CLAIMED; line++)
-        rcoll_prefetch_to_write(rcoll_ring_cell(to->out.ring, to->out.position + line));
+    rcoll_ring_claim_ahead(&to->out);
     return true;
 }
 
@@ -271,8 +268,9 @@ static void shm_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink 
     struct neighbour *from = neighbour_of(peer);
     bool sender_waits = rts.id & RCOLL_RTS_BLOCKING;
     /* Two cores that pipeline chunks beat one that copies across, but only if neither has other work to do.
-     */
-    bool both_wait = sink->blocking && sender_waits && !rcoll_job.crowded;
+     * On a crowded host the ranks take turns, so the data must fit in the chunks of one turn. */
+    bool both_wait =
+        sink->blocking && sender_waits && (!rcoll_job.crowded || sink->buffer.bytes <= EAGER_LIMIT);
     /* Unpacking after a copy across is a second copy, which is worth it only to go on without the sender. */
     bool suits_chunks = both_wait || sink->consume || (sink->buffer.layout && sender_waits);
     if (from->pid == PID_NOT_ASKED)
@@ -366,16 +364,15 @@ static bool read_cell(struct neighbour *from, struct rcoll_cell *cell)
     return true;
 }
 
-/* Takes one cell. The next is only prefetched, as a look would cost a cache miss before the caller can go on.
- */
 static bool read_ring(struct neighbour *from)
 {
     uint32_t lines = rcoll_ring_peek(from->in, from->read);
     if (lines == 0 || from->lost)
         return false;
+    struct rcoll_cell *cell = rcoll_ring_cell(from->in, from->read);
     for (uint32_t line = 1; line <= lines; line++)
-        __builtin_prefetch(rcoll_ring_cell(from->in, from->read + line));
-    if (!read_cell(from, rcoll_ring_cell(from->in, from->read)))
+        __builtin_prefetch((char *)cell + (size_t)line * RCOLL_LINE);
+    if (!read_cell(from, cell))
         lose(from, "wrote nonsense into shared memory");
     from->read += lines;
     rcoll_ring_consume(from->in, from->read);
@@ -392,6 +389,20 @@ static RCOLL_OUT_OF_LINE RCOLL_HOT_PATH bool empty_ring(struct neighbour *from)
     return cells > 0;
 }
 
+/* A look at the next cell costs a cache miss before the caller can go on. It is worth that only if a receive
+ * is posted for what may be there. Long messages go one at a time, so that sends get their turns. */
+static bool read_expected(struct neighbour *from)
+{
+    int cells = 0;
+    for (bool more = true; more && rcoll_ring_peek(from->in, from->read); cells++) {
+        more = rcoll_ring_cell(from->in, from->read)->length <= RCOLL_CELL_DATA && cells < CELLS_PER_POLL;
+        if (!read_ring(from))
+            break;
+        more = more && shm.upcalls->expects(from->stream.peer);
+    }
+    return cells > 0;
+}
+
 static bool read_active_rings(void)
 {
     bool moved = false;
@@ -402,7 +413,7 @@ static bool read_active_rings(void)
         uint64_t quiet = 0;
         int count = 0;
         for (; active; active &= active - 1, count++) {
-            if (read_ring(&shm.neighbours[word * RCOLL_WORD_BITS + __builtin_ctzll(active)]))
+            if (read_expected(&shm.neighbours[word * RCOLL_WORD_BITS + __builtin_ctzll(active)]))
                 moved = true;
             else
                 quiet |= active & -active;
