@@ -138,6 +138,40 @@ CASE(short_messages_of_mixed_lengths_arrive_whole)
     }
 }
 
+static int refuse_copy(MPI_Comm comm, int key, void *state, void *value, void *copy, int *flag)
+{
+    (void)comm, (void)key, (void)state, (void)value, (void)copy;
+    *flag = 0;
+    return MPI_ERR_OTHER;
+}
+
+static int delete_only_originals(MPI_Comm comm, int key, void *value, void *original)
+{
+    (void)key, (void)value;
+    return comm == *(MPI_Comm *)original ? MPI_SUCCESS : MPI_ERR_OTHER;
+}
+
+/* The next communicator is likely to get the memory of the one that failed. */
+CASE(a_failed_dup_leaves_no_attribute_behind)
+{
+    MPI_Comm original, copy;
+    int copied, refused, found;
+    MPI_Comm_dup(MPI_COMM_SELF, &original);
+    MPI_Comm_set_errhandler(original, MPI_ERRORS_RETURN);
+    MPI_Comm_create_keyval(MPI_COMM_DUP_FN, delete_only_originals, &copied, &original);
+    MPI_Comm_create_keyval(refuse_copy, MPI_COMM_NULL_DELETE_FN, &refused, NULL);
+    MPI_Comm_set_attr(original, copied, &copied);
+    MPI_Comm_set_attr(original, refused, &refused);
+    CHECK(MPI_Comm_dup(original, &copy) != MPI_SUCCESS);
+    MPI_Comm_dup(MPI_COMM_SELF, &copy);
+    MPI_Comm_get_attr(copy, copied, &(void *){NULL}, &found);
+    CHECK(!found);
+    MPI_Comm_free(&copy);
+    MPI_Comm_free(&original);
+    MPI_Comm_free_keyval(&copied);
+    MPI_Comm_free_keyval(&refused);
+}
+
 CASE(short_allocations_do_not_take_a_page_each)
 {
     static int *memory[MANY];

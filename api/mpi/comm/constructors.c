@@ -57,7 +57,7 @@ static bool publish_copy(rcoll_comm *made, struct comm *original, MPI_Info info,
         apply_hints(*newcomm, info);
         return true;
     }
-    rcoll_mpi_attributes_clear(&copy->attributes, copy);
+    rcoll_mpi_attributes_discard(&copy->attributes, copy);
     release_comm(copy);
     *newcomm = MPI_COMM_NULL;
     return false;

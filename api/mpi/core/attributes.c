@@ -133,7 +133,7 @@ static bool add(struct attribute **list, struct key *key, void *value)
 
 /* With no key, this deletes the newest. The attribute is off the list during its callback, which may well
  * delete others. */
-static bool delete_value(struct attribute **list, void *owner, struct key *key)
+static bool delete_value(struct attribute **list, void *owner, struct key *key, bool even_if_refused)
 {
     rcoll_mpi_lock();
     struct attribute *attribute = key ? find_attribute(list, key) : *list;
@@ -147,7 +147,7 @@ static bool delete_value(struct attribute **list, void *owner, struct key *key)
 
     key = attribute->key;
     int code = key->delete ? key->delete (owner, key->object.number, attribute->value, key->extra_state) : 0;
-    if (!callback_succeeded(code, "delete", key)) {
+    if (!even_if_refused && !callback_succeeded(code, "delete", key)) {
         push(attribute);
         return false;
     }
@@ -159,9 +159,15 @@ static bool delete_value(struct attribute **list, void *owner, struct key *key)
 bool rcoll_mpi_attributes_clear(struct attribute **list, void *owner)
 {
     while (*list)
-        if (!delete_value(list, owner, NULL))
+        if (!delete_value(list, owner, NULL, false))
             return false;
     return true;
+}
+
+void rcoll_mpi_attributes_discard(struct attribute **list, void *owner)
+{
+    while (*list)
+        delete_value(list, owner, NULL, true);
 }
 
 static bool copy_value(const struct attribute *original, void *owner, struct attribute **to)
@@ -213,7 +219,7 @@ bool rcoll_mpi_attribute_set(struct attribute **list, enum owner_kind kind, void
     if (!key)
         return false;
     hold(&key->object); /* The old value's delete callback may free the key. */
-    bool stored = delete_value(list, owner, key);
+    bool stored = delete_value(list, owner, key, false);
     if (stored)
         stored = add(list, key, value);
     release_key(key);
@@ -225,7 +231,7 @@ bool rcoll_mpi_attribute_delete(struct attribute **list, enum owner_kind kind, v
     struct key *key = find_key(keyval, kind);
     if (!key)
         return false;
-    return delete_value(list, owner, key);
+    return delete_value(list, owner, key, false);
 }
 
 bool rcoll_mpi_attribute_get(struct attribute **list, enum owner_kind kind, int keyval, void **value,

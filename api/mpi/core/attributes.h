@@ -24,3 +24,5 @@ bool rcoll_mpi_attribute_delete(struct attribute **list, enum owner_kind kind, v
 bool rcoll_mpi_attributes_copy(struct attribute *const *from, void *owner, struct attribute **to);
 /* Deletes the newest first, and stops at a callback that fails. */
 bool rcoll_mpi_attributes_clear(struct attribute **list, void *owner);
+/* For a copy that has failed, and goes away whatever the callbacks return. */
+void rcoll_mpi_attributes_discard(struct attribute **list, void *owner);

@@ -391,6 +391,7 @@ ENTRY(MPI_Type_dup, MPI_Datatype oldtype, MPI_Datatype *newtype)
         return RAISE(NO_COMM);
     if (rcoll_mpi_attributes_copy(&old->attributes, oldtype, &type->attributes))
         return MPI_SUCCESS;
+    rcoll_mpi_attributes_discard(&type->attributes, *newtype);
     free_type(newtype);
     return RAISE(NO_COMM);
 }

@@ -35,25 +35,25 @@ static bool needs_layout(const struct datatype *type, MPI_Count count)
     return !type->contiguous && !(count == 1 && type->dense);
 }
 
-/* The block that is replaced by its own blocks, or NULL. */
+/* The block that can be replaced by its own blocks, or NULL. */
 static const struct block *main_block(const struct datatype *type)
 {
     for (size_t i = 0; type->repeats == 1 && i < type->block_count; i++) {
         const struct datatype *child = type->blocks[i].type;
         if (type->blocks[i].count == 1 && child->size > type->size / 2)
-            return needs_layout(child, 1) && child->repeats == 1 && !layout_of(child) ? &type->blocks[i]
-                                                                                      : NULL;
+            return needs_layout(child, 1) && child->repeats == 1 ? &type->blocks[i] : NULL;
     }
     return NULL;
 }
 
 /* The blocks before a main block fill the list from its front, and those after it from its back. */
-static void list_sources(struct frame *frame)
+static void list_sources(struct frame *frame, size_t levels_opened)
 {
     struct source *front = frame->sources, *back = front + frame->count;
     uintptr_t origin = 0; /* unsigned, as only the whole sum of the offsets is known not to overflow */
     for (const struct datatype *type = frame->type; type;) {
-        const struct block *opened = main_block(type), *end = type->blocks + type->block_count;
+        const struct block *opened = levels_opened-- > 0 ? main_block(type) : NULL;
+        const struct block *end = type->blocks + type->block_count;
         if (opened)
             back -= end - opened - 1;
         for (const struct block *block = type->blocks; block < end; block++)
@@ -69,13 +69,16 @@ static bool open_frame(struct frame *frame, const struct datatype *type)
 {
     assert(type->repeats == 1 || type->block_count == 1); /* Only vectors repeat. */
     *frame = (struct frame){.type = type, .count = type->block_count};
-    for (const struct block *opened = main_block(type); opened; opened = main_block(opened->type))
+    /* A type that has a layout is not opened. Another thread may give it one, so that is asked only once. */
+    size_t levels = 0;
+    for (const struct block *opened = main_block(type); opened && !layout_of(opened->type);
+         opened = main_block(opened->type), levels++)
         frame->count += opened->type->block_count - 1;
     frame->entries = rcoll_mpi_allocate(frame->count, sizeof *frame->entries);
     frame->sources = rcoll_mpi_allocate(frame->count, sizeof *frame->sources);
     if (!frame->entries || !frame->sources)
         return false;
-    list_sources(frame);
+    list_sources(frame, levels);
     return true;
 }
 
