@@ -120,6 +120,8 @@ struct rcoll_upcalls {
      * memory, ends each of its outgoings and sinks with RCOLL_ERR_PEER, and is given no new ones. */
     void (*lost)(int peer, const char *reason);
     void (*notified)(int peer, uint16_t notification);
+    /* Whether a posted receive names this peer. It is a hint of how eagerly to read. */
+    bool (*expects)(int peer);
 };
 
 /* Operations marked optional may be NULL. */
@@ -168,7 +170,7 @@ struct rcoll_transport {
     /* Optional. Returns a descriptor that becomes readable when poll has work. The caller polls once
      * more, sleeps if that found nothing, and always calls `disarm`, itself optional, afterwards.
      * Other threads may use the transport in between, for any length of time. The progress thread
-     * sleeps `for_messages_only`, as boards and signals concern only a caller. */
+     * sleeps `for_messages_only`, as signals and blocking collectives concern only a caller. */
     int (*arm)(bool for_messages_only);
     void (*disarm)(void);
 
