@@ -36,9 +36,15 @@ static size_t quarter(void)
     return rcoll_settings.unexpected_bytes / 4;
 }
 
+/* A rank that is alone has nobody to leave room for, and one message to itself may take it all. */
+static size_t all_first_shares(void)
+{
+    return rcoll_job.size == 1 ? rcoll_settings.unexpected_bytes : quarter();
+}
+
 size_t rcoll_first_share(void)
 {
-    return quarter() / (size_t)rcoll_job.size;
+    return all_first_shares() / (size_t)rcoll_job.size;
 }
 
 /* ---- Shares ---- */
@@ -125,25 +131,47 @@ static void fetch_what_fits(void)
     }
 }
 
-/* A sender that floods must leave room for the others. Its further messages wait for their receives, as does
- * one that might never fit. */
+/* A sender that floods must leave room for the others, but may always have an equal part of the whole. */
+static size_t sender_cap(void)
+{
+    size_t equal_part = rcoll_settings.unexpected_bytes / (size_t)rcoll_job.size;
+    return rcoll_max(rcoll_max(quarter(), RCOLL_MIB), equal_part);
+}
+
+/* Lets a sender's messages wait for room, oldest first, as far as its cap allows. */
+static void admit(struct rcoll_peer *from)
+{
+    while (!rcoll_list_empty(&from->capped)) {
+        struct rcoll_message *message = RCOLL_OWNER(from->capped.next, struct rcoll_message, sink.link);
+        size_t cost = rcoll_credits_for(message->length);
+        if (from->overflow + cost > sender_cap())
+            break;
+        from->overflow += cost;
+        message->capped = false;
+        rcoll_list_remove(&message->sink.link);
+        rcoll_list_append(&budget.waiting, &message->sink.link);
+    }
+    fetch_what_fits();
+}
+
+/* A message that might never fit waits for its receive, so that it holds up no other. */
 RCOLL_OUT_OF_LINE void rcoll_overflow_add(struct rcoll_message *message)
 {
     struct rcoll_peer *from = rcoll_peer(message->peer);
-    size_t cost = rcoll_credits_for(message->length);
-    if (!rcoll_may_be_fetched(&message->envelope) || cost > 2 * quarter() ||
-        from->overflow + cost > rcoll_max(quarter(), RCOLL_MIB))
+    if (!rcoll_may_be_fetched(&message->envelope) ||
+        rcoll_credits_for(message->length) > rcoll_min(2 * quarter(), sender_cap()))
         return;
-    from->overflow += cost;
-    message->overflow = true;
-    rcoll_list_append(&budget.waiting, &message->sink.link);
-    fetch_what_fits();
+    message->overflow = message->capped = true;
+    rcoll_list_append(&from->capped, &message->sink.link);
+    admit(from);
 }
 
 RCOLL_OUT_OF_LINE void rcoll_overflow_remove(struct rcoll_message *message)
 {
+    struct rcoll_peer *from = rcoll_peer(message->peer);
     size_t cost = rcoll_credits_for(message->length);
-    rcoll_peer(message->peer)->overflow -= cost;
+    if (!message->capped)
+        from->overflow -= cost;
     if (message->rendezvous) {
         rcoll_list_remove(&message->sink.link);
     } else {
@@ -151,7 +179,7 @@ RCOLL_OUT_OF_LINE void rcoll_overflow_remove(struct rcoll_message *message)
         budget.room += cost;
     }
     message->overflow = false;
-    fetch_what_fits();
+    admit(from);
 }
 
 bool rcoll_overflow_idle(void)
@@ -161,7 +189,7 @@ bool rcoll_overflow_idle(void)
 
 void rcoll_credits_open(void)
 {
-    budget.room = rcoll_settings.unexpected_bytes - quarter();
+    budget.room = rcoll_settings.unexpected_bytes - all_first_shares();
     budget.growth_left = quarter();
     budget.fetching = 0;
     rcoll_list_init(&budget.waiting);

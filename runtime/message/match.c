@@ -123,8 +123,11 @@ void rcoll_message_drop(struct rcoll_message *message)
     claim(message, NULL);
 }
 
+/* For an RTS that finalize drops. A short send succeeds, as it would have if it had had credits. */
 static void refuse(int peer, const struct rcoll_envelope *envelope)
 {
+    if (rcoll_may_be_fetched(envelope))
+        return;
     rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s finalized while rank %d on %s still waits for it to receive",
                rcoll_job.rank, rcoll_hostname(rcoll_job.rank), peer, rcoll_hostname(peer));
     rcoll_context_tell(peer, envelope->context, RCOLL_ERR_PEER, rcoll_error_message(), true);
@@ -151,7 +154,7 @@ static RCOLL_OUT_OF_LINE struct rcoll_message *
 queue_unexpected(int peer, const struct rcoll_envelope *envelope, size_t length, bool rendezvous)
 {
     if (match.finalizing) {
-        if (rendezvous && !rcoll_may_be_fetched(envelope))
+        if (rendezvous)
             refuse(peer, envelope);
         note_if_stray(peer, envelope, length);
         return NULL;

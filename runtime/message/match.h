@@ -31,6 +31,7 @@ struct rcoll_message {
     bool filling;    /* eager data is still arriving */
     bool claimed;
     bool overflow; /* it lacked credits, and is or will be fetched; see credits.c */
+    bool capped;   /* with `overflow`: its sender has too much there for now */
     size_t length;
     struct rcoll_rts rts;
     struct rcoll_context *context;  /* set while a matched probe holds it */

@@ -21,6 +21,7 @@ RCOLL_OUT_OF_LINE void rcoll_peer_first_use(int peer)
     state->connection = connects_on_demand(peer) ? RCOLL_UNUSED : RCOLL_CONNECTED;
     state->eager_limit = state->transport->eager_limit();
     state->credits = state->share = rcoll_first_share();
+    rcoll_list_init(&state->capped);
     rcoll_list_init(&state->posted);
     rcoll_list_init(&state->unexpected);
 }

@@ -36,10 +36,11 @@ struct rcoll_peer {
     enum rcoll_connection connection;
     bool subtree_done; /* see demand.c */
     size_t eager_limit;
-    size_t credits;      /* how much more eager data it has agreed to hold */
-    size_t credits_owed; /* its credits that are free again here, and not yet returned */
-    size_t share;        /* all its credits here, wherever they are */
-    size_t overflow;     /* what its messages that lacked credits take here, or are waiting to */
+    size_t credits;           /* how much more eager data it has agreed to hold */
+    size_t credits_owed;      /* its credits that are free again here, and not yet returned */
+    size_t share;             /* all its credits here, wherever they are */
+    size_t overflow;          /* what its messages that lacked credits take here, or are waiting to */
+    struct rcoll_list capped; /* those for which its cap has no room yet, oldest first */
     struct rcoll_list posted, unexpected; /* receives that name it, and its messages that have none yet */
     struct rcoll_traffic traffic;
     char *failure; /* once it has failed: who it was and what happened */
