@@ -20,6 +20,7 @@
 #include <unistd.h>
 
 enum { CALLS_IN_INIT = 16, INBOUND = 32, EVENTS = 64 };
+#define LISTENER_PAUSE (100 * RCOLL_MILLISECOND)
 
 /* The client sends one, and the server answers with one. */
 struct hello {
@@ -37,15 +38,18 @@ struct handshake {
     bool outbound, hello_sent;
     struct hello received;
     size_t received_bytes;
+    int64_t accepted_at; /* if it is inbound */
 };
 
 /* This rank's call to a peer, and the connection that either has made. */
 struct pair {
     /* FAILED is yet to be reported, and after TAKEN the pair gets no connection. */
     enum { UNUSED, CALLING, FAILED, CONNECTED, TAKEN } state;
-    struct rcoll_list link; /* in mesh->calls, while CALLING or FAILED */
-    struct handshake call;
-    int attempt, address_count;
+    struct rcoll_list link;            /* in mesh->calls, while CALLING or FAILED */
+    struct handshake call;             /* it has no socket in the pause between two passes */
+    struct rcoll_addresses *addresses; /* best first; kept for the call, and NULL if there are none */
+    char *fetch_error;                 /* why there are none, if the launcher has failed */
+    int attempt;
     bool may_yet_work; /* an address of this pass through the list was slow, not wrong */
     bool kept_waiting; /* an address of the first pass accepted the connection, and gave no answer in time */
     int64_t retry_at, give_up_at;
@@ -64,7 +68,8 @@ static struct mesh {
     int call_count;
     struct handshake inbound[INBOUND];
     unsigned next_victim;
-    bool noticed_no_descriptors;
+    int64_t listen_again_at; /* 0 while the listener is watched */
+    bool noticed_no_accept, noticed_no_answer;
     rcoll_tcp_outcome *outcome; /* NULL during init */
     bool *reach;                /* this and `result` serve only init */
     int result;
@@ -111,6 +116,16 @@ static void configure(int socket)
     };
     for (size_t i = 0; i < RCOLL_LENGTH(options); i++)
         setsockopt(socket, options[i][0], options[i][1], &options[i][2], sizeof(int));
+}
+
+/* What to do about a lack that keeps this rank from getting a socket. NULL for any other error. */
+static const char *advice_on_lack(int error)
+{
+    if (error == EMFILE)
+        return "raise the descriptor limit with 'ulimit -n'";
+    if (error == ENFILE)
+        return "raise the host's descriptor limit, fs.file-max";
+    return error == ENOMEM || error == ENOBUFS ? "free some memory" : NULL;
 }
 
 /* ---- Hellos ---- */
@@ -170,6 +185,8 @@ static void end_call(struct pair *pair)
     hang_up(&pair->call);
     rcoll_list_remove(&pair->link);
     mesh->call_count--;
+    free(pair->addresses);
+    free(pair->fetch_error);
 }
 
 int rcoll_tcp_take_socket(int peer)
@@ -205,66 +222,97 @@ static void establish(struct handshake *handshake)
 
 /* ---- The client ---- */
 
-/* They are none if the rank has published none, or if the launcher has failed. */
-static struct rcoll_addresses fetch_addresses(int rank)
+/* They are none if the rank has published none. */
+static int fetch_addresses(int rank, struct rcoll_addresses *addresses)
 {
     struct rcoll_blob published = {0};
-    struct rcoll_addresses addresses = {0};
-    if (rcoll_job_fetch(mesh->published, rank, &published) == RCOLL_OK && published.data)
-        memcpy(&addresses, published.data, rcoll_min(published.bytes, sizeof addresses));
+    int rc = rcoll_job_fetch(mesh->published, rank, &published);
+    *addresses = (struct rcoll_addresses){0};
+    if (rc == RCOLL_OK && published.data)
+        memcpy(addresses, published.data, rcoll_min(published.bytes, sizeof *addresses));
     free(published.data);
-    addresses.count = (uint16_t)rcoll_min(addresses.count, RCOLL_MAX_ADDRESSES);
-    return addresses;
+    addresses->count = (uint16_t)rcoll_min(addresses->count, RCOLL_MAX_ADDRESSES);
+    return rc;
 }
 
-static void inherit_from_host(struct rcoll_addresses *addresses, int rank)
+static int inherit_from_host(struct rcoll_addresses *addresses, int rank)
 {
     int host = rcoll_job.members[rank].host;
     if (host == rank || addresses->count < 2)
-        return;
-    struct rcoll_addresses lowest = fetch_addresses(host);
+        return RCOLL_OK;
+    struct rcoll_addresses lowest;
+    int rc = fetch_addresses(host, &lowest);
     rcoll_addresses_inherit(addresses, &lowest);
+    return rc;
 }
 
-/* Best first. A second attempt is rare, so it fetches them again. */
-static struct rcoll_addresses addresses_of(int peer)
+/* Returns false, having set `error` or `fetch_error`, if the call cannot be made. */
+static bool find_addresses(struct pair *pair)
 {
-    struct rcoll_addresses addresses = fetch_addresses(peer);
-    inherit_from_host(&addresses, peer);
-    rcoll_addresses_rank(&addresses, &mesh->mine);
-    return addresses;
+    struct rcoll_addresses found;
+    pair->error = ENOMEM;
+    if (fetch_addresses(peer_of(pair), &found) < 0 || inherit_from_host(&found, peer_of(pair)) < 0) {
+        pair->fetch_error = strdup(rcoll_error_message());
+        return false;
+    }
+    rcoll_addresses_rank(&found, &mesh->mine);
+    pair->addresses = malloc(sizeof found);
+    if (pair->addresses)
+        *pair->addresses = found;
+    return pair->addresses != NULL;
+}
+
+/* The text follows "cannot be reached". */
+static void explain_failure(const struct pair *pair, char *text, size_t capacity)
+{
+    const struct rcoll_addresses *addresses = pair->addresses;
+    const char *advice = advice_on_lack(pair->error);
+    char ip[INET6_ADDRSTRLEN];
+    if (pair->fetch_error)
+        snprintf(text, capacity, "without its addresses: %s", pair->fetch_error);
+    else if (advice)
+        snprintf(text, capacity, "while rank %d can open no socket: %s; %s", rcoll_job.rank,
+                 strerror(pair->error), advice);
+    else if (addresses->port == 0)
+        snprintf(text, capacity, "by TCP, as it has published no address");
+    else
+        snprintf(text, capacity,
+                 "at %s%s, port %d: %s; check routes, firewalls and NAT, or set "
+                 "RCOLL_TCP_INTERFACES and RCOLL_TCP_PORTS",
+                 rcoll_ip_text(&addresses->list[0].ip, ip),
+                 addresses->count > 1 ? " or its other addresses" : "", addresses->port,
+                 strerror(pair->error));
 }
 
 static void report_failure(struct pair *pair)
 {
     int peer = peer_of(pair);
-    struct rcoll_addresses addresses = addresses_of(peer);
-    char text[INET6_ADDRSTRLEN];
-    char where[RCOLL_MESSAGE_BYTES / 2];
-    snprintf(where, sizeof where,
-             "at %s%s, port %d: %s; check routes, firewalls and NAT, or set "
-             "RCOLL_TCP_INTERFACES and RCOLL_TCP_PORTS",
-             rcoll_ip_text(&addresses.list[0].ip, text), addresses.count > 1 ? " or its other addresses" : "",
-             addresses.port, strerror(pair->error));
+    /* A peer with no port has not been able to listen, and says why itself. */
+    bool says_why_itself = pair->addresses && pair->addresses->port == 0;
+    char why[RCOLL_MESSAGE_BYTES / 2];
+    explain_failure(pair, why, sizeof why);
     rcoll_tcp_take_socket(peer);
     if (mesh->outcome) {
         char reason[RCOLL_MESSAGE_BYTES];
-        snprintf(reason, sizeof reason, "cannot be reached %s", where);
+        snprintf(reason, sizeof reason, "cannot be reached %s", why);
         mesh->outcome(peer, -1, reason);
         return;
     }
     mesh->reach[peer] = false;
-    /* A peer with no port has not been able to listen, and says why itself. */
-    if (addresses.port != 0)
+    if (!says_why_itself)
         mesh->result =
-            rcoll_fail(RCOLL_ERR_SYSTEM, "cannot reach rank %d on %s %s", peer, rcoll_hostname(peer), where);
+            rcoll_fail(RCOLL_ERR_SYSTEM, "cannot reach rank %d on %s %s", peer, rcoll_hostname(peer), why);
 }
 
 /* Returns false with errno set. */
-static bool dial(struct handshake *call, const struct in6_addr *ip, uint16_t port)
+static bool dial(struct pair *pair)
 {
+    struct handshake *call = &pair->call;
+    const struct rcoll_addresses *addresses = pair->addresses;
+    pair->retry_at = rcoll_running_time() + (pair->attempt / addresses->count + 1) * RCOLL_SECOND;
     union rcoll_socket_address address;
-    socklen_t length = rcoll_address_for_socket(ip, port, &address);
+    socklen_t length = rcoll_address_for_socket(&addresses->list[pair->attempt++ % addresses->count].ip,
+                                                addresses->port, &address);
     call->socket = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (call->socket < 0)
         return false;
@@ -277,8 +325,7 @@ static bool dial(struct handshake *call, const struct in6_addr *ip, uint16_t por
  * computed for most of the time that a call has, so a pass through the list is never cut short. */
 static void try_next_address(struct pair *pair, int error)
 {
-    struct rcoll_addresses addresses = addresses_of(peer_of(pair));
-    int count = pair->address_count = addresses.count;
+    int count = pair->addresses->count;
     for (int64_t now = rcoll_running_time();; error = errno) {
         hang_up(&pair->call);
         pair->may_yet_work |= error == ETIMEDOUT || error == ECONNRESET;
@@ -291,8 +338,9 @@ static void try_next_address(struct pair *pair, int error)
             return;
         }
         pair->may_yet_work &= !new_pass;
-        pair->retry_at = now + (pass + 1) * RCOLL_SECOND;
-        if (dial(&pair->call, &addresses.list[pair->attempt++ % count].ip, addresses.port))
+        /* A peer that hangs up at once must not be called as fast as the network allows. */
+        bool pauses = new_pass && pass > 0 && error != ETIMEDOUT && now < pair->retry_at;
+        if (pauses || dial(pair))
             return;
     }
 }
@@ -308,6 +356,10 @@ void rcoll_tcp_call(int peer)
     *pair = (struct pair){.state = CALLING, .call = {.socket = -1, .outbound = true}};
     rcoll_list_append(&mesh->calls, &pair->link);
     mesh->call_count++;
+    if (!find_addresses(pair)) {
+        pair->state = FAILED;
+        return;
+    }
     restart_deadline(pair);
     try_next_address(pair, EADDRNOTAVAIL);
 }
@@ -316,10 +368,10 @@ static void take_answer(struct pair *pair)
 {
     if (pair->call.received.claim.from != peer_of(pair)) {
         try_next_address(pair, EPROTO);
-    } else if (pair->kept_waiting && (pair->attempt - 1) % pair->address_count > 0) {
+    } else if (pair->kept_waiting && (pair->attempt - 1) % pair->addresses->count > 0) {
         /* The peer may only have been busy when a better address was tried, so the list gets another pass. */
         pair->kept_waiting = false;
-        pair->attempt = (int)rcoll_round_up((size_t)pair->attempt, (size_t)pair->address_count);
+        pair->attempt = (int)rcoll_round_up((size_t)pair->attempt, (size_t)pair->addresses->count);
         restart_deadline(pair);
         try_next_address(pair, ETIMEDOUT);
     } else {
@@ -352,14 +404,6 @@ static void continue_call(struct pair *pair)
         try_next_address(pair, error);
 }
 
-/* A call that has an event waiting is not late, however long this rank has been away. */
-static bool is_late(const struct pair *pair, int64_t now)
-{
-    const struct handshake *call = &pair->call;
-    struct pollfd watched = {.fd = call->socket, .events = call->hello_sent ? POLLIN : POLLOUT};
-    return now > pair->retry_at && !(mesh->outcome && call->hello_sent) && poll(&watched, 1, 0) == 0;
-}
-
 static struct pair *first_failed(void)
 {
     RCOLL_EACH (pair, &mesh->calls, struct pair, link)
@@ -368,14 +412,48 @@ static struct pair *first_failed(void)
     return NULL;
 }
 
+/* A silent stranger cannot be told from a peer that computes, so all that can be done is to name it. */
+static void notice_silence(const struct pair *pair)
+{
+    const struct rcoll_addresses *addresses = pair->addresses;
+    char ip[INET6_ADDRSTRLEN];
+    mesh->noticed_no_answer = true;
+    rcoll_notice("rank %d has no answer from rank %d at %s, port %d; unless that rank is busy or stopped, "
+                 "another program listens there: leave the address out with RCOLL_TCP_EXCLUDE",
+                 rcoll_job.rank, peer_of(pair),
+                 rcoll_ip_text(&addresses->list[(pair->attempt - 1) % addresses->count].ip, ip),
+                 addresses->port);
+}
+
+/* A call that has an event waiting is not late, however long this rank has been away. */
+static void check_call(struct pair *pair, int64_t now)
+{
+    const struct handshake *call = &pair->call;
+    struct pollfd watched = {.fd = call->socket, .events = call->hello_sent ? POLLIN : POLLOUT};
+    if (now <= pair->retry_at)
+        return;
+    if (call->socket < 0) {
+        if (!dial(pair))
+            try_next_address(pair, errno);
+    } else if (mesh->outcome && call->hello_sent) {
+        if (now > pair->retry_at + rcoll_settings.connect_timeout && pair->addresses->count > 1 &&
+            !mesh->noticed_no_answer && poll(&watched, 1, 0) == 0)
+            notice_silence(pair);
+    } else if (poll(&watched, 1, 0) == 0) {
+        pair->kept_waiting |= call->hello_sent && pair->attempt <= pair->addresses->count;
+        try_next_address(pair, ETIMEDOUT);
+    }
+}
+
 void rcoll_tcp_check_calls(void)
 {
     int64_t now = rcoll_running_time();
+    if (mesh->listen_again_at && now > mesh->listen_again_at &&
+        watch(EPOLL_CTL_MOD, mesh->listener, NULL, EPOLLIN))
+        mesh->listen_again_at = 0;
     RCOLL_EACH (pair, &mesh->calls, struct pair, link)
-        if (pair->state == CALLING && is_late(pair, now)) {
-            pair->kept_waiting |= pair->call.hello_sent && pair->attempt <= pair->address_count;
-            try_next_address(pair, ETIMEDOUT);
-        }
+        if (pair->state == CALLING)
+            check_call(pair, now);
     /* A report may start or end other calls. */
     for (struct pair *pair; (pair = first_failed());)
         report_failure(pair);
@@ -406,59 +484,72 @@ static void continue_inbound(struct handshake *handshake)
         hang_up(handshake);
 }
 
-static struct handshake *drop_inbound(void)
+/* The listener stays readable while its caller cannot be accepted, which would keep every wait awake. */
+static void pause_listener(int error)
 {
-    struct handshake *victim = &mesh->inbound[mesh->next_victim++ % INBOUND];
-    hang_up(victim);
-    return victim;
+    int64_t now = rcoll_running_time();
+    watch(EPOLL_CTL_MOD, mesh->listener, NULL, 0);
+    mesh->listen_again_at = now + LISTENER_PAUSE;
+    if (mesh->outcome && !mesh->noticed_no_accept) {
+        mesh->noticed_no_accept = true;
+        rcoll_notice("rank %d cannot accept a peer's connection, which waits: %s; %s", rcoll_job.rank,
+                     strerror(error), advice_on_lack(error));
+    }
+    /* Silent strangers must not keep the last descriptors. */
+    for (struct handshake *handshake = mesh->inbound; handshake < mesh->inbound + INBOUND; handshake++)
+        if (handshake->socket >= 0 && now > handshake->accepted_at + LISTENER_PAUSE) {
+            continue_inbound(handshake);
+            hang_up(handshake);
+        }
 }
 
 /* When all inbound handshakes are in use, they are dropped in turn. So a stranger cannot hold one, and a rank
- * that is dropped connects again. */
-static void accept_client(void)
+ * that is dropped connects again. Returns whether there was a client to accept. */
+static bool accept_client(void)
 {
     int socket = accept4(mesh->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (socket < 0 && errno == EMFILE) {
-        /* Silent strangers must not keep the last descriptors either. */
-        drop_inbound();
-        if (mesh->outcome && !mesh->noticed_no_descriptors)
-            rcoll_notice("rank %d has no descriptor left, so a peer's connection waits; raise 'ulimit -n'",
-                         rcoll_job.rank);
-        mesh->noticed_no_descriptors |= mesh->outcome != NULL;
-    }
+    if (socket < 0 && advice_on_lack(errno))
+        pause_listener(errno);
     if (socket < 0)
-        return;
+        return false;
     struct handshake *handshake = mesh->inbound;
     while (handshake < mesh->inbound + INBOUND && handshake->socket >= 0)
         handshake++;
-    if (handshake == mesh->inbound + INBOUND)
-        handshake = drop_inbound();
+    if (handshake == mesh->inbound + INBOUND) {
+        handshake = &mesh->inbound[mesh->next_victim++ % INBOUND];
+        hang_up(handshake);
+    }
     handshake->socket = socket;
+    handshake->accepted_at = rcoll_running_time();
     configure(socket);
     if (!watch(EPOLL_CTL_ADD, socket, handshake, EPOLLIN))
         hang_up(handshake);
+    return true;
 }
 
 /* ---- Events ---- */
 
 /* They are taken one at a time, as acting on one may close the socket of another. */
-static void take_events(int milliseconds)
+static bool take_events(int milliseconds)
 {
+    bool moved = false;
     struct epoll_event event;
     for (int i = 0; i < EVENTS && epoll_wait(mesh->epoll, &event, 1, i ? 0 : milliseconds) == 1; i++) {
         struct handshake *handshake = event.data.ptr;
+        moved |= handshake != NULL;
         if (!handshake)
-            accept_client();
+            moved |= accept_client();
         else if (handshake->outbound)
             continue_call(RCOLL_OWNER(handshake, struct pair, call));
         else
             continue_inbound(handshake);
     }
+    return moved;
 }
 
-void rcoll_tcp_advance(void)
+bool rcoll_tcp_advance(void)
 {
-    take_events(0);
+    return take_events(0);
 }
 
 void rcoll_tcp_serve(void)
@@ -511,7 +602,7 @@ int rcoll_tcp_connect(int published, bool *reach)
 {
     mesh->published = published;
     mesh->reach = reach;
-    inherit_from_host(&mesh->mine, rcoll_job.rank);
+    mesh->result = inherit_from_host(&mesh->mine, rcoll_job.rank);
     /* Downwards from the neighbour, so that not everyone connects to rank 0 first. */
     for (int peer = rcoll_job.rank - 1;; rcoll_tcp_serve()) {
         for (; mesh->call_count < CALLS_IN_INIT && peer >= 0; peer--) {

@@ -26,7 +26,8 @@ typedef void rcoll_tcp_outcome(int peer, int socket, const char *reason);
 /* On demand, it returns a descriptor that is readable when rcoll_tcp_advance has work. Otherwise it ends the
  * setup, and returns -1. */
 int rcoll_tcp_end_init(rcoll_tcp_outcome *outcome);
-/* Starts to connect. Only the next two functions report outcomes, and they never wait. */
+/* Starts to connect. It waits for the launcher to give the peer's addresses, and reports no outcome. */
 void rcoll_tcp_call(int peer);
-void rcoll_tcp_advance(void);
+/* These two report outcomes. The first returns whether anything moved, and the second is for every tick. */
+bool rcoll_tcp_advance(void);
 void rcoll_tcp_check_calls(void);

@@ -347,8 +347,7 @@ static bool tcp_poll(void)
     for (int i = 0; i < count; i++) {
         struct connection *connection = ready[i].data.ptr;
         if (!connection) {
-            rcoll_tcp_advance();
-            moved = true;
+            moved |= rcoll_tcp_advance();
             continue;
         }
         if (ready[i].events & EPOLLOUT)
