@@ -1,8 +1,12 @@
 /* Scenarios about eager credits and late connections. `budget=BYTES` repeats RCOLL_UNEXPECTED_BYTES. */
 #include "tests/messages/scenarios.h"
 
+#include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 static void send_to(int peer, size_t bytes, int tag)
 {
@@ -61,6 +65,56 @@ static void flooded(void)
     CHECK(counter("bytes_held_peak") <= budget);
 }
 
+/* Rank 1 sends twice the budget, and its last send must complete once the others have been received. */
+static void lagging(void)
+{
+    enum { BYTES = 16000 };
+    int last = (int)(2 * option_number("budget", 0) / BYTES);
+    struct test_message *out = allocate(last + 1, sizeof *out);
+    for (int i = 0; world_rank == 1 && i <= last; i++)
+        out[i] = message_isend(BYTES, 0, i);
+    if (world_rank == 0)
+        CHECK_OK(rcoll_probe(1, last, RCOLL_WORLD, NULL));
+    for (int i = 0; world_rank == 0 && i < last; i++)
+        receive_from(1, BYTES, i);
+    for (int i = 0; world_rank == 1 && i <= last; i++)
+        message_finish_send(&out[i]);
+    CHECK_OK(rcoll_barrier(RCOLL_WORLD));
+    if (world_rank == 0)
+        receive_from(1, BYTES, last);
+    free(out);
+}
+
+/* A sender may fill nearly its equal part of the budget: with one message to itself, or many to another. */
+static void equal_part(void)
+{
+    enum { BYTES = 16000 };
+    size_t part = option_number("budget", 0) / (size_t)world_size / 16 * 15;
+    send_then_receive(world_rank, 1, part);
+    CHECK_OK(rcoll_barrier(RCOLL_WORLD));
+    send_then_receive(world_size - 1 - world_rank, (int)(part / BYTES), BYTES);
+}
+
+/* Rank 0 enters finalize with short messages that it has seen, and has had no room to fetch. */
+static void unfetched(void)
+{
+    enum { BYTES = 8000 };
+    int last = (int)(2 * option_number("budget", 0) / BYTES);
+    struct test_message *out = allocate(last + 1, sizeof *out);
+    for (int i = 0; world_rank == 1 && i <= last; i++)
+        out[i] = message_isend(BYTES, 0, i);
+    if (world_rank == 0)
+        CHECK_OK(rcoll_probe(1, last, RCOLL_WORLD, NULL));
+    for (int i = 0; world_rank == 1 && i <= last; i++)
+        message_finish_send(&out[i]);
+    free(out);
+    /* The barrier that follows a scenario would keep rank 0 from finalizing. */
+    CHECK_OK(rcoll_finalize());
+    if (world_rank == 0)
+        puts("passed unfetched");
+    exit(0);
+}
+
 /* Finalize drops a short message that has no receive, whether or not its sender had credits. */
 static void unreceived(void)
 {
@@ -95,18 +149,64 @@ static void incast(void)
     message_finish_send(&out);
 }
 
+static bool is_tcp_listener(int descriptor)
+{
+    int accepts = 0;
+    int domain = AF_UNIX;
+    getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &accepts, &(socklen_t){sizeof accepts});
+    getsockopt(descriptor, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
+    return accepts && domain != AF_UNIX;
+}
+
 /* A rank goes on listening only if it connects on demand. */
 static void listening(void)
 {
     size_t listeners = 0;
-    for (int descriptor = 0; descriptor < 256; descriptor++) {
-        int accepts = 0;
-        int domain = AF_UNIX;
-        getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &accepts, &(socklen_t){sizeof accepts});
-        getsockopt(descriptor, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
-        listeners += accepts && domain != AF_UNIX;
-    }
+    for (int descriptor = 0; descriptor < 256; descriptor++)
+        listeners += is_tcp_listener(descriptor);
     CHECK_EQ(listeners, option_number("listeners", 0));
+}
+
+/* Returns the limit as it was. */
+static struct rlimit use_up_descriptors(void)
+{
+    struct rlimit before;
+    CHECK_EQ(getrlimit(RLIMIT_NOFILE, &before), 0);
+    int lowest_free = dup(STDERR_FILENO);
+    close(lowest_free);
+    CHECK_EQ(setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)lowest_free, before.rlim_max}), 0);
+    return before;
+}
+
+/* Rank 1 calls rank 3, which has no descriptor at first. Run it with no progress thread. */
+static void cannot_accept(void)
+{
+    if (world_rank == 1)
+        send_to(3, 8, 0);
+    if (world_rank != 3)
+        return;
+    struct pollfd listener = {.events = POLLIN};
+    while (!is_tcp_listener(listener.fd))
+        listener.fd++;
+    struct rlimit before = use_up_descriptors();
+    CHECK_EQ(poll(&listener, 1, -1), 1);
+    for (int i = 0; i < 30; i++) {
+        bool found;
+        CHECK_OK(rcoll_iprobe(2, 0, RCOLL_WORLD, &found, NULL));
+        pause_ms(10);
+    }
+    CHECK_EQ(setrlimit(RLIMIT_NOFILE, &before), 0);
+    receive_from(1, 8, 0);
+}
+
+static void cannot_call(void)
+{
+    if (world_rank != 1)
+        return;
+    struct rlimit before = use_up_descriptors();
+    int rc = rcoll_recv(NULL, 0, RCOLL_BYTE, 3, 0, RCOLL_WORLD, NULL);
+    CHECK_EQ(setrlimit(RLIMIT_NOFILE, &before), 0);
+    CHECK_OK(rc);
 }
 
 /* Ranks 1 and 3 connect while the window is made, so at least one of them has had no key to give. */
@@ -131,8 +231,10 @@ static void late_key(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"facing", facing},     {"flooded", flooded}, {"unreceived", unreceived}, {"crossing", crossing},
-        {"late_key", late_key}, {"incast", incast},   {"listening", listening},
+        {"facing", facing},           {"flooded", flooded},       {"unreceived", unreceived},
+        {"crossing", crossing},       {"late_key", late_key},     {"incast", incast},
+        {"listening", listening},     {"lagging", lagging},       {"cannot_accept", cannot_accept},
+        {"cannot_call", cannot_call}, {"equal_part", equal_part}, {"unfetched", unfetched},
     };
     return run_scenarios(argc, argv, scenarios, LENGTH(scenarios));
 }

@@ -43,6 +43,22 @@ TEST_P(ShortSends, CompleteWhileAnotherRankFloods)
     EXPECT_TRUE(passes(within("8M"), 3, program, "flooded", {"budget=8M"}));
 }
 
+TEST_P(ShortSends, BeyondTheSendersCapCompleteOnceThereIsRoom)
+{
+    EXPECT_TRUE(passes(within("4M"), 2, program, "lagging", {"budget=4M"}));
+}
+
+TEST_P(ShortSends, MayFillAnEqualPartOfTheRoom)
+{
+    for (int ranks : {1, 2})
+        EXPECT_TRUE(passes(within("8M"), ranks, program, "equal_part", {"budget=8M"}));
+}
+
+TEST_P(ShortSends, SucceedIfFinalizeDropsThemUnfetched)
+{
+    EXPECT_TRUE(passes(within("32K"), 2, program, "unfetched", {"budget=32K"}));
+}
+
 TEST_P(ShortSends, MatchAsEverWhenTheyAreFetched)
 {
     EXPECT_TRUE(passes(within("40K"), 3, "tests/messages/message_ranks",
@@ -51,7 +67,7 @@ TEST_P(ShortSends, MatchAsEverWhenTheyAreFetched)
 
 INSTANTIATE_TEST_SUITE_P(Routes, ShortSends, testing::Values(shm, shm_without_cross_memory, tcp), route_name);
 
-TEST(OwnRank, TakesShortSendsBeyondItsShare)
+TEST(OwnRank, TakesShortSendsWithinASmallRoom)
 {
     EXPECT_TRUE(passes(shm.with("RCOLL_UNEXPECTED_BYTES", "32K"), 1, program, "facing", {"budget=32K"}));
 }
@@ -131,6 +147,14 @@ protected:
 
     const Route on_demand = tcp.with("RCOLL_CONNECT", "demand");
 
+    Outcome run_scenario(const std::string &name) const
+    {
+        return run_job(support::Job{4,
+                                    {support::built(program), name},
+                                    "tcp",
+                                    on_demand.with("RCOLL_PROGRESS_THREAD", "0").environment});
+    }
+
     Outcome run_steps(const Words &steps, const support::Environment &settings = {}) const
     {
         support::Job job{4, {support::built("tests/fabric/fabric_ranks")}, "tcp", settings};
@@ -179,6 +203,21 @@ TEST_F(TcpOnDemand, ServesMoreCallersThanItHasHandshakes)
 {
     SKIP_UNLESS_CI_RUN();
     EXPECT_TRUE(passes(on_demand.with("RCOLL_PROGRESS_THREAD", "0"), 48, program, "incast"));
+}
+
+TEST_F(TcpOnDemand, ARankWithNoDescriptorSaysSoOnceAndAcceptsLater)
+{
+    const Outcome outcome = run_scenario("cannot_accept");
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_THAT(outcome.err, testing::ContainsRegex("rank 3 cannot accept .*ulimit -n"));
+    EXPECT_EQ(outcome.err.find("cannot accept"), outcome.err.rfind("cannot accept")) << outcome;
+}
+
+TEST_F(TcpOnDemand, ACallerWithNoDescriptorNamesTheLimit)
+{
+    const Outcome outcome = run_scenario("cannot_call");
+    EXPECT_THAT(outcome.err, testing::ContainsRegex("rank 1 can open no socket: .*ulimit -n"));
+    EXPECT_THAT(outcome.err, testing::Not(HasSubstr("firewalls")));
 }
 
 TEST_F(TcpOnDemand, CarriesEveryKindOfMessage)
