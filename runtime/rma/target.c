@@ -25,8 +25,8 @@ static void landed(struct rcoll_sink *sink, int result)
         rcoll_signal_add(&sender->window->mine->signals[sender->arriving_signal]);
 }
 
-/* A key is good for one port, so there is none for a rank until it has connected. Its puts stay in order when
- * it changes to writes, as those share a queue with its messages. */
+/* A key is good for one port, so there is none for a rank until it has connected. Its signals stay in order
+ * when it changes to writes, as those share a queue with its messages. The data of its puts may not. */
 static void offer_key(struct rcoll_target *sender)
 {
     const rcoll_window *window = sender->window;

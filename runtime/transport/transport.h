@@ -63,7 +63,8 @@ static inline void rcoll_envelope_copy(struct rcoll_envelope *to, const struct r
 
 /* A message that is being sent. The transport owns it from `send` until it calls `done`, which may be before
  * `send` returns. Done means that the buffer is no longer needed, and that the data will arrive with no
- * further call at the sender. For a rendezvous it also means that a receive has matched. */
+ * further call at the sender. For a rendezvous it also means that the receiver has asked for the data: a
+ * receive has matched, unless the sender only lacked credits (see message/credits.c). */
 struct rcoll_outgoing {
     struct rcoll_envelope envelope;
     struct rcoll_buffer buffer; /* only read */
