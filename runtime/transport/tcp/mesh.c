@@ -273,7 +273,7 @@ static void explain_failure(const struct pair *pair, char *text, size_t capacity
     else if (advice)
         snprintf(text, capacity, "while rank %d can open no socket: %s; %s", rcoll_job.rank,
                  strerror(pair->error), advice);
-    else if (addresses->port == 0)
+    else if (!addresses || addresses->port == 0)
         snprintf(text, capacity, "by TCP, as it has published no address");
     else
         snprintf(text, capacity,
