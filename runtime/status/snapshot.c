@@ -163,7 +163,8 @@ static const char *all_are_waiting(const struct search *search, const struct rco
     for (int rank = 0; rank < search->snapshot->size; rank++) {
         const struct rcoll_record *record = &search->snapshot->records[rank];
         incomplete |= record->condition == RCOLL_NOT_QUERIED;
-        all_finalize &= !search->marks[rank] || record->wait.call.kind == RCOLL_CALL_FINALIZE;
+        if (search->marks && search->marks[rank])
+            all_finalize &= record->wait.call.kind == RCOLL_CALL_FINALIZE;
     }
     if (incomplete)
         return "every rank involved is waiting too, of those that were looked at";
