@@ -75,7 +75,7 @@ static const struct rcoll_algorithm algorithms[] = {
     {RCOLL_ALLTOALL, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
     {RCOLL_ALLTOALL, "bruck", rcoll_bruck_alltoall, RCOLL_NEEDS_NOTHING},
     {RCOLL_ALLTOALL, "k_bruck", rcoll_k_bruck_alltoall, RCOLL_NEEDS_NOTHING},
-    {RCOLL_ALLTOALL, "two_level", rcoll_two_level_alltoall, RCOLL_NEEDS_GROUPS_ON_HOSTS},
+    {RCOLL_ALLTOALL, "two_level", rcoll_two_level_alltoall, RCOLL_NEEDS_ROOM_TO_SORT},
 
     {RCOLL_GATHERV, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
     {RCOLL_SCATTERV, "direct", rcoll_direct, RCOLL_NEEDS_NOTHING},
@@ -110,6 +110,10 @@ int rcoll_algorithm_find(rcoll_collective collective, const char *name, const st
                       rcoll_traits[collective].name, names);
 }
 
+/* `subtrees` and the two-level alltoall keep copies of the whole input, on every rank of a host. These limits
+ * bound that scratch. The second admits blocks of 2 KiB among 10,000 ranks. */
+enum { LONGEST_IN_SUBTREES = 4 << 20, LONGEST_SORTED = 20 << 20 };
+
 /* Long data is shared among as many ranks of each host as the smallest host has. On a much larger host, those
  * few would collect many times the data's length each. */
 static bool can_share_evenly(const struct rcoll_partition *hosts, size_t bytes)
@@ -132,8 +136,11 @@ bool rcoll_algorithm_fits(const struct rcoll_algorithm *algorithm,
     case RCOLL_NEEDS_ALL_RANKS: return all_ranks;
     case RCOLL_NEEDS_GROUPS_IN_HOST: return grouped && hosts->count == 1;
     case RCOLL_NEEDS_GROUPS_ON_HOSTS: return grouped && hosts->count > 1;
+    case RCOLL_NEEDS_ROOM_TO_SORT:
+        return grouped && hosts->count > 1 && task->block_bytes <= LONGEST_SORTED / (size_t)task->team.size;
     case RCOLL_NEEDS_SPLIT_HOSTS:
         return all_ranks && hosts->count > 1 && groups > hosts->count &&
+               task->input.whole.bytes <= LONGEST_IN_SUBTREES &&
                can_share_evenly(hosts, task->input.whole.bytes);
     case RCOLL_NEEDS_EXACT: return parameters->exact;
     default: return true;

@@ -11,7 +11,8 @@ enum rcoll_need {
     RCOLL_NEEDS_ALL_RANKS,       /* the team is the whole communicator */
     RCOLL_NEEDS_GROUPS_IN_HOST,  /* the whole communicator, in several groups on one host */
     RCOLL_NEEDS_GROUPS_ON_HOSTS, /* the whole communicator, in groups on several hosts */
-    RCOLL_NEEDS_SPLIT_HOSTS,     /* the whole communicator, on hosts that the fixed order splits up */
+    RCOLL_NEEDS_SPLIT_HOSTS,     /* all ranks, hosts that the fixed order splits up, and a bounded input */
+    RCOLL_NEEDS_ROOM_TO_SORT,    /* all ranks, in groups on several hosts, and a bounded input */
     RCOLL_NEEDS_EXACT,           /* the order of operands cannot change the result */
 };
 
