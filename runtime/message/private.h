@@ -36,10 +36,11 @@ struct rcoll_peer {
     enum rcoll_connection connection;
     bool subtree_done; /* see demand.c */
     size_t eager_limit;
-    size_t credits;      /* how much more eager data it has agreed to hold */
-    size_t credits_owed; /* its credits that are free again here, and not yet returned */
-    size_t share;        /* all its credits here, wherever they are */
-    size_t overflow;     /* what its messages that lacked credits take here, or are waiting to */
+    size_t credits;           /* how much more eager data it has agreed to hold */
+    size_t credits_owed;      /* its credits that are free again here, and not yet returned */
+    size_t share;             /* all its credits here, wherever they are */
+    size_t overflow;          /* what its messages that lacked credits take here, or are waiting to */
+    struct rcoll_list capped; /* those for which its cap has no room yet, oldest first */
     struct rcoll_list posted, unexpected; /* receives that name it, and its messages that have none yet */
     struct rcoll_traffic traffic;
     char *failure; /* once it has failed: who it was and what happened */
@@ -148,5 +149,7 @@ void rcoll_cancel_abandon(const struct rcoll_context *context, int peer);
 void rcoll_demand_open(void);
 /* Tells every peer that is connected, now or later, that this rank is finalizing. */
 void rcoll_announce_finalize(void);
+/* Marks a running peer as failed, once its connection is lost. */
+void rcoll_peer_fail(int peer);
 /* Stays to accept new connections until no rank can start one any more. */
 void rcoll_demand_linger(rcoll_describer *describe);
