@@ -38,7 +38,10 @@ void rcoll_tcp_call(int peer)
 {
     REQUIRE(peer != 1);
 }
-void rcoll_tcp_advance(void) {}
+bool rcoll_tcp_advance(void)
+{
+    return false;
+}
 void rcoll_tcp_check_calls(void) {}
 int rcoll_tcp_take_socket(int peer)
 {
