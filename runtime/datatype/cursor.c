@@ -140,12 +140,13 @@ SPECIALIZED void copy_each(enum direction direction, uintptr_t address, uintptr_
                            size_t bytes, size_t count, size_t piece)
 {
     size_t pairs = count / 2;
-    if (count * bytes > 2 * PREFETCHED_BYTES)
+    if (count * bytes > 2 * PREFETCHED_BYTES) {
 #pragma GCC unroll 4
         for (; pairs > 0; pairs--, address += 2 * stride, packed += 2 * bytes) {
             prefetch(direction, address, stride, packed);
             copy_pair(direction, address, stride, packed, bytes, piece);
         }
+    }
 #pragma GCC unroll 2
     for (; pairs > 0; pairs--, address += 2 * stride, packed += 2 * bytes)
         copy_pair(direction, address, stride, packed, bytes, piece);

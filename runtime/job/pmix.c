@@ -132,6 +132,8 @@ static int client_put(const char *key, struct rcoll_blob blob)
 
 static int no_value(int rank, pmix_status_t status)
 {
+    if (status == PMIX_ERR_NOMEM)
+        return rcoll_out_of_memory();
     return rcoll_fail(RCOLL_ERR_PEER, "the launcher has not given what rank %d published (PMIx says %s)",
                       rank, PMIx_Error_string(status));
 }

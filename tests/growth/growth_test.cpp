@@ -78,6 +78,7 @@ TEST(SparseAlltoallv, HasAStepForEachBlockAmongTenThousandRanks)
     ASSERT_EQ(rcoll_settings_load(), RCOLL_OK);
     ASSERT_EQ(rcoll_tuning_load(&hash), RCOLL_OK);
     std::vector<rcoll_location> locations;
+    locations.reserve(size);
     for (int rank = 0; rank < size; rank++)
         locations.push_back({{rank / 192, rank / 192, rank / 192}});
     rcoll_placement placement;
