@@ -351,6 +351,7 @@ static void query_fails(void)
     }
     CHECK_FAILS(rcoll_recv(NULL, 0, RCOLL_BYTE, ASKER, 0, RCOLL_WORLD, NULL), RCOLL_ERR_PEER);
     puts(rcoll_error_message());
+    rcoll_finalize(); /* which frees the reason for the failure */
 }
 
 static void give_own_host(struct rcoll_identity *identity)
