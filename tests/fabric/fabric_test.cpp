@@ -178,9 +178,9 @@ TEST(Demand, ABarrierOfSixteenAndItsFinalizeMakeFewerConnectionsThanAMesh)
 {
     SKIP_UNLESS_CI_RUN();
     const support::Scratch folder;
-    /* In slow guests the hold lasts long enough for a stall query, which makes connections of its own. */
     support::Process job(support::command_for(
-        on_demand(16, "barrier 2 hold 0", {{"HOLD_FOLDER", folder / ""}, {"RCOLL_STALL_AFTER", "0"}})));
+        on_demand(16, "barrier 2 hold 0",
+                  {{"HOLD_FOLDER", folder / ""}, {"RCOLL_ALGORITHM", "barrier:dissemination"}})));
     ASSERT_TRUE(job.await_output("holding")) << job.err();
     int held = connected_queue_pairs();
     folder.write("go", "");
