@@ -1,6 +1,7 @@
 /* Collectives on data with gaps. Each rank and each side has a type of its own, all with the same signature.
  */
-#include "tests/boards/counter.h"
+#include "tests/mpi/ranks.h"
+#include "tests/support/reports.h"
 
 #include <sys/resource.h>
 

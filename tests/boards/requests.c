@@ -1,5 +1,6 @@
 /* Non-blocking and persistent collectives on boards. */
-#include "tests/boards/counter.h"
+#include "tests/mpi/ranks.h"
+#include "tests/support/reports.h"
 
 #include <fenv.h>
 
