@@ -106,7 +106,7 @@ ALWAYS_INLINE struct datatype *set_operator(struct collective *collective, MPI_O
     struct datatype *type = find_committed(datatype, "datatype");
     if (!type)
         return NULL;
-    const struct op *found = find_op(op);
+    struct op *found = find_op(op);
     if (!found)
         return NULL;
     collective->stages = true; /* an operator needs its operands contiguous */

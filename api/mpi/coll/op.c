@@ -47,16 +47,30 @@ void rcoll_mpi_ops_start(void)
                                                      .commutes = rows[i].builtin};
 }
 
-/* Holds a copy of the operator, which the program may free while a request still runs. */
+/* Holds a reference to the operator, which the program may free while a request still runs. */
 struct binding {
-    struct op op;
+    struct op *op;
     struct datatype *type;
 };
+
+static void release_op(struct op *op)
+{
+    if (op->name || !drop(&op->object))
+        return;
+    if (op->destructor)
+        op->destructor(op->state);
+    free(op);
+}
+
+static void release_binding(void *binding)
+{
+    release_op(((struct binding *)binding)->op);
+}
 
 #define MINMAXLOC(name, real)                                                    \
     static void name(const void *left, void *right, size_t count, void *context) \
     {                                                                            \
-        bool highest = ((struct binding *)context)->op.builtin == RCOLL_MAXLOC;  \
+        bool highest = ((struct binding *)context)->op->builtin == RCOLL_MAXLOC;  \
         const real *a = left;                                                    \
         for (real *b = right; count; count--, a += 2, b += 2)                    \
             if (a[0] == b[0] ? a[1] < b[1] : (a[0] > b[0]) == highest)           \
@@ -70,12 +84,8 @@ MINMAXLOC(minmaxloc_doubles, double)
 static void call_function(const struct binding *binding, char *left, char *right, MPI_Count count)
 {
     while (count) {
-        MPI_Datatype handle = binding->type->handle;
-        MPI_Count done = binding->op.function && count > INT_MAX ? INT_MAX : count;
-        if (binding->op.function)
-            binding->op.function(left, right, &(int){(int)done}, &handle);
-        else
-            binding->op.large_function(left, right, &(MPI_Count){done}, &handle);
+        MPI_Count done = count > INT_MAX ? INT_MAX : count;
+        binding->op->function(left, right, done, binding->type->handle, binding->op->state);
         left = add_offset(left, done * binding->type->extent);
         right = add_offset(right, done * binding->type->extent);
         count -= done;
@@ -121,7 +131,7 @@ static void apply_unpacked(const void *left, void *right, size_t count, void *co
         free(room);
 }
 
-rcoll_op *rcoll_mpi_op_bind(const struct op *op, struct datatype *type, struct staging_buffer **staging)
+rcoll_op *rcoll_mpi_op_bind(struct op *op, struct datatype *type, struct staging_buffer **staging)
 {
     rcoll_op_fn *function = type->contiguous ? apply_in_place : apply_unpacked;
     MPI_Count element_bytes = type->size ? type->size : 1;
@@ -134,15 +144,18 @@ rcoll_op *rcoll_mpi_op_bind(const struct op *op, struct datatype *type, struct s
                             type->basic ? type->basic->name : "several basic types, or none");
         return NULL;
     }
-    struct binding *binding = rcoll_mpi_staging_scratch(staging, type, sizeof *binding);
+    struct binding *binding = rcoll_mpi_staging_scratch(staging, type, sizeof *binding, release_binding);
     rcoll_op *bound;
     if (!binding)
         return NULL;
-    *binding = (struct binding){*op, type};
+    *binding = (struct binding){op, type};
+    if (!op->name)
+        hold(&op->object);
     return native_ok(rcoll_op_create(function, (size_t)element_bytes, binding, &bound)) ? bound : NULL;
 }
 
-static bool create(MPI_User_function *function, MPI_User_function_c *large_function, int commute, MPI_Op *op)
+static bool create(MPIX_User_function_x *function, MPIX_Destructor_function *destructor, int commute,
+                   void *state, MPI_Op *op)
 {
     if (!NOT_NULL(op))
         return false;
@@ -151,23 +164,42 @@ static bool create(MPI_User_function *function, MPI_User_function_c *large_funct
         return false;
     made->commutes = commute;
     made->function = function;
-    made->large_function = large_function;
+    made->destructor = destructor;
+    made->state = state;
     *op = (MPI_Op)made;
     return true;
+}
+
+static void call_with_int(void *left, void *right, MPI_Count count, MPI_Datatype datatype, void *function)
+{
+    ((MPI_User_function *)function)(left, right, &(int){(int)count}, &datatype);
+}
+
+static void call_with_count(void *left, void *right, MPI_Count count, MPI_Datatype datatype, void *function)
+{
+    ((MPI_User_function_c *)function)(left, right, &count, &datatype);
 }
 
 ENTRY(MPI_Op_create, MPI_User_function *user_fn, int commute, MPI_Op *op)
 {
     if (!NOT_NULL(user_fn))
         return RAISE(NO_COMM);
-    return CHECKED(NO_COMM, create(user_fn, NULL, commute, op));
+    return CHECKED(NO_COMM, create(call_with_int, NULL, commute, (void *)user_fn, op));
 }
 
 ENTRY(MPI_Op_create_c, MPI_User_function_c *user_fn, int commute, MPI_Op *op)
 {
     if (!NOT_NULL(user_fn))
         return RAISE(NO_COMM);
-    return CHECKED(NO_COMM, create(NULL, user_fn, commute, op));
+    return CHECKED(NO_COMM, create(call_with_count, NULL, commute, (void *)user_fn, op));
+}
+
+ENTRY(MPIX_Op_create_x, MPIX_User_function_x *user_fn, MPIX_Destructor_function *destructor_fn, int commute,
+      void *extra_state, MPI_Op *op)
+{
+    if (!NOT_NULL(user_fn))
+        return RAISE(NO_COMM);
+    return CHECKED(NO_COMM, create(user_fn, destructor_fn, commute, extra_state, op));
 }
 
 ENTRY(MPI_Op_commutative, MPI_Op op, int *commute)
@@ -187,7 +219,8 @@ ENTRY(MPI_Op_free, MPI_Op *op)
         return RAISE(NO_COMM);
     if (found->name)
         return CHECKED(NO_COMM, FAIL(MPI_ERR_OP, "op is %s, which is predefined", found->name));
-    rcoll_mpi_object_delete(&found->object);
+    invalidate_handle(&found->object);
+    release_op(found);
     *op = MPI_OP_NULL;
     return MPI_SUCCESS;
 }

@@ -9,8 +9,9 @@ struct op {
     const rcoll_op *builtin;
     const char *name;
     bool commutes;
-    MPI_User_function *function;
-    MPI_User_function_c *large_function;
+    MPIX_User_function_x *function;
+    MPIX_Destructor_function *destructor;
+    void *state;
 };
 
 enum { PREDEFINED_OP_SLOTS = 32 };
@@ -22,7 +23,7 @@ extern struct op rcoll_mpi_predefined_ops[PREDEFINED_OP_SLOTS];
 void rcoll_mpi_ops_start(void);
 /* For all but a built-in operator on its own types: makes a native operator on packed elements of
  * `type`, for the caller to free. What it needs lives in `staging`. */
-rcoll_op *rcoll_mpi_op_bind(const struct op *op, struct datatype *type, struct staging_buffer **staging);
+rcoll_op *rcoll_mpi_op_bind(struct op *op, struct datatype *type, struct staging_buffer **staging);
 
 /* A slot that no operator has is all zero. */
 static inline struct op *predefined_op(MPI_Op op)

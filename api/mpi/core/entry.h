@@ -12,6 +12,7 @@
 
 #include "mpi.h"
 #include "rcoll_ext.h"
+#include "rcoll_mpi/bindings.h"
 
 /* Opens the definition of an MPI function: ENTRY(MPI_Name, parameters). The code gets the name PMPI_Name, and
  * MPI_Name is a weak alias of it, which a profiler may replace. */

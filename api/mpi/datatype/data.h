@@ -119,8 +119,9 @@ enum access {
 
 /* Returns room for a packed copy of the data. */
 void *rcoll_mpi_staging_add(struct staging_buffer **staging, const struct data *data, unsigned access);
-/* Memory, and a reference to `type`, for the length of the operation. */
-void *rcoll_mpi_staging_scratch(struct staging_buffer **staging, struct datatype *type, size_t bytes);
+/* Memory, and a reference to `type`, for the length of the operation. `release` is called at its end. */
+void *rcoll_mpi_staging_scratch(struct staging_buffer **staging, struct datatype *type, size_t bytes,
+                                void (*release)(void *scratch));
 void rcoll_mpi_staging_pack(void *staging);
 void rcoll_mpi_staging_unpack(void *staging, int result, const rcoll_status *status);
 void rcoll_mpi_staging_free(void *staging);

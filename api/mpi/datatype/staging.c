@@ -6,6 +6,7 @@ struct staging_buffer {
     struct staging_buffer *next;
     struct data data;
     unsigned access;
+    void (*release)(void *scratch);
     _Alignas(max_align_t) char packed[];
 };
 
@@ -22,9 +23,13 @@ void *rcoll_mpi_staging_add(struct staging_buffer **staging, const struct data *
     return staged->packed;
 }
 
-void *rcoll_mpi_staging_scratch(struct staging_buffer **staging, struct datatype *type, size_t bytes)
+void *rcoll_mpi_staging_scratch(struct staging_buffer **staging, struct datatype *type, size_t bytes,
+                                void (*release)(void *scratch))
 {
-    return rcoll_mpi_staging_add(staging, &(struct data){.type = type, .bytes = bytes}, 0);
+    void *scratch = rcoll_mpi_staging_add(staging, &(struct data){.type = type, .bytes = bytes}, 0);
+    if (scratch)
+        (*staging)->release = release;
+    return scratch;
 }
 
 void rcoll_mpi_staging_pack(void *staging)
@@ -48,6 +53,8 @@ void rcoll_mpi_staging_free(void *staging)
 {
     for (struct staging_buffer *staged = staging, *next; staged; staged = next) {
         next = staged->next;
+        if (staged->release)
+            staged->release(staged->packed);
         rcoll_mpi_type_release(staged->data.type);
         free(staged);
     }
