@@ -56,6 +56,13 @@ typedef enum rcoll_type {
     RCOLL_FLOAT_LOC,
     RCOLL_DOUBLE_LOC,
     RCOLL_LONG_DOUBLE_LOC,
+    /* Fortran's, whose location has the type of the value: float[2] and double[2] */
+    RCOLL_FLOAT_PAIR,
+    RCOLL_DOUBLE_PAIR,
+    /* Fortran's widest numbers: a signed integer, and IEEE quadruple precision */
+    RCOLL_INT128,
+    RCOLL_FLOAT128,
+    RCOLL_FLOAT128_COMPLEX,
 } rcoll_type;
 
 /* Integers wrap. Min and max give NaN if any operand is NaN, and put -0 below +0. Of equal values,

@@ -13,13 +13,20 @@ typedef int8_t i8;
 typedef int16_t i16;
 typedef int32_t i32;
 typedef int64_t i64;
+typedef __int128 i128;
 typedef uint8_t u8;
 typedef uint16_t u16;
 typedef uint32_t u32;
 typedef uint64_t u64;
+typedef unsigned __int128 u128;
 typedef float f32;
 typedef double f64;
 typedef long double wide;
+#if LDBL_MANT_DIG == 113
+typedef long double f128;
+#else
+typedef __float128 f128;
+#endif
 
 #define ONE_NAN(value) (isnan(value) ? NAN : (value))
 
@@ -41,27 +48,32 @@ ACCESSORS(i8, value, 1)
 ACCESSORS(i16, value, 2)
 ACCESSORS(i32, value, 4)
 ACCESSORS(i64, value, 8)
+ACCESSORS(i128, value, 16)
 ACCESSORS(u8, value, 1)
 ACCESSORS(u16, value, 2)
 ACCESSORS(u32, value, 4)
 ACCESSORS(u64, value, 8)
+ACCESSORS(u128, value, 16)
 ACCESSORS(f32, ONE_NAN(value), 4)
 ACCESSORS(f64, ONE_NAN(value), 8)
+ACCESSORS(f128, ONE_NAN(value), 16)
 /* The x87 format fills only ten bytes. */
 ACCESSORS(wide, ONE_NAN(value), LDBL_MANT_DIG == 64 ? 10 : sizeof(wide))
 
-#define WITH_LOCATION(T) \
-    struct T##_loc {     \
-        T value;         \
-        i32 location;    \
+#define WITH_LOCATION(name, T, L) \
+    struct name {                 \
+        T value;                  \
+        L location;               \
     }
 
-WITH_LOCATION(i16);
-WITH_LOCATION(i32);
-WITH_LOCATION(i64);
-WITH_LOCATION(f32);
-WITH_LOCATION(f64);
-WITH_LOCATION(wide);
+WITH_LOCATION(i16_loc, i16, i32);
+WITH_LOCATION(i32_loc, i32, i32);
+WITH_LOCATION(i64_loc, i64, i32);
+WITH_LOCATION(f32_loc, f32, i32);
+WITH_LOCATION(f64_loc, f64, i32);
+WITH_LOCATION(wide_loc, wide, i32);
+WITH_LOCATION(f32_pair, f32, f32);
+WITH_LOCATION(f64_pair, f64, f64);
 
 /* ---- The 16-bit formats, which are computed in float. It has more than twice their precision, so
  * rounding first to float and then to 16 bits gives the correctly rounded sum or product. ---- */

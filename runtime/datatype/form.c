@@ -42,11 +42,12 @@ INTEGER_KERNELS(i8, u8)
 INTEGER_KERNELS(i16, u16)
 INTEGER_KERNELS(i32, u32)
 INTEGER_KERNELS(i64, u64)
+INTEGER_KERNELS(i128, u128)
 
 /* ---- Real and complex numbers ---- */
 
 /* Equal operands can differ in the sign of a zero. Unlike signbit, copysign is vectorised. */
-#define NEGATIVE(x) (_Generic(x, f32 : copysignf, f64 : copysign, wide : copysignl)(1, x) < 0)
+#define NEGATIVE(x) (_Generic(x, f32 : copysignf, f64 : copysign, default : copysignl)(1, x) < 0)
 #define LESSER ((a < b) | isunordered(a, a) | ((a == b) & NEGATIVE(a)) ? a : b)
 #define GREATER ((a > b) | isunordered(a, a) | ((a == b) & NEGATIVE(b)) ? a : b)
 
@@ -78,6 +79,7 @@ INTEGER_KERNELS(i64, u64)
 REAL_KERNELS(f32)
 REAL_KERNELS(f64)
 REAL_KERNELS(wide)
+REAL_KERNELS(f128)
 
 /* ---- 16-bit floats ---- */
 
@@ -141,31 +143,33 @@ FP16_KERNEL(fp16_prod, *)
 #define REAL_BELOW(a, b) (isnan(a) ? !isnan(b) : (a) < (b) || ((a) == (b) && signbit(a) && !signbit(b)))
 #define REAL_ABOVE(a, b) REAL_BELOW(-(a), -(b))
 
-#define LOCATION_KERNEL(name, T, beats)                                                          \
-    static void name(void *out, const void *left, const void *right, size_t count)               \
-    {                                                                                            \
-        const size_t bytes = sizeof(struct T##_loc), where = offsetof(struct T##_loc, location); \
-        for (size_t at = 0; at < count * bytes; at += bytes) {                                   \
-            const char *first = (const char *)left + at, *second = (const char *)right + at;     \
-            T a = T##_load(first), b = T##_load(second);                                         \
-            i32 here = i32_load(first + where), there = i32_load(second + where);                \
-            bool keep_first = beats(a, b) || (!beats(b, a) && here < there);                     \
-            memset((char *)out + at, 0, bytes);                                                  \
-            T##_store((char *)out + at, keep_first ? a : b);                                     \
-            i32_store((char *)out + at + where, keep_first ? here : there);                      \
-        }                                                                                        \
+#define LOCATION_KERNEL(name, pair, T, L, beats) \
+    static void name(void *out, const void *left, const void *right, size_t count) \
+    { \
+        const size_t bytes = sizeof(struct pair), where = offsetof(struct pair, location); \
+        for (size_t at = 0; at < count * bytes; at += bytes) { \
+            const char *first = (const char *)left + at, *second = (const char *)right + at; \
+            T a = T##_load(first), b = T##_load(second); \
+            L here = L##_load(first + where), there = L##_load(second + where); \
+            bool keep_first = beats(a, b) || (!beats(b, a) && REAL_BELOW((f64)here, (f64)there)); \
+            memset((char *)out + at, 0, bytes); \
+            T##_store((char *)out + at, keep_first ? a : b); \
+            L##_store((char *)out + at + where, keep_first ? here : there); \
+        } \
     }
 
-#define LOCATION_KERNELS(T, KIND)                \
-    LOCATION_KERNEL(T##_minloc, T, KIND##_BELOW) \
-    LOCATION_KERNEL(T##_maxloc, T, KIND##_ABOVE)
+#define LOCATION_KERNELS(pair, T, L, KIND) \
+    LOCATION_KERNEL(pair##_min, pair, T, L, KIND##_BELOW) \
+    LOCATION_KERNEL(pair##_max, pair, T, L, KIND##_ABOVE)
 
-LOCATION_KERNELS(i16, INTEGER)
-LOCATION_KERNELS(i32, INTEGER)
-LOCATION_KERNELS(i64, INTEGER)
-LOCATION_KERNELS(f32, REAL)
-LOCATION_KERNELS(f64, REAL)
-LOCATION_KERNELS(wide, REAL)
+LOCATION_KERNELS(i16_loc, i16, i32, INTEGER)
+LOCATION_KERNELS(i32_loc, i32, i32, INTEGER)
+LOCATION_KERNELS(i64_loc, i64, i32, INTEGER)
+LOCATION_KERNELS(f32_loc, f32, i32, REAL)
+LOCATION_KERNELS(f64_loc, f64, i32, REAL)
+LOCATION_KERNELS(wide_loc, wide, i32, REAL)
+LOCATION_KERNELS(f32_pair, f32, f32, REAL)
+LOCATION_KERNELS(f64_pair, f64, f64, REAL)
 
 /* ---- The table ---- */
 
@@ -173,7 +177,7 @@ LOCATION_KERNELS(wide, REAL)
 #define EXTREMES(T) [RCOLL_OP_MIN] = T##_min, [RCOLL_OP_MAX] = T##_max
 #define BITWISE(T) [RCOLL_OP_BAND] = T##_band, [RCOLL_OP_BOR] = T##_bor, [RCOLL_OP_BXOR] = T##_bxor
 #define LOGICAL(T) [RCOLL_OP_LAND] = T##_land, [RCOLL_OP_LOR] = T##_lor, [RCOLL_OP_LXOR] = T##_lxor
-#define LOCATED(T) [RCOLL_OP_MINLOC] = T##_minloc, [RCOLL_OP_MAXLOC] = T##_maxloc
+#define LOCATED(T) [RCOLL_OP_MINLOC] = T##_min, [RCOLL_OP_MAXLOC] = T##_max
 #define INTEGER(T, U) ARITHMETIC(U), EXTREMES(T), BITWISE(U), LOGICAL(U)
 
 const struct rcoll_kernel_table FORM_TABLE = {{
@@ -194,10 +198,15 @@ const struct rcoll_kernel_table FORM_TABLE = {{
     [RCOLL_FLOAT_COMPLEX] = {ARITHMETIC(f32_complex)},
     [RCOLL_DOUBLE_COMPLEX] = {ARITHMETIC(f64_complex)},
     [RCOLL_LONG_DOUBLE_COMPLEX] = {ARITHMETIC(wide_complex)},
-    [RCOLL_INT16_LOC] = {LOCATED(i16)},
-    [RCOLL_INT32_LOC] = {LOCATED(i32)},
-    [RCOLL_INT64_LOC] = {LOCATED(i64)},
-    [RCOLL_FLOAT_LOC] = {LOCATED(f32)},
-    [RCOLL_DOUBLE_LOC] = {LOCATED(f64)},
-    [RCOLL_LONG_DOUBLE_LOC] = {LOCATED(wide)},
+    [RCOLL_INT16_LOC] = {LOCATED(i16_loc)},
+    [RCOLL_INT32_LOC] = {LOCATED(i32_loc)},
+    [RCOLL_INT64_LOC] = {LOCATED(i64_loc)},
+    [RCOLL_FLOAT_LOC] = {LOCATED(f32_loc)},
+    [RCOLL_DOUBLE_LOC] = {LOCATED(f64_loc)},
+    [RCOLL_LONG_DOUBLE_LOC] = {LOCATED(wide_loc)},
+    [RCOLL_FLOAT_PAIR] = {LOCATED(f32_pair)},
+    [RCOLL_DOUBLE_PAIR] = {LOCATED(f64_pair)},
+    [RCOLL_INT128] = {INTEGER(i128, u128)},
+    [RCOLL_FLOAT128] = {ARITHMETIC(f128), EXTREMES(f128)},
+    [RCOLL_FLOAT128_COMPLEX] = {ARITHMETIC(f128_complex)},
 }};

@@ -3,7 +3,7 @@
 
 #include "rcoll_ext.h"
 
-enum { RCOLL_TYPE_COUNT = RCOLL_LONG_DOUBLE_LOC + 1 };
+enum { RCOLL_TYPE_COUNT = RCOLL_FLOAT128_COMPLEX + 1 };
 
 /* The values of the handles RCOLL_SUM and so on. */
 enum rcoll_op_code {

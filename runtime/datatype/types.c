@@ -28,6 +28,11 @@ static const struct {
     [RCOLL_FLOAT_LOC] = {"float_loc", sizeof(struct f32_loc)},
     [RCOLL_DOUBLE_LOC] = {"double_loc", sizeof(struct f64_loc)},
     [RCOLL_LONG_DOUBLE_LOC] = {"long_double_loc", sizeof(struct wide_loc)},
+    [RCOLL_FLOAT_PAIR] = {"float_pair", sizeof(struct f32_pair)},
+    [RCOLL_DOUBLE_PAIR] = {"double_pair", sizeof(struct f64_pair)},
+    [RCOLL_INT128] = {"int128", 16},
+    [RCOLL_FLOAT128] = {"float128", 16},
+    [RCOLL_FLOAT128_COMPLEX] = {"float128_complex", 32},
 };
 
 size_t rcoll_type_bytes(rcoll_type type)

@@ -4,7 +4,13 @@
 #include <math.h>
 #include <string.h>
 
-enum family { RAW, SIGNED, UNSIGNED, REAL, COMPLEX, PAIR };
+enum family { RAW, SIGNED, UNSIGNED, REAL, COMPLEX, PAIR, REAL_PAIR };
+
+#if LDBL_MANT_DIG == 113
+typedef long double quad;
+#else
+typedef __float128 quad;
+#endif
 
 static const struct shape {
     enum family family;
@@ -34,6 +40,11 @@ static const struct shape {
     [RCOLL_FLOAT_LOC] = {PAIR, RCOLL_FLOAT, 8},
     [RCOLL_DOUBLE_LOC] = {PAIR, RCOLL_DOUBLE, 16},
     [RCOLL_LONG_DOUBLE_LOC] = {PAIR, RCOLL_LONG_DOUBLE, 32},
+    [RCOLL_FLOAT_PAIR] = {REAL_PAIR, RCOLL_FLOAT, 8},
+    [RCOLL_DOUBLE_PAIR] = {REAL_PAIR, RCOLL_DOUBLE, 16},
+    [RCOLL_INT128] = {SIGNED, RCOLL_INT128, 16},
+    [RCOLL_FLOAT128] = {REAL, RCOLL_FLOAT128, 16},
+    [RCOLL_FLOAT128_COMPLEX] = {COMPLEX, RCOLL_FLOAT128, 32},
 };
 
 enum { LONG_DOUBLE_USED_BYTES = LDBL_MANT_DIG == 64 ? 10 : 16 };
@@ -59,7 +70,8 @@ bool model_applies(rcoll_type type, const rcoll_op *op)
     case RAW: return op == RCOLL_BAND || op == RCOLL_BOR || op == RCOLL_BXOR;
     case REAL: return arithmetic || op == RCOLL_MIN || op == RCOLL_MAX;
     case COMPLEX: return arithmetic;
-    case PAIR: return located;
+    case PAIR:
+    case REAL_PAIR: return located;
     default: return !located;
     }
 }
@@ -68,18 +80,17 @@ bool model_applies(rcoll_type type, const rcoll_op *op)
 
 static __int128 read_integer(rcoll_type type, const char *from)
 {
-    uint64_t bits = 0;
+    __int128 bits = shapes[type].family == SIGNED && from[shapes[type].bytes - 1] & 0x80 ? -1 : 0;
     memcpy(&bits, from, shapes[type].bytes);
-    __int128 range = (__int128)1 << (8 * shapes[type].bytes);
-    return shapes[type].family == SIGNED && bits >= range / 2 ? bits - range : bits;
+    return bits;
 }
 
-static uint64_t combine_integers(const rcoll_op *op, __int128 a, __int128 b)
+static unsigned __int128 combine_integers(const rcoll_op *op, __int128 a, __int128 b)
 {
     if (op == RCOLL_SUM)
-        return a + b;
+        return (unsigned __int128)a + b;
     if (op == RCOLL_PROD)
-        return (uint64_t)a * (uint64_t)b;
+        return (unsigned __int128)a * b;
     if (op == RCOLL_MIN || op == RCOLL_MAX)
         return (a < b) == (op == RCOLL_MIN) ? a : b;
     if (op == RCOLL_BAND)
@@ -93,7 +104,7 @@ static uint64_t combine_integers(const rcoll_op *op, __int128 a, __int128 b)
     return op == RCOLL_LOR ? a || b : !a != !b;
 }
 
-/* ---- Real numbers, held as long double, which is exact for all of them ---- */
+/* ---- Real numbers, held in quadruple precision, which is exact for all of them ---- */
 
 static int fraction_bits(rcoll_type type)
 {
@@ -137,11 +148,12 @@ union number {
     float single;
     double twice;
     long double extended;
+    quad quadruple;
 };
 
-static long double read_number(rcoll_type type, const char *from)
+static quad read_number(rcoll_type type, const char *from)
 {
-    union number number = {.extended = 0};
+    union number number = {.quadruple = 0};
     memcpy(&number, from, shapes[type].bytes);
     switch (type) {
     case RCOLL_FP16:
@@ -149,11 +161,12 @@ static long double read_number(rcoll_type type, const char *from)
     case RCOLL_FLOAT: return number.single;
     case RCOLL_DOUBLE: return number.twice;
     case RCOLL_LONG_DOUBLE: return number.extended;
+    case RCOLL_FLOAT128: return number.quadruple;
     default: return (int64_t)read_integer(type, from);
     }
 }
 
-static void write_number(rcoll_type type, char *to, long double value)
+static void write_number(rcoll_type type, char *to, quad value)
 {
     union number number;
     int64_t integer;
@@ -164,7 +177,8 @@ static void write_number(rcoll_type type, char *to, long double value)
     case RCOLL_BF16: number.half = encode_half(type, (double)value); break;
     case RCOLL_FLOAT: number.single = (float)value; break;
     case RCOLL_DOUBLE: number.twice = (double)value; break;
-    case RCOLL_LONG_DOUBLE: number.extended = value; break;
+    case RCOLL_LONG_DOUBLE: number.extended = (long double)value; break;
+    case RCOLL_FLOAT128: number.quadruple = value; break;
     default: integer = (int64_t)value; memcpy(&number, &integer, sizeof integer);
     }
     memset(to, 0, shapes[type].bytes);
@@ -172,17 +186,19 @@ static void write_number(rcoll_type type, char *to, long double value)
 }
 
 /* One rounding, in the type's own precision. Double is wide enough to stand in for the 16-bit types. */
-static long double calculate(rcoll_type type, const rcoll_op *op, long double a, long double b)
+static quad calculate(rcoll_type type, const rcoll_op *op, quad a, quad b)
 {
-    if (type == RCOLL_LONG_DOUBLE)
+    if (type == RCOLL_FLOAT128)
         return op == RCOLL_SUM ? a + b : a * b;
+    if (type == RCOLL_LONG_DOUBLE)
+        return op == RCOLL_SUM ? (long double)a + (long double)b : (long double)a * (long double)b;
     if (type == RCOLL_FLOAT)
         return op == RCOLL_SUM ? (float)a + (float)b : (float)a * (float)b;
     return op == RCOLL_SUM ? (double)a + (double)b : (double)a * (double)b;
 }
 
 /* Whether a minimum, or else a maximum, strictly prefers a to b. */
-static bool beats(bool minimum, long double a, long double b)
+static bool beats(bool minimum, quad a, quad b)
 {
     if (isnan(a) || isnan(b))
         return !isnan(b);
@@ -202,8 +218,8 @@ static void reduce_complex(rcoll_type part, const rcoll_op *op, char *out, const
                            const char *right)
 {
     size_t half = shapes[part].bytes;
-    long double a = read_number(part, left), b = read_number(part, left + half);
-    long double c = read_number(part, right), d = read_number(part, right + half);
+    quad a = read_number(part, left), b = read_number(part, left + half);
+    quad c = read_number(part, right), d = read_number(part, right + half);
     if (op == RCOLL_SUM) {
         write_number(part, out, calculate(part, op, a, c));
         write_number(part, out + half, calculate(part, op, b, d));
@@ -219,14 +235,13 @@ static void reduce_pair(rcoll_type type, bool minimum, char *out, const char *le
 {
     rcoll_type part = shapes[type].part;
     size_t offset = location_offset(part);
-    long double a = read_number(part, left), b = read_number(part, right);
-    int32_t here, there;
-    memcpy(&here, left + offset, sizeof here);
-    memcpy(&there, right + offset, sizeof there);
-    bool keep_left = beats(minimum, a, b) || (!beats(minimum, b, a) && here < there);
+    quad a = read_number(part, left), b = read_number(part, right);
+    rcoll_type place = shapes[type].family == PAIR ? RCOLL_INT32 : part;
+    quad here = read_number(place, left + offset), there = read_number(place, right + offset);
+    bool keep_left = beats(minimum, a, b) || (!beats(minimum, b, a) && beats(true, here, there));
     memset(out, 0, shapes[type].bytes);
     write_number(part, out, keep_left ? a : b);
-    memcpy(out + offset, keep_left ? &here : &there, sizeof here);
+    write_number(place, out + offset, keep_left ? here : there);
 }
 
 static void reduce_element(rcoll_type type, const rcoll_op *op, char *out, const char *left,
@@ -235,16 +250,16 @@ static void reduce_element(rcoll_type type, const rcoll_op *op, char *out, const
     enum family family = shapes[type].family;
     if (family == COMPLEX) {
         reduce_complex(shapes[type].part, op, out, left, right);
-    } else if (family == PAIR) {
+    } else if (family == PAIR || family == REAL_PAIR) {
         reduce_pair(type, op == RCOLL_MINLOC, out, left, right);
     } else if (family == REAL) {
-        long double a = read_number(type, left), b = read_number(type, right);
+        quad a = read_number(type, left), b = read_number(type, right);
         if (op == RCOLL_MIN || op == RCOLL_MAX)
             write_number(type, out, beats(op == RCOLL_MIN, a, b) ? a : b);
         else
             write_number(type, out, calculate(type, op, a, b));
     } else {
-        uint64_t result = combine_integers(op, read_integer(type, left), read_integer(type, right));
+        unsigned __int128 result = combine_integers(op, read_integer(type, left), read_integer(type, right));
         memcpy(out, &result, shapes[type].bytes);
     }
 }
@@ -300,6 +315,11 @@ static void fill_element(rcoll_type type, model_values values, char *to, uint64_
     if (shape->family == COMPLEX) {
         fill_element(shape->part, values, to, state);
         fill_element(shape->part, values, to + shape->bytes / 2, state);
+    } else if (shape->family == REAL_PAIR) {
+        write_number(shape->part, to, draw(state) % 2); /* for ties */
+        if (draw(state) % 2)
+            fill_element(shape->part, values, to, state);
+        fill_element(shape->part, values, to + shape->bytes / 2, state);
     } else if (shape->family == PAIR) {
         memset(to, 0, shape->bytes);
         if (values == MODEL_HOSTILE)
@@ -312,7 +332,9 @@ static void fill_element(rcoll_type type, model_values values, char *to, uint64_
         memcpy(to + location_offset(shape->part), &location, sizeof location);
     } else if (shape->family != REAL) {
         /* Zeros matter to the logical operators, and so do values whose low bits are zero. */
-        uint64_t bits = draw(state);
+        unsigned __int128 bits = draw(state);
+        if (shape->bytes > sizeof(uint64_t))
+            bits = bits << 64 | draw(state);
         uint64_t shift = draw(state) % 128;
         bits = shift < 48 ? bits | 1 : shift < 112 ? bits << (shift - 48) % (8 * shape->bytes) : 0;
         memcpy(to, &bits, shape->bytes);

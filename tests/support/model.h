@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-enum { MODEL_TYPES = RCOLL_LONG_DOUBLE_LOC + 1, MODEL_OPS = 12 };
+enum { MODEL_TYPES = RCOLL_FLOAT128_COMPLEX + 1, MODEL_OPS = 12 };
 
 /* The operators, by index from 0. */
 const rcoll_op *model_op(int index);

@@ -2,7 +2,6 @@
 
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 
 struct op rcoll_mpi_predefined_ops[PREDEFINED_OP_SLOTS];
 
@@ -55,7 +54,7 @@ struct binding {
 
 static void release_op(struct op *op)
 {
-    if (op->name || !drop(&op->object))
+    if (!drop(&op->object))
         return;
     if (op->destructor)
         op->destructor(op->state);
@@ -66,19 +65,6 @@ static void release_binding(void *binding)
 {
     release_op(((struct binding *)binding)->op);
 }
-
-#define MINMAXLOC(name, real)                                                    \
-    static void name(const void *left, void *right, size_t count, void *context) \
-    {                                                                            \
-        bool highest = ((struct binding *)context)->op->builtin == RCOLL_MAXLOC;  \
-        const real *a = left;                                                    \
-        for (real *b = right; count; count--, a += 2, b += 2)                    \
-            if (a[0] == b[0] ? a[1] < b[1] : (a[0] > b[0]) == highest)           \
-                memcpy(b, a, 2 * sizeof *a);                                     \
-    }
-
-MINMAXLOC(minmaxloc_floats, float)
-MINMAXLOC(minmaxloc_doubles, double)
 
 /* `left` and `right` are laid out as the type says. */
 static void call_function(const struct binding *binding, char *left, char *right, MPI_Count count)
@@ -133,12 +119,7 @@ static void apply_unpacked(const void *left, void *right, size_t count, void *co
 
 rcoll_op *rcoll_mpi_op_bind(struct op *op, struct datatype *type, struct staging_buffer **staging)
 {
-    rcoll_op_fn *function = type->contiguous ? apply_in_place : apply_unpacked;
-    MPI_Count element_bytes = type->size ? type->size : 1;
-    if (op->families == FAMILY_PAIR && type->family == FAMILY_REAL_PAIR) {
-        function = type->arithmetic == RCOLL_FLOAT ? minmaxloc_floats : minmaxloc_doubles;
-        element_bytes = type->basic->size;
-    } else if (op->name) {
+    if (op->name) {
         rcoll_mpi_set_error(MPI_ERR_OP, "op is %s, which does not apply to %s%s", op->name,
                             type->basic == type ? "" : "a datatype derived from ",
                             type->basic ? type->basic->name : "several basic types, or none");
@@ -149,9 +130,9 @@ rcoll_op *rcoll_mpi_op_bind(struct op *op, struct datatype *type, struct staging
     if (!binding)
         return NULL;
     *binding = (struct binding){op, type};
-    if (!op->name)
-        hold(&op->object);
-    return native_ok(rcoll_op_create(function, (size_t)element_bytes, binding, &bound)) ? bound : NULL;
+    hold(&op->object);
+    rcoll_op_fn *function = type->contiguous ? apply_in_place : apply_unpacked;
+    return native_ok(rcoll_op_create(function, type->size ? (size_t)type->size : 1, binding, &bound)) ? bound : NULL;
 }
 
 static bool create(MPIX_User_function_x *function, MPIX_Destructor_function *destructor, int commute,

@@ -70,7 +70,7 @@ MPI_Count rcoll_mpi_type_mul_add(struct datatype *type, MPI_Count a, MPI_Count b
 void rcoll_mpi_type_add_block(struct datatype *type, MPI_Count offset, MPI_Count count,
                               struct datatype *child)
 {
-    if (count == 0 || (child->size == 0 && !child->resized))
+    if (count == 0 || (child->size == 0 && !child->explicit_bounds))
         return;
     if (type->block_count) {
         struct block *last = &type->blocks[type->block_count - 1];
@@ -132,19 +132,22 @@ static void cover(struct datatype *type, struct range *whole, const struct block
 static void measure_bounds(struct datatype *type)
 {
     for (size_t i = 0; i < type->block_count; i++)
-        type->resized |= type->blocks[i].type->resized;
+        type->explicit_bounds |= type->blocks[i].type->explicit_bounds;
 
-    /* Bounds that were set with MPI_Type_create_resized override those that follow from data. */
-    struct range bounds = no_range, data = no_range;
+    /* A bound that was set explicitly overrides those that follow from data. */
+    struct range lower = no_range, upper = no_range, data = no_range;
     for (const struct block *block = type->blocks; block < type->blocks + type->block_count; block++) {
         const struct datatype *child = block->type;
-        if (child->resized == type->resized)
-            cover(type, &bounds, block, (struct range){child->lb, child->lb + child->extent});
+        unsigned overridden = type->explicit_bounds & ~child->explicit_bounds;
+        if (!(overridden & LOWER_BOUND))
+            cover(type, &lower, block, (struct range){child->lb, child->lb});
+        if (!(overridden & UPPER_BOUND))
+            cover(type, &upper, block, (struct range){child->lb + child->extent, child->lb + child->extent});
         if (child->size)
             cover(type, &data, block, (struct range){child->true_lb, child->true_ub});
     }
-    type->lb = bounds.low;
-    type->extent = rcoll_mpi_type_mul_add(type, -1, bounds.low, bounds.high);
+    type->lb = lower.low;
+    type->extent = rcoll_mpi_type_mul_add(type, -1, lower.low, upper.high);
     if (type->size) {
         type->true_lb = data.low;
         type->true_ub = data.high;
@@ -153,7 +156,7 @@ static void measure_bounds(struct datatype *type)
 
     /* The standard rounds up the extent of every type, and not only that of a struct. */
     MPI_Count excess = type->extent % type->alignment;
-    if (!type->resized && excess)
+    if (!(type->explicit_bounds & UPPER_BOUND) && excess)
         type->extent = rcoll_mpi_type_mul_add(type, 1, type->extent, type->alignment - excess);
 }
 
@@ -208,7 +211,7 @@ void rcoll_mpi_type_resize(struct datatype *type, MPI_Count lb, MPI_Count extent
     rcoll_mpi_type_mul_add(type, 1, lb, extent);
     type->lb = lb;
     type->extent = extent;
-    type->resized = true;
+    type->explicit_bounds = LOWER_BOUND | UPPER_BOUND;
     decide_contiguity(type);
 }
 

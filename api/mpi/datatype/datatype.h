@@ -17,8 +17,10 @@ enum family {
     FAMILY_LOGICAL = 1 << 3,
     FAMILY_BYTE = 1 << 4,
     FAMILY_PAIR = 1 << 5,
-    FAMILY_REAL_PAIR = 1 << 6, /* the location is a real number too */
 };
+
+/* MPI_Type_create_resized sets both bounds, and MPI_LB or MPI_UB sets one. */
+enum { LOWER_BOUND = 1 << 0, UPPER_BOUND = 1 << 1 };
 
 /* A block is `count` elements of `type`, the first at `offset`. */
 struct block {
@@ -43,7 +45,7 @@ struct datatype {
     bool commit_deferred; /* committed, but it gets its layout when it is first used */
     bool dense;           /* one element's data is a single run in order, from true_lb */
     bool contiguous;      /* so is that of any number of elements */
-    bool resized;         /* the bounds were set explicitly, here or in a block */
+    uint8_t explicit_bounds; /* which were set explicitly, here or in a block */
     bool permanent;       /* predefined, and so never freed */
     bool broken;          /* building it failed, and the error is recorded */
     unsigned family;      /* of `basic`, or 0 */

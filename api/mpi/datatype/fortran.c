@@ -117,13 +117,13 @@ ENTRY(MPI_Abi_get_fortran_info, MPI_Info *info)
     static const char *const properties[] = {
         "mpi_logical_size", "4", "mpi_integer_size", "4", "mpi_real_size", "4", "mpi_double_precision_size", "8",
         "mpi_logical1_supported", "true", "mpi_logical2_supported", "true", "mpi_logical4_supported", "true",
-        "mpi_logical8_supported", "true", "mpi_logical16_supported", "false",
+        "mpi_logical8_supported", "true", "mpi_logical16_supported", "true",
         "mpi_integer1_supported", "true", "mpi_integer2_supported", "true", "mpi_integer4_supported", "true",
-        "mpi_integer8_supported", "true", "mpi_integer16_supported", "false",
+        "mpi_integer8_supported", "true", "mpi_integer16_supported", "true",
         "mpi_real2_supported", "true", "mpi_real4_supported", "true", "mpi_real8_supported", "true",
-        "mpi_real16_supported", "false",
+        "mpi_real16_supported", "true",
         "mpi_complex4_supported", "false", "mpi_complex8_supported", "true", "mpi_complex16_supported", "true",
-        "mpi_complex32_supported", "false", "mpi_double_complex_supported", "true", NULL};
+        "mpi_complex32_supported", "true", "mpi_double_complex_supported", "true", NULL};
     /* clang-format on */
     if (!NOT_NULL(info))
         return RAISE(NO_COMM);

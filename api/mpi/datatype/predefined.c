@@ -56,6 +56,7 @@ static const struct leaf {
     SIGNED(MPI_INTEGER2, int16_t, 2),
     SIGNED(MPI_INTEGER4, int32_t, 4),
     SIGNED(MPI_INTEGER8, int64_t, 8),
+    LEAF(MPI_INTEGER16, __int128, 16, FAMILY_INTEGER, RCOLL_INT128),
     UNSIGNED(MPI_UNSIGNED_SHORT, short, 2),
     UNSIGNED(MPI_UNSIGNED, int, 4),
     UNSIGNED(MPI_UNSIGNED_LONG, long, 4),
@@ -71,6 +72,7 @@ static const struct leaf {
     LEAF(MPI_REAL2, int16_t, 2, FAMILY_REAL, RCOLL_FP16),
     LEAF(MPI_REAL4, float, 4, FAMILY_REAL, RCOLL_FLOAT),
     LEAF(MPI_REAL8, double, 8, FAMILY_REAL, RCOLL_DOUBLE),
+    LEAF(MPI_REAL16, __int128, 16, FAMILY_REAL, RCOLL_FLOAT128),
     LEAF(MPI_C_COMPLEX, float[2], 8, FAMILY_COMPLEX, RCOLL_FLOAT_COMPLEX),
     LEAF(MPI_C_DOUBLE_COMPLEX, double[2], 16, FAMILY_COMPLEX, RCOLL_DOUBLE_COMPLEX),
     LEAF(MPI_C_LONG_DOUBLE_COMPLEX, long double[2], 32, FAMILY_COMPLEX, RCOLL_LONG_DOUBLE_COMPLEX),
@@ -81,6 +83,7 @@ static const struct leaf {
     LEAF(MPI_DOUBLE_COMPLEX, double[2], 16, FAMILY_COMPLEX, RCOLL_DOUBLE_COMPLEX),
     LEAF(MPI_COMPLEX8, float[2], 8, FAMILY_COMPLEX, RCOLL_FLOAT_COMPLEX),
     LEAF(MPI_COMPLEX16, double[2], 16, FAMILY_COMPLEX, RCOLL_DOUBLE_COMPLEX),
+    LEAF(MPI_COMPLEX32, __int128[2], 32, FAMILY_COMPLEX, RCOLL_FLOAT128_COMPLEX),
     LEAF(MPI_C_BOOL, bool, 1, FAMILY_LOGICAL, RCOLL_UINT8),
     LEAF(MPI_CXX_BOOL, bool, 1, FAMILY_LOGICAL, RCOLL_UINT8),
     LEAF(MPI_LOGICAL, int32_t, 4, FAMILY_LOGICAL, RCOLL_INT32),
@@ -88,14 +91,13 @@ static const struct leaf {
     LEAF(MPI_LOGICAL2, int16_t, 2, FAMILY_LOGICAL, RCOLL_INT16),
     LEAF(MPI_LOGICAL4, int32_t, 4, FAMILY_LOGICAL, RCOLL_INT32),
     LEAF(MPI_LOGICAL8, int64_t, 8, FAMILY_LOGICAL, RCOLL_INT64),
+    LEAF(MPI_LOGICAL16, __int128, 16, FAMILY_LOGICAL, RCOLL_INT128),
     LEAF(MPI_WCHAR, wchar_t, 2, 0, RCOLL_UINT32),
     OPAQUE(MPI_PACKED, 1, 1),
     OPAQUE(MPI_CHARACTER, 1, 1),
-    OPAQUE(MPI_LOGICAL16, 16, 16),
-    OPAQUE(MPI_INTEGER16, 16, 16),
-    OPAQUE(MPI_REAL16, 16, 16),
     OPAQUE(MPI_COMPLEX4, 4, 2),
-    OPAQUE(MPI_COMPLEX32, 32, 16),
+    OPAQUE(MPI_LB, 0, 1),
+    OPAQUE(MPI_UB, 0, 1),
 };
 
 #define PAIR(handle, value, location, family, arithmetic)    \
@@ -117,8 +119,8 @@ static const struct pair {
     PAIR(MPI_DOUBLE_INT, MPI_DOUBLE, MPI_INT, FAMILY_PAIR, RCOLL_DOUBLE_LOC),
     PAIR(MPI_LONG_DOUBLE_INT, MPI_LONG_DOUBLE, MPI_INT, FAMILY_PAIR, RCOLL_LONG_DOUBLE_LOC),
     PAIR(MPI_2INTEGER, MPI_INTEGER, MPI_INTEGER, FAMILY_PAIR, RCOLL_INT32_LOC),
-    PAIR(MPI_2REAL, MPI_REAL, MPI_REAL, FAMILY_REAL_PAIR, RCOLL_FLOAT),
-    PAIR(MPI_2DOUBLE_PRECISION, MPI_DOUBLE_PRECISION, MPI_DOUBLE_PRECISION, FAMILY_REAL_PAIR, RCOLL_DOUBLE),
+    PAIR(MPI_2REAL, MPI_REAL, MPI_REAL, FAMILY_PAIR, RCOLL_FLOAT_PAIR),
+    PAIR(MPI_2DOUBLE_PRECISION, MPI_DOUBLE_PRECISION, MPI_DOUBLE_PRECISION, FAMILY_PAIR, RCOLL_DOUBLE_PAIR),
 };
 
 static void install(struct datatype *type, MPI_Datatype handle, const char *name, unsigned family,
@@ -140,7 +142,8 @@ static void make_leaf(struct datatype *type, MPI_Count size, MPI_Count alignment
     type->dense = type->contiguous = true;
     type->size = type->extent = type->true_ub = size;
     type->alignment = alignment;
-    type->elements = type->repeats = 1;
+    type->elements = size > 0;
+    type->repeats = 1;
 }
 
 static bool make_pair(const struct pair *pair)
@@ -175,6 +178,8 @@ bool rcoll_mpi_types_start(void)
         types[i].external_size = leaf->external_size;
         install(&types[i], leaf->handle, leaf->name, leaf->family, leaf->arithmetic);
     }
+    predefined_type(MPI_LB)->explicit_bounds = LOWER_BOUND;
+    predefined_type(MPI_UB)->explicit_bounds = UPPER_BOUND;
     for (size_t i = 0; i < LENGTH(pairs); i++)
         if (!make_pair(&pairs[i]))
             return false;
