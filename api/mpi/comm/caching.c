@@ -1,7 +1,7 @@
 /* The attribute calls, which the standard names caching. The lists themselves are in core/attributes.c. */
 #include "api/mpi/core/attributes.h"
 #include "api/mpi/core/comm.h"
-#include "api/mpi/core/errors.h"
+#include "api/mpi/core/window_header.h"
 #include "api/mpi/datatype/datatype.h"
 
 #include <limits.h>
@@ -11,6 +11,10 @@ static struct attribute **list_of(enum owner_kind kind, void *owner)
     if (kind == COMMUNICATORS) {
         struct comm *comm = find_comm(owner, "comm");
         return comm ? &comm->attributes : NULL;
+    }
+    if (kind == WINDOWS) {
+        struct window_header *window = find_object(KIND_WIN, owner, "win");
+        return window ? &window->attributes : NULL;
     }
     struct datatype *type = find_type(owner, "datatype");
     return type ? &type->attributes : NULL;
@@ -30,6 +34,18 @@ static int *job_attribute(int keyval)
     case MPI_UNIVERSE_SIZE: universe = rcoll_mpi_world.size; return &universe;
     case MPI_LASTUSEDCODE: return rcoll_mpi_last_used_code();
     default: return NULL;
+    }
+}
+
+/* The predefined attributes of a window. Only its base is given as a value, and not by address. */
+static void *window_attribute(struct window_header *window, int keyval)
+{
+    switch (keyval) {
+    case MPI_WIN_BASE: return window->base;
+    case MPI_WIN_SIZE: return &window->size;
+    case MPI_WIN_DISP_UNIT: return &window->disp_unit;
+    case MPI_WIN_CREATE_FLAVOR: return &window->flavor;
+    default: return &window->model;
     }
 }
 
@@ -54,11 +70,15 @@ static bool get_attribute(enum owner_kind kind, void *owner, int keyval, void **
     struct attribute **list = list_of(kind, owner);
     if (!list || !NOT_NULL(attribute_val) || !NOT_NULL(flag))
         return false;
-    if (kind != COMMUNICATORS || keyval < MPI_TAG_UB || keyval > MPI_UNIVERSE_SIZE)
+    if (kind == WINDOWS && keyval >= MPI_WIN_BASE && keyval <= MPI_WIN_MODEL) {
+        *attribute_val = window_attribute(owner, keyval);
+    } else if (kind == COMMUNICATORS && keyval >= MPI_TAG_UB && keyval <= MPI_UNIVERSE_SIZE) {
+        rcoll_mpi_lock();
+        *attribute_val = job_attribute(keyval);
+        rcoll_mpi_unlock();
+    } else {
         return rcoll_mpi_attribute_get(list, kind, keyval, attribute_val, flag);
-    rcoll_mpi_lock();
-    *attribute_val = job_attribute(keyval);
-    rcoll_mpi_unlock();
+    }
     *flag = true;
     return true;
 }
@@ -69,7 +89,7 @@ ENTRY(MPI_Comm_create_keyval, MPI_Comm_copy_attr_function *copy_fn, MPI_Comm_del
       int *keyval, void *extra_state)
 {
     return CHECKED(NO_COMM, rcoll_mpi_keyval_create(COMMUNICATORS, (copy_function *)copy_fn,
-                                                    (delete_function *)delete_fn, keyval, extra_state));
+                                                    (delete_function *)delete_fn, NULL, keyval, extra_state));
 }
 
 ENTRY(MPI_Comm_free_keyval, int *keyval)
@@ -98,7 +118,7 @@ ENTRY(MPI_Keyval_create, MPI_Copy_function *copy_fn, MPI_Delete_function *delete
       void *extra_state)
 {
     return CHECKED(NO_COMM, rcoll_mpi_keyval_create(COMMUNICATORS, (copy_function *)copy_fn,
-                                                    (delete_function *)delete_fn, keyval, extra_state));
+                                                    (delete_function *)delete_fn, NULL, keyval, extra_state));
 }
 
 ENTRY(MPI_Keyval_free, int *keyval)
@@ -127,7 +147,7 @@ ENTRY(MPI_Type_create_keyval, MPI_Type_copy_attr_function *copy_fn, MPI_Type_del
       int *keyval, void *extra_state)
 {
     return CHECKED(NO_COMM, rcoll_mpi_keyval_create(DATATYPES, (copy_function *)copy_fn,
-                                                    (delete_function *)delete_fn, keyval, extra_state));
+                                                    (delete_function *)delete_fn, NULL, keyval, extra_state));
 }
 
 ENTRY(MPI_Type_free_keyval, int *keyval)
@@ -150,16 +170,31 @@ ENTRY(MPI_Type_delete_attr, MPI_Datatype datatype, int keyval)
     return CHECKED(NO_COMM, delete_attribute(DATATYPES, datatype, keyval));
 }
 
-/* ---- Windows, which have keys but do not exist yet ---- */
+/* ---- Windows ---- */
 
 ENTRY(MPI_Win_create_keyval, MPI_Win_copy_attr_function *copy_fn, MPI_Win_delete_attr_function *delete_fn,
       int *keyval, void *extra_state)
 {
     return CHECKED(NO_COMM, rcoll_mpi_keyval_create(WINDOWS, (copy_function *)copy_fn,
-                                                    (delete_function *)delete_fn, keyval, extra_state));
+                                                    (delete_function *)delete_fn, NULL, keyval, extra_state));
 }
 
 ENTRY(MPI_Win_free_keyval, int *keyval)
 {
     return CHECKED(NO_COMM, rcoll_mpi_keyval_free(WINDOWS, keyval));
+}
+
+ENTRY(MPI_Win_set_attr, MPI_Win win, int keyval, void *attribute_val)
+{
+    return CHECKED(win, set_attribute(WINDOWS, win, keyval, attribute_val));
+}
+
+ENTRY(MPI_Win_get_attr, MPI_Win win, int keyval, void *attribute_val, int *flag)
+{
+    return CHECKED(win, get_attribute(WINDOWS, win, keyval, attribute_val, flag));
+}
+
+ENTRY(MPI_Win_delete_attr, MPI_Win win, int keyval)
+{
+    return CHECKED(win, delete_attribute(WINDOWS, win, keyval));
 }

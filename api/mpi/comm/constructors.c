@@ -283,7 +283,7 @@ static int tag_from(const char *stringtag)
 static void apply_info_and_handler(MPI_Comm comm, MPI_Info info, MPI_Errhandler errhandler)
 {
     if (comm != MPI_COMM_NULL && errhandler != MPI_ERRHANDLER_NULL)
-        rcoll_mpi_comm_set_errhandler((struct comm *)comm, errhandler);
+        rcoll_mpi_errhandler_set(&((struct comm *)comm)->errhandler, errhandler);
     apply_hints(comm, info);
 }
 
@@ -293,7 +293,7 @@ static bool check_from_group_arguments(const char *stringtag, MPI_Info info, MPI
         return false;
     if (errhandler == MPI_ERRHANDLER_NULL)
         return true;
-    return rcoll_mpi_errhandler_check(errhandler);
+    return rcoll_mpi_errhandler_check(KIND_COMM, errhandler);
 }
 
 ENTRY(MPI_Comm_create_from_group, MPI_Group group, const char *stringtag, MPI_Info info,
@@ -302,11 +302,11 @@ ENTRY(MPI_Comm_create_from_group, MPI_Group group, const char *stringtag, MPI_In
     const struct group *members = FIND_GROUP(group);
     rcoll_comm *made;
     if (!members || !check_from_group_arguments(stringtag, info, errhandler) || !NOT_NULL(newcomm))
-        return rcoll_mpi_raise_on_handler(errhandler, CALL_NAME);
+        return rcoll_mpi_raise_on_handler(KIND_COMM, errhandler, CALL_NAME);
     if (!create_among(&rcoll_mpi_world, members, tag_from(stringtag), &made))
-        return rcoll_mpi_raise_on_handler(errhandler, CALL_NAME);
+        return rcoll_mpi_raise_on_handler(KIND_COMM, errhandler, CALL_NAME);
     if (!publish_intra(made, &rcoll_mpi_world, newcomm))
-        return rcoll_mpi_raise_on_handler(errhandler, CALL_NAME);
+        return rcoll_mpi_raise_on_handler(KIND_COMM, errhandler, CALL_NAME);
     apply_info_and_handler(*newcomm, info, errhandler);
     return MPI_SUCCESS;
 }
@@ -355,12 +355,12 @@ ENTRY(MPI_Intercomm_create_from_groups, MPI_Group local_group, int local_leader,
 {
     const struct group *local = FIND_GROUP(local_group);
     if (!local || !check_from_group_arguments(stringtag, info, errhandler) || !NOT_NULL(newintercomm))
-        return rcoll_mpi_raise_on_handler(errhandler, CALL_NAME);
+        return rcoll_mpi_raise_on_handler(KIND_COMM, errhandler, CALL_NAME);
     *newintercomm = MPI_COMM_NULL;
     if (rcoll_mpi_group_rank(local) == MPI_UNDEFINED || remote_group == MPI_GROUP_EMPTY)
         return MPI_SUCCESS;
     if (!IS_INDEX(MPI_ERR_RANK, local_leader, local->ranks.size))
-        return rcoll_mpi_raise_on_handler(errhandler, CALL_NAME);
+        return rcoll_mpi_raise_on_handler(KIND_COMM, errhandler, CALL_NAME);
 
     int tag = tag_from(stringtag);
     rcoll_comm *side = NULL, *bridge = NULL;
@@ -375,7 +375,7 @@ ENTRY(MPI_Intercomm_create_from_groups, MPI_Group local_group, int local_leader,
     if (bridge)
         rcoll_comm_free(bridge);
     if (!joined)
-        return rcoll_mpi_raise_on_handler(errhandler, CALL_NAME);
+        return rcoll_mpi_raise_on_handler(KIND_COMM, errhandler, CALL_NAME);
     apply_info_and_handler(*newintercomm, info, errhandler);
     return MPI_SUCCESS;
 }

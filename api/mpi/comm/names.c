@@ -1,5 +1,6 @@
-/* The names that a program gives to communicators and datatypes. */
+/* The names that a program gives to communicators, datatypes and windows. */
 #include "api/mpi/core/comm.h"
+#include "api/mpi/core/window_header.h"
 #include "api/mpi/datatype/datatype.h"
 
 /* The standard says that leading spaces are part of a name, and trailing ones are not. */
@@ -56,4 +57,23 @@ ENTRY(MPI_Type_get_name, MPI_Datatype datatype, char *type_name, int *resultlen)
         stored = type ? type->name : NULL;
     }
     return CHECKED(NO_COMM, fetch_name(stored, type_name, resultlen));
+}
+
+ENTRY(MPI_Win_set_name, MPI_Win win, const char *win_name)
+{
+    struct window_header *window = find_object(KIND_WIN, win, "win");
+    if (!window || !NOT_NULL(win_name))
+        return RAISE(win);
+    store_name(window->name, win_name);
+    return MPI_SUCCESS;
+}
+
+ENTRY(MPI_Win_get_name, MPI_Win win, char *win_name, int *resultlen)
+{
+    const char *stored = "MPI_WIN_NULL";
+    if (win != MPI_WIN_NULL) {
+        const struct window_header *window = find_object(KIND_WIN, win, "win");
+        stored = window ? window->name : NULL;
+    }
+    return CHECKED(win, fetch_name(stored, win_name, resultlen));
 }

@@ -12,6 +12,7 @@ struct key {
     bool freed;
     copy_function *copy;
     delete_function *delete;
+    state_destructor *destructor;
     void *extra_state;
     void *attributes; /* a search tree of those with this key, by their `list` */
 };
@@ -37,22 +38,25 @@ static struct key *find_key(int keyval, enum owner_kind kind)
 
 static void release_key(struct key *key)
 {
-    if (drop(&key->object))
-        rcoll_mpi_object_delete(&key->object);
+    if (!drop(&key->object))
+        return;
+    if (key->destructor)
+        key->destructor(key->extra_state);
+    rcoll_mpi_object_delete(&key->object);
 }
 
-bool rcoll_mpi_keyval_create(enum owner_kind kind, copy_function *copy, delete_function *delete, int *keyval,
-                             void *extra_state)
+bool rcoll_mpi_keyval_create(enum owner_kind kind, copy_function *copy, delete_function *delete,
+                             state_destructor *destructor, int *keyval, void *extra_state)
 {
     if (!NOT_NULL(keyval))
         return false;
     struct key *key = rcoll_mpi_object_new(KIND_KEYVAL, sizeof *key);
     if (!key)
         return false;
-    *key = (struct key){key->object, kind, false, copy, delete, extra_state, NULL};
+    *key = (struct key){key->object, kind, false, copy, delete, destructor, extra_state, NULL};
     *keyval = rcoll_mpi_object_number(&key->object);
     if (!*keyval)
-        release_key(key);
+        rcoll_mpi_object_delete(&key->object);
     return *keyval;
 }
 

@@ -1,7 +1,8 @@
-/* Values that programs cache on communicators and datatypes. `owner` is the handle that callbacks get. */
+/* Values that programs cache on communicators, datatypes and windows. `owner` is the handle that callbacks
+ * get. */
 #pragma once
 
-#include "api/mpi/core/entry.h"
+#include "api/mpi/core/object.h"
 
 struct attribute;
 
@@ -11,8 +12,10 @@ typedef int delete_function(void *owner, int keyval, void *value, void *extra_st
 
 enum owner_kind { COMMUNICATORS, DATATYPES, WINDOWS };
 
-bool rcoll_mpi_keyval_create(enum owner_kind kind, copy_function *copy, delete_function *delete, int *keyval,
-                             void *extra_state);
+/* `destructor` is for bindings that wrap the program's callbacks, and may be NULL. It gets `extra_state` once
+ * the key has been freed and no attribute has it, and not if this call fails. */
+bool rcoll_mpi_keyval_create(enum owner_kind kind, copy_function *copy, delete_function *delete,
+                             state_destructor *destructor, int *keyval, void *extra_state);
 bool rcoll_mpi_keyval_free(enum owner_kind kind, int *keyval);
 
 bool rcoll_mpi_attribute_set(struct attribute **list, enum owner_kind kind, void *owner, int keyval,

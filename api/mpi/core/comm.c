@@ -54,7 +54,7 @@ struct comm *rcoll_mpi_comm_new(rcoll_comm *native_comm, struct comm *parent)
 {
     struct comm *comm = rcoll_mpi_object_new(KIND_COMM, sizeof *comm);
     if (comm)
-        set_up(comm, native_comm, rcoll_mpi_comm_errhandler(parent));
+        set_up(comm, native_comm, rcoll_mpi_errhandler_get(&parent->errhandler));
     else
         rcoll_comm_free(native_comm);
     return comm;
@@ -65,24 +65,4 @@ void rcoll_mpi_comm_destroy(struct comm *comm)
     rcoll_comm_free(comm->native);
     tear_down(comm);
     rcoll_mpi_object_delete(&comm->object);
-}
-
-MPI_Errhandler rcoll_mpi_comm_errhandler(struct comm *comm)
-{
-    rcoll_mpi_lock();
-    MPI_Errhandler errhandler = comm->errhandler;
-    rcoll_mpi_errhandler_hold(errhandler);
-    rcoll_mpi_unlock();
-    return errhandler;
-}
-
-void rcoll_mpi_comm_set_errhandler(struct comm *comm, MPI_Errhandler errhandler)
-{
-    rcoll_mpi_errhandler_hold(errhandler);
-    rcoll_mpi_lock();
-    MPI_Errhandler old = comm->errhandler;
-    comm->errhandler = errhandler;
-    comm->errhandler_was_set = true;
-    rcoll_mpi_unlock();
-    rcoll_mpi_errhandler_release(old);
 }

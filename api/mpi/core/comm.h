@@ -41,9 +41,6 @@ void rcoll_mpi_comms_stop(void);
 struct comm *rcoll_mpi_comm_new(rcoll_comm *native_comm, struct comm *parent);
 void rcoll_mpi_comm_destroy(struct comm *comm);
 void rcoll_mpi_group_release(struct group *group);
-/* The caller gets a reference. */
-MPI_Errhandler rcoll_mpi_comm_errhandler(struct comm *comm);
-void rcoll_mpi_comm_set_errhandler(struct comm *comm, MPI_Errhandler errhandler);
 
 static inline struct comm *lookup_comm(MPI_Comm handle)
 {

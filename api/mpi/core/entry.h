@@ -1,7 +1,8 @@
 /* How an MPI function is defined, checks its arguments, and fails.
  *
  * A helper that fails sets the thread's error class and message with FAIL, and returns false or NULL. The MPI
- * function then calls RAISE, which adds the function's name and invokes a communicator's error handler.
+ * function then calls RAISE, which adds the function's name and invokes the error handler of a
+ * communicator, file, window or session (see errors.h).
  *
  * To add a function:
  *  1. Move its prototype from include/rcoll_mpi/unsupported.h to calls.h.
@@ -31,14 +32,24 @@ int rcoll_mpi_error_class(void);
 void rcoll_mpi_set_error_class(int error_class);
 /* Hands the recorded error to the handler of `comm`, and returns its class if the handler returns. */
 __attribute__((cold)) int rcoll_mpi_raise(MPI_Comm comm, const char *call);
+__attribute__((cold)) int rcoll_mpi_raise_on_file(MPI_File fh, const char *call);
+__attribute__((cold)) int rcoll_mpi_raise_on_win(MPI_Win win, const char *call);
+__attribute__((cold)) int rcoll_mpi_raise_on_session(MPI_Session session, const char *call);
 __attribute__((cold)) int rcoll_mpi_unsupported(MPI_Comm comm, const char *call);
 
 /* Errors that concern no communicator belong to MPI_COMM_SELF. */
 #define NO_COMM MPI_COMM_NULL
 #define CALL_NAME (&__func__[1]) /* without the P of PMPI_ */
-#define RAISE(comm) rcoll_mpi_raise(comm, CALL_NAME)
+/* clang-format off */
+#define RAISE(handle)                            \
+    _Generic((handle),                           \
+        MPI_Comm: rcoll_mpi_raise,               \
+        MPI_File: rcoll_mpi_raise_on_file,       \
+        MPI_Win: rcoll_mpi_raise_on_win,         \
+        MPI_Session: rcoll_mpi_raise_on_session)(handle, CALL_NAME)
+/* clang-format on */
 /* The code for an MPI function to return: MPI_SUCCESS, or else what raising the error gives. */
-#define CHECKED(comm, succeeded) ((succeeded) ? MPI_SUCCESS : RAISE(comm))
+#define CHECKED(handle, succeeded) ((succeeded) ? MPI_SUCCESS : RAISE(handle))
 
 #define FAIL(...) (rcoll_mpi_set_error(__VA_ARGS__), false)
 

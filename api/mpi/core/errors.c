@@ -7,10 +7,20 @@
 #include <stdio.h>
 #include <string.h>
 
+/* The functions of the four kinds differ only in the type of the handle. */
+typedef void errhandler_function(void *handle_address, int *code, ...);
+
 struct errhandler {
     struct object object;
-    MPI_Comm_errhandler_function *function; /* NULL in a handler for files, windows or sessions */
+    enum kind made_for;
+    errhandler_function *function; /* or else the next three */
+    stateful_errhandler_function *stateful;
+    state_destructor *destructor;
+    void *state;
 };
+
+/* For errors without an open file. New files start with it too. */
+static MPI_Errhandler file_null_handler = MPI_ERRORS_RETURN;
 
 struct error {
     int error_class;
@@ -77,43 +87,83 @@ static int format_error(const char *call)
     return raised.error_class;
 }
 
-/* Before MPI 4.0, errors without a communicator went to the world's handler. Programs written then
- * never set one on MPI_COMM_SELF, and keep that behaviour. */
-static struct comm *comm_for_error(MPI_Comm handle)
+static void hold_handler(MPI_Errhandler errhandler)
 {
-    struct comm *comm = lookup_comm(handle);
-    if (comm)
-        return comm;
-    return lookup_comm(rcoll_mpi_self.errhandler_was_set ? MPI_COMM_SELF : MPI_COMM_WORLD);
+    if (!is_predefined(errhandler))
+        hold((struct object *)errhandler);
+}
+
+/* Where an object keeps its handler, or NULL if the handle is bad. */
+static MPI_Errhandler *slot_of(enum kind kind, void *handle)
+{
+    if (kind == KIND_COMM) {
+        struct comm *comm = lookup_comm(handle);
+        return comm ? &comm->errhandler : NULL;
+    }
+    if (kind == KIND_FILE && handle == MPI_FILE_NULL)
+        return &file_null_handler;
+    struct holder *holder = handle;
+    return !is_predefined(handle) && holder->object.kind == kind ? &holder->errhandler : NULL;
 }
 
 /* Takes over a reference to the handler. */
-static int invoke(MPI_Errhandler handler, MPI_Comm comm, const char *call)
+static int invoke(MPI_Errhandler errhandler, void *handle, const char *call)
 {
     int code = format_error(call);
-    if (handler == MPI_ERRORS_ARE_FATAL || handler == MPI_ERRORS_ABORT)
+    if (errhandler == MPI_ERRORS_ARE_FATAL || errhandler == MPI_ERRORS_ABORT)
         rcoll_abort_with_stack(code, raised.message);
-    if (handler != MPI_ERRORS_RETURN) {
-        int argument = code;
-        ((struct errhandler *)handler)->function(&comm, &argument);
-        rcoll_mpi_errhandler_release(handler);
-    }
+    if (errhandler == MPI_ERRORS_RETURN)
+        return code;
+    const struct errhandler *handler = (struct errhandler *)errhandler;
+    if (handler->function)
+        handler->function((void *)&handle, &(int){code});
+    else
+        handler->stateful(handle, code, handler->state);
+    rcoll_mpi_errhandler_release(errhandler);
     return code;
+}
+
+int rcoll_mpi_raise_on(enum kind kind, void *handle, const char *call)
+{
+    const MPI_Errhandler *slot = slot_of(kind, handle);
+    if (!slot && kind == KIND_FILE) {
+        handle = MPI_FILE_NULL;
+        slot = &file_null_handler;
+    } else if (!slot) {
+        /* Before MPI 4.0, errors without a communicator went to the world's handler. Programs written then
+         * never set one on MPI_COMM_SELF, and keep that behaviour. */
+        handle = rcoll_mpi_self.errhandler_was_set ? MPI_COMM_SELF : MPI_COMM_WORLD;
+        slot = slot_of(KIND_COMM, handle);
+    }
+    return invoke(slot ? rcoll_mpi_errhandler_get(slot) : MPI_ERRORS_ARE_FATAL, handle, call);
 }
 
 int rcoll_mpi_raise(MPI_Comm comm, const char *call)
 {
-    struct comm *target = comm_for_error(comm);
-    return target ? invoke(rcoll_mpi_comm_errhandler(target), comm_handle(target), call)
-                  : invoke(MPI_ERRORS_ARE_FATAL, MPI_COMM_NULL, call);
+    return rcoll_mpi_raise_on(KIND_COMM, comm, call);
 }
 
-int rcoll_mpi_raise_on_handler(MPI_Errhandler errhandler, const char *call)
+int rcoll_mpi_raise_on_file(MPI_File fh, const char *call)
 {
-    if (errhandler == MPI_ERRHANDLER_NULL || !rcoll_mpi_errhandler_check(errhandler))
+    return rcoll_mpi_raise_on(KIND_FILE, fh, call);
+}
+
+int rcoll_mpi_raise_on_win(MPI_Win win, const char *call)
+{
+    return rcoll_mpi_raise_on(KIND_WIN, win, call);
+}
+
+int rcoll_mpi_raise_on_session(MPI_Session session, const char *call)
+{
+    return rcoll_mpi_raise_on(KIND_SESSION, session, call);
+}
+
+int rcoll_mpi_raise_on_handler(enum kind kind, MPI_Errhandler errhandler, const char *call)
+{
+    if (errhandler == MPI_ERRHANDLER_NULL || !rcoll_mpi_errhandler_check(kind, errhandler))
         return rcoll_mpi_raise(NO_COMM, call);
-    rcoll_mpi_errhandler_hold(errhandler);
-    return invoke(errhandler, MPI_COMM_NULL, call);
+    hold_handler(errhandler);
+    return invoke(errhandler, kind == KIND_SESSION ? (void *)MPI_SESSION_NULL : MPI_COMM_NULL, call);
 }
 
 int rcoll_mpi_unsupported(MPI_Comm comm, const char *call)
@@ -129,65 +179,131 @@ static bool is_builtin(MPI_Errhandler handler)
     return handler == MPI_ERRORS_ARE_FATAL || handler == MPI_ERRORS_ABORT || handler == MPI_ERRORS_RETURN;
 }
 
-bool rcoll_mpi_errhandler_check(MPI_Errhandler errhandler)
+bool rcoll_mpi_errhandler_check(enum kind kind, MPI_Errhandler errhandler)
 {
+    static const char *const nouns[] = {
+        [KIND_COMM - KIND_COMM] = "communicators",
+        [KIND_FILE - KIND_COMM] = "files",
+        [KIND_SESSION - KIND_COMM] = "sessions",
+        [KIND_WIN - KIND_COMM] = "windows",
+    };
     if (is_builtin(errhandler))
         return true;
-    struct errhandler *handler = find_object(KIND_ERRHANDLER, errhandler, "errhandler");
-    return handler &&
-           (handler->function || FAIL(MPI_ERR_ERRHANDLER, "errhandler was not made for communicators"));
-}
-
-void rcoll_mpi_errhandler_hold(MPI_Errhandler errhandler)
-{
-    if (!is_predefined(errhandler))
-        hold((struct object *)errhandler);
+    const struct errhandler *handler = find_object(KIND_ERRHANDLER, errhandler, "errhandler");
+    return handler && (handler->made_for == kind ||
+                       FAIL(MPI_ERR_ERRHANDLER, "errhandler was not made for %s", nouns[kind - KIND_COMM]));
 }
 
 void rcoll_mpi_errhandler_release(MPI_Errhandler errhandler)
 {
-    if (!is_predefined(errhandler) && drop((struct object *)errhandler))
-        rcoll_mpi_object_delete((struct object *)errhandler);
+    struct errhandler *handler = (struct errhandler *)errhandler;
+    if (is_predefined(errhandler) || !drop(&handler->object))
+        return;
+    if (handler->destructor)
+        handler->destructor(handler->state);
+    rcoll_mpi_object_delete(&handler->object);
 }
 
-static bool create(MPI_Comm_errhandler_function *function, MPI_Errhandler *errhandler)
+MPI_Errhandler rcoll_mpi_errhandler_get(const MPI_Errhandler *slot)
+{
+    rcoll_mpi_lock();
+    MPI_Errhandler errhandler = *slot;
+    hold_handler(errhandler);
+    rcoll_mpi_unlock();
+    return errhandler;
+}
+
+void rcoll_mpi_errhandler_set(MPI_Errhandler *slot, MPI_Errhandler errhandler)
+{
+    hold_handler(errhandler);
+    rcoll_mpi_lock();
+    MPI_Errhandler old = *slot;
+    *slot = errhandler;
+    if (slot == &rcoll_mpi_self.errhandler)
+        rcoll_mpi_self.errhandler_was_set = true;
+    rcoll_mpi_unlock();
+    rcoll_mpi_errhandler_release(old);
+}
+
+void *rcoll_mpi_holder_new(enum kind kind, size_t bytes)
+{
+    struct holder *holder = rcoll_mpi_object_new(kind, bytes);
+    if (holder)
+        holder->errhandler =
+            kind == KIND_FILE ? rcoll_mpi_errhandler_get(&file_null_handler) : MPI_ERRORS_ARE_FATAL;
+    return holder;
+}
+
+void rcoll_mpi_holder_delete(struct holder *holder)
+{
+    rcoll_mpi_errhandler_release(holder->errhandler);
+    rcoll_mpi_object_delete(&holder->object);
+}
+
+/* ---- The calls, which are the same for the four kinds ---- */
+
+static bool publish(struct errhandler fields, MPI_Errhandler *errhandler)
 {
     if (!NOT_NULL(errhandler))
         return false;
     struct errhandler *handler = rcoll_mpi_object_new(KIND_ERRHANDLER, sizeof *handler);
     if (!handler)
         return false;
-    handler->function = function;
+    fields.object = handler->object;
+    *handler = fields;
     *errhandler = (MPI_Errhandler)handler;
     return true;
 }
 
-ENTRY(MPI_Comm_create_errhandler, MPI_Comm_errhandler_function *function, MPI_Errhandler *errhandler)
+bool rcoll_mpi_errhandler_create_with_state(enum kind kind, stateful_errhandler_function *function,
+                                            state_destructor *destructor, void *state,
+                                            MPI_Errhandler *errhandler)
 {
-    if (!NOT_NULL(function))
-        return RAISE(NO_COMM);
-    return CHECKED(NO_COMM, create(function, errhandler));
+    struct errhandler fields = {
+        .made_for = kind, .stateful = function, .destructor = destructor, .state = state};
+    return NOT_NULL(function) && publish(fields, errhandler);
 }
 
-ENTRY(MPI_File_create_errhandler, MPI_File_errhandler_function *function, MPI_Errhandler *errhandler)
+static bool create(enum kind kind, errhandler_function *function, MPI_Errhandler *errhandler)
 {
-    if (!NOT_NULL(function))
-        return RAISE(NO_COMM);
-    return CHECKED(NO_COMM, create(NULL, errhandler));
+    return NOT_NULL(function) &&
+           publish((struct errhandler){.made_for = kind, .function = function}, errhandler);
 }
 
-ENTRY(MPI_Win_create_errhandler, MPI_Win_errhandler_function *function, MPI_Errhandler *errhandler)
+static MPI_Errhandler *find_slot(enum kind kind, void *handle, const char *name)
 {
-    if (!NOT_NULL(function))
-        return RAISE(NO_COMM);
-    return CHECKED(NO_COMM, create(NULL, errhandler));
+    MPI_Errhandler *slot = slot_of(kind, handle);
+    if (!slot)
+        rcoll_mpi_invalid_handle(kind, handle, name);
+    return slot;
 }
 
-ENTRY(MPI_Session_create_errhandler, MPI_Session_errhandler_function *function, MPI_Errhandler *errhandler)
+static bool set_handler(enum kind kind, void *handle, const char *name, MPI_Errhandler errhandler)
 {
-    if (!NOT_NULL(function))
-        return RAISE(NO_COMM);
-    return CHECKED(NO_COMM, create(NULL, errhandler));
+    MPI_Errhandler *slot = find_slot(kind, handle, name);
+    if (!slot || !rcoll_mpi_errhandler_check(kind, errhandler))
+        return false;
+    rcoll_mpi_errhandler_set(slot, errhandler);
+    return true;
+}
+
+static bool get_handler(enum kind kind, void *handle, const char *name, MPI_Errhandler *errhandler)
+{
+    const MPI_Errhandler *slot = find_slot(kind, handle, name);
+    if (!slot || !NOT_NULL(errhandler))
+        return false;
+    *errhandler = rcoll_mpi_errhandler_get(slot);
+    return true;
+}
+
+static bool call_handler(enum kind kind, void *handle, const char *name, int errorcode, const char *call)
+{
+    if (!find_slot(kind, handle, name))
+        return false;
+    const char *text = rcoll_mpi_error_text(errorcode);
+    rcoll_mpi_set_error(errorcode, "the program raised error %d (%s)", errorcode, text ? text : "unknown");
+    rcoll_mpi_raise_on(kind, handle, call);
+    return true;
 }
 
 ENTRY(MPI_Errhandler_free, MPI_Errhandler *errhandler)
@@ -200,30 +316,82 @@ ENTRY(MPI_Errhandler_free, MPI_Errhandler *errhandler)
     return MPI_SUCCESS;
 }
 
+ENTRY(MPI_Comm_create_errhandler, MPI_Comm_errhandler_function *function, MPI_Errhandler *errhandler)
+{
+    return CHECKED(NO_COMM, create(KIND_COMM, (errhandler_function *)function, errhandler));
+}
+
 ENTRY(MPI_Comm_set_errhandler, MPI_Comm comm, MPI_Errhandler errhandler)
 {
-    struct comm *communicator = FIND_COMM(comm);
-    if (!communicator || !rcoll_mpi_errhandler_check(errhandler))
-        return RAISE(comm);
-    rcoll_mpi_comm_set_errhandler(communicator, errhandler);
-    return MPI_SUCCESS;
+    return CHECKED(comm, set_handler(KIND_COMM, comm, "comm", errhandler));
 }
 
 ENTRY(MPI_Comm_get_errhandler, MPI_Comm comm, MPI_Errhandler *errhandler)
 {
-    struct comm *communicator = FIND_COMM(comm);
-    if (!communicator || !NOT_NULL(errhandler))
-        return RAISE(comm);
-    *errhandler = rcoll_mpi_comm_errhandler(communicator);
-    return MPI_SUCCESS;
+    return CHECKED(comm, get_handler(KIND_COMM, comm, "comm", errhandler));
 }
 
 ENTRY(MPI_Comm_call_errhandler, MPI_Comm comm, int errorcode)
 {
-    if (!FIND_COMM(comm))
-        return RAISE(comm);
-    const char *text = rcoll_mpi_error_text(errorcode);
-    rcoll_mpi_set_error(errorcode, "the program raised error %d (%s)", errorcode, text ? text : "unknown");
-    RAISE(comm);
-    return MPI_SUCCESS;
+    return CHECKED(comm, call_handler(KIND_COMM, comm, "comm", errorcode, CALL_NAME));
+}
+
+ENTRY(MPI_File_create_errhandler, MPI_File_errhandler_function *function, MPI_Errhandler *errhandler)
+{
+    return CHECKED(NO_COMM, create(KIND_FILE, (errhandler_function *)function, errhandler));
+}
+
+ENTRY(MPI_File_set_errhandler, MPI_File fh, MPI_Errhandler errhandler)
+{
+    return CHECKED(fh, set_handler(KIND_FILE, fh, "fh", errhandler));
+}
+
+ENTRY(MPI_File_get_errhandler, MPI_File fh, MPI_Errhandler *errhandler)
+{
+    return CHECKED(fh, get_handler(KIND_FILE, fh, "fh", errhandler));
+}
+
+ENTRY(MPI_File_call_errhandler, MPI_File fh, int errorcode)
+{
+    return CHECKED(fh, call_handler(KIND_FILE, fh, "fh", errorcode, CALL_NAME));
+}
+
+ENTRY(MPI_Win_create_errhandler, MPI_Win_errhandler_function *function, MPI_Errhandler *errhandler)
+{
+    return CHECKED(NO_COMM, create(KIND_WIN, (errhandler_function *)function, errhandler));
+}
+
+ENTRY(MPI_Win_set_errhandler, MPI_Win win, MPI_Errhandler errhandler)
+{
+    return CHECKED(win, set_handler(KIND_WIN, win, "win", errhandler));
+}
+
+ENTRY(MPI_Win_get_errhandler, MPI_Win win, MPI_Errhandler *errhandler)
+{
+    return CHECKED(win, get_handler(KIND_WIN, win, "win", errhandler));
+}
+
+ENTRY(MPI_Win_call_errhandler, MPI_Win win, int errorcode)
+{
+    return CHECKED(win, call_handler(KIND_WIN, win, "win", errorcode, CALL_NAME));
+}
+
+ENTRY(MPI_Session_create_errhandler, MPI_Session_errhandler_function *function, MPI_Errhandler *errhandler)
+{
+    return CHECKED(NO_COMM, create(KIND_SESSION, (errhandler_function *)function, errhandler));
+}
+
+ENTRY(MPI_Session_set_errhandler, MPI_Session session, MPI_Errhandler errhandler)
+{
+    return CHECKED(session, set_handler(KIND_SESSION, session, "session", errhandler));
+}
+
+ENTRY(MPI_Session_get_errhandler, MPI_Session session, MPI_Errhandler *errhandler)
+{
+    return CHECKED(session, get_handler(KIND_SESSION, session, "session", errhandler));
+}
+
+ENTRY(MPI_Session_call_errhandler, MPI_Session session, int errorcode)
+{
+    return CHECKED(session, call_handler(KIND_SESSION, session, "session", errorcode, CALL_NAME));
 }

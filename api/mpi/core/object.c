@@ -93,14 +93,17 @@ void rcoll_mpi_invalid_handle(enum kind kind, const void *handle, const char *na
         ROW(KIND_COMM, MPI_ERR_COMM, MPI_COMM_NULL, "a communicator"),
         ROW(KIND_DATATYPE, MPI_ERR_TYPE, MPI_DATATYPE_NULL, "a datatype"),
         ROW(KIND_ERRHANDLER, MPI_ERR_ERRHANDLER, MPI_ERRHANDLER_NULL, "an error handler"),
+        ROW(KIND_FILE, MPI_ERR_FILE, MPI_FILE_NULL, "a file"),
         ROW(KIND_GROUP, MPI_ERR_GROUP, MPI_GROUP_NULL, "a group"),
         ROW(KIND_INFO, MPI_ERR_INFO, MPI_INFO_NULL, "an info object"),
         ROW(KIND_MESSAGE, MPI_ERR_REQUEST, MPI_MESSAGE_NULL, "a matched message"),
         ROW(KIND_OP, MPI_ERR_OP, MPI_OP_NULL, "a reduction operator"),
         ROW(KIND_REQUEST, MPI_ERR_REQUEST, MPI_REQUEST_NULL, "a request"),
+        ROW(KIND_SESSION, MPI_ERR_SESSION, MPI_SESSION_NULL, "a session"),
+        ROW(KIND_WIN, MPI_ERR_WIN, MPI_WIN_NULL, "a window"),
     };
 #undef ROW
-    if (kind != KIND_INFO && kind != KIND_ERRHANDLER && !rcoll_mpi_is_running())
+    if (kind != KIND_INFO && kind != KIND_ERRHANDLER && kind != KIND_SESSION && !rcoll_mpi_is_running())
         return;
     __auto_type row = &kinds[kind - KIND_COMM];
     if (handle == row->null)

@@ -9,13 +9,19 @@ enum kind {
     KIND_COMM = 0x4d504900,
     KIND_DATATYPE,
     KIND_ERRHANDLER,
+    KIND_FILE,
     KIND_GROUP,
     KIND_INFO,
     KIND_KEYVAL,
     KIND_MESSAGE,
     KIND_OP,
     KIND_REQUEST,
+    KIND_SESSION,
     KIND_TOPOLOGY,
+    KIND_WIN,
+    KIND_T_CVAR_HANDLE,
+    KIND_T_PVAR_HANDLE,
+    KIND_T_PVAR_SESSION,
 };
 
 struct object {
@@ -25,6 +31,9 @@ struct object {
 };
 
 enum { FIRST_OBJECT = 4096 };
+
+/* Frees the state that a binding for another language gave with a callback. */
+typedef void state_destructor(void *state);
 
 enum phase { NOT_STARTED, RUNNING, FINALIZED };
 
