@@ -49,12 +49,12 @@ static void *window_attribute(struct window_header *window, int keyval)
     }
 }
 
-static bool set_attribute(enum owner_kind kind, void *owner, int keyval, void *value)
+static bool set_attribute(enum owner_kind kind, void *owner, int keyval, void *value, int form)
 {
     struct attribute **list = list_of(kind, owner);
     if (!list)
         return false;
-    return rcoll_mpi_attribute_set(list, kind, owner, keyval, value);
+    return rcoll_mpi_attribute_set(list, kind, owner, keyval, value, form);
 }
 
 static bool delete_attribute(enum owner_kind kind, void *owner, int keyval)
@@ -65,7 +65,7 @@ static bool delete_attribute(enum owner_kind kind, void *owner, int keyval)
     return rcoll_mpi_attribute_delete(list, kind, owner, keyval);
 }
 
-static bool get_attribute(enum owner_kind kind, void *owner, int keyval, void **attribute_val, int *flag)
+static bool get_attribute(enum owner_kind kind, void *owner, int keyval, void **attribute_val, int *flag, int form)
 {
     struct attribute **list = list_of(kind, owner);
     if (!list || !NOT_NULL(attribute_val) || !NOT_NULL(flag))
@@ -77,7 +77,7 @@ static bool get_attribute(enum owner_kind kind, void *owner, int keyval, void **
         *attribute_val = job_attribute(keyval);
         rcoll_mpi_unlock();
     } else {
-        return rcoll_mpi_attribute_get(list, kind, keyval, attribute_val, flag);
+        return rcoll_mpi_attribute_get(list, kind, keyval, attribute_val, flag, form);
     }
     *flag = true;
     return true;
@@ -89,7 +89,7 @@ ENTRY(MPI_Comm_create_keyval, MPI_Comm_copy_attr_function *copy_fn, MPI_Comm_del
       int *keyval, void *extra_state)
 {
     return CHECKED(NO_COMM, rcoll_mpi_keyval_create(COMMUNICATORS, (copy_function *)copy_fn,
-                                                    (delete_function *)delete_fn, NULL, keyval, extra_state));
+                                                    (delete_function *)delete_fn, NULL, keyval, extra_state, MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Comm_free_keyval, int *keyval)
@@ -99,12 +99,12 @@ ENTRY(MPI_Comm_free_keyval, int *keyval)
 
 ENTRY(MPI_Comm_set_attr, MPI_Comm comm, int keyval, void *attribute_val)
 {
-    return CHECKED(comm, set_attribute(COMMUNICATORS, comm, keyval, attribute_val));
+    return CHECKED(comm, set_attribute(COMMUNICATORS, comm, keyval, attribute_val, MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Comm_get_attr, MPI_Comm comm, int keyval, void *attribute_val, int *flag)
 {
-    return CHECKED(comm, get_attribute(COMMUNICATORS, comm, keyval, attribute_val, flag));
+    return CHECKED(comm, get_attribute(COMMUNICATORS, comm, keyval, attribute_val, flag, MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Comm_delete_attr, MPI_Comm comm, int keyval)
@@ -118,7 +118,7 @@ ENTRY(MPI_Keyval_create, MPI_Copy_function *copy_fn, MPI_Delete_function *delete
       void *extra_state)
 {
     return CHECKED(NO_COMM, rcoll_mpi_keyval_create(COMMUNICATORS, (copy_function *)copy_fn,
-                                                    (delete_function *)delete_fn, NULL, keyval, extra_state));
+                                                    (delete_function *)delete_fn, NULL, keyval, extra_state, MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Keyval_free, int *keyval)
@@ -128,12 +128,12 @@ ENTRY(MPI_Keyval_free, int *keyval)
 
 ENTRY(MPI_Attr_put, MPI_Comm comm, int keyval, void *attribute_val)
 {
-    return CHECKED(comm, set_attribute(COMMUNICATORS, comm, keyval, attribute_val));
+    return CHECKED(comm, set_attribute(COMMUNICATORS, comm, keyval, attribute_val, MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Attr_get, MPI_Comm comm, int keyval, void *attribute_val, int *flag)
 {
-    return CHECKED(comm, get_attribute(COMMUNICATORS, comm, keyval, attribute_val, flag));
+    return CHECKED(comm, get_attribute(COMMUNICATORS, comm, keyval, attribute_val, flag, MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Attr_delete, MPI_Comm comm, int keyval)
@@ -147,7 +147,7 @@ ENTRY(MPI_Type_create_keyval, MPI_Type_copy_attr_function *copy_fn, MPI_Type_del
       int *keyval, void *extra_state)
 {
     return CHECKED(NO_COMM, rcoll_mpi_keyval_create(DATATYPES, (copy_function *)copy_fn,
-                                                    (delete_function *)delete_fn, NULL, keyval, extra_state));
+                                                    (delete_function *)delete_fn, NULL, keyval, extra_state, MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Type_free_keyval, int *keyval)
@@ -157,12 +157,12 @@ ENTRY(MPI_Type_free_keyval, int *keyval)
 
 ENTRY(MPI_Type_set_attr, MPI_Datatype datatype, int keyval, void *attribute_val)
 {
-    return CHECKED(NO_COMM, set_attribute(DATATYPES, datatype, keyval, attribute_val));
+    return CHECKED(NO_COMM, set_attribute(DATATYPES, datatype, keyval, attribute_val, MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Type_get_attr, MPI_Datatype datatype, int keyval, void *attribute_val, int *flag)
 {
-    return CHECKED(NO_COMM, get_attribute(DATATYPES, datatype, keyval, attribute_val, flag));
+    return CHECKED(NO_COMM, get_attribute(DATATYPES, datatype, keyval, attribute_val, flag, MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Type_delete_attr, MPI_Datatype datatype, int keyval)
@@ -176,7 +176,7 @@ ENTRY(MPI_Win_create_keyval, MPI_Win_copy_attr_function *copy_fn, MPI_Win_delete
       int *keyval, void *extra_state)
 {
     return CHECKED(NO_COMM, rcoll_mpi_keyval_create(WINDOWS, (copy_function *)copy_fn,
-                                                    (delete_function *)delete_fn, NULL, keyval, extra_state));
+                                                    (delete_function *)delete_fn, NULL, keyval, extra_state, MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Win_free_keyval, int *keyval)
@@ -186,15 +186,62 @@ ENTRY(MPI_Win_free_keyval, int *keyval)
 
 ENTRY(MPI_Win_set_attr, MPI_Win win, int keyval, void *attribute_val)
 {
-    return CHECKED(win, set_attribute(WINDOWS, win, keyval, attribute_val));
+    return CHECKED(win, set_attribute(WINDOWS, win, keyval, attribute_val, MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Win_get_attr, MPI_Win win, int keyval, void *attribute_val, int *flag)
 {
-    return CHECKED(win, get_attribute(WINDOWS, win, keyval, attribute_val, flag));
+    return CHECKED(win, get_attribute(WINDOWS, win, keyval, attribute_val, flag, MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Win_delete_attr, MPI_Win win, int keyval)
 {
     return CHECKED(win, delete_attribute(WINDOWS, win, keyval));
+}
+
+/* ---- For other languages ---- */
+
+ENTRY(MPIX_Comm_create_keyval_as, MPI_Comm_copy_attr_function *copy_fn, MPI_Comm_delete_attr_function *delete_fn, MPIX_Destructor_function *destructor_fn, int *keyval, void *extra_state, int form)
+{
+    return CHECKED(NO_COMM, rcoll_mpi_keyval_create(COMMUNICATORS, (copy_function *)copy_fn, (delete_function *)delete_fn, destructor_fn, keyval, extra_state, form));
+}
+
+ENTRY(MPIX_Comm_set_attr_as, MPI_Comm comm, int keyval, void *attribute_val, int form)
+{
+    return CHECKED(comm, set_attribute(COMMUNICATORS, comm, keyval, attribute_val, form));
+}
+
+ENTRY(MPIX_Comm_get_attr_as, MPI_Comm comm, int keyval, void *attribute_val, int *flag, int form)
+{
+    return CHECKED(comm, get_attribute(COMMUNICATORS, comm, keyval, attribute_val, flag, form));
+}
+
+ENTRY(MPIX_Type_create_keyval_as, MPI_Type_copy_attr_function *copy_fn, MPI_Type_delete_attr_function *delete_fn, MPIX_Destructor_function *destructor_fn, int *keyval, void *extra_state, int form)
+{
+    return CHECKED(NO_COMM, rcoll_mpi_keyval_create(DATATYPES, (copy_function *)copy_fn, (delete_function *)delete_fn, destructor_fn, keyval, extra_state, form));
+}
+
+ENTRY(MPIX_Type_set_attr_as, MPI_Datatype datatype, int keyval, void *attribute_val, int form)
+{
+    return CHECKED(NO_COMM, set_attribute(DATATYPES, datatype, keyval, attribute_val, form));
+}
+
+ENTRY(MPIX_Type_get_attr_as, MPI_Datatype datatype, int keyval, void *attribute_val, int *flag, int form)
+{
+    return CHECKED(NO_COMM, get_attribute(DATATYPES, datatype, keyval, attribute_val, flag, form));
+}
+
+ENTRY(MPIX_Win_create_keyval_as, MPI_Win_copy_attr_function *copy_fn, MPI_Win_delete_attr_function *delete_fn, MPIX_Destructor_function *destructor_fn, int *keyval, void *extra_state, int form)
+{
+    return CHECKED(NO_COMM, rcoll_mpi_keyval_create(WINDOWS, (copy_function *)copy_fn, (delete_function *)delete_fn, destructor_fn, keyval, extra_state, form));
+}
+
+ENTRY(MPIX_Win_set_attr_as, MPI_Win win, int keyval, void *attribute_val, int form)
+{
+    return CHECKED(win, set_attribute(WINDOWS, win, keyval, attribute_val, form));
+}
+
+ENTRY(MPIX_Win_get_attr_as, MPI_Win win, int keyval, void *attribute_val, int *flag, int form)
+{
+    return CHECKED(win, get_attribute(WINDOWS, win, keyval, attribute_val, flag, form));
 }

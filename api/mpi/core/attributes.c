@@ -10,6 +10,7 @@ struct key {
     struct object object; /* its number is the keyval */
     enum owner_kind kind;
     bool freed;
+    int form; /* of the values that its callbacks take and give */
     copy_function *copy;
     delete_function *delete;
     state_destructor *destructor;
@@ -17,13 +18,36 @@ struct key {
     void *attributes; /* a search tree of those with this key, by their `list` */
 };
 
+struct value {
+    int form;
+    union {
+        void *pointer; /* or an MPI_Aint */
+        int integer;
+    };
+};
+
 struct attribute {
     struct attribute **list; /* its owner's */
     struct attribute *next;  /* older */
     struct attribute **link; /* the pointer to this one */
     struct key *key;
-    void *value;
+    struct value value;
 };
+
+static struct value value_of(void *given, int form)
+{
+    if (form == MPIX_ATTR_INT)
+        return (struct value){form, .integer = (int)(intptr_t)given};
+    return (struct value){form, .pointer = given};
+}
+
+/* C reads a Fortran integer by its address, which lasts as long as the attribute. */
+static void *read_as(struct value *value, int form)
+{
+    if (form == MPIX_ATTR_POINTER && value->form != MPIX_ATTR_POINTER)
+        return (void *)&value->pointer;
+    return value->form == MPIX_ATTR_INT ? (void *)(intptr_t)value->integer : value->pointer;
+}
 
 static struct key *find_key(int keyval, enum owner_kind kind)
 {
@@ -46,14 +70,14 @@ static void release_key(struct key *key)
 }
 
 bool rcoll_mpi_keyval_create(enum owner_kind kind, copy_function *copy, delete_function *delete,
-                             state_destructor *destructor, int *keyval, void *extra_state)
+                             state_destructor *destructor, int *keyval, void *extra_state, int form)
 {
     if (!NOT_NULL(keyval))
         return false;
     struct key *key = rcoll_mpi_object_new(KIND_KEYVAL, sizeof *key);
     if (!key)
         return false;
-    *key = (struct key){key->object, kind, false, copy, delete, destructor, extra_state, NULL};
+    *key = (struct key){key->object, kind, false, form, copy, delete, destructor, extra_state, NULL};
     *keyval = rcoll_mpi_object_number(&key->object);
     if (!*keyval)
         rcoll_mpi_object_delete(&key->object);
@@ -118,7 +142,7 @@ static void take_off(struct attribute *attribute)
         rcoll_tree_remove(&attribute->key->attributes, (const void *)&attribute->list);
 }
 
-static bool add(struct attribute **list, struct key *key, void *value)
+static bool add(struct attribute **list, struct key *key, struct value value)
 {
     struct attribute *attribute = rcoll_mpi_allocate(1, sizeof *attribute);
     if (!attribute)
@@ -150,7 +174,8 @@ static bool delete_value(struct attribute **list, void *owner, struct key *key, 
         return true;
 
     key = attribute->key;
-    int code = key->delete ? key->delete (owner, key->object.number, attribute->value, key->extra_state) : 0;
+    void *value = read_as(&attribute->value, key->form);
+    int code = key->delete ? key->delete (owner, key->object.number, value, key->extra_state) : 0;
     if (!even_if_refused && !callback_succeeded(code, "delete", key)) {
         push(attribute);
         return false;
@@ -174,18 +199,19 @@ void rcoll_mpi_attributes_discard(struct attribute **list, void *owner)
         delete_value(list, owner, NULL, true);
 }
 
-static bool copy_value(const struct attribute *original, void *owner, struct attribute **to)
+static bool copy_value(struct attribute *original, void *owner, struct attribute **to)
 {
     struct key *key = original->key;
-    void *value = original->value;
+    void *value = read_as(&original->value, key->form), *copy = value;
     int wanted = key->copy == (copy_function *)MPI_COMM_DUP_FN, code = MPI_SUCCESS;
     if (key->copy && !wanted)
-        code = key->copy(owner, key->object.number, key->extra_state, original->value, &value, &wanted);
+        code = key->copy(owner, key->object.number, key->extra_state, value, &copy, &wanted);
     if (!callback_succeeded(code, "copy", key))
         return false;
     if (!wanted)
         return true;
-    return add(to, key, value);
+    /* A value that is passed on unchanged stays in the language that set it. */
+    return add(to, key, copy == value ? original->value : value_of(copy, key->form));
 }
 
 bool rcoll_mpi_attributes_copy(struct attribute *const *from, void *owner, struct attribute **to)
@@ -217,7 +243,7 @@ bool rcoll_mpi_attributes_copy(struct attribute *const *from, void *owner, struc
 }
 
 bool rcoll_mpi_attribute_set(struct attribute **list, enum owner_kind kind, void *owner, int keyval,
-                             void *value)
+                             void *value, int form)
 {
     struct key *key = find_key(keyval, kind);
     if (!key)
@@ -225,7 +251,7 @@ bool rcoll_mpi_attribute_set(struct attribute **list, enum owner_kind kind, void
     hold(&key->object); /* The old value's delete callback may free the key. */
     bool stored = delete_value(list, owner, key, false);
     if (stored)
-        stored = add(list, key, value);
+        stored = add(list, key, value_of(value, form));
     release_key(key);
     return stored;
 }
@@ -239,16 +265,16 @@ bool rcoll_mpi_attribute_delete(struct attribute **list, enum owner_kind kind, v
 }
 
 bool rcoll_mpi_attribute_get(struct attribute **list, enum owner_kind kind, int keyval, void **value,
-                             int *flag)
+                             int *flag, int form)
 {
     const struct key *key = find_key(keyval, kind);
     if (!key)
         return false;
     rcoll_mpi_lock();
-    const struct attribute *attribute = find_attribute(list, key);
+    struct attribute *attribute = find_attribute(list, key);
     *flag = attribute != NULL;
     if (attribute)
-        *value = attribute->value;
+        *value = read_as(&attribute->value, form);
     rcoll_mpi_unlock();
     return true;
 }

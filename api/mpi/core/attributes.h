@@ -1,5 +1,5 @@
 /* Values that programs cache on communicators, datatypes and windows. `owner` is the handle that callbacks
- * get. */
+ * get. `form` is one of the MPIX_ATTR_ values, and says in which language a value is given or wanted. */
 #pragma once
 
 #include "api/mpi/core/object.h"
@@ -15,13 +15,13 @@ enum owner_kind { COMMUNICATORS, DATATYPES, WINDOWS };
 /* `destructor` is for bindings that wrap the program's callbacks, and may be NULL. It gets `extra_state` once
  * the key has been freed and no attribute has it, and not if this call fails. */
 bool rcoll_mpi_keyval_create(enum owner_kind kind, copy_function *copy, delete_function *delete,
-                             state_destructor *destructor, int *keyval, void *extra_state);
+                             state_destructor *destructor, int *keyval, void *extra_state, int form);
 bool rcoll_mpi_keyval_free(enum owner_kind kind, int *keyval);
 
 bool rcoll_mpi_attribute_set(struct attribute **list, enum owner_kind kind, void *owner, int keyval,
-                             void *value);
+                             void *value, int form);
 bool rcoll_mpi_attribute_get(struct attribute **list, enum owner_kind kind, int keyval, void **value,
-                             int *flag);
+                             int *flag, int form);
 bool rcoll_mpi_attribute_delete(struct attribute **list, enum owner_kind kind, void *owner, int keyval);
 
 bool rcoll_mpi_attributes_copy(struct attribute *const *from, void *owner, struct attribute **to);

@@ -1,0 +1,72 @@
+/* The error handlers and request hooks of rcoll_mpi/bindings.h. Its other calls are with their namesakes. */
+#include "api/mpi/core/errors.h"
+#include "api/mpi/p2p/request.h"
+
+#include <stdlib.h>
+
+ENTRY(MPIX_Comm_create_errhandler_x, MPIX_Comm_errhandler_function_x *function, MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler)
+{
+    return CHECKED(NO_COMM, rcoll_mpi_errhandler_create_with_state(KIND_COMM, (stateful_errhandler_function *)function, destructor_fn, extra_state, errhandler));
+}
+
+ENTRY(MPIX_File_create_errhandler_x, MPIX_File_errhandler_function_x *function, MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler)
+{
+    return CHECKED(NO_COMM, rcoll_mpi_errhandler_create_with_state(KIND_FILE, (stateful_errhandler_function *)function, destructor_fn, extra_state, errhandler));
+}
+
+ENTRY(MPIX_Session_create_errhandler_x, MPIX_Session_errhandler_function_x *function, MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler)
+{
+    return CHECKED(NO_COMM, rcoll_mpi_errhandler_create_with_state(KIND_SESSION, (stateful_errhandler_function *)function, destructor_fn, extra_state, errhandler));
+}
+
+ENTRY(MPIX_Win_create_errhandler_x, MPIX_Win_errhandler_function_x *function, MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler)
+{
+    return CHECKED(NO_COMM, rcoll_mpi_errhandler_create_with_state(KIND_WIN, (stateful_errhandler_function *)function, destructor_fn, extra_state, errhandler));
+}
+
+struct hooks {
+    MPIX_Request_hook_function *start, *complete;
+    MPIX_Destructor_function *destructor;
+    void *state;
+};
+
+static void run_start(void *context)
+{
+    const struct hooks *hooks = context;
+    hooks->start(hooks->state);
+}
+
+static void run_complete(void *context, int result, const rcoll_status *status)
+{
+    const struct hooks *hooks = context;
+    (void)status;
+    if (result == RCOLL_OK)
+        hooks->complete(hooks->state);
+}
+
+static void run_destructor(void *context)
+{
+    struct hooks *hooks = context;
+    if (hooks->destructor)
+        hooks->destructor(hooks->state);
+    free(hooks);
+}
+
+ENTRY(MPIX_Request_add_hooks, MPI_Request request, MPIX_Request_hook_function *start_fn,
+      MPIX_Request_hook_function *complete_fn, MPIX_Destructor_function *destructor_fn, void *extra_state)
+{
+    static const rcoll_hooks calls = {sizeof calls, run_start, run_complete, run_destructor};
+    const struct request *found = find_request(request);
+    if (!found || !NOT_NULL(start_fn) || !NOT_NULL(complete_fn))
+        return RAISE(NO_COMM);
+    if (found->native_count != 1)
+        return CHECKED(NO_COMM, FAIL(MPI_ERR_REQUEST, "request is not that of a collective"));
+    struct hooks *hooks = rcoll_mpi_allocate(1, sizeof *hooks);
+    if (!hooks)
+        return RAISE(NO_COMM);
+    *hooks = (struct hooks){start_fn, complete_fn, destructor_fn, extra_state};
+    if (native_ok(rcoll_request_set_hooks(found->natives[0], &calls, hooks)))
+        return MPI_SUCCESS;
+    free(hooks);
+    return RAISE(NO_COMM);
+}
