@@ -50,6 +50,8 @@ foreach folder : ['bindir', 'libdir', 'libexecdir']
 endforeach
 program_rpath = '$ORIGIN' / prefix_from['bindir'] / get_option('libdir')
 
+subdir('api/functions')
+subdir('include/rcoll_mpi')
 subdir('runtime')
 subdir('collectives')
 subdir('api/native')

@@ -84,20 +84,24 @@ typedef void MPI_T_event_dropped_cb_function(MPI_Count count, MPI_T_event_regist
 
 /* ---- Calls ---- */
 
-/* Declares a function, and its twin in the profiling interface, whose name starts with PMPI_. */
-#define RCOLL_MPI(type, name, parameters) \
-    type name parameters;                 \
-    type P##name parameters;
+/* The compiler warns of a call to a function that can only raise MPI_ERR_UNSUPPORTED_OPERATION. */
+#ifdef __has_attribute
+#if __has_attribute(__warning__)
+#define RCOLL_MPI_UNSUPPORTED __attribute__((__warning__("rcoll does not support this call")))
+#endif
+#endif
+#ifndef RCOLL_MPI_UNSUPPORTED
+#define RCOLL_MPI_UNSUPPORTED
+#endif
 
 #ifdef __GNUC__
 #pragma GCC visibility push(default)
 #endif
 #include "rcoll_mpi/calls.h"
-#include "rcoll_mpi/unsupported.h"
 #ifdef __GNUC__
 #pragma GCC visibility pop
 #endif
-#undef RCOLL_MPI
+#undef RCOLL_MPI_UNSUPPORTED
 
 #include "rcoll_mpi/fortran_handles.h"
 

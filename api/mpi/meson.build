@@ -18,6 +18,7 @@ counted_sources = files(
 large_count_calls = static_library('mpi_large_counts', counted_sources,
   c_args: mpi_arguments + ['-DLARGE_COUNTS_BUILD=1'],
   include_directories: internal_includes,
+  dependencies: mpi_header_dep,
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
@@ -31,19 +32,15 @@ libmpi_abi = shared_library('mpi_abi', counted_sources,
   'comm/caching.c', 'comm/constructors.c', 'comm/group.c', 'comm/management.c', 'comm/names.c',
   'topo/cartesian.c', 'topo/dims.c', 'topo/distributed_graph.c', 'topo/graph.c', 'topo/topology.c',
   'coll/collective.c', 'coll/op.c', 'coll/overlap.c',
-  'init.c', 'unsupported.c',
+  'init.c', unsupported_calls,
   c_args: mpi_arguments + ['-DLARGE_COUNTS_BUILD=0'],
   link_whole: large_count_calls,
   include_directories: internal_includes,
-  dependencies: [rcoll_dep, threads],
+  dependencies: [mpi_header_dep, rcoll_dep, threads],
   gnu_symbol_visibility: 'hidden',
   soversion: '1',
   install: true,
   install_rpath: '$ORIGIN',
 )
 
-# In a folder of their own, so that they shadow no other MPI's.
-install_headers('../../include/mpi.h', subdir: 'rcoll/mpi')
-install_subdir('../../include/rcoll_mpi', install_dir: get_option('includedir') / 'rcoll/mpi')
-
-mpi_dep = declare_dependency(link_with: libmpi_abi, include_directories: public_includes)
+mpi_dep = declare_dependency(link_with: libmpi_abi, dependencies: mpi_header_dep)

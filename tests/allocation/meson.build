@@ -8,7 +8,7 @@ allocation_ranks = executable('allocation_ranks', 'allocation_ranks.c', 'failing
   objects: libmpi_abi.extract_all_objects(recursive: false),
   link_with: large_count_calls,
   link_args: wrapped,
-  dependencies: [rcoll_internal_dep, rank_support_dep],
+  dependencies: [mpi_header_dep, rcoll_internal_dep, rank_support_dep],
 )
 allocation_test = executable('allocation_test', 'allocation_test.cpp', dependencies: test_support_dep)
 test('allocation', allocation_test, depends: [allocation_ranks, rdmarun], timeout: 900)

@@ -25,7 +25,7 @@ static_library('fuzz_frames_source', 'fuzz_frames.c', include_directories: inter
 
 failures_test = executable('failures_test', 'mismatch_test.cpp', 'waiting_test.cpp', 'job_test.cpp',
   'located_test.cpp', 'progress_test.cpp',
-  dependencies: test_support_dep)
+  dependencies: [mpi_header_dep, test_support_dep])
 # These ranks exit early and take signals on purpose, so AddressSanitizer is to look for neither leaks nor signals.
 failing_ranks = {'ASAN_OPTIONS': 'detect_leaks=0:handle_segv=0:use_sigaltstack=0'}
 # The fuzzer has sanitizers of its own, and UBSan would stop the crash whose stack is wanted.

@@ -1,6 +1,8 @@
 /* Bad arguments, handlers, and the calls that are not supported. */
 #include "tests/mpi/ranks.h"
 
+#include <dlfcn.h>
+
 CASE(bad_arguments_are_named)
 {
     int data[64] = {0}, number;
@@ -185,12 +187,14 @@ static void call_unsupported(const char *name, void (*function)(void))
 CASE(special_unsupported_calls)
 {
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
-#define RCOLL_MPI(type, name, parameters) call_unsupported(#name, (void (*)(void))name);
-#include "rcoll_mpi/unsupported.h"
+    for (char *name = strtok(getenv("UNSUPPORTED"), " "); name; name = strtok(NULL, " "))
+        call_unsupported(name, (void (*)(void))dlsym(RTLD_DEFAULT, name));
 
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
-    CHECK_ERROR(MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &(MPI_Win){0}), MPI_ERR_UNSUPPORTED_OPERATION,
-                "MPI_Win_create_dynamic");
-    CHECK_ERROR(MPI_T_finalize(), MPI_ERR_UNSUPPORTED_OPERATION, "MPI_T_finalize");
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wattribute-warning"
+    CHECK_ERROR(MPI_Comm_accept("port", MPI_INFO_NULL, 0, WORLD, &(MPI_Comm){0}),
+                MPI_ERR_UNSUPPORTED_OPERATION, "MPI_Comm_accept");
+#pragma GCC diagnostic pop
 }

@@ -138,10 +138,14 @@ void add_names_after(const std::string &macro, const std::string &text, std::set
     }
 }
 
-std::set<std::string> prototypes_in(const std::string &header)
+/* The functions whose prototypes make the compiler warn. */
+std::set<std::string> unsupported()
 {
+    std::ifstream header(built("include/rcoll_mpi/calls.h"));
     std::set<std::string> names;
-    add_names_after("RCOLL_MPI(", text_of(source("include/rcoll_mpi/" + header)), names);
+    for (std::string line; std::getline(header, line);)
+        if (starts_with(line, "int MPI_") && line.find("RCOLL_MPI_UNSUPPORTED") != std::string::npos)
+            names.insert(words_of(line.substr(0, line.find('('))).back());
     return names;
 }
 
@@ -149,24 +153,21 @@ std::set<std::string> prototypes_in(const std::string &header)
 std::set<std::string> supported()
 {
     std::set<std::string> names = exported("W");
-    for (const std::string &name : prototypes_in("unsupported.h"))
+    for (const std::string &name : unsupported())
         names.erase(name);
     EXPECT_GT(names.size(), 400U);
     return names;
 }
 
-/* An unsupported function's prototype is its definition too, as unsupported.c expands that list. */
-TEST(Mpi, ASearchFindsEveryPrototypeAndDefinition)
+TEST(Mpi, ASearchFindsEveryDefinition)
 {
-    std::set<std::string> declared = prototypes_in("calls.h"), defined;
+    std::set<std::string> defined;
     for (const auto &file : std::filesystem::recursive_directory_iterator(source("api/mpi")))
         if (file.path().extension() == ".c")
             for (const char *macro : {"ENTRY(", "ENTRY_RETURNING(", "COUNTED_ENTRY("})
                 add_names_after(macro, text_of(file.path()), defined);
-    for (const std::string &name : supported()) {
-        EXPECT_TRUE(declared.count(name)) << name << " is not spelt out in calls.h";
+    for (const std::string &name : supported())
         EXPECT_TRUE(defined.count(name)) << name << " is not spelt out where it is defined";
-    }
 }
 
 TEST(Mpi, TheCasesUseEverySupportedFunction)
@@ -198,7 +199,10 @@ Words documented_patterns()
 
 TEST(Mpi, TheDocsListExactlyTheUnsupportedCalls)
 {
-    Outcome outcome = run_job({1, {program(), "special_unsupported_calls"}});
+    std::string names;
+    for (const std::string &name : unsupported())
+        names += name + " ";
+    Outcome outcome = run_job({1, {"env", "UNSUPPORTED=" + names, program(), "special_unsupported_calls"}});
     ASSERT_TRUE(succeeded(outcome));
     const Words refused = words_of(outcome.out), patterns = documented_patterns();
     const std::set<std::string> all = exported("W");
