@@ -61,6 +61,7 @@ typedef void MPI_Comm_errhandler_function(MPI_Comm *, int *code, ...);
 typedef void MPI_File_errhandler_function(MPI_File *, int *code, ...);
 typedef void MPI_Session_errhandler_function(MPI_Session *, int *code, ...);
 typedef void MPI_Win_errhandler_function(MPI_Win *, int *code, ...);
+typedef MPI_Comm_errhandler_function MPI_Handler_function; /* MPI-3 removed this name. */
 typedef MPI_Comm_errhandler_function MPI_Comm_errhandler_fn;
 typedef MPI_File_errhandler_function MPI_File_errhandler_fn;
 typedef MPI_Session_errhandler_function MPI_Session_errhandler_fn;

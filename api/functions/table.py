@@ -26,6 +26,7 @@ C_TYPES = {
     **HANDLES, **dict.fromkeys(ENUMERATED, "int"), **dict.fromkeys(UNTYPED, "void"),
     "int": "int", "aint": "MPI_Aint", "offset": "MPI_Offset", "large": "MPI_Count", "double": "double",
     "count": "int", "displacement": "int", "bytes": "MPI_Aint",  # see LARGE_TYPES
+    "int_aint": "MPI_Aint",  # in the removed calls, where Fortran uses a default INTEGER
     "logical": "int",
     "index": "int",  # counts from 1 in Fortran, unless it is MPI_UNDEFINED
     "view_offset": "MPI_Offset",  # or MPI_DISPLACEMENT_CURRENT
