@@ -7,13 +7,18 @@ bool rcoll_mpi_threaded;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
-/* The integers of MPI_*_toint, and attribute keys. An object gets a number only when one is asked for. */
+/* The integers of MPI_*_toint, and attribute keys. An object gets a number only when one is asked for. Fortran
+ * and MPICH's interface ask for one with every request, so these tables need no lock: a block never moves, and
+ * the free numbers form a stack that is changed by compare-and-swap. */
+enum { BLOCK_SLOTS = 4096 };
 static struct slot {
     struct object *object;
     int next_free; /* a number, or 0 */
-} * numbered;
-static size_t numbered_count;
-static int first_free;
+} * blocks[NUMBER_LIMIT / BLOCK_SLOTS];
+static int next_unused = FIRST_OBJECT; /* under the lock */
+/* The top number or 0, in the low half. The high half counts the changes, so that a swap fails if the top
+ * was taken and put back meanwhile. */
+static uint64_t free_numbers;
 
 void rcoll_mpi_lock(void)
 {
@@ -41,12 +46,56 @@ void *rcoll_mpi_object_new(enum kind kind, size_t bytes)
     return object;
 }
 
-void rcoll_mpi_object_free_number(struct object *object)
+static struct slot *slot_of(int number)
+{
+    /* Acquire pairs with the store in unused_number, since a stray number may belong to a new block. */
+    struct slot *block = __atomic_load_n(&blocks[number / BLOCK_SLOTS], __ATOMIC_ACQUIRE);
+    return block ? &block[number % BLOCK_SLOTS] : NULL;
+}
+
+static bool replace_top(uint64_t *seen, int number)
+{
+    uint64_t changed = ((*seen >> 32) + 1) << 32 | (uint32_t)number;
+    /* Acquire and release, so that a slot passes to its next user with all that was written to it. */
+    return __atomic_compare_exchange_n(&free_numbers, seen, changed, true, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+}
+
+static void give_back(int number)
+{
+    struct slot *slot = slot_of(number);
+    slot->object = NULL;
+    uint64_t seen = __atomic_load_n(&free_numbers, __ATOMIC_RELAXED); /* only a guess for the swap */
+    do /* Atomic, because a thread whose swap is bound to fail may still read this link. */
+        __atomic_store_n(&slot->next_free, (int)seen, __ATOMIC_RELAXED);
+    while (!replace_top(&seen, number));
+}
+
+static int unused_number(void)
 {
     rcoll_mpi_lock();
-    numbered[object->number - FIRST_OBJECT] = (struct slot){.next_free = first_free};
-    first_free = object->number;
+    int number = next_unused;
+    if (number < NUMBER_LIMIT && !slot_of(number))
+        __atomic_store_n(&blocks[number / BLOCK_SLOTS], rcoll_mpi_allocate(BLOCK_SLOTS, sizeof(struct slot)),
+                         __ATOMIC_RELEASE); /* pairs with slot_of */
+    bool made = number < NUMBER_LIMIT ? slot_of(number) != NULL
+                                      : FAIL(MPI_ERR_NO_MEM, "%d objects have a number already", number);
+    next_unused += made;
     rcoll_mpi_unlock();
+    return made ? number : 0;
+}
+
+static int take_number(void)
+{
+    uint64_t seen = __atomic_load_n(&free_numbers, __ATOMIC_ACQUIRE); /* pairs with replace_top */
+    for (int top; (top = (int)seen);)
+        if (replace_top(&seen, __atomic_load_n(&slot_of(top)->next_free, __ATOMIC_RELAXED))) /* see give_back */
+            return top;
+    return unused_number();
+}
+
+void rcoll_mpi_object_free_number(struct object *object)
+{
+    give_back(object->number);
 }
 
 void rcoll_mpi_object_delete(struct object *object)
@@ -57,29 +106,27 @@ void rcoll_mpi_object_delete(struct object *object)
 
 int rcoll_mpi_object_number(struct object *object)
 {
-    rcoll_mpi_lock();
-    if (!object->number && !first_free && GROW(numbered, numbered_count)) {
-        numbered[numbered_count] = (struct slot){0};
-        first_free = FIRST_OBJECT + (int)numbered_count++;
+    /* Acquire and release throughout, so that whoever sees the number also sees its slot filled. */
+    int earlier = __atomic_load_n(&object->number, __ATOMIC_ACQUIRE);
+    int number = earlier ? 0 : take_number();
+    if (!number)
+        return earlier;
+    slot_of(number)->object = object;
+    /* A new request is known to one thread. The shared ones are never freed, and may have several numbers. */
+    if (object->kind == KIND_REQUEST) {
+        __atomic_store_n(&object->number, number, __ATOMIC_RELEASE);
+        return number;
     }
-    if (!object->number && first_free) {
-        struct slot *slot = &numbered[first_free - FIRST_OBJECT];
-        slot->object = object;
-        object->number = first_free;
-        first_free = slot->next_free;
-    }
-    int number = object->number;
-    rcoll_mpi_unlock();
-    return number;
+    if (__atomic_compare_exchange_n(&object->number, &earlier, number, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        return number;
+    give_back(number);
+    return earlier;
 }
 
 struct object *rcoll_mpi_object_numbered(int number)
 {
-    size_t slot = (size_t)number - FIRST_OBJECT;
-    rcoll_mpi_lock();
-    struct object *object = slot < numbered_count ? numbered[slot].object : NULL;
-    rcoll_mpi_unlock();
-    return object;
+    const struct slot *slot = number >= FIRST_OBJECT && number < NUMBER_LIMIT ? slot_of(number) : NULL;
+    return slot ? slot->object : NULL;
 }
 
 void rcoll_mpi_invalid_handle(enum kind kind, const void *handle, const char *name)

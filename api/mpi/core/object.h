@@ -30,7 +30,8 @@ struct object {
     int number; /* what MPI_*_toint gave, or 0 */
 };
 
-enum { FIRST_OBJECT = 4096 };
+/* Objects have numbers from the first to below the limit, where the predefined handles of MPICH start. */
+enum { FIRST_OBJECT = 4096, NUMBER_LIMIT = 1 << 26 };
 
 /* Frees the state that a binding for another language gave with a callback. */
 typedef void state_destructor(void *state);
