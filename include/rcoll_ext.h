@@ -93,6 +93,15 @@ int rcoll_peek_any(rcoll_request *const *requests, size_t count, size_t *index);
  * `count`. These too are left as they are. */
 int rcoll_await_all(rcoll_request *const *requests, size_t count, size_t *succeeded);
 
+/* A task is a request whose work the caller does, and which runs until rcoll_task_end. It may be freed before
+ * that. `name` must outlive it, and is what a stall notice shows while it waits for no other request. */
+int rcoll_task_create(const char *name, rcoll_request **task);
+/* Calls `step` once the requests are complete, as a hook is called, and perhaps before this returns. They are
+ * left for rcoll_wait to finish. The array must last until then, and no other task may wait for them. */
+int rcoll_task_after(rcoll_request *task, rcoll_request *const *requests, size_t count,
+                     void (*step)(void *context), void *context);
+int rcoll_task_end(rcoll_request *task);
+
 /* ---- Messages ---- */
 
 int rcoll_send_init(const void *data, size_t count, rcoll_type type, int to, int tag, rcoll_comm *comm,

@@ -66,6 +66,7 @@ runtime_sources = base_sources + status_sources + files(
   'message/thread.c',
   'comm/comm.c',
   'request/request.c',
+  'request/task.c',
   'request/test_loop.c',
   'request/wait.c',
   'p2p/probe.c',

@@ -1,7 +1,7 @@
 /* Waiting for, testing, starting, cancelling and freeing requests. */
 #include "api/native/api.h"
 
-#include "runtime/request/request.h"
+#include "runtime/request/task.h"
 
 RCOLL_HOT_PATH int rcoll_wait(rcoll_request **request, rcoll_status *status)
 {
@@ -156,4 +156,53 @@ int rcoll_request_free(rcoll_request *request)
     rcoll_enter();
     rcoll_request_release(request);
     return rcoll_leave(RCOLL_OK);
+}
+
+int rcoll_task_create(const char *name, rcoll_request **task)
+{
+    int rc = rcoll_check_handle(name, "name");
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_given((void *)task, "task");
+    if (rc < 0)
+        return rc;
+    rcoll_comm *self = rcoll_self();
+    rcoll_enter();
+    *task = rcoll_task_new(self, name);
+    return rcoll_leave(*task ? RCOLL_OK : rcoll_out_of_memory());
+}
+
+static int check_open(const rcoll_request *task)
+{
+    return rcoll_task_is_open(task)
+               ? RCOLL_OK
+               : rcoll_fail(RCOLL_ERR_STATE, "the request is no task, has ended, or awaits its next step");
+}
+
+int rcoll_task_after(rcoll_request *task, rcoll_request *const *requests, size_t count,
+                     void (*step)(void *context), void *context)
+{
+    int rc = rcoll_check_handle(task, "task");
+    if (rc == RCOLL_OK && count)
+        rc = rcoll_check_given((const void *)requests, "requests");
+    if (rc < 0)
+        return rc;
+    if (!step)
+        return rcoll_check_given(NULL, "step");
+    rcoll_enter();
+    rc = check_open(task);
+    if (rc == RCOLL_OK)
+        rcoll_task_schedule(task, requests, count, step, context);
+    return rcoll_leave(rc);
+}
+
+int rcoll_task_end(rcoll_request *task)
+{
+    int rc = rcoll_check_handle(task, "task");
+    if (rc < 0)
+        return rc;
+    rcoll_enter();
+    rc = check_open(task);
+    if (rc == RCOLL_OK)
+        rcoll_request_end(task, RCOLL_OK);
+    return rcoll_leave(rc);
 }

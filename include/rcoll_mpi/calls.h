@@ -142,6 +142,10 @@ RCOLL_MPI(int, MPI_Start, (MPI_Request *request))
 RCOLL_MPI(int, MPI_Startall, (int count, MPI_Request array_of_requests[]))
 RCOLL_MPI(int, MPI_Cancel, (MPI_Request *request))
 RCOLL_MPI(int, MPI_Request_free, (MPI_Request *request))
+RCOLL_MPI(int, MPI_Grequest_start, (MPI_Grequest_query_function *query_fn,
+          MPI_Grequest_free_function *free_fn, MPI_Grequest_cancel_function *cancel_fn, void *state,
+          MPI_Request *request))
+RCOLL_MPI(int, MPI_Grequest_complete, (MPI_Request request))
 RCOLL_MPI(int, MPI_Wait, (MPI_Request *request, MPI_Status *status))
 RCOLL_MPI(int, MPI_Test, (MPI_Request *request, int *flag, MPI_Status *status))
 RCOLL_MPI(int, MPI_Request_get_status, (MPI_Request request, int *flag, MPI_Status *status))

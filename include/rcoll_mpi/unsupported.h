@@ -288,13 +288,6 @@ RCOLL_MPI(int, MPI_Pready_range, (int low, int high, MPI_Request request))
 RCOLL_MPI(int, MPI_Pready_list, (int length, const int partitions[], MPI_Request request))
 RCOLL_MPI(int, MPI_Parrived, (MPI_Request request, int partition, int *flag))
 
-/* ---- Generalised requests ---- */
-
-RCOLL_MPI(int, MPI_Grequest_start, (MPI_Grequest_query_function *query_fn,
-          MPI_Grequest_free_function *free_fn, MPI_Grequest_cancel_function *cancel_fn, void *state,
-          MPI_Request *request))
-RCOLL_MPI(int, MPI_Grequest_complete, (MPI_Request request))
-
 /* ---- The tool interface ---- */
 
 RCOLL_MPI(int, MPI_T_init_thread, (int required, int *provided))

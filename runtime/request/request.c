@@ -92,6 +92,9 @@ static void finish(struct rcoll_deferred *deferred)
     rcoll_request *request = RCOLL_OWNER(deferred, rcoll_request, finishing);
     call_complete_hook(request);
     request->state = RCOLL_REQUEST_COMPLETE;
+    if (request->hooks && request->successor)
+        rcoll_defer(request->successor);
+    request->successor = NULL;
     if (request->freed_while_active)
         rcoll_request_dispose(request);
 }
@@ -121,10 +124,21 @@ void rcoll_request_end(rcoll_request *request, int result)
 
 void rcoll_request_attach_hooks(rcoll_request *request, const rcoll_hooks *hooks, void *context)
 {
+    if (!request->hooks)
+        request->successor = NULL;
     request->hooks = hooks;
     request->hook_context = context;
     if (request->state == RCOLL_REQUEST_COMPLETE)
         call_complete_hook(request);
+}
+
+/* Any hooks send a request through `finish`, so other requests pay nothing for this. */
+void rcoll_request_set_successor(rcoll_request *request, struct rcoll_deferred *successor)
+{
+    static const rcoll_hooks none = {.struct_bytes = sizeof none};
+    if (!request->hooks)
+        request->hooks = &none;
+    request->successor = successor;
 }
 
 /* ---- Opening and closing ---- */

@@ -50,7 +50,8 @@ struct rcoll_request {
     rcoll_comm *comm;
     const rcoll_hooks *hooks;
     void *hook_context;
-    struct rcoll_event *event; /* in the trace */
+    struct rcoll_deferred *successor; /* valid only with hooks; see rcoll_request_set_successor */
+    struct rcoll_event *event;        /* in the trace */
     struct rcoll_deferred finishing;
     struct rcoll_list link; /* among the freed requests that finalize may wait for */
     struct rcoll_cancellation cancellation;
@@ -85,6 +86,8 @@ void rcoll_request_release(rcoll_request *request);
 /* Frees one that is not pending. */
 void rcoll_request_dispose(rcoll_request *request);
 void rcoll_request_attach_hooks(rcoll_request *request, const rcoll_hooks *hooks, void *context);
+/* Has `successor` deferred once a request that has yet to end is complete. */
+void rcoll_request_set_successor(rcoll_request *request, struct rcoll_deferred *successor);
 
 /* ---- For the kinds of operation ---- */
 

@@ -16,7 +16,8 @@ static bool is_hopeless(const rcoll_request *request)
 /* Revoking the communicator ends the request. */
 static RCOLL_OUT_OF_LINE void give_up(rcoll_request *request)
 {
-    rcoll_context_peer_gone(&request->comm->context, describe(request).peer);
+    struct rcoll_wait wait = describe(request);
+    rcoll_context_peer_gone(wait.context, wait.peer);
 }
 
 static RCOLL_OUT_OF_LINE struct rcoll_event *open_wait_event(rcoll_request *request)

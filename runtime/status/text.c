@@ -68,6 +68,7 @@ struct rcoll_text rcoll_call_text(const struct rcoll_call_record *call)
     case RCOLL_CALL_SIGNAL:
         return text_of("signal_wait(signal %d, at least %" PRIu64 ") on %s", call->number, call->detail,
                        comm.text);
+    case RCOLL_CALL_TASK: return comm;
     default: return text_of("nothing");
     }
 }

@@ -136,8 +136,9 @@ static void check_wait(struct rcoll_wait_timer *timer, const struct rcoll_wait *
     }
     if (has_lasted(timer, rcoll_record->stall_after, now) && !rcoll_launcher_watches)
         print_stall_notice(timer, now);
-    /* A program may legitimately poll with a probe for ever, so that never times out. */
-    if (has_lasted(timer, rcoll_settings.timeout, now) &&
+    /* A program may legitimately poll with a probe for ever, so that never times out. Nor does a task,
+     * which no peer holds up and only its owner can end. */
+    if (has_lasted(timer, rcoll_settings.timeout, now) && wait->call.kind != RCOLL_CALL_TASK &&
         !(timer->polling && wait->call.kind == RCOLL_CALL_PROBE))
         time_out(timer, wait, now);
 }

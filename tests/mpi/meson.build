@@ -1,7 +1,8 @@
 mpi_ranks = executable('mpi_ranks',
   'aliases.c', 'collectives.c', 'communicators.c', 'datatypes.c', 'details.c', 'edges.c', 'errors.c',
+  'generalised.c',
   'growth.c', 'large_counts.c', 'many.c', 'messages.c', 'neighbors.c', 'queries.c', 'ranks.c', 'threads.c',
-  dependencies: [mpi_dep, rank_support_dep, threads],
+  dependencies: [mpi_dep, rcoll_dep, rank_support_dep, threads],
 )
 test('mpi', executable('mpi_test', 'mpi_test.cpp', dependencies: test_support_dep),
   depends: [mpi_ranks, rdmarun],

@@ -28,6 +28,7 @@ __attribute__((cold, format(printf, 2, 3))) void rcoll_mpi_set_error(int error_c
 __attribute__((cold)) void rcoll_mpi_set_native_error(int code);
 /* The class of this thread's latest error, and a way to change it that keeps the message. */
 int rcoll_mpi_error_class(void);
+const char *rcoll_mpi_error_message(void);
 void rcoll_mpi_set_error_class(int error_class);
 /* Hands the recorded error to the handler of `comm`, and returns its class if the handler returns. */
 __attribute__((cold)) int rcoll_mpi_raise(MPI_Comm comm, const char *call);

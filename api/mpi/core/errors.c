@@ -52,6 +52,11 @@ int rcoll_mpi_error_class(void)
     return recorded.error_class;
 }
 
+const char *rcoll_mpi_error_message(void)
+{
+    return recorded.message;
+}
+
 void rcoll_mpi_set_error_class(int error_class)
 {
     recorded.error_class = error_class;

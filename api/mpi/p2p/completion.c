@@ -1,5 +1,5 @@
 /* Waiting for, testing and getting the status of one, any, some or all of a list of requests. */
-#include "api/mpi/p2p/request.h"
+#include "api/mpi/p2p/task.h"
 
 #include <stdlib.h>
 
@@ -15,7 +15,7 @@ struct completion {
     enum mode mode;
     int count;
     MPI_Request *handles;
-    struct comm *failed_comm; /* of the first request that failed; held, as that request may be gone */
+    struct object *failed; /* see note_failure */
 };
 
 /* NULL if the request is null or inactive, or if it is listed twice and has just been freed. */
@@ -39,14 +39,18 @@ static rcoll_request *running_native(const struct request *request)
     return NULL;
 }
 
-static bool get_status(const struct request *request, MPI_Status *status)
+static bool get_status(struct request *request, MPI_Status *status, struct object **failed)
 {
+    if (task_of(request))
+        return rcoll_mpi_task_report(task_of(request), status, failed);
     rcoll_status received = {0};
     bool succeeded = true, done;
     for (size_t i = 0; i < request->native_count; i++)
         if (!native_ok(rcoll_peek(request->natives[i], &done, &received)))
             succeeded = false;
     set_request_status(status, request->status_kind, request->comm, &received);
+    if (!succeeded)
+        note_failure(&request->comm->object, failed);
     return succeeded;
 }
 
@@ -58,14 +62,10 @@ ALWAYS_INLINE bool collect(struct completion *list, int i, MPI_Status *status)
         set_empty_status(status);
         return true;
     }
-    if (list->mode == GET_STATUS) {
-        bool succeeded = get_status(request, status);
-        if (!succeeded)
-            note_failure(request->comm, &list->failed_comm);
-        return succeeded;
-    }
+    if (list->mode == GET_STATUS)
+        return get_status(request, status, &list->failed);
     bool persistent = request->persistent;
-    bool succeeded = rcoll_mpi_request_wait(request, status, &list->failed_comm);
+    bool succeeded = rcoll_mpi_request_wait(request, status, &list->failed);
     if (!persistent)
         list->handles[i] = MPI_REQUEST_NULL;
     return succeeded;
@@ -74,9 +74,9 @@ ALWAYS_INLINE bool collect(struct completion *list, int i, MPI_Status *status)
 /* Fills status number `slot`. MPI_ERROR is set in every status, or else in none. */
 static void collect_among(struct completion *list, int i, MPI_Status *statuses, int slot)
 {
-    bool failed_before = list->failed_comm;
+    bool failed_before = list->failed;
     bool succeeded = collect(list, i, statuses ? &statuses[slot] : NULL);
-    if (!statuses || !list->failed_comm)
+    if (!statuses || !list->failed)
         return;
     for (int earlier = 0; !failed_before && earlier < slot; earlier++)
         statuses[earlier].MPI_ERROR = MPI_SUCCESS;
@@ -85,9 +85,9 @@ static void collect_among(struct completion *list, int i, MPI_Status *statuses, 
 
 static bool has_no_failure(const struct completion *list)
 {
-    if (list->failed_comm)
+    if (list->failed)
         rcoll_mpi_set_error_class(MPI_ERR_IN_STATUS);
-    return !list->failed_comm;
+    return !list->failed;
 }
 
 ALWAYS_INLINE bool check_list(const struct completion *list)
@@ -305,13 +305,13 @@ ALWAYS_INLINE bool complete_all(struct completion *list, int *flag, MPI_Status *
     for (int i = 0; list->mode != WAIT && i < list->count && *flag; i++)
         *flag = !active_request(list, i) || !running_native(active_request(list, i));
     for (int i = 0; *flag && i < list->count; i++) {
-        int collected = list->mode == GET_STATUS || list->failed_comm ? 0 : collect_batch(list, i, statuses);
+        int collected = list->mode == GET_STATUS || list->failed ? 0 : collect_batch(list, i, statuses);
         if (collected > 0) {
             i += collected - 1;
             continue;
         }
         /* After a failure the rest may never complete, and the program must hear of it. */
-        if (!list->failed_comm || !active_request(list, i) || !running_native(active_request(list, i)))
+        if (!list->failed || !active_request(list, i) || !running_native(active_request(list, i)))
             collect_among(list, i, statuses, i);
         else if (statuses)
             statuses[i].MPI_ERROR = MPI_ERR_PENDING;
@@ -321,10 +321,7 @@ ALWAYS_INLINE bool complete_all(struct completion *list, int *flag, MPI_Status *
 
 static int raise_for(const struct completion *list, const char *call)
 {
-    int code = rcoll_mpi_raise(list->failed_comm ? comm_handle(list->failed_comm) : NO_COMM, call);
-    if (list->failed_comm)
-        release_comm(list->failed_comm);
-    return code;
+    return rcoll_mpi_raise_failure(list->failed, call);
 }
 
 #define NO_FLAG (&(int){0})

@@ -2,6 +2,7 @@
 #include "api/mpi/p2p/request.h"
 
 #include "api/mpi/p2p/buffered.h"
+#include "api/mpi/p2p/task.h"
 
 #include <stdlib.h>
 
@@ -45,7 +46,7 @@ void rcoll_mpi_request_delete(struct request *request)
 }
 
 /* The native wait frees the memory that such a request is in, so nothing may read the request after it. */
-static bool wait_and_free_embedded(struct request *request, MPI_Status *status, struct comm **failed_comm)
+static bool wait_and_free_embedded(struct request *request, MPI_Status *status, struct object **failed)
 {
     rcoll_request *native = request->natives[0];
     struct comm *comm = request->comm;
@@ -60,16 +61,31 @@ static bool wait_and_free_embedded(struct request *request, MPI_Status *status, 
     rcoll_status native_status = {0};
     bool succeeded = native_ok(rcoll_wait(&native, &native_status));
     set_request_status(status, status_kind, comm, &native_status);
-    if (!succeeded && failed_comm)
-        note_failure(comm, failed_comm);
+    if (!succeeded)
+        note_failure(&comm->object, failed);
     release_request_comm(comm);
     return succeeded;
 }
 
-bool rcoll_mpi_request_wait(struct request *request, MPI_Status *status, struct comm **failed_comm)
+static bool wait_and_free_task(struct task *task, MPI_Status *status, struct object **failed)
+{
+    if (task->request.native_count && !native_ok(rcoll_wait(&task->request.natives[0], NULL))) {
+        note_failure(&task->request.comm->object, failed);
+        return false;
+    }
+    bool succeeded = rcoll_mpi_task_report(task, status, failed);
+    if (rcoll_mpi_task_free(task))
+        return succeeded;
+    note_failure(&rcoll_mpi_self.object, failed);
+    return false;
+}
+
+bool rcoll_mpi_request_wait(struct request *request, MPI_Status *status, struct object **failed)
 {
     if (request->storage == EMBEDDED && !request->persistent)
-        return wait_and_free_embedded(request, status, failed_comm);
+        return wait_and_free_embedded(request, status, failed);
+    if (task_of(request))
+        return wait_and_free_task(task_of(request), status, failed);
 
     rcoll_status native_status = {0};
     bool succeeded = true;
@@ -77,8 +93,8 @@ bool rcoll_mpi_request_wait(struct request *request, MPI_Status *status, struct 
         if (!native_ok(rcoll_wait(&request->natives[i], &native_status)))
             succeeded = false;
     set_request_status(status, request->status_kind, request->comm, &native_status);
-    if (!succeeded && failed_comm)
-        note_failure(request->comm, failed_comm);
+    if (!succeeded)
+        note_failure(&request->comm->object, failed);
     if (request->persistent)
         request->active = false;
     else
@@ -86,9 +102,25 @@ bool rcoll_mpi_request_wait(struct request *request, MPI_Status *status, struct 
     return succeeded;
 }
 
+int rcoll_mpi_raise_failure(struct object *failed, const char *call)
+{
+    if (!failed)
+        return rcoll_mpi_raise(NO_COMM, call);
+    int code;
+    if (failed->kind == KIND_REQUEST) {
+        struct task *task = (struct task *)failed;
+        code = task->ops->raise(task, call);
+        rcoll_mpi_task_drop(task);
+    } else {
+        code = rcoll_mpi_raise(comm_handle((struct comm *)failed), call);
+        release_comm((struct comm *)failed);
+    }
+    return code;
+}
+
 static bool activate(struct request *request)
 {
-    if (request->active)
+    if (request->active || !request->persistent)
         return FAIL(MPI_ERR_REQUEST, "request is %s",
                     request->persistent ? "active already" : "not persistent");
     if (request->buffered) {
@@ -133,6 +165,9 @@ ENTRY(MPI_Cancel, MPI_Request *request)
     struct request *found = find_request(*request);
     if (!found)
         return RAISE(NO_COMM);
+    struct task *task = task_of(found);
+    if (task && task->ops->cancel)
+        return CHECKED(NO_COMM, task->ops->cancel(task));
     if (!found->active || (found->status_kind != RECEIVE_STATUS && found->status_kind != SEND_STATUS))
         return MPI_SUCCESS;
     if (found->buffered_number)
@@ -151,7 +186,9 @@ ENTRY(MPI_Request_free, MPI_Request *request)
     struct request *found = find_request(*request);
     if (!found)
         return RAISE(NO_COMM);
-    rcoll_mpi_request_delete(found);
     *request = MPI_REQUEST_NULL;
+    if (task_of(found))
+        return CHECKED(NO_COMM, rcoll_mpi_task_free(task_of(found)));
+    rcoll_mpi_request_delete(found);
     return MPI_SUCCESS;
 }

@@ -9,6 +9,7 @@ enum status_kind {
     SEND_STATUS, /* only whether it was cancelled */
     PROC_NULL_STATUS,
     RECEIVE_STATUS, /* that of the last native request */
+    TASK_STATUS,    /* the request is the start of a struct task */
 };
 
 enum storage {
@@ -44,17 +45,20 @@ extern struct request rcoll_mpi_proc_null_send, rcoll_mpi_proc_null_receive;
 struct request *rcoll_mpi_request_new(struct comm *comm, bool persistent, enum status_kind status_kind);
 /* Native requests that are still running finish in the background. */
 void rcoll_mpi_request_delete(struct request *request);
-/* Waits for an active request, and then deletes it unless it is persistent. If it fails, and `failed_comm` is
- * not NULL, note_failure applies. */
-bool rcoll_mpi_request_wait(struct request *request, MPI_Status *status, struct comm **failed_comm);
+/* Waits for an active request, and then deletes it unless it is persistent. If it fails, note_failure
+ * applies. */
+bool rcoll_mpi_request_wait(struct request *request, MPI_Status *status, struct object **failed);
+/* Raises the thread's error on what note_failure has kept, or else on NO_COMM, and gives up the reference. */
+int rcoll_mpi_raise_failure(struct object *failed, const char *call);
 
-/* Keeps a reference to the communicator of the first request that fails, as its handler gets the error. */
-static inline void note_failure(struct comm *comm, struct comm **failed_comm)
+/* Keeps a reference to the communicator or task of the first request that fails, as its handler gets the
+ * error. `failed` may be NULL. */
+static inline void note_failure(struct object *owner, struct object **failed)
 {
-    if (*failed_comm)
+    if (!failed || *failed)
         return;
-    hold(&comm->object);
-    *failed_comm = comm;
+    hold(owner);
+    *failed = owner;
 }
 
 /* With threads, counting costs a locked instruction. The predefined communicators outlive every request. */

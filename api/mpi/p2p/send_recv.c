@@ -278,12 +278,10 @@ COUNTED_ENTRY(MPI_Mrecv, MPI_Mrecv_c, void *buf, count_type count, MPI_Datatype 
     MPI_Request request;
     if (!FIND_DATA(&data, buf, count, datatype) || !rcoll_mpi_receive_matched(&data, message, &request))
         return RAISE(rcoll_mpi_message_comm(message));
-    struct comm *failed_comm = NULL;
-    if (rcoll_mpi_request_wait((struct request *)request, status, &failed_comm))
+    struct object *failed = NULL;
+    if (rcoll_mpi_request_wait((struct request *)request, status, &failed))
         return MPI_SUCCESS;
-    int code = RAISE(comm_handle(failed_comm));
-    release_comm(failed_comm);
-    return code;
+    return rcoll_mpi_raise_failure(failed, CALL_NAME);
 }
 
 COUNTED_ENTRY(MPI_Imrecv, MPI_Imrecv_c, void *buf, count_type count, MPI_Datatype datatype,
