@@ -71,7 +71,8 @@ typedef struct rcoll_hooks {
     void (*release)(void *context); /* when the request is gone */
 } rcoll_hooks;
 
-/* `hooks` must outlive the request. If the run has ended already, `complete` is called at once. */
+/* `hooks` must outlive the request. If the run has ended already, `complete` is called at once.
+ * A request takes a second set, for a layer further out: that one starts first, and completes last. */
 int rcoll_request_set_hooks(rcoll_request *request, const rcoll_hooks *hooks, void *context);
 /* Memory that comes with every request, for the state of an outer layer, which then needs no allocation of
  * its own. It is aligned for any type and not cleared, and it lasts until the request is gone. */

@@ -4,27 +4,41 @@
 
 #include <stdlib.h>
 
-ENTRY(MPIX_Comm_create_errhandler_x, MPIX_Comm_errhandler_function_x *function, MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler)
+ENTRY(MPIX_Comm_create_errhandler_x, MPIX_Comm_errhandler_function_x *function,
+      MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler)
 {
-    return CHECKED(NO_COMM, rcoll_mpi_errhandler_create_with_state(KIND_COMM, (stateful_errhandler_function *)function, destructor_fn, extra_state, errhandler));
+    return CHECKED(NO_COMM,
+                   rcoll_mpi_errhandler_create_with_state(KIND_COMM, (stateful_errhandler_function *)function,
+                                                          destructor_fn, extra_state, errhandler));
 }
 
-ENTRY(MPIX_File_create_errhandler_x, MPIX_File_errhandler_function_x *function, MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler)
+ENTRY(MPIX_File_create_errhandler_x, MPIX_File_errhandler_function_x *function,
+      MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler)
 {
-    return CHECKED(NO_COMM, rcoll_mpi_errhandler_create_with_state(KIND_FILE, (stateful_errhandler_function *)function, destructor_fn, extra_state, errhandler));
+    return CHECKED(NO_COMM,
+                   rcoll_mpi_errhandler_create_with_state(KIND_FILE, (stateful_errhandler_function *)function,
+                                                          destructor_fn, extra_state, errhandler));
 }
 
-ENTRY(MPIX_Session_create_errhandler_x, MPIX_Session_errhandler_function_x *function, MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler)
+ENTRY(MPIX_Session_create_errhandler_x, MPIX_Session_errhandler_function_x *function,
+      MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler)
 {
-    return CHECKED(NO_COMM, rcoll_mpi_errhandler_create_with_state(KIND_SESSION, (stateful_errhandler_function *)function, destructor_fn, extra_state, errhandler));
+    return CHECKED(NO_COMM, rcoll_mpi_errhandler_create_with_state(KIND_SESSION,
+                                                                   (stateful_errhandler_function *)function,
+                                                                   destructor_fn, extra_state, errhandler));
 }
 
-ENTRY(MPIX_Win_create_errhandler_x, MPIX_Win_errhandler_function_x *function, MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler)
+ENTRY(MPIX_Win_create_errhandler_x, MPIX_Win_errhandler_function_x *function,
+      MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler)
 {
-    return CHECKED(NO_COMM, rcoll_mpi_errhandler_create_with_state(KIND_WIN, (stateful_errhandler_function *)function, destructor_fn, extra_state, errhandler));
+    return CHECKED(NO_COMM,
+                   rcoll_mpi_errhandler_create_with_state(KIND_WIN, (stateful_errhandler_function *)function,
+                                                          destructor_fn, extra_state, errhandler));
 }
 
+/* The native requests of an MPI request share these, so a hook may run more than once. */
 struct hooks {
+    int references;
     MPIX_Request_hook_function *start, *complete;
     MPIX_Destructor_function *destructor;
     void *state;
@@ -47,6 +61,8 @@ static void run_complete(void *context, int result, const rcoll_status *status)
 static void run_destructor(void *context)
 {
     struct hooks *hooks = context;
+    if (add_to_count(&hooks->references, -1) > 0)
+        return;
     if (hooks->destructor)
         hooks->destructor(hooks->state);
     free(hooks);
@@ -59,14 +75,17 @@ ENTRY(MPIX_Request_add_hooks, MPI_Request request, MPIX_Request_hook_function *s
     const struct request *found = find_request(request);
     if (!found || !NOT_NULL(start_fn) || !NOT_NULL(complete_fn))
         return RAISE(NO_COMM);
-    if (found->native_count != 1)
-        return CHECKED(NO_COMM, FAIL(MPI_ERR_REQUEST, "request is not that of a collective"));
+    if (found->buffered)
+        return CHECKED(NO_COMM, FAIL(MPI_ERR_REQUEST, "a persistent buffered send cannot work on a copy"));
     struct hooks *hooks = rcoll_mpi_allocate(1, sizeof *hooks);
     if (!hooks)
         return RAISE(NO_COMM);
-    *hooks = (struct hooks){start_fn, complete_fn, destructor_fn, extra_state};
-    if (native_ok(rcoll_request_set_hooks(found->natives[0], &calls, hooks)))
-        return MPI_SUCCESS;
-    free(hooks);
-    return RAISE(NO_COMM);
+    *hooks = (struct hooks){1 + (int)found->native_count, start_fn, complete_fn, destructor_fn, extra_state};
+    for (size_t i = 0; i < found->native_count; i++)
+        if (!native_ok(rcoll_request_set_hooks(found->natives[i], &calls, hooks)))
+            return RAISE(NO_COMM);
+    if (found->native_count == 0 && found->active)
+        complete_fn(extra_state);
+    run_destructor(hooks);
+    return MPI_SUCCESS;
 }

@@ -109,9 +109,12 @@ int rcoll_start(rcoll_request *request)
     rcoll_enter();
     if (!request->persistent || request->state != RCOLL_REQUEST_IDLE)
         return rcoll_leave(rcoll_fail(RCOLL_ERR_STATE, "only an idle persistent request can be started"));
-    if (request->hooks && request->hooks->start) {
+    if (request->hooks) {
         rcoll_unlock();
-        request->hooks->start(request->hook_context);
+        if (request->outer_hooks && request->outer_hooks->start)
+            request->outer_hooks->start(request->outer_context);
+        if (request->hooks->start)
+            request->hooks->start(request->hook_context);
         rcoll_lock();
     }
     request->ops->start(request);
@@ -126,6 +129,8 @@ int rcoll_request_set_hooks(rcoll_request *request, const rcoll_hooks *hooks, vo
     if (rc < 0)
         return rc;
     rcoll_enter();
+    if (request->hooks && request->outer_hooks)
+        return rcoll_leave(rcoll_fail(RCOLL_ERR_STATE, "the request has two sets of hooks already"));
     rcoll_request_attach_hooks(request, hooks, context);
     return rcoll_leave(RCOLL_OK);
 }

@@ -23,10 +23,15 @@ rcoll_request *rcoll_request_new(const struct rcoll_request_ops *ops, rcoll_comm
     return request;
 }
 
-static RCOLL_OUT_OF_LINE void call_release_hook(const rcoll_request *request)
+static RCOLL_OUT_OF_LINE void call_release_hooks(const rcoll_request *request)
 {
+    if (!request->hooks->release && !request->outer_hooks)
+        return;
     rcoll_unlock();
-    request->hooks->release(request->hook_context);
+    if (request->hooks->release)
+        request->hooks->release(request->hook_context);
+    if (request->outer_hooks && request->outer_hooks->release)
+        request->outer_hooks->release(request->outer_context);
     rcoll_lock();
 }
 
@@ -38,8 +43,8 @@ void rcoll_request_dispose(rcoll_request *request)
     if (request->freed_while_active && request->ops->holds_up_finalize)
         rcoll_list_remove(&request->link);
     rcoll_comm_release(request->comm);
-    if (request->hooks && request->hooks->release)
-        call_release_hook(request);
+    if (request->hooks)
+        call_release_hooks(request);
     if (requests.spare_count < MOST_SPARES)
         requests.spares[requests.spare_count++] = request;
     else
@@ -76,21 +81,24 @@ int rcoll_request_outcome(const rcoll_request *request, rcoll_status *status)
 
 /* ---- Ending ---- */
 
-static void call_complete_hook(const rcoll_request *request)
+static void call_complete_hook(const rcoll_request *request, const rcoll_hooks *hooks, void *context)
 {
-    if (!request->hooks || !request->hooks->complete)
+    if (!hooks || !hooks->complete)
         return;
     rcoll_status status;
     int result = rcoll_request_outcome(request, &status);
     rcoll_unlock();
-    request->hooks->complete(request->hook_context, result, &status);
+    hooks->complete(context, result, &status);
     rcoll_lock();
 }
 
 static void finish(struct rcoll_deferred *deferred)
 {
     rcoll_request *request = RCOLL_OWNER(deferred, rcoll_request, finishing);
-    call_complete_hook(request);
+    if (request->hooks) {
+        call_complete_hook(request, request->hooks, request->hook_context);
+        call_complete_hook(request, request->outer_hooks, request->outer_context);
+    }
     request->state = RCOLL_REQUEST_COMPLETE;
     if (request->hooks && request->successor)
         rcoll_defer(request->successor);
@@ -124,12 +132,17 @@ void rcoll_request_end(rcoll_request *request, int result)
 
 void rcoll_request_attach_hooks(rcoll_request *request, const rcoll_hooks *hooks, void *context)
 {
-    if (!request->hooks)
+    if (request->hooks) {
+        request->outer_hooks = hooks;
+        request->outer_context = context;
+    } else {
+        request->hooks = hooks;
+        request->hook_context = context;
+        request->outer_hooks = NULL;
         request->successor = NULL;
-    request->hooks = hooks;
-    request->hook_context = context;
+    }
     if (request->state == RCOLL_REQUEST_COMPLETE)
-        call_complete_hook(request);
+        call_complete_hook(request, hooks, context);
 }
 
 /* Any hooks send a request through `finish`, so other requests pay nothing for this. */
@@ -137,7 +150,7 @@ void rcoll_request_set_successor(rcoll_request *request, struct rcoll_deferred *
 {
     static const rcoll_hooks none = {.struct_bytes = sizeof none};
     if (!request->hooks)
-        request->hooks = &none;
+        rcoll_request_attach_hooks(request, &none, NULL);
     request->successor = successor;
 }
 

@@ -48,8 +48,9 @@ struct rcoll_request {
     bool is_long; /* see rcoll_request_mark_long */
     bool cancelled;
     rcoll_comm *comm;
-    const rcoll_hooks *hooks;
-    void *hook_context;
+    const rcoll_hooks *hooks,
+        *outer_hooks; /* the second, of a layer further out, are valid only with hooks */
+    void *hook_context, *outer_context;
     struct rcoll_deferred *successor; /* valid only with hooks; see rcoll_request_set_successor */
     struct rcoll_event *event;        /* in the trace */
     struct rcoll_deferred finishing;
@@ -58,7 +59,7 @@ struct rcoll_request {
 };
 
 /* What rcoll_request_new has room for. The room for an outer layer, RCOLL_REQUEST_ROOM, follows that. */
-enum { RCOLL_REQUEST_BYTES = 432 };
+enum { RCOLL_REQUEST_BYTES = 448 };
 
 void rcoll_requests_open(void);
 /* Waits for the freed requests that hold up finalize. */
