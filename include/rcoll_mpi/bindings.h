@@ -63,8 +63,8 @@ RCOLL_MPIX(MPIX_Comm_get_attr_as, (MPI_Comm comm, int keyval, void *attribute_va
 RCOLL_MPIX(MPIX_Type_get_attr_as, (MPI_Datatype datatype, int keyval, void *attribute_val, int *flag, int form))
 RCOLL_MPIX(MPIX_Win_get_attr_as, (MPI_Win win, int keyval, void *attribute_val, int *flag, int form))
 
-/* For the request of a collective that works on a copy of the program's data. `start_fn` runs in MPI_Start
- * before the data is read, and `complete_fn` when a run has succeeded, before the request counts as complete. */
+/* For a request that works on a copy of the program's data. `start_fn` runs in MPI_Start before the data is
+ * read, and `complete_fn` after a successful run, before the request counts as complete. Either may run twice. */
 RCOLL_MPIX(MPIX_Request_add_hooks, (MPI_Request request, MPIX_Request_hook_function *start_fn,
            MPIX_Request_hook_function *complete_fn, MPIX_Destructor_function *destructor_fn, void *extra_state))
 /* clang-format on */

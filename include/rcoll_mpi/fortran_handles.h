@@ -52,8 +52,24 @@ typedef int MPI_Fint;
 #define PMPI_Win_c2f PMPI_Win_toint
 #define PMPI_Win_f2c PMPI_Win_fromint
 
-#define MPI_F_STATUS_IGNORE RCOLL_MPI_NULL(MPI_Fint *)
-#define MPI_F_STATUSES_IGNORE RCOLL_MPI_NULL(MPI_Fint *)
+typedef MPI_Status MPI_F08_status;
+
+/* Where Fortran's MPI_STATUS_IGNORE and MPI_STATUSES_IGNORE lie. They are NULL in a program with no Fortran.
+ */
+#ifdef __GNUC__
+extern MPI_Fint rcoll_mpi_first_common[] __asm__("mpipriv1_")
+    __attribute__((__weak__, __visibility__("default")));
+extern MPI_Fint rcoll_mpi_second_common[] __asm__("mpipriv2_")
+    __attribute__((__weak__, __visibility__("default")));
+extern MPI_F08_status rcoll_mpi_f08_status_ignore __asm__("MPIR_F08_MPI_STATUS_IGNORE_OBJ")
+    __attribute__((__weak__, __visibility__("default")));
+extern MPI_F08_status rcoll_mpi_f08_statuses_ignore __asm__("MPIR_F08_MPI_STATUSES_IGNORE_OBJ")
+    __attribute__((__weak__, __visibility__("default")));
+#define MPI_F_STATUS_IGNORE (rcoll_mpi_first_common ? rcoll_mpi_first_common + 2 : RCOLL_MPI_NULL(MPI_Fint *))
+#define MPI_F_STATUSES_IGNORE (rcoll_mpi_second_common + 0)
+#define MPI_F08_STATUS_IGNORE (&rcoll_mpi_f08_status_ignore)
+#define MPI_F08_STATUSES_IGNORE (&rcoll_mpi_f08_statuses_ignore)
+#endif
 
 /* C89 has no `inline`. */
 #ifdef __GNUC__
@@ -88,6 +104,22 @@ RCOLL_MPI_INLINE int MPI_Status_f2c(const MPI_Fint *f_status, MPI_Status *c_stat
     return MPI_SUCCESS;
 }
 
+RCOLL_MPI_INLINE int MPI_Status_c2f08(const MPI_Status *from, MPI_F08_status *to)
+{
+    if (!from || !to)
+        return MPI_ERR_ARG;
+    *to = *from;
+    return MPI_SUCCESS;
+}
+
+#define MPI_Status_f082c MPI_Status_c2f08
+#define MPI_Status_f082f MPI_Status_c2f
+#define MPI_Status_f2f08 MPI_Status_f2c
+
+#define PMPI_Status_c2f08 MPI_Status_c2f08
+#define PMPI_Status_f082c MPI_Status_f082c
+#define PMPI_Status_f082f MPI_Status_f082f
+#define PMPI_Status_f2f08 MPI_Status_f2f08
 #define PMPI_Status_c2f MPI_Status_c2f
 #define PMPI_Status_f2c MPI_Status_f2c
 

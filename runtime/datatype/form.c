@@ -24,13 +24,14 @@
 
 /* ---- Integers. Only min and max care about the sign; unsigned arithmetic wraps. ---- */
 
+#define EXTREME_KERNELS(T)            \
+    KERNEL(T##_min, T, a < b ? a : b) \
+    KERNEL(T##_max, T, a > b ? a : b)
+
 #define INTEGER_KERNELS(I, U)                \
     KERNEL(U##_sum, U, a + b)                \
     KERNEL(U##_prod, U, 1U * a * b)          \
-    KERNEL(U##_min, U, a < b ? a : b)        \
-    KERNEL(U##_max, U, a > b ? a : b)        \
-    KERNEL(I##_min, I, a < b ? a : b)        \
-    KERNEL(I##_max, I, a > b ? a : b)        \
+    EXTREME_KERNELS(I)                       \
     KERNEL(U##_band, U, (a & b))             \
     KERNEL(U##_bor, U, a | b)                \
     KERNEL(U##_bxor, U, a ^ b)               \
@@ -43,6 +44,10 @@ INTEGER_KERNELS(i16, u16)
 INTEGER_KERNELS(i32, u32)
 INTEGER_KERNELS(i64, u64)
 INTEGER_KERNELS(i128, u128)
+EXTREME_KERNELS(u8)
+EXTREME_KERNELS(u16)
+EXTREME_KERNELS(u32)
+EXTREME_KERNELS(u64)
 
 /* ---- Real and complex numbers ---- */
 
@@ -143,22 +148,22 @@ FP16_KERNEL(fp16_prod, *)
 #define REAL_BELOW(a, b) (isnan(a) ? !isnan(b) : (a) < (b) || ((a) == (b) && signbit(a) && !signbit(b)))
 #define REAL_ABOVE(a, b) REAL_BELOW(-(a), -(b))
 
-#define LOCATION_KERNEL(name, pair, T, L, beats) \
-    static void name(void *out, const void *left, const void *right, size_t count) \
-    { \
-        const size_t bytes = sizeof(struct pair), where = offsetof(struct pair, location); \
-        for (size_t at = 0; at < count * bytes; at += bytes) { \
-            const char *first = (const char *)left + at, *second = (const char *)right + at; \
-            T a = T##_load(first), b = T##_load(second); \
-            L here = L##_load(first + where), there = L##_load(second + where); \
+#define LOCATION_KERNEL(name, pair, T, L, beats)                                                  \
+    static void name(void *out, const void *left, const void *right, size_t count)                \
+    {                                                                                             \
+        const size_t bytes = sizeof(struct pair), where = offsetof(struct pair, location);        \
+        for (size_t at = 0; at < count * bytes; at += bytes) {                                    \
+            const char *first = (const char *)left + at, *second = (const char *)right + at;      \
+            T a = T##_load(first), b = T##_load(second);                                          \
+            L here = L##_load(first + where), there = L##_load(second + where);                   \
             bool keep_first = beats(a, b) || (!beats(b, a) && REAL_BELOW((f64)here, (f64)there)); \
-            memset((char *)out + at, 0, bytes); \
-            T##_store((char *)out + at, keep_first ? a : b); \
-            L##_store((char *)out + at + where, keep_first ? here : there); \
-        } \
+            memset((char *)out + at, 0, bytes);                                                   \
+            T##_store((char *)out + at, keep_first ? a : b);                                      \
+            L##_store((char *)out + at + where, keep_first ? here : there);                       \
+        }                                                                                         \
     }
 
-#define LOCATION_KERNELS(pair, T, L, KIND) \
+#define LOCATION_KERNELS(pair, T, L, KIND)                \
     LOCATION_KERNEL(pair##_min, pair, T, L, KIND##_BELOW) \
     LOCATION_KERNEL(pair##_max, pair, T, L, KIND##_ABOVE)
 

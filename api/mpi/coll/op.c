@@ -132,7 +132,8 @@ rcoll_op *rcoll_mpi_op_bind(struct op *op, struct datatype *type, struct staging
     *binding = (struct binding){op, type};
     hold(&op->object);
     rcoll_op_fn *function = type->contiguous ? apply_in_place : apply_unpacked;
-    return native_ok(rcoll_op_create(function, type->size ? (size_t)type->size : 1, binding, &bound)) ? bound : NULL;
+    return native_ok(rcoll_op_create(function, type->size ? (size_t)type->size : 1, binding, &bound)) ? bound
+                                                                                                      : NULL;
 }
 
 static bool create(MPIX_User_function_x *function, MPIX_Destructor_function *destructor, int commute,

@@ -65,7 +65,8 @@ static bool delete_attribute(enum owner_kind kind, void *owner, int keyval)
     return rcoll_mpi_attribute_delete(list, kind, owner, keyval);
 }
 
-static bool get_attribute(enum owner_kind kind, void *owner, int keyval, void **attribute_val, int *flag, int form)
+static bool get_attribute(enum owner_kind kind, void *owner, int keyval, void **attribute_val, int *flag,
+                          int form)
 {
     struct attribute **list = list_of(kind, owner);
     if (!list || !NOT_NULL(attribute_val) || !NOT_NULL(flag))
@@ -89,7 +90,8 @@ ENTRY(MPI_Comm_create_keyval, MPI_Comm_copy_attr_function *copy_fn, MPI_Comm_del
       int *keyval, void *extra_state)
 {
     return CHECKED(NO_COMM, rcoll_mpi_keyval_create(COMMUNICATORS, (copy_function *)copy_fn,
-                                                    (delete_function *)delete_fn, NULL, keyval, extra_state, MPIX_ATTR_POINTER));
+                                                    (delete_function *)delete_fn, NULL, keyval, extra_state,
+                                                    MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Comm_free_keyval, int *keyval)
@@ -118,7 +120,8 @@ ENTRY(MPI_Keyval_create, MPI_Copy_function *copy_fn, MPI_Delete_function *delete
       void *extra_state)
 {
     return CHECKED(NO_COMM, rcoll_mpi_keyval_create(COMMUNICATORS, (copy_function *)copy_fn,
-                                                    (delete_function *)delete_fn, NULL, keyval, extra_state, MPIX_ATTR_POINTER));
+                                                    (delete_function *)delete_fn, NULL, keyval, extra_state,
+                                                    MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Keyval_free, int *keyval)
@@ -146,8 +149,9 @@ ENTRY(MPI_Attr_delete, MPI_Comm comm, int keyval)
 ENTRY(MPI_Type_create_keyval, MPI_Type_copy_attr_function *copy_fn, MPI_Type_delete_attr_function *delete_fn,
       int *keyval, void *extra_state)
 {
-    return CHECKED(NO_COMM, rcoll_mpi_keyval_create(DATATYPES, (copy_function *)copy_fn,
-                                                    (delete_function *)delete_fn, NULL, keyval, extra_state, MPIX_ATTR_POINTER));
+    return CHECKED(NO_COMM,
+                   rcoll_mpi_keyval_create(DATATYPES, (copy_function *)copy_fn, (delete_function *)delete_fn,
+                                           NULL, keyval, extra_state, MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Type_free_keyval, int *keyval)
@@ -162,7 +166,8 @@ ENTRY(MPI_Type_set_attr, MPI_Datatype datatype, int keyval, void *attribute_val)
 
 ENTRY(MPI_Type_get_attr, MPI_Datatype datatype, int keyval, void *attribute_val, int *flag)
 {
-    return CHECKED(NO_COMM, get_attribute(DATATYPES, datatype, keyval, attribute_val, flag, MPIX_ATTR_POINTER));
+    return CHECKED(NO_COMM,
+                   get_attribute(DATATYPES, datatype, keyval, attribute_val, flag, MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Type_delete_attr, MPI_Datatype datatype, int keyval)
@@ -175,8 +180,9 @@ ENTRY(MPI_Type_delete_attr, MPI_Datatype datatype, int keyval)
 ENTRY(MPI_Win_create_keyval, MPI_Win_copy_attr_function *copy_fn, MPI_Win_delete_attr_function *delete_fn,
       int *keyval, void *extra_state)
 {
-    return CHECKED(NO_COMM, rcoll_mpi_keyval_create(WINDOWS, (copy_function *)copy_fn,
-                                                    (delete_function *)delete_fn, NULL, keyval, extra_state, MPIX_ATTR_POINTER));
+    return CHECKED(NO_COMM,
+                   rcoll_mpi_keyval_create(WINDOWS, (copy_function *)copy_fn, (delete_function *)delete_fn,
+                                           NULL, keyval, extra_state, MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Win_free_keyval, int *keyval)
@@ -201,9 +207,13 @@ ENTRY(MPI_Win_delete_attr, MPI_Win win, int keyval)
 
 /* ---- For other languages ---- */
 
-ENTRY(MPIX_Comm_create_keyval_as, MPI_Comm_copy_attr_function *copy_fn, MPI_Comm_delete_attr_function *delete_fn, MPIX_Destructor_function *destructor_fn, int *keyval, void *extra_state, int form)
+ENTRY(MPIX_Comm_create_keyval_as, MPI_Comm_copy_attr_function *copy_fn,
+      MPI_Comm_delete_attr_function *delete_fn, MPIX_Destructor_function *destructor_fn, int *keyval,
+      void *extra_state, int form)
 {
-    return CHECKED(NO_COMM, rcoll_mpi_keyval_create(COMMUNICATORS, (copy_function *)copy_fn, (delete_function *)delete_fn, destructor_fn, keyval, extra_state, form));
+    return CHECKED(NO_COMM, rcoll_mpi_keyval_create(COMMUNICATORS, (copy_function *)copy_fn,
+                                                    (delete_function *)delete_fn, destructor_fn, keyval,
+                                                    extra_state, form));
 }
 
 ENTRY(MPIX_Comm_set_attr_as, MPI_Comm comm, int keyval, void *attribute_val, int form)
@@ -216,9 +226,13 @@ ENTRY(MPIX_Comm_get_attr_as, MPI_Comm comm, int keyval, void *attribute_val, int
     return CHECKED(comm, get_attribute(COMMUNICATORS, comm, keyval, attribute_val, flag, form));
 }
 
-ENTRY(MPIX_Type_create_keyval_as, MPI_Type_copy_attr_function *copy_fn, MPI_Type_delete_attr_function *delete_fn, MPIX_Destructor_function *destructor_fn, int *keyval, void *extra_state, int form)
+ENTRY(MPIX_Type_create_keyval_as, MPI_Type_copy_attr_function *copy_fn,
+      MPI_Type_delete_attr_function *delete_fn, MPIX_Destructor_function *destructor_fn, int *keyval,
+      void *extra_state, int form)
 {
-    return CHECKED(NO_COMM, rcoll_mpi_keyval_create(DATATYPES, (copy_function *)copy_fn, (delete_function *)delete_fn, destructor_fn, keyval, extra_state, form));
+    return CHECKED(NO_COMM,
+                   rcoll_mpi_keyval_create(DATATYPES, (copy_function *)copy_fn, (delete_function *)delete_fn,
+                                           destructor_fn, keyval, extra_state, form));
 }
 
 ENTRY(MPIX_Type_set_attr_as, MPI_Datatype datatype, int keyval, void *attribute_val, int form)
@@ -231,9 +245,12 @@ ENTRY(MPIX_Type_get_attr_as, MPI_Datatype datatype, int keyval, void *attribute_
     return CHECKED(NO_COMM, get_attribute(DATATYPES, datatype, keyval, attribute_val, flag, form));
 }
 
-ENTRY(MPIX_Win_create_keyval_as, MPI_Win_copy_attr_function *copy_fn, MPI_Win_delete_attr_function *delete_fn, MPIX_Destructor_function *destructor_fn, int *keyval, void *extra_state, int form)
+ENTRY(MPIX_Win_create_keyval_as, MPI_Win_copy_attr_function *copy_fn, MPI_Win_delete_attr_function *delete_fn,
+      MPIX_Destructor_function *destructor_fn, int *keyval, void *extra_state, int form)
 {
-    return CHECKED(NO_COMM, rcoll_mpi_keyval_create(WINDOWS, (copy_function *)copy_fn, (delete_function *)delete_fn, destructor_fn, keyval, extra_state, form));
+    return CHECKED(NO_COMM,
+                   rcoll_mpi_keyval_create(WINDOWS, (copy_function *)copy_fn, (delete_function *)delete_fn,
+                                           destructor_fn, keyval, extra_state, form));
 }
 
 ENTRY(MPIX_Win_set_attr_as, MPI_Win win, int keyval, void *attribute_val, int form)

@@ -41,14 +41,14 @@ struct contents {
 
 struct datatype {
     struct object object;
-    bool committed;       /* and ready for use */
-    bool commit_deferred; /* committed, but it gets its layout when it is first used */
-    bool dense;           /* one element's data is a single run in order, from true_lb */
-    bool contiguous;      /* so is that of any number of elements */
+    bool committed;          /* and ready for use */
+    bool commit_deferred;    /* committed, but it gets its layout when it is first used */
+    bool dense;              /* one element's data is a single run in order, from true_lb */
+    bool contiguous;         /* so is that of any number of elements */
     uint8_t explicit_bounds; /* which were set explicitly, here or in a block */
-    bool permanent;       /* predefined, and so never freed */
-    bool broken;          /* building it failed, and the error is recorded */
-    unsigned family;      /* of `basic`, or 0 */
+    bool permanent;          /* predefined, and so never freed */
+    bool broken;             /* building it failed, and the error is recorded */
+    unsigned family;         /* of `basic`, or 0 */
     rcoll_type arithmetic;
     MPI_Count size, true_lb, true_ub, lb, extent, alignment;
     MPI_Count elements, external_size;
