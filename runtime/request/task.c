@@ -93,21 +93,20 @@ static void advance(struct task *task)
  * has returned, or else the stack would grow with their number. */
 static void resume(struct rcoll_deferred *resumption)
 {
-    static _Thread_local struct rcoll_list *queue;
-    if (queue) {
-        rcoll_list_append(queue, &resumption->link);
+    static _Thread_local struct rcoll_list queue;
+    static _Thread_local bool in_step;
+    if (!in_step)
+        rcoll_list_init(&queue);
+    rcoll_list_append(&queue, &resumption->link);
+    if (in_step)
         return;
-    }
-    struct rcoll_list tasks;
-    rcoll_list_init(&tasks);
-    rcoll_list_append(&tasks, &resumption->link);
-    queue = &tasks;
-    while (!rcoll_list_empty(&tasks)) {
-        struct task *task = RCOLL_OWNER(tasks.next, struct task, resumption.link);
+    in_step = true;
+    while (!rcoll_list_empty(&queue)) {
+        struct task *task = RCOLL_OWNER(queue.next, struct task, resumption.link);
         rcoll_list_remove(&task->resumption.link);
         advance(task);
     }
-    queue = NULL;
+    in_step = false;
 }
 
 void rcoll_task_schedule(rcoll_request *request, rcoll_request *const *awaited, size_t count,
