@@ -57,10 +57,12 @@ static bool selects(const struct rcoll_envelope *wanted, const struct rcoll_enve
            wanted->ordinal == sent->ordinal && wanted->kind == sent->kind;
 }
 
+/* Programs tend to count their tags up, so a run of tags gets adjacent buckets, which the CPU reads ahead. */
 static uint64_t hash_of(int peer, int tag, const struct rcoll_envelope *envelope)
 {
+    enum { RUN = 64 };
     uint64_t hash = rcoll_mix(envelope->context, (uint64_t)envelope->ordinal << 32 | envelope->kind);
-    return rcoll_mix(hash, (uint64_t)(uint32_t)peer << 32 | (uint32_t)tag);
+    return rcoll_mix(hash, (uint64_t)(uint32_t)peer << 32 | (uint32_t)tag / RUN) + (uint32_t)tag % RUN;
 }
 
 /* ---- Posted receives ---- */

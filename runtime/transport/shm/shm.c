@@ -375,6 +375,15 @@ static bool read_ring(struct neighbour *from)
     if (!read_cell(from, cell))
         lose(from, "wrote nonsense into shared memory");
     from->read += lines;
+    return true;
+}
+
+/* This is done for a run of cells at a time. A writer whose ring is full would otherwise follow the reader
+ * cell by cell, and the two would pass the position's cache line back and forth for every message. */
+static bool give_room(struct neighbour *from, int cells_read)
+{
+    if (cells_read == 0)
+        return false;
     rcoll_ring_consume(from->in, from->read);
     rcoll_segment_wake(rcoll_segment.sleepers, from->local_rank);
     return true;
@@ -386,7 +395,7 @@ static RCOLL_OUT_OF_LINE RCOLL_HOT_PATH bool empty_ring(struct neighbour *from)
     int cells = 0;
     while (cells < RCOLL_RING_LINES && read_ring(from))
         cells++;
-    return cells > 0;
+    return give_room(from, cells);
 }
 
 /* A look at the next cell costs a cache miss before the caller can go on. It is worth that only if a receive
@@ -400,7 +409,7 @@ static bool read_expected(struct neighbour *from)
             break;
         more = more && shm.upcalls->expects(from->stream.peer);
     }
-    return cells > 0;
+    return give_room(from, cells);
 }
 
 static bool read_active_rings(void)
