@@ -37,7 +37,8 @@ enum { RCOLL_CONNECT_AUTO, RCOLL_CONNECT_MESH, RCOLL_CONNECT_DEMAND };
     X(NUMBER, mesh_limit, "MESH_LIMIT", "2048", "0..1000000", JOB, \
       "If a mesh would take more queue pairs or sockets than this on a host, connections are made on first use.") \
     X(SECONDS, connect_timeout, "CONNECT_TIMEOUT", "30", "0.1..3600", RANK, \
-      "How long one connection may take to make, retries included.") \
+      "How long one connection may take to make, retries included. " \
+      "Getting the peer's address from the launcher may take as long again.") \
     X(SECONDS, silence_timeout, "SILENCE_TIMEOUT", "30", "2..3600", RANK, \
       "How long another host may leave packets unanswered before its ranks count as lost. " \
       "An agent that is cut off from rdmarun for twice as long ends its ranks.") \

@@ -143,7 +143,11 @@ static int client_get(int rank, const char *key, struct rcoll_blob *blob)
     pmix_key_t qualified;
     qualify(qualified, key);
     pmix_value_t *value = NULL;
+    /* Even after a fence that collects the data, PMIx may have left it with the server. */
+    struct rcoll_init_timer timer;
+    rcoll_init_timer_start(&timer);
     pmix_status_t status = get_value((pmix_rank_t)rank, qualified, AWAIT_KEY, &value);
+    rcoll_init_timer_stop(&timer);
     *blob = (struct rcoll_blob){0};
     if (status != PMIX_SUCCESS) {
         bool never_put = status == PMIX_ERR_NOT_FOUND || status == PMIX_ERR_TIMEOUT;

@@ -195,6 +195,12 @@ static void lost_values(void)
     puts(rcoll_error_message());
 }
 
+static void blocked_get(void)
+{
+    pretend.gets_block = true;
+    must(rcoll_init());
+}
+
 static void silent_server(void)
 {
     must(rcoll_init());
@@ -504,6 +510,7 @@ int main(int argc, char **argv)
         {"report", report},
         {"report_finalize", report_finalize},
         {"lost_values", lost_values},
+        {"blocked_get", blocked_get},
         {"silent_server", silent_server},
         {"slow_start", slow_start},
         {"query_fails", query_fails},

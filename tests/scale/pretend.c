@@ -6,6 +6,7 @@
 #include "tests/support/check.h"
 
 #include <pmix.h>
+#include <unistd.h>
 
 /* The linker sends the library's calls of a PMIx function to wrapped_NAME. */
 #define WRAP(name) \
@@ -125,6 +126,8 @@ pmix_status_t wrapped_PMIx_Get(const pmix_proc_t *proc, const char key[], const 
                                size_t count, pmix_value_t **value)
 {
     pmix_status_t status = PMIX_SUCCESS;
+    while (pretend.gets_block && strstr(key, RCOLL_FIRST_KEY) && is_pretend(proc->rank))
+        pause();
     if (is_lost(key))
         status = PMIX_ERR_NOT_FOUND;
     else if (is_pretend(proc->rank))

@@ -28,6 +28,7 @@ struct pretend {
 
     const char *lost_keys; /* the server does not find a key that contains this */
     bool server_is_silent; /* PMIx_Get_nb gets no answer */
+    bool gets_block;       /* PMIx_Get never returns for a pretend rank's identity */
 };
 
 extern struct pretend pretend;

@@ -123,6 +123,14 @@ TEST(Stall, InInitASlowLauncherIsNotTakenForMissingRanks)
     EXPECT_THAT(outcome.err, Not(ContainsRegex("stall: rank [12]|has not called init")));
 }
 
+TEST(Stall, InInitAServerThatStopsAfterTheFenceIsNamed)
+{
+    SKIP_UNLESS_CI_RUN();
+    Outcome outcome = run_unwatched(among(16, {"blocked_get"}, {{"RCOLL_TIMEOUT", "10"}}));
+    EXPECT_FALSE(succeeded(outcome));
+    EXPECT_THAT(outcome.err, ContainsRegex("timed out [^\n]* in init; the launcher's PMIx server on"));
+}
+
 TEST(Stall, AConnectionThatOnlyAQueryUsedMayFail)
 {
     EXPECT_TRUE(succeeded(run_job(among(10000, {"query_fails"}))));
