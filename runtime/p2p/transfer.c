@@ -193,9 +193,9 @@ static void report_receive(const rcoll_request *request, rcoll_status *status)
 /* ---- Starting either ---- */
 
 /* `transfer` equals the request's own. The caller's copy has constants that the compiler can use.
- * The call blocks in `blocked_in` of the requests that are running, this one included, or in none. */
+ * `awaited` is how many of the running requests the caller is about to wait for, this one included. */
 static inline void begin(struct transfer_request *self, const struct rcoll_transfer *transfer,
-                         enum rcoll_event_type type, size_t blocked_in)
+                         enum rcoll_event_type type, size_t awaited)
 {
     /* The library's own messages belong to a call that has been noted already. */
     if (transfer->purpose == RCOLL_FOR_PROGRAM) {
@@ -203,11 +203,12 @@ static inline void begin(struct transfer_request *self, const struct rcoll_trans
         self->request.event = rcoll_event_begin(type);
     }
     rcoll_request_begin(&self->request);
-    bool blocks_in_it_alone = rcoll_progress_state.running <= blocked_in;
+    bool has_no_other_work = rcoll_progress_state.running <= awaited;
+    bool in_background = awaited == 0;
     if (transfer->mode == RCOLL_RECEIVE)
-        rcoll_receive_post(prepare_receive(self, transfer, blocks_in_it_alone));
+        rcoll_receive_post(prepare_receive(self, transfer, has_no_other_work));
     else
-        post_send(self, transfer, blocks_in_it_alone, blocked_in == 0);
+        post_send(self, transfer, has_no_other_work, in_background);
 }
 
 static inline void begin_in_background(struct transfer_request *self, const struct rcoll_transfer *transfer)
@@ -308,11 +309,11 @@ int rcoll_p2p_receive_matched(rcoll_message *message, const struct rcoll_transfe
 
 static inline void begin_on_stack(struct transfer_request *self, rcoll_comm *comm,
                                   const struct rcoll_transfer *transfer, enum rcoll_event_type type,
-                                  size_t blocked_in)
+                                  size_t awaited)
 {
     rcoll_request_init(&self->request, ops_for(transfer), comm);
     set_transfer(self, transfer);
-    begin(self, transfer, type, blocked_in);
+    begin(self, transfer, type, awaited);
 }
 
 static inline int end_on_stack(struct transfer_request *self, rcoll_status *status)
