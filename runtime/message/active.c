@@ -19,6 +19,7 @@ struct copy {
         struct rcoll_sink sink;
     };
     struct rcoll_active_message message;
+    struct rcoll_list link;                              /* in `status_sends`, if it is one */
     bool *reserve_in_use;                                /* NULL if it came from malloc */
     _Alignas(max_align_t) char data[RESERVE_DATA_BYTES]; /* from malloc, it is as long as is needed */
 };
@@ -27,6 +28,9 @@ static struct {
     rcoll_active_handler *handlers[RCOLL_KINDS];
     rcoll_active_listener *listeners[RCOLL_KINDS];
     int in_flight; /* copies that a transport has, which finalize waits for */
+    /* Finalize does not wait for these. They may be for a rank that the program never uses, and that accepts
+     * no connection. */
+    struct rcoll_list status_sends;
     bool reserve_in_use[RESERVE_COPIES];
     struct rcoll_deferred giving_up;
 } active;
@@ -74,11 +78,16 @@ static void free_copy(struct copy *copy)
 
 /* ---- Sending ---- */
 
+static bool is_status(const struct rcoll_envelope *header)
+{
+    return header->kind == RCOLL_KIND_STATUS_QUERY || header->kind == RCOLL_KIND_STATUS_REPLY;
+}
+
 /* A status query or its reply leaves an unused peer unused; see demand.c. */
 static bool may_send(int peer, const struct rcoll_envelope *header)
 {
-    bool status = header->kind == RCOLL_KIND_STATUS_QUERY || header->kind == RCOLL_KIND_STATUS_REPLY;
-    return status && rcoll_peer_is_unused(peer) ? !rcoll_peer(peer)->failure : rcoll_peer_connect(peer);
+    return is_status(header) && rcoll_peer_is_unused(peer) ? !rcoll_peer(peer)->failure
+                                                           : rcoll_peer_connect(peer);
 }
 
 void rcoll_active_start(int peer, struct rcoll_outgoing *outgoing)
@@ -99,6 +108,14 @@ static void sent(struct rcoll_outgoing *outgoing, int result)
     free_copy(RCOLL_OWNER(outgoing, struct copy, outgoing));
 }
 
+static void status_sent(struct rcoll_outgoing *outgoing, int result)
+{
+    (void)result;
+    struct copy *copy = RCOLL_OWNER(outgoing, struct copy, outgoing);
+    rcoll_list_remove(&copy->link);
+    free_copy(copy);
+}
+
 RCOLL_OUT_OF_LINE void rcoll_active_send(int peer, const struct rcoll_envelope *header, const void *data,
                                          size_t bytes)
 {
@@ -108,9 +125,13 @@ RCOLL_OUT_OF_LINE void rcoll_active_send(int peer, const struct rcoll_envelope *
     char *payload = (char *)copy + offsetof(struct copy, data);
     if (bytes)
         memcpy(payload, data, bytes);
-    copy->outgoing = (struct rcoll_outgoing){
-        .envelope = *header, .buffer = {.base = payload, .bytes = bytes}, .done = sent};
-    active.in_flight++;
+    copy->outgoing = (struct rcoll_outgoing){.envelope = *header,
+                                             .buffer = {.base = payload, .bytes = bytes},
+                                             .done = is_status(header) ? status_sent : sent};
+    if (is_status(header))
+        rcoll_list_append(&active.status_sends, &copy->link);
+    else
+        active.in_flight++;
     rcoll_counters.control_messages++;
     rcoll_active_start(peer, &copy->outgoing);
 }
@@ -179,4 +200,11 @@ void rcoll_active_open(void)
     memset(&active, 0, sizeof active);
     active.giving_up.run = give_up;
     rcoll_list_init(&active.giving_up.link);
+    rcoll_list_init(&active.status_sends);
+}
+
+void rcoll_active_close(void)
+{
+    RCOLL_EACH (copy, &active.status_sends, struct copy, link)
+        status_sent(&copy->outgoing, RCOLL_ERR_PEER);
 }

@@ -5,8 +5,9 @@
  * finalizing, or that a context is revoked) it tells the peers that are connected, and any other as it
  * connects.
  *
- * Status queries and their replies need no HELLO, and leave a peer unused. If a connection that has carried
- * only those is lost, the peer counts as failed only once it is used.
+ * Status queries and their replies need no HELLO, and leave a peer unused. If the connection for one cannot
+ * be made, the next message tries again. If it is made and then lost, the peer counts as failed once it is
+ * used.
  *
  * Finalize ends with a barrier over the tree: SUBTREE_DONE goes up, and then down again. */
 #include "runtime/message/active.h"

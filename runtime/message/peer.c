@@ -213,6 +213,7 @@ static bool expects(int peer)
 static void forget_peers(void)
 {
     rcoll_paths_close();
+    rcoll_active_close();
     rcoll_queues_close();
     for (int peer = 0; peer < rcoll_job.size; peer++)
         free(rcoll_peers.table[peer].failure);
@@ -222,7 +223,8 @@ static void forget_peers(void)
 
 int rcoll_peers_open(void)
 {
-    static const struct rcoll_upcalls upcalls = {on_eager, on_rts, on_disconnected, on_notified, expects};
+    static const struct rcoll_upcalls upcalls = {on_eager,    on_rts,  on_disconnected,
+                                                 on_notified, expects, rcoll_peer_is_unused};
     rcoll_peers =
         (struct rcoll_peers){.table = rcoll_sparse_table(rcoll_job.size, sizeof *rcoll_peers.table)};
     if (!rcoll_peers.table)

@@ -121,6 +121,8 @@ void rcoll_match_refuse_the_rest(void);
 /* ---- active.c ---- */
 
 void rcoll_active_open(void);
+/* Call this after the transports have closed. */
+void rcoll_active_close(void);
 struct rcoll_sink *rcoll_active_arrived(int peer, const struct rcoll_envelope *header, size_t bytes);
 /* A sink that takes no data and frees itself. NULL only if even the reserve is used up. */
 struct rcoll_sink *rcoll_empty_sink(void);

@@ -123,6 +123,9 @@ struct rcoll_upcalls {
     void (*notified)(int peer, uint16_t notification);
     /* Whether a posted receive names this peer. It is a hint of how eagerly to read. */
     bool (*expects)(int peer);
+    /* Whether only status queries have been sent to the peer. If connecting to such a peer fails, it is not
+     * lost: the transport ends its outgoings with RCOLL_ERR_PEER, and tries afresh at the next send. */
+    bool (*is_unused)(int peer);
 };
 
 /* Operations marked optional may be NULL. */

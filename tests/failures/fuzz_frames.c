@@ -34,6 +34,10 @@ int rcoll_tcp_end_init(rcoll_tcp_outcome *outcome)
     (void)outcome;
     return -1;
 }
+void rcoll_tcp_forget_call(int peer)
+{
+    REQUIRE(peer != 1);
+}
 void rcoll_tcp_call(int peer)
 {
     REQUIRE(peer != 1);
@@ -137,7 +141,7 @@ static size_t step(const uint8_t *data, size_t length)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length)
 {
-    static const struct rcoll_upcalls upcalls = {arrived, rts_arrived, lost, NULL, NULL};
+    static const struct rcoll_upcalls upcalls = {arrived, rts_arrived, lost, NULL, NULL, NULL};
     is_lost = false;
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     REQUIRE(tcp->open(&upcalls, NULL) == 0 && tcp->settle((bool[]){false, true}) == 0);

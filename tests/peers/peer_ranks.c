@@ -65,16 +65,24 @@ static void flooded(void)
     CHECK(counter("bytes_held_peak") <= budget);
 }
 
+/* Rank 1 starts sends of twice the budget, with tags 0 to *last, and rank 0 waits until it sees the last. */
+static struct test_message *overfill(size_t bytes, int *last)
+{
+    *last = (int)(2 * option_number("budget", 0) / bytes);
+    struct test_message *out = allocate(*last + 1, sizeof *out);
+    for (int i = 0; world_rank == 1 && i <= *last; i++)
+        out[i] = message_isend(bytes, 0, i);
+    if (world_rank == 0)
+        CHECK_OK(rcoll_probe(1, *last, RCOLL_WORLD, NULL));
+    return out;
+}
+
 /* Rank 1 sends twice the budget, and its last send must complete once the others have been received. */
 static void lagging(void)
 {
     enum { BYTES = 16000 };
-    int last = (int)(2 * option_number("budget", 0) / BYTES);
-    struct test_message *out = allocate(last + 1, sizeof *out);
-    for (int i = 0; world_rank == 1 && i <= last; i++)
-        out[i] = message_isend(BYTES, 0, i);
-    if (world_rank == 0)
-        CHECK_OK(rcoll_probe(1, last, RCOLL_WORLD, NULL));
+    int last;
+    struct test_message *out = overfill(BYTES, &last);
     for (int i = 0; world_rank == 0 && i < last; i++)
         receive_from(1, BYTES, i);
     for (int i = 0; world_rank == 1 && i <= last; i++)
@@ -99,12 +107,8 @@ static void equal_part(void)
 static void unfetched(void)
 {
     enum { BYTES = 8000 };
-    int last = (int)(2 * option_number("budget", 0) / BYTES);
-    struct test_message *out = allocate(last + 1, sizeof *out);
-    for (int i = 0; world_rank == 1 && i <= last; i++)
-        out[i] = message_isend(BYTES, 0, i);
-    if (world_rank == 0)
-        CHECK_OK(rcoll_probe(1, last, RCOLL_WORLD, NULL));
+    int last;
+    struct test_message *out = overfill(BYTES, &last);
     for (int i = 0; world_rank == 1 && i <= last; i++)
         message_finish_send(&out[i]);
     free(out);
@@ -199,14 +203,65 @@ static void cannot_accept(void)
     receive_from(1, 8, 0);
 }
 
+/* The others wait, on pairs that init has connected, so that rank 3 cannot call rank 1 too early. */
 static void cannot_call(void)
 {
-    if (world_rank != 1)
+    static const int from[] = {1, -1, 0, 2}, to[] = {2, 0, 3, -1};
+    if (world_rank != 1) {
+        receive_from(from[world_rank], 8, 1);
+        if (to[world_rank] >= 0)
+            send_to(to[world_rank], 8, 1);
         return;
+    }
     struct rlimit before = use_up_descriptors();
+    send_to(to[world_rank], 8, 1);
     int rc = rcoll_recv(NULL, 0, RCOLL_BYTE, 3, 0, RCOLL_WORLD, NULL);
     CHECK_EQ(setrlimit(RLIMIT_NOFILE, &before), 0);
     CHECK_OK(rc);
+}
+
+/* Rank 1 waits for rank 0 until it has asked all ranks for their status. That takes a connection to rank 3.
+ */
+static void stall_rank_1(void)
+{
+    if (world_rank == 0) {
+        pause_ms(2500);
+        send_to(1, 8, 0);
+    } else if (world_rank == 1) {
+        receive_from(0, 8, 0);
+    }
+}
+
+static void cannot_query(void)
+{
+    struct rlimit before = world_rank == 1 ? use_up_descriptors() : (struct rlimit){0};
+    stall_rank_1();
+    if (world_rank == 1) {
+        CHECK_EQ(setrlimit(RLIMIT_NOFILE, &before), 0);
+        send_to(3, 8, 0);
+    } else if (world_rank == 3) {
+        pause_ms(4000); /* waiting for rank 1 would connect the two from this end */
+        receive_from(1, 8, 0);
+    }
+}
+
+/* Rank 3 connects to the ranks that finalize needs, and never accepts rank 1. */
+static void query_unaccepted(void)
+{
+    if (world_rank == 0 || world_rank == 2)
+        receive_from(3, 8, 1);
+    if (world_rank == 3) {
+        send_to(0, 8, 1);
+        send_to(2, 8, 1);
+        receive_from(0, 8, 1);
+        use_up_descriptors();
+    } else if (world_rank == 0) {
+        send_to(3, 8, 1);
+    }
+    stall_rank_1();
+    /* The barrier that follows a scenario would use the pair. */
+    CHECK_OK(rcoll_finalize());
+    _exit(0); /* a leak checker would need a descriptor */
 }
 
 /* Ranks 1 and 3 connect while the window is made, so at least one of them has had no key to give. */
@@ -231,10 +286,20 @@ static void late_key(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"facing", facing},           {"flooded", flooded},       {"unreceived", unreceived},
-        {"crossing", crossing},       {"late_key", late_key},     {"incast", incast},
-        {"listening", listening},     {"lagging", lagging},       {"cannot_accept", cannot_accept},
-        {"cannot_call", cannot_call}, {"equal_part", equal_part}, {"unfetched", unfetched},
+        {"facing", facing},
+        {"flooded", flooded},
+        {"unreceived", unreceived},
+        {"crossing", crossing},
+        {"late_key", late_key},
+        {"incast", incast},
+        {"listening", listening},
+        {"lagging", lagging},
+        {"cannot_accept", cannot_accept},
+        {"cannot_call", cannot_call},
+        {"equal_part", equal_part},
+        {"unfetched", unfetched},
+        {"cannot_query", cannot_query},
+        {"query_unaccepted", query_unaccepted},
     };
     return run_scenarios(argc, argv, scenarios, LENGTH(scenarios));
 }

@@ -155,6 +155,15 @@ protected:
                                     on_demand.with("RCOLL_PROGRESS_THREAD", "0").environment});
     }
 
+    /* Rank 1 alone gives stall notices, and asks the others for their status itself, as under Slurm. */
+    Outcome run_with_queries(const std::string &name) const
+    {
+        const char *script = "RCOLL_STALL_AFTER=0; [ $PMIX_RANK = 1 ] && RCOLL_STALL_AFTER=1; "
+                             "export RCOLL_STALL_AFTER; exec env -u RDMARUN_RECORD \"$@\"";
+        return run_job(support::Job{
+            4, {"sh", "-c", script, "sh", support::built(program), name}, "tcp", on_demand.environment});
+    }
+
     Outcome run_steps(const Words &steps, const support::Environment &settings = {}) const
     {
         support::Job job{4, {support::built("tests/fabric/fabric_ranks")}, "tcp", settings};
@@ -218,6 +227,18 @@ TEST_F(TcpOnDemand, ACallerWithNoDescriptorNamesTheLimit)
     const Outcome outcome = run_scenario("cannot_call");
     EXPECT_THAT(outcome.err, testing::ContainsRegex("rank 1 can open no socket: .*ulimit -n"));
     EXPECT_THAT(outcome.err, testing::Not(HasSubstr("firewalls")));
+}
+
+TEST_F(TcpOnDemand, APairConnectsAfterAStatusQueryCouldNot)
+{
+    SKIP_UNLESS_CI_RUN();
+    EXPECT_TRUE(succeeded(run_with_queries("cannot_query")));
+}
+
+TEST_F(TcpOnDemand, FinalizeDoesNotWaitForAStatusQuery)
+{
+    SKIP_UNLESS_CI_RUN();
+    EXPECT_TRUE(succeeded(run_with_queries("query_unaccepted")));
 }
 
 TEST_F(TcpOnDemand, CarriesEveryKindOfMessage)

@@ -337,6 +337,14 @@ void rcoll_rdma_stop_connecting(struct rdma_peer *peer)
 
 /* ---- On demand ---- */
 
+static void fail_to_connect(struct rdma_peer *peer, const char *reason)
+{
+    if (rcoll_rdma.upcalls->is_unused(peer->rank))
+        rcoll_rdma_fail_outgoings(peer);
+    else
+        rcoll_rdma_fail_peer(peer, RDMA_DISCONNECTED, reason);
+}
+
 /* Does nothing unless there is something to send, and no other attempt. */
 void rcoll_rdma_connect_on_demand(struct rdma_peer *peer)
 {
@@ -346,11 +354,11 @@ void rcoll_rdma_connect_on_demand(struct rdma_peer *peer)
     if (rcoll_job_fetch(rcoll_rdma.address_exchange, peer->rank, &addresses) != RCOLL_OK) {
         char reason[RCOLL_MESSAGE_BYTES];
         snprintf(reason, sizeof reason, "cannot be reached, as %.400s", rcoll_error_message());
-        rcoll_rdma_fail_peer(peer, RDMA_DISCONNECTED, reason);
+        fail_to_connect(peer, reason);
     } else if (create_connector(peer, addresses)) {
         rcoll_list_append(&rcoll_rdma.connectors, &peer->connector->link);
     } else {
-        rcoll_rdma_fail_peer(peer, RDMA_DISCONNECTED, "cannot be reached for lack of memory");
+        fail_to_connect(peer, "cannot be reached for lack of memory");
     }
 }
 
@@ -365,7 +373,7 @@ void rcoll_rdma_advance_connectors(void)
         resolving += is_resolving(connector);
         if (connector->finished && connector->rails == 0) {
             rcoll_fail(RCOLL_ERR_PEER, "cannot be reached %s", connector->reason);
-            rcoll_rdma_fail_peer(connector->peer, RDMA_DISCONNECTED, rcoll_error_message());
+            fail_to_connect(connector->peer, rcoll_error_message());
         }
         if (connector->finished)
             rcoll_rdma_stop_connecting(connector->peer);

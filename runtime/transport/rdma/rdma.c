@@ -69,10 +69,10 @@ static void begin_finalize(void)
 }
 
 /* Credits and probes are not waited for. The peer may have closed its end, and would never acknowledge them.
- */
+ * Nor is a peer that is not connected by now, as only status queries can be queued for it. */
 static bool is_flushed(struct rdma_peer *peer)
 {
-    bool flushed = rcoll_list_empty(&peer->backlog);
+    bool flushed = rcoll_list_empty(&peer->backlog) || !peer->endpoints[0];
     EACH_ENDPOINT (ep, peer) {
         if (!rdma_has_reached(ep->signalled, ep->needed))
             rcoll_rdma_post_probe(ep);

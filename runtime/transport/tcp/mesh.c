@@ -7,7 +7,7 @@
 #include "runtime/base/sparse.h"
 #include "runtime/job/limits.h"
 #include "runtime/transport/paths.h"
-#include "runtime/transport/proof.h"
+#include "runtime/transport/tcp/hello.h"
 #include "runtime/transport/tcp/interfaces.h"
 #include "runtime/transport/tcp/listener.h"
 
@@ -22,22 +22,11 @@
 enum { CALLS_IN_INIT = 16, INBOUND = 32, EVENTS = 64 };
 #define LISTENER_PAUSE (100 * RCOLL_MILLISECOND)
 
-/* The client sends one, and the server answers with one. */
-struct hello {
-    struct claim {
-        uint32_t protocol;
-        int32_t from, to;
-        uint32_t attempt; /* the client's; a later connection replaces an earlier one */
-    } claim;
-    struct rcoll_proof proof;
-};
-
 /* A connection that is being made. */
 struct handshake {
     int socket; /* or -1 */
     bool outbound, hello_sent;
-    struct hello received;
-    size_t received_bytes;
+    struct rcoll_hello_reader received;
     int64_t accepted_at; /* if it is inbound */
 };
 
@@ -128,54 +117,6 @@ static const char *advice_on_lack(int error)
     return error == ENOMEM || error == ENOBUFS ? "free some memory" : NULL;
 }
 
-/* ---- Hellos ---- */
-
-/* Proves a claim that is sent over this socket, or received from it. Returns false with errno set. */
-static bool prove(int socket, enum rcoll_proof_purpose purpose, bool sent, struct claim claim,
-                  struct rcoll_proof *proof)
-{
-    union rcoll_socket_address sender = {0};
-    union rcoll_socket_address receiver = {0};
-    if (getsockname(socket, sent ? &sender.any : &receiver.any, &(socklen_t){sizeof sender}) != 0 ||
-        getpeername(socket, sent ? &receiver.any : &sender.any, &(socklen_t){sizeof sender}) != 0)
-        return false;
-    struct {
-        struct claim claim;
-        uint16_t ports[2];
-    } message = {claim, {rcoll_address_port(&sender), rcoll_address_port(&receiver)}};
-    *proof = rcoll_prove(purpose, &sender.any, &receiver.any, &message, sizeof message);
-    return true;
-}
-
-/* Returns false with errno set. */
-static bool send_hello(int socket, enum rcoll_proof_purpose purpose, int peer, uint32_t attempt)
-{
-    struct hello hello = {.claim = {RCOLL_PROTOCOL, rcoll_job.rank, peer, attempt}};
-    if (!prove(socket, purpose, true, hello.claim, &hello.proof))
-        return false;
-    return send(socket, &hello, sizeof hello, MSG_NOSIGNAL) == sizeof hello;
-}
-
-/* Returns 0 once a genuine hello has arrived whole, EAGAIN until then, or what went wrong. */
-static int receive_hello(struct handshake *handshake, enum rcoll_proof_purpose purpose)
-{
-    struct hello *received = &handshake->received;
-    ssize_t got = recv(handshake->socket, (char *)received + handshake->received_bytes,
-                       sizeof *received - handshake->received_bytes, 0);
-    if (got <= 0)
-        return got == 0 ? ECONNRESET : errno;
-    handshake->received_bytes += (size_t)got;
-    if (handshake->received_bytes < sizeof *received)
-        return EAGAIN;
-    struct rcoll_proof expected;
-    if (!prove(handshake->socket, purpose, false, received->claim, &expected))
-        return errno;
-    bool genuine = rcoll_proofs_match(received->proof, expected) &&
-                   received->claim.protocol == RCOLL_PROTOCOL && received->claim.from >= 0 &&
-                   received->claim.from < rcoll_job.size;
-    return genuine ? 0 : EPROTO;
-}
-
 /* ---- Connections that are made ---- */
 
 static void end_call(struct pair *pair)
@@ -200,10 +141,15 @@ int rcoll_tcp_take_socket(int peer)
     return socket;
 }
 
+void rcoll_tcp_forget_call(int peer)
+{
+    mesh->pairs[peer].state = UNUSED;
+}
+
 /* A client that lost patience with one connection has made another, and the two may arrive in any order. */
 static void establish(struct handshake *handshake)
 {
-    struct claim claim = handshake->received.claim;
+    struct rcoll_claim claim = handshake->received.hello.claim;
     struct pair *pair = &mesh->pairs[claim.from];
     int socket = detach_socket(handshake);
     if (pair->state == CONNECTED && claim.attempt < pair->socket_attempt) {
@@ -366,7 +312,7 @@ void rcoll_tcp_call(int peer)
 
 static void take_answer(struct pair *pair)
 {
-    if (pair->call.received.claim.from != peer_of(pair)) {
+    if (pair->call.received.hello.claim.from != peer_of(pair)) {
         try_next_address(pair, EPROTO);
     } else if (pair->kept_waiting && (pair->attempt - 1) % pair->addresses->count > 0) {
         /* The peer may only have been busy when a better address was tried, so the list gets another pass. */
@@ -387,14 +333,17 @@ static int greet(struct pair *pair)
     getsockopt(call->socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
     if (error != 0)
         return error;
-    call->hello_sent = send_hello(call->socket, RCOLL_TCP_CALL, peer_of(pair), (uint32_t)pair->attempt) &&
-                       watch(EPOLL_CTL_MOD, call->socket, call, EPOLLIN);
+    call->hello_sent =
+        rcoll_hello_send(call->socket, RCOLL_TCP_CALL, peer_of(pair), (uint32_t)pair->attempt) &&
+        watch(EPOLL_CTL_MOD, call->socket, call, EPOLLIN);
     return call->hello_sent ? EAGAIN : errno;
 }
 
 static void continue_call(struct pair *pair)
 {
-    int error = pair->call.hello_sent ? receive_hello(&pair->call, RCOLL_TCP_ANSWER) : greet(pair);
+    int error = pair->call.hello_sent
+                    ? rcoll_hello_read(pair->call.socket, &pair->call.received, RCOLL_TCP_ANSWER)
+                    : greet(pair);
     /* The server has dropped this call for a newer one, while one of the two ranks was computing. */
     if (mesh->outcome && error == ECONNRESET && rcoll_running_time() > pair->retry_at)
         restart_deadline(pair);
@@ -471,13 +420,13 @@ static bool turns_away(int peer)
 /* A rank that was reached by mistake answers too, which tells the client to try elsewhere. */
 static void continue_inbound(struct handshake *handshake)
 {
-    const struct claim *claim = &handshake->received.claim;
-    int error = receive_hello(handshake, RCOLL_TCP_CALL);
+    const struct rcoll_claim *claim = &handshake->received.hello.claim;
+    int error = rcoll_hello_read(handshake->socket, &handshake->received, RCOLL_TCP_CALL);
     if (error == EAGAIN)
         return;
     bool for_this_rank = claim->to == rcoll_job.rank;
     bool answered = error == 0 && !(for_this_rank && turns_away(claim->from)) &&
-                    send_hello(handshake->socket, RCOLL_TCP_ANSWER, claim->from, claim->attempt);
+                    rcoll_hello_send(handshake->socket, RCOLL_TCP_ANSWER, claim->from, claim->attempt);
     if (answered && for_this_rank)
         establish(handshake);
     else

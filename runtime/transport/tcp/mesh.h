@@ -28,6 +28,8 @@ typedef void rcoll_tcp_outcome(int peer, int socket, const char *reason);
 int rcoll_tcp_end_init(rcoll_tcp_outcome *outcome);
 /* Starts to connect. It waits for the launcher to give the peer's addresses, and reports no outcome. */
 void rcoll_tcp_call(int peer);
+/* After a failed outcome, lets either rank call again. */
+void rcoll_tcp_forget_call(int peer);
 /* These two report outcomes. The first returns whether anything moved, and the second is for every tick. */
 bool rcoll_tcp_advance(void);
 void rcoll_tcp_check_calls(void);

@@ -413,6 +413,12 @@ static int tcp_open(const struct rcoll_upcalls *calls, struct rcoll_blob *publis
 
 static void on_outcome(int peer, int socket, const char *reason)
 {
+    if (socket < 0 && tcp.upcalls->is_unused(peer)) {
+        rcoll_stream_fail(&tcp.connections[peer].stream);
+        tcp.connections[peer] = (struct connection){0};
+        rcoll_tcp_forget_call(peer);
+        return;
+    }
     if (socket < 0) {
         tcp_sever(peer, reason);
         return;
