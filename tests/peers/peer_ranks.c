@@ -254,7 +254,8 @@ static void query_unaccepted(void)
         send_to(0, 8, 1);
         send_to(2, 8, 1);
         receive_from(0, 8, 1);
-        use_up_descriptors();
+        /* Finalize closes some descriptors, so the limit must be lower than any of those. */
+        CHECK_EQ(setrlimit(RLIMIT_NOFILE, &(struct rlimit){STDERR_FILENO + 1, STDERR_FILENO + 1}), 0);
     } else if (world_rank == 0) {
         send_to(3, 8, 1);
     }
