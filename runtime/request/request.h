@@ -59,7 +59,7 @@ struct rcoll_request {
 };
 
 /* What rcoll_request_new has room for. The room for an outer layer, RCOLL_REQUEST_ROOM, follows that. */
-enum { RCOLL_REQUEST_BYTES = 448 };
+enum { RCOLL_REQUEST_BYTES = 464 };
 
 void rcoll_requests_open(void);
 /* Waits for the freed requests that hold up finalize. */
