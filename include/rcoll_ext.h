@@ -71,7 +71,8 @@ typedef struct rcoll_hooks {
     void (*release)(void *context); /* when the request is gone */
 } rcoll_hooks;
 
-/* `hooks` must outlive the request. If the run has ended already, `complete` is called at once. */
+/* `hooks` must outlive the request. If the run has ended already, `complete` is called at once.
+ * A request takes a second set, for a layer further out: that one starts first, and completes last. */
 int rcoll_request_set_hooks(rcoll_request *request, const rcoll_hooks *hooks, void *context);
 /* Memory that comes with every request, for the state of an outer layer, which then needs no allocation of
  * its own. It is aligned for any type and not cleared, and it lasts until the request is gone. */
@@ -92,6 +93,15 @@ int rcoll_peek_any(rcoll_request *const *requests, size_t count, size_t *index);
 /* Waits for the requests in turn, and stops at one that has failed. Gives the number before that one, or
  * `count`. These too are left as they are. */
 int rcoll_await_all(rcoll_request *const *requests, size_t count, size_t *succeeded);
+
+/* A task is a request whose work the caller does, and which runs until rcoll_task_end. It may be freed before
+ * that. `name` must outlive it, and is what a stall notice shows while it waits for no other request. */
+int rcoll_task_create(const char *name, rcoll_request **task);
+/* Calls `step` once the requests are complete, as a hook is called, and perhaps before this returns. They are
+ * left for rcoll_wait to finish. The array must last until then, and no other task may wait for them. */
+int rcoll_task_after(rcoll_request *task, rcoll_request *const *requests, size_t count,
+                     void (*step)(void *context), void *context);
+int rcoll_task_end(rcoll_request *task);
 
 /* ---- Messages ---- */
 

@@ -48,16 +48,18 @@ struct rcoll_request {
     bool is_long; /* see rcoll_request_mark_long */
     bool cancelled;
     rcoll_comm *comm;
-    const rcoll_hooks *hooks;
-    void *hook_context;
-    struct rcoll_event *event; /* in the trace */
+    const rcoll_hooks *hooks,
+        *outer_hooks; /* the second, of a layer further out, are valid only with hooks */
+    void *hook_context, *outer_context;
+    struct rcoll_deferred *successor; /* valid only with hooks; see rcoll_request_set_successor */
+    struct rcoll_event *event;        /* in the trace */
     struct rcoll_deferred finishing;
     struct rcoll_list link; /* among the freed requests that finalize may wait for */
     struct rcoll_cancellation cancellation;
 };
 
 /* What rcoll_request_new has room for. The room for an outer layer, RCOLL_REQUEST_ROOM, follows that. */
-enum { RCOLL_REQUEST_BYTES = 432 };
+enum { RCOLL_REQUEST_BYTES = 464 };
 
 void rcoll_requests_open(void);
 /* Waits for the freed requests that hold up finalize. */
@@ -85,6 +87,8 @@ void rcoll_request_release(rcoll_request *request);
 /* Frees one that is not pending. */
 void rcoll_request_dispose(rcoll_request *request);
 void rcoll_request_attach_hooks(rcoll_request *request, const rcoll_hooks *hooks, void *context);
+/* Has `successor` deferred once a request that has yet to end is complete. */
+void rcoll_request_set_successor(rcoll_request *request, struct rcoll_deferred *successor);
 
 /* ---- For the kinds of operation ---- */
 
