@@ -27,6 +27,10 @@ typedef void MPIX_Request_hook_function(void *extra_state);
 #define MPIX_ATTR_AINT 1    /* Fortran's MPI_COMM_SET_ATTR */
 #define MPIX_ATTR_INT 2     /* Fortran's MPI_ATTR_PUT */
 
+/* A block of 19 elements in MPI_Type_create_darray, as 19 itself is the standard ABI's
+ * MPI_DISTRIBUTE_DFLT_DARG. This is MPICH's value for that, so the translation only swaps the two. */
+#define MPIX_DISTRIBUTE_DARG_19 (-49767)
+
 #define RCOLL_MPIX(name, parameters)                            \
     __attribute__((visibility("default"))) int name parameters; \
     __attribute__((visibility("default"))) int P##name parameters;

@@ -242,9 +242,12 @@ static bool distribute(struct slice *slice, MPI_Count gsize, int distrib, int da
         return true;
     }
     MPI_Count even = gsize / psize + (gsize % psize != 0), run = darg;
+    if (darg == MPIX_DISTRIBUTE_DARG_19)
+        run = 19;
     if (darg == MPI_DISTRIBUTE_DFLT_DARG)
         run = distrib == MPI_DISTRIBUTE_CYCLIC ? 1 : even;
-    else if (!IN_RANGE(MPI_ERR_ARG, darg, distrib == MPI_DISTRIBUTE_BLOCK && even ? even : 1, INT_MAX))
+    else if (!check_in_range(MPI_ERR_ARG, run, distrib == MPI_DISTRIBUTE_BLOCK && even ? even : 1, INT_MAX,
+                             "darg"))
         return false;
     *slice = (struct slice){gsize, coordinate * run, run, psize * run};
     return true;
