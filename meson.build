@@ -49,6 +49,8 @@ foreach folder : ['bindir', 'libdir', 'libexecdir']
   prefix_from += {folder: get_option(folder).startswith('/') ? get_option('prefix') : '/'.join(steps)}
 endforeach
 program_rpath = '$ORIGIN' / prefix_from['bindir'] / get_option('libdir')
+# No search path has this folder, so the libraries of MPICH's interface shadow no real MPICH.
+mpich_folder = get_option('libdir') / 'rcoll/mpich'
 
 subdir('api/functions')
 subdir('include/rcoll_mpi')
@@ -74,6 +76,8 @@ librcoll = shared_library('rcoll',
   version: meson.project_version(),
   soversion: 0,
   install: true,
+  # With a run path of its own, it does not take libibverbs or PMIx from the RPATH of a program such as conda's.
+  install_rpath: '$ORIGIN',
 )
 install_headers('include/rcoll.h', 'include/rcoll_ext.h')
 rcoll_dep = declare_dependency(link_with: librcoll, include_directories: public_includes)
@@ -87,6 +91,7 @@ meson.override_dependency('rcoll', rcoll_dep)
 
 subdir('launcher')
 subdir('api/mpi')
+subdir('api/mpich')
 subdir('launcher/wrappers')
 subdir('benchmarks')
 subdir('examples')

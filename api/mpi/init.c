@@ -4,6 +4,7 @@
 #include "api/mpi/core/info.h"
 #include "api/mpi/p2p/buffered.h"
 
+#include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -54,7 +55,8 @@ static bool start(int required)
         return false;
     rcoll_mpi_ops_start();
     rcoll_mpi_comms_start();
-    if (rcoll_mpi_world.rank == 0)
+    /* Where our own libmpi.so.12 comes ahead of this library, it gets those calls and translates them. */
+    if (rcoll_mpi_world.rank == 0 && dlsym(RTLD_DEFAULT, "PMPI_Init") == (void *)PMPI_Init)
         dl_iterate_phdr(report_another_mpi, NULL);
     rcoll_mpi_phase = RUNNING;
     return true;

@@ -27,7 +27,8 @@ static const char *base_name(const char *path)
 
 static bool is_ours(const char *library)
 {
-    return strstr(library, "librcoll.so") || strstr(library, "libmpi_abi.so");
+    return strstr(library, "librcoll.so") || strstr(library, "libmpi_abi.so") ||
+           strstr(library, "/mpich/libmpi");
 }
 
 /* libdw is loaded only when a stack is wanted. With the libraries that it needs, it would slow the start of

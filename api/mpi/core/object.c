@@ -7,9 +7,9 @@ bool rcoll_mpi_threaded;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
-/* The integers of MPI_*_toint, and attribute keys. An object gets a number only when one is asked for. Fortran
- * and MPICH's interface ask for one with every request, so these tables need no lock: a block never moves, and
- * the free numbers form a stack that is changed by compare-and-swap. */
+/* The integers of MPI_*_toint, and attribute keys. An object gets a number only when one is asked for.
+ * Fortran and MPICH's interface ask for one with every request, so these tables need no lock: a block never
+ * moves, and the free numbers form a stack that is changed by compare-and-swap. */
 enum { BLOCK_SLOTS = 4096 };
 static struct slot {
     struct object *object;
@@ -57,7 +57,8 @@ static bool replace_top(uint64_t *seen, int number)
 {
     uint64_t changed = ((*seen >> 32) + 1) << 32 | (uint32_t)number;
     /* Acquire and release, so that a slot passes to its next user with all that was written to it. */
-    return __atomic_compare_exchange_n(&free_numbers, seen, changed, true, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+    return __atomic_compare_exchange_n(&free_numbers, seen, changed, true, __ATOMIC_ACQ_REL,
+                                       __ATOMIC_ACQUIRE);
 }
 
 static void give_back(int number)
@@ -88,7 +89,8 @@ static int take_number(void)
 {
     uint64_t seen = __atomic_load_n(&free_numbers, __ATOMIC_ACQUIRE); /* pairs with replace_top */
     for (int top; (top = (int)seen);)
-        if (replace_top(&seen, __atomic_load_n(&slot_of(top)->next_free, __ATOMIC_RELAXED))) /* see give_back */
+        if (replace_top(&seen,
+                        __atomic_load_n(&slot_of(top)->next_free, __ATOMIC_RELAXED))) /* see give_back */
             return top;
     return unused_number();
 }
@@ -117,7 +119,8 @@ int rcoll_mpi_object_number(struct object *object)
         __atomic_store_n(&object->number, number, __ATOMIC_RELEASE);
         return number;
     }
-    if (__atomic_compare_exchange_n(&object->number, &earlier, number, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+    if (__atomic_compare_exchange_n(&object->number, &earlier, number, false, __ATOMIC_ACQ_REL,
+                                    __ATOMIC_ACQUIRE))
         return number;
     give_back(number);
     return earlier;
