@@ -9,6 +9,10 @@ launcher_parser_sources = base_sources + host_list_sources + files('common/util.
 # libibverbs is numbered 1.ABI.RELEASE, where the release is that of rdma-core.
 verbs_version = verbs.version().split('.')
 rdma_core_version = verbs_version.length() > 3 ? verbs_version[2] + '.' + verbs_version[3] : verbs.version()
+launcher_arguments = [
+  '-DRDMA_CORE_VERSION="@0@"'.format(rdma_core_version),
+  '-DMPICH_FOLDER="@0@"'.format(prefix_from['bindir'] / mpich_folder),
+]
 
 rdmarun = executable('rdmarun', launcher_parser_sources, command_line_sources,
   'main.c', 'common/channel.c', 'common/deadline.c', 'common/process.c', 'common/srun.c', 'common/ulimits.c',
@@ -18,7 +22,7 @@ rdmarun = executable('rdmarun', launcher_parser_sources, command_line_sources,
   'front/agents.c', 'front/fences.c', 'front/files.c', 'front/front.c', 'front/input.c',
   'front/output.c', 'front/status.c', 'front/summary.c', 'front/terminal.c', 'front/timeline.c', status_sources,
   # A callback takes the parameters that libevent or PMIx gives it, and seldom needs them all.
-  c_args: ['-DRDMA_CORE_VERSION="@0@"'.format(rdma_core_version), '-Wno-unused-parameter'],
+  c_args: launcher_arguments + ['-Wno-unused-parameter'],
   include_directories: internal_includes,
   dependencies: [libevent, dependency('libevent_pthreads'), pmix, hwloc, threads],
   install: true,

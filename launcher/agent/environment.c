@@ -28,9 +28,17 @@ static void add_variables_of_other_launchers(int index, struct strings *environm
     assign_number(environment, "PMI_SIZE", rcoll_agent.job.size);
     assign_number(environment, "MPI_LOCALRANKID", index);
     assign_number(environment, "MPI_LOCALNRANKS", rcoll_agent.rank_count);
-    /* A PMI client finds its server through one of these, which an outer launcher may have set. */
+}
+
+/* MPICH and the libraries that derive from it find their launcher through PMI_FD or PMI_PORT, which an outer
+ * launcher may have set. With neither, many of them silently run each rank as a job of its own. An address
+ * that has no colon makes them fail instead, before they use the network. */
+static void stop_pmi_clients(struct strings *environment)
+{
     rcoll_strings_unset(environment, "PMI_FD");
     rcoll_strings_unset(environment, "PMI_PORT");
+    if (rcoll_agent.job.size > 1)
+        rcoll_strings_add(environment, "PMI_PORT=none");
 }
 
 /* A rank's buffered output is lost when another rank fails. The library makes C's stdout line-buffered, but
@@ -56,6 +64,7 @@ int rcoll_environment_build(int index, struct strings *environment)
     assign_number(environment, "RDMARUN_LOCAL_SIZE", rcoll_agent.rank_count);
     if (rcoll_agent.job.as_mpiexec)
         add_variables_of_other_launchers(index, environment);
+    stop_pmi_clients(environment);
     turn_off_output_buffers(environment);
     rcoll_srun_add_node_variables(environment);
     int rc = rcoll_records_add(rank, environment);

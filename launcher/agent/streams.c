@@ -62,6 +62,20 @@ static void send_held(struct source *source, size_t length)
     event_del(source->flush_timer);
 }
 
+/* MPICH and the libraries that derive from it fail to start here (see environment.c), in words that give no
+ * remedy. They all name this function of theirs. */
+static void explain_mpich_failure(const struct source *source, const char *data, size_t length)
+{
+    static const char function[] = "MPIR_pmi_init(";
+    static bool explained;
+    if (explained || rcoll_agent_rank(source->rank)->flags >= ENDED_INIT_COUNT ||
+        !memmem(data, length, function, strlen(function)))
+        return;
+    explained = true;
+    rcoll_agent_notice("a program here was built for MPICH, Intel MPI or MVAPICH; to run it on rcoll, "
+                       "add --abi mpich");
+}
+
 /* Takes all of `fresh`. It is searched before it joins the held bytes, so that a long line is copied only
  * once. */
 static void send_lines(struct source *source, struct evbuffer *fresh)
@@ -75,6 +89,8 @@ static void send_lines(struct source *source, struct evbuffer *fresh)
     source->unbroken_bytes = unfinished == 0 ? 0 : source->unbroken_bytes + length;
     bool has_zero = memchr(data, '\0', length) != NULL;
     source->binary |= has_zero;
+    if (!has_zero)
+        explain_mpich_failure(source, data, length);
     size_t longest = has_zero && !newline ? LONGEST_BINARY_LINE : LONGEST_LINE;
 
     evbuffer_add_buffer(source->held, fresh);

@@ -1,5 +1,6 @@
 #include "launcher/front/inherit.h"
 
+#include "launcher/common/process.h"
 #include "runtime/base/settings.h"
 
 #include <stdlib.h>
@@ -54,12 +55,36 @@ static void check_settings(const struct strings *environment)
     rcoll_require_valid(rc);
 }
 
-static void search_first(struct strings *environment, const char *folders)
+/* Puts `first` at the start of a list such as PATH. If that is not set, it counts as `otherwise`. */
+static void put_first(struct strings *environment, const char *name, const char *first, const char *otherwise)
 {
-    const char *path = rcoll_strings_value(environment, "PATH");
-    char *assignment = rcoll_format("PATH=%s:%s", folders, path ? path : "/bin:/usr/bin"); /* as execvp */
+    const char *value = rcoll_strings_value(environment, name);
+    const char *rest = value ? value : otherwise;
+    char *assignment = rcoll_format("%s=%s%s%s", name, first, rest ? ":" : "", rest ? rest : "");
     rcoll_strings_assign(environment, assignment);
     free(assignment);
+}
+
+/* api/mpich/redirect.c explains the library. Other hosts have it at the same path, as they do rdmarun. */
+static void redirect_mpich(struct strings *environment)
+{
+    char *folder = rcoll_own_path();
+    *strrchr(folder, '/') = '\0';
+    char *installed = *MPICH_FOLDER == '/' ? rcoll_format("%s/redirect.so", MPICH_FOLDER)
+                                           : rcoll_format("%s/%s/redirect.so", folder, MPICH_FOLDER);
+    char *built = rcoll_format("%s/../api/mpich/redirect.so", folder);
+    char *path = realpath(access(installed, F_OK) == 0 ? installed : built, NULL);
+    if (!path)
+        rcoll_die(STATUS_FAILED, "--abi mpich needs %s: %m", installed);
+    if (strchr(path, ':'))
+        rcoll_die(STATUS_FAILED, "--abi mpich cannot put %s in LD_AUDIT, as its path has a colon", path);
+    const char *auditors = rcoll_strings_value(environment, "LD_AUDIT");
+    if (!auditors || !strstr(auditors, path))
+        put_first(environment, "LD_AUDIT", path, NULL);
+    free(path);
+    free(built);
+    free(installed);
+    free(folder);
 }
 
 void rcoll_inherit(struct program *program, const struct scope *own, const struct scope *common)
@@ -80,7 +105,10 @@ void rcoll_inherit(struct program *program, const struct scope *own, const struc
     assign_all(&environment, &common->assignments);
     assign_all(&environment, &own->assignments);
     if (own->path || common->path)
-        search_first(&environment, own->path ? own->path : common->path);
+        put_first(&environment, "PATH", own->path ? own->path : common->path,
+                  "/bin:/usr/bin"); /* as execvp */
+    if ((own->abi != ABI_UNSET ? own->abi : common->abi) == ABI_MPICH)
+        redirect_mpich(&environment);
     program->environment = environment;
     check_settings(&environment);
 }

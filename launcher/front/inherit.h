@@ -9,7 +9,8 @@ struct scope {
     const char *path;           /* folders to search before the PATH; NULL if not given */
     struct strings assignments; /* NAME=VALUE */
     enum { PASS_UNSET, PASS_ALL, PASS_LISTED } passing; /* which of our own variables the ranks get */
-    struct strings listed;                              /* names that are passed on in any case */
+    enum { ABI_UNSET, ABI_STANDARD, ABI_MPICH } abi; /* the binary interface that the program was built for */
+    struct strings listed;                           /* names that are passed on in any case */
 };
 
 /* Sets a program's folder and environment: from its own scope first, then from the common one, and then

@@ -146,6 +146,11 @@ static void set_folder(struct parser *p)
     rcoll_parser_scope(p)->folder = p->value;
 }
 
+static void set_abi(struct parser *p)
+{
+    rcoll_parser_scope(p)->abi = rcoll_parser_choice(p, p->option->value) == 0 ? ABI_STANDARD : ABI_MPICH;
+}
+
 /* Takes NAME=VALUE, or NAME and then VALUE. */
 static void assign(struct parser *p, struct scope *scope)
 {
@@ -207,6 +212,7 @@ static const struct option table[] = {
     {"genv", "NAME VALUE", set_variable_for_all, NULL, NULL},
     {"env", "NAME VALUE", set_variable_for_one, NULL, NULL},
     {"wdir|wd", "FOLDER", set_folder, "start the ranks in this folder", NULL},
+    {"abi", "standard|mpich", set_abi, "mpich: run a program that was built for MPICH on rcoll", NULL},
     {"tag-output|l|prepend-rank", NULL, set_tag_output, "begin each line of output with its rank", NULL},
     {"timestamp-output", NULL, set_timestamp_output, "begin each line of output with the time", NULL},
     {"output-file", "PATTERN", set_output_file, "write each rank's output to a file, such as log.%r", NULL},
