@@ -175,7 +175,8 @@ CASE(array_parts_match_the_model)
             sizes[d] = draw(1, 7);
             starts[d] = draw(0, sizes[d] - 1);
             subsizes[d] = draw(0, sizes[d] - starts[d]);
-            distributions[d] = draw(MPI_DISTRIBUTE_NONE, MPI_DISTRIBUTE_CYCLIC);
+            distributions[d] =
+                (int[]){MPI_DISTRIBUTE_NONE, MPI_DISTRIBUTE_BLOCK, MPI_DISTRIBUTE_CYCLIC}[draw(0, 2)];
             grid[d] = draw(1, 3);
             bool cyclic = distributions[d] == MPI_DISTRIBUTE_CYCLIC;
             runs[d] = cyclic ? draw(1, 3) : (sizes[d] + grid[d] - 1) / grid[d];
