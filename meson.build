@@ -87,6 +87,7 @@ meson.override_dependency('rcoll', rcoll_dep)
 
 subdir('launcher')
 subdir('api/mpi')
+subdir('api/fortran')
 subdir('launcher/wrappers')
 subdir('benchmarks')
 subdir('examples')
