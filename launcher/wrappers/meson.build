@@ -6,6 +6,9 @@ places = {
   'INCLUDE_FROM_BIN': prefix_from['bindir'] / get_option('includedir'),
   'MPI_HOME_FROM_BIN': prefix_from['bindir'] / mpi_home,
   'INCLUDE_FROM_LIB': prefix_from['libdir'] / get_option('includedir'),
+  'FORTRAN': has_fortran ? fortran.cmd_array()[-1] : '',
+  'ALLOW_MISMATCH': has_fortran and fortran.version().version_compare('>= 10') ? '-fallow-argument-mismatch' : '',
+  'FORTRAN_REQUIRES': has_fortran ? '' : 'rcoll-was-built-with-no-fortran-bindings',
 }
 
 configure_file(input: 'rdmacc.in', output: 'rdmacc', configuration: places, install_dir: get_option('bindir'))
@@ -31,6 +34,14 @@ pkgconfig.generate(
   libraries: library_path + ['-lmpi_abi'],
   subdirs: 'rcoll/mpi',
 )
+if has_fortran
+  pkgconfig.generate(
+    name: 'rcoll-mpi-fortran',
+    description: 'mpif.h and the modules mpi and mpi_f08, on rcoll',
+    libraries: library_path + ['-lrcoll_fortran', '-lmpi_abi'],
+    subdirs: 'rcoll/mpi',
+  )
+endif
 
 # The names that Open MPI and MPICH use stay in a folder of their own, so that they shadow another MPI only
 # when a user asks. It has the usual bin, include and lib, and so can serve as MPI_HOME.
@@ -46,6 +57,11 @@ mpi_aliases = [
   # libmpi_abi looks for librcoll in the folder from which it was loaded.
   ['lib', lib_from_home / 'librcoll.so.0', ['librcoll.so.0', 'librcoll.so']],
 ]
+if has_fortran
+  mpi_aliases += [['lib', lib_from_home / 'librcoll_fortran.so.0', ['librcoll_fortran.so.0', 'librcoll_fortran.so',
+    'libmpifort.so', 'libmpichfort.so', 'libmpi_mpifh.so', 'libmpi_usempif08.so', 'libmpi_usempi_ignore_tkr.so',
+  ]]]
+endif
 foreach alias : mpi_aliases
   foreach name : alias[2]
     install_symlink(name, pointing_to: '..' / alias[1], install_dir: mpi_home / alias[0])

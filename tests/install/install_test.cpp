@@ -54,7 +54,7 @@ TEST_F(Installed, ProgramsUseNothingInTheCheckout)
 TEST_F(Installed, NothingShadowsAnotherMpi)
 {
     EXPECT_EQ(shell(R"(find "$prefix"/{bin,include} "$lib"{,/pkgconfig} -maxdepth 1 \
-        \( -name '*mpi*' -o -name pkg-config \) ! -name 'libmpi_abi.*' ! -name rcoll-mpi.pc)")
+        \( -name '*mpi*' -o -name pkg-config \) ! -name 'libmpi_abi.*' ! -name 'rcoll-mpi*.pc')")
                   .out,
               "");
 }

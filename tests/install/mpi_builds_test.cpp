@@ -72,7 +72,8 @@ TEST_F(MpiBuilds, TheHeaderIsCleanInEveryDialect)
     project.write("dialects.sh", R"sh(
         { printf '#ifdef __cplusplus\nextern "C" {\n#endif\n#include <mpi.h>\n#ifdef __cplusplus\n}\n#endif\n'
           printf 'void use(int, ...);\nint main(void)\n{\n'
-          sed -n 's/^#define \(MPIX\?_[A-Z0-9_]*\) .*/use(0, \1);/p' "$home"/include/rcoll_mpi/*.h
+          sed -n 's/^#define \(MPIX\?_[A-Z0-9_]*\) .*/use(0, \1);/p' "$home"/include/rcoll_mpi/*.h |
+              grep -v MPIX_ATTR_ # mpi.h does not include bindings.h
           printf 'return MPI_Comm_f2c(MPI_Comm_c2f(MPI_COMM_WORLD)) == MPI_COMM_NULL;\n}\n'; } >user.c
         grep -q MPI_STATUS_IGNORE user.c
         all='-fsyntax-only -Werror -Wall -Wextra -pedantic-errors -Wundef -Wcast-qual -Wcast-align -Wshadow
@@ -116,31 +117,32 @@ TEST_F(MpiBuilds, AutoconfTakesRcoll)
                  {"./c", "./cxx"});
 }
 
-TEST_F(MpiBuilds, CMakeTakesRcollAndFindsNoFortran)
+TEST_F(MpiBuilds, CMakeTakesRcoll)
 {
     project.write("CMakeLists.txt", R"(cmake_minimum_required(VERSION 3.16)
         project(user C CXX Fortran)
-        find_package(MPI 5.0 REQUIRED COMPONENTS C CXX)
-        find_package(MPI COMPONENTS Fortran)
-        if(MPI_Fortran_FOUND OR MPI_Fortran_WRAPPER_FOUND OR MPI_Fortran_PKG_FOUND)
-          message(FATAL_ERROR "Fortran has the other MPI")
+        find_package(MPI 5.0 REQUIRED COMPONENTS C CXX Fortran)
+        if(NOT (MPI_Fortran_HAVE_F77_HEADER AND MPI_Fortran_HAVE_F90_MODULE AND MPI_Fortran_HAVE_F08_MODULE))
+          message(FATAL_ERROR "a Fortran binding is missing")
         endif()
+        add_executable(fortran hello_mpi.f90)
+        target_link_libraries(fortran MPI::MPI_Fortran)
         add_executable(c hello_mpi.c)
         target_link_libraries(c MPI::MPI_C)
         add_executable(cxx hello_mpi.cpp)
         target_link_libraries(cxx MPI::MPI_CXX))");
-    expect_hello("cmake -G Ninja -B build; ninja -C build", {"build/c", "build/cxx"});
+    expect_hello("cmake -G Ninja -B build; ninja -C build", {"build/c", "build/cxx", "build/fortran"});
 }
 
-TEST_F(MpiBuilds, MesonTakesRcollAndFindsNoFortran)
+TEST_F(MpiBuilds, MesonTakesRcoll)
 {
     project.write("meson.build", R"(project('user', 'c', 'cpp', 'fortran')
-        assert(not dependency('mpi', language: 'fortran', required: false).found(), 'Fortran has the other MPI')
+        executable('fortran', 'hello_mpi.f90', dependencies: dependency('mpi', language: 'fortran'))
         executable('c', 'hello_mpi.c', dependencies: dependency('mpi', language: 'c'))
         executable('cxx', 'hello_mpi.cpp', dependencies: dependency('mpi', language: 'cpp'))
         executable('asked', 'hello_mpi.cpp', dependencies: dependency('mpi', language: 'cpp', method: 'config-tool'))
         )");
-    expect_hello("meson setup build; ninja -C build", {"build/c", "build/cxx", "build/asked"});
+    expect_hello("meson setup build; ninja -C build", {"build/c", "build/cxx", "build/asked", "build/fortran"});
 }
 
 TEST_F(MpiBuilds, LinkLinesWithoutAWrapperWork)
@@ -162,9 +164,43 @@ TEST_F(MpiBuilds, WrappersNeverLinkTheOtherMpi)
                  "-lmpi -l mpi -l:libmpi.so.40 -lmpi_cxx -lopen-rte -lmpich -lmpl");
     expect_hello(R"(mpicc hello_mpi.c "$home/lib/libmpi.so")");
     expect_refusal("mpicc hello_mpi.c other/lib/libmpi.so.40", "is the library of another MPI");
-    expect_refusal("mpicc hello_mpi.c -lmpi_mpifh", "no Fortran bindings");
-    for (const std::string name : {"mpifort", "mpif90", "mpif77"})
-        expect_refusal(name + " --showme:version", "no Fortran bindings");
+    expect_hello("mpif90 -c hello_mpi.f90; mpicc -Lother/lib hello_mpi.o -lmpi_mpifh -lmpi -lgfortran");
+    expect_refusal("mpifort hello_mpi.f90 other/lib/libmpifort.so", "is the library of another MPI");
+}
+
+TEST_F(MpiBuilds, FortranBuildsEveryWay)
+{
+    expect_hello("mpifort -std=f2018 -Wall -Werror hello_mpi.f90");
+    expect_hello(R"sh(eval "gfortran hello_mpi.f90 $(pkg-config --cflags --libs mpi-fort)")sh");
+    expect_hello(R"sh(eval "gfortran hello_mpi.f90 $(PKG_CONFIG_PATH=$lib/pkgconfig \
+        pkg-config --cflags --libs rcoll-mpi-fortran)")sh");
+    project.write("CMakeLists.txt", R"(cmake_minimum_required(VERSION 3.16)
+        project(user Fortran)
+        find_package(rcoll REQUIRED)
+        add_executable(packaged hello_mpi.f90)
+        target_link_libraries(packaged rcoll::mpi_fortran))");
+    expect_hello(R"(cmake -G Ninja -B build -DCMAKE_PREFIX_PATH="$prefix"; ninja -C build)", {"build/packaged"});
+    EXPECT_EQ(shown("MPICH_FC=a mpif90 --showme:command"), "a");
+    EXPECT_EQ(shown("OMPI_FC=a mpif77 -fc=b --showme:command"), "b");
+}
+
+TEST_F(MpiBuilds, Mpif77TakesBuffersOfDifferentTypes)
+{
+    project.write("old.f", "      INCLUDE 'mpif.h'\n"
+                           "      CALL MPI_BCAST(I, 1, MPI_INTEGER, 0, MPI_COMM_WORLD, IERR)\n"
+                           "      CALL MPI_BCAST(X, 1, MPI_REAL, 0, MPI_COMM_WORLD, IERR)\n"
+                           "      END\n");
+    EXPECT_TRUE(succeeded(build("mpif77 old.f")));
+}
+
+TEST_F(MpiBuilds, WithNoFortranCompilerTheBuildAndTheWrappersSaySo)
+{
+    Outcome outcome = shell(R"(FC=false meson setup plain "$checkout" -Dtests=disabled)");
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_THAT(outcome.out, HasSubstr("There is no gfortran"));
+    expect_refusal(R"(cp -a "$prefix" copy; cp plain/launcher/wrappers/rdmacc copy/bin
+                      copy/libexec/rcoll/bin/mpifort hello_mpi.f90)",
+                   "built with no Fortran bindings");
 }
 
 TEST_F(MpiBuilds, AProgramSaysOnceThatALibraryLoadsTheOtherMpi)
