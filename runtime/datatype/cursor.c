@@ -239,3 +239,26 @@ RCOLL_OUT_OF_LINE void rcoll_buffer_unpack(const struct rcoll_buffer *buffer, si
 {
     copy(UNPACK, buffer, offset, (char *)packed, bytes);
 }
+
+size_t rcoll_buffer_runs(const struct rcoll_buffer *buffer, size_t offset, size_t bytes,
+                         struct rcoll_run *runs, size_t *count)
+{
+    assert(bytes > 0 && offset + bytes <= buffer->bytes);
+    struct cursor cursor;
+    struct level *level = seek(&cursor, buffer, &offset);
+    size_t left = bytes;
+    size_t used = 0;
+    for (; left > 0 && used < *count; offset = 0) {
+        level = next_block(&cursor, level);
+        const struct rcoll_layout_node *node = level->node;
+        struct rcoll_run run = {address_of(level) + offset, node->stride, 1,
+                                rcoll_min(left, node->bytes - offset)};
+        if (run.bytes == node->bytes)
+            run.count = rcoll_min(node->count - level->iteration, left / node->bytes);
+        runs[used++] = run;
+        level->iteration += run.count;
+        left -= run.count * run.bytes;
+    }
+    *count = used;
+    return bytes - left;
+}
