@@ -113,6 +113,8 @@ static bool revoke_here(struct rcoll_context *context, int error, const char *re
     context->suspect = suspect;
     if (was_usable)
         rcoll_match_revoke(context);
+    if (was_usable && context->on_revoked)
+        context->on_revoked(context);
     return true;
 }
 

@@ -24,6 +24,8 @@ struct rcoll_context {
     bool reported; /* the program has been given the error */
     struct rcoll_list link;
     struct rcoll_name name;
+    /* Unless NULL, ends pending operations that are neither sends nor receives. */
+    void (*on_revoked)(struct rcoll_context *context);
 };
 
 extern struct rcoll_list rcoll_contexts;
