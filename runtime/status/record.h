@@ -30,7 +30,16 @@ enum rcoll_call_kind {
     RCOLL_CALL_PUT,
     RCOLL_CALL_FLUSH,
     RCOLL_CALL_SIGNAL, /* a wait for signal `number` to reach `detail` */
-    RCOLL_CALL_TASK,   /* work of the rank's own; `comm_name` says what, and `detail` is a hash of that */
+    RCOLL_CALL_GET,
+    RCOLL_CALL_ACCUMULATE,
+    RCOLL_CALL_LOCK, /* exclusive if `detail` is set; `number` is a world rank that holds it, or RCOLL_NOBODY
+                      */
+    RCOLL_CALL_UNLOCK,
+    RCOLL_CALL_POST,
+    RCOLL_CALL_START,
+    RCOLL_CALL_COMPLETE,
+    RCOLL_CALL_EXPOSURE, /* the wait that ends an exposure epoch */
+    RCOLL_CALL_TASK,     /* work of the rank's own; `comm_name` says what, and `detail` is a hash of that */
 };
 
 /* What the program has named a communicator: printable UTF-8, and empty if it has given no name. */

@@ -29,6 +29,7 @@ const struct rcoll_traits rcoll_traits[RCOLL_LABELS] = {
     [RCOLL_LABEL_JOIN] = {.name = "comm_join"},
     [RCOLL_LABEL_WINDOW_ALLOC] = {.name = "window_alloc"},
     [RCOLL_LABEL_WINDOW_FREE] = {.name = "window_free"},
+    [RCOLL_LABEL_WINDOW_FENCE] = {.name = "win_fence"},
 };
 
 const char *rcoll_op_name(enum rcoll_op_code op)

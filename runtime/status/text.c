@@ -49,6 +49,7 @@ struct rcoll_text rcoll_call_text(const struct rcoll_call_record *call)
     struct rcoll_text comm = rcoll_context_text(call->context, &call->comm_name);
     struct rcoll_text peer = any_or("rank", call->rank);
     struct rcoll_text tag = any_or("tag", call->number);
+    const char *target = call->rank < 0 ? "all ranks" : peer.text;
     switch (call->kind) {
     case RCOLL_CALL_INIT: return text_of("init");
     case RCOLL_CALL_FINALIZE: return text_of("finalize");
@@ -63,8 +64,23 @@ struct rcoll_text rcoll_call_text(const struct rcoll_call_record *call)
     case RCOLL_CALL_SETUP: return text_of("comm_create(with %s, %s) on %s", peer.text, tag.text, comm.text);
     case RCOLL_CALL_PUT:
         return text_of("put(%" PRIu64 " bytes to %s) on %s", call->detail, peer.text, comm.text);
-    case RCOLL_CALL_FLUSH:
-        return text_of("flush(%s) on %s", call->rank < 0 ? "all ranks" : peer.text, comm.text);
+    case RCOLL_CALL_GET:
+        return text_of("get(%" PRIu64 " bytes from %s) on %s", call->detail, peer.text, comm.text);
+    case RCOLL_CALL_ACCUMULATE:
+        return text_of("accumulate(%" PRIu64 " bytes at %s) on %s", call->detail, peer.text, comm.text);
+    case RCOLL_CALL_FLUSH: return text_of("flush(%s) on %s", target, comm.text);
+    case RCOLL_CALL_LOCK:
+        return text_of("win_lock(%s, %s%s) on %s", call->detail ? "exclusive" : "shared", target,
+                       call->number < 0 ? "" : text_of(", held by rank %d", call->number).text, comm.text);
+    case RCOLL_CALL_UNLOCK: return text_of("win_unlock(%s) on %s", target, comm.text);
+    case RCOLL_CALL_POST: return text_of("win_post() on %s", comm.text);
+    case RCOLL_CALL_START:
+        return text_of("win_start(%s) on %s", call->rank < 0 ? "" : text_of("until %s posts", peer.text).text,
+                       comm.text);
+    case RCOLL_CALL_COMPLETE: return text_of("win_complete() on %s", comm.text);
+    case RCOLL_CALL_EXPOSURE:
+        return text_of("win_wait(%s) on %s",
+                       call->rank < 0 ? "" : text_of("until %s completes", peer.text).text, comm.text);
     case RCOLL_CALL_SIGNAL:
         return text_of("signal_wait(signal %d, at least %" PRIu64 ") on %s", call->number, call->detail,
                        comm.text);
