@@ -241,6 +241,87 @@ int rcoll_comm_set_algorithm(rcoll_comm *comm, rcoll_collective collective, cons
 int rcoll_explain(const rcoll_call *call, rcoll_comm *comm, rcoll_form form, const char **algorithm,
                   const char **place);
 
+/* ---- Windows with epochs, as MPI has them ---- */
+
+typedef enum rcoll_window_kind {
+    RCOLL_WINDOW_ALLOCATED,    /* each part is zeroed, and starts a page */
+    RCOLL_WINDOW_SHARED,       /* all ranks are on one host, and their parts lie end to end */
+    RCOLL_WINDOW_SHARED_APART, /* the same, but each part starts a page */
+    RCOLL_WINDOW_GIVEN,        /* *memory is the program's own */
+    RCOLL_WINDOW_DYNAMIC,      /* memory is attached later, and displacements are addresses */
+} rcoll_window_kind;
+
+/* As rcoll_window_alloc, but the window has no signals, and is accessed only in epochs. Displacements in this
+ * rank's part count in `unit` bytes. Below, a call that does not suit the open epochs gives RCOLL_ERR_STATE.
+ */
+int rcoll_window_create(rcoll_window_kind kind, void **memory, size_t bytes, size_t unit, rcoll_comm *comm,
+                        rcoll_window **window);
+/* The window's own communicator, for its name and its ranks. */
+rcoll_comm *rcoll_window_comm(const rcoll_window *window);
+/* Describes a rank's part. *memory is NULL if it cannot be used with loads and stores from here. */
+int rcoll_window_query(rcoll_window *window, int rank, void **memory, size_t *bytes, size_t *unit);
+int rcoll_window_attach(rcoll_window *window, void *memory, size_t bytes);
+int rcoll_window_detach(rcoll_window *window, const void *memory);
+
+/* All but the first two are atomic for each element, and take effect in the order of their calls. */
+typedef enum rcoll_action {
+    RCOLL_PUT,
+    RCOLL_GET,
+    RCOLL_ACCUMULATE, /* with a built-in operator */
+    RCOLL_REPLACE,
+    RCOLL_FETCH,
+    RCOLL_COMPARE_AND_SWAP, /* of one element */
+} rcoll_action;
+
+/* Each of the three places has `bytes` packed bytes, and a layout unless they are contiguous. */
+typedef struct rcoll_access {
+    rcoll_action action;
+    int target;
+    size_t bytes;
+    ptrdiff_t displacement; /* in the target's units */
+    /* From there, in bytes: where the data begins if it is contiguous, or else its lowest byte. Data with a
+     * layout ends within `span` bytes of that. */
+    ptrdiff_t lowest;
+    size_t span;
+    const rcoll_layout *target_layout;
+    const void *data; /* unless the action is to get or fetch */
+    const rcoll_layout *data_layout;
+    void *result;
+    const rcoll_layout *result_layout;
+    /* The rest is for atomic actions. A pair of a value and its location is packed without its gaps. */
+    bool fetches; /* for an accumulate or a replace: what the target had before goes to `result` */
+    rcoll_type type;
+    size_t element_bytes;
+    const rcoll_op *op;
+    const void *compared;
+} rcoll_access;
+
+/* The buffers are in use until a flush or the end of the epoch or, if `request` is not NULL, until that
+ * completes. An access outside the target's part gives RCOLL_ERR_ARGUMENT: at once or, in a dynamic window,
+ * from the call that completes it. */
+int rcoll_window_access(const rcoll_access *access, rcoll_window *window, rcoll_request **request);
+/* The same for a put or a get of contiguous bytes, with no request. */
+int rcoll_window_move(rcoll_action action, void *data, size_t bytes, int target, ptrdiff_t displacement,
+                      rcoll_window *window);
+
+/* In the calls below, this stands for all ranks. With `unchecked`, the program vouches that no lock
+ * conflicts, or that the posts have come before the starts. */
+enum { RCOLL_ALL_RANKS = -1 };
+
+int rcoll_window_fence(bool opens_epoch, rcoll_window *window);
+/* A lock of all ranks is shared. */
+int rcoll_window_lock(int target, bool exclusive, bool unchecked, rcoll_window *window);
+int rcoll_window_unlock(int target, rcoll_window *window);
+/* Under a lock, waits until accesses have taken effect or, if `locally`, until their buffers are free. */
+int rcoll_window_complete_accesses(int target, bool locally, rcoll_window *window);
+/* A memory barrier, which now and then serves other ranks too, so that a loop may poll the window with it. */
+int rcoll_window_sync(rcoll_window *window);
+int rcoll_window_post(const int *ranks, int count, bool unchecked, rcoll_window *window);
+int rcoll_window_start(const int *ranks, int count, bool unchecked, rcoll_window *window);
+int rcoll_window_complete(rcoll_window *window);
+/* Ends the epoch of a post. If `done` is not NULL, it only tests whether it can. */
+int rcoll_window_wait(rcoll_window *window, bool *done);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

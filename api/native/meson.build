@@ -1,8 +1,10 @@
 native_sources = files(
+  'accesses.c',
   'arguments.c',
   'clocks.c',
   'collectives.c',
   'communicators.c',
+  'epochs.c',
   'layouts.c',
   'lifecycle.c',
   'messages.c',

@@ -1,10 +1,9 @@
-/* Windows: making and freeing them together, puts, flushes and signals. */
+/* Windows: making and freeing them together, and their memory. */
 #include "api/native/api.h"
 
 #include "collectives/exec/submit.h"
 #include "runtime/rma/window.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 /* ---- Making and freeing ---- */
@@ -35,60 +34,120 @@ static int agree(rcoll_comm *comm, int result)
                                rcoll_hostname(comm->context.members[first.rank]), reason);
 }
 
-/* `descriptors` has room for two for each rank. `result` is that of making this rank's own part. */
-static int exchange_descriptors(rcoll_window *window, rcoll_comm *comm,
-                                struct rcoll_window_descriptor *descriptors, int result)
+static int exchange(rcoll_collective collective, const void *input, void *output, size_t bytes,
+                    rcoll_comm *comm)
 {
-    int ranks = comm->context.size;
-    struct rcoll_window_descriptor *theirs = descriptors + ranks;
-    window->mine->descriptor.context = rcoll_new_context_id();
-    for (int rank = 0; rank < ranks; rank++)
-        descriptors[rank] = rcoll_window_describe_for(window, window->targets[rank].peer);
-    rcoll_call call = {
-        .collective = RCOLL_ALLTOALL, .input = descriptors, .output = theirs, .bytes = sizeof *descriptors};
-    int rc = rcoll_collective_submit(&call, RCOLL_LABEL_WINDOW_ALLOC, comm, RCOLL_BLOCKING, NULL);
-    if (rc < 0)
-        return rc;
-    window->comm->context.id = theirs[0].context;
-    rcoll_comm_id_known(window->comm);
-    for (int rank = 0; rank < ranks && result == RCOLL_OK; rank++)
-        result = rcoll_window_attach(&window->targets[rank], &theirs[rank]);
-    return agree(comm, result);
+    rcoll_call call = {.collective = collective, .input = input, .output = output, .bytes = bytes};
+    return rcoll_collective_submit(&call, RCOLL_LABEL_WINDOW_ALLOC, comm, RCOLL_BLOCKING, NULL);
 }
 
-static int allocate(size_t bytes, int signals, rcoll_comm *comm, rcoll_window **made)
+/* What the ranks exchange, by rank. None of it is kept. */
+struct exchanged {
+    struct rcoll_part_offer *offers;
+    uint64_t *places;
+    struct rcoll_window_key *keys; /* those that this rank gives, and then those that it gets */
+};
+
+/* Where ranks connect on demand, each gets its key in answer to its first message instead. */
+static int exchange_keys(rcoll_window *window, rcoll_comm *comm, const struct exchanged *exchanged)
 {
-    struct rcoll_window_descriptor *descriptors = calloc(2 * (size_t)comm->context.size, sizeof *descriptors);
-    rcoll_window *window = descriptors ? rcoll_window_new(comm) : NULL;
-    if (!window) {
-        free(descriptors);
-        rcoll_context_revoke(&comm->context, rcoll_out_of_memory());
-        return RCOLL_ERR_MEMORY;
-    }
-    int rc =
-        exchange_descriptors(window, comm, descriptors, rcoll_window_make_own_part(window, bytes, signals));
-    free(descriptors);
-    if (rc == RCOLL_OK)
-        *made = window;
-    else if (!comm->context.revoked) /* otherwise some rank may have passed, and be putting already */
-        rcoll_window_destroy(window);
+    int ranks = comm->context.size;
+    bool any = false;
+    for (int rank = 0; rank < ranks; rank++)
+        any |= exchanged->offers[rank].has_keys;
+    if (!any)
+        return RCOLL_OK;
+    struct rcoll_window_key *keys = exchanged->keys;
+    for (int rank = 0; rank < ranks; rank++)
+        keys[rank] = rcoll_window_key_for(window, comm->context.members[rank]);
+    int rc = exchange(RCOLL_ALLTOALL, keys, keys + ranks, sizeof *keys, comm);
+    for (int rank = 0; rc == RCOLL_OK && rank < ranks; rank++)
+        rcoll_window_take_key(window, rank, &keys[ranks + rank]);
     return rc;
 }
 
-int rcoll_window_alloc(size_t bytes, int signals, rcoll_comm *comm, void **memory, rcoll_window **window)
+/* A rank whose own step fails still takes part in each exchange, and the last one tells the others. */
+static int set_up(rcoll_window *window, const void *memory, struct rcoll_part part, rcoll_comm *comm,
+                  const struct exchanged *exchanged)
+{
+    struct rcoll_part_offer offer;
+    int result = rcoll_window_offer(window, memory, part, &offer);
+    int rc = exchange(RCOLL_ALLGATHER, &offer, exchanged->offers, sizeof offer, comm);
+    if (rc < 0)
+        return rc;
+    window->comm->context.id = exchanged->offers[0].context;
+    rcoll_comm_id_known(window->comm);
+    uint64_t place = 0;
+    if (result == RCOLL_OK)
+        result = rcoll_window_claim(window, exchanged->offers, &place);
+    rc = exchange(RCOLL_ALLGATHER, &place, exchanged->places, sizeof place, comm);
+    if (rc == RCOLL_OK && result == RCOLL_OK)
+        result = rcoll_window_map(window, exchanged->offers, exchanged->places);
+    if (rc == RCOLL_OK)
+        rc = exchange_keys(window, comm, exchanged);
+    return rc < 0 ? rc : agree(comm, result);
+}
+
+static int make(rcoll_window_kind kind, void **memory, struct rcoll_part part, rcoll_comm *comm,
+                rcoll_window **made)
+{
+    size_t ranks = (size_t)comm->context.size;
+    struct exchanged exchanged = {calloc(ranks, sizeof *exchanged.offers),
+                                  calloc(ranks, sizeof *exchanged.places),
+                                  calloc(2 * ranks, sizeof *exchanged.keys)};
+    rcoll_window *window =
+        exchanged.offers && exchanged.places && exchanged.keys ? rcoll_window_new(comm, kind) : NULL;
+    int rc = RCOLL_ERR_MEMORY;
+    if (window)
+        rc = set_up(window, kind == RCOLL_WINDOW_GIVEN ? *memory : NULL, part, comm, &exchanged);
+    else
+        rcoll_context_revoke(&comm->context, rcoll_out_of_memory());
+    free(exchanged.offers);
+    free(exchanged.places);
+    free(exchanged.keys);
+    if (rc == RCOLL_OK) {
+        rcoll_window_made(window);
+        *memory = window->mine->memory;
+        *made = window;
+    } else if (!comm->context.revoked) { /* otherwise some rank may have passed, and be putting already */
+        rcoll_window_destroy(window);
+    }
+    return rc;
+}
+
+static int check_making(const rcoll_comm *comm, void **memory, rcoll_window **window)
 {
     int rc = rcoll_check_comm(comm);
     if (rc == RCOLL_OK)
         rc = rcoll_check_given((void *)memory, "memory");
-    if (rc == RCOLL_OK)
-        rc = rcoll_check_given((void *)window, "window");
+    return rc < 0 ? rc : rcoll_check_given((void *)window, "window");
+}
+
+int rcoll_window_alloc(size_t bytes, int signals, rcoll_comm *comm, void **memory, rcoll_window **window)
+{
+    int rc = check_making(comm, memory, window);
     if (rc < 0)
         return rc;
     rcoll_enter();
-    rc = allocate(bytes, signals, comm, window);
+    rc = make(RCOLL_WINDOW_ALLOCATED, memory, (struct rcoll_part){bytes, 1, (uint64_t)signals}, comm, window);
     if (rc == RCOLL_OK)
-        *memory = (*window)->mine->memory;
+        (*window)->open_to_all = true;
     return rcoll_leave(rc);
+}
+
+int rcoll_window_create(rcoll_window_kind kind, void **memory, size_t bytes, size_t unit, rcoll_comm *comm,
+                        rcoll_window **window)
+{
+    int rc = check_making(comm, memory, window);
+    if (rc < 0)
+        return rc;
+    if ((unsigned)kind > RCOLL_WINDOW_DYNAMIC || unit == 0)
+        return rcoll_fail(RCOLL_ERR_ARGUMENT, "a window cannot have the kind %d and the unit %zu", kind,
+                          unit);
+    struct rcoll_part part = {bytes, unit, 0};
+    rcoll_enter();
+    return rcoll_leave(make(
+        kind, memory, kind == RCOLL_WINDOW_DYNAMIC ? (struct rcoll_part){.unit = 1} : part, comm, window));
 }
 
 int rcoll_window_free(rcoll_window *window)
@@ -97,12 +156,9 @@ int rcoll_window_free(rcoll_window *window)
     if (!window || rc < 0)
         return rc;
     rcoll_enter();
-    /* A notification must have been handled before another window gets its number. Only the reply to a flush
-     * by message proves that. */
-    int ranks = window->comm->context.size;
-    for (int rank = 0; rank < ranks; rank++)
-        window->targets[rank].posted |= window->targets[rank].notified;
-    rc = rcoll_window_flush(window, 0, ranks);
+    rc = window->comm->context.revoked ? RCOLL_OK : rcoll_epoch_check_closed(window);
+    if (rc == RCOLL_OK)
+        rc = rcoll_window_settle(window);
     if (rc == RCOLL_OK)
         rc = rcoll_collective_submit(&(rcoll_call){.collective = RCOLL_BARRIER}, RCOLL_LABEL_WINDOW_FREE,
                                      window->comm, RCOLL_BLOCKING, NULL);
@@ -112,131 +168,52 @@ int rcoll_window_free(rcoll_window *window)
     return rcoll_leave(rc);
 }
 
-/* ---- Puts ---- */
+/* ---- Memory ---- */
 
-static int check_signal(const struct rcoll_target *target, int signal)
+rcoll_comm *rcoll_window_comm(const rcoll_window *window)
 {
-    if (signal >= 0 && (uint64_t)signal < target->descriptor.signals)
-        return RCOLL_OK;
-    return rcoll_fail(RCOLL_ERR_ARGUMENT,
-                      "the signal is %d, but rank %td's window has %" PRIu64 ", numbered from 0", signal,
-                      target - target->window->targets, target->descriptor.signals);
+    return rcoll_check_handle(window, "window") < 0 ? NULL : window->comm;
 }
 
-static int check_put(const void *data, size_t bytes, int to, size_t offset, const rcoll_window *window)
+int rcoll_window_query(rcoll_window *window, int rank, void **memory, size_t *bytes, size_t *unit)
 {
     int rc = rcoll_check_handle(window, "window");
     if (rc == RCOLL_OK)
-        rc = rcoll_check_rank(window->comm, "target", to);
-    if (rc == RCOLL_OK && bytes > 0)
-        rc = rcoll_check_given(data, "data");
+        rc = rcoll_check_rank(window->comm, "rank", rank);
     if (rc < 0)
         return rc;
-    uint64_t room = window->targets[to].descriptor.bytes;
-    if (offset > room || bytes > room - offset)
-        return rcoll_fail(RCOLL_ERR_ARGUMENT,
-                          "a put of %zu bytes at offset %zu does not fit the %" PRIu64
-                          " bytes of rank %d's window",
-                          bytes, offset, room, to);
-    return RCOLL_OK;
-}
-
-/* `signal` is NULL for a put that has none. */
-static int put(const void *data, size_t bytes, int to, size_t offset, const int *signal, bool blocking,
-               rcoll_window *window)
-{
-    int rc = check_put(data, bytes, to, offset, window);
-    if (rc == RCOLL_OK && signal)
-        rc = check_signal(&window->targets[to], *signal);
-    if (rc < 0)
-        return rc;
+    if (!memory || !bytes || !unit)
+        return rcoll_fail(RCOLL_ERR_ARGUMENT, "one of the arguments 'memory', 'bytes' and 'unit' is NULL");
     rcoll_enter();
-    rc = rcoll_window_put(window, data, bytes, to, offset, signal ? *signal : RCOLL_NO_SIGNAL, blocking);
-    return rcoll_progress_and_leave(rc);
+    *memory = window->targets[rank].memory;
+    *bytes = rcoll_part_of(window, rank)->bytes;
+    *unit = rcoll_part_of(window, rank)->unit;
+    window->is_shared |= *memory && rank != window->comm->rank;
+    return rcoll_leave(RCOLL_OK);
 }
 
-int rcoll_put(const void *data, size_t bytes, int to, size_t offset, rcoll_window *window)
-{
-    return put(data, bytes, to, offset, NULL, true, window);
-}
-
-int rcoll_put_async(const void *data, size_t bytes, int to, size_t offset, rcoll_window *window)
-{
-    return put(data, bytes, to, offset, NULL, false, window);
-}
-
-int rcoll_put_signal(const void *data, size_t bytes, int to, size_t offset, int signal, rcoll_window *window)
-{
-    return put(data, bytes, to, offset, &signal, true, window);
-}
-
-int rcoll_put_signal_async(const void *data, size_t bytes, int to, size_t offset, int signal,
-                           rcoll_window *window)
-{
-    return put(data, bytes, to, offset, &signal, false, window);
-}
-
-/* ---- Flushes ---- */
-
-static int flush(rcoll_window *window, int first, int end, int peer)
-{
-    rcoll_enter();
-    struct rcoll_event *event = rcoll_call_begin(
-        rcoll_call_on(&window->comm->context, RCOLL_CALL_FLUSH, 0, 0, peer), RCOLL_EVENT_CALL);
-    /* With nothing to wait for, this is the only chance to notice that a target on this host has died. */
-    if (window->fragments == 0)
-        rcoll_poll();
-    int rc = rcoll_window_flush(window, first, end);
-    rcoll_event_end(event);
-    return rcoll_leave(rc);
-}
-
-int rcoll_flush(int to, rcoll_window *window)
+static int check_dynamic(const rcoll_window *window)
 {
     int rc = rcoll_check_handle(window, "window");
-    if (rc == RCOLL_OK)
-        rc = rcoll_check_rank(window->comm, "target", to);
-    if (rc < 0)
+    if (rc < 0 || window->kind == RCOLL_WINDOW_DYNAMIC)
         return rc;
-    return flush(window, to, to + 1, window->targets[to].peer);
+    return rcoll_fail(RCOLL_ERR_ARGUMENT, "%s is not dynamic", rcoll_window_text(window).text);
 }
 
-int rcoll_flush_all(rcoll_window *window)
+int rcoll_window_attach(rcoll_window *window, void *memory, size_t bytes)
 {
-    int rc = rcoll_check_handle(window, "window");
-    return rc < 0 ? rc : flush(window, 0, window->comm->context.size, RCOLL_NOBODY);
-}
-
-/* ---- Signals ---- */
-
-static int check_own_signal(const rcoll_window *window, int signal)
-{
-    int rc = rcoll_check_handle(window, "window");
-    return rc < 0 ? rc : check_signal(window->mine, signal);
-}
-
-int rcoll_signal_wait(int signal, uint64_t at_least, rcoll_window *window, uint64_t *count)
-{
-    int rc = check_own_signal(window, signal);
+    int rc = check_dynamic(window);
     if (rc < 0)
         return rc;
     rcoll_enter();
-    return rcoll_progress_and_leave(
-        rcoll_window_await_signal(window, signal, at_least, count ? count : &(uint64_t){0}));
+    return rcoll_leave(rcoll_window_add_attachment(window, (uintptr_t)memory, bytes));
 }
 
-int rcoll_signal_test(int signal, uint64_t at_least, rcoll_window *window, bool *reached, uint64_t *count)
+int rcoll_window_detach(rcoll_window *window, const void *memory)
 {
-    int rc = check_own_signal(window, signal);
-    if (rc == RCOLL_OK)
-        rc = rcoll_check_given(reached, "reached");
+    int rc = check_dynamic(window);
     if (rc < 0)
         return rc;
-    uint64_t value;
     rcoll_enter();
-    rc = rcoll_window_test_signal(window, signal, at_least, &value);
-    *reached = value >= at_least;
-    if (count)
-        *count = value;
-    return rcoll_leave(rc);
+    return rcoll_leave(rcoll_window_remove_attachment(window, (uintptr_t)memory));
 }

@@ -23,6 +23,7 @@
     X(rdma_header_bytes)        \
     X(rdma_reads)               \
     X(rdma_writes)              \
+    X(rdma_atomics)             \
     X(rdma_completions)         \
     X(rdma_bytes_copied)        \
     X(rdma_credit_messages)     \

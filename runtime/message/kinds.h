@@ -25,10 +25,9 @@ enum rcoll_kind {
     RCOLL_KIND_STATUS_QUERY, /* these two find who holds a job up */
     RCOLL_KIND_STATUS_REPLY,
     RCOLL_KIND_PUT, /* the rest serve windows */
-    RCOLL_KIND_FLUSH,
-    RCOLL_KIND_FLUSH_REPLY,
     RCOLL_KIND_NOTIFICATION,
-    RCOLL_KIND_WINDOW_KEY,
+    RCOLL_KIND_WINDOW,
+    RCOLL_KIND_WINDOW_REPLY,
     RCOLL_KINDS,
 };
 static_assert(RCOLL_KINDS <= 256, "an envelope has 8 bits for the kind");

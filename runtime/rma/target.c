@@ -1,93 +1,130 @@
-/* The target's side of a window: what arrives, and waiting for signals. */
-#include "runtime/rma/window.h"
+/* The target's side of a window: serves the messages that private.h draws.
+ *
+ * A handler may not wait. So when another rank of the host holds the accumulate lock, or the card does, an
+ * accumulate joins the window's backlog, and what must stay in order with it follows it there. */
+#include "runtime/base/numbers.h"
+#include "runtime/datatype/kernel.h"
+#include "runtime/rma/private.h"
 
-#include "runtime/message/active.h"
-#include "runtime/request/test_loop.h"
+#include <sched.h>
+#include <stdlib.h>
 
-/* ---- Arrivals ---- */
+static rcoll_window *latest; /* that a message was for */
 
-/* The sender's part of the window that a header names, or NULL. */
-static struct rcoll_target *sender_of(int peer, const struct rcoll_envelope *header)
+static rcoll_window *find_window(uint64_t context)
 {
-    RCOLL_EACH (window, &rcoll_windows, rcoll_window, link) {
-        const struct rcoll_context *context = &window->comm->context;
-        if (context->id == header->context && header->rank >= 0 && header->rank < context->size &&
-            context->members[header->rank] == peer)
-            return &window->targets[header->rank];
-    }
+    if (latest && latest->comm->context.id == context)
+        return latest;
+    RCOLL_EACH (window, &rcoll_windows, rcoll_window, link)
+        if (window->comm->context.id == context)
+            return latest = window;
     return NULL;
-}
-
-static void landed(struct rcoll_sink *sink, int result)
-{
-    const struct rcoll_target *sender = RCOLL_OWNER(sink, struct rcoll_target, sink);
-    if (result == RCOLL_OK && sender->arriving_signal != RCOLL_NO_SIGNAL)
-        rcoll_signal_add(&sender->window->mine->signals[sender->arriving_signal]);
 }
 
 /* A key is good for one port, so there is none for a rank until it has connected. Its signals stay in order
  * when it changes to writes, as those share a queue with its messages. The data of its puts may not. */
 static void offer_key(struct rcoll_target *sender)
 {
-    const rcoll_window *window = sender->window;
-    struct rcoll_window_descriptor descriptor = rcoll_window_describe_for(window, sender->peer);
-    struct rcoll_envelope header = {
-        .kind = RCOLL_KIND_WINDOW_KEY, .context = window->comm->context.id, .rank = window->comm->rank};
+    struct rcoll_window_key key = rcoll_window_key_for(sender->window, sender->peer);
+    struct rcoll_envelope header = rma_header(sender->window, RCOLL_KIND_WINDOW, RMA_KEY, 0);
     sender->key_offered = true;
-    if (descriptor.address)
-        rcoll_active_send(sender->peer, &header, &descriptor, sizeof descriptor);
+    if (key.address)
+        rcoll_active_send(sender->peer, &header, &key, sizeof key);
 }
 
-static void on_key(const struct rcoll_active_message *message)
+/* The sender, as a rank of the window that a header names; or NULL. */
+static struct rcoll_target *sender_of(int peer, const struct rcoll_envelope *header)
 {
-    struct rcoll_target *target = sender_of(message->peer, &message->header);
-    const struct rcoll_window_descriptor *theirs = message->data;
-    if (!target || message->bytes != sizeof *theirs || !rcoll_peer_transport(message->peer)->write)
-        return;
-    target->descriptor.address = theirs->address;
-    target->descriptor.key = theirs->key;
-    target->descriptor.first_notification = theirs->first_notification;
+    rcoll_window *window = find_window(header->context);
+    if (!window || !window->mapping || header->rank < 0 || header->rank >= window->comm->context.size ||
+        window->comm->context.members[header->rank] != peer)
+        return NULL;
+    struct rcoll_target *sender = rcoll_target_of(window, header->rank);
+    if (!sender->key_offered)
+        offer_key(sender);
+    /* The progress thread answers other ranks only a tenth of a second after the program's last call. Once
+     * ranks rely on it, the window counts as a long operation, which the thread takes up far sooner. */
+    if (header->ordinal && !window->serves_passively && sender != window->mine) {
+        window->serves_passively = true;
+        rcoll_count_long_operations(1);
+    }
+    return sender;
+}
+
+static void blame(const struct rcoll_target *sender, const char *what)
+{
+    rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s sent %s", sender->peer, rcoll_hostname(sender->peer), what);
+    rcoll_context_revoke(rcoll_window_context(sender->window), RCOLL_ERR_PEER);
+}
+
+static void reply(const struct rcoll_target *sender, const void *data, size_t bytes)
+{
+    struct rcoll_envelope header = rma_header(sender->window, RCOLL_KIND_WINDOW_REPLY, 0, 0);
+    header.ordinal = 0;
+    rcoll_active_send(sender->peer, &header, data, bytes);
+}
+
+/* ---- Ranges ---- */
+
+static bool is_inside(const rcoll_window *window, uint64_t offset, uint64_t bytes)
+{
+    uint64_t room = window->mine->part.bytes;
+    if (window->kind == RCOLL_WINDOW_DYNAMIC)
+        return rcoll_window_is_attached(window, offset, bytes);
+    return offset <= room && bytes <= room - offset;
+}
+
+/* Only in a dynamic window can an origin not have known. */
+static bool check_range(const struct rcoll_target *sender, uint64_t offset, uint64_t bytes)
+{
+    if (is_inside(sender->window, offset, bytes))
+        return true;
+    struct rcoll_envelope header = rma_header(sender->window, RCOLL_KIND_WINDOW, RMA_REFUSED, 0);
+    if (sender->window->kind == RCOLL_WINDOW_DYNAMIC)
+        rcoll_active_send(sender->peer, &header, &(struct rcoll_refusal){offset, bytes},
+                          sizeof(struct rcoll_refusal));
+    else
+        blame(sender, "an access that lies outside the window");
+    return false;
+}
+
+static bool check_run(const struct rcoll_target *sender, const struct rcoll_run *run)
+{
+    uint64_t span;
+    if (!__builtin_mul_overflow(run->count - 1, run->stride, &span) &&
+        !__builtin_add_overflow(span, run->bytes, &span) && is_inside(sender->window, run->offset, span))
+        return true;
+    /* It runs backwards, or over gaps between attachments. */
+    for (size_t i = 0; i < run->count; i++)
+        if (!check_range(sender, run->offset + i * run->stride, run->bytes))
+            return false;
+    return true;
+}
+
+/* ---- Contiguous puts ---- */
+
+static void landed(struct rcoll_sink *sink, int result)
+{
+    const struct rcoll_target *sender = RCOLL_OWNER(sink, struct rcoll_target, sink);
+    if (result == RCOLL_OK && sender->arriving_signal != RCOLL_NO_SIGNAL)
+        rma_signal_add(&sender->window->mine->signals[sender->arriving_signal]);
 }
 
 static struct rcoll_sink *place_put(int peer, const struct rcoll_envelope *header, size_t bytes)
 {
     struct rcoll_target *sender = sender_of(peer, header);
-    if (!sender)
+    if (!sender || !check_range(sender, header->offset, bytes))
         return NULL;
     const struct rcoll_target *mine = sender->window->mine;
-    uint64_t offset = header->offset;
-    if (offset > mine->descriptor.bytes || bytes > mine->descriptor.bytes - offset ||
-        header->signal < RCOLL_NO_SIGNAL || header->signal >= (int64_t)mine->descriptor.signals) {
-        rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s sent a put that lies outside the window", peer,
-                   rcoll_hostname(peer));
-        rcoll_context_revoke(&sender->window->comm->context, RCOLL_ERR_PEER);
+    if (header->signal < RCOLL_NO_SIGNAL || header->signal >= (int64_t)mine->part.signals) {
+        blame(sender, "a put with a signal that the window lacks");
         return NULL;
     }
-    if (!sender->key_offered)
-        offer_key(sender);
     rcoll_peer_traffic(peer)->bytes_received += bytes;
-    sender->sink =
-        (struct rcoll_sink){.buffer = {.base = mine->memory + offset, .bytes = bytes}, .done = landed};
+    sender->sink = (struct rcoll_sink){
+        .buffer = {.base = (void *)(mine->address + header->offset), .bytes = bytes}, .done = landed};
     sender->arriving_signal = header->signal;
     return &sender->sink;
-}
-
-/* It comes after the puts that it covers, and they have landed by now. */
-static void on_flush(const struct rcoll_active_message *flush)
-{
-    const struct rcoll_target *sender = sender_of(flush->peer, &flush->header);
-    if (!sender)
-        return;
-    struct rcoll_envelope reply = {
-        .kind = RCOLL_KIND_FLUSH_REPLY, .context = flush->header.context, .rank = sender->window->comm->rank};
-    rcoll_active_send(flush->peer, &reply, NULL, 0);
-}
-
-static void on_flush_reply(const struct rcoll_active_message *reply)
-{
-    struct rcoll_target *sender = sender_of(reply->peer, &reply->header);
-    if (sender)
-        sender->flushes_answered++;
 }
 
 /* A notification has no data, and says only which signal of which window it is for. */
@@ -97,81 +134,175 @@ static struct rcoll_sink *on_notification(int peer, const struct rcoll_envelope 
     (void)bytes;
     RCOLL_EACH (window, &rcoll_windows, rcoll_window, link) {
         uint32_t signal = (uint32_t)header->signal - window->first_notification;
-        if (window->first_notification && signal < window->mine->descriptor.signals)
-            rcoll_signal_add(&window->mine->signals[signal]);
+        if (window->first_notification && signal < window->mine->part.signals)
+            rma_signal_add(&window->mine->signals[signal]);
     }
     return NULL;
+}
+
+/* ---- Other accesses ---- */
+
+static bool decode(const struct rcoll_active_message *message, struct rma_piece *piece)
+{
+    union rma_access_header header = {.bits = message->header.offset};
+    size_t run_bytes = header.run_count * sizeof(struct rcoll_run);
+    if (header.run_count == 0 || run_bytes > message->bytes || !rcoll_effect_is_valid(header.effect))
+        return false;
+    *piece = (struct rma_piece){header.effect, message->data, header.run_count, 0,
+                                (const char *)message->data + run_bytes};
+    for (const struct rcoll_run *run = piece->runs; run < piece->runs + piece->run_count; run++) {
+        if (run->count - 1 >= RMA_PIECE_BYTES || run->bytes - 1 >= RMA_PIECE_BYTES)
+            return false;
+        piece->bytes += run->count * run->bytes;
+    }
+    return piece->bytes <= RMA_PIECE_BYTES && piece->bytes % header.effect.element_bytes == 0 &&
+           message->bytes == run_bytes + rma_operand_bytes(header.effect, piece->bytes);
+}
+
+/* Returns false if it must wait for the accumulate lock. */
+static bool serve_access(const struct rcoll_target *sender, const struct rcoll_active_message *message)
+{
+    static char fetched[RMA_PIECE_BYTES];
+    const struct rcoll_target *mine = sender->window->mine;
+    struct rma_piece piece;
+    if (!decode(message, &piece)) {
+        blame(sender, "a malformed access to a window");
+        return true;
+    }
+    bool atomic = rma_is_atomic(piece.effect);
+    if (atomic && !rma_try_accumulate_lock(mine, mine->rank + 1))
+        return false;
+    bool inside = true;
+    for (size_t i = 0; inside && i < piece.run_count; i++)
+        inside = check_run(sender, &piece.runs[i]);
+    const void *result = fetched;
+    if (piece.effect.action == RCOLL_GET && piece.runs->bytes == piece.bytes)
+        result = (const void *)(mine->address + piece.runs->offset);
+    else if (inside)
+        rcoll_piece_apply(&piece, mine->address, &(struct rcoll_buffer){.base = fetched}, 0);
+    if (atomic)
+        rma_release_accumulate_lock(mine);
+    if (piece.effect.fetches)
+        reply(sender, result, inside ? piece.bytes : 0);
+    return true;
+}
+
+static bool serve_in_order(const struct rcoll_target *sender, const struct rcoll_active_message *message)
+{
+    if (message->header.tag == RMA_ACCESS)
+        return serve_access(sender, message);
+    if (message->header.tag == RMA_FLUSH)
+        reply(sender, NULL, 0);
+    else
+        rma_set_bit(sender->window->mine, RCOLL_COMPLETED, sender->rank);
+    return true;
+}
+
+/* ---- The backlog ---- */
+
+struct held_message {
+    struct rcoll_list link;
+    struct rcoll_active_message message;
+    _Alignas(max_align_t) char data[];
+};
+
+void rcoll_target_resume_backlog(rcoll_window *window)
+{
+    if (!rcoll_list_empty(&window->backlog))
+        rcoll_slices_queue(&window->backlog_work);
+}
+
+static void serve_backlog(struct rcoll_sliced_work *work)
+{
+    rcoll_window *window = RCOLL_OWNER(work, rcoll_window, backlog_work);
+    struct held_message *held = RCOLL_OWNER(window->backlog.next, struct held_message, link);
+    /* The holder of the lock may have died. */
+    if (window->comm->context.revoked ||
+        serve_in_order(&window->targets[held->message.header.rank], &held->message)) {
+        rcoll_list_remove(&held->link);
+        free(held);
+    } else if (atomic_load(&window->mine->control->accumulating) == RCOLL_HELD_BY_CARD) {
+        rcoll_card_recall(window);
+        return;
+    } else {
+        sched_yield();
+    }
+    rcoll_target_resume_backlog(window);
+}
+
+static void hold_back(rcoll_window *window, const struct rcoll_active_message *message)
+{
+    struct held_message *held = malloc(sizeof *held + message->bytes);
+    if (!held) {
+        rcoll_context_revoke(rcoll_window_context(window), rcoll_out_of_memory());
+        return;
+    }
+    held->message = *message;
+    held->message.data = memcpy(held->data, message->data, message->bytes);
+    rcoll_list_append(&window->backlog, &held->link);
+    rcoll_target_resume_backlog(window);
+}
+
+void rcoll_target_init_backlog(rcoll_window *window)
+{
+    rcoll_list_init(&window->backlog);
+    rcoll_list_init(&window->backlog_work.link);
+    window->backlog_work.run = serve_backlog;
+}
+
+void rcoll_target_forget(rcoll_window *window)
+{
+    latest = NULL;
+    rcoll_count_long_operations(-window->serves_passively);
+    rcoll_list_remove(&window->backlog_work.link);
+    RCOLL_EACH (held, &window->backlog, struct held_message, link)
+        free(held);
+}
+
+/* ---- Arrivals ---- */
+
+static void on_message(const struct rcoll_active_message *message)
+{
+    struct rcoll_target *sender = sender_of(message->peer, &message->header);
+    if (!sender)
+        return;
+    rcoll_window *window = sender->window;
+    switch (message->header.tag) {
+    case RMA_ACCESS:
+    case RMA_FLUSH:
+    case RMA_COMPLETED:
+        if (!rcoll_list_empty(&window->backlog) || !serve_in_order(sender, message))
+            hold_back(window, message);
+        break;
+    case RMA_POSTED: rma_set_bit(window->mine, RCOLL_POSTED, sender->rank); break;
+    case RMA_REFUSED:
+        if (!window->refuser && message->bytes == sizeof window->refusal) {
+            window->refuser = sender;
+            memcpy(&window->refusal, message->data, sizeof window->refusal);
+        }
+        break;
+    case RMA_KEY:
+        if (message->bytes == sizeof(struct rcoll_window_key))
+            rcoll_window_take_key(window, sender->rank, message->data);
+        break;
+    case RMA_CARD_QUERY:
+    case RMA_CARD_ANSWER:
+    case RMA_CARD_RECALL:
+    case RMA_CARD_RETURNED: rcoll_card_on_message(sender, &message->header); break;
+    default: rcoll_lock_on_message(sender, &message->header);
+    }
+}
+
+static struct rcoll_sink *place_reply(int peer, const struct rcoll_envelope *header, size_t bytes)
+{
+    struct rcoll_target *sender = sender_of(peer, header);
+    return sender ? rcoll_fragment_on_reply(sender, bytes) : NULL;
 }
 
 void rcoll_targets_open(void)
 {
     rcoll_active_handle(RCOLL_KIND_PUT, place_put);
     rcoll_active_handle(RCOLL_KIND_NOTIFICATION, on_notification);
-    rcoll_active_listen(RCOLL_KIND_FLUSH, on_flush);
-    rcoll_active_listen(RCOLL_KIND_FLUSH_REPLY, on_flush_reply);
-    rcoll_active_listen(RCOLL_KIND_WINDOW_KEY, on_key);
-}
-
-/* ---- Signals ---- */
-
-struct awaited_signal {
-    rcoll_window *window;
-    int signal;
-    uint64_t wanted, count;
-};
-
-static bool is_reached(struct awaited_signal *awaited)
-{
-    /* Acquire: pairs with rcoll_signal_add. */
-    awaited->count =
-        atomic_load_explicit(&awaited->window->mine->signals[awaited->signal].count, memory_order_acquire);
-    return awaited->count >= awaited->wanted;
-}
-
-static bool is_over(void *subject)
-{
-    struct awaited_signal *awaited = subject;
-    rcoll_comm *comm = awaited->window->comm;
-    if (is_reached(awaited))
-        return true;
-    if (!comm->context.revoked && rcoll_context_senders_gone(&comm->context, RCOLL_ANY_SOURCE))
-        rcoll_context_peer_gone(&comm->context, RCOLL_ANY_SOURCE);
-    return comm->context.revoked;
-}
-
-static struct rcoll_wait describe(void *subject)
-{
-    const struct awaited_signal *awaited = subject;
-    rcoll_comm *comm = awaited->window->comm;
-    int peer = comm->context.size == 2 ? comm->context.members[1 - comm->rank] : RCOLL_NOBODY;
-    return (struct rcoll_wait){
-        rcoll_call_on(&comm->context, RCOLL_CALL_SIGNAL, awaited->wanted, awaited->signal, peer),
-        &comm->context, peer};
-}
-
-int rcoll_window_await_signal(rcoll_window *window, int signal, uint64_t at_least, uint64_t *count)
-{
-    struct awaited_signal awaited = {window, signal, at_least, 0};
-    struct rcoll_event *event = rcoll_call_begin(describe(&awaited).call, RCOLL_EVENT_CALL);
-    if (!is_over(&awaited))
-        rcoll_wait_until(is_over, describe, &awaited);
-    rcoll_event_end(event);
-    *count = awaited.count;
-    return awaited.count >= at_least ? RCOLL_OK : rcoll_comm_outcome(window->comm);
-}
-
-int rcoll_window_test_signal(rcoll_window *window, int signal, uint64_t at_least, uint64_t *count)
-{
-    struct awaited_signal awaited = {window, signal, at_least, 0};
-    struct rcoll_context *context = &window->comm->context;
-    rcoll_poll();
-    bool reached = is_reached(&awaited);
-    *count = awaited.count;
-    if (reached) {
-        rcoll_end_test_loop();
-        return RCOLL_OK;
-    }
-    if (rcoll_tested_in_vain(describe, &awaited, rcoll_context_senders_gone(context, RCOLL_ANY_SOURCE)))
-        rcoll_context_peer_gone(context, RCOLL_ANY_SOURCE);
-    return rcoll_comm_outcome(window->comm);
+    rcoll_active_handle(RCOLL_KIND_WINDOW_REPLY, place_reply);
+    rcoll_active_listen(RCOLL_KIND_WINDOW, on_message);
 }

@@ -1,16 +1,23 @@
-/* A window is memory and signals on each rank of a communicator, which the other ranks put into with no
- * receive.
+/* A window is memory on each rank of a communicator, which the other ranks read and write with no receive.
+ * The rank that makes an access is its origin, and the rank whose part it touches is its target.
  *
- * A put takes the first of three routes that serves: a copy, where the target's memory is mapped here; an
- * RDMA write, where the target has given a key; and otherwise active messages. A rank that connects only
- * after the window was made gets its key in answer to its first put. Making and freeing a window are
- * collective, so they are in api/native/windows.c. Everything here expects the library's lock to be held.
- */
+ * Active messages can carry any access (target.c serves them). These routes are used where they are faster:
+ *
+ *     the target's part is       put and get                 accumulate
+ *     mapped here                loads and stores            the same, under the part's accumulate lock
+ *     another process's, here    cross-memory copies         the same, under that lock
+ *     registered, over RDMA      RDMA writes and reads       the card's atomics, by the rules of card.c
+ *
+ * Making and freeing a window, and the barrier of a fence, are collective, so they are in api/native.
+ * Everything here expects the library's lock to be held. */
 #pragma once
 
 #include "runtime/comm/comm.h"
+#include "runtime/datatype/buffer.h"
 #include "runtime/message/progress.h"
+#include "runtime/status/text.h"
 #include "runtime/status/trace.h"
+#include "runtime/transport/slices.h"
 
 #include <stdatomic.h>
 
@@ -21,43 +28,172 @@ struct rcoll_signal {
 
 enum { RCOLL_NO_SIGNAL = -1 };
 
-/* What a rank tells another about its part of a window. */
-struct rcoll_window_descriptor {
+/* Bitmaps of the window's ranks, in each part's control block. */
+enum rcoll_bitmap {
+    RCOLL_SHARERS,   /* hold a shared lock on the part */
+    RCOLL_WAITERS,   /* are on its host, and must be woken when one of its locks is released */
+    RCOLL_POSTED,    /* have exposed their parts to this one's owner, who has not yet taken note */
+    RCOLL_COMPLETED, /* have ended their access to this part; likewise */
+    RCOLL_BITMAPS,
+};
+
+/* The locks and the notifications of a part, which the ranks of its host share. The owner stands in for the
+ * ranks of other hosts. A lock holds its holder's rank plus one, or 0 while it is free. */
+struct rcoll_control {
+    _Atomic int32_t accumulating; /* the accumulate lock; it may also hold RCOLL_HELD_BY_CARD */
+    _Atomic int32_t exclusive;
+    _Atomic int32_t waiting, waiting_writers; /* ranks in RCOLL_WAITERS, and those that want `exclusive` */
+    _Atomic int32_t queued, queued_writers;   /* the same for ranks of other hosts */
+    _Atomic uint64_t bitmaps[];
+};
+
+enum { RCOLL_HELD_BY_CARD = -1 };
+
+/* What every rank knows of each part. */
+struct rcoll_part {
+    uint64_t bytes;
+    uint64_t unit; /* of displacements */
+    uint64_t signals;
+};
+
+/* What every rank tells all others while a window is made. */
+struct rcoll_part_offer {
+    struct rcoll_part part;
+    uint64_t address; /* of memory that the program gave */
     uint64_t context; /* an id for the window's own context; rank 0's is used */
-    uint64_t bytes, signals;
-    uint64_t heap_offset;        /* in the host's shared heap, or 0 */
-    uint64_t address;            /* for RDMA writes, or 0 */
+    uint32_t kind;
+    uint32_t has_keys; /* it may have keys for ranks that are connected already */
+};
+
+/* What lets one rank reach a part over RDMA. All zero if it cannot. */
+struct rcoll_window_key {
+    uint64_t address;
     uint32_t first_notification; /* the immediate data for signal 0; or 0, if signals must come as messages */
     struct rcoll_key key;
 };
 
-/* A rank's part of a window, as this rank sees it. */
+enum rcoll_route { RCOLL_BY_MESSAGE, RCOLL_MAPPED, RCOLL_CROSS_MEMORY, RCOLL_BY_RDMA };
+enum rcoll_lock { RCOLL_NO_LOCK, RCOLL_SHARED_LOCK, RCOLL_EXCLUSIVE_LOCK };
+
+/* How far this rank's access epoch has got at one target. Only fences open one at all targets at once. */
+enum rcoll_gate {
+    RCOLL_GATE_CLOSED,
+    RCOLL_GATE_AWAITS_POST,
+    RCOLL_GATE_AWAITS_LOCK,
+    RCOLL_GATE_OPEN,
+};
+
+enum rcoll_card_use {
+    RCOLL_CARD_UNTRIED,
+    RCOLL_CARD_ASKED,
+    RCOLL_CARD_GRANTED,
+    RCOLL_CARD_RECALLED,
+    RCOLL_CARD_OVER
+};
+
+/* Another rank of the window, or this one. It is all zero until it is first used. */
 struct rcoll_target {
-    struct rcoll_window_descriptor descriptor;
     rcoll_window *window;
-    int peer;
-    char *memory; /* these two are NULL unless it is mapped here */
+    int rank, peer;
+    struct rcoll_part part;
+    enum rcoll_route route;
+    enum rcoll_gate gate;
+    uintptr_t address;             /* of its part, as the route needs it */
+    char *memory;                  /* its part, if the program can use that with loads and stores */
+    struct rcoll_control *control; /* these two are NULL unless it shares memory with this rank */
     struct rcoll_signal *signals;
+    pid_t pid; /* for cross-memory copies; 0 until the first */
+    struct rcoll_window_key key;
+    struct rcoll_list used;      /* in the window's lists of these names */
+    struct rcoll_list busy;      /* it has fragments */
+    struct rcoll_list unflushed; /* it may have been `written` or `posted` to */
+    struct rcoll_list in_epoch;  /* its gate is not closed */
 
-    size_t fragments;     /* of puts and flushes, that its transport still has */
-    bool written, posted; /* there have been writes, or messages, since the last flush began */
-    bool notified;        /* some write has carried a notification */
-    uint64_t flushes_sent, flushes_answered;
+    /* As a target of this rank. */
+    size_t fragments;
+    struct rcoll_list awaiting_reply; /* fragments, in the order of their requests */
+    bool written, posted;             /* there have been writes, or messages, that no flush covers yet */
+    bool notified;                    /* it was sent something that must arrive before the window is freed */
+    enum rcoll_lock lock;             /* that this rank holds on it, or has asked for */
+    int holder;                       /* of the lock that this rank waits for, when that was last known */
+    int waiting_threads;              /* for its locks */
+    enum rcoll_card_use card;
+    size_t card_atomics; /* that are under way */
 
-    struct rcoll_sink sink; /* for the put that is arriving from it as a message */
+    /* As an origin, whose messages this rank serves. */
+    struct rcoll_sink sink; /* for the put that is arriving */
     int32_t arriving_signal;
-    bool key_offered; /* since the window was made */
+    bool key_offered;
+    bool has_card;               /* it may use the card's atomics on this rank's part */
+    bool insists;                /* it no longer lets waiting writers go first */
+    enum rcoll_lock wanted_lock; /* while it is queued */
+    struct rcoll_list queued;
+};
+
+enum rcoll_epoch {
+    RCOLL_NO_EPOCH,
+    RCOLL_FENCE_EPOCH,
+    RCOLL_START_EPOCH,
+    RCOLL_LOCK_EPOCH,
+    RCOLL_LOCK_ALL_EPOCH
+};
+
+/* Memory that is attached to a dynamic window. */
+struct rcoll_attachment {
+    uintptr_t start, end;
 };
 
 struct rcoll_window {
-    rcoll_comm *comm; /* its own */
-    struct rcoll_list link;
+    rcoll_comm *comm;             /* its own */
+    struct rcoll_target *targets; /* by rank; see sparse.h */
     struct rcoll_target *mine;
+    enum rcoll_epoch epoch; /* in which this rank is an origin */
+    bool open_to_all;       /* the epoch needs nothing more at any target */
+    bool accessed;          /* since the last fence */
+    bool is_shared;         /* the program may use other ranks' parts with loads and stores */
+    bool serves_passively;  /* see target.c */
+    unsigned syncs;         /* calls that have synchronised */
+    rcoll_window_kind kind;
+    struct rcoll_list link;
+    struct rcoll_list used, busy, unflushed, in_epoch; /* of targets */
+    size_t load;                                       /* of all fragments; see fragment.c */
+
+    struct rcoll_part *parts; /* by rank; or just one, if all are equal */
+    bool equal_parts;
+    size_t bitmap_words;
+    char *mapping; /* the control blocks of this host's ranks, and any parts that were allocated */
+    size_t mapping_bytes;
+    uint64_t heap_offset; /* of the mapping, if this rank has claimed it in the host's heap */
+    int file;             /* or the file that it has made for it, until all ranks have opened that */
     struct rcoll_region *region;
     uint32_t first_notification;
-    size_t fragments;
-    struct rcoll_target targets[]; /* by rank */
+    struct rcoll_attachment *attachments; /* sorted */
+    size_t attachment_count;
+
+    /* The ranks of an exposure epoch. The first `awaited` have yet to complete. */
+    bool exposed;
+    int *origins;
+    int awaited, origin_room;
+
+    struct rcoll_list lock_queue; /* of origins on other hosts */
+    bool granting;
+    struct rcoll_list backlog; /* of messages that wait for the accumulate lock */
+    struct rcoll_sliced_work backlog_work;
+    int card;       /* which of this host's cards has been granted atomics, or 0 */
+    int card_users; /* origins that have not given them up */
+    bool card_recalled;
+
+    /* An access that a target has refused, and that no call has reported yet. */
+    struct rcoll_refusal {
+        uint64_t address, bytes;
+    } refusal;
+    struct rcoll_target *refuser;
 };
+
+static inline struct rcoll_context *rcoll_window_context(const rcoll_window *window)
+{
+    return &window->comm->context;
+}
 
 /* ---- window.c: a window's memory ---- */
 
@@ -69,32 +205,111 @@ void rcoll_windows_drain(void);
 void rcoll_windows_close(void);
 
 /* The steps of making one, in order. NULL if memory ran out. */
-rcoll_window *rcoll_window_new(const rcoll_comm *comm);
-int rcoll_window_make_own_part(rcoll_window *window, size_t bytes, int signals);
-struct rcoll_window_descriptor rcoll_window_describe_for(const rcoll_window *window, int peer);
-int rcoll_window_attach(struct rcoll_target *target, const struct rcoll_window_descriptor *descriptor);
+rcoll_window *rcoll_window_new(const rcoll_comm *comm, rcoll_window_kind kind);
+/* Even after an error the offer is filled in, so that this rank can go on to report that. */
+int rcoll_window_offer(rcoll_window *window, const void *memory, struct rcoll_part part,
+                       struct rcoll_part_offer *offer);
+/* The first rank of each host gets the memory for all of them. `place` tells the others where it is. */
+int rcoll_window_claim(rcoll_window *window, const struct rcoll_part_offer *offers, uint64_t *place);
+int rcoll_window_map(rcoll_window *window, const struct rcoll_part_offer *offers, const uint64_t *places);
+struct rcoll_window_key rcoll_window_key_for(const rcoll_window *window, int peer);
+void rcoll_window_take_key(rcoll_window *window, int rank, const struct rcoll_window_key *key);
+/* Once every rank has mapped it. */
+void rcoll_window_made(rcoll_window *window);
 void rcoll_window_destroy(rcoll_window *window);
 
-/* ---- put.c: the origin's side ---- */
+/* Such as "the window halo", for messages. */
+struct rcoll_text rcoll_window_text(const rcoll_window *window);
 
-int rcoll_window_put(rcoll_window *window, const void *data, size_t bytes, int to, size_t offset, int signal,
-                     bool blocking);
-/* Flushes the ranks from `first` up to, but not including, `end`. */
-int rcoll_window_flush(rcoll_window *window, int first, int end);
-/* Waits until the transports have done with the data of every put. */
-void rcoll_window_drain(rcoll_window *window);
-void rcoll_puts_open(void);
-void rcoll_puts_close(void);
+__attribute__((cold)) void rcoll_target_first_use(rcoll_window *window, int rank);
 
-/* ---- target.c: the target's side ---- */
+static inline struct rcoll_target *rcoll_target_of(rcoll_window *window, int rank)
+{
+    if (!window->targets[rank].window)
+        rcoll_target_first_use(window, rank);
+    return &window->targets[rank];
+}
 
-void rcoll_targets_open(void);
+static inline const struct rcoll_part *rcoll_part_of(const rcoll_window *window, int rank)
+{
+    return &window->parts[window->equal_parts ? 0 : rank];
+}
+
+/* ---- dynamic.c: attached memory ---- */
+
+int rcoll_window_add_attachment(rcoll_window *window, uintptr_t start, size_t bytes);
+int rcoll_window_remove_attachment(rcoll_window *window, uintptr_t start);
+bool rcoll_window_is_attached(const rcoll_window *window, uintptr_t start, size_t bytes);
+
+/* ---- access.c: puts, gets and accumulates, at their origin ---- */
+
+/* How an access treats the target's data. */
+struct rcoll_effect {
+    uint8_t action; /* an rcoll_action */
+    uint8_t op;     /* an rcoll_op_code */
+    uint8_t type;
+    uint8_t element_bytes; /* when packed */
+    bool fetches;
+};
+
+bool rcoll_effect_is_valid(struct rcoll_effect effect);
+
+/* An access whose arguments have been checked. Its three buffers have the same number of bytes. */
+struct rcoll_operation {
+    struct rcoll_target *target;
+    struct rcoll_effect effect;
+    struct rcoll_buffer remote; /* its base is an offset into the target's part */
+    struct rcoll_buffer origin, result;
+    const void *compared;
+    int signal;
+    bool blocking;                       /* it returns only when its buffers are free */
+    struct rcoll_completion *completion; /* unless NULL, counts its fragments */
+};
+
+int rcoll_operation_run(struct rcoll_operation *operation);
+/* The same with a request, which completes when the operation's buffers are free. */
+int rcoll_operation_start(struct rcoll_operation *operation, rcoll_request **request);
+
+/* A put or a get with no gaps on either side. It needs no struct if the target's part is mapped. */
+int rcoll_contiguous_run(struct rcoll_target *target, rcoll_action action, void *data, size_t bytes,
+                         uintptr_t offset, int signal, bool blocking);
+
+/* ---- fragment.c: what is under way, and flushes ---- */
+
+/* Waits until the buffers of all accesses are free. Here and below, a NULL target means all. */
+void rcoll_window_await_idle(rcoll_window *window, struct rcoll_target *target);
+/* Unless it is only `locally`, this also waits until the accesses have taken effect. */
+int rcoll_window_flush(rcoll_window *window, struct rcoll_target *target, bool locally);
+/* A flush after which nothing at all is on its way to any rank. */
+int rcoll_window_settle(rcoll_window *window);
+
+/* ---- epoch.c: synchronisation ---- */
+
+static inline bool rcoll_epoch_is_open(const struct rcoll_target *target)
+{
+    return target->window->open_to_all || target->gate == RCOLL_GATE_OPEN;
+}
+
+/* For a target that is not open: waits for the lock or the post that was put off until now, or fails. */
+int rcoll_epoch_open_gate(struct rcoll_target *target);
+
+/* Fails if any epoch is open that a fence does not close. */
+int rcoll_epoch_check_closed(const rcoll_window *window);
+void rcoll_epoch_fenced(rcoll_window *window, bool opens);
+int rcoll_epoch_lock(struct rcoll_target *target, enum rcoll_lock lock, bool unchecked);
+int rcoll_epoch_unlock(struct rcoll_target *target);
+int rcoll_epoch_lock_all(rcoll_window *window, bool unchecked);
+int rcoll_epoch_unlock_all(rcoll_window *window);
+/* Fails unless this rank has locked the target or, for NULL, any. */
+int rcoll_epoch_check_passive(const rcoll_window *window, const struct rcoll_target *target);
+int rcoll_epoch_post(rcoll_window *window, const int *ranks, int count, bool unchecked);
+int rcoll_epoch_start(rcoll_window *window, const int *ranks, int count, bool unchecked);
+int rcoll_epoch_complete(rcoll_window *window);
+/* With `done` it is a test. */
+int rcoll_epoch_wait(rcoll_window *window, bool *done);
+
+/* ---- signal.c ---- */
+
 /* These give the signal's count, and return an error only if that is below `at_least`. */
 int rcoll_window_await_signal(rcoll_window *window, int signal, uint64_t at_least, uint64_t *count);
 int rcoll_window_test_signal(rcoll_window *window, int signal, uint64_t at_least, uint64_t *count);
-
-static inline void rcoll_signal_add(struct rcoll_signal *signal)
-{
-    /* Release: whoever sees the count sees the data before it. */
-    atomic_fetch_add_explicit(&signal->count, 1, memory_order_release);
-}

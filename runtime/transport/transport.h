@@ -95,21 +95,33 @@ struct rcoll_rts {
     uint32_t keys[4]; /* with which RDMA reads it, by rail */
 };
 
-/* What lets one peer write into a region. */
+/* What lets one peer read and write a region. */
 struct rcoll_key {
     uint32_t value;
     bool can_notify; /* its writes may carry a notification */
+    uint8_t
+        card; /* 0 if it has no atomics; those through keys with the same card are atomic with each other */
 };
 
 enum { RCOLL_LAST_NOTIFICATION = UINT16_MAX };
 
-/* Data for memory that a peer has exposed. Of `outgoing`, neither `envelope` nor `rendezvous` is used. */
-struct rcoll_write {
+enum rcoll_rma_kind {
+    RCOLL_RMA_WRITE,
+    RCOLL_RMA_READ,
+    RCOLL_RMA_FETCH_ADD, /* these two work on an aligned 64-bit integer, and fetch what it was */
+    RCOLL_RMA_COMPARE_SWAP,
+    RCOLL_RMA_FLUSH, /* has no data, and is done when all writes before it have landed */
+};
+
+/* An operation on memory that a peer has exposed. Of `outgoing`, neither `envelope` nor `rendezvous` is used,
+ * and its buffer is written by the kinds that fetch. */
+struct rcoll_rma {
     struct rcoll_outgoing outgoing;
+    enum rcoll_rma_kind kind;
+    uint32_t key;
     uint64_t address;
-    struct rcoll_key key;
+    uint64_t operand, compared;
     uint16_t notification; /* unless 0, the peer hears it once this write and all before it have landed */
-    bool until_landed;     /* for an empty write: it is done only when all before it have landed */
 };
 
 struct rcoll_upcalls {
@@ -177,10 +189,14 @@ struct rcoll_transport {
 
     /* Optional. Says how to register memory with this transport, once it is connected. */
     struct rcoll_registrar (*registrar)(void);
-    /* Optional, with write. Says whether a peer can write straight into a writable region, and how. */
+    /* Optional, with the next two. Says whether a peer can reach a writable region directly, and how. */
     bool (*expose)(int peer, struct rcoll_region *region, struct rcoll_key *key);
-    /* Needs no call at the peer, unless it has a notification. It lands before any later envelope arrives. */
-    void (*write)(int peer, struct rcoll_write *write);
+    /* Needs no call at the peer, unless it has a notification. A write lands before any later envelope
+     * arrives.
+     */
+    void (*rma)(int peer, struct rcoll_rma *rma);
+    /* Whether this end of a connection can make atomics. */
+    bool (*has_atomics)(int peer);
     /* Optional. The local device or address that carries data to a peer, for reports. */
     const char *(*device)(int peer);
     /* Optional. Writes the numeric address at this end of a connection; false if there is none, or no room.

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 /* Only windows use these two kinds, and this program has none. */
-#define FOR_LISTENER RCOLL_KIND_FLUSH
+#define FOR_LISTENER RCOLL_KIND_WINDOW
 #define FOR_HANDLER RCOLL_KIND_PUT
 
 static int heard, unfinished;

@@ -23,8 +23,9 @@ static bool create_pools(struct rdma_port *port)
     queues->recv_mr = rcoll_rdma_map(port, sizes->recv_chunks * sizes->chunk_bytes, RDMA_WRITABLE);
     if (!queues->recv_mr)
         return false;
-    queues->send_mr = rcoll_rdma_map(port, chunks_bytes + sizes->send_slots * sizes->slot_bytes,
-                                     IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING);
+    /* A window's gets are read into the send buffers. */
+    unsigned access = port->fabric == RDMA_IWARP ? RDMA_WRITABLE : RDMA_WRITABLE & ~IBV_ACCESS_REMOTE_WRITE;
+    queues->send_mr = rcoll_rdma_map(port, chunks_bytes + sizes->send_slots * sizes->slot_bytes, access);
     if (!queues->send_mr)
         return false;
     queues->flush_mr =
@@ -48,6 +49,7 @@ static bool create_queues(struct rdma_port *port)
         return false;
     queues->most_queue_entries = (size_t)device.max_qp_wr;
     queues->most_completion_entries = (size_t)device.max_cqe;
+    queues->has_atomics = device.atomic_cap != IBV_ATOMIC_NONE && port->fabric != RDMA_IWARP;
     queues->bucket_mask = 2 * (size_t)rcoll_floor_pow2((int)rcoll_rdma_peers_foreseen()) - 1;
     queues->buckets = calloc(queues->bucket_mask + 1, sizeof(struct rdma_endpoint *));
     if (queues->buckets)

@@ -210,25 +210,27 @@ bool rcoll_rdma_post_write(struct rdma_endpoint *ep, struct rdma_pending_write *
     return true;
 }
 
-/* Posts the next work request of a put, if it can, and adds its length to *sent. */
-bool rcoll_rdma_post_put(struct rdma_endpoint *ep, struct rcoll_write *write, size_t *sent)
+/* ---- The operations of windows ---- */
+
+/* Gives the descriptor a pool for the next of `left` bytes that must be staged, and returns how many fit. */
+static size_t choose_pool(struct rdma_endpoint *ep, struct rdma_send_desc *desc, size_t left, size_t whole)
 {
     struct rdma_queues *queues = &ep->port->queues;
-    struct rcoll_outgoing *outgoing = &write->outgoing;
-    if (write->until_landed)
-        return post_flush(ep, outgoing);
+    desc->pool = left <= queues->sizes.slot_bytes ? &queues->send_slots : &queues->send_chunks;
+    return desc->pool == &queues->send_slots ? left : rcoll_min(left, rdma_staged_bytes(ep->port, whole));
+}
+
+static bool post_put(struct rdma_endpoint *ep, struct rcoll_rma *rma, size_t *sent)
+{
+    struct rcoll_outgoing *outgoing = &rma->outgoing;
     const struct ibv_mr *mr = rdma_region_mr(outgoing->buffer.region, ep->port);
     size_t left = outgoing->buffer.bytes - *sent;
     bool is_inline = left <= ep->sizes.inline_bytes && !outgoing->buffer.layout;
     size_t bytes = rcoll_min(left, ep->port->longest_write);
     struct rdma_send_desc desc = {.outgoing = mr && !is_inline ? outgoing : NULL};
-    if (!is_inline && !mr) {
-        desc.pool = left <= queues->sizes.slot_bytes ? &queues->send_slots : &queues->send_chunks;
-        bytes = desc.pool == &queues->send_slots
-                    ? left
-                    : rcoll_min(left, rdma_staged_bytes(ep->port, outgoing->buffer.bytes));
-    }
-    bool notifies = write->notification && bytes == left;
+    if (!is_inline && !mr)
+        bytes = choose_pool(ep, &desc, left, outgoing->buffer.bytes);
+    bool notifies = rma->notification && bytes == left;
     if (!has_room(ep) || (notifies && ep->credits == 0) || (desc.pool && !has_buffer(ep, desc.pool)))
         return false;
 
@@ -239,11 +241,63 @@ bool rcoll_rdma_post_put(struct rdma_endpoint *ep, struct rcoll_write *write, si
         .sg_list = &part,
         .num_sge = bytes > 0,
         .send_flags = is_inline && bytes > 0 ? IBV_SEND_INLINE : 0,
-        .wr.rdma = {write->address + *sent, write->key.value},
+        .wr.rdma = {rma->address + *sent, rma->key},
     };
-    post_write(ep, &request, desc, notifies, write->notification);
+    post_write(ep, &request, desc, notifies, rma->notification);
     *sent += bytes;
     return true;
+}
+
+static void post_atomic(struct rdma_endpoint *ep, const struct rcoll_rma *rma, struct ibv_sge into,
+                        struct rdma_send_desc desc)
+{
+    bool swaps = rma->kind == RCOLL_RMA_COMPARE_SWAP;
+    struct ibv_send_wr request = {.sg_list = &into,
+                                  .num_sge = 1,
+                                  .opcode = swaps ? IBV_WR_ATOMIC_CMP_AND_SWP : IBV_WR_ATOMIC_FETCH_AND_ADD,
+                                  .wr.atomic = {.remote_addr = rma->address,
+                                                .compare_add = swaps ? rma->compared : rma->operand,
+                                                .swap = rma->operand,
+                                                .rkey = rma->key}};
+    desc.reading = true;
+    rcoll_counters.rdma_atomics++;
+    post(ep, &request, desc);
+}
+
+/* A read or an atomic. What cannot go straight into its buffer is copied there when it has completed. */
+static bool post_fetch(struct rdma_endpoint *ep, struct rcoll_rma *rma, size_t *sent)
+{
+    const struct rcoll_buffer *buffer = &rma->outgoing.buffer;
+    const struct ibv_mr *mr = rma->kind == RCOLL_RMA_READ ? rdma_region_mr(buffer->region, ep->port) : NULL;
+    struct rdma_send_desc desc = {.outgoing = &rma->outgoing, .offset = *sent};
+    size_t left = buffer->bytes - *sent;
+    size_t bytes =
+        mr ? rcoll_min(left, ep->port->longest_write) : choose_pool(ep, &desc, left, buffer->bytes);
+    if (!rcoll_rdma_can_read(ep) || (desc.pool && !has_buffer(ep, desc.pool)))
+        return false;
+
+    struct ibv_sge into = {(uintptr_t)buffer->base + *sent, (uint32_t)bytes, mr ? mr->lkey : 0};
+    if (desc.pool) {
+        desc.buffer = rdma_pool_get(desc.pool);
+        desc.fetched_bytes = (uint32_t)bytes;
+        into = (struct ibv_sge){(uintptr_t)desc.buffer, (uint32_t)bytes, ep->port->queues.send_mr->lkey};
+    }
+    rcoll_rdma_hold_outgoing(&rma->outgoing);
+    rcoll_counters.rdma_reads += rma->kind == RCOLL_RMA_READ;
+    if (rma->kind == RCOLL_RMA_READ)
+        post_read(ep, into, rma->address + *sent, rma->key, desc);
+    else
+        post_atomic(ep, rma, into, desc);
+    *sent += bytes;
+    return true;
+}
+
+/* Posts the next work request of an operation, if it can, and adds its length to *sent. */
+bool rcoll_rdma_post_rma(struct rdma_endpoint *ep, struct rcoll_rma *rma, size_t *sent)
+{
+    if (rma->kind == RCOLL_RMA_FLUSH)
+        return post_flush(ep, &rma->outgoing);
+    return rma->kind == RCOLL_RMA_WRITE ? post_put(ep, rma, sent) : post_fetch(ep, rma, sent);
 }
 
 /* Tests whether the peer is reachable. An empty write needs no key and no receive, and the peer's device

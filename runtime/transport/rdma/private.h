@@ -70,6 +70,7 @@ struct rdma_port {
     struct rdma_queues {
         struct rdma_port_sizes sizes;
         size_t most_queue_entries, most_completion_entries; /* the device's */
+        bool has_atomics;
         struct ibv_pd *pd;
         struct ibv_comp_channel *channel;
         struct rdma_cq cqs[RDMA_MAX_CQS];
@@ -112,7 +113,9 @@ struct rdma_send_desc {
     char *buffer;
     struct rcoll_outgoing *outgoing;   /* on which it holds a reference, or NULL */
     struct rdma_target_buffer *target; /* that it fills, if it is a read; or NULL */
-    bool reading;                      /* it is a read that has not completed */
+    size_t offset;                     /* these two say which bytes of `outgoing` it fetches into `buffer` */
+    uint32_t fetched_bytes;
+    bool reading; /* it is a read or an atomic that has not completed */
     bool answers_cts;
 };
 
@@ -409,7 +412,7 @@ bool rcoll_rdma_post_plain(struct rdma_endpoint *ep, enum rdma_kind kind, uint32
 bool rcoll_rdma_can_read(const struct rdma_endpoint *ep);
 void rcoll_rdma_post_read(struct rdma_target_buffer *target, uint64_t address, uint32_t key);
 bool rcoll_rdma_post_write(struct rdma_endpoint *ep, struct rdma_pending_write *pending, bool *announced);
-bool rcoll_rdma_post_put(struct rdma_endpoint *ep, struct rcoll_write *write, size_t *sent);
+bool rcoll_rdma_post_rma(struct rdma_endpoint *ep, struct rcoll_rma *rma, size_t *sent);
 void rcoll_rdma_post_probe(struct rdma_endpoint *ep);
 
 /* handshake.c: the connection manager's events, and the accepting end. */
@@ -431,9 +434,9 @@ void rcoll_rdma_connect_on_demand(struct rdma_peer *peer);
 void rcoll_rdma_advance_connectors(void);
 void rcoll_rdma_stop_connecting(struct rdma_peer *peer);
 
-/* send.c: eager sends, RTSs, puts, and the writes that answer CTSs. */
+/* send.c: eager sends, RTSs, the operations of windows, and the writes that answer CTSs. */
 void rcoll_rdma_send(int rank, struct rcoll_outgoing *outgoing);
-void rcoll_rdma_write(int rank, struct rcoll_write *write);
+void rcoll_rdma_rma(int rank, struct rcoll_rma *rma);
 void rcoll_rdma_post_queued(struct rdma_peer *peer);
 void rcoll_rdma_resume_buffer_waiters(void);
 const char *rcoll_rdma_on_cts(struct rdma_peer *peer, struct rdma_cts cts);

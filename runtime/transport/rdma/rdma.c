@@ -295,8 +295,16 @@ static bool expose(int rank, struct rcoll_region *region, struct rcoll_key *key)
     const struct ibv_mr *registration = settled ? rcoll_rdma_extend_region(region, ep->port) : NULL;
     if (!registration)
         return false;
-    *key = (struct rcoll_key){registration->rkey, ep->immediate};
+    /* Two ports of one card count as two cards, which is safe. */
+    uint8_t card = ep->port->queues.has_atomics ? (uint8_t)(1 + (ep->port - rcoll_rdma.ports)) : 0;
+    *key = (struct rcoll_key){registration->rkey, ep->immediate, card};
     return true;
+}
+
+static bool has_atomics(int rank)
+{
+    const struct rdma_endpoint *ep = rcoll_rdma.peers[rank].endpoints[0];
+    return ep && ep->port->queues.has_atomics;
 }
 
 const struct rcoll_transport rcoll_transport_rdma = {
@@ -318,7 +326,8 @@ const struct rcoll_transport rcoll_transport_rdma = {
     .disarm = disarm,
     .registrar = rcoll_rdma_registrar,
     .expose = expose,
-    .write = rcoll_rdma_write,
+    .rma = rcoll_rdma_rma,
+    .has_atomics = has_atomics,
     .device = device,
     .address = address,
 };

@@ -37,6 +37,8 @@ static void unpin(struct rcoll_region *common)
 static bool register_with(struct rdma_region *region, struct rdma_port *port)
 {
     unsigned access = RDMA_READABLE | (region->common.writable ? RDMA_WRITABLE : 0);
+    if (region->common.writable && port->queues.has_atomics)
+        access |= IBV_ACCESS_REMOTE_ATOMIC;
     struct ibv_mr *mr = rcoll_rdma_register(port, region->base, region->common.bytes, access);
     region->mrs[port - rcoll_rdma.ports] = mr;
     rcoll_rdma.account.region_bytes += mr ? region->charge : 0;

@@ -8,11 +8,11 @@
 
 #include "rcoll.h"
 
-/* What an outgoing's `state` holds for a rendezvous or a put. */
+/* What an outgoing's `state` holds for a rendezvous or an operation of a window. */
 enum {
     REFERENCES, /* a count: one is held until the receiver ends it, and one by each pending write or request
                  */
-    IS_PUT,
+    IS_RMA,
 };
 
 static void finish(struct rcoll_outgoing *outgoing, int result)
@@ -98,10 +98,10 @@ static bool post_eager(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
     return true;
 }
 
-static bool post_put(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
+static bool post_rma(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
 {
-    struct rcoll_write *write = RCOLL_OWNER(outgoing, struct rcoll_write, outgoing);
-    if (!rcoll_rdma_post_put(peer->endpoints[0], write, &peer->backlog_sent))
+    struct rcoll_rma *rma = RCOLL_OWNER(outgoing, struct rcoll_rma, outgoing);
+    if (!rcoll_rdma_post_rma(peer->endpoints[0], rma, &peer->backlog_sent))
         return false;
     if (peer->backlog_sent == outgoing->buffer.bytes && !peer->failure) {
         peer->backlog_sent = 0;
@@ -117,8 +117,8 @@ static bool post_backlog(struct rdma_peer *peer)
     struct rcoll_outgoing *outgoing = RCOLL_FIRST(&peer->backlog, struct rcoll_outgoing, link);
     if (!outgoing)
         return false;
-    if (outgoing->state[IS_PUT])
-        return post_put(peer, outgoing);
+    if (outgoing->state[IS_RMA])
+        return post_rma(peer, outgoing);
     if (outgoing->rendezvous)
         return post_rts(peer, outgoing);
     return post_eager(peer, outgoing);
@@ -254,19 +254,19 @@ void rcoll_rdma_resume_buffer_waiters(void)
 void rcoll_rdma_send(int rank, struct rcoll_outgoing *outgoing)
 {
     struct rdma_peer *peer = rdma_peer_of(rank);
-    outgoing->state[IS_PUT] = false;
+    outgoing->state[IS_RMA] = false;
     rcoll_list_append(&peer->backlog, &outgoing->link);
     rcoll_rdma_post_queued(peer);
 }
 
-void rcoll_rdma_write(int rank, struct rcoll_write *write)
+void rcoll_rdma_rma(int rank, struct rcoll_rma *rma)
 {
     struct rdma_peer *peer = rdma_peer_of(rank);
-    write->outgoing.state[IS_PUT] = true;
-    write->outgoing.state[REFERENCES] = 1;
-    if (write->outgoing.buffer.bytes >= RDMA_MIN_CACHED)
-        rcoll_cache_hold(&write->outgoing.buffer, false);
-    rcoll_list_append(&peer->backlog, &write->outgoing.link);
+    rma->outgoing.state[IS_RMA] = true;
+    rma->outgoing.state[REFERENCES] = 1;
+    if (rma->outgoing.buffer.bytes >= RDMA_MIN_CACHED)
+        rcoll_cache_hold(&rma->outgoing.buffer, rma->kind == RCOLL_RMA_READ);
+    rcoll_list_append(&peer->backlog, &rma->outgoing.link);
     rcoll_rdma_post_queued(peer);
 }
 

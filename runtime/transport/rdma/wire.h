@@ -25,7 +25,8 @@
  *                     == RDMA write, and then WRITE_DONE ======>    if there is no immediate data
  *                     -- DATA, in sends ----------------------->    if the CTS says `by_send`
  *
- *     Put           origin                                     target
+ *     Window        origin                                     target
+ *                     == RDMA read, or an atomic ==============>
  *                     == RDMA write ===========================>    with immediate data, if it notifies
  *                     == RDMA read of the port's flush page ===>    to learn that the writes have landed
  *

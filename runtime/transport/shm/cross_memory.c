@@ -8,12 +8,15 @@
 #include <sys/prctl.h>
 #include <sys/uio.h>
 
-static bool read_all(pid_t pid, uint64_t address, char *to, size_t bytes)
+static char piece[128 << 10]; /* of data with gaps; it stays in cache between its two copies */
+
+static bool copy_all(__typeof__(process_vm_readv) *copy, pid_t pid, uint64_t address, char *local,
+                     size_t bytes)
 {
     for (size_t done = 0; done < bytes;) {
-        struct iovec here = {to + done, bytes - done};
+        struct iovec here = {local + done, bytes - done};
         struct iovec there = {(void *)(uintptr_t)(address + done), bytes - done};
-        ssize_t copied = process_vm_readv(pid, &here, 1, &there, 1, 0);
+        ssize_t copied = copy(pid, &here, 1, &there, 1, 0);
         if (copied <= 0)
             return false;
         done += (size_t)copied;
@@ -25,13 +28,28 @@ bool rcoll_cross_memory_read(pid_t pid, uint64_t address, const struct rcoll_buf
                              size_t end)
 {
     if (!buffer->layout)
-        return offset == end || read_all(pid, address + offset, (char *)buffer->base + offset, end - offset);
-    static char piece[128 << 10]; /* stays in cache until it is unpacked */
+        return offset == end ||
+               copy_all(process_vm_readv, pid, address + offset, (char *)buffer->base + offset, end - offset);
     for (; offset < end; offset += sizeof piece) {
         size_t bytes = rcoll_min(sizeof piece, end - offset);
-        if (!read_all(pid, address + offset, piece, bytes))
+        if (!copy_all(process_vm_readv, pid, address + offset, piece, bytes))
             return false;
         rcoll_buffer_write(buffer, offset, piece, bytes);
+    }
+    return true;
+}
+
+bool rcoll_cross_memory_write(pid_t pid, uint64_t address, const struct rcoll_buffer *buffer, size_t offset,
+                              size_t end)
+{
+    if (!buffer->layout)
+        return copy_all(process_vm_writev, pid, address + offset, (char *)buffer->base + offset,
+                        end - offset);
+    for (; offset < end; offset += sizeof piece) {
+        size_t bytes = rcoll_min(sizeof piece, end - offset);
+        rcoll_buffer_read(buffer, offset, piece, bytes);
+        if (!copy_all(process_vm_writev, pid, address + offset, piece, bytes))
+            return false;
     }
     return true;
 }

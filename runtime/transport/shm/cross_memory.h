@@ -10,6 +10,9 @@
  * the kernel refuses. */
 bool rcoll_cross_memory_read(pid_t pid, uint64_t address, const struct rcoll_buffer *buffer, size_t offset,
                              size_t end);
+/* The same the other way, for windows. */
+bool rcoll_cross_memory_write(pid_t pid, uint64_t address, const struct rcoll_buffer *buffer, size_t offset,
+                              size_t end);
 
 /* Lets the job's other processes read this one, where Yama would allow only its ancestors to. */
 void rcoll_cross_memory_allow(void);

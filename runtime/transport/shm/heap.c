@@ -56,9 +56,7 @@ static int extend(size_t bytes, uint64_t *offset)
     uint64_t before = atomic_load_explicit(claimed, memory_order_relaxed);
     do {
         start = before + (uint64_t)sysconf(_SC_PAGESIZE); /* no claim has the offset 0 */
-        /* The host's other ranks are likely to be claiming as much. */
-        int rc = rcoll_check_file_limit(start + bytes, start + bytes * (size_t)rcoll_segment.local_size,
-                                        "the windows of its host");
+        int rc = rcoll_check_file_limit(start + bytes, start + bytes, "the windows of its host");
         if (rc < 0)
             return rc;
     } while (!atomic_compare_exchange_weak_explicit(claimed, &before, before + bytes, memory_order_relaxed,
@@ -81,8 +79,8 @@ int rcoll_heap_map(uint64_t offset, size_t bytes, char **base)
         mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, rcoll_segment.heap_file, (off_t)offset);
     if (mapped == MAP_FAILED) {
         rcoll_fail(RCOLL_ERR_MEMORY, "cannot map %zu bytes: %m", bytes);
-        /* If the limit is the cause, this gives a better message. A rank maps each neighbour's part. */
-        rcoll_check_address_limit(bytes * (size_t)rcoll_segment.local_size, "the windows of its host");
+        /* If the limit is the cause, this gives a better message. */
+        rcoll_check_address_limit(bytes, "the windows of its host");
         return RCOLL_ERR_MEMORY;
     }
     *base = mapped;

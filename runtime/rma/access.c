@@ -1,0 +1,431 @@
+/* Puts, gets and accumulates at their origin: this picks the route for each, and cuts it into fragments. */
+#include "runtime/base/counters.h"
+#include "runtime/base/numbers.h"
+#include "runtime/request/request.h"
+#include "runtime/rma/private.h"
+#include "runtime/transport/shm/cross_memory.h"
+#include "runtime/transport/shm/segment.h"
+
+enum {
+    /* Up to here a blocking put is better copied than waited for, even from registered memory. */
+    MOST_BYTES_COPIED = 8 << 10,
+    /* Blocks with gaps between them go one by one if they are this long, or this few. Otherwise the system
+     * call or work request for each would cost more than packing them into a message. */
+    LONG_BLOCK = 4 << 10,
+    FEW_BLOCKS = 4,
+    /* Up to here, two copies through a ring cost less than the system call of a cross-memory copy. */
+    MOST_BYTES_BY_RING = 4 << 10,
+};
+
+static char scratch[RMA_PIECE_BYTES];
+
+static enum rcoll_call_kind call_of(struct rcoll_effect effect)
+{
+    if (rma_is_atomic(effect))
+        return RCOLL_CALL_ACCUMULATE;
+    return effect.action == RCOLL_PUT ? RCOLL_CALL_PUT : RCOLL_CALL_GET;
+}
+
+struct rcoll_wait rcoll_operation_describe(void *subject)
+{
+    const struct rcoll_operation *operation = subject;
+    struct rcoll_context *context = rcoll_window_context(operation->target->window);
+    int peer = operation->target->peer;
+    return (struct rcoll_wait){
+        rcoll_call_on(context, call_of(operation->effect), operation->remote.bytes, 0, peer), context, peer};
+}
+
+static bool has_failed(const struct rcoll_operation *operation)
+{
+    return rcoll_window_context(operation->target->window)->revoked;
+}
+
+/* ---- Pieces ---- */
+
+/* Describes as much as one piece takes of the target's bytes from `at`. */
+static struct rma_piece next_piece(const struct rcoll_operation *operation, size_t at, size_t most,
+                                   struct rcoll_run runs[RMA_PIECE_RUNS])
+{
+    struct rma_piece piece = {.effect = operation->effect, .runs = runs, .run_count = 1};
+    size_t element = operation->effect.element_bytes;
+    piece.bytes = operation->remote.bytes - at;
+    if (piece.bytes > most)
+        piece.bytes = most - most % element;
+    if (!operation->remote.layout) {
+        *runs = (struct rcoll_run){(uintptr_t)operation->remote.base + at, 0, 1, piece.bytes};
+        return piece;
+    }
+    /* The runs may give out inside a pair that has a gap. */
+    for (size_t wanted = piece.bytes;; wanted = piece.bytes - piece.bytes % element) {
+        piece.run_count = RMA_PIECE_RUNS;
+        piece.bytes = rcoll_buffer_runs(&operation->remote, at, wanted, runs, &piece.run_count);
+        if (piece.bytes % element == 0)
+            return piece;
+    }
+}
+
+static void pack_operands(const struct rcoll_operation *operation, size_t at, size_t bytes, char *operands)
+{
+    if (rma_operand_bytes(operation->effect, bytes) > 0)
+        rcoll_buffer_read(&operation->origin, at, operands, bytes);
+    if (operation->effect.action == RCOLL_COMPARE_AND_SWAP)
+        rcoll_copy(operands + bytes, operation->compared, bytes);
+}
+
+static void send_piece(const struct rcoll_operation *operation, const struct rma_piece *piece, size_t at)
+{
+    size_t run_bytes = piece->run_count * sizeof *piece->runs;
+    size_t bytes = run_bytes + rma_operand_bytes(piece->effect, piece->bytes);
+    struct rma_fragment *fragment = rcoll_fragment_new(operation, run_bytes + piece->bytes);
+    char *message = fragment ? rcoll_fragment_message(fragment, bytes) : NULL;
+    if (!message)
+        return;
+    memcpy(message, piece->runs, run_bytes);
+    pack_operands(operation, at, piece->bytes, message + run_bytes);
+    if (piece->effect.fetches)
+        rcoll_fragment_expect(fragment, &operation->result, at, piece->bytes);
+    union rma_access_header header = {.bits = 0};
+    header.effect = piece->effect;
+    header.run_count = (uint16_t)piece->run_count;
+    rcoll_fragment_send(fragment,
+                        rma_header(operation->target->window, RCOLL_KIND_WINDOW, RMA_ACCESS, header.bits));
+}
+
+/* ---- Cross-memory copies ---- */
+
+/* A target that takes part in the epoch is about to make a call, and will serve a message then. */
+static bool suits_cross_memory(struct rcoll_target *target, size_t bytes)
+{
+    enum rcoll_epoch epoch = target->window->epoch;
+    if (target->route != RCOLL_CROSS_MEMORY ||
+        (bytes <= MOST_BYTES_BY_RING && (epoch == RCOLL_FENCE_EPOCH || epoch == RCOLL_START_EPOCH)))
+        return false;
+    if (target->pid == 0)
+        target->pid = rcoll_segment_pid(rcoll_segment.local_rank_of[target->peer]);
+    if (target->pid <= 0)
+        target->route = RCOLL_BY_MESSAGE;
+    return target->pid > 0;
+}
+
+/* Returns false if the kernel refuses. Messages then take over for good. */
+static bool copy_across(struct rcoll_target *target, bool writes, uintptr_t offset,
+                        const struct rcoll_buffer *buffer, size_t at, size_t bytes)
+{
+    uint64_t address = target->address + offset - at;
+    bool copied = writes ? rcoll_cross_memory_write(target->pid, address, buffer, at, at + bytes)
+                         : rcoll_cross_memory_read(target->pid, address, buffer, at, at + bytes);
+    if (!copied)
+        target->route = RCOLL_BY_MESSAGE;
+    return copied;
+}
+
+/* ---- Puts and gets ---- */
+
+/* A long put goes as eager fragments and not as one rendezvous, so that puts land in order. */
+static void put_as_messages(const struct rcoll_operation *operation, uintptr_t offset, size_t at,
+                            size_t bytes)
+{
+    struct rcoll_target *target = operation->target;
+    size_t eager_limit = rcoll_peer_eager_limit(target->peer);
+    size_t sent = 0;
+    do {
+        size_t part = rcoll_min(bytes - sent, eager_limit);
+        struct rma_fragment *fragment = rcoll_fragment_new(operation, 0);
+        if (!fragment)
+            return;
+        rcoll_fragment_refer(fragment, &operation->origin, at + sent, part);
+        int signal = sent + part == bytes ? operation->signal : RCOLL_NO_SIGNAL;
+        rcoll_fragment_send(fragment, rma_header(target->window, RCOLL_KIND_PUT, signal, offset + sent));
+        sent += part;
+    } while (sent < bytes);
+}
+
+static void get_as_messages(const struct rcoll_operation *operation, uintptr_t offset, size_t at,
+                            size_t bytes)
+{
+    for (size_t asked = 0; asked < bytes && !has_failed(operation); asked += RMA_PIECE_BYTES) {
+        struct rcoll_run run = {offset + asked, 0, 1, rcoll_min(bytes - asked, RMA_PIECE_BYTES)};
+        send_piece(operation, &(struct rma_piece){operation->effect, &run, 1, run.bytes, NULL}, at + asked);
+    }
+}
+
+static void move_by_rdma(const struct rcoll_operation *operation, uintptr_t offset, size_t at, size_t bytes)
+{
+    struct rcoll_target *target = operation->target;
+    bool puts = operation->effect.action == RCOLL_PUT;
+    bool notifies = operation->signal != RCOLL_NO_SIGNAL && target->key.first_notification;
+    struct rma_fragment *fragment = bytes > 0 || notifies ? rcoll_fragment_new(operation, 0) : NULL;
+    if (fragment) {
+        rcoll_fragment_refer(fragment, puts ? &operation->origin : &operation->result, at, bytes);
+        if (!operation->blocking || bytes > MOST_BYTES_COPIED)
+            rcoll_buffer_find_region(&fragment->rma.outgoing.buffer);
+        if (notifies)
+            fragment->rma.notification =
+                (uint16_t)(target->key.first_notification + (uint32_t)operation->signal);
+        target->notified |= notifies;
+        rcoll_fragment_post(fragment, puts ? RCOLL_RMA_WRITE : RCOLL_RMA_READ, offset);
+    }
+    if (operation->signal != RCOLL_NO_SIGNAL && !notifies)
+        put_as_messages(operation, 0, 0, 0);
+}
+
+/* Moves the packed bytes from `at`, which are contiguous at the target. */
+static void move_block(const struct rcoll_operation *operation, uintptr_t offset, size_t at, size_t bytes)
+{
+    struct rcoll_target *target = operation->target;
+    bool puts = operation->effect.action == RCOLL_PUT;
+    if (suits_cross_memory(target, bytes) &&
+        copy_across(target, puts, offset, puts ? &operation->origin : &operation->result, at, bytes))
+        return;
+    if (target->route == RCOLL_BY_RDMA)
+        move_by_rdma(operation, offset, at, bytes);
+    else if (puts)
+        put_as_messages(operation, offset, at, bytes);
+    else
+        get_as_messages(operation, offset, at, bytes);
+}
+
+static bool goes_by_block(const struct rcoll_operation *operation, const struct rma_piece *piece)
+{
+    size_t blocks = 0;
+    for (size_t i = 0; i < piece->run_count; i++)
+        blocks += piece->runs[i].count;
+    return operation->target->route != RCOLL_BY_MESSAGE &&
+           (blocks <= FEW_BLOCKS || piece->bytes / blocks >= LONG_BLOCK);
+}
+
+static void move_with_gaps(const struct rcoll_operation *operation)
+{
+    struct rcoll_run runs[RMA_PIECE_RUNS];
+    for (size_t at = 0; at < operation->remote.bytes && !has_failed(operation);) {
+        struct rma_piece piece = next_piece(operation, at, SIZE_MAX, runs);
+        if (goes_by_block(operation, &piece)) {
+            for (const struct rcoll_run *run = runs; run < runs + piece.run_count; run++)
+                for (size_t i = 0; i < run->count; i++, at += run->bytes)
+                    move_block(operation, run->offset + i * run->stride, at, run->bytes);
+            continue;
+        }
+        if (piece.bytes > RMA_PIECE_BYTES)
+            piece = next_piece(operation, at, RMA_PIECE_BYTES, runs);
+        send_piece(operation, &piece, at);
+        at += piece.bytes;
+    }
+}
+
+static void copy(const struct rcoll_buffer *to, const struct rcoll_buffer *from)
+{
+    size_t bytes = to->bytes;
+    if (!to->layout && !from->layout) {
+        if (bytes > 0)
+            memmove(to->base, from->base, bytes);
+    } else if (!to->layout) {
+        rcoll_buffer_read(from, 0, to->base, bytes);
+    } else if (!from->layout) {
+        rcoll_buffer_write(to, 0, from->base, bytes);
+    } else {
+        enum { IN_CACHE = 8 << 10 };
+        for (size_t at = 0; at < bytes; at += IN_CACHE) {
+            rcoll_buffer_read(from, at, scratch, rcoll_min(bytes - at, IN_CACHE));
+            rcoll_buffer_write(to, at, scratch, rcoll_min(bytes - at, IN_CACHE));
+        }
+    }
+}
+
+static void add_signal(const struct rcoll_target *target, int signal)
+{
+    if (signal == RCOLL_NO_SIGNAL)
+        return;
+    rma_signal_add(&target->signals[signal]);
+    rcoll_rma_wake(target);
+}
+
+static void move_mapped(const struct rcoll_operation *operation)
+{
+    const struct rcoll_target *target = operation->target;
+    struct rcoll_buffer remote = {.base = (void *)(target->address + (uintptr_t)operation->remote.base),
+                                  .bytes = operation->remote.bytes,
+                                  .layout = operation->remote.layout};
+    if (operation->effect.action == RCOLL_PUT)
+        copy(&remote, &operation->origin);
+    else
+        copy(&operation->result, &remote);
+    add_signal(target, operation->signal);
+}
+
+/* ---- Accumulates ---- */
+
+static bool apply_across(const struct rcoll_operation *operation, const struct rma_piece *piece, size_t at)
+{
+    static char copied[RMA_PIECE_BYTES];
+    struct rcoll_buffer data = {.base = copied, .bytes = piece->bytes};
+    uintptr_t offset = piece->runs->offset;
+    bool reads = piece->effect.fetches || piece->effect.action != RCOLL_REPLACE;
+    if (reads && !copy_across(operation->target, false, offset, &data, 0, piece->bytes))
+        return false;
+    rcoll_piece_apply(piece, (uintptr_t)copied - offset, &operation->result, at);
+    return piece->effect.action == RCOLL_FETCH ||
+           copy_across(operation->target, true, offset, &data, 0, piece->bytes);
+}
+
+/* Returns false if the piece must go as a message. It must if an earlier one may still be on its way. */
+static bool accumulate_here(const struct rcoll_operation *operation, struct rma_piece *piece, size_t at)
+{
+    struct rcoll_target *target = operation->target;
+    bool mapped = target->route == RCOLL_MAPPED;
+    if (rma_has_messages(target) ||
+        !(mapped || (piece->run_count == 1 && piece->runs->count == 1 && suits_cross_memory(target, 0))))
+        return false;
+    if (!rma_try_accumulate_lock(target, target->window->comm->rank + 1) &&
+        !rcoll_accumulate_lock_await(operation))
+        return false;
+    /* Programs often fetch into the variable that held the operand. */
+    piece->operands = (const char *)((uintptr_t)operation->origin.base + at);
+    if (operation->origin.layout || (piece->effect.fetches && piece->bytes <= RCOLL_FRAGMENT_UNIT)) {
+        pack_operands(operation, at, piece->bytes, scratch);
+        piece->operands = scratch;
+    }
+    bool applied = true;
+    if (mapped)
+        rcoll_piece_apply(piece, target->address, &operation->result, at);
+    else
+        applied = apply_across(operation, piece, at);
+    rma_release_accumulate_lock(target);
+    return applied;
+}
+
+static void accumulate(struct rcoll_operation *operation)
+{
+    if (operation->target->route == RCOLL_BY_RDMA && rcoll_card_try(operation))
+        return;
+    struct rcoll_run runs[RMA_PIECE_RUNS];
+    for (size_t at = 0; at < operation->remote.bytes && !has_failed(operation);) {
+        struct rma_piece piece = next_piece(operation, at, RMA_PIECE_BYTES, runs);
+        if (!accumulate_here(operation, &piece, at))
+            send_piece(operation, &piece, at);
+        at += piece.bytes;
+    }
+}
+
+/* ---- Operations ---- */
+
+static bool is_complete(void *subject)
+{
+    return ((struct rcoll_operation *)subject)->completion->fragments == 0;
+}
+
+static void count_traffic(const struct rcoll_target *target, size_t sent, size_t received)
+{
+    struct rcoll_traffic *traffic = rcoll_peer_traffic(target->peer);
+    traffic->bytes_sent += sent;
+    traffic->bytes_received += received;
+    rcoll_counters.bytes_sent += sent;
+}
+
+int rcoll_operation_run(struct rcoll_operation *operation)
+{
+    struct rcoll_target *target = operation->target;
+    rcoll_window *window = target->window;
+    size_t bytes = operation->remote.bytes;
+    enum rcoll_call_kind call = call_of(operation->effect);
+    rcoll_record_call_on(rcoll_window_context(window), call, bytes, 0, target->peer);
+    int rc = rcoll_comm_outcome(window->comm);
+    if (rc == RCOLL_OK && !rcoll_epoch_is_open(target))
+        rc = rcoll_epoch_open_gate(target);
+    window->accessed = true;
+    if (rc < 0 || (bytes == 0 && operation->signal == RCOLL_NO_SIGNAL))
+        return rc;
+    struct rcoll_event *event = rcoll_event_begin(RCOLL_EVENT_CALL);
+    count_traffic(target, rma_operand_bytes(operation->effect, bytes) ? bytes : 0,
+                  operation->effect.fetches ? bytes : 0);
+
+    struct rcoll_completion completion = {0};
+    if (operation->blocking)
+        operation->completion = &completion;
+    if (call == RCOLL_CALL_ACCUMULATE)
+        accumulate(operation);
+    else if (target->route == RCOLL_MAPPED)
+        move_mapped(operation);
+    else if (operation->remote.layout)
+        move_with_gaps(operation);
+    else
+        move_block(operation, (uintptr_t)operation->remote.base, 0, bytes);
+    if (completion.fragments > 0)
+        rcoll_wait_until(is_complete, rcoll_operation_describe, operation);
+    operation->completion = NULL;
+    rcoll_event_end(event);
+    return rcoll_comm_outcome(window->comm);
+}
+
+static RCOLL_OUT_OF_LINE int run_generally(struct rcoll_target *target, rcoll_action action, void *data,
+                                           size_t bytes, uintptr_t offset, int signal, bool blocking)
+{
+    struct rcoll_buffer local = {.base = data, .bytes = bytes};
+    return rcoll_operation_run(&(struct rcoll_operation){
+        .target = target,
+        .effect = {.action = (uint8_t)action, .element_bytes = 1, .fetches = action == RCOLL_GET},
+        .remote = {.base = (void *)offset, .bytes = bytes},
+        .origin = local,
+        .result = local,
+        .signal = signal,
+        .blocking = blocking});
+}
+
+int rcoll_contiguous_run(struct rcoll_target *target, rcoll_action action, void *data, size_t bytes,
+                         uintptr_t offset, int signal, bool blocking)
+{
+    rcoll_window *window = target->window;
+    const struct rcoll_context *context = rcoll_window_context(window);
+    if (target->route != RCOLL_MAPPED || !rcoll_epoch_is_open(target) || context->revoked || rcoll_trace ||
+        bytes == 0)
+        return run_generally(target, action, data, bytes, offset, signal, blocking);
+    bool puts = action == RCOLL_PUT;
+    void *remote = (void *)(target->address + offset);
+    window->accessed = true;
+    rcoll_record_call_on(context, puts ? RCOLL_CALL_PUT : RCOLL_CALL_GET, bytes, 0, target->peer);
+    count_traffic(target, puts ? bytes : 0, puts ? 0 : bytes);
+    if (bytes == sizeof(uint64_t))
+        memmove(puts ? remote : data, puts ? data : remote, sizeof(uint64_t));
+    else
+        memmove(puts ? remote : data, puts ? data : remote, bytes);
+    add_signal(target, signal);
+    return RCOLL_OK;
+}
+
+struct access_request {
+    rcoll_request request;
+    struct rcoll_completion completion;
+    struct rcoll_wait wait;
+};
+_Static_assert(sizeof(struct access_request) <= RCOLL_REQUEST_BYTES, "it must fit in a request");
+
+static struct rcoll_wait describe_request(const rcoll_request *request)
+{
+    return ((const struct access_request *)request)->wait;
+}
+
+/* A rank that is finalizing still serves its windows, until it hangs up. */
+static bool is_hopeless(const rcoll_request *request)
+{
+    return !rcoll_peer_is_connected(describe_request(request).peer);
+}
+
+int rcoll_operation_start(struct rcoll_operation *operation, rcoll_request **request)
+{
+    static const struct rcoll_request_ops ops = {.describe = describe_request, .is_hopeless = is_hopeless};
+    const rcoll_window *window = operation->target->window;
+    struct access_request *made = (struct access_request *)rcoll_request_new(&ops, window->comm);
+    if (!made)
+        return rcoll_out_of_memory();
+    made->wait = rcoll_operation_describe(operation);
+    /* The count starts at 1, so that the request cannot end before its last fragment is made. */
+    made->completion = (struct rcoll_completion){1, &made->request};
+    operation->completion = &made->completion;
+    rcoll_request_begin(&made->request);
+    int rc = rcoll_operation_run(operation);
+    rcoll_completion_drop(&made->completion, window);
+    if (rc < 0)
+        rcoll_request_release(&made->request);
+    else
+        *request = &made->request;
+    return rc;
+}
