@@ -5,6 +5,7 @@
 #   comm/      groups, communicator management and attribute caching
 #   topo/      process topologies
 #   coll/      collectives and reduction operators
+#   rma/       windows
 # core/entry.h says how to add a function.
 
 mpi_arguments = ['-fno-plt']
@@ -14,6 +15,7 @@ counted_sources = files(
   'datatype/constructors.c', 'datatype/pack.c', 'datatype/queries.c',
   'p2p/send_recv.c',
   'coll/equal_blocks.c', 'coll/neighbors.c', 'coll/reductions.c', 'coll/varying_blocks.c',
+  'rma/accesses.c', 'rma/memory.c',
 )
 large_count_calls = static_library('mpi_large_counts', counted_sources,
   c_args: mpi_arguments + ['-DLARGE_COUNTS_BUILD=1'],
@@ -32,6 +34,7 @@ libmpi_abi = shared_library('mpi_abi', counted_sources,
   'comm/caching.c', 'comm/constructors.c', 'comm/group.c', 'comm/management.c', 'comm/names.c',
   'topo/cartesian.c', 'topo/dims.c', 'topo/distributed_graph.c', 'topo/graph.c', 'topo/topology.c',
   'coll/collective.c', 'coll/op.c', 'coll/overlap.c',
+  'rma/epochs.c', 'rma/window.c',
   'bindings.c', 'init.c', 'removed.c', unsupported_calls,
   c_args: mpi_arguments + ['-DLARGE_COUNTS_BUILD=0'],
   link_whole: large_count_calls,

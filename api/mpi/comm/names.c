@@ -65,7 +65,7 @@ ENTRY(MPI_Win_set_name, MPI_Win win, const char *win_name)
     if (!window || !NOT_NULL(win_name))
         return RAISE(win);
     store_name(window->name, win_name);
-    return MPI_SUCCESS;
+    return CHECKED(win, native_ok(rcoll_comm_set_name(window->native_comm, window->name)));
 }
 
 ENTRY(MPI_Win_get_name, MPI_Win win, char *win_name, int *resultlen)

@@ -14,5 +14,6 @@ struct window_header {
     void *base;
     MPI_Aint size;
     int disp_unit, flavor, model;
+    rcoll_comm *native_comm; /* which gets the name too, for messages */
     char name[MPI_MAX_OBJECT_NAME];
 };
