@@ -17,3 +17,5 @@ if host_machine.cpu_family() == 'x86_64'
   executable('limit', 'peers/limit.c',
     c_args: '-mavx2', override_options: 'optimization=3', dependencies: threads)
 endif
+executable('call_cost', 'call_cost.c', dependencies: mpi_dep)
+executable('call_cost_mpich', 'call_cost.c', dependencies: mpich_dep)

@@ -104,7 +104,7 @@ def pass_argument(argument: Argument, function: Function, body: Body) -> None:
         pass_value(argument, body)
     elif argument.length in ("MPI_MAX_PROCESSOR_NAME", "MPI_MAX_INFO_KEY"):
         pass_shorter_string(argument, function, body)
-    elif kind in ("buffer", "memory"):
+    elif kind == "buffer" or (kind, name) == ("memory", "buffer"):  # in place, or automatic
         body.arguments.append(f"address_from_mpich({name})")
     elif kind != "varargs":
         body.arguments.append(name)

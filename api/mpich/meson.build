@@ -1,6 +1,7 @@
 # MPICH's binary interface, over libmpi_abi. translate.h says how it works.
 mpich_from_the_table = from_the_table + {
-  'depend_files': from_the_table['depend_files'] + files('constants.py', 'constants.txt', '../../include/rcoll_mpi/constants.h'),
+  'depend_files': from_the_table['depend_files'] + files('constants.py', 'constants.txt', 
+    '../../include/rcoll_mpi/bindings.h', '../../include/rcoll_mpi/constants.h'),
 }
 mpich_constants = custom_target(input: 'constants.py', output: 'mpich_constants.h', kwargs: mpich_from_the_table)
 

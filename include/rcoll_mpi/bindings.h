@@ -27,6 +27,12 @@ typedef void MPIX_Request_hook_function(void *extra_state);
 #define MPIX_ATTR_AINT 1    /* Fortran's MPI_COMM_SET_ATTR */
 #define MPIX_ATTR_INT 2     /* Fortran's MPI_ATTR_PUT */
 
+/* MPICH's types for floats of 16 bits, as mpi4py uses them. The standard ABI leaves these handles unused. */
+#ifndef RCOLL_MPICH_ABI
+#define MPIX_C_FLOAT16 RCOLL_MPI_POINTER(MPI_Datatype, 0x24a)
+#define MPIX_BFLOAT16 RCOLL_MPI_POINTER(MPI_Datatype, 0x24e)
+#endif
+
 /* A block of 19 elements in MPI_Type_create_darray, as 19 itself is the standard ABI's
  * MPI_DISTRIBUTE_DFLT_DARG. This is MPICH's value for that, so the translation only swaps the two. */
 #define MPIX_DISTRIBUTE_DARG_19 (-49767)

@@ -15,6 +15,11 @@ CASE(constants_are_those_of_mpich)
     MPI_Allreduce((void *)-1, &sum, 1, 0x4c000405, 0x58000003, 0x44000000);
     CHECK_EQ(sum, ranks * (ranks - 1) / 2);
 
+    uint16_t half = 0x3c00, brain = 0x3f80; /* 1 in each, and below, 3 */
+    MPI_Allreduce(MPI_IN_PLACE, &half, 1, 0x4c000246, MPI_SUM, WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, &brain, 1, 0x4c00024c, MPI_SUM, WORLD);
+    CHECK(ranks == 3 && half == 0x4200 && brain == 0x4040);
+
     int status[5] = {7, 7, 7, 7, 7};
     MPI_Recv(NULL, 0, MPI_INT, -1, 5, WORLD, (MPI_Status *)status);
     CHECK(memcmp(status, (int[]){0, 0, -1, -1, 7}, sizeof status) == 0);
