@@ -18,6 +18,14 @@ foreach abi : ['standard', 'mpich']
   )}
 endforeach
 
+libmpichfort = shared_library('mpifort', fortran_sources, entry_points['mpich'],
+  dependencies: mpich_dep,
+  soversion: '12',
+  install_dir: mpich_folder,
+  kwargs: fortran_library,
+)
+install_symlink('libmpichfort.so.12', pointing_to: 'libmpifort.so.12', install_dir: mpich_folder) # Debian's name
+
 has_fortran = add_languages('fortran', native: false, required: get_option('fortran'))
 if has_fortran
   fortran = meson.get_compiler('fortran')
@@ -30,6 +38,8 @@ if not has_fortran
   endif
   subdir_done()
 endif
+
+allow_mismatch = fortran.version().version_compare('>= 10') ? ['-fallow-argument-mismatch'] : []
 
 # These take the header of an ABI's constants as their second input.
 make_header = fortran_generator + {'command': [python, '-B', '@INPUT0@', 'header', '@INPUT1@']}

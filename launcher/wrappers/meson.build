@@ -7,7 +7,7 @@ places = {
   'MPI_HOME_FROM_BIN': prefix_from['bindir'] / mpi_home,
   'INCLUDE_FROM_LIB': prefix_from['libdir'] / get_option('includedir'),
   'FORTRAN': has_fortran ? fortran.cmd_array()[-1] : '',
-  'ALLOW_MISMATCH': has_fortran and fortran.version().version_compare('>= 10') ? '-fallow-argument-mismatch' : '',
+  'ALLOW_MISMATCH': has_fortran ? ' '.join(allow_mismatch) : '',
   'FORTRAN_REQUIRES': has_fortran ? '' : 'rcoll-was-built-with-no-fortran-bindings',
 }
 
