@@ -93,6 +93,9 @@ int rcoll_peek_any(rcoll_request *const *requests, size_t count, size_t *index);
  * `count`. These too are left as they are. */
 int rcoll_await_all(rcoll_request *const *requests, size_t count, size_t *succeeded);
 
+/* Waits for the requests of a communicator that were freed before they were complete. */
+int rcoll_await_freed(rcoll_comm *comm);
+
 /* A task is a request whose work the caller does, and which runs until rcoll_task_end. It may be freed before
  * that. `name` must outlive it, and is what a stall notice shows while it waits for no other request. */
 int rcoll_task_create(const char *name, rcoll_request **task);
@@ -170,6 +173,19 @@ int rcoll_sendrecv_layout(const void *input, size_t input_count, const rcoll_lay
                           int send_tag, void *output, size_t output_count, const rcoll_layout *output_layout,
                           int from, int recv_tag, rcoll_comm *comm, rcoll_status *status);
 
+/* ---- Partitioned messages ---- */
+
+/* Persistent requests for `partitions` parts of `count` elements each. They match only each other, once, in
+ * the order of these calls, and allow no wildcard. The two sides may divide the message differently. */
+int rcoll_psend_init(const void *data, int partitions, size_t count, const rcoll_layout *layout, int to,
+                     int tag, rcoll_comm *comm, rcoll_request **request);
+int rcoll_precv_init(void *data, int partitions, size_t count, const rcoll_layout *layout, int from, int tag,
+                     rcoll_comm *comm, rcoll_request **request);
+/* Sends a partition. After each rcoll_start, the request needs this once for every partition. */
+int rcoll_pready(rcoll_request *request, int partition);
+/* Whether a receive's partition is in place, or the request is idle. Moves data, as rcoll_test does. */
+int rcoll_parrived(rcoll_request *request, int partition, bool *arrived);
+
 /* ---- Any collective, described in bytes ---- */
 
 typedef enum rcoll_collective {
@@ -230,6 +246,19 @@ int rcoll_submit(const rcoll_call *call, rcoll_comm *comm, rcoll_form form, rcol
 int rcoll_submit_layout(const rcoll_call *call, const rcoll_layout *const *input_layouts,
                         const rcoll_layout *const *output_layouts, rcoll_comm *comm, rcoll_form form,
                         rcoll_request **request);
+
+/* The same between two groups, as on an intercommunicator of MPI: the ranks below `boundary`, and the others.
+ * Each rank gets data from the other group only. There is no scan, no neighbour exchange and nothing in
+ * place.
+ *
+ * Blocks are listed by rank in the other group, except that a reduce-scatter divides its result among this
+ * rank's own. In an allgather or alltoall, `bytes` is the length of a block that is sent, and `remote_bytes`
+ * of one that is received. The root is a rank of `comm`. The other ranks of its group give RCOLL_NO_ROOT, and
+ * the rest of their call is ignored. */
+enum { RCOLL_NO_ROOT = -1 };
+int rcoll_submit_between(const rcoll_call *call, int boundary, size_t remote_bytes,
+                         const rcoll_layout *const *input_layouts, const rcoll_layout *const *output_layouts,
+                         rcoll_comm *comm, rcoll_form form, rcoll_request **request);
 
 /* The names of a collective's algorithms, by index from 0; NULL past the last. */
 const char *rcoll_algorithm(rcoll_collective collective, size_t index);

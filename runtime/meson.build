@@ -69,6 +69,7 @@ runtime_sources = base_sources + status_sources + files(
   'request/task.c',
   'request/test_loop.c',
   'request/wait.c',
+  'p2p/partitioned.c',
   'p2p/probe.c',
   'p2p/transfer.c',
   'rma/put.c',

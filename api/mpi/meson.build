@@ -12,7 +12,7 @@ mpi_arguments = ['-fno-plt']
 # Each call that has a `_c` form is written once, and compiled for both widths of count.
 counted_sources = files(
   'datatype/constructors.c', 'datatype/pack.c', 'datatype/queries.c',
-  'p2p/send_recv.c',
+  'p2p/partitioned.c', 'p2p/send_recv.c',
   'coll/equal_blocks.c', 'coll/neighbors.c', 'coll/reductions.c', 'coll/varying_blocks.c',
 )
 large_count_calls = static_library('mpi_large_counts', counted_sources,

@@ -178,6 +178,59 @@ int rcoll_sendrecv_layout(const void *input, size_t input_count, const rcoll_lay
     return rcoll_progress_and_leave(rcoll_p2p_sendrecv(comm, &send, &receive, status));
 }
 
+/* ---- In partitions ---- */
+
+static int init_partitioned(enum rcoll_transfer_mode mode, const void *data, int partitions, size_t count,
+                            const rcoll_layout *layout, int rank, int tag, rcoll_comm *comm,
+                            rcoll_request **request)
+{
+    if (partitions < 0 || __builtin_mul_overflow(count, (size_t)partitions, &count))
+        return rcoll_fail(RCOLL_ERR_ARGUMENT, "%d partitions are too few, or hold too much", partitions);
+    if (rank == RCOLL_ANY_SOURCE || tag == RCOLL_ANY_TAG)
+        return rcoll_fail(RCOLL_ERR_ARGUMENT,
+                          "a partitioned message needs a rank and a tag, and no wildcard");
+    struct rcoll_transfer transfer;
+    int rc = describe_layout(mode, data, count, layout, rank, tag, comm, &transfer);
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_given((void *)request, "request");
+    if (rc < 0)
+        return rc;
+    rcoll_enter();
+    return rcoll_leave(rcoll_partitioned_init(comm, &transfer, partitions, request));
+}
+
+int rcoll_psend_init(const void *data, int partitions, size_t count, const rcoll_layout *layout, int to,
+                     int tag, rcoll_comm *comm, rcoll_request **request)
+{
+    return init_partitioned(RCOLL_SEND, data, partitions, count, layout, to, tag, comm, request);
+}
+
+int rcoll_precv_init(void *data, int partitions, size_t count, const rcoll_layout *layout, int from, int tag,
+                     rcoll_comm *comm, rcoll_request **request)
+{
+    return init_partitioned(RCOLL_RECEIVE, data, partitions, count, layout, from, tag, comm, request);
+}
+
+int rcoll_pready(rcoll_request *request, int partition)
+{
+    int rc = rcoll_check_handle(request, "request");
+    if (rc < 0)
+        return rc;
+    rcoll_enter();
+    return rcoll_progress_and_leave(rcoll_partitioned_ready(request, partition));
+}
+
+int rcoll_parrived(rcoll_request *request, int partition, bool *arrived)
+{
+    int rc = rcoll_check_handle(request, "request");
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_given(arrived, "arrived");
+    if (rc < 0)
+        return rc;
+    rcoll_enter();
+    return rcoll_progress_and_leave(rcoll_partitioned_arrived(request, partition, arrived));
+}
+
 /* ---- Probes ---- */
 
 static int probe(int from, int tag, rcoll_comm *comm, int flags, rcoll_message **message,

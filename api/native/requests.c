@@ -92,6 +92,16 @@ int rcoll_peek_any(rcoll_request *const *requests, size_t count, size_t *index)
     return rcoll_leave(RCOLL_OK);
 }
 
+int rcoll_await_freed(rcoll_comm *comm)
+{
+    int rc = rcoll_check_comm(comm);
+    if (rc < 0)
+        return rc;
+    rcoll_enter();
+    rcoll_requests_await_freed(comm);
+    return rcoll_leave(rcoll_comm_outcome(comm));
+}
+
 int rcoll_progress(void)
 {
     if (!rcoll_running)

@@ -55,6 +55,18 @@ int rcoll_submit_layout(const rcoll_call *call, const rcoll_layout *const *input
         rcoll_collective_submit_layout(call, input_layouts, output_layouts, comm, form, request));
 }
 
+int rcoll_submit_between(const rcoll_call *call, int boundary, size_t remote_bytes,
+                         const rcoll_layout *const *input_layouts, const rcoll_layout *const *output_layouts,
+                         rcoll_comm *comm, rcoll_form form, rcoll_request **request)
+{
+    int rc = check_submission(call, comm, form, request);
+    if (rc < 0)
+        return rc;
+    rcoll_enter();
+    return rcoll_progress_and_leave(rcoll_collective_submit_between(
+        call, boundary, remote_bytes, input_layouts, output_layouts, comm, form, request));
+}
+
 /* ---- Algorithms ---- */
 
 const char *rcoll_algorithm(rcoll_collective collective, size_t index)

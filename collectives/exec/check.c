@@ -32,7 +32,7 @@ static int check_ranks(const char *what, const int *ranks, int count, int size)
     return RCOLL_OK;
 }
 
-static int check_blocks(const char *what, const rcoll_block *blocks, int count)
+int rcoll_check_blocks(const char *what, const rcoll_block *blocks, int count)
 {
     if (count > 0 && !blocks)
         return rcoll_fail(RCOLL_ERR_ARGUMENT, "the counts of the %s are NULL", what);
@@ -58,7 +58,7 @@ static int check_in_place(const rcoll_call *call, int rank)
     return RCOLL_OK;
 }
 
-static int check_reduction(const rcoll_call *call, int size)
+int rcoll_check_reduction(const rcoll_call *call, int size)
 {
     size_t element_bytes;
     if (!call->input_blocks)
@@ -105,11 +105,11 @@ int rcoll_check_call(const rcoll_call *call, const rcoll_comm *comm, int inputs,
     if (rc == RCOLL_OK && neighbors)
         rc = check_ranks("destination", neighbors->destinations, neighbors->destination_count, size);
     if (rc == RCOLL_OK)
-        rc = check_blocks("input", call->input_blocks, inputs);
+        rc = rcoll_check_blocks("input", call->input_blocks, inputs);
     if (rc == RCOLL_OK)
-        rc = check_blocks("output", call->output_blocks, outputs);
+        rc = rcoll_check_blocks("output", call->output_blocks, outputs);
     if (rc == RCOLL_OK && traits->reduces)
-        rc = check_reduction(call, size);
+        rc = rcoll_check_reduction(call, size);
     if (rc == RCOLL_OK)
         rc = check_own_block(call, comm->rank);
     return rc;

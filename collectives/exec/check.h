@@ -10,3 +10,6 @@
 int rcoll_check_call(const rcoll_call *call, const rcoll_comm *comm, int inputs, int outputs);
 /* Checks that an operator applies to `bytes` of a type, and gives the size of its elements. */
 int rcoll_check_op(const rcoll_op *op, rcoll_type type, size_t bytes, size_t *element_bytes);
+/* Two parts of that. */
+int rcoll_check_blocks(const char *what, const rcoll_block *blocks, int count);
+int rcoll_check_reduction(const rcoll_call *call, int size);

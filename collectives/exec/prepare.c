@@ -23,6 +23,7 @@ enum {
 struct cache_key {
     uint64_t bytes, root_and_type, rest, user_element_bytes;
 };
+enum { BETWEEN_GROUPS = 1 << 7 }; /* in `rest` */
 
 /* A call in normal form, with the arguments that this rank ignores cleared. A plan depends only on this and
  * on the call's lists. */
@@ -35,8 +36,9 @@ struct shape {
     bool input_in_place, output_in_place, on_board;
 };
 
-/* A call's arrays of blocks and of neighbours, or the copies that a cached run keeps for comparison. */
-enum { INPUT_BLOCKS, OUTPUT_BLOCKS, SOURCES, DESTINATIONS, LISTS };
+/* A call's arrays of blocks and of neighbours, and what a call between two groups has besides its key; or the
+ * copies that a cached run keeps for comparison. */
+enum { INPUT_BLOCKS, OUTPUT_BLOCKS, SOURCES, DESTINATIONS, GROUPS, LISTS };
 struct list {
     const void *items;
     size_t bytes;
@@ -68,7 +70,8 @@ static struct {
 
 /* ---- Describing a call ---- */
 
-static_assert(RCOLL_LABELS <= UINT8_MAX && RCOLL_OP_USER <= UINT8_MAX && RCOLL_PERSISTENT < 1 << 4,
+static_assert(RCOLL_LABELS <= UINT8_MAX && RCOLL_OP_USER <= UINT8_MAX &&
+                  RCOLL_PERSISTENT << 4 < BETWEEN_GROUPS,
               "the fields of a cache key must not overlap");
 static_assert(RCOLL_UINT64 + 1 == RCOLL_FP16, "build assumes that the integer types come first");
 
@@ -148,6 +151,16 @@ static void find_lists(const rcoll_call *call, const struct shape *shape, const 
         lists[OUTPUT_BLOCKS] = (struct list){call->output_blocks, outputs * sizeof(rcoll_block)};
 }
 
+static bool has_same_lists(const struct prepared *prepared, const struct list *lists)
+{
+    for (int i = 0; i < LISTS; i++)
+        if (lists[i].bytes != prepared->lists[i].bytes ||
+            (lists[i].bytes &&
+             (!lists[i].items || memcmp(lists[i].items, prepared->lists[i].items, lists[i].bytes) != 0)))
+            return false;
+    return true;
+}
+
 static __attribute__((noinline)) bool lists_fit(const struct prepared *prepared, const rcoll_call *call,
                                                 const rcoll_comm *comm)
 {
@@ -159,12 +172,7 @@ static __attribute__((noinline)) bool lists_fit(const struct prepared *prepared,
                                            comm->context.size);
     struct list lists[LISTS];
     find_lists(call, &prepared->shape, comm, lists);
-    for (int i = 0; i < LISTS; i++)
-        if (lists[i].bytes != prepared->lists[i].bytes ||
-            (lists[i].bytes &&
-             (!lists[i].items || memcmp(lists[i].items, prepared->lists[i].items, lists[i].bytes) != 0)))
-            return false;
-    return true;
+    return has_same_lists(prepared, lists);
 }
 
 static struct rcoll_signature signature_of(const struct shape *shape, const struct list *lists)
@@ -210,8 +218,9 @@ static void destroy(struct prepared *prepared)
     free(prepared);
 }
 
-static int build(struct prepared *prepared, const rcoll_call *call, const struct rcoll_placement *placement,
-                 struct rcoll_board *board)
+/* `between` is NULL unless the call is between two groups. */
+static int build(struct prepared *prepared, const rcoll_call *call, const struct rcoll_between *between,
+                 const struct rcoll_placement *placement, struct rcoll_board *board)
 {
     const struct shape *shape = &prepared->shape;
     struct rcoll_run *run = &prepared->run;
@@ -226,10 +235,14 @@ static int build(struct prepared *prepared, const rcoll_call *call, const struct
                          .user_op = user_op,
                          .has_board = shape->on_board,
                          .crowded = rcoll_job.crowded,
+                         .build_part = rcoll_build_selected,
                      });
     const struct rcoll_algorithm *chosen =
         run->comm->collectives->algorithms ? run->comm->collectives->algorithms[family] : NULL;
-    rcoll_plan_call(&run->plan, call, chosen ? chosen : rcoll_selection_override(family));
+    if (between)
+        rcoll_plan_between(&run->plan, between);
+    else
+        rcoll_plan_call(&run->plan, call, chosen ? chosen : rcoll_selection_override(family));
     for (int i = 0; i < LISTS; i++) {
         struct list *list = &prepared->lists[i];
         void *copy = list->bytes ? rcoll_plan_allocate(&run->plan, list->bytes, 1) : NULL;
@@ -239,9 +252,29 @@ static int build(struct prepared *prepared, const rcoll_call *call, const struct
     int rc = rcoll_plan_seal(&run->plan);
     if (rc < 0)
         return rc;
-    prepared->resizable = call->collective == RCOLL_ALLTOALLV && !shape->input_in_place &&
+    prepared->resizable = call->collective == RCOLL_ALLTOALLV && !shape->input_in_place && !between &&
                           rcoll_plan_is_resizable(&run->plan, call->input_blocks, call->output_blocks);
     return rcoll_run_init(run, board);
+}
+
+/* Copies a description of a run to the heap, and builds the run there. */
+static int make(const struct prepared *described, const rcoll_call *call, const struct rcoll_between *between,
+                struct rcoll_board *board, struct prepared **made)
+{
+    const struct rcoll_placement *placement = rcoll_group_placement(described->run.comm->group);
+    struct prepared *prepared = placement ? malloc(sizeof *prepared) : NULL;
+    if (!prepared)
+        return rcoll_out_of_memory();
+    *prepared = *described;
+    rcoll_list_init(&prepared->link);
+    if (prepared->shape.op != RCOLL_OP_NONE && prepared->shape.op != RCOLL_OP_USER)
+        prepared->run.kernel = rcoll_kernel_find(call->type, prepared->shape.op);
+    int rc = build(prepared, call, between, placement, board);
+    if (rc < 0)
+        destroy(prepared);
+    else
+        *made = prepared;
+    return rc;
 }
 
 static __attribute__((noinline)) int create(const rcoll_call *given, int label, rcoll_form form,
@@ -267,27 +300,11 @@ static __attribute__((noinline)) int create(const rcoll_call *given, int label, 
                               (int)(lists[OUTPUT_BLOCKS].bytes / sizeof(rcoll_block)));
     if (rc < 0)
         return rc;
-    const struct rcoll_placement *placement = rcoll_group_placement(comm->group);
-    if (!placement)
-        return rcoll_out_of_memory();
-    struct prepared *prepared = calloc(1, sizeof *prepared);
-    if (!prepared)
-        return rcoll_out_of_memory();
-
-    prepared->shape = shape;
-    prepared->key = key_of(given, label, form, comm, board);
-    rcoll_list_init(&prepared->link);
-    memcpy(prepared->lists, lists, sizeof lists);
-    prepared->run.comm = comm;
-    prepared->run.signature = signature_of(&shape, lists);
-    if (shape.op != RCOLL_OP_NONE && shape.op != RCOLL_OP_USER)
-        prepared->run.kernel = rcoll_kernel_find(call.type, shape.op);
-    rc = build(prepared, &call, placement, board);
-    if (rc < 0)
-        destroy(prepared);
-    else
-        *made = prepared;
-    return rc;
+    struct prepared described = {.key = key_of(given, label, form, comm, board),
+                                 .shape = shape,
+                                 .run = {.comm = comm, .signature = signature_of(&shape, lists)}};
+    memcpy(described.lists, lists, sizeof lists);
+    return make(&described, &call, NULL, board, made);
 }
 
 /* ---- Giving a run its buffers ---- */
@@ -343,28 +360,28 @@ static inline int bind_buffers(struct prepared *prepared, const rcoll_call *call
 
 /* ---- The cache ---- */
 
+static inline bool is_idle_with_key(const struct prepared *prepared, struct cache_key key)
+{
+    const struct cache_key *known = &prepared->key;
+    return known->rest == key.rest && known->bytes == key.bytes &&
+           known->root_and_type == key.root_and_type && known->user_element_bytes == key.user_element_bytes &&
+           !prepared->busy;
+}
+
 static inline struct prepared *lookup(const rcoll_call *call, struct cache_key key, rcoll_comm *comm)
 {
-    RCOLL_EACH (prepared, &comm->collectives->cached_runs, struct prepared, link) {
-        const struct cache_key *known = &prepared->key;
-        if (known->rest == key.rest && known->bytes == key.bytes &&
-            known->root_and_type == key.root_and_type &&
-            known->user_element_bytes == key.user_element_bytes && !prepared->busy &&
+    RCOLL_EACH (prepared, &comm->collectives->cached_runs, struct prepared, link)
+        if (is_idle_with_key(prepared, key) &&
             (!has_lists(&rcoll_traits[call->collective]) || lists_fit(prepared, call, comm)))
             return prepared;
-    }
     return NULL;
 }
 
-int rcoll_run_prepare(const rcoll_call *call, int label, rcoll_form form, rcoll_comm *comm,
-                      struct rcoll_board *board, struct rcoll_run **run)
+/* `rc` is the result of finding or making the run. */
+static inline __attribute__((always_inline)) int hand_over(struct prepared *found, int rc,
+                                                           const rcoll_call *call, int label, rcoll_form form,
+                                                           struct rcoll_run **run)
 {
-    struct prepared *found = lookup(call, key_of(call, label, form, comm, board), comm);
-    int rc = RCOLL_OK;
-    if (!found)
-        rc = create(call, label, form, comm, board, &found);
-    else if (found->resizable)
-        rc = resize(&found->run, call);
     if (found && rc == RCOLL_OK) {
         rc = bind_buffers(found, call);
         if (rc < 0)
@@ -378,6 +395,42 @@ int rcoll_run_prepare(const rcoll_call *call, int label, rcoll_form form, rcoll_
     found->busy = true;
     *run = &found->run;
     return RCOLL_OK;
+}
+
+int rcoll_run_prepare(const rcoll_call *call, int label, rcoll_form form, rcoll_comm *comm,
+                      struct rcoll_board *board, struct rcoll_run **run)
+{
+    struct prepared *found = lookup(call, key_of(call, label, form, comm, board), comm);
+    int rc = RCOLL_OK;
+    if (!found)
+        rc = create(call, label, form, comm, board, &found);
+    else if (found->resizable)
+        rc = resize(&found->run, call);
+    return hand_over(found, rc, call, label, form, run);
+}
+
+int rcoll_run_prepare_between(const rcoll_call *call, const struct rcoll_between *between, rcoll_form form,
+                              rcoll_comm *comm, struct rcoll_run **run)
+{
+    int label = (int)call->collective;
+    size_t inputs = between->input_blocks ? (size_t)rcoll_count_inputs(between) : 0;
+    size_t outputs = between->output_blocks ? (size_t)between->remote.size : 0;
+    size_t groups[] = {(size_t)between->local.first, (size_t)between->local.size, between->received_bytes};
+    struct prepared described = {
+        .key = key_of(call, label, form, comm, NULL),
+        .shape = shape_of(call, label, form, comm, NULL),
+        .lists = {[INPUT_BLOCKS] = {between->input_blocks, inputs * sizeof(rcoll_block)},
+                  [OUTPUT_BLOCKS] = {between->output_blocks, outputs * sizeof(rcoll_block)},
+                  [GROUPS] = {groups, sizeof groups}},
+        .run = {.comm = comm, .signature = rcoll_between_signature(call, between, form)},
+    };
+    described.key.rest |= BETWEEN_GROUPS;
+    RCOLL_EACH (prepared, &comm->collectives->cached_runs, struct prepared, link)
+        if (is_idle_with_key(prepared, described.key) && has_same_lists(prepared, described.lists))
+            return hand_over(prepared, RCOLL_OK, call, label, form, run);
+    struct prepared *made = NULL;
+    int rc = make(&described, call, between, NULL, &made);
+    return hand_over(made, rc, call, label, form, run);
 }
 
 static void release_scratch(struct prepared *prepared)

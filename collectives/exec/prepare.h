@@ -3,6 +3,7 @@
  * nothing. */
 #pragma once
 
+#include "collectives/exec/between.h"
 #include "collectives/exec/run.h"
 
 /* Whether a call would use a board if it had one, and if its algorithm can. */
@@ -12,6 +13,8 @@ bool rcoll_suits_board(const rcoll_call *call);
  * `board` may be NULL. Except for a persistent call, it is the communicator's. */
 int rcoll_run_prepare(const rcoll_call *call, int label, rcoll_form form, rcoll_comm *comm,
                       struct rcoll_board *board, struct rcoll_run **run);
+int rcoll_run_prepare_between(const rcoll_call *call, const struct rcoll_between *between, rcoll_form form,
+                              rcoll_comm *comm, struct rcoll_run **run);
 void rcoll_run_release(struct rcoll_run *run);
 
 /* Destroys a communicator's cached runs. */

@@ -128,7 +128,8 @@ void rcoll_collective_creates(rcoll_request *request, rcoll_comm *comm)
 static int give_own_board(struct collective_request *self, const rcoll_call *call, int label)
 {
     rcoll_comm *comm = self->request.comm;
-    if (!rcoll_suits_board(call) || rcoll_traits[call->collective].counts_are_local)
+    if (!rcoll_suits_board(call) || rcoll_traits[call->collective].counts_are_local ||
+        rcoll_is_between(self->run->signature))
         return RCOLL_OK;
     struct rcoll_board_owner owner = {comm->context.id, rcoll_history_of(comm)->calls, .persistent = true};
     int rc = join_board(comm, owner, &self->own_board);
@@ -205,6 +206,23 @@ int rcoll_collective_submit(const rcoll_call *call, int label, rcoll_comm *comm,
     return form == RCOLL_BLOCKING ? run_blocking(comm, run) : submit_request(call, label, comm, run, request);
 }
 
+/* `run` is NULL after the error `rc`. */
+static int submit_with_views(const rcoll_call *call, struct rcoll_run *run, int rc, struct rcoll_view *input,
+                             struct rcoll_view *output, rcoll_request **request)
+{
+    if (!run) {
+        rcoll_view_destroy(input);
+        rcoll_view_destroy(output);
+        return rc;
+    }
+    run->views[RCOLL_INPUT] = input;
+    run->views[RCOLL_OUTPUT] = output;
+    run->has_views = input || output;
+    if (run->signature.form == RCOLL_BLOCKING)
+        return run_blocking(run->comm, run);
+    return submit_request(call, (int)call->collective, run->comm, run, request);
+}
+
 int rcoll_collective_submit_layout(const rcoll_call *call, const rcoll_layout *const *input_layouts,
                                    const rcoll_layout *const *output_layouts, rcoll_comm *comm,
                                    rcoll_form form, rcoll_request **request)
@@ -220,16 +238,32 @@ int rcoll_collective_submit_layout(const rcoll_call *call, const rcoll_layout *c
         rc = prepare(&packed, label, comm, form, &run);
     else
         rcoll_fail(rc, "%s: %s", rcoll_traits[label].name, rcoll_error_message());
-    if (!run) {
-        rcoll_view_destroy(input);
-        rcoll_view_destroy(output);
-        return rc;
-    }
-    run->views[RCOLL_INPUT] = input;
-    run->views[RCOLL_OUTPUT] = output;
-    run->has_views = true;
-    return form == RCOLL_BLOCKING ? run_blocking(comm, run)
-                                  : submit_request(&packed, label, comm, run, request);
+    return submit_with_views(&packed, run, rc, input, output, request);
+}
+
+int rcoll_collective_submit_between(const rcoll_call *call, int boundary, size_t remote_bytes,
+                                    const rcoll_layout *const *input_layouts,
+                                    const rcoll_layout *const *output_layouts, rcoll_comm *comm,
+                                    rcoll_form form, rcoll_request **request)
+{
+    if (call->collective == RCOLL_BARRIER)
+        return rcoll_collective_submit(call, RCOLL_BARRIER, comm, form, request);
+    if (comm->context.revoked)
+        return rcoll_comm_error(comm);
+    rcoll_call packed = *call;
+    struct rcoll_between between;
+    struct rcoll_view *input = NULL, *output = NULL;
+    struct rcoll_run *run = NULL;
+    int rc = rcoll_between_describe(&packed, boundary, remote_bytes, comm, &between);
+    if (rc == RCOLL_OK)
+        rc = rcoll_between_view(&packed, &between, RCOLL_INPUT, input_layouts, comm, &input);
+    if (rc == RCOLL_OK)
+        rc = rcoll_between_view(&packed, &between, RCOLL_OUTPUT, output_layouts, comm, &output);
+    if (rc == RCOLL_OK)
+        rc = rcoll_run_prepare_between(&packed, &between, form, comm, &run);
+    else
+        rcoll_fail(rc, "%s: %s", rcoll_traits[call->collective].name, rcoll_error_message());
+    return submit_with_views(&packed, run, rc, input, output, request);
 }
 
 /* ---- The program's choice of algorithm ---- */

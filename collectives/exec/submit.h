@@ -11,6 +11,10 @@ int rcoll_collective_submit(const rcoll_call *call, int label, rcoll_comm *comm,
 int rcoll_collective_submit_layout(const rcoll_call *call, const rcoll_layout *const *input_layouts,
                                    const rcoll_layout *const *output_layouts, rcoll_comm *comm,
                                    rcoll_form form, rcoll_request **request);
+int rcoll_collective_submit_between(const rcoll_call *call, int boundary, size_t remote_bytes,
+                                    const rcoll_layout *const *input_layouts,
+                                    const rcoll_layout *const *output_layouts, rcoll_comm *comm,
+                                    rcoll_form form, rcoll_request **request);
 /* For a running collective that writes the id of a new communicator. The request keeps that communicator
  * alive, and calls rcoll_comm_id_known when it ends. */
 void rcoll_collective_creates(rcoll_request *request, rcoll_comm *comm);

@@ -37,7 +37,8 @@ static inline void rcoll_history_begin_call(rcoll_comm *comm, struct rcoll_signa
     };
     history->entries[number % RCOLL_HISTORY_ENTRIES] =
         (struct rcoll_history_entry){signature.bits, signature.root, hash};
-    history->hash = rcoll_mix(history->hash + (uint32_t)signature.root, signature.bits);
+    struct rcoll_signature common = rcoll_common_signature(signature);
+    history->hash = rcoll_mix(history->hash + (uint32_t)common.root, common.bits);
     history->running++;
 }
 

@@ -39,9 +39,18 @@ static bool append_call_number(uint32_t number, uint64_t id)
     return true;
 }
 
+/* A rank that knows less than the other agrees if it has the part that all know. */
+static bool agrees_with(struct rcoll_history_entry entry, struct rcoll_history_entry other)
+{
+    struct rcoll_signature common =
+        rcoll_common_signature((struct rcoll_signature){.bits = other.signature, .root = other.root});
+    return (entry.signature == other.signature && entry.root == other.root) ||
+           (entry.signature == common.bits && entry.root == common.root);
+}
+
 static bool calls_differ(struct rcoll_history_entry mine, int peer, struct rcoll_history_entry theirs)
 {
-    if (mine.signature == theirs.signature && mine.root == theirs.root)
+    if (agrees_with(mine, theirs) || agrees_with(theirs, mine))
         return false;
     struct rcoll_text my_call = call_text(mine.signature, mine.root);
     struct rcoll_text their_call = call_text(theirs.signature, theirs.root);

@@ -87,7 +87,7 @@ static void describe_buffers(struct rcoll_plan *plan, const rcoll_call *call, st
     }
 }
 
-static void build_selected(struct rcoll_plan *plan, const struct rcoll_task *task)
+void rcoll_build_selected(struct rcoll_plan *plan, const struct rcoll_task *task)
 {
     rcoll_select(&plan->parameters, task)->build(plan, task);
 }
@@ -127,7 +127,7 @@ void rcoll_plan_call(struct rcoll_plan *plan, const rcoll_call *call, const stru
         wanted = rcoll_select(&plan->parameters, &task);
     plan->algorithm = wanted->name;
     plan->place = rcoll_selection_place(&plan->parameters, &task);
-    plan->parameters.build_part = build_selected;
+    plan->parameters.build_part = rcoll_build_selected;
     wanted->build(plan, &task);
     /* A reduce-scatter in place has left its result in scratch. */
     if (task.output.whole.buffer == RCOLL_SCRATCH)

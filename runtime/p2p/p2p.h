@@ -11,6 +11,7 @@ enum rcoll_purpose {
     RCOLL_FOR_JOIN,
     RCOLL_FOR_REPORT,
     RCOLL_FOR_CLOCK,
+    RCOLL_FOR_PARTITIONS, /* the last, as partitioned.c uses all higher values */
 };
 
 enum rcoll_transfer_mode { RCOLL_SEND, RCOLL_SYNCHRONOUS_SEND, RCOLL_RECEIVE };
@@ -53,6 +54,15 @@ int rcoll_setup_send(rcoll_comm *comm, enum rcoll_purpose purpose, int to, int t
                      size_t bytes);
 int rcoll_setup_recv(rcoll_comm *comm, enum rcoll_purpose purpose, int from, int tag, void *data,
                      size_t bytes);
+
+/* ---- partitioned.c ---- */
+
+/* Makes a persistent request. `partitions` divides the length of the buffer. */
+int rcoll_partitioned_init(rcoll_comm *comm, const struct rcoll_transfer *transfer, int partitions,
+                           rcoll_request **request);
+/* These two check their arguments. */
+int rcoll_partitioned_ready(rcoll_request *request, int partition);
+int rcoll_partitioned_arrived(rcoll_request *request, int partition, bool *arrived);
 
 /* ---- probe.c ---- */
 

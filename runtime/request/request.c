@@ -35,7 +35,7 @@ void rcoll_request_dispose(rcoll_request *request)
 {
     if (request->ops->destroy)
         request->ops->destroy(request);
-    if (request->freed_while_active && request->ops->holds_up_finalize)
+    if (request->freed_while_active)
         rcoll_list_remove(&request->link);
     rcoll_comm_release(request->comm);
     if (request->hooks && request->hooks->release)
@@ -55,8 +55,7 @@ void rcoll_request_release(rcoll_request *request)
         return;
     }
     request->freed_while_active = true;
-    if (request->ops->holds_up_finalize)
-        rcoll_list_append(&requests.freed, &request->link);
+    rcoll_list_append(&requests.freed, &request->link);
 }
 
 int rcoll_request_outcome(const rcoll_request *request, rcoll_status *status)
@@ -152,7 +151,15 @@ void rcoll_requests_open(void)
 static const rcoll_request *oldest_to_wait_for(void)
 {
     RCOLL_EACH (request, &requests.freed, rcoll_request, link)
-        if (request->ops->holds_up_finalize(request))
+        if (request->ops->holds_up_finalize && request->ops->holds_up_finalize(request))
+            return request;
+    return NULL;
+}
+
+rcoll_request *rcoll_requests_find_freed(const rcoll_comm *comm)
+{
+    RCOLL_EACH (request, &requests.freed, rcoll_request, link)
+        if (request->comm == comm && request->state == RCOLL_REQUEST_RUNNING && request->ops->describe)
             return request;
     return NULL;
 }

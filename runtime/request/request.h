@@ -18,7 +18,7 @@
 struct rcoll_request_ops {
     /* Calls rcoll_request_begin, and sees to it that rcoll_request_end follows, at once or from a poll. */
     void (*start)(rcoll_request *request);
-    /* What a running request is, and whom it needs next. */
+    /* What a running request is, and whom it needs next. NULL if nothing ever waits for it. */
     struct rcoll_wait (*describe)(const rcoll_request *request);
     /* Optional. Whether it is running, but only peers that are gone could end it. */
     bool (*is_hopeless)(const rcoll_request *request);
@@ -53,7 +53,7 @@ struct rcoll_request {
     struct rcoll_deferred *successor; /* valid only with hooks; see rcoll_request_set_successor */
     struct rcoll_event *event;        /* in the trace */
     struct rcoll_deferred finishing;
-    struct rcoll_list link; /* among the freed requests that finalize may wait for */
+    struct rcoll_list link; /* among those that were freed while active */
     struct rcoll_cancellation cancellation;
 };
 
@@ -64,6 +64,8 @@ void rcoll_requests_open(void);
 /* Waits for the freed requests that hold up finalize. */
 void rcoll_requests_drain(void);
 void rcoll_requests_close(void);
+/* The oldest request of a communicator that was freed while active, and is still running; or NULL. */
+rcoll_request *rcoll_requests_find_freed(const rcoll_comm *comm);
 
 /* A blocking call keeps its request on the stack, and needs only this. */
 static inline void rcoll_request_init(rcoll_request *request, const struct rcoll_request_ops *ops,
@@ -133,3 +135,5 @@ size_t rcoll_requests_first_done(rcoll_request *const *requests, size_t count);
 size_t rcoll_requests_await_all(rcoll_request *const *requests, size_t count);
 /* Waits until one is complete and returns its index, or `count` if none is active. */
 size_t rcoll_requests_await_any(rcoll_request *const *requests, size_t count);
+/* Waits for the requests of a communicator that were freed while active. */
+void rcoll_requests_await_freed(rcoll_comm *comm);

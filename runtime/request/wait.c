@@ -186,3 +186,23 @@ size_t rcoll_requests_await_any(rcoll_request *const *requests, size_t count)
     rcoll_end_test_loop();
     return choice.index;
 }
+
+/* ---- Those that were freed ---- */
+
+static bool none_is_left(void *comm)
+{
+    rcoll_request *request = rcoll_requests_find_freed(comm);
+    if (request && is_hopeless(request))
+        give_up(request);
+    return !rcoll_requests_find_freed(comm);
+}
+
+static struct rcoll_wait describe_freed(void *comm)
+{
+    return describe(rcoll_requests_find_freed(comm));
+}
+
+void rcoll_requests_await_freed(rcoll_comm *comm)
+{
+    rcoll_wait_until(none_is_left, describe_freed, comm);
+}

@@ -31,6 +31,8 @@ enum rcoll_call_kind {
     RCOLL_CALL_FLUSH,
     RCOLL_CALL_SIGNAL, /* a wait for signal `number` to reach `detail` */
     RCOLL_CALL_TASK,   /* work of the rank's own; `comm_name` says what, and `detail` is a hash of that */
+    RCOLL_CALL_PSEND,  /* a partitioned message */
+    RCOLL_CALL_PRECV,
 };
 
 /* What the program has named a communicator: printable UTF-8, and empty if it has given no name. */

@@ -40,6 +40,29 @@ const char *rcoll_op_name(enum rcoll_op_code op)
     return op <= RCOLL_OP_USER ? names[op] : "?";
 }
 
+enum { ROOT_TEXT = 64 };
+
+/* Returns false, and clears `data`, if the rank knows no more than the root's group. */
+static bool describe_groups(struct rcoll_signature signature, char *data, char root[ROOT_TEXT])
+{
+    const struct rcoll_traits *traits = &rcoll_traits[signature.label];
+    int32_t value = ~signature.root;
+    const char *group = value & 1 ? "second" : "first";
+    if (traits->rooted && value / 2 == 0) {
+        *data = '\0';
+        snprintf(root, ROOT_TEXT, "another root of the %s group", group);
+        return false;
+    }
+    if (traits->rooted)
+        snprintf(root, ROOT_TEXT, "%sroot %d of the %s group", *data ? ", " : "", value / 2 - 1, group);
+    else if (traits->lists_output)
+        *data = '\0';
+    else if (!traits->reduces)
+        snprintf(root, ROOT_TEXT, " from the first group, %d%s from the second", value,
+                 value == INT32_MAX ? " or more" : "");
+    return true;
+}
+
 const char *rcoll_signature_text(struct rcoll_signature signature, char text[RCOLL_SIGNATURE_TEXT])
 {
     if (signature.label >= RCOLL_LABELS || signature.type >= RCOLL_TYPE_COUNT)
@@ -48,15 +71,18 @@ const char *rcoll_signature_text(struct rcoll_signature signature, char text[RCO
     size_t bytes = signature.bytes;
     rcoll_type type = signature.type;
     char data[40] = "";
-    char root[24] = "";
+    char root[ROOT_TEXT] = "";
     if (type != RCOLL_BYTE)
         snprintf(data, sizeof data, "%zu x %s", bytes / rcoll_type_bytes(type), rcoll_type_name(type));
     else if (traits->family != RCOLL_BARRIER && !traits->counts_are_local)
         snprintf(data, sizeof data, "%zu bytes", bytes);
-    if (traits->rooted)
+    bool names_op = traits->reduces;
+    if (rcoll_is_between(signature))
+        names_op &= describe_groups(signature, data, root);
+    else if (traits->rooted)
         snprintf(root, sizeof root, "%sroot %d", *data ? ", " : "", signature.root);
     snprintf(text, RCOLL_SIGNATURE_TEXT, "%s%s%s(%s%s%s%s)", signature.form == RCOLL_NONBLOCKING ? "i" : "",
-             traits->name, signature.form == RCOLL_PERSISTENT ? "_init" : "", data,
-             traits->reduces ? ", " : "", traits->reduces ? rcoll_op_name(signature.op) : "", root);
+             traits->name, signature.form == RCOLL_PERSISTENT ? "_init" : "", data, names_op ? ", " : "",
+             names_op ? rcoll_op_name(signature.op) : "", root);
     return text;
 }

@@ -46,7 +46,7 @@ struct rcoll_signature {
         };
         uint64_t bits;
     };
-    int32_t root; /* or a hash of the counts, where all ranks list them */
+    int32_t root; /* or a hash of the counts, where all ranks list them; or see rcoll_is_between */
 };
 
 static_assert(RCOLL_LABELS <= 1 << 5 && RCOLL_OP_USER < 1 << 4 && RCOLL_TYPE_COUNT <= 1 << 5 &&
@@ -56,7 +56,40 @@ static_assert(RCOLL_LABELS <= 1 << 5 && RCOLL_OP_USER < 1 << 4 && RCOLL_TYPE_COU
 /* The longest data that a signature has room for. */
 #define RCOLL_MOST_BYTES ((size_t)1 << 47)
 
-enum { RCOLL_SIGNATURE_TEXT = 96 };
+/* ---- Calls between two groups ---- */
+
+/* Their `root` is negative, and holds one of the two values below. */
+static inline bool rcoll_is_between(struct rcoll_signature signature)
+{
+    return signature.root < 0;
+}
+
+/* The root's group, and its index there or RCOLL_NO_ROOT. */
+static inline int32_t rcoll_root_between(bool in_second_group, int index)
+{
+    return ~((index + 1) * 2 + in_second_group);
+}
+
+/* The length of the second group's blocks, as far as it fits. `bytes` has that of the first. */
+static inline int32_t rcoll_bytes_between(size_t bytes)
+{
+    return ~(int32_t)(bytes < INT32_MAX ? bytes : INT32_MAX);
+}
+
+/* The other ranks of a root's group know only which collective it is, and that the root is one of them. This
+ * gives their signature, which is all that a history can hash. */
+static inline struct rcoll_signature rcoll_common_signature(struct rcoll_signature signature)
+{
+    if (!rcoll_is_between(signature) || signature.label >= RCOLL_LABELS ||
+        !rcoll_traits[signature.label].rooted)
+        return signature;
+    return (struct rcoll_signature){.label = signature.label,
+                                    .form = signature.form,
+                                    .type = RCOLL_BYTE,
+                                    .root = rcoll_root_between(~signature.root & 1, RCOLL_NO_ROOT)};
+}
+
+enum { RCOLL_SIGNATURE_TEXT = 128 };
 
 /* Such as "allreduce(37 x int32, sum)". */
 const char *rcoll_signature_text(struct rcoll_signature signature, char text[RCOLL_SIGNATURE_TEXT]);

@@ -68,6 +68,10 @@ struct rcoll_text rcoll_call_text(const struct rcoll_call_record *call)
     case RCOLL_CALL_SIGNAL:
         return text_of("signal_wait(signal %d, at least %" PRIu64 ") on %s", call->number, call->detail,
                        comm.text);
+    case RCOLL_CALL_PSEND:
+        return text_of("psend(%" PRIu64 " bytes to %s, %s) on %s", call->detail, peer.text, tag.text,
+                       comm.text);
+    case RCOLL_CALL_PRECV: return text_of("precv(from %s, %s) on %s", peer.text, tag.text, comm.text);
     case RCOLL_CALL_TASK: return comm;
     default: return text_of("nothing");
     }

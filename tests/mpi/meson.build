@@ -1,6 +1,6 @@
 mpi_ranks = executable('mpi_ranks',
   'aliases.c', 'collectives.c', 'communicators.c', 'datatypes.c', 'details.c', 'edges.c', 'errors.c',
-  'generalised.c',
+  'generalised.c', 'intercommunicators.c', 'partitioned.c',
   'growth.c', 'large_counts.c', 'many.c', 'messages.c', 'neighbors.c', 'queries.c', 'ranks.c', 'threads.c',
   dependencies: [mpi_dep, rcoll_dep, rank_support_dep, threads, dependency('dl')],
 )

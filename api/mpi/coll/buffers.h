@@ -10,11 +10,21 @@
     add_buffer(collective, side, access, buffer, count, find_type_of(count, type, #type), blocks, \
                NAMES(buffer, count, type), bytes)
 
+/* An intercommunicator has no such thing, so there it is left for the check of the buffer to refuse. */
 ALWAYS_INLINE bool in_place(struct collective *collective, enum side side, const void *buffer)
 {
-    if (buffer == MPI_IN_PLACE)
-        set_buffer(collective, side, RCOLL_IN_PLACE);
-    return buffer == MPI_IN_PLACE;
+    if (buffer != MPI_IN_PLACE || collective->comm->inter)
+        return false;
+    set_buffer(collective, side, RCOLL_IN_PLACE);
+    return true;
+}
+
+/* Reductions and alltoall natively are in place if their buffers are the same, except between two groups. */
+ALWAYS_INLINE bool same_or_apart(const struct collective *collective, size_t input_bytes, size_t output_bytes)
+{
+    const rcoll_call *call = &collective->call;
+    return !overlap(call->input, input_bytes, call->output, output_bytes) ||
+           (call->input == call->output && !collective->comm->inter) || refuse_overlap();
 }
 
 /* In place, the output holds the operands too. */
@@ -44,10 +54,11 @@ ALWAYS_INLINE bool own_block_in_place_or_apart(struct collective *collective, en
     const char *own = side == INPUT ? call->input : call->output;
     const char *all = side == INPUT ? call->output : call->input;
     const rcoll_block *blocks = side == INPUT ? call->output_blocks : call->input_blocks;
-    int rank = collective->comm->rank, size = collective->comm->size;
+    int rank = collective->comm->rank, size = collective->comm->peers;
     if (has_gaps(collective))
         return true;
-    if (call->bytes && own == add_offset(all, blocks ? blocks[rank].offset : rank * (MPI_Count)call->bytes)) {
+    if (call->bytes && !collective->comm->inter &&
+        own == add_offset(all, blocks ? blocks[rank].offset : rank * (MPI_Count)call->bytes)) {
         set_buffer(collective, side, RCOLL_IN_PLACE);
         return true;
     }

@@ -9,6 +9,11 @@
 static int submit_natively(const struct collective *collective, rcoll_form form, rcoll_request **request)
 {
     const struct gaps *input = collective->gaps[INPUT], *output = collective->gaps[OUTPUT];
+    const struct comm *comm = collective->comm;
+    if (comm->inter)
+        return rcoll_submit_between(&collective->call, comm->first_local + comm->first_peer,
+                                    collective->remote_bytes, input ? input->layouts : NULL,
+                                    output ? output->layouts : NULL, comm->native, form, request);
     if (!has_gaps(collective))
         return rcoll_submit(&collective->call, collective->comm->native, form, request);
     return rcoll_submit_layout(&collective->call, input ? input->layouts : NULL,
@@ -73,10 +78,27 @@ bool rcoll_mpi_collective_init(struct collective *collective, bool valid, MPI_In
     return submit_and_release(collective, valid && rcoll_mpi_info_check(info), RCOLL_PERSISTENT, request);
 }
 
+bool rcoll_mpi_collective_translate_root(struct collective *collective)
+{
+    const struct comm *comm = collective->comm;
+    int *root = &collective->call.root;
+    if (*root == MPI_ROOT)
+        *root = comm->first_local + comm->rank;
+    else if (*root == MPI_PROC_NULL)
+        *root = RCOLL_NO_ROOT;
+    else if (*root >= 0 && *root < comm->peers)
+        *root += comm->first_peer;
+    else
+        return FAIL(MPI_ERR_ROOT, "root is %d, but must be from 0 to %d, MPI_ROOT or MPI_PROC_NULL", *root,
+                    comm->peers - 1);
+    return true;
+}
+
 rcoll_block *rcoll_mpi_collective_blocks(struct collective *collective, enum side side)
 {
     const struct comm *comm = collective->comm;
-    int inputs = comm->size, outputs = comm->size;
+    int inputs = collective->call.collective == RCOLL_REDUCE_SCATTERV ? comm->size : comm->peers;
+    int outputs = comm->peers;
     if (collective->call.collective == RCOLL_NEIGHBORS) {
         inputs = comm->topology->destinations.live_count;
         outputs = comm->topology->sources.live_count;

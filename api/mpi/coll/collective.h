@@ -20,6 +20,7 @@ struct gaps {
 struct collective {
     rcoll_call call;
     struct comm *comm;
+    size_t remote_bytes;  /* on an intercommunicator; see rcoll_submit_between */
     struct gaps *gaps[2]; /* by side; NULL if it is contiguous */
     bool stages;          /* data with gaps is copied whole, and not packed as it moves */
     struct staging_buffer *staging;
@@ -37,6 +38,8 @@ bool rcoll_mpi_collective_start(struct collective *collective, bool valid, MPI_R
 bool rcoll_mpi_collective_init(struct collective *collective, bool valid, MPI_Info info,
                                MPI_Request *request);
 void rcoll_mpi_collective_release(struct collective *collective);
+/* Turns the root that was given for an intercommunicator into a native one. */
+bool rcoll_mpi_collective_translate_root(struct collective *collective);
 /* Room for the blocks of one side. */
 rcoll_block *rcoll_mpi_collective_blocks(struct collective *collective, enum side side);
 /* Makes the gaps of a side, with no layouts yet. */
@@ -51,6 +54,7 @@ ALWAYS_INLINE struct collective *cleared(struct collective *collective)
     collective->call = (rcoll_call){.struct_bytes = sizeof(rcoll_call)};
     collective->gaps[INPUT] = collective->gaps[OUTPUT] = NULL;
     collective->stages = false;
+    collective->remote_bytes = 0;
     collective->staging = NULL;
     collective->bound_op = NULL;
     collective->many_blocks = NULL;
@@ -71,7 +75,8 @@ ALWAYS_INLINE void stage_if_same(struct collective *collective, const void *send
 
 ALWAYS_INLINE bool run_blocking(struct collective *collective, bool valid)
 {
-    if (valid && !collective->staging && !collective->many_blocks && !has_gaps(collective))
+    if (valid && !collective->comm->inter && !collective->staging && !collective->many_blocks &&
+        !has_gaps(collective))
         return native_ok(rcoll_submit(&collective->call, collective->comm->native, RCOLL_BLOCKING, NULL));
     return rcoll_mpi_collective_run(collective, valid);
 }
@@ -79,25 +84,30 @@ ALWAYS_INLINE bool run_blocking(struct collective *collective, bool valid)
 ALWAYS_INLINE bool set_comm(struct collective *collective, rcoll_collective which, MPI_Comm comm)
 {
     collective->call.collective = which;
-    collective->comm = FIND_COMM(comm);
-    if (!collective->comm)
-        return false;
-    if (collective->comm->inter)
-        return FAIL(MPI_ERR_UNSUPPORTED_OPERATION,
-                    "rcoll does not support collectives on intercommunicators yet");
-    return true;
+    collective->comm = which == RCOLL_SCAN || which == RCOLL_EXSCAN ? FIND_INTRACOMM(comm) : FIND_COMM(comm);
+    return collective->comm != NULL;
 }
 
 ALWAYS_INLINE bool set_comm_and_root(struct collective *collective, rcoll_collective which, int root,
                                      MPI_Comm comm)
 {
     collective->call.root = root;
-    return set_comm(collective, which, comm) && IS_INDEX(MPI_ERR_ROOT, root, collective->comm->size);
+    if (!set_comm(collective, which, comm))
+        return false;
+    if (collective->comm->inter)
+        return rcoll_mpi_collective_translate_root(collective);
+    return IS_INDEX(MPI_ERR_ROOT, root, collective->comm->size);
 }
 
 ALWAYS_INLINE bool at_root(const struct collective *collective)
 {
-    return collective->comm->rank == collective->call.root;
+    return collective->comm->first_local + collective->comm->rank == collective->call.root;
+}
+
+/* It has given MPI_PROC_NULL as the root, so its other arguments mean nothing. */
+ALWAYS_INLINE bool has_no_part(const struct collective *collective)
+{
+    return collective->call.root == RCOLL_NO_ROOT;
 }
 
 /* Sets the operator, and returns the type by which to lay out its operands. */

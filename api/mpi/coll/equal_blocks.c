@@ -35,8 +35,8 @@ ALWAYS_INLINE bool describe_bcast(struct collective *collective, void *buffer, c
 {
     if (!set_comm_and_root(collective, RCOLL_BCAST, root, comm))
         return false;
-    return ADD_BUFFER(OUTPUT, at_root(collective) ? READ : WRITTEN, buffer, count, datatype, 1,
-                      &collective->call.bytes);
+    return has_no_part(collective) || ADD_BUFFER(OUTPUT, at_root(collective) ? READ : WRITTEN, buffer, count,
+                                                 datatype, 1, &collective->call.bytes);
 }
 
 COUNTED_ENTRY(MPI_Bcast, MPI_Bcast_c, void *buffer, count_type count, MPI_Datatype datatype, int root,
@@ -63,6 +63,20 @@ COUNTED_ENTRY(MPI_Bcast_init, MPI_Bcast_init_c, void *buffer, count_type count, 
     return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 
+/* For an allgather or alltoall on an intercommunicator, whose groups may have blocks of different lengths. */
+static bool exchange_between(struct collective *collective, const void *sendbuf, count_type sendcount,
+                             MPI_Datatype sendtype, int sent_blocks, void *recvbuf, count_type recvcount,
+                             MPI_Datatype recvtype)
+{
+    int peers = collective->comm->peers;
+    stage_if_same(collective, sendbuf, recvbuf);
+    if (!ADD_SENDBUF(sent_blocks, &collective->call.bytes) ||
+        !ADD_RECVBUF(WRITTEN, peers, &collective->remote_bytes))
+        return false;
+    return has_gaps(collective) || same_or_apart(collective, (size_t)sent_blocks * collective->call.bytes,
+                                                 (size_t)peers * collective->remote_bytes);
+}
+
 ALWAYS_INLINE bool gather_equal(struct collective *collective, const void *sendbuf, count_type sendcount,
                                 MPI_Datatype sendtype, void *recvbuf, count_type recvcount,
                                 MPI_Datatype recvtype)
@@ -84,9 +98,11 @@ ALWAYS_INLINE bool describe_gather(struct collective *collective, const void *se
 {
     if (!set_comm_and_root(collective, RCOLL_GATHER, root, comm))
         return false;
-    if (at_root(collective))
-        return gather_equal(collective, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype);
-    return ADD_SENDBUF(1, &collective->call.bytes);
+    if (!at_root(collective))
+        return has_no_part(collective) || ADD_SENDBUF(1, &collective->call.bytes);
+    if (collective->comm->inter)
+        return ADD_RECVBUF(WRITTEN, collective->comm->peers, &collective->call.bytes);
+    return gather_equal(collective, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype);
 }
 
 COUNTED_ENTRY(MPI_Gather, MPI_Gather_c, const void *sendbuf, count_type sendcount, MPI_Datatype sendtype,
@@ -124,6 +140,8 @@ ALWAYS_INLINE bool describe_allgather(struct collective *collective, const void 
 {
     if (!set_comm(collective, RCOLL_ALLGATHER, comm))
         return false;
+    if (collective->comm->inter)
+        return exchange_between(collective, sendbuf, sendcount, sendtype, 1, recvbuf, recvcount, recvtype);
     return gather_equal(collective, sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype);
 }
 
@@ -163,7 +181,9 @@ ALWAYS_INLINE bool describe_alltoall(struct collective *collective, const void *
 {
     if (!set_comm(collective, RCOLL_ALLTOALL, comm))
         return false;
-    int size = collective->comm->size;
+    int size = collective->comm->peers;
+    if (collective->comm->inter)
+        return exchange_between(collective, sendbuf, sendcount, sendtype, size, recvbuf, recvcount, recvtype);
     size_t sent;
     stage_if_same(collective, sendbuf, recvbuf);
     if (!ADD_RECVBUF(output_access(sendbuf), size, &collective->call.bytes))
@@ -173,7 +193,7 @@ ALWAYS_INLINE bool describe_alltoall(struct collective *collective, const void *
     if (!ADD_SENDBUF(size, &sent) || !check_same_length(sent, collective->call.bytes))
         return false;
     if (!has_gaps(collective))
-        return same_or_apart(&collective->call, (size_t)size * sent, (size_t)size * sent);
+        return same_or_apart(collective, (size_t)size * sent, (size_t)size * sent);
     return true;
 }
 
@@ -213,7 +233,9 @@ ALWAYS_INLINE bool describe_scatter(struct collective *collective, const void *s
     if (!set_comm_and_root(collective, RCOLL_SCATTER, root, comm))
         return false;
     if (!at_root(collective))
-        return ADD_RECVBUF(WRITTEN, 1, &collective->call.bytes);
+        return has_no_part(collective) || ADD_RECVBUF(WRITTEN, 1, &collective->call.bytes);
+    if (collective->comm->inter)
+        return ADD_SENDBUF(collective->comm->peers, &collective->call.bytes);
     size_t received;
     stage_if_same(collective, sendbuf, recvbuf);
     if (!ADD_SENDBUF(collective->comm->size, &collective->call.bytes))

@@ -18,13 +18,6 @@ static inline bool refuse_overlap(void)
     return FAIL(MPI_ERR_BUFFER, "sendbuf and recvbuf overlap; use separate buffers, or MPI_IN_PLACE");
 }
 
-/* For reductions and alltoall, which natively are in place if their buffers are the same. */
-ALWAYS_INLINE bool same_or_apart(const rcoll_call *call, size_t input_bytes, size_t output_bytes)
-{
-    return call->input == call->output || !overlap(call->input, input_bytes, call->output, output_bytes) ||
-           refuse_overlap();
-}
-
 /* Fails if one of the call's first `received` output blocks overlaps another, or one of its first `sent`
  * input blocks. Output block `unchanged` is left out; pass -1 to check them all. Takes linear time. */
 bool rcoll_mpi_blocks_are_apart(const rcoll_call *call, int sent, int received, int unchanged);

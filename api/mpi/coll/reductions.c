@@ -16,7 +16,7 @@ ALWAYS_INLINE bool reduce_to_all(struct collective *collective, const void *send
     if (!ADD_OPERANDS(INPUT, READ, sendbuf, count, blocks) ||
         !ADD_OPERANDS(OUTPUT, WRITTEN, recvbuf, count, 1))
         return false;
-    return same_or_apart(call, (size_t)blocks * call->bytes, call->bytes);
+    return same_or_apart(collective, (size_t)blocks * call->bytes, call->bytes);
 }
 
 ALWAYS_INLINE bool describe_allreduce(struct collective *collective, const void *sendbuf, void *recvbuf,
@@ -73,9 +73,13 @@ ALWAYS_INLINE bool describe_reduce(struct collective *collective, const void *se
 {
     if (!set_comm_and_root(collective, RCOLL_REDUCE, root, comm))
         return false;
-    if (at_root(collective))
+    if (has_no_part(collective))
+        return true;
+    if (at_root(collective) && !collective->comm->inter)
         return reduce_to_all(collective, sendbuf, recvbuf, count, 1, datatype, op);
     struct datatype *type = set_operator(collective, op, datatype);
+    if (at_root(collective))
+        return ADD_OPERANDS(OUTPUT, WRITTEN, recvbuf, count, 1);
     return ADD_OPERANDS(INPUT, READ, sendbuf, count, 1);
 }
 
@@ -237,7 +241,7 @@ ALWAYS_INLINE bool describe_reduce_scatter(struct collective *collective, const 
             return false;
     } else if (!ADD_OPERANDS(INPUT, READ, sendbuf, total, 1) ||
                !ADD_OPERANDS(OUTPUT, WRITTEN, recvbuf, recvcounts[collective->comm->rank], 1) ||
-               !same_or_apart(&collective->call, (size_t)total * size, collective->call.bytes)) {
+               !same_or_apart(collective, (size_t)total * size, collective->call.bytes)) {
         return false;
     }
     collective->call.bytes = blocks[collective->comm->rank].bytes;

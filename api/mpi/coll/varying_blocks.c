@@ -4,7 +4,7 @@
 static bool add_rank_blocks(struct collective *collective, enum side side, unsigned access,
                             const struct block_list *list)
 {
-    return add_blocks(collective, side, access, list, NULL, collective->comm->size);
+    return add_blocks(collective, side, access, list, NULL, collective->comm->peers);
 }
 
 static bool gather_varying(struct collective *collective, const void *sendbuf, count_type sendcount,
@@ -15,6 +15,8 @@ static bool gather_varying(struct collective *collective, const void *sendbuf, c
     if (!add_rank_blocks(collective, OUTPUT, output_access(sendbuf),
                          VARYING(recvbuf, recvcounts, displs, recvtype)))
         return false;
+    if (collective->comm->inter)
+        return true;
     size_t sent, mine = collective->call.bytes = collective->call.output_blocks[collective->comm->rank].bytes;
     if (in_place(collective, INPUT, sendbuf))
         return true;
@@ -32,7 +34,7 @@ static bool describe_gatherv(struct collective *collective, const void *sendbuf,
     if (at_root(collective))
         return gather_varying(collective, sendbuf, sendcount, sendtype, recvbuf, recvcounts, displs,
                               recvtype);
-    return ADD_SENDBUF(1, &collective->call.bytes);
+    return has_no_part(collective) || ADD_SENDBUF(1, &collective->call.bytes);
 }
 
 COUNTED_ENTRY(MPI_Gatherv, MPI_Gatherv_c, const void *sendbuf, count_type sendcount, MPI_Datatype sendtype,
@@ -72,7 +74,10 @@ static bool describe_allgatherv(struct collective *collective, const void *sendb
 {
     if (!set_comm(collective, RCOLL_ALLGATHERV, comm))
         return false;
-    return gather_varying(collective, sendbuf, sendcount, sendtype, recvbuf, recvcounts, displs, recvtype);
+    if (!gather_varying(collective, sendbuf, sendcount, sendtype, recvbuf, recvcounts, displs, recvtype))
+        return false;
+    return !collective->comm->inter ||
+           (ADD_SENDBUF(1, &collective->call.bytes) && own_block_in_place_or_apart(collective, INPUT));
 }
 
 COUNTED_ENTRY(MPI_Allgatherv, MPI_Allgatherv_c, const void *sendbuf, count_type sendcount,
@@ -114,10 +119,12 @@ static bool describe_scatterv(struct collective *collective, const void *sendbuf
     if (!set_comm_and_root(collective, RCOLL_SCATTERV, root, comm))
         return false;
     if (!at_root(collective))
-        return ADD_RECVBUF(WRITTEN, 1, &collective->call.bytes);
+        return has_no_part(collective) || ADD_RECVBUF(WRITTEN, 1, &collective->call.bytes);
     stage_if_same(collective, sendbuf, recvbuf);
     if (!add_rank_blocks(collective, INPUT, READ, VARYING(sendbuf, sendcounts, displs, sendtype)))
         return false;
+    if (collective->comm->inter)
+        return true;
     size_t received, mine = collective->call.bytes = collective->call.input_blocks[root].bytes;
     if (in_place(collective, OUTPUT, recvbuf))
         return true;
@@ -175,12 +182,17 @@ static bool is_block_in_place(const struct collective *collective, int rank)
 static bool all_to_all(struct collective *collective, const struct block_list *sent,
                        const struct block_list *received, bool is_in_place)
 {
-    int rank = collective->comm->rank, size = collective->comm->size;
+    int rank = collective->comm->rank, size = collective->comm->peers;
+    bool inter = collective->comm->inter;
+    if (is_in_place && inter)
+        return FAIL(MPI_ERR_BUFFER, "sendbuf is MPI_IN_PLACE, which is not allowed here");
     if (!add_rank_blocks(collective, OUTPUT, is_in_place ? READ | WRITTEN : WRITTEN, received))
         return false;
     if (!is_in_place) {
         if (!add_rank_blocks(collective, INPUT, READ, sent))
             return false;
+        if (inter)
+            return rcoll_mpi_collective_blocks_are_apart(collective, size, size, -1);
         /* A program that passes the same blocks for both sides means MPI_IN_PLACE. */
         is_in_place = true;
         for (int i = 0; i < size && is_in_place; i++)

@@ -31,21 +31,35 @@ void rcoll_mpi_comm_apply_hints(struct comm *comm, MPI_Info info)
     }
 }
 
-ENTRY(MPI_Comm_free, MPI_Comm *comm)
+/* A disconnection also waits until no rank has traffic left on the communicator. */
+static int give_up(MPI_Comm *comm, bool disconnects, const char *call)
 {
-    if (!NOT_NULL(comm))
-        return RAISE(NO_COMM);
-    struct comm *communicator = find_comm(*comm, "comm");
+    struct comm *communicator = NOT_NULL(comm) ? find_comm(*comm, "comm") : NULL;
     if (!communicator)
-        return RAISE(NO_COMM);
-    if (is_predefined(*comm))
-        return CHECKED(*comm, FAIL(MPI_ERR_COMM, "comm is %s, which cannot be freed",
-                                   *comm == MPI_COMM_WORLD ? "MPI_COMM_WORLD" : "MPI_COMM_SELF"));
+        return rcoll_mpi_raise(NO_COMM, call);
+    if (is_predefined(*comm)) {
+        rcoll_mpi_set_error(MPI_ERR_COMM, "comm is %s, which cannot be freed",
+                            *comm == MPI_COMM_WORLD ? "MPI_COMM_WORLD" : "MPI_COMM_SELF");
+        return rcoll_mpi_raise(*comm, call);
+    }
     if (!rcoll_mpi_comm_clear(communicator))
-        return RAISE(*comm);
+        return rcoll_mpi_raise(*comm, call);
+    if (disconnects && !(native_ok(rcoll_await_freed(communicator->native)) &&
+                         native_ok(rcoll_barrier(communicator->native))))
+        return rcoll_mpi_raise(*comm, call);
     release_comm(communicator);
     *comm = MPI_COMM_NULL;
     return MPI_SUCCESS;
+}
+
+ENTRY(MPI_Comm_free, MPI_Comm *comm)
+{
+    return give_up(comm, false, CALL_NAME);
+}
+
+ENTRY(MPI_Comm_disconnect, MPI_Comm *comm)
+{
+    return give_up(comm, true, CALL_NAME);
 }
 
 ENTRY(MPI_Comm_rank, MPI_Comm comm, int *rank)
