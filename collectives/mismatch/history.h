@@ -37,8 +37,9 @@ static inline void rcoll_history_begin_call(rcoll_comm *comm, struct rcoll_signa
     };
     history->entries[number % RCOLL_HISTORY_ENTRIES] =
         (struct rcoll_history_entry){signature.bits, signature.root, hash};
-    struct rcoll_signature common = rcoll_common_signature(signature);
-    history->hash = rcoll_mix(history->hash + (uint32_t)common.root, common.bits);
+    if (__builtin_expect(rcoll_is_between(signature), 0))
+        signature = rcoll_common_signature(signature);
+    history->hash = rcoll_mix(history->hash + (uint32_t)signature.root, signature.bits);
     history->running++;
 }
 

@@ -40,6 +40,17 @@ const char *rcoll_op_name(enum rcoll_op_code op)
     return op <= RCOLL_OP_USER ? names[op] : "?";
 }
 
+struct rcoll_signature rcoll_common_signature(struct rcoll_signature signature)
+{
+    if (!rcoll_is_between(signature) || signature.label >= RCOLL_LABELS ||
+        !rcoll_traits[signature.label].rooted)
+        return signature;
+    return (struct rcoll_signature){.label = signature.label,
+                                    .type = RCOLL_BYTE,
+                                    .form = signature.form,
+                                    .root = rcoll_root_between(~signature.root & 1, RCOLL_NO_ROOT)};
+}
+
 enum { ROOT_TEXT = 64 };
 
 /* Returns false, and clears `data`, if the rank knows no more than the root's group. */

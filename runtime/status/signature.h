@@ -78,16 +78,7 @@ static inline int32_t rcoll_bytes_between(size_t bytes)
 
 /* The other ranks of a root's group know only which collective it is, and that the root is one of them. This
  * gives their signature, which is all that a history can hash. */
-static inline struct rcoll_signature rcoll_common_signature(struct rcoll_signature signature)
-{
-    if (!rcoll_is_between(signature) || signature.label >= RCOLL_LABELS ||
-        !rcoll_traits[signature.label].rooted)
-        return signature;
-    return (struct rcoll_signature){.label = signature.label,
-                                    .form = signature.form,
-                                    .type = RCOLL_BYTE,
-                                    .root = rcoll_root_between(~signature.root & 1, RCOLL_NO_ROOT)};
-}
+struct rcoll_signature rcoll_common_signature(struct rcoll_signature signature);
 
 enum { RCOLL_SIGNATURE_TEXT = 128 };
 

@@ -135,7 +135,7 @@ CASE(five_ranks_form_intercommunicators)
         check_comm(made, odd ? "31" : "40", odd ? "40" : "31");
     MPI_Group local = group_of(mine), remote = group_of(theirs);
     MPI_Intercomm_create_from_groups(local, 1, remote, 1, "both", MPI_INFO_NULL, MPI_ERRORS_RETURN, &made);
-    CHECK_ERROR(MPI_Barrier(made), MPI_ERR_UNSUPPORTED_OPERATION, "MPI_Barrier");
+    CHECK_ERROR(MPI_Bcast(NULL, 0, MPI_INT, ranks, made), MPI_ERR_ROOT, "MPI_Bcast");
     check_comm(made, mine, theirs);
     check_comm(inter, mine, theirs);
     MPI_Comm_free(&side);

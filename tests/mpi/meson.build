@@ -9,3 +9,14 @@ test('mpi', executable('mpi_test', 'mpi_test.cpp', dependencies: [mpi_header_dep
   suite: 'sanitize-in-ci',
   timeout: 900,
 )
+test('mpi-between', executable('between_test', 'between_test.cpp', dependencies: test_support_dep),
+  depends: [mpi_ranks, rdmarun],
+  suite: 'sanitize-in-ci',
+  timeout: 900,
+)
+test('mpi-between-guests', in_guests,
+  args: ['--hosts', '2', '--', executable('between_guest_test', 'between_guest_test.cpp', dependencies: test_support_dep)],
+  depends: [mpi_ranks, rdmarun],
+  suite: 'rdma',
+  timeout: guest_timeout,
+)

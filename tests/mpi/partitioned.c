@@ -94,7 +94,7 @@ CASE(partitions_may_differ_between_the_sides)
 CASE(partitions_travel_as_soon_as_they_are_ready)
 {
     enum { PARTITIONS = 4, LONG = 50000 };
-    for (int each = 1; each <= LONG; each *= LONG) {
+    for (int each = 1; each <= LONG; each += LONG - 1) {
         int *out = ints(PARTITIONS * each), *in = ints(PARTITIONS * each);
         MPI_Request requests[2];
         MPI_Psend_init(out, PARTITIONS, each, MPI_INT, right, 0, WORLD, MPI_INFO_NULL, &requests[1]);
@@ -117,8 +117,6 @@ CASE(partitions_travel_as_soon_as_they_are_ready)
         }
         free(out);
         free(in);
-        if (each == LONG)
-            break;
     }
 }
 
@@ -269,30 +267,24 @@ CASE(special_partitions_go_on_unattended)
     MPI_Request_free(&both[1]);
 }
 
-static void withhold_a_partition(bool sender_waits)
-{
-    int data[2] = {0};
-    MPI_Request request;
-    if (rank == 0)
-        MPI_Psend_init(data, 2, 1, MPI_INT, 1, 9, WORLD, MPI_INFO_NULL, &request);
-    else
-        MPI_Precv_init(data, 2, 1, MPI_INT, 0, 9, WORLD, MPI_INFO_NULL, &request);
-    if (rank == 0 && !sender_waits) {
-        MPI_Request_free(&request);
-        return;
-    }
-    MPI_Start(&request);
-    if (rank == 0)
-        MPI_Pready(0, request);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
-}
-
 CASE(special_partition_is_never_ready)
 {
-    withhold_a_partition(true);
+    MPI_Request request;
+    MPI_Psend_init(shared.out, 2, 1, MPI_INT, right, 0, WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    MPI_Pready(0, request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
 CASE(special_partitioned_sender_finalizes)
 {
-    withhold_a_partition(false);
+    MPI_Request request;
+    if (rank == 0) {
+        MPI_Psend_init(shared.out, 2, 1, MPI_INT, 1, 0, WORLD, MPI_INFO_NULL, &request);
+        MPI_Request_free(&request);
+        return;
+    }
+    MPI_Precv_init(shared.in, 2, 1, MPI_INT, 0, 0, WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
