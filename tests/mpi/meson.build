@@ -1,6 +1,6 @@
 mpi_ranks = executable('mpi_ranks',
   'aliases.c', 'bindings.c', 'collectives.c', 'communicators.c', 'datatypes.c', 'details.c', 'edges.c', 'errors.c',
-  'generalised.c',
+  'generalised.c', 'intercommunicators.c', 'partitioned.c',
   'growth.c', 'large_counts.c', 'many.c', 'messages.c', 'neighbors.c', 'queries.c', 'ranks.c', 'threads.c',
   dependencies: [mpi_dep, rcoll_dep, rank_support_dep, threads, dependency('dl')],
 )
@@ -8,4 +8,15 @@ test('mpi', executable('mpi_test', 'mpi_test.cpp', dependencies: [mpi_header_dep
   depends: [mpi_ranks, rdmarun],
   suite: 'sanitize-in-ci',
   timeout: 900,
+)
+test('mpi-between', executable('between_test', 'between_test.cpp', dependencies: test_support_dep),
+  depends: [mpi_ranks, rdmarun],
+  suite: 'sanitize-in-ci',
+  timeout: 900,
+)
+test('mpi-between-guests', in_guests,
+  args: ['--hosts', '2', '--', executable('between_guest_test', 'between_guest_test.cpp', dependencies: test_support_dep)],
+  depends: [mpi_ranks, rdmarun],
+  suite: 'rdma',
+  timeout: guest_timeout,
 )
