@@ -52,6 +52,12 @@ rcoll_comm *rcoll_self(void);
 int rcoll_world_rank(const rcoll_comm *comm, int rank);
 /* *copy is set at once, and may be used when the request has completed. */
 int rcoll_comm_idup(rcoll_comm *comm, rcoll_comm **copy, rcoll_request **request);
+/* Returns the lowest rank of the world that shares a host with this rank of `comm`, or a negative code. */
+int rcoll_host_leader(const rcoll_comm *comm, int rank);
+/* Each communicator has one counter, which starts at 0 and lies at its rank 0. This adds to it atomically,
+ * and gives the value before. Rank 0 need not call, as its progress thread answers, but it must not have
+ * freed the communicator. */
+int rcoll_comm_fetch_add(rcoll_comm *comm, int64_t amount, int64_t *before);
 /* Joins two disjoint communicators, whose leaders meet on `bridge` with `tag`; those three arguments
  * count only at the leader. Each side keeps its order, and the side whose rank 0 is lower in the
  * world comes first. */
@@ -139,7 +145,7 @@ typedef struct rcoll_layout_part {
 /* An element is the parts in the order given, and elements lie `extent` bytes apart. The parts and their
  * inner layouts are copied. Layouts nest to any depth, and their size does not depend on `count` or `length`.
  *
- * These five functions may be called from any thread, and also before init and after finalize. */
+ * These six functions may be called from any thread, and also before init and after finalize. */
 int rcoll_layout_create(const rcoll_layout_part *parts, size_t part_count, ptrdiff_t extent,
                         rcoll_layout **layout);
 /* Sets *layout to NULL. Requests that use the layout, persistent ones too, keep it until they are gone. */
@@ -153,6 +159,10 @@ size_t rcoll_layout_bytes(const rcoll_layout *layout);
  * are then addresses. */
 int rcoll_pack(const void *data, const rcoll_layout *layout, size_t offset, void *packed, size_t bytes);
 int rcoll_unpack(void *data, const rcoll_layout *layout, size_t offset, const void *packed, size_t bytes);
+/* Lists where such a range lies, in order, as parts with no inner layout. Their offsets count from the first
+ * element. *count and *bytes are the most that may be listed, and become what was. */
+int rcoll_layout_list(const rcoll_layout *layout, size_t offset, size_t *bytes, rcoll_layout_part *parts,
+                      size_t *count);
 
 typedef enum rcoll_form { RCOLL_BLOCKING, RCOLL_NONBLOCKING, RCOLL_PERSISTENT } rcoll_form;
 

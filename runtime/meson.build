@@ -65,6 +65,7 @@ runtime_sources = base_sources + status_sources + files(
   'message/queues.c',
   'message/thread.c',
   'comm/comm.c',
+  'comm/counter.c',
   'request/request.c',
   'request/task.c',
   'request/test_loop.c',

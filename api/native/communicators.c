@@ -3,6 +3,7 @@
 
 #include "collectives/exec/submit.h"
 #include "runtime/base/ranks.h"
+#include "runtime/comm/counter.h"
 #include "runtime/p2p/p2p.h"
 
 #include <limits.h>
@@ -328,6 +329,13 @@ int rcoll_comm_free(rcoll_comm *comm)
 static struct rcoll_name printable_name(const char *text)
 {
     struct rcoll_name name = {""};
+    /* Loading a locale takes many system calls, and files rename their communicator at every other call. */
+    size_t plain = 0;
+    for (; plain < sizeof name.text - 1 && text[plain] >= ' ' && text[plain] <= '~'; plain++)
+        name.text[plain] = text[plain];
+    if (!text[plain])
+        return name;
+    name = (struct rcoll_name){""};
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
     locale_t programs_own = uselocale(utf8);
     for (size_t used = 0, length; text[used]; used += length) {
@@ -359,6 +367,17 @@ int rcoll_comm_set_name(rcoll_comm *comm, const char *name)
     return rcoll_leave(RCOLL_OK);
 }
 
+int rcoll_comm_fetch_add(rcoll_comm *comm, int64_t amount, int64_t *before)
+{
+    int rc = rcoll_check_comm(comm);
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_given(before, "before");
+    if (rc < 0)
+        return rc;
+    rcoll_enter();
+    return rcoll_leave(rcoll_comm_counter_add(comm, amount, before));
+}
+
 /* ---- Queries ---- */
 
 int rcoll_rank(const rcoll_comm *comm)
@@ -385,6 +404,12 @@ const char *rcoll_host(const rcoll_comm *comm, int rank)
 {
     int peer = rcoll_world_rank(comm, rank);
     return peer < 0 ? NULL : rcoll_hostname(peer);
+}
+
+int rcoll_host_leader(const rcoll_comm *comm, int rank)
+{
+    int peer = rcoll_world_rank(comm, rank);
+    return peer < 0 ? peer : rcoll_job.members[peer].host;
 }
 
 const char *rcoll_path(const rcoll_comm *comm, int rank)

@@ -51,9 +51,7 @@ int rcoll_check_elements(const void *data, size_t count, const rcoll_layout *lay
     return rcoll_check_given(buffer->base, "data");
 }
 
-/* Describes as many elements as a range of packed bytes reaches into. */
-static int check_range(const void *data, const rcoll_layout *layout, size_t offset, const void *packed,
-                       size_t bytes, struct rcoll_buffer *buffer)
+static int check_limit(const rcoll_layout *layout, size_t offset, size_t bytes)
 {
     size_t each = rcoll_layout_bytes(layout);
     size_t most = each ? RCOLL_MOST_BYTES / each * each : 0;
@@ -61,9 +59,19 @@ static int check_range(const void *data, const rcoll_layout *layout, size_t offs
         return rcoll_fail(RCOLL_ERR_ARGUMENT,
                           "%zu bytes at offset %zu are asked for, but the layout's packed bytes end at %zu",
                           bytes, offset, most);
-    int rc = bytes > 0 ? rcoll_check_given(packed, "packed") : RCOLL_OK;
+    return RCOLL_OK;
+}
+
+/* Describes as many elements as a range of packed bytes reaches into. */
+static int check_range(const void *data, const rcoll_layout *layout, size_t offset, const void *packed,
+                       size_t bytes, struct rcoll_buffer *buffer)
+{
+    int rc = check_limit(layout, offset, bytes);
+    if (rc == RCOLL_OK && bytes > 0)
+        rc = rcoll_check_given(packed, "packed");
     if (rc < 0)
         return rc;
+    size_t each = rcoll_layout_bytes(layout);
     return rcoll_check_elements(data, bytes > 0 ? rcoll_divide_up(offset + bytes, each) : 0, layout, buffer);
 }
 
@@ -83,4 +91,45 @@ int rcoll_unpack(void *data, const rcoll_layout *layout, size_t offset, const vo
     if (rc == RCOLL_OK && buffer.bytes > 0)
         rcoll_buffer_write(&buffer, offset, packed, bytes);
     return rc;
+}
+
+static void list_runs(const rcoll_layout *layout, size_t offset, size_t *bytes, rcoll_layout_part *parts,
+                      size_t *count)
+{
+    const struct rcoll_buffer buffer = {.bytes = offset + *bytes, .layout = layout};
+    size_t done = 0, listed = 0;
+    while (done < *bytes && listed < *count) {
+        struct rcoll_strided_run runs[64];
+        size_t found = rcoll_min(RCOLL_LENGTH(runs), *count - listed);
+        done += rcoll_buffer_runs(&buffer, offset + done, *bytes - done, runs, &found);
+        for (const struct rcoll_strided_run *run = runs; run < runs + found; run++)
+            parts[listed++] = (rcoll_layout_part){(ptrdiff_t)run->offset, run->count, (ptrdiff_t)run->stride,
+                                                  run->bytes, NULL};
+    }
+    *bytes = done;
+    *count = listed;
+}
+
+int rcoll_layout_list(const rcoll_layout *layout, size_t offset, size_t *bytes, rcoll_layout_part *parts,
+                      size_t *count)
+{
+    int rc = rcoll_check_given(bytes, "bytes");
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_given(parts, "parts");
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_given(count, "count");
+    if (rc == RCOLL_OK)
+        rc = check_limit(layout, offset, *bytes);
+    if (rc < 0)
+        return rc;
+    if (*bytes == 0 || *count == 0) {
+        *bytes = *count = 0;
+    } else if (layout && !rcoll_layout_is_contiguous(layout, 2)) {
+        list_runs(layout, offset, bytes, parts, count);
+    } else {
+        uintptr_t first = layout ? layout->root.offset : 0;
+        *parts = (rcoll_layout_part){.offset = (ptrdiff_t)(first + offset), .count = 1, .length = *bytes};
+        *count = 1;
+    }
+    return RCOLL_OK;
 }

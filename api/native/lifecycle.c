@@ -5,6 +5,7 @@
 #include "collectives/exec/submit.h"
 #include "collectives/select/tuning.h"
 #include "runtime/base/settings.h"
+#include "runtime/comm/counter.h"
 #include "runtime/job/limits.h"
 #include "runtime/memory/memory.h"
 #include "runtime/request/request.h"
@@ -69,6 +70,7 @@ static int open_layers(rcoll_threads level)
     if (rc < 0)
         return rc;
     rcoll_comms_open(&rcoll_collective_hooks);
+    rcoll_comm_counters_open();
     rcoll_requests_open();
     rcoll_windows_open();
     rcoll_watchdog_open();

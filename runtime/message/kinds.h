@@ -19,6 +19,8 @@ enum rcoll_kind {
     RCOLL_KIND_SUBTREE_DONE,
     RCOLL_KIND_CANCEL,
     RCOLL_KIND_CANCEL_REPLY,
+    RCOLL_KIND_FETCH_ADD, /* these two serve a communicator's counter */
+    RCOLL_KIND_FETCH_ADD_REPLY,
     RCOLL_KIND_HISTORY_QUERY, /* these three find ranks that disagree about their collectives */
     RCOLL_KIND_HISTORY_REPLY,
     RCOLL_KIND_FINAL_HISTORY,
