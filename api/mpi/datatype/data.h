@@ -102,7 +102,8 @@ static inline void unpack(const struct data *data, const void *packed)
 
 /* To and from the portable representation "external32". */
 bool rcoll_mpi_pack_external(const struct data *data, void *packed);
-bool rcoll_mpi_unpack_external(const struct data *data, const void *packed);
+/* There may be fewer `bytes` than the data takes, but they must end with a basic element. */
+bool rcoll_mpi_unpack_external(const struct data *data, const void *packed, MPI_Count bytes);
 
 /* ---- Staging buffers ----
  *

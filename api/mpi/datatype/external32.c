@@ -1,6 +1,8 @@
 /* The portable representation "external32": big-endian, with fixed sizes and IEEE formats. */
 #include "api/mpi/datatype/data.h"
 
+#include "runtime/base/numbers.h"
+
 #include <float.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +14,7 @@ typedef __float128 quadruple;
 #endif
 
 struct cursor {
-    unsigned char *packed;
+    unsigned char *packed, *end;
     bool unpacking;
 };
 
@@ -50,11 +52,16 @@ static void convert_long_double(struct cursor *cursor, void *number)
         memcpy(number, &value, sizeof value);
 }
 
-static void convert_leaf(struct cursor *cursor, const struct datatype *type, char *at)
+static size_t numbers_in(const struct datatype *type)
 {
     bool complex =
         type->family == FAMILY_COMPLEX || type->handle == MPI_COMPLEX4 || type->handle == MPI_COMPLEX32;
-    size_t numbers = complex ? 2 : 1, bytes = (size_t)type->size / numbers;
+    return complex ? 2 : 1;
+}
+
+static void convert_leaf(struct cursor *cursor, const struct datatype *type, char *at)
+{
+    size_t numbers = numbers_in(type), bytes = (size_t)type->size / numbers;
     for (size_t i = 0; i < numbers; i++, at += bytes) {
         if (type->arithmetic == RCOLL_LONG_DOUBLE || type->arithmetic == RCOLL_LONG_DOUBLE_COMPLEX)
             convert_long_double(cursor, at);
@@ -62,6 +69,38 @@ static void convert_leaf(struct cursor *cursor, const struct datatype *type, cha
             convert_bytes(cursor, (unsigned char *)at, bytes, (size_t)type->external_size / numbers,
                           type->arithmetic == RCOLL_INT64);
     }
+}
+
+/* For numbers that only change their byte order. Where `bytes` is a constant, a number takes one swap. */
+ALWAYS_INLINE void reorder(unsigned char *to, const unsigned char *from, size_t count, size_t bytes)
+{
+    for (size_t i = 0; i < count; i++, to += bytes, from += bytes) {
+        uint64_t number = 0;
+        memcpy(&number, from, bytes);
+        if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
+            number = __builtin_bswap64(number) >> (64 - 8 * bytes);
+        memcpy(to, &number, bytes);
+    }
+}
+
+/* Converts as many of `count` elements of a basic type as the packed data has. */
+static void convert_leaves(struct cursor *cursor, const struct datatype *type, char *at, MPI_Count count)
+{
+    size_t external = (size_t)type->external_size;
+    size_t elements = rcoll_min((size_t)count, (size_t)(cursor->end - cursor->packed) / external);
+    size_t numbers = elements * numbers_in(type), bytes = (size_t)type->size / numbers_in(type);
+    if (type->size != type->external_size || (bytes != 4 && bytes != 8)) {
+        for (size_t i = 0; i < elements; i++)
+            convert_leaf(cursor, type, at + i * (size_t)type->size);
+        return;
+    }
+    unsigned char *to = cursor->unpacking ? (unsigned char *)at : cursor->packed;
+    const unsigned char *from = cursor->unpacking ? cursor->packed : (unsigned char *)at;
+    if (bytes == 4)
+        reorder(to, from, numbers, 4);
+    else
+        reorder(to, from, numbers, 8);
+    cursor->packed += elements * external;
 }
 
 /* The elements of a type that remain to be converted, and the place within the first of them. */
@@ -82,7 +121,7 @@ static bool convert(struct cursor *cursor, const struct data *data)
         return false;
     size_t height = 0;
     stack[height++] = (struct frame){.type = data->type, .base = data->base, .count = data->count};
-    while (height > 0) {
+    while (height > 0 && cursor->packed < cursor->end) {
         struct frame *top = &stack[height - 1];
         const struct datatype *type = top->type;
         if (top->block < type->block_count) {
@@ -92,8 +131,11 @@ static bool convert(struct cursor *cursor, const struct data *data)
                 stack[height++] = (struct frame){.type = block->type, .base = base, .count = block->count};
             continue;
         }
-        if (type->block_count == 0)
-            convert_leaf(cursor, type, top->base);
+        if (type->block_count == 0) {
+            convert_leaves(cursor, type, top->base, top->count);
+            height--;
+            continue;
+        }
         top->block = 0;
         if (++top->repeat < type->repeats)
             continue;
@@ -108,10 +150,12 @@ static bool convert(struct cursor *cursor, const struct data *data)
 
 bool rcoll_mpi_pack_external(const struct data *data, void *packed)
 {
-    return convert(&(struct cursor){packed, false}, data);
+    unsigned char *end = (unsigned char *)add_offset(packed, data->count * data->type->external_size);
+    return convert(&(struct cursor){packed, end, false}, data);
 }
 
-bool rcoll_mpi_unpack_external(const struct data *data, const void *packed)
+bool rcoll_mpi_unpack_external(const struct data *data, const void *packed, MPI_Count bytes)
 {
-    return convert(&(struct cursor){(unsigned char *)packed, true}, data);
+    unsigned char *end = (unsigned char *)add_offset(packed, bytes);
+    return convert(&(struct cursor){(unsigned char *)packed, end, true}, data);
 }

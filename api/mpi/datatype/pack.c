@@ -101,7 +101,7 @@ COUNTED_ENTRY(MPI_Unpack_external, MPI_Unpack_external_c, const char datarep[], 
     if (!is_external32(datarep) || !FIND_DATA(&data, outbuf, outcount, datatype) || !NOT_NULL(position) ||
         !packed_size(outcount, datatype, true, &bytes) || !holds(inbuf, insize, *position, bytes))
         return RAISE(NO_COMM);
-    if (!rcoll_mpi_unpack_external(&data, add_offset(inbuf, *position)))
+    if (!rcoll_mpi_unpack_external(&data, add_offset(inbuf, *position), bytes))
         return RAISE(NO_COMM);
     *position += bytes;
     return MPI_SUCCESS;
