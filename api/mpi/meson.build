@@ -6,6 +6,7 @@
 #   topo/      process topologies
 #   coll/      collectives and reduction operators
 #   rma/       windows
+#   io/        files
 # core/entry.h says how to add a function.
 
 mpi_arguments = ['-fno-plt']
@@ -16,6 +17,7 @@ counted_sources = files(
   'p2p/send_recv.c',
   'coll/equal_blocks.c', 'coll/neighbors.c', 'coll/reductions.c', 'coll/varying_blocks.c',
   'rma/accesses.c', 'rma/memory.c',
+  'io/read_write.c',
 )
 large_count_calls = static_library('mpi_large_counts', counted_sources,
   c_args: mpi_arguments + ['-DLARGE_COUNTS_BUILD=1'],
@@ -35,6 +37,8 @@ libmpi_abi = shared_library('mpi_abi', counted_sources,
   'topo/cartesian.c', 'topo/dims.c', 'topo/distributed_graph.c', 'topo/graph.c', 'topo/topology.c',
   'coll/collective.c', 'coll/op.c', 'coll/overlap.c',
   'rma/epochs.c', 'rma/window.c',
+  'io/access.c', 'io/aggregation.c', 'io/agreement.c', 'io/datarep.c', 'io/file.c', 'io/hints.c',
+  'io/independent.c', 'io/management.c', 'io/open.c', 'io/pointers.c', 'io/view.c',
   'bindings.c', 'init.c', 'removed.c', unsupported_calls,
   c_args: mpi_arguments + ['-DLARGE_COUNTS_BUILD=0'],
   link_whole: large_count_calls,
