@@ -1,5 +1,6 @@
 mpi_ranks = executable('mpi_ranks',
   'aliases.c', 'collectives.c', 'communicators.c', 'datatypes.c', 'details.c', 'edges.c', 'errors.c',
+  'file_faults.c', 'file_support.c', 'files.c',
   'generalised.c',
   'growth.c', 'large_counts.c', 'many.c', 'messages.c', 'neighbors.c', 'queries.c', 'ranks.c', 'threads.c',
   dependencies: [mpi_dep, rcoll_dep, rank_support_dep, threads, dependency('dl')],
@@ -9,3 +10,9 @@ test('mpi', executable('mpi_test', 'mpi_test.cpp', dependencies: [mpi_header_dep
   suite: 'sanitize-in-ci',
   timeout: 900,
 )
+
+files_test = executable('files_test', 'files_test.cpp', dependencies: test_support_dep)
+test('files', files_test, args: '--gtest_filter=Files.*', depends: [mpi_ranks, rdmarun], suite: 'sanitize-in-ci',
+  timeout: 300)
+test('files-rdma', in_guests, args: ['--hosts', '2', '--', files_test, '--gtest_filter=FilesInGuests.*'],
+  depends: [mpi_ranks, rdmarun], suite: 'rdma', timeout: guest_timeout)
