@@ -17,7 +17,8 @@ FORTRAN_TYPES = {**dict.fromkeys(HANDLES, "MPI_Fint"), **dict.fromkeys(STRINGS, 
                  "attribute": "MPI_Aint", "state": "MPI_Aint", "int_attribute": "MPI_Fint",
                  "int_state": "MPI_Fint", "int_aint": "MPI_Fint", "pointer": "void *"}
 # The arguments that Fortran lacks, with which the C call starts.
-OMITTED = {"MPI_Init": ["NULL", "NULL"], "MPI_Init_thread": ["NULL", "NULL"], "MPI_Info_create_env": ["0", "NULL"]}
+OMITTED = {"MPI_Init": ["NULL", "NULL"], "MPI_Init_thread": ["NULL", "NULL"],
+           "MPI_Info_create_env": ["0", "NULL"]}
 LENGTHS = {"PEERS": "rcoll_fortran_peers(comm_c)", "INDEGREE": "rcoll_fortran_degree(comm_c, false)",
            "OUTDEGREE": "rcoll_fortran_degree(comm_c, true)"}
 AT_ROOT = "rcoll_fortran_is_root(comm_c, *root)"
@@ -58,7 +59,8 @@ def convert_array(argument: Argument, body: Body) -> str:
     value = (f"{name}[i]" if kind not in HANDLES else null_handle(kind) if argument.direction == "out"
              else f"{converter(kind, 'f2c')}({name}[i])")
     body.before += [f"MPI_Count {name}_count = {length};",
-                    f"{argument.c_type} *{name}_c = rcoll_fortran_take(&scratch, {name}_count, sizeof *{name}_c);",
+                    f"{argument.c_type} *{name}_c = "
+                    f"rcoll_fortran_take(&scratch, {name}_count, sizeof *{name}_c);",
                     f"{each} {name}_c[i] = {value};"]
     if argument.direction != "in":
         changed = f"{name}_c[i] {'!=' if argument.direction == 'out' else '=='} {null_handle(kind)}"
@@ -73,7 +75,8 @@ def convert_returned_string(function: Function, argument: Argument, body: Body) 
     found = "code == MPI_SUCCESS" + " && flag_c" * bool(function.first("logical"))
     body.before += [f"int {name}_room = {'*' * bool(given)}{length};",
                     f"char *{name}_c = rcoll_fortran_take(&scratch, {name}_room + 1LL, 1);"]
-    body.after.append(f"if ({found} && {name}_room > 0) rcoll_fortran_put_string({name}, {name}_len, {name}_c);")
+    body.after.append(f"if ({found} && {name}_room > 0) "
+                      f"rcoll_fortran_put_string({name}, {name}_len, {name}_c);")
     if given and given.direction == "inout":
         body.before.append(f"int {length}_c = {name}_room + ({name}_room > 0 && {name}_room < INT_MAX);")
         body.passed[-1] = f"&{length}_c"
@@ -129,8 +132,9 @@ def convert(function: Function, argument: Argument, body: Body) -> str:
     if is_detached(argument):
         body.after.append(f"if (code == MPI_SUCCESS && *{name} == MPI_BUFFER_AUTOMATIC) "
                           f"*{name} = &f08_buffer_automatic;")
-    by_value = argument.direction == "in" and not (argument.is_array or argument.is_callback or "state" in kind)
-    return "*" * by_value + name
+    if argument.direction != "in" or argument.is_array or argument.is_callback or kind.endswith("state"):
+        return name
+    return "*" + name
 
 
 def parameters(function: Function, choice: str = "void") -> list[tuple[str, str]]:
@@ -169,7 +173,8 @@ def define_sections(function: Function, name: str, inner: str) -> None:
     names = [argument.name for argument in function.arguments]
     passed = {name: name for _, name in parameters(function)} | {"ierror": "&code"}
     makes_request = "request" in names and not is_partitioned(function)
-    has_own_types = not is_partitioned(function) and bool({"dest", "source", "message", "fh", "win"} & {*names})
+    is_collective = not {"dest", "source", "message", "fh", "win"} & {*names}
+    has_own_types = not is_collective and not is_partitioned(function)
     lines = ["struct sections sections = {0};"]
     for place, buffer in enumerate(function.arguments):
         if buffer.kind not in CHOICES:
@@ -182,14 +187,15 @@ def define_sections(function: Function, name: str, inner: str) -> None:
             passed[buffer.name] = f"{buffer.name}->base"  # It is one element, or only its address counts.
         elif buffer.kind == "buffer" and count and has_own_types:
             datatype = next(argument.name for argument in later if argument.kind == "datatype")
-            lines.append(f"struct described {buffer.name}_c = rcoll_fortran_describe(&sections, {buffer.name}, "
-                         f"{usage}, *{count.name}, *{datatype});")
+            lines.append(f"struct described {buffer.name}_c = rcoll_fortran_describe(&sections, "
+                         f"{buffer.name}, {usage}, *{count.name}, *{datatype});")
             passed |= {buffer.name: f"{buffer.name}_c.address", datatype: f"&{buffer.name}_c.datatype",
                        count.name: f"&({count.c_type}){{({count.c_type}){buffer.name}_c.count}}"}
         else:
             passed[buffer.name] = f"rcoll_fortran_contiguous(&sections, {buffer.name}, {usage})"
+    request = "request" if makes_request else "NULL"
     lines += ["MPI_Fint code;", f"{inner}({', '.join(passed.values())});",
-              f"rcoll_fortran_close_sections(&sections, code, {'request' if makes_request else 'NULL'}, ierror);"]
+              f"rcoll_fortran_close_sections(&sections, code, {request}, ierror);"]
     define("void", name, parameters(function, "const struct descriptor"), lines)
 
 

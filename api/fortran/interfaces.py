@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,8 +39,9 @@ PREDEFINED_CALLBACKS = {
     "MPI_CONVERSION_FN_NULL": "MPI_Datarep_conversion_function",
     **{f"MPI_{owner.upper()}_{name}_FN": f"MPI_{owner}_{job}_attr_function" for owner in OWNERS
        for name, job in (("NULL_COPY", "copy"), ("DUP", "copy"), ("NULL_DELETE", "delete"))}}
-PREDEFINED_KEYS = ["MPI_" + name for name in "TAG_UB IO HOST WTIME_IS_GLOBAL APPNUM LASTUSEDCODE UNIVERSE_SIZE "
-                   "WIN_BASE WIN_DISP_UNIT WIN_SIZE WIN_CREATE_FLAVOR WIN_MODEL".split()]
+PREDEFINED_KEYS = """MPI_TAG_UB MPI_IO MPI_HOST MPI_WTIME_IS_GLOBAL MPI_APPNUM
+    MPI_LASTUSEDCODE MPI_UNIVERSE_SIZE MPI_WIN_BASE MPI_WIN_DISP_UNIT MPI_WIN_SIZE MPI_WIN_CREATE_FLAVOR
+    MPI_WIN_MODEL""".split()
 
 # arguments.h has the C side of these two. The first must suit both source forms.
 SPECIAL_ARGUMENTS = """\
@@ -121,7 +123,7 @@ def header() -> list[str]:
     for function in procedures():
         for name in (function.name, "P" + function.name) if function.returns != "error" else ():
             lines += [f"{result_type(function)} {name}", f"external {name}"]
-    return ["! The MPI constants for Fortran, in fixed or free source form."] + [" " * 6 + line for line in lines]
+    return ["! MPI's constants, for fixed or free source form."] + [" " * 6 + line for line in lines]
 
 
 # ---- Interfaces ----
@@ -137,22 +139,30 @@ def fortran_type(argument: Argument, f08: bool) -> str:
         return INTEGERS["MPI_Aint"]
     if kind in STRINGS:
         return "character(len=*)"
-    return {"logical": "logical", "int_aint": "integer"}.get(kind) or INTEGERS.get(argument.c_type, "integer")
+    if kind == "logical":
+        return kind
+    return "integer" if kind == "int_aint" else INTEGERS.get(argument.c_type, "integer")
+
+
+def unchecked(name: str) -> str:
+    """A choice buffer of the mpi module, which is passed as it would be with no interface."""
+    return f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\ntype(*) :: {name}(*)"
 
 
 def declare(function: Function, argument: Argument, f08: bool) -> str:
     name, kind = argument.name, argument.kind
     if not f08 and (kind in CHOICES or is_detached(argument)):
-        return f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\ntype(*) :: {name}(*)"
+        return unchecked(name)
     if kind in CHOICES:
-        read_only = argument.direction == "in" and name != "location"
-        return f"type(*){', intent(in)' * read_only}{', asynchronous' * ('keeps' in function.marks)} :: {name}(..)"
-    shape = {"ranges": ["3"], "string_lists": ["count"], "status": [] if f08 else ["MPI_STATUS_SIZE"]}.get(kind, [])
-    shape = shape + ["*"] * (argument.is_array or kind == "strings")
+        intent = ", intent(in)" * (argument.direction == "in" and name != "location")
+        return f"type(*){intent}{', asynchronous' * ('keeps' in function.marks)} :: {name}(..)"
+    rows = {"ranges": ["3"], "string_lists": ["count"], "status": [] if f08 else ["MPI_STATUS_SIZE"]}
+    shape = rows.get(kind, []) + ["*"] * (argument.is_array or kind == "strings")
     # The older bindings have no intents, and an output that may be a special argument cannot have one.
-    may_be_special = argument.direction == "out" and (kind in ("status", "weights") or name == "array_of_errcodes")
-    intent = f", intent({argument.direction})" * (f08 and not argument.is_callback and not may_be_special)
-    return f"{fortran_type(argument, f08)}{intent} :: {name}" + f"({', '.join(shape)})" * bool(shape)
+    may_be_special = kind in ("status", "weights") or name == "array_of_errcodes"
+    has_intent = f08 and not argument.is_callback and not (may_be_special and argument.direction == "out")
+    attributes = fortran_type(argument, f08) + f", intent({argument.direction})" * has_intent
+    return f"{attributes} :: {name}" + f"({', '.join(shape)})" * bool(shape)
 
 
 def interface(name: str, arguments: list[str], declarations: list[str], result: str = "") -> list[str]:
@@ -181,9 +191,11 @@ def callback_interfaces() -> list[str]:
     lines = []
     for callback in (read_row(row, {}) for row in CALLBACKS):
         for large in (False, True) if callback.first("count") else (False,):
-            declarations = [f"{fortran_type(replace(a, large=large), True)}{', value' * (a.kind == 'pointer')} "
-                            f":: {a.name}" for a in callback.arguments]
-            lines += interface(callback.name + "_c" * large, [a.name for a in callback.arguments], declarations)
+            names = [argument.name for argument in callback.arguments]
+            declarations = [fortran_type(replace(argument, large=large), True)
+                            + ", value" * (argument.kind == "pointer") + f" :: {argument.name}"
+                            for argument in callback.arguments]
+            lines += interface(callback.name + "_c" * large, names, declarations)
     predefined = {**PREDEFINED_CALLBACKS, "MPI_CONVERSION_FN_NULL_C": "MPI_Datarep_conversion_function_c"}
     return ["abstract interface", *lines, "end interface",
             *(f"procedure({kind}) :: {name}" for name, kind in predefined.items())]
@@ -195,7 +207,7 @@ def extra_interfaces(f08: bool) -> list[str]:
     lines = block("MPI_Sizeof", "MPI_Sizeof_f08ts", interface(
         "MPI_Sizeof_f08ts", ["x", "size", "ierror"], ["type(*) :: x(..)", "integer :: size", ierror]))
     name = "MPI_F_sync_reg" + "_f08ts" * f08
-    buffer = "type(*), asynchronous :: buf(..)" if f08 else "!GCC$ ATTRIBUTES NO_ARG_CHECK :: buf\ntype(*) :: buf(*)"
+    buffer = "type(*), asynchronous :: buf(..)" if f08 else unchecked("buf")
     lines += block("MPI_F_sync_reg" * f08, name, interface(name, ["buf"], [buffer]))
     statuses = ["integer :: f_status(MPI_STATUS_SIZE)", "type(MPI_Status) :: f08_status", ierror]
     for generic, order in (("MPI_Status_f2f08", ["f_status", "f08_status"]),
@@ -208,11 +220,11 @@ def extra_interfaces(f08: bool) -> list[str]:
 # ---- Modules ----
 
 
-def module(name: str, lines: list[str], procedures_inside: list[str] = []) -> list[str]:
+def module(name: str, lines: list[str], inside: Sequence[str] = ()) -> list[str]:
     """What it takes from iso_c_binding stays private, so that it cannot clash with a program's names."""
     return [f"module {name}", *["use mpi_f08_types"] * (name != "mpi_f08_types"),
             "use, intrinsic :: iso_c_binding, only: c_int, c_ptr", "implicit none", "private :: c_int, c_ptr",
-            *lines, *["contains"] * bool(procedures_inside), *procedures_inside, "end module"]
+            *lines, *["contains"] * bool(inside), *inside, "end module"]
 
 
 def types_module() -> list[str]:
@@ -225,7 +237,8 @@ def types_module() -> list[str]:
     for kind, handle in HANDLES.items():
         lines += [f"type, bind(c) :: {handle}", "integer(c_int) :: MPI_VAL", "end type"]
         for operator, name in (("==", f"mpi_{kind}_eq"), ("/=", f"mpi_{kind}_neq")):
-            lines += [f"interface operator({operator})", f"procedure {name}", "end interface", f"private :: {name}"]
+            lines += [f"interface operator({operator})", f"procedure {name}", "end interface",
+                      f"private :: {name}"]
             inside += [f"elemental logical function {name}(a, b)", f"type({handle}), intent(in) :: a, b",
                        f"{name} = a%MPI_VAL {operator} b%MPI_VAL", "end function"]
     return module("mpi_f08_types", lines, inside)
@@ -247,7 +260,7 @@ def f08_module() -> list[str]:
     lines += callback_interfaces() + extra_interfaces(True)
     for function in filter(f08_name, procedures()):
         name, generic = f08_name(function), plain_name(function)
-        # A `_c` form shares its generic name only if the compiler can tell the two apart by an integer's kind.
+        # A `_c` form shares the generic name only if an integer's kind tells the two apart.
         if function.large and not (function.first("count") or function.first("displacement")):
             if not any(argument.is_callback for argument in function.arguments):
                 continue

@@ -29,7 +29,8 @@ void irecv_in_c_(void *buffer, const MPI_Fint *source, const MPI_Fint *comm, MPI
 {
     MPI_Request made;
     MPI_Irecv(buffer, 1, MPI_INT, *source, MPI_ANY_TAG, MPI_Comm_f2c(*comm), &made);
-    *request = MPI_Request_c2f(made); /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker): Fortran waits for it. */
+    *request =
+        MPI_Request_c2f(made); /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker): Fortran waits for it. */
 }
 
 void check_status_in_c_(const MPI_Fint *integers, const MPI_Fint *source, const MPI_Fint *tag)
@@ -102,7 +103,8 @@ int PMPI_Comm_spawn_multiple(int count, char *commands[], char **argvs[], const 
 int PMPI_Comm_spawn(const char *command, char *argv[], int maxprocs, MPI_Info info, int root, MPI_Comm comm,
                     MPI_Comm *children, int codes[])
 {
-    return PMPI_Comm_spawn_multiple(1, (char **)&command, &argv, &maxprocs, &info, root, comm, children, codes);
+    return PMPI_Comm_spawn_multiple(1, (char **)&command, &argv, &maxprocs, &info, root, comm, children,
+                                    codes);
 }
 
 void expect_spawned_(const char *expected, size_t length)

@@ -47,12 +47,12 @@ TEST(Fortran, TheMpichLibraryHasMpichsSymbolsAndSizes)
 {
     const std::string symbols = run({{"nm", "-DS", built("api/fortran/libmpifort.so.12")}}).out;
     for (const std::string name :
-         {"mpi_alloc_mem_cptr_", "pmpi_type_struct_", "mpi_send_c_f08ts_", "pmpir_send_f08ts_", "mpi_wtime_f08_",
-          "mpi_op_create_c_f08_", "mpi_psend_init_f08ts_", "__mpi_constants_MOD_commneq",
+         {"mpi_alloc_mem_cptr_", "pmpi_type_struct_", "mpi_send_c_f08ts_", "pmpir_send_f08ts_",
+          "mpi_wtime_f08_", "mpi_op_create_c_f08_", "mpi_psend_init_f08ts_", "__mpi_constants_MOD_commneq",
           "__mpi_sizeofs_MOD_mpi_sizeof_r8v", "__mpi_f08_callbacks_MOD_mpi_comm_dup_fn"})
         EXPECT_THAT(symbols, HasSubstr(" " + name + "\n"));
-    for (const std::string size_and_name : {"1c B mpipriv1_", "18 B mpipriv2_", "02 B mpiprivc_",
-                                            "14 B MPIR_F08_MPI_STATUS_IGNORE_OBJ"})
+    for (const std::string size_and_name :
+         {"1c B mpipriv1_", "18 B mpipriv2_", "02 B mpiprivc_", "14 B MPIR_F08_MPI_STATUS_IGNORE_OBJ"})
         EXPECT_THAT(symbols, HasSubstr("00" + size_and_name + "\n"));
 }
 

@@ -142,7 +142,8 @@ TEST_F(MpiBuilds, MesonTakesRcoll)
         executable('cxx', 'hello_mpi.cpp', dependencies: dependency('mpi', language: 'cpp'))
         executable('asked', 'hello_mpi.cpp', dependencies: dependency('mpi', language: 'cpp', method: 'config-tool'))
         )");
-    expect_hello("meson setup build; ninja -C build", {"build/c", "build/cxx", "build/asked", "build/fortran"});
+    expect_hello("meson setup build; ninja -C build",
+                 {"build/c", "build/cxx", "build/asked", "build/fortran"});
 }
 
 TEST_F(MpiBuilds, LinkLinesWithoutAWrapperWork)
@@ -179,7 +180,8 @@ TEST_F(MpiBuilds, FortranBuildsEveryWay)
         find_package(rcoll REQUIRED)
         add_executable(packaged hello_mpi.f90)
         target_link_libraries(packaged rcoll::mpi_fortran))");
-    expect_hello(R"(cmake -G Ninja -B build -DCMAKE_PREFIX_PATH="$prefix"; ninja -C build)", {"build/packaged"});
+    expect_hello(R"(cmake -G Ninja -B build -DCMAKE_PREFIX_PATH="$prefix"; ninja -C build)",
+                 {"build/packaged"});
     EXPECT_EQ(shown("MPICH_FC=a mpif90 --showme:command"), "a");
     EXPECT_EQ(shown("OMPI_FC=a mpif77 -fc=b --showme:command"), "b");
 }
