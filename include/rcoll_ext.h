@@ -38,6 +38,27 @@ int rcoll_rdma_address(const rcoll_comm *comm, int rank, char *text, size_t capa
 /* This rank's totals since init, by index from 0. Returns the name, or NULL past the last. */
 const char *rcoll_counter(size_t index, uint64_t *value);
 
+typedef enum rcoll_setting_kind {
+    RCOLL_SETTING_IS_FLAG,
+    RCOLL_SETTING_IS_CHOICE,
+    RCOLL_SETTING_IS_NUMBER,
+    RCOLL_SETTING_IS_BYTES,
+    RCOLL_SETTING_IS_SECONDS,
+    RCOLL_SETTING_IS_TEXT,
+} rcoll_setting_kind;
+
+typedef struct rcoll_setting_value {
+    rcoll_setting_kind kind;
+    const char *help;
+    const char *allowed; /* "word|word" for a choice, "lowest..highest" for a quantity, and otherwise "" */
+    const char *text;    /* the value of a text, and otherwise NULL */
+    double number; /* the value of the others, where a choice is its word's index; -1 if it is invalid */
+} rcoll_setting_value;
+
+/* The RCOLL_ settings, by index from 0. Returns the name, or NULL past the last. Before init and after
+ * finalize, the value is the one that init would take from the environment. */
+const char *rcoll_setting(size_t index, rcoll_setting_value *value);
+
 /* 0 and NULL for what is no type. */
 size_t rcoll_type_bytes(rcoll_type type);
 const char *rcoll_type_name(rcoll_type type);
@@ -82,6 +103,8 @@ void *rcoll_request_room(rcoll_request *request);
 int rcoll_cancel(rcoll_request *request);
 /* As rcoll_test, but it neither moves data nor frees the request. */
 int rcoll_peek(const rcoll_request *request, bool *done, rcoll_status *status);
+/* Waits as finalize does for the requests that were freed while they ran. */
+int rcoll_await_freed(void);
 /* Moves what data can move, without waiting. */
 int rcoll_progress(void);
 /* Waits until one of the running requests is complete and gives its index, or `count` if none is

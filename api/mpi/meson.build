@@ -5,6 +5,7 @@
 #   comm/      groups, communicator management and attribute caching
 #   topo/      process topologies
 #   coll/      collectives and reduction operators
+#   tools/     the tool interface, MPI_T
 # core/entry.h says how to add a function.
 
 mpi_arguments = ['-fno-plt']
@@ -30,13 +31,15 @@ libmpi_abi = shared_library('mpi_abi', counted_sources,
   'datatype/predefined.c', 'datatype/staging.c',
   'p2p/buffered.c', 'p2p/completion.c', 'p2p/probe.c', 'p2p/request.c',
   'comm/caching.c', 'comm/constructors.c', 'comm/group.c', 'comm/management.c', 'comm/names.c',
+  'comm/hardware.c', 'comm/process_sets.c',
   'topo/cartesian.c', 'topo/dims.c', 'topo/distributed_graph.c', 'topo/graph.c', 'topo/topology.c',
   'coll/collective.c', 'coll/op.c', 'coll/overlap.c',
+  'tools/categories.c', 'tools/control.c', 'tools/events.c', 'tools/performance.c', 'tools/tools.c',
   'init.c', unsupported_calls,
   c_args: mpi_arguments + ['-DLARGE_COUNTS_BUILD=0'],
   link_whole: large_count_calls,
   include_directories: internal_includes,
-  dependencies: [mpi_header_dep, rcoll_dep, threads],
+  dependencies: [mpi_header_dep, rcoll_dep, hwloc, threads],
   gnu_symbol_visibility: 'hidden',
   soversion: '1',
   install: true,

@@ -17,6 +17,7 @@
 
 bool rcoll_running;
 static bool started_once;
+static bool unfinished; /* the runtime runs, or an init has failed half way and left its state behind */
 static struct predefined {
     rcoll_comm *world, *self;
 } predefined;
@@ -95,8 +96,9 @@ int rcoll_init_with(rcoll_threads level, int (*joined)(void))
     if (level != RCOLL_THREADS_SERIALIZED && level != RCOLL_THREADS_MULTIPLE)
         return rcoll_fail(RCOLL_ERR_ARGUMENT, "the thread level is %d, which is no rcoll_threads",
                           (int)level);
-    if (started_once)
-        return rcoll_fail(RCOLL_ERR_STATE, "rcoll can be initialized only once in a process");
+    if (unfinished)
+        return rcoll_fail(RCOLL_ERR_STATE, rcoll_running ? "rcoll is initialized already"
+                                                         : "rcoll cannot start again after it has failed to");
     uint64_t tuning_hash = 0;
     int rc = rcoll_check_stack_limit();
     if (rc == RCOLL_OK)
@@ -105,7 +107,7 @@ int rcoll_init_with(rcoll_threads level, int (*joined)(void))
         rcoll_tuning_unload();
         return rc;
     }
-    started_once = true;
+    started_once = unfinished = true;
     /* This comes before PMIx starts a thread of its own. */
     rcoll_lock_open(level == RCOLL_THREADS_MULTIPLE, rcoll_settings.progress_thread);
     rc = join_job(tuning_hash);
@@ -158,7 +160,17 @@ int rcoll_finalize(void)
     rcoll_job_leave();
     rcoll_leave(rc);
     rcoll_progress_close();
+    unfinished = false;
     return rc;
+}
+
+int rcoll_await_freed(void)
+{
+    if (!rcoll_running)
+        return rcoll_not_running();
+    rcoll_enter();
+    rcoll_requests_drain();
+    return rcoll_leave(RCOLL_OK);
 }
 
 void rcoll_abort_because(int status, const char *reason)
@@ -189,6 +201,11 @@ const char *rcoll_version(void)
 int rcoll_app_index(void)
 {
     return rcoll_running ? rcoll_job.app : rcoll_not_running();
+}
+
+const char *rcoll_setting(size_t index, rcoll_setting_value *value)
+{
+    return rcoll_setting_read(index, rcoll_running, value);
 }
 
 int rcoll_alloc(size_t bytes, void **memory)

@@ -13,7 +13,14 @@
 
 #define PREFIX "RCOLL_"
 
-enum kind { FLAG, CHOICE, NUMBER, BYTES, SECONDS, TEXT };
+enum kind {
+    FLAG = RCOLL_SETTING_IS_FLAG,
+    CHOICE = RCOLL_SETTING_IS_CHOICE,
+    NUMBER = RCOLL_SETTING_IS_NUMBER,
+    BYTES = RCOLL_SETTING_IS_BYTES,
+    SECONDS = RCOLL_SETTING_IS_SECONDS,
+    TEXT = RCOLL_SETTING_IS_TEXT,
+};
 enum scope { RANK, JOB };
 
 struct rcoll_settings rcoll_settings;
@@ -89,6 +96,35 @@ int rcoll_settings_load(void)
             return rcoll_fail(RCOLL_ERR_SETTING, "%s is '%s', but must be %s%s", s->name, text_in_force(s),
                               kind_words[s->kind], s->allowed);
     return RCOLL_OK;
+}
+
+static double number_of(const struct setting *setting)
+{
+    switch (setting->kind) {
+    case FLAG: return *(bool *)setting->value;
+    case BYTES: return (double)*(size_t *)setting->value;
+    case SECONDS: return (double)*(int64_t *)setting->value / RCOLL_SECOND;
+    case TEXT: return 0;
+    default: return *(int *)setting->value;
+    }
+}
+
+const char *rcoll_setting_read(size_t index, bool loaded, rcoll_setting_value *value)
+{
+    if (index >= RCOLL_LENGTH(settings))
+        return NULL;
+    struct setting setting = settings[index];
+    struct rcoll_settings unloaded = {0};
+    if (!loaded)
+        setting.value = (char *)&unloaded + ((char *)setting.value - (char *)&rcoll_settings);
+    bool valid = loaded || parse(&setting, text_in_force(&setting));
+    if (value)
+        *value = (rcoll_setting_value){.kind = (rcoll_setting_kind)setting.kind,
+                                       .help = setting.help,
+                                       .allowed = setting.allowed,
+                                       .text = setting.kind == TEXT ? *(const char **)setting.value : NULL,
+                                       .number = valid ? number_of(&setting) : -1};
+    return setting.name;
 }
 
 static size_t edit_distance(const char *typed, size_t typed_length, const char *name)

@@ -1,6 +1,7 @@
 /* Reads the RCOLL_ variables that settings_table.h lists. */
 #pragma once
 
+#include "rcoll_ext.h"
 #include "runtime/base/settings_table.h"
 
 #include <stdbool.h>
@@ -24,6 +25,8 @@ extern struct rcoll_settings rcoll_settings;
 
 /* Fills rcoll_settings from the environment. An empty variable counts as unset. */
 int rcoll_settings_load(void);
+/* For rcoll_setting. The value is from rcoll_settings if they are `loaded`, and else from the environment. */
+const char *rcoll_setting_read(size_t index, bool loaded, rcoll_setting_value *value);
 /* Gives a notice, with the nearest real name, for each RCOLL_ variable that is not a setting. */
 void rcoll_settings_warn_unknown(void);
 /* Writes a line "NAME=value" for each setting that must be equal on all ranks and is not at its default. */

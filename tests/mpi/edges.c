@@ -213,8 +213,8 @@ CASE(five_ranks_compare_in_another_order_and_with_other_members)
     MPI_Comm_split(WORLD, rank % 2, 0, &even);
     MPI_Comm_compare(low, even, &result);
     CHECK_EQ(result, MPI_UNEQUAL);
-    /* All ranks are on one host, so no hardware divides them. */
-    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_HW_UNGUIDED, 0, MPI_INFO_NULL, &unguided);
+    /* No hardware divides a single rank. */
+    MPI_Comm_split_type(MPI_COMM_SELF, MPI_COMM_TYPE_HW_UNGUIDED, 0, MPI_INFO_NULL, &unguided);
     CHECK(unguided == MPI_COMM_NULL);
     MPI_Comm_free(&reversed);
     MPI_Comm_free(&low);

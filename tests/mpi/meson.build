@@ -1,6 +1,7 @@
 mpi_ranks = executable('mpi_ranks',
   'aliases.c', 'collectives.c', 'communicators.c', 'datatypes.c', 'details.c', 'edges.c', 'errors.c',
   'growth.c', 'large_counts.c', 'many.c', 'messages.c', 'neighbors.c', 'queries.c', 'ranks.c', 'threads.c',
+  'sessions.c', 'tools.c',
   dependencies: [mpi_dep, rank_support_dep, threads, dependency('dl')],
 )
 test('mpi', executable('mpi_test', 'mpi_test.cpp', dependencies: [mpi_header_dep, test_support_dep]),

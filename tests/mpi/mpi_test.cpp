@@ -208,7 +208,8 @@ TEST(Mpi, TheDocsListExactlyTheUnsupportedCalls)
     const std::set<std::string> all = exported("W");
 
     /* The page says that these need no file, window or session, and so work. */
-    const Words exceptions = {"*_create_errhandler", "*_keyval", "*_toint", "*_fromint"};
+    const Words exceptions = {"*_errhandler",   "*_keyval", "MPI_Win_*_attr",
+                              "MPI_Win_*_name", "*_toint",  "*_fromint"};
     auto matches = [](const Words &list, const std::string &name) {
         return std::any_of(list.begin(), list.end(), [&](const std::string &pattern) {
             return fnmatch(pattern.c_str(), name.c_str(), 0) == 0 || pattern + "_c" == name;

@@ -37,12 +37,6 @@ static bool publish_intra(rcoll_comm *made, struct comm *parent, MPI_Comm *newco
     return publish(made, parent, 0, true, newcomm);
 }
 
-static void apply_hints(MPI_Comm comm, MPI_Info info)
-{
-    if (comm != MPI_COMM_NULL)
-        rcoll_mpi_comm_apply_hints((struct comm *)comm, info);
-}
-
 /* ---- Duplicates ---- */
 
 static bool publish_copy(rcoll_comm *made, struct comm *original, MPI_Info info, MPI_Comm *newcomm)
@@ -54,7 +48,7 @@ static bool publish_copy(rcoll_comm *made, struct comm *original, MPI_Info info,
     if (copy->topology)
         hold((struct object *)copy->topology);
     if (rcoll_mpi_attributes_copy(&original->attributes, comm_handle(original), &copy->attributes)) {
-        apply_hints(*newcomm, info);
+        rcoll_mpi_comm_apply_hints(copy, info);
         return true;
     }
     rcoll_mpi_attributes_discard(&copy->attributes, copy);
@@ -180,46 +174,17 @@ ENTRY(MPI_Comm_split, MPI_Comm comm, int color, int key, MPI_Comm *newcomm)
     return CHECKED(comm, rcoll_mpi_comm_split(communicator, color, key, newcomm));
 }
 
-/* Hosts are the one level of hardware that can be split by. Every rank takes part, whatever it asks for. */
-static bool split_by_host(struct comm *comm, int split_type, int key, MPI_Info info, MPI_Comm *newcomm)
-{
-    rcoll_comm *host;
-    if (!native_ok(rcoll_comm_split_host(comm->native, 0, &host)))
-        return false;
-    int color = rcoll_world_rank(host, 0);
-    bool wanted = split_type == MPI_COMM_TYPE_SHARED;
-    if (split_type == MPI_COMM_TYPE_HW_UNGUIDED)
-        wanted = rcoll_size(host) < rcoll_size(comm->native);
-    else if (split_type == MPI_COMM_TYPE_HW_GUIDED || split_type == MPI_COMM_TYPE_RESOURCE_GUIDED)
-        wanted = rcoll_mpi_info_hint_is(info, "mpi_hw_resource_type", "mpi_shared_memory") ||
-                 rcoll_mpi_info_hint_is(info, "mpi_hw_resource_type", HOST_RESOURCE);
-    rcoll_comm_free(host);
-    if (!rcoll_mpi_comm_split(comm, wanted ? color : MPI_UNDEFINED, key, newcomm))
-        return false;
-    apply_hints(*newcomm, info);
-    return true;
-}
-
-ENTRY(MPI_Comm_split_type, MPI_Comm comm, int split_type, int key, MPI_Info info, MPI_Comm *newcomm)
-{
-    struct comm *communicator = FIND_COMM(comm);
-    if (!communicator ||
-        !(split_type == MPI_UNDEFINED ||
-          IN_RANGE(MPI_ERR_ARG, split_type, MPI_COMM_TYPE_SHARED, MPI_COMM_TYPE_RESOURCE_GUIDED)) ||
-        !rcoll_mpi_info_check(info) || !NOT_NULL(newcomm))
-        return RAISE(comm);
-    return CHECKED(comm, split_by_host(communicator, split_type, key, info, newcomm));
-}
-
 /* ---- From groups ---- */
 
 /* The members' ranks in the local group of `comm`, which must hold them all. The caller frees it. */
 static int *ranks_within(struct comm *comm, const struct group *group)
 {
-    const struct group *whole = rcoll_mpi_group_of(comm, false);
-    int *ranks = whole ? rcoll_mpi_allocate((size_t)group->ranks.size, sizeof *ranks) : NULL;
+    /* Sessions use the world as well, and another thread may free its group in MPI_Finalize. */
+    bool in_world = comm == &rcoll_mpi_world;
+    const struct group *whole = in_world ? NULL : rcoll_mpi_group_of(comm, false);
+    int *ranks = in_world || whole ? rcoll_mpi_allocate((size_t)group->ranks.size, sizeof *ranks) : NULL;
     for (int i = 0; ranks && i < group->ranks.size; i++) {
-        ranks[i] = rank_in_group(whole, world_rank_of(group, i));
+        ranks[i] = in_world ? world_rank_of(group, i) : rank_in_group(whole, world_rank_of(group, i));
         if (ranks[i] == MPI_UNDEFINED) {
             rcoll_mpi_set_error(MPI_ERR_GROUP, "rank %d of group is not in comm", i);
             free(ranks);
@@ -280,11 +245,17 @@ static int tag_from(const char *stringtag)
     return (int)(hash & INT_MAX);
 }
 
-static void apply_info_and_handler(MPI_Comm comm, MPI_Info info, MPI_Errhandler errhandler)
+/* Gives a communicator what others inherit from their parent. */
+static void finish_from_group(MPI_Comm handle, const struct group *group, MPI_Info info,
+                              MPI_Errhandler errhandler)
 {
-    if (comm != MPI_COMM_NULL && errhandler != MPI_ERRHANDLER_NULL)
-        rcoll_mpi_errhandler_set(&((struct comm *)comm)->errhandler, errhandler);
-    apply_hints(comm, info);
+    if (handle == MPI_COMM_NULL)
+        return;
+    struct comm *comm = (struct comm *)handle;
+    comm->session = hold_session(group->session);
+    if (errhandler != MPI_ERRHANDLER_NULL)
+        rcoll_mpi_errhandler_set(&comm->errhandler, errhandler);
+    rcoll_mpi_comm_apply_hints(comm, info);
 }
 
 static bool check_from_group_arguments(const char *stringtag, MPI_Info info, MPI_Errhandler errhandler)
@@ -307,7 +278,7 @@ ENTRY(MPI_Comm_create_from_group, MPI_Group group, const char *stringtag, MPI_In
         return rcoll_mpi_raise_on_handler(KIND_COMM, errhandler, CALL_NAME);
     if (!publish_intra(made, &rcoll_mpi_world, newcomm))
         return rcoll_mpi_raise_on_handler(KIND_COMM, errhandler, CALL_NAME);
-    apply_info_and_handler(*newcomm, info, errhandler);
+    finish_from_group(*newcomm, members, info, errhandler);
     return MPI_SUCCESS;
 }
 
@@ -376,7 +347,7 @@ ENTRY(MPI_Intercomm_create_from_groups, MPI_Group local_group, int local_leader,
         rcoll_comm_free(bridge);
     if (!joined)
         return rcoll_mpi_raise_on_handler(KIND_COMM, errhandler, CALL_NAME);
-    apply_info_and_handler(*newintercomm, info, errhandler);
+    finish_from_group(*newintercomm, local, info, errhandler);
     return MPI_SUCCESS;
 }
 

@@ -24,9 +24,11 @@ static void add_member(struct members *members, int world_rank)
 }
 
 /* Frees the members. NULL on failure. */
-static struct group *new_group(struct members *members)
+static struct group *new_group(struct members *members, struct session *session)
 {
     struct group *group = members->failed ? NULL : rcoll_mpi_object_new(KIND_GROUP, sizeof *group);
+    if (group)
+        group->session = hold_session(session);
     if (group && !rcoll_ranks_init(&group->ranks, members->world_ranks, members->count)) {
         rcoll_mpi_set_error(MPI_ERR_NO_MEM, "cannot allocate a group of %d ranks", members->count);
         rcoll_mpi_group_release(group);
@@ -45,7 +47,7 @@ struct group *rcoll_mpi_group_of(struct comm *comm, bool remote)
         int first = remote ? comm->first_peer : comm->first_local;
         for (int i = 0; i < (remote ? comm->peers : comm->size); i++)
             add_member(&members, rcoll_world_rank(comm->native, first + i));
-        comm->groups[remote] = new_group(&members);
+        comm->groups[remote] = new_group(&members, comm->session);
     }
     struct group *group = comm->groups[remote];
     rcoll_mpi_unlock();
@@ -60,6 +62,7 @@ bool rcoll_mpi_group_share(struct group *group, MPI_Group *newgroup)
     hold(&group->object);
     copy->ranks = group->ranks;
     copy->original = group;
+    copy->session = hold_session(group->session);
     *newgroup = (MPI_Group)copy;
     return true;
 }
@@ -73,6 +76,14 @@ static bool publish(struct group *group, MPI_Group *newgroup)
     if (!group->ranks.size)
         rcoll_mpi_group_release(group);
     return true;
+}
+
+bool rcoll_mpi_group_of_set(struct process_set set, struct session *session, MPI_Group *newgroup)
+{
+    struct members members = {0};
+    for (int i = 0; i < set.size; i++)
+        add_member(&members, set.first + i);
+    return publish(new_group(&members, session), newgroup);
 }
 
 int rcoll_mpi_group_rank(const struct group *group)
@@ -155,7 +166,7 @@ static struct group *combine(const struct group *a, enum set_operation operation
         if ((rank_in_group(other, member) != MPI_UNDEFINED) == (operation == INTERSECTION))
             add_member(&members, member);
     }
-    return new_group(&members);
+    return new_group(&members, a->session ? a->session : b->session);
 }
 
 ENTRY(MPI_Group_union, MPI_Group group1, MPI_Group group2, MPI_Group *newgroup)
@@ -214,7 +225,7 @@ static bool subset(MPI_Group group, int n, const int *ranks, int (*ranges)[3], b
     for (int i = 0; i < n && !members.failed && members.count <= from->ranks.size; i++)
         members.failed = !(ranks ? select_rank(&members, from, ranks[i])
                                  : select_range(&members, from, ranges[i][0], ranges[i][1], ranges[i][2]));
-    struct group *chosen = new_group(&members);
+    struct group *chosen = new_group(&members, from->session);
     if (!chosen)
         return false;
     int repeated = rcoll_ranks_repeated(&chosen->ranks);

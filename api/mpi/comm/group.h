@@ -11,6 +11,14 @@ struct group *rcoll_mpi_group_of(struct comm *comm, bool remote);
 /* Gives the program a handle of its own to the same ranks, unless `group` is NULL. */
 bool rcoll_mpi_group_share(struct group *group, MPI_Group *newgroup);
 
+/* A process set is a run of ranks of the world. */
+struct process_set {
+    int first, size;
+};
+
+bool rcoll_mpi_process_set_find(const char *pset_name, struct process_set *set);
+bool rcoll_mpi_group_of_set(struct process_set set, struct session *session, MPI_Group *newgroup);
+
 static inline int world_rank_of(const struct group *group, int rank)
 {
     return rcoll_ranks_at(&group->ranks, rank);

@@ -7,7 +7,7 @@ struct comm rcoll_mpi_world = {.name = "MPI_COMM_WORLD"}, rcoll_mpi_self = {.nam
 
 static void set_up(struct comm *comm, rcoll_comm *native_comm, MPI_Errhandler errhandler)
 {
-    comm->object = (struct object){.kind = KIND_COMM, .references = 1};
+    comm->object.references = 1;
     comm->native = native_comm;
     comm->rank = rcoll_rank(native_comm);
     comm->size = comm->peers = rcoll_size(native_comm);
@@ -20,6 +20,7 @@ void rcoll_mpi_group_release(struct group *group)
         struct group *original = group->original;
         if (!original)
             rcoll_ranks_destroy(&group->ranks);
+        release_session(group->session);
         rcoll_mpi_object_delete(&group->object);
         group = original;
     }
@@ -28,7 +29,7 @@ void rcoll_mpi_group_release(struct group *group)
 static void tear_down(struct comm *comm)
 {
     comm->object.kind = 0;
-    rcoll_mpi_errhandler_release(comm->errhandler);
+    release_session(comm->session);
     for (int i = 0; i < 2; i++) {
         rcoll_mpi_group_release(comm->groups[i]);
         comm->groups[i] = NULL;
@@ -44,8 +45,15 @@ void rcoll_mpi_comms_start(void)
     set_up(&rcoll_mpi_self, rcoll_self(), MPI_ERRORS_ARE_FATAL);
 }
 
-void rcoll_mpi_comms_stop(void)
+void rcoll_mpi_comms_publish(void)
 {
+    rcoll_mpi_world.object.kind = rcoll_mpi_self.object.kind = KIND_COMM;
+}
+
+void rcoll_mpi_comms_withdraw(void)
+{
+    rcoll_mpi_errhandler_set(&rcoll_mpi_world.errhandler, MPI_ERRORS_ARE_FATAL);
+    rcoll_mpi_errhandler_set(&rcoll_mpi_self.errhandler, MPI_ERRORS_ARE_FATAL);
     tear_down(&rcoll_mpi_world);
     tear_down(&rcoll_mpi_self);
 }
@@ -53,16 +61,19 @@ void rcoll_mpi_comms_stop(void)
 struct comm *rcoll_mpi_comm_new(rcoll_comm *native_comm, struct comm *parent)
 {
     struct comm *comm = rcoll_mpi_object_new(KIND_COMM, sizeof *comm);
-    if (comm)
-        set_up(comm, native_comm, rcoll_mpi_errhandler_get(&parent->errhandler));
-    else
+    if (!comm) {
         rcoll_comm_free(native_comm);
+        return NULL;
+    }
+    set_up(comm, native_comm, rcoll_mpi_errhandler_get(&parent->errhandler));
+    comm->session = hold_session(parent->session);
     return comm;
 }
 
 void rcoll_mpi_comm_destroy(struct comm *comm)
 {
     rcoll_comm_free(comm->native);
+    rcoll_mpi_errhandler_release(comm->errhandler);
     tear_down(comm);
     rcoll_mpi_object_delete(&comm->object);
 }

@@ -1,16 +1,14 @@
 /* Communicators. An intercommunicator is two ranges of ranks in one native communicator. */
 #pragma once
 
-#include "api/mpi/core/object.h"
+#include "api/mpi/core/session.h"
 #include "runtime/base/ranks.h"
-
-/* The one hardware resource that communicators can be split by. The standard wants such names to be URIs. */
-#define HOST_RESOURCE "hwloc://Machine"
 
 struct group {
     struct object object;
     struct rcoll_ranks ranks; /* of the world */
     struct group *original;   /* that owns the list of ranks, if this one does not */
+    struct session *session;
 };
 
 struct comm {
@@ -27,6 +25,7 @@ struct comm {
     struct attribute *attributes;
     struct topology *topology; /* shared with duplicates; one allocation that starts with a struct object */
     struct send_buffer *buffer;
+    struct session *session;
     char name[MPI_MAX_OBJECT_NAME];
 };
 
@@ -34,10 +33,14 @@ struct comm {
 extern struct comm rcoll_mpi_world, rcoll_mpi_self;
 #pragma GCC visibility pop
 
+/* The two objects exist while the runtime runs. Their handles are valid only from MPI_Init to MPI_Finalize.
+ */
 void rcoll_mpi_comms_start(void);
-void rcoll_mpi_comms_stop(void);
+void rcoll_mpi_comms_publish(void);
+void rcoll_mpi_comms_withdraw(void);
 
-/* Takes over `native`, even if it fails. The result is an intracommunicator with the parent's handler. */
+/* Takes over `native`, even if it fails. The result is an intracommunicator with the parent's handler and
+ * session. */
 struct comm *rcoll_mpi_comm_new(rcoll_comm *native_comm, struct comm *parent);
 void rcoll_mpi_comm_destroy(struct comm *comm);
 void rcoll_mpi_group_release(struct group *group);

@@ -6,12 +6,20 @@
 #include <time.h>
 
 _Atomic enum phase rcoll_mpi_phase;
+_Atomic int rcoll_mpi_open_sessions;
+
+bool rcoll_mpi_world_is_open(void)
+{
+    return rcoll_mpi_phase == RUNNING ||
+           FAIL(MPI_ERR_OTHER, "called %s%s",
+                rcoll_mpi_phase == NOT_STARTED ? "before MPI_Init" : "after MPI_Finalize",
+                rcoll_mpi_open_sessions > 0 ? "; a session gives no MPI_COMM_WORLD or MPI_COMM_SELF"
+                                            : ", and with no session open");
+}
 
 bool rcoll_mpi_is_running(void)
 {
-    return rcoll_mpi_phase == RUNNING ||
-           FAIL(MPI_ERR_OTHER, "called %s",
-                rcoll_mpi_phase == NOT_STARTED ? "before MPI_Init" : "after MPI_Finalize");
+    return rcoll_mpi_open_sessions > 0 || rcoll_mpi_world_is_open();
 }
 
 ENTRY(MPI_Abort, MPI_Comm comm, int errorcode)
@@ -53,14 +61,6 @@ ENTRY(MPI_Get_processor_name, char *name, int *resultlen)
         return RAISE(NO_COMM);
     return CHECKED(NO_COMM, SET_OUTPUT(resultlen, rcoll_mpi_copy_text(name, rcoll_host(rcoll_self(), 0),
                                                                       MPI_MAX_PROCESSOR_NAME)));
-}
-
-ENTRY(MPI_Get_hw_resource_info, MPI_Info *hw_info)
-{
-    static const char *const resources[] = {HOST_RESOURCE, "true", NULL};
-    if (!NOT_NULL(hw_info))
-        return RAISE(NO_COMM);
-    return CHECKED(NO_COMM, rcoll_mpi_info_from(resources, hw_info));
 }
 
 static double seconds(int (*read)(clockid_t, struct timespec *))

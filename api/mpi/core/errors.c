@@ -169,9 +169,7 @@ int rcoll_mpi_raise_on_handler(enum kind kind, MPI_Errhandler errhandler, const 
 int rcoll_mpi_unsupported(MPI_Comm comm, const char *call)
 {
     rcoll_mpi_set_error(MPI_ERR_UNSUPPORTED_OPERATION, "rcoll does not support this call yet");
-    /* The standard keeps the tool interface away from error handlers, so that tools can probe. */
-    bool from_tool = strncmp(call, "MPI_T_", strlen("MPI_T_")) == 0;
-    return from_tool ? format_error(call) : rcoll_mpi_raise(comm, call);
+    return rcoll_mpi_raise(comm, call);
 }
 
 static bool is_builtin(MPI_Errhandler handler)

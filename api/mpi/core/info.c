@@ -193,6 +193,19 @@ bool rcoll_mpi_info_hint_is(MPI_Info info, const char *key, const char *value)
     return rcoll_mpi_info_hint(info, key, found) && strcmp(found, value) == 0;
 }
 
+static bool set_with_lock(struct info *info, const char *key, const char *value)
+{
+    rcoll_mpi_lock();
+    bool stored = set(info, key, value);
+    rcoll_mpi_unlock();
+    return stored;
+}
+
+bool rcoll_mpi_info_answer(MPI_Info info, const char *key, const char *value)
+{
+    return is_predefined(info) || set_with_lock((struct info *)info, key, value);
+}
+
 bool rcoll_mpi_info_describe_job(const char *thread_level)
 {
     char ranks[16];
@@ -202,7 +215,7 @@ bool rcoll_mpi_info_describe_job(const char *thread_level)
                                     {"host", rcoll_host(rcoll_self(), 0)},
                                     {"thread_level", thread_level}};
     for (size_t i = 0; i < LENGTH(pairs); i++)
-        if (!set(&environment, pairs[i][0], pairs[i][1]))
+        if (!set_with_lock(&environment, pairs[i][0], pairs[i][1]))
             return false;
     return true;
 }

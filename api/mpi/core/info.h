@@ -11,6 +11,8 @@ bool rcoll_mpi_info_check(MPI_Info info);
 bool rcoll_mpi_info_hint(MPI_Info info, const char *key, char value[MPI_MAX_INFO_VAL + 1]);
 /* Whether that hint has this value. */
 bool rcoll_mpi_info_hint_is(MPI_Info info, const char *key, const char *value);
+/* Sets a key in a checked `info` that the program has passed, unless that is predefined. */
+bool rcoll_mpi_info_answer(MPI_Info info, const char *key, const char *value);
 /* `pairs` is a key, its value, the next key and so on, up to NULL. */
 bool rcoll_mpi_info_from(const char *const *pairs, MPI_Info *info);
 /* Fills MPI_INFO_ENV. */

@@ -105,6 +105,9 @@ void rcoll_mpi_invalid_handle(enum kind kind, const void *handle, const char *na
 #undef ROW
     if (kind != KIND_INFO && kind != KIND_ERRHANDLER && kind != KIND_SESSION && !rcoll_mpi_is_running())
         return;
+    if (kind == KIND_COMM && (handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF) &&
+        !rcoll_mpi_world_is_open())
+        return;
     __auto_type row = &kinds[kind - KIND_COMM];
     if (handle == row->null)
         rcoll_mpi_set_error(row->error_class, "%s is %s", name, row->null_name);

@@ -38,8 +38,11 @@ typedef void state_destructor(void *state);
 enum phase { NOT_STARTED, RUNNING, FINALIZED };
 
 #pragma GCC visibility push(hidden)
-extern _Atomic enum phase rcoll_mpi_phase; /* atomic because any thread may ask, at any time */
-extern bool rcoll_mpi_threaded;            /* MPI_THREAD_MULTIPLE was asked for */
+/* These two are atomic because any thread may ask, at any time. The phase is that of MPI_Init's world model.
+ */
+extern _Atomic enum phase rcoll_mpi_phase;
+extern _Atomic int rcoll_mpi_open_sessions;
+extern bool rcoll_mpi_threaded; /* the runtime was started for MPI_THREAD_MULTIPLE */
 #pragma GCC visibility pop
 
 /* Guards tables and lists. It is taken at every thread level, because the standard lets any thread use info
@@ -47,6 +50,8 @@ extern bool rcoll_mpi_threaded;            /* MPI_THREAD_MULTIPLE was asked for 
 void rcoll_mpi_lock(void);
 void rcoll_mpi_unlock(void);
 /* Fails before MPI_Init and after MPI_Finalize. */
+bool rcoll_mpi_world_is_open(void);
+/* The same, unless a session is open. */
 bool rcoll_mpi_is_running(void);
 
 /* Zeroed memory, which may be empty. */

@@ -104,7 +104,9 @@ bool rcoll_mpi_isend_copy(const struct transfer *transfer, rcoll_request **nativ
 
 static struct send_buffer *buffer_for(const struct comm *comm)
 {
-    return comm->buffer ? comm->buffer : process_buffer;
+    if (comm->buffer)
+        return comm->buffer;
+    return comm->session && comm->session->buffer ? comm->session->buffer : process_buffer;
 }
 
 bool rcoll_mpi_send_buffered(const struct transfer *transfer, uint64_t *number)
@@ -223,4 +225,23 @@ ENTRY(MPI_Comm_iflush_buffer, MPI_Comm comm, MPI_Request *request)
     if (!made)
         return RAISE(comm);
     return CHECKED(comm, publish_request(made, true, request));
+}
+
+ENTRY(MPI_Session_flush_buffer, MPI_Session session)
+{
+    const struct session *found = FIND_SESSION(session);
+    if (!found)
+        return RAISE(session);
+    return CHECKED(session, flush(&found->buffer));
+}
+
+ENTRY(MPI_Session_iflush_buffer, MPI_Session session, MPI_Request *request)
+{
+    const struct session *found = FIND_SESSION(session);
+    if (!found || !NOT_NULL(request))
+        return RAISE(session);
+    struct request *made = start_flush(&found->buffer, &rcoll_mpi_self);
+    if (!made)
+        return RAISE(session);
+    return CHECKED(session, publish_request(made, true, request));
 }

@@ -4,7 +4,7 @@
 
 #include "api/mpi/p2p/transfer.h"
 
-/* A slot holds the buffer attached to a communicator or to the process, or NULL. */
+/* A slot holds the buffer attached to a communicator, a session or the process, or NULL. */
 struct send_buffer;
 
 struct send_buffer **rcoll_mpi_process_buffer(void);

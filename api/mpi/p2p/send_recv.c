@@ -439,3 +439,21 @@ COUNTED_ENTRY(MPI_Comm_detach_buffer, MPI_Comm_detach_buffer_c, MPI_Comm comm, v
         return RAISE(comm);
     return CHECKED(comm, detach(&communicator->buffer, buffer_addr, size));
 }
+
+COUNTED_ENTRY(MPI_Session_attach_buffer, MPI_Session_attach_buffer_c, MPI_Session session, void *buffer,
+              count_type size)
+{
+    struct session *found = FIND_SESSION(session);
+    if (!found)
+        return RAISE(session);
+    return CHECKED(session, rcoll_mpi_buffer_attach(&found->buffer, buffer, size));
+}
+
+COUNTED_ENTRY(MPI_Session_detach_buffer, MPI_Session_detach_buffer_c, MPI_Session session, void *buffer_addr,
+              count_type *size)
+{
+    struct session *found = FIND_SESSION(session);
+    if (!found)
+        return RAISE(session);
+    return CHECKED(session, detach(&found->buffer, buffer_addr, size));
+}

@@ -1,0 +1,313 @@
+/* The ways in which a process may start and end MPI. The argument names one of them. */
+#include "rcoll_ext.h"
+#include "tests/support/check.h"
+
+#include <mpi.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+enum { LONG = 100000 };
+
+static MPI_Session open_session(const char *thread_level)
+{
+    MPI_Session session;
+    MPI_Info info;
+    char provided[32];
+    int found;
+    MPI_Info_create(&info);
+    if (thread_level)
+        MPI_Info_set(info, "thread_level", thread_level);
+    MPI_Session_init(info, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Info_free(&info);
+    MPI_Session_get_info(session, &info);
+    MPI_Info_get_string(info, "thread_level", &(int){sizeof provided}, provided, &found);
+    MPI_Info_free(&info);
+    CHECK(found && strcmp(provided, thread_level ? thread_level : "MPI_THREAD_MULTIPLE") == 0);
+    return session;
+}
+
+/* The ranks from `first` on, or MPI_COMM_NULL for the others. */
+static MPI_Comm comm_from(MPI_Session session, int first, const char *tag)
+{
+    MPI_Group all, some;
+    MPI_Comm comm;
+    int size;
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &all);
+    MPI_Group_size(all, &size);
+    MPI_Group_range_incl(all, 1, (int[][3]){{first, size - 1, 1}}, &some);
+    MPI_Comm_create_from_group(some, tag, MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    MPI_Group_free(&all);
+    MPI_Group_free(&some);
+    return comm;
+}
+
+/* A collective and a long message round the ring. */
+static void communicate(MPI_Comm comm)
+{
+    int rank, size, sum, *data = calloc(2 * (size_t)LONG, sizeof *data);
+    MPI_Comm_rank(comm, &rank);
+    MPI_Comm_size(comm, &size);
+    MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, comm);
+    CHECK_EQ(sum, size * (size - 1) / 2);
+    int left = (rank + size - 1) % size;
+    data[LONG - 1] = rank + 1;
+    MPI_Sendrecv(data, LONG, MPI_INT, (rank + 1) % size, 0, data + LONG, LONG, MPI_INT, left, 0, comm,
+                 MPI_STATUS_IGNORE);
+    CHECK_EQ(data[2 * LONG - 1], left + 1);
+    free(data);
+}
+
+static void use(MPI_Session session, int first, const char *tag)
+{
+    MPI_Comm comm = comm_from(session, first, tag);
+    if (comm == MPI_COMM_NULL)
+        return;
+    communicate(comm);
+    MPI_Comm_free(&comm);
+}
+
+static void one_session(void)
+{
+    MPI_Session session = open_session(NULL);
+    use(session, 0, "all");
+    MPI_Session_finalize(&session);
+}
+
+static void check_world_model(int initialized, int finalized)
+{
+    int flag;
+    MPI_Initialized(&flag);
+    CHECK_EQ(flag, initialized);
+    MPI_Finalized(&flag);
+    CHECK_EQ(flag, finalized);
+}
+
+/* Rank 0 keeps one session, while the others go through several. A datatype outlives its session. */
+static void in_turn(void)
+{
+    MPI_Datatype pair;
+    MPI_Session session = open_session("MPI_THREAD_SINGLE");
+    int rank = rcoll_rank(RCOLL_WORLD), bytes;
+    MPI_Type_contiguous(2, MPI_INT, &pair);
+    for (int round = 0; round < 3; round++) {
+        use(session, 0, "round");
+        if (rank > 0) {
+            MPI_Session_finalize(&session);
+            session = open_session("MPI_THREAD_MULTIPLE");
+        }
+    }
+    MPI_Type_size(pair, &bytes);
+    CHECK_EQ(bytes, 2 * sizeof(int));
+    MPI_Type_free(&pair);
+    MPI_Session_finalize(&session);
+    check_world_model(false, false);
+}
+
+static void round_the_world(void)
+{
+    one_session();
+    MPI_Session session = open_session(NULL);
+    MPI_Comm comm = comm_from(session, 0, "early");
+    MPI_Init(NULL, NULL);
+    communicate(MPI_COMM_WORLD);
+    MPI_Finalize();
+    check_world_model(true, true);
+    communicate(comm);
+    MPI_Comm_free(&comm);
+    use(session, 0, "late");
+    MPI_Session_finalize(&session);
+}
+
+/* The runtime stops in MPI_Finalize, and starts again. */
+static void after_finalize(void)
+{
+    void *memory;
+    MPI_Init(NULL, NULL);
+    MPI_Alloc_mem(LONG, MPI_INFO_NULL, &memory);
+    const char *path = rcoll_path(RCOLL_WORLD, 0);
+    communicate(MPI_COMM_WORLD);
+    MPI_Finalize();
+    CHECK(RCOLL_WORLD == NULL);
+
+    MPI_Session session = open_session(NULL);
+    CHECK(strcmp(rcoll_path(RCOLL_WORLD, 0), path) == 0);
+    MPI_Comm comm = comm_from(session, 0, "again");
+    communicate(comm);
+    memset(memory, rcoll_rank(RCOLL_WORLD) + 1, LONG);
+    MPI_Bcast(memory, LONG, MPI_CHAR, 0, comm);
+    CHECK_EQ(((char *)memory)[LONG - 1], 1);
+    MPI_Free_mem(memory);
+    MPI_Comm_free(&comm);
+    MPI_Session_finalize(&session);
+    check_world_model(true, true);
+    one_session();
+}
+
+/* Rank 0 exits while the others are yet to make their communicator. */
+static void one_leaves_early(void)
+{
+    MPI_Session session = open_session(NULL);
+    if (rcoll_rank(RCOLL_WORLD) > 0) {
+        usleep(100000); /* no call can wait for that, as waiting for a rank that leaves is an error */
+        use(session, 1, "the rest");
+    }
+    MPI_Session_finalize(&session);
+}
+
+/* Finalizing the last session completes a freed send, so its buffer may then be changed. */
+static void freed_send(void)
+{
+    static int data[LONG];
+    MPI_Session session = open_session(NULL);
+    MPI_Comm comm = comm_from(session, 0, "all");
+    int rank = rcoll_rank(RCOLL_WORLD);
+    if (rank == 0) {
+        MPI_Request request;
+        data[LONG - 1] = 7;
+        MPI_Isend(data, LONG, MPI_INT, 1, 0, comm, &request);
+        MPI_Request_free(&request);
+    } else if (rank == 1) {
+        MPI_Probe(0, 0, comm, MPI_STATUS_IGNORE);
+        usleep(50000); /* gives rank 0 the time to go wrong */
+        MPI_Recv(data, LONG, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
+        CHECK_EQ(data[LONG - 1], 7);
+    }
+    MPI_Comm_free(&comm);
+    MPI_Session_finalize(&session);
+    data[LONG - 1] = 0;
+}
+
+static void *use_own_sessions(void *tag)
+{
+    for (int round = 0; round < 3; round++) {
+        MPI_Session session = open_session("MPI_THREAD_MULTIPLE");
+        use(session, 0, tag);
+        MPI_Session_finalize(&session);
+    }
+    return NULL;
+}
+
+static void threads(void)
+{
+    static char tags[][8] = {"first", "second", "third"};
+    pthread_t ids[LENGTH(tags)];
+    for (size_t i = 0; i < LENGTH(tags); i++)
+        CHECK_EQ(pthread_create(&ids[i], NULL, use_own_sessions, tags[i]), 0);
+    for (size_t i = 0; i < LENGTH(tags); i++)
+        pthread_join(ids[i], NULL);
+}
+
+static MPI_Session left_open;
+
+static void finalize_left_open(void)
+{
+    use(left_open, 0, "at exit");
+    MPI_Session_finalize(&left_open);
+}
+
+/* The program's handler runs after the library's. */
+static void in_an_exit_handler(void)
+{
+    atexit(finalize_left_open);
+    left_open = open_session(NULL);
+}
+
+static void child_exits(void)
+{
+    one_session();
+    int status;
+    pid_t child = fork();
+    if (child == 0)
+        exit(0);
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+    one_session();
+}
+
+static int read_boards(void)
+{
+    int index, value;
+    MPI_T_cvar_handle handle;
+    CHECK_EQ(MPI_T_cvar_get_index("RCOLL_BOARDS", &index), MPI_SUCCESS);
+    MPI_T_cvar_handle_alloc(index, NULL, &handle, &(int){0});
+    int code = MPI_T_cvar_read(handle, &value);
+    MPI_T_cvar_handle_free(&handle);
+    return code == MPI_SUCCESS ? value : -1;
+}
+
+static void tools_outlast_the_world(void)
+{
+    MPI_T_pvar_session session;
+    MPI_T_pvar_handle handle;
+    unsigned long long plans = 1;
+    int index;
+    MPI_T_init_thread(MPI_THREAD_SINGLE, &(int){0});
+    setenv("RCOLL_BOARDS", "many", true);
+    CHECK_EQ(read_boards(), -1);
+    setenv("RCOLL_BOARDS", "7", true);
+    CHECK_EQ(read_boards(), 7);
+    MPI_T_pvar_session_create(&session);
+    CHECK_EQ(MPI_T_pvar_get_index("plans_built", MPI_T_PVAR_CLASS_COUNTER, &index), MPI_SUCCESS);
+    MPI_T_pvar_handle_alloc(session, index, NULL, &handle, &(int){0});
+    MPI_T_pvar_start(session, handle);
+    MPI_T_pvar_read(session, handle, &plans);
+    CHECK_EQ(plans, 0);
+    MPI_Init(NULL, NULL);
+    communicate(MPI_COMM_WORLD);
+    MPI_Finalize();
+    MPI_T_pvar_read(session, handle, &plans);
+    CHECK(plans > 0);
+    CHECK_EQ(read_boards(), 7);
+    MPI_T_pvar_session_free(&session);
+    CHECK_EQ(MPI_T_finalize(), MPI_SUCCESS);
+}
+
+/* ---- Mistakes ---- */
+
+static void rank_1_forgets(void)
+{
+    left_open = open_session(NULL);
+    if (rcoll_rank(RCOLL_WORLD) != 1)
+        MPI_Session_finalize(&left_open);
+}
+
+static void world_without_init(void)
+{
+    left_open = open_session(NULL);
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+/* The roots only send, so no call of theirs fails. */
+static void unseen_mismatch(void)
+{
+    MPI_Session session = open_session(NULL);
+    MPI_Comm comm = comm_from(session, 0, "all");
+    MPI_Bcast(&(int){0}, 1, MPI_INT, rcoll_rank(RCOLL_WORLD), comm);
+    MPI_Session_finalize(&session);
+}
+
+int main(int argc, char **argv)
+{
+#define ROW(name)   \
+    {               \
+#name, name \
+    }
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } scenarios[] = {ROW(one_session),      ROW(in_turn),
+                     ROW(round_the_world),  ROW(after_finalize),
+                     ROW(one_leaves_early), ROW(freed_send),
+                     ROW(threads),          ROW(in_an_exit_handler),
+                     ROW(child_exits),      ROW(tools_outlast_the_world),
+                     ROW(rank_1_forgets),   ROW(world_without_init),
+                     ROW(unseen_mismatch)};
+    for (size_t i = 0; i < LENGTH(scenarios); i++) {
+        if (argc == 2 && strcmp(argv[1], scenarios[i].name) == 0) {
+            scenarios[i].run();
+            return 0;
+        }
+    }
+    return 2;
+}
