@@ -31,9 +31,44 @@ static int read_members(void (*serve)(void))
     return rc;
 }
 
+/* A script's next program, or this one's next init, must not start a fence while a rank of its host is still
+ * connected from before (see pmix.c). rdmarun holds it back. Under another launcher, this process waits for
+ * the host's other ranks, whose status records show when they have disconnected. */
+static struct leavers {
+    struct leaver {
+        int rank, pid, record;
+    } * ranks;
+    int count;
+} leavers;
+
+static void note_leavers(void)
+{
+    leavers.ranks = calloc((size_t)rcoll_job.local_size, sizeof *leavers.ranks);
+    leavers.count = leavers.ranks ? rcoll_job.local_size : 0;
+    for (int i = 0; i < leavers.count; i++) {
+        struct rcoll_local_rank other = rcoll_job.local[i];
+        leavers.ranks[i] = (struct leaver){other.rank, rcoll_job.members[other.rank].pid, other.record};
+    }
+}
+
+static void wait_for_leavers(void)
+{
+    int64_t deadline = rcoll_running_time() + rcoll_settings.connect_timeout;
+    for (int i = 0; i < leavers.count; i++) {
+        struct leaver other = leavers.ranks[i];
+        struct rcoll_record record;
+        while (rcoll_record_read_from(other.pid, other.record, other.rank, &record) &&
+               record.phase == RCOLL_IN_FINALIZE && rcoll_running_time() < deadline)
+            nanosleep(&(struct timespec){.tv_nsec = RCOLL_MILLISECOND}, NULL);
+    }
+    free(leavers.ranks);
+    leavers = (struct leavers){0};
+}
+
 int rcoll_job_join(const char *more_settings)
 {
     assert(!state.bootstrap);
+    wait_for_leavers();
     int rc = rcoll_origin_find();
     if (rc < 0)
         return rc;
@@ -108,28 +143,15 @@ int rcoll_job_exchange(struct rcoll_blob mine, void (*serve)(void), struct rcoll
     return rc;
 }
 
-/* A script's next program must not start a fence while a rank of its host is still connected as this program
- * (see pmix.c). rdmarun holds the next program back. Under another launcher, this program stays until the
- * host's other ranks have disconnected too, which they show by closing their status records. */
-static void wait_for_local_ranks_to_leave(void)
-{
-    int64_t deadline = rcoll_running_time() + rcoll_settings.connect_timeout;
-    for (int i = 0; i < rcoll_job.local_size; i++) {
-        struct rcoll_local_rank other = rcoll_job.local[i];
-        struct rcoll_record record;
-        while (rcoll_record_read_from(rcoll_job.members[other.rank].pid, other.record, other.rank, &record) &&
-               rcoll_running_time() < deadline)
-            nanosleep(&(struct timespec){.tv_nsec = RCOLL_MILLISECOND}, NULL);
-    }
-}
-
 void rcoll_job_leave(void)
 {
     assert(state.bootstrap && rcoll_job.members);
     state.bootstrap->close();
+    if (rcoll_origin.is_rank && !rcoll_launcher_watches)
+        note_leavers();
     rcoll_record_close();
-    if (rcoll_origin.wrapped && !rcoll_launcher_watches)
-        wait_for_local_ranks_to_leave();
+    if (rcoll_origin.wrapped)
+        wait_for_leavers();
     rcoll_members_free();
     rcoll_origin = (struct rcoll_origin){0};
     rcoll_job = (struct rcoll_job){0};

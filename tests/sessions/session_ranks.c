@@ -132,7 +132,8 @@ static void after_finalize(void)
     CHECK(RCOLL_WORLD == NULL);
 
     MPI_Session session = open_session(NULL);
-    CHECK(strcmp(rcoll_path(RCOLL_WORLD, 0), path) == 0);
+    CHECK_THAT(strcmp(rcoll_path(RCOLL_WORLD, 0), path) == 0, "the path was %s, and is now %s", path,
+               rcoll_path(RCOLL_WORLD, 0));
     MPI_Comm comm = comm_from(session, 0, "again");
     communicate(comm);
     memset(memory, rcoll_rank(RCOLL_WORLD) + 1, LONG);

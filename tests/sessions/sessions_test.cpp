@@ -49,6 +49,13 @@ TEST(Sessions, NeedNoLauncher)
         expect_clean_end(run({{program(), scenario}}));
 }
 
+/* Without its record, a rank has what any PMIx launcher gives. */
+TEST(Sessions, StartAgainUnderWrappersAndOtherLaunchers)
+{
+    for (const std::string start : {"", "unset RDMARUN_RECORD; ", "unset RDMARUN_RECORD; exec "})
+        expect_clean_end(run_job({3, {"sh", "-c", start + "\"$0\" after_finalize || exit", program()}}));
+}
+
 TEST(Sessions, OutliveAChildThatExits)
 {
     /* A leak checker in the child would miss the threads that the child lacks. */
