@@ -189,7 +189,7 @@ static void stop_at_exit(void)
     bool stopped = stop_if_unused();
     pthread_mutex_unlock(&mutex);
     if (!stopped)
-        rcoll_mpi_raise_on_handler(KIND_SESSION, MPI_ERRORS_ARE_FATAL, "at exit, after MPI_Session_finalize");
+        rcoll_abort_because(rcoll_mpi_error_class(), rcoll_error_message());
 }
 
 static bool read_thread_level(MPI_Info info, int *level)
