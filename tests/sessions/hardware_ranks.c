@@ -16,6 +16,7 @@
 static int rank, ranks, first_cpu = -1, last_cpu;
 
 /* hwloc calls this one in place of the C library's. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the header's names are reserved. */
 __attribute__((visibility("default"))) int sched_getaffinity(pid_t pid, size_t bytes, cpu_set_t *cpus)
 {
     memset(cpus, 0, bytes);

@@ -177,19 +177,23 @@ static bool is_builtin(MPI_Errhandler handler)
     return handler == MPI_ERRORS_ARE_FATAL || handler == MPI_ERRORS_ABORT || handler == MPI_ERRORS_RETURN;
 }
 
+static const char *plural_of(enum kind kind)
+{
+    switch (kind) {
+    case KIND_FILE: return "files";
+    case KIND_SESSION: return "sessions";
+    case KIND_WIN: return "windows";
+    default: return "communicators";
+    }
+}
+
 bool rcoll_mpi_errhandler_check(enum kind kind, MPI_Errhandler errhandler)
 {
-    static const char *const nouns[] = {
-        [KIND_COMM - KIND_COMM] = "communicators",
-        [KIND_FILE - KIND_COMM] = "files",
-        [KIND_SESSION - KIND_COMM] = "sessions",
-        [KIND_WIN - KIND_COMM] = "windows",
-    };
     if (is_builtin(errhandler))
         return true;
     const struct errhandler *handler = find_object(KIND_ERRHANDLER, errhandler, "errhandler");
     return handler && (handler->made_for == kind ||
-                       FAIL(MPI_ERR_ERRHANDLER, "errhandler was not made for %s", nouns[kind - KIND_COMM]));
+                       FAIL(MPI_ERR_ERRHANDLER, "errhandler was not made for %s", plural_of(kind)));
 }
 
 void rcoll_mpi_errhandler_release(MPI_Errhandler errhandler)
@@ -314,9 +318,10 @@ ENTRY(MPI_Errhandler_free, MPI_Errhandler *errhandler)
     return MPI_SUCCESS;
 }
 
-ENTRY(MPI_Comm_create_errhandler, MPI_Comm_errhandler_function *function, MPI_Errhandler *errhandler)
+ENTRY(MPI_Comm_create_errhandler, MPI_Comm_errhandler_function *comm_errhandler_fn,
+      MPI_Errhandler *errhandler)
 {
-    return CHECKED(NO_COMM, create(KIND_COMM, (errhandler_function *)function, errhandler));
+    return CHECKED(NO_COMM, create(KIND_COMM, (errhandler_function *)comm_errhandler_fn, errhandler));
 }
 
 ENTRY(MPI_Comm_set_errhandler, MPI_Comm comm, MPI_Errhandler errhandler)
@@ -334,19 +339,20 @@ ENTRY(MPI_Comm_call_errhandler, MPI_Comm comm, int errorcode)
     return CHECKED(comm, call_handler(KIND_COMM, comm, "comm", errorcode, CALL_NAME));
 }
 
-ENTRY(MPI_File_create_errhandler, MPI_File_errhandler_function *function, MPI_Errhandler *errhandler)
+ENTRY(MPI_File_create_errhandler, MPI_File_errhandler_function *file_errhandler_fn,
+      MPI_Errhandler *errhandler)
 {
-    return CHECKED(NO_COMM, create(KIND_FILE, (errhandler_function *)function, errhandler));
+    return CHECKED(NO_COMM, create(KIND_FILE, (errhandler_function *)file_errhandler_fn, errhandler));
 }
 
-ENTRY(MPI_File_set_errhandler, MPI_File fh, MPI_Errhandler errhandler)
+ENTRY(MPI_File_set_errhandler, MPI_File file, MPI_Errhandler errhandler)
 {
-    return CHECKED(fh, set_handler(KIND_FILE, fh, "fh", errhandler));
+    return CHECKED(file, set_handler(KIND_FILE, file, "file", errhandler));
 }
 
-ENTRY(MPI_File_get_errhandler, MPI_File fh, MPI_Errhandler *errhandler)
+ENTRY(MPI_File_get_errhandler, MPI_File file, MPI_Errhandler *errhandler)
 {
-    return CHECKED(fh, get_handler(KIND_FILE, fh, "fh", errhandler));
+    return CHECKED(file, get_handler(KIND_FILE, file, "file", errhandler));
 }
 
 ENTRY(MPI_File_call_errhandler, MPI_File fh, int errorcode)
@@ -354,9 +360,9 @@ ENTRY(MPI_File_call_errhandler, MPI_File fh, int errorcode)
     return CHECKED(fh, call_handler(KIND_FILE, fh, "fh", errorcode, CALL_NAME));
 }
 
-ENTRY(MPI_Win_create_errhandler, MPI_Win_errhandler_function *function, MPI_Errhandler *errhandler)
+ENTRY(MPI_Win_create_errhandler, MPI_Win_errhandler_function *win_errhandler_fn, MPI_Errhandler *errhandler)
 {
-    return CHECKED(NO_COMM, create(KIND_WIN, (errhandler_function *)function, errhandler));
+    return CHECKED(NO_COMM, create(KIND_WIN, (errhandler_function *)win_errhandler_fn, errhandler));
 }
 
 ENTRY(MPI_Win_set_errhandler, MPI_Win win, MPI_Errhandler errhandler)
@@ -374,9 +380,10 @@ ENTRY(MPI_Win_call_errhandler, MPI_Win win, int errorcode)
     return CHECKED(win, call_handler(KIND_WIN, win, "win", errorcode, CALL_NAME));
 }
 
-ENTRY(MPI_Session_create_errhandler, MPI_Session_errhandler_function *function, MPI_Errhandler *errhandler)
+ENTRY(MPI_Session_create_errhandler, MPI_Session_errhandler_function *session_errhandler_fn,
+      MPI_Errhandler *errhandler)
 {
-    return CHECKED(NO_COMM, create(KIND_SESSION, (errhandler_function *)function, errhandler));
+    return CHECKED(NO_COMM, create(KIND_SESSION, (errhandler_function *)session_errhandler_fn, errhandler));
 }
 
 ENTRY(MPI_Session_set_errhandler, MPI_Session session, MPI_Errhandler errhandler)
