@@ -143,8 +143,11 @@ ENTRY(MPI_Finalize, void)
         !rcoll_mpi_comm_clear(&rcoll_mpi_world) || !rcoll_mpi_buffer_close(rcoll_mpi_process_buffer()))
         return RAISE(NO_COMM);
     pthread_mutex_lock(&mutex);
-    bool stopped = rcoll_mpi_open_sessions > 0 || stop_runtime();
+    bool stays = rcoll_mpi_open_sessions > 0;
+    bool stopped = stays || stop_runtime();
     pthread_mutex_unlock(&mutex);
+    if (stays)
+        rcoll_await_freed_of(NULL);
     int code = CHECKED(NO_COMM, stopped);
     rcoll_mpi_comms_withdraw();
     rcoll_mpi_phase = FINALIZED;
@@ -255,7 +258,7 @@ static bool close_session(void)
 {
     bool closed = true;
     if (rcoll_mpi_open_sessions == 1 && rcoll_mpi_phase != RUNNING)
-        closed = rcoll_mpi_buffer_close(rcoll_mpi_process_buffer()) && native_ok(rcoll_await_freed());
+        closed = rcoll_mpi_buffer_close(rcoll_mpi_process_buffer());
     rcoll_mpi_open_sessions--;
     if (state.exiting && !stop_if_unused())
         return false;
@@ -268,6 +271,7 @@ ENTRY(MPI_Session_finalize, MPI_Session *session)
     if (!found)
         return RAISE(NO_COMM);
     bool flushed = rcoll_mpi_buffer_close(&found->buffer);
+    rcoll_await_freed_of(found);
     pthread_mutex_lock(&mutex);
     bool closed = close_session();
     pthread_mutex_unlock(&mutex);

@@ -164,15 +164,6 @@ int rcoll_finalize(void)
     return rc;
 }
 
-int rcoll_await_freed(void)
-{
-    if (!rcoll_running)
-        return rcoll_not_running();
-    rcoll_enter();
-    rcoll_requests_drain();
-    return rcoll_leave(RCOLL_OK);
-}
-
 void rcoll_abort_because(int status, const char *reason)
 {
     rcoll_job_abort(status, reason ? reason : "");

@@ -35,7 +35,7 @@ void rcoll_request_dispose(rcoll_request *request)
 {
     if (request->ops->destroy)
         request->ops->destroy(request);
-    if (request->freed_while_active && request->ops->holds_up_finalize)
+    if (request->freed_while_active)
         rcoll_list_remove(&request->link);
     rcoll_comm_release(request->comm);
     if (request->hooks && request->hooks->release)
@@ -55,8 +55,7 @@ void rcoll_request_release(rcoll_request *request)
         return;
     }
     request->freed_while_active = true;
-    if (request->ops->holds_up_finalize)
-        rcoll_list_append(&requests.freed, &request->link);
+    rcoll_list_append(&requests.freed, &request->link);
 }
 
 int rcoll_request_outcome(const rcoll_request *request, rcoll_status *status)
@@ -92,6 +91,9 @@ static void finish(struct rcoll_deferred *deferred)
     rcoll_request *request = RCOLL_OWNER(deferred, rcoll_request, finishing);
     call_complete_hook(request);
     request->state = RCOLL_REQUEST_COMPLETE;
+    if (request->hooks && request->successor)
+        rcoll_defer(request->successor);
+    request->successor = NULL;
     if (request->freed_while_active)
         rcoll_request_dispose(request);
 }
@@ -121,10 +123,21 @@ void rcoll_request_end(rcoll_request *request, int result)
 
 void rcoll_request_attach_hooks(rcoll_request *request, const rcoll_hooks *hooks, void *context)
 {
+    if (!request->hooks)
+        request->successor = NULL;
     request->hooks = hooks;
     request->hook_context = context;
     if (request->state == RCOLL_REQUEST_COMPLETE)
         call_complete_hook(request);
+}
+
+/* Any hooks send a request through `finish`, so other requests pay nothing for this. */
+void rcoll_request_set_successor(rcoll_request *request, struct rcoll_deferred *successor)
+{
+    static const rcoll_hooks none = {.struct_bytes = sizeof none};
+    if (!request->hooks)
+        request->hooks = &none;
+    request->successor = successor;
 }
 
 /* ---- Opening and closing ---- */
@@ -135,25 +148,41 @@ void rcoll_requests_open(void)
     requests.spare_count = 0;
 }
 
-static const rcoll_request *oldest_to_wait_for(void)
+/* `owner` is the address of an owner, or NULL for finalize. */
+static const rcoll_request *oldest_to_wait_for(const void *const *owner)
+{
+    RCOLL_EACH (request, &requests.freed, rcoll_request, link) {
+        const struct rcoll_request_ops *ops = request->ops;
+        if (owner && (request->comm->owner != *owner || request->state != RCOLL_REQUEST_RUNNING))
+            continue;
+        if (ops->holds_up_finalize ? ops->holds_up_finalize(request) : owner && ops->describe)
+            return request;
+    }
+    return NULL;
+}
+
+rcoll_request *rcoll_requests_find_freed(const rcoll_comm *comm)
 {
     RCOLL_EACH (request, &requests.freed, rcoll_request, link)
-        if (request->ops->holds_up_finalize(request))
+        if (request->comm == comm && request->state == RCOLL_REQUEST_RUNNING && request->ops->describe)
             return request;
     return NULL;
 }
 
-static bool are_drained(void *unused)
+static bool are_drained(void *owner)
 {
-    (void)unused;
-    return !oldest_to_wait_for();
+    return !oldest_to_wait_for((const void **)owner);
 }
 
-static struct rcoll_wait describe_oldest(void *unused)
+static struct rcoll_wait describe_oldest(void *owner)
 {
-    (void)unused;
-    const rcoll_request *request = oldest_to_wait_for();
+    const rcoll_request *request = oldest_to_wait_for((const void **)owner);
     return request->ops->describe(request);
+}
+
+void rcoll_requests_drain_of(const void *owner)
+{
+    rcoll_wait_until(are_drained, describe_oldest, (void *)&owner);
 }
 
 void rcoll_requests_drain(void)

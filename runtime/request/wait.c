@@ -16,7 +16,8 @@ static bool is_hopeless(const rcoll_request *request)
 /* Revoking the communicator ends the request. */
 static RCOLL_OUT_OF_LINE void give_up(rcoll_request *request)
 {
-    rcoll_context_peer_gone(&request->comm->context, describe(request).peer);
+    struct rcoll_wait wait = describe(request);
+    rcoll_context_peer_gone(wait.context, wait.peer);
 }
 
 static RCOLL_OUT_OF_LINE struct rcoll_event *open_wait_event(rcoll_request *request)
@@ -184,4 +185,24 @@ size_t rcoll_requests_await_any(rcoll_request *const *requests, size_t count)
     rcoll_event_end(event);
     rcoll_end_test_loop();
     return choice.index;
+}
+
+/* ---- Those that were freed ---- */
+
+static bool none_is_left(void *comm)
+{
+    rcoll_request *request = rcoll_requests_find_freed(comm);
+    if (request && is_hopeless(request))
+        give_up(request);
+    return !rcoll_requests_find_freed(comm);
+}
+
+static struct rcoll_wait describe_freed(void *comm)
+{
+    return describe(rcoll_requests_find_freed(comm));
+}
+
+void rcoll_requests_await_freed(rcoll_comm *comm)
+{
+    rcoll_wait_until(none_is_left, describe_freed, comm);
 }

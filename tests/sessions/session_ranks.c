@@ -157,27 +157,49 @@ static void one_leaves_early(void)
     MPI_Session_finalize(&session);
 }
 
-/* Finalizing the last session completes a freed send, so its buffer may then be changed. */
-static void freed_send(void)
+static int payload[LONG];
+
+/* Rank 0 frees its request. The delay gives it the time to change the buffer too early. */
+static void send_and_forget(MPI_Comm comm)
 {
-    static int data[LONG];
-    MPI_Session session = open_session(NULL);
-    MPI_Comm comm = comm_from(session, 0, "all");
     int rank = rcoll_rank(RCOLL_WORLD);
     if (rank == 0) {
         MPI_Request request;
-        data[LONG - 1] = 7;
-        MPI_Isend(data, LONG, MPI_INT, 1, 0, comm, &request);
+        payload[LONG - 1] = 7;
+        MPI_Isend(payload, LONG, MPI_INT, 1, 0, comm, &request);
         MPI_Request_free(&request);
     } else if (rank == 1) {
         MPI_Probe(0, 0, comm, MPI_STATUS_IGNORE);
-        usleep(50000); /* gives rank 0 the time to go wrong */
-        MPI_Recv(data, LONG, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
-        CHECK_EQ(data[LONG - 1], 7);
+        usleep(50000);
+        MPI_Recv(payload, LONG, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
+        CHECK_EQ(payload[LONG - 1], 7);
     }
-    MPI_Comm_free(&comm);
-    MPI_Session_finalize(&session);
-    data[LONG - 1] = 0;
+}
+
+/* Finalizing completes the freed sends of that session or of the world, and waits for no others. */
+static void freed_send(void)
+{
+    MPI_Session first = open_session(NULL), last = open_session(NULL);
+    MPI_Comm early = comm_from(first, 0, "first"), late = comm_from(last, 0, "last");
+    MPI_Init(NULL, NULL);
+    int rank = rcoll_rank(RCOLL_WORLD);
+    MPI_Request request;
+    if (rank == 0) {
+        MPI_Issend(NULL, 0, MPI_INT, 1, 0, late, &request);
+        MPI_Request_free(&request);
+    }
+    send_and_forget(early);
+    MPI_Comm_free(&early);
+    MPI_Session_finalize(&first);
+    payload[LONG - 1] = 0;
+    send_and_forget(MPI_COMM_WORLD);
+    MPI_Finalize();
+    payload[LONG - 1] = 0;
+    MPI_Barrier(late);
+    if (rank == 1)
+        MPI_Recv(NULL, 0, MPI_INT, 0, 0, late, MPI_STATUS_IGNORE);
+    MPI_Comm_free(&late);
+    MPI_Session_finalize(&last);
 }
 
 static void *use_own_sessions(void *tag)

@@ -252,7 +252,7 @@ static void finish_from_group(MPI_Comm handle, const struct group *group, MPI_In
     if (handle == MPI_COMM_NULL)
         return;
     struct comm *comm = (struct comm *)handle;
-    comm->session = hold_session(group->session);
+    rcoll_mpi_comm_set_session(comm, group->session);
     if (errhandler != MPI_ERRHANDLER_NULL)
         rcoll_mpi_errhandler_set(&comm->errhandler, errhandler);
     rcoll_mpi_comm_apply_hints(comm, info);

@@ -58,6 +58,13 @@ void rcoll_mpi_comms_withdraw(void)
     tear_down(&rcoll_mpi_self);
 }
 
+void rcoll_mpi_comm_set_session(struct comm *comm, struct session *session)
+{
+    comm->session = hold_session(session);
+    if (session)
+        rcoll_comm_set_owner(comm->native, session);
+}
+
 struct comm *rcoll_mpi_comm_new(rcoll_comm *native_comm, struct comm *parent)
 {
     struct comm *comm = rcoll_mpi_object_new(KIND_COMM, sizeof *comm);
@@ -66,7 +73,7 @@ struct comm *rcoll_mpi_comm_new(rcoll_comm *native_comm, struct comm *parent)
         return NULL;
     }
     set_up(comm, native_comm, rcoll_mpi_errhandler_get(&parent->errhandler));
-    comm->session = hold_session(parent->session);
+    rcoll_mpi_comm_set_session(comm, parent->session);
     return comm;
 }
 
