@@ -9,6 +9,7 @@
 #include "api/mpi/core/info.h"
 #include "api/mpi/p2p/buffered.h"
 
+#include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -77,7 +78,8 @@ static bool start_runtime(int level)
         state.tables_filled = true;
     }
     rcoll_mpi_comms_start();
-    if (rcoll_mpi_world.rank == 0)
+    /* Where our own libmpi.so.12 comes ahead of this library, it gets those calls and translates them. */
+    if (rcoll_mpi_world.rank == 0 && dlsym(RTLD_DEFAULT, "PMPI_Init") == (void *)PMPI_Init)
         dl_iterate_phdr(report_another_mpi, NULL);
     state.process = getpid();
     state.thread_level = level;

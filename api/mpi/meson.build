@@ -5,6 +5,7 @@
 #   comm/      groups, communicator management and attribute caching
 #   topo/      process topologies
 #   coll/      collectives and reduction operators
+#   rma/       windows
 #   tools/     the tool interface, MPI_T
 # core/entry.h says how to add a function.
 
@@ -15,6 +16,7 @@ counted_sources = files(
   'datatype/constructors.c', 'datatype/pack.c', 'datatype/queries.c',
   'p2p/partitioned.c', 'p2p/send_recv.c',
   'coll/equal_blocks.c', 'coll/neighbors.c', 'coll/reductions.c', 'coll/varying_blocks.c',
+  'rma/accesses.c', 'rma/memory.c',
 )
 large_count_calls = static_library('mpi_large_counts', counted_sources,
   c_args: mpi_arguments + ['-DLARGE_COUNTS_BUILD=1'],
@@ -34,13 +36,16 @@ libmpi_abi = shared_library('mpi_abi', counted_sources,
   'comm/hardware.c', 'comm/process_sets.c',
   'topo/cartesian.c', 'topo/dims.c', 'topo/distributed_graph.c', 'topo/graph.c', 'topo/topology.c',
   'coll/collective.c', 'coll/op.c', 'coll/overlap.c',
+  'rma/epochs.c', 'rma/window.c',
   'tools/categories.c', 'tools/control.c', 'tools/events.c', 'tools/performance.c', 'tools/tools.c',
-  'init.c', unsupported_calls,
+  'bindings.c', 'init.c', 'removed.c', unsupported_calls,
   c_args: mpi_arguments + ['-DLARGE_COUNTS_BUILD=0'],
   link_whole: large_count_calls,
   include_directories: internal_includes,
-  dependencies: [mpi_header_dep, rcoll_dep, hwloc, threads],
+  dependencies: [mpi_header_dep, rcoll_dep, hwloc, threads, dependency('dl')],
   gnu_symbol_visibility: 'hidden',
+  # libmpi.so.12 defines the same names, and must not get the calls that this library makes to itself.
+  link_args: '-Wl,-Bsymbolic-functions',
   soversion: '1',
   install: true,
   install_rpath: '$ORIGIN',
