@@ -207,7 +207,17 @@ TEST_F(Between, EveryPlanIsRight)
                     prove({collective, {sizes[0], sizes[1]}, bytes, placement, Operator(turn++ % 3)});
 }
 
-/* Only a rank's peer knows the counts of the calls that are left out. */
+/* Destroys the plan. */
+int count_messages(rcoll_plan &plan)
+{
+    int messages = 0;
+    for (int i = 0; i < plan.step_count; i++)
+        messages += plan.steps[i].kind <= RCOLL_STEP_RECV_REDUCE;
+    rcoll_plan_destroy(&plan);
+    return messages;
+}
+
+/* The calls that are left out have a message for each block, as docs/mpi.md says. */
 TEST_F(Between, ShortCallsTakeFewMessagesAmongTenThousandRanks)
 {
     const int ranks = 10000;
@@ -216,6 +226,11 @@ TEST_F(Between, ShortCallsTakeFewMessagesAmongTenThousandRanks)
     for (int rank : {0, 1, 5000, ranks - 1}) {
         rcoll_placement placement;
         ASSERT_EQ(rcoll_placement_init(&placement, ranks, rank, locations.data(), ranks), RCOLL_OK);
+        rcoll_plan ordinary;
+        rcoll_call alltoall = {sizeof alltoall, RCOLL_ALLTOALL, 0, nullptr, nullptr, 8};
+        rcoll_plan_begin(&ordinary, {&placement, 8});
+        rcoll_plan_call(&ordinary, &alltoall, nullptr);
+        int in_ordinary_alltoall = count_messages(ordinary);
         for (rcoll_collective collective : collectives)
             for (int boundary : {1, 5000, ranks - 1}) {
                 bool is_lopsided = boundary != 5000;
@@ -225,13 +240,9 @@ TEST_F(Between, ShortCallsTakeFewMessagesAmongTenThousandRanks)
                 rcoll_plan plan;
                 rcoll_plan_begin(&plan, {&placement, 8});
                 build(plan, Part({collective, {boundary, ranks - boundary}, 8}, rank));
-                int messages = 0;
-                for (int i = 0; i < plan.step_count; i++)
-                    messages += plan.steps[i].kind <= RCOLL_STEP_RECV_REDUCE;
-                bool is_long = rcoll_traits[collective].family == RCOLL_REDUCE_SCATTER && !is_lopsided;
-                EXPECT_LE(messages, is_long ? 400 : 100) << collective_name(collective) << " at rank " << rank
-                                                         << ", with the boundary at " << boundary;
-                rcoll_plan_destroy(&plan);
+                EXPECT_LE(count_messages(plan), collective == RCOLL_ALLTOALL ? in_ordinary_alltoall : 100)
+                    << collective_name(collective) << " at rank " << rank << ", with the boundary at "
+                    << boundary;
             }
         rcoll_placement_destroy(&placement);
     }
