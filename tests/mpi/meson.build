@@ -1,5 +1,6 @@
 mpi_ranks = executable('mpi_ranks',
   'aliases.c', 'bindings.c', 'collectives.c', 'communicators.c', 'datatypes.c', 'details.c', 'edges.c', 'errors.c',
+  'file_faults.c', 'file_support.c', 'files.c',
   'generalised.c', 'intercommunicators.c', 'partitioned.c',
   'growth.c', 'large_counts.c', 'many.c', 'messages.c', 'neighbors.c', 'queries.c', 'ranks.c', 'threads.c',
   'sessions.c', 'tools.c',
@@ -21,3 +22,9 @@ test('mpi-between-guests', in_guests,
   suite: 'rdma',
   timeout: guest_timeout,
 )
+
+files_test = executable('files_test', 'files_test.cpp', dependencies: test_support_dep)
+test('files', files_test, args: '--gtest_filter=Files.*', depends: [mpi_ranks, rdmarun], suite: 'sanitize-in-ci',
+  timeout: 300)
+test('files-rdma', in_guests, args: ['--hosts', '2', '--', files_test, '--gtest_filter=FilesInGuests.*'],
+  depends: [mpi_ranks, rdmarun], suite: 'rdma', timeout: guest_timeout)
