@@ -10,9 +10,10 @@ install_man('rdmabench.1')
 install_data('completion.bash', rename: 'rdmabench',
   install_dir: get_option('datadir') / 'bash-completion/completions')
 
-# `./dev race` compiles the first two for each library itself. These copies keep them and limit.c in repair.
+# `./dev race` compiles the MPI programs for each library itself. These copies keep them and limit.c in repair.
 executable('yardstick', 'peers/yardstick.c', dependencies: mpi_dep)
 executable('patterns', 'peers/patterns.c', dependencies: mpi_dep)
+executable('one_sided', 'peers/windows.c', dependencies: mpi_dep)
 if host_machine.cpu_family() == 'x86_64'
   executable('limit', 'peers/limit.c',
     c_args: '-mavx2', override_options: 'optimization=3', dependencies: threads)
