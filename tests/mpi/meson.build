@@ -2,6 +2,7 @@ mpi_ranks = executable('mpi_ranks',
   'aliases.c', 'collectives.c', 'communicators.c', 'datatypes.c', 'details.c', 'edges.c', 'errors.c',
   'generalised.c',
   'growth.c', 'large_counts.c', 'many.c', 'messages.c', 'neighbors.c', 'queries.c', 'ranks.c', 'threads.c',
+  'window_atomics.c', 'windows.c',
   dependencies: [mpi_dep, rcoll_dep, rank_support_dep, threads, dependency('dl')],
 )
 test('mpi', executable('mpi_test', 'mpi_test.cpp', dependencies: [mpi_header_dep, test_support_dep]),
@@ -9,3 +10,9 @@ test('mpi', executable('mpi_test', 'mpi_test.cpp', dependencies: [mpi_header_dep
   suite: 'sanitize-in-ci',
   timeout: 900,
 )
+
+mpi_windows_test = executable('windows_test', 'windows_test.cpp', dependencies: test_support_dep)
+test('mpi-windows', mpi_windows_test, args: '--gtest_filter=-Rdma*', depends: [mpi_ranks, rdmarun],
+  suite: 'sanitize', timeout: 900)
+test('mpi-windows-guests', in_guests, args: ['--hosts', '2', '--', mpi_windows_test, '--gtest_filter=Rdma*'],
+  depends: [mpi_ranks, rdmarun], suite: 'rdma', timeout: guest_timeout)

@@ -5,7 +5,7 @@ int rank, ranks, left, right;
 static struct {
     const char *name;
     void (*run)(void);
-} cases[128];
+} cases[256];
 static int case_count;
 
 void add_case(const char *name, void (*run)(void))
