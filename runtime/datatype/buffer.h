@@ -21,7 +21,7 @@ void rcoll_buffer_pack(const struct rcoll_buffer *buffer, size_t offset, void *p
 void rcoll_buffer_unpack(const struct rcoll_buffer *buffer, size_t offset, const void *packed, size_t bytes);
 
 /* `count` blocks of `bytes` each, `stride` apart. As in a layout, sums of these wrap. */
-struct rcoll_run {
+struct rcoll_strided_run {
     uintptr_t offset, stride;
     size_t count, bytes;
 };
@@ -30,7 +30,7 @@ struct rcoll_run {
  * room for runs, and becomes their number. Returns how many bytes they cover, which is less if the room ran
  * out. */
 size_t rcoll_buffer_runs(const struct rcoll_buffer *buffer, size_t offset, size_t bytes,
-                         struct rcoll_run *runs, size_t *count);
+                         struct rcoll_strided_run *runs, size_t *count);
 
 /* Copies a range of the packed bytes out of the buffer. */
 static inline void rcoll_buffer_read(const struct rcoll_buffer *buffer, size_t offset, void *to, size_t bytes)

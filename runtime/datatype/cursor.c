@@ -241,7 +241,7 @@ RCOLL_OUT_OF_LINE void rcoll_buffer_unpack(const struct rcoll_buffer *buffer, si
 }
 
 size_t rcoll_buffer_runs(const struct rcoll_buffer *buffer, size_t offset, size_t bytes,
-                         struct rcoll_run *runs, size_t *count)
+                         struct rcoll_strided_run *runs, size_t *count)
 {
     assert(bytes > 0 && offset + bytes <= buffer->bytes);
     struct cursor cursor;
@@ -251,8 +251,8 @@ size_t rcoll_buffer_runs(const struct rcoll_buffer *buffer, size_t offset, size_
     for (; left > 0 && used < *count; offset = 0) {
         level = next_block(&cursor, level);
         const struct rcoll_layout_node *node = level->node;
-        struct rcoll_run run = {address_of(level) + offset, node->stride, 1,
-                                rcoll_min(left, node->bytes - offset)};
+        struct rcoll_strided_run run = {address_of(level) + offset, node->stride, 1,
+                                        rcoll_min(left, node->bytes - offset)};
         if (run.bytes == node->bytes)
             run.count = rcoll_min(node->count - level->iteration, left / node->bytes);
         runs[used++] = run;

@@ -44,7 +44,7 @@ static bool has_failed(const struct rcoll_operation *operation)
 
 /* Describes as much as one piece takes of the target's bytes from `at`. */
 static struct rma_piece next_piece(const struct rcoll_operation *operation, size_t at, size_t most,
-                                   struct rcoll_run runs[RMA_PIECE_RUNS])
+                                   struct rcoll_strided_run runs[RMA_PIECE_RUNS])
 {
     struct rma_piece piece = {.effect = operation->effect, .runs = runs, .run_count = 1};
     size_t element = operation->effect.element_bytes;
@@ -52,7 +52,7 @@ static struct rma_piece next_piece(const struct rcoll_operation *operation, size
     if (piece.bytes > most)
         piece.bytes = most - most % element;
     if (!operation->remote.layout) {
-        *runs = (struct rcoll_run){(uintptr_t)operation->remote.base + at, 0, 1, piece.bytes};
+        *runs = (struct rcoll_strided_run){(uintptr_t)operation->remote.base + at, 0, 1, piece.bytes};
         return piece;
     }
     /* The runs may give out inside a pair that has a gap. */
@@ -144,7 +144,7 @@ static void get_as_messages(const struct rcoll_operation *operation, uintptr_t o
                             size_t bytes)
 {
     for (size_t asked = 0; asked < bytes && !has_failed(operation); asked += RMA_PIECE_BYTES) {
-        struct rcoll_run run = {offset + asked, 0, 1, rcoll_min(bytes - asked, RMA_PIECE_BYTES)};
+        struct rcoll_strided_run run = {offset + asked, 0, 1, rcoll_min(bytes - asked, RMA_PIECE_BYTES)};
         send_piece(operation, &(struct rma_piece){operation->effect, &run, 1, run.bytes, NULL}, at + asked);
     }
 }
@@ -196,11 +196,11 @@ static bool goes_by_block(const struct rcoll_operation *operation, const struct 
 
 static void move_with_gaps(const struct rcoll_operation *operation)
 {
-    struct rcoll_run runs[RMA_PIECE_RUNS];
+    struct rcoll_strided_run runs[RMA_PIECE_RUNS];
     for (size_t at = 0; at < operation->remote.bytes && !has_failed(operation);) {
         struct rma_piece piece = next_piece(operation, at, SIZE_MAX, runs);
         if (goes_by_block(operation, &piece)) {
-            for (const struct rcoll_run *run = runs; run < runs + piece.run_count; run++)
+            for (const struct rcoll_strided_run *run = runs; run < runs + piece.run_count; run++)
                 for (size_t i = 0; i < run->count; i++, at += run->bytes)
                     move_block(operation, run->offset + i * run->stride, at, run->bytes);
             continue;
@@ -297,7 +297,7 @@ static void accumulate(struct rcoll_operation *operation)
 {
     if (operation->target->route == RCOLL_BY_RDMA && rcoll_card_try(operation))
         return;
-    struct rcoll_run runs[RMA_PIECE_RUNS];
+    struct rcoll_strided_run runs[RMA_PIECE_RUNS];
     for (size_t at = 0; at < operation->remote.bytes && !has_failed(operation);) {
         struct rma_piece piece = next_piece(operation, at, RMA_PIECE_BYTES, runs);
         if (!accumulate_here(operation, &piece, at))

@@ -211,6 +211,8 @@ void rcoll_fragment_send(struct rma_fragment *fragment, struct rcoll_envelope he
     /* A reply does all that a flush would. */
     fragment->target->posted = fragment->holds == 1;
     note_unflushed(fragment->target);
+    enum rcoll_epoch epoch = fragment->target->window->epoch;
+    header.ordinal = epoch == RCOLL_LOCK_EPOCH || epoch == RCOLL_LOCK_ALL_EPOCH;
     fragment->rma.outgoing.envelope = header;
     rcoll_active_start(fragment->target->peer, &fragment->rma.outgoing);
 }

@@ -45,6 +45,18 @@ void rcoll_lock_wake_waiters(const struct rcoll_target *part)
         rcoll_rma_wake(&part->window->targets[rank]);
 }
 
+static int peer_of(const struct rcoll_target *target, int rank)
+{
+    return rank < 0 ? RCOLL_NOBODY : target->window->comm->context.members[rank];
+}
+
+/* A rank that has finalized releases nothing more. */
+static void fail_if_holder_is_gone(const struct rcoll_target *target, int holder)
+{
+    if (holder >= 0 && rcoll_peer_is_gone(peer_of(target, holder)))
+        rcoll_context_revoke(rcoll_window_context(target->window), rcoll_peer_error(peer_of(target, holder)));
+}
+
 static void grant_queued(rcoll_window *window);
 
 static void release(struct rcoll_target *part, int rank, enum rcoll_lock lock)
@@ -118,6 +130,18 @@ static void release_for(const struct rcoll_target *origin)
     release(mine, origin->rank, writes ? RCOLL_EXCLUSIVE_LOCK : RCOLL_SHARED_LOCK);
 }
 
+static void on_insisting(struct rcoll_target *origin)
+{
+    rcoll_window *window = origin->window;
+    int holder = holder_against(window->mine, origin->wanted_lock);
+    fail_if_holder_is_gone(origin, holder);
+    rcoll_rma_tell(origin, RMA_LOCK_HOLDER, (uint64_t)holder + 1);
+    bool is_news = !origin->insists && origin->wanted_lock == RCOLL_SHARED_LOCK;
+    origin->insists = true;
+    if (is_news)
+        grant_queued(window);
+}
+
 void rcoll_lock_on_message(struct rcoll_target *sender, const struct rcoll_envelope *header)
 {
     rcoll_window *window = sender->window;
@@ -129,12 +153,7 @@ void rcoll_lock_on_message(struct rcoll_target *sender, const struct rcoll_envel
         count_queued(sender, 1);
         grant_queued(window);
     } else if (header->tag == RMA_LOCK_INSIST && is_queued) {
-        rcoll_rma_tell(sender, RMA_LOCK_HOLDER,
-                       (uint64_t)holder_against(window->mine, sender->wanted_lock) + 1);
-        bool is_news = !sender->insists && sender->wanted_lock == RCOLL_SHARED_LOCK;
-        sender->insists = true;
-        if (is_news)
-            grant_queued(window);
+        on_insisting(sender);
     } else if (header->tag == RMA_LOCK_HOLDER && header->offset <= (uint64_t)window->comm->context.size) {
         sender->holder = (int)header->offset - 1;
     } else if (header->tag == RMA_LOCK_GRANTED && sender->gate == RCOLL_GATE_AWAITS_LOCK) {
@@ -153,11 +172,6 @@ struct lock_wait {
     int64_t insist_at;
 };
 
-static int peer_of(const struct rcoll_target *target, int rank)
-{
-    return rank < 0 ? RCOLL_NOBODY : target->window->comm->context.members[rank];
-}
-
 static struct rcoll_wait describe(void *subject)
 {
     const struct rcoll_target *target = ((struct lock_wait *)subject)->target;
@@ -166,13 +180,6 @@ static struct rcoll_wait describe(void *subject)
     bool exclusive = target->lock == RCOLL_EXCLUSIVE_LOCK;
     return (struct rcoll_wait){rcoll_call_on(context, RCOLL_CALL_LOCK, exclusive, holder, target->peer),
                                context, holder >= 0 ? holder : target->peer};
-}
-
-/* A rank that has finalized releases nothing more. */
-static void fail_if_holder_is_gone(const struct rcoll_target *target, int holder)
-{
-    if (holder >= 0 && rcoll_peer_is_gone(peer_of(target, holder)))
-        rcoll_context_peer_gone(rcoll_window_context(target->window), peer_of(target, holder));
 }
 
 static bool is_over(const struct rcoll_target *target)

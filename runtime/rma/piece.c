@@ -18,7 +18,7 @@ bool rcoll_effect_is_valid(struct rcoll_effect effect)
 /* Copies between the runs and their packed form. */
 static void copy_runs(const struct rma_piece *piece, uintptr_t part, char *packed, bool gathers)
 {
-    for (const struct rcoll_run *run = piece->runs; run < piece->runs + piece->run_count; run++) {
+    for (const struct rcoll_strided_run *run = piece->runs; run < piece->runs + piece->run_count; run++) {
         rcoll_layout layout = {.root = {.stride = run->stride, .count = 1, .bytes = run->bytes}};
         struct rcoll_buffer buffer = {.base = (void *)(part + run->offset),
                                       .bytes = run->count * run->bytes,

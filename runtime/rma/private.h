@@ -35,7 +35,7 @@ enum rma_verb {
     RMA_CARD_RETURNED,
 };
 
-/* `value` goes in the envelope's `offset`. Its `ordinal` says that the target is passive. */
+/* `value` goes in the envelope's `offset`. A fragment's `ordinal` says whether its target is passive. */
 static inline struct rcoll_envelope rma_header(const rcoll_window *window, enum rcoll_kind kind, int32_t tag,
                                                uint64_t value)
 {
@@ -43,8 +43,6 @@ static inline struct rcoll_envelope rma_header(const rcoll_window *window, enum 
                                    .offset = value,
                                    .tag = tag,
                                    .rank = window->comm->rank,
-                                   .ordinal = window->epoch == RCOLL_LOCK_EPOCH ||
-                                              window->epoch == RCOLL_LOCK_ALL_EPOCH,
                                    .kind = kind};
 }
 
@@ -82,13 +80,13 @@ static inline bool rma_has_bit(const struct rcoll_target *part, enum rcoll_bitma
 /* ---- piece.c: applies an access to the memory of a part ---- */
 
 enum { RMA_PIECE_BYTES = 56 << 10, RMA_PIECE_RUNS = 256 };
-_Static_assert(RMA_PIECE_BYTES + RMA_PIECE_RUNS * sizeof(struct rcoll_run) <= 64 << 10,
+_Static_assert(RMA_PIECE_BYTES + RMA_PIECE_RUNS * sizeof(struct rcoll_strided_run) <= 64 << 10,
                "an ACCESS must be eager on every transport");
 
 /* As much of an access as one message, or one turn at the accumulate lock, takes. It holds whole elements. */
 struct rma_piece {
     struct rcoll_effect effect;
-    const struct rcoll_run *runs; /* their offsets count from the start of the part */
+    const struct rcoll_strided_run *runs; /* their offsets count from the start of the part */
     size_t run_count;
     size_t bytes;
     const char *operands; /* packed; for a compare-and-swap, the value to compare with follows */

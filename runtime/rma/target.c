@@ -44,7 +44,8 @@ static struct rcoll_target *sender_of(int peer, const struct rcoll_envelope *hea
         offer_key(sender);
     /* The progress thread answers other ranks only a tenth of a second after the program's last call. Once
      * ranks rely on it, the window counts as a long operation, which the thread takes up far sooner. */
-    if (header->ordinal && !window->serves_passively && sender != window->mine) {
+    bool is_passive = header->ordinal || (header->kind == RCOLL_KIND_WINDOW && header->tag == RMA_LOCK);
+    if (is_passive && !window->serves_passively && sender != window->mine) {
         window->serves_passively = true;
         rcoll_count_long_operations(1);
     }
@@ -60,7 +61,6 @@ static void blame(const struct rcoll_target *sender, const char *what)
 static void reply(const struct rcoll_target *sender, const void *data, size_t bytes)
 {
     struct rcoll_envelope header = rma_header(sender->window, RCOLL_KIND_WINDOW_REPLY, 0, 0);
-    header.ordinal = 0;
     rcoll_active_send(sender->peer, &header, data, bytes);
 }
 
@@ -88,7 +88,7 @@ static bool check_range(const struct rcoll_target *sender, uint64_t offset, uint
     return false;
 }
 
-static bool check_run(const struct rcoll_target *sender, const struct rcoll_run *run)
+static bool check_run(const struct rcoll_target *sender, const struct rcoll_strided_run *run)
 {
     uint64_t span;
     if (!__builtin_mul_overflow(run->count - 1, run->stride, &span) &&
@@ -145,12 +145,12 @@ static struct rcoll_sink *on_notification(int peer, const struct rcoll_envelope 
 static bool decode(const struct rcoll_active_message *message, struct rma_piece *piece)
 {
     union rma_access_header header = {.bits = message->header.offset};
-    size_t run_bytes = header.run_count * sizeof(struct rcoll_run);
+    size_t run_bytes = header.run_count * sizeof(struct rcoll_strided_run);
     if (header.run_count == 0 || run_bytes > message->bytes || !rcoll_effect_is_valid(header.effect))
         return false;
     *piece = (struct rma_piece){header.effect, message->data, header.run_count, 0,
                                 (const char *)message->data + run_bytes};
-    for (const struct rcoll_run *run = piece->runs; run < piece->runs + piece->run_count; run++) {
+    for (const struct rcoll_strided_run *run = piece->runs; run < piece->runs + piece->run_count; run++) {
         if (run->count - 1 >= RMA_PIECE_BYTES || run->bytes - 1 >= RMA_PIECE_BYTES)
             return false;
         piece->bytes += run->count * run->bytes;

@@ -41,6 +41,6 @@ COUNTED_ENTRY(MPI_Win_shared_query, MPI_Win_shared_query_c, MPI_Win win, int ran
             return RAISE(win);
     *size = memory ? (MPI_Aint)bytes : 0;
     *disp_unit = (size_t)(displacement_type)unit == unit ? (displacement_type)unit : MPI_UNDEFINED;
-    *(void **)baseptr = memory;
+    *(void **)baseptr = window->apart && bytes == 0 ? NULL : memory;
     return MPI_SUCCESS;
 }

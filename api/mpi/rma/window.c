@@ -68,6 +68,8 @@ bool rcoll_mpi_window_make(int flavor, void *base, MPI_Aint size, MPI_Aint disp_
         return false;
     }
     header->native_comm = rcoll_window_comm(window->native);
+    if (window->apart && size == 0) /* as in MPICH, whose programs test for it */
+        header->base = NULL;
     if (allocates)
         *(void **)base = header->base;
     *win = (MPI_Win)window;
