@@ -1,7 +1,7 @@
 /* The nanoseconds that a call takes when it waits for nobody: call_cost [threads]
  *
- * It is built for the standard ABI and for MPICH's, so the difference is the cost of translation. It runs as one
- * rank, which sends to itself. Each figure is from the fastest of many short runs. */
+ * It is built for the standard ABI and for MPICH's, so the difference is the cost of translation. It runs as
+ * one rank, which sends to itself. Each figure is from the fastest of many short runs. */
 #include <mpi.h>
 #include <stdio.h>
 

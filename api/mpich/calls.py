@@ -142,8 +142,7 @@ def main() -> None:
     by_name = {function.name: function for function in functions()}
     for name, function in by_name.items():
         # rcoll has no events, so it never calls a function that a tool gives it.
-        never_calls = name.startswith("MPI_T_") or "unsupported" in function.marks
-        has_callback = any(argument.is_callback for argument in function.arguments) and not never_calls
+        has_callback = any(argument.is_callback for argument in function.arguments) and "MPI_T_" not in name
         if name.endswith(("_toint", "_fromint")):
             define_identity(name)
         elif name in ALWAYS_LARGE:

@@ -38,6 +38,8 @@ mpich_redirect = shared_module('redirect', 'redirect.c',
   install: true,
   install_dir: mpich_folder,
 )
+# It looks for the libraries beside itself, in the build folder too.
+run_command('ln', '-sf', '../fortran/libmpifort.so.12', meson.current_build_dir(), check: true)
 
 # For code that is compiled as if against MPICH. This folder's mpi.h must come ahead of the standard one.
 mpich_dep = declare_dependency(

@@ -12,7 +12,8 @@ class ReadyMade : public Installed
 protected:
     ReadyMade()
     {
-        /* This stands in for MPICH, which starts a job of one rank if it finds no launcher of its own kind. */
+        /* This stands in for MPICH, which starts a job of one rank if it finds no launcher of its own kind.
+         */
         project.write("other/mpich.c", R"(
             #include <stdio.h>
             #include <stdlib.h>
@@ -53,7 +54,8 @@ TEST_F(ReadyMade, TheFlagOverridesAnRpathUnderEitherSetOfNames)
 {
     expect_output(link("mpi mpicxx mpifort") + "./ready", "a job of 1");
     expect_output("rdmarun -n 3 --abi mpich ./ready", "a job of 3");
-    expect_output("rm other/*.so.12\n" + link("mpich mpichcxx mpichfort") + "rdmarun -n 3 --abi mpich ./ready",
+    expect_output("rm other/*.so.12\n" + link("mpich mpichcxx mpichfort") +
+                      "rdmarun -n 3 --abi mpich ./ready",
                   "a job of 3");
 }
 
@@ -68,7 +70,8 @@ TEST_F(ReadyMade, TheFlagReachesScriptsAndAFullPathInPython)
         mpi.MPI_Finalize())");
     Outcome outcome = shell(link("mpi") + "rdmarun -n 2 --abi mpich sh -c './ready; python3 load.py'");
     EXPECT_TRUE(succeeded(outcome));
-    EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr("Python in a job of 2"), testing::Not(HasSubstr("of 1"))));
+    EXPECT_THAT(outcome.out,
+                testing::AllOf(HasSubstr("Python in a job of 2"), testing::Not(HasSubstr("of 1"))));
     EXPECT_EQ(outcome.err, "");
 }
 

@@ -1,4 +1,5 @@
-/* The translation of MPICH's binary interface. tests/install/mpich_test.cpp has how programs come to load it. */
+/* The translation of MPICH's binary interface. tests/install/mpich_test.cpp has how programs come to load it.
+ */
 #include "tests/support/job.h"
 
 #include <gmock/gmock.h>
@@ -71,8 +72,9 @@ TEST(Mpich, EveryFunctionOfTheStandardAbiIsTranslated)
     Words needed = exports("api/mpi/libmpi_abi.so.1");
     EXPECT_GT(needed.size(), 1000U);
     /* PETSc, mpi4py and every user of MPI_COMM_DUP_FN import these. */
-    needed.insert(needed.end(), {"MPIX_Irecv_enqueue", "MPIX_Isend_enqueue", "MPIX_Waitall_enqueue", "MPIR_Dup_fn",
-                                 "MPI_UNWEIGHTED", "MPI_WEIGHTS_EMPTY", "MPI_File_c2f", "MPI_Status_f2c"});
+    needed.insert(needed.end(),
+                  {"MPIX_Irecv_enqueue", "MPIX_Isend_enqueue", "MPIX_Waitall_enqueue", "MPIR_Dup_fn",
+                   "MPI_UNWEIGHTED", "MPI_WEIGHTS_EMPTY", "MPI_File_c2f", "MPI_Status_f2c"});
     for (const std::string &name : needed)
         EXPECT_TRUE(name.find("MPI") == std::string::npos || translated.count(name)) << name;
 }

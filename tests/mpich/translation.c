@@ -180,6 +180,20 @@ CASE(a_generalised_request_sees_its_own_interface)
     CHECK(status.MPI_SOURCE == -1 && status.MPI_TAG == 5 && count == 3 && state == 6);
 }
 
+static int negate(void *data, MPI_Datatype type, int count, void *file_data, MPI_Offset position, void *state)
+{
+    CHECK(type == MPI_INT && state == &rank);
+    for (int i = 0; i < count; i++)
+        ((int *)file_data)[i] = -((int *)data)[position + i];
+    return MPI_SUCCESS;
+}
+
+static int same_extent(MPI_Datatype type, MPI_Aint *extent, void *state)
+{
+    (void)state;
+    return MPI_Type_get_extent(type, &(MPI_Aint){0}, extent);
+}
+
 CASE(files_have_modes_offsets_and_numbers_of_their_own)
 {
     char name[] = "/tmp/rcoll-mpich-XXXXXX";
@@ -192,11 +206,13 @@ CASE(files_have_modes_offsets_and_numbers_of_their_own)
     MPI_File_get_amode(file, &read_mode);
     CHECK_EQ(read_mode, 8 | 16);
     CHECK(MPI_File_f2c(MPI_File_c2f(file)) == file && MPI_File_c2f(MPI_FILE_NULL) == 0);
+    MPI_Register_datarep("negated", MPI_CONVERSION_FN_NULL, negate, same_extent, &rank);
+    MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "negated", MPI_INFO_NULL);
     MPI_File_write(file, data, 3, MPI_INT, MPI_STATUS_IGNORE);
-    MPI_File_seek(file, -4, MPI_SEEK_END);
+    MPI_File_seek(file, -1, MPI_SEEK_END);
     MPI_File_read(file, data, 3, MPI_INT, &status);
     MPI_Get_count(&status, MPI_INT, &count);
-    CHECK(count == 1 && data[0] == 3);
+    CHECK(count == 1 && data[0] == -3);
     MPI_File_close(&file);
     CHECK(file == NULL);
     CHECK_EQ(MPI_File_open(MPI_COMM_SELF, name, MPI_MODE_RDONLY, MPI_INFO_NULL, &file), 37);
@@ -219,6 +235,36 @@ CASE(windows_have_assertions_locks_and_attributes_of_their_own)
     CHECK_EQ(before, rank);
     MPI_Win_free(&win);
     CHECK_EQ(win, 0x20000000);
+}
+
+CASE(sessions_partitions_and_tools_are_translated)
+{
+    int level, count, binding, scope, out[2] = {rank, 7}, in[2];
+    MPI_Datatype type;
+    CHECK_EQ(MPI_T_cvar_get_num(&count), 60); /* not initialised */
+    MPI_T_init_thread(MPI_THREAD_FUNNELED, &level);
+    MPI_T_cvar_get_info(0, NULL, NULL, NULL, &type, NULL, NULL, NULL, &binding, &scope);
+    CHECK(level >= 1 && level <= 3 && type >> 24 == 0x4c && binding == 9700 && scope >= 60438);
+    MPI_T_finalize();
+
+    MPI_Session session;
+    MPI_Group group;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+    MPI_Group_size(group, &count);
+    MPI_Group_free(&group);
+    MPI_Session_finalize(&session);
+    CHECK(count == ranks && session == 0x38000000);
+
+    MPI_Request requests[2];
+    MPI_Psend_init(out, 2, 1, MPI_INT, right, 0, WORLD, MPI_INFO_NULL, &requests[0]);
+    MPI_Precv_init(in, 1, 2, MPI_INT, left, 0, WORLD, MPI_INFO_NULL, &requests[1]);
+    MPI_Startall(2, requests);
+    MPI_Pready_range(0, 1, requests[0]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    CHECK(in[0] == left && in[1] == 7);
+    MPI_Request_free(&requests[0]);
+    MPI_Request_free(&requests[1]);
 }
 
 enum { THREADS = 4, PENDING = 100, ROUNDS = 50 };
