@@ -38,6 +38,27 @@ int rcoll_rdma_address(const rcoll_comm *comm, int rank, char *text, size_t capa
 /* This rank's totals since init, by index from 0. Returns the name, or NULL past the last. */
 const char *rcoll_counter(size_t index, uint64_t *value);
 
+typedef enum rcoll_setting_kind {
+    RCOLL_SETTING_IS_FLAG,
+    RCOLL_SETTING_IS_CHOICE,
+    RCOLL_SETTING_IS_NUMBER,
+    RCOLL_SETTING_IS_BYTES,
+    RCOLL_SETTING_IS_SECONDS,
+    RCOLL_SETTING_IS_TEXT,
+} rcoll_setting_kind;
+
+typedef struct rcoll_setting_value {
+    rcoll_setting_kind kind;
+    const char *help;
+    const char *allowed; /* "word|word" for a choice, "lowest..highest" for a quantity, and otherwise "" */
+    const char *text;    /* the value of a text, and otherwise NULL */
+    double number; /* the value of the others, where a choice is its word's index; -1 if it is invalid */
+} rcoll_setting_value;
+
+/* The RCOLL_ settings, by index from 0. Returns the name, or NULL past the last. Before init and after
+ * finalize, the value is the one that init would take from the environment. */
+const char *rcoll_setting(size_t index, rcoll_setting_value *value);
+
 /* 0 and NULL for what is no type. */
 size_t rcoll_type_bytes(rcoll_type type);
 const char *rcoll_type_name(rcoll_type type);
@@ -102,6 +123,10 @@ int rcoll_await_all(rcoll_request *const *requests, size_t count, size_t *succee
 
 /* Waits for the requests of a communicator that were freed before they were complete. */
 int rcoll_await_freed(rcoll_comm *comm);
+/* The same for all communicators of one owner, freed ones too. As in finalize, a receive that has not matched
+ * is left alone. An owner is any pointer, and at first NULL. */
+int rcoll_await_freed_of(const void *owner);
+int rcoll_comm_set_owner(rcoll_comm *comm, const void *owner);
 
 /* A task is a request whose work the caller does, and which runs until rcoll_task_end. It may be freed before
  * that. `name` must outlive it, and is what a stall notice shows while it waits for no other request. */

@@ -6,6 +6,7 @@
 #   topo/      process topologies
 #   coll/      collectives and reduction operators
 #   rma/       windows
+#   tools/     the tool interface, MPI_T
 #   io/        files
 # core/entry.h says how to add a function.
 
@@ -34,16 +35,18 @@ libmpi_abi = shared_library('mpi_abi', counted_sources,
   'datatype/predefined.c', 'datatype/staging.c',
   'p2p/buffered.c', 'p2p/completion.c', 'p2p/generalised.c', 'p2p/probe.c', 'p2p/request.c', 'p2p/task.c',
   'comm/caching.c', 'comm/constructors.c', 'comm/group.c', 'comm/management.c', 'comm/names.c',
+  'comm/hardware.c', 'comm/process_sets.c',
   'topo/cartesian.c', 'topo/dims.c', 'topo/distributed_graph.c', 'topo/graph.c', 'topo/topology.c',
   'coll/collective.c', 'coll/op.c', 'coll/overlap.c',
   'rma/epochs.c', 'rma/window.c',
+  'tools/categories.c', 'tools/control.c', 'tools/events.c', 'tools/performance.c', 'tools/tools.c',
   'io/access.c', 'io/aggregation.c', 'io/agreement.c', 'io/datarep.c', 'io/file.c', 'io/hints.c',
   'io/independent.c', 'io/management.c', 'io/open.c', 'io/pointers.c', 'io/view.c',
   'bindings.c', 'init.c', 'removed.c', unsupported_calls,
   c_args: mpi_arguments + ['-DLARGE_COUNTS_BUILD=0'],
   link_whole: large_count_calls,
   include_directories: internal_includes,
-  dependencies: [mpi_header_dep, rcoll_dep, threads, dependency('dl')],
+  dependencies: [mpi_header_dep, rcoll_dep, hwloc, threads, dependency('dl')],
   gnu_symbol_visibility: 'hidden',
   # libmpi.so.12 defines the same names, and must not get the calls that this library makes to itself.
   link_args: '-Wl,-Bsymbolic-functions',

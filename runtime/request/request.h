@@ -64,6 +64,9 @@ enum { RCOLL_REQUEST_BYTES = 464 };
 void rcoll_requests_open(void);
 /* Waits for the freed requests that hold up finalize. */
 void rcoll_requests_drain(void);
+/* The same for the communicators of one owner. It also waits for sends, which finalize leaves to the peers.
+ */
+void rcoll_requests_drain_of(const void *owner);
 void rcoll_requests_close(void);
 /* The oldest request of a communicator that was freed while active, and is still running; or NULL. */
 rcoll_request *rcoll_requests_find_freed(const rcoll_comm *comm);
