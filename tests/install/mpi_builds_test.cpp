@@ -186,13 +186,13 @@ TEST_F(MpiBuilds, FortranBuildsEveryWay)
     EXPECT_EQ(shown("OMPI_FC=a mpif77 -fc=b --showme:command"), "b");
 }
 
-TEST_F(MpiBuilds, Mpif77TakesBuffersOfDifferentTypes)
+TEST_F(MpiBuilds, TheOlderFortranWrappersTakeBuffersOfDifferentTypes)
 {
     project.write("old.f", "      INCLUDE 'mpif.h'\n"
                            "      CALL MPI_BCAST(I, 1, MPI_INTEGER, 0, MPI_COMM_WORLD, IERR)\n"
                            "      CALL MPI_BCAST(X, 1, MPI_REAL, 0, MPI_COMM_WORLD, IERR)\n"
                            "      END\n");
-    EXPECT_TRUE(succeeded(build("mpif77 old.f")));
+    EXPECT_TRUE(succeeded(build("mpif77 old.f; mpif90 old.f")));
 }
 
 TEST_F(MpiBuilds, WithNoFortranCompilerTheBuildAndTheWrappersSaySo)
