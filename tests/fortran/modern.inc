@@ -9,6 +9,7 @@ contains
     CHECK(MPI_SUBARRAYS_SUPPORTED)
     call every_count_of_a_section()
     call items_that_span_gaps()
+    call arrays_of_every_sort()
     call sections_in_collectives()
     call sections_in_windows()
     call refused_sections()
@@ -45,6 +46,39 @@ contains
       expected(2:5, ::3, :) = reshape(wanted, [4, 2, 3])
       CHECK(arrived == count .and. all(received == expected))
     end do
+  end subroutine
+
+  subroutine arrays_of_every_sort()
+    type particle
+      real(8) :: mass
+      integer :: id
+    end type
+    type(particle), target, asynchronous :: particles(3)
+    integer, pointer :: ids(:)
+    integer :: table(2, 3)
+    type(MPI_Request) :: request
+
+    table = reshape([1, 2, 3, 4, 5, 6], [2, 3])
+    particles = particle(0.5, 0)
+    ids => particles%id
+    call MPI_Irecv(ids, 3, MPI_INTEGER, 0, 0, MPI_COMM_SELF, request)
+    call send_assumed_shape(table(2, :))
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+    CHECK(all(particles%id == [2, 4, 6]) .and. all(particles%mass == 0.5))
+    call MPI_Irecv(ids(3:1:-1), 3, MPI_INTEGER, 0, 0, MPI_COMM_SELF, request)
+    call send_assumed_size(table)
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+    CHECK(all(particles%id == [3, 2, 1]) .and. all(particles%mass == 0.5))
+  end subroutine
+
+  subroutine send_assumed_shape(values)
+    integer, intent(in) :: values(:)
+    call MPI_Send(values, 3, MPI_INTEGER, 0, 0, MPI_COMM_SELF)
+  end subroutine
+
+  subroutine send_assumed_size(values)
+    integer, intent(in) :: values(2, *)
+    call MPI_Send(values, 3, MPI_INTEGER, 0, 0, MPI_COMM_SELF)
   end subroutine
 
   subroutine items_that_span_gaps()
