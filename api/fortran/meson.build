@@ -2,6 +2,11 @@
 #
 # The libraries are written in C, so ready-made programs run even where there is no Fortran compiler. Only the
 # modules need one, and only gfortran will do, since the libraries know how it passes arguments.
+has_fortran = false
+if get_option('fortran').disabled()
+  subdir_done()
+endif
+
 fortran_sources = files('arguments.c', 'attributes.c', 'callbacks.c', 'extras.c', 'sections.c')
 fortran_generator = from_the_table + {'depend_files': from_the_table['depend_files'] + files('procedures.py')}
 fortran_library = {
@@ -33,9 +38,7 @@ if has_fortran
     error_message: 'the Fortran modules need gfortran 8 or later').allowed()
 endif
 if not has_fortran
-  if get_option('fortran').allowed()
-    warning('There is no gfortran 8 or later, so mpif.h, the modules mpi and mpi_f08, and mpifort will be missing.')
-  endif
+  warning('There is no gfortran 8 or later, so mpif.h, the modules mpi and mpi_f08, and mpifort will be missing.')
   subdir_done()
 endif
 
