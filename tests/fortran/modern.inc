@@ -50,25 +50,22 @@ contains
 
   subroutine arrays_of_every_sort()
     type particle
-      real(8) :: mass
-      integer :: id
+      integer :: id, charge
     end type
-    type(particle), target, asynchronous :: particles(3)
-    integer, pointer :: ids(:)
+    type(particle), asynchronous :: particles(3)
     integer :: table(2, 3)
     type(MPI_Request) :: request
 
     table = reshape([1, 2, 3, 4, 5, 6], [2, 3])
-    particles = particle(0.5, 0)
-    ids => particles%id
-    call MPI_Irecv(ids, 3, MPI_INTEGER, 0, 0, MPI_COMM_SELF, request)
+    particles = particle(0, 0)
+    call MPI_Irecv(particles(::2), 3, MPI_INTEGER, 0, 0, MPI_COMM_SELF, request)
     call send_assumed_shape(table(2, :))
     call MPI_Wait(request, MPI_STATUS_IGNORE)
-    CHECK(all(particles%id == [2, 4, 6]) .and. all(particles%mass == 0.5))
-    call MPI_Irecv(ids(3:1:-1), 3, MPI_INTEGER, 0, 0, MPI_COMM_SELF, request)
+    CHECK(all(particles%id == [2, 0, 6]) .and. all(particles%charge == [4, 0, 0]))
+    call MPI_Irecv(particles(3:2:-1), 3, MPI_INTEGER, 0, 0, MPI_COMM_SELF, request)
     call send_assumed_size(table)
     call MPI_Wait(request, MPI_STATUS_IGNORE)
-    CHECK(all(particles%id == [3, 2, 1]) .and. all(particles%mass == 0.5))
+    CHECK(all(particles%id == [2, 3, 1]) .and. all(particles%charge == [4, 0, 2]))
   end subroutine
 
   subroutine send_assumed_shape(values)
