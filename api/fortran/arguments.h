@@ -41,7 +41,9 @@ extern MPI_Fint mpifcmb5_, mpifcmb9_, mpifcmba_; /* MPI_UNWEIGHTED, MPI_WEIGHTS_
 
 #define LINK_CONSTANT(name) f08_##name __asm__("__mpi_f08_link_constants_MOD_mpi_" #name)
 extern MPI_Fint MPIR_F08_MPI_BOTTOM, MPIR_F08_MPI_IN_PLACE;
+#ifndef RCOLL_MPICH_ABI /* whose mpi.h has these */
 extern MPI_Status MPIR_F08_MPI_STATUS_IGNORE_OBJ, MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+#endif
 extern MPI_Fint LINK_CONSTANT(unweighted), LINK_CONSTANT(weights_empty), LINK_CONSTANT(buffer_automatic),
     LINK_CONSTANT(errcodes_ignore);
 extern char LINK_CONSTANT(argv_null), LINK_CONSTANT(argvs_null);

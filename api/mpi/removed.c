@@ -6,7 +6,8 @@ ENTRY(MPI_Address, const void *location, MPI_Aint *address)
     return PMPI_Get_address(location, address);
 }
 
-ENTRY(MPI_Type_hvector, int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype, MPI_Datatype *newtype)
+ENTRY(MPI_Type_hvector, int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype,
+      MPI_Datatype *newtype)
 {
     return PMPI_Type_create_hvector(count, blocklength, stride, oldtype, newtype);
 }
@@ -42,9 +43,9 @@ ENTRY(MPI_Type_ub, MPI_Datatype datatype, MPI_Aint *displacement)
     return MPI_SUCCESS;
 }
 
-ENTRY(MPI_Errhandler_create, MPI_Comm_errhandler_function *function, MPI_Errhandler *errhandler)
+ENTRY(MPI_Errhandler_create, MPI_Comm_errhandler_function *comm_errhandler_fn, MPI_Errhandler *errhandler)
 {
-    return PMPI_Comm_create_errhandler(function, errhandler);
+    return PMPI_Comm_create_errhandler(comm_errhandler_fn, errhandler);
 }
 
 ENTRY(MPI_Errhandler_set, MPI_Comm comm, MPI_Errhandler errhandler)

@@ -85,26 +85,28 @@ static void note(const char *first, const char *second)
     snprintf(spawned + used, sizeof spawned - used, "%s%s", first, second);
 }
 
-int PMPI_Comm_spawn_multiple(int count, char *commands[], char **argvs[], const int maxprocs[],
-                             const MPI_Info infos[], int root, MPI_Comm comm, MPI_Comm *children, int codes[])
+int PMPI_Comm_spawn_multiple(int count, char *commands[], char **array_of_argv[], const int maxprocs[],
+                             const MPI_Info array_of_info[], int root, MPI_Comm comm, MPI_Comm *intercomm,
+                             int errcodes[])
 {
     spawned[0] = '\0';
     for (int i = 0; i < count; i++) {
-        CHECK(infos[i] == MPI_INFO_NULL);
+        CHECK(array_of_info[i] == MPI_INFO_NULL);
         note(commands[i], "");
-        for (char **argument = argvs == MPI_ARGVS_NULL ? NULL : argvs[i]; argument && *argument; argument++)
+        for (char **argument = array_of_argv == MPI_ARGVS_NULL ? NULL : array_of_argv[i];
+             argument && *argument; argument++)
             note(",", *argument);
         note(";", "");
     }
-    note(codes == MPI_ERRCODES_IGNORE ? "" : " codes", "");
+    note(errcodes == MPI_ERRCODES_IGNORE ? "" : " codes", "");
     return MPI_SUCCESS;
 }
 
 int PMPI_Comm_spawn(const char *command, char *argv[], int maxprocs, MPI_Info info, int root, MPI_Comm comm,
-                    MPI_Comm *children, int codes[])
+                    MPI_Comm *intercomm, int errcodes[])
 {
-    return PMPI_Comm_spawn_multiple(1, (char **)&command, &argv, &maxprocs, &info, root, comm, children,
-                                    codes);
+    return PMPI_Comm_spawn_multiple(1, (char **)&command, &argv, &maxprocs, &info, root, comm, intercomm,
+                                    errcodes);
 }
 
 void expect_spawned_(const char *expected, size_t length)
