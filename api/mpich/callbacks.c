@@ -264,69 +264,37 @@ MPICH_ENTRY(MPIX_Request_add_hooks, int request, MPIX_Request_hook_function *sta
 
 /* ---- Data representations ---- */
 
-/* The program's functions to read, to write and to give an extent. */
-struct datarep {
-    struct callbacks callbacks;
-    bool large; /* The first two take an MPI_Count. */
-};
-
-static int convert(const struct datarep *kept, any_function *function, void *data, MPI_Datatype datatype,
-                   MPI_Count count, void *file_data, MPI_Offset position)
+static int file_extent(MPI_Datatype datatype, MPI_Aint *extent, void *callbacks)
 {
-    typedef int with_int(void *, int, int, void *, MPI_Offset, void *);
-    typedef int with_count(void *, int, MPI_Count, void *, MPI_Offset, void *);
-    void *state = kept->callbacks.state;
-    int theirs = datatype_to_mpich(datatype);
-    if (kept->large)
-        return error_from_mpich(((with_count *)function)(data, theirs, count, file_data, position, state));
-    if (count > INT_MAX)
-        return MPI_ERR_COUNT;
-    return error_from_mpich(((with_int *)function)(data, theirs, (int)count, file_data, position, state));
-}
-
-static int convert_read(void *data, MPI_Datatype datatype, MPI_Count count, void *file_data,
-                        MPI_Offset position, void *datarep)
-{
-    const struct datarep *kept = datarep;
-    return convert(kept, kept->callbacks.first, data, datatype, count, file_data, position);
-}
-
-static int convert_written(void *data, MPI_Datatype datatype, MPI_Count count, void *file_data,
-                           MPI_Offset position, void *datarep)
-{
-    const struct datarep *kept = datarep;
-    return convert(kept, kept->callbacks.second, data, datatype, count, file_data, position);
-}
-
-static int file_extent(MPI_Datatype datatype, MPI_Aint *extent, void *datarep)
-{
-    const struct callbacks *kept = datarep;
+    const struct callbacks *kept = callbacks;
     return error_from_mpich(
         ((int (*)(int, MPI_Aint *, void *))kept->third)(datatype_to_mpich(datatype), extent, kept->state));
 }
 
-/* A representation is never removed. */
-static int register_datarep(const char *name, struct callbacks given, bool large)
-{
-    struct datarep *kept = malloc(sizeof *kept);
-    if (!kept)
-        return no_memory();
-    *kept = (struct datarep){given, large};
-    return finish(&kept->callbacks, standard.MPI_Register_datarep_c(name, given.first ? convert_read : NULL,
-                                                                    given.second ? convert_written : NULL,
-                                                                    given.third ? file_extent : NULL, kept));
-}
+#define CONVERSION(name, which, count_type)                                                                  \
+    static int name(void *data, MPI_Datatype datatype, count_type count, void *file_data,                    \
+                    MPI_Offset position, void *callbacks)                                                    \
+    {                                                                                                        \
+        typedef int theirs(void *, int, count_type, void *, MPI_Offset, void *);                             \
+        const struct callbacks *kept = callbacks;                                                            \
+        return error_from_mpich(((theirs *)kept->which)(data, datatype_to_mpich(datatype), count, file_data, \
+                                                        position, kept->state));                             \
+    }
 
-MPICH_ENTRY(MPI_Register_datarep, const char *datarep, any_function *read_fn, any_function *write_fn,
-            any_function *extent_fn, void *extra_state)
-{
-    return register_datarep(datarep, (struct callbacks){read_fn, write_fn, extent_fn, NULL, extra_state},
-                            false);
-}
+/* A representation is never removed, and so neither are its callbacks. */
+#define REGISTER_DATAREP(name, count_type)                                                                  \
+    CONVERSION(read_with_##count_type, first, count_type)                                                   \
+    CONVERSION(write_with_##count_type, second, count_type)                                                 \
+    MPICH_ENTRY(name, const char *datarep, any_function *read_fn, any_function *write_fn,                   \
+                any_function *extent_fn, void *extra_state)                                                 \
+    {                                                                                                       \
+        struct callbacks *kept = keep((struct callbacks){read_fn, write_fn, extent_fn, NULL, extra_state}); \
+        if (!kept)                                                                                          \
+            return no_memory();                                                                             \
+        return finish(kept, standard.name(datarep, read_fn ? read_with_##count_type : NULL,                 \
+                                          write_fn ? write_with_##count_type : NULL,                        \
+                                          extent_fn ? file_extent : NULL, kept));                           \
+    }
 
-MPICH_ENTRY(MPI_Register_datarep_c, const char *datarep, any_function *read_fn, any_function *write_fn,
-            any_function *extent_fn, void *extra_state)
-{
-    return register_datarep(datarep, (struct callbacks){read_fn, write_fn, extent_fn, NULL, extra_state},
-                            true);
-}
+REGISTER_DATAREP(MPI_Register_datarep, int)
+REGISTER_DATAREP(MPI_Register_datarep_c, MPI_Count)

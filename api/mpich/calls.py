@@ -40,7 +40,8 @@ def unset(kind: str) -> str:
 def pass_value(argument: Argument, body: Body) -> None:
     name, kind, c_type = argument.name, argument.kind, argument.c_type
     if argument.direction == "in" and argument.note != "by_address":
-        body.before.insert(0, f"{c_type} {name}_ = {kind}_from_mpich({name});")  # ahead of the arrays' lengths
+        # This goes first, since the length of an array may depend on it.
+        body.before.insert(0, f"{c_type} {name}_ = {kind}_from_mpich({name});")
         body.arguments.append(f"{name}_")
         return
     start = unset(kind) if argument.direction == "out" else f"{name} ? {kind}_from_mpich(*{name}) : 0"
@@ -52,8 +53,8 @@ def pass_value(argument: Argument, body: Body) -> None:
 def pass_status(argument: Argument, body: Body) -> None:
     name = argument.name
     body.before.append(f"MPI_Status {name}_; if (IS_IGNORED({name})) {name} = NULL;")
-    start = f"unset_status(&{name}_)" if argument.direction == "out" else f"status_from_mpich({name}, &{name}_)"
-    body.arguments.append(f"{name} ? {start} : NULL")
+    start = "unset_status(" if argument.direction == "out" else f"status_from_mpich({name}, "
+    body.arguments.append(f"{name} ? {start}&{name}_) : NULL")
     if argument.direction != "in":
         body.after.append(f"if ({name}) status_to_mpich(&{name}_, {name});")
 

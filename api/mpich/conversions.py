@@ -38,7 +38,8 @@ def define_handle(kind: str, pairs: dict[int, int]) -> None:
     """The handle of an object that is not predefined is its number. MPICH's own start above all of those."""
     c_type, prefix = HANDLES[kind], "standard." + HANDLES[kind].replace("Datatype", "Type")
     define(c_type, f"{kind}_from_mpich", "int",
-           f"    if (value >= FIRST_OBJECT && value < NUMBER_LIMIT)\n        return {prefix}_fromint(value);\n"
+           f"    if (value >= FIRST_OBJECT && value < NUMBER_LIMIT)\n"
+           f"        return {prefix}_fromint(value);\n"
            + switch("value", pairs, f"({c_type})") + "    return NULL;")
     define("int", f"{kind}_to_mpich", c_type,
            f"    if (!is_predefined(value))\n        return {prefix}_toint(value);\n"

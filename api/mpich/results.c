@@ -1,4 +1,5 @@
-/* What the generated functions need beyond the conversion of single values. */
+/* Finds the functions of libmpi_abi, and has what the generated calls need beyond converting single values.
+ */
 #include "api/mpich/translate.h"
 
 #include <dlfcn.h>

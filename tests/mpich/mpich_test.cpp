@@ -57,8 +57,8 @@ TEST(Mpich, AMismatchIsTracedToTheProgramsOwnLine)
 TEST(Mpich, AStalledCallNamesTheRankThatItWaitsFor)
 {
     Process job(command_for({2, {program(), "special_stall"}, "shm", {}, {"--stall-after", "0.1"}}));
-    EXPECT_TRUE(job.await_output("rank 1")) << job.err();
-    EXPECT_THAT(job.err(), HasSubstr("barrier"));
+    EXPECT_TRUE(job.await_output("barrier")) << job.err();
+    EXPECT_THAT(job.err(), HasSubstr("rank 1"));
 }
 
 /* A name that was left out would be bound to libmpi_abi's function, which takes other handles. */

@@ -73,7 +73,8 @@ def scalapack() -> None:
     own_rows, own_columns = np.arange(n) // block % rows == row, np.arange(n) // block % columns == column
     matrix, solution = np.random.default_rng(1).random((n, n)), np.arange(1.0, n + 1)
     a, b = np.asfortranarray(matrix[own_rows][:, own_columns]), (matrix @ solution)[own_rows]
-    shape_a, shape_b = (np.array([1, context.value, n, width, block, block, 0, 0, len(b)], "i") for width in (n, 1))
+    shape_a, shape_b = (np.array([1, context.value, n, width, block, block, 0, 0, len(b)], "i")
+                        for width in (n, 1))
     order, one, info, pivots = np.array(n, "i"), np.array(1, "i"), np.array(-1, "i"), np.zeros(n + block, "i")
     lib.pdgesv_(*map(address, (order, one, a, one, one, shape_a, pivots, b, one, one, shape_b, info)))
     assert info == 0 and (column > 0 or np.allclose(b, solution[own_rows]))
@@ -131,7 +132,8 @@ def netcdf(form: str) -> None:
             file[name].set_collective(name == "together")
             file[name][rank] = expected[rank]
     with netCDF4.Dataset("data.nc", parallel=True, comm=world) as file:
-        assert file.data_model == form and all((file[name][:] == expected).all() for name in ("alone", "together"))
+        assert file.data_model == form
+        assert all((file[name][:] == expected).all() for name in ("alone", "together"))
 
 
 CASES: dict[str, Callable[[], None]] = {
