@@ -19,6 +19,13 @@ static int next_unused = FIRST_OBJECT; /* under the lock */
 /* The top number or 0, in the low half. The high half counts the changes, so that a swap fails if the top
  * was taken and put back meanwhile. */
 static uint64_t free_numbers;
+/* A swap costs more than all the rest, so each thread keeps a short stack for itself, until it exits. */
+enum { MOST_SPARE = 1024 };
+static _Thread_local struct spare {
+    int top, count, room;
+} spare;
+static pthread_key_t spare_key;
+static bool has_spare_key;
 
 void rcoll_mpi_lock(void)
 {
@@ -49,8 +56,8 @@ void *rcoll_mpi_object_new(enum kind kind, size_t bytes)
 static struct slot *slot_of(int number)
 {
     /* Acquire pairs with the store in unused_number, since a stray number may belong to a new block. */
-    struct slot *block = __atomic_load_n(&blocks[number / BLOCK_SLOTS], __ATOMIC_ACQUIRE);
-    return block ? &block[number % BLOCK_SLOTS] : NULL;
+    struct slot *block = __atomic_load_n(&blocks[(unsigned)number / BLOCK_SLOTS], __ATOMIC_ACQUIRE);
+    return block ? &block[(unsigned)number % BLOCK_SLOTS] : NULL;
 }
 
 static bool replace_top(uint64_t *seen, int number)
@@ -61,14 +68,64 @@ static bool replace_top(uint64_t *seen, int number)
                                        __ATOMIC_ACQUIRE);
 }
 
-static void give_back(int number)
+__attribute__((noinline)) static void share_number(int number)
 {
     struct slot *slot = slot_of(number);
-    slot->object = NULL;
     uint64_t seen = __atomic_load_n(&free_numbers, __ATOMIC_RELAXED); /* only a guess for the swap */
     do /* Atomic, because a thread whose swap is bound to fail may still read this link. */
         __atomic_store_n(&slot->next_free, (int)seen, __ATOMIC_RELAXED);
     while (!replace_top(&seen, number));
+}
+
+/* Without the empty statement, GCC would call the dynamic linker for this address again at each use. */
+static struct spare *own_spare(void)
+{
+    struct spare *own = &spare;
+    __asm__("" : "+r"(own));
+    return own;
+}
+
+static int pop_spare(struct spare *own)
+{
+    int number = own->top;
+    own->top = __atomic_load_n(&slot_of(number)->next_free, __ATOMIC_RELAXED); /* see share_number */
+    own->count--;
+    return number;
+}
+
+static void share_spare_numbers(void *unused)
+{
+    (void)unused;
+    while (spare.count)
+        share_number(pop_spare(&spare));
+    spare.room = 0;
+}
+
+__attribute__((constructor)) static void make_spare_key(void)
+{
+    has_spare_key = pthread_key_create(&spare_key, share_spare_numbers) == 0;
+}
+
+__attribute__((destructor)) static void delete_spare_key(void)
+{
+    if (has_spare_key)
+        pthread_key_delete(spare_key);
+}
+
+static void give_back(int number)
+{
+    struct spare *own = own_spare();
+    struct slot *slot = slot_of(number);
+    slot->object = NULL;
+    if (own->count < own->room) {
+        __atomic_store_n(&slot->next_free, own->top, __ATOMIC_RELAXED); /* see share_number */
+        own->top = number;
+        own->count++;
+        return;
+    }
+    if (!own->room && has_spare_key && pthread_setspecific(spare_key, own) == 0)
+        own->room = MOST_SPARE;
+    share_number(number);
 }
 
 static int unused_number(void)
@@ -85,12 +142,12 @@ static int unused_number(void)
     return made ? number : 0;
 }
 
-static int take_number(void)
+__attribute__((noinline)) static int take_shared_number(void)
 {
     uint64_t seen = __atomic_load_n(&free_numbers, __ATOMIC_ACQUIRE); /* pairs with replace_top */
     for (int top; (top = (int)seen);)
         if (replace_top(&seen,
-                        __atomic_load_n(&slot_of(top)->next_free, __ATOMIC_RELAXED))) /* see give_back */
+                        __atomic_load_n(&slot_of(top)->next_free, __ATOMIC_RELAXED))) /* see share_number */
             return top;
     return unused_number();
 }
@@ -110,9 +167,12 @@ int rcoll_mpi_object_number(struct object *object)
 {
     /* Acquire and release throughout, so that whoever sees the number also sees its slot filled. */
     int earlier = __atomic_load_n(&object->number, __ATOMIC_ACQUIRE);
-    int number = earlier ? 0 : take_number();
-    if (!number)
+    if (earlier)
         return earlier;
+    struct spare *own = own_spare();
+    int number = own->count ? pop_spare(own) : take_shared_number();
+    if (!number)
+        return 0;
     slot_of(number)->object = object;
     /* A new request is known to one thread. The shared ones are never freed, and may have several numbers. */
     if (object->kind == KIND_REQUEST) {
