@@ -322,6 +322,16 @@ int rcoll_comm_free(rcoll_comm *comm)
     return rcoll_leave(RCOLL_OK);
 }
 
+int rcoll_comm_set_owner(rcoll_comm *comm, const void *owner)
+{
+    int rc = rcoll_check_comm(comm);
+    if (rc < 0)
+        return rc;
+    rcoll_enter();
+    comm->owner = owner;
+    return rcoll_leave(RCOLL_OK);
+}
+
 /* ---- Names ---- */
 
 /* A name ends up on terminals and in JSON, so whatever is not printable UTF-8 becomes a question mark. One

@@ -102,6 +102,15 @@ int rcoll_await_freed(rcoll_comm *comm)
     return rcoll_leave(rcoll_comm_outcome(comm));
 }
 
+int rcoll_await_freed_of(const void *owner)
+{
+    if (!rcoll_running)
+        return rcoll_not_running();
+    rcoll_enter();
+    rcoll_requests_drain_of(owner);
+    return rcoll_leave(RCOLL_OK);
+}
+
 int rcoll_progress(void)
 {
     if (!rcoll_running)

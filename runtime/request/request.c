@@ -161,11 +161,16 @@ void rcoll_requests_open(void)
     requests.spare_count = 0;
 }
 
-static const rcoll_request *oldest_to_wait_for(void)
+/* `owner` is the address of an owner, or NULL for finalize. */
+static const rcoll_request *oldest_to_wait_for(const void *const *owner)
 {
-    RCOLL_EACH (request, &requests.freed, rcoll_request, link)
-        if (request->ops->holds_up_finalize && request->ops->holds_up_finalize(request))
+    RCOLL_EACH (request, &requests.freed, rcoll_request, link) {
+        const struct rcoll_request_ops *ops = request->ops;
+        if (owner && (request->comm->owner != *owner || request->state != RCOLL_REQUEST_RUNNING))
+            continue;
+        if (ops->holds_up_finalize ? ops->holds_up_finalize(request) : owner && ops->describe)
             return request;
+    }
     return NULL;
 }
 
@@ -177,17 +182,20 @@ rcoll_request *rcoll_requests_find_freed(const rcoll_comm *comm)
     return NULL;
 }
 
-static bool are_drained(void *unused)
+static bool are_drained(void *owner)
 {
-    (void)unused;
-    return !oldest_to_wait_for();
+    return !oldest_to_wait_for((const void **)owner);
 }
 
-static struct rcoll_wait describe_oldest(void *unused)
+static struct rcoll_wait describe_oldest(void *owner)
 {
-    (void)unused;
-    const rcoll_request *request = oldest_to_wait_for();
+    const rcoll_request *request = oldest_to_wait_for((const void **)owner);
     return request->ops->describe(request);
+}
+
+void rcoll_requests_drain_of(const void *owner)
+{
+    rcoll_wait_until(are_drained, describe_oldest, (void *)&owner);
 }
 
 void rcoll_requests_drain(void)

@@ -3,6 +3,7 @@ mpi_ranks = executable('mpi_ranks',
   'file_faults.c', 'file_support.c', 'files.c',
   'generalised.c', 'intercommunicators.c', 'partitioned.c',
   'growth.c', 'large_counts.c', 'many.c', 'messages.c', 'neighbors.c', 'queries.c', 'ranks.c', 'threads.c',
+  'sessions.c', 'tools.c',
   'window_atomics.c', 'windows.c',
   dependencies: [mpi_dep, rcoll_dep, rank_support_dep, threads, dependency('dl')],
 )
