@@ -106,7 +106,8 @@ static int handled;
 static void count_error(MPI_File *file, int *code, ...)
 {
     CHECK(*code != MPI_SUCCESS && *file != NULL);
-    handled++;
+    if (++handled == 5)
+        *code = MPI_SUCCESS;
 }
 
 CASE(files_that_cannot_be_opened_fail_on_all_ranks)
@@ -135,6 +136,7 @@ CASE(files_that_cannot_be_opened_fail_on_all_ranks)
     OK(MPI_File_close(&file));
     CHECK_ERROR(MPI_File_sync(file), MPI_ERR_FILE, "MPI_FILE_NULL");
     CHECK_EQ(handled, 4);
+    OK(MPI_File_sync(file));
 }
 
 CASE(files_refuse_bad_views_and_arguments)

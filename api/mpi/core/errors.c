@@ -112,7 +112,7 @@ static MPI_Errhandler *slot_of(enum kind kind, void *handle)
 }
 
 /* Takes over a reference to the handler. */
-static int invoke(MPI_Errhandler errhandler, void *handle, const char *call)
+static int invoke(enum kind kind, MPI_Errhandler errhandler, void *handle, const char *call)
 {
     int code = format_error(call);
     if (errhandler == MPI_ERRORS_ARE_FATAL || errhandler == MPI_ERRORS_ABORT)
@@ -120,8 +120,9 @@ static int invoke(MPI_Errhandler errhandler, void *handle, const char *call)
     if (errhandler == MPI_ERRORS_RETURN)
         return code;
     const struct errhandler *handler = (struct errhandler *)errhandler;
+    /* As in MPICH, a file's handler may change the code that the call returns. */
     if (handler->function)
-        handler->function((void *)&handle, &(int){code});
+        handler->function((void *)&handle, kind == KIND_FILE ? &code : &(int){code});
     else
         handler->stateful(handle, code, handler->state);
     rcoll_mpi_errhandler_release(errhandler);
@@ -140,7 +141,7 @@ int rcoll_mpi_raise_on(enum kind kind, void *handle, const char *call)
         handle = rcoll_mpi_self.errhandler_was_set ? MPI_COMM_SELF : MPI_COMM_WORLD;
         slot = slot_of(KIND_COMM, handle);
     }
-    return invoke(slot ? rcoll_mpi_errhandler_get(slot) : MPI_ERRORS_ARE_FATAL, handle, call);
+    return invoke(kind, slot ? rcoll_mpi_errhandler_get(slot) : MPI_ERRORS_ARE_FATAL, handle, call);
 }
 
 int rcoll_mpi_raise(MPI_Comm comm, const char *call)
@@ -168,7 +169,7 @@ int rcoll_mpi_raise_on_handler(enum kind kind, MPI_Errhandler errhandler, const 
     if (errhandler == MPI_ERRHANDLER_NULL || !rcoll_mpi_errhandler_check(kind, errhandler))
         return rcoll_mpi_raise(NO_COMM, call);
     hold_handler(errhandler);
-    return invoke(errhandler, kind == KIND_SESSION ? (void *)MPI_SESSION_NULL : MPI_COMM_NULL, call);
+    return invoke(kind, errhandler, kind == KIND_SESSION ? (void *)MPI_SESSION_NULL : MPI_COMM_NULL, call);
 }
 
 int rcoll_mpi_unsupported(MPI_Comm comm, const char *call)
