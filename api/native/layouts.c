@@ -72,7 +72,8 @@ static int check_range(const void *data, const rcoll_layout *layout, size_t offs
     if (rc < 0)
         return rc;
     size_t each = rcoll_layout_bytes(layout);
-    return rcoll_check_elements(data, bytes > 0 ? rcoll_divide_up(offset + bytes, each) : 0, layout, buffer);
+    return rcoll_check_elements(data, bytes > 0 && each > 0 ? rcoll_divide_up(offset + bytes, each) : 0,
+                                layout, buffer);
 }
 
 int rcoll_pack(const void *data, const rcoll_layout *layout, size_t offset, void *packed, size_t bytes)

@@ -20,6 +20,7 @@ static bool misbehaves(long calls, int error, size_t *bytes)
     return error;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's names are reserved. */
 ssize_t pread(int descriptor, void *to, size_t bytes, off_t position)
 {
     if (misbehaves(system_calls.reads++, system_calls.read_errno, &bytes))
@@ -47,6 +48,7 @@ int fdatasync(int descriptor)
     errno = system_calls.sync_errno;
     return errno || fcntl(descriptor, F_GETFD) < 0 ? -1 : 0;
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 static char folder[PATH_MAX];
 

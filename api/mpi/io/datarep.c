@@ -72,17 +72,23 @@ static bool add(const char *datarep, struct datarep functions)
     return made;
 }
 
-ENTRY(MPI_Register_datarep, const char *datarep, MPI_Datarep_conversion_function *read_fn,
-      MPI_Datarep_conversion_function *write_fn, MPI_Datarep_extent_function *extent_fn, void *state)
+ENTRY(MPI_Register_datarep, const char *datarep, MPI_Datarep_conversion_function *read_conversion_fn,
+      MPI_Datarep_conversion_function *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn,
+      void *extra_state)
 {
-    struct datarep functions = {.convert = {read_fn, write_fn}, .extent = extent_fn, .state = state};
+    struct datarep functions = {.convert = {read_conversion_fn, write_conversion_fn},
+                                .extent = dtype_file_extent_fn,
+                                .state = extra_state};
     return CHECKED(MPI_FILE_NULL, add(datarep, functions));
 }
 
-ENTRY(MPI_Register_datarep_c, const char *datarep, MPI_Datarep_conversion_function_c *read_fn,
-      MPI_Datarep_conversion_function_c *write_fn, MPI_Datarep_extent_function *extent_fn, void *state)
+ENTRY(MPI_Register_datarep_c, const char *datarep, MPI_Datarep_conversion_function_c *read_conversion_fn,
+      MPI_Datarep_conversion_function_c *write_conversion_fn,
+      MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state)
 {
-    struct datarep functions = {.convert_large = {read_fn, write_fn}, .extent = extent_fn, .state = state};
+    struct datarep functions = {.convert_large = {read_conversion_fn, write_conversion_fn},
+                                .extent = dtype_file_extent_fn,
+                                .state = extra_state};
     return CHECKED(MPI_FILE_NULL, add(datarep, functions));
 }
 

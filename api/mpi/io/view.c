@@ -166,7 +166,7 @@ static bool measure(struct view *view, bool writable)
     if (!view->tile || !survey(view->tile, "filetype", writable, &runs, &view->overlaps))
         return false;
     size_t bytes = (size_t)view->tile->size;
-    view->run_bytes = rcoll_max(bytes / runs, 1);
+    view->run_bytes = rcoll_max(bytes / rcoll_max(runs, 1), 1);
     return bytes % view->etype_bytes == 0 ||
            FAIL(MPI_ERR_ARG, "filetype has %zu bytes, so it is not made of etypes of %zu", bytes,
                 view->etype_bytes);
@@ -190,9 +190,11 @@ bool rcoll_mpi_view_make(struct view *view, MPI_Offset displacement, MPI_Datatyp
 
 void rcoll_mpi_view_free(struct view *view)
 {
-    struct datatype *types[] = {view->etype, view->filetype, view->tile};
-    for (size_t i = 0; i < LENGTH(types); i++)
-        if (types[i])
-            rcoll_mpi_type_release(types[i]);
+    if (view->etype) {
+        rcoll_mpi_type_release(view->etype);
+        rcoll_mpi_type_release(view->filetype);
+    }
+    if (view->tile)
+        rcoll_mpi_type_release(view->tile);
     *view = (struct view){0};
 }
