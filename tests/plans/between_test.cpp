@@ -240,7 +240,10 @@ TEST_F(Between, ShortCallsTakeFewMessagesAmongTenThousandRanks)
                 rcoll_plan plan;
                 rcoll_plan_begin(&plan, {&placement, 8});
                 build(plan, Part({collective, {boundary, ranks - boundary}, 8}, rank));
-                EXPECT_LE(count_messages(plan), collective == RCOLL_ALLTOALL ? in_ordinary_alltoall : 100)
+                /* This reduce-scatter has 200 MB, which is cut into slices that each have a tree. */
+                bool is_long = rcoll_traits[collective].family == RCOLL_REDUCE_SCATTER && !is_lopsided;
+                int most = is_long ? 200 : 100;
+                EXPECT_LE(count_messages(plan), collective == RCOLL_ALLTOALL ? in_ordinary_alltoall : most)
                     << collective_name(collective) << " at rank " << rank << ", with the boundary at "
                     << boundary;
             }
