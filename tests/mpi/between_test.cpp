@@ -65,7 +65,10 @@ TEST(Intercommunicators, MistakesWithRootsDoNotHang)
     EXPECT_THAT(complaint_about("no_root"), HasSubstr("rank 2 sent nothing but rank 0 expected 4 bytes"));
     EXPECT_THAT(complaint_about("no_roots"), AllOf(HasSubstr("first group"), HasSubstr("second group")));
     EXPECT_THAT(complaint_about("wrong_root"), HasSubstr("of the second group"));
-    EXPECT_THAT(complaint_about("collective"), HasSubstr("gather(another root of the second group)"));
+    /* The call is named only if a peer's history comes in time, which a loaded machine may prevent. */
+    EXPECT_THAT(complaint_about("collective"),
+                testing::AnyOf(HasSubstr("gather(another root of the second group)"),
+                               HasSubstr("in some collective before barrier")));
 }
 
 TEST(Partitions, RunOverTcp)
