@@ -86,12 +86,12 @@ static bool get_attribute(enum owner_kind kind, void *owner, int keyval, void **
 
 /* ---- Communicators ---- */
 
-ENTRY(MPI_Comm_create_keyval, MPI_Comm_copy_attr_function *copy_fn, MPI_Comm_delete_attr_function *delete_fn,
-      int *keyval, void *extra_state)
+ENTRY(MPI_Comm_create_keyval, MPI_Comm_copy_attr_function *comm_copy_attr_fn,
+      MPI_Comm_delete_attr_function *comm_delete_attr_fn, int *comm_keyval, void *extra_state)
 {
-    return CHECKED(NO_COMM, rcoll_mpi_keyval_create(COMMUNICATORS, (copy_function *)copy_fn,
-                                                    (delete_function *)delete_fn, NULL, keyval, extra_state,
-                                                    MPIX_ATTR_POINTER));
+    return CHECKED(NO_COMM, rcoll_mpi_keyval_create(COMMUNICATORS, (copy_function *)comm_copy_attr_fn,
+                                                    (delete_function *)comm_delete_attr_fn, NULL, comm_keyval,
+                                                    extra_state, MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Comm_free_keyval, int *keyval)
@@ -146,12 +146,12 @@ ENTRY(MPI_Attr_delete, MPI_Comm comm, int keyval)
 
 /* ---- Datatypes ---- */
 
-ENTRY(MPI_Type_create_keyval, MPI_Type_copy_attr_function *copy_fn, MPI_Type_delete_attr_function *delete_fn,
-      int *keyval, void *extra_state)
+ENTRY(MPI_Type_create_keyval, MPI_Type_copy_attr_function *type_copy_attr_fn,
+      MPI_Type_delete_attr_function *type_delete_attr_fn, int *type_keyval, void *extra_state)
 {
-    return CHECKED(NO_COMM,
-                   rcoll_mpi_keyval_create(DATATYPES, (copy_function *)copy_fn, (delete_function *)delete_fn,
-                                           NULL, keyval, extra_state, MPIX_ATTR_POINTER));
+    return CHECKED(NO_COMM, rcoll_mpi_keyval_create(DATATYPES, (copy_function *)type_copy_attr_fn,
+                                                    (delete_function *)type_delete_attr_fn, NULL, type_keyval,
+                                                    extra_state, MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Type_free_keyval, int *keyval)
@@ -177,12 +177,12 @@ ENTRY(MPI_Type_delete_attr, MPI_Datatype datatype, int keyval)
 
 /* ---- Windows ---- */
 
-ENTRY(MPI_Win_create_keyval, MPI_Win_copy_attr_function *copy_fn, MPI_Win_delete_attr_function *delete_fn,
-      int *keyval, void *extra_state)
+ENTRY(MPI_Win_create_keyval, MPI_Win_copy_attr_function *win_copy_attr_fn,
+      MPI_Win_delete_attr_function *win_delete_attr_fn, int *win_keyval, void *extra_state)
 {
-    return CHECKED(NO_COMM,
-                   rcoll_mpi_keyval_create(WINDOWS, (copy_function *)copy_fn, (delete_function *)delete_fn,
-                                           NULL, keyval, extra_state, MPIX_ATTR_POINTER));
+    return CHECKED(NO_COMM, rcoll_mpi_keyval_create(WINDOWS, (copy_function *)win_copy_attr_fn,
+                                                    (delete_function *)win_delete_attr_fn, NULL, win_keyval,
+                                                    extra_state, MPIX_ATTR_POINTER));
 }
 
 ENTRY(MPI_Win_free_keyval, int *keyval)
