@@ -72,6 +72,7 @@ runtime_sources = base_sources + status_sources + files(
   'p2p/probe.c',
   'p2p/transfer.c',
   'rma/access.c',
+  'rma/attention.c',
   'rma/card.c',
   'rma/dynamic.c',
   'rma/epoch.c',

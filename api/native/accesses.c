@@ -13,8 +13,8 @@ static inline int check_target(const rcoll_window *window, int target)
 
 /* ---- Accesses with displacements ---- */
 
-static __attribute__((cold)) int lies_outside(const rcoll_window *window, int target, ptrdiff_t displacement,
-                                              ptrdiff_t lowest, size_t span)
+static __attribute__((cold, noinline)) int lies_outside(const rcoll_window *window, int target,
+                                                        ptrdiff_t displacement, ptrdiff_t lowest, size_t span)
 {
     const struct rcoll_part *part = rcoll_part_of(window, target);
     return rcoll_fail(RCOLL_ERR_ARGUMENT,
@@ -74,23 +74,16 @@ static int check_buffers(const rcoll_access *access, struct rcoll_effect effect)
                                                     : RCOLL_OK;
 }
 
-int rcoll_window_access(const rcoll_access *access, rcoll_window *window, rcoll_request **request)
+static RCOLL_OUT_OF_LINE int check_and_run(const rcoll_access *access, uintptr_t base, rcoll_window *window,
+                                           rcoll_request **request)
 {
     struct rcoll_operation operation;
-    ptrdiff_t offset = 0;
-    int rc = rcoll_check_given(access, "access");
-    if (rc == RCOLL_OK)
-        rc = check_target(window, access->target);
-    if (rc == RCOLL_OK)
-        rc = describe_effect(access, &operation.effect);
+    int rc = describe_effect(access, &operation.effect);
     if (rc == RCOLL_OK)
         rc = check_buffers(access, operation.effect);
-    if (rc == RCOLL_OK)
-        rc = find_offset(window, access->target, access->displacement, access->lowest,
-                         access->target_layout ? access->span : access->bytes, &offset);
     if (rc < 0)
         return rc;
-    uintptr_t base = (uintptr_t)offset + (uintptr_t)(access->target_layout ? 0 : access->lowest);
+    operation.target = rcoll_target_of(window, access->target);
     operation.remote = (struct rcoll_buffer){(void *)base, access->bytes, access->target_layout, NULL, 0};
     operation.origin =
         (struct rcoll_buffer){(void *)access->data, access->bytes, access->data_layout, NULL, 0};
@@ -99,14 +92,46 @@ int rcoll_window_access(const rcoll_access *access, rcoll_window *window, rcoll_
     operation.signal = RCOLL_NO_SIGNAL;
     operation.blocking = false;
     operation.completion = NULL;
-    rcoll_enter();
-    operation.target = rcoll_target_of(window, access->target);
-    return rcoll_progress_and_leave(request ? rcoll_operation_start(&operation, request)
-                                            : rcoll_operation_run(&operation));
+    return request ? rcoll_operation_start(&operation, request) : rcoll_operation_run(&operation);
 }
 
-int rcoll_window_move(rcoll_action action, void *data, size_t bytes, int target, ptrdiff_t displacement,
-                      rcoll_window *window)
+/* Whether it is atomic and contiguous, and has the buffers that it needs. */
+static inline bool is_plain_atomic(const rcoll_access *access)
+{
+    if (access->target_layout || access->data_layout || access->result_layout || access->bytes == 0 ||
+        (access->fetches && !access->result))
+        return false;
+    switch (access->action) {
+    case RCOLL_ACCUMULATE:
+    case RCOLL_REPLACE: return access->data;
+    case RCOLL_FETCH: return true;
+    case RCOLL_COMPARE_AND_SWAP: return access->data && access->compared;
+    default: return false;
+    }
+}
+
+RCOLL_HOT_PATH int rcoll_window_access(const rcoll_access *access, rcoll_window *window,
+                                       rcoll_request **request)
+{
+    ptrdiff_t offset = 0;
+    int rc = rcoll_check_given(access, "access");
+    if (rc == RCOLL_OK)
+        rc = check_target(window, access->target);
+    if (rc == RCOLL_OK)
+        rc = find_offset(window, access->target, access->displacement, access->lowest,
+                         access->target_layout ? access->span : access->bytes, &offset);
+    if (rc != RCOLL_OK)
+        return rc;
+    uintptr_t base = (uintptr_t)offset + (uintptr_t)(access->target_layout ? 0 : access->lowest);
+    rcoll_enter();
+    if (request || !is_plain_atomic(access) ||
+        !rcoll_atomic_try(&window->targets[access->target], access, base))
+        rc = check_and_run(access, base, window, request);
+    return rcoll_progress_and_leave(rc);
+}
+
+RCOLL_HOT_PATH int rcoll_window_move(rcoll_action action, void *data, size_t bytes, int target,
+                                     ptrdiff_t displacement, rcoll_window *window)
 {
     ptrdiff_t offset = 0;
     int rc = check_target(window, target);

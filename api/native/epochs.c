@@ -34,12 +34,17 @@ static inline struct rcoll_event *begin(const rcoll_window *window, enum rcoll_c
     return rcoll_event_begin(RCOLL_EVENT_CALL);
 }
 
+static RCOLL_OUT_OF_LINE void serve_others(void)
+{
+    rcoll_poll();
+}
+
 /* A program may poll a window in a loop of calls that never wait. It must still serve the other ranks, and on
  * a crowded host let them run. */
 static inline int end(rcoll_window *window, struct rcoll_event *event, int result)
 {
     if (++window->syncs % SYNCS_PER_POLL == 0 && result == RCOLL_OK)
-        rcoll_poll();
+        serve_others();
     rcoll_event_end(event);
     return rcoll_leave(result);
 }
@@ -78,18 +83,25 @@ int rcoll_flush_all(rcoll_window *window)
     return rc < 0 ? rc : flush(window, RCOLL_ALL_RANKS);
 }
 
-int rcoll_window_complete_accesses(int target, bool locally, rcoll_window *window)
+RCOLL_HOT_PATH int rcoll_window_complete_accesses(int target, bool locally, rcoll_window *window)
 {
     int rc = check_target(window, target);
-    if (rc < 0)
+    if (rc != RCOLL_OK)
         return rc;
-    struct rcoll_event *event = begin(window, RCOLL_CALL_FLUSH, target, false);
+    /* Recording the call would cost as much as the rest of a flush that has nothing to wait for. */
+    struct rcoll_event *event = NULL;
+    if (rcoll_trace)
+        event = begin(window, RCOLL_CALL_FLUSH, target, false);
+    else
+        rcoll_enter();
     struct rcoll_target *flushed = target_or_all(window, target);
     rc = rcoll_epoch_check_passive(window, flushed);
     if (rc == RCOLL_OK)
         rc = rcoll_window_flush(window, flushed, locally);
-    if (!locally)
+    if (!locally && window->stored) {
+        window->stored = false;
         memory_barrier();
+    }
     return end(window, event, rc);
 }
 
@@ -125,7 +137,7 @@ int rcoll_window_fence(bool opens_epoch, rcoll_window *window)
 
 /* ---- Locks ---- */
 
-int rcoll_window_lock(int target, bool exclusive, bool unchecked, rcoll_window *window)
+RCOLL_HOT_PATH int rcoll_window_lock(int target, bool exclusive, bool unchecked, rcoll_window *window)
 {
     int rc = check_target(window, target);
     if (rc == RCOLL_OK && exclusive && target == RCOLL_ALL_RANKS)
@@ -142,7 +154,7 @@ int rcoll_window_lock(int target, bool exclusive, bool unchecked, rcoll_window *
     return rcoll_leave(rc);
 }
 
-int rcoll_window_unlock(int target, rcoll_window *window)
+RCOLL_HOT_PATH int rcoll_window_unlock(int target, rcoll_window *window)
 {
     int rc = check_target(window, target);
     if (rc < 0)

@@ -25,6 +25,7 @@ enum rcoll_kind {
     RCOLL_KIND_STATUS_QUERY, /* these two find who holds a job up */
     RCOLL_KIND_STATUS_REPLY,
     RCOLL_KIND_PUT, /* the rest serve windows */
+    RCOLL_KIND_ACCUMULATE,
     RCOLL_KIND_NOTIFICATION,
     RCOLL_KIND_WINDOW,
     RCOLL_KIND_WINDOW_REPLY,

@@ -34,6 +34,7 @@ static struct waiting {
     int wakeup; /* an eventfd with which another thread wakes the sleeper */
     bool armed;
     int64_t ticked_at;
+    bool (*attending)(bool attends); /* the hook, if it has been told of a spin */
 } waiting = {.wakeup = -1};
 
 int rcoll_progress_open(bool many_callers)
@@ -288,6 +289,24 @@ static bool sleep_on_transports(bool (*ready)(void *), void *subject, int64_t ti
     return undisturbed;
 }
 
+static void begin_attending(void)
+{
+    if (waiting.attending || !rcoll_progress_state.attend)
+        return;
+    waiting.attending = rcoll_progress_state.attend;
+    waiting.attending(true);
+}
+
+/* Returns whether it polled. */
+static bool end_attending(void)
+{
+    bool polled = false;
+    for (; waiting.attending && waiting.attending(false); polled = true)
+        rcoll_poll_transports();
+    waiting.attending = NULL;
+    return polled;
+}
+
 RCOLL_OUT_OF_LINE void rcoll_wait_until(bool (*ready)(void *subject), rcoll_describer *describe,
                                         void *subject)
 {
@@ -298,7 +317,8 @@ RCOLL_OUT_OF_LINE void rcoll_wait_until(bool (*ready)(void *subject), rcoll_desc
     int64_t idle_since = 0;
     wake_sleeper();
     rcoll_progress_state.calls_under_way++;
-    for (unsigned polls = 1; !ready(subject); polls++) {
+    for (unsigned polls = 1; !ready(subject) || (waiting.attending && end_attending() && !ready(subject));
+         polls++) {
         if (move_data()) {
             wake_sleeper();
             spinning = !rcoll_job.crowded;
@@ -319,10 +339,14 @@ RCOLL_OUT_OF_LINE void rcoll_wait_until(bool (*ready)(void *subject), rcoll_desc
         /* Spinning with the lock would keep out another thread, which this one may be waiting for. */
         spinning &= now - idle_since < SPIN_TIME && rcoll_progress_state.calls_under_way == 1 &&
                     !rcoll_lock_is_wanted();
+        if (spinning)
+            begin_attending();
         if (spinning || ready(subject))
             continue;
         if (now - idle_since < YIELD_TIME && moves_to_resume == 0) {
             yield();
+        } else if (waiting.attending) {
+            end_attending();
         } else if (waiting.has_sleeper) {
             rcoll_lock_await(&sleeper_woke);
         } else if (!slept_once) {

@@ -43,6 +43,9 @@ extern struct rcoll_progress {
     struct rcoll_list deferred;
     /* Called about ten times a second for each wait that lasts. */
     void (*look)(struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now);
+    /* Unless NULL, it is told when a wait begins to spin, and when that is to stop. It is then told again
+     * after each further poll, for as long as it returns true. */
+    bool (*attend)(bool attends);
 } rcoll_progress_state;
 
 int rcoll_progress_open(bool many_callers);

@@ -1,8 +1,10 @@
 /* Puts, gets and accumulates at their origin: this picks the route for each, and cuts it into fragments. */
 #include "runtime/base/counters.h"
 #include "runtime/base/numbers.h"
+#include "runtime/datatype/kernel.h"
 #include "runtime/request/request.h"
 #include "runtime/rma/private.h"
+#include "runtime/status/signature.h"
 #include "runtime/transport/shm/cross_memory.h"
 #include "runtime/transport/shm/segment.h"
 
@@ -14,7 +16,7 @@ enum {
     LONG_BLOCK = 4 << 10,
     FEW_BLOCKS = 4,
     /* Up to here, two copies through a ring cost less than the system call of a cross-memory copy. */
-    MOST_BYTES_BY_RING = 4 << 10,
+    MOST_BYTES_BY_RING = 8 << 10,
 };
 
 static char scratch[RMA_PIECE_BYTES];
@@ -84,22 +86,20 @@ static void send_piece(const struct rcoll_operation *operation, const struct rma
     pack_operands(operation, at, piece->bytes, message + run_bytes);
     if (piece->effect.fetches)
         rcoll_fragment_expect(fragment, &operation->result, at, piece->bytes);
-    union rma_access_header header = {.bits = 0};
-    header.effect = piece->effect;
-    header.run_count = (uint16_t)piece->run_count;
-    rcoll_fragment_send(fragment,
-                        rma_header(operation->target->window, RCOLL_KIND_WINDOW, RMA_ACCESS, header.bits));
+    rcoll_fragment_send(fragment, rma_header(operation->target->window, RCOLL_KIND_WINDOW, RMA_ACCESS,
+                                             rma_access_bits(piece)));
 }
 
 /* ---- Cross-memory copies ---- */
 
-/* A target that takes part in the epoch is about to make a call, and will serve a message then. */
-static bool suits_cross_memory(struct rcoll_target *target, size_t bytes)
+/* Whether the target will soon serve a message. One that takes part in the epoch is about to make a call. */
+static bool is_attentive(struct rcoll_target *target)
 {
-    enum rcoll_epoch epoch = target->window->epoch;
-    if (target->route != RCOLL_CROSS_MEMORY ||
-        (bytes <= MOST_BYTES_BY_RING && (epoch == RCOLL_FENCE_EPOCH || epoch == RCOLL_START_EPOCH)))
-        return false;
+    return !rma_is_passive(target->window) || rcoll_attention_claim(target);
+}
+
+static bool can_copy_across(struct rcoll_target *target)
+{
     if (target->pid == 0)
         target->pid = rcoll_segment_pid(rcoll_segment.local_rank_of[target->peer]);
     if (target->pid <= 0)
@@ -174,7 +174,8 @@ static void move_block(const struct rcoll_operation *operation, uintptr_t offset
 {
     struct rcoll_target *target = operation->target;
     bool puts = operation->effect.action == RCOLL_PUT;
-    if (suits_cross_memory(target, bytes) &&
+    if (target->route == RCOLL_CROSS_MEMORY && (bytes > MOST_BYTES_BY_RING || !is_attentive(target)) &&
+        can_copy_across(target) &&
         copy_across(target, puts, offset, puts ? &operation->origin : &operation->result, at, bytes))
         return;
     if (target->route == RCOLL_BY_RDMA)
@@ -207,6 +208,8 @@ static void move_with_gaps(const struct rcoll_operation *operation)
         }
         if (piece.bytes > RMA_PIECE_BYTES)
             piece = next_piece(operation, at, RMA_PIECE_BYTES, runs);
+        if (operation->target->route == RCOLL_CROSS_MEMORY)
+            is_attentive(operation->target); /* if so, the flush need not ask */
         send_piece(operation, &piece, at);
         at += piece.bytes;
     }
@@ -272,8 +275,13 @@ static bool accumulate_here(const struct rcoll_operation *operation, struct rma_
 {
     struct rcoll_target *target = operation->target;
     bool mapped = target->route == RCOLL_MAPPED;
-    if (rma_has_messages(target) ||
-        !(mapped || (piece->run_count == 1 && piece->runs->count == 1 && suits_cross_memory(target, 0))))
+    if (!mapped && (target->route != RCOLL_CROSS_MEMORY || is_attentive(target) || !rma_is_one_block(piece) ||
+                    !can_copy_across(target)))
+        return false;
+    /* Messages that were promised attention are about to be answered. */
+    if (!mapped && !target->posted)
+        rcoll_window_await_idle(target->window, target);
+    if (rma_has_messages(target) || has_failed(operation))
         return false;
     if (!rma_try_accumulate_lock(target, target->window->comm->rank + 1) &&
         !rcoll_accumulate_lock_await(operation))
@@ -293,6 +301,20 @@ static bool accumulate_here(const struct rcoll_operation *operation, struct rma_
     return applied;
 }
 
+static void send_accumulate(const struct rcoll_operation *operation, const struct rma_piece *piece, size_t at)
+{
+    if (!rma_is_one_block(piece) || !rma_can_stream(piece->effect)) {
+        send_piece(operation, piece, at);
+        return;
+    }
+    struct rma_fragment *fragment = rcoll_fragment_new(operation, piece->bytes);
+    if (!fragment)
+        return;
+    rcoll_fragment_refer(fragment, &operation->origin, at, piece->bytes);
+    rcoll_fragment_send(fragment, rma_header(operation->target->window, RCOLL_KIND_ACCUMULATE,
+                                             rma_effect_tag(piece->effect), piece->runs->offset));
+}
+
 static void accumulate(struct rcoll_operation *operation)
 {
     if (operation->target->route == RCOLL_BY_RDMA && rcoll_card_try(operation))
@@ -301,7 +323,7 @@ static void accumulate(struct rcoll_operation *operation)
     for (size_t at = 0; at < operation->remote.bytes && !has_failed(operation);) {
         struct rma_piece piece = next_piece(operation, at, RMA_PIECE_BYTES, runs);
         if (!accumulate_here(operation, &piece, at))
-            send_piece(operation, &piece, at);
+            send_accumulate(operation, &piece, at);
         at += piece.bytes;
     }
 }
@@ -321,7 +343,7 @@ static void count_traffic(const struct rcoll_target *target, size_t sent, size_t
     rcoll_counters.bytes_sent += sent;
 }
 
-int rcoll_operation_run(struct rcoll_operation *operation)
+RCOLL_OUT_OF_LINE int rcoll_operation_run(struct rcoll_operation *operation)
 {
     struct rcoll_target *target = operation->target;
     rcoll_window *window = target->window;
@@ -331,7 +353,7 @@ int rcoll_operation_run(struct rcoll_operation *operation)
     int rc = rcoll_comm_outcome(window->comm);
     if (rc == RCOLL_OK && !rcoll_epoch_is_open(target))
         rc = rcoll_epoch_open_gate(target);
-    window->accessed = true;
+    window->accessed = window->stored = true;
     if (rc < 0 || (bytes == 0 && operation->signal == RCOLL_NO_SIGNAL))
         return rc;
     struct rcoll_event *event = rcoll_event_begin(RCOLL_EVENT_CALL);
@@ -370,26 +392,89 @@ static RCOLL_OUT_OF_LINE int run_generally(struct rcoll_target *target, rcoll_ac
         .blocking = blocking});
 }
 
+/* ---- The usual accesses to a mapped part, which take a few nanoseconds, and so skip all the above ---- */
+
+static bool is_at_hand(const struct rcoll_target *target)
+{
+    /* A target that has not been used is all zero, and so not mapped. */
+    return target->route == RCOLL_MAPPED && rcoll_epoch_is_open(target) &&
+           !target->window->comm->context.revoked && !rcoll_trace;
+}
+
+static void note_access(const struct rcoll_target *target, enum rcoll_call_kind call, size_t sent,
+                        size_t received)
+{
+    rcoll_window *window = target->window;
+    window->accessed = true;
+    window->stored |= sent > 0;
+    rcoll_record_call_on(rcoll_window_context(window), call, sent | received, 0, target->peer);
+    count_traffic(target, sent, received);
+}
+
+static void move_bytes(void *to, const void *from, size_t bytes)
+{
+    if (bytes == sizeof(uint64_t))
+        memmove(to, from, sizeof(uint64_t));
+    else
+        memmove(to, from, bytes);
+}
+
 int rcoll_contiguous_run(struct rcoll_target *target, rcoll_action action, void *data, size_t bytes,
                          uintptr_t offset, int signal, bool blocking)
 {
-    rcoll_window *window = target->window;
-    const struct rcoll_context *context = rcoll_window_context(window);
-    if (target->route != RCOLL_MAPPED || !rcoll_epoch_is_open(target) || context->revoked || rcoll_trace ||
-        bytes == 0)
+    if (!is_at_hand(target) || bytes == 0)
         return run_generally(target, action, data, bytes, offset, signal, blocking);
-    bool puts = action == RCOLL_PUT;
     void *remote = (void *)(target->address + offset);
-    window->accessed = true;
-    rcoll_record_call_on(context, puts ? RCOLL_CALL_PUT : RCOLL_CALL_GET, bytes, 0, target->peer);
-    count_traffic(target, puts ? bytes : 0, puts ? 0 : bytes);
-    if (bytes == sizeof(uint64_t))
-        memmove(puts ? remote : data, puts ? data : remote, sizeof(uint64_t));
-    else
-        memmove(puts ? remote : data, puts ? data : remote, bytes);
-    add_signal(target, signal);
+    if (action == RCOLL_PUT) {
+        note_access(target, RCOLL_CALL_PUT, bytes, 0);
+        move_bytes(remote, data, bytes);
+        add_signal(target, signal);
+    } else {
+        note_access(target, RCOLL_CALL_GET, 0, bytes);
+        move_bytes(data, remote, bytes);
+    }
     return RCOLL_OK;
 }
+
+/* For one element of four or eight bytes, which `bytes` is as a constant. */
+static inline void apply_to_word(const rcoll_access *access, rcoll_kernel *kernel, void *remote, size_t bytes)
+{
+    uint64_t before;
+    memcpy(&before, remote, bytes);
+    if (access->action == RCOLL_ACCUMULATE)
+        kernel(remote, remote, access->data, 1);
+    else if (access->action == RCOLL_REPLACE ||
+             (access->action == RCOLL_COMPARE_AND_SWAP && memcmp(remote, access->compared, bytes) == 0))
+        memmove(remote, access->data, bytes);
+    memcpy(access->result, &before, bytes);
+}
+
+bool rcoll_atomic_try(struct rcoll_target *target, const rcoll_access *access, uintptr_t offset)
+{
+    size_t bytes = access->bytes;
+    size_t element = rcoll_type_bytes(access->type);
+    rcoll_kernel *kernel = rcoll_kernel_find(access->type, rcoll_op_code_of(access->op));
+    bool suits = access->action == RCOLL_ACCUMULATE ? kernel != NULL : access->fetches;
+    if (access->fetches)
+        suits &= bytes == element && (bytes == sizeof(uint64_t) || bytes == sizeof(uint32_t));
+    if (!suits || element != access->element_bytes || bytes > RMA_PIECE_BYTES || bytes & (element - 1) ||
+        !is_at_hand(target) || rma_has_messages(target) ||
+        !rma_try_accumulate_lock(target, target->window->mine->rank + 1))
+        return false;
+    void *remote = (void *)(target->address + offset);
+    if (!access->fetches)
+        kernel(remote, remote, access->data, bytes >> __builtin_ctzl(element));
+    else if (bytes == sizeof(uint64_t))
+        apply_to_word(access, kernel, remote, sizeof(uint64_t));
+    else
+        apply_to_word(access, kernel, remote, sizeof(uint32_t));
+    rma_release_accumulate_lock(target);
+    note_access(target, RCOLL_CALL_ACCUMULATE, access->action == RCOLL_FETCH ? 0 : bytes,
+                access->fetches ? bytes : 0);
+    return true;
+}
+
+/* ---- Requests ---- */
 
 struct access_request {
     rcoll_request request;
@@ -409,7 +494,7 @@ static bool is_hopeless(const rcoll_request *request)
     return !rcoll_peer_is_connected(describe_request(request).peer);
 }
 
-int rcoll_operation_start(struct rcoll_operation *operation, rcoll_request **request)
+RCOLL_OUT_OF_LINE int rcoll_operation_start(struct rcoll_operation *operation, rcoll_request **request)
 {
     static const struct rcoll_request_ops ops = {.describe = describe_request, .is_hopeless = is_hopeless};
     const rcoll_window *window = operation->target->window;

@@ -14,12 +14,12 @@ static const char *const epoch_texts[] = {
     [RCOLL_LOCK_ALL_EPOCH] = "all ranks are locked",
 };
 
-static int refuse(const rcoll_window *window, const char *why)
+static __attribute__((cold, noinline)) int refuse(const rcoll_window *window, const char *why)
 {
     return rcoll_fail(RCOLL_ERR_STATE, "%s on %s", why, rcoll_window_text(window).text);
 }
 
-static int refuse_target(const struct rcoll_target *target, const char *why)
+static __attribute__((cold, noinline)) int refuse_target(const struct rcoll_target *target, const char *why)
 {
     return rcoll_fail(RCOLL_ERR_STATE, "rank %d %s on %s", target->rank, why,
                       rcoll_window_text(target->window).text);

@@ -208,13 +208,18 @@ static void note_unflushed(struct rcoll_target *target)
 
 void rcoll_fragment_send(struct rma_fragment *fragment, struct rcoll_envelope header)
 {
+    struct rcoll_target *target = fragment->target;
+    /* The target may be computing by the time of a flush, so it must answer while it still polls. */
+    if (target->promised && fragment->holds == 1)
+        rcoll_fragment_expect(fragment, NULL, 0, 0);
+    header.ordinal =
+        (rma_is_passive(target->window) ? RMA_PASSIVE : 0) | (target->promised ? RMA_PROMISED : 0);
+    target->promised = false;
     /* A reply does all that a flush would. */
-    fragment->target->posted = fragment->holds == 1;
-    note_unflushed(fragment->target);
-    enum rcoll_epoch epoch = fragment->target->window->epoch;
-    header.ordinal = epoch == RCOLL_LOCK_EPOCH || epoch == RCOLL_LOCK_ALL_EPOCH;
+    target->posted = fragment->holds == 1;
+    note_unflushed(target);
     fragment->rma.outgoing.envelope = header;
-    rcoll_active_start(fragment->target->peer, &fragment->rma.outgoing);
+    rcoll_active_start(target->peer, &fragment->rma.outgoing);
 }
 
 void rcoll_fragment_post(struct rma_fragment *fragment, enum rcoll_rma_kind kind, uint64_t offset)
@@ -231,7 +236,7 @@ void rcoll_fragment_post(struct rma_fragment *fragment, enum rcoll_rma_kind kind
     rcoll_peer_transport(target->peer)->rma(target->peer, &fragment->rma);
 }
 
-void rcoll_rma_tell(struct rcoll_target *target, enum rma_verb verb, uint64_t value)
+RCOLL_OUT_OF_LINE void rcoll_rma_tell(struct rcoll_target *target, enum rma_verb verb, uint64_t value)
 {
     struct rcoll_envelope header = rma_header(target->window, RCOLL_KIND_WINDOW, verb, value);
     target->notified = true;
@@ -291,14 +296,14 @@ static int outcome(rcoll_window *window)
                       rcoll_window_text(window).text);
 }
 
-int rcoll_window_flush(rcoll_window *window, struct rcoll_target *target, bool locally)
+RCOLL_OUT_OF_LINE int rcoll_window_flush_slowly(rcoll_window *window, struct rcoll_target *target,
+                                                bool locally)
 {
     if (!locally && target && !rcoll_list_empty(&target->unflushed))
         begin_flush(target);
     while (!locally && !target && !rcoll_list_empty(&window->unflushed))
         begin_flush(RCOLL_OWNER(window->unflushed.next, struct rcoll_target, unflushed));
-    if (!rcoll_list_empty(&window->busy))
-        rcoll_window_await_idle(window, target);
+    rcoll_window_await_idle(window, target);
     return outcome(window);
 }
 

@@ -39,7 +39,7 @@ static int holder_against(const struct rcoll_target *part, enum rcoll_lock lock)
     return writer >= 0 || lock == RCOLL_SHARED_LOCK ? writer : next_in(part, RCOLL_SHARERS, 0);
 }
 
-void rcoll_lock_wake_waiters(const struct rcoll_target *part)
+RCOLL_OUT_OF_LINE void rcoll_lock_wake_waiters(const struct rcoll_target *part)
 {
     for (int rank = 0; (rank = next_in(part, RCOLL_WAITERS, rank)) >= 0; rank++)
         rcoll_rma_wake(&part->window->targets[rank]);
@@ -51,7 +51,7 @@ static int peer_of(const struct rcoll_target *target, int rank)
 }
 
 /* A rank that has finalized releases nothing more. */
-static void fail_if_holder_is_gone(const struct rcoll_target *target, int holder)
+static RCOLL_OUT_OF_LINE void fail_if_holder_is_gone(const struct rcoll_target *target, int holder)
 {
     if (holder >= 0 && rcoll_peer_is_gone(peer_of(target, holder)))
         rcoll_context_revoke(rcoll_window_context(target->window), rcoll_peer_error(peer_of(target, holder)));
@@ -101,7 +101,7 @@ static void count_queued(const struct rcoll_target *origin, int change)
 }
 
 /* If a try steps back here, it has met a rank of this host, whose release leads here again. */
-static void grant_queued(rcoll_window *window)
+static RCOLL_OUT_OF_LINE void grant_queued(rcoll_window *window)
 {
     const struct rcoll_control *control = window->mine->control;
     if (window->granting)
@@ -285,24 +285,24 @@ static struct rcoll_wait describe_accumulate(void *subject)
     return wait;
 }
 
+/* Looking less and less often leaves the lock's cache line with its holder. */
 bool rcoll_accumulate_lock_await(const struct rcoll_operation *operation)
 {
-    enum { SPINS = 200 };
+    enum { FIRST_PAUSES = 8, MOST_PAUSES = 256 };
     struct rcoll_target *part = operation->target;
-    for (int spins = 1; !rma_try_accumulate_lock(part, part->window->comm->rank + 1);) {
-        while (spins % SPINS != 0 && !is_worth_a_try((void *)operation)) {
+    for (int pauses = FIRST_PAUSES;; pauses = pauses < MOST_PAUSES ? 2 * pauses : FIRST_PAUSES) {
+        for (int i = 0; i < pauses; i++)
             rma_pause();
-            spins++;
-        }
-        if (spins % SPINS == 0) {
+        /* A holder that copies across takes microseconds, and sends messages instead once it sees a wait. */
+        if ((pauses == MOST_PAUSES || part->window->is_copied_to) && !is_worth_a_try((void *)operation)) {
             count_waiter(part, 1, false);
             rcoll_wait_until(is_worth_a_try, describe_accumulate, (void *)operation);
             count_waiter(part, -1, false);
-            spins++;
         }
-        if (atomic_load(&part->control->accumulating) == RCOLL_HELD_BY_CARD ||
-            part->window->comm->context.revoked)
+        int32_t holder = atomic_load(&part->control->accumulating);
+        if (holder == RCOLL_HELD_BY_CARD || part->window->comm->context.revoked)
             return false;
+        if (holder == 0 && rma_try_accumulate_lock(part, part->window->comm->rank + 1))
+            return true;
     }
-    return true;
 }

@@ -65,7 +65,7 @@ void rcoll_piece_apply(const struct rma_piece *piece, uintptr_t part, const stru
     static char gathered[RMA_PIECE_BYTES];
     rcoll_action action = piece->effect.action;
     bool replaces = action == RCOLL_PUT || action == RCOLL_REPLACE;
-    bool has_gaps = piece->run_count > 1 || piece->runs->count > 1;
+    bool has_gaps = !rma_is_one_block(piece);
     char *data = has_gaps ? gathered : (char *)(part + piece->runs->offset);
     if (has_gaps && (piece->effect.fetches || !replaces))
         copy_runs(piece, part, gathered, true);

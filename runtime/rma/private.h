@@ -2,12 +2,13 @@
  *
  *     origin                                    target
  *       -- PUT: offset, signal, data ----------->   read straight into the part
+ *       -- ACCUMULATE: offset, effect, data ---->   a contiguous one, applied as it arrives
  *       -- ACCESS: effect, runs, operands ------>   any other access, in pieces
- *       <- REPLY: what was there -----------------   if it fetches
+ *       <- REPLY: what was there -----------------   if it fetches, or was promised attention
  *       -- FLUSH ------------------------------->
  *       <- REPLY ---------------------------------
  *
- * All of these are eager, so they arrive in order. A target serves ACCESS, FLUSH and COMPLETED in that order
+ * All of these are eager, so they arrive in order. A target serves them, and COMPLETED, in that order
  * too. So a reply belongs to the oldest request that has had none, and it proves that everything before that
  * request has taken effect. lock.c and card.c draw the other messages. */
 #pragma once
@@ -35,7 +36,10 @@ enum rma_verb {
     RMA_CARD_RETURNED,
 };
 
-/* `value` goes in the envelope's `offset`. A fragment's `ordinal` says whether its target is passive. */
+/* Flags in the `ordinal` of a fragment's envelope. */
+enum { RMA_PASSIVE = 1, RMA_PROMISED = 2 };
+
+/* `value` goes in the envelope's `offset`. */
 static inline struct rcoll_envelope rma_header(const rcoll_window *window, enum rcoll_kind kind, int32_t tag,
                                                uint64_t value)
 {
@@ -101,6 +105,43 @@ union rma_access_header {
     uint64_t bits;
 };
 _Static_assert(sizeof(union rma_access_header) == sizeof(uint64_t), "it must fit an envelope's offset");
+
+static inline uint64_t rma_access_bits(const struct rma_piece *piece)
+{
+    union rma_access_header header = {.bits = 0};
+    header.effect = piece->effect;
+    header.run_count = (uint16_t)piece->run_count;
+    return header.bits;
+}
+
+static inline bool rma_is_one_block(const struct rma_piece *piece)
+{
+    return piece->run_count == 1 && piece->runs->count == 1;
+}
+
+/* In the envelope's `tag`, for an ACCUMULATE, which never fetches. */
+static inline int32_t rma_effect_tag(struct rcoll_effect effect)
+{
+    return effect.action | effect.op << 8 | effect.type << 16 | effect.element_bytes << 24;
+}
+
+static inline struct rcoll_effect rma_effect_of(uint32_t tag)
+{
+    return (struct rcoll_effect){(uint8_t)tag, (uint8_t)(tag >> 8), (uint8_t)(tag >> 16),
+                                 (uint8_t)(tag >> 24), false};
+}
+
+/* Whether an atomic access can go as an ACCUMULATE, which a transport may cut at any RCOLL_FRAGMENT_UNIT. */
+static inline bool rma_can_stream(struct rcoll_effect effect)
+{
+    return (effect.action == RCOLL_ACCUMULATE || effect.action == RCOLL_REPLACE) && !effect.fetches &&
+           (effect.element_bytes & (effect.element_bytes - 1)) == 0;
+}
+
+static inline bool rma_is_passive(const rcoll_window *window)
+{
+    return window->epoch == RCOLL_LOCK_EPOCH || window->epoch == RCOLL_LOCK_ALL_EPOCH;
+}
 
 static inline bool rma_is_atomic(struct rcoll_effect effect)
 {
@@ -197,6 +238,13 @@ static inline void rma_release_accumulate_lock(const struct rcoll_target *part)
     if (atomic_load_explicit(&part->control->waiting, memory_order_relaxed))
         rcoll_lock_wake_waiters(part);
 }
+
+/* ---- attention.c ---- */
+
+/* Whether a rank of this host promises to serve the next message at once. */
+bool rcoll_attention_claim(struct rcoll_target *target);
+void rcoll_attention_note_served(void);
+void rcoll_attention_count_window(int change);
 
 /* ---- card.c ---- */
 

@@ -3,7 +3,7 @@
 #include "runtime/rma/private.h"
 #include "runtime/transport/shm/segment.h"
 
-void rcoll_rma_wake(const struct rcoll_target *part)
+RCOLL_OUT_OF_LINE void rcoll_rma_wake(const struct rcoll_target *part)
 {
     if (part != part->window->mine)
         rcoll_segment_wake(rcoll_segment.sleeping_callers, rcoll_segment.local_rank_of[part->peer]);

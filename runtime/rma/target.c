@@ -40,6 +40,8 @@ static struct rcoll_target *sender_of(int peer, const struct rcoll_envelope *hea
         window->comm->context.members[header->rank] != peer)
         return NULL;
     struct rcoll_target *sender = rcoll_target_of(window, header->rank);
+    if (header->ordinal & RMA_PROMISED)
+        rcoll_attention_note_served();
     if (!sender->key_offered)
         offer_key(sender);
     /* The progress thread answers other ranks only a tenth of a second after the program's last call. Once
@@ -61,7 +63,10 @@ static void blame(const struct rcoll_target *sender, const char *what)
 static void reply(const struct rcoll_target *sender, const void *data, size_t bytes)
 {
     struct rcoll_envelope header = rma_header(sender->window, RCOLL_KIND_WINDOW_REPLY, 0, 0);
-    rcoll_active_send(sender->peer, &header, data, bytes);
+    const struct rcoll_transport *transport = rcoll_peer_transport(sender->peer);
+    if (!transport->send_now || !rcoll_peer_is_connected(sender->peer) ||
+        !transport->send_now(sender->peer, &header, data, bytes))
+        rcoll_active_send(sender->peer, &header, data, bytes);
 }
 
 /* ---- Ranges ---- */
@@ -101,46 +106,7 @@ static bool check_run(const struct rcoll_target *sender, const struct rcoll_stri
     return true;
 }
 
-/* ---- Contiguous puts ---- */
-
-static void landed(struct rcoll_sink *sink, int result)
-{
-    const struct rcoll_target *sender = RCOLL_OWNER(sink, struct rcoll_target, sink);
-    if (result == RCOLL_OK && sender->arriving_signal != RCOLL_NO_SIGNAL)
-        rma_signal_add(&sender->window->mine->signals[sender->arriving_signal]);
-}
-
-static struct rcoll_sink *place_put(int peer, const struct rcoll_envelope *header, size_t bytes)
-{
-    struct rcoll_target *sender = sender_of(peer, header);
-    if (!sender || !check_range(sender, header->offset, bytes))
-        return NULL;
-    const struct rcoll_target *mine = sender->window->mine;
-    if (header->signal < RCOLL_NO_SIGNAL || header->signal >= (int64_t)mine->part.signals) {
-        blame(sender, "a put with a signal that the window lacks");
-        return NULL;
-    }
-    rcoll_peer_traffic(peer)->bytes_received += bytes;
-    sender->sink = (struct rcoll_sink){
-        .buffer = {.base = (void *)(mine->address + header->offset), .bytes = bytes}, .done = landed};
-    sender->arriving_signal = header->signal;
-    return &sender->sink;
-}
-
-/* A notification has no data, and says only which signal of which window it is for. */
-static struct rcoll_sink *on_notification(int peer, const struct rcoll_envelope *header, size_t bytes)
-{
-    (void)peer;
-    (void)bytes;
-    RCOLL_EACH (window, &rcoll_windows, rcoll_window, link) {
-        uint32_t signal = (uint32_t)header->signal - window->first_notification;
-        if (window->first_notification && signal < window->mine->part.signals)
-            rma_signal_add(&window->mine->signals[signal]);
-    }
-    return NULL;
-}
-
-/* ---- Other accesses ---- */
+/* ---- Accesses in pieces ---- */
 
 static bool decode(const struct rcoll_active_message *message, struct rma_piece *piece)
 {
@@ -176,14 +142,14 @@ static bool serve_access(const struct rcoll_target *sender, const struct rcoll_a
     for (size_t i = 0; inside && i < piece.run_count; i++)
         inside = check_run(sender, &piece.runs[i]);
     const void *result = fetched;
-    if (piece.effect.action == RCOLL_GET && piece.runs->bytes == piece.bytes)
+    if (piece.effect.action == RCOLL_GET && rma_is_one_block(&piece))
         result = (const void *)(mine->address + piece.runs->offset);
     else if (inside)
         rcoll_piece_apply(&piece, mine->address, &(struct rcoll_buffer){.base = fetched}, 0);
     if (atomic)
         rma_release_accumulate_lock(mine);
-    if (piece.effect.fetches)
-        reply(sender, result, inside ? piece.bytes : 0);
+    if (piece.effect.fetches || message->header.ordinal & RMA_PROMISED)
+        reply(sender, result, inside && piece.effect.fetches ? piece.bytes : 0);
     return true;
 }
 
@@ -230,17 +196,27 @@ static void serve_backlog(struct rcoll_sliced_work *work)
     rcoll_target_resume_backlog(window);
 }
 
-static void hold_back(rcoll_window *window, const struct rcoll_active_message *message)
+/* Returns room for the message's data, or NULL. */
+static char *hold_back(rcoll_window *window, const struct rcoll_envelope *header, size_t bytes)
 {
-    struct held_message *held = malloc(sizeof *held + message->bytes);
+    struct held_message *held = malloc(sizeof *held + bytes);
     if (!held) {
         rcoll_context_revoke(rcoll_window_context(window), rcoll_out_of_memory());
-        return;
+        return NULL;
     }
-    held->message = *message;
-    held->message.data = memcpy(held->data, message->data, message->bytes);
+    held->message = (struct rcoll_active_message){.header = *header, .data = held->data, .bytes = bytes};
     rcoll_list_append(&window->backlog, &held->link);
     rcoll_target_resume_backlog(window);
+    return held->data;
+}
+
+static void serve_or_hold(const struct rcoll_target *sender, const struct rcoll_active_message *message)
+{
+    if (rcoll_list_empty(&sender->window->backlog) && serve_in_order(sender, message))
+        return;
+    char *held = hold_back(sender->window, &message->header, message->bytes);
+    if (held)
+        rcoll_copy(held, message->data, message->bytes);
 }
 
 void rcoll_target_init_backlog(rcoll_window *window)
@@ -259,6 +235,82 @@ void rcoll_target_forget(rcoll_window *window)
         free(held);
 }
 
+/* ---- Contiguous puts and accumulates, which need no copy of the message ---- */
+
+static void reply_in_order(const struct rcoll_target *sender)
+{
+    serve_or_hold(sender, &(struct rcoll_active_message){.header = {.tag = RMA_FLUSH, .rank = sender->rank}});
+}
+
+static void accumulate_fragment(struct rcoll_sink *sink, size_t at, const void *operands, size_t bytes)
+{
+    const struct rcoll_target *sender = RCOLL_OWNER(sink, struct rcoll_target, sink);
+    rcoll_window *window = sender->window;
+    const struct rcoll_target *mine = window->mine;
+    struct rcoll_strided_run run = {(uintptr_t)sink->buffer.base - mine->address + at, 0, 1, bytes};
+    struct rma_piece piece = {rma_effect_of((uint32_t)sender->arriving_tag), &run, 1, bytes, operands};
+    if (rcoll_list_empty(&window->backlog) && rma_try_accumulate_lock(mine, mine->rank + 1)) {
+        rcoll_piece_apply(&piece, mine->address, NULL, 0);
+        rma_release_accumulate_lock(mine);
+        return;
+    }
+    struct rcoll_envelope header = rma_header(window, RCOLL_KIND_WINDOW, RMA_ACCESS, rma_access_bits(&piece));
+    header.rank = sender->rank;
+    char *held = hold_back(window, &header, sizeof run + bytes);
+    if (held)
+        memcpy(mempcpy(held, &run, sizeof run), operands, bytes);
+}
+
+static void landed(struct rcoll_sink *sink, int result)
+{
+    const struct rcoll_target *sender = RCOLL_OWNER(sink, struct rcoll_target, sink);
+    if (result == RCOLL_OK && !sink->consume && sender->arriving_tag != RCOLL_NO_SIGNAL)
+        rma_signal_add(&sender->window->mine->signals[sender->arriving_tag]);
+    if (result == RCOLL_OK && sender->wants_reply)
+        reply_in_order(sender);
+}
+
+static bool is_well_formed(const rcoll_window *window, const struct rcoll_envelope *header, size_t bytes)
+{
+    if (header->kind == RCOLL_KIND_PUT)
+        return header->signal >= RCOLL_NO_SIGNAL && header->signal < (int64_t)window->mine->part.signals;
+    struct rcoll_effect effect = rma_effect_of((uint32_t)header->tag);
+    return rcoll_effect_is_valid(effect) && rma_can_stream(effect) && bytes <= RMA_PIECE_BYTES &&
+           bytes % effect.element_bytes == 0;
+}
+
+static struct rcoll_sink *place_data(int peer, const struct rcoll_envelope *header, size_t bytes)
+{
+    struct rcoll_target *sender = sender_of(peer, header);
+    if (!sender || !check_range(sender, header->offset, bytes))
+        return NULL;
+    if (!is_well_formed(sender->window, header, bytes)) {
+        blame(sender, "a malformed access to a window");
+        return NULL;
+    }
+    rcoll_peer_traffic(peer)->bytes_received += bytes;
+    sender->sink = (struct rcoll_sink){
+        .buffer = {.base = (void *)(sender->window->mine->address + header->offset), .bytes = bytes},
+        .consume = header->kind == RCOLL_KIND_PUT ? NULL : accumulate_fragment,
+        .done = landed};
+    sender->arriving_tag = header->tag;
+    sender->wants_reply = header->ordinal & RMA_PROMISED;
+    return &sender->sink;
+}
+
+/* A notification has no data, and says only which signal of which window it is for. */
+static struct rcoll_sink *on_notification(int peer, const struct rcoll_envelope *header, size_t bytes)
+{
+    (void)peer;
+    (void)bytes;
+    RCOLL_EACH (window, &rcoll_windows, rcoll_window, link) {
+        uint32_t signal = (uint32_t)header->signal - window->first_notification;
+        if (window->first_notification && signal < window->mine->part.signals)
+            rma_signal_add(&window->mine->signals[signal]);
+    }
+    return NULL;
+}
+
 /* ---- Arrivals ---- */
 
 static void on_message(const struct rcoll_active_message *message)
@@ -270,10 +322,7 @@ static void on_message(const struct rcoll_active_message *message)
     switch (message->header.tag) {
     case RMA_ACCESS:
     case RMA_FLUSH:
-    case RMA_COMPLETED:
-        if (!rcoll_list_empty(&window->backlog) || !serve_in_order(sender, message))
-            hold_back(window, message);
-        break;
+    case RMA_COMPLETED: serve_or_hold(sender, message); break;
     case RMA_POSTED: rma_set_bit(window->mine, RCOLL_POSTED, sender->rank); break;
     case RMA_REFUSED:
         if (!window->refuser && message->bytes == sizeof window->refusal) {
@@ -301,7 +350,8 @@ static struct rcoll_sink *place_reply(int peer, const struct rcoll_envelope *hea
 
 void rcoll_targets_open(void)
 {
-    rcoll_active_handle(RCOLL_KIND_PUT, place_put);
+    rcoll_active_handle(RCOLL_KIND_PUT, place_data);
+    rcoll_active_handle(RCOLL_KIND_ACCUMULATE, place_data);
     rcoll_active_handle(RCOLL_KIND_NOTIFICATION, on_notification);
     rcoll_active_handle(RCOLL_KIND_WINDOW_REPLY, place_reply);
     rcoll_active_listen(RCOLL_KIND_WINDOW, on_message);

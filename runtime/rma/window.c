@@ -334,6 +334,8 @@ int rcoll_window_map(rcoll_window *window, const struct rcoll_part_offer *offers
         data += data_bytes(window, &offers[rank].part);
     }
     prepare_own_part(window);
+    window->is_copied_to = window->kind == RCOLL_WINDOW_GIVEN && plan.ranks > 1;
+    rcoll_attention_count_window(window->is_copied_to);
     return RCOLL_OK;
 }
 
@@ -375,6 +377,7 @@ void rcoll_window_destroy(rcoll_window *window)
     rcoll_list_remove(&window->link);
     rcoll_fragments_abandon(window);
     rcoll_target_forget(window);
+    rcoll_attention_count_window(-window->is_copied_to);
     rcoll_window_made(window);
     rcoll_unpin(window->region);
     if (window->mapping)

@@ -114,6 +114,7 @@ struct rcoll_target {
     struct rcoll_list awaiting_reply; /* fragments, in the order of their requests */
     bool written, posted;             /* there have been writes, or messages, that no flush covers yet */
     bool notified;                    /* it was sent something that must arrive before the window is freed */
+    bool promised;                    /* it waits for the next message; see attention.c */
     enum rcoll_lock lock;             /* that this rank holds on it, or has asked for */
     int holder;                       /* of the lock that this rank waits for, when that was last known */
     int waiting_threads;              /* for its locks */
@@ -121,8 +122,9 @@ struct rcoll_target {
     size_t card_atomics; /* that are under way */
 
     /* As an origin, whose messages this rank serves. */
-    struct rcoll_sink sink; /* for the put that is arriving */
-    int32_t arriving_signal;
+    struct rcoll_sink sink; /* for the put or the accumulate that is arriving */
+    int32_t arriving_tag;
+    bool wants_reply;
     bool key_offered;
     bool has_card;               /* it may use the card's atomics on this rank's part */
     bool insists;                /* it no longer lets waiting writers go first */
@@ -152,6 +154,8 @@ struct rcoll_window {
     bool accessed;          /* since the last fence */
     bool is_shared;         /* the program may use other ranks' parts with loads and stores */
     bool serves_passively;  /* see target.c */
+    bool is_copied_to;      /* across processes, by ranks of this host */
+    bool stored;            /* to a mapped part, since the last memory barrier */
     unsigned syncs;         /* calls that have synchronised */
     rcoll_window_kind kind;
     struct rcoll_list link;
@@ -221,7 +225,7 @@ void rcoll_window_destroy(rcoll_window *window);
 /* Such as "the window halo", for messages. */
 struct rcoll_text rcoll_window_text(const rcoll_window *window);
 
-__attribute__((cold)) void rcoll_target_first_use(rcoll_window *window, int rank);
+__attribute__((cold, noinline)) void rcoll_target_first_use(rcoll_window *window, int rank);
 
 static inline struct rcoll_target *rcoll_target_of(rcoll_window *window, int rank)
 {
@@ -274,12 +278,24 @@ int rcoll_operation_start(struct rcoll_operation *operation, rcoll_request **req
 int rcoll_contiguous_run(struct rcoll_target *target, rcoll_action action, void *data, size_t bytes,
                          uintptr_t offset, int signal, bool blocking);
 
+/* Does a checked, contiguous atomic access to a mapped part, if it can without waiting. */
+bool rcoll_atomic_try(struct rcoll_target *target, const rcoll_access *access, uintptr_t offset);
+
 /* ---- fragment.c: what is under way, and flushes ---- */
 
 /* Waits until the buffers of all accesses are free. Here and below, a NULL target means all. */
 void rcoll_window_await_idle(rcoll_window *window, struct rcoll_target *target);
+int rcoll_window_flush_slowly(rcoll_window *window, struct rcoll_target *target, bool locally);
+
 /* Unless it is only `locally`, this also waits until the accesses have taken effect. */
-int rcoll_window_flush(rcoll_window *window, struct rcoll_target *target, bool locally);
+static inline int rcoll_window_flush(rcoll_window *window, struct rcoll_target *target, bool locally)
+{
+    if (rcoll_list_empty(&window->busy) && rcoll_list_empty(&window->unflushed) && !window->refuser &&
+        !window->comm->context.revoked)
+        return RCOLL_OK;
+    return rcoll_window_flush_slowly(window, target, locally);
+}
+
 /* A flush after which nothing at all is on its way to any rank. */
 int rcoll_window_settle(rcoll_window *window);
 

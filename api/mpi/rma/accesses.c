@@ -86,6 +86,19 @@ ALWAYS_INLINE bool issue(const struct description *access, MPI_Request *request)
     return !request || rcoll_mpi_window_request(access->window, native, request);
 }
 
+/* An access to a mapped window takes less time than describing it would. So the usual ones, of a predefined
+ * type and with no mistake, have fast paths. This returns their type, and NULL for any other. */
+ALWAYS_INLINE const struct datatype *usual_type(const void *buffer, MPI_Count count, MPI_Datatype datatype,
+                                                int target_rank, MPI_Aint target_disp, MPI_Win win)
+{
+    const struct window *window = (const struct window *)win;
+    const struct datatype *type = predefined_type(datatype);
+    bool usual = type && type->contiguous && (uint64_t)count <= INT_MAX && !is_predefined(buffer) &&
+                 target_disp >= 0 && !is_predefined(win) && window->header.holder.object.kind == KIND_WIN &&
+                 (unsigned)target_rank < (unsigned)window->ranks;
+    return usual ? type : NULL;
+}
+
 /* ---- Puts and gets ---- */
 
 __attribute__((noinline)) static bool move(rcoll_action action, const void *origin_addr,
@@ -104,19 +117,15 @@ __attribute__((noinline)) static bool move(rcoll_action action, const void *orig
     return issue(&access, request);
 }
 
-/* The usual put or get has the same predefined type on both sides, and needs no description. */
 ALWAYS_INLINE bool move_quickly(rcoll_action action, const void *origin_addr, MPI_Count origin_count,
                                 MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp,
                                 MPI_Count target_count, MPI_Datatype target_datatype, MPI_Win win)
 {
-    const struct window *window = (const struct window *)win;
-    const struct datatype *type = predefined_type(origin_datatype);
-    if (type && type->contiguous && origin_datatype == target_datatype && origin_count == target_count &&
-        (uint64_t)origin_count <= INT_MAX && !is_predefined(origin_addr) && target_disp >= 0 &&
-        !is_predefined(win) && window->header.holder.object.kind == KIND_WIN &&
-        (unsigned)target_rank < (unsigned)window->ranks)
+    const struct datatype *type =
+        usual_type(origin_addr, origin_count, origin_datatype, target_rank, target_disp, win);
+    if (type && origin_datatype == target_datatype && origin_count == target_count)
         return access_ok(rcoll_window_move(action, (void *)origin_addr, (size_t)(origin_count * type->size),
-                                           target_rank, target_disp, window->native));
+                                           target_rank, target_disp, ((struct window *)win)->native));
     return move(action, origin_addr, origin_count, origin_datatype, target_rank, target_disp, target_count,
                 target_datatype, win, NULL);
 }
@@ -209,9 +218,11 @@ ALWAYS_INLINE bool set_operands(struct description *access, const void *origin_a
            check_same_elements(access, &origin, "origin_datatype") && set_origin(access, &origin);
 }
 
-static bool accumulate(const void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype,
-                       int target_rank, MPI_Aint target_disp, MPI_Count target_count,
-                       MPI_Datatype target_datatype, MPI_Op op, MPI_Win win, MPI_Request *request)
+__attribute__((noinline)) static bool accumulate(const void *origin_addr, MPI_Count origin_count,
+                                                 MPI_Datatype origin_datatype, int target_rank,
+                                                 MPI_Aint target_disp, MPI_Count target_count,
+                                                 MPI_Datatype target_datatype, MPI_Op op, MPI_Win win,
+                                                 MPI_Request *request)
 {
     struct description access;
     if (!set_target(&access, target_rank, target_disp, target_count, target_datatype, win) ||
@@ -219,6 +230,29 @@ static bool accumulate(const void *origin_addr, MPI_Count origin_count, MPI_Data
         !set_operands(&access, origin_addr, origin_count, origin_datatype))
         return false;
     return issue(&access, request);
+}
+
+ALWAYS_INLINE bool applies_to(MPI_Op op, const struct datatype *type)
+{
+    return type && predefined_op(op) && predefined_op(op)->families & type->family;
+}
+
+/* The fast path, for a usual type and an operator that applies to it. */
+ALWAYS_INLINE bool accumulate_quickly(const void *origin_addr, void *result_addr, MPI_Count count,
+                                      const struct datatype *type, int target_rank, MPI_Aint target_disp,
+                                      MPI_Op op, MPI_Win win)
+{
+    rcoll_access access = {.action = RCOLL_ACCUMULATE,
+                           .target = target_rank,
+                           .bytes = (size_t)(count * type->size),
+                           .displacement = target_disp,
+                           .data = origin_addr,
+                           .result = result_addr,
+                           .fetches = result_addr != NULL,
+                           .type = type->arithmetic,
+                           .element_bytes = (size_t)type->size,
+                           .op = predefined_op(op)->builtin};
+    return access_ok(rcoll_window_access(&access, ((struct window *)win)->native, NULL));
 }
 
 /* The whole target is fetched, even if there are operands for only the start of it. */
@@ -255,6 +289,11 @@ COUNTED_ENTRY(MPI_Accumulate, MPI_Accumulate_c, const void *origin_addr, count_t
               MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp, count_type target_count,
               MPI_Datatype target_datatype, MPI_Op op, MPI_Win win)
 {
+    const struct datatype *type =
+        usual_type(origin_addr, origin_count, origin_datatype, target_rank, target_disp, win);
+    if (applies_to(op, type) && origin_datatype == target_datatype && origin_count == target_count)
+        return CHECKED(win, accumulate_quickly(origin_addr, NULL, origin_count, type, target_rank,
+                                               target_disp, op, win));
     return CHECKED(win, accumulate(origin_addr, origin_count, origin_datatype, target_rank, target_disp,
                                    target_count, target_datatype, op, win, NULL));
 }
@@ -312,6 +351,10 @@ ALWAYS_INLINE bool set_element(struct description *access, void *result_addr, MP
 ENTRY(MPI_Fetch_and_op, const void *origin_addr, void *result_addr, MPI_Datatype datatype, int target_rank,
       MPI_Aint target_disp, MPI_Op op, MPI_Win win)
 {
+    const struct datatype *type = usual_type(origin_addr, 1, datatype, target_rank, target_disp, win);
+    if (applies_to(op, type) && result_addr)
+        return CHECKED(
+            win, accumulate_quickly(origin_addr, result_addr, 1, type, target_rank, target_disp, op, win));
     struct description access;
     if (!set_element(&access, result_addr, datatype, target_rank, target_disp, win) ||
         !set_operator(&access, op, true) ||

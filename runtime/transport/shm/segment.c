@@ -28,6 +28,11 @@ int rcoll_segment_listen(struct rcoll_blob *address)
     return handover.listener < 0 ? handover.listener : RCOLL_OK;
 }
 
+static size_t sleepers_bytes(void)
+{
+    return rcoll_round_up(2 * (size_t)segment->words * sizeof *segment->sleepers, RCOLL_APART);
+}
+
 size_t rcoll_segment_reserve(size_t bytes)
 {
     size_t offset = segment->bytes;
@@ -49,7 +54,7 @@ int rcoll_segment_find_ranks(void)
     }
     segment->local_rank = segment->local_rank_of[rcoll_job.rank];
     segment->words = (int)rcoll_divide_up((size_t)segment->local_size, RCOLL_WORD_BITS);
-    rcoll_segment_reserve(2 * (size_t)segment->words * sizeof *segment->sleepers);
+    rcoll_segment_reserve(sleepers_bytes() + (size_t)segment->local_size * RCOLL_APART);
     return RCOLL_OK;
 }
 
@@ -96,6 +101,7 @@ static int map_segment(void)
     segment->base = base;
     segment->sleepers = base;
     segment->sleeping_callers = segment->sleepers + segment->words;
+    segment->attention = segment->base + sleepers_bytes();
     return RCOLL_OK;
 }
 

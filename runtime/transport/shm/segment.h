@@ -29,6 +29,7 @@ struct rcoll_segment {
     /* Bitmaps of the local ranks in which some thread is asleep, and of those in which one waits for a board
      * or a signal. */
     _Atomic uint64_t *sleepers, *sleeping_callers;
+    char *attention; /* RCOLL_APART bytes for each local rank; see rma/attention.c */
 };
 
 extern struct rcoll_segment rcoll_segment;
