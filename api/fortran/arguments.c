@@ -13,7 +13,9 @@ COMMON struct character_common mpiprivc_;
 COMMON MPI_Fint mpifcmb5_, mpifcmb9_, mpifcmba_;
 
 COMMON MPI_Fint MPIR_F08_MPI_BOTTOM, MPIR_F08_MPI_IN_PLACE;
+#ifndef RCOLL_MPICH_ABI /* where libmpi.so.12 has these */
 COMMON MPI_Status MPIR_F08_MPI_STATUS_IGNORE_OBJ, MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+#endif
 COMMON MPI_Fint f08_unweighted, f08_weights_empty, f08_buffer_automatic, f08_errcodes_ignore;
 COMMON char f08_argv_null, f08_argvs_null;
 

@@ -52,7 +52,7 @@ TEST(Fortran, TheMpichLibraryHasMpichsSymbolsAndSizes)
           "__mpi_sizeofs_MOD_mpi_sizeof_r8v", "__mpi_f08_callbacks_MOD_mpi_comm_dup_fn"})
         EXPECT_THAT(symbols, HasSubstr(" " + name + "\n"));
     for (const std::string size_and_name :
-         {"1c B mpipriv1_", "18 B mpipriv2_", "02 B mpiprivc_", "14 B MPIR_F08_MPI_STATUS_IGNORE_OBJ"})
+         {"1c B mpipriv1_", "18 B mpipriv2_", "02 B mpiprivc_", "04 B MPIR_F08_MPI_IN_PLACE"})
         EXPECT_THAT(symbols, HasSubstr("00" + size_and_name + "\n"));
 }
 
