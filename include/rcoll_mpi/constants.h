@@ -64,8 +64,7 @@
 #define MPI_AINT RCOLL_MPI_POINTER(MPI_Datatype, 0x201)
 #define MPI_COUNT RCOLL_MPI_POINTER(MPI_Datatype, 0x202)
 #define MPI_OFFSET RCOLL_MPI_POINTER(MPI_Datatype, 0x203)
-#define MPI_LB RCOLL_MPI_POINTER(MPI_Datatype, 0x204) /* MPI-3 removed these two, and the ABI has neither. \
-                                                       */
+#define MPI_LB RCOLL_MPI_POINTER(MPI_Datatype, 0x204) /* not in the ABI: MPI-3 removed these two */
 #define MPI_UB RCOLL_MPI_POINTER(MPI_Datatype, 0x205)
 #define MPI_PACKED RCOLL_MPI_POINTER(MPI_Datatype, 0x207)
 #define MPI_SHORT RCOLL_MPI_POINTER(MPI_Datatype, 0x208)
