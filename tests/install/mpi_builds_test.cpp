@@ -72,8 +72,7 @@ TEST_F(MpiBuilds, TheHeaderIsCleanInEveryDialect)
     project.write("dialects.sh", R"sh(
         { printf '#ifdef __cplusplus\nextern "C" {\n#endif\n#include <mpi.h>\n#ifdef __cplusplus\n}\n#endif\n'
           printf 'void use(int, ...);\nint main(void)\n{\n'
-          sed -n 's/^#define \(MPIX\?_[A-Z0-9_]*\) .*/use(0, \1);/p' "$home"/include/rcoll_mpi/*.h |
-              grep -v MPIX_ATTR_ # mpi.h does not include bindings.h
+          sed -n 's/^#define \(MPIX\?_[A-Z0-9_]*\) .*/use(0, \1);/p' "$home"/include/rcoll_mpi/{constants,fortran_handles}.h
           printf 'return MPI_Comm_f2c(MPI_Comm_c2f(MPI_COMM_WORLD)) == MPI_COMM_NULL;\n}\n'; } >user.c
         grep -q MPI_STATUS_IGNORE user.c
         all='-fsyntax-only -Werror -Wall -Wextra -pedantic-errors -Wundef -Wcast-qual -Wcast-align -Wshadow

@@ -50,7 +50,8 @@ TEST(Mpich, AMismatchIsTracedToTheProgramsOwnLine)
 {
     Outcome outcome = run_job({2, {program(), "special_mismatch"}});
     EXPECT_NE(outcome.status, 0);
-    EXPECT_THAT(outcome.err, HasSubstr("rank 0 called allreduce(1 x int32, max) but rank 1 called"));
+    EXPECT_THAT(outcome.err, HasSubstr("rank 0 called allreduce(1 x int32, max)"));
+    EXPECT_THAT(outcome.err, HasSubstr("rank 1 called allreduce(1 x int32, sum)"));
     EXPECT_THAT(outcome.err, HasSubstr("#0 special_mismatch at translation.c"));
 }
 
@@ -58,7 +59,7 @@ TEST(Mpich, AStalledCallNamesTheRankThatItWaitsFor)
 {
     Process job(command_for({2, {program(), "special_stall"}, "shm", {}, {"--stall-after", "0.1"}}));
     EXPECT_TRUE(job.await_output("barrier")) << job.err();
-    EXPECT_THAT(job.err(), HasSubstr("rank 1"));
+    EXPECT_TRUE(job.await_output("rank 1")) << job.err();
 }
 
 /* A name that was left out would be bound to libmpi_abi's function, which takes other handles. */
