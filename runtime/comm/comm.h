@@ -22,7 +22,7 @@ struct rcoll_comm {
     struct rcoll_call_count *call_count; /* in the rank's status record, if that had room */
     struct rcoll_collective_state *collectives;
     const void *owner; /* see rcoll_await_freed_of */
-    uint64_t counter; /* at rank 0; see counter.h */
+    uint64_t counter;  /* at rank 0; see counter.h */
 };
 
 struct rcoll_comm_hooks {
