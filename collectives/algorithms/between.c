@@ -7,8 +7,8 @@
 #include "collectives/algorithms/between.h"
 
 enum {
-    FEW_RANKS = 8, /* to whom it is quicker to send directly than through a tree */
-    LONGEST_PADDED_BLOCK = 256,
+    FEW_RANKS = 8,           /* to whom it is quicker to send directly than through a tree */
+    MOST_PADDED_BYTES = 512, /* that a rank carries for each block that it really has */
 };
 
 static struct rcoll_span span_of(enum rcoll_buffer_id buffer, size_t bytes)
@@ -251,12 +251,20 @@ static void padded_alltoall(struct rcoll_plan *plan, const struct rcoll_between 
     rcoll_plan_copy(plan, output, rcoll_part(received.whole, (size_t)remote->first * each, output.bytes));
 }
 
+/* Each rank of the larger group has only a block for each of the smaller, but would carry one for all. */
+static bool suits_padding(const struct rcoll_between *call)
+{
+    size_t local = (size_t)call->local.size, remote = (size_t)call->remote.size;
+    size_t fewer = rcoll_min(local, remote);
+    return call->sent_bytes == call->received_bytes && fewer > FEW_RANKS &&
+           call->sent_bytes * (local + remote) <= MOST_PADDED_BYTES * fewer;
+}
+
 static void alltoall(struct rcoll_plan *plan, const struct rcoll_between *call)
 {
     const struct rcoll_team *remote = &call->remote;
     bool sparse = has_lists(call);
-    if (!sparse && call->sent_bytes == call->received_bytes && call->sent_bytes <= LONGEST_PADDED_BLOCK &&
-        call->local.size > FEW_RANKS && remote->size > FEW_RANKS) {
+    if (!sparse && suits_padding(call)) {
         padded_alltoall(plan, call);
         return;
     }

@@ -251,4 +251,19 @@ TEST_F(Between, ShortCallsTakeFewMessagesAmongTenThousandRanks)
     }
 }
 
+TEST_F(Between, ALargeGroupCarriesNoPaddingForASmallOne)
+{
+    const int ranks = 10000, few = 9, rank = 5000;
+    std::vector<rcoll_location> locations =
+        locations_of({RCOLL_BARRIER, nullptr, ranks, Placement::block, 192});
+    rcoll_placement placement;
+    ASSERT_EQ(rcoll_placement_init(&placement, ranks, rank, locations.data(), ranks), RCOLL_OK);
+    rcoll_plan plan;
+    rcoll_plan_begin(&plan, {&placement, 8});
+    build(plan, Part({RCOLL_ALLTOALL, {few, ranks - few}, 256}, rank));
+    EXPECT_EQ(plan.extent[RCOLL_SCRATCH].bytes, 0U);
+    EXPECT_EQ(count_messages(plan), 2 * few);
+    rcoll_placement_destroy(&placement);
+}
+
 } // namespace
