@@ -14,7 +14,7 @@
 #include "runtime/datatype/layout.h"
 #include "runtime/request/test_loop.h"
 
-#include <stdio.h>
+#include <limits.h>
 #include <stdlib.h>
 
 enum partition_state { UNREADY, IN_FLIGHT, ARRIVED };
@@ -41,6 +41,7 @@ struct partitioned {
     struct partition *partitions;      /* the sender's; NULL at a receiver until it has the announcement */
     struct announcement *announcement; /* NULL once that has ended */
     size_t unfinished;
+    uint32_t unready; /* of a running send's partitions */
 };
 
 /* A request of its own, as it must keep its place in the order even if its owner is freed first. */
@@ -81,14 +82,6 @@ static struct rcoll_envelope envelope_for(const struct partitioned *self, int ta
     rcoll_p2p_address(&envelope, self->request.comm, tag, RCOLL_FOR_PROGRAM);
     envelope.ordinal = ordinal;
     return envelope;
-}
-
-static void post_send(const struct partitioned *self, struct rcoll_outgoing *outgoing)
-{
-    if (self->request.comm->context.revoked)
-        outgoing->done(outgoing, self->request.comm->context.revoked);
-    else
-        rcoll_peer_send(peer_of(self), outgoing);
 }
 
 static void post_receive(const struct partitioned *self, struct rcoll_receive *receive)
@@ -148,28 +141,46 @@ static void partition_received(struct rcoll_sink *sink, int result)
     partition_ended(RCOLL_OWNER(sink, struct partition, receive.sink), result);
 }
 
-/* A run counts one more thing as unfinished until this is over, so that it cannot end in the middle. */
-static void begin_partitions(struct partitioned *self)
+static void receive_into(struct partitioned *self, struct partition *partition, struct rcoll_buffer buffer,
+                         int tag)
 {
-    uint32_t count = self->partitions ? self->sent.count : 0;
-    self->unfinished += count;
-    for (uint32_t i = 0; i < count; i++) {
-        struct partition *partition = &self->partitions[i];
-        partition->owner = self;
-        partition->state = is_receive(self) ? IN_FLIGHT : UNREADY;
-        if (!is_receive(self))
-            continue;
-        partition->receive.sink =
-            (struct rcoll_sink){.buffer = buffer_of(self, i), .done = partition_received};
-        partition->receive.envelope = envelope_for(self, (int)i, self->sent.channel);
-        post_receive(self, &partition->receive);
-    }
+    self->unfinished++;
+    partition->owner = self;
+    partition->state = IN_FLIGHT;
+    partition->receive.sink = (struct rcoll_sink){.buffer = buffer, .done = partition_received};
+    partition->receive.envelope = envelope_for(self, tag, self->sent.channel);
+    post_receive(self, &partition->receive);
+}
+
+/* A revocation ends only what has been posted. So while a send has partitions that are not ready, they are
+ * stood in for by a receive, with a tag that no partition has. */
+static struct partition *stand_in(const struct partitioned *self)
+{
+    return &self->partitions[self->sent.count];
+}
+
+/* A run counts one more thing as unfinished until one of these two is over, so that it cannot end in the
+ * middle. */
+static void begin_sending(struct partitioned *self)
+{
+    self->unready = self->sent.count;
+    for (uint32_t i = 0; i < self->sent.count; i++)
+        self->partitions[i].state = UNREADY;
+    if (self->unready)
+        receive_into(self, stand_in(self), (struct rcoll_buffer){0}, INT_MAX);
+    finish_one(self);
+}
+
+static void begin_receiving(struct partitioned *self)
+{
+    for (uint32_t i = 0; self->partitions && i < self->sent.count; i++)
+        receive_into(self, &self->partitions[i], buffer_of(self, i), (int)i);
     finish_one(self);
 }
 
 static int allocate_partitions(struct partitioned *self)
 {
-    self->partitions = calloc(rcoll_max(self->sent.count, 1), sizeof *self->partitions);
+    self->partitions = calloc((size_t)self->sent.count + 1, sizeof *self->partitions);
     return self->partitions ? RCOLL_OK
                             : rcoll_fail(RCOLL_ERR_MEMORY, "rank %d has no memory for %u partitions",
                                          rcoll_job.rank, self->sent.count);
@@ -195,7 +206,7 @@ static void announcement_ended(struct announcement *announcement, int result)
             rcoll_context_revoke(context, RCOLL_ERR_MEMORY);
     }
     if (self->request.state == RCOLL_REQUEST_RUNNING)
-        begin_partitions(self);
+        begin_receiving(self);
 }
 
 static void announcement_sent(struct rcoll_outgoing *outgoing, int result)
@@ -224,7 +235,10 @@ static void announce(struct partitioned *self, struct announcement *announcement
     } else {
         announcement->outgoing =
             (struct rcoll_outgoing){.envelope = envelope, .buffer = buffer, .done = announcement_sent};
-        post_send(self, &announcement->outgoing);
+        if (self->request.comm->context.revoked)
+            announcement_ended(announcement, self->request.comm->context.revoked);
+        else
+            rcoll_peer_send(peer_of(self), &announcement->outgoing);
     }
 }
 
@@ -243,31 +257,28 @@ static void start(rcoll_request *request)
     request->event = rcoll_event_begin(RCOLL_EVENT_REQUEST);
     rcoll_request_begin(request);
     self->unfinished = 1;
-    if (!is_receive(self) || !self->announcement)
-        begin_partitions(self);
-    /* A sender has work only while a partition is in flight. */
-    if (is_receive(self))
-        rcoll_request_mark_long(request);
-}
-
-/* `sent.count` if there is none. */
-static uint32_t first_in_state(const struct partitioned *self, enum partition_state state)
-{
-    uint32_t index = 0;
-    while (index < self->sent.count && self->partitions[index].state != state)
-        index++;
-    return index;
+    /* A sender has work only while a partition is in flight, so its request does not count as long. */
+    if (!is_receive(self)) {
+        begin_sending(self);
+        return;
+    }
+    if (!self->announcement)
+        begin_receiving(self);
+    rcoll_request_mark_long(request);
 }
 
 static struct rcoll_wait describe(const rcoll_request *request)
 {
     const struct partitioned *self = partitioned_of(request);
-    uint32_t unready = is_receive(self) ? self->sent.count : first_in_state(self, UNREADY);
-    if (unready == self->sent.count)
-        return (struct rcoll_wait){call_of(self), &request->comm->context, peer_of(self)};
-    struct rcoll_call_record call = {.kind = RCOLL_CALL_TASK, .detail = unready};
-    snprintf(call.comm_name.text, sizeof call.comm_name.text, "psend(partition %u is not ready)", unready);
-    return (struct rcoll_wait){call, NULL, RCOLL_NOBODY};
+    struct rcoll_wait wait = {call_of(self), &request->comm->context, peer_of(self)};
+    if (is_receive(self) || self->unready == 0 || wait.context->revoked)
+        return wait;
+    wait.call.kind = RCOLL_CALL_PREADY;
+    wait.call.detail = 0;
+    while (self->partitions[wait.call.detail].state != UNREADY)
+        wait.call.detail++;
+    wait.peer = RCOLL_NOBODY;
+    return wait;
 }
 
 static bool receive_is_hopeless(const rcoll_request *request)
@@ -376,17 +387,25 @@ int rcoll_partitioned_ready(rcoll_request *request, int partition)
         return rc;
     if (request->state == RCOLL_REQUEST_IDLE)
         return rcoll_fail(RCOLL_ERR_STATE, "the request has not been started");
+    if (request->comm->context.revoked)
+        return rcoll_comm_error(request->comm);
     struct partitioned *self = partitioned_of(request);
     struct partition *ready = &self->partitions[partition];
     if (ready->state != UNREADY)
         return rcoll_fail(RCOLL_ERR_ARGUMENT, "partition %d is ready already", partition);
     rcoll_record_call(call_of(self));
+    /* The last one takes the stand-in's place among the unfinished. */
+    if (--self->unready == 0)
+        rcoll_receive_withdraw(&stand_in(self)->receive);
+    else
+        self->unfinished++;
+    ready->owner = self;
     ready->state = IN_FLIGHT;
     ready->outgoing = (struct rcoll_outgoing){.envelope = envelope_for(self, partition, self->sent.channel),
                                               .buffer = buffer_of(self, (size_t)partition),
                                               .done = partition_sent};
     rcoll_count_long_operations(1);
-    post_send(self, &ready->outgoing);
+    rcoll_peer_send(peer_of(self), &ready->outgoing);
     return RCOLL_OK;
 }
 

@@ -10,8 +10,12 @@ struct task {
     void (*step)(void *context); /* NULL unless one is scheduled */
     void *context;
     struct rcoll_deferred resumption;
+    struct rcoll_list link;
 };
 _Static_assert(sizeof(struct task) <= RCOLL_REQUEST_BYTES, "rcoll_request_new must have room");
+
+/* Oldest first. */
+static struct rcoll_list tasks = {&tasks, &tasks};
 
 static struct task *task_of(const rcoll_request *request)
 {
@@ -29,9 +33,32 @@ static const rcoll_request *running_part(const rcoll_request *request)
     return task->awaited_count > 0 && !has_ended(*task->awaited) ? *task->awaited : NULL;
 }
 
-static struct rcoll_wait describe(const rcoll_request *request)
+static const struct rcoll_request_ops task_ops;
+
+static bool is_task(const rcoll_request *request)
+{
+    return request->ops == &task_ops;
+}
+
+/* Tasks take turns by waiting for one that has no steps, which an earlier task then ends. So such a wait is
+ * shown as that of the nearest earlier task that needs a peer, and RCOLL_TIMEOUT can end it. */
+static const rcoll_request *blocking_part(const rcoll_request *request)
 {
     const rcoll_request *part = running_part(request);
+    if (!part || !is_task(part) || running_part(part))
+        return part;
+    for (const struct rcoll_list *link = task_of(request)->link.previous; link != &tasks;
+         link = link->previous) {
+        const rcoll_request *earlier = running_part(&RCOLL_OWNER(link, struct task, link)->request);
+        if (earlier && !is_task(earlier))
+            return earlier;
+    }
+    return part;
+}
+
+static struct rcoll_wait describe(const rcoll_request *request)
+{
+    const rcoll_request *part = blocking_part(request);
     if (part)
         return part->ops->describe(part);
     struct rcoll_call_record call = {.kind = RCOLL_CALL_TASK};
@@ -52,8 +79,13 @@ static bool has_next_step(const rcoll_request *request)
     return task_of(request)->step != NULL;
 }
 
+static void destroy(rcoll_request *request)
+{
+    rcoll_list_remove(&task_of(request)->link);
+}
+
 static const struct rcoll_request_ops task_ops = {
-    .describe = describe, .is_hopeless = is_hopeless, .holds_up_finalize = has_next_step};
+    .describe = describe, .is_hopeless = is_hopeless, .destroy = destroy, .holds_up_finalize = has_next_step};
 
 rcoll_request *rcoll_task_new(rcoll_comm *self, const char *name)
 {
@@ -64,13 +96,14 @@ rcoll_request *rcoll_task_new(rcoll_comm *self, const char *name)
     task->name = name;
     task->awaited_count = 0;
     task->step = NULL;
+    rcoll_list_append(&tasks, &task->link);
     rcoll_request_begin(request);
     return request;
 }
 
 bool rcoll_task_is_open(const rcoll_request *request)
 {
-    return request->ops == &task_ops && request->state == RCOLL_REQUEST_RUNNING && !has_next_step(request);
+    return is_task(request) && request->state == RCOLL_REQUEST_RUNNING && !has_next_step(request);
 }
 
 static void advance(struct task *task)

@@ -146,12 +146,23 @@ static bool find_complete(struct choice *choice, bool *all_hopeless)
     return !choice->pending;
 }
 
+/* A task of the rank's own has no context, and must not hide a request that RCOLL_TIMEOUT could end. */
+static struct rcoll_wait describe_choice(void *subject)
+{
+    const struct choice *choice = subject;
+    struct rcoll_wait wait = describe(choice->pending);
+    for (size_t i = choice->count; !wait.context && i-- > 0;)
+        if (rcoll_request_is_pending(choice->requests[i]))
+            wait = describe(choice->requests[i]);
+    return wait;
+}
+
 size_t rcoll_requests_first_done(rcoll_request *const *requests, size_t count)
 {
     struct choice choice = {.requests = requests, .count = count};
     bool all_hopeless;
     if (!find_complete(&choice, &all_hopeless) &&
-        rcoll_tested_in_vain(describe, choice.pending, all_hopeless))
+        rcoll_tested_in_vain(describe_choice, &choice, all_hopeless))
         give_up(choice.pending);
     return choice.index;
 }
@@ -165,11 +176,6 @@ static bool any_complete(void *subject)
     if (all_hopeless)
         give_up(choice->pending);
     return false;
-}
-
-static struct rcoll_wait describe_choice(void *choice)
-{
-    return describe(((struct choice *)choice)->pending);
 }
 
 size_t rcoll_requests_await_any(rcoll_request *const *requests, size_t count)

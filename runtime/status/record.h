@@ -33,6 +33,7 @@ enum rcoll_call_kind {
     RCOLL_CALL_TASK,   /* work of the rank's own; `comm_name` says what, and `detail` is a hash of that */
     RCOLL_CALL_PSEND,  /* a partitioned message */
     RCOLL_CALL_PRECV,
+    RCOLL_CALL_PREADY, /* a partitioned send, whose partition `detail` the rank has yet to mark as ready */
 };
 
 /* What the program has named a communicator: printable UTF-8, and empty if it has given no name. */

@@ -166,7 +166,7 @@ static const char *all_are_waiting(const struct search *search, const struct rco
         if (search->marks && search->marks[rank])
             all_finalize &= record->wait.call.kind == RCOLL_CALL_FINALIZE;
     }
-    if (call->kind == RCOLL_CALL_TASK)
+    if (call->kind == RCOLL_CALL_TASK || call->kind == RCOLL_CALL_PREADY)
         return "it needs no other rank for that";
     if (incomplete)
         return "every rank involved is waiting too, of those that were looked at";

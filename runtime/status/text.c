@@ -72,6 +72,9 @@ struct rcoll_text rcoll_call_text(const struct rcoll_call_record *call)
         return text_of("psend(%" PRIu64 " bytes to %s, %s) on %s", call->detail, peer.text, tag.text,
                        comm.text);
     case RCOLL_CALL_PRECV: return text_of("precv(from %s, %s) on %s", peer.text, tag.text, comm.text);
+    case RCOLL_CALL_PREADY:
+        return text_of("psend(to %s, %s, partition %" PRIu64 " is not ready) on %s", peer.text, tag.text,
+                       call->detail, comm.text);
     case RCOLL_CALL_TASK: return comm;
     default: return text_of("nothing");
     }

@@ -102,7 +102,30 @@ Command stalling(const std::string &name, int ranks)
 TEST(Partitions, AStallNamesThePartitionThatIsNotReady)
 {
     Process job(stalling("special_partition_is_never_ready", 1));
-    EXPECT_TRUE(job.await_output("psend(partition 1 is not ready)")) << job.err();
+    EXPECT_TRUE(job.await_output("psend(to rank 0, tag 0, partition 1 is not ready) on world")) << job.err();
+}
+
+Outcome run_with_timeout(const std::string &name)
+{
+    Job job = job_for(name, 1);
+    job.environment = {{"RCOLL_TIMEOUT", "0.2"}};
+    return run_job(job);
+}
+
+TEST(Partitions, AWaitForOneThatIsNotReadyTimesOut)
+{
+    EXPECT_TRUE(succeeded(run_with_timeout("special_unready_partitions_time_out")));
+}
+
+TEST(GeneralisedRequests, DoNotKeepAMessageFromTimingOut)
+{
+    EXPECT_THAT(run_with_timeout("special_message_beside_a_generalised_request_never_comes").err,
+                HasSubstr("(RCOLL_TIMEOUT) in recv(from rank 0, tag 0)"));
+}
+
+TEST(Tasks, TimeOutWhileTheyWaitTheirTurn)
+{
+    EXPECT_TRUE(succeeded(run_with_timeout("special_task_waits_its_turn_behind_a_late_message")));
 }
 
 TEST(GeneralisedRequests, AStallSaysWhatIsWaitedFor)

@@ -193,6 +193,14 @@ CASE(special_generalised_request_is_never_completed)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+CASE(special_message_beside_a_generalised_request_never_comes)
+{
+    int nothing;
+    MPI_Request requests[] = {MPI_REQUEST_NULL, begin(&(struct work){0})};
+    MPI_Irecv(&nothing, 1, MPI_INT, left, 0, WORLD, &requests[0]);
+    MPI_Waitany(2, requests, &(int){0}, MPI_STATUS_IGNORE);
+}
+
 /* ---- Native tasks ---- */
 
 enum { LAPS = 3, RELAYS = 3000 };
@@ -233,4 +241,26 @@ CASE(steps_of_many_tasks_run_one_at_a_time)
         CHECK_EQ(rcoll_wait(&task, NULL), RCOLL_OK);
         CHECK_EQ(relays[i].in, 1000 * rank + i + LAPS * ranks);
     }
+}
+
+static void end_task(void *task)
+{
+    CHECK_EQ(rcoll_task_end(task), RCOLL_OK);
+}
+
+/* The first task waits for a message that never comes, and the second for the first one's turn to end. */
+CASE(special_task_waits_its_turn_behind_a_late_message)
+{
+    int nothing;
+    rcoll_request *turn, *first, *second, *message;
+    rcoll_task_create("a turn", &turn);
+    rcoll_task_create("the first", &first);
+    rcoll_task_create("the second", &second);
+    rcoll_irecv(&nothing, 1, RCOLL_INT32, left, 0, RCOLL_WORLD, &message);
+    rcoll_task_after(first, &message, 1, end_task, turn);
+    rcoll_task_after(second, &turn, 1, end_task, second);
+    CHECK_EQ(rcoll_wait(&second, NULL), RCOLL_OK);
+    CHECK_EQ(rcoll_wait(&message, NULL), RCOLL_ERR_TIMEOUT);
+    end_task(first);
+    CHECK_EQ(rcoll_wait_all((rcoll_request *[]){turn, first}, 2, NULL), RCOLL_OK);
 }

@@ -194,13 +194,25 @@ CASE(partitioned_messages_at_the_edges)
     CHECK_ERROR(MPI_Parrived(both[1], 0, &(int){0}), MPI_ERR_REQUEST, "no partitioned receive");
     CHECK_ERROR(MPI_Parrived(both[0], 1, &(int){0}), MPI_ERR_ARG, "must be 0 to 0");
     CHECK_ERROR(MPI_Pready(2, both[1]), MPI_ERR_ARG, "must be 0 to 1");
-    CHECK_ERROR(MPI_Pready_range(1, 0, both[1]), MPI_ERR_ARG, "high");
     CHECK_ERROR(MPI_Pready_list(3, ((int[]){1, 0, 1}), both[1]), MPI_ERR_ARG, "partition 1 is ready already");
     CHECK_ERROR(MPI_Wait(&both[0], MPI_STATUS_IGNORE), MPI_ERR_TRUNCATE, "sent 16 bytes");
     CHECK_EQ(MPI_Wait(&both[1], MPI_STATUS_IGNORE), MPI_SUCCESS);
     CHECK(in[0] == 1 && in[1] == 0);
     MPI_Request_free(&both[0]);
     MPI_Request_free(&both[1]);
+}
+
+CASE(partition_errors_go_to_the_communicator_of_the_request)
+{
+    MPI_Comm comm;
+    MPI_Request request;
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    MPI_Psend_init(&rank, 1, 1, MPI_INT, right, 0, comm, MPI_INFO_NULL, &request);
+    CHECK_ERROR(MPI_Pready_range(1, 0, request), MPI_ERR_ARG, "high");
+    CHECK_ERROR(MPI_Pready_list(-1, &rank, request), MPI_ERR_ARG, "length");
+    MPI_Request_free(&request);
+    MPI_Comm_free(&comm);
 }
 
 enum { THREADS = 4, SHARE = 16, EACH = 3000, TOTAL = THREADS * SHARE * EACH };
@@ -274,6 +286,22 @@ CASE(special_partition_is_never_ready)
     MPI_Start(&request);
     MPI_Pready(0, request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+/* The first wait times out, and the second is on a communicator that has failed. */
+CASE(special_unready_partitions_time_out)
+{
+    MPI_Request request;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Psend_init(shared.out, 3, 1, MPI_INT, right, 0, WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    for (int run = 0; run < 2; run++) {
+        MPI_Pready(0, request);
+        CHECK_ERROR(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_OTHER, "partition 1 is not ready");
+        MPI_Start(&request);
+    }
+    CHECK_ERROR(MPI_Pready(1, request), MPI_ERR_OTHER, "RCOLL_TIMEOUT");
+    MPI_Request_free(&request);
 }
 
 CASE(special_partitioned_sender_finalizes)

@@ -71,8 +71,9 @@ static bool accepted(int result)
     return result >= 0;
 }
 
-/* Marks the partitions from `low` to `high` as ready, or those at these places in `list`. */
-static int make_ready(MPI_Request handle, int low, int high, const int *list, const char *call)
+/* Marks the partitions from `low` to `high` as ready, or those at these places in `list`. Unless those
+ * arguments are `valid`, their error goes to the request's communicator. */
+static int make_ready(MPI_Request handle, bool valid, int low, int high, const int *list, const char *call)
 {
     const struct request *request = find_request(handle);
     if (!request)
@@ -80,7 +81,7 @@ static int make_ready(MPI_Request handle, int low, int high, const int *list, co
     /* After the last partition, another thread may complete the request and free it. */
     MPI_Comm comm = comm_handle(request->comm);
     rcoll_request *native;
-    bool succeeded = find_native(request, &native);
+    bool succeeded = valid && find_native(request, &native);
     for (int64_t i = low; succeeded && native && i <= high; i++)
         succeeded = accepted(rcoll_pready(native, list ? list[i] : (int)i));
     return succeeded ? MPI_SUCCESS : rcoll_mpi_raise(comm, call);
@@ -88,21 +89,18 @@ static int make_ready(MPI_Request handle, int low, int high, const int *list, co
 
 ENTRY(MPI_Pready, int partition, MPI_Request request)
 {
-    return make_ready(request, partition, partition, NULL, CALL_NAME);
+    return make_ready(request, true, partition, partition, NULL, CALL_NAME);
 }
 
 ENTRY(MPI_Pready_range, int low, int high, MPI_Request request)
 {
-    if (!IN_RANGE(MPI_ERR_ARG, high, low, INT_MAX))
-        return RAISE(NO_COMM);
-    return make_ready(request, low, high, NULL, CALL_NAME);
+    return make_ready(request, IN_RANGE(MPI_ERR_ARG, high, low, INT_MAX), low, high, NULL, CALL_NAME);
 }
 
 ENTRY(MPI_Pready_list, int length, const int partitions[], MPI_Request request)
 {
-    if (!NOT_NEGATIVE(MPI_ERR_ARG, length) || !ARRAY_NOT_NULL(partitions, length))
-        return RAISE(NO_COMM);
-    return make_ready(request, 0, length - 1, partitions, CALL_NAME);
+    bool valid = NOT_NEGATIVE(MPI_ERR_ARG, length) && ARRAY_NOT_NULL(partitions, length);
+    return make_ready(request, valid, 0, valid ? length - 1 : 0, partitions, CALL_NAME);
 }
 
 ENTRY(MPI_Parrived, MPI_Request request, int partition, int *flag)
