@@ -240,12 +240,30 @@ TEST_F(Between, ShortCallsTakeFewMessagesAmongTenThousandRanks)
                 rcoll_plan plan;
                 rcoll_plan_begin(&plan, {&placement, 8});
                 build(plan, Part({collective, {boundary, ranks - boundary}, 8}, rank));
-                EXPECT_LE(count_messages(plan), collective == RCOLL_ALLTOALL ? in_ordinary_alltoall : 100)
+                /* This reduce-scatter has 200 MB, which is cut into slices that each have a tree. */
+                bool is_long = rcoll_traits[collective].family == RCOLL_REDUCE_SCATTER && !is_lopsided;
+                int most = is_long ? 200 : 100;
+                EXPECT_LE(count_messages(plan), collective == RCOLL_ALLTOALL ? in_ordinary_alltoall : most)
                     << collective_name(collective) << " at rank " << rank << ", with the boundary at "
                     << boundary;
             }
         rcoll_placement_destroy(&placement);
     }
+}
+
+TEST_F(Between, ALargeGroupCarriesNoPaddingForASmallOne)
+{
+    const int ranks = 10000, few = 9, rank = 5000;
+    std::vector<rcoll_location> locations =
+        locations_of({RCOLL_BARRIER, nullptr, ranks, Placement::block, 192});
+    rcoll_placement placement;
+    ASSERT_EQ(rcoll_placement_init(&placement, ranks, rank, locations.data(), ranks), RCOLL_OK);
+    rcoll_plan plan;
+    rcoll_plan_begin(&plan, {&placement, 8});
+    build(plan, Part({RCOLL_ALLTOALL, {few, ranks - few}, 256}, rank));
+    EXPECT_EQ(plan.extent[RCOLL_SCRATCH].bytes, 0U);
+    EXPECT_EQ(count_messages(plan), 2 * few);
+    rcoll_placement_destroy(&placement);
 }
 
 } // namespace
