@@ -35,8 +35,10 @@ const char *rcoll_host(const rcoll_comm *comm, int rank);
 const char *rcoll_path(const rcoll_comm *comm, int rank);
 /* The numeric IP address at this end of the RDMA connection to a rank. Fails if there is none yet. */
 int rcoll_rdma_address(const rcoll_comm *comm, int rank, char *text, size_t capacity);
-/* This rank's totals since init, by index from 0. Returns the name, or NULL past the last. */
+/* This process's totals, by index from 0. Returns the name, or NULL past the last. */
 const char *rcoll_counter(size_t index, uint64_t *value);
+/* A sentence on what it counts, or NULL past the last. */
+const char *rcoll_counter_help(size_t index);
 
 typedef enum rcoll_setting_kind {
     RCOLL_SETTING_IS_FLAG,

@@ -5,15 +5,20 @@
 
 struct rcoll_counters rcoll_counters;
 
+#define ROW(name, help) {#name, help, &rcoll_counters.name},
+static const struct {
+    const char *name, *help;
+    const uint64_t *value;
+} rows[] = {RCOLL_COUNTERS(ROW)};
+
+const char *rcoll_counter_help(size_t index)
+{
+    return index < RCOLL_LENGTH(rows) ? rows[index].help : NULL;
+}
+
 /* Any thread may read a counter at any time, without the lock, while the holder of the lock adds to it. */
 __attribute__((no_sanitize("thread"))) const char *rcoll_counter(size_t index, uint64_t *value)
 {
-#define ROW(name) {#name, &rcoll_counters.name},
-    static const struct {
-        const char *name;
-        const uint64_t *value;
-    } rows[] = {RCOLL_COUNTERS(ROW)};
-
     if (index >= RCOLL_LENGTH(rows))
         return NULL;
     if (value)

@@ -158,6 +158,12 @@ CASE(each_variable_has_one_category_and_there_are_no_events)
     OK(MPI_T_category_changed(&number));
     CHECK_EQ(MPI_T_category_get_cvars(categories, 0, NULL), MPI_T_ERR_INVALID_INDEX);
 
+    for (int i = 0; i < pvars; i++) {
+        int length = 0;
+        OK(MPI_T_pvar_get_info(i, NULL, NULL, NULL, NULL, NULL, NULL, NULL, &length, NULL, NULL, NULL, NULL));
+        CHECK_THAT(length > 1, "performance variable %d has no description", i);
+    }
+
     int events = -1, sources = -1;
     OK(MPI_T_event_get_num(&events));
     OK(MPI_T_source_get_num(&sources));

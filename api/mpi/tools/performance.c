@@ -56,7 +56,7 @@ ENTRY(MPI_T_pvar_get_info, int pvar_index, char *name, int *name_len, int *verbo
         return rcoll_mpi_tools_refuse(MPI_T_ERR_INVALID_INDEX);
     bool is_peak = class_of(found) == MPI_T_PVAR_CLASS_HIGHWATERMARK;
     rcoll_mpi_tools_give_text(found, name, name_len);
-    rcoll_mpi_tools_give_text("", desc, desc_len);
+    rcoll_mpi_tools_give_text(rcoll_counter_help((size_t)pvar_index), desc, desc_len);
     GIVE(verbosity, MPI_T_VERBOSITY_USER_BASIC);
     GIVE(var_class, class_of(found));
     GIVE(datatype, MPI_UNSIGNED_LONG_LONG);
