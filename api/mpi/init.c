@@ -46,6 +46,13 @@ static const char *thread_level_name(int level)
     return NULL;
 }
 
+/* The child of a fork shares its parent's queues and connections, and must leave them alone. It inherits the
+ * program's exit handlers, though, so it may finalize: that ends nothing but its own copy of the state. */
+static bool is_forked_child(void)
+{
+    return state.process && state.process != getpid();
+}
+
 /* ---- The runtime. The callers hold the mutex. ---- */
 
 /* A library that was built for Open MPI or MPICH brings that MPI into the process, but its MPI calls arrive
@@ -64,6 +71,9 @@ static int report_another_mpi(struct dl_phdr_info *library, size_t info_bytes, v
 
 static bool start_runtime(int level)
 {
+    if (is_forked_child())
+        return FAIL(MPI_ERR_OTHER, "this process was forked from rank %d, and cannot use MPI",
+                    rcoll_mpi_world.rank);
     if (state.process)
         return true;
     bool threaded = level == MPI_THREAD_MULTIPLE;
@@ -140,19 +150,27 @@ ENTRY(MPI_Init_thread, int *argc, char ***argv, int required, int *provided)
 
 ENTRY(MPI_Finalize, void)
 {
+    if (!rcoll_mpi_world_is_open())
+        return RAISE(NO_COMM);
+    if (is_forked_child()) {
+        rcoll_mpi_phase = FINALIZED;
+        return MPI_SUCCESS;
+    }
     /* Libraries hang their clean-up on MPI_COMM_SELF, and may still communicate from it. */
-    if (!rcoll_mpi_world_is_open() || !rcoll_mpi_comm_clear(&rcoll_mpi_self) ||
-        !rcoll_mpi_comm_clear(&rcoll_mpi_world) || !rcoll_mpi_buffer_close(rcoll_mpi_process_buffer()))
+    if (!rcoll_mpi_comm_clear(&rcoll_mpi_self) || !rcoll_mpi_comm_clear(&rcoll_mpi_world))
         return RAISE(NO_COMM);
     pthread_mutex_lock(&mutex);
+    /* An open session keeps the runtime, and the process's buffer, which serves it too. */
     bool stays = rcoll_mpi_open_sessions > 0;
+    bool flushed = stays || rcoll_mpi_buffer_close(rcoll_mpi_process_buffer());
     bool stopped = stays || stop_runtime();
+    rcoll_mpi_phase =
+        FINALIZED; /* under the mutex, so that the last session knows that it is the last user */
     pthread_mutex_unlock(&mutex);
     if (stays)
         rcoll_await_freed_of(NULL);
-    int code = CHECKED(NO_COMM, stopped);
+    int code = CHECKED(NO_COMM, flushed && stopped);
     rcoll_mpi_comms_withdraw();
-    rcoll_mpi_phase = FINALIZED;
     return code;
 }
 
@@ -172,11 +190,10 @@ ENTRY(MPI_Is_thread_main, int *flag)
 
 /* ---- The sessions model ---- */
 
-/* The child of a fork is no rank. */
 static bool stop_if_unused(void)
 {
     bool used = rcoll_mpi_open_sessions > 0 || rcoll_mpi_phase == RUNNING;
-    if (used || state.process != getpid())
+    if (used || !state.process || is_forked_child())
         return true;
     /* If another rank fails while this one waits for it, the launcher ends this one with a signal. */
     fflush(NULL);
@@ -272,6 +289,11 @@ ENTRY(MPI_Session_finalize, MPI_Session *session)
     struct session *found = NOT_NULL(session) ? find_object(KIND_SESSION, *session, "session") : NULL;
     if (!found)
         return RAISE(NO_COMM);
+    if (is_forked_child()) {
+        rcoll_mpi_open_sessions--;
+        *session = MPI_SESSION_NULL;
+        return MPI_SUCCESS;
+    }
     bool flushed = rcoll_mpi_buffer_close(&found->buffer);
     rcoll_await_freed_of(found);
     pthread_mutex_lock(&mutex);

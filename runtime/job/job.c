@@ -18,6 +18,7 @@ struct rcoll_job rcoll_job;
 
 static struct job_state {
     const struct rcoll_bootstrap *bootstrap; /* NULL before init and after finalize */
+    pid_t process;                           /* that joined */
     int exchanges;                           /* so far; each has a key of its own */
 } state;
 
@@ -74,6 +75,7 @@ int rcoll_job_join(const char *more_settings)
         return rc;
     rcoll_job.rank = rcoll_origin.rank;
     rcoll_job.size = 1;
+    state.process = getpid();
     state.bootstrap = rcoll_origin.is_rank ? &rcoll_bootstrap_pmix : &rcoll_bootstrap_singleton;
 
     /* The status record comes first, so that the launcher can name a rank that is stuck in the bootstrap. */
@@ -163,7 +165,9 @@ void rcoll_job_abort(int status, const char *reason)
     if ((status & 0xff) == 0)
         status = 1;
     fflush(NULL);
-    const struct rcoll_bootstrap *bootstrap = state.bootstrap ? state.bootstrap : &rcoll_bootstrap_singleton;
+    /* A forked child ends alone. It lacks PMIx's thread, and would wait for that for ever. */
+    bool joined = state.process == getpid();
+    const struct rcoll_bootstrap *bootstrap = joined ? state.bootstrap : &rcoll_bootstrap_singleton;
     bootstrap->abort(status, reason);
     _exit(status);
 }

@@ -111,9 +111,9 @@ static int look_up_number(pmix_rank_t rank, const char *key, enum lookup lookup)
 }
 
 /* Leaves `name` as it is if the launcher gives none. */
-static void look_up_hostname(pmix_rank_t rank, char *name, size_t capacity)
+static void look_up_hostname(pmix_rank_t rank, enum lookup lookup, char *name, size_t capacity)
 {
-    pmix_value_t *value = look_up(rank, PMIX_HOSTNAME, HERE_ONLY);
+    pmix_value_t *value = look_up(rank, PMIX_HOSTNAME, lookup);
     if (value && value->type == PMIX_STRING && value->data.string)
         snprintf(name, capacity, "%s", value->data.string);
     release(value);
@@ -294,7 +294,7 @@ static int client_open(struct rcoll_bootstrap_info *info)
     info->size = client.size;
     info->app = look_up_number(client.self.rank, PMIX_APPNUM, HERE_ONLY);
     find_program_number();
-    look_up_hostname(client.self.rank, info->hostname, sizeof info->hostname);
+    look_up_hostname(client.self.rank, ASK_SERVER, info->hostname, sizeof info->hostname);
     return info->rank < info->size ? RCOLL_OK : pmix_failure("learn the job's size", PMIX_ERR_NOT_FOUND);
 }
 
@@ -446,7 +446,7 @@ static bool name_missing_ranks(void *subject, char *text, size_t capacity)
         return lowest;
     }
     char host[256] = "an unknown host";
-    look_up_hostname((pmix_rank_t)first_missing, host, sizeof host);
+    look_up_hostname((pmix_rank_t)first_missing, HERE_ONLY, host, sizeof host);
     snprintf(text, capacity, "rank %d on %s has not called init (%d of %d ranks have not)%s", first_missing,
              host, client.size - joined, client.size,
              getenv("SLURM_STEP_ID") ? "; if it has failed, only 'srun -K' ends the job" : "");

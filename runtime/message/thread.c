@@ -277,6 +277,7 @@ static void stop_at_exit(void)
 void rcoll_thread_start(void)
 {
     atomic_store_explicit(&thread.stopping, false, memory_order_relaxed);
+    thread.failure[0] = '\0';
     thread.tick_interval = IDLE_SLEEP;
     thread.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     int error = thread.timer < 0 ? errno : pthread_atfork(NULL, NULL, forked);

@@ -111,9 +111,13 @@ static void round_the_world(void)
     MPI_Session session = open_session(NULL);
     MPI_Comm comm = comm_from(session, 0, "early");
     MPI_Init(NULL, NULL);
+    MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
     communicate(MPI_COMM_WORLD);
     MPI_Finalize();
     check_world_model(true, true);
+    /* The process's buffer serves the sessions too. */
+    MPI_Bsend(&(int){0}, 1, MPI_INT, rcoll_rank(RCOLL_WORLD), 0, comm);
+    MPI_Recv(&(int){0}, 1, MPI_INT, rcoll_rank(RCOLL_WORLD), 0, comm, MPI_STATUS_IGNORE);
     communicate(comm);
     MPI_Comm_free(&comm);
     use(session, 0, "late");
@@ -124,7 +128,9 @@ static void round_the_world(void)
 static void after_finalize(void)
 {
     void *memory;
+    char host[MPI_MAX_PROCESSOR_NAME], host_now[MPI_MAX_PROCESSOR_NAME];
     MPI_Init(NULL, NULL);
+    MPI_Get_processor_name(host, &(int){0});
     MPI_Alloc_mem(LONG, MPI_INFO_NULL, &memory);
     const char *path = rcoll_path(RCOLL_WORLD, 0);
     communicate(MPI_COMM_WORLD);
@@ -134,6 +140,8 @@ static void after_finalize(void)
     MPI_Session session = open_session(NULL);
     CHECK_THAT(strcmp(rcoll_path(RCOLL_WORLD, 0), path) == 0, "the path was %s, and is now %s", path,
                rcoll_path(RCOLL_WORLD, 0));
+    MPI_Get_processor_name(host_now, &(int){0});
+    CHECK_THAT(strcmp(host_now, host) == 0, "the host was %s, and is now %s", host, host_now);
     MPI_Comm comm = comm_from(session, 0, "again");
     communicate(comm);
     memset(memory, rcoll_rank(RCOLL_WORLD) + 1, LONG);
@@ -237,14 +245,64 @@ static void in_an_exit_handler(void)
     left_open = open_session(NULL);
 }
 
+/* The child exits after its part, if that returns. */
+static void check_child(void (*part)(void), int expected_status)
+{
+    int status;
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(60);
+        part();
+        exit(0);
+    }
+    CHECK(waitpid(child, &status, 0) == child && WIFEXITED(status));
+    CHECK_EQ(WEXITSTATUS(status), expected_status);
+}
+
+static void nothing(void) {}
+
 static void child_exits(void)
 {
     one_session();
-    int status;
-    pid_t child = fork();
-    if (child == 0)
-        exit(0);
-    CHECK(waitpid(child, &status, 0) == child && status == 0);
+    check_child(nothing, 0);
+    one_session();
+}
+
+static void finalize_both(void)
+{
+    MPI_Session_finalize(&left_open);
+    MPI_Finalize();
+    CHECK(left_open == MPI_SESSION_NULL);
+    check_world_model(true, true);
+}
+
+/* The child inherits the exit handler, and a send that cannot complete while its parent waits for it. */
+static void child_finalizes(void)
+{
+    MPI_Request request;
+    left_open = open_session(NULL);
+    MPI_Init(NULL, NULL);
+    MPI_Comm comm = comm_from(left_open, 0, "all");
+    atexit(finalize_both);
+    int other = 1 - rcoll_rank(RCOLL_WORLD);
+    MPI_Issend(NULL, 0, MPI_INT, other, 0, comm, &request);
+    MPI_Request_free(&request);
+    check_child(nothing, 0);
+    MPI_Barrier(comm);
+    MPI_Recv(NULL, 0, MPI_INT, other, 0, comm, MPI_STATUS_IGNORE);
+    communicate(MPI_COMM_WORLD);
+    MPI_Comm_free(&comm);
+}
+
+static void open_one(void)
+{
+    open_session(NULL);
+}
+
+static void child_opens_one(void)
+{
+    one_session();
+    check_child(open_one, MPI_ERR_OTHER);
     one_session();
 }
 
@@ -323,7 +381,8 @@ int main(int argc, char **argv)
                      ROW(round_the_world),  ROW(after_finalize),
                      ROW(one_leaves_early), ROW(freed_send),
                      ROW(threads),          ROW(in_an_exit_handler),
-                     ROW(child_exits),      ROW(tools_outlast_the_world),
+                     ROW(child_exits),      ROW(child_finalizes),
+                     ROW(child_opens_one),  ROW(tools_outlast_the_world),
                      ROW(rank_1_forgets),   ROW(world_without_init),
                      ROW(unseen_mismatch)};
     for (size_t i = 0; i < LENGTH(scenarios); i++) {

@@ -1,4 +1,5 @@
 #include "tests/support/job.h"
+#include "tests/support/scratch.h"
 
 #include <gmock/gmock.h>
 #include <mpi.h>
@@ -56,10 +57,37 @@ TEST(Sessions, StartAgainUnderWrappersAndOtherLaunchers)
         expect_clean_end(run_job({3, {"sh", "-c", start + "\"$0\" after_finalize || exit", program()}}));
 }
 
+TEST(Sessions, StartAgainUnderSlurm)
+{
+    if (run({{"sh", "-c", "command -v slurmctld slurmd && unshare --net --pid --mount-proc --fork true"}})
+            .status)
+        GTEST_SKIP() << "Slurm's daemons are not installed, or this user cannot give them namespaces";
+    Scratch scratch;
+    EXPECT_TRUE(succeeded(run({{source("tests/launcher/in-slurm"), scratch.path(), "srun", "--mpi=pmix", "-K",
+                                "-N", "2", "--ntasks-per-node", "2", program(), "after_finalize"}})));
+}
+
+/* A leak checker in the child would miss the threads that the child lacks. */
+Outcome run_with_children(const char *scenario)
+{
+    return run_job({2, {program(), scenario}, "shm", {{"LSAN_OPTIONS", "detect_leaks=0"}}});
+}
+
 TEST(Sessions, OutliveAChildThatExits)
 {
-    /* A leak checker in the child would miss the threads that the child lacks. */
-    expect_clean_end(run_job({2, {program(), "child_exits"}, "shm", {{"LSAN_OPTIONS", "detect_leaks=0"}}}));
+    expect_clean_end(run_with_children("child_exits"));
+}
+
+TEST(Sessions, OutliveAChildThatFinalizes)
+{
+    expect_clean_end(run_with_children("child_finalizes"));
+}
+
+TEST(Sessions, AChildIsRefusedOneAndFailsAlone)
+{
+    Outcome outcome = run_with_children("child_opens_one");
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_THAT(outcome.err, HasSubstr("MPI_Session_init: this process was forked from rank 1"));
 }
 
 TEST(Sessions, OneThatIsLeftOpenIsReported)
