@@ -298,6 +298,10 @@ static bool accumulate_here(const struct rcoll_operation *operation, struct rma_
     else
         applied = apply_across(operation, piece, at);
     rma_release_accumulate_lock(target);
+    /* Copying across holds the lock a hundred times as long as loads and stores do, so the owner gets a turn
+     * of the same length. Relaxed: it is only a hint. */
+    if (!mapped && atomic_load_explicit(&target->control->waiting, memory_order_relaxed))
+        rma_pause(RMA_MOST_PAUSES);
     return applied;
 }
 
@@ -381,15 +385,16 @@ RCOLL_OUT_OF_LINE int rcoll_operation_run(struct rcoll_operation *operation)
 static RCOLL_OUT_OF_LINE int run_generally(struct rcoll_target *target, rcoll_action action, void *data,
                                            size_t bytes, uintptr_t offset, int signal, bool blocking)
 {
-    struct rcoll_buffer local = {.base = data, .bytes = bytes};
-    return rcoll_operation_run(&(struct rcoll_operation){
-        .target = target,
-        .effect = {.action = (uint8_t)action, .element_bytes = 1, .fetches = action == RCOLL_GET},
-        .remote = {.base = (void *)offset, .bytes = bytes},
-        .origin = local,
-        .result = local,
-        .signal = signal,
-        .blocking = blocking});
+    struct rcoll_operation operation;
+    operation.target = target;
+    operation.effect =
+        (struct rcoll_effect){.action = (uint8_t)action, .element_bytes = 1, .fetches = action == RCOLL_GET};
+    operation.remote = (struct rcoll_buffer){.base = (void *)offset, .bytes = bytes};
+    operation.origin = operation.result = (struct rcoll_buffer){.base = data, .bytes = bytes};
+    operation.signal = signal;
+    operation.blocking = blocking;
+    operation.completion = NULL;
+    return rcoll_operation_run(&operation);
 }
 
 /* ---- The usual accesses to a mapped part, which take a few nanoseconds, and so skip all the above ---- */

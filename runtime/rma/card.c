@@ -120,7 +120,7 @@ void rcoll_card_recall(rcoll_window *window)
 static void answer(struct rcoll_target *origin, int card)
 {
     rcoll_window *window = origin->window;
-    if (!window->card && !window->card_recalled && rcoll_list_empty(&window->backlog) &&
+    if (card && !window->card && !window->card_recalled && rcoll_list_empty(&window->backlog) &&
         rma_try_accumulate_lock(window->mine, RCOLL_HELD_BY_CARD)) {
         window->card = card;
         rcoll_lock_wake_waiters(window->mine);

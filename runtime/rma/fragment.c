@@ -193,9 +193,10 @@ void rcoll_fragment_refer(struct rma_fragment *fragment, const struct rcoll_buff
 void rcoll_fragment_expect(struct rma_fragment *fragment, const struct rcoll_buffer *result, size_t at,
                            size_t bytes)
 {
-    fragment->reply = (struct rcoll_sink){.done = replied};
-    if (result)
-        fragment->reply.buffer = hold_range(result, at, bytes);
+    fragment->reply.buffer = result ? hold_range(result, at, bytes) : (struct rcoll_buffer){0};
+    fragment->reply.blocking = false;
+    fragment->reply.consume = NULL;
+    fragment->reply.done = replied;
     fragment->holds++;
     rcoll_list_append(&fragment->target->awaiting_reply, &fragment->awaiting_reply);
 }

@@ -288,13 +288,12 @@ static struct rcoll_wait describe_accumulate(void *subject)
 /* Looking less and less often leaves the lock's cache line with its holder. */
 bool rcoll_accumulate_lock_await(const struct rcoll_operation *operation)
 {
-    enum { FIRST_PAUSES = 8, MOST_PAUSES = 256 };
+    enum { FIRST_PAUSES = 8 };
     struct rcoll_target *part = operation->target;
-    for (int pauses = FIRST_PAUSES;; pauses = pauses < MOST_PAUSES ? 2 * pauses : FIRST_PAUSES) {
-        for (int i = 0; i < pauses; i++)
-            rma_pause();
+    for (int pauses = FIRST_PAUSES;; pauses = pauses < RMA_MOST_PAUSES ? 2 * pauses : FIRST_PAUSES) {
+        rma_pause(pauses);
         /* A holder that copies across takes microseconds, and sends messages instead once it sees a wait. */
-        if ((pauses == MOST_PAUSES || part->window->is_copied_to) && !is_worth_a_try((void *)operation)) {
+        if ((pauses == RMA_MOST_PAUSES || part->window->is_copied_to) && !is_worth_a_try((void *)operation)) {
             count_waiter(part, 1, false);
             rcoll_wait_until(is_worth_a_try, describe_accumulate, (void *)operation);
             count_waiter(part, -1, false);

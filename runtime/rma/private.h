@@ -217,10 +217,15 @@ void rcoll_lock_wake_waiters(const struct rcoll_target *part);
 /* False if the window has failed, or if the card holds the lock. */
 bool rcoll_accumulate_lock_await(const struct rcoll_operation *operation);
 
-static inline void rma_pause(void)
+enum { RMA_MOST_PAUSES = 256 }; /* a few microseconds */
+
+static inline void rma_pause(int times)
 {
+    for (int i = 0; i < times; i++)
 #ifdef __x86_64__
-    __builtin_ia32_pause();
+        __builtin_ia32_pause();
+#else
+        atomic_signal_fence(memory_order_seq_cst); /* only keeps the loop */
 #endif
 }
 

@@ -5,6 +5,7 @@
 #include "runtime/base/numbers.h"
 #include "runtime/datatype/kernel.h"
 #include "runtime/rma/private.h"
+#include "runtime/transport/shm/segment.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -178,20 +179,34 @@ void rcoll_target_resume_backlog(rcoll_window *window)
         rcoll_slices_queue(&window->backlog_work);
 }
 
+/* Finalize runs slices without checking on peers, so this must see for itself if the lock's holder has died.
+ */
+static void give_way_to(const struct rcoll_target *holder)
+{
+    sched_yield();
+    if (rcoll_segment_pid(rcoll_segment.local_rank_of[holder->peer]) >= 0)
+        return;
+    rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s ended in the middle of an accumulate", holder->peer,
+               rcoll_hostname(holder->peer));
+    rcoll_context_revoke(rcoll_window_context(holder->window), RCOLL_ERR_PEER);
+}
+
 static void serve_backlog(struct rcoll_sliced_work *work)
 {
     rcoll_window *window = RCOLL_OWNER(work, rcoll_window, backlog_work);
     struct held_message *held = RCOLL_OWNER(window->backlog.next, struct held_message, link);
-    /* The holder of the lock may have died. */
     if (window->comm->context.revoked ||
         serve_in_order(&window->targets[held->message.header.rank], &held->message)) {
         rcoll_list_remove(&held->link);
         free(held);
-    } else if (atomic_load(&window->mine->control->accumulating) == RCOLL_HELD_BY_CARD) {
-        rcoll_card_recall(window);
-        return;
     } else {
-        sched_yield();
+        int32_t holder = atomic_load(&window->mine->control->accumulating);
+        if (holder == RCOLL_HELD_BY_CARD) {
+            rcoll_card_recall(window);
+            return;
+        }
+        if (holder > 0 && holder - 1 != window->mine->rank)
+            give_way_to(&window->targets[holder - 1]);
     }
     rcoll_target_resume_backlog(window);
 }
@@ -289,10 +304,11 @@ static struct rcoll_sink *place_data(int peer, const struct rcoll_envelope *head
         return NULL;
     }
     rcoll_peer_traffic(peer)->bytes_received += bytes;
-    sender->sink = (struct rcoll_sink){
-        .buffer = {.base = (void *)(sender->window->mine->address + header->offset), .bytes = bytes},
-        .consume = header->kind == RCOLL_KIND_PUT ? NULL : accumulate_fragment,
-        .done = landed};
+    sender->sink.buffer.base = (void *)(sender->window->mine->address + header->offset);
+    sender->sink.buffer.bytes = bytes;
+    sender->sink.buffer.region = NULL;
+    sender->sink.consume = header->kind == RCOLL_KIND_PUT ? NULL : accumulate_fragment;
+    sender->sink.done = landed;
     sender->arriving_tag = header->tag;
     sender->wants_reply = header->ordinal & RMA_PROMISED;
     return &sender->sink;

@@ -45,7 +45,8 @@ ALWAYS_INLINE bool set_target(struct description *access, int target_rank, MPI_A
     access->native.bytes = (size_t)bytes;
     access->native.lowest = type->true_lb;
     access->native.target_layout = access->native.data_layout = access->native.result_layout = NULL;
-    access->native.data = access->native.result = NULL;
+    access->native.data = access->native.compared = access->native.result = NULL;
+    access->native.op = NULL;
     access->native.fetches = false;
     return is_contiguous(&access->target) || bytes == 0 || measure_target(access);
 }
@@ -242,16 +243,20 @@ ALWAYS_INLINE bool accumulate_quickly(const void *origin_addr, void *result_addr
                                       const struct datatype *type, int target_rank, MPI_Aint target_disp,
                                       MPI_Op op, MPI_Win win)
 {
-    rcoll_access access = {.action = RCOLL_ACCUMULATE,
-                           .target = target_rank,
-                           .bytes = (size_t)(count * type->size),
-                           .displacement = target_disp,
-                           .data = origin_addr,
-                           .result = result_addr,
-                           .fetches = result_addr != NULL,
-                           .type = type->arithmetic,
-                           .element_bytes = (size_t)type->size,
-                           .op = predefined_op(op)->builtin};
+    rcoll_access access; /* an initializer would clear it with a slow string instruction */
+    access.action = RCOLL_ACCUMULATE;
+    access.target = target_rank;
+    access.bytes = (size_t)(count * type->size);
+    access.displacement = target_disp;
+    access.lowest = 0;
+    access.target_layout = access.data_layout = access.result_layout = NULL;
+    access.data = origin_addr;
+    access.result = result_addr;
+    access.fetches = result_addr != NULL;
+    access.type = type->arithmetic;
+    access.element_bytes = (size_t)type->size;
+    access.op = predefined_op(op)->builtin;
+    access.compared = NULL;
     return access_ok(rcoll_window_access(&access, ((struct window *)win)->native, NULL));
 }
 
@@ -376,7 +381,6 @@ ENTRY(MPI_Compare_and_swap, const void *origin_addr, const void *compare_addr, v
         return CHECKED(win, FAIL(MPI_ERR_TYPE, "datatype is %s, but must be an integer, a logical or a byte",
                                  type->name));
     access.native.action = RCOLL_COMPARE_AND_SWAP;
-    access.native.op = NULL;
     access.native.type = type->arithmetic;
     access.native.element_bytes = (size_t)type->size;
     access.native.data = origin_addr;

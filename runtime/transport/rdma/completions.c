@@ -27,7 +27,7 @@ static void retire(struct rdma_endpoint *ep, uint32_t through)
         ep->completed = through;
     while (ep->retired != ep->completed && !rdma_send_desc_at(ep, ep->retired)->reading) {
         struct rdma_send_desc desc = rdma_retire_oldest(ep);
-        if (desc.fetched_bytes && may_deliver(ep)) {
+        if (desc.fetched_bytes && rcoll_rdma.phase != RDMA_CLOSING) {
             rcoll_buffer_write(&desc.outgoing->buffer, desc.offset, desc.buffer, desc.fetched_bytes);
             rcoll_counters.rdma_bytes_copied += desc.fetched_bytes;
         }
