@@ -110,6 +110,32 @@ static void keep_order(struct window *window)
     keep_order_at(window, rank);
 }
 
+/* The target goes in and out of calls, so on one host the accumulates change between messages and copies. */
+static void keep_order_while_the_target_comes_and_goes(struct window *window)
+{
+    enum { ROUNDS = 20, EACH = 20 };
+    int values[EACH], before[EACH], last = ranks - 1;
+    MPI_Win_lock_all(0, window->win);
+    for (int round = 0; round < ROUNDS; round++) {
+        MPI_Request request;
+        MPI_Ibarrier(WORLD, &request);
+        for (int i = 0; rank == 0 && i < EACH; i++) {
+            values[i] = round * EACH + i + 1;
+            if (i % 2 == 0)
+                MPI_Accumulate(&values[i], 1, MPI_INT, last, window->bases[last], 1, MPI_INT, MPI_REPLACE,
+                               window->win);
+            else
+                MPI_Fetch_and_op(&values[i], &before[i], MPI_INT, last, window->bases[last], MPI_REPLACE,
+                                 window->win);
+        }
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Win_flush_local_all(window->win);
+        for (int i = 1; rank == 0 && i < EACH; i += 2)
+            CHECK_EQ(before[i], values[i] - 1);
+    }
+    MPI_Win_unlock_all(window->win);
+}
+
 /* These pairs have a gap inside, and there are more of them than one message has runs. */
 static void locate_maxima(struct window *window)
 {
@@ -185,6 +211,7 @@ void window_atomics(void)
     on_each_flavor(2 * sizeof(double[ELEMENTS]), sum_through_types);
     on_each_flavor(3 * sizeof(int), count_by_swapping);
     on_each_flavor(sizeof(int64_t[ELEMENTS]), keep_order);
+    on_each_flavor(sizeof(int), keep_order_while_the_target_comes_and_goes);
     on_each_flavor(4096, locate_maxima);
     on_each_flavor(4096, apply_every_operator);
     on_each_flavor(2 * sizeof(int), poll_own_window);

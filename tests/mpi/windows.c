@@ -572,6 +572,15 @@ CASE(window_shared_by_threads)
 
 /* ---- These are run by windows_test.cpp alone. ---- */
 
+/* For ranks of one host with no progress thread. A host that refuses cross-memory copies cannot do the same
+ * for a window from MPI_Win_create. */
+CASE(special_window_passive_neighbour)
+{
+    struct window window = open_window(MPI_WIN_FLAVOR_ALLOCATE, 2 * sizeof(int));
+    access_a_busy_target(&window);
+    close_window(&window);
+}
+
 /* Starting a job in guests is slow, so one job does it all. */
 CASE(special_window_everything)
 {
@@ -642,15 +651,31 @@ CASE(special_window_lock_is_never_released)
     lock_after_rank_1(compute_for_ever);
 }
 
-CASE(special_window_lock_holder_dies)
+static void finalize(void)
+{
+    MPI_Finalize();
+    _exit(0);
+}
+
+static void outlive(void (*holder)(void))
 {
     signal(SIGTERM, SIG_IGN); /* the survivors are to end by themselves */
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
-    int code = lock_after_rank_1(die);
+    int code = lock_after_rank_1(holder);
     if (rank == 2) {
         CHECK_ERROR(code, MPI_ERR_PROC_ABORTED, "rank 1 on");
         puts("the wait for the lock has ended");
     }
     fflush(stdout);
     _exit(0);
+}
+
+CASE(special_window_lock_holder_dies)
+{
+    outlive(die);
+}
+
+CASE(special_window_lock_holder_finalizes)
+{
+    outlive(finalize);
 }

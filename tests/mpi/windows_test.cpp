@@ -44,6 +44,18 @@ TEST(MpiWindows, WorkWithoutCrossMemoryCopies)
     expect_everything(2, "shm", {{"RCOLL_CROSS_MEMORY", "0"}});
 }
 
+/* Only then do ranks spin, and take messages in place of cross-memory copies. */
+TEST(MpiWindows, WorkOnAHostThatIsNotCrowded)
+{
+    expect_everything(3, "shm", {{"RCOLL_PRETEND_CROWDED", "no"}});
+}
+
+TEST(MpiWindows, NeedNothingOfANeighbour)
+{
+    EXPECT_TRUE(succeeded(
+        run_job(job_of(2, "shm", "special_window_passive_neighbour", {{"RCOLL_PROGRESS_THREAD", "0"}}))));
+}
+
 TEST(MpiWindows, WorkOverTcp)
 {
     SKIP_WITHOUT_PRIVATE_NETWORK();
@@ -86,6 +98,15 @@ TEST(MpiWindows, AStallNoticeNamesTheHolderOfALock)
             << running.err();
         kill(running.pid(), SIGTERM);
         running.finish();
+    }
+}
+
+TEST(MpiWindows, ALockThatIsHeldAtFinalizeEndsTheWait)
+{
+    SKIP_WITHOUT_PRIVATE_NETWORK();
+    for (const char *transport : {"shm", "tcp"}) {
+        const Outcome outcome = run_job(job_of(3, transport, "special_window_lock_holder_finalizes"));
+        EXPECT_THAT(outcome.out, HasSubstr("the wait for the lock has ended")) << outcome;
     }
 }
 
