@@ -98,13 +98,15 @@ static bool is_attentive(struct rcoll_target *target)
     return !rma_is_passive(target->window) || rcoll_attention_claim(target);
 }
 
-static bool can_copy_across(struct rcoll_target *target)
+/* An access that a dynamic window does not seem to cover is left for its target to judge. */
+static bool can_copy_across(struct rcoll_target *target, uintptr_t offset, size_t bytes)
 {
     if (target->pid == 0)
         target->pid = rcoll_segment_pid(rcoll_segment.local_rank_of[target->peer]);
     if (target->pid <= 0)
         target->route = RCOLL_BY_MESSAGE;
-    return target->pid > 0;
+    return target->pid > 0 && (target->window->kind != RCOLL_WINDOW_DYNAMIC ||
+                               (rcoll_copy_attachments(target) && rcoll_is_attached(target, offset, bytes)));
 }
 
 /* Returns false if the kernel refuses. Messages then take over for good. */
@@ -175,7 +177,7 @@ static void move_block(const struct rcoll_operation *operation, uintptr_t offset
     struct rcoll_target *target = operation->target;
     bool puts = operation->effect.action == RCOLL_PUT;
     if (target->route == RCOLL_CROSS_MEMORY && (bytes > MOST_BYTES_BY_RING || !is_attentive(target)) &&
-        can_copy_across(target) &&
+        can_copy_across(target, offset, bytes) &&
         copy_across(target, puts, offset, puts ? &operation->origin : &operation->result, at, bytes))
         return;
     if (target->route == RCOLL_BY_RDMA)
@@ -276,7 +278,7 @@ static bool accumulate_here(const struct rcoll_operation *operation, struct rma_
     struct rcoll_target *target = operation->target;
     bool mapped = target->route == RCOLL_MAPPED;
     if (!mapped && (target->route != RCOLL_CROSS_MEMORY || is_attentive(target) || !rma_is_one_block(piece) ||
-                    !can_copy_across(target)))
+                    !can_copy_across(target, piece->runs->offset, piece->bytes)))
         return false;
     /* Messages that were promised attention are about to be answered. */
     if (!mapped && !target->posted)

@@ -93,11 +93,18 @@ struct rcoll_sink *rcoll_fragment_on_reply(struct rcoll_target *target, size_t b
     return &fragment->reply;
 }
 
+static void abandon(struct rcoll_target *target)
+{
+    RCOLL_EACH (fragment, &target->awaiting_reply, struct rma_fragment, awaiting_reply) {
+        rcoll_list_remove(&fragment->awaiting_reply);
+        release(fragment, RCOLL_OK);
+    }
+}
+
 void rcoll_fragments_abandon(rcoll_window *window)
 {
     RCOLL_EACH (target, &window->used, struct rcoll_target, used)
-        for (struct rcoll_sink *sink; (sink = rcoll_fragment_on_reply(target, 0));)
-            replied(sink, RCOLL_OK);
+        abandon(target);
 }
 
 /* ---- Making one ---- */

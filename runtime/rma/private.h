@@ -199,7 +199,7 @@ void rcoll_completion_drop(struct rcoll_completion *completion, const rcoll_wind
 void rcoll_fragments_abandon(rcoll_window *window);
 void rcoll_fragments_open(void);
 void rcoll_fragments_close(void);
-struct rcoll_wait rcoll_operation_describe(void *operation);
+struct rcoll_wait rcoll_operation_describe(void *subject);
 
 /* Whether a message to the target may not have taken effect yet. */
 static inline bool rma_has_messages(const struct rcoll_target *target)

@@ -76,7 +76,7 @@ static bool is_inside(const rcoll_window *window, uint64_t offset, uint64_t byte
 {
     uint64_t room = window->mine->part.bytes;
     if (window->kind == RCOLL_WINDOW_DYNAMIC)
-        return rcoll_window_is_attached(window, offset, bytes);
+        return rcoll_is_attached(window->mine, offset, bytes);
     return offset <= room && bytes <= room - offset;
 }
 
@@ -290,15 +290,20 @@ static bool is_well_formed(const rcoll_window *window, const struct rcoll_envelo
     if (header->kind == RCOLL_KIND_PUT)
         return header->signal >= RCOLL_NO_SIGNAL && header->signal < (int64_t)window->mine->part.signals;
     struct rcoll_effect effect = rma_effect_of((uint32_t)header->tag);
-    return rcoll_effect_is_valid(effect) && rma_can_stream(effect) && bytes <= RMA_PIECE_BYTES &&
-           bytes % effect.element_bytes == 0;
+    return effect.element_bytes > 0 && rcoll_effect_is_valid(effect) && rma_can_stream(effect) &&
+           bytes <= RMA_PIECE_BYTES && bytes % effect.element_bytes == 0;
 }
 
 static struct rcoll_sink *place_data(int peer, const struct rcoll_envelope *header, size_t bytes)
 {
     struct rcoll_target *sender = sender_of(peer, header);
-    if (!sender || !check_range(sender, header->offset, bytes))
+    if (!sender)
         return NULL;
+    if (!check_range(sender, header->offset, bytes)) {
+        if (header->ordinal & RMA_PROMISED)
+            reply_in_order(sender);
+        return NULL;
+    }
     if (!is_well_formed(sender->window, header, bytes)) {
         blame(sender, "a malformed access to a window");
         return NULL;

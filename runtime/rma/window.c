@@ -268,7 +268,8 @@ static void place_part(struct rcoll_target *target, char *head, char *data, uint
     target->control = (struct rcoll_control *)head;
     target->signals = (struct rcoll_signal *)(head + control_bytes(window));
     target->address = allocates(window) ? (uintptr_t)data : given;
-    if (window->kind == RCOLL_WINDOW_DYNAMIC)
+    /* As messages, a rank's accesses to its own dynamic part are checked like any other. */
+    if (window->kind == RCOLL_WINDOW_DYNAMIC && is_mine)
         target->route = RCOLL_BY_MESSAGE;
     else if (allocates(window) || is_mine)
         target->route = RCOLL_MAPPED;
@@ -334,7 +335,7 @@ int rcoll_window_map(rcoll_window *window, const struct rcoll_part_offer *offers
         data += data_bytes(window, &offers[rank].part);
     }
     prepare_own_part(window);
-    window->is_copied_to = window->kind == RCOLL_WINDOW_GIVEN && plan.ranks > 1;
+    window->is_copied_to = !allocates(window) && plan.ranks > 1;
     rcoll_attention_count_window(window->is_copied_to);
     return RCOLL_OK;
 }
@@ -384,10 +385,11 @@ void rcoll_window_destroy(rcoll_window *window)
         munmap(window->mapping, window->mapping_bytes);
     if (window->heap_offset)
         rcoll_heap_release(window->heap_offset, window->mapping_bytes);
+    RCOLL_EACH (target, &window->used, struct rcoll_target, used)
+        free(target->attachments);
     rcoll_sparse_table_free(window->targets, window->comm->context.size, sizeof *window->targets);
     rcoll_comm_release(window->comm);
     free(window->parts);
-    free(window->attachments);
     free(window->origins);
     free(window);
 }

@@ -44,6 +44,8 @@ struct rcoll_control {
     _Atomic int32_t exclusive;
     _Atomic int32_t waiting, waiting_writers; /* ranks in RCOLL_WAITERS, and those that want `exclusive` */
     _Atomic int32_t queued, queued_writers;   /* the same for ranks of other hosts */
+    /* Where the owner's attachments are in its own memory. The version is odd while they change. */
+    _Atomic uint64_t attachments_version, attachments_address, attachment_count;
     _Atomic uint64_t bitmaps[];
 };
 
@@ -91,6 +93,11 @@ enum rcoll_card_use {
     RCOLL_CARD_OVER
 };
 
+/* Memory that is attached to a dynamic window. */
+struct rcoll_attachment {
+    uintptr_t start, end;
+};
+
 /* Another rank of the window, or this one. It is all zero until it is first used. */
 struct rcoll_target {
     rcoll_window *window;
@@ -102,7 +109,10 @@ struct rcoll_target {
     char *memory;                  /* its part, if the program can use that with loads and stores */
     struct rcoll_control *control; /* these two are NULL unless it shares memory with this rank */
     struct rcoll_signal *signals;
-    pid_t pid; /* for cross-memory copies; 0 until the first */
+    pid_t pid;                            /* for cross-memory copies; 0 until the first */
+    struct rcoll_attachment *attachments; /* sorted; those of another rank are a copy */
+    size_t attachment_count;
+    uint64_t attachments_version;
     struct rcoll_window_key key;
     struct rcoll_list used;      /* in the window's lists of these names */
     struct rcoll_list busy;      /* it has fragments */
@@ -140,11 +150,6 @@ enum rcoll_epoch {
     RCOLL_LOCK_ALL_EPOCH
 };
 
-/* Memory that is attached to a dynamic window. */
-struct rcoll_attachment {
-    uintptr_t start, end;
-};
-
 struct rcoll_window {
     rcoll_comm *comm;             /* its own */
     struct rcoll_target *targets; /* by rank; see sparse.h */
@@ -171,8 +176,6 @@ struct rcoll_window {
     int file;             /* or the file that it has made for it, until all ranks have opened that */
     struct rcoll_region *region;
     uint32_t first_notification;
-    struct rcoll_attachment *attachments; /* sorted */
-    size_t attachment_count;
 
     /* The ranks of an exposure epoch. The first `awaited` have yet to complete. */
     bool exposed;
@@ -243,7 +246,9 @@ static inline const struct rcoll_part *rcoll_part_of(const rcoll_window *window,
 
 int rcoll_window_add_attachment(rcoll_window *window, uintptr_t start, size_t bytes);
 int rcoll_window_remove_attachment(rcoll_window *window, uintptr_t start);
-bool rcoll_window_is_attached(const rcoll_window *window, uintptr_t start, size_t bytes);
+bool rcoll_is_attached(const struct rcoll_target *owner, uintptr_t start, size_t bytes);
+/* Brings the copy of a neighbour's attachments up to date, by a cross-memory copy. False if it cannot now. */
+bool rcoll_copy_attachments(struct rcoll_target *owner);
 
 /* ---- access.c: puts, gets and accumulates, at their origin ---- */
 

@@ -4,9 +4,11 @@
 
 #include "tests/support/reports.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stddef.h>
+#include <sys/uio.h>
 
 static bool on_one_host(void)
 {
@@ -572,10 +574,19 @@ CASE(window_shared_by_threads)
 
 /* ---- These are run by windows_test.cpp alone. ---- */
 
-/* For ranks of one host with no progress thread. A host that refuses cross-memory copies cannot do the same
- * for a window from MPI_Win_create. */
+/* For two ranks of one host with no progress thread. The program's own memory needs cross-memory copies. */
 CASE(special_window_passive_neighbour)
 {
+    int pid = getpid(), other = 0;
+    MPI_Sendrecv_replace(&pid, 1, MPI_INT, right, 0, left, 0, WORLD, MPI_STATUS_IGNORE);
+    /* The kernel checks permission before the address. */
+    process_vm_readv(pid, &(struct iovec){&other, 1}, 1, &(struct iovec){NULL, 1}, 1, 0);
+    int permitted = errno == EFAULT;
+    MPI_Allreduce(MPI_IN_PLACE, &permitted, 1, MPI_INT, MPI_LAND, WORLD);
+    if (permitted) {
+        window_passive_target();
+        return;
+    }
     struct window window = open_window(MPI_WIN_FLAVOR_ALLOCATE, 2 * sizeof(int));
     access_a_busy_target(&window);
     close_window(&window);
