@@ -98,13 +98,15 @@ static bool is_attentive(struct rcoll_target *target)
     return !rma_is_passive(target->window) || rcoll_attention_claim(target);
 }
 
-static bool can_copy_across(struct rcoll_target *target)
+/* An access that a dynamic window does not seem to cover is left for its target to judge. */
+static bool can_copy_across(struct rcoll_target *target, uintptr_t offset, size_t bytes)
 {
     if (target->pid == 0)
         target->pid = rcoll_segment_pid(rcoll_segment.local_rank_of[target->peer]);
     if (target->pid <= 0)
         target->route = RCOLL_BY_MESSAGE;
-    return target->pid > 0;
+    return target->pid > 0 && (target->window->kind != RCOLL_WINDOW_DYNAMIC ||
+                               (rcoll_copy_attachments(target) && rcoll_is_attached(target, offset, bytes)));
 }
 
 /* Returns false if the kernel refuses. Messages then take over for good. */
@@ -175,7 +177,7 @@ static void move_block(const struct rcoll_operation *operation, uintptr_t offset
     struct rcoll_target *target = operation->target;
     bool puts = operation->effect.action == RCOLL_PUT;
     if (target->route == RCOLL_CROSS_MEMORY && (bytes > MOST_BYTES_BY_RING || !is_attentive(target)) &&
-        can_copy_across(target) &&
+        can_copy_across(target, offset, bytes) &&
         copy_across(target, puts, offset, puts ? &operation->origin : &operation->result, at, bytes))
         return;
     if (target->route == RCOLL_BY_RDMA)
@@ -276,7 +278,7 @@ static bool accumulate_here(const struct rcoll_operation *operation, struct rma_
     struct rcoll_target *target = operation->target;
     bool mapped = target->route == RCOLL_MAPPED;
     if (!mapped && (target->route != RCOLL_CROSS_MEMORY || is_attentive(target) || !rma_is_one_block(piece) ||
-                    !can_copy_across(target)))
+                    !can_copy_across(target, piece->runs->offset, piece->bytes)))
         return false;
     /* Messages that were promised attention are about to be answered. */
     if (!mapped && !target->posted)
@@ -298,6 +300,10 @@ static bool accumulate_here(const struct rcoll_operation *operation, struct rma_
     else
         applied = apply_across(operation, piece, at);
     rma_release_accumulate_lock(target);
+    /* Copying across holds the lock a hundred times as long as loads and stores do, so the owner gets a turn
+     * of the same length. Relaxed: it is only a hint. */
+    if (!mapped && atomic_load_explicit(&target->control->waiting, memory_order_relaxed))
+        rma_pause(RMA_MOST_PAUSES);
     return applied;
 }
 
@@ -381,15 +387,16 @@ RCOLL_OUT_OF_LINE int rcoll_operation_run(struct rcoll_operation *operation)
 static RCOLL_OUT_OF_LINE int run_generally(struct rcoll_target *target, rcoll_action action, void *data,
                                            size_t bytes, uintptr_t offset, int signal, bool blocking)
 {
-    struct rcoll_buffer local = {.base = data, .bytes = bytes};
-    return rcoll_operation_run(&(struct rcoll_operation){
-        .target = target,
-        .effect = {.action = (uint8_t)action, .element_bytes = 1, .fetches = action == RCOLL_GET},
-        .remote = {.base = (void *)offset, .bytes = bytes},
-        .origin = local,
-        .result = local,
-        .signal = signal,
-        .blocking = blocking});
+    struct rcoll_operation operation;
+    operation.target = target;
+    operation.effect =
+        (struct rcoll_effect){.action = (uint8_t)action, .element_bytes = 1, .fetches = action == RCOLL_GET};
+    operation.remote = (struct rcoll_buffer){.base = (void *)offset, .bytes = bytes};
+    operation.origin = operation.result = (struct rcoll_buffer){.base = data, .bytes = bytes};
+    operation.signal = signal;
+    operation.blocking = blocking;
+    operation.completion = NULL;
+    return rcoll_operation_run(&operation);
 }
 
 /* ---- The usual accesses to a mapped part, which take a few nanoseconds, and so skip all the above ---- */

@@ -93,11 +93,18 @@ struct rcoll_sink *rcoll_fragment_on_reply(struct rcoll_target *target, size_t b
     return &fragment->reply;
 }
 
+static void abandon(struct rcoll_target *target)
+{
+    RCOLL_EACH (fragment, &target->awaiting_reply, struct rma_fragment, awaiting_reply) {
+        rcoll_list_remove(&fragment->awaiting_reply);
+        release(fragment, RCOLL_OK);
+    }
+}
+
 void rcoll_fragments_abandon(rcoll_window *window)
 {
     RCOLL_EACH (target, &window->used, struct rcoll_target, used)
-        for (struct rcoll_sink *sink; (sink = rcoll_fragment_on_reply(target, 0));)
-            replied(sink, RCOLL_OK);
+        abandon(target);
 }
 
 /* ---- Making one ---- */
@@ -193,9 +200,10 @@ void rcoll_fragment_refer(struct rma_fragment *fragment, const struct rcoll_buff
 void rcoll_fragment_expect(struct rma_fragment *fragment, const struct rcoll_buffer *result, size_t at,
                            size_t bytes)
 {
-    fragment->reply = (struct rcoll_sink){.done = replied};
-    if (result)
-        fragment->reply.buffer = hold_range(result, at, bytes);
+    fragment->reply.buffer = result ? hold_range(result, at, bytes) : (struct rcoll_buffer){0};
+    fragment->reply.blocking = false;
+    fragment->reply.consume = NULL;
+    fragment->reply.done = replied;
     fragment->holds++;
     rcoll_list_append(&fragment->target->awaiting_reply, &fragment->awaiting_reply);
 }

@@ -4,9 +4,11 @@
 
 #include "tests/support/reports.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stddef.h>
+#include <sys/uio.h>
 
 static bool on_one_host(void)
 {
@@ -572,6 +574,24 @@ CASE(window_shared_by_threads)
 
 /* ---- These are run by windows_test.cpp alone. ---- */
 
+/* For two ranks of one host with no progress thread. The program's own memory needs cross-memory copies. */
+CASE(special_window_passive_neighbour)
+{
+    int pid = getpid(), other = 0;
+    MPI_Sendrecv_replace(&pid, 1, MPI_INT, right, 0, left, 0, WORLD, MPI_STATUS_IGNORE);
+    /* The kernel checks permission before the address. */
+    process_vm_readv(pid, &(struct iovec){&other, 1}, 1, &(struct iovec){NULL, 1}, 1, 0);
+    int permitted = errno == EFAULT;
+    MPI_Allreduce(MPI_IN_PLACE, &permitted, 1, MPI_INT, MPI_LAND, WORLD);
+    if (permitted) {
+        window_passive_target();
+        return;
+    }
+    struct window window = open_window(MPI_WIN_FLAVOR_ALLOCATE, 2 * sizeof(int));
+    access_a_busy_target(&window);
+    close_window(&window);
+}
+
 /* Starting a job in guests is slow, so one job does it all. */
 CASE(special_window_everything)
 {
@@ -642,15 +662,31 @@ CASE(special_window_lock_is_never_released)
     lock_after_rank_1(compute_for_ever);
 }
 
-CASE(special_window_lock_holder_dies)
+static void finalize(void)
+{
+    MPI_Finalize();
+    _exit(0);
+}
+
+static void outlive(void (*holder)(void))
 {
     signal(SIGTERM, SIG_IGN); /* the survivors are to end by themselves */
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
-    int code = lock_after_rank_1(die);
+    int code = lock_after_rank_1(holder);
     if (rank == 2) {
         CHECK_ERROR(code, MPI_ERR_PROC_ABORTED, "rank 1 on");
         puts("the wait for the lock has ended");
     }
     fflush(stdout);
     _exit(0);
+}
+
+CASE(special_window_lock_holder_dies)
+{
+    outlive(die);
+}
+
+CASE(special_window_lock_holder_finalizes)
+{
+    outlive(finalize);
 }
