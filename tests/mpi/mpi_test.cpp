@@ -181,7 +181,7 @@ TEST(Mpi, TheCasesUseEverySupportedFunction)
         EXPECT_TRUE(imported.count(name)) << "no case in tests/mpi calls " << name;
 }
 
-/* The names and patterns in backquotes in the table under "Not supported yet". */
+/* The names and patterns in backquotes in the table under "Not supported". */
 Words documented_patterns()
 {
     std::ifstream page(source("docs/mpi.md"));
@@ -189,7 +189,7 @@ Words documented_patterns()
     bool inside = false;
     for (std::string line, piece; std::getline(page, line);) {
         if (starts_with(line, "## "))
-            inside = line == "## Not supported yet";
+            inside = line == "## Not supported";
         std::istringstream row(inside && starts_with(line, "|") ? line : "");
         while (std::getline(row, piece, '`'))
             if (starts_with(piece, "MPI_"))
