@@ -66,6 +66,24 @@ CASE(files_give_one_ranks_failure_to_all)
     free(values);
 }
 
+static MPI_File being_written;
+
+static void sync_as_another_thread_might(void)
+{
+    OK(MPI_File_sync(being_written));
+}
+
+CASE(files_sync_a_write_that_an_earlier_sync_overtook)
+{
+    put_contents("a", "", 0);
+    being_written = open_file(MPI_COMM_SELF, "a", MPI_MODE_WRONLY, "");
+    system_calls.before_write = sync_as_another_thread_might;
+    OK(MPI_File_write_at(being_written, rank, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE));
+    system_calls.syncs = 0;
+    OK(MPI_File_close(&being_written));
+    CHECK_EQ(system_calls.syncs, 1);
+}
+
 static void check_disk_is_full(const char *path)
 {
     int *values = cyclic_values(COUNT, 50);
@@ -215,6 +233,18 @@ CASE(special_files_stall)
     if (rank == 1)
         pause();
     MPI_File_write_all(file, &rank, 1, MPI_INT, MPI_STATUS_IGNORE);
+}
+
+/* The close waits for the second write, and that for the first. */
+CASE(special_files_stall_behind_requests)
+{
+    MPI_File file = open_cyclic("");
+    MPI_Request requests[2];
+    if (rank == 1)
+        pause();
+    for (size_t i = 0; i < LENGTH(requests); i++)
+        MPI_File_iwrite_all(file, &rank, 1, MPI_INT, &requests[i]);
+    MPI_File_close(&file);
 }
 
 /* Each rank writes with both pointers, and dies without closing the file. */

@@ -35,6 +35,8 @@ ssize_t pwrite(int descriptor, const void *from, size_t bytes, off_t position)
         if (heap.uordblks + heap.hblkhd > system_calls.most_heap)
             system_calls.most_heap = heap.uordblks + heap.hblkhd;
     }
+    if (system_calls.before_write)
+        system_calls.before_write();
     long calls = system_calls.writes++;
     if (misbehaves(calls, calls >= system_calls.good_writes ? system_calls.write_errno : 0, &bytes))
         return -1;

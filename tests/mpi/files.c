@@ -255,6 +255,25 @@ CASE(files_see_few_system_calls_in_bounded_memory)
     free(values);
 }
 
+/* On several hosts, short pieces go through an aggregator, unless all ranks want the same one. */
+CASE(special_files_are_read_on_several_hosts)
+{
+    static const char text[] = "abcdefghij";
+    put_contents("a", text, 10);
+    MPI_File file = open_file(WORLD, "a", MPI_MODE_RDONLY, "");
+    char found[11] = "";
+    system_calls.reads = 0;
+    MPI_File_read_at_all(file, rank, found, 2, MPI_CHAR, MPI_STATUS_IGNORE);
+    CHECK(memcmp(found, text + rank, 2) == 0);
+    CHECK_EQ(total(system_calls.reads), 1);
+
+    system_calls.reads = 0;
+    MPI_File_read_at_all(file, 0, found, 10, MPI_CHAR, MPI_STATUS_IGNORE);
+    CHECK(strcmp(found, text) == 0);
+    CHECK_EQ(system_calls.reads, 1);
+    MPI_File_close(&file);
+}
+
 CASE(files_skip_holes_of_any_size)
 {
     const MPI_Aint stride = (MPI_Aint)1 << 36;

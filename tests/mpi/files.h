@@ -16,6 +16,7 @@ extern struct system_calls {
     long good_writes;         /* before write_errno applies */
     _Atomic size_t most_heap; /* that was in use during a write, if `watch_heap` */
     bool watch_heap;
+    void (*before_write)(void);
 } system_calls;
 
 /* The first call is collective. It makes a folder that goes when rank 0 exits, in TEST_FOLDER if that is set.

@@ -33,6 +33,13 @@ TEST(Files, WorkForOneAndTwoRanks)
             EXPECT_TRUE(succeeded(run_job({count, ranks(name)}))) << name << " on " << count;
 }
 
+TEST(Files, RanksThatWantTheSameBytesReadThemselves)
+{
+    SKIP_WITHOUT_PRIVATE_NETWORK();
+    EXPECT_TRUE(succeeded(run_job(
+        {4, ranks("special_files_are_read_on_several_hosts"), "tcp", {{"RCOLL_PRETEND_HOSTS", "0,0,1,1"}}})));
+}
+
 TEST(Files, ReportAFullDisk)
 {
     Scratch folder;
@@ -50,13 +57,14 @@ TEST(Files, ReportAFullDisk)
 
 TEST(Files, AStallNoticeNamesTheFileAndTheCall)
 {
-    Scratch folder;
-    Process job(command_for({2,
-                             ranks("special_files_stall"),
-                             "shm",
-                             {{"TEST_FOLDER", folder.path()}},
-                             {"--stall-after", "0.3"}}));
-    EXPECT_TRUE(job.await_output("on a in MPI_File_write_all")) << job.err();
+    for (const auto &[name, words] :
+         {std::pair{"special_files_stall", "on a in MPI_File_write_all"},
+          std::pair{"special_files_stall_behind_requests", "on a in MPI_File_iwrite_all"}}) {
+        Scratch folder;
+        Process job(
+            command_for({2, ranks(name), "shm", {{"TEST_FOLDER", folder.path()}}, {"--stall-after", "0.3"}}));
+        EXPECT_TRUE(job.await_output(words)) << job.err();
+    }
 }
 
 TEST(Files, AKilledJobLeavesItsDataAndNothingElse)

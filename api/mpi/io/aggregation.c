@@ -30,6 +30,8 @@ enum {
     LONG_RUN_ON_HOSTS = 1 << 20,
     /* On one host, ranks sieve for themselves if that reads no more than this many times their data. */
     MOST_SIEVED_EXCESS = 4,
+    /* Ranks read contiguous data themselves if, on average, this many want each byte. */
+    SHARED_READERS = 4,
     FEWEST_AGGREGATORS = 4,
 };
 enum { TAG_PARTS, TAG_DATA };
@@ -404,11 +406,17 @@ static bool aggregation_pays(const struct operation *operation)
         return file->hints.buffering == BUFFERING_ALWAYS;
     if (all->ranks_with_data == 1)
         return false;
+    /* If all ranks read one header, its aggregator would connect to each and send it a copy in turn. The
+     * hosts' page caches share it for less. */
+    bool has_holes = all->spans > all->bytes;
+    if (!operation->transfer.writing && !has_holes &&
+        all->bytes / SHARED_READERS >= (uint64_t)(all->high - all->low))
+        return false;
     if (file->hosts > 1)
         return all->bytes / all->runs < LONG_RUN_ON_HOSTS;
     if (!operation->transfer.writing && all->spans / MOST_SIEVED_EXCESS <= all->bytes)
         return false;
-    return all->spans > all->bytes && all->bytes / all->runs < LONG_RUN_ON_ONE_HOST;
+    return has_holes && all->bytes / all->runs < LONG_RUN_ON_ONE_HOST;
 }
 
 static void move_data(struct operation *operation)

@@ -206,10 +206,27 @@ bool rcoll_mpi_operation_outcome(const struct operation *operation)
     return failure->error_class == MPI_SUCCESS || FAIL(failure->error_class, "%s", failure->message);
 }
 
+static void end_task(void *task)
+{
+    rcoll_task_end(task);
+}
+
+/* It waits as a task that takes its turn. A plain wait would seem to need no other rank, so a stall notice
+ * could not say whom the earlier calls wait for, and RCOLL_TIMEOUT could not end it. */
+static void await_nonblocking_calls(struct file *file)
+{
+    rcoll_request *task;
+    if (rcoll_task_create("a non-blocking call on a file", &task) == RCOLL_OK) {
+        rcoll_task_after(task, &file->latest, 1, end_task, task);
+        rcoll_wait(&task, NULL);
+    }
+    rcoll_wait(&file->latest, NULL);
+}
+
 bool rcoll_mpi_operation_run(struct operation *operation)
 {
     if (operation->file->latest)
-        rcoll_wait(&operation->file->latest, NULL);
+        await_nonblocking_calls(operation->file);
     while (operation->next)
         operation->next(operation);
     return rcoll_mpi_operation_outcome(operation);

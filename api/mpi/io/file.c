@@ -125,10 +125,11 @@ bool rcoll_mpi_file_read(const struct file *file, void *to, size_t *bytes, MPI_O
 
 bool rcoll_mpi_file_write(struct file *file, const void *from, size_t bytes, MPI_Offset position)
 {
-    atomic_store_explicit(&file->written, true, memory_order_relaxed);
     for (size_t done = 0; done < bytes;) {
         MPI_Offset at = position + (MPI_Offset)done;
         ssize_t put = pwrite(file->descriptor, (const char *)from + done, bytes - done, at);
+        /* Not before the call, or another thread's sync could clear this and still miss the bytes. */
+        atomic_store_explicit(&file->written, true, memory_order_relaxed);
         if (put == 0)
             errno = ENOSPC;
         if (put > 0)
