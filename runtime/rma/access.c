@@ -15,8 +15,9 @@ enum {
      * call or work request for each would cost more than packing them into a message. */
     LONG_BLOCK = 4 << 10,
     FEW_BLOCKS = 4,
-    /* Up to here, two copies through a ring cost less than the system call of a cross-memory copy. */
-    MOST_BYTES_BY_RING = 8 << 10,
+    /* A target that is busy with accesses of its own has time for the second copy of a message only up to
+       here. */
+    MOST_BYTES_BY_RING = 64 << 10,
 };
 
 static char scratch[RMA_PIECE_BYTES];
@@ -132,7 +133,8 @@ static void put_as_messages(const struct rcoll_operation *operation, uintptr_t o
     size_t sent = 0;
     do {
         size_t part = rcoll_min(bytes - sent, eager_limit);
-        struct rma_fragment *fragment = rcoll_fragment_new(operation, 0);
+        /* What was promised attention counts as held, which bounds the time that it takes from the target. */
+        struct rma_fragment *fragment = rcoll_fragment_new(operation, target->promised ? part : 0);
         if (!fragment)
             return;
         rcoll_fragment_refer(fragment, &operation->origin, at + sent, part);
@@ -171,21 +173,39 @@ static void move_by_rdma(const struct rcoll_operation *operation, uintptr_t offs
         put_as_messages(operation, 0, 0, 0);
 }
 
-/* Moves the packed bytes from `at`, which are contiguous at the target. */
-static void move_block(const struct rcoll_operation *operation, uintptr_t offset, size_t at, size_t bytes)
+/* Returns how much of a block has gone, from its start, to a neighbour whose memory is its own. */
+static size_t move_to_neighbour(const struct rcoll_operation *operation, uintptr_t offset, size_t at,
+                                size_t bytes)
 {
     struct rcoll_target *target = operation->target;
     bool puts = operation->effect.action == RCOLL_PUT;
-    if (target->route == RCOLL_CROSS_MEMORY && (bytes > MOST_BYTES_BY_RING || !is_attentive(target)) &&
-        can_copy_across(target, offset, bytes) &&
-        copy_across(target, puts, offset, puts ? &operation->origin : &operation->result, at, bytes))
+    bool suits_ring = rma_is_passive(target->window) || bytes <= MOST_BYTES_BY_RING;
+    size_t sent = 0;
+    while (suits_ring && sent < bytes && !has_failed(operation) && is_attentive(target)) {
+        size_t part = rcoll_min(bytes - sent, RMA_PIECE_BYTES);
+        (puts ? put_as_messages : get_as_messages)(operation, offset + sent, at + sent, part);
+        sent += part;
+    }
+    if (sent < bytes && can_copy_across(target, offset + sent, bytes - sent) &&
+        copy_across(target, puts, offset + sent, puts ? &operation->origin : &operation->result, at + sent,
+                    bytes - sent))
+        return bytes;
+    return sent;
+}
+
+/* Moves the packed bytes from `at`, which are contiguous at the target. */
+static void move_block(const struct rcoll_operation *operation, uintptr_t offset, size_t at, size_t bytes)
+{
+    enum rcoll_route route = operation->target->route;
+    size_t moved = route == RCOLL_CROSS_MEMORY ? move_to_neighbour(operation, offset, at, bytes) : 0;
+    if (moved > 0 && moved == bytes)
         return;
-    if (target->route == RCOLL_BY_RDMA)
+    if (route == RCOLL_BY_RDMA)
         move_by_rdma(operation, offset, at, bytes);
-    else if (puts)
-        put_as_messages(operation, offset, at, bytes);
+    else if (operation->effect.action == RCOLL_PUT)
+        put_as_messages(operation, offset + moved, at + moved, bytes - moved);
     else
-        get_as_messages(operation, offset, at, bytes);
+        get_as_messages(operation, offset + moved, at + moved, bytes - moved);
 }
 
 static bool goes_by_block(const struct rcoll_operation *operation, const struct rma_piece *piece)

@@ -15,7 +15,7 @@ enum { ATTENDING = 1, ONE_MESSAGE = 2 };
 static struct {
     int windows; /* that neighbours may copy across to */
     bool leaving;
-    uint64_t promised, served;
+    int64_t promised, served;
     int64_t give_up_at;
 } attention;
 
@@ -36,9 +36,9 @@ bool rcoll_attention_claim(struct rcoll_target *target)
     return target->promised;
 }
 
-void rcoll_attention_note_served(void)
+void rcoll_attention_count_served(int change)
 {
-    attention.served++;
+    attention.served += change;
     attention.give_up_at = 0;
 }
 
@@ -53,7 +53,7 @@ static bool attend(bool attends)
         return true;
     }
     if (!attention.leaving)
-        attention.promised = atomic_exchange_explicit(word, 0, memory_order_relaxed) / ONE_MESSAGE;
+        attention.promised = (int64_t)(atomic_exchange_explicit(word, 0, memory_order_relaxed) / ONE_MESSAGE);
     attention.leaving = true;
     if (attention.served >= attention.promised)
         return false;

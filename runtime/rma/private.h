@@ -248,7 +248,7 @@ static inline void rma_release_accumulate_lock(const struct rcoll_target *part)
 
 /* Whether a rank of this host promises to serve the next message at once. */
 bool rcoll_attention_claim(struct rcoll_target *target);
-void rcoll_attention_note_served(void);
+void rcoll_attention_count_served(int change);
 void rcoll_attention_count_window(int change);
 
 /* ---- card.c ---- */

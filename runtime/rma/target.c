@@ -42,7 +42,7 @@ static struct rcoll_target *sender_of(int peer, const struct rcoll_envelope *hea
         return NULL;
     struct rcoll_target *sender = rcoll_target_of(window, header->rank);
     if (header->ordinal & RMA_PROMISED)
-        rcoll_attention_note_served();
+        rcoll_attention_count_served(1);
     if (!sender->key_offered)
         offer_key(sender);
     /* The progress thread answers other ranks only a tenth of a second after the program's last call. Once
@@ -68,6 +68,34 @@ static void reply(const struct rcoll_target *sender, const void *data, size_t by
     if (!transport->send_now || !rcoll_peer_is_connected(sender->peer) ||
         !transport->send_now(sender->peer, &header, data, bytes))
         rcoll_active_send(sender->peer, &header, data, bytes);
+}
+
+static void lent(struct rcoll_outgoing *outgoing, int result)
+{
+    (void)result;
+    rcoll_count_long_operations(-1);
+    if (outgoing->envelope.answer)
+        rcoll_attention_count_served(1);
+    free(outgoing);
+}
+
+/* Answers a get from where the data lies. A promise of attention is kept only once all of that has gone. */
+static void reply_from_part(const struct rcoll_target *sender, void *data, size_t bytes, bool promised)
+{
+    enum { MOST_BYTES_COPIED = 4 << 10 };
+    struct rcoll_outgoing *outgoing = bytes > MOST_BYTES_COPIED ? malloc(sizeof *outgoing) : NULL;
+    if (!outgoing) {
+        reply(sender, data, bytes);
+        return;
+    }
+    *outgoing =
+        (struct rcoll_outgoing){.envelope = rma_header(sender->window, RCOLL_KIND_WINDOW_REPLY, promised, 0),
+                                .buffer = {.base = data, .bytes = bytes},
+                                .done = lent};
+    rcoll_count_long_operations(1);
+    if (promised)
+        rcoll_attention_count_served(-1);
+    rcoll_active_start(sender->peer, outgoing);
 }
 
 /* ---- Ranges ---- */
@@ -142,15 +170,17 @@ static bool serve_access(const struct rcoll_target *sender, const struct rcoll_a
     bool inside = true;
     for (size_t i = 0; inside && i < piece.run_count; i++)
         inside = check_run(sender, &piece.runs[i]);
-    const void *result = fetched;
-    if (piece.effect.action == RCOLL_GET && rma_is_one_block(&piece))
-        result = (const void *)(mine->address + piece.runs->offset);
-    else if (inside)
+    bool promised = message->header.ordinal & RMA_PROMISED;
+    if (inside && piece.effect.action == RCOLL_GET && rma_is_one_block(&piece)) {
+        reply_from_part(sender, (void *)(mine->address + piece.runs->offset), piece.bytes, promised);
+        return true;
+    }
+    if (inside)
         rcoll_piece_apply(&piece, mine->address, &(struct rcoll_buffer){.base = fetched}, 0);
     if (atomic)
         rma_release_accumulate_lock(mine);
-    if (piece.effect.fetches || message->header.ordinal & RMA_PROMISED)
-        reply(sender, result, inside && piece.effect.fetches ? piece.bytes : 0);
+    if (piece.effect.fetches || promised)
+        reply(sender, fetched, inside && piece.effect.fetches ? piece.bytes : 0);
     return true;
 }
 
