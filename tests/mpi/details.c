@@ -136,12 +136,16 @@ CASE(memory_has_the_alignment_that_was_asked_for)
     MPI_Info_free(&info);
 }
 
-CASE(an_error_class_takes_its_string_with_it)
+CASE(an_error_class_is_removed_only_after_its_string)
 {
     char text[MPI_MAX_ERROR_STRING];
     int error_class, length, *last, flag;
     MPI_Add_error_class(&error_class);
     MPI_Add_error_string(error_class, "mine");
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    CHECK_ERROR(MPI_Remove_error_class(error_class), MPI_ERR_ARG, "still has a string");
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+    MPI_Remove_error_string(error_class);
     MPI_Remove_error_class(error_class);
     MPI_Comm_get_attr(WORLD, MPI_LASTUSEDCODE, &last, &flag);
     CHECK(flag && *last == MPI_ERR_LASTCODE);

@@ -171,14 +171,13 @@ static bool remove_code(int code, bool as_class)
         return false;
     if ((entry->error_class == code) != as_class)
         return FAIL(MPI_ERR_ARG, "%d is %s error class", code, as_class ? "not an" : "an");
-    if (entry->text && !as_class)
+    if (entry->text)
         return FAIL(MPI_ERR_ARG, "error %d still has a string; remove that first", code);
     for (int i = 0; entry->codes > 0 && i < added_count; i++)
         if (added[i].error_class == code && &added[i] != entry)
             return FAIL(MPI_ERR_ARG, "class %d still has code %d; remove that first", code, FIRST_ADDED + i);
     if (!as_class && entry->error_class >= FIRST_ADDED)
         added[entry->error_class - FIRST_ADDED].codes--;
-    free(entry->text);
     *entry = (struct added){.next_removed = first_removed};
     first_removed = code;
     while (last_class >= FIRST_ADDED && added[last_class - FIRST_ADDED].error_class != last_class)
