@@ -129,8 +129,9 @@ CASE(overlap_between_the_blocks_of_different_ranks_is_refused)
         MPI_Alltoallv(data, counts, places, MPI_INT, at(ranks) - 1, counts, places, MPI_INT, WORLD));
     CHECK_REFUSED(MPI_Alltoallw(at(ranks) - 1, counts, bytes, types, data, counts, bytes, types, WORLD));
     if (ranks > 1) {
-        /* These displacements count elements, where MPI_Alltoallw wants bytes. */
-        CHECK_ERROR(MPI_Alltoallw(data, counts, bytes, types, at(ranks), counts, places, types, WORLD),
+        CHECK_ERROR(MPI_Alltoallv(data, counts, places, MPI_INT, at(ranks), counts, zeros, MPI_INT, WORLD),
+                    MPI_ERR_BUFFER, "two blocks of recvbuf overlap");
+        CHECK_ERROR(MPI_Alltoallw(MPI_IN_PLACE, NULL, NULL, NULL, data, counts, zeros, types, WORLD),
                     MPI_ERR_BUFFER, "two blocks of recvbuf overlap");
         CHECK_ERROR(MPI_Alltoallv(MPI_IN_PLACE, NULL, NULL, MPI_INT, data, counts, zeros, MPI_INT, WORLD),
                     MPI_ERR_BUFFER, "two blocks of recvbuf overlap");
@@ -143,6 +144,41 @@ CASE(overlap_between_the_blocks_of_different_ranks_is_refused)
         own[r] = places[rank];
     CHECK_EQ(MPI_Alltoallv(data, counts, own, MPI_INT, data, counts, places, MPI_INT, WORLD), MPI_SUCCESS);
     check_slots(0, ranks, 0, 101);
+}
+
+CASE(the_receive_blocks_of_alltoallw_may_share_memory)
+{
+    static char sent[100000], received[sizeof sent * (MOST_RANKS + 1) / 2 + 1];
+    int lengths[MOST_RANKS], zeros[MOST_RANKS] = {0}, halves[MOST_RANKS];
+    MPI_Datatype types[MOST_RANKS];
+    memset(sent, 1 + rank, sizeof sent);
+    for (int half = 1; half <= (int)sizeof sent / 2; half *= 200) {
+        for (int r = 0; r < ranks; r++) {
+            lengths[r] = 2 * half;
+            halves[r] = r * half;
+            types[r] = MPI_CHAR;
+        }
+        MPI_Request request;
+        memset(received, 0, sizeof received);
+        MPI_Ialltoallw(sent, lengths, zeros, types, received, lengths, halves, types, WORLD, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        /* Half number h is the first of rank h's block, and the second of the block before. */
+        int end = (ranks + 1) * half;
+        for (int i = 0; i < end; i++)
+            CHECK(received[i] && received[i] <= ranks &&
+                  (received[i] == i / half || received[i] == i / half + 1));
+        CHECK_EQ(received[end], 0);
+    }
+
+    /* The sent byte lies in a long block, after a short one that starts later has ended. */
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    int ones[MOST_RANKS];
+    for (int r = 0; r < ranks; r++) {
+        ones[r] = 1;
+        lengths[r] = r ? 1 : 9;
+        halves[r] = r > 0;
+    }
+    CHECK_REFUSED(MPI_Alltoallw(received + 5, ones, zeros, types, received, lengths, halves, types, WORLD));
 }
 
 /* Compares every pair of blocks. The first `sent` are read, and the rest are written. */

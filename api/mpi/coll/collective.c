@@ -126,12 +126,12 @@ struct gaps *rcoll_mpi_collective_gaps(struct collective *collective, enum side 
 }
 
 bool rcoll_mpi_collective_blocks_are_apart(const struct collective *collective, int sent, int received,
-                                           int unchanged)
+                                           int unchanged, bool may_share)
 {
     rcoll_call call = collective->call;
     if (collective->gaps[INPUT])
         call.input_blocks = collective->gaps[INPUT]->covered;
     if (collective->gaps[OUTPUT])
         call.output_blocks = collective->gaps[OUTPUT]->covered;
-    return rcoll_mpi_blocks_are_apart(&call, sent, received, unchanged);
+    return rcoll_mpi_blocks_are_apart(&call, sent, received, unchanged, may_share);
 }

@@ -46,7 +46,7 @@ rcoll_block *rcoll_mpi_collective_blocks(struct collective *collective, enum sid
 struct gaps *rcoll_mpi_collective_gaps(struct collective *collective, enum side side, int count);
 /* As rcoll_mpi_blocks_are_apart. Of two blocks with gaps, it can only tell whether they begin at one byte. */
 bool rcoll_mpi_collective_blocks_are_apart(const struct collective *collective, int sent, int received,
-                                           int unchanged);
+                                           int unchanged, bool may_share);
 
 /* Returns its argument. An initialiser would also clear few_blocks, which is long. */
 ALWAYS_INLINE struct collective *cleared(struct collective *collective)

@@ -30,7 +30,7 @@ static bool neighbor_blocks_are_apart(const struct collective *collective)
 {
     const struct topology *topology = collective->comm->topology;
     return rcoll_mpi_collective_blocks_are_apart(collective, topology->destinations.live_count,
-                                                 topology->sources.live_count, -1);
+                                                 topology->sources.live_count, -1, false);
 }
 
 #define EQUAL(buffer_, count_, type_, step_)   \

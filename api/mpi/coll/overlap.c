@@ -69,24 +69,23 @@ static const struct span *sort(struct span *spans, struct span *spare, size_t co
 }
 
 /* Blocks that are only read may overlap each other. */
-static bool are_apart_in_order(const struct span *spans, size_t count)
+static bool are_apart_in_order(const struct span *spans, size_t count, bool may_share)
 {
     uintptr_t read_end = 0, written_end = 0;
     for (const struct span *span = spans; span < spans + count; span++) {
-        if (span->written && span->start < written_end)
+        if (span->written && span->start < written_end && !may_share)
             return FAIL(MPI_ERR_BUFFER, "two blocks of recvbuf overlap; check the counts and displacements");
         if (span->start < (span->written ? read_end : written_end))
             return FAIL(MPI_ERR_BUFFER,
                         "sendbuf and recvbuf overlap; no block may be both sent and received");
-        if (span->written)
-            written_end = span->end;
-        else if (span->end > read_end)
-            read_end = span->end;
+        uintptr_t *end = span->written ? &written_end : &read_end;
+        if (span->end > *end)
+            *end = span->end;
     }
     return true;
 }
 
-bool rcoll_mpi_blocks_are_apart(const rcoll_call *call, int sent, int received, int unchanged)
+bool rcoll_mpi_blocks_are_apart(const rcoll_call *call, int sent, int received, int unchanged, bool may_share)
 {
     if (are_plainly_apart(call, sent, received))
         return true;
@@ -101,7 +100,7 @@ bool rcoll_mpi_blocks_are_apart(const rcoll_call *call, int sent, int received, 
     for (int i = 0; i < received; i++)
         if (call->output_blocks[i].bytes && i != unchanged)
             spans[count++] = span_of(call->output, call->output_blocks[i], true);
-    bool apart = are_apart_in_order(sort(spans, spans + most, count), count);
+    bool apart = are_apart_in_order(sort(spans, spans + most, count), count, may_share);
     free(spans);
     return apart;
 }

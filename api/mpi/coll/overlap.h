@@ -18,6 +18,8 @@ static inline bool refuse_overlap(void)
     return FAIL(MPI_ERR_BUFFER, "sendbuf and recvbuf overlap; use separate buffers, or MPI_IN_PLACE");
 }
 
-/* Fails if one of the call's first `received` output blocks overlaps another, or one of its first `sent`
- * input blocks. Output block `unchanged` is left out; pass -1 to check them all. Takes linear time. */
-bool rcoll_mpi_blocks_are_apart(const rcoll_call *call, int sent, int received, int unchanged);
+/* Fails if one of the call's first `received` output blocks overlaps one of its first `sent` input blocks, or
+ * another output block unless those `may_share`. Output block `unchanged` is left out; pass -1 to check them
+ * all. Takes linear time. */
+bool rcoll_mpi_blocks_are_apart(const rcoll_call *call, int sent, int received, int unchanged,
+                                bool may_share);

@@ -188,11 +188,13 @@ static bool all_to_all(struct collective *collective, const struct block_list *s
         return FAIL(MPI_ERR_BUFFER, "sendbuf is MPI_IN_PLACE, which is not allowed here");
     if (!add_rank_blocks(collective, OUTPUT, is_in_place ? READ | WRITTEN : WRITTEN, received))
         return false;
+    /* Programs such as MPICH's tests give MPI_Alltoallw displacements in elements, and ignore the result. */
+    bool may_share = received->types != NULL;
     if (!is_in_place) {
         if (!add_rank_blocks(collective, INPUT, READ, sent))
             return false;
         if (inter)
-            return rcoll_mpi_collective_blocks_are_apart(collective, size, size, -1);
+            return rcoll_mpi_collective_blocks_are_apart(collective, size, size, -1, may_share);
         /* A program that passes the same blocks for both sides means MPI_IN_PLACE. */
         is_in_place = true;
         for (int i = 0; i < size && is_in_place; i++)
@@ -200,10 +202,10 @@ static bool all_to_all(struct collective *collective, const struct block_list *s
     }
     if (is_in_place) {
         set_buffer(collective, INPUT, RCOLL_IN_PLACE);
-        return rcoll_mpi_collective_blocks_are_apart(collective, 0, size, -1);
+        return rcoll_mpi_collective_blocks_are_apart(collective, 0, size, -1, false);
     }
     return rcoll_mpi_collective_blocks_are_apart(collective, size, size,
-                                                 is_block_in_place(collective, rank) ? rank : -1);
+                                                 is_block_in_place(collective, rank) ? rank : -1, may_share);
 }
 
 static bool describe_alltoallv(struct collective *collective, const void *sendbuf,
