@@ -187,8 +187,9 @@ def define_sections(function: Function, name: str, inner: str) -> None:
             passed[buffer.name] = f"{buffer.name}->base"  # It is one element, or only its address counts.
         elif buffer.kind == "buffer" and count and has_own_types:
             datatype = next(argument.name for argument in later if argument.kind == "datatype")
+            ignored = "PMPI_Op_f2c(*op) == MPI_NO_OP ? 0 : " * (buffer.note == "unless_no_op")
             lines.append(f"struct described {buffer.name}_c = rcoll_fortran_describe(&sections, "
-                         f"{buffer.name}, {usage}, *{count.name}, *{datatype});")
+                         f"{buffer.name}, {usage}, {ignored}*{count.name}, *{datatype});")
             passed |= {buffer.name: f"{buffer.name}_c.address", datatype: f"&{buffer.name}_c.datatype",
                        count.name: f"&({count.c_type}){{({count.c_type}){buffer.name}_c.count}}"}
         else:

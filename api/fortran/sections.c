@@ -20,6 +20,9 @@ static void measure(struct shape *shape, const struct descriptor *array)
     shape->base = array->base;
     shape->run = shape->bytes = array->element_bytes;
     shape->rank = 0;
+    /* An array that is not allocated may have any bounds. Programs pass one where MPI ignores the buffer. */
+    if (!array->base)
+        return;
     for (int i = 0; i < array->rank; i++) {
         MPI_Count size = array->dimensions[i].upper - array->dimensions[i].lower + 1;
         MPI_Count step = array->dimensions[i].stride * array->span;

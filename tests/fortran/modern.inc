@@ -11,6 +11,7 @@ contains
     call items_that_span_gaps()
     call arrays_of_every_sort()
     call sections_in_collectives()
+    call ignored_buffers_need_no_memory()
     call sections_in_windows()
     call refused_sections()
     call large_counts()
@@ -133,6 +134,22 @@ contains
     call MPI_Type_free(spaced)
   end subroutine
 
+  ! Programs often allocate such a buffer only at the root. Elsewhere its bounds are stale, or were never set.
+  subroutine ignored_buffers_need_no_memory()
+    integer, target :: table(2, ranks)
+    integer, pointer :: row(:)
+    integer :: i, own
+
+    row => table(2, :)
+    if (rank /= 0) nullify(row)
+    call MPI_Gather(rank, 1, MPI_INTEGER, row, 1, MPI_INTEGER, 0, world)
+    if (rank == 0) then
+      CHECK(all(row == [(i, i = 0, ranks - 1)]))
+    end if
+    call MPI_Scatter(row, 1, MPI_INTEGER, own, 1, MPI_INTEGER, 0, world)
+    CHECK(own == rank)
+  end subroutine
+
   subroutine sections_in_windows()
     integer, asynchronous :: exposed(3), fetched(2, 3)
     type(MPI_Win) :: window
@@ -144,6 +161,10 @@ contains
     call MPI_Get(fetched(2, :), 3, MPI_INTEGER, right, 0_ak, 3, MPI_INTEGER, window)
     call MPI_Win_fence(0, window)
     CHECK(all(fetched(1, :) == 0) .and. all(fetched(2, :) == [1, 2, 3] + 10 * right))
+    ! With MPI_NO_OP, the first three arguments may be anything.
+    call MPI_Get_accumulate(fetched(2, :), 9, MPI_Datatype(0), fetched(1, :), 3, MPI_INTEGER, left, 0_ak, 3, MPI_INTEGER, MPI_NO_OP, window)
+    call MPI_Win_fence(0, window)
+    CHECK(all(fetched(1, :) == [1, 2, 3] + 10 * left))
     call MPI_Win_free(window)
   end subroutine
 
