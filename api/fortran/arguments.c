@@ -147,33 +147,7 @@ char ***rcoll_fortran_string_lists(struct scratch *scratch, const char *first, s
     return lists;
 }
 
-/* ---- The lengths of arrays ---- */
-
-int rcoll_fortran_peers(MPI_Comm comm)
-{
-    int inter, size = 0;
-    if (comm != MPI_COMM_NULL && PMPI_Comm_test_inter(comm, &inter) == MPI_SUCCESS)
-        (inter ? PMPI_Comm_remote_size : PMPI_Comm_size)(comm, &size);
-    return size;
-}
-
-int rcoll_fortran_degree(MPI_Comm comm, bool outgoing)
-{
-    int topology, rank, count = 0, other;
-    if (comm == MPI_COMM_NULL || PMPI_Topo_test(comm, &topology) != MPI_SUCCESS)
-        return 0;
-    if (topology == MPI_CART) {
-        PMPI_Cartdim_get(comm, &count);
-        count *= 2;
-    } else if (topology == MPI_GRAPH) {
-        PMPI_Comm_rank(comm, &rank);
-        PMPI_Graph_neighbors_count(comm, rank, &count);
-    } else if (topology == MPI_DIST_GRAPH) {
-        PMPI_Dist_graph_neighbors_count(comm, outgoing ? &other : &count, outgoing ? &count : &other,
-                                        &(int){0});
-    }
-    return count;
-}
+/* ---- Arguments that count only at the root ---- */
 
 bool rcoll_fortran_is_root(MPI_Comm comm, int root)
 {

@@ -10,6 +10,8 @@
 
 #include <mpi.h>
 
+#define MPI_CALL(name) P##name
+#include "api/functions/lengths.h"
 #include "rcoll_mpi/bindings.h"
 
 #include <stdbool.h>
@@ -89,8 +91,6 @@ char **rcoll_fortran_strings(struct scratch *scratch, const char *first, size_t 
 /* The rows of MPI_COMM_SPAWN_MULTIPLE's array_of_argv. */
 char ***rcoll_fortran_string_lists(struct scratch *scratch, const char *first, size_t length, int count);
 
-/* ---- The lengths of arrays. They are 0 for a communicator that has none. ---- */
+/* ---- Arguments that count only at the root ---- */
 
-int rcoll_fortran_peers(MPI_Comm comm);
-int rcoll_fortran_degree(MPI_Comm comm, bool outgoing);
 bool rcoll_fortran_is_root(MPI_Comm comm, int root);

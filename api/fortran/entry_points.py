@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from procedures import (CHOICES, STRINGS, f08_name, has_c_pointer_form, has_choice, has_ierror, is_detached,
                         is_partitioned, null_handle, old_name, procedures)
-from table import C_TYPES, HANDLES, Argument, Function
+from table import C_TYPES, HANDLES, LENGTHS, Argument, Function
 
 MPICH = sys.argv[1] == "mpich"
 FORTRAN_TYPES = {**dict.fromkeys(HANDLES, "MPI_Fint"), **dict.fromkeys(STRINGS, "char"),
@@ -19,8 +19,6 @@ FORTRAN_TYPES = {**dict.fromkeys(HANDLES, "MPI_Fint"), **dict.fromkeys(STRINGS, 
 # The arguments that Fortran lacks, with which the C call starts.
 OMITTED = {"MPI_Init": ["NULL", "NULL"], "MPI_Init_thread": ["NULL", "NULL"],
            "MPI_Info_create_env": ["0", "NULL"]}
-LENGTHS = {"PEERS": "rcoll_fortran_peers(comm_c)", "INDEGREE": "rcoll_fortran_degree(comm_c, false)",
-           "OUTDEGREE": "rcoll_fortran_degree(comm_c, true)"}
 AT_ROOT = "rcoll_fortran_is_root(comm_c, *root)"
 
 
@@ -50,7 +48,8 @@ def convert_handle(argument: Argument, body: Body) -> str:
 def convert_array(argument: Argument, body: Body) -> str:
     """For arrays of handles, and the removed calls' displacements. The C call has copied what it keeps."""
     name, kind = argument.name, argument.kind
-    length = LENGTHS.get(argument.length, "*" + argument.length)
+    length = argument.length
+    length = f"length_of_{length.lower()}(comm_c)" if length in LENGTHS else "*" + length
     if argument.note == "unless_in_place":
         length = f"rcoll_fortran_buffer(sendbuf) == MPI_IN_PLACE ? 0 : {length}"
     elif argument.note == "at_root":

@@ -9,14 +9,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from constants import constants
-from table import C_TYPES, HANDLES, Argument, Function, functions
+from table import C_TYPES, HANDLES, LENGTHS, Argument, Function, functions
 
 CONSTANTS = constants()
 CONVERTED = set(CONSTANTS) - {"int"}
 BY_HAND = ("MPI_Abi_get_version", "MPI_Status_get_error")
 ALWAYS_LARGE = ("MPI_Psend_init", "MPI_Precv_init")
-LENGTHS = {"PEERS": "rcoll_mpich_peers(comm_)", "INDEGREE": "rcoll_mpich_neighbors(comm_, true)",
-           "OUTDEGREE": "rcoll_mpich_neighbors(comm_, false)"}
 # For the arrays whose length is `*` in the table.
 LENGTHS_BY_NAME = {"edges": "index && nnodes > 0 ? index[nnodes - 1] : 0",
                    "destinations": "rcoll_mpich_sum(degrees, n)"}
@@ -60,9 +58,11 @@ def pass_status(argument: Argument, body: Body) -> None:
 
 
 def pass_array(argument: Argument, function: Function, body: Body) -> None:
-    name, kind, length = argument.name, argument.kind, LENGTHS.get(argument.length, argument.length)
+    name, kind, length = argument.name, argument.kind, argument.length
     if length == "*":
         length = LENGTHS_BY_NAME[name]
+    elif length in LENGTHS:
+        length = f"length_of_{length.lower()}(comm_)"
     if any(other.name == length and other.direction != "in" for other in function.arguments):
         length = f"{length} ? *{length} : 0"
     if argument.note == "unless_in_place":

@@ -30,31 +30,6 @@ int rcoll_mpich_raise(MPI_Comm comm, int error_class)
     return error_to_mpich(error_class);
 }
 
-int rcoll_mpich_peers(MPI_Comm comm)
-{
-    int inter, size = 0;
-    if (comm && comm != MPI_COMM_NULL && standard.MPI_Comm_test_inter(comm, &inter) == MPI_SUCCESS)
-        (inter ? standard.MPI_Comm_remote_size : standard.MPI_Comm_size)(comm, &size);
-    return size;
-}
-
-int rcoll_mpich_neighbors(MPI_Comm comm, bool incoming)
-{
-    int topology = MPI_UNDEFINED, in = 0, out = 0, other;
-    if (comm && comm != MPI_COMM_NULL)
-        standard.MPI_Topo_test(comm, &topology);
-    switch (topology) {
-    case MPI_CART: standard.MPI_Cartdim_get(comm, &in); return 2 * in;
-    case MPI_GRAPH:
-        standard.MPI_Comm_rank(comm, &other);
-        standard.MPI_Graph_neighbors_count(comm, other, &in);
-        return in;
-    case MPI_DIST_GRAPH: standard.MPI_Dist_graph_neighbors_count(comm, &in, &out, &other); break;
-    default: break;
-    }
-    return incoming ? in : out;
-}
-
 MPI_Count rcoll_mpich_sum(const int numbers[], int count)
 {
     MPI_Count sum = 0;

@@ -7,6 +7,9 @@
 #include "api/mpich/conversions.h"
 #include "api/mpich/status.h"
 
+#define MPI_CALL(name) standard.name
+#include "api/functions/lengths.h"
+
 #include <stdlib.h>
 
 /* Opens the definition of a function. mpi.h has declared its names with other types, so C knows it as
@@ -109,9 +112,6 @@ static inline void free_array(void **heap)
             return rcoll_mpich_raise(MPI_COMM_SELF, MPI_ERR_NO_MEM);                     \
     }
 
-/* The lengths of the arrays of datatypes in collectives. They are 0 if `comm` does not suit the call. */
-int rcoll_mpich_peers(MPI_Comm comm);
-int rcoll_mpich_neighbors(MPI_Comm comm, bool incoming);
 MPI_Count rcoll_mpich_sum(const int numbers[], int count);
 
 /* ---- Results that a kind alone does not describe ---- */
