@@ -61,7 +61,7 @@ static int flush(rcoll_window *window, int target)
 {
     struct rcoll_event *event = begin(window, RCOLL_CALL_FLUSH, target, false);
     /* With nothing to wait for, this is the only chance to notice that a target on this host has died. */
-    if (rcoll_list_empty(&window->busy))
+    if (rcoll_list_empty(&window->fragments))
         rcoll_poll();
     int rc = rcoll_window_flush(window, target_or_all(window, target), false);
     memory_barrier();

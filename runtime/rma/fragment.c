@@ -48,8 +48,8 @@ static void release(struct rma_fragment *fragment, int result)
     if (--fragment->holds > 0)
         return;
     rcoll_count_long_operations(-1);
-    if (--target->fragments == 0)
-        rcoll_list_remove(&target->busy);
+    rcoll_list_remove(&fragment->of_target);
+    rcoll_list_remove(&fragment->of_window);
     window->load -= fragment->load;
     if (fragment->completion)
         rcoll_completion_drop(fragment->completion, window);
@@ -109,12 +109,19 @@ void rcoll_fragments_abandon(rcoll_window *window)
 
 /* ---- Making one ---- */
 
+/* Of one target, or of all for NULL. It is NULL if none is under way. */
+static const struct rma_fragment *oldest(rcoll_window *window, struct rcoll_target *target)
+{
+    return target ? RCOLL_FIRST(&target->fragments, struct rma_fragment, of_target)
+                  : RCOLL_FIRST(&window->fragments, struct rma_fragment, of_window);
+}
+
 static struct rcoll_wait describe_lack_of_room(void *subject)
 {
-    const rcoll_window *window = ((struct rcoll_operation *)subject)->target->window;
+    const struct rma_fragment *fragment = oldest(((struct rcoll_operation *)subject)->target->window, NULL);
     struct rcoll_wait wait = rcoll_operation_describe(subject);
-    if (!rcoll_list_empty(&window->busy))
-        wait.peer = RCOLL_OWNER(window->busy.next, struct rcoll_target, busy)->peer;
+    if (fragment)
+        wait.peer = fragment->target->peer;
     return wait;
 }
 
@@ -150,8 +157,9 @@ static struct rma_fragment *make_fragment(struct rcoll_target *target, size_t lo
     fragment->load = load;
     fragment->message = NULL;
     target->window->load += load;
-    if (target->fragments++ == 0)
-        rcoll_list_append(&target->window->busy, &target->busy);
+    fragment->number = target->window->fragments_made++;
+    rcoll_list_append(&target->fragments, &fragment->of_target);
+    rcoll_list_append(&target->window->fragments, &fragment->of_window);
     rcoll_count_long_operations(1);
     return fragment;
 }
@@ -266,18 +274,30 @@ static void begin_flush(struct rcoll_target *target)
     rcoll_list_remove(&target->unflushed);
 }
 
+/* A flush does not wait for what other threads start after it, as they might never pause. */
+struct flush {
+    struct rcoll_target *target;
+    uint64_t fragments_made;
+};
+
+static bool is_earlier(const struct rma_fragment *fragment, uint64_t fragments_made)
+{
+    return fragment && fragment->number < fragments_made;
+}
+
 /* Even after a failure, the program's data is its own again only when the transport has let go of it. */
 static bool is_idle(void *subject)
 {
-    const struct rcoll_target *target = subject;
+    const struct flush *flush = subject;
+    struct rcoll_target *target = flush->target;
     if (!rcoll_list_empty(&target->awaiting_reply) && !rcoll_peer_is_connected(target->peer))
         rcoll_context_peer_gone(rcoll_window_context(target->window), target->peer);
-    return target->fragments == 0;
+    return !is_earlier(oldest(target->window, target), flush->fragments_made);
 }
 
 static struct rcoll_wait describe_flush(void *subject)
 {
-    const struct rcoll_target *target = subject;
+    const struct rcoll_target *target = ((struct flush *)subject)->target;
     struct rcoll_context *context = rcoll_window_context(target->window);
     return (struct rcoll_wait){rcoll_call_on(context, RCOLL_CALL_FLUSH, 0, 0, target->peer), context,
                                target->peer};
@@ -285,10 +305,9 @@ static struct rcoll_wait describe_flush(void *subject)
 
 void rcoll_window_await_idle(rcoll_window *window, struct rcoll_target *target)
 {
-    if (target && !is_idle(target))
-        rcoll_wait_until(is_idle, describe_flush, target);
-    while (!target && !rcoll_list_empty(&window->busy))
-        rcoll_wait_until(is_idle, describe_flush, RCOLL_OWNER(window->busy.next, struct rcoll_target, busy));
+    uint64_t made = window->fragments_made;
+    for (const struct rma_fragment *next; is_earlier(next = oldest(window, target), made);)
+        rcoll_wait_until(is_idle, describe_flush, &(struct flush){next->target, made});
 }
 
 static int outcome(rcoll_window *window)

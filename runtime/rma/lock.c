@@ -11,7 +11,10 @@
  *
  * A reader sets its bit and then looks for a writer, and a writer does the reverse; whoever sees the other
  * steps back. A new reader lets waiting writers go first, or readers that poll would starve them. It does so
- * only for a while, as a present reader may be waiting for the new one. */
+ * only for a while, as a present reader may be waiting for the new one.
+ *
+ * The owner's queue and the ranks of its host take turns. Each side sees its own releases first, and would
+ * otherwise keep the lock among itself for ever. */
 #include "runtime/rma/private.h"
 
 #include <sched.h>
@@ -61,6 +64,9 @@ static void grant_queued(rcoll_window *window);
 
 static void release(struct rcoll_target *part, int rank, enum rcoll_lock lock)
 {
+    bool by_neighbour = part->window->targets[rank].control;
+    if (atomic_load(&part->control->neighbours_turn) == by_neighbour)
+        atomic_store(&part->control->neighbours_turn, !by_neighbour);
     if (lock == RCOLL_EXCLUSIVE_LOCK)
         atomic_store(&part->control->exclusive, 0);
     else
@@ -100,7 +106,8 @@ static void count_queued(const struct rcoll_target *origin, int change)
         atomic_fetch_add(&control->queued_writers, change);
 }
 
-/* If a try steps back here, it has met a rank of this host, whose release leads here again. */
+/* If a writer is passed over here, or a try steps back, that is for a rank of this host, whose release leads
+ * here again. */
 static RCOLL_OUT_OF_LINE void grant_queued(rcoll_window *window)
 {
     const struct rcoll_control *control = window->mine->control;
@@ -108,11 +115,13 @@ static RCOLL_OUT_OF_LINE void grant_queued(rcoll_window *window)
         return;
     window->granting = true;
     bool behind_writer = atomic_load(&control->waiting_writers);
+    bool behind_neighbour =
+        atomic_load(&control->neighbours_turn) && (behind_writer || atomic_load(&control->waiting_readers));
     RCOLL_EACH (origin, &window->lock_queue, struct rcoll_target, queued) {
         bool writes = origin->wanted_lock == RCOLL_EXCLUSIVE_LOCK;
         if (atomic_load(&control->exclusive))
             break;
-        if ((writes || origin->insists || !behind_writer) &&
+        if ((writes ? !behind_neighbour : origin->insists || !behind_writer) &&
             try_lock(window->mine, origin->rank, origin->wanted_lock)) {
             rcoll_list_remove(&origin->queued);
             count_queued(origin, -1);
@@ -200,16 +209,21 @@ static bool is_granted(void *subject)
     return is_over(target);
 }
 
+static bool should_give_way(const struct rcoll_control *control, enum rcoll_lock lock)
+{
+    if (lock == RCOLL_SHARED_LOCK && atomic_load(&control->waiting_writers))
+        return true;
+    return atomic_load(lock == RCOLL_SHARED_LOCK ? &control->queued_writers : &control->queued) &&
+           !atomic_load(&control->neighbours_turn);
+}
+
 static bool is_taken(void *subject)
 {
     const struct lock_wait *wait = subject;
     struct rcoll_target *target = wait->target;
-    const struct rcoll_control *control = target->control;
     if (is_over(target))
         return true;
-    if (target->lock == RCOLL_SHARED_LOCK &&
-        (atomic_load(&control->waiting_writers) || atomic_load(&control->queued_writers)) &&
-        rcoll_now() < wait->insist_at)
+    if (should_give_way(target->control, target->lock) && rcoll_now() < wait->insist_at)
         return false;
     if (try_lock(target, target->window->comm->rank, target->lock)) {
         target->gate = RCOLL_GATE_OPEN;
@@ -223,8 +237,9 @@ static bool is_taken(void *subject)
     return is_over(target);
 }
 
-/* Several threads of a rank may wait at once, so its bit stays until the last has done. */
-static void count_waiter(struct rcoll_target *part, int change, bool writes)
+/* Several threads of a rank may wait at once, so its bit stays until the last has done. RCOLL_NO_LOCK
+ * stands for the accumulate lock. */
+static void count_waiter(struct rcoll_target *part, int change, enum rcoll_lock lock)
 {
     int rank = part->window->comm->rank;
     part->waiting_threads += change;
@@ -233,8 +248,10 @@ static void count_waiter(struct rcoll_target *part, int change, bool writes)
     else
         rma_clear_bit(part, RCOLL_WAITERS, rank);
     atomic_fetch_add(&part->control->waiting, change);
-    if (writes)
+    if (lock == RCOLL_EXCLUSIVE_LOCK)
         atomic_fetch_add(&part->control->waiting_writers, change);
+    else if (lock == RCOLL_SHARED_LOCK)
+        atomic_fetch_add(&part->control->waiting_readers, change);
 }
 
 void rcoll_lock_acquire(struct rcoll_target *target)
@@ -255,10 +272,10 @@ void rcoll_lock_acquire(struct rcoll_target *target)
         sched_yield();
     else if (is_taken(&(struct lock_wait){target, 0}))
         return;
-    bool writes = target->lock == RCOLL_EXCLUSIVE_LOCK;
-    count_waiter(target, 1, writes);
+    enum rcoll_lock lock = target->lock;
+    count_waiter(target, 1, lock);
     rcoll_wait_until(is_taken, describe, &(struct lock_wait){target, rcoll_now() + LOCAL_PATIENCE});
-    count_waiter(target, -1, writes);
+    count_waiter(target, -1, lock);
 }
 
 void rcoll_lock_give_up(struct rcoll_target *target)
@@ -294,9 +311,9 @@ bool rcoll_accumulate_lock_await(const struct rcoll_operation *operation)
         rma_pause(pauses);
         /* A holder that copies across takes microseconds, and sends messages instead once it sees a wait. */
         if ((pauses == RMA_MOST_PAUSES || part->window->is_copied_to) && !is_worth_a_try((void *)operation)) {
-            count_waiter(part, 1, false);
+            count_waiter(part, 1, RCOLL_NO_LOCK);
             rcoll_wait_until(is_worth_a_try, describe_accumulate, (void *)operation);
-            count_waiter(part, -1, false);
+            count_waiter(part, -1, RCOLL_NO_LOCK);
         }
         int32_t holder = atomic_load(&part->control->accumulating);
         if (holder == RCOLL_HELD_BY_CARD || part->window->comm->context.revoked)

@@ -171,7 +171,8 @@ struct rcoll_completion {
 struct rma_fragment {
     struct rcoll_rma rma;
     struct rcoll_sink reply;
-    struct rcoll_list awaiting_reply;
+    struct rcoll_list awaiting_reply, of_target, of_window;
+    uint64_t number; /* how many the window had made before it */
     struct rcoll_target *target;
     struct rcoll_completion *completion;
     unsigned holds; /* by the transport, and by the reply */

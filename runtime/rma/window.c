@@ -63,7 +63,7 @@ void rcoll_target_first_use(rcoll_window *window, int rank)
     if (window->parts)
         target->part = *rcoll_part_of(window, rank);
     rcoll_list_append(&window->used, &target->used);
-    rcoll_list_init(&target->busy);
+    rcoll_list_init(&target->fragments);
     rcoll_list_init(&target->unflushed);
     rcoll_list_init(&target->in_epoch);
     rcoll_list_init(&target->awaiting_reply);
@@ -106,7 +106,7 @@ rcoll_window *rcoll_window_new(const rcoll_comm *comm, rcoll_window_kind kind)
         rcoll_round_up(sizeof(struct rcoll_control) + rcoll_divide_up((size_t)ranks, 8), RCOLL_APART) /
         sizeof(uint64_t);
     rcoll_list_init(&window->used);
-    rcoll_list_init(&window->busy);
+    rcoll_list_init(&window->fragments);
     rcoll_list_init(&window->unflushed);
     rcoll_list_init(&window->in_epoch);
     rcoll_list_init(&window->lock_queue);

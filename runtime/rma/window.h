@@ -42,8 +42,10 @@ enum rcoll_bitmap {
 struct rcoll_control {
     _Atomic int32_t accumulating; /* the accumulate lock; it may also hold RCOLL_HELD_BY_CARD */
     _Atomic int32_t exclusive;
-    _Atomic int32_t waiting, waiting_writers; /* ranks in RCOLL_WAITERS, and those that want `exclusive` */
-    _Atomic int32_t queued, queued_writers;   /* the same for ranks of other hosts */
+    _Atomic int32_t waiting;                          /* ranks in RCOLL_WAITERS, for any of the locks */
+    _Atomic int32_t waiting_readers, waiting_writers; /* those that want a shared or an exclusive lock */
+    _Atomic int32_t queued, queued_writers; /* ranks of other hosts that wait, and the writers among them */
+    _Atomic bool neighbours_turn;           /* those in RCOLL_WAITERS go before those that are queued */
     /* Where the owner's attachments are in its own memory. The version is odd while they change. */
     _Atomic uint64_t attachments_version, attachments_address, attachment_count;
     _Atomic uint64_t bitmaps[];
@@ -115,12 +117,11 @@ struct rcoll_target {
     uint64_t attachments_version;
     struct rcoll_window_key key;
     struct rcoll_list used;      /* in the window's lists of these names */
-    struct rcoll_list busy;      /* it has fragments */
     struct rcoll_list unflushed; /* it may have been `written` or `posted` to */
     struct rcoll_list in_epoch;  /* its gate is not closed */
 
     /* As a target of this rank. */
-    size_t fragments;
+    struct rcoll_list fragments;      /* that are under way, the oldest first */
     struct rcoll_list awaiting_reply; /* fragments, in the order of their requests */
     bool written, posted;             /* there have been writes, or messages, that no flush covers yet */
     bool notified;                    /* it was sent something that must arrive before the window is freed */
@@ -164,8 +165,10 @@ struct rcoll_window {
     unsigned syncs;         /* calls that have synchronised */
     rcoll_window_kind kind;
     struct rcoll_list link;
-    struct rcoll_list used, busy, unflushed, in_epoch; /* of targets */
-    size_t load;                                       /* of all fragments; see fragment.c */
+    struct rcoll_list used, unflushed, in_epoch; /* of targets */
+    struct rcoll_list fragments;                 /* of all targets, the oldest first */
+    uint64_t fragments_made;
+    size_t load; /* of all fragments; see fragment.c */
 
     struct rcoll_part *parts; /* by rank; or just one, if all are equal */
     bool equal_parts;
@@ -288,14 +291,14 @@ bool rcoll_atomic_try(struct rcoll_target *target, const rcoll_access *access, u
 
 /* ---- fragment.c: what is under way, and flushes ---- */
 
-/* Waits until the buffers of all accesses are free. Here and below, a NULL target means all. */
+/* Waits until the buffers of all accesses so far are free. Here and below, a NULL target means all. */
 void rcoll_window_await_idle(rcoll_window *window, struct rcoll_target *target);
 int rcoll_window_flush_slowly(rcoll_window *window, struct rcoll_target *target, bool locally);
 
 /* Unless it is only `locally`, this also waits until the accesses have taken effect. */
 static inline int rcoll_window_flush(rcoll_window *window, struct rcoll_target *target, bool locally)
 {
-    if (rcoll_list_empty(&window->busy) && rcoll_list_empty(&window->unflushed) && !window->refuser &&
+    if (rcoll_list_empty(&window->fragments) && rcoll_list_empty(&window->unflushed) && !window->refuser &&
         !window->comm->context.revoked)
         return RCOLL_OK;
     return rcoll_window_flush_slowly(window, target, locally);

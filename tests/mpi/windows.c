@@ -423,6 +423,20 @@ CASE(window_shared_memory)
     MPI_Comm_free(&host);
 }
 
+/* Rank 0's part is empty, so MPI_PROC_NULL means rank 1's, which no other rank can use. */
+CASE(window_query_of_the_programs_memory)
+{
+    char data[8], *found;
+    MPI_Win win;
+    MPI_Aint bytes;
+    MPI_Win_create(data, rank == 0 ? 0 : sizeof data, 1, MPI_INFO_NULL, WORLD, &win);
+    MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &(int){0}, (void *)&found);
+    CHECK(rank == 1 ? bytes == sizeof data && found == data : bytes == 0);
+    MPI_Win_shared_query(win, rank, &bytes, &(int){0}, (void *)&found);
+    CHECK(rank == 0 ? bytes == 0 : bytes == sizeof data && found == data);
+    MPI_Win_free(&win);
+}
+
 CASE(window_hundreds_of_attachments)
 {
     enum { REGIONS = 300 };
@@ -602,6 +616,7 @@ CASE(special_window_everything)
     window_groups();
     window_units_are_the_targets();
     window_shared_memory();
+    window_query_of_the_programs_memory();
     window_hundreds_of_attachments();
     window_creation_fails_everywhere();
     window_errors_name_the_access_and_the_window();
@@ -626,6 +641,91 @@ CASE(special_window_epochs_leave_other_ranks_alone)
         few |= counter("control_messages") - before <= LOCK_AND_UNLOCK + GRANT_AND_FLUSH_REPLY + 1;
     }
     CHECK(few);
+    close_window(&window);
+}
+
+/* The others poll under exclusive locks, so some are always in the owner's queue, and they count their turns.
+ * An owner that loses its CPU between two locks may miss many, so only most rounds must be short. */
+CASE(special_window_owner_takes_turns_with_its_queue)
+{
+    enum { TURNS, STOP, ROUNDS = 20 };
+    for (int shared = 0; shared < 2; shared++) {
+        struct window window = open_window(MPI_WIN_FLAVOR_ALLOCATE, 2 * sizeof(int));
+        int *words = (int *)window.memory, long_rounds = 0;
+        for (int round = 0, turns = 0; rank == 0 && round < ROUNDS;) {
+            MPI_Win_lock(shared ? MPI_LOCK_SHARED : MPI_LOCK_EXCLUSIVE, 0, 0, window.win);
+            round += words[TURNS] > turns;
+            long_rounds += words[TURNS] > turns + ranks;
+            turns = words[TURNS];
+            words[STOP] = round == ROUNDS;
+            MPI_Win_unlock(0, window.win);
+        }
+        for (int seen[2] = {0}; rank > 0 && !seen[STOP];) {
+            MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window.win);
+            MPI_Get_accumulate(((int[]){1, 0}), 2, MPI_INT, seen, 2, MPI_INT, 0, 0, 2, MPI_INT, MPI_SUM,
+                               window.win);
+            MPI_Win_unlock(0, window.win);
+            CHECK(seen[TURNS] < 100000);
+        }
+        CHECK(long_rounds < ROUNDS / 2);
+        close_window(&window);
+    }
+}
+
+/* Three ranks with no progress thread hold each other up through these, in shared memory. The accesses are
+ * sequentially consistent. */
+struct late_get {
+    MPI_Win win;
+    int pause_us, got;
+    _Atomic int outside; /* ranks that have left the library */
+    _Atomic bool issued, flushed;
+};
+
+static void *get_late(void *subject)
+{
+    struct late_get *late = subject;
+    usleep(late->pause_us);
+    MPI_Get(&late->got, 1, MPI_INT, 2, 0, 1, MPI_INT, late->win);
+    late->issued = true;
+    return NULL;
+}
+
+/* Rank 1 holds up a flush until another thread has started a get, which rank 2 does not answer until the
+ * flush has returned. If the get came first after all, rank 2 gives up, and the pause is doubled. */
+CASE(special_window_flush_leaves_later_accesses)
+{
+    struct window window = open_window(MPI_WIN_FLAVOR_ALLOCATE, sizeof(int));
+    struct late_get *late;
+    MPI_Win board;
+    MPI_Win_allocate_shared(sizeof *late, 1, MPI_INFO_NULL, WORLD, (void *)&late, &board);
+    MPI_Win_shared_query(board, 0, &(MPI_Aint){0}, &(int){0}, (void *)&late);
+    MPI_Win_lock_all(MPI_MODE_NOCHECK, window.win);
+    int returned = false;
+    for (int pause_us = 20000; !returned; pause_us *= 2) {
+        CHECK(pause_us < 2000000);
+        if (rank == 0)
+            *late = (struct late_get){.win = window.win, .pause_us = pause_us};
+        MPI_Barrier(WORLD);
+        for (late->outside++; late->outside < ranks;)
+            usleep(1000);
+        if (rank == 0) {
+            pthread_t thread;
+            MPI_Put(&rank, 1, MPI_INT, 1, 0, 1, MPI_INT, window.win);
+            CHECK_EQ(pthread_create(&thread, NULL, get_late, late), 0);
+            MPI_Win_flush_all(window.win);
+            late->flushed = true;
+            pthread_join(thread, NULL);
+        }
+        while (rank > 0 && !late->issued)
+            usleep(1000);
+        for (int waited = 0; rank == 2 && !late->flushed && waited < pause_us; waited += 1000)
+            usleep(1000);
+        returned = late->flushed;
+        MPI_Bcast(&returned, 1, MPI_INT, 2, WORLD);
+        meet(&window);
+    }
+    MPI_Win_unlock_all(window.win);
+    MPI_Win_free(&board);
     close_window(&window);
 }
 

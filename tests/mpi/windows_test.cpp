@@ -86,6 +86,19 @@ TEST(MpiWindows, EpochsSendNothingToRanksThatAreNotAccessed)
     EXPECT_TRUE(succeeded(run_job(job_of(8, "tcp", "special_window_epochs_leave_other_ranks_alone"))));
 }
 
+TEST(MpiWindows, TheOwnerOfALockTakesTurnsWithItsQueue)
+{
+    SKIP_WITHOUT_PRIVATE_NETWORK();
+    EXPECT_TRUE(succeeded(run_job(job_of(4, "tcp", "special_window_owner_takes_turns_with_its_queue"))));
+}
+
+TEST(MpiWindows, AFlushDoesNotWaitForLaterAccessesOfOtherThreads)
+{
+    SKIP_WITHOUT_PRIVATE_NETWORK();
+    EXPECT_TRUE(succeeded(run_job(
+        job_of(3, "tcp", "special_window_flush_leaves_later_accesses", {{"RCOLL_PROGRESS_THREAD", "0"}}))));
+}
+
 TEST(MpiWindows, AStallNoticeNamesTheHolderOfALock)
 {
     SKIP_WITHOUT_PRIVATE_NETWORK();

@@ -23,8 +23,8 @@ COUNTED_ENTRY(MPI_Win_allocate_shared, MPI_Win_allocate_shared_c, MPI_Aint size,
                    rcoll_mpi_window_make(MPI_WIN_FLAVOR_SHARED, baseptr, size, disp_unit, info, comm, win));
 }
 
-/* A part that cannot be used with loads and stores has the size 0. MPI_PROC_NULL means the first that has any
- * other size. */
+/* A part that cannot be used with loads and stores has the size 0. MPI_PROC_NULL means the first part that is
+ * not empty, and in memory that the library has allocated, the first such part that this rank has mapped. */
 COUNTED_ENTRY(MPI_Win_shared_query, MPI_Win_shared_query_c, MPI_Win win, int rank, MPI_Aint *size,
               displacement_type *disp_unit, void *baseptr)
 {
@@ -35,8 +35,10 @@ COUNTED_ENTRY(MPI_Win_shared_query, MPI_Win_shared_query_c, MPI_Win win, int ran
         return CHECKED(win, FAIL(MPI_ERR_RMA_FLAVOR, "win is from MPI_Win_create_dynamic"));
     void *memory = NULL;
     size_t bytes = 0, unit = 0;
+    bool given = window->header.flavor == MPI_WIN_FLAVOR_CREATE;
     int last = rank == MPI_PROC_NULL ? window->ranks - 1 : rank;
-    for (int next = rank == MPI_PROC_NULL ? 0 : rank; next <= last && (!memory || bytes == 0); next++)
+    for (int next = rank == MPI_PROC_NULL ? 0 : rank; next <= last && (bytes == 0 || !(memory || given));
+         next++)
         if (!native_ok(rcoll_window_query(window->native, next, &memory, &bytes, &unit)))
             return RAISE(win);
     *size = memory ? (MPI_Aint)bytes : 0;
