@@ -12,6 +12,10 @@
  * window past MOST_LOAD waits. */
 enum { MOST_LOAD = 1024, LOAD_BYTES = 4 << 10 };
 
+/* A message that has been delivered may still lie in its target's backlog, with a header. So it adds to the
+ * load of the next request for a reply, and one is made after this many bytes at the latest. */
+enum { MOST_UNANSWERED_BYTES = MOST_LOAD / 4 * LOAD_BYTES, HELD_HEADER_BYTES = 128 };
+
 /* All windows share these, and at most MOST_LOAD are kept. */
 static struct {
     struct rcoll_list fragments;
@@ -222,7 +226,7 @@ static void note_unflushed(struct rcoll_target *target)
         rcoll_list_append(&target->window->unflushed, &target->unflushed);
 }
 
-void rcoll_fragment_send(struct rma_fragment *fragment, struct rcoll_envelope header)
+static void send_message(struct rma_fragment *fragment, struct rcoll_envelope header)
 {
     struct rcoll_target *target = fragment->target;
     /* The target may be computing by the time of a flush, so it must answer while it still polls. */
@@ -234,8 +238,32 @@ void rcoll_fragment_send(struct rma_fragment *fragment, struct rcoll_envelope he
     /* A reply does all that a flush would. */
     target->posted = fragment->holds == 1;
     note_unflushed(target);
+    if (!target->posted) {
+        fragment->load += target->unanswered_bytes / LOAD_BYTES;
+        target->window->load += target->unanswered_bytes / LOAD_BYTES;
+        target->unanswered_bytes = 0;
+    } else if (header.kind != RCOLL_KIND_PUT) {
+        target->unanswered_bytes += HELD_HEADER_BYTES + fragment->rma.outgoing.buffer.bytes;
+    }
     fragment->rma.outgoing.envelope = header;
     rcoll_active_start(target->peer, &fragment->rma.outgoing);
+}
+
+static void ask_for_reply(struct rcoll_target *target)
+{
+    struct rma_fragment *fragment = make_fragment(target, 0);
+    if (!fragment)
+        return;
+    rcoll_fragment_expect(fragment, NULL, 0, 0);
+    send_message(fragment, rma_header(target->window, RCOLL_KIND_WINDOW, RMA_FLUSH, 0));
+}
+
+void rcoll_fragment_send(struct rma_fragment *fragment, struct rcoll_envelope header)
+{
+    struct rcoll_target *target = fragment->target;
+    send_message(fragment, header);
+    if (target->unanswered_bytes >= MOST_UNANSWERED_BYTES)
+        ask_for_reply(target);
 }
 
 void rcoll_fragment_post(struct rma_fragment *fragment, enum rcoll_rma_kind kind, uint64_t offset)
@@ -267,10 +295,8 @@ static void begin_flush(struct rcoll_target *target)
     struct rma_fragment *fragment = target->written ? make_fragment(target, 0) : NULL;
     if (fragment)
         rcoll_fragment_post(fragment, RCOLL_RMA_FLUSH, 0);
-    if (target->posted && (fragment = make_fragment(target, 0))) {
-        rcoll_fragment_expect(fragment, NULL, 0, 0);
-        rcoll_fragment_send(fragment, rma_header(target->window, RCOLL_KIND_WINDOW, RMA_FLUSH, 0));
-    }
+    if (target->posted)
+        ask_for_reply(target);
     rcoll_list_remove(&target->unflushed);
 }
 

@@ -123,12 +123,13 @@ struct rcoll_target {
     /* As a target of this rank. */
     struct rcoll_list fragments;      /* that are under way, the oldest first */
     struct rcoll_list awaiting_reply; /* fragments, in the order of their requests */
-    bool written, posted;             /* there have been writes, or messages, that no flush covers yet */
-    bool notified;                    /* it was sent something that must arrive before the window is freed */
-    bool promised;                    /* it waits for the next message; see attention.c */
-    enum rcoll_lock lock;             /* that this rank holds on it, or has asked for */
-    int holder;                       /* of the lock that this rank waits for, when that was last known */
-    int waiting_threads;              /* for its locks */
+    size_t unanswered_bytes; /* sent since the last request for a reply, which its backlog may hold */
+    bool written, posted;    /* there have been writes, or messages, that no flush covers yet */
+    bool notified;           /* it was sent something that must arrive before the window is freed */
+    bool promised;           /* it waits for the next message; see attention.c */
+    enum rcoll_lock lock;    /* that this rank holds on it, or has asked for */
+    int holder;              /* of the lock that this rank waits for, when that was last known */
+    int waiting_threads;     /* for its locks */
     enum rcoll_card_use card;
     size_t card_atomics; /* that are under way */
 

@@ -2,6 +2,7 @@
  * transports. */
 #include "tests/mpi/windows.h"
 
+#include "tests/support/heap.h"
 #include "tests/support/reports.h"
 
 #include <errno.h>
@@ -672,8 +673,8 @@ CASE(special_window_owner_takes_turns_with_its_queue)
     }
 }
 
-/* Three ranks with no progress thread hold each other up through these, in shared memory. The accesses are
- * sequentially consistent. */
+/* In shared memory, as the ranks must hold each other up with no call. Its atomics are sequentially
+ * consistent. */
 struct late_get {
     MPI_Win win;
     int pause_us, got;
@@ -726,6 +727,30 @@ CASE(special_window_flush_leaves_later_accesses)
     }
     MPI_Win_unlock_all(window.win);
     MPI_Win_free(&board);
+    close_window(&window);
+}
+
+/* Rank 1 keeps taking rank 0's accumulate lock, so what rank 2 sends from another host must wait there. */
+CASE(special_window_backlog_is_bounded)
+{
+    enum { COUNT = 14000, BY_NEIGHBOUR = 10000, BY_MESSAGE = 1000, MOST_HELD = 12 << 20 };
+    static int ones[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        ones[i] = 1;
+    struct window window = open_window(MPI_WIN_FLAVOR_ALLOCATE, sizeof ones);
+    size_t before = heap_bytes();
+    MPI_Request finished;
+    MPI_Win_lock_all(MPI_MODE_NOCHECK, window.win);
+    for (int i = 0; rank > 0 && i < (rank == 1 ? BY_NEIGHBOUR : BY_MESSAGE); i++)
+        MPI_Accumulate(ones, COUNT, MPI_INT, 0, 0, COUNT, MPI_INT, MPI_SUM, window.win);
+    MPI_Win_flush_all(window.win);
+    MPI_Ibarrier(WORLD, &finished);
+    for (int done = 0; !done; MPI_Test(&finished, &done, MPI_STATUS_IGNORE))
+        CHECK(heap_bytes() < before + MOST_HELD);
+    meet(&window);
+    for (int i = 0; rank == 0 && i < COUNT; i++)
+        CHECK_EQ(((int *)window.memory)[i], BY_NEIGHBOUR + BY_MESSAGE);
+    MPI_Win_unlock_all(window.win);
     close_window(&window);
 }
 

@@ -99,6 +99,13 @@ TEST(MpiWindows, AFlushDoesNotWaitForLaterAccessesOfOtherThreads)
         job_of(3, "tcp", "special_window_flush_leaves_later_accesses", {{"RCOLL_PROGRESS_THREAD", "0"}}))));
 }
 
+TEST(MpiWindows, ATargetHoldsLittleWhileItsAccumulateLockIsTaken)
+{
+    SKIP_WITHOUT_PRIVATE_NETWORK();
+    EXPECT_TRUE(succeeded(
+        run_job(job_of(3, "auto", "special_window_backlog_is_bounded", {{"RCOLL_PRETEND_HOSTS", "0,0,1"}}))));
+}
+
 TEST(MpiWindows, AStallNoticeNamesTheHolderOfALock)
 {
     SKIP_WITHOUT_PRIVATE_NETWORK();
