@@ -13,11 +13,17 @@ static RCOLL_OUT_OF_LINE void grow(struct rcoll_index *index)
     struct rcoll_list *buckets = malloc(GROWTH * old_count * sizeof *buckets);
     if (!buckets)
         return;
-    for (size_t i = 0; i < GROWTH * old_count; i++)
-        rcoll_list_init(&buckets[i]);
+    /* Each old bucket has GROWTH new ones to itself: those whose numbers end in the same bits. */
     for (size_t i = 0; i < old_count; i++)
-        RCOLL_EACH (entry, &index->buckets[i], struct rcoll_index_entry, link)
-            rcoll_list_append(&buckets[entry->hash & (GROWTH * old_count - 1)], &entry->link);
+        for (size_t part = 0; part < GROWTH; part++) {
+            size_t number = i + part * old_count;
+            rcoll_list_init(&buckets[number]);
+            RCOLL_EACH (entry, &index->buckets[i], struct rcoll_index_entry, link)
+                if ((entry->hash & (GROWTH * old_count - 1)) == number) {
+                    rcoll_list_remove(&entry->link);
+                    rcoll_list_append(&buckets[number], &entry->link);
+                }
+        }
     if (index->buckets != index->first_buckets)
         free(index->buckets);
     index->buckets = buckets;

@@ -13,9 +13,9 @@ static void *from_int(int number)
     return rcoll_mpi_object_numbered(number);
 }
 
-ENTRY(MPI_Comm_toint, MPI_Comm handle)
+ENTRY(MPI_Comm_toint, MPI_Comm comm)
 {
-    return to_int(handle);
+    return to_int(comm);
 }
 
 ENTRY_RETURNING(MPI_Comm, MPI_Comm_fromint, int number)
@@ -23,9 +23,9 @@ ENTRY_RETURNING(MPI_Comm, MPI_Comm_fromint, int number)
     return from_int(number);
 }
 
-ENTRY(MPI_Errhandler_toint, MPI_Errhandler handle)
+ENTRY(MPI_Errhandler_toint, MPI_Errhandler errhandler)
 {
-    return to_int(handle);
+    return to_int(errhandler);
 }
 
 ENTRY_RETURNING(MPI_Errhandler, MPI_Errhandler_fromint, int number)
@@ -33,9 +33,9 @@ ENTRY_RETURNING(MPI_Errhandler, MPI_Errhandler_fromint, int number)
     return from_int(number);
 }
 
-ENTRY(MPI_File_toint, MPI_File handle)
+ENTRY(MPI_File_toint, MPI_File file)
 {
-    return to_int(handle);
+    return to_int(file);
 }
 
 ENTRY_RETURNING(MPI_File, MPI_File_fromint, int number)
@@ -43,9 +43,9 @@ ENTRY_RETURNING(MPI_File, MPI_File_fromint, int number)
     return from_int(number);
 }
 
-ENTRY(MPI_Group_toint, MPI_Group handle)
+ENTRY(MPI_Group_toint, MPI_Group group)
 {
-    return to_int(handle);
+    return to_int(group);
 }
 
 ENTRY_RETURNING(MPI_Group, MPI_Group_fromint, int number)
@@ -53,9 +53,9 @@ ENTRY_RETURNING(MPI_Group, MPI_Group_fromint, int number)
     return from_int(number);
 }
 
-ENTRY(MPI_Info_toint, MPI_Info handle)
+ENTRY(MPI_Info_toint, MPI_Info info)
 {
-    return to_int(handle);
+    return to_int(info);
 }
 
 ENTRY_RETURNING(MPI_Info, MPI_Info_fromint, int number)
@@ -63,9 +63,9 @@ ENTRY_RETURNING(MPI_Info, MPI_Info_fromint, int number)
     return from_int(number);
 }
 
-ENTRY(MPI_Message_toint, MPI_Message handle)
+ENTRY(MPI_Message_toint, MPI_Message message)
 {
-    return to_int(handle);
+    return to_int(message);
 }
 
 ENTRY_RETURNING(MPI_Message, MPI_Message_fromint, int number)
@@ -73,9 +73,9 @@ ENTRY_RETURNING(MPI_Message, MPI_Message_fromint, int number)
     return from_int(number);
 }
 
-ENTRY(MPI_Op_toint, MPI_Op handle)
+ENTRY(MPI_Op_toint, MPI_Op op)
 {
-    return to_int(handle);
+    return to_int(op);
 }
 
 ENTRY_RETURNING(MPI_Op, MPI_Op_fromint, int number)
@@ -83,9 +83,9 @@ ENTRY_RETURNING(MPI_Op, MPI_Op_fromint, int number)
     return from_int(number);
 }
 
-ENTRY(MPI_Request_toint, MPI_Request handle)
+ENTRY(MPI_Request_toint, MPI_Request request)
 {
-    return to_int(handle);
+    return to_int(request);
 }
 
 ENTRY_RETURNING(MPI_Request, MPI_Request_fromint, int number)
@@ -93,9 +93,9 @@ ENTRY_RETURNING(MPI_Request, MPI_Request_fromint, int number)
     return from_int(number);
 }
 
-ENTRY(MPI_Session_toint, MPI_Session handle)
+ENTRY(MPI_Session_toint, MPI_Session session)
 {
-    return to_int(handle);
+    return to_int(session);
 }
 
 ENTRY_RETURNING(MPI_Session, MPI_Session_fromint, int number)
@@ -103,9 +103,9 @@ ENTRY_RETURNING(MPI_Session, MPI_Session_fromint, int number)
     return from_int(number);
 }
 
-ENTRY(MPI_Type_toint, MPI_Datatype handle)
+ENTRY(MPI_Type_toint, MPI_Datatype datatype)
 {
-    return to_int(handle);
+    return to_int(datatype);
 }
 
 ENTRY_RETURNING(MPI_Datatype, MPI_Type_fromint, int number)
@@ -113,9 +113,9 @@ ENTRY_RETURNING(MPI_Datatype, MPI_Type_fromint, int number)
     return from_int(number);
 }
 
-ENTRY(MPI_Win_toint, MPI_Win handle)
+ENTRY(MPI_Win_toint, MPI_Win win)
 {
-    return to_int(handle);
+    return to_int(win);
 }
 
 ENTRY_RETURNING(MPI_Win, MPI_Win_fromint, int number)

@@ -1,47 +1,47 @@
 #include "api/mpi/core/status.h"
 
-ENTRY(MPI_Status_get_source, const MPI_Status *status, int *value)
+ENTRY(MPI_Status_get_source, const MPI_Status *status, int *source)
 {
     if (!NOT_NULL(status))
         return RAISE(NO_COMM);
-    return CHECKED(NO_COMM, SET_OUTPUT(value, status->MPI_SOURCE));
+    return CHECKED(NO_COMM, SET_OUTPUT(source, status->MPI_SOURCE));
 }
 
-ENTRY(MPI_Status_set_source, MPI_Status *status, int value)
+ENTRY(MPI_Status_set_source, MPI_Status *status, int source)
 {
     if (!NOT_NULL(status))
         return RAISE(NO_COMM);
-    status->MPI_SOURCE = value;
+    status->MPI_SOURCE = source;
     return MPI_SUCCESS;
 }
 
-ENTRY(MPI_Status_get_tag, const MPI_Status *status, int *value)
+ENTRY(MPI_Status_get_tag, const MPI_Status *status, int *tag)
 {
     if (!NOT_NULL(status))
         return RAISE(NO_COMM);
-    return CHECKED(NO_COMM, SET_OUTPUT(value, status->MPI_TAG));
+    return CHECKED(NO_COMM, SET_OUTPUT(tag, status->MPI_TAG));
 }
 
-ENTRY(MPI_Status_set_tag, MPI_Status *status, int value)
+ENTRY(MPI_Status_set_tag, MPI_Status *status, int tag)
 {
     if (!NOT_NULL(status))
         return RAISE(NO_COMM);
-    status->MPI_TAG = value;
+    status->MPI_TAG = tag;
     return MPI_SUCCESS;
 }
 
-ENTRY(MPI_Status_get_error, const MPI_Status *status, int *value)
+ENTRY(MPI_Status_get_error, const MPI_Status *status, int *err)
 {
     if (!NOT_NULL(status))
         return RAISE(NO_COMM);
-    return CHECKED(NO_COMM, SET_OUTPUT(value, status->MPI_ERROR));
+    return CHECKED(NO_COMM, SET_OUTPUT(err, status->MPI_ERROR));
 }
 
-ENTRY(MPI_Status_set_error, MPI_Status *status, int value)
+ENTRY(MPI_Status_set_error, MPI_Status *status, int err)
 {
     if (!NOT_NULL(status))
         return RAISE(NO_COMM);
-    status->MPI_ERROR = value;
+    status->MPI_ERROR = err;
     return MPI_SUCCESS;
 }
 
