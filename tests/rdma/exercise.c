@@ -247,6 +247,16 @@ static void measure(const char *label)
     }
 }
 
+/* Keeps what rank 1 sends next out of the count that rank 0 has just taken. */
+static void release_rank_1(const char *unused)
+{
+    (void)unused;
+    if (rank == 0)
+        CHECK_OK(rcoll_send(NULL, 0, RCOLL_BYTE, 1, 0, RCOLL_WORLD));
+    if (rank == 1)
+        CHECK_OK(rcoll_recv(NULL, 0, RCOLL_BYTE, 0, 0, RCOLL_WORLD, NULL));
+}
+
 /* Keeps what the other ranks send as they finalize out of the last count. */
 static void barrier(const char *unused)
 {
@@ -378,6 +388,7 @@ int main(int argc, char **argv)
         STEP(registered_ring),
         STEP(sweep),
         STEP(flood),
+        STEP(release_rank_1),
         STEP(absent_sender),
         STEP(computing_sender),
         STEP(gather),

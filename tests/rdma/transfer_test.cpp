@@ -477,7 +477,7 @@ TEST(Receives, GoToThePeerThatTalks)
     constexpr long page = 4096;
     /* The ranks share one emulated CPU, so connections take long. */
     Outcome outcome =
-        run_job(in_one_guest(10, exercise("measure start flood 200 measure flood barrier -"),
+        run_job(in_one_guest(10, exercise("measure start release_rank_1 - flood 200 measure flood barrier -"),
                              with(with(counting, no_rnr_retries), {{"RCOLL_CONNECT_TIMEOUT", "200"}})));
     ASSERT_TRUE(succeeded(outcome));
     /* The port takes 3.5 MiB. Each of nine peers starts with 4 receives, and rank 1 rises to 32. The others
