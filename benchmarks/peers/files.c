@@ -15,6 +15,8 @@
  * writes `bytes` of doubles, which are converted open                 a file is opened, given a view and
  * closed checkpoint           the same, with a collective write of `bytes` and a sync
  */
+#include "cells.h"
+
 #include <mpi.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -173,11 +175,6 @@ static double batch(const struct pattern *p, int calls)
     return time * 1e6 / calls;
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void measure(const struct pattern *p, int bytes)
 {
     double times[BATCHES];
@@ -196,17 +193,8 @@ static void measure(const struct pattern *p, int bytes)
     MPI_Type_free(&cell.memory);
     if (p->shape != PIECE)
         MPI_Type_free(&cell.tile);
-    qsort(times, BATCHES, sizeof *times, ascending);
     if (rank == 0)
-        printf("%s %d %.3f\n", p->name, bytes, times[BATCHES / 2]);
-}
-
-static bool is_listed(const char *list, const char *name)
-{
-    char padded[256], wanted[64];
-    snprintf(padded, sizeof padded, ",%s,", list);
-    snprintf(wanted, sizeof wanted, ",%s,", name);
-    return strstr(padded, wanted) != NULL;
+        printf("%s %d %.3f\n", p->name, bytes, median(times, BATCHES));
 }
 
 int main(int argc, char **argv)

@@ -8,6 +8,8 @@
  * read before its owner has called. Several ways to copy are tried, and the fastest counts.
  *
  * Prints "operation bytes microseconds", measured as yardstick.c does. */
+#include "cells.h"
+
 #include <immintrin.h>
 #include <pthread.h>
 #include <sched.h>
@@ -83,11 +85,6 @@ static void exchange(int me, enum method method, size_t bytes)
     await_other(me);
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static double measure(int me, enum method method, size_t bytes)
 {
     double times[BATCHES];
@@ -105,8 +102,7 @@ static double measure(int me, enum method method, size_t bytes)
         times[b] = (ranks[0].spent > ranks[1].spent ? ranks[0].spent : ranks[1].spent) / (double)calls;
         barrier(me);
     }
-    qsort(times, BATCHES, sizeof *times, ascending);
-    return times[BATCHES / 2];
+    return median(times, BATCHES);
 }
 
 static char *huge_buffer(void)

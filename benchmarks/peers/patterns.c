@@ -17,6 +17,8 @@
  *   overlap   the time in an iallreduce and its wait, when a sleep of 20 ms lies between them
  *   backlog   `bytes` / 8 receives with distinct tags, matched in reverse
  */
+#include "cells.h"
+
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -236,11 +238,6 @@ static double batch(const struct pattern *p, int count, int calls, double *wall_
     return slowest[0] / calls;
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void measure(const struct pattern *p, int bytes)
 {
     int count = bytes / (int)sizeof(double);
@@ -252,17 +249,8 @@ static void measure(const struct pattern *p, int bytes)
     for (int b = 0; b < BATCHES; b++)
         times[b] = batch(p, count, calls, &wall_us);
     tear_down(p);
-    qsort(times, BATCHES, sizeof *times, ascending);
     if (rank == 0)
-        printf("%s %d %.3f\n", p->name, bytes, times[BATCHES / 2]);
-}
-
-static int is_listed(const char *list, const char *name)
-{
-    char padded[256], wanted[64];
-    snprintf(padded, sizeof padded, ",%s,", list);
-    snprintf(wanted, sizeof wanted, ",%s,", name);
-    return strstr(padded, wanted) != NULL;
+        printf("%s %d %.3f\n", p->name, bytes, median(times, BATCHES));
 }
 
 int main(int argc, char **argv)

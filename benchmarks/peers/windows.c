@@ -17,6 +17,8 @@
  *   counter         every rank fetches and adds to one long of rank 0, and flushes
  *   fence, pscw     a put to the next rank in an epoch of that kind
  */
+#include "cells.h"
+
 #include <mpi.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -189,12 +191,6 @@ static double time_batch(const struct operation *operation, int count, int calls
     return each;
 }
 
-static int by_value(const void *first, const void *second)
-{
-    double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
-
 static void measure(const struct operation *operation, int bytes, const char *suffix)
 {
     int count = bytes / (int)sizeof(double);
@@ -206,18 +202,9 @@ static void measure(const struct operation *operation, int bytes, const char *su
     double times[BATCHES];
     for (int batch = 0; batch < BATCHES; batch++)
         times[batch] = time_batch(operation, count, calls);
-    qsort(times, BATCHES, sizeof *times, by_value);
     if (rank == 0)
-        printf("%s%s %d %.4f\n", operation->name, suffix, bytes, times[BATCHES / 2]);
+        printf("%s%s %d %.4f\n", operation->name, suffix, bytes, median(times, BATCHES));
     MPI_Type_free(&column_type);
-}
-
-static bool is_listed(const char *list, const char *name)
-{
-    char all[256], one[32];
-    snprintf(all, sizeof all, ",%s,", list);
-    snprintf(one, sizeof one, ",%s,", name);
-    return strstr(all, one);
 }
 
 /* "windows" stands for every operation, unless some are named beside it. */

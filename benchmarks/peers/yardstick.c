@@ -8,6 +8,8 @@
  * Buffers start OFFSET bytes into a page. With 16, where malloc puts long ones, some runtimes slow
  * down fourfold. Sizes go up sixteenfold, or with `fine` by turns a half and a third, to show cliffs.
  */
+#include "cells.h"
+
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -111,11 +113,6 @@ static double batch(enum operation op, int count, int calls, double *wall_us)
     return slowest[0] / calls;
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void measure(enum operation op, size_t bytes)
 {
     int count = (int)(bytes / sizeof(float));
@@ -127,17 +124,8 @@ static void measure(enum operation op, size_t bytes)
     int calls = 2 + (int)((double)CELL_US / BATCHES / wall_us);
     for (int b = 0; b < BATCHES; b++)
         times[b] = batch(op, count, calls, &wall_us);
-    qsort(times, BATCHES, sizeof *times, ascending);
     if (rank == 0)
-        printf("%s %zu %.3f\n", names[op], op == BARRIER ? 0 : bytes, times[BATCHES / 2]);
-}
-
-static int is_listed(const char *list, const char *name)
-{
-    char padded[256], wanted[64];
-    snprintf(padded, sizeof padded, ",%s,", list);
-    snprintf(wanted, sizeof wanted, ",%s,", name);
-    return strcmp(list, "all") == 0 || strstr(padded, wanted) != NULL;
+        printf("%s %zu %.3f\n", names[op], op == BARRIER ? 0 : bytes, median(times, BATCHES));
 }
 
 static size_t next_size(size_t bytes, int fine)
@@ -163,7 +151,8 @@ int main(int argc, char **argv)
 
     MPI_Barrier(MPI_COMM_WORLD);
     for (int op = 0; op < OPERATIONS; op++) {
-        size_t longest = !is_listed(list, names[op]) ? 0 : op == BARRIER ? SHORTEST : max_bytes;
+        bool wanted = is_listed(list, "all") || is_listed(list, names[op]);
+        size_t longest = !wanted ? 0 : op == BARRIER ? SHORTEST : max_bytes;
         for (size_t bytes = SHORTEST; bytes <= longest; bytes = next_size(bytes, fine))
             measure(op, bytes);
     }
