@@ -15,11 +15,6 @@ static inline bool rcoll_ranges_overlap(struct rcoll_range a, struct rcoll_range
     return a.start < b.end && b.start < a.end;
 }
 
-static inline bool rcoll_range_contains(struct rcoll_range outer, struct rcoll_range inner)
-{
-    return outer.start <= inner.start && inner.end <= outer.end;
-}
-
 struct rcoll_mapping {
     struct rcoll_range range;
     bool private_anonymous;
