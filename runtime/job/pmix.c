@@ -294,7 +294,12 @@ static int client_open(struct rcoll_bootstrap_info *info)
     info->size = client.size;
     info->app = look_up_number(client.self.rank, PMIX_APPNUM, HERE_ONLY);
     find_program_number();
-    look_up_hostname(client.self.rank, ASK_SERVER, info->hostname, sizeof info->hostname);
+    /* Slurm gives its name for the host only to the first connection, and a process may connect again. */
+    static char host[sizeof info->hostname];
+    if (!*host)
+        look_up_hostname(client.self.rank, ASK_SERVER, host, sizeof host);
+    if (*host)
+        memcpy(info->hostname, host, sizeof host);
     return info->rank < info->size ? RCOLL_OK : pmix_failure("learn the job's size", PMIX_ERR_NOT_FOUND);
 }
 
