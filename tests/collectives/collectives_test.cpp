@@ -412,11 +412,13 @@ private:
 
 TEST_P(Namespaces, TcpFindsTheAddressThatWorks)
 {
-    Outcome outcome = run(across(tcp, "overlap,same_bits", {"events=200", "max=256K"}));
+    EXPECT_TRUE(succeeded(run(across(tcp, "overlap,same_bits", {"events=200", "max=256K"}))));
+    Outcome outcome = run(across(tcp, "sweep", {"collectives=bcast", "algorithms=multicast", "max=1K"}));
     EXPECT_TRUE(succeeded(outcome));
-    /* The scenarios try every algorithm. */
+    /* The sweep asks for multicast in every form. There is no other notice. */
     EXPECT_EQ(outcome.err,
-              "rcoll: bcast:multicast falls back to a binomial tree: rank 0 on east: it uses no RDMA\n");
+              "rcoll: bcast:multicast falls back to a binomial tree: rank 0 on east: it uses no RDMA\n"
+              "rcoll: bcast:multicast falls back to a binomial tree for calls that do not block\n");
 }
 
 TEST_P(Namespaces, AutoFallsBackToTcpWithOneNotice)

@@ -84,9 +84,11 @@ static void start_call(struct history *history, struct slot *slot, uint64_t stat
     if (!comm)
         return;
     struct test_case_spec spec = draw_spec(&state, comm, history->max_bytes);
-    size_t choice = draw_below(&state, 8);
-    for (size_t i = 0; i <= choice && (spec.algorithm = rcoll_algorithm(spec.collective, i));)
-        i++;
+    size_t algorithms = 0;
+    while (rcoll_algorithm(spec.collective, algorithms))
+        algorithms++;
+    /* The number after the last gives NULL, which leaves the choice to the tables. */
+    spec.algorithm = rcoll_algorithm(spec.collective, draw_below(&state, algorithms + 1));
     if (algorithm_reorders(spec.collective, spec.algorithm))
         spec.algorithm = NULL;
     CHECK_OK(rcoll_comm_set_algorithm(comm, spec.collective, spec.algorithm));

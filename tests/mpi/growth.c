@@ -37,6 +37,8 @@ static void check_chain_of_types(bool commit_each)
 
 CASE(a_long_chain_of_types_takes_linear_memory)
 {
+    /* With MALLOC_PERTURB_, a realloc beside the first chain's freed memory fills all of that again. */
+    mallopt(M_PERTURB, 0);
     check_chain_of_types(false);
     check_chain_of_types(true);
 }

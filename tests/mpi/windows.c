@@ -693,7 +693,7 @@ static void *get_late(void *subject)
 
 /* Rank 1 holds up a flush until another thread has started a get, which rank 2 does not answer until the
  * flush has returned. If the get came first after all, rank 2 gives up, and the pause is doubled. */
-CASE(special_window_flush_leaves_later_accesses)
+CASE(special_window_flush_leaves_later_accesses_of_threads)
 {
     struct window window = open_window(MPI_WIN_FLAVOR_ALLOCATE, sizeof(int));
     struct late_get *late;

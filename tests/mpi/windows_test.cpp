@@ -95,8 +95,8 @@ TEST(MpiWindows, TheOwnerOfALockTakesTurnsWithItsQueue)
 TEST(MpiWindows, AFlushDoesNotWaitForLaterAccessesOfOtherThreads)
 {
     SKIP_WITHOUT_PRIVATE_NETWORK();
-    EXPECT_TRUE(succeeded(run_job(
-        job_of(3, "tcp", "special_window_flush_leaves_later_accesses", {{"RCOLL_PROGRESS_THREAD", "0"}}))));
+    EXPECT_TRUE(succeeded(run_job(job_of(3, "tcp", "special_window_flush_leaves_later_accesses_of_threads",
+                                         {{"RCOLL_PROGRESS_THREAD", "0"}}))));
 }
 
 TEST(MpiWindows, ATargetHoldsLittleWhileItsAccumulateLockIsTaken)
