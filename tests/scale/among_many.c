@@ -34,6 +34,8 @@ static void print_count(const char *name, long count)
 static int after_joining(void)
 {
     must(rcoll_job_publish((struct rcoll_blob){0}, NULL));
+    /* PMIx's thread frees its copy of an answer after handing it over. It has by the end of another fence. */
+    must(rcoll_job_publish((struct rcoll_blob){0}, NULL));
     print_count("heap", (long)heap_bytes());
     return RCOLL_OK;
 }
