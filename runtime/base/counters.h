@@ -18,6 +18,7 @@
     X(multicast_bytes_repaired, "Bytes that multicast missed, and that came in messages.")   \
     X(rdma_connections, "RDMA connections that were made.")                                  \
     X(rdma_crossed_requests, "Requests to connect that crossed one from this rank.")         \
+    X(rdma_rails_lost, "RDMA connections that failed, and whose traffic moved to another.")  \
     X(rdma_work_requests, "Work requests that were posted to send queues.")                  \
     X(rdma_inline_sends, "RDMA sends whose data was inline in the work request.")            \
     X(rdma_header_bytes, "Bytes of headers in RDMA sends.")                                  \

@@ -276,7 +276,7 @@ void rcoll_fragment_post(struct rma_fragment *fragment, enum rcoll_rma_kind kind
         fragment->rma.outgoing.done = atomic_done;
     fragment->rma.kind = kind;
     fragment->rma.address = target->address + offset;
-    fragment->rma.key = target->key.key.value;
+    fragment->rma.key = &target->key.key;
     rcoll_peer_transport(target->peer)->rma(target->peer, &fragment->rma);
 }
 

@@ -98,6 +98,7 @@ struct rcoll_rts {
 /* What lets one peer read and write a region. */
 struct rcoll_key {
     uint32_t value;
+    uint8_t rail;    /* on which the value is good */
     bool can_notify; /* its writes may carry a notification */
     uint8_t
         card; /* 0 if it has no atomics; those through keys with the same card are atomic with each other */
@@ -118,7 +119,7 @@ enum rcoll_rma_kind {
 struct rcoll_rma {
     struct rcoll_outgoing outgoing;
     enum rcoll_rma_kind kind;
-    uint32_t key;
+    struct rcoll_key *key; /* the transport replaces it, if its rail has been lost */
     uint64_t address;
     uint64_t operand, compared;
     uint16_t notification; /* unless 0, the peer hears it once this write and all before it have landed */

@@ -60,19 +60,24 @@ static void await_file(const char *path)
 
 /* ---- Moving data ---- */
 
-static void pass_round(size_t bytes, bool registered_input, bool registered_output)
+static void pass_by(int step, size_t bytes, bool registered_input, bool registered_output)
 {
-    int before = (rank + ranks - 1) % ranks;
+    int before = (rank + ranks - step) % ranks;
     uint8_t *input = allocate(bytes, registered_input);
     uint8_t *output = allocate(bytes, registered_output);
     fill(input, bytes, rank + bytes);
     output[bytes] = 0xa5;
-    CHECK_OK(rcoll_sendrecv(input, bytes, (rank + 1) % ranks, 0, output, bytes, before, 0, RCOLL_BYTE,
+    CHECK_OK(rcoll_sendrecv(input, bytes, (rank + step) % ranks, 0, output, bytes, before, 0, RCOLL_BYTE,
                             RCOLL_WORLD, NULL));
     verify(output, bytes, before + bytes);
     CHECK_EQ(output[bytes], 0xa5);
     release(input, registered_input);
     release(output, registered_output);
+}
+
+static void pass_round(size_t bytes, bool registered_input, bool registered_output)
+{
+    pass_by(1, bytes, registered_input, registered_output);
 }
 
 static void sum(size_t bytes, bool registered)
@@ -100,6 +105,18 @@ static void ring(const char *bytes)
 static void registered_ring(const char *bytes)
 {
     pass_round(number(bytes), true, true);
+}
+
+/* Every rank sends to every other. Rank 0 prints how many connections all had to make for that. */
+static void greet_all(const char *bytes)
+{
+    uint64_t made = -counter("rdma_connections");
+    for (int step = 1; step < ranks; step++)
+        pass_by(step, number(bytes), false, false);
+    made += counter("rdma_connections");
+    CHECK_OK(rcoll_allreduce(RCOLL_IN_PLACE, &made, 1, RCOLL_UINT64, RCOLL_SUM, RCOLL_WORLD));
+    if (rank == 0)
+        printf("new connections: %llu\n", (unsigned long long)made);
 }
 
 /* Lengths on both sides of the inline, slot, eager and chunk limits, and then every kind of memory. */
@@ -308,6 +325,14 @@ static void hold(const char *path)
     CHECK_OK(rcoll_barrier(RCOLL_WORLD));
 }
 
+/* The same for every rank, with no barrier that would connect them. */
+static void stay_away(const char *path)
+{
+    puts("away");
+    fflush(stdout);
+    await_file(path);
+}
+
 /* Rank 0 only receives, while rank 1 computes for so many seconds before it sends. */
 static void late_send(const char *seconds)
 {
@@ -386,6 +411,7 @@ int main(int argc, char **argv)
         STEP(short_allreduces),
         STEP(ring),
         STEP(registered_ring),
+        STEP(greet_all),
         STEP(sweep),
         STEP(flood),
         STEP(release_rank_1),
@@ -396,6 +422,7 @@ int main(int argc, char **argv)
         STEP(barrier),
         STEP(expect_path),
         STEP(hold),
+        STEP(stay_away),
         STEP(late_send),
         STEP(print_loss),
         STEP(killed_peer),

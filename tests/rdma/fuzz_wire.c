@@ -23,6 +23,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
         require(header->kind != RDMA_EAGER ||
                 (message.bytes <= header->value && header->value <= RDMA_MAX_EAGER));
         require(header->kind != RDMA_RTS || rdma_key_count(rcoll_rdma_rts_in(&message)) <= RDMA_MAX_RAILS);
+        if (header->kind == RDMA_RELAY) {
+            struct rdma_request request;
+            memcpy(&request, message.data, sizeof request);
+            require(request.offset + (message.bytes - sizeof request) <= request.bytes);
+        }
         for (size_t at = 0; header->kind == RDMA_CTS && at < message.bytes; at += sizeof(struct rdma_cts)) {
             struct rdma_cts cts = rdma_cts_at(&message, at);
             require(cts.rail < RDMA_MAX_RAILS && cts.address + cts.bytes >= cts.address);

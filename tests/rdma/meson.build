@@ -6,6 +6,7 @@ test('rdma-gids', in_guests, args: ['--', unit_test, '--gtest_filter=GidsInAGues
   timeout: guest_timeout)
 
 executable('exercise', 'exercise.c', dependencies: [rcoll_dep, rank_support_dep])
+executable('load', 'load.c', dependencies: [rcoll_dep, rank_support_dep])
 executable('stranger', 'stranger.c', dependencies: [rcoll_internal_dep, rank_support_dep])
 
 if can_fuzz
@@ -27,3 +28,7 @@ two_guests = ['--hosts', '2', '--rails', '2', '--', guest_test]
 test('rdma-data-path', in_guests, args: two_guests + ['--gtest_filter=' + data_path],
   suite: ['rdma', 'sanitize'], timeout: guest_timeout)
 test('rdma', in_guests, args: two_guests + ['--gtest_filter=-' + data_path], suite: 'rdma', timeout: guest_timeout)
+
+failover_test = executable('failover_test', 'failover_test.cpp', dependencies: test_support_dep)
+test('rdma-failover', in_guests, args: ['--hosts', '2', '--rails', '3', '--', failover_test], suite: 'rdma',
+  timeout: guest_timeout)

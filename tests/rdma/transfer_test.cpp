@@ -323,8 +323,10 @@ TEST(Rails, TwoShareALongTransferEvenly)
     }
 }
 
-TEST(Rails, TheOneThatBreaksIsBlamedAtBothEnds)
+TEST(Rails, OnIwarpTheOneThatBreaksIsBlamedAtBothEnds)
 {
+    if (!is_iwarp())
+        GTEST_SKIP() << "needs iWARP: on other fabrics, traffic moves to the rail that is left";
     SKIP_UNLESS_CI_RUN();
     const support::Scratch scratch;
     /* Rank 1 is too patient to notice for itself, and sees only that rank 0 closes the sound rail. */
@@ -454,6 +456,16 @@ TEST_F(Work, IsTheLeastThatEachLengthNeeds)
     EXPECT_GE(counted(outcome_, "long rdma_reads"), 8);
     expect("long rdma_bytes_copied", 0, history_bytes);
     expect("long rdma_registrations", 1);
+}
+
+TEST_F(Work, IsNoMoreWithARailToSpare)
+{
+    SKIP_UNLESS_CI_RUN();
+    ASSERT_NO_FATAL_FAILURE(run("short_allreduces 320 measure short", {{"RCOLL_SILENCE_TIMEOUT", "3600"}}));
+    expect("start rdma_connections", 2);
+    expect("short rdma_work_requests", 320, 1);
+    expect("short rdma_inline_sends", 320, 1);
+    expect("short rdma_header_bytes", 320L * (32 - 8), 40);
 }
 
 TEST_F(Work, OfStagingComesInPiecesThatOverlapTheWire)

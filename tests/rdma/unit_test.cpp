@@ -488,6 +488,73 @@ TEST_F(Peer, MayNotClearMoreThanTheRtsAnnounced)
     EXPECT_EQ(sends(cts(0, 1)), "too many CTSs");
 }
 
+/* The same peer, whose rail 0 is lost. Its port has 100 bytes that peers may write. */
+class LostRail : public Peer
+{
+protected:
+    void SetUp() override
+    {
+        Peer::SetUp();
+        rcoll_list_init(&rcoll_rdma.regions);
+        staging_.addr = memory_.data() + 10;
+        staging_.length = 100;
+        staging_.rkey = 7;
+        port_.queues.recv_mr = &staging_;
+        port_.queues.flush_mr = &flush_page_;
+        ep_.port = &port_;
+        ep_.slots[0] = {reinterpret_cast<uintptr_t>(data_.data()), static_cast<uint32_t>(data_.size()), 0};
+        ep_.lost = ep_.failover.told = true;
+    }
+
+    std::string relays(rdma_verb verb, ptrdiff_t at, uint32_t key, uint32_t bytes, const std::string &data)
+    {
+        const uint64_t address = reinterpret_cast<uintptr_t>(staging_.addr) + at;
+        ep_.failover.owes_answer = false;
+        return sends(
+            message(RDMA_RELAY, 0,
+                    bytes_of(rdma_request{address, key, bytes, 0, 0, static_cast<uint8_t>(verb), 0}) + data));
+    }
+
+    std::string memory_ = std::string(120, '.');
+    ibv_mr staging_{}, flush_page_{};
+    rdma_port port_{};
+};
+
+TEST_F(LostRail, GivesNoMoreAccessThanItsDeviceWould)
+{
+    const std::string refused = "a relayed access outside registered memory";
+    EXPECT_EQ(relays(RDMA_DO_WRITE, 98, 7, 2, "ab"), "accepted");
+    EXPECT_EQ(relays(RDMA_DO_WRITE, 99, 7, 2, "cd"), refused);
+    EXPECT_EQ(relays(RDMA_DO_WRITE, -1, 7, 2, "cd"), refused);
+    EXPECT_EQ(relays(RDMA_DO_WRITE, 0, 8, 2, "cd"), refused);
+    EXPECT_EQ(relays(RDMA_DO_READ, 0, 7, 2, ""), refused);
+    EXPECT_EQ(memory_, std::string(108, '.') + "ab" + std::string(10, '.'));
+}
+
+TEST_F(LostRail, TakesNoMalformedOrUnexpectedMessage)
+{
+    EXPECT_EQ(relays(RDMA_DO_WRITE, 0, 7, 2, "abc"), "a malformed relayed request");
+    EXPECT_EQ(relays(RDMA_DO_READ, 0, 7, 2, "ab"), "a malformed relayed request");
+    EXPECT_EQ(relays(RDMA_DO_SEND, 0, 0, 1001, std::string(RDMA_RELAY_PIECE, 'a')),
+              "a relayed message that is too long");
+    EXPECT_EQ(relays(RDMA_DO_SEND, 0, 0, 8, message(RDMA_FIN, 1)), "a FIN that matches no RTS");
+    EXPECT_EQ(relays(RDMA_DO_RENEW_KEY, 0, 9, 8, ""), "a request to renew a key that it was not given");
+    EXPECT_EQ(sends(message(RDMA_RELAY, 0, "a")), "half a relayed request");
+    EXPECT_EQ(sends(message(RDMA_RELAYED, 0)), "an answer that matches no relayed request");
+    EXPECT_EQ(sends(message(RDMA_RELAYED, 1)), "news of a rail that is not connected");
+    EXPECT_EQ(sends(message(RDMA_RELAYED, RDMA_MAX_RAILS)), "news of a rail that is not connected");
+    EXPECT_EQ(sends(message(RDMA_RAIL_LOST, 0)), "a report of a lost rail of the wrong length");
+}
+
+/* Going on would lose a message, or take one that was never sent for delivered. */
+TEST_F(LostRail, FailsThePeerIfItsCountCannotBeRight)
+{
+    ep_.sent = 5;
+    for (uint32_t received : {4, 6})
+        EXPECT_THAT(sends(message(RDMA_RAIL_LOST, 0, bytes_of(rdma_loss{received, 0, {}}))),
+                    HasSubstr("disagrees with what its device acknowledged"));
+}
+
 TEST(Hello, MustSuitTheRankAndVersion)
 {
     struct rcoll_job job = {};

@@ -10,6 +10,9 @@
  * all its receives, a connection has the 256 KiB in flight that fill a link of 200 Gb/s. */
 enum { FULL_SLOT = (8 << 10) + RDMA_SLOT_OVERHEAD };
 
+/* Enough for an eager message of 8 bytes, or for the news of a lost rail. */
+enum { SHORT_INLINE = 48 };
+
 /* mlx5's entries. A send has room for the largest operation's fields before its inline data. */
 enum { SEND_FIELDS = 196, SEND_UNIT = 64, RECEIVE_ENTRY = 16, COMPLETION_ENTRY = 64 };
 
@@ -33,9 +36,12 @@ static const struct rdma_port_sizes port_sizes[] = {
 static const struct rdma_endpoint_sizes endpoint_sizes[] = {
     {.slot_bytes = FULL_SLOT, .most_receives = RDMA_MAX_RECEIVES, .send_depth = 64, .inline_bytes = SIZE_MAX},
     {.slot_bytes = FULL_SLOT, .most_receives = RDMA_MAX_RECEIVES, .send_depth = 16, .inline_bytes = SIZE_MAX},
-    {.slot_bytes = 4 << 10, .most_receives = RDMA_MAX_RECEIVES, .send_depth = 16, .inline_bytes = 48},
-    {.slot_bytes = 2 << 10, .most_receives = 16, .send_depth = 8, .inline_bytes = 48},
-    {.slot_bytes = RDMA_MIN_SLOT, .most_receives = 8, .send_depth = 8, .inline_bytes = 48},
+    {.slot_bytes = 4 << 10,
+     .most_receives = RDMA_MAX_RECEIVES,
+     .send_depth = 16,
+     .inline_bytes = SHORT_INLINE},
+    {.slot_bytes = 2 << 10, .most_receives = 16, .send_depth = 8, .inline_bytes = SHORT_INLINE},
+    {.slot_bytes = RDMA_MIN_SLOT, .most_receives = 8, .send_depth = 8, .inline_bytes = SHORT_INLINE},
 };
 
 static size_t whole_pages(size_t bytes)
@@ -79,8 +85,10 @@ struct rdma_endpoint_sizes rcoll_rdma_fit_endpoint(const struct rdma_endpoint_li
     for (size_t row = 0; row < RCOLL_LENGTH(endpoint_sizes); row++) {
         sizes = endpoint_sizes[row];
         sizes.inline_bytes = rcoll_min(sizes.inline_bytes, limits->inline_bytes);
-        if (!limits->carries_messages)
+        if (!limits->carries_messages) {
             sizes.slot_bytes = RDMA_MIN_SLOT;
+            sizes.inline_bytes = rcoll_min(sizes.inline_bytes, SHORT_INLINE);
+        }
         sizes.receives = sizes.most_receives;
         if (!limits->few_peers || rcoll_rdma_endpoint_cost(&sizes) > limits->bytes)
             sizes.receives = RDMA_MIN_RECEIVES;

@@ -27,7 +27,7 @@ struct rdma_endpoint_limits {
     size_t bytes;
     size_t queue_entries; /* the device's */
     size_t inline_bytes;
-    bool carries_messages; /* an extra rail does not, so it needs only the shortest slots */
+    bool carries_messages; /* an extra rail does so only after a failure, and gets the shortest slots */
     bool few_peers;        /* so few that each can have all its receives from the start */
 };
 

@@ -12,15 +12,10 @@ static struct rdma_endpoint *find_endpoint(const struct rdma_port *port, uint32_
     return ep;
 }
 
-static bool may_deliver(const struct rdma_endpoint *ep)
-{
-    return ep->peer->failure != RDMA_ABORTED && rcoll_rdma.phase != RDMA_CLOSING;
-}
-
 /* Releases the send descriptors up to a completed work request, with the unsignalled ones before it.
  * Soft-iWARP completes a send before the reads that were posted earlier, so only its own completion ends a
  * read. */
-static void retire(struct rdma_endpoint *ep, uint32_t through)
+void rcoll_rdma_retire(struct rdma_endpoint *ep, uint32_t through)
 {
     rdma_send_desc_at(ep, through - 1)->reading = false;
     if (!rdma_has_reached(ep->completed, through))
@@ -33,7 +28,7 @@ static void retire(struct rdma_endpoint *ep, uint32_t through)
         }
         if (desc.outgoing)
             rcoll_rdma_release_outgoing(desc.outgoing);
-        if (desc.target && may_deliver(ep))
+        if (desc.target && rdma_may_deliver(ep))
             rcoll_rdma_target_filled(ep->peer, desc.target);
     }
 }
@@ -56,10 +51,6 @@ static const char *handle_message(struct rdma_endpoint *ep, const struct ibv_wc 
         return "more credits than it can have receives";
     rcoll_counters.rdma_connections += !ep->confirmed;
     ep->confirmed = true;
-    if (header->kind == RDMA_CREDIT)
-        rcoll_rdma_learn_rails(ep->peer, header->value);
-    if (header->kind == RDMA_CREDIT || !may_deliver(ep))
-        return NULL;
     return rcoll_rdma_deliver(ep, message);
 }
 
@@ -67,6 +58,7 @@ static void receive(struct rdma_endpoint *ep, const struct ibv_wc *completion)
 {
     size_t slot = (uint32_t)completion->wr_id;
     struct rdma_message message = {0};
+    ep->received++;
     const char *fault =
         handle_message(ep, completion, (const char *)(uintptr_t)ep->slots[slot].addr, &message);
     if (fault)
@@ -84,6 +76,7 @@ static void complete(struct rdma_port *port, const struct ibv_wc *completion)
     if (!ep || completion->wr_id / RDMA_SERIAL_UNIT != ep->serial / RDMA_SERIAL_UNIT)
         return;
     if (completion->status == IBV_WC_WR_FLUSH_ERR) {
+        ep->flushed |= (completion->wr_id & RDMA_RECEIVE_BIT) != 0;
         /* An attempt to connect that fails has its receives flushed. That is no failure of the peer, and the
          * connection manager's event deals with it. */
         if (ep->confirmed)
@@ -99,7 +92,7 @@ static void complete(struct rdma_port *port, const struct ibv_wc *completion)
     if (completion->wr_id & RDMA_RECEIVE_BIT)
         receive(ep, completion);
     else
-        retire(ep, (uint32_t)completion->wr_id);
+        rcoll_rdma_retire(ep, (uint32_t)completion->wr_id);
     rcoll_rdma_post_queued(ep->peer);
 }
 

@@ -11,7 +11,8 @@
  *
  * After init the peer may compute for hours before it answers. So a connector started on demand waits for as
  * long as the connection manager does: the peer's kernel keeps a request alive, and a request to a dead host
- * expires. */
+ * expires. That takes minutes, so in its first pass it passes over a silent route if a later one is as good.
+ */
 #include "runtime/base/clock.h"
 #include "runtime/base/counters.h"
 #include "runtime/base/error.h"
@@ -47,6 +48,7 @@ struct rdma_connector {
     bool transient;       /* the current attempt has failed in a way that load explains */
     bool worth_repeating; /* some attempt of this pass has */
     bool second_try;      /* the current route is having its second try */
+    bool passed_over;     /* on demand, a route has been given up although the peer may only be computing */
     bool finished;
     bool explained; /* an attempt has filled in `reason` */
     int rails;
@@ -163,20 +165,40 @@ static void time_out(struct rdma_connector *connector, int64_t now)
     else
         rcoll_fail(RCOLL_ERR_PEER, "no answer within RCOLL_CONNECT_TIMEOUT; " CHECK_NETWORK);
     connector->transient = true;
+    connector->passed_over = rcoll_rdma.phase != RDMA_CONNECTING;
     give_up_attempt(connector, now < connector->wake_at);
+}
+
+/* Whether a route that has yet to be tried could stand in for the current one. */
+static bool has_equal_route(const struct rdma_connector *connector)
+{
+    const struct rdma_address_pair *current = &connector->routes[connector->next_route - 1];
+    for (size_t later = connector->next_route; later < connector->route_count; later++)
+        if (rcoll_rdma_adds_rail(&current, 1, &connector->routes[later]))
+            return true;
+    return false;
+}
+
+static bool is_overdue(const struct rdma_connector *connector, int64_t now)
+{
+    if (rcoll_rdma.phase == RDMA_CONNECTING)
+        return now >= connector->wake_at || now >= connector->deadline;
+    return now >= connector->wake_at && connector->rails == 0 && connector->pass == 0 &&
+           has_equal_route(connector);
 }
 
 static void advance(struct rdma_connector *connector)
 {
     int64_t now = rcoll_running_time();
     bool in_init = rcoll_rdma.phase == RDMA_CONNECTING;
-    if (connector->ep && in_init && (now >= connector->wake_at || now >= connector->deadline))
+    if (connector->ep && is_overdue(connector, now))
         time_out(connector, now);
     while (!connector->ep && !connector->finished && now >= connector->wake_at) {
         bool tried_all = connector->next_route == connector->route_count;
         bool last_pass =
             connector->rails > 0 || (connector->pass + 1 >= MIN_PASSES && !connector->worth_repeating);
-        bool late = now >= connector->deadline && (in_init || tried_all);
+        bool owes_pass = connector->passed_over && connector->pass == 0;
+        bool late = now >= connector->deadline && (in_init || (tried_all && !owes_pass));
         if (late || connector->rails >= rcoll_rdma_affordable_rails() || (tried_all && last_pass)) {
             connector->finished = true;
         } else if (tried_all) {
@@ -233,6 +255,9 @@ static int on_established(struct rdma_connector *connector, const struct rdma_cm
     connector->ep = NULL;
     connector->wake_at = 0;
     connector->second_try = false;
+    /* A route that was passed over can still become a further rail. */
+    if (connector->passed_over && connector->rails == 1)
+        connector->next_route = 0;
     if (rcoll_rdma.phase == RDMA_RUNNING)
         rcoll_rdma_post_queued(connector->peer);
     return RCOLL_OK;

@@ -19,6 +19,7 @@ struct rdma_endpoint *rcoll_rdma_endpoint_create(struct rdma_peer *peer, int rai
         return NULL;
     *ep = (struct rdma_endpoint){.id = id, .port = port, .peer = peer, .rail = rail, .heard = true};
     ep->serial = rcoll_rdma.last_serial += RDMA_SERIAL_UNIT;
+    rcoll_list_init(&ep->failover.link);
     id->context = ep;
     peer->endpoints[rail] = ep;
     return ep;
@@ -116,7 +117,10 @@ int rcoll_rdma_endpoint_create_qp(struct rdma_endpoint *ep)
     ep->sizes = rcoll_rdma_fit_endpoint(&limits);
     size_t cost = rcoll_rdma_endpoint_cost(&ep->sizes);
     ep->send_descs = calloc(ep->sizes.send_depth, sizeof *ep->send_descs);
-    if (!ep->send_descs)
+    bool needs_log = rcoll_rdma_may_fail_over(ep->port);
+    if (needs_log)
+        ep->log = malloc(ep->sizes.send_depth * rdma_log_stride(ep));
+    if (!ep->send_descs || (needs_log && !ep->log))
         return rcoll_fail(RCOLL_ERR_MEMORY, "no memory for a connection");
     bool created = create_queues(ep);
     if (!created && rcoll_cache_drop_idle())
@@ -137,19 +141,21 @@ int rcoll_rdma_endpoint_create_qp(struct rdma_endpoint *ep)
     return RCOLL_OK;
 }
 
-static void destroy_queue_pair(struct rdma_endpoint *ep)
+/* Once the queue pair is gone, neither the device nor the peer can touch memory through it. */
+void rcoll_rdma_endpoint_destroy_qp(struct rdma_endpoint *ep)
 {
     rcoll_rdma_port_remove(ep);
     rcoll_rdma.account.queue_bytes -= rcoll_rdma_queue_cost(&ep->sizes);
-    rdma_disconnect(ep->id);
     rdma_destroy_qp(ep->id);
 }
 
-/* Once the queue pair is gone, neither the device nor the peer can touch memory through it. */
 void rcoll_rdma_endpoint_destroy(struct rdma_endpoint *ep)
 {
-    if (ep->id->qp)
-        destroy_queue_pair(ep);
+    if (ep->id->qp) {
+        rdma_disconnect(ep->id);
+        rcoll_rdma_endpoint_destroy_qp(ep);
+    }
+    rcoll_list_remove(&ep->failover.link);
     if (ep->completions)
         ep->completions->unclaimed += rdma_completion_entries(&ep->sizes);
     for (size_t i = 0; i < ep->slot_mr_count; i++) {
@@ -162,6 +168,7 @@ void rcoll_rdma_endpoint_destroy(struct rdma_endpoint *ep)
     ep->peer->endpoints[ep->rail] = NULL;
     if (ep->rail <= ep->peer->top_rail)
         ep->peer->top_rail = ep->rail > 0 ? ep->rail - 1 : 0;
+    free(ep->log);
     free(ep->send_descs);
     free(ep);
 }

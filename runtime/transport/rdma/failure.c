@@ -1,8 +1,9 @@
 /* Detects that a peer is lost, and distinguishes a process that ended from a path that broke.
  *
- * The first sign of failure stops all posting to the peer, and puts it on rcoll_rdma.failing. The loss is
- * reported from a poll, after everything that did arrive has been delivered. The queue pairs are destroyed
- * before any request fails, so the peer cannot write into a buffer that has been given back. */
+ * A rail that fails while another is left goes to failover.c. Otherwise the first sign of failure stops all
+ * posting to the peer, and puts it on rcoll_rdma.failing. The loss is reported from a poll, after everything
+ * that did arrive has been delivered. The queue pairs are destroyed before any request fails, so the peer
+ * cannot write into a buffer that has been given back. */
 #include "runtime/base/clock.h"
 #include "runtime/base/settings.h"
 #include "runtime/memory/cache.h"
@@ -33,6 +34,10 @@ void rcoll_rdma_fail_endpoint(struct rdma_endpoint *ep, enum rdma_failure failur
 {
     if (rdma_rail_is_unconfirmed(ep) || failure <= ep->peer->failure)
         return;
+    /* A rail is also closed when its device is removed, but in finalize the others are sure to follow. */
+    bool is_final = failure == RDMA_ABORTED || (ep->disconnected && rcoll_rdma.finalizing);
+    if (!is_final && rcoll_rdma_lose_rail(ep))
+        return;
     ep->peer->failed_rail = ep->rail;
     char reason[sizeof ep->peer->reason];
     va_list arguments;
@@ -46,10 +51,9 @@ void rcoll_rdma_path_failed(struct rdma_endpoint *ep, const char *symptom)
 {
     const struct rdma_port *port = ep->port;
     const char *host = rcoll_hostname(rcoll_job.rank);
-    struct ibv_port_attr state;
-    if (ep->disconnected)
+    if (ep->disconnected || ep->lost)
         return;
-    if (ibv_query_port(port->verbs, port->number, &state) != 0 || state.state != IBV_PORT_ACTIVE)
+    if (rcoll_rdma_port_is_down(port))
         rcoll_rdma_fail_endpoint(ep, RDMA_PATH_FAILED,
                                  "cannot be reached: port %s on %s is down; check its cable and 'rdma link'",
                                  port->name, host);
@@ -66,11 +70,11 @@ void rcoll_rdma_on_disconnected(struct rdma_endpoint *ep)
 {
     struct rdma_peer *peer = ep->peer;
     const struct rdma_endpoint *silent = NULL;
-    if (rdma_rail_is_unconfirmed(ep))
+    if (rdma_rail_is_unconfirmed(ep) || ep->lost)
         return;
     ep->disconnected = true;
     EACH_ENDPOINT (other, peer)
-        if (!other->disconnected && !rdma_rail_is_unconfirmed(other))
+        if (!other->disconnected && !other->lost && !rdma_rail_is_unconfirmed(other))
             silent = other;
     /* This explains any error on the same rail. */
     if (peer->failure && peer->failure <= RDMA_PATH_FAILED && peer->failed_rail == ep->rail)
@@ -83,8 +87,7 @@ void rcoll_rdma_on_disconnected(struct rdma_endpoint *ep)
             silent->port->name, rcoll_hostname(rcoll_job.rank), ep->port->name);
     else
         rcoll_rdma_fail_endpoint(ep, RDMA_DISCONNECTED,
-                                 "has ended: its host closed the RDMA connection to %s",
-                                 peer->endpoints[0]->port->name);
+                                 "has ended: its host closed the RDMA connection to %s", ep->port->name);
 }
 
 void rcoll_rdma_disconnect(int rank, const char *reason)
@@ -168,8 +171,9 @@ static void report_loss(struct rdma_peer *peer)
 bool rcoll_rdma_report_losses(void)
 {
     rcoll_rdma_read_events();
-    bool happened = drain();
     int64_t now = rcoll_running_time();
+    bool happened = drain();
+    happened |= rcoll_rdma_stop_lost_rails(now);
     RCOLL_EACH (peer, &rcoll_rdma.failing, struct rdma_peer, failing)
         if (now >= peer->report_at) {
             report_loss(peer);
@@ -204,7 +208,7 @@ static bool may_probe(const struct rdma_endpoint *ep)
            (ep->rail == 0 && ep->port->fabric != RDMA_IWARP && !rcoll_paths_defer(ep->peer->rank));
 }
 
-void rcoll_rdma_tick(void)
+void rcoll_rdma_check_paths(void)
 {
     /* Read the time first. If this process were stopped after polling, a later time would look like silence.
      */
@@ -214,5 +218,13 @@ void rcoll_rdma_tick(void)
         EACH_ENDPOINT_OF_PORT (ep, port)
             if (!ep->peer->failure && may_probe(ep))
                 check_silence(ep, now);
+}
+
+void rcoll_rdma_tick(void)
+{
+    rcoll_rdma_check_paths();
+    EACH_PORT (port)
+        if (port->has_notice_claim && rcoll_running_time() >= port->silent_until)
+            rcoll_rdma_release_notice(port);
     rcoll_cache_sweep();
 }

@@ -186,9 +186,7 @@ static void answer_request(struct rdma_cm_event *event)
  */
 static bool is_closed_by_own_port(const struct rdma_endpoint *ep)
 {
-    struct ibv_port_attr state;
-    return ep->port->fabric == RDMA_IWARP && ibv_query_port(ep->port->verbs, ep->port->number, &state) == 0 &&
-           state.state != IBV_PORT_ACTIVE;
+    return ep->port->fabric == RDMA_IWARP && rcoll_rdma_port_is_down(ep->port);
 }
 
 static void on_endpoint_event(struct rdma_endpoint *ep, enum rdma_cm_event_type type)

@@ -8,10 +8,12 @@
 #include <errno.h>
 #include <stdlib.h>
 
-static struct rdma_pool make_pool(char *memory, size_t count, size_t stride)
+enum { RELAY_SLOTS = 3 }; /* they fit in the smallest page, behind the byte that peers read */
+
+static struct rdma_pool make_pool(const struct ibv_mr *mr, size_t offset, size_t count, size_t stride)
 {
     assert(count >= 1 && count <= 64);
-    return (struct rdma_pool){memory, stride, UINT64_MAX >> (64 - count)};
+    return (struct rdma_pool){(char *)mr->addr + offset, stride, UINT64_MAX >> (64 - count), mr->lkey};
 }
 
 /* Returns false with errno set. */
@@ -32,10 +34,10 @@ static bool create_pools(struct rdma_port *port)
         rcoll_rdma_map(port, 1, (RDMA_READABLE | RDMA_WRITABLE) & ~(unsigned)IBV_ACCESS_RELAXED_ORDERING);
     if (!queues->flush_mr)
         return false;
-    char *sending = queues->send_mr->addr;
-    queues->recv_chunks = make_pool(queues->recv_mr->addr, sizes->recv_chunks, sizes->chunk_bytes);
-    queues->send_chunks = make_pool(sending, sizes->send_chunks, sizes->chunk_bytes);
-    queues->send_slots = make_pool(sending + chunks_bytes, sizes->send_slots, sizes->slot_bytes);
+    queues->recv_chunks = make_pool(queues->recv_mr, 0, sizes->recv_chunks, sizes->chunk_bytes);
+    queues->send_chunks = make_pool(queues->send_mr, 0, sizes->send_chunks, sizes->chunk_bytes);
+    queues->send_slots = make_pool(queues->send_mr, chunks_bytes, sizes->send_slots, sizes->slot_bytes);
+    queues->relay_slots = make_pool(queues->flush_mr, RDMA_MIN_SLOT, RELAY_SLOTS, RDMA_MIN_SLOT);
     return true;
 }
 
@@ -155,6 +157,12 @@ void rcoll_rdma_port_remove(struct rdma_endpoint *ep)
     *place = ep->next_in_bucket;
     rcoll_list_remove(&ep->of_port);
     ep->port->queues.endpoint_count--;
+}
+
+bool rcoll_rdma_port_is_down(const struct rdma_port *port)
+{
+    struct ibv_port_attr state;
+    return ibv_query_port(port->verbs, port->number, &state) != 0 || state.state != IBV_PORT_ACTIVE;
 }
 
 void rcoll_rdma_port_arm(struct rdma_port *port)

@@ -15,6 +15,12 @@ static bool has_room(const struct rdma_endpoint *ep)
     return ep->posted - ep->retired < ep->sizes.send_depth && !ep->peer->failure;
 }
 
+/* What is relayed uses the credits of the rail that carries it. */
+static bool has_credit(const struct rdma_endpoint *ep)
+{
+    return ep->credits > 0 || ep->lost;
+}
+
 /* If the pool is empty, this also queues the peer to be resumed when a buffer is returned. */
 static bool has_buffer(struct rdma_endpoint *ep, const struct rdma_pool *pool)
 {
@@ -28,6 +34,8 @@ static bool has_buffer(struct rdma_endpoint *ep, const struct rdma_pool *pool)
 static void post(struct rdma_endpoint *ep, struct ibv_send_wr *request, struct rdma_send_desc desc)
 {
     *rdma_send_desc_at(ep, ep->posted) = desc;
+    if (ep->log)
+        rcoll_rdma_log_request(ep, request);
     request->wr_id = ep->serial | ++ep->posted;
     if (desc.pool || desc.outgoing || rcoll_rdma.finalizing ||
         ep->posted - ep->signalled >= ep->sizes.send_depth / 2)
@@ -37,7 +45,7 @@ static void post(struct rdma_endpoint *ep, struct ibv_send_wr *request, struct r
     rcoll_counters.rdma_work_requests++;
 
     struct ibv_send_wr *bad_request;
-    int error = ibv_post_send(ep->id->qp, request, &bad_request);
+    int error = ep->lost ? 0 : ibv_post_send(ep->id->qp, request, &bad_request);
     if (error != 0)
         rcoll_rdma_path_failed(ep, strerror(error));
 }
@@ -54,28 +62,36 @@ static bool fits_inline(const struct rdma_endpoint *ep, enum rdma_kind kind, siz
     return rdma_head_bytes(kind) + bytes <= ep->sizes.inline_bytes;
 }
 
+static struct rdma_pool *slots_for(const struct rdma_endpoint *ep, enum rdma_kind kind)
+{
+    return rdma_is_for_lost_rail(kind) ? &ep->port->queues.relay_slots : &ep->port->queues.send_slots;
+}
+
+/* A lost rail still takes the answers to CTSs that name it. Other messages wait for the next main rail. */
 bool rcoll_rdma_can_send(struct rdma_endpoint *ep, enum rdma_kind kind, size_t bytes)
 {
-    return has_room(ep) && (ep->credits > 0 || kind == RDMA_CREDIT) &&
-           (fits_inline(ep, kind, bytes) || has_buffer(ep, &ep->port->queues.send_slots));
+    return has_room(ep) && (!ep->lost || kind == RDMA_WRITE_DONE) &&
+           (has_credit(ep) || kind == RDMA_CREDIT) &&
+           (fits_inline(ep, kind, bytes) || has_buffer(ep, slots_for(ep, kind)));
 }
 
 /* rcoll_rdma_can_send must have returned true. The data is copied, so the caller may reuse it at once. */
 void rcoll_rdma_post_send(struct rdma_endpoint *ep, struct rdma_full_header *head,
                           const struct rcoll_buffer *data, size_t offset, size_t bytes)
 {
-    struct rdma_queues *queues = &ep->port->queues;
     enum rdma_kind kind = head->header.kind;
+    struct rdma_pool *slots = slots_for(ep, kind);
     head->header.credits = take_credits_owed(ep);
-    ep->credits -= kind != RDMA_CREDIT;
+    ep->credits -= kind != RDMA_CREDIT && !ep->lost;
 
     char on_stack[RDMA_MAX_INLINE];
     struct rdma_send_desc desc = {0};
     bool is_inline = fits_inline(ep, kind, bytes);
-    if (!is_inline)
-        desc = (struct rdma_send_desc){.pool = &queues->send_slots,
-                                       .buffer = rdma_pool_get(&queues->send_slots)};
-    char *message = is_inline ? on_stack : desc.buffer;
+    char *message = ep->log ? rdma_log_at(ep, ep->posted)->inline_data : on_stack;
+    if (!is_inline) {
+        message = rdma_pool_get(slots);
+        desc = (struct rdma_send_desc){.pool = slots, .buffer = message};
+    }
     size_t head_bytes = rcoll_rdma_encode(&ep->contexts_sent, head, bytes, message);
     rcoll_buffer_read(data, offset, message + head_bytes, bytes);
     rcoll_counters.rdma_inline_sends += is_inline;
@@ -83,29 +99,36 @@ void rcoll_rdma_post_send(struct rdma_endpoint *ep, struct rdma_full_header *hea
     if (!is_inline && kind != RDMA_CTS && kind != RDMA_RTS)
         rcoll_counters.rdma_bytes_copied += bytes;
 
-    struct ibv_sge part = {(uintptr_t)message, (uint32_t)(head_bytes + bytes), queues->send_mr->lkey};
+    struct ibv_sge part = {(uintptr_t)message, (uint32_t)(head_bytes + bytes), slots->local_key};
     struct ibv_send_wr request = {
         .sg_list = &part, .num_sge = 1, .opcode = IBV_WR_SEND, .send_flags = is_inline ? IBV_SEND_INLINE : 0};
     post(ep, &request, desc);
-    if (kind != RDMA_CREDIT)
+    if (kind != RDMA_CREDIT && !rdma_is_for_lost_rail(kind))
         ep->needed = ep->posted;
+}
+
+/* Posts a message that has no envelope. */
+bool rcoll_rdma_post_data(struct rdma_endpoint *ep, enum rdma_kind kind, uint32_t value, void *data,
+                          size_t bytes)
+{
+    if (!rcoll_rdma_can_send(ep, kind, bytes))
+        return false;
+    struct rdma_full_header head = {.header = {.kind = (uint8_t)kind, .value = value}};
+    rcoll_rdma_post_send(ep, &head, &(struct rcoll_buffer){.base = data, .bytes = bytes}, 0, bytes);
+    return true;
 }
 
 /* Posts a message that is only a header. */
 bool rcoll_rdma_post_plain(struct rdma_endpoint *ep, enum rdma_kind kind, uint32_t value)
 {
-    if (!rcoll_rdma_can_send(ep, kind, 0))
-        return false;
-    struct rdma_full_header head = {.header = {.kind = (uint8_t)kind, .value = value}};
-    rcoll_rdma_post_send(ep, &head, NULL, 0, 0);
-    return true;
+    return rcoll_rdma_post_data(ep, kind, value, NULL, 0);
 }
 
 /* ---- Reads ---- */
 
 bool rcoll_rdma_can_read(const struct rdma_endpoint *ep)
 {
-    return ep->confirmed && has_room(ep);
+    return ep->confirmed && !ep->lost && has_room(ep);
 }
 
 static void post_read(struct rdma_endpoint *ep, struct ibv_sge into, uint64_t address, uint32_t key,
@@ -151,13 +174,13 @@ static bool post_flush(struct rdma_endpoint *ep, struct rcoll_outgoing *outgoing
 /* ---- Writes ---- */
 
 /* Copies data into a buffer from the descriptor's pool. has_buffer must have returned true. */
-static struct ibv_sge stage(struct rdma_endpoint *ep, struct rdma_send_desc *desc,
-                            const struct rcoll_buffer *data, size_t offset, size_t bytes)
+static struct ibv_sge stage(struct rdma_send_desc *desc, const struct rcoll_buffer *data, size_t offset,
+                            size_t bytes)
 {
     desc->buffer = rdma_pool_get(desc->pool);
     rcoll_buffer_read(data, offset, desc->buffer, bytes);
     rcoll_counters.rdma_bytes_copied += bytes;
-    return (struct ibv_sge){(uintptr_t)desc->buffer, (uint32_t)bytes, ep->port->queues.send_mr->lkey};
+    return (struct ibv_sge){(uintptr_t)desc->buffer, (uint32_t)bytes, desc->pool->local_key};
 }
 
 /* A write with immediate data consumes a receive at the peer, so it spends a credit. */
@@ -168,7 +191,7 @@ static void post_write(struct rdma_endpoint *ep, struct ibv_send_wr *request, st
     if (with_immediate) {
         request->imm_data =
             htobe32((uint32_t)notification << RDMA_NOTIFICATION_SHIFT | take_credits_owed(ep));
-        ep->credits--;
+        ep->credits -= !ep->lost;
     }
     if (desc.outgoing)
         rcoll_rdma_hold_outgoing(desc.outgoing);
@@ -188,7 +211,7 @@ bool rcoll_rdma_post_write(struct rdma_endpoint *ep, struct rdma_pending_write *
                                       : rdma_staged_bytes(ep->port, pending->outgoing->buffer.bytes));
     bool with_immediate = bytes == left && ep->immediate;
     if (!ep->confirmed || ep->rendezvous_writes == MAX_RENDEZVOUS_WRITES || !has_room(ep) ||
-        (with_immediate && ep->credits == 0) || (!mr && !has_buffer(ep, &queues->send_chunks)))
+        (with_immediate && !has_credit(ep)) || (!mr && !has_buffer(ep, &queues->send_chunks)))
         return false;
 
     const struct rcoll_buffer *data = &pending->outgoing->buffer;
@@ -200,7 +223,7 @@ bool rcoll_rdma_post_write(struct rdma_endpoint *ep, struct rdma_pending_write *
     if (mr)
         part = (struct ibv_sge){(uintptr_t)data->base + offset, (uint32_t)bytes, mr->lkey};
     else
-        part = stage(ep, &desc, data, offset, bytes);
+        part = stage(&desc, data, offset, bytes);
     struct ibv_send_wr request = {
         .sg_list = &part, .num_sge = 1, .wr.rdma = {pending->cts.address + pending->sent, pending->cts.key}};
     ep->rendezvous_writes++;
@@ -231,17 +254,17 @@ static bool post_put(struct rdma_endpoint *ep, struct rcoll_rma *rma, size_t *se
     if (!is_inline && !mr)
         bytes = choose_pool(ep, &desc, left, outgoing->buffer.bytes);
     bool notifies = rma->notification && bytes == left;
-    if (!has_room(ep) || (notifies && ep->credits == 0) || (desc.pool && !has_buffer(ep, desc.pool)))
+    if (!has_room(ep) || (notifies && !has_credit(ep)) || (desc.pool && !has_buffer(ep, desc.pool)))
         return false;
 
     struct ibv_sge part = {(uintptr_t)outgoing->buffer.base + *sent, (uint32_t)bytes, mr ? mr->lkey : 0};
     if (desc.pool)
-        part = stage(ep, &desc, &outgoing->buffer, *sent, bytes);
+        part = stage(&desc, &outgoing->buffer, *sent, bytes);
     struct ibv_send_wr request = {
         .sg_list = &part,
         .num_sge = bytes > 0,
         .send_flags = is_inline && bytes > 0 ? IBV_SEND_INLINE : 0,
-        .wr.rdma = {rma->address + *sent, rma->key},
+        .wr.rdma = {rma->address + *sent, rma->key->value},
     };
     post_write(ep, &request, desc, notifies, rma->notification);
     *sent += bytes;
@@ -258,7 +281,7 @@ static void post_atomic(struct rdma_endpoint *ep, const struct rcoll_rma *rma, s
                                   .wr.atomic = {.remote_addr = rma->address,
                                                 .compare_add = swaps ? rma->compared : rma->operand,
                                                 .swap = rma->operand,
-                                                .rkey = rma->key}};
+                                                .rkey = rma->key->value}};
     desc.reading = true;
     rcoll_counters.rdma_atomics++;
     post(ep, &request, desc);
@@ -280,12 +303,12 @@ static bool post_fetch(struct rdma_endpoint *ep, struct rcoll_rma *rma, size_t *
     if (desc.pool) {
         desc.buffer = rdma_pool_get(desc.pool);
         desc.fetched_bytes = (uint32_t)bytes;
-        into = (struct ibv_sge){(uintptr_t)desc.buffer, (uint32_t)bytes, ep->port->queues.send_mr->lkey};
+        into = (struct ibv_sge){(uintptr_t)desc.buffer, (uint32_t)bytes, desc.pool->local_key};
     }
     rcoll_rdma_hold_outgoing(&rma->outgoing);
     rcoll_counters.rdma_reads += rma->kind == RCOLL_RMA_READ;
     if (rma->kind == RCOLL_RMA_READ)
-        post_read(ep, into, rma->address + *sent, rma->key, desc);
+        post_read(ep, into, rma->address + *sent, rma->key->value, desc);
     else
         post_atomic(ep, rma, into, desc);
     *sent += bytes;
@@ -295,6 +318,12 @@ static bool post_fetch(struct rdma_endpoint *ep, struct rcoll_rma *rma, size_t *
 /* Posts the next work request of an operation, if it can, and adds its length to *sent. */
 bool rcoll_rdma_post_rma(struct rdma_endpoint *ep, struct rcoll_rma *rma, size_t *sent)
 {
+    if (ep->lost)
+        return false;
+    if (rma->key->rail != ep->rail) {
+        rcoll_rdma_renew_key(ep->peer, rma->key);
+        return false;
+    }
     if (rma->kind == RCOLL_RMA_FLUSH)
         return post_flush(ep, &rma->outgoing);
     return rma->kind == RCOLL_RMA_WRITE ? post_put(ep, rma, sent) : post_fetch(ep, rma, sent);

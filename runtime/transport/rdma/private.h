@@ -2,7 +2,7 @@
  *
  * port      One of this host's RDMA ports, with completion queues and registered memory of its own.
  * endpoint  This rank's end of a reliable connection: one queue pair, from a port to a peer.
- * rail      A peer's endpoints are numbered by rail. Rail 0 carries every message, and all carry long data.
+ * rail      A peer's endpoints are numbered by rail. The main one carries messages, and all carry long data.
  * slot      A registered buffer for one message.
  * chunk     A larger registered buffer. Long data is staged (copied) through chunks when the program's own
  *           memory is not registered. */
@@ -37,6 +37,7 @@ struct rdma_pool {
     char *base;
     size_t stride;
     uint64_t free; /* a bit for each buffer */
+    uint32_t local_key;
 };
 
 static inline char *rdma_pool_get(struct rdma_pool *pool)
@@ -65,6 +66,9 @@ struct rdma_port {
     int tier; /* 0 for the ports nearest to this rank's CPUs */
     enum rdma_fabric fabric;
     size_t longest_write;
+    int64_t silent_until; /* no further notice of a lost rail is printed before this */
+    bool has_notice_claim;
+    int notice_claim; /* a socket, which keeps the host's other ranks from printing one */
 
     /* This exists only while the port is open, which is from its first endpoint on. */
     struct rdma_queues {
@@ -80,6 +84,8 @@ struct rdma_port {
          * read of it cannot overtake those writes on their way to memory. */
         struct ibv_mr *flush_mr;
         struct rdma_pool send_slots, send_chunks, recv_chunks;
+        /* The rest of the flush page. Work on lost rails may hold every send slot until it is relayed. */
+        struct rdma_pool relay_slots;
         unsigned staged_reads;           /* reads into recv_chunks that are under way */
         struct rcoll_list chunk_waiters; /* peers that wait for one of those to end */
         struct rdma_endpoint **buckets;  /* a hash table of endpoints, by queue pair number */
@@ -119,6 +125,26 @@ struct rdma_send_desc {
     bool answers_cts;
 };
 
+/* What it takes to do a work request again. */
+struct rdma_log_entry {
+    struct rdma_request request;
+    char *local;      /* its data, or where that goes */
+    uint32_t ordinal; /* how many earlier requests used up a receive at the peer */
+    char inline_data[];
+};
+
+/* How far a lost rail has got. failover.c draws the steps. */
+struct rdma_failover {
+    struct rcoll_list link; /* in rcoll_rdma.stopping, until the queue pair is gone */
+    int64_t destroy_at;
+    bool port_is_down;
+    bool told, heard;       /* this end's RAIL_LOST has been posted; the peer's has come */
+    uint32_t peer_received; /* from that */
+    bool asking;            /* a RELAY awaits its answer */
+    bool owes_answer;
+    uint32_t answer_bytes;
+};
+
 struct rdma_endpoint {
     struct rdma_cm_id *id;
     struct rdma_port *port;
@@ -132,6 +158,8 @@ struct rdma_endpoint {
     uint32_t attempt;
     bool confirmed;       /* both ends are known to keep it */
     bool disconnected;    /* the peer's host has closed it */
+    bool flushed;         /* a receive has been flushed, so no later one can succeed */
+    bool lost;            /* it has failed, and its work is relayed over another rail */
     bool immediate;       /* both ends support writes with immediate data */
     size_t message_bytes; /* the longest that both ends' slots hold */
     uint32_t flush_key;   /* of the flush page at the other end */
@@ -145,6 +173,8 @@ struct rdma_endpoint {
     uint32_t needed;                   /* `posted`, as of the last request that the peer may wait for */
     unsigned rendezvous_writes;        /* posted, and not yet retired */
     struct rdma_send_desc *send_descs; /* a ring, as deep as the send queue */
+    char *log;               /* a ring of entries beside those; NULL if no other rail can take over */
+    uint32_t sent, received; /* counts of the requests that use up a receive, which wrap */
 
     struct ibv_sge slots[RDMA_MAX_RECEIVES];
     struct ibv_mr *slot_mrs[RDMA_SLOT_GROUPS];
@@ -152,6 +182,7 @@ struct rdma_endpoint {
 
     bool heard, probed; /* a completion came, or a probe was sent, since `quiet_since` */
     int64_t quiet_since;
+    struct rdma_failover failover;
 };
 
 /* A CTS that this rank has received, and has yet to answer with the data. */
@@ -188,7 +219,9 @@ struct rdma_peer {
     int rank;
     struct rcoll_list link; /* in rcoll_rdma.used_peers; until the first use, the whole struct is zero */
     struct rdma_endpoint *endpoints[RDMA_MAX_RAILS];
-    int top_rail;                     /* the highest that the connecting end is known to keep */
+    int top_rail;  /* the highest that the connecting end is known to keep */
+    int main_rail; /* rail 0, until that is lost and its work has been relayed */
+    bool has_lost_rail;
     struct rdma_connector *connector; /* while this rank is connecting to it */
     uint32_t attempts;
 
@@ -230,9 +263,11 @@ struct rdma_account {
     size_t grown_bytes; /* of queue_bytes, the receives that connections were given after their first */
 };
 
+enum rdma_phase { RDMA_CONNECTING, RDMA_RUNNING, RDMA_CLOSING };
+
 struct rdma_state {
     const struct rcoll_upcalls *upcalls;
-    enum { RDMA_CONNECTING, RDMA_RUNNING, RDMA_CLOSING } phase;
+    enum rdma_phase phase;
     struct rdma_event_channel *events;
     struct ibv_context **devices;
     int epoll;
@@ -256,6 +291,8 @@ struct rdma_state {
     uint64_t last_serial;
     struct rcoll_list buffer_waiters; /* peers that wait for a send buffer */
     struct rcoll_list failing;        /* peers whose loss is yet to be reported */
+    struct rcoll_list stopping;       /* lost rails that still have a queue pair */
+    int64_t rail_lost_at;             /* when a rail was last lost */
     struct rcoll_list connectors;     /* the connectors that were started on demand */
     struct rcoll_list regions;
     struct rdma_account account;
@@ -294,11 +331,23 @@ static inline struct rdma_peer *rdma_peer_of(int rank)
     return &rcoll_rdma.peers[rank];
 }
 
+static inline struct rdma_endpoint *rdma_main_endpoint(const struct rdma_peer *peer)
+{
+    return peer->endpoints[peer->main_rail];
+}
+
 /* Whether this is an extra rail that the connecting end may have abandoned. No CTS names such a rail, so its
  * failure is not the peer's. */
 static inline bool rdma_rail_is_unconfirmed(const struct rdma_endpoint *ep)
 {
     return ep->rail > ep->peer->top_rail && !ep->confirmed;
+}
+
+/* An atomic that is under way on a rail that fails may or may not have been applied, and no verb tells which.
+ * So a connection that can outlive its rail has none, and windows send messages in their place. */
+static inline bool rdma_has_atomics(const struct rdma_endpoint *ep)
+{
+    return ep->port->queues.has_atomics && !ep->log;
 }
 
 static inline struct rdma_endpoint **rdma_bucket_of(const struct rdma_port *port, uint32_t queue_pair)
@@ -316,6 +365,17 @@ static inline bool rdma_has_reached(uint32_t count, uint32_t goal)
 static inline struct rdma_send_desc *rdma_send_desc_at(const struct rdma_endpoint *ep, uint32_t request)
 {
     return &ep->send_descs[request & (ep->sizes.send_depth - 1)];
+}
+
+static inline size_t rdma_log_stride(const struct rdma_endpoint *ep)
+{
+    return sizeof(struct rdma_log_entry) + rcoll_round_up(ep->sizes.inline_bytes, sizeof(uint64_t));
+}
+
+static inline struct rdma_log_entry *rdma_log_at(const struct rdma_endpoint *ep, uint32_t request)
+{
+    return (struct rdma_log_entry *)(void *)(ep->log +
+                                             (request & (ep->sizes.send_depth - 1)) * rdma_log_stride(ep));
 }
 
 /* Gives back what the oldest work request holds of its port, and returns its descriptor. */
@@ -340,6 +400,12 @@ static inline size_t rdma_staged_bytes(const struct rdma_port *port, size_t whol
 {
     size_t piece = rcoll_round_up(rcoll_divide_up(whole, 4), 8 * RCOLL_KIB);
     return rcoll_min(piece, rcoll_min(port->queues.sizes.chunk_bytes, port->longest_write));
+}
+
+/* Whether what comes from the peer may still reach the program. */
+static inline bool rdma_may_deliver(const struct rdma_endpoint *ep)
+{
+    return ep->peer->failure != RDMA_ABORTED && rcoll_rdma.phase != RDMA_CLOSING;
 }
 
 /* rdma.c: makes an open port's events end a sleep. */
@@ -375,8 +441,10 @@ const char *rcoll_rdma_limit_advice(size_t bytes);
 
 /* regions.c: registers the program's memory. */
 struct rcoll_registrar rcoll_rdma_registrar(void);
-/* A region's registration with a port, which is made now if the port was opened after it. NULL on failure. */
-struct ibv_mr *rcoll_rdma_extend_region(struct rcoll_region *common, struct rdma_port *port);
+/* Lets the peer at the other end of a connection reach a region. */
+bool rcoll_rdma_expose(const struct rdma_endpoint *ep, struct rcoll_region *region, struct rcoll_key *key);
+/* The region that has this key on a port, or NULL. */
+struct rcoll_region *rcoll_rdma_find_region(const struct rdma_port *port, uint32_t key);
 void rcoll_rdma_deregister_regions(const struct rdma_port *port);
 void rcoll_rdma_free_regions(void);
 
@@ -387,6 +455,7 @@ struct rdma_cq *rcoll_rdma_claim_completions(struct rdma_port *port, size_t entr
 /* Enters an endpoint that has got its queue pair, so that its completions can find it. */
 void rcoll_rdma_port_add(struct rdma_endpoint *ep);
 void rcoll_rdma_port_remove(struct rdma_endpoint *ep);
+bool rcoll_rdma_port_is_down(const struct rdma_port *port);
 void rcoll_rdma_port_arm(struct rdma_port *port);
 void rcoll_rdma_port_close(struct rdma_port *port);
 
@@ -394,6 +463,8 @@ void rcoll_rdma_port_close(struct rdma_port *port);
 struct rdma_endpoint *rcoll_rdma_endpoint_create(struct rdma_peer *peer, int rail, struct rdma_port *port,
                                                  struct rdma_cm_id *id);
 int rcoll_rdma_endpoint_create_qp(struct rdma_endpoint *ep);
+/* This alone does not tell the peer. */
+void rcoll_rdma_endpoint_destroy_qp(struct rdma_endpoint *ep);
 void rcoll_rdma_endpoint_destroy(struct rdma_endpoint *ep);
 /* Returns an errno. */
 int rcoll_rdma_post_receive(struct rdma_endpoint *ep, size_t slot);
@@ -403,12 +474,15 @@ void rcoll_rdma_learn_rails(struct rdma_peer *peer, uint32_t top_rail);
 
 /* completions.c */
 bool rcoll_rdma_poll_port(struct rdma_port *port);
+void rcoll_rdma_retire(struct rdma_endpoint *ep, uint32_t through);
 
 /* post.c: posts work to an endpoint's send queue. Those that return a bool may find no room. */
 bool rcoll_rdma_can_send(struct rdma_endpoint *ep, enum rdma_kind kind, size_t bytes);
 void rcoll_rdma_post_send(struct rdma_endpoint *ep, struct rdma_full_header *head,
                           const struct rcoll_buffer *data, size_t offset, size_t bytes);
 bool rcoll_rdma_post_plain(struct rdma_endpoint *ep, enum rdma_kind kind, uint32_t value);
+bool rcoll_rdma_post_data(struct rdma_endpoint *ep, enum rdma_kind kind, uint32_t value, void *data,
+                          size_t bytes);
 bool rcoll_rdma_can_read(const struct rdma_endpoint *ep);
 void rcoll_rdma_post_read(struct rdma_target_buffer *target, uint64_t address, uint32_t key);
 bool rcoll_rdma_post_write(struct rdma_endpoint *ep, struct rdma_pending_write *pending, bool *announced);
@@ -460,6 +534,25 @@ const char *rcoll_rdma_on_data(struct rdma_peer *peer, const struct rdma_message
 void rcoll_rdma_free_targets(struct rdma_peer *peer);
 void rcoll_rdma_fail_sinks(struct rdma_peer *peer);
 
+/* failover.c: moves a peer's traffic off a rail that has failed. */
+bool rcoll_rdma_may_fail_over(const struct rdma_port *port);
+/* Returns false if no other rail can take over. */
+__attribute__((cold)) bool rcoll_rdma_lose_rail(struct rdma_endpoint *ep);
+/* `now` must be from before the completion queues were last drained. */
+bool rcoll_rdma_stop_lost_rails(int64_t now);
+/* Takes the next step for each lost rail, and returns whether it could take any. */
+bool rcoll_rdma_advance_failover(struct rdma_peer *peer);
+void rcoll_rdma_release_notice(struct rdma_port *port);
+const char *rcoll_rdma_on_failover(struct rdma_peer *peer, const struct rdma_message *message);
+
+/* relay.c: does a lost rail's work requests with messages on another, the carrier. */
+void rcoll_rdma_log_request(struct rdma_endpoint *ep, const struct ibv_send_wr *posted);
+/* Asks for a key that is good on the main rail. The peer's queue is posted again when it has come. */
+void rcoll_rdma_renew_key(struct rdma_peer *peer, struct rcoll_key *key);
+bool rcoll_rdma_relay_next(struct rdma_endpoint *ep, struct rdma_endpoint *carrier);
+const char *rcoll_rdma_on_relay(struct rdma_endpoint *ep, const struct rdma_message *message);
+const char *rcoll_rdma_on_relayed(struct rdma_endpoint *ep, const struct rdma_message *message);
+
 /* failure.c: notices that a peer is lost, and says why. */
 __attribute__((cold, format(printf, 3, 4))) void
 rcoll_rdma_fail_endpoint(struct rdma_endpoint *ep, enum rdma_failure failure, const char *format, ...);
@@ -470,4 +563,5 @@ __attribute__((cold)) void rcoll_rdma_on_disconnected(struct rdma_endpoint *ep);
 void rcoll_rdma_disconnect(int rank, const char *reason);
 bool rcoll_rdma_read_events(void);
 bool rcoll_rdma_report_losses(void);
+void rcoll_rdma_check_paths(void);
 void rcoll_rdma_tick(void);

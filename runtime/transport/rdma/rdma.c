@@ -43,7 +43,7 @@ static bool poll_rdma(void)
         happened |= rcoll_rdma_poll_port(port);
     if (!happened && may_have_events())
         happened = rcoll_rdma_read_events();
-    if (!rcoll_list_empty(&rcoll_rdma.failing))
+    if (!rcoll_list_empty(&rcoll_rdma.failing) || !rcoll_list_empty(&rcoll_rdma.stopping))
         happened |= rcoll_rdma_report_losses();
     return happened;
 }
@@ -82,20 +82,21 @@ static bool is_flushed(struct rdma_peer *peer)
 }
 
 /* Waits until all sends have completed, because disconnecting discards whatever the peer's device has not
- * acknowledged. */
+ * acknowledged. The time allowed starts again with each rail that is lost. */
 static void flush(void)
 {
-    int64_t deadline = rcoll_running_time() + rcoll_settings.silence_timeout;
+    int64_t began = rcoll_running_time();
     for (;;) {
         struct pollfd events = {.fd = arm(true), .events = POLLIN};
         bool happened = poll_rdma();
         bool flushed = true;
         EACH_PEER (peer)
             flushed &= is_flushed(peer);
-        if (flushed || rcoll_running_time() >= deadline)
+        int64_t since = began > rcoll_rdma.rail_lost_at ? began : rcoll_rdma.rail_lost_at;
+        if (flushed || rcoll_running_time() - since >= rcoll_settings.silence_timeout)
             return;
-        if (!happened)
-            poll(&events, 1, 100);
+        if (!happened && poll(&events, 1, 100) == 0)
+            rcoll_rdma_check_paths();
         disarm();
     }
 }
@@ -120,8 +121,10 @@ static void close_rdma(void)
     rcoll_rdma_stop_listening();
     EACH_PEER (peer)
         remove_peer(peer);
-    EACH_PORT (port)
+    EACH_PORT (port) {
         rcoll_rdma_port_close(port);
+        rcoll_rdma_release_notice(port);
+    }
     /* These belong to windows and requests that the program has not freed. Their rcoll_unpin now does
      * nothing. */
     rcoll_rdma_free_regions();
@@ -190,6 +193,7 @@ static int open_rdma(const struct rcoll_upcalls *upcalls, struct rcoll_blob *add
     rcoll_list_init(&rcoll_rdma.buffer_waiters);
     rcoll_list_init(&rcoll_rdma.used_peers);
     rcoll_list_init(&rcoll_rdma.failing);
+    rcoll_list_init(&rcoll_rdma.stopping);
     rcoll_list_init(&rcoll_rdma.connectors);
     rcoll_list_init(&rcoll_rdma.regions);
     rcoll_rdma_open_account();
@@ -257,8 +261,14 @@ static int settle(const bool *reach)
     }
     rcoll_rdma_reserve_for_queues();
     rcoll_rdma.phase = RDMA_RUNNING;
-    EACH_PEER (peer)
+    EACH_PEER (peer) {
+        /* A mesh gets no further rails, so a single one needs no log. */
+        if (!rcoll_paths.on_demand && peer->endpoints[0] && !peer->endpoints[1]) {
+            free(peer->endpoints[0]->log);
+            peer->endpoints[0]->log = NULL;
+        }
         rcoll_rdma_post_queued(peer);
+    }
     return RCOLL_OK;
 }
 
@@ -282,29 +292,23 @@ static const char *device(int rank)
 
 static bool address(int rank, char *text, size_t capacity)
 {
-    const struct rdma_endpoint *ep = rcoll_rdma.peers[rank].endpoints[0];
+    const struct rdma_endpoint *ep = rdma_main_endpoint(&rcoll_rdma.peers[rank]);
     return ep && getnameinfo(rdma_get_local_addr(ep->id), sizeof(struct sockaddr_storage), text,
                              (socklen_t)rcoll_min(capacity, NI_MAXHOST), NULL, 0, NI_NUMERICHOST) == 0;
 }
 
 static bool expose(int rank, struct rcoll_region *region, struct rcoll_key *key)
 {
-    const struct rdma_endpoint *ep = rcoll_rdma.peers[rank].endpoints[0];
+    const struct rdma_endpoint *ep = rdma_main_endpoint(&rcoll_rdma.peers[rank]);
     /* An endpoint that is still connecting may yet be replaced by one on another port, with other keys. */
     bool settled = ep && (ep->confirmed || !rcoll_paths.on_demand);
-    const struct ibv_mr *registration = settled ? rcoll_rdma_extend_region(region, ep->port) : NULL;
-    if (!registration)
-        return false;
-    /* Two ports of one card count as two cards, which is safe. */
-    uint8_t card = ep->port->queues.has_atomics ? (uint8_t)(1 + (ep->port - rcoll_rdma.ports)) : 0;
-    *key = (struct rcoll_key){registration->rkey, ep->immediate, card};
-    return true;
+    return settled && rcoll_rdma_expose(ep, region, key);
 }
 
 static bool has_atomics(int rank)
 {
-    const struct rdma_endpoint *ep = rcoll_rdma.peers[rank].endpoints[0];
-    return ep && ep->port->queues.has_atomics;
+    const struct rdma_endpoint *ep = rdma_main_endpoint(&rcoll_rdma.peers[rank]);
+    return ep && rdma_has_atomics(ep);
 }
 
 const struct rcoll_transport rcoll_transport_rdma = {

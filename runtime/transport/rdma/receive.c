@@ -54,13 +54,19 @@ static const char *on_cts_list(struct rdma_peer *peer, const struct rdma_message
 
 const char *rcoll_rdma_deliver(struct rdma_endpoint *ep, const struct rdma_message *message)
 {
+    if (rdma_is_for_lost_rail(message->head.header.kind))
+        return rcoll_rdma_on_failover(ep->peer, message);
+    if (message->head.header.kind == RDMA_CREDIT)
+        rcoll_rdma_learn_rails(ep->peer, message->head.header.value);
+    if (message->head.header.kind == RDMA_CREDIT || !rdma_may_deliver(ep))
+        return NULL;
     if (message->head.header.kind == RDMA_WRITE_DONE && message->head.header.value != 0) {
         rcoll_rdma.upcalls->notified(ep->peer->rank, (uint16_t)message->head.header.value);
         return NULL;
     }
     if (message->head.header.kind == RDMA_WRITE_DONE)
         return rcoll_rdma_on_write_done(ep);
-    if (ep->rail != 0)
+    if (ep->rail != 0 && !ep->peer->endpoints[0]->lost)
         return "a message on a rail that is for long data";
     switch (message->head.header.kind) {
     case RDMA_EAGER_MORE: return on_eager_data(ep->peer, message);

@@ -45,13 +45,30 @@ static bool register_with(struct rdma_region *region, struct rdma_port *port)
     return mr != NULL;
 }
 
-struct ibv_mr *rcoll_rdma_extend_region(struct rcoll_region *common, struct rdma_port *port)
+bool rcoll_rdma_expose(const struct rdma_endpoint *ep, struct rcoll_region *region, struct rcoll_key *key)
 {
-    struct rdma_region *region = RCOLL_OWNER(common, struct rdma_region, common);
-    if (!rdma_region_mr(common, port) &&
-        rcoll_rdma.account.region_bytes + region->charge <= rcoll_rdma_room_for_regions())
-        register_with(region, port);
-    return rdma_region_mr(common, port);
+    struct rdma_region *whole = RCOLL_OWNER(region, struct rdma_region, common);
+    /* The port may have been opened after the region was made. */
+    if (!rdma_region_mr(region, ep->port) &&
+        rcoll_rdma.account.region_bytes + whole->charge <= rcoll_rdma_room_for_regions())
+        register_with(whole, ep->port);
+    const struct ibv_mr *mr = rdma_region_mr(region, ep->port);
+    if (!mr)
+        return false;
+    /* Two ports of one card count as two cards, which is safe. */
+    uint8_t card = rdma_has_atomics(ep) ? (uint8_t)(1 + (ep->port - rcoll_rdma.ports)) : 0;
+    *key = (struct rcoll_key){mr->rkey, (uint8_t)ep->rail, ep->immediate, card};
+    return true;
+}
+
+struct rcoll_region *rcoll_rdma_find_region(const struct rdma_port *port, uint32_t key)
+{
+    RCOLL_EACH (region, &rcoll_rdma.regions, struct rdma_region, link) {
+        const struct ibv_mr *mr = rdma_region_mr(&region->common, port);
+        if (mr && mr->rkey == key)
+            return &region->common;
+    }
+    return NULL;
 }
 
 static struct rcoll_region *pin(void *base, size_t bytes, bool writable)

@@ -64,7 +64,7 @@ static size_t describe_source(const struct rdma_peer *peer, const struct rcoll_b
 static bool post_rts(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
 {
     struct rdma_source source;
-    if (!rcoll_rdma_can_send(peer->endpoints[0], RDMA_RTS, sizeof source))
+    if (!rcoll_rdma_can_send(rdma_main_endpoint(peer), RDMA_RTS, sizeof source))
         return false;
     /* Not before now, or the buffer might hold locked memory that its own connection needs. */
     if (outgoing->buffer.bytes >= RDMA_MIN_CACHED)
@@ -75,13 +75,13 @@ static bool post_rts(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
     outgoing->state[REFERENCES] = 1;
     rcoll_list_remove(&outgoing->link);
     rcoll_awaiting_add(outgoing, peer->rank, head.header.value);
-    rcoll_rdma_post_send(peer->endpoints[0], &head, &data, 0, data.bytes);
+    rcoll_rdma_post_send(rdma_main_endpoint(peer), &head, &data, 0, data.bytes);
     return true;
 }
 
 static bool post_eager(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
 {
-    struct rdma_endpoint *ep = peer->endpoints[0];
+    struct rdma_endpoint *ep = rdma_main_endpoint(peer);
     size_t sent = peer->backlog_sent;
     enum rdma_kind kind = sent == 0 ? RDMA_EAGER : RDMA_EAGER_MORE;
     size_t bytes = fragment_bytes(ep, kind, outgoing->buffer.bytes - sent);
@@ -101,7 +101,7 @@ static bool post_eager(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
 static bool post_rma(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
 {
     struct rcoll_rma *rma = RCOLL_OWNER(outgoing, struct rcoll_rma, outgoing);
-    if (!rcoll_rdma_post_rma(peer->endpoints[0], rma, &peer->backlog_sent))
+    if (!rcoll_rdma_post_rma(rdma_main_endpoint(peer), rma, &peer->backlog_sent))
         return false;
     if (peer->backlog_sent == outgoing->buffer.bytes && !peer->failure) {
         peer->backlog_sent = 0;
@@ -168,7 +168,8 @@ static bool post_pending_write(struct rdma_peer *peer)
     if (peer->pending_count == 0 || rcoll_rdma.phase == RDMA_CLOSING)
         return false;
     struct rdma_pending_write *pending = &peer->pending_writes[peer->first_pending];
-    struct rdma_endpoint *ep = peer->endpoints[pending->cts.rail];
+    struct rdma_endpoint *ep =
+        pending->cts.by_send ? rdma_main_endpoint(peer) : peer->endpoints[pending->cts.rail];
     size_t left = pending->cts.bytes - pending->sent;
     bool answered = true;
     if (pending->cts.by_send) {
@@ -229,6 +230,8 @@ void rcoll_rdma_post_queued(struct rdma_peer *peer)
         bool posted = rcoll_rdma_advance_sinks(peer);
         posted |= post_backlog(peer);
         posted |= post_pending_write(peer);
+        /* This comes last, as it also posts what the others have just given to a lost rail. */
+        posted |= peer->has_lost_rail && rcoll_rdma_advance_failover(peer);
         peer->post_again |= posted;
     }
     EACH_ENDPOINT (ep, peer)

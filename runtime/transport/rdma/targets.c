@@ -42,9 +42,13 @@ static int rails_for(const struct rdma_peer *peer, const struct rcoll_sink *sink
     return offered > 0 && offered <= peer->top_rail ? offered : peer->top_rail + 1;
 }
 
+/* The main rail is the lowest that is left, so it starts each round. */
 static struct rdma_endpoint *next_rail(const struct rdma_peer *peer, const struct rcoll_sink *sink)
 {
-    return peer->endpoints[peer->last_rail + 1 < rails_for(peer, sink) ? peer->last_rail + 1 : 0];
+    for (int rail = peer->last_rail + 1; rail < rails_for(peer, sink); rail++)
+        if (!peer->endpoints[rail]->lost)
+            return peer->endpoints[rail];
+    return rdma_main_endpoint(peer);
 }
 
 static size_t direct_part_bytes(size_t whole, int rails)
@@ -104,7 +108,7 @@ static bool post_cts(struct rdma_peer *peer)
 {
     struct rdma_cts cts_list[RDMA_WINDOW];
     if (RDMA_WINDOW - peer->target_count < CTS_BATCH ||
-        !rcoll_rdma_can_send(peer->endpoints[0], RDMA_CTS, sizeof cts_list))
+        !rcoll_rdma_can_send(rdma_main_endpoint(peer), RDMA_CTS, sizeof cts_list))
         return false;
 
     size_t count = 0;
@@ -130,7 +134,7 @@ static bool post_cts(struct rdma_peer *peer)
         return false;
     struct rdma_full_header head = {.header.kind = RDMA_CTS};
     struct rcoll_buffer data = {.base = cts_list, .bytes = count * sizeof *cts_list};
-    rcoll_rdma_post_send(peer->endpoints[0], &head, &data, 0, data.bytes);
+    rcoll_rdma_post_send(rdma_main_endpoint(peer), &head, &data, 0, data.bytes);
     return true;
 }
 
@@ -139,6 +143,9 @@ static bool post_read(struct rdma_peer *peer, struct rcoll_sink *sink)
     struct rdma_endpoint *ep = next_rail(peer, sink);
     if (peer->target_count == RDMA_WINDOW || !rcoll_rdma_can_read(ep))
         return false;
+    /* The sender has offered keys only for rails that are lost. A CTS must not overtake a read. */
+    if (ep->rail >= rdma_key_count(rts_of(sink)))
+        return peer->target_count == 0 && post_cts(peer);
     struct rdma_target_buffer *target = add_target(peer, sink, false);
     if (target) {
         struct rcoll_rts rts = rts_of(sink);
@@ -172,7 +179,7 @@ void rcoll_rdma_resume_chunk_waiters(struct rdma_port *port)
 static bool post_fin(struct rdma_peer *peer)
 {
     struct rcoll_sink *sink = RCOLL_FIRST(&peer->needing_fin, struct rcoll_sink, link);
-    if (!sink || !rcoll_rdma_post_plain(peer->endpoints[0], RDMA_FIN, (uint32_t)rts_of(sink).id))
+    if (!sink || !rcoll_rdma_post_plain(rdma_main_endpoint(peer), RDMA_FIN, (uint32_t)rts_of(sink).id))
         return false;
     finish(sink, RCOLL_OK);
     return true;

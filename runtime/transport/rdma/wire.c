@@ -7,11 +7,15 @@ _Static_assert(sizeof(struct rdma_hello) <= 56, "rdma_connect carries no more");
 _Static_assert(sizeof(struct rdma_hello) <= RCOLL_MOST_PROVEN_BYTES, "the proof must cover all of it");
 _Static_assert(sizeof(struct rdma_rejection) <= 148, "rdma_reject carries no more");
 _Static_assert(sizeof(struct rdma_header) == 8 && sizeof(struct rdma_full_header) == 48 &&
-                   sizeof(struct rdma_short_header) == 24 && sizeof(struct rdma_cts) == 32,
+                   sizeof(struct rdma_short_header) == 24 && sizeof(struct rdma_cts) == 32 &&
+                   sizeof(struct rdma_loss) == 40 && sizeof(struct rdma_request) == 24,
                "a change to the wire format needs a new RCOLL_PROTOCOL");
 _Static_assert(sizeof(struct rdma_header) + RDMA_WINDOW * sizeof(struct rdma_cts) <=
                    RDMA_MIN_SLOT - RDMA_SLOT_OVERHEAD,
                "a whole window of CTSs must fit in one message");
+_Static_assert(sizeof(struct rdma_header) + sizeof(struct rdma_request) + RDMA_RELAY_PIECE <=
+                   RDMA_MIN_SLOT - RDMA_SLOT_OVERHEAD + offsetof(struct rdma_full_header, rendezvous_bytes),
+               "a RELAY must fit in the shortest slot");
 _Static_assert(RDMA_MAX_RECEIVES <= UINT8_MAX, "a header has 8 bits for credits");
 _Static_assert(RCOLL_LENGTH((struct rcoll_rts){0}.keys) == RDMA_MAX_RAILS, "an RTS has a key for each rail");
 
@@ -132,6 +136,18 @@ static const char *check_source(size_t bytes)
     return bytes == 0 || has_keys ? NULL : "an RTS of the wrong length";
 }
 
+static const char *check_relay(const struct rdma_message *message)
+{
+    struct rdma_request request;
+    if (message->bytes < sizeof request)
+        return "half a relayed request";
+    memcpy(&request, message->data, sizeof request);
+    if (request.verb > RDMA_DO_RENEW_KEY || request.offset > request.bytes ||
+        message->bytes - sizeof request != (rdma_fetches(&request) ? 0 : rdma_piece_bytes(&request)))
+        return "a malformed relayed request";
+    return NULL;
+}
+
 struct rcoll_rts rcoll_rdma_rts_in(const struct rdma_message *message)
 {
     struct rcoll_rts rts = {.id = message->head.header.value};
@@ -177,6 +193,11 @@ const char *rcoll_rdma_decode(struct rdma_contexts *received, const void *data, 
     case RDMA_FIN:
     case RDMA_WRITE_DONE:
     case RDMA_CREDIT: return message->bytes != 0 ? "data where none belongs" : NULL;
+    case RDMA_RAIL_LOST:
+        return message->bytes != sizeof(struct rdma_loss) ? "a report of a lost rail of the wrong length"
+                                                          : NULL;
+    case RDMA_RELAY: return check_relay(message);
+    case RDMA_RELAYED: return NULL;
     default: return "a message of an unknown kind";
     }
 }

@@ -1,8 +1,9 @@
 /* The RDMA transport's wire protocol, and the checks on it that need no state.
  *
- * Two ranks have a reliable connection on each of their rails, which are pairs of ports. Rail 0 carries the
- * messages, and every rail carries RDMA reads and writes. Fields are in the sender's byte order; the
- * handshake's magic number rejects a host with the other one.
+ * Two ranks have a reliable connection on each of their rails, which are pairs of ports. The main rail
+ * carries the messages and the operations of windows, and every rail carries the data of a rendezvous. The
+ * main rail is rail 0 until that is lost. Fields are in the sender's byte order; the handshake's magic number
+ * rejects a host with the other one.
  *
  *     Connecting    connector                                  acceptor
  *                     -- rdma_connect, with a hello ----------->
@@ -30,6 +31,12 @@
  *                     == RDMA write ===========================>    with immediate data, if it notifies
  *                     == RDMA read of the port's flush page ===>    to learn that the writes have landed
  *
+ *     A lost rail   either end                                 the other, over the lowest rail that is left
+ *                     -- RAIL_LOST: how many messages came ---->    once its queue pair is gone
+ *                     <- RAIL_LOST -----------------------------
+ *                     -- RELAY: a piece of a work request ----->    of each that may not have taken effect
+ *                     <- RELAYED: any data that was read -------    the CPU has stood in for the device
+ *
  * The invariants:
  *
  *  1. A send or a write with immediate data consumes one of the receives that the peer has posted, so it
@@ -46,10 +53,14 @@
  *     rendezvous with a FIN, or with a CTS that is marked `last`, and no read of it is then under way. The
  *     sender is done when it has had either, and no work request of its own still reads its buffer.
  *  8. The receiver looks at data only after the completion that announces it.
+ *  9. A rank relays nothing before the peer's RAIL_LOST has come, so the original can no longer arrive.
+ * 10. A lost rail's work requests are relayed in order, one piece at a time. If it was the main rail, the
+ *     next main rail gets no message or access before all of them have been answered.
  *
  * A peer that sends a malformed or unexpected message is disconnected. */
 #pragma once
 
+#include "runtime/base/numbers.h"
 #include "runtime/transport/proof.h"
 #include "runtime/transport/transport.h"
 
@@ -61,6 +72,7 @@ enum {
     RDMA_SLOT_OVERHEAD = 64, /* the part of a slot that is for the header and for alignment */
     RDMA_MIN_RECEIVES = 4,
     RDMA_MAX_RECEIVES = 32,
+    RDMA_RELAY_PIECE = 960, /* the most data in a RELAY or a RELAYED */
     RDMA_MAGIC = 0x72636f6c,
 };
 
@@ -110,13 +122,21 @@ enum rdma_kind {
     RDMA_DATA, /* the next data for the oldest CTS, if that is `by_send` */
     RDMA_WRITE_DONE, /* the oldest CTS on this rail has been written; replaces immediate data */
     RDMA_CREDIT,     /* credits, and the sender's highest rail */
+    RDMA_RAIL_LOST,  /* a struct rdma_loss */
+    RDMA_RELAY,      /* a struct rdma_request, and the piece's data if it is of a send or a write */
+    RDMA_RELAYED,    /* the answer to a RELAY, with the piece's data if that fetches */
 };
+
+static inline bool rdma_is_for_lost_rail(enum rdma_kind kind)
+{
+    return kind >= RDMA_RAIL_LOST;
+}
 
 struct rdma_header {
     uint8_t kind;
     uint8_t credits; /* receives posted since the last message */
     uint16_t unused;
-    uint32_t value; /* EAGER: the whole length; RTS, FIN: an id; WRITE_DONE: a notification; CREDIT: a rail */
+    uint32_t value; /* EAGER: the whole length; RTS, FIN: an id; WRITE_DONE: a notification; others: a rail */
 };
 
 /* All that can precede a message's data. An RTS has every field, EAGER has the first two, and the other kinds
@@ -165,6 +185,42 @@ struct rdma_cts {
     uint8_t by_send; /* the receiver has no buffer to write into, so send DATA messages */
     uint8_t unused;
 };
+
+/* What one end knows of a lost rail. */
+struct rdma_loss {
+    uint32_t received; /* sends and writes with immediate data that came on it; this wraps */
+    uint8_t port_is_down;
+    char port[35]; /* its name, which may be cut short and unterminated */
+};
+
+enum rdma_verb {
+    RDMA_DO_SEND,
+    RDMA_DO_WRITE,
+    RDMA_DO_WRITE_AND_NOTIFY,
+    RDMA_DO_READ,
+    RDMA_DO_RENEW_KEY, /* fetches a struct rcoll_key for the same region, on the rail that `address` names */
+};
+
+/* A work request, as it is relayed. */
+struct rdma_request {
+    uint64_t address;
+    uint32_t key;
+    uint32_t bytes;
+    uint32_t offset; /* of the piece */
+    uint16_t notification;
+    uint8_t verb;
+    uint8_t unused;
+};
+
+static inline bool rdma_fetches(const struct rdma_request *request)
+{
+    return request->verb >= RDMA_DO_READ;
+}
+
+static inline size_t rdma_piece_bytes(const struct rdma_request *request)
+{
+    return rcoll_min(request->bytes - request->offset, RDMA_RELAY_PIECE);
+}
 
 /* At most; an EAGER may go as a SHORT. */
 static inline size_t rdma_head_bytes(enum rdma_kind kind)
