@@ -70,6 +70,14 @@ static void receive(struct rdma_endpoint *ep, const struct ibv_wc *completion)
     ep->credits_owed += message.head.header.kind != RDMA_CREDIT;
 }
 
+/* These come of a wrong key, length or credit, and not of the path. */
+static bool is_refusal(enum ibv_wc_status status)
+{
+    return status == IBV_WC_LOC_LEN_ERR || status == IBV_WC_LOC_PROT_ERR ||
+           status == IBV_WC_REM_INV_REQ_ERR || status == IBV_WC_REM_ACCESS_ERR ||
+           status == IBV_WC_RNR_RETRY_EXC_ERR;
+}
+
 static void complete(struct rdma_port *port, const struct ibv_wc *completion)
 {
     struct rdma_endpoint *ep = find_endpoint(port, completion->qp_num);
@@ -85,6 +93,7 @@ static void complete(struct rdma_port *port, const struct ibv_wc *completion)
         return;
     }
     if (completion->status != IBV_WC_SUCCESS) {
+        ep->faulty |= is_refusal(completion->status);
         rcoll_rdma_path_failed(ep, ibv_wc_status_str(completion->status));
         return;
     }

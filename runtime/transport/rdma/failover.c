@@ -23,7 +23,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* A device that has failed flushes nothing, and nor does a queue whose receives were all used. */
+/* How long to wait for a flushed receive before destroying the queue pair. None comes if all were used. */
 #define WAIT_FOR_FLUSH (300 * RCOLL_MILLISECOND)
 #define NOTICE_INTERVAL (30 * RCOLL_SECOND)
 #define MOVED "its traffic has moved to the other rails"
@@ -53,8 +53,8 @@ bool rcoll_rdma_lose_rail(struct rdma_endpoint *ep)
         return true;
     if (!ep->log || ep->peer->failure || !carrier_for(ep))
         return false;
-    /* If this fails, so has the device. */
-    ibv_modify_qp(ep->id->qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE);
+    if (ibv_modify_qp(ep->id->qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE) != 0)
+        return false;
     /* An acceptor may still lack the rail's first message, which will now be relayed. */
     ep->lost = ep->confirmed = true;
     ep->peer->has_lost_rail = true;
@@ -169,6 +169,8 @@ static const char *on_rail_lost(struct rdma_endpoint *ep, const struct rdma_mess
         return "a count for a lost rail that disagrees with what its device acknowledged";
     ep->failover.heard = true;
     ep->failover.peer_received = loss.received;
+    /* Both ends now ignore this. Without it, the kernels would refuse a queue pair with the same number. */
+    rdma_disconnect(ep->id);
     rcoll_counters.rdma_rails_lost++;
     print_notice(ep, &loss);
     return NULL;

@@ -1,9 +1,9 @@
 /* Detects that a peer is lost, and distinguishes a process that ended from a path that broke.
  *
- * A rail that fails while another is left goes to failover.c. Otherwise the first sign of failure stops all
- * posting to the peer, and puts it on rcoll_rdma.failing. The loss is reported from a poll, after everything
- * that did arrive has been delivered. The queue pairs are destroyed before any request fails, so the peer
- * cannot write into a buffer that has been given back. */
+ * A rail whose path fails while another is left goes to failover.c. Otherwise the first sign of failure stops
+ * all posting to the peer, and puts it on rcoll_rdma.failing. The loss is reported from a poll, after
+ * everything that did arrive has been delivered. The queue pairs are destroyed before any request fails, so
+ * the peer cannot write into a buffer that has been given back. */
 #include "runtime/base/clock.h"
 #include "runtime/base/settings.h"
 #include "runtime/memory/cache.h"
@@ -34,8 +34,8 @@ void rcoll_rdma_fail_endpoint(struct rdma_endpoint *ep, enum rdma_failure failur
 {
     if (rdma_rail_is_unconfirmed(ep) || failure <= ep->peer->failure)
         return;
-    /* A rail is also closed when its device is removed, but in finalize the others are sure to follow. */
-    bool is_final = failure == RDMA_ABORTED || (ep->disconnected && rcoll_rdma.finalizing);
+    /* A peer closes a rail only when it ends, or gives up on this rank. */
+    bool is_final = failure == RDMA_ABORTED || ep->disconnected || ep->faulty;
     if (!is_final && rcoll_rdma_lose_rail(ep))
         return;
     ep->peer->failed_rail = ep->rail;
@@ -51,7 +51,7 @@ void rcoll_rdma_path_failed(struct rdma_endpoint *ep, const char *symptom)
 {
     const struct rdma_port *port = ep->port;
     const char *host = rcoll_hostname(rcoll_job.rank);
-    if (ep->disconnected || ep->lost)
+    if (ep->disconnected || (ep->lost && !ep->faulty))
         return;
     if (rcoll_rdma_port_is_down(port))
         rcoll_rdma_fail_endpoint(ep, RDMA_PATH_FAILED,
@@ -110,7 +110,8 @@ static void on_async_event(struct rdma_port *port, const struct ibv_async_event 
         case IBV_EVENT_QP_REQ_ERR:
         case IBV_EVENT_QP_ACCESS_ERR: broken = event->element.qp == ep->id->qp; break;
         case IBV_EVENT_CQ_ERR: broken = event->element.cq == ep->completions->cq; break;
-        case IBV_EVENT_DEVICE_FATAL: broken = true; break;
+        /* The device may have acknowledged writes that never reached memory, and no count would show that. */
+        case IBV_EVENT_DEVICE_FATAL: broken = ep->faulty = true; break;
         default: break;
         }
         if (broken)

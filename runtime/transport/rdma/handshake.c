@@ -195,6 +195,7 @@ static void on_endpoint_event(struct rdma_endpoint *ep, enum rdma_cm_event_type 
         type == RDMA_CM_EVENT_ADDR_CHANGE)
         return;
     struct rdma_peer *peer = ep->peer;
+    ep->faulty |= type == RDMA_CM_EVENT_DEVICE_REMOVAL && !ep->failover.told;
     bool unused = ep->rail == 0 ? !ep->confirmed : rdma_rail_is_unconfirmed(ep);
     bool half_connected = rcoll_paths_defer(peer->rank) && unused && type != RDMA_CM_EVENT_DISCONNECTED;
     if (rcoll_rdma.phase == RDMA_CONNECTING || half_connected) { /* the other end has given up this attempt */

@@ -84,7 +84,8 @@ struct rdma_port {
          * read of it cannot overtake those writes on their way to memory. */
         struct ibv_mr *flush_mr;
         struct rdma_pool send_slots, send_chunks, recv_chunks;
-        /* The rest of the flush page. Work on lost rails may hold every send slot until it is relayed. */
+        /* For RAIL_LOST, RELAY and RELAYED, since work on lost rails may hold every send slot until it has
+         * been relayed. They are the rest of the flush page. */
         struct rdma_pool relay_slots;
         unsigned staged_reads;           /* reads into recv_chunks that are under way */
         struct rcoll_list chunk_waiters; /* peers that wait for one of those to end */
@@ -159,6 +160,7 @@ struct rdma_endpoint {
     bool confirmed;       /* both ends are known to keep it */
     bool disconnected;    /* the peer's host has closed it */
     bool flushed;         /* a receive has been flushed, so no later one can succeed */
+    bool faulty;          /* its device has failed, or has refused a request; no other rail can mend that */
     bool lost;            /* it has failed, and its work is relayed over another rail */
     bool immediate;       /* both ends support writes with immediate data */
     size_t message_bytes; /* the longest that both ends' slots hold */
