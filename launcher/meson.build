@@ -19,7 +19,7 @@ rdmarun = executable('rdmarun', launcher_parser_sources, command_line_sources,
   'agent/accept.c', 'agent/agent.c', 'agent/checkpoint.c', 'agent/connections.c', 'agent/environment.c',
   'agent/exec.c', 'agent/filters.c', 'agent/heartbeat.c', 'agent/input.c', 'agent/keeper.c', 'agent/processes.c',
   'agent/ranks.c', 'agent/records.c', 'agent/server.c', 'agent/streams.c', 'agent/terminal.c', 'agent/upcalls.c',
-  'front/agents.c', 'front/fences.c', 'front/files.c', 'front/front.c', 'front/input.c',
+  'front/agents.c', 'front/deaths.c', 'front/fences.c', 'front/files.c', 'front/front.c', 'front/input.c',
   'front/output.c', 'front/status.c', 'front/summary.c', 'front/terminal.c', 'front/timeline.c', status_sources,
   # A callback takes the parameters that libevent or PMIx gives it, and seldom needs them all.
   c_args: launcher_arguments + ['-Wno-unused-parameter'],

@@ -8,6 +8,8 @@
 #include "launcher/common/util.h"
 
 #include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <pmix.h>
 #include <string.h>
 #include <unistd.h>
@@ -40,8 +42,13 @@ static int harmless_error(void)
 __attribute__((visibility("default"))) int accept(int listener, __SOCKADDR_ARG address, socklen_t *length)
 {
     int accepted = accept4(listener, address, length, 0);
-    if (accepted < 0 || comes_from_own_user(accepted))
+    if (accepted < 0)
         return accepted;
+    if (comes_from_own_user(accepted)) {
+        /* A rank does not answer an event, so the next would wait for its delayed acknowledgement. */
+        setsockopt(accepted, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+        return accepted;
+    }
     close(accepted);
     errno = harmless_error();
     return -1;

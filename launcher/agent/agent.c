@@ -226,6 +226,8 @@ static bool on_message(void *owner, const struct message *message)
     case MESSAGE_OUTPUT_ACK: return rcoll_streams_on_ack(message->code, message->detail);
     case MESSAGE_SIGNAL: pass_on_signal(message->code); return true;
     case MESSAGE_STOP: stop(message->code); return true;
+    case MESSAGE_KILL: return rcoll_ranks_kill(message->rank);
+    case MESSAGE_DEATH: return rcoll_server_announce_deaths(message);
     case MESSAGE_TERMINAL: on_terminal(message); return true;
     case MESSAGE_GET_RECORDS: rcoll_records_send(); return true;
     case MESSAGE_LOOKUP: return rcoll_server_lookup(message);

@@ -117,6 +117,14 @@ void rcoll_ranks_signal(int number)
         signal_rank(&rcoll_agent.ranks[i], number);
 }
 
+bool rcoll_ranks_kill(int number)
+{
+    const struct rank *rank = rcoll_agent_rank(number);
+    if (rank)
+        signal_rank(rank, SIGKILL);
+    return rank != NULL;
+}
+
 /* `programs` has each rank's MPI program, which a wrapper may have moved to another process group. */
 static void stop_process(pid_t pid, const pid_t *programs, int number)
 {

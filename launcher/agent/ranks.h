@@ -2,6 +2,7 @@
 #pragma once
 
 #include <hwloc.h>
+#include <stdbool.h>
 
 /* `cpus` has a set for each rank, or is NULL. */
 int rcoll_ranks_start(const hwloc_cpuset_t *cpus);
@@ -11,4 +12,6 @@ void rcoll_ranks_signal(int number);
  * process at once. Other signals spare filters (see filters.h) and the processes of a rank that has failed.
  */
 void rcoll_ranks_stop(int number);
+/* Returns false for a rank of another host. */
+bool rcoll_ranks_kill(int number);
 void rcoll_ranks_reap(void);

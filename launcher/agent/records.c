@@ -173,5 +173,7 @@ int rcoll_records_close(const struct rank *rank, int flags)
     /* PMIx_Finalize waits only two seconds for the server, which on a busy host may not have heard yet. */
     if (record.phase == RCOLL_FINALIZED)
         flags &= ~ENDED_UNFINALIZED;
+    if (record.phase >= RCOLL_INITIALIZED)
+        flags |= ENDED_AFTER_INIT;
     return flags | (record.saw_peer_fail ? ENDED_SAW_PEER_FAIL : 0);
 }

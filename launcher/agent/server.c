@@ -162,3 +162,34 @@ int rcoll_server_admit(int rank, struct strings *environment)
     free(added);
     return rc;
 }
+
+static void on_announced(pmix_status_t status, void *context)
+{
+    pmix_info_t *info = context;
+    PMIX_INFO_FREE(info, 1);
+}
+
+bool rcoll_server_announce_deaths(const struct message *message)
+{
+    struct reader reader = {message->data, message->length, false};
+    size_t count = message->length / sizeof(int32_t);
+    pmix_proc_t *dead = rcoll_zeroed(count, sizeof *dead);
+    for (size_t i = 0; i < count; i++) {
+        int rank = rcoll_take_number(&reader, 0, rcoll_agent.job.size - 1);
+        PMIX_LOAD_PROCID(&dead[i], rcoll_agent.job.name, (pmix_rank_t)rank);
+    }
+    if (count == 0 || reader.bad) {
+        free(dead);
+        return false;
+    }
+    pmix_info_t *info = rcoll_zeroed(1, sizeof *info);
+    PMIx_Info_load(info, PMIX_EVENT_AFFECTED_PROCS, &(pmix_data_array_t){PMIX_PROC, count, dead},
+                   PMIX_DATA_ARRAY);
+    free(dead);
+    /* With no source named, the event also reaches a program that has outlived the dead rank's script. */
+    pmix_status_t status =
+        PMIx_Notify_event(PMIX_ERR_PROC_TERM_WO_SYNC, NULL, PMIX_RANGE_LOCAL, info, 1, on_announced, info);
+    if (check(status, "announce a death") < 0)
+        rcoll_agent_report_failure(STATUS_FAILED, rcoll_error_message());
+    return true;
+}

@@ -12,6 +12,8 @@
 int rcoll_server_start(hwloc_topology_t topology);
 /* Lets a rank connect, and adds to its environment the variables that it needs for that. */
 int rcoll_server_admit(int rank, struct strings *environment);
+/* Tells this host's ranks, by a PMIx event. Returns false if the message is invalid. */
+bool rcoll_server_announce_deaths(const struct message *message);
 
 /* upcalls.c serves the requests that PMIx passes up to the launcher. */
 

@@ -132,6 +132,20 @@ void rcoll_server_release_aborts(void)
         }
 }
 
+static pmix_status_t on_job_control(const pmix_proc_t *process, const pmix_proc_t *targets, size_t count,
+                                    const pmix_info_t *directives, size_t directive_count,
+                                    pmix_info_cbfunc_t done, void *context)
+{
+    if (!is_ours(process) || !rcoll_agent_rank((int)process->rank))
+        return PMIX_ERR_NO_PERMISSIONS;
+    if (directive_count != 1 || !PMIX_CHECK_KEY(directives, PMIX_JOB_CTRL_KILL) || count != 1 ||
+        !is_ours(targets) || targets->rank == PMIX_RANK_WILDCARD)
+        return PMIX_ERR_NOT_SUPPORTED;
+    post(new_request(
+        (struct message){MESSAGE_EXPEL, (int32_t)process->rank, .detail = (int32_t)targets->rank}, NULL));
+    return PMIX_OPERATION_SUCCEEDED;
+}
+
 static pmix_status_t on_fence(const pmix_proc_t *members, size_t count, const pmix_info_t *info,
                               size_t info_count, char *contribution, size_t length, pmix_modex_cbfunc_t done,
                               void *context)
@@ -203,6 +217,7 @@ pmix_server_module_t rcoll_server_upcalls = {
     .client_connected = on_connected,
     .client_finalized = on_finalized,
     .abort = on_abort,
+    .job_control = on_job_control,
     .fence_nb = on_fence,
     .direct_modex = on_lookup,
 };

@@ -11,12 +11,14 @@
  *             INPUT -->,  <-- INPUT_ACK
  *             <-- ENDED, ABORT or FAILED
  *             STOP -->                           to every agent, after the first failure or a signal
+ *             <-- EXPEL,  KILL -->               a rank has lost another, whose agent is then told to kill it
+ *             DEATH -->                          to every agent, in place of STOP, if the job survives deaths
  *             <-- DONE                           the front end then closes the stream, and the agent exits
  *
  * - Each side always reads, and sending never blocks, so a signal never waits behind a slow reader of output.
  *   Instead, a standard stream pauses while WIRE_WINDOW of its bytes are unacknowledged.
- * - DONE follows all of a host's output. If the stream closes before it, the front end fails the job, and the
- *   agent kills its ranks.
+ * - DONE follows all of a host's output. If the stream closes before it, the agent kills its ranks, and the
+ *   front end fails the job or announces their deaths.
  * - Agents never talk to each other. The front end relays LOOKUP and LOOKUP_REPLY. */
 #pragma once
 
@@ -53,6 +55,8 @@ enum message_type {
     MESSAGE_FENCE_DONE,  /* code: request; data: all hosts' contributions */
     MESSAGE_GET_RECORDS, /* asks for every rank's record */
     MESSAGE_TERMINAL,    /* code: the window's rows << 16 | its columns; detail: TERMINAL_ */
+    MESSAGE_KILL,        /* rank */
+    MESSAGE_DEATH,       /* data: ranks that have died, of any host */
 
     /* To the front end. */
     MESSAGE_OUTPUT,          /* rank; code: stream; detail: whether it is binary; data */
@@ -61,6 +65,7 @@ enum message_type {
     MESSAGE_TERMINAL_MODES,  /* code: MODE_ */
     MESSAGE_INITIALIZED,     /* rank; detail: its calls of PMIx_Init, the most on its host so far */
     MESSAGE_ABORT,           /* rank; code: status; data: reason */
+    MESSAGE_EXPEL,           /* rank; detail: the rank that it wants killed */
     MESSAGE_ENDED,           /* rank; code: status or minus signal; detail: ENDED_; data: an explanation */
     MESSAGE_FENCE,     /* code: request; detail: how many ranks, 0 for all; data: the ranks, a contribution */
     MESSAGE_FAILED,    /* code: status; data: why the agent cannot go on */
@@ -86,7 +91,8 @@ enum {
     ENDED_AFTER_STOP = 2,    /* it had aborted, or was still alive when told to stop */
     ENDED_SAW_PEER_FAIL = 4, /* it had lost a peer */
     ENDED_NEVER_RAN = 8,     /* its program could not be started */
-    ENDED_INIT_COUNT = 16,   /* added for each PMIx_Init, since a script may run several programs */
+    ENDED_AFTER_INIT = 16,   /* it had got through rcoll's init */
+    ENDED_INIT_COUNT = 32,   /* added for each PMIx_Init, since a script may run several programs */
 };
 
 /* Ctrl-D comes as its one byte. It ends one read from a terminal, and more input may follow. */

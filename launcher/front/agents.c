@@ -4,10 +4,13 @@
 #include "launcher/common/process.h"
 #include "launcher/common/srun.h"
 #include "launcher/common/ulimits.h"
+#include "launcher/front/deaths.h"
 #include "launcher/front/front.h"
 #include "launcher/front/input.h"
 #include "launcher/front/placement.h"
+#include "runtime/base/clock.h"
 #include "runtime/base/error.h"
+#include "runtime/base/settings.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -53,8 +56,9 @@ static void on_errors(int fd, short what, void *context)
     read_errors(context);
 }
 
-/* Fails the job, quoting on the same line what the remote shell or the agent said. */
-static void fail_job(struct agent_proxy *agent, const char *problem)
+/* Fails the job, unless that survives the loss of a host. The line quotes what the remote shell or the agent
+ * said. */
+static void lose_host(struct agent_proxy *agent, const char *problem)
 {
     for (int reads = 0; reads < 16; reads++)
         if (!read_errors(agent))
@@ -70,8 +74,12 @@ static void fail_job(struct agent_proxy *agent, const char *problem)
     kept -= kept > 0 && text[kept - 1] == ' ';
     text[kept] = '\0';
     const char *quote = text + (rcoll_starts_with(text, "rdmarun: ") ? strlen("rdmarun: ") : 0);
-    rcoll_front_fail(CAUSE_OUTSIDE, STATUS_FAILED, "%s: %s%s%s", name_of(agent), problem, kept ? ": " : "",
-                     quote);
+    char *line = rcoll_format("%s: %s%s%s", name_of(agent), problem, kept ? ": " : "", quote);
+    if (rcoll_front_survives())
+        rcoll_deaths_on_host(agent->host, line);
+    else
+        rcoll_front_fail(CAUSE_OUTSIDE, STATUS_FAILED, "%s", line);
+    free(line);
 }
 
 static void disconnect(struct agent_proxy *agent)
@@ -91,16 +99,16 @@ static void finish(struct agent_proxy *agent)
         return;
     agent->finished = true;
     if (agent->garbled)
-        fail_job(agent, "the agent's messages are garbled; the remote shell must pass all bytes unchanged");
+        lose_host(agent, "the agent's messages are garbled; the remote shell must pass all bytes unchanged");
     else if (!agent->channel.greeted)
-        fail_job(agent, "cannot start an agent");
+        lose_host(agent, "cannot start an agent");
     else if (!agent->done)
-        fail_job(agent, "lost the agent");
+        lose_host(agent, "lost the agent");
     disconnect(agent);
     rcoll_front_advance();
 }
 
-static void on_half_closed_too_long(void *context)
+static void on_overdue(void *context)
 {
     finish(context);
 }
@@ -110,7 +118,7 @@ static void check_end(struct agent_proxy *agent)
     if (agent->garbled || (agent->pid == 0 && !agent->channel.open))
         finish(agent);
     else
-        rcoll_deadline_set(agent->half_closed, HALF_CLOSED_MS);
+        rcoll_deadline_set(agent->overdue, HALF_CLOSED_MS);
 }
 
 static void on_close(void *owner, bool garbled)
@@ -123,6 +131,9 @@ static void on_close(void *owner, bool garbled)
 static bool on_message(void *owner, const struct message *message)
 {
     struct agent_proxy *agent = owner;
+    /* Survivors wait for our word on a silent host. Its agent would have sent heartbeats. */
+    if (!agent->local && agent->pid != 0 && rcoll_front_survives())
+        rcoll_deadline_set(agent->overdue, rcoll_settings.silence_timeout / RCOLL_MILLISECOND);
     if (message->type != MESSAGE_DONE)
         return rcoll_front_on_message(agent, message);
     agent->done = true;
@@ -165,7 +176,7 @@ static void on_start_timeout(void *context)
                                  rcoll_front.options->start_timeout_ms / 1000.0);
     for (int host = 0; host < rcoll_front.job->hosts.count; host++)
         if (!rcoll_front.agents[host].channel.greeted)
-            fail_job(&rcoll_front.agents[host], problem);
+            lose_host(&rcoll_front.agents[host], problem);
     free(problem);
 }
 
@@ -261,7 +272,7 @@ void rcoll_agents_start(void)
         struct agent_proxy *agent = &rcoll_front.agents[host];
         agent->host = host;
         agent->local = is_local(agent);
-        agent->half_closed = rcoll_deadline_new(rcoll_front.loop, on_half_closed_too_long, agent);
+        agent->overdue = rcoll_deadline_new(rcoll_front.loop, on_overdue, agent);
     }
     raise_limits();
     for (int host = 0; host < job->hosts.count; host++)

@@ -336,6 +336,8 @@ static const struct option options[] = {
     CALLS("prepend-pattern", "PATTERN", set_tag_pattern),
     CALLS("merge-stderr-to-stdout", NULL, set_merge_errors),
 
+    MEANS("enable-recovery|disable-auto-cleanup", NULL, "with-ft=ulfm"),
+
     ALWAYS_SO("allow-run-as-root|disable-x|enable-auto-cleanup|disable-recovery|noprefix|ordered-output", NULL),
 
     NO_EFFECT("v|verbose|debug-daemons|debug-daemons-file|leave-session-attached|show-progress", NULL),
@@ -361,8 +363,7 @@ static const struct option options[] = {
     REFUSED("forward-signals", "'man rdmarun' lists the signals that are passed on"),
     REFUSED("runtime-options|rtos", "use --time-limit, --dry-run or --backtrace"),
     REFUSED("report-pid", "the shell has it in $!"),
-    REFUSED("enable-recovery|with-ft|continuous|max-restarts|disable-auto-cleanup",
-            "the first rank that fails always ends the job"),
+    REFUSED("continuous|max-restarts", "no rank is restarted; with --with-ft ulfm the others go on without it"),
     REFUSED("dvm|ompi-server|report-uri|nameserver", "jobs cannot connect to each other; run the programs as one "
             "job, with ':' between them"),
 };
@@ -386,6 +387,7 @@ static const struct option variables[] = {
     MEANS("HYDRA_IFACE|I_MPI_HYDRA_IFACE|OMPI_MCA_btl_tcp_if_include", "", "genv=RCOLL_TCP_INTERFACES="),
     MEANS("OMPI_MCA_btl_tcp_if_exclude", "", "genv=RCOLL_TCP_EXCLUDE="),
     CALLS("MPIEXEC_PORT_RANGE|MPICH_PORT_RANGE|MPIR_CVAR_CH3_PORT_RANGE|I_MPI_PORT_RANGE", "", set_port_range),
+    MEANS("OMPI_MCA_mpi_ft_enable", "", "with-ft"),
     CALLS("I_MPI_PERHOST", "", set_intel_ranks_per_host),
     CALLS("I_MPI_PIN", "", set_intel_pinning),
     CALLS("I_MPI_PIN_DOMAIN", "", set_intel_domain),

@@ -8,7 +8,8 @@
 #include <string.h>
 
 struct participant {
-    bool expected, arrived;
+    int members; /* that have not been excused */
+    bool arrived;
     int32_t request;
 };
 
@@ -16,18 +17,18 @@ struct fence {
     struct rcoll_list link;
     bool *members; /* by rank */
     struct participant *hosts;
-    int missing; /* hosts that are expected and have not arrived */
+    int missing; /* hosts that have members and have not arrived */
     struct evbuffer *contributions;
 };
 
 static struct rcoll_list fences = {&fences, &fences};
-static bool ended[JOB_MOST_RANKS];
+static bool ended[JOB_MOST_RANKS], excused[JOB_MOST_RANKS];
 static bool any_ended;
 
 static void check_member(const struct fence *fence, int rank)
 {
     int host = rcoll_front.job->host_of[rank];
-    if (ended[rank] && fence->members[rank] && !fence->hosts[host].arrived)
+    if (ended[rank] && !excused[rank] && fence->members[rank] && !fence->hosts[host].arrived)
         rcoll_front_fail(CAUSE_EXIT, STATUS_FAILED, "rank %d on %s exited while others wait for it", rank,
                          rcoll_front.job->hosts.items[host]);
 }
@@ -52,11 +53,9 @@ static struct fence *find_or_open(int host, bool *members)
     fence->members = members;
     fence->hosts = rcoll_zeroed((size_t)job->hosts.count, sizeof *fence->hosts);
     fence->contributions = rcoll_need(evbuffer_new());
-    for (int rank = 0; rank < job->size; rank++) {
-        struct participant *participant = &fence->hosts[job->host_of[rank]];
-        fence->missing += members[rank] && !participant->expected;
-        participant->expected |= members[rank];
-    }
+    for (int rank = 0; rank < job->size; rank++)
+        if (members[rank] && !excused[rank])
+            fence->missing += fence->hosts[job->host_of[rank]].members++ == 0;
     rcoll_list_append(&fences, &fence->link);
     return fence;
 }
@@ -77,6 +76,20 @@ static void complete(struct fence *fence)
     free(fence);
 }
 
+/* A host's own PMIx server stops waiting for a rank that has died, but cannot enter a fence with none left.
+ */
+void rcoll_fences_excuse(int rank)
+{
+    excused[rank] = true;
+    RCOLL_EACH (fence, &fences, struct fence, link) {
+        struct participant *participant = &fence->hosts[rcoll_front.job->host_of[rank]];
+        if (!fence->members[rank] || participant->arrived || --participant->members > 0)
+            continue;
+        if (--fence->missing == 0)
+            complete(fence);
+    }
+}
+
 bool rcoll_fences_enter(int host, const struct message *message)
 {
     int size = rcoll_front.job->size;
@@ -86,15 +99,18 @@ bool rcoll_fences_enter(int host, const struct message *message)
     for (int i = 0; i < message->detail && !reader.bad; i++)
         members[rcoll_take_number(&reader, 0, size - 1)] = true;
 
+    bool takes_part = false;
+    for (int rank = 0; rank < size; rank++)
+        takes_part |= members[rank] && rcoll_front.job->host_of[rank] == host;
     struct fence *fence = find_or_open(host, members);
     struct participant *participant = &fence->hosts[host];
-    if (reader.bad || !participant->expected)
+    if (reader.bad || !takes_part)
         return false;
     participant->arrived = true;
     participant->request = message->code;
     evbuffer_add(fence->contributions, reader.at, reader.left);
-    assert(fence->missing > 0);
-    fence->missing--;
+    fence->missing -= participant->members > 0;
+    assert(fence->missing >= 0);
     if (fence->missing == 0) {
         complete(fence);
         return true;

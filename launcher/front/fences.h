@@ -8,3 +8,5 @@
 bool rcoll_fences_enter(int host, const struct message *message);
 /* Notes that a rank has ended, and fails the job if a fence can now never end. */
 void rcoll_fences_leave(int rank);
+/* The rank has died, and fences go on without it. */
+void rcoll_fences_excuse(int rank);

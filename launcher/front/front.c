@@ -4,6 +4,7 @@
 #include "launcher/common/srun.h"
 #include "launcher/common/ulimits.h"
 #include "launcher/front/agents.h"
+#include "launcher/front/deaths.h"
 #include "launcher/front/fences.h"
 #include "launcher/front/files.h"
 #include "launcher/front/input.h"
@@ -78,6 +79,11 @@ void rcoll_front_fail(enum cause cause, int status, const char *format, ...)
         stop_job(stop_signal && stop_signal != SIGXCPU ? stop_signal : SIGTERM);
 }
 
+bool rcoll_front_survives(void)
+{
+    return rcoll_settings.fault_tolerance && rcoll_front.started && root_cause.cause == CAUSE_NONE;
+}
+
 const char *rcoll_front_host_of(int rank)
 {
     return rcoll_front.job->hosts.items[rcoll_front.job->host_of[rank]];
@@ -101,24 +107,46 @@ static void on_initialized(const struct message *init)
     check_missing_init();
 }
 
+static void on_failed(const struct message *end)
+{
+    enum cause cause = end->detail & ENDED_SAW_PEER_FAIL ? CAUSE_SAW_PEER_FAIL : CAUSE_EXIT;
+    int status = end->code;
+    int length = (int)end->length;
+    char *how;
+    if (end->detail & ENDED_NEVER_RAN) {
+        how = rcoll_format("%.*s", length, end->data);
+    } else if (end->code < 0) {
+        cause = CAUSE_DEATH;
+        status = STATUS_SIGNAL - end->code;
+        how = rcoll_format("was killed by %s%.*s", rcoll_signal_words(-end->code), length, end->data);
+    } else if (end->code > 0) {
+        how = rcoll_format("exited with status %d%.*s", end->code, length, end->data);
+    } else {
+        status = STATUS_FAILED;
+        how = rcoll_format("%s", "exited without finalizing");
+    }
+    /* A rank that has finalized and then exits with an error has not died, but gives the job's result. */
+    bool has_died = end->code < 0 || end->detail & ENDED_UNFINALIZED;
+    if (rcoll_front_survives() && has_died && end->detail & ENDED_AFTER_INIT)
+        rcoll_deaths_on_rank(end->rank, status, how);
+    else
+        rcoll_front_fail(cause, status, "rank %d on %s %s%s", end->rank, rcoll_front_host_of(end->rank), how,
+                         rcoll_front_survives() && !(end->detail & ENDED_AFTER_INIT)
+                             ? "; a job survives only the deaths of ranks that have finished init"
+                             : "");
+    free(how);
+}
+
 static void on_ended(const struct message *end)
 {
     int rank = end->rank;
-    const char *host = rcoll_front_host_of(rank);
-    enum cause exit_cause = end->detail & ENDED_SAW_PEER_FAIL ? CAUSE_SAW_PEER_FAIL : CAUSE_EXIT;
-    if (end->detail & ENDED_AFTER_STOP)
+    /* If the job goes on, it was only that rank's host that was told to stop. */
+    if (end->detail & ENDED_AFTER_STOP && !rcoll_front_survives())
         return;
-    int length = (int)end->length;
-    if (end->detail & ENDED_NEVER_RAN)
-        rcoll_front_fail(CAUSE_EXIT, end->code, "rank %d on %s %.*s", rank, host, length, end->data);
-    else if (end->code < 0)
-        rcoll_front_fail(CAUSE_DEATH, STATUS_SIGNAL - end->code, "rank %d on %s was killed by %s%.*s", rank,
-                         host, rcoll_signal_words(-end->code), length, end->data);
-    else if (end->code > 0)
-        rcoll_front_fail(exit_cause, end->code, "rank %d on %s exited with status %d%.*s", rank, host,
-                         end->code, length, end->data);
-    else if (end->detail & ENDED_UNFINALIZED)
-        rcoll_front_fail(exit_cause, STATUS_FAILED, "rank %d on %s exited without finalizing", rank, host);
+    if (end->code != 0 || end->detail & ENDED_UNFINALIZED)
+        on_failed(end);
+    else
+        rcoll_deaths_on_success(rank);
 
     if (end->detail / ENDED_INIT_COUNT < behind.inits) {
         behind.rank = rank;
@@ -144,6 +172,7 @@ static bool on_rank_message(struct agent_proxy *agent, const struct message *mes
     switch (message->type) {
     case MESSAGE_OUTPUT: last_output_at = rcoll_deadline_clock(); return rcoll_output_on_data(agent, message);
     case MESSAGE_ABORT: on_abort(message); return true;
+    case MESSAGE_EXPEL: return rcoll_deaths_on_expel(message->rank, message->detail);
     case MESSAGE_INITIALIZED: on_initialized(message); return true;
     case MESSAGE_RECORD: return rcoll_status_on_record(message);
     case MESSAGE_TRACE: return rcoll_timeline_take(message);
@@ -169,6 +198,16 @@ static void on_notice(const struct agent_proxy *agent, const struct message *not
     free(text);
 }
 
+static void on_agent_failed(const struct agent_proxy *agent, const struct message *failure)
+{
+    /* The host is being shut down. Its agent stops its ranks, and then reports their deaths. */
+    if (rcoll_front_survives() && failure->code == STATUS_SIGNAL + SIGTERM)
+        on_notice(agent, failure);
+    else
+        rcoll_front_fail(CAUSE_OUTSIDE, failure->code & 0xFF ? failure->code : STATUS_FAILED, "%s: %.*s",
+                         rcoll_front.job->hosts.items[agent->host], (int)failure->length, failure->data);
+}
+
 bool rcoll_front_on_message(struct agent_proxy *agent, const struct message *message)
 {
     const struct job *job = rcoll_front.job;
@@ -188,10 +227,7 @@ bool rcoll_front_on_message(struct agent_proxy *agent, const struct message *mes
         rcoll_channel_send(holder->open ? holder : &agent->channel, holder->open ? *message : nothing);
         return true;
     }
-    case MESSAGE_FAILED:
-        rcoll_front_fail(CAUSE_OUTSIDE, message->code & 0xFF ? message->code : STATUS_FAILED, "%s: %.*s",
-                         job->hosts.items[agent->host], (int)message->length, message->data);
-        return true;
+    case MESSAGE_FAILED: on_agent_failed(agent, message); return true;
     default: return on_rank_message(agent, message);
     }
 }
@@ -246,6 +282,8 @@ void rcoll_front_advance(void)
     if (!finished)
         return;
 
+    if (rcoll_front_survives())
+        rcoll_deaths_finish();
     rcoll_deadline_cancel(time_limit);
     rcoll_files_close();
     rcoll_timeline_finish();

@@ -13,14 +13,14 @@ struct agent_proxy {
     int host;
     pid_t pid; /* the local agent's keeper, or the remote shell; 0 once reaped */
     struct channel channel;
-    struct event *errors;         /* on its standard error */
-    struct evbuffer *error_text;  /* the end of what came there */
-    int unacknowledged[STREAMS];  /* bytes of output */
-    struct deadline *half_closed; /* runs once either the process or the stream has ended */
-    bool local;                   /* its agent is a fork of the front end */
-    bool done;                    /* it has sent MESSAGE_DONE */
-    bool garbled;                 /* it has sent an invalid message */
-    bool finished;                /* it is done or lost, and nothing more will come */
+    struct event *errors;        /* on its standard error */
+    struct evbuffer *error_text; /* the end of what came there */
+    int unacknowledged[STREAMS]; /* bytes of output */
+    struct deadline *overdue;    /* runs once either the process or the stream has ended, or on silence */
+    bool local;                  /* its agent is a fork of the front end */
+    bool done;                   /* it has sent MESSAGE_DONE */
+    bool garbled;                /* it has sent an invalid message */
+    bool finished;               /* it is done or lost, and nothing more will come */
 };
 
 /* Ranks that see a peer die may be reported before that peer is. So a cause replaces any that comes earlier
@@ -40,6 +40,8 @@ extern struct front rcoll_front;
 
 __attribute__((noreturn)) void rcoll_front_run(struct options *options);
 const char *rcoll_front_host_of(int rank);
+/* Whether the job would go on after a death: it was started with --with-ft, and has not failed. */
+bool rcoll_front_survives(void);
 /* Records a failure, and stops the job if it is the first. An empty text prints nothing. */
 __attribute__((format(printf, 3, 4))) void rcoll_front_fail(enum cause cause, int status, const char *format,
                                                             ...);

@@ -141,6 +141,16 @@ static void set_timeout(struct parser *p)
         set_setting(p);
 }
 
+/* The other words are Open MPI's. */
+static void set_fault_tolerance(struct parser *p)
+{
+    bool on = rcoll_is_one_of(p->value, "mpi|yes|true|1");
+    if (!on && !rcoll_is_one_of(p->value, "false|0"))
+        on = rcoll_parser_choice(p, p->option->value) == 0;
+    rcoll_strings_assign(&p->common.assignments,
+                         on ? "RCOLL_FAULT_TOLERANCE=ulfm" : "RCOLL_FAULT_TOLERANCE=no");
+}
+
 static void set_folder(struct parser *p)
 {
     rcoll_parser_scope(p)->folder = p->value;
@@ -223,6 +233,7 @@ static const struct option table[] = {
     {"rsh", "COMMAND", set_rsh, "reach other hosts with this instead of ssh or srun", NULL},
     {"start-timeout", "SECONDS", set_start_timeout, "how long a host may take to answer (30)", NULL},
     {"grace", "SECONDS", set_grace, "how long ranks have to stop before they are killed (3)", NULL},
+    {"with-ft", "ulfm|no", set_fault_tolerance, "ulfm: keep the other ranks running when one dies", NULL},
     {"transport", "auto|shm|rdma|tcp", set_setting, "the path between ranks", "RCOLL_TRANSPORT"},
     {"report", NULL, set_setting, "show each rank's CPUs, device and traffic at the end", "RCOLL_REPORT"},
     {"stall-after", "SECONDS", set_setting, "name the ranks that keep a call waiting this long",

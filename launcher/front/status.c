@@ -3,6 +3,7 @@
 #include "launcher/front/status.h"
 
 #include "launcher/common/process.h"
+#include "launcher/front/deaths.h"
 #include "launcher/front/output.h"
 #include "runtime/base/clock.h"
 #include "runtime/status/snapshot.h"
@@ -83,6 +84,9 @@ static void finish_query(void *context)
 {
     struct rcoll_snapshot snapshot = {rcoll_front.job->size, query.records, rcoll_front_host_of};
     rcoll_deadline_cancel(query_timer);
+    for (int rank = 0; rank < snapshot.size; rank++)
+        if (rcoll_deaths_include(rank))
+            query.records[rank] = (struct rcoll_record){.condition = RCOLL_DEAD};
     if (query.for_stall)
         announce_stall(&snapshot);
     char *text = query.for_signal || query.client_count ? format_snapshot(&snapshot, true) : NULL;

@@ -3,4 +3,4 @@
  * with different numbers refuse each other. */
 #pragma once
 
-#define RCOLL_PROTOCOL 6
+#define RCOLL_PROTOCOL 7

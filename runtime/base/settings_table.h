@@ -32,6 +32,8 @@ enum { RCOLL_CONNECT_AUTO, RCOLL_CONNECT_MESH, RCOLL_CONNECT_DEMAND };
       "How long a call waits before a notice names the ranks that it waits for. 0 means never.") \
     X(SECONDS, timeout, "TIMEOUT", "0", "0..1000000", RANK, \
       "How long a call waits before it fails. 0 means for ever.") \
+    X(CHOICE, fault_tolerance, "FAULT_TOLERANCE", "no", "no|ulfm", JOB, \
+      "With ulfm, the job goes on when a rank dies, and the others are told. rdmarun --with-ft sets it.") \
     X(CHOICE, connect, "CONNECT", "auto", "auto|mesh|demand", JOB, \
       "When RDMA and TCP connections are made: all at init, or each on first use. auto goes by RCOLL_MESH_LIMIT.") \
     X(NUMBER, mesh_limit, "MESH_LIMIT", "2048", "0..1000000", JOB, \

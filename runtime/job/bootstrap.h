@@ -41,6 +41,11 @@ struct rcoll_bootstrap {
      */
     void (*abort)(int status, const char *reason);
     void (*close)(void);
+
+    /* Optional, with kill. Until close, it has another thread call `on_death` for each rank that dies. */
+    int (*watch)(void (*on_death)(int rank));
+    /* Asks for a rank to be ended, and does not wait for that. */
+    void (*kill)(int rank);
 };
 
 extern const struct rcoll_bootstrap rcoll_bootstrap_pmix, rcoll_bootstrap_singleton;

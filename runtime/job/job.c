@@ -4,6 +4,7 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
+#include "runtime/job/deaths.h"
 #include "runtime/job/gather.h"
 #include "runtime/job/identity.h"
 #include "runtime/job/members.h"
@@ -88,6 +89,10 @@ int rcoll_job_join(const char *more_settings)
     rcoll_job.rank = place.rank;
     rcoll_job.size = place.size;
     rcoll_job.app = place.app;
+    rcoll_job.survives = rcoll_settings.fault_tolerance && rcoll_job.size > 1;
+    rc = rcoll_job.survives ? rcoll_deaths_open(state.bootstrap) : RCOLL_OK;
+    if (rc < 0)
+        return rc;
 
     struct rcoll_blob info = {0};
     rc = rcoll_identity_of_self(place.hostname, record, more_settings, &info);
@@ -149,6 +154,7 @@ void rcoll_job_leave(void)
 {
     assert(state.bootstrap && rcoll_job.members);
     state.bootstrap->close();
+    rcoll_deaths_close();
     if (rcoll_origin.is_rank && !rcoll_launcher_watches)
         note_leavers();
     rcoll_record_close();

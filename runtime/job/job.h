@@ -28,6 +28,7 @@ struct rcoll_job {
     bool one_machine;   /* every rank has the same kernel and network namespace, so loopback serves */
     bool crowded;       /* this machine has more ranks than usable CPUs: it is oversubscribed */
     bool quota_limited; /* a cgroup's quota allows less time than the CPUs have, so spinning uses it up */
+    bool survives;      /* the job goes on when a rank dies; see deaths.h */
     bool traced;        /* every rank keeps a trace */
     /* The fewest bytes that any rank of this host has left under 'ulimit -f' and 'ulimit -v'. */
     size_t file_size_limit, address_space_left;

@@ -2,6 +2,7 @@
 
 #include "runtime/base/counters.h"
 #include "runtime/base/numbers.h"
+#include "runtime/job/deaths.h"
 #include "runtime/message/private.h"
 
 #include <stdlib.h>
@@ -40,6 +41,9 @@ static struct copy reserve[RESERVE_COPIES];
 static void give_up(struct rcoll_deferred *deferred)
 {
     (void)deferred;
+    /* Giving up on its peers would have them all killed. */
+    if (rcoll_job.survives)
+        rcoll_deaths_end_self(1, "it has run out of memory");
     RCOLL_EACH (context, &rcoll_contexts, struct rcoll_context, link) {
         rcoll_fail(RCOLL_ERR_MEMORY, "rank %d on %s has run out of memory", rcoll_job.rank,
                    rcoll_hostname(rcoll_job.rank));

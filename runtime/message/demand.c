@@ -9,7 +9,9 @@
  * be made, the next message tries again. If it is made and then lost, the peer counts as failed once it is
  * used.
  *
- * Finalize ends with a barrier over the tree: SUBTREE_DONE goes up, and then down again. */
+ * Finalize ends with a barrier over the tree: SUBTREE_DONE goes up, and then down again. In a job that
+ * survives deaths, the tree closes over the dead. */
+#include "runtime/job/deaths.h"
 #include "runtime/message/active.h"
 #include "runtime/message/private.h"
 #include "runtime/transport/paths.h"
@@ -92,23 +94,42 @@ static bool is_done_or_gone(void *subject)
     return peer->subtree_done || peer->connection != RCOLL_CONNECTED;
 }
 
-static bool is_child(int peer)
+/* The nearest living ancestor. Failing that, the lowest living rank, which itself has RCOLL_NOBODY. */
+static int parent_of(int rank)
 {
-    return peer > 0 && rcoll_paths_parent(peer) == rcoll_job.rank;
+    int parent = rcoll_paths_parent(rank);
+    while (parent > 0 && rcoll_is_dead(parent))
+        parent = rcoll_paths_parent(parent);
+    while (parent < rank && rcoll_is_dead(parent))
+        parent++;
+    return parent < rank ? parent : RCOLL_NOBODY;
+}
+
+/* Returns false if the peer has died without sending it. One that is gone but not dead has passed the
+ * barrier, without knowing that this rank was its new child. */
+static bool await_subtree_done(int peer, rcoll_describer *describe)
+{
+    const int64_t time_to_announce = 3 * RCOLL_SECOND;
+    rcoll_peer_connect(peer);
+    rcoll_wait_until(is_done_or_gone, describe, rcoll_peer(peer));
+    return rcoll_peer(peer)->subtree_done || !rcoll_deaths_await(peer, time_to_announce);
 }
 
 void rcoll_demand_linger(rcoll_describer *describe)
 {
-    for (int peer = 0; peer < rcoll_job.size; peer++)
-        if (is_child(peer))
-            rcoll_wait_until(is_done_or_gone, describe, rcoll_peer(peer));
-    if (rcoll_job.rank > 0) {
-        int parent = rcoll_paths_parent(rcoll_job.rank);
-        tell(parent, RCOLL_KIND_SUBTREE_DONE);
-        rcoll_wait_until(is_done_or_gone, describe, rcoll_peer(parent));
-    }
-    for (int peer = 0; peer < rcoll_job.size; peer++)
-        if (is_child(peer))
+    int me = rcoll_job.rank;
+    int parent;
+    do {
+        parent = parent_of(me);
+        /* The orphans of a child that dies meanwhile have higher ranks, so they are not missed. */
+        for (int peer = me + 1; peer < rcoll_job.size; peer++)
+            if (parent_of(peer) == me)
+                await_subtree_done(peer, describe);
+        if (parent >= 0)
+            tell(parent, RCOLL_KIND_SUBTREE_DONE);
+    } while (parent >= 0 && !await_subtree_done(parent, describe));
+    for (int peer = me + 1; peer < rcoll_job.size; peer++)
+        if (rcoll_peers.table[peer].subtree_done)
             tell(peer, RCOLL_KIND_SUBTREE_DONE);
 }
 

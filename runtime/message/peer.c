@@ -1,5 +1,6 @@
 #include "runtime/base/counters.h"
 #include "runtime/base/sparse.h"
+#include "runtime/job/deaths.h"
 #include "runtime/message/active.h"
 #include "runtime/message/private.h"
 #include "runtime/transport/paths.h"
@@ -142,36 +143,34 @@ static void on_finalizing(const struct rcoll_active_message *message)
     rcoll_match_peer_gone(message->peer);
 }
 
-void rcoll_peer_fail(int peer)
-{
-    rcoll_peer(peer)->state = RCOLL_PEER_FAILED;
-    rcoll_peers.gone++;
-    rcoll_contexts_peer_failed(peer);
-}
-
 /* A connection also ends when its peer has finalized, and that is no failure. */
 static void on_disconnected(int peer, const char *reason)
 {
     struct rcoll_peer *state = rcoll_peer(peer);
+    bool has_failed = rcoll_job.survives ? rcoll_peer_confirm_death(peer) : !rcoll_peer_is_gone(peer);
     /* Most ranks that end after a failure end because of it, so the message starts with the root cause. */
-    const char *cause = rcoll_root_cause();
-    if (!rcoll_peer_is_gone(peer) && !state->failure &&
+    const char *cause = rcoll_job.survives ? NULL : rcoll_root_cause();
+    if (has_failed && !state->failure &&
         asprintf(&state->failure, "%s%srank %d on %s %s", cause ? cause : "", cause ? "; then " : "", peer,
                  rcoll_hostname(peer), reason) < 0)
         state->failure = NULL;
-    if (state->connection == RCOLL_UNUSED && state->failure)
+    if (state->connection == RCOLL_UNUSED && state->failure && !rcoll_job.survives)
         return; /* see demand.c */
     rcoll_peers.unused -= state->connection == RCOLL_UNUSED;
     state->connection = RCOLL_DISCONNECTED;
-    if (!rcoll_peer_is_gone(peer))
+    if (has_failed)
         rcoll_peer_fail(peer);
 }
 
 void rcoll_peer_disconnect(int peer, const char *reason)
 {
     const struct rcoll_transport *transport = rcoll_path_to(peer);
-    if (rcoll_peer_is_connected(peer) && transport->sever)
-        transport->sever(peer, reason);
+    if (!rcoll_peer_is_connected(peer) || !transport->sever)
+        return;
+    /* This comes first, or the peer might be quicker to have this rank killed. */
+    if (rcoll_job.survives && !rcoll_peers.finalizing)
+        rcoll_deaths_expel(&peer, 1);
+    transport->sever(peer, reason);
 }
 
 /* ---- What the transports deliver ---- */
@@ -218,6 +217,7 @@ static void forget_peers(void)
     for (int peer = 0; peer < rcoll_job.size; peer++)
         free(rcoll_peers.table[peer].failure);
     rcoll_sparse_table_free(rcoll_peers.table, rcoll_job.size, sizeof *rcoll_peers.table);
+    free(rcoll_peers.failed);
     rcoll_peers = (struct rcoll_peers){0};
 }
 
@@ -225,10 +225,13 @@ int rcoll_peers_open(void)
 {
     static const struct rcoll_upcalls upcalls = {on_eager,    on_rts,  on_disconnected,
                                                  on_notified, expects, rcoll_peer_is_unused};
-    rcoll_peers =
-        (struct rcoll_peers){.table = rcoll_sparse_table(rcoll_job.size, sizeof *rcoll_peers.table)};
-    if (!rcoll_peers.table)
+    rcoll_peers = (struct rcoll_peers){.failed = malloc((size_t)rcoll_job.size * sizeof *rcoll_peers.failed)};
+    if (rcoll_peers.failed)
+        rcoll_peers.table = rcoll_sparse_table(rcoll_job.size, sizeof *rcoll_peers.table);
+    if (!rcoll_peers.table) {
+        free(rcoll_peers.failed);
         return rcoll_out_of_memory();
+    }
     rcoll_active_open();
     rcoll_match_open();
     rcoll_contexts_open();
@@ -276,10 +279,9 @@ int rcoll_peers_close(void)
     }
 
     int rc = RCOLL_OK;
-    for (int peer = 0; rc == RCOLL_OK && peer < rcoll_job.size; peer++)
-        if (rcoll_peers.table[peer].state == RCOLL_PEER_FAILED)
-            rc = rcoll_root_cause() ? rcoll_fail(RCOLL_ERR_PEER, "%s", rcoll_root_cause())
-                                    : rcoll_peer_error(peer);
+    if (rcoll_peers.failed_count > 0 && !rcoll_job.survives)
+        rc = rcoll_root_cause() ? rcoll_fail(RCOLL_ERR_PEER, "%s", rcoll_root_cause())
+                                : rcoll_peer_error(rcoll_peers.failed[0]);
     forget_peers();
     return rc;
 }

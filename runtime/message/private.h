@@ -20,7 +20,9 @@ bool rcoll_run_slice(void);
 /* Runs the transports' ticks, unless they ran within RCOLL_TICK_TIME. Returns the time. */
 int64_t rcoll_tick(void);
 int64_t rcoll_last_tick(void);
-/* Fills in at most RCOLL_MAX_TRANSPORTS descriptors to sleep on, and returns their number. */
+/* One for each transport, and one for deaths. */
+#define RCOLL_MOST_DESCRIPTORS (RCOLL_MAX_TRANSPORTS + 1)
+/* Fills in the descriptors to sleep on, and returns their number. */
 nfds_t rcoll_arm_transports(struct pollfd *descriptors);
 /* Does nothing unless they are armed. */
 void rcoll_disarm_transports(void);
@@ -50,7 +52,10 @@ extern struct rcoll_peers {
     /* By rank. The pages are zero until written, so a peer that is never used takes no memory. */
     struct rcoll_peer *table;
     int gone, unused;
-    bool finalizing; /* this rank has announced it */
+    int *failed, failed_count;
+    int deaths_taken_in; /* of those that the launcher has announced */
+    bool has_expelled;   /* it has had a peer killed over a lost connection */
+    bool finalizing;     /* this rank has announced it */
 } rcoll_peers;
 
 void rcoll_peer_first_use(int peer);
@@ -61,6 +66,15 @@ static inline struct rcoll_peer *rcoll_peer(int peer)
         rcoll_peer_first_use(peer);
     return &rcoll_peers.table[peer];
 }
+
+/* ---- failures.c ---- */
+
+/* Marks a peer as failed, once its connection is lost. */
+void rcoll_peer_fail(int peer);
+/* For a lost connection, in a job that survives deaths. Returns whether the peer counts as failed. */
+bool rcoll_peer_confirm_death(int peer);
+/* Gives up on the next peer whose death the launcher has announced. */
+void rcoll_take_in_death(void);
 
 /* ---- credits.c ---- */
 
@@ -151,7 +165,5 @@ void rcoll_cancel_abandon(const struct rcoll_context *context, int peer);
 void rcoll_demand_open(void);
 /* Tells every peer that is connected, now or later, that this rank is finalizing. */
 void rcoll_announce_finalize(void);
-/* Marks a running peer as failed, once its connection is lost. */
-void rcoll_peer_fail(int peer);
 /* Stays to accept new connections until no rank can start one any more. */
 void rcoll_demand_linger(rcoll_describer *describe);

@@ -3,6 +3,7 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/counters.h"
 #include "runtime/base/error.h"
+#include "runtime/job/deaths.h"
 #include "runtime/message/private.h"
 #include "runtime/transport/paths.h"
 #include "runtime/transport/slices.h"
@@ -107,7 +108,10 @@ bool rcoll_poll_transports(void)
     bool moved = false;
     RCOLL_EACH_TRANSPORT (transport)
         moved |= transport->poll();
-    return moved;
+    if (__builtin_expect(rcoll_peers.deaths_taken_in == rcoll_deaths_count(), 1))
+        return moved;
+    rcoll_take_in_death();
+    return true;
 }
 
 bool rcoll_run_slice(void)
@@ -158,6 +162,8 @@ nfds_t rcoll_arm_transports(struct pollfd *descriptors)
         if (transport->arm)
             descriptors[count++] = (struct pollfd){
                 .fd = transport->arm(rcoll_progress_state.on_progress_thread), .events = POLLIN};
+    if (rcoll_job.survives)
+        descriptors[count++] = (struct pollfd){.fd = rcoll_deaths.wakeup, .events = POLLIN};
     return count;
 }
 
@@ -166,6 +172,8 @@ void rcoll_disarm_transports(void)
     if (!waiting.armed)
         return;
     waiting.armed = false;
+    if (rcoll_job.survives)
+        eventfd_read(rcoll_deaths.wakeup, &(eventfd_t){0});
     RCOLL_EACH_TRANSPORT (transport)
         if (transport->disarm)
             transport->disarm();
@@ -266,7 +274,7 @@ static bool sleep_on_transports(bool (*ready)(void *), void *subject, int64_t ti
     if (waiting.armed)
         rcoll_thread_alert();
     rcoll_disarm_transports();
-    struct pollfd descriptors[RCOLL_MAX_TRANSPORTS + 1] = {{.fd = waiting.wakeup, .events = POLLIN}};
+    struct pollfd descriptors[1 + RCOLL_MOST_DESCRIPTORS] = {{.fd = waiting.wakeup, .events = POLLIN}};
     nfds_t count = 1 + rcoll_arm_transports(descriptors + 1);
 
     waiting.has_sleeper = true;

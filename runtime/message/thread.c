@@ -188,7 +188,7 @@ static void stand_in(void)
 {
     bool disturbed = true;
     while (take_over()) {
-        struct pollfd descriptors[1 + RCOLL_MAX_TRANSPORTS];
+        struct pollfd descriptors[1 + RCOLL_MOST_DESCRIPTORS];
         nfds_t count = 0;
         take_alert();
         rcoll_progress_state.on_progress_thread = true;

@@ -2,6 +2,7 @@
 #include "runtime/base/counters.h"
 #include "runtime/base/numbers.h"
 #include "runtime/datatype/kernel.h"
+#include "runtime/job/deaths.h"
 #include "runtime/request/request.h"
 #include "runtime/rma/private.h"
 #include "runtime/status/signature.h"
@@ -104,6 +105,8 @@ static bool can_copy_across(struct rcoll_target *target, uintptr_t offset, size_
 {
     if (target->pid == 0)
         target->pid = rcoll_segment_pid(rcoll_segment.local_rank_of[target->peer]);
+    if (rcoll_is_dead(target->peer)) /* its pid may be another process's by now */
+        target->pid = -1;
     if (target->pid <= 0)
         target->route = RCOLL_BY_MESSAGE;
     return target->pid > 0 && (target->window->kind != RCOLL_WINDOW_DYNAMIC ||

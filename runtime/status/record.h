@@ -67,6 +67,7 @@ enum rcoll_condition {
     RCOLL_STOPPED,
     RCOLL_ENDED,
     RCOLL_NOT_QUERIED, /* no query has reached the rank */
+    RCOLL_DEAD,        /* the job goes on without it, so no rank waits for it */
 };
 
 struct rcoll_record {

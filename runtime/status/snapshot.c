@@ -31,7 +31,7 @@ static_assert(RCOLL_BEFORE_INIT < RCOLL_IN_INIT && RCOLL_INITIALIZED < RCOLL_IN_
 /* Whether a call cannot end until the other rank does something. */
 static bool depends_on(const struct rcoll_call_record *call, const struct rcoll_record *other)
 {
-    if (other->condition == RCOLL_NOT_QUERIED)
+    if (other->condition == RCOLL_NOT_QUERIED || other->condition == RCOLL_DEAD)
         return false;
     if (call->kind == RCOLL_CALL_INIT)
         return other->phase == RCOLL_BEFORE_INIT || other->phase == RCOLL_FINALIZED ||
@@ -139,6 +139,10 @@ static void print_activity(const struct rcoll_record *record, FILE *stream)
         fputs(record->condition == RCOLL_NO_REPLY ? "does not answer, so it is outside rcoll or stopped"
                                                   : "may be waiting too, but was not asked",
               stream);
+        return;
+    }
+    if (record->condition == RCOLL_DEAD) {
+        fputs("has died", stream);
         return;
     }
     if (record->condition != RCOLL_ALIVE)

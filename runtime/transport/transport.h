@@ -179,8 +179,8 @@ struct rcoll_transport {
     /* Optional. Checks deadlines and silent peers; called about ten times a second while a call waits, and
      * at most once a second while the program computes. */
     void (*tick)(void);
-    /* Optional. Gives up on a live peer, which is then lost for that reason, by the next tick at the latest.
-     */
+    /* Optional. Gives up on a peer, which is then lost for that reason, by the next tick at the latest. A
+     * peer that is not connected yet never will be. */
     void (*sever)(int peer, const char *reason);
 
     /* Optional. Returns a descriptor that becomes readable when poll has work. The caller polls once

@@ -1,6 +1,7 @@
 #include "runtime/watchdog/query.h"
 
 #include "runtime/base/numbers.h"
+#include "runtime/job/deaths.h"
 #include "runtime/message/active.h"
 
 #include <stdlib.h>
@@ -206,6 +207,9 @@ const struct rcoll_snapshot *rcoll_status_query(bool for_notice, int64_t since, 
     if (now - state.started_at < REPLY_TIME)
         return NULL;
     mark_the_unanswering();
+    for (int rank = 0; rcoll_job.survives && rank < rcoll_job.size; rank++)
+        if (rcoll_is_dead(rank))
+            state.records[rank] = (struct rcoll_record){.condition = RCOLL_DEAD};
     state.snapshot = (struct rcoll_snapshot){rcoll_job.size, state.records, rcoll_hostname};
     return &state.snapshot;
 }

@@ -1,6 +1,7 @@
 /* A libFuzzer target for the frames of a stream, as the real TCP transport reads them from a socket pair.
  * The input is a script of what the peer writes. Whatever that is, data stays within its buffer, and
  * every sink and outgoing ends exactly once. */
+#include "runtime/job/deaths.h"
 #include "runtime/transport/stream.h"
 #include "runtime/transport/tcp/mesh.h"
 #include "tests/launcher/fuzz.h"
@@ -11,6 +12,7 @@
 enum { SENDS = 4, SEND_BYTES = 300, MOST_SINK_BYTES = 500 };
 
 struct rcoll_job rcoll_job = {.size = 2};
+struct rcoll_deaths rcoll_deaths;
 
 static const struct rcoll_transport *const tcp = &rcoll_transport_tcp;
 static int ends[2];

@@ -2,6 +2,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
+#include "runtime/transport/shm/departures.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -18,18 +19,23 @@ enum { REFUSAL_BUCKETS = 128, LOCK_SPINS = 256 };
  * adds a share to a sum, and the shares of one owner add up to 0. While a sum is not 0, no owner that hashes
  * to it gets a board. */
 struct directory {
-    atomic_int holder; /* of the lock that guards all but `users`: a local rank plus 1, or 0 */
+    atomic_int holder; /* of the lock that guards it and the entries: a local rank plus 1, or 0 */
     uint64_t refusals[2][REFUSAL_BUCKETS]; /* of communicators, and of persistent requests */
-    struct entry {
-        struct rcoll_board_owner owner;
-        int absent;       /* members that have yet to join */
-        atomic_int users; /* members that have yet to leave, plus 1; or 0 if the board is free */
-    } entries[];
+};
+
+enum membership { NO_MEMBER, EXPECTED, PRESENT, LEFT };
+
+/* One for each board, after the directory. It lists members where a count would be shorter, so that a board
+ * comes free whenever one of them dies. */
+struct entry {
+    struct rcoll_board_owner owner;
+    bool abandoned;                /* the members that are still expected may never come */
+    _Atomic uint8_t memberships[]; /* by local rank; a rank leaves without the lock */
 };
 
 /* Where the boards lie in the segment. It is the same on all ranks of the host. */
 static struct {
-    size_t directory_offset, areas_offset, area_bytes, slot_bytes;
+    size_t directory_offset, entry_bytes, areas_offset, area_bytes, slot_bytes;
 } geometry;
 
 void rcoll_boards_reserve(void)
@@ -42,8 +48,10 @@ void rcoll_boards_reserve(void)
         rcoll_round_up(sizeof(struct rcoll_area) +
                            (RCOLL_BOARD_SLOTS + RCOLL_PAIRWISE_SETS) * (geometry.slot_bytes + RCOLL_APART),
                        RCOLL_PAGE);
+    geometry.entry_bytes =
+        rcoll_round_up(sizeof(struct entry) + (size_t)rcoll_segment.local_size, _Alignof(struct entry));
     geometry.directory_offset = rcoll_segment_reserve(sizeof(struct directory) +
-                                                      (size_t)rcoll_settings.boards * sizeof(struct entry));
+                                                      (size_t)rcoll_settings.boards * geometry.entry_bytes);
 
     /* A job can do without boards, so they yield to the shell's limits. Most of a limited address space is
      * left to the program. */
@@ -59,6 +67,11 @@ static struct directory *directory(void)
     return (struct directory *)(rcoll_segment.base + geometry.directory_offset);
 }
 
+static struct entry *entry_at(int index)
+{
+    return (struct entry *)((char *)(directory() + 1) + (size_t)index * geometry.entry_bytes);
+}
+
 static struct rcoll_area *area_at(int index, int local_rank)
 {
     return (struct rcoll_area *)(rcoll_segment.base + geometry.areas_offset +
@@ -68,7 +81,7 @@ static struct rcoll_area *area_at(int index, int local_rank)
 
 /* ---- Joining and leaving ---- */
 
-/* A holder that has died can have spoilt only the entry of a communicator that its death revokes. */
+/* A holder that has died can have spoilt only the entry of a communicator that has lost a member. */
 static void lock_directory(void)
 {
     atomic_int *holder = &directory()->holder;
@@ -76,9 +89,9 @@ static void lock_directory(void)
         /* Relaxed: the exchange below confirms it. */
         int seen = atomic_load_explicit(holder, memory_order_relaxed);
         bool patient = tries % LOCK_SPINS != 0;
-        bool is_free = seen == 0 || (!patient && rcoll_segment_pid(seen - 1) < 0);
-        /* Acquire: pairs with the store that ends `claim`. */
-        if (is_free && atomic_compare_exchange_weak_explicit(holder, &seen, rcoll_segment.local_rank + 1,
+        bool is_open = seen == 0 || (!patient && rcoll_segment_pid(seen - 1) < 0);
+        /* Acquire: pairs with unlock_directory. */
+        if (is_open && atomic_compare_exchange_weak_explicit(holder, &seen, rcoll_segment.local_rank + 1,
                                                              memory_order_acquire, memory_order_relaxed))
             return;
         if (!patient)
@@ -86,52 +99,83 @@ static void lock_directory(void)
     }
 }
 
+static void unlock_directory(void)
+{
+    /* Release: pairs with lock_directory. */
+    atomic_store_explicit(&directory()->holder, 0, memory_order_release);
+}
+
+static enum membership membership_of(const struct entry *entry, int local_rank)
+{
+    /* Acquire: a rank that has left has done with the board. */
+    return atomic_load_explicit(&entry->memberships[local_rank], memory_order_acquire);
+}
+
+static void set_membership(struct entry *entry, int local_rank, enum membership membership)
+{
+    /* Release: pairs with membership_of. */
+    atomic_store_explicit(&entry->memberships[local_rank], (uint8_t)membership, memory_order_release);
+}
+
 static int find_claimed(struct rcoll_board_owner owner)
 {
     for (int index = 0; index < rcoll_boards.count; index++) {
-        const struct entry *entry = &directory()->entries[index];
-        if (entry->absent > 0 && entry->owner.context == owner.context && entry->owner.call == owner.call &&
-            entry->owner.persistent == owner.persistent)
+        const struct entry *entry = entry_at(index);
+        if (entry->owner.context == owner.context && entry->owner.call == owner.call &&
+            entry->owner.persistent == owner.persistent &&
+            membership_of(entry, rcoll_segment.local_rank) == EXPECTED)
             return index;
     }
     return -1;
 }
 
+static bool is_free(const struct entry *entry)
+{
+    for (int local_rank = 0; local_rank < rcoll_segment.local_size; local_rank++) {
+        enum membership membership = membership_of(entry, local_rank);
+        bool needs_it = membership == PRESENT || (membership == EXPECTED && !entry->abandoned);
+        if (needs_it && !rcoll_departures_has_ended(local_rank))
+            return false;
+    }
+    return true;
+}
+
+/* Clears what the former members have left. If this rank dies meanwhile, the next claim does the rest. */
+static void wipe(int index)
+{
+    const struct rcoll_board shape = {.slot_bytes = geometry.slot_bytes};
+    for (int local_rank = 0; local_rank < rcoll_segment.local_size; local_rank++) {
+        struct rcoll_area *area = area_at(index, local_rank);
+        if (membership_of(entry_at(index), local_rank) >= PRESENT) {
+            /* Relaxed: the lock publishes these. */
+            atomic_store_explicit(&area->finished, 0, memory_order_relaxed);
+            for (uint64_t sequence = 0; sequence < RCOLL_BOARD_SLOTS; sequence++)
+                atomic_store_explicit(&rcoll_board_slot(&shape, area, sequence)->sequence, 0,
+                                      memory_order_relaxed);
+        }
+        set_membership(entry_at(index), local_rank, NO_MEMBER);
+    }
+    /* Even if this rank dies, no former member may be listed under the next owner. */
+    atomic_thread_fence(memory_order_release);
+}
+
 /* A program may have thousands of persistent requests, so they are kept to the upper half of the boards. */
-static int claim_free(struct rcoll_board_owner owner, int members)
+static int claim_free(struct rcoll_board_owner owner, const int *world_ranks, int size)
 {
     for (int index = owner.persistent ? (rcoll_boards.count + 1) / 2 : 0; index < rcoll_boards.count;
          index++) {
-        struct entry *entry = &directory()->entries[index];
-        /* Acquire: the former users have done with it. */
-        if (atomic_load_explicit(&entry->users, memory_order_acquire) != 0)
+        struct entry *entry = entry_at(index);
+        if (!is_free(entry))
             continue;
+        wipe(index);
         entry->owner = owner;
-        entry->absent = members;
-        /* Relaxed: the lock publishes it. */
-        atomic_store_explicit(&entry->users, members + 1, memory_order_relaxed);
+        entry->abandoned = false;
+        for (int rank = 0; rank < size; rank++)
+            if (rcoll_segment.local_rank_of[world_ranks[rank]] >= 0)
+                set_membership(entry, rcoll_segment.local_rank_of[world_ranks[rank]], EXPECTED);
         return index;
     }
     return -1;
-}
-
-/* Returns the index of the owner's board, or -1. */
-static int claim(struct rcoll_board_owner owner, int members, bool is_first_member)
-{
-    uint64_t hash = rcoll_mix(rcoll_mix(0, owner.context), owner.call);
-    uint64_t *refusals = &directory()->refusals[owner.persistent][hash % REFUSAL_BUCKETS];
-    uint64_t share = hash | 1; /* odd, so that no small multiple is 0 */
-    lock_directory();
-    int index = find_claimed(owner);
-    if (index < 0 && *refusals == 0)
-        index = claim_free(owner, members);
-    if (index >= 0)
-        directory()->entries[index].absent--;
-    else
-        *refusals += is_first_member ? share * (uint64_t)(1 - members) : share;
-    /* Release: pairs with lock_directory. */
-    atomic_store_explicit(&directory()->holder, 0, memory_order_release);
-    return index;
 }
 
 static struct rcoll_board *new_board(int index, const int *world_ranks, int size)
@@ -171,34 +215,39 @@ int rcoll_board_join(struct rcoll_board_owner owner, const int *world_ranks, int
         is_first_member |= members == 0 && world_ranks[rank] == rcoll_job.rank;
         members += rcoll_segment.local_rank_of[world_ranks[rank]] >= 0;
     }
-    int index = claim(owner, members, is_first_member);
+    uint64_t hash = rcoll_mix(rcoll_mix(0, owner.context), owner.call);
+    uint64_t *refusals = &directory()->refusals[owner.persistent][hash % REFUSAL_BUCKETS];
+    uint64_t share = hash | 1; /* odd, so that no small multiple is 0 */
+    lock_directory();
+    int index = find_claimed(owner);
+    if (index < 0 && *refusals == 0)
+        index = claim_free(owner, world_ranks, size);
+    if (index >= 0)
+        set_membership(entry_at(index), rcoll_segment.local_rank, PRESENT);
+    else
+        *refusals += is_first_member ? share * (uint64_t)(1 - members) : share;
+    unlock_directory();
     rcoll_boards.denied += index < 0 && is_first_member && !owner.persistent;
     *joined = index < 0 ? NULL : new_board(index, world_ranks, size);
     return index < 0 || *joined ? RCOLL_OK : rcoll_out_of_memory();
 }
 
-/* Relaxed throughout: nobody else is left, and the store that frees the board publishes these. */
-static void wipe(const struct rcoll_board *board, struct rcoll_area *area)
-{
-    atomic_store_explicit(&area->finished, 0, memory_order_relaxed);
-    for (uint64_t sequence = 0; sequence < RCOLL_BOARD_SLOTS; sequence++)
-        atomic_store_explicit(&rcoll_board_slot(board, area, sequence)->sequence, 0, memory_order_relaxed);
-}
-
 void rcoll_board_leave(struct rcoll_board *board)
 {
     /* Finalize unmaps the segment before it destroys the communicators. */
-    atomic_int *users = rcoll_segment.base ? &directory()->entries[board->index].users : NULL;
-    /* The count stops at one, not zero, while the last to leave wipes the board. Acquire and release:
-     * that rank must come after every other's last access. */
-    if (users && atomic_fetch_sub_explicit(users, 1, memory_order_acq_rel) == 2) {
-        for (int rank = 0; rank < board->size; rank++)
-            if (board->areas[rank])
-                wipe(board, board->areas[rank]);
-        /* Release: pairs with the next claim. */
-        atomic_store_explicit(users, 0, memory_order_release);
-    }
+    if (rcoll_segment.base)
+        set_membership(entry_at(board->index), rcoll_segment.local_rank, LEFT);
     free(board);
+}
+
+void rcoll_boards_abandon(uint64_t context)
+{
+    if (!rcoll_segment.base)
+        return;
+    lock_directory();
+    for (int index = 0; index < rcoll_boards.count; index++)
+        entry_at(index)->abandoned |= entry_at(index)->owner.context == context;
+    unlock_directory();
 }
 
 /* ---- Polling and waking ---- */

@@ -79,6 +79,9 @@ struct rcoll_board_owner {
 int rcoll_board_join(struct rcoll_board_owner owner, const int *world_ranks, int size,
                      struct rcoll_board **joined);
 void rcoll_board_leave(struct rcoll_board *board);
+/* For a communicator that is revoked or has lost a member. Its boards, and those of its persistent requests,
+ * are no longer kept for members that have yet to join. */
+void rcoll_boards_abandon(uint64_t context);
 
 static inline void rcoll_board_add_poller(struct rcoll_board_poller *poller)
 {

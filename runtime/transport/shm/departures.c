@@ -36,20 +36,23 @@ bool rcoll_departures_has_ended(int local_rank)
     return atomic_load_explicit(&shared()->ended[local_rank], memory_order_acquire);
 }
 
+void rcoll_departures_ask(int local_rank)
+{
+    if (local_rank == rcoll_segment.local_rank || rcoll_departures_has_ended(local_rank) ||
+        rcoll_segment_pid(local_rank) >= 0)
+        return;
+    /* Release: pairs with rcoll_departures_has_ended. */
+    atomic_store_explicit(&shared()->ended[local_rank], true, memory_order_release);
+    rcoll_departures_announce();
+}
+
 bool rcoll_departures_look(void)
 {
     size_t ranks = (size_t)rcoll_segment.local_size;
     uint64_t due = (uint64_t)rcoll_now() / (ROUND_TIME / ranks);
     uint64_t taken = atomic_exchange_explicit(&shared()->turns_taken, due, memory_order_relaxed);
     /* If another rank's clock is ahead, the difference wraps round, and this rank asks about all. */
-    for (size_t i = rcoll_min(due - taken, ranks); i > 0; i--) {
-        int other = (int)((due - i) % ranks);
-        if (other == rcoll_segment.local_rank || rcoll_departures_has_ended(other) ||
-            rcoll_segment_pid(other) >= 0)
-            continue;
-        /* Release: pairs with rcoll_departures_has_ended. */
-        atomic_store_explicit(&shared()->ended[other], true, memory_order_release);
-        rcoll_departures_announce();
-    }
+    for (size_t i = rcoll_min(due - taken, ranks); i > 0; i--)
+        rcoll_departures_ask((int)((due - i) % ranks));
     return atomic_load_explicit(&shared()->any, memory_order_relaxed);
 }

@@ -9,6 +9,7 @@
 #include "runtime/base/copy.h"
 #include "runtime/base/error.h"
 #include "runtime/base/settings.h"
+#include "runtime/job/deaths.h"
 #include "runtime/transport/shm/board.h"
 #include "runtime/transport/shm/chunks.h"
 #include "runtime/transport/shm/cross_memory.h"
@@ -86,9 +87,10 @@ static unsigned chunks_held(const struct neighbour *by)
 static RCOLL_OUT_OF_LINE void reclaim(struct neighbour *to)
 {
     rcoll_ring_refresh(&to->out);
+    bool has_ended = to->lost && rcoll_departures_has_ended(to->local_rank);
     for (; chunks_held(to); to->chunks_reclaimed++) {
         const struct loan *loan = &to->loans[to->chunks_reclaimed % CHUNKS_PER_RING];
-        if (!rcoll_ring_is_consumed(&to->out, loan->position))
+        if (!has_ended && !rcoll_ring_is_consumed(&to->out, loan->position))
             break;
         uint16_t returned = rcoll_ring_cell(to->out.ring, loan->position)->chunk;
         rcoll_chunk_return(returned, returned != loan->chunk);
@@ -247,7 +249,8 @@ static void copy_slice(struct neighbour *from, struct rcoll_sink *sink)
         !rcoll_cross_memory_read(from->pid, rts.address, &sink->buffer, sink->state[COPIED], end))
         from->pid = 0;
     sink->state[COPIED] = end;
-    bool valid = from->pid > 0 && !has_severed(from);
+    /* A dead rank's pid may be another process's by now. */
+    bool valid = from->pid > 0 && !has_severed(from) && !rcoll_is_dead(from->stream.peer);
     if (valid && end < sink->buffer.bytes)
         return;
     rcoll_list_remove(&sink->link);
@@ -304,14 +307,6 @@ static RCOLL_OUT_OF_LINE void lose(struct neighbour *neighbour, const char *reas
         rcoll_list_remove(&sink->link);
         sink->done(sink, RCOLL_ERR_PEER);
     }
-}
-
-static void shm_sever(int peer, const char *reason)
-{
-    struct neighbour *neighbour = neighbour_of(peer);
-    atomic_store(&neighbour->out.ring->severed, true); /* pairs with has_severed */
-    rcoll_departures_announce();
-    lose(neighbour, reason);
 }
 
 static size_t capacity_of(const struct rcoll_cell *cell)
@@ -482,6 +477,19 @@ static int shm_arm(bool for_messages_only)
             rcoll_segment_wake(rcoll_segment.sleepers, rcoll_segment.local_rank);
     }
     return wakeup;
+}
+
+static void shm_sever(int peer, const char *reason)
+{
+    struct neighbour *neighbour = neighbour_of(peer);
+    if (rcoll_is_dead(peer)) {
+        rcoll_departures_ask(neighbour->local_rank);
+        empty_ring(neighbour);
+    }
+    atomic_store(&neighbour->out.ring->severed, true); /* pairs with has_severed */
+    rcoll_departures_announce();
+    if (!neighbour->lost)
+        lose(neighbour, reason);
 }
 
 static void shm_tick(void)

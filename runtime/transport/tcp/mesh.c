@@ -133,7 +133,7 @@ static void end_call(struct pair *pair)
 int rcoll_tcp_take_socket(int peer)
 {
     struct pair *pair = mesh ? &mesh->pairs[peer] : NULL;
-    if (!pair || pair->state == UNUSED)
+    if (!pair || (pair->state == UNUSED && !mesh->outcome))
         return -1;
     int socket = pair->state == CONNECTED ? pair->socket : -1;
     end_call(pair);
@@ -585,7 +585,7 @@ void rcoll_tcp_end_setup(void)
     for (int i = 0; i < INBOUND; i++)
         hang_up(&mesh->inbound[i]);
     for (int peer = 0; mesh->pairs && peer < rcoll_job.size; peer++) {
-        int socket = rcoll_tcp_take_socket(peer);
+        int socket = mesh->pairs[peer].state == UNUSED ? -1 : rcoll_tcp_take_socket(peer);
         if (socket >= 0)
             close(socket);
     }

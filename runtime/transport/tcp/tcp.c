@@ -8,6 +8,7 @@
 #include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
 #include "runtime/base/sparse.h"
+#include "runtime/job/deaths.h"
 #include "runtime/transport/stream.h"
 #include "runtime/transport/tcp/addresses.h"
 #include "runtime/transport/tcp/bursts.h"
@@ -116,12 +117,12 @@ static const char *tcp_device(int peer)
     return text;
 }
 
-static void tcp_sever(int peer, const char *reason)
+static void end_connection(int peer, const char *reason)
 {
-    if (connection_to(peer)->socket >= 0)
+    if (use(peer)->socket >= 0)
         disconnect(&tcp.connections[peer]);
     else
-        rcoll_tcp_take_socket(peer); /* which ends the call */
+        rcoll_tcp_take_socket(peer); /* which ends the call, and bars any other */
     tcp.upcalls->lost(peer, reason);
     rcoll_stream_fail(&tcp.connections[peer].stream);
 }
@@ -137,7 +138,7 @@ static void lose(struct connection *connection, int error)
         snprintf(reason, sizeof reason,
                  "no longer answers over TCP from %s (%s): its host or the path is down",
                  device ? device : "here", strerror(error));
-    tcp_sever(connection->stream.peer, reason);
+    end_connection(connection->stream.peer, reason);
 }
 
 /* ---- Sending ---- */
@@ -358,6 +359,15 @@ static bool tcp_poll(void)
     return moved;
 }
 
+static void tcp_sever(int peer, const char *reason)
+{
+    struct connection *connection = use(peer);
+    while (rcoll_is_dead(peer) && connection->socket >= 0 && read_some(connection))
+        if (connection->socket < 0)
+            return; /* it has been lost by reading to the end */
+    end_connection(peer, reason);
+}
+
 static int tcp_arm(bool for_messages_only)
 {
     (void)for_messages_only;
@@ -420,7 +430,7 @@ static void on_outcome(int peer, int socket, const char *reason)
         return;
     }
     if (socket < 0) {
-        tcp_sever(peer, reason);
+        end_connection(peer, reason);
         return;
     }
     struct connection *connection = use(peer);

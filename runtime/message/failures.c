@@ -1,0 +1,49 @@
+/* The peers that have failed. In a job that survives deaths, these are the ranks whose deaths the launcher
+ * has announced (see job/deaths.h), whether this rank was ever connected to them or not. */
+#include "runtime/base/settings.h"
+#include "runtime/job/deaths.h"
+#include "runtime/message/private.h"
+#include "runtime/transport/paths.h"
+
+/* The launcher needs no telling of a process that has ended, and names the true cause if it is left to. */
+#define PATIENCE (100 * RCOLL_MILLISECOND)
+
+bool rcoll_peer_has_failed(int peer)
+{
+    return rcoll_peers.table[peer].state == RCOLL_PEER_FAILED;
+}
+
+const int *rcoll_failed_peers(int *count)
+{
+    *count = rcoll_peers.failed_count;
+    return rcoll_peers.failed;
+}
+
+void rcoll_peer_fail(int peer)
+{
+    rcoll_peers.gone += !rcoll_peer_is_gone(peer);
+    rcoll_peer(peer)->state = RCOLL_PEER_FAILED;
+    rcoll_peers.failed[rcoll_peers.failed_count++] = peer;
+    rcoll_contexts_peer_failed(peer);
+}
+
+/* No peer closes its connections before this rank is in finalize. From then on this rank decides nothing any
+ * more, so it may be wrong about a peer. */
+bool rcoll_peer_confirm_death(int peer)
+{
+    if (rcoll_peers.finalizing)
+        return !rcoll_peer_is_gone(peer);
+    /* A rank that keeps losing living peers probably has the fault itself, so it lets them act first. */
+    if (!rcoll_deaths_await(peer, rcoll_peers.has_expelled ? rcoll_settings.silence_timeout : PATIENCE)) {
+        rcoll_peers.has_expelled = true;
+        rcoll_deaths_expel(&peer, 1);
+    }
+    return true;
+}
+
+RCOLL_OUT_OF_LINE void rcoll_take_in_death(void)
+{
+    int peer = rcoll_deaths.ranks[rcoll_peers.deaths_taken_in++];
+    if (rcoll_peer(peer)->connection != RCOLL_DISCONNECTED)
+        rcoll_path_to(peer)->sever(peer, "has died");
+}
