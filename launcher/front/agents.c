@@ -102,6 +102,8 @@ static void finish(struct agent_proxy *agent)
         lose_host(agent, "the agent's messages are garbled; the remote shell must pass all bytes unchanged");
     else if (!agent->channel.greeted)
         lose_host(agent, "cannot start an agent");
+    else if (!agent->done && agent->pid != 0 && agent->channel.open)
+        lose_host(agent, "the agent has been silent for RCOLL_SILENCE_TIMEOUT");
     else if (!agent->done)
         lose_host(agent, "lost the agent");
     disconnect(agent);

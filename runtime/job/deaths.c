@@ -59,6 +59,13 @@ bool rcoll_deaths_await(int rank, int64_t time)
     return rcoll_is_dead(rank);
 }
 
+void rcoll_deaths_catch_up(int count)
+{
+    int64_t deadline = rcoll_running_time() + rcoll_settings.silence_timeout;
+    while (rcoll_job.survives && rcoll_deaths_count() < count && rcoll_running_time() < deadline)
+        rcoll_await_briefly(&rcoll_deaths.announced);
+}
+
 void rcoll_deaths_expel(const int *ranks, int count)
 {
     for (int i = 0; i < count; i++)

@@ -39,6 +39,8 @@ static inline bool rcoll_is_dead(int rank)
 
 /* Returns whether the rank's death is announced within that time. */
 bool rcoll_deaths_await(int rank, int64_t time);
+/* Waits for the announcements that another rank has had already. */
+void rcoll_deaths_catch_up(int count);
 /* Has the launcher kill those ranks, and returns when it has announced their deaths. If the launcher does not
  * answer, the others count this rank as dead, so it ends. */
 void rcoll_deaths_expel(const int *ranks, int count);

@@ -21,6 +21,12 @@ static void tell(int peer, enum rcoll_kind kind)
     rcoll_active_send(peer, &(struct rcoll_envelope){.kind = kind}, NULL, 0);
 }
 
+static void tell_of_finalize(int peer)
+{
+    struct rcoll_envelope header = {.kind = RCOLL_KIND_FINALIZING, .ordinal = (uint32_t)rcoll_deaths_count()};
+    rcoll_active_send(peer, &header, NULL, 0);
+}
+
 static void fail_lost_peers(struct rcoll_deferred *deferred)
 {
     (void)deferred;
@@ -48,7 +54,7 @@ bool rcoll_peer_connect(int peer)
     tell(peer, RCOLL_KIND_HELLO);
     rcoll_contexts_brief(peer);
     if (rcoll_peers.finalizing)
-        tell(peer, RCOLL_KIND_FINALIZING);
+        tell_of_finalize(peer);
     return true;
 }
 
@@ -84,7 +90,7 @@ void rcoll_announce_finalize(void)
     for (int step = 1; step < rcoll_job.size; step++) {
         int peer = (rcoll_job.rank + step) % rcoll_job.size;
         if (!rcoll_peer_is_unused(peer))
-            tell(peer, RCOLL_KIND_FINALIZING);
+            tell_of_finalize(peer);
     }
 }
 

@@ -138,6 +138,8 @@ static void on_finalizing(const struct rcoll_active_message *message)
 {
     if (rcoll_peer_is_gone(message->peer))
         return;
+    /* It may be leaving because of a death, which must then be the reason that this rank gives too. */
+    rcoll_deaths_catch_up((int)message->header.ordinal);
     rcoll_peer(message->peer)->state = RCOLL_PEER_FINALIZING;
     rcoll_peers.gone++;
     rcoll_match_peer_gone(message->peer);
