@@ -16,12 +16,12 @@ static void on_death(int rank)
     /* The launcher sees only the process that it started, which may be a script that has left this one. */
     if (rank == rcoll_job.rank)
         _exit(1);
-    /* Relaxed: the flag guards no data, and only this thread writes the count. */
-    if (atomic_exchange_explicit(&rcoll_deaths.is_dead[rank], true, memory_order_relaxed))
+    if (rcoll_is_dead(rank))
         return;
     rcoll_deaths.ranks[rcoll_deaths_count()] = rank;
-    /* Release: pairs with rcoll_deaths_count. */
+    /* Release, twice: they pair with rcoll_deaths_count and rcoll_is_dead. Only this thread writes. */
     atomic_fetch_add_explicit(&rcoll_deaths.count, 1, memory_order_release);
+    atomic_store_explicit(&rcoll_deaths.is_dead[rank], true, memory_order_release);
     eventfd_write(rcoll_deaths.wakeup, 1);
     sem_post(&rcoll_deaths.announced);
 }

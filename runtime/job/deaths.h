@@ -33,8 +33,8 @@ static inline int rcoll_deaths_count(void)
 /* This is up to date even while nobody polls. */
 static inline bool rcoll_is_dead(int rank)
 {
-    /* Relaxed: the flag guards no data. */
-    return rcoll_deaths.is_dead && atomic_load_explicit(&rcoll_deaths.is_dead[rank], memory_order_relaxed);
+    /* Acquire: it is then in `ranks` too. */
+    return rcoll_deaths.is_dead && atomic_load_explicit(&rcoll_deaths.is_dead[rank], memory_order_acquire);
 }
 
 /* Returns whether the rank's death is announced within that time. */
