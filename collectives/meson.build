@@ -31,6 +31,7 @@ collectives_sources = files(
   'mismatch/mismatch.c',
   'exec/between.c',
   'exec/check.c',
+  'exec/failure.c',
   'exec/hooks.c',
   'exec/prepare.c',
   'exec/resize.c',

@@ -30,6 +30,8 @@ struct rcoll_history {
 
 struct rcoll_collective_state {
     bool board_requested;
+    bool has_failed_call; /* a death has ended call `failed_call` at some rank (exec/failure.c) */
+    uint32_t failed_call;
     struct rcoll_board *board;
     struct rcoll_list cached_runs; /* the cached runs, newest first (exec/prepare.c) */
     int cached_run_count;

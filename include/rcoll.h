@@ -26,6 +26,8 @@ enum {
     RCOLL_ERR_MISMATCH = -7,  /* ranks disagree about a collective call */
     RCOLL_ERR_PEER = -8,      /* another rank died, left or cannot be reached */
     RCOLL_ERR_TIMEOUT = -9,   /* a wait outlasted RCOLL_TIMEOUT */
+    RCOLL_ERR_REVOKED = -10,  /* a rank has called rcoll_comm_revoke */
+    RCOLL_ERR_PENDING = -11,  /* a receive from any source is still pending, and a possible sender has died */
 };
 
 /* The calling thread's latest error, valid until its next one. */
@@ -325,6 +327,28 @@ int rcoll_flush_all(rcoll_window *window);
 /* For the caller's own signals. `count`, unless NULL, gets the signal's value. */
 int rcoll_signal_wait(int signal, uint64_t at_least, rcoll_window *window, uint64_t *count);
 int rcoll_signal_test(int signal, uint64_t at_least, rcoll_window *window, bool *reached, uint64_t *count);
+
+/* ---- Recovery. Under `rdmarun --with-ft ulfm`, a call that needs a dead rank gives RCOLL_ERR_PEER. ---- */
+
+/* Waits for nobody. At every rank, the communicator's messages and collectives then end with
+ * RCOLL_ERR_REVOKED. The calls below still work on it. */
+int rcoll_comm_revoke(rcoll_comm *comm);
+/* Returns 1 or 0, as far as this rank has heard. */
+int rcoll_comm_is_revoked(rcoll_comm *comm);
+/* Returns how many members this rank knows to have died, and writes the first `capacity` of their ranks. The
+ * list only grows. */
+int rcoll_comm_failed(rcoll_comm *comm, int *ranks, int capacity);
+/* Acknowledges up to `count` from the start of that list, and returns how many are acknowledged. Until all
+ * are, receives and probes from any source do not wait. */
+int rcoll_comm_acknowledge(rcoll_comm *comm, int count);
+
+/* These two are collective, and have the same outcome at all survivors. They block if `request` is NULL. */
+
+/* Replaces *flags by the bitwise AND of the ranks' values. It does so too if it gives RCOLL_ERR_PEER, which
+ * means that a member has died, and some rank had not acknowledged that. */
+int rcoll_comm_agree(rcoll_comm *comm, uint64_t *flags, rcoll_request **request);
+/* Makes a communicator of the survivors, in their old order. */
+int rcoll_comm_shrink(rcoll_comm *comm, rcoll_comm **shrunk, rcoll_request **request);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

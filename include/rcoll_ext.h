@@ -389,6 +389,17 @@ int rcoll_window_complete(rcoll_window *window);
 /* Ends the epoch of a post. If `done` is not NULL, it only tests whether it can. */
 int rcoll_window_wait(rcoll_window *window, bool *done);
 
+/* ---- Recovery ---- */
+
+/* Whether the job goes on when a rank dies. */
+bool rcoll_is_fault_tolerant(void);
+/* For a communicator that the program cannot see, and so cannot revoke. It is then revoked when a member
+ * dies. While it serves a call on `served`, unless that is NULL, also when that loses a member or is revoked.
+ */
+int rcoll_comm_set_helper(rcoll_comm *helper, rcoll_comm *served);
+/* As rcoll_abort_because. In a fault-tolerant job it ends only the members, unless they are all the ranks. */
+__attribute__((noreturn)) void rcoll_comm_abort(rcoll_comm *comm, int status, const char *reason);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

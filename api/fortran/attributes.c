@@ -177,6 +177,9 @@ int rcoll_fortran_comm_get_attr(MPI_Comm comm, int keyval, MPI_Aint *value, int 
     case MPI_APPNUM + KEY_OFFSET:
     case MPI_LASTUSEDCODE + KEY_OFFSET:
     case MPI_UNIVERSE_SIZE + KEY_OFFSET:
+#ifdef MPIX_FT
+    case MPIX_FT:
+#endif
         code = PMPI_Comm_get_attr(comm, keyval - KEY_OFFSET, (void *)&found, flag);
         if (code == MPI_SUCCESS && *flag)
             *value = *(int *)found;

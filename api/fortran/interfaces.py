@@ -1,6 +1,6 @@
-"""Prints mpif.h, or the source of the modules.
+"""Prints mpif.h, mpif-ext.h, or the source of the modules.
 
-Usage: interfaces.py header|modules CONSTANTS_H
+Usage: interfaces.py header|extensions|modules CONSTANTS_H
 
 CONSTANTS_H defines the constants for C. Only the tests use another than the standard ABI's."""
 
@@ -42,6 +42,9 @@ PREDEFINED_CALLBACKS = {
 PREDEFINED_KEYS = """MPI_TAG_UB MPI_IO MPI_HOST MPI_WTIME_IS_GLOBAL MPI_APPNUM
     MPI_LASTUSEDCODE MPI_UNIVERSE_SIZE MPI_WIN_BASE MPI_WIN_DISP_UNIT MPI_WIN_SIZE MPI_WIN_CREATE_FLAVOR
     MPI_WIN_MODEL""".split()
+
+FEATURES = [line for name in ("OMPI_HAVE_MPI_EXT", "OMPI_HAVE_MPI_EXT_FTMPI")
+            for line in (f"integer {name}", f"parameter ({name} = 1)")]
 
 # arguments.h has the C side of these two. The first must suit both source forms.
 SPECIAL_ARGUMENTS = """\
@@ -160,6 +163,8 @@ def declare(function: Function, argument: Argument, f08: bool) -> str:
     shape = rows.get(kind, []) + ["*"] * (argument.is_array or kind == "strings")
     # The older bindings have no intents, and an output that may be a special argument cannot have one.
     may_be_special = kind in ("status", "weights") or name == "array_of_errcodes"
+    if f08 and "keeps" in function.marks and (argument.direction, kind) == ("inout", "int"):
+        return f"integer, intent(inout), asynchronous :: {name}"
     has_intent = f08 and not argument.is_callback and not (may_be_special and argument.direction == "out")
     attributes = fortran_type(argument, f08) + f", intent({argument.direction})" * has_intent
     return f"{attributes} :: {name}" + f"({', '.join(shape)})" * bool(shape)
@@ -269,4 +274,16 @@ def f08_module() -> list[str]:
     return module("mpi_f08", lines)
 
 
-print("\n".join(header() if sys.argv[1] == "header" else types_module() + mpi_module() + f08_module()))
+def extension_modules() -> list[str]:
+    """Open MPI's programs use these for the MPIX_ names, which here are in the main modules too."""
+    names = [function.name for function in procedures() if function.name.startswith("MPIX_")]
+    names += [name for name in CONSTANTS if name.startswith("MPIX_")]
+    return [line for base in ("mpi", "mpi_f08")
+            for line in (f"module {base}_ext", *(f"use {base}, only: {name}" for name in names),
+                         *FEATURES, "end module")]
+
+
+if sys.argv[1] == "modules":
+    print("\n".join(types_module() + mpi_module() + f08_module() + extension_modules()))
+else:
+    print("\n".join(header() if sys.argv[1] == "header" else [" " * 6 + line for line in FEATURES]))

@@ -54,14 +54,19 @@ mpif_h = custom_target(input: standard_inputs, output: 'mpif.h', kwargs: make_he
   install: true,
   install_dir: mpi_headers,
 )
+mpif_ext_h = custom_target(input: standard_inputs, output: 'mpif-ext.h',
+  kwargs: fortran_generator + {'command': [python, '-B', '@INPUT0@', 'extensions', '@INPUT1@']},
+  install: true,
+  install_dir: mpi_headers,
+)
 # Meson's own rules for Fortran can neither install modules nor tell two of one name apart.
 compile_modules = fortran.cmd_array() + ['-O2', '-fPIC', '-ffree-line-length-none', '-J@OUTDIR@', '-c', '@INPUT@', '-o', '@OUTPUT0@']
 fortran_modules = custom_target(
   input: custom_target(input: standard_inputs, output: 'modules.f90', kwargs: make_modules),
-  output: ['modules.o', 'mpi.mod', 'mpi_f08.mod'],
+  output: ['modules.o', 'mpi.mod', 'mpi_f08.mod', 'mpi_ext.mod', 'mpi_f08_ext.mod'],
   command: compile_modules,
   install: true,
-  install_dir: [false, mpi_headers, mpi_headers],
+  install_dir: [false, mpi_headers, mpi_headers, mpi_headers, mpi_headers],
 )
 
 libfortran = shared_library('rcoll_fortran', fortran_sources, entry_points['standard'], fortran_modules[0],

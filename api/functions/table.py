@@ -106,7 +106,7 @@ class Function:
 
 
 def read_row(row: str, earlier: dict[str, Function]) -> Function:
-    parts = re.fullmatch(r"(MPI_\w+)\((.*)\)(.*?)(?: returns=(\w+))?((?: \w+)*)", row)
+    parts = re.fullmatch(r"(MPIX?_\w+)\((.*)\)(.*?)(?: returns=(\w+))?((?: \w+)*)", row)
     if not parts or parts[1] in earlier:
         raise ValueError("it is not a row, or not the first of its name")
     arguments: list[Argument] = []

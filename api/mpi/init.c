@@ -81,6 +81,7 @@ static bool start_runtime(int level)
         !rcoll_mpi_info_describe_job(thread_level_name(level)))
         return false;
     rcoll_mpi_threaded = threaded;
+    rcoll_mpi_fault_tolerant = rcoll_is_fault_tolerant();
     if (!state.tables_filled) {
         if (!rcoll_mpi_types_start())
             return false;

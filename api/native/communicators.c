@@ -181,16 +181,19 @@ static int check_list(const rcoll_comm *comm, const int *ranks, int count, int *
 }
 
 /* The first rank's context goes down a binomial tree, so that no rank connects to all the others. Clearing
- * the lowest set bit of an index gives its parent. */
+ * the lowest set bit of an index gives its parent. A rank whose parent has died passes on that there is no
+ * context, and one whose child has died goes on, so that no subtree is left waiting. */
 static int spread_context(rcoll_comm *comm, const int *ranks, int count, int me, int tag, uint64_t *context)
 {
-    int rc = RCOLL_OK;
-    if (me > 0)
-        rc = rcoll_setup_recv(comm, RCOLL_FOR_CREATE, ranks[me & (me - 1)], tag, context, sizeof *context);
-    for (int gap = me > 0 ? (me & -me) / 2 : rcoll_floor_pow2(count); rc == RCOLL_OK && gap > 0; gap /= 2)
+    int parent = ranks[me & (me - 1)];
+    if (me > 0 && rcoll_setup_recv(comm, RCOLL_FOR_CREATE, parent, tag, context, sizeof *context) < 0)
+        *context = RCOLL_NO_CONTEXT;
+    for (int gap = me > 0 ? (me & -me) / 2 : rcoll_floor_pow2(count); gap > 0; gap /= 2)
         if (me + gap < count)
-            rc = rcoll_setup_send(comm, RCOLL_FOR_CREATE, ranks[me + gap], tag, context, sizeof *context);
-    return rc;
+            rcoll_setup_send(comm, RCOLL_FOR_CREATE, ranks[me + gap], tag, context, sizeof *context);
+    if (comm->context.revoked || *context != RCOLL_NO_CONTEXT)
+        return rcoll_comm_outcome(comm);
+    return rcoll_fail(RCOLL_ERR_PEER, "a rank of the new communicator has died or finalized");
 }
 
 int rcoll_comm_create(rcoll_comm *comm, const int *ranks, int count, int tag, rcoll_comm **part)

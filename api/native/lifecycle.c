@@ -8,6 +8,7 @@
 #include "runtime/comm/counter.h"
 #include "runtime/job/limits.h"
 #include "runtime/memory/memory.h"
+#include "runtime/recovery/agree.h"
 #include "runtime/request/request.h"
 #include "runtime/rma/window.h"
 #include "runtime/status/text.h"
@@ -73,6 +74,7 @@ static int open_layers(rcoll_threads level)
     rcoll_comms_open(&rcoll_collective_hooks);
     rcoll_comm_counters_open();
     rcoll_requests_open();
+    rcoll_agreements_open();
     rcoll_windows_open();
     rcoll_watchdog_open();
     rcoll_collectives_open();
@@ -144,13 +146,15 @@ int rcoll_finalize(void)
     rcoll_record->phase = RCOLL_IN_FINALIZE;
     if (rcoll_settings.report)
         rcoll_report();
-    if (rcoll_job.traced && !predefined.world->context.revoked)
+    if (rcoll_job.traced && !predefined.world->context.revoked &&
+        rcoll_context_count_dead(&predefined.world->context) == 0)
         rcoll_compare_clocks(predefined.world, 1);
     rcoll_comms_finalize();
     int rc = rcoll_peers_close();
     rcoll_run_deferred();
     rcoll_running = false;
     rcoll_windows_close();
+    rcoll_agreements_close();
     int unreported = rcoll_comms_close();
     rc = unreported < 0 ? unreported : rc;
     predefined = (struct predefined){0};

@@ -9,6 +9,7 @@ native_sources = files(
   'lifecycle.c',
   'messages.c',
   'operators.c',
+  'recovery.c',
   'report.c',
   'requests.c',
   'submit.c',

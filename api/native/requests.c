@@ -23,7 +23,9 @@ int rcoll_test(rcoll_request **request, bool *done, rcoll_status *status)
     if (rcoll_request_is_pending(*request))
         rcoll_poll();
     *done = rcoll_request_is_done(*request);
-    return rcoll_progress_and_leave(*done ? rcoll_request_collect(request, status) : RCOLL_OK);
+    rc = *done ? rcoll_request_collect(request, status) : RCOLL_OK;
+    *done &= rc != RCOLL_ERR_PENDING;
+    return rcoll_progress_and_leave(rc);
 }
 
 int rcoll_peek(const rcoll_request *request, bool *done, rcoll_status *status)

@@ -98,10 +98,12 @@ static int make(rcoll_window_kind kind, void **memory, struct rcoll_part part, r
     rcoll_window *window =
         exchanged.offers && exchanged.places && exchanged.keys ? rcoll_window_new(comm, kind) : NULL;
     int rc = RCOLL_ERR_MEMORY;
-    if (window)
+    if (window) {
+        rcoll_context_make_helper(&window->comm->context, NULL);
         rc = set_up(window, kind == RCOLL_WINDOW_GIVEN ? *memory : NULL, part, comm, &exchanged);
-    else
+    } else {
         rcoll_context_revoke(&comm->context, rcoll_out_of_memory());
+    }
     free(exchanged.offers);
     free(exchanged.places);
     free(exchanged.keys);
@@ -109,7 +111,8 @@ static int make(rcoll_window_kind kind, void **memory, struct rcoll_part part, r
         rcoll_window_made(window);
         *memory = window->mine->memory;
         *made = window;
-    } else if (!comm->context.revoked) { /* otherwise some rank may have passed, and be putting already */
+    } else if (!comm->context
+                    .collectives_error) { /* otherwise some rank may have passed, and be putting already */
         rcoll_window_destroy(window);
     }
     return rc;

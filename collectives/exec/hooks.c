@@ -1,5 +1,6 @@
 #include "collectives/exec/hooks.h"
 
+#include "collectives/exec/failure.h"
 #include "collectives/exec/prepare.h"
 #include "collectives/exec/run_multicast.h"
 #include "runtime/transport/paths.h"
@@ -56,10 +57,20 @@ static void destroy(rcoll_comm *comm)
     rcoll_history_close(comm, RCOLL_HISTORY_FREED);
     rcoll_run_cache_clear(comm);
     rcoll_forget_multicast(comm);
+    if (comm->context.revoked || rcoll_context_count_dead(&comm->context) > 0)
+        rcoll_boards_abandon(comm->context.id);
     if (state->board)
         rcoll_board_leave(state->board);
     free((void *)state->algorithms);
     free(state);
+}
+
+static void stalled(rcoll_comm *comm, int peer)
+{
+    if (!comm->context.collectives_error)
+        rcoll_history_query(comm, peer);
+    else if (!comm->context.revoked)
+        rcoll_collective_release_sends(comm);
 }
 
 const struct rcoll_comm_hooks rcoll_collective_hooks = {
@@ -67,13 +78,14 @@ const struct rcoll_comm_hooks rcoll_collective_hooks = {
     .finalize = finalize,
     .destroy = destroy,
     .destroy_group = destroy_group,
-    .stalled = rcoll_history_query,
+    .stalled = stalled,
     .explain = rcoll_history_explain,
 };
 
 void rcoll_collectives_open(void)
 {
     rcoll_histories_open();
+    rcoll_collective_failures_open();
 }
 
 void rcoll_collectives_close(void)

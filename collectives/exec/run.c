@@ -1,5 +1,6 @@
 #include "collectives/exec/run.h"
 
+#include "collectives/exec/failure.h"
 #include "collectives/exec/run_board.h"
 #include "collectives/exec/run_multicast.h"
 #include "runtime/base/numbers.h"
@@ -186,9 +187,8 @@ static void advance(struct rcoll_run *run);
 static void transfer_ended(struct rcoll_step_state *state, int result)
 {
     struct rcoll_run *run = state->run;
-    struct rcoll_context *context = &run->comm->context;
-    if (result < 0 && !context->revoked)
-        rcoll_context_peer_gone(context, context->members[state->step->peer]);
+    if (result < 0)
+        rcoll_collective_peer_gone(run->comm, run->comm->context.members[state->step->peer]);
     run->in_flight--;
     state->waits = 0;
     finish(run, state->step);
@@ -203,7 +203,7 @@ static void sent(struct rcoll_outgoing *outgoing, int result)
 static void received(struct rcoll_sink *sink, int result)
 {
     struct rcoll_step_state *state = RCOLL_OWNER(sink, struct rcoll_step_state, receive.sink);
-    if (result == RCOLL_ERR_MISMATCH && !state->run->comm->context.revoked)
+    if (result == RCOLL_ERR_MISMATCH && !state->run->comm->context.collectives_error)
         rcoll_comm_disagree(state->run->comm, state->step->peer, &state->receive.envelope,
                             state->receive.length, &state->run->envelope, state->step->to.bytes);
     transfer_ended(state, result);
@@ -251,7 +251,7 @@ static bool has_ended(void *subject)
 {
     const struct rcoll_run *run = subject;
     return run->unfinished == 0 ||
-           (run->comm->context.revoked && run->in_flight == 0 && rcoll_list_empty(&run->queued));
+           (run->comm->context.collectives_error && run->in_flight == 0 && rcoll_list_empty(&run->queued));
 }
 
 /* The progress thread never runs the program's code, and nobody runs a long step in one go. */
@@ -271,7 +271,7 @@ static void withdraw_postponed(struct rcoll_run *run)
 
 static void schedule_postponed(struct rcoll_run *run)
 {
-    if (run->comm->context.revoked)
+    if (run->comm->context.collectives_error)
         withdraw_postponed(run);
     else if (!calls_operator(run, &run->plan.steps[run->postponed.first]))
         rcoll_slices_queue(&run->next_slice);
@@ -285,7 +285,7 @@ static void advance(struct rcoll_run *run)
     if (run->advancing)
         return;
     run->advancing = true;
-    while (run->ready.first != RCOLL_NONE && !run->comm->context.revoked) {
+    while (run->ready.first != RCOLL_NONE && !run->comm->context.collectives_error) {
         int index = pop(run, &run->ready);
         const struct rcoll_step *step = &run->plan.steps[index];
         if (is_message(step)) {
@@ -369,7 +369,7 @@ static inline void leave_queue(struct rcoll_run *run)
 static bool has_turn(void *subject)
 {
     const struct rcoll_run *run = subject;
-    return is_first_in_queue(run) || run->comm->context.revoked;
+    return is_first_in_queue(run) || run->comm->context.collectives_error;
 }
 
 /* A blocking call comes after the requests that were issued before it. It may thus wait for ranks that it
@@ -396,10 +396,10 @@ static bool poll_board(struct rcoll_board_poller *poller)
     int index = run->position.step;
     const struct rcoll_step *step = &run->plan.steps[index];
     bool stays = false;
-    if (!run->comm->context.revoked) {
+    if (!run->comm->context.collectives_error) {
         bool moved = false;
         if (run->states[index].waits > 0 || !rcoll_run_try_board(run, step->ordinal, &moved))
-            return moved || run->comm->context.revoked;
+            return moved || run->comm->context.collectives_error;
         finish(run, step);
         stays = find_board_step(run, index + 1);
     }
@@ -416,7 +416,7 @@ static bool poll_board(struct rcoll_board_poller *poller)
 static void run_in_order(struct rcoll_run *run)
 {
     const struct rcoll_plan *plan = &run->plan;
-    for (int i = 0; i < plan->step_count && !run->comm->context.revoked; i++) {
+    for (int i = 0; i < plan->step_count && !run->comm->context.collectives_error; i++) {
         if (plan->steps[i].kind == RCOLL_STEP_BOARD)
             rcoll_run_on_board(run, plan->steps[i].ordinal);
         else
@@ -461,7 +461,7 @@ void rcoll_run_start(struct rcoll_run *run)
 static bool may_begin(void *subject)
 {
     const struct rcoll_step_state *state = subject;
-    return state->waits == 0 || state->run->comm->context.revoked;
+    return state->waits == 0 || state->run->comm->context.collectives_error;
 }
 
 /* A rank of the communicator, or RCOLL_NOBODY. */
@@ -497,7 +497,7 @@ static void run_board_steps(struct rcoll_run *run)
         if (plan->steps[i].kind != RCOLL_STEP_BOARD)
             continue;
         rcoll_wait_until(may_begin, describe_step, &run->states[i]);
-        if (run->comm->context.revoked)
+        if (run->comm->context.collectives_error)
             break;
         rcoll_run_on_board(run, plan->steps[i].ordinal);
         finish(run, &plan->steps[i]);

@@ -3,6 +3,7 @@
  * writers' slots. */
 #include "collectives/exec/run_board.h"
 
+#include "collectives/exec/failure.h"
 #include "runtime/base/copy.h"
 #include "runtime/base/counters.h"
 #include "runtime/message/progress.h"
@@ -159,8 +160,8 @@ static bool watch_is_over(void *subject)
         return true;
     /* The news that a peer has gone comes after all that it wrote, so the counter will not move again. */
     if (rcoll_peer_is_gone(peer))
-        rcoll_context_peer_gone(context, peer);
-    return context->revoked;
+        rcoll_collective_peer_gone(watch->comm, peer);
+    return context->collectives_error;
 }
 
 static struct rcoll_wait describe_watch(void *subject)
@@ -174,7 +175,7 @@ static __attribute__((noinline)) bool await_long(rcoll_comm *comm, int rank, con
                                                  uint64_t value)
 {
     rcoll_wait_until(watch_is_over, describe_watch, &(struct watch){comm, rank, counter, value});
-    return !comm->context.revoked;
+    return !comm->context.collectives_error;
 }
 
 static inline bool must_wait(const struct rcoll_run *run)
@@ -189,7 +190,8 @@ static inline bool await(struct rcoll_run *run, int rank, const _Atomic uint64_t
         return true;
     if (!must_wait(run)) {
         run->position.awaited = rank;
-        return watch_is_over(&(struct watch){run->comm, rank, counter, value}) && !run->comm->context.revoked;
+        return watch_is_over(&(struct watch){run->comm, rank, counter, value}) &&
+               !run->comm->context.collectives_error;
     }
     /* A tight loop notices the write sooner than one that also polls the transports. */
     for (int spins = rcoll_job.crowded ? 0 : SPINS; spins > 0; spins--)

@@ -9,6 +9,7 @@
  * The root is never more than two bursts ahead of any rank, which is the flow control. */
 #include "collectives/exec/run_multicast.h"
 
+#include "collectives/exec/failure.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/counters.h"
 #include "runtime/message/match.h"
@@ -73,7 +74,7 @@ struct transfer {
 
 static bool has_failed(const struct tree *tree)
 {
-    return tree->run->comm->context.revoked != 0;
+    return tree->run->comm->context.collectives_error != 0;
 }
 
 static void sent(struct rcoll_outgoing *outgoing, int result)
@@ -126,8 +127,8 @@ static void exchange(const struct tree *tree, bool sends, int rank, void *data, 
     if (transfer.result == RCOLL_ERR_MISMATCH && !has_failed(tree))
         rcoll_comm_disagree(comm, rank, &transfer.receive.envelope, transfer.receive.length, &envelope,
                             bytes);
-    else if (transfer.result < 0 && !has_failed(tree))
-        rcoll_context_peer_gone(&comm->context, peer);
+    else if (transfer.result < 0)
+        rcoll_collective_peer_gone(comm, peer);
 }
 
 static void send_to(const struct tree *tree, int rank, void *data, size_t bytes)

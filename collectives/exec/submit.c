@@ -1,5 +1,6 @@
 #include "collectives/exec/submit.h"
 
+#include "collectives/exec/failure.h"
 #include "collectives/exec/hooks.h"
 #include "collectives/exec/prepare.h"
 #include "runtime/base/settings.h"
@@ -47,7 +48,7 @@ static inline int run_blocking(rcoll_comm *comm, struct rcoll_run *run)
     rcoll_run_release(run);
     rcoll_event_end(event);
     rcoll_history_end_call(comm);
-    int rc = rcoll_comm_outcome(comm);
+    int rc = comm->context.collectives_error ? rcoll_comm_error(comm) : RCOLL_OK;
     rcoll_comm_release(comm);
     return rc;
 }
@@ -67,6 +68,14 @@ static struct collective_request *collective_of(const rcoll_request *request)
     return RCOLL_OWNER(request, struct collective_request, request);
 }
 
+static void end_creation(rcoll_comm *made, rcoll_comm *parent)
+{
+    if (made->context.id == RCOLL_NO_CONTEXT)
+        rcoll_context_revoke(&made->context, rcoll_context_error(&parent->context));
+    else
+        rcoll_comm_id_known(made);
+}
+
 static void run_ended(struct rcoll_run *run)
 {
     struct collective_request *self = run->owner;
@@ -74,8 +83,8 @@ static void run_ended(struct rcoll_run *run)
     if (!self->request.persistent)
         rcoll_history_end_call(run->comm);
     if (self->creates)
-        rcoll_comm_id_known(self->creates);
-    rcoll_request_end(&self->request, run->comm->context.revoked);
+        end_creation(self->creates, run->comm);
+    rcoll_request_end(&self->request, run->comm->context.collectives_error);
 }
 
 static void start(rcoll_request *request)
@@ -120,7 +129,7 @@ void rcoll_collective_creates(rcoll_request *request, rcoll_comm *comm)
     collective_of(request)->creates = comm;
     comm->references++;
     if (request->state != RCOLL_REQUEST_RUNNING)
-        rcoll_comm_id_known(comm);
+        end_creation(comm, request->comm);
 }
 
 /* Ranks may start their persistent requests in different orders, so those cannot share a board. Only a valid
@@ -184,6 +193,28 @@ static __attribute__((noinline)) int submit_request(const rcoll_call *call, int 
 
 /* ---- Submitting ---- */
 
+/* A program that recovers gets a request's error from the wait, and not from the call that starts it. A call
+ * that fails at once must still poll, as a program may repeat it until it hears of a revocation. */
+static RCOLL_OUT_OF_LINE int error_at_start(rcoll_comm *comm, rcoll_form form)
+{
+    struct rcoll_context *context = &comm->context;
+    if (comm->collectives->has_failed_call)
+        rcoll_check_next_collective(comm);
+    if (!context->collectives_error)
+        return RCOLL_OK;
+    if (!context->revoked)
+        rcoll_catch_up();
+    if (form != RCOLL_BLOCKING && rcoll_is_recoverable(context->collectives_error))
+        return RCOLL_OK;
+    return rcoll_comm_error(comm);
+}
+
+static inline int check_usable(rcoll_comm *comm, rcoll_form form)
+{
+    bool in_trouble = comm->context.collectives_error || comm->collectives->has_failed_call;
+    return in_trouble ? error_at_start(comm, form) : RCOLL_OK;
+}
+
 static inline int prepare(const rcoll_call *call, int label, rcoll_comm *comm, rcoll_form form,
                           struct rcoll_run **run)
 {
@@ -191,8 +222,9 @@ static inline int prepare(const rcoll_call *call, int label, rcoll_comm *comm, r
     if (!state->board_requested && label < RCOLL_COLLECTIVE_COUNT && form != RCOLL_PERSISTENT &&
         !rcoll_traits[call->collective].counts_are_local)
         rcoll_ask_for_board(comm);
-    if (comm->context.revoked)
-        return rcoll_comm_error(comm);
+    int rc = check_usable(comm, form);
+    if (rc < 0)
+        return rc;
     return rcoll_run_prepare(call, label, form, comm, form == RCOLL_PERSISTENT ? NULL : state->board, run);
 }
 
@@ -248,13 +280,14 @@ int rcoll_collective_submit_between(const rcoll_call *call, int boundary, size_t
 {
     if (call->collective == RCOLL_BARRIER)
         return rcoll_collective_submit(call, RCOLL_BARRIER, comm, form, request);
-    if (comm->context.revoked)
-        return rcoll_comm_error(comm);
+    int rc = check_usable(comm, form);
+    if (rc < 0)
+        return rc;
     rcoll_call packed = *call;
     struct rcoll_between between;
     struct rcoll_view *input = NULL, *output = NULL;
     struct rcoll_run *run = NULL;
-    int rc = rcoll_between_describe(&packed, boundary, remote_bytes, comm, &between);
+    rc = rcoll_between_describe(&packed, boundary, remote_bytes, comm, &between);
     if (rc == RCOLL_OK)
         rc = rcoll_between_view(&packed, &between, RCOLL_INPUT, input_layouts, comm, &input);
     if (rc == RCOLL_OK)

@@ -1,6 +1,7 @@
 #include "collectives/mismatch/history.h"
 
 #include "runtime/base/clock.h"
+#include "runtime/job/deaths.h"
 #include "runtime/message/active.h"
 #include "runtime/message/progress.h"
 
@@ -79,8 +80,6 @@ static void query_once(const rcoll_comm *comm, int peer)
 
 void rcoll_history_query(rcoll_comm *comm, int peer)
 {
-    if (comm->context.revoked)
-        return;
     const struct final_history *final = find_final(comm->context.id);
     if (final && rcoll_histories_differ(final->context, rcoll_history_of(comm), final->peer, &final->history))
         rcoll_context_revoke(&comm->context, RCOLL_ERR_MISMATCH);
@@ -91,7 +90,8 @@ void rcoll_history_query(rcoll_comm *comm, int peer)
 
 static void compare(rcoll_comm *comm, int peer, const struct rcoll_history *theirs)
 {
-    if (!theirs || rcoll_context_is_confirmed_revoked(&comm->context))
+    if (!theirs || rcoll_context_is_confirmed_revoked(&comm->context) ||
+        rcoll_context_count_dead(&comm->context) > 0)
         return;
     if (rcoll_histories_differ(comm->context.id, rcoll_history_of(comm), peer, theirs) ||
         rcoll_has_unmatched_message(comm, peer) || rcoll_has_unmatched_receive(comm, peer, theirs))
@@ -198,9 +198,13 @@ void rcoll_history_close(rcoll_comm *comm, enum rcoll_history_state why)
         return;
     if (context->revoked)
         confirm_unchanged(comm);
-    history->state = context->revoked ? RCOLL_HISTORY_REVOKED : why;
+    /* After a death, ranks rightly leave off at different calls. */
+    bool has_failed = context->revoked || rcoll_context_count_dead(&comm->context) > 0;
+    history->state = has_failed ? RCOLL_HISTORY_REVOKED : why;
     send_history(next_in_ring(comm), RCOLL_KIND_FINAL_HISTORY, context->id, history);
-    add_final(context->id, rcoll_job.rank, history);
+    int previous = context->members[(comm->rank + context->size - 1) % context->size];
+    if (find_final(context->id) || !rcoll_is_dead(previous))
+        add_final(context->id, rcoll_job.rank, history);
 }
 
 void rcoll_histories_open(void)

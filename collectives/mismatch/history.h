@@ -51,7 +51,7 @@ void rcoll_look_for_stray_message(rcoll_comm *comm);
 static inline void rcoll_history_end_call(rcoll_comm *comm)
 {
     struct rcoll_history *history = rcoll_history_of(comm);
-    if (--history->running > 0 || comm->context.revoked)
+    if (--history->running > 0 || comm->context.collectives_error)
         return;
     history->finished = history->calls;
     if (history->finished % RCOLL_HISTORY_ENTRIES == 0)

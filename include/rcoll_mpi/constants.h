@@ -226,6 +226,16 @@
 #define MPI_T_ERR_PVAR_NO_ATOMIC 1018
 #define MPI_ERR_LASTCODE 16383
 
+/* User Level Failure Mitigation, which is no part of the standard ABI. Open MPI has both names of each. */
+#define MPIX_ERR_PROC_FAILED 101
+#define MPIX_ERR_PROC_FAILED_PENDING 102
+#define MPIX_ERR_REVOKED 103
+#define MPIX_FT 508
+#define MPI_ERR_PROC_FAILED 101
+#define MPI_ERR_PROC_FAILED_PENDING 102
+#define MPI_ERR_REVOKED 103
+#define MPI_FT 508
+
 /* Special addresses */
 #define MPI_BOTTOM RCOLL_MPI_NULL(void *)
 #define MPI_IN_PLACE RCOLL_MPI_POINTER(void *, 1)

@@ -1,6 +1,6 @@
 # In a folder of their own, so that they shadow no other MPI's.
 mpi_headers = get_option('includedir') / 'rcoll/mpi'
-install_headers('../mpi.h', install_dir: mpi_headers)
+install_headers('../mpi.h', '../mpi-ext.h', install_dir: mpi_headers)
 install_headers('bindings.h', 'callbacks.h', 'constants.h', 'fortran_handles.h', install_dir: mpi_headers / 'rcoll_mpi')
 
 mpi_prototypes = custom_target(input: '../../api/functions/prototypes.py', output: 'calls.h', kwargs: from_the_table,

@@ -32,7 +32,7 @@ static int by_members(const void *first, const void *second)
     return a == b ? 0 : memcmp(a->members, b->members, (size_t)a->size * sizeof *a->members);
 }
 
-static void release_group(struct rcoll_group *group)
+void rcoll_group_release(struct rcoll_group *group)
 {
     if (!group || --group->references > 0)
         return;
@@ -51,7 +51,7 @@ static struct rcoll_group *share_group(struct rcoll_group *made)
     if (!group)
         return NULL;
     group->references++;
-    release_group(comms.latest);
+    rcoll_group_release(comms.latest);
     comms.latest = group;
     return group;
 }
@@ -87,12 +87,28 @@ int rcoll_comm_new(struct rcoll_group *group, uint64_t context_id, rcoll_comm **
         };
     if (!made || comms.hooks->create(made) < 0) {
         free(made);
-        release_group(group);
+        rcoll_group_release(group);
         return rcoll_out_of_memory();
     }
     *made->call_count = (struct rcoll_call_count){.context = context_id, .used = true};
     rcoll_context_open(&made->context);
     *comm = made;
+    return RCOLL_OK;
+}
+
+int rcoll_comm_regroup(rcoll_comm *comm, struct rcoll_group *group)
+{
+    group = share_group(group);
+    if (!group)
+        return rcoll_out_of_memory();
+    group->references++;
+    rcoll_group_release(comm->group);
+    comm->group = group;
+    comm->rank = group->rank;
+    comm->context.size = group->size;
+    comm->context.members = group->members;
+    comm->context.dead = (struct rcoll_casualties){0};
+    comm->context.collectives_error = comm->context.revoked;
     return RCOLL_OK;
 }
 
@@ -107,7 +123,7 @@ static RCOLL_OUT_OF_LINE void destroy(rcoll_comm *comm)
     comms.hooks->destroy(comm);
     comm->call_count->used = false;
     rcoll_context_close(&comm->context);
-    release_group(comm->group);
+    rcoll_group_release(comm->group);
     free(comm);
 }
 
@@ -146,7 +162,7 @@ int rcoll_comms_close(void)
 {
     RCOLL_EACH (comm, &rcoll_contexts, rcoll_comm, context.link)
         destroy(comm);
-    release_group(comms.latest);
+    rcoll_group_release(comms.latest);
     memset(&comms, 0, sizeof comms);
     return rcoll_contexts_close();
 }

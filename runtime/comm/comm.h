@@ -21,8 +21,9 @@ struct rcoll_comm {
     struct rcoll_group *group;
     struct rcoll_call_count *call_count; /* in the rank's status record, if that had room */
     struct rcoll_collective_state *collectives;
-    const void *owner; /* see rcoll_await_freed_of */
-    uint64_t counter;  /* at rank 0; see counter.h */
+    const void *owner;   /* see rcoll_await_freed_of */
+    uint64_t counter;    /* at rank 0; see counter.h */
+    uint64_t agreements; /* that this rank has begun */
 };
 
 struct rcoll_comm_hooks {
@@ -45,6 +46,7 @@ int rcoll_comms_close(void);
 
 /* The caller fills in `members` and `rank`. NULL if memory ran out. */
 struct rcoll_group *rcoll_group_new(int size);
+void rcoll_group_release(struct rcoll_group *group);
 
 /* An id that no other rank will ever make, and this one never again. */
 uint64_t rcoll_new_context_id(void);
@@ -52,6 +54,8 @@ uint64_t rcoll_new_context_id(void);
 int rcoll_comm_new(struct rcoll_group *group, uint64_t context_id, rcoll_comm **comm);
 /* For one that was made with RCOLL_NO_CONTEXT, once its id has been filled in. */
 void rcoll_comm_id_known(rcoll_comm *comm);
+/* For one that has no id so far, nor has been used. It takes over the new group as rcoll_comm_new does. */
+int rcoll_comm_regroup(rcoll_comm *comm, struct rcoll_group *group);
 void rcoll_comm_release(rcoll_comm *comm);
 
 static inline rcoll_comm *rcoll_comm_of(struct rcoll_context *context)
@@ -66,7 +70,8 @@ static inline int rcoll_comm_peer(const rcoll_comm *comm, int rank)
 }
 
 void rcoll_comm_stalled(rcoll_comm *comm, int peer);
-/* For a revoked communicator: sets the thread's error to the reason, and returns the code. */
+/* For a communicator that is revoked, or whose collectives have failed: sets the thread's error to the
+ * reason, and returns the code. */
 int rcoll_comm_error(rcoll_comm *comm);
 
 static inline int rcoll_comm_outcome(rcoll_comm *comm)

@@ -1,8 +1,9 @@
 /* A context is a communicator as messages see it: an id that keeps its traffic apart, and its members.
  *
  * A context can be revoked. That is for good: it ends every operation that is pending on the context, and
- * spreads to all members. A failed peer is a different state, which belongs to the peer. The policy that
- * links the two is in rcoll_context_peer_gone: a member's failure revokes the context at once. */
+ * spreads to all members. A failed peer is a different state, which belongs to the peer. Usually a member's
+ * failure revokes the context at once. In a job that survives deaths it ends only the messages that involve
+ * that member, and the collectives; see casualties.c. */
 #pragma once
 
 #include "runtime/base/list.h"
@@ -15,13 +16,23 @@
 
 struct rcoll_context {
     uint64_t id;
-    int revoked; /* the error with which it was revoked, or 0 */
+    int revoked;           /* the error with which it was revoked, or 0 */
+    int collectives_error; /* `revoked`, or else RCOLL_ERR_PEER once a death has ended its collectives */
     int size;
     const int *members; /* world ranks */
     char *reason;
     int suspect;   /* while a revocation is tentative, the peer that may know its true reason; or RCOLL_NOBODY
                     */
     bool reported; /* the program has been given the error */
+    bool is_helper;  /* see rcoll_context_make_helper */
+    uint64_t serves; /* the context that it is a helper of, or RCOLL_NO_CONTEXT */
+    struct rcoll_casualties {
+        int examined; /* of the job's deaths */
+        int count, acknowledged;
+        int passed_over;  /* the count when a revocation was last passed on because of them */
+        int latest;       /* a world rank */
+        int64_t noted_at; /* when a tick first saw any */
+    } dead;
     struct rcoll_list link;
     struct rcoll_name name;
     /* Unless NULL, ends pending operations that are neither sends nor receives. */
@@ -82,10 +93,38 @@ static inline bool rcoll_context_is_confirmed_revoked(const struct rcoll_context
     return context->revoked && context->suspect == RCOLL_NOBODY;
 }
 
+/* For a context that the library uses on behalf of another, which may be NULL. The program cannot revoke it,
+ * so that happens by itself when a member of either dies, or the other is revoked. */
+void rcoll_context_make_helper(struct rcoll_context *helper, struct rcoll_context *served);
+
+/* ---- Dead members, in a job that survives deaths ---- */
+
+/* Brings `context->dead` up to date, and returns the count. */
+int rcoll_context_count_dead(struct rcoll_context *context);
+/* Writes the ranks of the first `count` of them, in the order of their deaths. */
+void rcoll_context_list_dead(const struct rcoll_context *context, int *ranks, int count);
+/* Whether a member that is gone ends only the operations that need it. Once one has died that goes for those
+ * that finalize too, as they may have done so because of the death. */
+bool rcoll_context_outlives_members(struct rcoll_context *context);
+/* Whether a receive or probe from any source must not wait, as the program has yet to acknowledge a death. */
+bool rcoll_context_interrupts_wildcards(struct rcoll_context *context);
+/* For a send or a receive whose peer is gone. Returns the error for it to end with. */
+int rcoll_context_transfer_error(struct rcoll_context *context, int peer);
+/* Ends its collectives for good, at this rank. */
+void rcoll_context_fail_collectives(struct rcoll_context *context);
+/* Sets the thread's error to the loss of `peer` if that is gone, or else of the latest to die. */
+int rcoll_context_death_error(const struct rcoll_context *context, int peer, int code);
+/* For a death that another rank has been told of already. */
+void rcoll_await_news_of_death(int peer);
+/* Unless NULL, it is called after each death, in finalize too. */
+extern void (*rcoll_on_death)(void);
+
 /* ---- Errors, as the program gets them ---- */
 
+/* Whether an error is one that a program is meant to recover from, and need not hear of at finalize. */
+bool rcoll_is_recoverable(int error);
 const char *rcoll_context_reason(const struct rcoll_context *context);
-/* Makes a revoked context's reason the thread's error, and returns its code. */
+/* Makes the reason for `collectives_error` the thread's error, and returns that code. */
 int rcoll_context_error(struct rcoll_context *context);
 /* The reason for this rank's first revocation of any context, or NULL. */
 const char *rcoll_root_cause(void);

@@ -46,4 +46,5 @@ RCOLL_OUT_OF_LINE void rcoll_take_in_death(void)
     int peer = rcoll_deaths.ranks[rcoll_peers.deaths_taken_in++];
     if (rcoll_peer(peer)->connection != RCOLL_DISCONNECTED)
         rcoll_path_to(peer)->sever(peer, "has died");
+    rcoll_contexts_note_deaths();
 }

@@ -14,8 +14,10 @@ enum rcoll_kind {
     /* These are active messages, which go to a handler as they arrive; see active.h. */
     RCOLL_KIND_CREDITS,
     RCOLL_KIND_REVOKE,
-    RCOLL_KIND_FINALIZING, /* the sender has entered finalize, and will start nothing more */
-    RCOLL_KIND_HELLO,      /* this and the next serve connections on demand; see demand.c */
+    RCOLL_KIND_AGREEMENT,
+    RCOLL_KIND_COLLECTIVE_FAILED, /* because of a death; see collectives/exec/failure.c */
+    RCOLL_KIND_FINALIZING,        /* the sender has entered finalize, and will start nothing more */
+    RCOLL_KIND_HELLO,             /* this and the next serve connections on demand; see demand.c */
     RCOLL_KIND_SUBTREE_DONE,
     RCOLL_KIND_CANCEL,
     RCOLL_KIND_CANCEL_REPLY,

@@ -2,6 +2,7 @@
 
 #include "runtime/base/counters.h"
 #include "runtime/base/numbers.h"
+#include "runtime/job/deaths.h"
 #include "runtime/memory/memory.h"
 #include "runtime/message/private.h"
 #include "runtime/status/signature.h"
@@ -11,7 +12,7 @@
 
 static struct {
     size_t bytes_held;
-    bool any_revoked, finalizing;
+    bool any_failed, finalizing;
 } match;
 
 void rcoll_match_open(void)
@@ -126,7 +127,10 @@ void rcoll_message_drop(struct rcoll_message *message)
 /* For an RTS that finalize drops. A short send succeeds, as it would have if it had had credits. */
 static void refuse(int peer, const struct rcoll_envelope *envelope)
 {
-    if (rcoll_may_be_fetched(envelope))
+    struct rcoll_context *context = rcoll_context_find(envelope->context);
+    bool skipped_after_death =
+        context && rcoll_kind_is_collective(envelope->kind) && rcoll_context_outlives_members(context);
+    if (rcoll_may_be_fetched(envelope) || skipped_after_death)
         return;
     rcoll_fail(RCOLL_ERR_PEER, "rank %d on %s finalized while rank %d on %s still waits for it to receive",
                rcoll_job.rank, rcoll_hostname(rcoll_job.rank), peer, rcoll_hostname(peer));
@@ -139,7 +143,8 @@ static void note_if_stray(int peer, const struct rcoll_envelope *sent, size_t le
 {
     struct rcoll_signature signature = {.bits = sent->signature, .root = sent->rank};
     if (!rcoll_kind_is_collective(sent->kind) || signature.label >= RCOLL_COLLECTIVE_COUNT ||
-        !rcoll_traits[signature.label].counts_are_local || rcoll_context_is_revoked(sent->context))
+        !rcoll_traits[signature.label].counts_are_local || rcoll_context_refuses(sent) ||
+        rcoll_deaths_count() > 0)
         return;
     char call[RCOLL_SIGNATURE_TEXT];
     const struct rcoll_context *context = rcoll_context_find(sent->context);
@@ -153,14 +158,17 @@ static void note_if_stray(int peer, const struct rcoll_envelope *sent, size_t le
 static RCOLL_OUT_OF_LINE struct rcoll_message *
 queue_unexpected(int peer, const struct rcoll_envelope *envelope, size_t length, bool rendezvous)
 {
+    if (match.any_failed && rcoll_context_refuses(envelope)) {
+        if (rendezvous) /* or its sender would take the answer for a match */
+            rcoll_context_remind_by_id(envelope->context, peer);
+        return NULL;
+    }
     if (match.finalizing) {
         if (rendezvous)
             refuse(peer, envelope);
         note_if_stray(peer, envelope, length);
         return NULL;
     }
-    if (match.any_revoked && rcoll_context_is_revoked(envelope->context))
-        return NULL;
     struct rcoll_message *message = malloc(sizeof *message + (rendezvous ? 0 : length));
     if (!message) {
         struct rcoll_context *context = rcoll_context_find(envelope->context);
@@ -235,69 +243,82 @@ void rcoll_receive_post(struct rcoll_receive *receive)
 static void set_aside(struct rcoll_list *list, const struct rcoll_context *context, struct rcoll_list *aside)
 {
     RCOLL_EACH (receive, list, struct rcoll_receive, link)
-        if (receive->context == context) {
+        if (receive->context == context &&
+            (context->revoked || rcoll_kind_is_collective(receive->envelope.kind))) {
             rcoll_receive_withdraw(receive);
             rcoll_list_append(aside, &receive->link);
         }
 }
 
-/* Drops the unexpected messages of one context, or of all. */
-static void drop_unexpected(const struct rcoll_context *context)
+void rcoll_match_drop(uint64_t context, bool collectives_only)
 {
     struct rcoll_list aside;
     rcoll_list_init(&aside);
+    match.any_failed = true;
     RCOLL_EACH (message, rcoll_unexpected_from(RCOLL_ANY_SOURCE), struct rcoll_message, of_all)
-        if (!context || message->envelope.context == context->id) {
+        if (message->envelope.context == context &&
+            (!collectives_only || rcoll_kind_is_collective(message->envelope.kind))) {
             rcoll_message_detach(message);
             rcoll_list_append(&aside, &message->of_all);
         }
     RCOLL_EACH (message, &aside, struct rcoll_message, of_all) {
-        if (!context && message->rendezvous)
-            refuse(message->peer, &message->envelope);
-        else if (message->rendezvous) /* or its sender would take the answer for a match */
-            rcoll_context_remind(context, message->peer);
-        if (!context)
-            note_if_stray(message->peer, &message->envelope, message->length);
+        if (message->rendezvous) /* or its sender would take the answer for a match */
+            rcoll_context_remind_by_id(context, message->peer);
         claim(message, NULL);
     }
 }
 
-void rcoll_match_revoke(struct rcoll_context *context)
+void rcoll_match_fail(struct rcoll_context *context)
 {
     /* Set aside first, as `done` may change the lists. */
     struct rcoll_list aside;
     rcoll_list_init(&aside);
-    match.any_revoked = true;
-    rcoll_cancel_abandon(context, RCOLL_ANY_SOURCE);
+    if (context->revoked)
+        rcoll_cancel_abandon(context, RCOLL_ANY_SOURCE);
     set_aside(rcoll_posted_for(RCOLL_ANY_SOURCE), context, &aside);
     for (int rank = 0; rank < context->size; rank++)
         if (rcoll_peers.table[context->members[rank]].transport)
             set_aside(rcoll_posted_for(context->members[rank]), context, &aside);
-    drop_unexpected(context);
+    rcoll_match_drop(context->id, !context->revoked);
     RCOLL_EACH (receive, &aside, struct rcoll_receive, link) {
         rcoll_list_remove(&receive->link);
-        receive->sink.done(&receive->sink, context->revoked);
+        receive->sink.done(&receive->sink, context->collectives_error);
     }
+}
+
+/* A program's receive from a rank that has finalized may yet be cancelled, so it fails only once it is waited
+ * for. */
+static struct rcoll_receive *first_to_fail(int peer)
+{
+    RCOLL_EACH (receive, rcoll_posted_for(peer), struct rcoll_receive, link)
+        if (receive->envelope.kind != RCOLL_KIND_MESSAGE || rcoll_peer_has_failed(peer))
+            return receive;
+    return NULL;
 }
 
 RCOLL_OUT_OF_LINE void rcoll_match_peer_gone(int peer)
 {
     rcoll_cancel_abandon(NULL, peer);
-    /* A program's receive may yet be cancelled, so it fails only once it is waited for. Revoking changes the
-     * list, so the search starts again each time. */
-    for (bool again = true; again;) {
-        again = false;
-        RCOLL_EACH (receive, rcoll_posted_for(peer), struct rcoll_receive, link)
-            if (receive->envelope.kind != RCOLL_KIND_MESSAGE) {
-                rcoll_context_peer_gone(receive->context, peer);
-                again = true;
-                break;
-            }
+    /* Ending one may end others, so the search starts again each time. */
+    for (struct rcoll_receive *receive; (receive = first_to_fail(peer));) {
+        if (rcoll_context_outlives_members(receive->context)) {
+            rcoll_receive_withdraw(receive);
+            receive->sink.done(&receive->sink, RCOLL_ERR_PEER);
+        } else {
+            rcoll_context_peer_gone(receive->context, peer);
+        }
     }
 }
 
 void rcoll_match_refuse_the_rest(void)
 {
     match.finalizing = true;
-    drop_unexpected(NULL);
+    for (struct rcoll_message *message;
+         (message = RCOLL_FIRST(rcoll_unexpected_from(RCOLL_ANY_SOURCE), struct rcoll_message, of_all));) {
+        rcoll_message_detach(message);
+        if (message->rendezvous)
+            refuse(message->peer, &message->envelope);
+        note_if_stray(message->peer, &message->envelope, message->length);
+        claim(message, NULL);
+    }
 }

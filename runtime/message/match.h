@@ -9,8 +9,8 @@
  *
  * Context, kind, tag and ordinal select a message. After a match `envelope` and `peer` are the sender's.
  * A collective's message must also agree in signature, root, history_hash and length; otherwise none of it is
- * taken and the receive ends with RCOLL_ERR_MISMATCH. Any other error means that the context is revoked, or
- * the peer has failed. */
+ * taken and the receive ends with RCOLL_ERR_MISMATCH. Any other error means that the context has failed, or
+ * the peer is gone. */
 struct rcoll_receive {
     struct rcoll_sink sink;
     struct rcoll_envelope envelope; /* the tag may be RCOLL_ANY_TAG */
@@ -51,6 +51,8 @@ struct rcoll_message *rcoll_message_find(int peer, const struct rcoll_envelope *
 void rcoll_message_detach(struct rcoll_message *message);
 void rcoll_message_receive(struct rcoll_message *message, struct rcoll_receive *receive);
 void rcoll_message_drop(struct rcoll_message *message);
+/* Drops a context's unexpected messages. */
+void rcoll_match_drop(uint64_t context, bool collectives_only);
 
 /* For reading only: a peer's unexpected messages, linked by `of_peer`, and the posted receives that name it.
  * RCOLL_ANY_SOURCE gives all messages, linked by `of_all`, and the receives from any source. */

@@ -126,8 +126,9 @@ struct rcoll_sink *rcoll_message_hold(struct rcoll_message *message, void *data)
 void rcoll_message_filled(struct rcoll_sink *sink, int result);
 /* Asks for the data of a rendezvous. With no sink, it only lets the sender go on. */
 void rcoll_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink *sink);
-/* Ends the receives that are posted on a revoked context, and drops its unexpected messages. */
-void rcoll_match_revoke(struct rcoll_context *context);
+/* Ends the receives that are posted on a context, and drops its unexpected messages. Unless it is revoked,
+ * that concerns only those of collectives. */
+void rcoll_match_fail(struct rcoll_context *context);
 void rcoll_match_peer_gone(int peer);
 /* For finalize. From now on, a sender that waits for a receive is told that none will come. */
 void rcoll_match_refuse_the_rest(void);
@@ -146,13 +147,40 @@ bool rcoll_active_idle(void);
 /* ---- context.c ---- */
 
 void rcoll_contexts_open(void);
-/* Whether a context's traffic is to be dropped. That stays so after the context has been closed. */
-bool rcoll_context_is_revoked(uint64_t id);
+/* Whether a message is to be dropped, as its context has failed. That may have been closed since. */
+bool rcoll_context_refuses(const struct rcoll_envelope *envelope);
+/* As rcoll_context_remind, for a context that may not be open. */
+void rcoll_context_remind_by_id(uint64_t id, int peer);
+/* The peer's rank in the context, or RCOLL_NOBODY. */
+int rcoll_context_rank_of(const struct rcoll_context *context, int peer);
+/* Revokes the helpers of a context. The reason is as for rcoll_context_confirm. */
+void rcoll_context_revoke_helpers(const struct rcoll_context *context, int error, const char *reason);
+/* Tells of a revocation so that it reaches all members, even if some die on the way. */
+void rcoll_context_pass_on(const struct rcoll_context *context);
 /* Tells one peer that a context is revoked. `tentative` is as for rcoll_context_suspect. */
 void rcoll_context_tell(int peer, uint64_t id, int error, const char *reason, bool tentative);
 /* Tells a peer that has just connected of the revocations that it has missed. */
 void rcoll_contexts_brief(int peer);
 void rcoll_contexts_peer_failed(int peer);
+
+/* ---- casualties.c ---- */
+
+/* These act on the deaths that have been announced: for one context, for all, and on every tick. */
+void rcoll_context_note_deaths(struct rcoll_context *context);
+void rcoll_contexts_note_deaths(void);
+void rcoll_contexts_tick(int64_t now);
+
+/* ---- tombstones.c ---- */
+
+void rcoll_tombstones_open(void);
+void rcoll_tombstones_close(void);
+void rcoll_tombstones_note_closed(uint64_t id);
+/* Drops the context's messages, now and later. */
+void rcoll_tombstone_add(uint64_t id, int error, const char *reason);
+/* The error with which a context that is not open has failed, or RCOLL_OK. */
+int rcoll_tombstone_error(uint64_t id);
+/* The same for one that is being opened. After an error, the caller frees *reason, which may be NULL. */
+int rcoll_tombstone_take(uint64_t id, char **reason);
 
 /* ---- cancel.c ---- */
 

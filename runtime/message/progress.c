@@ -146,6 +146,7 @@ int64_t rcoll_tick(void)
     RCOLL_EACH_TRANSPORT (transport)
         if (transport->tick)
             transport->tick();
+    rcoll_contexts_tick(now);
     return now;
 }
 

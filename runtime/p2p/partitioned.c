@@ -42,6 +42,7 @@ struct partitioned {
     struct announcement *announcement; /* NULL once that has ended */
     size_t unfinished;
     uint32_t unready; /* of a running send's partitions */
+    int error;        /* that a message of it has met; it is for good */
 };
 
 /* A request of its own, as it must keep its place in the order even if its owner is freed first. */
@@ -111,11 +112,16 @@ static struct rcoll_buffer buffer_of(const struct partitioned *self, size_t inde
     return buffer;
 }
 
+static int error_of(const struct partitioned *self)
+{
+    return self->error ? self->error : self->request.comm->context.revoked;
+}
+
 static void finish_one(struct partitioned *self)
 {
     if (--self->unfinished > 0)
         return;
-    int result = self->request.comm->context.revoked;
+    int result = error_of(self);
     if (result == RCOLL_OK && sent_bytes(self) > self->transfer.buffer.bytes)
         result = RCOLL_ERR_TRUNCATED;
     rcoll_request_end(&self->request, result);
@@ -124,9 +130,10 @@ static void finish_one(struct partitioned *self)
 static void partition_ended(struct partition *partition, int result)
 {
     struct partitioned *self = partition->owner;
-    if (result < 0 && !self->request.comm->context.revoked)
-        rcoll_context_peer_gone(&self->request.comm->context, peer_of(self));
-    partition->state = ARRIVED;
+    if (result < 0)
+        self->error = rcoll_context_transfer_error(&self->request.comm->context, peer_of(self));
+    else
+        partition->state = ARRIVED;
     finish_one(self);
 }
 
@@ -196,8 +203,8 @@ static void announcement_ended(struct announcement *announcement, int result)
     if (!self)
         return;
     self->announcement = NULL;
-    if (result < 0 && !context->revoked)
-        rcoll_context_peer_gone(context, peer_of(self));
+    if (result < 0)
+        self->error = rcoll_context_transfer_error(context, peer_of(self));
     if (!is_receive(self))
         return;
     if (result == RCOLL_OK) {
@@ -352,6 +359,7 @@ int rcoll_partitioned_init(rcoll_comm *comm, const struct rcoll_transfer *transf
     self->sent = (struct division){0};
     self->partitions = NULL;
     self->announcement = NULL;
+    self->error = RCOLL_OK;
     if (transfer->buffer.layout)
         rcoll_layout_retain(transfer->buffer.layout);
     if (!is_receive(self))
@@ -380,6 +388,14 @@ static int check_partition(const rcoll_request *request, const struct rcoll_requ
     return RCOLL_OK;
 }
 
+static int report_error(const struct partitioned *self)
+{
+    rcoll_comm *comm = self->request.comm;
+    if (comm->context.revoked || !self->error)
+        return rcoll_comm_outcome(comm);
+    return rcoll_context_death_error(&comm->context, peer_of(self), self->error);
+}
+
 int rcoll_partitioned_ready(rcoll_request *request, int partition)
 {
     int rc = check_partition(request, &send_ops, partition);
@@ -387,9 +403,9 @@ int rcoll_partitioned_ready(rcoll_request *request, int partition)
         return rc;
     if (request->state == RCOLL_REQUEST_IDLE)
         return rcoll_fail(RCOLL_ERR_STATE, "the request has not been started");
-    if (request->comm->context.revoked)
-        return rcoll_comm_error(request->comm);
     struct partitioned *self = partitioned_of(request);
+    if (error_of(self) < 0)
+        return report_error(self);
     struct partition *ready = &self->partitions[partition];
     if (ready->state != UNREADY)
         return rcoll_fail(RCOLL_ERR_ARGUMENT, "partition %d is ready already", partition);
@@ -432,5 +448,5 @@ int rcoll_partitioned_arrived(rcoll_request *request, int partition, bool *arriv
     *arrived = has_arrived(partitioned_of(request), partition) || rcoll_request_is_done(request);
     if (*arrived)
         rcoll_end_test_loop();
-    return request->state == RCOLL_REQUEST_IDLE ? RCOLL_OK : rcoll_comm_outcome(request->comm);
+    return request->state == RCOLL_REQUEST_IDLE ? RCOLL_OK : report_error(partitioned_of(request));
 }

@@ -73,8 +73,10 @@ static void sent(struct rcoll_outgoing *outgoing, int result)
     struct transfer_request *self = RCOLL_OWNER(outgoing, struct transfer_request, outgoing);
     rcoll_comm *comm = self->request.comm;
     if (result < 0)
-        rcoll_context_peer_gone(&comm->context, rcoll_comm_peer(comm, self->transfer.rank));
-    rcoll_request_end(&self->request, comm->context.revoked);
+        result = rcoll_context_transfer_error(&comm->context, rcoll_comm_peer(comm, self->transfer.rank));
+    else
+        result = comm->context.revoked;
+    rcoll_request_end(&self->request, result);
 }
 
 /* Most short sends end here. They are recorded afterwards, when the message is already on its way. A trace
@@ -133,8 +135,8 @@ static RCOLL_HOT_PATH void received(struct rcoll_sink *sink, int result)
 {
     struct transfer_request *self = RCOLL_OWNER(sink, struct transfer_request, receive.sink);
     struct rcoll_context *context = &self->request.comm->context;
-    if (result < 0 && !context->revoked)
-        rcoll_context_peer_gone(context, self->receive.peer);
+    if (result < 0)
+        result = rcoll_context_transfer_error(context, self->receive.peer);
     if (result == RCOLL_OK && self->receive.length > sink->buffer.bytes)
         result = RCOLL_ERR_TRUNCATED;
     rcoll_request_end(&self->request, result);
@@ -166,6 +168,22 @@ static bool receive_is_hopeless(const rcoll_request *request)
     const struct transfer_request *self = transfer_of(request);
     return request->state == RCOLL_REQUEST_RUNNING && !has_matched(request) &&
            rcoll_context_senders_gone(&request->comm->context, self->transfer.rank);
+}
+
+static bool give_up_receive(rcoll_request *request)
+{
+    if (!rcoll_context_outlives_members(&request->comm->context))
+        return false;
+    rcoll_receive_withdraw(&transfer_of(request)->receive);
+    rcoll_request_end(request, RCOLL_ERR_PEER);
+    return true;
+}
+
+static bool receive_is_interrupted(const rcoll_request *request)
+{
+    return request->state == RCOLL_REQUEST_RUNNING && !has_matched(request) &&
+           transfer_of(request)->transfer.rank == RCOLL_ANY_SOURCE &&
+           rcoll_context_interrupts_wildcards(&request->comm->context);
 }
 
 static void cancel_receive(rcoll_request *request)
@@ -243,6 +261,8 @@ static const struct rcoll_request_ops receive_ops = {
     .start = start,
     .describe = describe,
     .is_hopeless = receive_is_hopeless,
+    .give_up = give_up_receive,
+    .is_interrupted = receive_is_interrupted,
     .cancel = cancel_receive,
     .report = report_receive,
     .destroy = destroy,
@@ -316,9 +336,23 @@ static inline void begin_on_stack(struct transfer_request *self, rcoll_comm *com
     begin(self, transfer, type, awaited);
 }
 
+/* A blocking receive cannot stay pending. A call that fails at once must still poll, as a program may repeat
+ * it until it hears of a revocation. */
+static RCOLL_OUT_OF_LINE int fail_on_stack(struct transfer_request *self, int error)
+{
+    if (error == RCOLL_ERR_PENDING)
+        give_up_receive(&self->request);
+    if (self->request.comm->context.revoked || self->request.result != RCOLL_ERR_PEER)
+        return error;
+    rcoll_catch_up();
+    return rcoll_request_outcome(&self->request, NULL);
+}
+
 static inline int end_on_stack(struct transfer_request *self, rcoll_status *status)
 {
     int rc = rcoll_request_await(&self->request, status);
+    if (rc < 0)
+        rc = fail_on_stack(self, rc);
     destroy(&self->request);
     rcoll_comm_release(self->request.comm);
     return rc;

@@ -63,6 +63,17 @@ void rcoll_request_release(rcoll_request *request)
     rcoll_list_append(&requests.freed, &request->link);
 }
 
+static RCOLL_OUT_OF_LINE int failure_of(const rcoll_request *request)
+{
+    struct rcoll_context *context = &request->comm->context;
+    if (request->state == RCOLL_REQUEST_RUNNING)
+        return rcoll_context_death_error(context, RCOLL_NOBODY, RCOLL_ERR_PENDING);
+    if (request->result == RCOLL_ERR_PEER && context->revoked != RCOLL_ERR_PEER &&
+        rcoll_context_count_dead(context) > 0)
+        return rcoll_context_death_error(context, request->ops->describe(request).peer, RCOLL_ERR_PEER);
+    return rcoll_comm_error(request->comm);
+}
+
 int rcoll_request_outcome(const rcoll_request *request, rcoll_status *status)
 {
     bool ran = request && request->state != RCOLL_REQUEST_IDLE;
@@ -71,8 +82,9 @@ int rcoll_request_outcome(const rcoll_request *request, rcoll_status *status)
             .source = RCOLL_ANY_SOURCE, .tag = RCOLL_ANY_TAG, .cancelled = ran && request->cancelled};
     if (!ran)
         return RCOLL_OK;
-    if (request->result < 0 && request->result != RCOLL_ERR_TRUNCATED)
-        return rcoll_comm_error(request->comm);
+    if (request->state == RCOLL_REQUEST_RUNNING ||
+        (request->result < 0 && request->result != RCOLL_ERR_TRUNCATED))
+        return failure_of(request);
     if (request->ops->report && !request->cancelled && (status || request->result < 0))
         request->ops->report(request, status);
     return request->result;

@@ -22,6 +22,10 @@ struct rcoll_request_ops {
     struct rcoll_wait (*describe)(const rcoll_request *request);
     /* Optional. Whether it is running, but only peers that are gone could end it. */
     bool (*is_hopeless)(const rcoll_request *request);
+    /* Optional. Ends a hopeless request, or returns false to have that done by revoking its communicator. */
+    bool (*give_up)(rcoll_request *request);
+    /* Optional. Whether it is running, but a wait for it must end with RCOLL_ERR_PENDING. */
+    bool (*is_interrupted)(const rcoll_request *request);
     /* Optional. */
     void (*cancel)(rcoll_request *request);
     /* Optional. Fills in what the status says of a request that succeeded, or words an error that is its own
@@ -114,7 +118,8 @@ static inline void rcoll_request_mark_long(rcoll_request *request)
     rcoll_count_long_operations(1);
 }
 
-/* Any error but RCOLL_ERR_TRUNCATED must have revoked the communicator, which then has the reason. */
+/* Any error but RCOLL_ERR_TRUNCATED must have revoked the communicator, which then has the reason, or else be
+ * RCOLL_ERR_PEER after the death of a member. */
 void rcoll_request_end(rcoll_request *request, int result);
 
 /* ---- Completing requests. In these, a NULL request counts as complete. ---- */
@@ -125,7 +130,8 @@ static inline bool rcoll_request_is_pending(const rcoll_request *request)
                        !rcoll_list_empty(&request->cancellation.link));
 }
 
-/* Fills `status` unless it is NULL, and returns the result with the thread's error message set. */
+/* Fills `status` unless it is NULL, and returns the result with the thread's error message set. In these, a
+ * request that is interrupted counts as done, but stays as it is. */
 int rcoll_request_outcome(const rcoll_request *request, rcoll_status *status);
 /* Waits, and returns the outcome. */
 int rcoll_request_await(rcoll_request *request, rcoll_status *status);

@@ -13,9 +13,16 @@ static bool is_hopeless(const rcoll_request *request)
     return rcoll_peers_gone() > 0 && request->ops->is_hopeless && request->ops->is_hopeless(request);
 }
 
+static bool is_interrupted(const rcoll_request *request)
+{
+    return rcoll_peers_gone() > 0 && request->ops->is_interrupted && request->ops->is_interrupted(request);
+}
+
 /* Revoking the communicator ends the request. */
 static RCOLL_OUT_OF_LINE void give_up(rcoll_request *request)
 {
+    if (request->ops->give_up && request->ops->give_up(request))
+        return;
     struct rcoll_wait wait = describe(request);
     rcoll_context_peer_gone(wait.context, wait.peer);
 }
@@ -35,7 +42,9 @@ static struct rcoll_event *trace_wait(rcoll_request *request)
 static bool is_over(void *subject)
 {
     rcoll_request *request = subject;
-    if (rcoll_request_is_pending(request) && is_hopeless(request))
+    if (!rcoll_request_is_pending(request) || is_interrupted(request))
+        return true;
+    if (is_hopeless(request))
         give_up(request);
     return !rcoll_request_is_pending(request);
 }
@@ -56,7 +65,7 @@ int rcoll_request_collect(rcoll_request **handle, rcoll_status *status)
         rcoll_event_end(event);
     }
     int rc = rcoll_request_outcome(request, status);
-    if (!request || request->state == RCOLL_REQUEST_IDLE)
+    if (!request || request->state != RCOLL_REQUEST_COMPLETE)
         return rc;
     rcoll_end_test_loop();
     if (request->persistent) {
@@ -70,7 +79,9 @@ int rcoll_request_collect(rcoll_request **handle, rcoll_status *status)
 
 bool rcoll_request_is_done(rcoll_request *request)
 {
-    if (rcoll_request_is_pending(request) && rcoll_tested_in_vain(describe, request, is_hopeless(request)))
+    if (!rcoll_request_is_pending(request) || is_interrupted(request))
+        return true;
+    if (rcoll_tested_in_vain(describe, request, is_hopeless(request)))
         give_up(request);
     return !rcoll_request_is_pending(request);
 }
@@ -81,9 +92,11 @@ struct series {
     rcoll_request *const *next, *const *end;
 };
 
+/* For one that is over. If it is still running, it has been interrupted. */
 static bool has_failed(const rcoll_request *request)
 {
-    return request && request->state == RCOLL_REQUEST_COMPLETE && request->result < 0;
+    return request && (request->state == RCOLL_REQUEST_RUNNING ||
+                       (request->state == RCOLL_REQUEST_COMPLETE && request->result < 0));
 }
 
 static RCOLL_HOT_PATH bool all_over(void *subject)
@@ -137,6 +150,8 @@ static bool find_complete(struct choice *choice, bool *all_hopeless)
     for (choice->index = 0; choice->index < choice->count; choice->index++) {
         rcoll_request *request = choice->requests[choice->index];
         if (rcoll_request_is_pending(request)) {
+            if (is_interrupted(request))
+                return true;
             choice->pending = request;
             *all_hopeless = *all_hopeless && is_hopeless(request);
         } else if (request && request->state == RCOLL_REQUEST_COMPLETE) {

@@ -43,6 +43,8 @@ enum rcoll_call_kind {
     RCOLL_CALL_PSEND,    /* a partitioned message */
     RCOLL_CALL_PRECV,
     RCOLL_CALL_PREADY, /* a partitioned send, whose partition `detail` the rank has yet to mark as ready */
+    RCOLL_CALL_AGREE,  /* `number` counts a communicator's agreements, of which a shrink is one */
+    RCOLL_CALL_SHRINK,
 };
 
 /* What the program has named a communicator: printable UTF-8, and empty if it has given no name. */

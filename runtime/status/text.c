@@ -62,6 +62,8 @@ struct rcoll_text rcoll_call_text(const struct rcoll_call_record *call)
     case RCOLL_CALL_RECEIVE: return text_of("recv(from %s, %s) on %s", peer.text, tag.text, comm.text);
     case RCOLL_CALL_PROBE: return text_of("probe(from %s, %s) on %s", peer.text, tag.text, comm.text);
     case RCOLL_CALL_SETUP: return text_of("comm_create(with %s, %s) on %s", peer.text, tag.text, comm.text);
+    case RCOLL_CALL_AGREE: return text_of("comm_agree(), agreement %d on %s", call->number, comm.text);
+    case RCOLL_CALL_SHRINK: return text_of("comm_shrink(), agreement %d on %s", call->number, comm.text);
     case RCOLL_CALL_PUT:
         return text_of("put(%" PRIu64 " bytes to %s) on %s", call->detail, peer.text, comm.text);
     case RCOLL_CALL_GET:

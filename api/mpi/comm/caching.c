@@ -24,7 +24,7 @@ static struct attribute **list_of(enum owner_kind kind, void *owner)
 static int *job_attribute(int keyval)
 {
     static int tag_limit = INT_MAX, io = MPI_ANY_SOURCE, host = MPI_PROC_NULL, clock_is_global;
-    static int app, universe;
+    static int app, universe, fault_tolerant;
     switch (keyval) {
     case MPI_TAG_UB: return &tag_limit;
     case MPI_IO: return &io;
@@ -32,6 +32,7 @@ static int *job_attribute(int keyval)
     case MPI_WTIME_IS_GLOBAL: return &clock_is_global;
     case MPI_APPNUM: app = rcoll_app_index(); return &app;
     case MPI_UNIVERSE_SIZE: universe = rcoll_mpi_world.size; return &universe;
+    case MPIX_FT: fault_tolerant = rcoll_mpi_fault_tolerant; return &fault_tolerant;
     case MPI_LASTUSEDCODE: return rcoll_mpi_last_used_code();
     default: return NULL;
     }
@@ -73,7 +74,7 @@ static bool get_attribute(enum owner_kind kind, void *owner, int keyval, void **
         return false;
     if (kind == WINDOWS && keyval >= MPI_WIN_BASE && keyval <= MPI_WIN_MODEL) {
         *attribute_val = window_attribute(owner, keyval);
-    } else if (kind == COMMUNICATORS && keyval >= MPI_TAG_UB && keyval <= MPI_UNIVERSE_SIZE) {
+    } else if (kind == COMMUNICATORS && keyval >= MPI_TAG_UB && keyval <= MPIX_FT) {
         rcoll_mpi_lock();
         *attribute_val = job_attribute(keyval);
         rcoll_mpi_unlock();

@@ -20,14 +20,8 @@ static bool publish(rcoll_comm *made, struct comm *parent, int local_size, bool 
     struct comm *comm = rcoll_mpi_comm_new(made, parent);
     if (!comm)
         return false;
-    if (local_size) {
-        comm->inter = true;
-        comm->peers = comm->size - local_size;
-        comm->size = local_size;
-        comm->first_local = local_first ? 0 : comm->peers;
-        comm->first_peer = local_first ? local_size : 0;
-        comm->rank -= comm->first_local;
-    }
+    if (local_size)
+        rcoll_mpi_comm_make_inter(comm, local_size, local_first);
     *newcomm = (MPI_Comm)comm;
     return true;
 }
@@ -336,8 +330,11 @@ ENTRY(MPI_Intercomm_create_from_groups, MPI_Group local_group, int local_leader,
     int tag = tag_from(stringtag);
     rcoll_comm *side = NULL, *bridge = NULL;
     bool joined = create_among(&rcoll_mpi_world, local, tag, &side);
-    if (joined && rcoll_rank(side) == local_leader)
-        joined = bridge_to(remote_group, remote_leader, tag, &bridge);
+    /* After a death, the leader must still let the other one know, and its own side. */
+    if (rcoll_mpi_group_rank(local) == local_leader && !bridge_to(remote_group, remote_leader, tag, &bridge))
+        joined = false;
+    if (!joined && (side || bridge))
+        rcoll_comm_revoke(side ? side : bridge);
     if (joined)
         joined = join(side, local_leader, bridge, bridge ? 1 - rcoll_rank(bridge) : 0, 0, &rcoll_mpi_world,
                       newintercomm);

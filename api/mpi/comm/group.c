@@ -78,6 +78,11 @@ static bool publish(struct group *group, MPI_Group *newgroup)
     return true;
 }
 
+bool rcoll_mpi_group_of_list(int *world_ranks, int count, struct session *session, MPI_Group *newgroup)
+{
+    return publish(new_group(&(struct members){world_ranks, count, false}, session), newgroup);
+}
+
 bool rcoll_mpi_group_of_set(struct process_set set, struct session *session, MPI_Group *newgroup)
 {
     struct members members = {0};

@@ -17,6 +17,8 @@ struct process_set {
 };
 
 bool rcoll_mpi_process_set_find(const char *pset_name, struct process_set *set);
+/* Frees the list. */
+bool rcoll_mpi_group_of_list(int *world_ranks, int count, struct session *session, MPI_Group *newgroup);
 bool rcoll_mpi_group_of_set(struct process_set set, struct session *session, MPI_Group *newgroup);
 
 static inline int world_rank_of(const struct group *group, int rank)

@@ -198,6 +198,7 @@ static bool split_by_type(struct comm *comm, int split_type, int key, MPI_Info i
     rcoll_comm *host;
     if (!native_ok(rcoll_comm_split_host(comm->native, 0, &host)))
         return false;
+    rcoll_comm_set_helper(host, comm->native);
     bool unguided = split_type == MPI_COMM_TYPE_HW_UNGUIDED;
     bool one_host = rcoll_size(host) == rcoll_size(comm->native);
     int level = unguided && !one_host ? HOST_LEVEL : level_asked_for(split_type, info);

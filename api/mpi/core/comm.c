@@ -77,6 +77,16 @@ struct comm *rcoll_mpi_comm_new(rcoll_comm *native_comm, struct comm *parent)
     return comm;
 }
 
+void rcoll_mpi_comm_make_inter(struct comm *comm, int local_size, bool local_first)
+{
+    comm->inter = true;
+    comm->peers = comm->size - local_size;
+    comm->size = local_size;
+    comm->first_local = local_first ? 0 : comm->peers;
+    comm->first_peer = local_first ? local_size : 0;
+    comm->rank -= comm->first_local;
+}
+
 void rcoll_mpi_comm_destroy(struct comm *comm)
 {
     rcoll_comm_free(comm->native);

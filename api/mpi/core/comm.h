@@ -42,6 +42,8 @@ void rcoll_mpi_comms_withdraw(void);
 /* Takes over `native`, even if it fails. The result is an intracommunicator with the parent's handler and
  * session. */
 struct comm *rcoll_mpi_comm_new(rcoll_comm *native_comm, struct comm *parent);
+/* Divides a new intracommunicator into two groups. */
+void rcoll_mpi_comm_make_inter(struct comm *comm, int local_size, bool local_first);
 /* For a communicator that has none so far. */
 void rcoll_mpi_comm_set_session(struct comm *comm, struct session *session);
 void rcoll_mpi_comm_destroy(struct comm *comm);

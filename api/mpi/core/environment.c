@@ -24,10 +24,10 @@ bool rcoll_mpi_is_running(void)
 
 ENTRY(MPI_Abort, MPI_Comm comm, int errorcode)
 {
-    (void)comm;
+    const struct comm *communicator = rcoll_mpi_fault_tolerant ? lookup_comm(comm) : NULL;
     char reason[64];
     snprintf(reason, sizeof reason, "MPI_Abort was called with error code %d", errorcode);
-    rcoll_abort_because(errorcode, reason);
+    rcoll_comm_abort(communicator ? communicator->native : NULL, errorcode, reason);
 }
 
 ENTRY(MPI_Initialized, int *flag)

@@ -69,6 +69,9 @@ static const char *const class_texts[] = {
     [MPI_ERR_SESSION] = "invalid session",
     [MPI_ERR_ERRHANDLER] = "invalid error handler",
     [MPI_ERR_ABI] = "binary interface error",
+    [MPIX_ERR_PROC_FAILED] = "a rank has died",
+    [MPIX_ERR_PROC_FAILED_PENDING] = "a possible sender has died, and the receive is still pending",
+    [MPIX_ERR_REVOKED] = "the communicator has been revoked",
 };
 
 enum { FIRST_ADDED = MPI_ERR_LASTCODE + 1 };

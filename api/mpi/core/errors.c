@@ -47,7 +47,9 @@ static int class_of_native(int code)
     case RCOLL_ERR_MEMORY: return MPI_ERR_NO_MEM;
     case RCOLL_ERR_TRUNCATED: return MPI_ERR_TRUNCATE;
     case RCOLL_ERR_MISMATCH: return MPI_ERR_NOT_SAME;
-    case RCOLL_ERR_PEER: return MPI_ERR_PROC_ABORTED;
+    case RCOLL_ERR_PEER: return rcoll_mpi_fault_tolerant ? MPIX_ERR_PROC_FAILED : MPI_ERR_PROC_ABORTED;
+    case RCOLL_ERR_PENDING: return MPIX_ERR_PROC_FAILED_PENDING;
+    case RCOLL_ERR_REVOKED: return MPIX_ERR_REVOKED;
     default: return MPI_ERR_OTHER;
     }
 }
@@ -115,6 +117,9 @@ static MPI_Errhandler *slot_of(enum kind kind, void *handle)
 static int invoke(enum kind kind, MPI_Errhandler errhandler, void *handle, const char *call)
 {
     int code = format_error(call);
+    const struct comm *comm = kind == KIND_COMM ? lookup_comm(handle) : NULL;
+    if (errhandler == MPI_ERRORS_ABORT && comm && rcoll_mpi_fault_tolerant)
+        rcoll_comm_abort(comm->native, code, raised.message);
     if (errhandler == MPI_ERRORS_ARE_FATAL || errhandler == MPI_ERRORS_ABORT)
         rcoll_abort_with_stack(code, raised.message);
     if (errhandler == MPI_ERRORS_RETURN)

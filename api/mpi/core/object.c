@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-bool rcoll_mpi_threaded;
+bool rcoll_mpi_threaded, rcoll_mpi_fault_tolerant;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 

@@ -43,7 +43,8 @@ enum phase { NOT_STARTED, RUNNING, FINALIZED };
  */
 extern _Atomic enum phase rcoll_mpi_phase;
 extern _Atomic int rcoll_mpi_open_sessions;
-extern bool rcoll_mpi_threaded; /* the runtime was started for MPI_THREAD_MULTIPLE */
+extern bool rcoll_mpi_threaded;       /* the runtime was started for MPI_THREAD_MULTIPLE */
+extern bool rcoll_mpi_fault_tolerant; /* the job goes on when a rank dies */
 #pragma GCC visibility pop
 
 /* Guards tables and lists. It is taken at every thread level, because the standard lets any thread use info

@@ -37,6 +37,7 @@ static struct file *new_file(struct comm *parent, const char *name)
     rcoll_comm *native;
     if (!native_ok(rcoll_comm_dup(parent->native, &native)))
         return NULL;
+    rcoll_comm_set_helper(native, parent->native);
     struct comm *comm = rcoll_mpi_comm_new(native, parent);
     struct file *file = comm ? rcoll_mpi_holder_new(KIND_FILE, sizeof *file) : NULL;
     if (!file) {
@@ -122,6 +123,7 @@ ENTRY(MPI_File_open, MPI_Comm comm, const char *filename, int amode, MPI_Info in
     if (file) {
         file->amode = amode;
         if (open_on_all(file, CALL_NAME, info, NOT_NULL(filename) && NOT_NULL(fh)) && fh) {
+            rcoll_comm_set_helper(file->comm->native, NULL);
             *fh = (MPI_File)file;
             return MPI_SUCCESS;
         }

@@ -16,6 +16,7 @@ struct completion {
     int count;
     MPI_Request *handles;
     struct object *failed; /* see note_failure */
+    bool interrupted;      /* a request has failed, and is still pending */
 };
 
 /* NULL if the request is null or inactive, or if it is listed twice and has just been freed. */
@@ -54,6 +55,30 @@ static bool get_status(struct request *request, MPI_Status *status, struct objec
     return succeeded;
 }
 
+/* After a death, a receive from any source fails without completing. Only the last native request can be one.
+ */
+static bool is_interrupted(struct completion *list, struct request *request, MPI_Status *status)
+{
+    if (request->status_kind != RECEIVE_STATUS || request->native_count == 0)
+        return false;
+    rcoll_request *native = request->natives[request->native_count - 1];
+    bool done;
+    int result;
+    do {
+        if (list->mode == WAIT)
+            rcoll_await_any(&native, 1, &(size_t){0});
+        result = rcoll_peek(native, &done, NULL);
+    } while (!done && list->mode == WAIT);
+    if (done && result != RCOLL_ERR_PENDING)
+        return false;
+    /* If it is not done, another thread has acknowledged the death since this one looked. */
+    rcoll_mpi_set_error(MPIX_ERR_PROC_FAILED_PENDING, "%s", rcoll_error_message());
+    set_empty_status(status);
+    note_failure(&request->comm->object, &list->failed);
+    list->interrupted = true;
+    return true;
+}
+
 /* Takes a request's result, waiting for it if need be. */
 ALWAYS_INLINE bool collect(struct completion *list, int i, MPI_Status *status)
 {
@@ -62,6 +87,8 @@ ALWAYS_INLINE bool collect(struct completion *list, int i, MPI_Status *status)
         set_empty_status(status);
         return true;
     }
+    if (rcoll_mpi_fault_tolerant && is_interrupted(list, request, status))
+        return false;
     if (list->mode == GET_STATUS)
         return get_status(request, status, &list->failed);
     bool persistent = request->persistent;
@@ -206,7 +233,9 @@ ALWAYS_INLINE bool complete_one(struct completion *list, int *flag, MPI_Status *
     *flag = list->mode == WAIT || !request || !running_native(request);
     if (!*flag)
         return true;
-    return collect(list, 0, status);
+    bool succeeded = collect(list, 0, status);
+    *flag = !list->interrupted;
+    return succeeded;
 }
 
 static bool complete_any(struct completion *list, int *index, int *flag, MPI_Status *status)
@@ -221,7 +250,9 @@ static bool complete_any(struct completion *list, int *index, int *flag, MPI_Sta
         set_empty_status(status);
     if (first < 0)
         return true;
-    return collect(list, first, status);
+    bool succeeded = collect(list, first, status);
+    *flag = !list->interrupted;
+    return succeeded;
 }
 
 static bool complete_some(struct completion *list, int *outcount, int *indices, MPI_Status *statuses)
@@ -316,6 +347,7 @@ ALWAYS_INLINE bool complete_all(struct completion *list, int *flag, MPI_Status *
         else if (statuses)
             statuses[i].MPI_ERROR = MPI_ERR_PENDING;
     }
+    *flag &= !list->interrupted;
     return has_no_failure(list);
 }
 
@@ -328,74 +360,74 @@ static int raise_for(const struct completion *list, const char *call)
 
 ENTRY(MPI_Wait, MPI_Request *request, MPI_Status *status)
 {
-    struct completion list = {WAIT, 1, request, NULL};
+    struct completion list = {WAIT, 1, request, NULL, false};
     return complete_one(&list, NO_FLAG, status) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Test, MPI_Request *request, int *flag, MPI_Status *status)
 {
-    struct completion list = {TEST, 1, request, NULL};
+    struct completion list = {TEST, 1, request, NULL, false};
     return complete_one(&list, flag, status) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Request_get_status, MPI_Request request, int *flag, MPI_Status *status)
 {
-    struct completion list = {GET_STATUS, 1, &request, NULL};
+    struct completion list = {GET_STATUS, 1, &request, NULL, false};
     return complete_one(&list, flag, status) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Waitany, int count, MPI_Request requests[], int *index, MPI_Status *status)
 {
-    struct completion list = {WAIT, count, requests, NULL};
+    struct completion list = {WAIT, count, requests, NULL, false};
     return complete_any(&list, index, NO_FLAG, status) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Testany, int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status)
 {
-    struct completion list = {TEST, count, requests, NULL};
+    struct completion list = {TEST, count, requests, NULL, false};
     return complete_any(&list, index, flag, status) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Request_get_status_any, int count, const MPI_Request requests[], int *index, int *flag,
       MPI_Status *status)
 {
-    struct completion list = {GET_STATUS, count, (MPI_Request *)requests, NULL};
+    struct completion list = {GET_STATUS, count, (MPI_Request *)requests, NULL, false};
     return complete_any(&list, index, flag, status) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Waitsome, int incount, MPI_Request requests[], int *outcount, int indices[], MPI_Status *statuses)
 {
-    struct completion list = {WAIT, incount, requests, NULL};
+    struct completion list = {WAIT, incount, requests, NULL, false};
     return complete_some(&list, outcount, indices, statuses) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Testsome, int incount, MPI_Request requests[], int *outcount, int indices[], MPI_Status *statuses)
 {
-    struct completion list = {TEST, incount, requests, NULL};
+    struct completion list = {TEST, incount, requests, NULL, false};
     return complete_some(&list, outcount, indices, statuses) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Request_get_status_some, int incount, const MPI_Request requests[], int *outcount, int indices[],
       MPI_Status *statuses)
 {
-    struct completion list = {GET_STATUS, incount, (MPI_Request *)requests, NULL};
+    struct completion list = {GET_STATUS, incount, (MPI_Request *)requests, NULL, false};
     return complete_some(&list, outcount, indices, statuses) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Waitall, int count, MPI_Request requests[], MPI_Status *statuses)
 {
-    struct completion list = {WAIT, count, requests, NULL};
+    struct completion list = {WAIT, count, requests, NULL, false};
     return complete_all(&list, NO_FLAG, statuses) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Testall, int count, MPI_Request requests[], int *flag, MPI_Status *statuses)
 {
-    struct completion list = {TEST, count, requests, NULL};
+    struct completion list = {TEST, count, requests, NULL, false};
     return complete_all(&list, flag, statuses) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }
 
 ENTRY(MPI_Request_get_status_all, int count, const MPI_Request requests[], int *flag, MPI_Status *statuses)
 {
-    struct completion list = {GET_STATUS, count, (MPI_Request *)requests, NULL};
+    struct completion list = {GET_STATUS, count, (MPI_Request *)requests, NULL, false};
     return complete_all(&list, flag, statuses) ? MPI_SUCCESS : raise_for(&list, CALL_NAME);
 }

@@ -80,6 +80,17 @@ static bool wait_and_free_task(struct task *task, MPI_Status *status, struct obj
     return false;
 }
 
+/* Only MPI_Sendrecv_replace gets here with a receive that a death interrupts, and cannot leave it pending. */
+static bool wait_for_native(rcoll_request **native, rcoll_status *status)
+{
+    int result = rcoll_wait(native, status);
+    if (result != RCOLL_ERR_PENDING)
+        return native_ok(result);
+    rcoll_mpi_set_native_error(RCOLL_ERR_PEER);
+    rcoll_cancel(*native);
+    return native_ok(rcoll_wait(native, status)) && !status->cancelled;
+}
+
 bool rcoll_mpi_request_wait(struct request *request, MPI_Status *status, struct object **failed)
 {
     if (request->storage == EMBEDDED && !request->persistent)
@@ -90,7 +101,7 @@ bool rcoll_mpi_request_wait(struct request *request, MPI_Status *status, struct 
     rcoll_status native_status = {0};
     bool succeeded = true;
     for (size_t i = 0; i < request->native_count; i++)
-        if (!native_ok(rcoll_wait(&request->natives[i], &native_status)))
+        if (!wait_for_native(&request->natives[i], &native_status))
             succeeded = false;
     set_request_status(status, request->status_kind, request->comm, &native_status);
     if (!succeeded)

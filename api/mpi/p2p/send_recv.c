@@ -17,6 +17,13 @@ enum send_mode { STANDARD, SYNCHRONOUS, BUFFERED };
 /* Functions that are not inlined get the address of a copy, so that the original can stay in registers. */
 #define COPY_OF(original) (&((struct transfer[]){original})[0])
 
+/* For a blocking call with MPI_PROC_NULL. As in Open MPI, a revocation ends even a loop of those. */
+static inline bool check_not_revoked(const struct comm *comm)
+{
+    return rcoll_comm_is_revoked(comm->native) <= 0 ||
+           FAIL(MPIX_ERR_REVOKED, "the communicator has been revoked");
+}
+
 /* ---- Sends ---- */
 
 ALWAYS_INLINE int native_send(struct transfer out, enum send_mode mode, rcoll_form form,
@@ -38,7 +45,7 @@ ALWAYS_INLINE int native_send(struct transfer out, enum send_mode mode, rcoll_fo
 ALWAYS_INLINE bool send(struct transfer out, enum send_mode mode)
 {
     if (out.peer == MPI_PROC_NULL)
-        return true;
+        return check_not_revoked(out.comm);
     if (mode == BUFFERED)
         return rcoll_mpi_send_buffered(COPY_OF(out), &(uint64_t){0});
     return native_ok(native_send(out, mode, RCOLL_BLOCKING, NULL));
@@ -223,7 +230,7 @@ ALWAYS_INLINE bool receive(struct transfer in, MPI_Status *status)
 {
     if (in.peer == MPI_PROC_NULL) {
         set_no_message(status, MPI_PROC_NULL);
-        return true;
+        return check_not_revoked(in.comm);
     }
     rcoll_status received;
     int result = native_receive(in, RCOLL_BLOCKING, &received, NULL);

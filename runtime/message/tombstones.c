@@ -1,0 +1,88 @@
+/* What is known of contexts that are not open here, any more or yet. A revocation must not be lost for coming
+ * early, and the late messages of a context that has failed must be dropped. */
+#include "runtime/message/private.h"
+
+#include <stdlib.h>
+
+/* A program that recovers may close failed contexts without end. Their late messages are already on the way,
+ * so it is enough to know the latest of them. */
+enum { CLOSED_KEPT = 1024 };
+
+static struct {
+    struct rcoll_list tombstones;
+    struct closed {
+        uint64_t id;
+        int error; /* RCOLL_ERR_REVOKED, RCOLL_ERR_PEER if it had a dead member, or 0 */
+    } closed[CLOSED_KEPT];
+    size_t closings;
+} state;
+
+static struct rcoll_context *find_tombstone(uint64_t id)
+{
+    RCOLL_EACH (tombstone, &state.tombstones, struct rcoll_context, link)
+        if (tombstone->id == id)
+            return tombstone;
+    return NULL;
+}
+
+static struct closed *find_closed(uint64_t id)
+{
+    for (size_t age = 1; age <= state.closings && age <= CLOSED_KEPT; age++)
+        if (state.closed[(state.closings - age) % CLOSED_KEPT].id == id)
+            return &state.closed[(state.closings - age) % CLOSED_KEPT];
+    return NULL;
+}
+
+void rcoll_tombstone_add(uint64_t id, int error, const char *reason)
+{
+    struct closed *closed = rcoll_is_recoverable(error) ? find_closed(id) : NULL;
+    struct rcoll_context *tombstone = closed || find_tombstone(id) ? NULL : malloc(sizeof *tombstone);
+    if (closed && closed->error != RCOLL_ERR_REVOKED)
+        closed->error = error;
+    if (tombstone) {
+        *tombstone = (struct rcoll_context){.id = id, .revoked = error, .reason = strdup(reason)};
+        rcoll_list_append(&state.tombstones, &tombstone->link);
+    }
+    rcoll_match_drop(id, false);
+}
+
+void rcoll_tombstones_note_closed(uint64_t id)
+{
+    state.closed[state.closings++ % CLOSED_KEPT] = (struct closed){.id = id};
+}
+
+int rcoll_tombstone_error(uint64_t id)
+{
+    const struct rcoll_context *tombstone = find_tombstone(id);
+    const struct closed *closed = tombstone ? NULL : find_closed(id);
+    if (tombstone)
+        return tombstone->revoked;
+    return closed ? closed->error : RCOLL_OK;
+}
+
+int rcoll_tombstone_take(uint64_t id, char **reason)
+{
+    struct rcoll_context *tombstone = find_tombstone(id);
+    if (!tombstone)
+        return RCOLL_OK;
+    int error = tombstone->revoked;
+    *reason = tombstone->reason;
+    rcoll_list_remove(&tombstone->link);
+    free(tombstone);
+    return error;
+}
+
+void rcoll_tombstones_open(void)
+{
+    state.closings = 0;
+    rcoll_list_init(&state.tombstones);
+}
+
+void rcoll_tombstones_close(void)
+{
+    RCOLL_EACH (tombstone, &state.tombstones, struct rcoll_context, link) {
+        free(tombstone->reason);
+        free(tombstone);
+    }
+    rcoll_list_init(&state.tombstones);
+}
