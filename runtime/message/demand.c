@@ -115,10 +115,10 @@ static int parent_of(int rank)
  * barrier, without knowing that this rank was its new child. */
 static bool await_subtree_done(int peer, rcoll_describer *describe)
 {
-    const int64_t time_to_announce = 3 * RCOLL_SECOND;
     rcoll_peer_connect(peer);
     rcoll_wait_until(is_done_or_gone, describe, rcoll_peer(peer));
-    return rcoll_peer(peer)->subtree_done || !rcoll_deaths_await(peer, time_to_announce);
+    return rcoll_peer(peer)->subtree_done ||
+           !rcoll_deaths_await(peer, rcoll_peer_has_failed(peer) ? 0 : RCOLL_TIME_TO_ANNOUNCE);
 }
 
 void rcoll_demand_linger(rcoll_describer *describe)

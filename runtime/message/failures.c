@@ -13,26 +13,23 @@ bool rcoll_peer_has_failed(int peer)
     return rcoll_peers.table[peer].state == RCOLL_PEER_FAILED;
 }
 
-const int *rcoll_failed_peers(int *count)
-{
-    *count = rcoll_peers.failed_count;
-    return rcoll_peers.failed;
-}
-
 void rcoll_peer_fail(int peer)
 {
     rcoll_peers.gone += !rcoll_peer_is_gone(peer);
     rcoll_peer(peer)->state = RCOLL_PEER_FAILED;
-    rcoll_peers.failed[rcoll_peers.failed_count++] = peer;
-    rcoll_contexts_peer_failed(peer);
+    if (!rcoll_job.survives || rcoll_is_dead(peer))
+        rcoll_contexts_peer_failed(peer);
 }
 
-/* No peer closes its connections before this rank is in finalize. From then on this rank decides nothing any
- * more, so it may be wrong about a peer. */
+/* No peer closes its connections before this rank is in finalize. From then on a peer may have left in good
+ * order, even one that is called too late to say so, and so none is killed. */
 bool rcoll_peer_confirm_death(int peer)
 {
-    if (rcoll_peers.finalizing)
+    if (rcoll_peers.finalizing) {
+        if (!rcoll_peer_is_gone(peer) && rcoll_peer_is_connected(peer))
+            rcoll_deaths_await(peer, RCOLL_TIME_TO_ANNOUNCE);
         return !rcoll_peer_is_gone(peer);
+    }
     /* A rank that keeps losing living peers probably has the fault itself, so it lets them act first. */
     if (!rcoll_deaths_await(peer, rcoll_peers.has_expelled ? rcoll_settings.silence_timeout : PATIENCE)) {
         rcoll_peers.has_expelled = true;

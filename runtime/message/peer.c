@@ -172,6 +172,8 @@ void rcoll_peer_disconnect(int peer, const char *reason)
     /* This comes first, or the peer might be quicker to have this rank killed. */
     if (rcoll_job.survives && !rcoll_peers.finalizing)
         rcoll_deaths_expel(&peer, 1);
+    else if (rcoll_job.survives)
+        rcoll_peer_fail(peer); /* so that nothing waits for news of its death */
     transport->sever(peer, reason);
 }
 
@@ -219,7 +221,6 @@ static void forget_peers(void)
     for (int peer = 0; peer < rcoll_job.size; peer++)
         free(rcoll_peers.table[peer].failure);
     rcoll_sparse_table_free(rcoll_peers.table, rcoll_job.size, sizeof *rcoll_peers.table);
-    free(rcoll_peers.failed);
     rcoll_peers = (struct rcoll_peers){0};
 }
 
@@ -227,13 +228,10 @@ int rcoll_peers_open(void)
 {
     static const struct rcoll_upcalls upcalls = {on_eager,    on_rts,  on_disconnected,
                                                  on_notified, expects, rcoll_peer_is_unused};
-    rcoll_peers = (struct rcoll_peers){.failed = malloc((size_t)rcoll_job.size * sizeof *rcoll_peers.failed)};
-    if (rcoll_peers.failed)
-        rcoll_peers.table = rcoll_sparse_table(rcoll_job.size, sizeof *rcoll_peers.table);
-    if (!rcoll_peers.table) {
-        free(rcoll_peers.failed);
+    rcoll_peers =
+        (struct rcoll_peers){.table = rcoll_sparse_table(rcoll_job.size, sizeof *rcoll_peers.table)};
+    if (!rcoll_peers.table)
         return rcoll_out_of_memory();
-    }
     rcoll_active_open();
     rcoll_match_open();
     rcoll_contexts_open();
@@ -281,9 +279,10 @@ int rcoll_peers_close(void)
     }
 
     int rc = RCOLL_OK;
-    if (rcoll_peers.failed_count > 0 && !rcoll_job.survives)
-        rc = rcoll_root_cause() ? rcoll_fail(RCOLL_ERR_PEER, "%s", rcoll_root_cause())
-                                : rcoll_peer_error(rcoll_peers.failed[0]);
+    for (int peer = 0; rc == RCOLL_OK && !rcoll_job.survives && peer < rcoll_job.size; peer++)
+        if (rcoll_peer_has_failed(peer))
+            rc = rcoll_root_cause() ? rcoll_fail(RCOLL_ERR_PEER, "%s", rcoll_root_cause())
+                                    : rcoll_peer_error(peer);
     forget_peers();
     return rc;
 }

@@ -28,8 +28,6 @@ int rcoll_peers_gone(void);
 /* In a job that survives deaths, a failed peer's process has ended, and every rank learns of it by polling.
  * Nothing arrives from a peer after it has failed. */
 bool rcoll_peer_has_failed(int peer);
-/* In the order in which this rank learnt of them. The list only grows, and stays where it is. */
-const int *rcoll_failed_peers(int *count);
 /* Sets the thread's error to why a peer that is gone cannot take part, and returns its code. */
 int rcoll_peer_error(int peer);
 

@@ -52,7 +52,6 @@ extern struct rcoll_peers {
     /* By rank. The pages are zero until written, so a peer that is never used takes no memory. */
     struct rcoll_peer *table;
     int gone, unused;
-    int *failed, failed_count;
     int deaths_taken_in; /* of those that the launcher has announced */
     bool has_expelled;   /* it has had a peer killed over a lost connection */
     bool finalizing;     /* this rank has announced it */
@@ -68,6 +67,9 @@ static inline struct rcoll_peer *rcoll_peer(int peer)
 }
 
 /* ---- failures.c ---- */
+
+/* How long a rank in finalize waits to hear whether a peer that has left is dead. */
+#define RCOLL_TIME_TO_ANNOUNCE (3 * RCOLL_SECOND)
 
 /* Marks a peer as failed, once its connection is lost. */
 void rcoll_peer_fail(int peer);
