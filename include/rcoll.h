@@ -309,7 +309,8 @@ typedef struct rcoll_window rcoll_window;
 /* Every rank of `comm` calls, with sizes of its own. It gets `bytes` of zeroed, page-aligned memory, and
  * `signals` counters that start at 0. If one rank fails, all do. */
 int rcoll_window_alloc(size_t bytes, int signals, rcoll_comm *comm, void **memory, rcoll_window **window);
-/* Every rank calls. It flushes, waits for the others, and frees the memory too. */
+/* Every rank calls. It flushes, waits for the others, and frees the memory too. In a job that survives
+ * deaths, the window is also gone after RCOLL_ERR_PEER or RCOLL_ERR_REVOKED. */
 int rcoll_window_free(rcoll_window *window);
 
 /* Returns when `data` may be changed, which can be before it has landed. */

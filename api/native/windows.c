@@ -88,6 +88,22 @@ static int set_up(rcoll_window *window, const void *memory, struct rcoll_part pa
     return rc < 0 ? rc : agree(comm, result);
 }
 
+static bool is_survivable(int error)
+{
+    return rcoll_job.survives && (error == RCOLL_ERR_PEER || error == RCOLL_ERR_REVOKED);
+}
+
+/* The waits in this must not replace the message of the error. */
+static void abandon(rcoll_window *window, int error)
+{
+    char reason[RCOLL_MESSAGE_BYTES];
+    snprintf(reason, sizeof reason, "%s", rcoll_error_message());
+    rcoll_context_revoke(rcoll_window_context(window), error);
+    rcoll_window_context(window)->reported = true;
+    rcoll_window_abandon(window);
+    rcoll_fail(error, "%s", reason);
+}
+
 static int make(rcoll_window_kind kind, void **memory, struct rcoll_part part, rcoll_comm *comm,
                 rcoll_window **made)
 {
@@ -111,10 +127,17 @@ static int make(rcoll_window_kind kind, void **memory, struct rcoll_part part, r
         rcoll_window_made(window);
         *memory = window->mine->memory;
         *made = window;
-    } else if (!comm->context
-                    .collectives_error) { /* otherwise some rank may have passed, and be putting already */
-        rcoll_window_destroy(window);
+        return RCOLL_OK;
     }
+    if (!window)
+        return rc;
+    /* Another rank may have passed, and be putting already. */
+    bool may_be_in_use =
+        comm->context.collectives_error && rcoll_window_context(window)->id != RCOLL_NO_CONTEXT;
+    if (!may_be_in_use)
+        rcoll_window_destroy(window);
+    else if (is_survivable(rc))
+        abandon(window, rc);
     return rc;
 }
 
@@ -165,9 +188,11 @@ int rcoll_window_free(rcoll_window *window)
     if (rc == RCOLL_OK)
         rc = rcoll_collective_submit(&(rcoll_call){.collective = RCOLL_BARRIER}, RCOLL_LABEL_WINDOW_FREE,
                                      window->comm, RCOLL_BLOCKING, NULL);
-    /* After a failure, puts may still be on their way here, so the memory stays until finalize. */
+    /* After a failure, puts may still be on their way here, so the memory stays. */
     if (rc == RCOLL_OK)
         rcoll_window_destroy(window);
+    else if (is_survivable(rc))
+        abandon(window, rc);
     return rcoll_leave(rc);
 }
 

@@ -17,6 +17,7 @@ struct instance {
     struct rcoll_group *group;
     int deaths_examined;           /* of the job's */
     struct agree_request *request; /* NULL once that has ended */
+    struct rcoll_deferred *then;   /* in place of a request; likewise */
 };
 
 struct agree_request {
@@ -132,6 +133,10 @@ static void advance(struct instance *instance)
     rcoll_agreement_advance(&instance->machine);
     if (instance->machine.decided && instance->request)
         deliver_decision(instance);
+    if (instance->machine.decided && instance->then) {
+        rcoll_defer(instance->then);
+        instance->then = NULL;
+    }
     if (instance->machine.forgotten)
         destroy_instance(instance);
 }
@@ -266,6 +271,26 @@ static struct instance *new_instance(rcoll_comm *comm)
     return instance;
 }
 
+static void enlist(struct instance *instance, rcoll_comm *comm)
+{
+    instance->context = comm->context.id;
+    instance->number = ++comm->agreements;
+    instance->group = comm->group;
+    instance->group->references++;
+    rcoll_list_append(&instances, &instance->link);
+}
+
+static void begin(struct instance *instance)
+{
+    RCOLL_EACH (early, &early_votes, struct early_vote, link)
+        if (is_for(instance, &early->message.header)) {
+            receive(instance, &early->message);
+            rcoll_list_remove(&early->link);
+            free(early);
+        }
+    advance(instance);
+}
+
 static int start(rcoll_comm *comm, uint64_t *flags, rcoll_comm *shrunk, rcoll_request **request)
 {
     if (comm->context.id == RCOLL_NO_CONTEXT)
@@ -277,14 +302,10 @@ static int start(rcoll_comm *comm, uint64_t *flags, rcoll_comm *shrunk, rcoll_re
         return rcoll_out_of_memory();
     }
     struct agree_request *self = agree_of(made);
-    instance->context = comm->context.id;
-    instance->number = ++comm->agreements;
-    instance->group = comm->group;
-    instance->group->references++;
+    enlist(instance, comm);
     instance->request = self;
     instance->machine.vote->flags = flags ? *flags : UINT64_MAX;
     instance->machine.vote->context = shrunk ? rcoll_new_context_id() : RCOLL_NO_CONTEXT;
-    rcoll_list_append(&instances, &instance->link);
 
     self->call = rcoll_call_on(&comm->context, shrunk ? RCOLL_CALL_SHRINK : RCOLL_CALL_AGREE, 0,
                                (int32_t)(instance->number & INT32_MAX), RCOLL_NOBODY);
@@ -298,15 +319,18 @@ static int start(rcoll_comm *comm, uint64_t *flags, rcoll_comm *shrunk, rcoll_re
     rcoll_request_begin(made);
     rcoll_request_mark_long(made);
     *request = made;
-
-    RCOLL_EACH (early, &early_votes, struct early_vote, link)
-        if (is_for(instance, &early->message.header)) {
-            receive(instance, &early->message);
-            rcoll_list_remove(&early->link);
-            free(early);
-        }
-    advance(instance);
+    begin(instance);
     return RCOLL_OK;
+}
+
+void rcoll_meet_in_background(rcoll_comm *comm, struct rcoll_deferred *then)
+{
+    struct instance *instance = new_instance(comm);
+    if (!instance)
+        return;
+    enlist(instance, comm);
+    instance->then = then;
+    begin(instance);
 }
 
 int rcoll_start_agreeing(rcoll_comm *comm, uint64_t *flags, rcoll_request **request)

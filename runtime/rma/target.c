@@ -37,8 +37,8 @@ static void offer_key(struct rcoll_target *sender)
 static struct rcoll_target *sender_of(int peer, const struct rcoll_envelope *header)
 {
     rcoll_window *window = find_window(header->context);
-    if (!window || !window->mapping || header->rank < 0 || header->rank >= window->comm->context.size ||
-        window->comm->context.members[header->rank] != peer)
+    if (!window || !window->mapping || window->abandoned || header->rank < 0 ||
+        header->rank >= window->comm->context.size || window->comm->context.members[header->rank] != peer)
         return NULL;
     struct rcoll_target *sender = rcoll_target_of(window, header->rank);
     if (header->ordinal & RMA_PROMISED)
@@ -70,32 +70,40 @@ static void reply(const struct rcoll_target *sender, const void *data, size_t by
         rcoll_active_send(sender->peer, &header, data, bytes);
 }
 
+struct loan {
+    struct rcoll_outgoing outgoing;
+    rcoll_window *window;
+};
+
 static void lent(struct rcoll_outgoing *outgoing, int result)
 {
     (void)result;
+    struct loan *loan = RCOLL_OWNER(outgoing, struct loan, outgoing);
+    loan->window->transfers--;
     rcoll_count_long_operations(-1);
     if (outgoing->envelope.answer)
         rcoll_attention_count_served(1);
-    free(outgoing);
+    free(loan);
 }
 
 /* Answers a get from where the data lies. A promise of attention is kept only once all of that has gone. */
 static void reply_from_part(const struct rcoll_target *sender, void *data, size_t bytes, bool promised)
 {
     enum { MOST_BYTES_COPIED = 4 << 10 };
-    struct rcoll_outgoing *outgoing = bytes > MOST_BYTES_COPIED ? malloc(sizeof *outgoing) : NULL;
-    if (!outgoing) {
+    struct loan *loan = bytes > MOST_BYTES_COPIED ? malloc(sizeof *loan) : NULL;
+    if (!loan) {
         reply(sender, data, bytes);
         return;
     }
-    *outgoing =
-        (struct rcoll_outgoing){.envelope = rma_header(sender->window, RCOLL_KIND_WINDOW_REPLY, promised, 0),
-                                .buffer = {.base = data, .bytes = bytes},
-                                .done = lent};
+    *loan = (struct loan){{.envelope = rma_header(sender->window, RCOLL_KIND_WINDOW_REPLY, promised, 0),
+                           .buffer = {.base = data, .bytes = bytes},
+                           .done = lent},
+                          sender->window};
+    sender->window->transfers++;
     rcoll_count_long_operations(1);
     if (promised)
         rcoll_attention_count_served(-1);
-    rcoll_active_start(sender->peer, outgoing);
+    rcoll_active_start(sender->peer, &loan->outgoing);
 }
 
 /* ---- Ranges ---- */
@@ -309,6 +317,7 @@ static void accumulate_fragment(struct rcoll_sink *sink, size_t at, const void *
 static void landed(struct rcoll_sink *sink, int result)
 {
     const struct rcoll_target *sender = RCOLL_OWNER(sink, struct rcoll_target, sink);
+    sender->window->transfers--;
     if (result == RCOLL_OK && !sink->consume && sender->arriving_tag != RCOLL_NO_SIGNAL)
         rma_signal_add(&sender->window->mine->signals[sender->arriving_tag]);
     if (result == RCOLL_OK && sender->wants_reply)
@@ -346,6 +355,7 @@ static struct rcoll_sink *place_data(int peer, const struct rcoll_envelope *head
     sender->sink.done = landed;
     sender->arriving_tag = header->tag;
     sender->wants_reply = header->ordinal & RMA_PROMISED;
+    sender->window->transfers++;
     return &sender->sink;
 }
 

@@ -9,6 +9,7 @@
 #include "runtime/base/settings.h"
 #include "runtime/base/sparse.h"
 #include "runtime/memory/memory.h"
+#include "runtime/recovery/agree.h"
 #include "runtime/rma/private.h"
 #include "runtime/transport/paths.h"
 #include "runtime/transport/shm/heap.h"
@@ -324,6 +325,9 @@ int rcoll_window_map(rcoll_window *window, const struct rcoll_part_offer *offers
         rc = map_file_of(window, peer_of(window, plan.first_rank), (int)place - 1);
     if (rc < 0)
         return rc;
+    /* The first rank may not live to release it. */
+    if (rcoll_job.survives && plan.ranks > 1 && rcoll_paths.shared_memory)
+        window->heap_offset = place;
 
     char *head = window->mapping;
     char *data = window->mapping + plan.heads;
@@ -373,6 +377,32 @@ void rcoll_window_take_key(rcoll_window *window, int rank, const struct rcoll_wi
 
 /* ---- The end of windows ---- */
 
+static bool has_no_transfers(void *subject)
+{
+    return ((const rcoll_window *)subject)->transfers == 0;
+}
+
+static struct rcoll_wait describe_transfers(void *subject)
+{
+    struct rcoll_context *context = rcoll_window_context(subject);
+    return (struct rcoll_wait){rcoll_call_on(context, RCOLL_CALL_FLUSH, 0, 0, RCOLL_NOBODY), context,
+                               RCOLL_NOBODY};
+}
+
+static void destroy_abandoned(struct rcoll_deferred *deferred)
+{
+    rcoll_window_destroy(RCOLL_OWNER(deferred, rcoll_window, destruction));
+}
+
+void rcoll_window_abandon(rcoll_window *window)
+{
+    rcoll_window_await_idle(window, NULL);
+    window->abandoned = true;
+    rcoll_wait_until(has_no_transfers, describe_transfers, window);
+    window->destruction.run = destroy_abandoned;
+    rcoll_meet_in_background(window->comm, &window->destruction);
+}
+
 void rcoll_window_destroy(rcoll_window *window)
 {
     rcoll_list_remove(&window->link);
@@ -403,8 +433,9 @@ void rcoll_windows_open(void)
 
 void rcoll_windows_drain(void)
 {
-    RCOLL_EACH (window, &rcoll_windows, rcoll_window, link)
-        rcoll_window_await_idle(window, NULL);
+    /* An abandoned window needs no wait, but may be destroyed during that for another. */
+    for (struct rcoll_list *link = rcoll_windows.next; link != &rcoll_windows; link = link->next)
+        rcoll_window_await_idle(RCOLL_OWNER(link, rcoll_window, link), NULL);
 }
 
 void rcoll_windows_close(void)

@@ -162,6 +162,8 @@ struct rcoll_window {
     bool is_shared;         /* the program may use other ranks' parts with loads and stores */
     bool serves_passively;  /* see target.c */
     bool is_copied_to;      /* across processes, by ranks of this host */
+    bool abandoned;         /* it has failed and been freed, and serves no more messages */
+    int transfers;          /* into or out of this rank's part, that a transport has under way */
     bool stored;            /* to a mapped part, since the last memory barrier */
     unsigned syncs;         /* calls that have synchronised */
     rcoll_window_kind kind;
@@ -176,7 +178,7 @@ struct rcoll_window {
     size_t bitmap_words;
     char *mapping; /* the control blocks of this host's ranks, and any parts that were allocated */
     size_t mapping_bytes;
-    uint64_t heap_offset; /* of the mapping, if this rank has claimed it in the host's heap */
+    uint64_t heap_offset; /* of the mapping in the host's heap, if this rank is to release it */
     int file;             /* or the file that it has made for it, until all ranks have opened that */
     struct rcoll_region *region;
     uint32_t first_notification;
@@ -193,6 +195,8 @@ struct rcoll_window {
     int card;       /* which of this host's cards has been granted atomics, or 0 */
     int card_users; /* origins that have not given them up */
     bool card_recalled;
+
+    struct rcoll_deferred destruction; /* of one that is abandoned */
 
     /* An access that a target has refused, and that no call has reported yet. */
     struct rcoll_refusal {
@@ -228,6 +232,9 @@ void rcoll_window_take_key(rcoll_window *window, int rank, const struct rcoll_wi
 /* Once every rank has mapped it. */
 void rcoll_window_made(rcoll_window *window);
 void rcoll_window_destroy(rcoll_window *window);
+/* For a window that has failed. It is destroyed when all survivors have abandoned it, since until then their
+ * accesses may still land. */
+void rcoll_window_abandon(rcoll_window *window);
 
 /* Such as "the window halo", for messages. */
 struct rcoll_text rcoll_window_text(const rcoll_window *window);

@@ -86,13 +86,23 @@ ENTRY(MPI_Win_free, MPI_Win *win)
     if (!NOT_NULL(win))
         return RAISE(NO_COMM);
     struct window *window = find_window(*win);
-    if (!window || !rcoll_mpi_attributes_clear(&window->header.attributes, *win) ||
-        !access_ok(rcoll_window_free(window->native)))
+    if (!window || !rcoll_mpi_attributes_clear(&window->header.attributes, *win))
         return RAISE(*win);
-    window->native = NULL;
-    rcoll_mpi_window_release(window);
-    *win = MPI_WIN_NULL;
-    return MPI_SUCCESS;
+    if (!window->native) /* this is the error handler, called from below */
+        return MPI_SUCCESS;
+    int rc = rcoll_window_free(window->native);
+    bool is_freed =
+        rc == RCOLL_OK || (rcoll_is_fault_tolerant() && (rc == RCOLL_ERR_PEER || rc == RCOLL_ERR_REVOKED));
+    if (is_freed) {
+        window->native = NULL;
+        window->header.native_comm = NULL;
+    }
+    int result = access_ok(rc) ? MPI_SUCCESS : RAISE(*win);
+    if (is_freed) {
+        rcoll_mpi_window_release(window);
+        *win = MPI_WIN_NULL;
+    }
+    return result;
 }
 
 static struct window *find_dynamic(MPI_Win win)

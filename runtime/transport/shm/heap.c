@@ -94,7 +94,7 @@ void rcoll_heap_release(uint64_t offset, size_t bytes)
         TEMP_FAILURE_RETRY(fallocate(rcoll_segment.heap_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                                      (off_t)offset, (off_t)bytes)) != 0)
         return;
-    struct hole *freed = malloc(sizeof *freed);
+    struct hole *freed = rcoll_job.survives ? NULL : malloc(sizeof *freed);
     if (!freed)
         return;
     *freed = (struct hole){.offset = offset, .bytes = bytes};
