@@ -15,6 +15,7 @@ executable('yardstick', 'peers/yardstick.c', dependencies: mpi_dep)
 executable('patterns', 'peers/patterns.c', dependencies: mpi_dep)
 executable('files', 'peers/files.c', dependencies: mpi_dep)
 executable('one_sided', 'peers/windows.c', dependencies: mpi_dep)
+executable('recovery', 'peers/recovery.c', dependencies: mpi_dep)
 if host_machine.cpu_family() == 'x86_64'
   executable('limit', 'peers/limit.c',
     c_args: '-mavx2', override_options: 'optimization=3', dependencies: threads)
