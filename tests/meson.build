@@ -16,6 +16,7 @@ sanitizer = get_option('b_sanitize')
 folders = ['support', 'reduce', 'launcher', 'mpi', 'collectives', 'messages', 'mix', 'failures', 'allocation', 'tcp',
            'rdma', 'registration', 'fabric', 'streams', 'check', 'benchmarks', 'selection', 'placement', 'startup',
            'progress', 'boards', 'scale', 'peers', 'mpich', 'fortran', 'recovery', 'sessions']
+folders += 'deaths'
 if sanitizer == 'none'
   folders += ['plans', 'growth', 'install', 'tools']
 endif
