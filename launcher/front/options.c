@@ -234,6 +234,8 @@ static const struct option table[] = {
     {"start-timeout", "SECONDS", set_start_timeout, "how long a host may take to answer (30)", NULL},
     {"grace", "SECONDS", set_grace, "how long ranks have to stop before they are killed (3)", NULL},
     {"with-ft", "ulfm|no", set_fault_tolerance, "ulfm: keep the other ranks running when one dies", NULL},
+    {"initial-errhandler", "NAME", set_setting, "MPI's first error handler, such as mpi_errors_return",
+     "RCOLL_INITIAL_ERRHANDLER"},
     {"transport", "auto|shm|rdma|tcp", set_setting, "the path between ranks", "RCOLL_TRANSPORT"},
     {"report", NULL, set_setting, "show each rank's CPUs, device and traffic at the end", "RCOLL_REPORT"},
     {"stall-after", "SECONDS", set_setting, "name the ranks that keep a call waiting this long",

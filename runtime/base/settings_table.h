@@ -34,6 +34,9 @@ enum { RCOLL_CONNECT_AUTO, RCOLL_CONNECT_MESH, RCOLL_CONNECT_DEMAND };
       "How long a call waits before it fails. 0 means for ever.") \
     X(CHOICE, fault_tolerance, "FAULT_TOLERANCE", "no", "no|ulfm", JOB, \
       "With ulfm, the job goes on when a rank dies, and the others are told. rdmarun --with-ft sets it.") \
+    X(CHOICE, initial_errhandler, "INITIAL_ERRHANDLER", "mpi_errors_are_fatal", \
+      "mpi_errors_are_fatal|mpi_errors_abort|mpi_errors_return", RANK, \
+      "MPI's error handler outside init and finalize, and the first one of MPI_COMM_WORLD and MPI_COMM_SELF.") \
     X(CHOICE, connect, "CONNECT", "auto", "auto|mesh|demand", JOB, \
       "When RDMA and TCP connections are made: all at init, or each on first use. auto goes by RCOLL_MESH_LIMIT.") \
     X(NUMBER, mesh_limit, "MESH_LIMIT", "2048", "0..1000000", JOB, \

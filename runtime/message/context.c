@@ -161,7 +161,8 @@ void rcoll_context_pass_on(const struct rcoll_context *context)
             int peer = context->members[(me + size + direction * distance) % size];
             while (rcoll_is_dead(peer))
                 peer = context->members[(me + size + direction * ++distance) % size];
-            if (distance < size)
+            /* In finalize, a rank that is not connected may have stopped listening. */
+            if (distance < size && !(rcoll_peers.finalizing && rcoll_peer_is_unused(peer)))
                 rcoll_context_remind(context, peer);
         }
 }

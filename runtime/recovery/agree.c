@@ -1,4 +1,4 @@
-/* Runs the state machine of runtime/message/agreement.h over active messages, which no revocation stops.
+/* Runs the state machine of agreement.h over active messages, which no revocation stops.
  *
  * An instance outlives its request, and may outlive its communicator, since others may need its decision
  * after this rank has returned. So it holds only the group. */
@@ -6,7 +6,7 @@
 
 #include "runtime/job/deaths.h"
 #include "runtime/message/active.h"
-#include "runtime/message/agreement.h"
+#include "runtime/recovery/agreement.h"
 
 #include <stdlib.h>
 

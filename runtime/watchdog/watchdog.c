@@ -87,6 +87,9 @@ static bool name_culprit(struct rcoll_wait_timer *timer, const struct rcoll_wait
 
 static void time_out(struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now)
 {
+    /* No revocation ends an agreement, and the rank that would be killed may itself be waiting. */
+    if (rcoll_job.survives && (wait->call.kind == RCOLL_CALL_AGREE || wait->call.kind == RCOLL_CALL_SHRINK))
+        return;
     if (timer->failed_at || (wait->context && wait->context->revoked)) {
         if (!timer->failed_at)
             timer->failed_at = now;

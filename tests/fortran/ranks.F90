@@ -65,9 +65,36 @@ program ranks_program
   call test_callbacks()
   call test_operators()
   call test_only_here()
+  call test_recovery()
 
   call MPI_Finalize(e)
   call MPI_Finalized(flag, e)
   CHECK(flag)
   if (rank == 0) print '(a)', 'passed'
+contains
+  subroutine test_recovery()
+    HANDLE(MPI_Comm) :: copy, shrunk
+    HANDLE(MPI_Request) :: requests(2)
+    HANDLE(MPI_Group) :: failed
+    integer, asynchronous :: flags
+    integer :: count
+    call MPI_Comm_dup(world, copy, e)
+    call MPI_Comm_set_errhandler(copy, MPI_ERRORS_RETURN, e)
+    if (rank == 0) call MPIX_Comm_revoke(copy, e)
+    call MPI_Barrier(copy, e)
+    CHECK(e == MPIX_ERR_REVOKED)
+    call MPIX_Comm_is_revoked(copy, flag, e)
+    CHECK(flag)
+    flags = not(2**rank)
+    call MPIX_Comm_iagree(copy, flags, requests(1), e)
+    call MPIX_Comm_ishrink(copy, shrunk, requests(2), e)
+    call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE, e)
+    CHECK(e == MPI_SUCCESS .and. flags == -2**ranks)
+    call MPI_Comm_size(shrunk, count, e)
+    CHECK(count == ranks)
+    call MPIX_Comm_get_failed(shrunk, failed, e)
+    CHECK(failed == MPI_GROUP_EMPTY)
+    call MPI_Comm_free(copy, e)
+    call MPI_Comm_free(shrunk, e)
+  end subroutine
 end program

@@ -98,7 +98,7 @@ TEST_F(Installed, MesonTakesTheCheckoutAsASubproject)
 
 TEST_F(Installed, HeadersAreCleanAsC11AndCxx17)
 {
-    for (const std::string header : {"rcoll.h", "rcoll_ext.h", "mpi.h"}) {
+    for (const std::string header : {"rcoll.h", "rcoll_ext.h", "mpi.h", "mpi-ext.h"}) {
         project.write("user.c", "#include <" + header + ">\n");
         for (const std::string compiler : {"rdmacc -std=c11", "rdmac++ -std=c++17 -x c++"})
             EXPECT_TRUE(

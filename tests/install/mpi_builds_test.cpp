@@ -194,6 +194,16 @@ TEST_F(MpiBuilds, TheOlderFortranWrappersTakeBuffersOfDifferentTypes)
     EXPECT_TRUE(succeeded(build("mpif77 old.f; mpif90 old.f")));
 }
 
+TEST_F(MpiBuilds, FortranHasOpenMpisNamesForTheExtensions)
+{
+    const std::string body = "if (OMPI_HAVE_MPI_EXT_FTMPI /= 1) stop MPIX_ERR_REVOKED\n"
+                             "call MPIX_Comm_revoke(MPI_COMM_WORLD, e)\nend\n";
+    project.write("a.f90", "implicit none\ninclude 'mpif.h'\ninclude 'mpif-ext.h'\ninteger e\n" + body);
+    project.write("b.f90", "use mpi\nuse mpi_ext\nimplicit none\ninteger e\n" + body);
+    project.write("c.f90", "use mpi_f08\nuse mpi_f08_ext\nimplicit none\ninteger e\n" + body);
+    EXPECT_TRUE(succeeded(build("for name in a b c; do mpifort $name.f90; done")));
+}
+
 TEST_F(MpiBuilds, WithNoFortranCompilerTheBuildAndTheWrappersSaySo)
 {
     Outcome outcome = shell(R"(FC=false meson setup plain "$checkout" -Dtests=disabled)");

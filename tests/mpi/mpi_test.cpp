@@ -114,7 +114,7 @@ TEST(Mpi, ExportsTheWholeAbiWithTwins)
     std::set<std::string> twins;
     for (const std::string &name : exported("W"))
         twins.insert("P" + name);
-    EXPECT_EQ(twins.size(), 664U + 10 + 15); /* with the removed calls, and those of bindings.h */
+    EXPECT_EQ(twins.size(), 664U + 10 + 15 + 10); /* with the removed calls, bindings.h and ULFM */
     EXPECT_EQ(twins, exported("T"));
     EXPECT_EQ(sizeof(MPI_Status), 32U);
 }
@@ -155,7 +155,8 @@ std::set<std::string> supported()
     std::set<std::string> names = exported("W");
     for (const std::string &name : unsupported())
         names.erase(name);
-    names.erase(names.lower_bound("MPIX_"), names.lower_bound("MPI_")); /* tests/fortran covers bindings.h. */
+    /* tests/fortran covers bindings.h, and tests/recovery ULFM. */
+    names.erase(names.lower_bound("MPIX_"), names.lower_bound("MPI_"));
     EXPECT_GT(names.size(), 400U);
     return names;
 }

@@ -2,7 +2,7 @@
 #include "tests/support/job.h"
 
 extern "C" {
-#include "runtime/message/agreement.h"
+#include "runtime/recovery/agreement.h"
 }
 
 #include <gtest/gtest.h>

@@ -70,6 +70,22 @@ int last_of(MPI_Group group)
     return rank;
 }
 
+/* For a job that was started with mpi_errors_return. */
+static int initial_handler(void)
+{
+    char name[MPI_MAX_INFO_VAL];
+    GIVES(MPI_Barrier(MPI_COMM_NULL), MPI_ERR_OTHER);
+    WORKS(MPI_Init(NULL, NULL));
+    WORKS(MPI_Info_get_string(MPI_INFO_ENV, "mpi_initial_errhandler", &(int){sizeof name}, name, &(int){0}));
+    CHECK(strcmp(name, "mpi_errors_return") == 0);
+    GIVES(MPI_Send(NULL, 0, MPI_INT, 9, 0, MPI_COMM_WORLD), MPI_ERR_RANK);
+    GIVES(MPI_Send(NULL, 0, MPI_INT, 9, 0, MPI_COMM_SELF), MPI_ERR_RANK);
+    WORKS(MPI_Finalize());
+    GIVES(MPI_Barrier(MPI_COMM_WORLD), MPI_ERR_OTHER);
+    printf("survived\n");
+    return 0;
+}
+
 #define SCENARIO(name) \
     {                  \
 #name, name    \
@@ -92,6 +108,8 @@ static const struct scenario {
 int main(int argc, char **argv)
 {
     CHECK_EQ(argc, 2);
+    if (strcmp(argv[1], "initial_handler") == 0)
+        return initial_handler();
     const struct scenario *scenario = scenarios;
     while (strcmp(scenario->name, argv[1]) != 0)
         CHECK(++scenario < scenarios + LENGTH(scenarios));

@@ -1,4 +1,5 @@
 #include "tests/support/job.h"
+#include "tests/support/scratch.h"
 
 #include <gmock/gmock.h>
 #include <set>
@@ -101,6 +102,35 @@ TEST(Recovery, CallsWorkWithAndWithoutFaultTolerance)
                     HasSubstr("MPIX_FT is 1"));
     }
     expect_survivors({3, program("revoking")}, 3);
+}
+
+TEST(Recovery, TheLauncherSetsTheInitialErrorHandler)
+{
+    expect_survivors(
+        {2, program("initial_handler"), "shm", {}, {"--initial-errhandler", "mpi_errors_return"}}, 2);
+    EXPECT_NE(run_job({1, program("initial_handler")}).status, 0);
+}
+
+TEST(Recovery, ReportsAndTracesWaitForNoDeadRank)
+{
+    Scratch folder;
+    for (const char *scenario : {"messages", "threads"})
+        expect_survivors(
+            {3, program(scenario), "shm", {}, {"--with-ft", "ulfm", "--report", "--trace", folder / "trace"}},
+            2);
+}
+
+TEST(Recovery, TheExampleSolverGetsTheSameAnswerAfterLosingRanks)
+{
+    const std::string solver = built("examples/survivor"), answer = "after 4000 steps, the largest error is ";
+    Words alone = lines_starting(answer, run_job({1, {solver}}).out);
+    ASSERT_EQ(alone.size(), 1);
+    EXPECT_LT(std::stod(alone[0].substr(answer.size())), 1e-6);
+    Outcome outcome = run_job({5, {solver, "3", "0", "2"}, "shm", {}, tolerant});
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_THAT(outcome.out, HasSubstr("4 ranks go back to step 200\n"));
+    EXPECT_THAT(outcome.out, HasSubstr("2 ranks go back to step 800\n"));
+    EXPECT_EQ(lines_starting(answer, outcome.out), alone);
 }
 
 TEST(Recovery, AgreeingWithARankThatHasFinalizedFails)

@@ -41,8 +41,8 @@ static void tear_down(struct comm *comm)
 
 void rcoll_mpi_comms_start(void)
 {
-    set_up(&rcoll_mpi_world, RCOLL_WORLD, MPI_ERRORS_ARE_FATAL);
-    set_up(&rcoll_mpi_self, rcoll_self(), MPI_ERRORS_ARE_FATAL);
+    set_up(&rcoll_mpi_world, RCOLL_WORLD, rcoll_mpi_initial_errhandler(NULL));
+    set_up(&rcoll_mpi_self, rcoll_self(), rcoll_mpi_world.errhandler);
 }
 
 void rcoll_mpi_comms_publish(void)
@@ -52,8 +52,8 @@ void rcoll_mpi_comms_publish(void)
 
 void rcoll_mpi_comms_withdraw(void)
 {
-    rcoll_mpi_errhandler_set(&rcoll_mpi_world.errhandler, MPI_ERRORS_ARE_FATAL);
-    rcoll_mpi_errhandler_set(&rcoll_mpi_self.errhandler, MPI_ERRORS_ARE_FATAL);
+    rcoll_mpi_errhandler_set(&rcoll_mpi_world.errhandler, rcoll_mpi_initial_errhandler(NULL));
+    rcoll_mpi_errhandler_set(&rcoll_mpi_self.errhandler, rcoll_mpi_initial_errhandler(NULL));
     tear_down(&rcoll_mpi_world);
     tear_down(&rcoll_mpi_self);
 }

@@ -94,6 +94,20 @@ static int format_error(const char *call)
     return raised.error_class;
 }
 
+MPI_Errhandler rcoll_mpi_initial_errhandler(const char **name)
+{
+    /* In the order of the setting's words. */
+    static const char *const names[] = {"mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"};
+    const MPI_Errhandler handlers[] = {MPI_ERRORS_ARE_FATAL, MPI_ERRORS_ABORT, MPI_ERRORS_RETURN};
+    rcoll_setting_value value;
+    for (size_t i = 0; strcmp(rcoll_setting(i, &value), "RCOLL_INITIAL_ERRHANDLER") != 0;)
+        i++;
+    int choice = value.number > 0 ? (int)value.number : 0;
+    if (name)
+        *name = names[choice];
+    return handlers[choice];
+}
+
 static void hold_handler(MPI_Errhandler errhandler)
 {
     if (!is_predefined(errhandler))
@@ -146,7 +160,8 @@ int rcoll_mpi_raise_on(enum kind kind, void *handle, const char *call)
         handle = rcoll_mpi_self.errhandler_was_set ? MPI_COMM_SELF : MPI_COMM_WORLD;
         slot = slot_of(KIND_COMM, handle);
     }
-    return invoke(kind, slot ? rcoll_mpi_errhandler_get(slot) : MPI_ERRORS_ARE_FATAL, handle, call);
+    return invoke(kind, slot ? rcoll_mpi_errhandler_get(slot) : rcoll_mpi_initial_errhandler(NULL), handle,
+                  call);
 }
 
 int rcoll_mpi_raise(MPI_Comm comm, const char *call)

@@ -30,6 +30,8 @@ void rcoll_mpi_holder_delete(struct holder *holder);
 MPI_Errhandler rcoll_mpi_errhandler_get(const MPI_Errhandler *slot);
 void rcoll_mpi_errhandler_set(MPI_Errhandler *slot, MPI_Errhandler errhandler);
 void rcoll_mpi_errhandler_release(MPI_Errhandler errhandler);
+/* The predefined handler that the job was started with. Unless `name` is NULL, it gets its name as a hint. */
+MPI_Errhandler rcoll_mpi_initial_errhandler(const char **name);
 /* Checks that `errhandler` suits an object of this kind. */
 bool rcoll_mpi_errhandler_check(enum kind kind, MPI_Errhandler errhandler);
 

@@ -1,5 +1,6 @@
 #include "api/mpi/core/info.h"
 
+#include "api/mpi/core/errors.h"
 #include "runtime/base/tree.h"
 
 #include <errno.h>
@@ -210,7 +211,10 @@ bool rcoll_mpi_info_describe_job(const char *thread_level)
 {
     char ranks[16];
     snprintf(ranks, sizeof ranks, "%d", rcoll_size(RCOLL_WORLD));
+    const char *handler;
+    rcoll_mpi_initial_errhandler(&handler);
     const char *const pairs[][2] = {{"command", program_invocation_name},
+                                    {"mpi_initial_errhandler", handler},
                                     {"maxprocs", ranks},
                                     {"host", rcoll_host(rcoll_self(), 0)},
                                     {"thread_level", thread_level}};

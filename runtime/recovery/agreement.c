@@ -1,4 +1,4 @@
-#include "runtime/message/agreement.h"
+#include "runtime/recovery/agreement.h"
 
 #include <string.h>
 
