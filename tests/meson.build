@@ -15,8 +15,7 @@ guest_timeout = 1500
 sanitizer = get_option('b_sanitize')
 folders = ['support', 'reduce', 'launcher', 'mpi', 'collectives', 'messages', 'mix', 'failures', 'allocation', 'tcp',
            'rdma', 'registration', 'fabric', 'streams', 'check', 'benchmarks', 'selection', 'placement', 'startup',
-           'progress', 'boards', 'scale', 'peers', 'mpich', 'fortran', 'recovery', 'sessions']
-folders += 'deaths'
+           'progress', 'boards', 'scale', 'peers', 'mpich', 'fortran', 'recovery', 'deaths', 'sessions']
 if sanitizer == 'none'
   folders += ['plans', 'growth', 'install', 'tools']
 endif

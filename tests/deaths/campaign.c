@@ -1,4 +1,5 @@
-/* campaign SEED VICTIMS [SLOWNESS]: ranks are killed at random moments under a checked load.
+/* campaign SEED VICTIMS SLOWNESS ranks|hosts: so many ranks, or whole hosts, are killed at random moments
+ * under a checked load.
  *
  * Each round has some steps of load, an agreement on whether they worked, and a shrink if they did not. The
  * seed picks the steps, the victims, and the call at which each victim starts the timer that kills it.
@@ -10,7 +11,14 @@
 
 #include <inttypes.h>
 
-enum { MOST_RANKS = 30, STEPS = 3, MOST_WORDS = 40000, WINDOW_WORDS = 3000, POISON = 0x5a };
+enum {
+    MOST_RANKS = 30,
+    RANKS_PER_HOST = 3,
+    STEPS = 3,
+    MOST_WORDS = 40000,
+    WINDOW_WORDS = 3000,
+    POISON = 0x5a
+};
 enum stage { LOAD, AGREE = STEPS, SHRINK, FINALIZE };
 
 static uint64_t history;
@@ -43,10 +51,20 @@ static uint64_t mix(uint64_t a, uint64_t b)
 
 /* ---- Dying ---- */
 
+static pid_t agent; /* 0 unless whole hosts die */
+
+static void kill_agent(int number)
+{
+    (void)number;
+    kill(agent, SIGKILL);
+}
+
 static void choose_victims(int count, int rounds, long slowness)
 {
-    for (uint64_t draw = 0; __builtin_popcount(victims) < count; draw++)
-        victims |= 1U << mix(history, draw) % (uint64_t)size;
+    int together = agent ? RANKS_PER_HOST : 1;
+    for (uint64_t draw = 0; __builtin_popcount(victims) < count * together; draw++)
+        victims |= ((1U << together) - 1)
+                   << mix(history, draw) % (uint64_t)(size / together) * (uint64_t)together;
     uint64_t lot = mix(~history, (uint64_t)me);
     static const enum stage stages[] = {LOAD,  LOAD,   LOAD + 1, LOAD + 2, AGREE,
                                         AGREE, SHRINK, SHRINK,   FINALIZE};
@@ -61,7 +79,7 @@ static void reach(enum stage stage)
 {
     bool is_due = stage == FINALIZE || (stage == fate.stage && round_number >= fate.round);
     if (victims >> me & 1 && is_due && !fate.armed) {
-        fate.timer = die_after(fate.delay);
+        fate.timer = signal_after(agent ? SIGALRM : SIGKILL, fate.delay);
         fate.armed = true;
     }
 }
@@ -398,7 +416,9 @@ static void run_round(void)
 
 int main(int argc, char **argv)
 {
-    CHECK(argc > 2);
+    CHECK(argc == 5);
+    agent = strcmp(argv[4], "hosts") == 0 ? getppid() : 0;
+    signal(SIGALRM, kill_agent);
     history = mix(strtoull(argv[1], NULL, 10), 0);
     int victim_count = (int)strtol(argv[2], NULL, 10);
     start();
@@ -406,7 +426,7 @@ int main(int argc, char **argv)
     CHECK(size <= MOST_RANKS && victim_count < size);
     me = rank;
     int rounds = victim_count + 4;
-    choose_victims(victim_count, rounds - 2, argc > 3 ? strtol(argv[3], NULL, 10) : 1);
+    choose_victims(victim_count, rounds - 2, strtol(argv[3], NULL, 10));
     for (; round_number < rounds; round_number++)
         run_round();
     free_the_extras(false);

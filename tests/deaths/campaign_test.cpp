@@ -38,48 +38,74 @@ long kills_wanted()
     return setting("TEST_KILLS", full_run() ? 2000 : 20);
 }
 
-using Campaign = OnRoute;
+class Campaign : public OnRoute
+{
+protected:
+    static support::Outcome run(long seed, int ranks, int victims, const std::string &of_what,
+                                const Words &options)
+    {
+        support::Job job = {ranks,
+                            {support::built("tests/deaths/campaign"), std::to_string(seed),
+                             std::to_string(victims), support::in_guest() ? "30" : "1", of_what},
+                            GetParam().transport,
+                            GetParam().environment,
+                            options};
+        job.launcher_options.insert(job.launcher_options.end(), {"--with-ft", "ulfm", "--quiet"});
+        job.environment["RCOLL_PROGRESS_THREAD"] = seed % 5 == 0 ? "0" : "1";
+        job.environment["RCOLL_CROSS_MEMORY"] = seed % 7 == 0 ? "0" : "1";
+        job.time_limit = std::chrono::seconds(support::in_guest() ? 240 : 120);
+        return run_job(job);
+    }
+
+    static void expect_one_history(const support::Outcome &outcome, int survivors)
+    {
+        ASSERT_TRUE(succeeded(outcome));
+        ASSERT_EQ(lines_with(outcome.out, "survived ").size(), survivors) << outcome;
+        ASSERT_THAT(lines_with(outcome.err, "check failed"), testing::IsEmpty()) << outcome;
+        std::set<std::string> histories;
+        for (const std::string &line : lines_with(outcome.out, " "))
+            histories.insert(line.substr(line.find(' ')));
+        ASSERT_EQ(histories.size(), 1) << outcome;
+    }
+};
 
 TEST_P(Campaign, HasNoHangAndNoWrongResult)
 {
+    const Words guests = {"-H", "node0,node1", "--map", "cyclic", "--start-timeout", "150"};
     long kills = 0;
     long jobs = 0;
     for (long seed = setting("TEST_SEED", 1); kills < kills_wanted(); seed++, jobs++) {
+        SCOPED_TRACE("to run this job again, set TEST_SEED=" + std::to_string(seed));
         int ranks = support::in_guest() ? 6 : 6 + (int)(seed % 4) * 3;
         int victims = ranks - 1 - (int)(seed % 3);
-        support::Job job = {
-            ranks,
-            {support::built("tests/deaths/campaign"), std::to_string(seed), std::to_string(victims)},
-            GetParam().transport,
-            GetParam().environment,
-            {"--with-ft", "ulfm", "--quiet"}};
-        job.environment["RCOLL_PROGRESS_THREAD"] = seed % 5 == 0 ? "0" : "1";
-        job.environment["RCOLL_CROSS_MEMORY"] = seed % 7 == 0 ? "0" : "1";
-        if (support::in_guest()) {
-            job.program.push_back("30");
-            job.launcher_options.insert(job.launcher_options.end(),
-                                        {"-H", "node0,node1", "--map", "cyclic", "--start-timeout", "150"});
-            job.time_limit = std::chrono::seconds(240);
-        }
-        SCOPED_TRACE("to run this job again, set TEST_SEED=" + std::to_string(seed));
-        support::Outcome outcome = run_job(job);
-        ASSERT_TRUE(succeeded(outcome));
-
-        /* A rank that fails a check ends too, but is not killed. */
+        support::Outcome outcome = run(seed, ranks, victims, "ranks", support::in_guest() ? guests : Words{});
+        ASSERT_NO_FATAL_FAILURE(expect_one_history(outcome, ranks - victims));
+        /* A victim that crashes ends too, but not by that signal. */
         size_t killed = lines_with(outcome.err, "was killed by signal 9").size();
-        Words finishers = lines_with(outcome.out, " ");
-        ASSERT_EQ(lines_with(outcome.out, "survived ").size(), ranks - victims) << outcome;
-        ASSERT_EQ(finishers.size() + killed, ranks) << outcome;
+        ASSERT_EQ(lines_with(outcome.out, " ").size() + killed, ranks) << outcome;
         ASSERT_EQ(lines_with(outcome.err, "rdmarun: ").size(), killed) << outcome;
-        std::set<std::string> histories;
-        for (const std::string &line : finishers)
-            histories.insert(line.substr(line.find(' ')));
-        ASSERT_EQ(histories.size(), 1) << outcome;
         kills += (long)killed;
     }
     std::cout << kills << " kills in " << jobs << " jobs\n";
 }
 
+using CampaignOfHosts = Campaign;
+
+TEST_P(CampaignOfHosts, HasNoHangAndNoWrongResult)
+{
+    long kills = 0;
+    long jobs = 0;
+    for (long seed = setting("TEST_SEED", 1); kills < kills_wanted() / 10; seed++, jobs++) {
+        SCOPED_TRACE("to run this job again, set TEST_SEED=" + std::to_string(seed));
+        support::Outcome outcome = run(seed, 12, 3, "hosts", {"-launcher", "fork", "-H", "a:3,b:3,c:3,d:3"});
+        ASSERT_NO_FATAL_FAILURE(expect_one_history(outcome, 3));
+        kills += (long)lines_with(outcome.err, "died with the host").size();
+    }
+    std::cout << kills << " hosts lost in " << jobs << " jobs\n";
+}
+
+INSTANTIATE_TEST_SUITE_P(, CampaignOfHosts,
+                         testing::Values(Route{"mesh", "auto"}, on_demand({"tree", "auto"})), route_name);
 INSTANTIATE_TEST_SUITE_P(, Campaign, testing::ValuesIn(paths()), route_name);
 
 } // namespace

@@ -148,7 +148,7 @@ static void die_while_others_finalize(void)
 static void die_in_finalize(void)
 {
     if (number >> rank & 1)
-        die_after(100000000);
+        signal_after(SIGKILL, 100000000);
     if (rank == size - 1)
         await_deaths(__builtin_popcount((unsigned)number));
 }

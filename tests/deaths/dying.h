@@ -13,10 +13,10 @@
 #include <time.h>
 
 /* The kernel delivers the signal wherever the process then is. */
-static inline timer_t die_after(long nanoseconds)
+static inline timer_t signal_after(int number, long nanoseconds)
 {
     timer_t timer;
-    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = number};
     struct itimerspec when = {.it_value = {nanoseconds / 1000000000, nanoseconds % 1000000000}};
     CHECK(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0 && timer_settime(timer, 0, &when, NULL) == 0);
     return timer;

@@ -7,5 +7,5 @@ test('deaths', executable('deaths_test', 'deaths_test.cpp', dependencies: test_s
   depends: death_programs, suite: 'sanitize-in-ci', timeout: 600)
 campaign_test = executable('campaign_test', 'campaign_test.cpp', dependencies: test_support_dep)
 test('kills', campaign_test, depends: death_programs, suite: 'sanitize-in-ci', timeout: 7200)
-test('kills-guests', in_guests, args: ['--hosts', '2', '--', campaign_test], depends: death_programs,
-  suite: ['rdma', 'ci'], timeout: guest_timeout)
+test('kills-guests', in_guests, args: ['--hosts', '2', '--', campaign_test, '--gtest_filter=Campaign.*'],
+  depends: death_programs, suite: ['rdma', 'ci'], timeout: guest_timeout)
