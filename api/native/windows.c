@@ -2,6 +2,7 @@
 #include "api/native/api.h"
 
 #include "collectives/exec/submit.h"
+#include "runtime/recovery/agree.h"
 #include "runtime/rma/window.h"
 
 #include <stdlib.h>
@@ -188,6 +189,9 @@ int rcoll_window_free(rcoll_window *window)
     if (rc == RCOLL_OK)
         rc = rcoll_collective_submit(&(rcoll_call){.collective = RCOLL_BARRIER}, RCOLL_LABEL_WINDOW_FREE,
                                      window->comm, RCOLL_BLOCKING, NULL);
+    /* A death may have failed that barrier at other ranks, which then wait for all to give the window up. */
+    if (rc == RCOLL_OK && rcoll_job.survives)
+        rcoll_meet_in_background(window->comm, NULL);
     /* After a failure, puts may still be on their way here, so the memory stays. */
     if (rc == RCOLL_OK)
         rcoll_window_destroy(window);

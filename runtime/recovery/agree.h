@@ -11,5 +11,6 @@ void rcoll_agreements_close(void);
 /* These start a request. They are as rcoll_comm_agree and rcoll_comm_shrink. */
 int rcoll_start_agreeing(rcoll_comm *comm, uint64_t *flags, rcoll_request **request);
 int rcoll_start_shrinking(rcoll_comm *comm, rcoll_comm **shrunk, rcoll_request **request);
-/* Defers `then` once every living member has called this. Nothing waits for that, and it may never happen. */
+/* Defers `then`, unless that is NULL, once every living member has called this. Nothing waits for that, and
+ * it may never happen. */
 void rcoll_meet_in_background(rcoll_comm *comm, struct rcoll_deferred *then);

@@ -101,6 +101,16 @@ TEST_F(Slurm, RunsTheSameProgramWithSrun)
     EXPECT_EQ(outcome.out, "4 ranks agree\n");
 }
 
+TEST_F(Slurm, LetsRanksOutliveADeathOnlyUnderRdmarun)
+{
+    SKIP_UNLESS_CI_RUN();
+    const std::string ranks = support::built("tests/deaths/death_ranks");
+    Outcome outcome =
+        in_allocation("rdmarun --with-ft ulfm " + ranks + " a_host_goes 9; echo $?\n" +
+                      "RCOLL_FAULT_TOLERANCE=ulfm srun --mpi=pmix " + ranks + " one_is_killed 1; echo $?");
+    EXPECT_EQ(outcome.out, "survived\nsurvived\n0\n137\n") << outcome;
+}
+
 TEST_F(Slurm, GivesRdmarunItsHostsAndStartsItsAgents)
 {
     install("ssh", "echo ssh was used >&2; exit 1");
@@ -158,6 +168,19 @@ TEST_F(OtherLaunchers, PrrteRunsTheSameProgram)
         GTEST_SKIP() << "prterun is not on the PATH; Open MPI 5 comes with it";
     EXPECT_EQ(output_of("prterun --allow-run-as-root --map-by :oversubscribe -n 4 checked"),
               "4 ranks agree\n");
+}
+
+TEST_F(OtherLaunchers, PrrteTellsSurvivorsOfADeath)
+{
+    SKIP_WITHOUT_PRIVATE_NETWORK();
+    if (sh("command -v prterun").status != 0)
+        GTEST_SKIP() << "prterun is not on the PATH; Open MPI 5 comes with it";
+    EXPECT_EQ(
+        output_of(
+            "prterun --allow-run-as-root --map-by :oversubscribe --runtime-options recoverable,notifyerrors "
+            "-x RCOLL_FAULT_TOLERANCE=ulfm -n 3 " +
+            support::built("tests/deaths/death_ranks") + " one_is_killed 0"),
+        "survived\nsurvived\n");
 }
 
 TEST_F(OtherLaunchers, AnOpenMpiProgramRunsUnderRdmarun)
