@@ -1,7 +1,6 @@
 #include "collectives/mismatch/history.h"
 
 #include "runtime/base/clock.h"
-#include "runtime/job/deaths.h"
 #include "runtime/message/active.h"
 #include "runtime/message/progress.h"
 
@@ -184,10 +183,17 @@ static void add_final(uint64_t context, int peer, const struct rcoll_history *hi
         rcoll_note_unreported(RCOLL_ERR_MISMATCH, rcoll_error_message());
 }
 
+/* After a failure the other history may never come, so the first is not kept for it. */
 static void on_final(const struct rcoll_active_message *message)
 {
-    if (history_in(message))
-        add_final(message->header.context, message->peer, history_in(message));
+    uint64_t context = message->header.context;
+    const struct rcoll_history *theirs = history_in(message);
+    if (!theirs)
+        return;
+    bool has_failed = !rcoll_context_find(context) &&
+                      (theirs->state == RCOLL_HISTORY_REVOKED || rcoll_tombstone_error(context) < 0);
+    if (!has_failed || find_final(context))
+        add_final(context, message->peer, theirs);
 }
 
 void rcoll_history_close(rcoll_comm *comm, enum rcoll_history_state why)
@@ -202,8 +208,7 @@ void rcoll_history_close(rcoll_comm *comm, enum rcoll_history_state why)
     bool has_failed = context->revoked || rcoll_context_count_dead(&comm->context) > 0;
     history->state = has_failed ? RCOLL_HISTORY_REVOKED : why;
     send_history(next_in_ring(comm), RCOLL_KIND_FINAL_HISTORY, context->id, history);
-    int previous = context->members[(comm->rank + context->size - 1) % context->size];
-    if (find_final(context->id) || !rcoll_is_dead(previous))
+    if (!has_failed || find_final(context->id))
         add_final(context->id, rcoll_job.rank, history);
 }
 

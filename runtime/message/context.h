@@ -47,6 +47,8 @@ void rcoll_context_open(struct rcoll_context *context);
 void rcoll_context_id_known(struct rcoll_context *context);
 void rcoll_context_close(struct rcoll_context *context);
 struct rcoll_context *rcoll_context_find(uint64_t id);
+/* The error with which a context that is not open has failed, or RCOLL_OK. */
+int rcoll_tombstone_error(uint64_t id);
 
 static inline struct rcoll_call_record rcoll_call_on(const struct rcoll_context *context,
                                                      enum rcoll_call_kind kind, uint64_t detail,

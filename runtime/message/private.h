@@ -179,9 +179,8 @@ void rcoll_tombstones_close(void);
 void rcoll_tombstones_note_closed(uint64_t id);
 /* Drops the context's messages, now and later. */
 void rcoll_tombstone_add(uint64_t id, int error, const char *reason);
-/* The error with which a context that is not open has failed, or RCOLL_OK. */
-int rcoll_tombstone_error(uint64_t id);
-/* The same for one that is being opened. After an error, the caller frees *reason, which may be NULL. */
+/* As rcoll_tombstone_error, for one that is being opened. After an error, the caller frees *reason, which may
+ * be NULL. */
 int rcoll_tombstone_take(uint64_t id, char **reason);
 
 /* ---- cancel.c ---- */

@@ -167,6 +167,13 @@ void between_groups(void)
     WORKS(MPI_Comm_free(&half));
 }
 
+/* Not even the smallest block is lost in each round. */
+static void check_no_leak(size_t before, size_t rounds)
+{
+    CHECK_THAT(heap_bytes() < before + rounds * 16, "the heap has grown from %zu to %zu bytes", before,
+               heap_bytes());
+}
+
 /* Each round leaves unreceived messages, and a collective that only some ranks have begun. */
 static void recover_once(int round)
 {
@@ -193,7 +200,7 @@ static void recover_once(int round)
 
 void repeating(void)
 {
-    enum { WARM_UP = 50, ROUNDS = 400, SMALLEST_BLOCK = 32 };
+    enum { WARM_UP = 50, ROUNDS = 400 };
     bool has_board = check_sum(WORLD);
     meet(WORLD);
     die_if(1);
@@ -207,8 +214,30 @@ void repeating(void)
     WORKS(MPIX_Comm_shrink(WORLD, &comm));
     CHECK_EQ(check_sum(comm), has_board);
     WORKS(MPI_Comm_free(&comm));
-    CHECK_THAT(heap_bytes() < before + (size_t)ROUNDS * SMALLEST_BLOCK,
-               "the heap has grown from %zu to %zu bytes", before, heap_bytes());
+    check_no_leak(before, ROUNDS);
+}
+
+/* Rank 0 needs no other to get a duplicate. It revokes that, of which the others know nothing. */
+void repeating_in_vain(void)
+{
+    enum { WARM_UP = 1100, ROUNDS = 1000 };
+    MPI_Comm comm = copy_of(WORLD);
+    size_t before = 0;
+    for (int round = -WARM_UP; round < ROUNDS; round++) {
+        if (round == 0)
+            before = heap_bytes();
+        if (me == 0) {
+            MPI_Comm copy = copy_of(comm);
+            WORKS(MPIX_Comm_revoke(copy));
+            WORKS(MPIX_Comm_revoke(comm));
+            WORKS(MPI_Comm_free(&copy));
+        } else {
+            GIVES(MPI_Probe(0, 0, comm, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED);
+        }
+        replace_by_survivors(&comm, true);
+    }
+    check_no_leak(before, ROUNDS);
+    WORKS(MPI_Comm_free(&comm));
 }
 
 /* ---- The rest ---- */

@@ -31,4 +31,4 @@ int last_of(MPI_Group group);
 void messages(void), wildcards(void), threads(void);
 void collectives(void), creations(void), revoking(void), revoker_dies(void), helpers(void);
 void agreeing(void), agreeing_and_leaving(void), shrinking(void), between_groups(void), repeating(void);
-void aborting(void), without_deaths(void), agreeing_with_nobody(void);
+void repeating_in_vain(void), aborting(void), without_deaths(void), agreeing_with_nobody(void);

@@ -95,14 +95,23 @@ static const struct scenario {
     const char *name;
     void (*run)(void);
 } scenarios[] = {
-    SCENARIO(messages),       SCENARIO(wildcards),
-    SCENARIO(threads),        SCENARIO(collectives),
-    SCENARIO(creations),      SCENARIO(revoking),
-    SCENARIO(revoker_dies),   SCENARIO(helpers),
-    SCENARIO(agreeing),       SCENARIO(agreeing_and_leaving),
-    SCENARIO(shrinking),      SCENARIO(between_groups),
-    SCENARIO(repeating),      SCENARIO(aborting),
-    SCENARIO(without_deaths), SCENARIO(agreeing_with_nobody),
+    SCENARIO(messages),
+    SCENARIO(wildcards),
+    SCENARIO(threads),
+    SCENARIO(collectives),
+    SCENARIO(creations),
+    SCENARIO(revoking),
+    SCENARIO(revoker_dies),
+    SCENARIO(helpers),
+    SCENARIO(agreeing),
+    SCENARIO(agreeing_and_leaving),
+    SCENARIO(shrinking),
+    SCENARIO(between_groups),
+    SCENARIO(repeating),
+    SCENARIO(aborting),
+    SCENARIO(repeating_in_vain),
+    SCENARIO(without_deaths),
+    SCENARIO(agreeing_with_nobody),
 };
 
 int main(int argc, char **argv)

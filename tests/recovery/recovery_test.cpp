@@ -81,7 +81,7 @@ INSTANTIATE_TEST_SUITE_P(Recovery, Scenario,
                                          Case{"revoker_dies", 7, 6}, Case{"helpers", 3, 2},
                                          Case{"agreeing", 5, 4}, Case{"shrinking", 6, 2},
                                          Case{"between_groups", 5, 4}, Case{"repeating", 4, 3},
-                                         Case{"aborting", 4, 2}),
+                                         Case{"repeating_in_vain", 2, 2}, Case{"aborting", 4, 2}),
                          [](const auto &info) { return info.param.name; });
 
 TEST(Recovery, ARankThatHasLeftStillAnswersForAnAgreement)
