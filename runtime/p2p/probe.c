@@ -11,7 +11,7 @@ struct search {
     bool meets_death; /* it has ended because a member has died */
 };
 
-static bool lacks_sender(const struct search *search)
+static RCOLL_OUT_OF_LINE bool lacks_sender(const struct search *search)
 {
     struct rcoll_context *context = &search->comm->context;
     if (search->from == RCOLL_ANY_SOURCE)
@@ -20,7 +20,7 @@ static bool lacks_sender(const struct search *search)
 }
 
 /* Returns whether there is an answer, which may be an error. */
-static bool look(struct search *search)
+static inline bool look(struct search *search)
 {
     search->found = rcoll_message_find(rcoll_comm_peer(search->comm, search->from), &search->wanted);
     search->meets_death = !search->found && rcoll_peers_gone() > 0 && lacks_sender(search);

@@ -143,6 +143,7 @@ void revoking(void)
         if (me == 0)
             WORKS(MPIX_Comm_revoke(comm));
         GIVES(block_in(which, comm), MPIX_ERR_REVOKED);
+        WORKS(MPIX_Comm_revoke(comm));
         GIVES(MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, comm), MPIX_ERR_REVOKED);
         WORKS(MPI_Comm_free(&comm));
     }

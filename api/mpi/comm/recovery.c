@@ -10,6 +10,7 @@
 ENTRY(MPIX_Comm_revoke, MPI_Comm comm)
 {
     const struct comm *communicator = FIND_COMM(comm);
+    rcoll_mpi_has_revoked = true;
     return CHECKED(comm, communicator && native_ok(rcoll_comm_revoke(communicator->native)));
 }
 

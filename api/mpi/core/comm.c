@@ -4,6 +4,7 @@
 #include "api/mpi/core/errors.h"
 
 struct comm rcoll_mpi_world = {.name = "MPI_COMM_WORLD"}, rcoll_mpi_self = {.name = "MPI_COMM_SELF"};
+_Atomic bool rcoll_mpi_has_revoked;
 
 static void set_up(struct comm *comm, rcoll_comm *native_comm, MPI_Errhandler errhandler)
 {

@@ -31,6 +31,7 @@ struct comm {
 
 #pragma GCC visibility push(hidden)
 extern struct comm rcoll_mpi_world, rcoll_mpi_self;
+extern _Atomic bool rcoll_mpi_has_revoked; /* this process has called MPIX_Comm_revoke */
 #pragma GCC visibility pop
 
 /* The two objects exist while the runtime runs. Their handles are valid only from MPI_Init to MPI_Finalize.

@@ -20,6 +20,9 @@ enum send_mode { STANDARD, SYNCHRONOUS, BUFFERED };
 /* For a blocking call with MPI_PROC_NULL. As in Open MPI, a revocation ends even a loop of those. */
 static inline bool check_not_revoked(const struct comm *comm)
 {
+    /* Relaxed: it only spares other programs the lock. */
+    if (!rcoll_mpi_fault_tolerant && !atomic_load_explicit(&rcoll_mpi_has_revoked, memory_order_relaxed))
+        return true;
     return rcoll_comm_is_revoked(comm->native) <= 0 ||
            FAIL(MPIX_ERR_REVOKED, "the communicator has been revoked");
 }
