@@ -19,6 +19,16 @@ void agreeing(void)
     MPI_Comm comm = copy_of(WORLD);
     MPI_Group failed;
     expect_agreement(comm, MPI_SUCCESS, voters);
+    /* Agreements have an order of their own, apart from that of collectives. */
+    MPI_Request early;
+    int flag = 1;
+    if (me > 0)
+        WORKS(MPI_Barrier(comm));
+    WORKS(MPIX_Comm_iagree(comm, &flag, &early));
+    if (me == 0)
+        WORKS(MPI_Barrier(comm));
+    WORKS(MPI_Wait(&early, MPI_STATUS_IGNORE));
+    meet(comm);
     /* The others begin before they can have heard of the death. */
     if (me == 0)
         usleep(20000);
