@@ -134,7 +134,7 @@ static bool on_message(void *owner, const struct message *message)
 {
     struct agent_proxy *agent = owner;
     /* Survivors wait for our word on a silent host. Its agent would have sent heartbeats. */
-    if (!agent->local && agent->pid != 0 && rcoll_front_survives())
+    if (!agent->local && agent->pid != 0 && rcoll_settings.fault_tolerance && rcoll_front.started)
         rcoll_deadline_set(agent->overdue, rcoll_settings.silence_timeout / RCOLL_MILLISECOND);
     if (message->type != MESSAGE_DONE)
         return rcoll_front_on_message(agent, message);

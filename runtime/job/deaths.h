@@ -2,7 +2,8 @@
  *
  * Only the launcher decides that. It announces each death to all ranks, once the process has ended. A rank
  * that loses a connection does not act on that until the launcher agrees, and has the peer killed if it is
- * still alive. So no rank ever takes a living one for dead, which agreement among the survivors relies on. */
+ * still alive. So no rank ever takes a living one for dead, which agreement among the survivors relies on.
+ * The ranks of a silent host may still run, but each survivor cuts them off, and they can decide nothing. */
 #pragma once
 
 #include "runtime/job/bootstrap.h"

@@ -113,13 +113,20 @@ static bool can_copy_across(struct rcoll_target *target, uintptr_t offset, size_
                                (rcoll_copy_attachments(target) && rcoll_is_attached(target, offset, bytes)));
 }
 
-/* Returns false if the kernel refuses. Messages then take over for good. */
+/* Returns false if the kernel refuses, or the part is closed. Messages then take over for good. */
 static bool copy_across(struct rcoll_target *target, bool writes, uintptr_t offset,
                         const struct rcoll_buffer *buffer, size_t at, size_t bytes)
 {
     uint64_t address = target->address + offset - at;
-    bool copied = writes ? rcoll_cross_memory_write(target->pid, address, buffer, at, at + bytes)
-                         : rcoll_cross_memory_read(target->pid, address, buffer, at, at + bytes);
+    /* The owner of a failed window gets its memory back without waiting for any call of this rank's. */
+    if (rcoll_job.survives)
+        rma_set_bit(target, RCOLL_COPIERS, target->window->comm->rank);
+    bool copied = !rcoll_job.survives || !atomic_load(&target->control->closed);
+    if (copied)
+        copied = writes ? rcoll_cross_memory_write(target->pid, address, buffer, at, at + bytes)
+                        : rcoll_cross_memory_read(target->pid, address, buffer, at, at + bytes);
+    if (rcoll_job.survives)
+        rma_clear_bit(target, RCOLL_COPIERS, target->window->comm->rank);
     if (!copied)
         target->route = RCOLL_BY_MESSAGE;
     return copied;

@@ -8,6 +8,7 @@
 #include "runtime/base/rlimits.h"
 #include "runtime/base/settings.h"
 #include "runtime/base/sparse.h"
+#include "runtime/job/deaths.h"
 #include "runtime/memory/memory.h"
 #include "runtime/recovery/agree.h"
 #include "runtime/rma/private.h"
@@ -212,6 +213,7 @@ int rcoll_window_claim(rcoll_window *window, const struct rcoll_part_offer *offe
     int rc = keep_parts(window, offers);
     struct mapping_plan plan = plan_mapping(window, offers);
     window->mapping_bytes = plan.bytes;
+    window->claimer = peer_of(window, plan.first_rank);
     if (rc < 0 || plan.ranks == 1 || plan.first_rank != window->comm->rank)
         return rc;
     if (rcoll_paths.shared_memory) {
@@ -325,8 +327,7 @@ int rcoll_window_map(rcoll_window *window, const struct rcoll_part_offer *offers
         rc = map_file_of(window, peer_of(window, plan.first_rank), (int)place - 1);
     if (rc < 0)
         return rc;
-    /* The first rank may not live to release it. */
-    if (rcoll_job.survives && plan.ranks > 1 && rcoll_paths.shared_memory)
+    if (plan.ranks > 1 && rcoll_paths.shared_memory)
         window->heap_offset = place;
 
     char *head = window->mapping;
@@ -339,6 +340,7 @@ int rcoll_window_map(rcoll_window *window, const struct rcoll_part_offer *offers
         data += data_bytes(window, &offers[rank].part);
     }
     prepare_own_part(window);
+    atomic_store(&window->mine->control->context, window->comm->context.id);
     window->is_copied_to = !allocates(window) && plan.ranks > 1;
     rcoll_attention_count_window(window->is_copied_to);
     return RCOLL_OK;
@@ -379,7 +381,11 @@ void rcoll_window_take_key(rcoll_window *window, int rank, const struct rcoll_wi
 
 static bool has_no_transfers(void *subject)
 {
-    return ((const rcoll_window *)subject)->transfers == 0;
+    const rcoll_window *window = subject;
+    for (int rank = 0; window->mapping && rank < window->comm->context.size; rank++)
+        if (rma_has_bit(window->mine, RCOLL_COPIERS, rank) && !rcoll_is_dead(peer_of(window, rank)))
+            return false;
+    return window->transfers == 0;
 }
 
 static struct rcoll_wait describe_transfers(void *subject)
@@ -398,6 +404,8 @@ void rcoll_window_abandon(rcoll_window *window)
 {
     rcoll_window_await_idle(window, NULL);
     window->abandoned = true;
+    if (window->mapping)
+        atomic_store(&window->mine->control->closed, true); /* pairs with copy_across */
     rcoll_wait_until(has_no_transfers, describe_transfers, window);
     window->destruction.run = destroy_abandoned;
     rcoll_meet_in_background(window->comm, &window->destruction);
@@ -411,9 +419,14 @@ void rcoll_window_destroy(rcoll_window *window)
     rcoll_attention_count_window(-window->is_copied_to);
     rcoll_window_made(window);
     rcoll_unpin(window->region);
+    /* The survivors stand in for a claimer that has died, unless it had released the memory by then. */
+    bool is_orphan = window->heap_offset && window->mapping && rcoll_is_dead(window->claimer) &&
+                     atomic_load(&window->mine->control->context) == window->comm->context.id;
     if (window->mapping)
         munmap(window->mapping, window->mapping_bytes);
-    if (window->heap_offset)
+    if (is_orphan)
+        rcoll_heap_discard(window->heap_offset, window->mapping_bytes);
+    else if (window->heap_offset && window->claimer == rcoll_job.rank)
         rcoll_heap_release(window->heap_offset, window->mapping_bytes);
     RCOLL_EACH (target, &window->used, struct rcoll_target, used)
         free(target->attachments);

@@ -34,6 +34,7 @@ enum rcoll_bitmap {
     RCOLL_WAITERS,   /* are on its host, and must be woken when one of its locks is released */
     RCOLL_POSTED,    /* have exposed their parts to this one's owner, who has not yet taken note */
     RCOLL_COMPLETED, /* have ended their access to this part; likewise */
+    RCOLL_COPIERS,   /* are in a cross-memory copy with it, in a job that survives deaths */
     RCOLL_BITMAPS,
 };
 
@@ -46,6 +47,8 @@ struct rcoll_control {
     _Atomic int32_t waiting_readers, waiting_writers; /* those that want a shared or an exclusive lock */
     _Atomic int32_t queued, queued_writers; /* ranks of other hosts that wait, and the writers among them */
     _Atomic bool neighbours_turn;           /* those in RCOLL_WAITERS go before those that are queued */
+    _Atomic bool closed;      /* the owner has abandoned the window, and no cross-memory copy may begin */
+    _Atomic uint64_t context; /* the window's, for as long as the memory has not been released */
     /* Where the owner's attachments are in its own memory. The version is odd while they change. */
     _Atomic uint64_t attachments_version, attachments_address, attachment_count;
     _Atomic uint64_t bitmaps[];
@@ -178,7 +181,8 @@ struct rcoll_window {
     size_t bitmap_words;
     char *mapping; /* the control blocks of this host's ranks, and any parts that were allocated */
     size_t mapping_bytes;
-    uint64_t heap_offset; /* of the mapping in the host's heap, if this rank is to release it */
+    uint64_t heap_offset; /* of the mapping in the host's heap, or 0 */
+    int claimer;          /* the world rank that has claimed that */
     int file;             /* or the file that it has made for it, until all ranks have opened that */
     struct rcoll_region *region;
     uint32_t first_notification;

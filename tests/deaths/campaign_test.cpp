@@ -95,7 +95,7 @@ TEST_P(CampaignOfHosts, HasNoHangAndNoWrongResult)
 {
     long kills = 0;
     long jobs = 0;
-    for (long seed = setting("TEST_SEED", 1); kills < kills_wanted() / 10; seed++, jobs++) {
+    for (long seed = setting("TEST_SEED", 1); kills * 10 < kills_wanted(); seed++, jobs++) {
         SCOPED_TRACE("to run this job again, set TEST_SEED=" + std::to_string(seed));
         support::Outcome outcome = run(seed, 12, 3, "hosts", {"-launcher", "fork", "-H", "a:3,b:3,c:3,d:3"});
         ASSERT_NO_FATAL_FAILURE(expect_one_history(outcome, 3));

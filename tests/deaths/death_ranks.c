@@ -208,6 +208,40 @@ static void a_lock_holder_dies(void)
     recover(1);
 }
 
+/* Rank 1 puts until it hears of the death, which is usually in the middle of a put. */
+static void given_memory_is_left_alone(void)
+{
+    enum { BYTES = 32 << 20 };
+    static char memory[BYTES];
+    MPI_Win window;
+    memset(memory, rank, BYTES);
+    CHECK_EQ(MPI_Win_create(memory, BYTES, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window), MPI_SUCCESS);
+    MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+    CHECK_EQ(MPI_Win_lock_all(MPI_MODE_NOCHECK, window), MPI_SUCCESS);
+    meet(MPI_COMM_WORLD);
+    if (rank == 2) {
+        usleep(50000);
+        raise(SIGKILL);
+    }
+    while (rank == 1 && WORKS(MPI_Put(memory, BYTES, MPI_CHAR, 0, 0, BYTES, MPI_CHAR, window)))
+        continue;
+    await_deaths(1);
+    WORKS(MPI_Win_unlock_all(window));
+    expect_death(MPI_Win_free(&window));
+    if (rank == 0)
+        memory[BYTES - 1] = 0;
+    recover(1);
+    CHECK_EQ(memory[BYTES - 1], rank);
+}
+
+static void windows_reuse_the_heap(void)
+{
+    for (int i = 0; i < 20; i++) {
+        MPI_Win window = make_window(MPI_COMM_WORLD, true, 4 << 20);
+        CHECK_EQ(MPI_Win_free(&window), MPI_SUCCESS);
+    }
+}
+
 /* ---- What the dead have held ---- */
 
 static uint64_t counter(const char *name)
@@ -348,6 +382,8 @@ int main(int argc, char **argv)
         SCENARIO(die_while_others_finalize),
         SCENARIO(die_in_finalize),
         SCENARIO(a_lock_holder_dies),
+        SCENARIO(given_memory_is_left_alone),
+        SCENARIO(windows_reuse_the_heap),
         SCENARIO(boards_come_free),
         SCENARIO(windows_come_free),
         SCENARIO(chunks_come_free),

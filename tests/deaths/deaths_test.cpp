@@ -148,6 +148,20 @@ TEST_F(Deaths, EndEveryWaitOnAWindow)
             expect_survivors(5, start + "-n 6 ranks a_lock_holder_dies " + allocated);
 }
 
+TEST_F(Deaths, LeaveAFreedWindowsMemoryAlone)
+{
+    expect_survivors(2, run + "-n 3 ranks given_memory_is_left_alone");
+}
+
+TEST_F(Deaths, NeedNotHappenForAJobToWorkAsUsual)
+{
+    expect_survivors(2, "ulimit -f 65536;" + run + "-n 2 ranks windows_reuse_the_heap");
+    /* The grace period outlasts the time for which a host may be silent. */
+    Outcome outcome = sh("RCOLL_SILENCE_TIMEOUT=3" + run + "--time-limit 2 --grace 30 -H a,b " +
+                         R"(sh -c 'trap "sleep 4; echo saved; exit" TERM; sleep 60 & wait')");
+    EXPECT_EQ(outcome.out, "saved\nsaved\n") << outcome;
+}
+
 TEST_F(Deaths, StrandNoBoard)
 {
     expect_survivors(3, "RCOLL_BOARDS=3" + run + "-n 8 ranks boards_come_free");

@@ -87,14 +87,17 @@ int rcoll_heap_map(uint64_t offset, size_t bytes, char **base)
     return RCOLL_OK;
 }
 
+bool rcoll_heap_discard(uint64_t offset, size_t bytes)
+{
+    return rcoll_segment.base &&
+           TEMP_FAILURE_RETRY(fallocate(rcoll_segment.heap_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                        (off_t)offset, (off_t)bytes)) == 0;
+}
+
 void rcoll_heap_release(uint64_t offset, size_t bytes)
 {
     /* An offset that could not be zeroed must not be used again. */
-    if (!rcoll_segment.base ||
-        TEMP_FAILURE_RETRY(fallocate(rcoll_segment.heap_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                                     (off_t)offset, (off_t)bytes)) != 0)
-        return;
-    struct hole *freed = rcoll_job.survives ? NULL : malloc(sizeof *freed);
+    struct hole *freed = rcoll_heap_discard(offset, bytes) ? malloc(sizeof *freed) : NULL;
     if (!freed)
         return;
     *freed = (struct hole){.offset = offset, .bytes = bytes};

@@ -1,6 +1,7 @@
 /* Memory of any size that a host's ranks can all map. It lies in a nameless file of its own. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -11,6 +12,7 @@ void rcoll_heap_close(void);
 int rcoll_heap_claim(size_t bytes, uint64_t *offset);
 /* Any rank of the host may map a claim; munmap undoes it. */
 int rcoll_heap_map(uint64_t offset, size_t bytes, char **base);
-/* Gives a claim's pages back to the system. This rank's later claims may get the same offset, except in a
- * job that survives deaths. There every rank that has mapped a claim releases it, once none uses it. */
+/* Gives any rank's claim's pages back to the system. Returns whether it could. */
+bool rcoll_heap_discard(uint64_t offset, size_t bytes);
+/* Discards a claim of this rank, whose later claims may get the same offset. */
 void rcoll_heap_release(uint64_t offset, size_t bytes);
