@@ -30,7 +30,7 @@ int rcoll_comm_is_revoked(rcoll_comm *comm)
     if (rc < 0)
         return rc;
     rcoll_enter();
-    return rcoll_leave(comm->context.revoked != 0);
+    return rcoll_progress_and_leave(comm->context.revoked != 0);
 }
 
 int rcoll_comm_set_helper(rcoll_comm *helper, rcoll_comm *served)
@@ -112,9 +112,17 @@ int rcoll_comm_shrink(rcoll_comm *comm, rcoll_comm **shrunk, rcoll_request **req
     return rcoll_progress_and_leave(rc);
 }
 
+static bool has_all_survivors(const rcoll_comm *comm)
+{
+    int outside = rcoll_job.size - comm->context.size;
+    for (int rank = 0; rank < comm->context.size; rank++)
+        outside += rcoll_is_dead(comm->context.members[rank]);
+    return outside <= rcoll_deaths_count();
+}
+
 void rcoll_comm_abort(rcoll_comm *comm, int status, const char *reason)
 {
-    if (rcoll_check_comm(comm) < 0 || !rcoll_job.survives || comm->context.size == rcoll_job.size)
+    if (rcoll_check_comm(comm) < 0 || !rcoll_job.survives || has_all_survivors(comm))
         rcoll_abort_because(status, reason);
     const int *members = comm->context.members;
     rcoll_enter();

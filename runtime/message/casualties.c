@@ -16,6 +16,14 @@ void (*rcoll_on_death)(void);
 int rcoll_context_count_dead(struct rcoll_context *context)
 {
     struct rcoll_casualties *dead = &context->dead;
+    /* One pass over the members saves one for each of the job's earlier deaths. */
+    if (dead->examined == 0 && rcoll_deaths_count() > 1) {
+        int deaths = rcoll_deaths_count(), rank = 0;
+        while (rank < context->size && !rcoll_is_dead(context->members[rank]))
+            rank++;
+        /* The latest may be counted before it is flagged. */
+        dead->examined = rank == context->size ? deaths - 1 : 0;
+    }
     for (; dead->examined < rcoll_deaths_count(); dead->examined++)
         if (rcoll_context_rank_of(context, rcoll_deaths.ranks[dead->examined]) != RCOLL_NOBODY) {
             dead->latest = rcoll_deaths.ranks[dead->examined];
@@ -81,9 +89,9 @@ void rcoll_context_note_deaths(struct rcoll_context *context)
     if (rcoll_context_count_dead(context) == 0)
         return;
     if (context->revoked) {
-        if (context->dead.passed_over < context->dead.count)
+        if (context->dead.when_passed_on < context->dead.count)
             rcoll_context_pass_on(context);
-        context->dead.passed_over = context->dead.count;
+        context->dead.when_passed_on = context->dead.count;
         return;
     }
     rcoll_context_death_error(context, RCOLL_NOBODY, RCOLL_ERR_PEER);

@@ -141,6 +141,12 @@ void rcoll_context_remind(const struct rcoll_context *context, int peer)
         rcoll_context_tell(peer, context->id, context->revoked, rcoll_context_reason(context), false);
 }
 
+void rcoll_context_ask_if_revoked(const struct rcoll_context *context, int peer)
+{
+    if (rcoll_job.survives && rcoll_paths.on_demand && context && !context->revoked && peer >= 0)
+        rcoll_context_tell(peer, context->id, RCOLL_OK, "", false);
+}
+
 void rcoll_context_remind_by_id(uint64_t id, int peer)
 {
     const struct rcoll_context *context = rcoll_context_find(id);
@@ -263,8 +269,10 @@ static void on_revoke(const struct rcoll_active_message *message)
     const struct rcoll_envelope *header = &message->header;
     struct rcoll_context *context = rcoll_context_find(header->context);
     bool tentative = header->ordinal;
-    if (header->error >= 0)
+    if (header->error >= 0) {
+        rcoll_context_remind_by_id(header->context, message->peer);
         return;
+    }
     if (!context)
         rcoll_tombstone_add(header->context, header->error, message->data);
     else if (tentative)

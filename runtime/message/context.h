@@ -29,9 +29,9 @@ struct rcoll_context {
     struct rcoll_casualties {
         int examined; /* of the job's deaths */
         int count, acknowledged;
-        int passed_over;  /* the count when a revocation was last passed on because of them */
-        int latest;       /* a world rank */
-        int64_t noted_at; /* when a tick first saw any */
+        int when_passed_on; /* the count when a revocation was last passed on because of them */
+        int latest;         /* a world rank */
+        int64_t noted_at;   /* when a tick first saw any */
     } dead;
     struct rcoll_list link;
     struct rcoll_name name;
@@ -87,6 +87,9 @@ void rcoll_context_peer_gone(struct rcoll_context *context, int peer);
  * disagreement, so `peer` is asked first, and rcoll_context_confirm then spreads the final reason. */
 void rcoll_context_suspect(struct rcoll_context *context, int error, const char *reason, int peer);
 void rcoll_context_confirm(struct rcoll_context *context, int error, const char *reason);
+/* For a wait that lasts; the arguments are as for rcoll_context_watch_peer. With connections on demand, a
+ * revocation may have reached only ranks that had closed the context, and those pass nothing on. */
+void rcoll_context_ask_if_revoked(const struct rcoll_context *context, int peer);
 /* Tells a peer of a confirmed revocation, which it may have missed. */
 void rcoll_context_remind(const struct rcoll_context *context, int peer);
 

@@ -58,6 +58,10 @@ int rcoll_p2p_probe(rcoll_comm *comm, int from, int tag, int flags, rcoll_messag
     if (flags & RCOLL_PROBE_WAITS) {
         struct rcoll_event *event = rcoll_call_begin(describe(&search).call, RCOLL_EVENT_CALL);
         rcoll_wait_until(is_over, describe, &search);
+        if (search.meets_death) { /* It may not have polled at all. */
+            rcoll_catch_up();
+            rcoll_wait_until(is_over, describe, &search);
+        }
         rcoll_event_end(event);
     } else if (!look(&search) || search.meets_death) {
         rcoll_poll();

@@ -25,7 +25,8 @@ struct agree_request {
     struct rcoll_call_record call;
     struct instance *instance; /* NULL once it has ended */
     int unacknowledged;        /* the world rank whose death has made it fail, or RCOLL_NOBODY */
-    uint64_t *flags;           /* NULL in a shrink */
+    int asked, absent; /* the latest finalizing peers that were asked, and that have denied being in it */
+    uint64_t *flags;   /* NULL in a shrink */
     rcoll_comm *shrunk;
 };
 _Static_assert(sizeof(struct agree_request) <= RCOLL_REQUEST_BYTES, "rcoll_request_new must have room");
@@ -36,6 +37,9 @@ struct early_vote {
     struct rcoll_active_message message;
     uint64_t data[];
 };
+
+/* Beside the machine's messages: a question whether a rank is in an agreement, and its answer if not. */
+enum { ASK_IF_PRESENT = RCOLL_AGREEMENT_FORGET + 1, ABSENT };
 
 static struct rcoll_list instances, early_votes;
 
@@ -181,13 +185,18 @@ static void on_message(const struct rcoll_active_message *message)
     struct rcoll_envelope header = message->header;
     RCOLL_EACH (instance, &instances, struct instance, link)
         if (is_for(instance, &header)) {
+            if (header.ordinal == ABSENT && instance->request)
+                instance->request->absent = message->peer;
+            if (header.ordinal >= ASK_IF_PRESENT)
+                return;
             receive(instance, message);
             advance(instance);
             return;
         }
     if (header.ordinal == RCOLL_AGREEMENT_VOTE && !rcoll_is_dead(message->peer))
         keep_early_vote(message);
-    header.ordinal = rcoll_agreement_late_answer(header.ordinal);
+    /* This rank no longer knows its rank there. The answer keeps the asker's own, which serves as well. */
+    header.ordinal = header.ordinal == ASK_IF_PRESENT ? ABSENT : rcoll_agreement_late_answer(header.ordinal);
     if (header.ordinal != RCOLL_AGREEMENT_NOTHING)
         rcoll_active_send(message->peer, &header, NULL, 0);
 }
@@ -207,24 +216,37 @@ static struct rcoll_wait describe(const rcoll_request *request)
                                awaited_peer(agree_of(request))};
 }
 
-/* A rank that has finalized still answers for an agreement that it has been in. But unless a death has
- * changed the tree, or a vote is so long that it may arrive late, it has sent all that this rank needs before
- * that. */
+/* A rank that has finalized still answers for an agreement that it has been in, so it is asked whether it
+ * was. None has forgotten the agreement while this one lacks the decision. */
 static bool is_hopeless(const rcoll_request *request)
 {
-    struct rcoll_context *context = &request->comm->context;
-    if (request->state != RCOLL_REQUEST_RUNNING || rcoll_context_count_dead(context) > 0)
+    struct agree_request *self = agree_of(request);
+    if (request->state != RCOLL_REQUEST_RUNNING)
         return false;
-    int peer = awaited_peer(agree_of(request));
-    return rcoll_peer_is_gone(peer) && (!rcoll_peer_is_connected(peer) ||
-                                        rcoll_vote_bytes(context->size) <= rcoll_peer_eager_limit(peer));
+    int peer = awaited_peer(self);
+    if (!rcoll_peer_is_gone(peer) || rcoll_is_dead(peer))
+        return false;
+    if (self->asked != peer)
+        rcoll_active_send(peer,
+                          &(struct rcoll_envelope){.kind = RCOLL_KIND_AGREEMENT,
+                                                   .context = self->instance->context,
+                                                   .serial = self->instance->number,
+                                                   .ordinal = ASK_IF_PRESENT},
+                          NULL, 0);
+    self->asked = peer;
+    return self->absent == peer || (!rcoll_job.survives && rcoll_peer_has_failed(peer));
 }
 
+/* Without the instance, this rank counts as absent too once it has finalized. */
 static bool give_up(rcoll_request *request)
 {
+    struct agree_request *self = agree_of(request);
     struct rcoll_context *context = &request->comm->context;
-    rcoll_context_revoke(context, rcoll_peer_error(awaited_peer(agree_of(request))));
-    end_request(agree_of(request), context->revoked);
+    struct instance *instance = self->instance;
+    self->unacknowledged = awaited_peer(self);
+    rcoll_context_revoke(context, rcoll_peer_error(self->unacknowledged));
+    end_request(self, rcoll_context_count_dead(context) > 0 ? RCOLL_ERR_PEER : context->revoked);
+    destroy_instance(instance);
     return true;
 }
 
@@ -310,7 +332,7 @@ static int start(rcoll_comm *comm, uint64_t *flags, rcoll_comm *shrunk, rcoll_re
     self->call = rcoll_call_on(&comm->context, shrunk ? RCOLL_CALL_SHRINK : RCOLL_CALL_AGREE, 0,
                                (int32_t)(instance->number & INT32_MAX), RCOLL_NOBODY);
     self->instance = instance;
-    self->unacknowledged = RCOLL_NOBODY;
+    self->unacknowledged = self->asked = self->absent = RCOLL_NOBODY;
     self->flags = flags;
     self->shrunk = shrunk;
     if (shrunk)

@@ -141,7 +141,8 @@ int rcoll_request_collect(rcoll_request **handle, rcoll_status *status);
 bool rcoll_request_is_done(rcoll_request *request);
 /* The same for several: the index of the first that is complete, or `count`. */
 size_t rcoll_requests_first_done(rcoll_request *const *requests, size_t count);
-/* Waits for them in turn, up to one that fails. Returns how many have succeeded before that. */
+/* Waits for them in turn, up to one that fails. Returns how many have succeeded before that. After a death it
+ * also stops if a later one has failed. */
 size_t rcoll_requests_await_all(rcoll_request *const *requests, size_t count);
 /* Waits until one is complete and returns its index, or `count` if none is active. */
 size_t rcoll_requests_await_any(rcoll_request *const *requests, size_t count);

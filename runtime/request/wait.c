@@ -1,4 +1,5 @@
 /* Waiting for requests, and testing them. */
+#include "runtime/job/deaths.h"
 #include "runtime/request/request.h"
 #include "runtime/request/test_loop.h"
 
@@ -61,6 +62,8 @@ int rcoll_request_collect(rcoll_request **handle, rcoll_status *status)
     rcoll_request *request = *handle;
     if (rcoll_request_is_pending(request)) {
         struct rcoll_event *event = trace_wait(request);
+        if (is_interrupted(request)) /* or a loop of waits would never poll */
+            rcoll_catch_up();
         rcoll_wait_until(is_over, describe, request);
         rcoll_event_end(event);
     }
@@ -90,6 +93,7 @@ bool rcoll_request_is_done(rcoll_request *request)
 
 struct series {
     rcoll_request *const *next, *const *end;
+    rcoll_request *const *end_of_all;
 };
 
 /* For one that is over. If it is still running, it has been interrupted. */
@@ -99,12 +103,23 @@ static bool has_failed(const rcoll_request *request)
                        (request->state == RCOLL_REQUEST_COMPLETE && request->result < 0));
 }
 
+/* After a death, a survivor may never send what an earlier request waits for, until this rank has heard of
+ * the failure and revoked. */
+static RCOLL_OUT_OF_LINE bool later_has_failed(const struct series *series)
+{
+    for (rcoll_request *const *later = series->next + 1; later < series->end_of_all; later++)
+        if (*later &&
+            ((*later)->state == RCOLL_REQUEST_RUNNING ? is_interrupted(*later) : has_failed(*later)))
+            return true;
+    return false;
+}
+
 static RCOLL_HOT_PATH bool all_over(void *subject)
 {
     struct series *series = subject;
     for (; series->next < series->end; series->next++) {
         if (!is_over(*series->next))
-            return false;
+            return rcoll_deaths_count() > 0 && later_has_failed(series);
         if (has_failed(*series->next))
             break;
     }
@@ -122,10 +137,10 @@ static struct rcoll_wait describe_series(void *subject)
 
 size_t rcoll_requests_await_all(rcoll_request *const *requests, size_t count)
 {
-    struct series series = {requests, requests + count};
+    struct series series = {requests, requests + count, requests + count};
     while (!all_over(&series)) {
         /* A trace shows the wait for each request by itself. */
-        struct series part = {series.next, rcoll_trace ? series.next + 1 : series.end};
+        struct series part = {series.next, rcoll_trace ? series.next + 1 : series.end, series.end};
         struct rcoll_event *event = trace_wait(*part.next);
         rcoll_wait_until(all_over, describe_series, &part);
         rcoll_event_end(event);

@@ -133,9 +133,11 @@ static void check_wait(struct rcoll_wait_timer *timer, const struct rcoll_wait *
     timer->querying = false;
     publish(timer, wait, now);
     rcoll_context_watch_peer(wait->context, wait->peer);
-    if (wait->call.kind == RCOLL_CALL_COLLECTIVE && now - timer->asked_at >= history_query_interval(timer)) {
+    if (now - timer->asked_at >= history_query_interval(timer)) {
         timer->asked_at = now;
-        rcoll_comm_stalled(rcoll_comm_of(wait->context), wait->peer);
+        rcoll_context_ask_if_revoked(wait->context, wait->peer);
+        if (wait->call.kind == RCOLL_CALL_COLLECTIVE)
+            rcoll_comm_stalled(rcoll_comm_of(wait->context), wait->peer);
     }
     if (has_lasted(timer, rcoll_record->stall_after, now) && !rcoll_launcher_watches)
         print_stall_notice(timer, now);

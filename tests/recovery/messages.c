@@ -32,6 +32,15 @@ void messages(void)
     }
     meet(WORLD);
     die_if(victim);
+    /* Nobody sends what the first waits for. */
+    MPI_Request pair[2];
+    MPI_Status statuses[2];
+    WORKS(MPI_Irecv(&flag, 1, MPI_INT, (me + 1) % victim, 9, WORLD, &pair[0]));
+    WORKS(MPI_Irecv(&flag, 1, MPI_INT, victim, 9, WORLD, &pair[1]));
+    GIVES(MPI_Waitall(2, pair, statuses), MPI_ERR_IN_STATUS);
+    CHECK(statuses[0].MPI_ERROR == MPI_ERR_PENDING && statuses[1].MPI_ERROR == MPIX_ERR_PROC_FAILED);
+    WORKS(MPI_Cancel(&pair[0]));
+    WORKS(MPI_Wait(&pair[0], MPI_STATUS_IGNORE));
     for (size_t i = 0; i < LENGTH(before); i++)
         GIVES(MPI_Wait(&before[i], MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
     WORKS(MPI_Request_free(&before[3]));
@@ -59,6 +68,11 @@ void messages(void)
     pass_round_survivors(4);
     WORKS(MPIX_Comm_is_revoked(WORLD, &flag));
     CHECK(!flag);
+
+    /* The others finalize in place of shrinking. */
+    MPI_Comm shrunk;
+    if (me == 0)
+        GIVES(MPIX_Comm_shrink(WORLD, &shrunk), MPIX_ERR_PROC_FAILED);
 }
 
 static void expect_pending(MPI_Request request)

@@ -329,9 +329,34 @@ static int collect_batch(const struct completion *list, int first, MPI_Status *s
     return (int)count;
 }
 
+/* Waits until all are done, or any has failed after a death, wherever it is in the list. It notes that
+ * failure, so that the others are left pending. Returns false if memory ran out. */
+static bool await_all_or_failure(struct completion *list)
+{
+    rcoll_request *few[FEW];
+    rcoll_request **natives =
+        list->count <= FEW ? few : rcoll_mpi_allocate((size_t)list->count, sizeof(void *));
+    if (!natives)
+        return false;
+    for (int i = 0; i < list->count; i++) {
+        const struct request *request = active_request(list, i);
+        natives[i] = request && request->native_count ? request->natives[request->native_count - 1] : NULL;
+    }
+    size_t succeeded = 0;
+    rcoll_await_all(natives, (size_t)list->count, &succeeded);
+    for (int i = (int)succeeded; i < list->count && !list->failed; i++)
+        if (natives[i] && !native_ok(rcoll_peek(natives[i], &(bool){false}, NULL)))
+            note_failure(&active_request(list, i)->comm->object, &list->failed);
+    if (natives != few)
+        free(natives);
+    return true;
+}
+
 ALWAYS_INLINE bool complete_all(struct completion *list, int *flag, MPI_Status *statuses)
 {
     if (!SET_OUTPUT(flag, true) || !check_and_progress(list))
+        return false;
+    if (rcoll_mpi_fault_tolerant && list->mode == WAIT && list->count > 1 && !await_all_or_failure(list))
         return false;
     for (int i = 0; list->mode != WAIT && i < list->count && *flag; i++)
         *flag = !active_request(list, i) || !running_native(active_request(list, i));
