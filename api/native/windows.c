@@ -2,6 +2,7 @@
 #include "api/native/api.h"
 
 #include "collectives/exec/submit.h"
+#include "runtime/recovery/agree.h"
 #include "runtime/rma/window.h"
 
 #include <stdlib.h>
@@ -88,6 +89,22 @@ static int set_up(rcoll_window *window, const void *memory, struct rcoll_part pa
     return rc < 0 ? rc : agree(comm, result);
 }
 
+static bool is_survivable(int error)
+{
+    return rcoll_job.survives && (error == RCOLL_ERR_PEER || error == RCOLL_ERR_REVOKED);
+}
+
+/* The waits in this must not replace the message of the error. */
+static void abandon(rcoll_window *window, int error)
+{
+    char reason[RCOLL_MESSAGE_BYTES];
+    snprintf(reason, sizeof reason, "%s", rcoll_error_message());
+    rcoll_context_revoke(rcoll_window_context(window), error);
+    rcoll_window_context(window)->reported = true;
+    rcoll_window_abandon(window);
+    rcoll_fail(error, "%s", reason);
+}
+
 static int make(rcoll_window_kind kind, void **memory, struct rcoll_part part, rcoll_comm *comm,
                 rcoll_window **made)
 {
@@ -98,10 +115,12 @@ static int make(rcoll_window_kind kind, void **memory, struct rcoll_part part, r
     rcoll_window *window =
         exchanged.offers && exchanged.places && exchanged.keys ? rcoll_window_new(comm, kind) : NULL;
     int rc = RCOLL_ERR_MEMORY;
-    if (window)
+    if (window) {
+        rcoll_context_make_helper(&window->comm->context, NULL);
         rc = set_up(window, kind == RCOLL_WINDOW_GIVEN ? *memory : NULL, part, comm, &exchanged);
-    else
+    } else {
         rcoll_context_revoke(&comm->context, rcoll_out_of_memory());
+    }
     free(exchanged.offers);
     free(exchanged.places);
     free(exchanged.keys);
@@ -109,9 +128,17 @@ static int make(rcoll_window_kind kind, void **memory, struct rcoll_part part, r
         rcoll_window_made(window);
         *memory = window->mine->memory;
         *made = window;
-    } else if (!comm->context.revoked) { /* otherwise some rank may have passed, and be putting already */
-        rcoll_window_destroy(window);
+        return RCOLL_OK;
     }
+    if (!window)
+        return rc;
+    /* Another rank may have passed, and be putting already. */
+    bool may_be_in_use =
+        comm->context.collectives_error && rcoll_window_context(window)->id != RCOLL_NO_CONTEXT;
+    if (!may_be_in_use)
+        rcoll_window_destroy(window);
+    else if (is_survivable(rc))
+        abandon(window, rc);
     return rc;
 }
 
@@ -162,9 +189,14 @@ int rcoll_window_free(rcoll_window *window)
     if (rc == RCOLL_OK)
         rc = rcoll_collective_submit(&(rcoll_call){.collective = RCOLL_BARRIER}, RCOLL_LABEL_WINDOW_FREE,
                                      window->comm, RCOLL_BLOCKING, NULL);
-    /* After a failure, puts may still be on their way here, so the memory stays until finalize. */
+    /* A death may have failed that barrier at other ranks, which then wait for all to give the window up. */
+    if (rc == RCOLL_OK && rcoll_job.survives)
+        rcoll_meet_in_background(window->comm, NULL);
+    /* After a failure, puts may still be on their way here, so the memory stays. */
     if (rc == RCOLL_OK)
         rcoll_window_destroy(window);
+    else if (is_survivable(rc))
+        abandon(window, rc);
     return rcoll_leave(rc);
 }
 

@@ -79,8 +79,6 @@ static void query_once(const rcoll_comm *comm, int peer)
 
 void rcoll_history_query(rcoll_comm *comm, int peer)
 {
-    if (comm->context.revoked)
-        return;
     const struct final_history *final = find_final(comm->context.id);
     if (final && rcoll_histories_differ(final->context, rcoll_history_of(comm), final->peer, &final->history))
         rcoll_context_revoke(&comm->context, RCOLL_ERR_MISMATCH);
@@ -91,7 +89,8 @@ void rcoll_history_query(rcoll_comm *comm, int peer)
 
 static void compare(rcoll_comm *comm, int peer, const struct rcoll_history *theirs)
 {
-    if (!theirs || rcoll_context_is_confirmed_revoked(&comm->context))
+    if (!theirs || rcoll_context_is_confirmed_revoked(&comm->context) ||
+        rcoll_context_count_dead(&comm->context) > 0)
         return;
     if (rcoll_histories_differ(comm->context.id, rcoll_history_of(comm), peer, theirs) ||
         rcoll_has_unmatched_message(comm, peer) || rcoll_has_unmatched_receive(comm, peer, theirs))
@@ -184,10 +183,17 @@ static void add_final(uint64_t context, int peer, const struct rcoll_history *hi
         rcoll_note_unreported(RCOLL_ERR_MISMATCH, rcoll_error_message());
 }
 
+/* After a failure the other history may never come, so the first is not kept for it. */
 static void on_final(const struct rcoll_active_message *message)
 {
-    if (history_in(message))
-        add_final(message->header.context, message->peer, history_in(message));
+    uint64_t context = message->header.context;
+    const struct rcoll_history *theirs = history_in(message);
+    if (!theirs)
+        return;
+    bool has_failed = !rcoll_context_find(context) &&
+                      (theirs->state == RCOLL_HISTORY_REVOKED || rcoll_tombstone_error(context) < 0);
+    if (!has_failed || find_final(context))
+        add_final(context, message->peer, theirs);
 }
 
 void rcoll_history_close(rcoll_comm *comm, enum rcoll_history_state why)
@@ -198,9 +204,12 @@ void rcoll_history_close(rcoll_comm *comm, enum rcoll_history_state why)
         return;
     if (context->revoked)
         confirm_unchanged(comm);
-    history->state = context->revoked ? RCOLL_HISTORY_REVOKED : why;
+    /* After a death, ranks rightly leave off at different calls. */
+    bool has_failed = context->revoked || rcoll_context_count_dead(&comm->context) > 0;
+    history->state = has_failed ? RCOLL_HISTORY_REVOKED : why;
     send_history(next_in_ring(comm), RCOLL_KIND_FINAL_HISTORY, context->id, history);
-    add_final(context->id, rcoll_job.rank, history);
+    if (!has_failed || find_final(context->id))
+        add_final(context->id, rcoll_job.rank, history);
 }
 
 void rcoll_histories_open(void)

@@ -1,5 +1,6 @@
 #include "runtime/base/counters.h"
 #include "runtime/base/sparse.h"
+#include "runtime/job/deaths.h"
 #include "runtime/message/active.h"
 #include "runtime/message/private.h"
 #include "runtime/transport/paths.h"
@@ -137,41 +138,43 @@ static void on_finalizing(const struct rcoll_active_message *message)
 {
     if (rcoll_peer_is_gone(message->peer))
         return;
+    /* It may be leaving because of a death, which must then be the reason that this rank gives too. */
+    rcoll_deaths_catch_up((int)message->header.ordinal);
     rcoll_peer(message->peer)->state = RCOLL_PEER_FINALIZING;
     rcoll_peers.gone++;
     rcoll_match_peer_gone(message->peer);
-}
-
-void rcoll_peer_fail(int peer)
-{
-    rcoll_peer(peer)->state = RCOLL_PEER_FAILED;
-    rcoll_peers.gone++;
-    rcoll_contexts_peer_failed(peer);
 }
 
 /* A connection also ends when its peer has finalized, and that is no failure. */
 static void on_disconnected(int peer, const char *reason)
 {
     struct rcoll_peer *state = rcoll_peer(peer);
+    bool has_failed = rcoll_job.survives ? rcoll_peer_confirm_death(peer) : !rcoll_peer_is_gone(peer);
     /* Most ranks that end after a failure end because of it, so the message starts with the root cause. */
-    const char *cause = rcoll_root_cause();
-    if (!rcoll_peer_is_gone(peer) && !state->failure &&
+    const char *cause = rcoll_job.survives ? NULL : rcoll_root_cause();
+    if (has_failed && !state->failure &&
         asprintf(&state->failure, "%s%srank %d on %s %s", cause ? cause : "", cause ? "; then " : "", peer,
                  rcoll_hostname(peer), reason) < 0)
         state->failure = NULL;
-    if (state->connection == RCOLL_UNUSED && state->failure)
+    if (state->connection == RCOLL_UNUSED && state->failure && !rcoll_job.survives)
         return; /* see demand.c */
     rcoll_peers.unused -= state->connection == RCOLL_UNUSED;
     state->connection = RCOLL_DISCONNECTED;
-    if (!rcoll_peer_is_gone(peer))
+    if (has_failed)
         rcoll_peer_fail(peer);
 }
 
 void rcoll_peer_disconnect(int peer, const char *reason)
 {
     const struct rcoll_transport *transport = rcoll_path_to(peer);
-    if (rcoll_peer_is_connected(peer) && transport->sever)
-        transport->sever(peer, reason);
+    if (!rcoll_peer_is_connected(peer) || !transport->sever)
+        return;
+    /* This comes first, or the peer might be quicker to have this rank killed. */
+    if (rcoll_job.survives && !rcoll_peers.finalizing)
+        rcoll_deaths_expel(&peer, 1);
+    else if (rcoll_job.survives)
+        rcoll_peer_fail(peer); /* so that nothing waits for news of its death */
+    transport->sever(peer, reason);
 }
 
 /* ---- What the transports deliver ---- */
@@ -276,8 +279,8 @@ int rcoll_peers_close(void)
     }
 
     int rc = RCOLL_OK;
-    for (int peer = 0; rc == RCOLL_OK && peer < rcoll_job.size; peer++)
-        if (rcoll_peers.table[peer].state == RCOLL_PEER_FAILED)
+    for (int peer = 0; rc == RCOLL_OK && !rcoll_job.survives && peer < rcoll_job.size; peer++)
+        if (rcoll_peer_has_failed(peer))
             rc = rcoll_root_cause() ? rcoll_fail(RCOLL_ERR_PEER, "%s", rcoll_root_cause())
                                     : rcoll_peer_error(peer);
     forget_peers();

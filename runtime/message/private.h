@@ -20,7 +20,9 @@ bool rcoll_run_slice(void);
 /* Runs the transports' ticks, unless they ran within RCOLL_TICK_TIME. Returns the time. */
 int64_t rcoll_tick(void);
 int64_t rcoll_last_tick(void);
-/* Fills in at most RCOLL_MAX_TRANSPORTS descriptors to sleep on, and returns their number. */
+/* One for each transport, and one for deaths. */
+#define RCOLL_MOST_DESCRIPTORS (RCOLL_MAX_TRANSPORTS + 1)
+/* Fills in the descriptors to sleep on, and returns their number. */
 nfds_t rcoll_arm_transports(struct pollfd *descriptors);
 /* Does nothing unless they are armed. */
 void rcoll_disarm_transports(void);
@@ -50,7 +52,9 @@ extern struct rcoll_peers {
     /* By rank. The pages are zero until written, so a peer that is never used takes no memory. */
     struct rcoll_peer *table;
     int gone, unused;
-    bool finalizing; /* this rank has announced it */
+    int deaths_taken_in; /* of those that the launcher has announced */
+    bool has_expelled;   /* it has had a peer killed over a lost connection */
+    bool finalizing;     /* this rank has announced it */
 } rcoll_peers;
 
 void rcoll_peer_first_use(int peer);
@@ -61,6 +65,18 @@ static inline struct rcoll_peer *rcoll_peer(int peer)
         rcoll_peer_first_use(peer);
     return &rcoll_peers.table[peer];
 }
+
+/* ---- failures.c ---- */
+
+/* How long a rank in finalize waits to hear whether a peer that has left is dead. */
+#define RCOLL_TIME_TO_ANNOUNCE (3 * RCOLL_SECOND)
+
+/* Marks a peer as failed, once its connection is lost. */
+void rcoll_peer_fail(int peer);
+/* For a lost connection, in a job that survives deaths. Returns whether the peer counts as failed. */
+bool rcoll_peer_confirm_death(int peer);
+/* Gives up on the next peer whose death the launcher has announced. */
+void rcoll_take_in_death(void);
 
 /* ---- credits.c ---- */
 
@@ -112,8 +128,9 @@ struct rcoll_sink *rcoll_message_hold(struct rcoll_message *message, void *data)
 void rcoll_message_filled(struct rcoll_sink *sink, int result);
 /* Asks for the data of a rendezvous. With no sink, it only lets the sender go on. */
 void rcoll_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink *sink);
-/* Ends the receives that are posted on a revoked context, and drops its unexpected messages. */
-void rcoll_match_revoke(struct rcoll_context *context);
+/* Ends the receives that are posted on a context, and drops its unexpected messages. Unless it is revoked,
+ * that concerns only those of collectives. */
+void rcoll_match_fail(struct rcoll_context *context);
 void rcoll_match_peer_gone(int peer);
 /* For finalize. From now on, a sender that waits for a receive is told that none will come. */
 void rcoll_match_refuse_the_rest(void);
@@ -132,13 +149,39 @@ bool rcoll_active_idle(void);
 /* ---- context.c ---- */
 
 void rcoll_contexts_open(void);
-/* Whether a context's traffic is to be dropped. That stays so after the context has been closed. */
-bool rcoll_context_is_revoked(uint64_t id);
+/* Whether a message is to be dropped, as its context has failed. That may have been closed since. */
+bool rcoll_context_refuses(const struct rcoll_envelope *envelope);
+/* As rcoll_context_remind, for a context that may not be open. */
+void rcoll_context_remind_by_id(uint64_t id, int peer);
+/* The peer's rank in the context, or RCOLL_NOBODY. */
+int rcoll_context_rank_of(const struct rcoll_context *context, int peer);
+/* Revokes the helpers of a context. The reason is as for rcoll_context_confirm. */
+void rcoll_context_revoke_helpers(const struct rcoll_context *context, int error, const char *reason);
+/* Tells of a revocation so that it reaches all members, even if some die on the way. */
+void rcoll_context_pass_on(const struct rcoll_context *context);
 /* Tells one peer that a context is revoked. `tentative` is as for rcoll_context_suspect. */
 void rcoll_context_tell(int peer, uint64_t id, int error, const char *reason, bool tentative);
 /* Tells a peer that has just connected of the revocations that it has missed. */
 void rcoll_contexts_brief(int peer);
 void rcoll_contexts_peer_failed(int peer);
+
+/* ---- casualties.c ---- */
+
+/* These act on the deaths that have been announced: for one context, for all, and on every tick. */
+void rcoll_context_note_deaths(struct rcoll_context *context);
+void rcoll_contexts_note_deaths(void);
+void rcoll_contexts_tick(int64_t now);
+
+/* ---- tombstones.c ---- */
+
+void rcoll_tombstones_open(void);
+void rcoll_tombstones_close(void);
+void rcoll_tombstones_note_closed(uint64_t id);
+/* Drops the context's messages, now and later. */
+void rcoll_tombstone_add(uint64_t id, int error, const char *reason);
+/* As rcoll_tombstone_error, for one that is being opened. After an error, the caller frees *reason, which may
+ * be NULL. */
+int rcoll_tombstone_take(uint64_t id, char **reason);
 
 /* ---- cancel.c ---- */
 
@@ -151,7 +194,5 @@ void rcoll_cancel_abandon(const struct rcoll_context *context, int peer);
 void rcoll_demand_open(void);
 /* Tells every peer that is connected, now or later, that this rank is finalizing. */
 void rcoll_announce_finalize(void);
-/* Marks a running peer as failed, once its connection is lost. */
-void rcoll_peer_fail(int peer);
 /* Stays to accept new connections until no rank can start one any more. */
 void rcoll_demand_linger(rcoll_describer *describe);

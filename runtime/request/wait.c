@@ -1,4 +1,5 @@
 /* Waiting for requests, and testing them. */
+#include "runtime/job/deaths.h"
 #include "runtime/request/request.h"
 #include "runtime/request/test_loop.h"
 
@@ -13,9 +14,16 @@ static bool is_hopeless(const rcoll_request *request)
     return rcoll_peers_gone() > 0 && request->ops->is_hopeless && request->ops->is_hopeless(request);
 }
 
+static bool is_interrupted(const rcoll_request *request)
+{
+    return rcoll_peers_gone() > 0 && request->ops->is_interrupted && request->ops->is_interrupted(request);
+}
+
 /* Revoking the communicator ends the request. */
 static RCOLL_OUT_OF_LINE void give_up(rcoll_request *request)
 {
+    if (request->ops->give_up && request->ops->give_up(request))
+        return;
     struct rcoll_wait wait = describe(request);
     rcoll_context_peer_gone(wait.context, wait.peer);
 }
@@ -35,7 +43,9 @@ static struct rcoll_event *trace_wait(rcoll_request *request)
 static bool is_over(void *subject)
 {
     rcoll_request *request = subject;
-    if (rcoll_request_is_pending(request) && is_hopeless(request))
+    if (!rcoll_request_is_pending(request) || is_interrupted(request))
+        return true;
+    if (is_hopeless(request))
         give_up(request);
     return !rcoll_request_is_pending(request);
 }
@@ -52,11 +62,13 @@ int rcoll_request_collect(rcoll_request **handle, rcoll_status *status)
     rcoll_request *request = *handle;
     if (rcoll_request_is_pending(request)) {
         struct rcoll_event *event = trace_wait(request);
+        if (is_interrupted(request)) /* or a loop of waits would never poll */
+            rcoll_catch_up();
         rcoll_wait_until(is_over, describe, request);
         rcoll_event_end(event);
     }
     int rc = rcoll_request_outcome(request, status);
-    if (!request || request->state == RCOLL_REQUEST_IDLE)
+    if (!request || request->state != RCOLL_REQUEST_COMPLETE)
         return rc;
     rcoll_end_test_loop();
     if (request->persistent) {
@@ -70,7 +82,9 @@ int rcoll_request_collect(rcoll_request **handle, rcoll_status *status)
 
 bool rcoll_request_is_done(rcoll_request *request)
 {
-    if (rcoll_request_is_pending(request) && rcoll_tested_in_vain(describe, request, is_hopeless(request)))
+    if (!rcoll_request_is_pending(request) || is_interrupted(request))
+        return true;
+    if (rcoll_tested_in_vain(describe, request, is_hopeless(request)))
         give_up(request);
     return !rcoll_request_is_pending(request);
 }
@@ -79,11 +93,25 @@ bool rcoll_request_is_done(rcoll_request *request)
 
 struct series {
     rcoll_request *const *next, *const *end;
+    rcoll_request *const *end_of_all;
 };
 
+/* For one that is over. If it is still running, it has been interrupted. */
 static bool has_failed(const rcoll_request *request)
 {
-    return request && request->state == RCOLL_REQUEST_COMPLETE && request->result < 0;
+    return request && (request->state == RCOLL_REQUEST_RUNNING ||
+                       (request->state == RCOLL_REQUEST_COMPLETE && request->result < 0));
+}
+
+/* After a death, a survivor may never send what an earlier request waits for, until this rank has heard of
+ * the failure and revoked. */
+static RCOLL_OUT_OF_LINE bool later_has_failed(const struct series *series)
+{
+    for (rcoll_request *const *later = series->next + 1; later < series->end_of_all; later++)
+        if (*later &&
+            ((*later)->state == RCOLL_REQUEST_RUNNING ? is_interrupted(*later) : has_failed(*later)))
+            return true;
+    return false;
 }
 
 static RCOLL_HOT_PATH bool all_over(void *subject)
@@ -91,7 +119,7 @@ static RCOLL_HOT_PATH bool all_over(void *subject)
     struct series *series = subject;
     for (; series->next < series->end; series->next++) {
         if (!is_over(*series->next))
-            return false;
+            return rcoll_deaths_count() > 0 && later_has_failed(series);
         if (has_failed(*series->next))
             break;
     }
@@ -109,10 +137,10 @@ static struct rcoll_wait describe_series(void *subject)
 
 size_t rcoll_requests_await_all(rcoll_request *const *requests, size_t count)
 {
-    struct series series = {requests, requests + count};
+    struct series series = {requests, requests + count, requests + count};
     while (!all_over(&series)) {
         /* A trace shows the wait for each request by itself. */
-        struct series part = {series.next, rcoll_trace ? series.next + 1 : series.end};
+        struct series part = {series.next, rcoll_trace ? series.next + 1 : series.end, series.end};
         struct rcoll_event *event = trace_wait(*part.next);
         rcoll_wait_until(all_over, describe_series, &part);
         rcoll_event_end(event);
@@ -137,6 +165,8 @@ static bool find_complete(struct choice *choice, bool *all_hopeless)
     for (choice->index = 0; choice->index < choice->count; choice->index++) {
         rcoll_request *request = choice->requests[choice->index];
         if (rcoll_request_is_pending(request)) {
+            if (is_interrupted(request))
+                return true;
             choice->pending = request;
             *all_hopeless = *all_hopeless && is_hopeless(request);
         } else if (request && request->state == RCOLL_REQUEST_COMPLETE) {

@@ -34,6 +34,7 @@ enum rcoll_bitmap {
     RCOLL_WAITERS,   /* are on its host, and must be woken when one of its locks is released */
     RCOLL_POSTED,    /* have exposed their parts to this one's owner, who has not yet taken note */
     RCOLL_COMPLETED, /* have ended their access to this part; likewise */
+    RCOLL_COPIERS,   /* are in a cross-memory copy with it, in a job that survives deaths */
     RCOLL_BITMAPS,
 };
 
@@ -46,6 +47,8 @@ struct rcoll_control {
     _Atomic int32_t waiting_readers, waiting_writers; /* those that want a shared or an exclusive lock */
     _Atomic int32_t queued, queued_writers; /* ranks of other hosts that wait, and the writers among them */
     _Atomic bool neighbours_turn;           /* those in RCOLL_WAITERS go before those that are queued */
+    _Atomic bool closed;      /* the owner has abandoned the window, and no cross-memory copy may begin */
+    _Atomic uint64_t context; /* the window's, for as long as the memory has not been released */
     /* Where the owner's attachments are in its own memory. The version is odd while they change. */
     _Atomic uint64_t attachments_version, attachments_address, attachment_count;
     _Atomic uint64_t bitmaps[];
@@ -162,6 +165,8 @@ struct rcoll_window {
     bool is_shared;         /* the program may use other ranks' parts with loads and stores */
     bool serves_passively;  /* see target.c */
     bool is_copied_to;      /* across processes, by ranks of this host */
+    bool abandoned;         /* it has failed and been freed, and serves no more messages */
+    int transfers;          /* into or out of this rank's part, that a transport has under way */
     bool stored;            /* to a mapped part, since the last memory barrier */
     unsigned syncs;         /* calls that have synchronised */
     rcoll_window_kind kind;
@@ -176,7 +181,8 @@ struct rcoll_window {
     size_t bitmap_words;
     char *mapping; /* the control blocks of this host's ranks, and any parts that were allocated */
     size_t mapping_bytes;
-    uint64_t heap_offset; /* of the mapping, if this rank has claimed it in the host's heap */
+    uint64_t heap_offset; /* of the mapping in the host's heap, or 0 */
+    int claimer;          /* the world rank that has claimed that */
     int file;             /* or the file that it has made for it, until all ranks have opened that */
     struct rcoll_region *region;
     uint32_t first_notification;
@@ -193,6 +199,8 @@ struct rcoll_window {
     int card;       /* which of this host's cards has been granted atomics, or 0 */
     int card_users; /* origins that have not given them up */
     bool card_recalled;
+
+    struct rcoll_deferred destruction; /* of one that is abandoned */
 
     /* An access that a target has refused, and that no call has reported yet. */
     struct rcoll_refusal {
@@ -228,6 +236,9 @@ void rcoll_window_take_key(rcoll_window *window, int rank, const struct rcoll_wi
 /* Once every rank has mapped it. */
 void rcoll_window_made(rcoll_window *window);
 void rcoll_window_destroy(rcoll_window *window);
+/* For a window that has failed. It is destroyed when all survivors have abandoned it, since until then their
+ * accesses may still land. */
+void rcoll_window_abandon(rcoll_window *window);
 
 /* Such as "the window halo", for messages. */
 struct rcoll_text rcoll_window_text(const rcoll_window *window);

@@ -4,6 +4,7 @@
 #include "api/mpi/core/errors.h"
 
 struct comm rcoll_mpi_world = {.name = "MPI_COMM_WORLD"}, rcoll_mpi_self = {.name = "MPI_COMM_SELF"};
+_Atomic bool rcoll_mpi_has_revoked;
 
 static void set_up(struct comm *comm, rcoll_comm *native_comm, MPI_Errhandler errhandler)
 {
@@ -41,8 +42,8 @@ static void tear_down(struct comm *comm)
 
 void rcoll_mpi_comms_start(void)
 {
-    set_up(&rcoll_mpi_world, RCOLL_WORLD, MPI_ERRORS_ARE_FATAL);
-    set_up(&rcoll_mpi_self, rcoll_self(), MPI_ERRORS_ARE_FATAL);
+    set_up(&rcoll_mpi_world, RCOLL_WORLD, rcoll_mpi_initial_errhandler(NULL));
+    set_up(&rcoll_mpi_self, rcoll_self(), rcoll_mpi_world.errhandler);
 }
 
 void rcoll_mpi_comms_publish(void)
@@ -52,8 +53,8 @@ void rcoll_mpi_comms_publish(void)
 
 void rcoll_mpi_comms_withdraw(void)
 {
-    rcoll_mpi_errhandler_set(&rcoll_mpi_world.errhandler, MPI_ERRORS_ARE_FATAL);
-    rcoll_mpi_errhandler_set(&rcoll_mpi_self.errhandler, MPI_ERRORS_ARE_FATAL);
+    rcoll_mpi_errhandler_set(&rcoll_mpi_world.errhandler, rcoll_mpi_initial_errhandler(NULL));
+    rcoll_mpi_errhandler_set(&rcoll_mpi_self.errhandler, rcoll_mpi_initial_errhandler(NULL));
     tear_down(&rcoll_mpi_world);
     tear_down(&rcoll_mpi_self);
 }
@@ -75,6 +76,16 @@ struct comm *rcoll_mpi_comm_new(rcoll_comm *native_comm, struct comm *parent)
     set_up(comm, native_comm, rcoll_mpi_errhandler_get(&parent->errhandler));
     rcoll_mpi_comm_set_session(comm, parent->session);
     return comm;
+}
+
+void rcoll_mpi_comm_make_inter(struct comm *comm, int local_size, bool local_first)
+{
+    comm->inter = true;
+    comm->peers = comm->size - local_size;
+    comm->size = local_size;
+    comm->first_local = local_first ? 0 : comm->peers;
+    comm->first_peer = local_first ? local_size : 0;
+    comm->rank -= comm->first_local;
 }
 
 void rcoll_mpi_comm_destroy(struct comm *comm)

@@ -47,7 +47,9 @@ static int class_of_native(int code)
     case RCOLL_ERR_MEMORY: return MPI_ERR_NO_MEM;
     case RCOLL_ERR_TRUNCATED: return MPI_ERR_TRUNCATE;
     case RCOLL_ERR_MISMATCH: return MPI_ERR_NOT_SAME;
-    case RCOLL_ERR_PEER: return MPI_ERR_PROC_ABORTED;
+    case RCOLL_ERR_PEER: return rcoll_mpi_fault_tolerant ? MPIX_ERR_PROC_FAILED : MPI_ERR_PROC_ABORTED;
+    case RCOLL_ERR_PENDING: return MPIX_ERR_PROC_FAILED_PENDING;
+    case RCOLL_ERR_REVOKED: return MPIX_ERR_REVOKED;
     default: return MPI_ERR_OTHER;
     }
 }
@@ -92,6 +94,20 @@ static int format_error(const char *call)
     return raised.error_class;
 }
 
+MPI_Errhandler rcoll_mpi_initial_errhandler(const char **name)
+{
+    /* In the order of the setting's words. */
+    static const char *const names[] = {"mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"};
+    const MPI_Errhandler handlers[] = {MPI_ERRORS_ARE_FATAL, MPI_ERRORS_ABORT, MPI_ERRORS_RETURN};
+    rcoll_setting_value value;
+    for (size_t i = 0; strcmp(rcoll_setting(i, &value), "RCOLL_INITIAL_ERRHANDLER") != 0;)
+        i++;
+    int choice = value.number > 0 ? (int)value.number : 0;
+    if (name)
+        *name = names[choice];
+    return handlers[choice];
+}
+
 static void hold_handler(MPI_Errhandler errhandler)
 {
     if (!is_predefined(errhandler))
@@ -115,6 +131,9 @@ static MPI_Errhandler *slot_of(enum kind kind, void *handle)
 static int invoke(enum kind kind, MPI_Errhandler errhandler, void *handle, const char *call)
 {
     int code = format_error(call);
+    const struct comm *comm = kind == KIND_COMM ? lookup_comm(handle) : NULL;
+    if (errhandler == MPI_ERRORS_ABORT && comm && rcoll_mpi_fault_tolerant)
+        rcoll_comm_abort(comm->native, code, raised.message);
     if (errhandler == MPI_ERRORS_ARE_FATAL || errhandler == MPI_ERRORS_ABORT)
         rcoll_abort_with_stack(code, raised.message);
     if (errhandler == MPI_ERRORS_RETURN)
@@ -141,7 +160,8 @@ int rcoll_mpi_raise_on(enum kind kind, void *handle, const char *call)
         handle = rcoll_mpi_self.errhandler_was_set ? MPI_COMM_SELF : MPI_COMM_WORLD;
         slot = slot_of(KIND_COMM, handle);
     }
-    return invoke(kind, slot ? rcoll_mpi_errhandler_get(slot) : MPI_ERRORS_ARE_FATAL, handle, call);
+    return invoke(kind, slot ? rcoll_mpi_errhandler_get(slot) : rcoll_mpi_initial_errhandler(NULL), handle,
+                  call);
 }
 
 int rcoll_mpi_raise(MPI_Comm comm, const char *call)
