@@ -21,6 +21,28 @@ typedef enum rcoll_threads {
 } rcoll_threads;
 
 int rcoll_init_threads(rcoll_threads level);
+
+/* A key-value store that all ranks of a job can reach, such as a framework's own. Keys are short ASCII text,
+ * and values are bytes and never empty. The store may hold the keys of earlier jobs, but two jobs must not
+ * start in it at once.
+ *
+ * The two functions return NULL, or why they have failed. What they give must last until the next call. They
+ * are called one at a time, from any thread, until finalize. They must not call this library. */
+typedef struct rcoll_store {
+    size_t struct_bytes; /* sizeof(rcoll_store) */
+    int rank, size;
+    double timeout; /* in seconds; unless it is 0, it takes the place of RCOLL_TIMEOUT */
+    void *context;
+    /* Replaces any earlier value. Once it has returned, a rank that sees a later key sees this one too. */
+    const char *(*set)(void *context, const char *key, const void *value, size_t bytes);
+    /* Does not wait for the key, and leaves *value and *bytes alone if it is not set. */
+    const char *(*get)(void *context, const char *key, const void **value, size_t *bytes);
+} rcoll_store;
+
+/* As rcoll_init_threads, for ranks that find each other in a store and ignore any launcher. The struct is
+ * copied. This may be called again after finalize or a failure, and with another rank and size. */
+int rcoll_init_store(const rcoll_store *store, rcoll_threads level);
+
 /* As rcoll_abort, with a reason that the launcher shows once however many ranks give one. */
 __attribute__((noreturn)) void rcoll_abort_because(int status, const char *reason);
 /* The same for a mistake in the program: it adds the caller's stack to the reason, and stops in a debugger.
@@ -73,6 +95,9 @@ int rcoll_reduce_local(const void *left, void *right, size_t count, rcoll_type t
 rcoll_comm *rcoll_self(void);
 /* Returns the rank in the world, or a negative code. */
 int rcoll_world_rank(const rcoll_comm *comm, int rank);
+/* As RCOLL_TIMEOUT, for this rank's waits on one communicator, including those under way; 0 undoes it. New
+ * communicators do not inherit it. The world's also holds in finalize. */
+int rcoll_comm_set_timeout(rcoll_comm *comm, double seconds);
 /* *copy is set at once, and may be used when the request has completed. */
 int rcoll_comm_idup(rcoll_comm *comm, rcoll_comm **copy, rcoll_request **request);
 /* Returns the lowest rank of the world that shares a host with this rank of `comm`, or a negative code. */

@@ -33,6 +33,7 @@ runtime_sources = base_sources + status_sources + files(
   'job/pmix.c',
   'job/singleton.c',
   'job/stall.c',
+  'job/store.c',
   'job/ulimits.c',
   'memory/cache.c',
   'memory/events.c',

@@ -15,9 +15,10 @@ guest_timeout = 1500
 sanitizer = get_option('b_sanitize')
 folders = ['support', 'reduce', 'launcher', 'mpi', 'collectives', 'messages', 'mix', 'failures', 'allocation', 'tcp',
            'rdma', 'registration', 'fabric', 'streams', 'check', 'benchmarks', 'selection', 'placement', 'startup',
-           'progress', 'boards', 'scale', 'peers', 'mpich', 'fortran', 'recovery', 'deaths', 'sessions']
+           'progress', 'boards', 'scale', 'peers', 'mpich', 'fortran', 'recovery', 'deaths', 'sessions',
+           'store']
 if sanitizer == 'none'
-  folders += ['plans', 'growth', 'install', 'tools']
+  folders += ['plans', 'growth', 'install', 'tools', 'pytorch']
 endif
 foreach folder : folders
   subdir(folder)

@@ -53,6 +53,10 @@ static inline int rcoll_check_rank(const rcoll_comm *comm, const char *what, int
 /* For a struct that starts with `struct_bytes`. */
 int rcoll_check_struct(const void *given, size_t bytes, const char *name);
 
+int rcoll_check_timeout(double seconds);
+/* In nanoseconds, which are 0 only if the seconds are. */
+int64_t rcoll_timeout_of(double seconds);
+
 int rcoll_bad_count(size_t count, rcoll_type type);
 
 static inline int rcoll_count_bytes(size_t count, rcoll_type type, size_t *bytes)

@@ -335,6 +335,18 @@ int rcoll_comm_set_owner(rcoll_comm *comm, const void *owner)
     return rcoll_leave(RCOLL_OK);
 }
 
+int rcoll_comm_set_timeout(rcoll_comm *comm, double seconds)
+{
+    int rc = rcoll_check_comm(comm);
+    if (rc == RCOLL_OK)
+        rc = rcoll_check_timeout(seconds);
+    if (rc < 0)
+        return rc;
+    rcoll_enter();
+    comm->context.timeout = rcoll_timeout_of(seconds);
+    return rcoll_leave(RCOLL_OK);
+}
+
 /* ---- Names ---- */
 
 /* A name ends up on terminals and in JSON, so whatever is not printable UTF-8 becomes a question mark. One

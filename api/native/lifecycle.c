@@ -41,36 +41,42 @@ static int make_range(int first, int size, uint64_t context, rcoll_comm **comm)
     return rcoll_comm_new(group, context, comm);
 }
 
-static int read_settings(uint64_t *tuning_hash)
+static int read_settings(const rcoll_store *store, uint64_t *tuning_hash)
 {
     int rc = rcoll_settings_load();
     if (rc == RCOLL_OK)
         rc = rcoll_kernels_select(rcoll_settings.kernels);
     if (rc == RCOLL_OK)
         rc = rcoll_tuning_load(tuning_hash);
+    rcoll_timeout_origin = " (RCOLL_TIMEOUT)";
+    if (store && store->timeout > 0) {
+        rcoll_settings.timeout = rcoll_timeout_of(store->timeout);
+        rcoll_timeout_origin = "";
+    }
     if (rcoll_settings.timeout && rcoll_settings.timeout < rcoll_settings.connect_timeout)
         rcoll_settings.connect_timeout = rcoll_settings.timeout;
     return rc;
 }
 
-static int join_job(uint64_t tuning_hash)
+static int join_job(const rcoll_store *store, uint64_t tuning_hash)
 {
     /* The ranks must have equal tuning tables, though their files may have different names. */
     char tuning[64] = "";
     if (tuning_hash)
         snprintf(tuning, sizeof tuning, "RCOLL_TUNING=<contents %016" PRIx64 ">\n", tuning_hash);
-    return rcoll_job_join(tuning);
+    return rcoll_job_join(tuning, store);
 }
 
-static int open_layers(rcoll_threads level)
+static int connect_to_peers(rcoll_threads level)
 {
     if (rcoll_job.rank == 0)
         rcoll_settings_warn_unknown();
     int rc = rcoll_progress_open(level == RCOLL_THREADS_MULTIPLE);
-    if (rc == RCOLL_OK)
-        rc = rcoll_peers_open();
-    if (rc < 0)
-        return rc;
+    return rc < 0 ? rc : rcoll_peers_open();
+}
+
+static int open_layers(void)
+{
     rcoll_comms_open(&rcoll_collective_hooks);
     rcoll_comm_counters_open();
     rcoll_requests_open();
@@ -78,7 +84,7 @@ static int open_layers(rcoll_threads level)
     rcoll_windows_open();
     rcoll_watchdog_open();
     rcoll_collectives_open();
-    rc = make_range(0, rcoll_job.size, RCOLL_WORLD_CONTEXT, &predefined.world);
+    int rc = make_range(0, rcoll_job.size, RCOLL_WORLD_CONTEXT, &predefined.world);
     if (rc == RCOLL_OK)
         rc = make_range(rcoll_job.rank, 1, RCOLL_SELF_CONTEXT, &predefined.self);
     if (rc < 0)
@@ -95,7 +101,7 @@ static int open_layers(rcoll_threads level)
     return rcoll_leave(rc);
 }
 
-int rcoll_init_with(rcoll_threads level, int (*joined)(void))
+static int init(rcoll_threads level, const rcoll_store *store, int (*joined)(void))
 {
     if (level != RCOLL_THREADS_SERIALIZED && level != RCOLL_THREADS_MULTIPLE)
         return rcoll_fail(RCOLL_ERR_ARGUMENT, "the thread level is %d, which is no rcoll_threads",
@@ -106,7 +112,7 @@ int rcoll_init_with(rcoll_threads level, int (*joined)(void))
     uint64_t tuning_hash = 0;
     int rc = rcoll_check_stack_limit();
     if (rc == RCOLL_OK)
-        rc = read_settings(&tuning_hash);
+        rc = read_settings(store, &tuning_hash);
     if (rc < 0) {
         rcoll_tuning_unload();
         return rc;
@@ -114,13 +120,40 @@ int rcoll_init_with(rcoll_threads level, int (*joined)(void))
     started_once = unfinished = true;
     /* This comes before PMIx starts a thread of its own. */
     rcoll_lock_open(level == RCOLL_THREADS_MULTIPLE, rcoll_settings.progress_thread);
-    rc = join_job(tuning_hash);
+    rc = join_job(store, tuning_hash);
     if (rc == RCOLL_OK && joined)
         rc = joined();
     if (rc == RCOLL_OK)
-        rc = open_layers(level);
+        rc = connect_to_peers(level);
+    /* PMIx may still have requests open after a failure, but a store has none. */
+    if (rc < 0 && store) {
+        rcoll_tuning_unload();
+        rcoll_job_leave();
+        rcoll_progress_close();
+        unfinished = false;
+    }
+    if (rc == RCOLL_OK)
+        rc = open_layers();
     rcoll_running = rc == RCOLL_OK;
     return rc;
+}
+
+int rcoll_init_with(rcoll_threads level, int (*joined)(void))
+{
+    return init(level, NULL, joined);
+}
+
+int rcoll_init_store(const rcoll_store *store, rcoll_threads level)
+{
+    int rc = rcoll_check_struct(store, sizeof *store, "rcoll_store");
+    if (rc < 0)
+        return rc;
+    if (!store->set || !store->get)
+        return rcoll_check_given(NULL, store->set ? "get" : "set");
+    if (store->rank < 0 || store->rank >= store->size)
+        return rcoll_fail(RCOLL_ERR_ARGUMENT, "a job of %d ranks has no rank %d", store->size, store->rank);
+    rc = rcoll_check_timeout(store->timeout);
+    return rc < 0 ? rc : init(level, store, NULL);
 }
 
 int rcoll_init_threads(rcoll_threads level)

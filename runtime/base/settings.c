@@ -24,6 +24,7 @@ enum kind {
 enum scope { RANK, JOB };
 
 struct rcoll_settings rcoll_settings;
+const char *rcoll_timeout_origin = "";
 
 #define ROW(kind, field, name, initial, allowed, scope, help) \
     {PREFIX name, initial, allowed, help, &rcoll_settings.field, kind, scope},

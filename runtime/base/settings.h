@@ -22,6 +22,8 @@ struct rcoll_settings {
 };
 
 extern struct rcoll_settings rcoll_settings;
+/* What a message adds to the timeout: the variable's name, or nothing if the program has given its own. */
+extern const char *rcoll_timeout_origin;
 
 /* Fills rcoll_settings from the environment. An empty variable counts as unset. */
 int rcoll_settings_load(void);

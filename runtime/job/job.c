@@ -9,6 +9,7 @@
 #include "runtime/job/identity.h"
 #include "runtime/job/members.h"
 #include "runtime/job/origin.h"
+#include "runtime/job/store.h"
 #include "runtime/status/record.h"
 
 #include <assert.h>
@@ -67,20 +68,22 @@ static void wait_for_leavers(void)
     leavers = (struct leavers){0};
 }
 
-int rcoll_job_join(const char *more_settings)
+int rcoll_job_join(const char *more_settings, const rcoll_store *store)
 {
     assert(!state.bootstrap);
     wait_for_leavers();
-    int rc = rcoll_origin_find();
+    int rc = store ? RCOLL_OK : rcoll_origin_find();
     if (rc < 0)
         return rc;
-    rcoll_job.rank = rcoll_origin.rank;
+    rcoll_job.rank = store ? store->rank : rcoll_origin.rank;
     rcoll_job.size = 1;
     state.process = getpid();
     state.bootstrap = rcoll_origin.is_rank ? &rcoll_bootstrap_pmix : &rcoll_bootstrap_singleton;
+    if (store)
+        state.bootstrap = rcoll_bootstrap_of_store(store);
 
     /* The status record comes first, so that the launcher can name a rank that is stuck in the bootstrap. */
-    int record = rcoll_record_open(rcoll_origin.is_rank ? rcoll_job.rank : RCOLL_NOBODY);
+    int record = rcoll_record_open(rcoll_job.rank, rcoll_origin.is_rank);
     struct rcoll_bootstrap_info place = {.size = 1};
     gethostname(place.hostname, sizeof place.hostname - 1);
     rc = state.bootstrap->open(&place);
@@ -152,7 +155,7 @@ int rcoll_job_exchange(struct rcoll_blob mine, void (*serve)(void), struct rcoll
 
 void rcoll_job_leave(void)
 {
-    assert(state.bootstrap && rcoll_job.members);
+    assert(state.bootstrap);
     state.bootstrap->close();
     rcoll_deaths_close();
     if (rcoll_origin.is_rank && !rcoll_launcher_watches)

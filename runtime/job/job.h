@@ -1,6 +1,7 @@
 /* Who is in the job, and a way for ranks to exchange addresses before any transport works. */
 #pragma once
 
+#include "rcoll_ext.h"
 #include "runtime/base/protocol.h"
 #include "runtime/job/blob.h"
 
@@ -40,8 +41,8 @@ extern struct rcoll_job rcoll_job;
 const char *rcoll_hostname(int rank);
 
 /* `more_settings` has a line "NAME=value" for each input, other than a setting, that must be equal on all
- * ranks. It is empty if there is none. */
-int rcoll_job_join(const char *more_settings);
+ * ranks. It is empty if there is none. `store` is NULL unless the ranks meet in one. */
+int rcoll_job_join(const char *more_settings, const rcoll_store *store);
 
 /* ---- Exchanges. They are collective, and their requests to the launcher do not grow with the job. While one
  * waits, it calls `serve` again and again, unless that is NULL. ---- */
@@ -62,6 +63,6 @@ int rcoll_job_summarize(struct rcoll_blob mine, rcoll_summarizer *summarize, voi
 int rcoll_job_exchange(struct rcoll_blob mine, void (*serve)(void), struct rcoll_blob **all);
 void rcoll_job_free_blobs(struct rcoll_blob *all);
 
-/* Undoes a successful join, and clears rcoll_job. */
+/* Undoes a join that succeeded or was through a store, and clears rcoll_job. */
 void rcoll_job_leave(void);
 __attribute__((noreturn)) void rcoll_job_abort(int status, const char *reason);

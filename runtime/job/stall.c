@@ -29,8 +29,8 @@ int rcoll_init_wait_check(struct rcoll_init_wait *wait)
         return RCOLL_OK;
     wait->timed_out = true;
     wait->name_absent(wait->subject, absent, sizeof absent);
-    return rcoll_fail(RCOLL_ERR_TIMEOUT, "rank %d timed out after %g s (RCOLL_TIMEOUT) in init; %s",
-                      rcoll_job.rank, (double)limits->timeout / RCOLL_SECOND, absent);
+    return rcoll_fail(RCOLL_ERR_TIMEOUT, "rank %d timed out after %g s%s in init; %s", rcoll_job.rank,
+                      (double)limits->timeout / RCOLL_SECOND, rcoll_timeout_origin, absent);
 }
 
 bool rcoll_await_briefly(sem_t *semaphore)

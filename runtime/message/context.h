@@ -35,6 +35,7 @@ struct rcoll_context {
     } dead;
     struct rcoll_list link;
     struct rcoll_name name;
+    int64_t timeout; /* unless it is 0, it takes the place of RCOLL_TIMEOUT */
     /* Unless NULL, ends pending operations that are neither sends nor receives. */
     void (*on_revoked)(struct rcoll_context *context);
 };

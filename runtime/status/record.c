@@ -73,12 +73,10 @@ bool rcoll_record_read_from(int pid, int file, int rank, struct rcoll_record *co
     return opened >= 0;
 }
 
-int rcoll_record_open(int rank)
+int rcoll_record_open(int rank, bool launched)
 {
     /* A program that a rank has started inherits the variable, but must not write to the rank's record. */
-    const char *path = rank == RCOLL_NOBODY ? NULL : getenv(RCOLL_RECORD_VARIABLE);
-    if (rank == RCOLL_NOBODY)
-        rank = 0;
+    const char *path = launched ? getenv(RCOLL_RECORD_VARIABLE) : NULL;
     if (path)
         own.file = open_record(path, O_RDWR, rank, &private_record);
     bool from_launcher = own.file >= 0;

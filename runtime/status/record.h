@@ -146,8 +146,8 @@ extern struct rcoll_trace *rcoll_trace;   /* NULL unless tracing */
 extern bool rcoll_launcher_watches;
 
 /* Maps this rank's record, and returns its file descriptor. If there is no file, this returns -1 and the
- * record is private memory. A process that is not one of the launcher's ranks passes RCOLL_NOBODY. */
-int rcoll_record_open(int rank);
+ * record is private memory. `launched` says whether the process is one of a launcher's ranks. */
+int rcoll_record_open(int rank, bool launched);
 void rcoll_record_close(void);
 
 static inline void rcoll_record_call(struct rcoll_call_record call)

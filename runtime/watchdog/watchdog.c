@@ -61,6 +61,19 @@ static void disconnect(int peer)
     rcoll_peer_disconnect(peer, "was cut off for outlasting RCOLL_TIMEOUT");
 }
 
+/* The one that the program has set for the wait's communicator, or 0. */
+static int64_t own_timeout(const struct rcoll_wait *wait)
+{
+    const struct rcoll_context *context =
+        wait->context ? wait->context : rcoll_context_find(RCOLL_WORLD_CONTEXT);
+    return context ? context->timeout : 0;
+}
+
+static int64_t timeout_of(const struct rcoll_wait *wait)
+{
+    return own_timeout(wait) ? own_timeout(wait) : rcoll_settings.timeout;
+}
+
 /* Returns false if that is not known yet. */
 static bool name_culprit(struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now,
                          char culprit[RCOLL_MESSAGE_BYTES])
@@ -74,8 +87,7 @@ static bool name_culprit(struct rcoll_wait_timer *timer, const struct rcoll_wait
                      rcoll_hostname(wait->peer));
         return elsewhere > RCOLL_REPORT_TIME;
     }
-    const struct rcoll_snapshot *snapshot =
-        rcoll_status_query(false, timer->since + rcoll_settings.timeout, now);
+    const struct rcoll_snapshot *snapshot = rcoll_status_query(false, timer->since + timeout_of(wait), now);
     timer->querying |= !snapshot;
     FILE *stream = snapshot ? fmemopen(culprit, RCOLL_MESSAGE_BYTES - 1, "w") : NULL;
     if (stream) {
@@ -100,8 +112,9 @@ static void time_out(struct rcoll_wait_timer *timer, const struct rcoll_wait *wa
     char culprit[RCOLL_MESSAGE_BYTES] = "";
     if (!name_culprit(timer, wait, now, culprit))
         return;
-    rcoll_fail(0, "rank %d timed out after %g s (RCOLL_TIMEOUT) in %s; %s", rcoll_job.rank,
-               (double)rcoll_settings.timeout / RCOLL_SECOND, rcoll_call_text(&wait->call).text, culprit);
+    rcoll_fail(0, "rank %d timed out after %g s%s in %s; %s", rcoll_job.rank,
+               (double)timeout_of(wait) / RCOLL_SECOND, own_timeout(wait) ? "" : rcoll_timeout_origin,
+               rcoll_call_text(&wait->call).text, culprit);
     timer->failed_at = now;
     if (wait->context) {
         rcoll_context_revoke(wait->context, RCOLL_ERR_TIMEOUT);
@@ -141,7 +154,7 @@ static void check_wait(struct rcoll_wait_timer *timer, const struct rcoll_wait *
         print_stall_notice(timer, now);
     /* A program may legitimately poll with a probe for ever, so that never times out. Nor does a task,
      * which no peer holds up and only its owner can end. */
-    if (has_lasted(timer, rcoll_settings.timeout, now) && wait->call.kind != RCOLL_CALL_TASK &&
+    if (has_lasted(timer, timeout_of(wait), now) && wait->call.kind != RCOLL_CALL_TASK &&
         !(timer->polling && wait->call.kind == RCOLL_CALL_PROBE))
         time_out(timer, wait, now);
 }

@@ -1,0 +1,118 @@
+#include "operation.h"
+
+#include <csignal>
+#include <deque>
+#include <pthread.h>
+#include <thread>
+#include <utility>
+
+namespace rcoll_torch
+{
+namespace
+{
+
+struct State {
+    std::mutex mutex;
+    std::condition_variable changed;
+
+    std::deque<std::shared_ptr<Operation>> ended; /* for the callback thread */
+    std::condition_variable more_ended;
+    bool has_thread = false, announcing = false;
+    std::atomic<bool> stopped = false; /* written under the mutex; a reader without it needs no order */
+};
+
+/* It is never destroyed, because threads still wait on it when the process exits. The child of a fork has
+ * none of those threads, and starts afresh. */
+State *state = [] {
+    pthread_atfork(nullptr, nullptr, [] { state = new State; });
+    return new State;
+}();
+
+thread_local const Operation *attended;
+thread_local bool on_callback_thread;
+
+void announce_in_turn()
+{
+    on_callback_thread = true;
+    for (Lock lock = lock_state();;) {
+        state->more_ended.wait(lock, [] { return !state->ended.empty() && !state->stopped; });
+        std::shared_ptr<Operation> operation = std::move(state->ended.front());
+        state->ended.pop_front();
+        state->announcing = true;
+        lock.unlock();
+        operation->announce();
+        operation.reset();
+        lock.lock();
+        state->announcing = false;
+        if (state->stopped)
+            state->changed.notify_all();
+    }
+}
+
+} // namespace
+
+Lock lock_state()
+{
+    return Lock(state->mutex);
+}
+
+std::condition_variable &state_changed()
+{
+    return state->changed;
+}
+
+void check(int rc)
+{
+    if (rc < 0)
+        throw Error(rc, rcoll_error_message());
+}
+
+void end_operation(std::shared_ptr<Operation> operation, std::exception_ptr error)
+{
+    Lock lock = lock_state();
+    operation->error = std::move(error);
+    /* Release: a thread that sees this also sees the error and the output. */
+    operation->done.store(true, std::memory_order_release);
+    state->changed.notify_all();
+    if (operation.get() == attended)
+        return;
+    state->ended.push_back(std::move(operation));
+    if (!std::exchange(state->has_thread, true))
+        start_thread("rcoll-callbacks", announce_in_turn);
+    state->more_ended.notify_one();
+}
+
+Attendance::Attendance(const Operation &operation) : outer_(std::exchange(attended, &operation)) {}
+
+Attendance::~Attendance()
+{
+    attended = outer_;
+}
+
+bool can_announce_later()
+{
+    return !on_callback_thread && !state->stopped.load(std::memory_order_relaxed);
+}
+
+/* A callback may be stuck in a collective, so the wait for it is bounded. */
+void stop_callbacks()
+{
+    Lock lock = lock_state();
+    state->stopped = true;
+    state->changed.wait_for(lock, Seconds(5), [] { return !state->announcing; });
+}
+
+void start_thread(const char *name, std::function<void()> run)
+{
+    std::thread([name, run = std::move(run)] {
+        sigset_t signals;
+        sigfillset(&signals);
+        for (int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) /* which faulthandler reports */
+            sigdelset(&signals, fault);
+        pthread_sigmask(SIG_SETMASK, &signals, nullptr);
+        pthread_setname_np(pthread_self(), name);
+        run();
+    }).detach();
+}
+
+} // namespace rcoll_torch

@@ -1,0 +1,83 @@
+/* Operations, and the thread that announces their ends.
+ *
+ * Completing a future runs the program's callbacks, and even dropping a tensor may take the interpreter's
+ * lock. So a thread that communicates does neither for another thread's operation. It passes the operation on
+ * to the callback thread, and goes on with the next one. */
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <rcoll_ext.h>
+#include <stdexcept>
+#include <string>
+
+namespace rcoll_torch
+{
+
+using Seconds = std::chrono::duration<double>;
+using Lock = std::unique_lock<std::mutex>;
+
+/* One mutex guards all operations, groups and jobs. Its holder neither calls rcoll nor drops an operation. */
+Lock lock_state();
+/* Notified when an operation ends, and when a job loses its last user. */
+std::condition_variable &state_changed();
+
+struct Error : std::runtime_error {
+    Error(int code, const std::string &message) : std::runtime_error(message), code(code) {}
+    int code; /* of rcoll */
+};
+
+/* Throws the Error for a negative code. */
+void check(int rc);
+
+/* A collective, or a transfer: a send or a receive. */
+class Operation
+{
+public:
+    virtual ~Operation() = default;
+
+    /* For a collective this makes the blocking calls. For a transfer it follows the request's success. */
+    virtual void run(rcoll_comm *comm) = 0;
+    /* Tells the program that the operation is done. It may be called again, and by two threads at once. */
+    virtual void announce() = 0;
+
+    /* Acquire: pairs with end_operation. */
+    bool is_done() const { return done.load(std::memory_order_acquire); }
+
+    std::atomic<bool> done = false;
+    std::exception_ptr error;               /* once it is done */
+    Seconds timeout{0};                     /* of a collective; 0 for that of its group */
+    std::shared_ptr<rcoll_request> request; /* of a pending transfer */
+    int source = -1;                        /* of a receive that is done */
+    bool receives = false;
+};
+
+void end_operation(std::shared_ptr<Operation> operation, std::exception_ptr error);
+
+/* While this object lives, its thread holds the operation and undertakes to announce it, if it is this thread
+ * that ends it. That spares a blocking call any other thread. */
+class Attendance
+{
+public:
+    explicit Attendance(const Operation &operation);
+    Attendance(const Attendance &) = delete;
+    Attendance &operator=(const Attendance &) = delete;
+    ~Attendance();
+
+private:
+    const Operation *outer_;
+};
+
+/* False within a callback, which would wait in vain for its own thread, and after stop_callbacks. */
+bool can_announce_later();
+/* For the end of the interpreter, which must not be entered from then on. */
+void stop_callbacks();
+
+/* Starts a thread that nobody joins, and on which no signal lands. */
+void start_thread(const char *name, std::function<void()> run);
+
+} // namespace rcoll_torch
