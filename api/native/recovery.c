@@ -55,6 +55,8 @@ int rcoll_comm_failed(rcoll_comm *comm, int *ranks, int capacity)
     rcoll_enter();
     int count = rcoll_context_count_dead(&comm->context);
     rcoll_context_list_dead(&comm->context, ranks, count < capacity ? count : capacity);
+    if (count > 0) /* This takes back what the transports have lent to them. */
+        rcoll_catch_up();
     return rcoll_progress_and_leave(count);
 }
 
