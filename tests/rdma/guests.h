@@ -7,6 +7,7 @@
 
 #include <gmock/gmock.h>
 #include <sstream>
+#include <stdexcept>
 
 /* For a case that cannot run on Soft-iWARP; see docs/developing.md. */
 #define SKIP_ON_IWARP(reason) \
@@ -22,8 +23,17 @@ using support::Outcome;
 using support::succeeded;
 using support::Words;
 
+/* A wrong filter must not let these tests change this machine's network, or look for the guests' names on it.
+ */
+inline void require_guests()
+{
+    if (!support::in_guest())
+        throw std::logic_error("this case runs only in guests; see docs/developing.md");
+}
+
 inline std::string shell(const std::string &script)
 {
+    require_guests();
     Outcome outcome = support::run({{"sh", "-ec", script}});
     EXPECT_TRUE(succeeded(outcome)) << script;
     return outcome.out;
@@ -100,6 +110,7 @@ inline Job in_one_guest(int ranks, const std::string &program, Environment envir
 
 inline Job across_guests(int ranks, const std::string &program, Environment environment = {})
 {
+    require_guests();
     Job job = in_one_guest(ranks, program, std::move(environment));
     job.launcher_options = {"--hosts", "node0,node1"};
     return job;
