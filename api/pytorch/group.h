@@ -47,6 +47,7 @@ public:
 
     Job &job() const { return *job_; }
     const std::string &name() const { return name_; }
+    const std::shared_ptr<CallbackQueue> &callbacks() const { return callbacks_; }
 
 private:
     struct Queued {
@@ -63,6 +64,7 @@ private:
     bool started_job_ = false;
     std::string name_;
     rcoll_comm *comm_ = nullptr;
+    std::shared_ptr<CallbackQueue> callbacks_ = std::make_shared<CallbackQueue>();
 
     Seconds timeout_;
     std::deque<Queued> queue_;

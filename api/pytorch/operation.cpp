@@ -1,7 +1,6 @@
 #include "operation.h"
 
 #include <csignal>
-#include <deque>
 #include <pthread.h>
 #include <thread>
 #include <utility>
@@ -11,13 +10,14 @@ namespace rcoll_torch
 namespace
 {
 
+/* A callback thread ends when it has had nothing to do for this long. */
+constexpr Seconds IDLE_TIME{10};
+
 struct State {
     std::mutex mutex;
     std::condition_variable changed;
 
-    std::deque<std::shared_ptr<Operation>> ended; /* for the callback thread */
-    std::condition_variable more_ended;
-    bool has_thread = false, announcing = false;
+    int announcing = 0;                /* callback threads that are busy */
     std::atomic<bool> stopped = false; /* written under the mutex; a reader without it needs no order */
 };
 
@@ -31,22 +31,24 @@ State *state = [] {
 thread_local const Operation *attended;
 thread_local bool on_callback_thread;
 
-void announce_in_turn()
+void announce_in_turn(CallbackQueue &queue)
 {
     on_callback_thread = true;
-    for (Lock lock = lock_state();;) {
-        state->more_ended.wait(lock, [] { return !state->ended.empty() && !state->stopped; });
-        std::shared_ptr<Operation> operation = std::move(state->ended.front());
-        state->ended.pop_front();
-        state->announcing = true;
+    Lock lock = lock_state();
+    while (
+        queue.more_ended.wait_for(lock, IDLE_TIME, [&] { return !queue.ended.empty() && !state->stopped; })) {
+        std::shared_ptr<Operation> operation = std::move(queue.ended.front());
+        queue.ended.pop_front();
+        state->announcing++;
         lock.unlock();
         operation->announce();
         operation.reset();
         lock.lock();
-        state->announcing = false;
+        state->announcing--;
         if (state->stopped)
             state->changed.notify_all();
     }
+    queue.has_thread = false;
 }
 
 } // namespace
@@ -76,10 +78,11 @@ void end_operation(std::shared_ptr<Operation> operation, std::exception_ptr erro
     state->changed.notify_all();
     if (operation.get() == attended)
         return;
-    state->ended.push_back(std::move(operation));
-    if (!std::exchange(state->has_thread, true))
-        start_thread("rcoll-callbacks", announce_in_turn);
-    state->more_ended.notify_one();
+    std::shared_ptr<CallbackQueue> queue = operation->callbacks();
+    queue->ended.push_back(std::move(operation));
+    if (!std::exchange(queue->has_thread, true))
+        start_thread("rcoll-callbacks", [queue] { announce_in_turn(*queue); });
+    queue->more_ended.notify_one();
 }
 
 Attendance::Attendance(const Operation &operation) : outer_(std::exchange(attended, &operation)) {}
@@ -99,7 +102,7 @@ void stop_callbacks()
 {
     Lock lock = lock_state();
     state->stopped = true;
-    state->changed.wait_for(lock, Seconds(5), [] { return !state->announcing; });
+    state->changed.wait_for(lock, Seconds(5), [] { return state->announcing == 0; });
 }
 
 void start_thread(const char *name, std::function<void()> run)

@@ -1,13 +1,14 @@
-/* Operations, and the thread that announces their ends.
+/* Operations, and the threads that announce their ends.
  *
  * Completing a future runs the program's callbacks, and even dropping a tensor may take the interpreter's
  * lock. So a thread that communicates does neither for another thread's operation. It passes the operation on
- * to the callback thread, and goes on with the next one. */
+ * to its group's callback thread, and goes on with the next one. */
 #pragma once
 
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -34,6 +35,17 @@ struct Error : std::runtime_error {
 /* Throws the Error for a negative code. */
 void check(int rc);
 
+class Operation;
+
+/* The operations that a group's callback thread has yet to announce. Groups cannot share that thread: a
+ * callback may block in a collective, and the ranks may end the operations of two groups in different orders.
+ */
+struct CallbackQueue {
+    std::deque<std::shared_ptr<Operation>> ended;
+    std::condition_variable more_ended;
+    bool has_thread = false;
+};
+
 /* A collective, or a transfer: a send or a receive. */
 class Operation
 {
@@ -44,6 +56,7 @@ public:
     virtual void run(rcoll_comm *comm) = 0;
     /* Tells the program that the operation is done. It may be called again, and by two threads at once. */
     virtual void announce() = 0;
+    virtual const std::shared_ptr<CallbackQueue> &callbacks() const = 0;
 
     /* Acquire: pairs with end_operation. */
     bool is_done() const { return done.load(std::memory_order_acquire); }
@@ -72,7 +85,7 @@ private:
     const Operation *outer_;
 };
 
-/* False within a callback, which would wait in vain for its own thread, and after stop_callbacks. */
+/* False within a callback, which could wait in vain for its own thread, and after stop_callbacks. */
 bool can_announce_later();
 /* For the end of the interpreter, which must not be entered from then on. */
 void stop_callbacks();

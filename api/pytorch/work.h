@@ -75,6 +75,8 @@ public:
             future->wait();
     }
 
+    const std::shared_ptr<CallbackQueue> &callbacks() const override { return group_->callbacks(); }
+
     bool wait(std::chrono::milliseconds limit) override
     {
         if (!is_done()) {

@@ -168,6 +168,25 @@ def a_callback_may_wait_for_a_collective_of_its_own(rank, size):
 
 
 @on_ranks(2)
+def callbacks_of_two_groups_may_run_in_either_order(rank, size):
+    groups = [dist.new_group(), dist.new_group()]
+
+    def chain(index):
+        def again(future):
+            tell(f"in-callback-{rank}")
+            return dist.all_reduce(future.value()[0], group=groups[index], async_op=True).get_future().wait()
+        # A receive lets the sender choose when the callback runs.
+        return dist.irecv(torch.ones(1), 1 - rank, groups[index]).get_future().then(again)
+
+    futures = [chain(0), chain(1)]
+    dist.barrier()
+    dist.send(torch.ones(1), 1 - rank, groups[rank])
+    hear(f"in-callback-{1 - rank}")
+    dist.send(torch.ones(1), 1 - rank, groups[1 - rank])
+    same([future.wait() for future in futures], [[torch.tensor([2.0])]] * 2)
+
+
+@on_ranks(2)
 def work_goes_on_after_a_wait_has_given_up(rank, size):
     data, message = torch.ones(1), torch.zeros(1)
     if rank == 1:
