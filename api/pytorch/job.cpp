@@ -237,14 +237,21 @@ void Job::await(Operation &transfer)
     state_changed().wait(lock, [&] { return transfer.is_done(); });
 }
 
-void Job::poll()
+void Job::test(Operation &transfer)
 {
-    if (Use use{*this})
+    if (Use use{*this}) {
         rcoll_progress();
+        Lock lock = lock_state();
+        std::shared_ptr<rcoll_request> request = transfer.request;
+        lock.unlock();
+        bool done = false;
+        if (request)
+            rcoll_peek(request.get(), &done, nullptr);
+    }
 }
 
-/* A wait in rcoll would count as the rank's own, and give a stall notice for a receive that was posted early.
- */
+/* The thread neither waits for the requests nor tests them. A program may post a receive long before its
+ * message is due, and either would then give a stall notice and time out. */
 void Job::keep_polling()
 {
     Lock lock = lock_state();
@@ -252,7 +259,8 @@ void Job::keep_polling()
         return;
     start_thread("rcoll-transfers", [job = shared_from_this()] {
         for (bool more = true; more;) {
-            job->poll();
+            if (Use use{*job})
+                rcoll_progress();
             std::this_thread::sleep_for(std::chrono::milliseconds(1));
             Lock held = lock_state();
             more = job->polling_ = !job->transfers_.empty();

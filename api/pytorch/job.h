@@ -52,9 +52,10 @@ public:
     /* Keeps a transfer until its request completes. The caller has a Use. */
     void adopt(const std::shared_ptr<Operation> &transfer, rcoll_request *request);
     void await(Operation &transfer);
-    /* A transfer's data moves by itself, but only a call of rcoll ends it. This makes one. */
-    void poll();
-    /* Has a thread poll for as long as there are transfers. */
+    /* Ends the transfer if it can. A loop of these counts as a wait, with a stall notice and a timeout. */
+    void test(Operation &transfer);
+    /* A transfer's data moves by itself, but its request completes only within a call of rcoll. This has a
+     * thread make such calls for as long as there are transfers. */
     void keep_polling();
 
 private:

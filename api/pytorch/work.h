@@ -98,7 +98,7 @@ public:
     bool isCompleted() override
     {
         if (is_transfer() && !is_done())
-            group_->job().poll();
+            group_->job().test(*this);
         Lock lock(mutex_);
         return is_done() && (!future_ || future_->completed());
     }

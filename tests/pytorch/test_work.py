@@ -221,6 +221,18 @@ def a_receive_that_is_posted_early_does_not_time_out():
 
 
 @on_ranks(2)
+def a_loop_that_asks_whether_a_receive_is_complete_times_out(rank, size):
+    if rank == 1:
+        return hear("timed-out")
+    dist.group.WORLD.set_timeout(timedelta(seconds=0.5))
+    work = dist.irecv(torch.empty(1), 1)
+    until(work.is_completed)
+    with raises(dist.DistBackendError, "timed out after 0.5 s", "rank 1 on "):
+        work.wait()
+    tell("timed-out")
+
+
+@on_ranks(2)
 def the_profiler_shows_the_operations(rank, size):
     with torch.profiler.profile() as profile:
         dist.all_reduce(torch.ones(1))
