@@ -3,6 +3,7 @@
 #include <csignal>
 #include <pthread.h>
 #include <thread>
+#include <unistd.h>
 #include <utility>
 
 namespace rcoll_torch
@@ -19,6 +20,8 @@ struct State {
 
     int announcing = 0;                /* callback threads that are busy */
     std::atomic<bool> stopped = false; /* written under the mutex; a reader without it needs no order */
+    /* The thread that is in exit(). It sets this before it ends any operation, which gives the order. */
+    std::atomic<std::thread::id> exiting{std::thread::id()};
 };
 
 /* It is never destroyed, because threads still wait on it when the process exits. The child of a fork has
@@ -103,6 +106,18 @@ void stop_callbacks()
     Lock lock = lock_state();
     state->stopped = true;
     state->changed.wait_for(lock, Seconds(5), [] { return state->announcing == 0; });
+}
+
+void note_exit()
+{
+    state->exiting.store(std::this_thread::get_id(), std::memory_order_relaxed);
+}
+
+void sleep_if_exiting()
+{
+    std::thread::id exiting = state->exiting.load(std::memory_order_relaxed);
+    while (exiting != std::thread::id() && exiting != std::this_thread::get_id())
+        pause();
 }
 
 void start_thread(const char *name, std::function<void()> run)

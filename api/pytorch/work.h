@@ -88,6 +88,7 @@ public:
             else
                 group_->await(*this);
         }
+        sleep_if_exiting();
         announce();
         if (error)
             std::rethrow_exception(exception());

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -184,6 +185,18 @@ def exiting_on_an_exception_waits_for_nobody():
         dist.irecv(torch.ones(1), 1).get_future()
         raise KeyError("the program's own")
     assert "the program's own" in launch(body, 2, statuses=[1, 0], whole_exit=True).output
+
+
+@case
+def a_daemon_thread_that_waits_does_not_change_the_exit_status():
+    def body(rank, size):
+        work = dist.irecv(torch.ones(1), 1 - rank)
+        threading.Thread(target=work.wait, daemon=True).start()
+        time.sleep(0.2)  # Nothing shows that the thread has begun to wait.
+        dist.barrier()
+        sys.exit(status)
+    for status in (0, 3):
+        launch(body, 2, statuses=[status] * 2, whole_exit=True)
 
 
 def leave_early(rank, size):
