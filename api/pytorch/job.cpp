@@ -176,11 +176,13 @@ rcoll_comm *Job::create_comm(const std::vector<int64_t> &members, const std::str
     return comm;
 }
 
-/* Finalize frees what is left. */
+/* Once the job is ending, hurry or before_exit may be using a copy of comms_, so finalize frees the rest. */
 void Job::free_comm(rcoll_comm *comm)
 {
     if (Use use{*this}) {
         Lock lock = lock_state();
+        if (ending_)
+            return;
         comms_.erase(comm);
         lock.unlock();
         rcoll_comm_free(comm);
