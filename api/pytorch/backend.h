@@ -9,11 +9,11 @@
 namespace rcoll_torch
 {
 
-/* Whether an exception has brought this thread into an `except` or `finally` block. */
-inline bool is_handling_failure()
+/* Calls a predicate of rcoll_torch/__init__.py. */
+inline bool ask_python(const char *predicate)
 {
     pybind11::gil_scoped_acquire gil;
-    return pybind11::module_::import("rcoll_torch").attr("_is_handling_failure")().cast<bool>();
+    return pybind11::module_::import("rcoll_torch").attr(predicate)().cast<bool>();
 }
 
 class Backend : public c10d::Backend
@@ -33,8 +33,16 @@ public:
 
     const std::string getBackendName() const override { return "rcoll"; }
     void setTimeout(std::chrono::milliseconds timeout) override { group_->set_timeout(timeout); }
-    void shutdown() override { group_->shut_down(is_handling_failure()); }
     void abort() override { group_->abort(); }
+
+    void shutdown() override
+    {
+        /* A function of atexit cannot tell whether the script has failed. The job then ends in exit(). */
+        if (ask_python("_is_in_atexit"))
+            group_->close();
+        else
+            group_->shut_down(ask_python("_is_handling_failure"));
+    }
 
     Handle barrier(const c10d::BarrierOptions &options) override
     {

@@ -1,5 +1,6 @@
 """Ranks that disagree, die or stay away, and the ways in which groups and processes end."""
 
+import atexit
 import multiprocessing
 import os
 import signal
@@ -181,10 +182,13 @@ def exiting_on_an_exception_waits_for_nobody():
         lifeline = os.open(folder() / "lifeline", os.O_RDONLY if rank else os.O_WRONLY)
         if rank == 1:
             return os.read(lifeline, 1).decode()  # which returns when the other process has ended
+        if destroys_at_exit:
+            atexit.register(dist.destroy_process_group)
         dist.all_reduce(torch.ones(1), async_op=True).get_future().then(lambda _: None)
         dist.irecv(torch.ones(1), 1).get_future()
         raise KeyError("the program's own")
-    assert "the program's own" in launch(body, 2, statuses=[1, 0], whole_exit=True).output
+    for destroys_at_exit in (False, True):
+        assert "the program's own" in launch(body, 2, statuses=[1, 0], whole_exit=True).output
 
 
 @case
@@ -213,6 +217,14 @@ def leave_early(rank, size):
 @case
 def a_rank_may_exit_without_destroying_its_group():
     assert launch(leave_early, 2, whole_exit=True).output == ""
+
+
+@case
+def or_leave_that_to_atexit():
+    def body(rank, size):
+        atexit.register(dist.destroy_process_group)
+        leave_early(rank, size)
+    assert launch(body, 2, whole_exit=True).output == ""
 
 
 @on_ranks(2, backend=None)

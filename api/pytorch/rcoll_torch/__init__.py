@@ -4,6 +4,7 @@ import atexit
 import multiprocessing
 import multiprocessing.util
 import sys
+import threading
 
 import torch
 import torch.distributed
@@ -11,7 +12,14 @@ import torch.distributed
 from rcoll_torch import _backend
 
 
+def _is_in_atexit() -> bool:
+    """Python marks the main thread as ended before that thread runs the functions of atexit."""
+    main = threading.main_thread()
+    return threading.current_thread() is main and not main.is_alive()
+
+
 def _is_handling_failure() -> bool:
+    """Whether an exception has brought this thread into an `except` or `finally` block."""
     error = sys.exc_info()[1]
     return bool(error.code) if isinstance(error, SystemExit) else error is not None
 
