@@ -35,6 +35,10 @@ public:
     void setTimeout(std::chrono::milliseconds timeout) override { group_->set_timeout(timeout); }
     void abort() override { group_->abort(); }
 
+    /* TORCH_DISTRIBUTED_DEBUG=DETAIL compares these between the ranks. All begin at 0. */
+    void setSequenceNumberForGroup() override {}
+    uint64_t getSequenceNumberForGroup() override { return group_->issued(); }
+
     void shutdown() override
     {
         /* A function of atexit cannot tell whether the script has failed. The job then ends in exit(). */

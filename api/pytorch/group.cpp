@@ -37,6 +37,13 @@ void Group::issue(std::shared_ptr<Operation> collective, bool awaited)
     if (!awaited)
         wake_worker();
     queue_.push_back({std::move(collective), std::move(use)});
+    issued_++;
+}
+
+uint64_t Group::issued() const
+{
+    Lock lock = lock_state();
+    return issued_;
 }
 
 std::exception_ptr Group::run(Operation &collective)

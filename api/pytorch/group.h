@@ -36,6 +36,8 @@ public:
                         const std::function<int(rcoll_comm *, rcoll_request **)> &start);
     /* Returns when the collective is done. */
     void await(Operation &collective);
+    /* The number of collectives so far. */
+    uint64_t issued() const;
 
     void set_timeout(Seconds timeout);
     /* Fails all pending and later operations, on every rank. */
@@ -67,6 +69,7 @@ private:
     std::shared_ptr<CallbackQueue> callbacks_ = std::make_shared<CallbackQueue>();
 
     Seconds timeout_;
+    uint64_t issued_ = 0;
     std::deque<Queued> queue_;
     bool running_ = false; /* some thread is in a collective */
     bool has_worker_ = false, closed_ = false;

@@ -124,6 +124,21 @@ def groups_are_destroyed_and_made_again_in_one_store(rank, size):
             old.allreduce([torch.ones(1)])
 
 
+@case
+def pytorchs_detailed_debugging_works():
+    def body(rank, size):
+        dist.set_debug_level(dist.DebugLevel.DETAIL)
+        for attempt in range(2):
+            init(init_method=f"file://{folder()}/store-{attempt}")
+            check_group()
+            check_group(dist.new_group())
+            assert dist.group.WORLD._get_backend(torch.device("cpu"))._get_sequence_number_for_group() == 1
+            with raises(RuntimeError, "Detected mismatch between collectives"):
+                dist.all_reduce(torch.ones(1 + rank))
+            dist.destroy_process_group()
+    launch(body, 2, backend=None, whole_exit=True)
+
+
 @on_ranks(3)
 def only_the_members_need_make_a_subgroup(rank, size):
     if rank == 0:
