@@ -34,6 +34,7 @@ void Group::issue(std::shared_ptr<Operation> collective, bool awaited)
     Lock lock = lock_state();
     if (!use || closed_)
         throw Job::destroyed();
+    job_->note_new_operation();
     if (!awaited)
         wake_worker();
     queue_.push_back({std::move(collective), std::move(use)});
@@ -122,8 +123,11 @@ void Group::start_transfer(const std::shared_ptr<Operation> &transfer,
                            const std::function<int(rcoll_comm *, rcoll_request **)> &start)
 {
     Job::Use use(*job_);
-    if (Lock lock = lock_state(); !use || closed_)
+    Lock lock = lock_state();
+    if (!use || closed_)
         throw Job::destroyed();
+    job_->note_new_operation();
+    lock.unlock();
     rcoll_request *request = nullptr;
     int rc = start(comm_, &request);
     job_->note_result(rc);

@@ -195,6 +195,13 @@ void Job::note_result(int rc)
         return;
     Lock lock = lock_state();
     may_be_stuck_ = true;
+    has_lost_peer_ |= rc == RCOLL_ERR_PEER;
+}
+
+void Job::note_new_operation()
+{
+    if (!has_lost_peer_ && !ending_)
+        may_be_stuck_ = false;
 }
 
 /* ---- Transfers ---- */

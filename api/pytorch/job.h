@@ -48,6 +48,9 @@ public:
     void free_comm(rcoll_comm *comm);
     /* Some errors mean that finalize must not wait long for the other ranks. */
     void note_result(int rc);
+    /* A program that starts an operation has got over an earlier timeout or abort. Finalize must be patient
+     * again, as a late rank may need this one for that operation. The caller holds the lock. */
+    void note_new_operation();
 
     /* Keeps a transfer until its request completes. The caller has a Use. */
     void adopt(const std::shared_ptr<Operation> &transfer, rcoll_request *request);
@@ -69,6 +72,7 @@ private:
     int users_ = 0;
     bool ending_ = false, polling_ = false;
     bool may_be_stuck_ = false; /* some rank may never reach finalize */
+    bool has_lost_peer_ = false;
     std::unordered_set<rcoll_comm *> comms_;
     std::unordered_map<const void *, std::shared_ptr<Operation>> transfers_;
 };

@@ -218,12 +218,12 @@ def a_daemon_thread_that_waits_does_not_change_the_exit_status():
         launch(body, 2, statuses=[status] * 2, whole_exit=True)
 
 
-def leave_early(rank, size):
+def leave_early(rank, size, seconds=2):
     """The root's part of a short broadcast is over at once, and its exit must not count as a death."""
     data = torch.tensor([rank + 7])
     if rank == 1:
         hear("sent")
-        time.sleep(2)
+        time.sleep(seconds)
     dist.broadcast(data, 0)
     tell("sent")
     assert data.item() == 7
@@ -248,6 +248,16 @@ def so_may_one_that_multiprocessing_has_forked(rank, size):
     child.start()
     child.join()
     assert child.exitcode == 0
+
+
+@on_ranks(2)
+def a_failure_that_was_handled_does_not_cut_the_end_short(rank, size):
+    group = dist.new_group()
+    if rank == 0:
+        group.set_timeout(timedelta(seconds=0.1))
+        with raises(dist.DistBackendError, "timed out"):
+            dist.barrier(group)
+    leave_early(rank, size, seconds=4)
 
 
 @case
