@@ -1,5 +1,6 @@
 #include "job.h"
 
+#include <algorithm>
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
@@ -162,10 +163,11 @@ rcoll_comm *Job::create_comm(const std::vector<int64_t> &members, const std::str
                             "make a group of all ranks first");
         ranks.push_back(rank_of_.empty() ? (int)member : rank_of_[member]);
     }
-    /* No group uses the world itself, so that new groups can be made after one has failed. */
+    /* No group uses the world itself, so that new groups can be made after one has failed. A timeout here
+     * does revoke the world, so a new group's short timeout does not apply yet. */
     rcoll_comm *comm = nullptr;
     int tag = (int)(std::hash<std::string>()(name) & INT_MAX);
-    check(rcoll_comm_set_timeout(rcoll_world(), timeout.count()));
+    check(rcoll_comm_set_timeout(rcoll_world(), std::max(timeout, timeout_).count()));
     int rc = rcoll_comm_create(rcoll_world(), ranks.data(), (int)ranks.size(), tag, &comm);
     note_result(rc);
     check(rc);

@@ -148,6 +148,14 @@ def only_the_members_need_make_a_subgroup(rank, size):
 
 
 @on_ranks(2)
+def a_new_groups_short_timeout_does_not_apply_to_making_it(rank, size):
+    if rank == 0:
+        time.sleep(2)
+    dist.new_group(timeout=timedelta(seconds=0.1))
+    check_group(dist.new_group())
+
+
+@on_ranks(2)
 def destroying_groups_with_work_pending_does_not_hang(rank, size):
     group = dist.new_group()
     if rank == 0:
