@@ -5,9 +5,9 @@
  *     rcoll/JOB/RANK/KEY      a value that the rank has put, or its key for a fence
  *
  * The store may hold the keys of earlier jobs, as when torchrun restarts a group, and a rank may read the
- * name of such a job before rank 0 has replaced it. That job's first fence is either over before the rank has
- * come, which gives the job away, or it never ends, since its rank 0 has gone. So a rank keeps reading the
- * name until it has passed a first fence. */
+ * name of such a job before rank 0 has replaced it. If that job's first fence is over although this rank has
+ * not come, the rank knows that the name is old. Otherwise the fence never ends, since its rank 0 has gone.
+ * So a rank keeps reading the name until it has passed a first fence. */
 #include "runtime/job/store.h"
 
 #include "runtime/base/clock.h"
@@ -20,12 +20,13 @@
 #include <string.h>
 #include <sys/random.h>
 
-enum { FAN_IN = 32, KEY_BYTES = 128 };
+enum { FAN_IN = 32, KEY_BYTES = 128, LOOKS_PER_NAME = 8 };
 
 static struct meeting {
     rcoll_store store;
     uint64_t job;
     bool job_is_old; /* or no name has been read yet */
+    unsigned looks;  /* at the first fence */
     int fences;      /* that this rank has passed */
     int64_t awaited; /* the next child whose key this rank needs for the current fence */
     bool reported;   /* this rank has set its own */
@@ -150,6 +151,9 @@ static int fence_is_over(void)
 
 static int first_fence_is_over(void)
 {
+    /* A name that is not known to be old is nearly always right, so it is seldom read again. */
+    if (!meeting.job_is_old && ++meeting.looks % LOOKS_PER_NAME != 0)
+        return fence_is_over();
     struct rcoll_blob name;
     int rc = get_key(job_key(), &name);
     if (rc <= 0)
@@ -165,10 +169,14 @@ static int first_fence_is_over(void)
     return meeting.job_is_old ? 0 : fence_is_over();
 }
 
-/* The way down the tree through ranks that have not reported ends at one that waits for nobody. */
-static bool name_absent(void *unused, char *text, size_t capacity)
+/* Goes down the tree through ranks that have not reported. The last has no child to wait for, so it is absent
+ * itself. Rank 0 or 1 gives the stall notice, and the others spare the store this search until they time out.
+ */
+static bool name_absent(void *subject, char *text, size_t capacity)
 {
-    (void)unused;
+    const struct rcoll_init_wait *wait = subject;
+    if (meeting.store.rank > 1 && !wait->timed_out)
+        return false;
     int absent = 0;
     for (int64_t child = 1; !meeting.job_is_old && children_have_reported(absent, &child) == 0;) {
         absent = (int)child;
@@ -182,25 +190,37 @@ static bool name_absent(void *unused, char *text, size_t capacity)
     return meeting.store.rank == (absent == 0 ? 1 : 0);
 }
 
-/* All ranks poll one store, so the pauses grow with the job's size as well as with the wait. */
-static void pause_after(int64_t waited, void (*serve)(void))
+/* All ranks poll one store, so the pauses grow with the job's size as well as with the wait. However large
+ * the job, the store gets 20,000 looks a second at most, and 5,000 in a long wait. */
+static int64_t pause_after(int64_t waited)
 {
-    size_t pause = (size_t)(waited / 8 + 20 * RCOLL_MICROSECOND * meeting.store.size);
-    pause = rcoll_min(pause, RCOLL_LONGEST_SLEEP / 2);
-    if (!serve)
-        nanosleep(&(struct timespec){.tv_nsec = (long)pause}, NULL);
-    for (int64_t until = rcoll_now() + (int64_t)pause; serve && rcoll_now() < until;)
-        serve();
+    int64_t shortest = 50 * RCOLL_MICROSECOND * meeting.store.size;
+    return shortest + (int64_t)rcoll_min((size_t)waited / 8, (size_t)(RCOLL_SECOND / 8 + 3 * shortest));
+}
+
+/* In slices, as the clock for the timeout must be read often. */
+static int pause_for(int64_t pause, struct rcoll_init_wait *wait, void (*serve)(void))
+{
+    int rc = RCOLL_OK;
+    for (int64_t left = pause; left > 0 && (rc = rcoll_init_wait_check(wait)) == RCOLL_OK;) {
+        int64_t slice = (int64_t)rcoll_min((size_t)left, RCOLL_LONGEST_SLEEP / 2);
+        if (!serve)
+            nanosleep(&(struct timespec){.tv_nsec = (long)slice}, NULL);
+        for (int64_t until = rcoll_now() + slice; serve && rcoll_now() < until;)
+            serve();
+        left -= slice;
+    }
+    return rc;
 }
 
 static int pass_fence(int (*is_over)(void), void (*serve)(void))
 {
-    struct rcoll_init_wait wait = {.name_absent = name_absent};
+    struct rcoll_init_wait wait = {.name_absent = name_absent, .subject = &wait};
     int64_t since = rcoll_now();
-    int rc;
+    int rc = 0;
     begin_fence();
-    while ((rc = is_over()) == 0 && (rc = rcoll_init_wait_check(&wait)) == RCOLL_OK)
-        pause_after(rcoll_now() - since, serve);
+    while (rc == 0 && (rc = is_over()) == 0)
+        rc = pause_for(pause_after(rcoll_now() - since), &wait, serve);
     meeting.fences++;
     return rc < 0 ? rc : RCOLL_OK;
 }
