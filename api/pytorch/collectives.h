@@ -103,9 +103,10 @@ inline void run_sparse_allreduce(const at::Tensor &tensor, rcoll_comm *comm)
     check(rcoll_allgather(&share, shares.data(), sizeof share, RCOLL_BYTE, comm));
     int64_t entries = 0;
     for (size_t rank = 0; rank < shares.size(); rank++) {
-        TORCH_CHECK_WITH(DistBackendError, shares[rank].form == share.form, "rcoll: rank ", rcoll_rank(comm),
-                         " called all_reduce with a sparse ", mine.scalar_type(), " tensor of shape ",
-                         mine.sizes(), ", but rank ", rank, " with another type or shape");
+        TORCH_CHECK_WITH(DistBackendError, shares[rank].form == share.form, "rcoll: rank ",
+                         rcoll_rank(rcoll_world()), " called all_reduce with a sparse ", mine.scalar_type(),
+                         " tensor of shape ", mine.sizes(), ", but rank ", rcoll_world_rank(comm, (int)rank),
+                         " with another type or shape");
         entries += shares[rank].entries;
     }
 

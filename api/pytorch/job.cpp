@@ -91,7 +91,8 @@ void Job::end(bool has_failed)
     sends.clear();
 
     rcoll_comm_set_timeout(rcoll_world(), (has_failed ? PATIENCE : timeout_).count());
-    /* An exception would leave PyTorch unable to start again. A rank that has gone says why by itself. */
+    /* An error is printed, as an exception would leave PyTorch unable to start again. The loss of a peer is
+     * not, since that peer or its launcher reports the cause. */
     int rc = rcoll_finalize();
     if (rc < 0 && rc != RCOLL_ERR_PEER && !has_failed)
         std::fprintf(stderr, "rcoll: %s\n", rcoll_error_message());

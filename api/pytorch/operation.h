@@ -71,8 +71,9 @@ public:
 
 void end_operation(std::shared_ptr<Operation> operation, std::exception_ptr error);
 
-/* While this object lives, its thread holds the operation and undertakes to announce it, if it is this thread
- * that ends it. That spares a blocking call any other thread. */
+/* Says that this thread holds a reference to the operation, and will call announce itself. If the operation
+ * ends on this thread meanwhile, it is not passed to the callback thread, so a blocking call wakes no thread.
+ */
 class Attendance
 {
 public:

@@ -176,14 +176,15 @@ def every_operator_reaches_every_reduction(rank, size):
                 msg=lambda text: f"{op} of {dtype}: {text}", **tolerance)
 
 
-@on_ranks(2)
-def sixteen_bit_floats_round_once_and_average_without_overflow(rank, size):
+@on_ranks(4)
+def sixteen_bit_floats_round_at_each_step_and_average_without_overflow(rank, size):
     for dtype in (torch.float16, torch.bfloat16):
         values = torch.randn(size, 1001, generator=torch.Generator().manual_seed(2)).to(dtype)
         data = values[rank].clone()
         dist.all_reduce(data)
-        same(data, values.double().sum(0).to(dtype))
-    data = torch.tensor([40000 + 20000 * rank], dtype=torch.float16)
+        same(data, (values[0] + values[1]) + (values[2] + values[3]))
+        assert not torch.equal(data, values.double().sum(0).to(dtype))
+    data = torch.tensor([40000 + 20000 * (rank % 2)], dtype=torch.float16)
     dist.all_reduce(data, ReduceOp.AVG)
     same(data, torch.tensor([50000], dtype=torch.float16))
 
@@ -235,6 +236,10 @@ def sparse_tensors_are_summed(rank, size):
         same(data.to_dense(), sum(map(dense, range(size))))
     with raises(dist.DistBackendError, "with another type or shape"):
         dist.all_reduce(torch.ones(3 + rank).to_sparse())
+    group = dist.new_group([1, 2])
+    if rank > 0:
+        with raises(dist.DistBackendError, f"rank {rank} called", f"but rank {3 - rank} with"):
+            dist.all_reduce(torch.ones(3 + rank).to_sparse(), group=group)
 
 
 @on_ranks(3)
