@@ -22,12 +22,6 @@ std::shared_ptr<Job> *running = [] {
     return new std::shared_ptr<Job>;
 }();
 
-void at_exit(int status, void *)
-{
-    note_exit();
-    Job::before_exit(status == 0);
-}
-
 } // namespace
 
 /* ---- Starting and ending ---- */
@@ -49,7 +43,7 @@ std::shared_ptr<Job> Job::start(const rcoll_store &store, std::shared_ptr<void> 
     check(rcoll_init_store(&store, RCOLL_THREADS_MULTIPLE));
     /* Unlike Python's atexit, this is told the exit status. It comes after init, so that it runs while rcoll
      * still has its progress thread. */
-    on_exit(at_exit, nullptr);
+    on_exit([](int status, void *) { before_exit(status == 0); }, nullptr);
     Lock lock = lock_state();
     return *running = job;
 }

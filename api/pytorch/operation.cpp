@@ -3,7 +3,6 @@
 #include <csignal>
 #include <pthread.h>
 #include <thread>
-#include <unistd.h>
 #include <utility>
 
 namespace rcoll_torch
@@ -20,8 +19,6 @@ struct State {
 
     int announcing = 0;                /* callback threads that are busy */
     std::atomic<bool> stopped = false; /* written under the mutex; a reader without it needs no order */
-    /* The thread that is in exit(). It sets this before it ends any operation, which gives the order. */
-    std::atomic<std::thread::id> exiting{std::thread::id()};
 };
 
 /* It is never destroyed, because threads still wait on it when the process exits. The child of a fork has
@@ -32,7 +29,7 @@ State *state = [] {
 }();
 
 thread_local const Operation *attended;
-thread_local bool on_callback_thread;
+thread_local bool on_callback_thread, on_exiting_thread;
 
 void announce_in_turn(CallbackQueue &queue)
 {
@@ -103,21 +100,15 @@ bool can_announce_later()
 /* A callback may be stuck in a collective, so the wait for it is bounded. */
 void stop_callbacks()
 {
+    on_exiting_thread = true;
     Lock lock = lock_state();
     state->stopped = true;
     state->changed.wait_for(lock, Seconds(5), [] { return state->announcing == 0; });
 }
 
-void note_exit()
+bool is_exiting_thread()
 {
-    state->exiting.store(std::this_thread::get_id(), std::memory_order_relaxed);
-}
-
-void sleep_if_exiting()
-{
-    std::thread::id exiting = state->exiting.load(std::memory_order_relaxed);
-    while (exiting != std::thread::id() && exiting != std::this_thread::get_id())
-        pause();
+    return on_exiting_thread;
 }
 
 void start_thread(const char *name, std::function<void()> run)

@@ -90,11 +90,8 @@ private:
 bool can_announce_later();
 /* For the end of the interpreter, which must not be entered from then on. */
 void stop_callbacks();
-/* For exit(), which comes after the interpreter has gone. */
-void note_exit();
-/* Never returns if another thread is in exit(). A daemon thread that went back to Python then would be
- * unwound through a destructor of PyTorch's, which aborts the process. */
-void sleep_if_exiting();
+/* Whether this thread has called stop_callbacks, and so is the one that ends the interpreter. */
+bool is_exiting_thread();
 
 /* Starts a thread that nobody joins, and on which no signal lands. */
 void start_thread(const char *name, std::function<void()> run);

@@ -5,6 +5,8 @@
 #include "tensors.h"
 
 #include <ATen/record_function.h>
+#include <pybind11/pybind11.h>
+#include <unistd.h>
 
 namespace rcoll_torch
 {
@@ -31,6 +33,14 @@ template <typename Function> auto with_pytorch_errors(Function function)
     } catch (const Error &) {
         std::rethrow_exception(for_pytorch(std::current_exception()));
     }
+}
+
+/* The end of the job, here or at a peer, wakes a daemon thread that waits. If it went back to an interpreter
+ * that is being finalized, Python would unwind it through a destructor, which aborts the process. */
+inline void sleep_if_python_has_ended()
+{
+    while (!Py_IsInitialized() && !is_exiting_thread())
+        pause();
 }
 
 class Work : public c10d::Work, public Operation
@@ -88,7 +98,7 @@ public:
             else
                 group_->await(*this);
         }
-        sleep_if_exiting();
+        sleep_if_python_has_ended();
         announce();
         if (error)
             std::rethrow_exception(exception());

@@ -221,6 +221,8 @@ def a_daemon_thread_that_waits_does_not_change_the_exit_status():
         threading.Thread(target=work.wait, daemon=True).start()
         time.sleep(0.2)  # Nothing shows that the thread has begun to wait.
         dist.barrier()
+        if rank == 1:  # Its interpreter is slow to end, so it is the end of rank 0 that wakes its thread.
+            sys.slow = type("Slow", (), {"__del__": lambda self, sleep=time.sleep: sleep(0.5)})()
         sys.exit(status)
     for status in (0, 3):
         launch(body, 2, statuses=[status] * 2, whole_exit=True)
