@@ -1,5 +1,6 @@
 #include "job.h"
 
+#include <algorithm>
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
@@ -84,7 +85,8 @@ void Job::end(bool has_failed)
     sends.clear();
 
     rcoll_comm_set_timeout(rcoll_world(), (has_failed ? PATIENCE : timeout_).count());
-    /* An exception would leave PyTorch unable to start again. A rank that has gone says why by itself. */
+    /* An error is printed, as an exception would leave PyTorch unable to start again. The loss of a peer is
+     * not, since that peer or its launcher reports the cause. */
     int rc = rcoll_finalize();
     if (rc < 0 && rc != RCOLL_ERR_PEER && !has_failed)
         std::fprintf(stderr, "rcoll: %s\n", rcoll_error_message());
@@ -156,10 +158,11 @@ rcoll_comm *Job::create_comm(const std::vector<int64_t> &members, const std::str
                             "make a group of all ranks first");
         ranks.push_back(rank_of_.empty() ? (int)member : rank_of_[member]);
     }
-    /* No group uses the world itself, so that new groups can be made after one has failed. */
+    /* No group uses the world itself, so that new groups can be made after one has failed. A timeout here
+     * does revoke the world, so a new group's short timeout does not apply yet. */
     rcoll_comm *comm = nullptr;
     int tag = (int)(std::hash<std::string>()(name) & INT_MAX);
-    check(rcoll_comm_set_timeout(rcoll_world(), timeout.count()));
+    check(rcoll_comm_set_timeout(rcoll_world(), std::max(timeout, timeout_).count()));
     int rc = rcoll_comm_create(rcoll_world(), ranks.data(), (int)ranks.size(), tag, &comm);
     note_result(rc);
     check(rc);
@@ -170,11 +173,13 @@ rcoll_comm *Job::create_comm(const std::vector<int64_t> &members, const std::str
     return comm;
 }
 
-/* Finalize frees what is left. */
+/* Once the job is ending, hurry or before_exit may be using a copy of comms_, so finalize frees the rest. */
 void Job::free_comm(rcoll_comm *comm)
 {
     if (Use use{*this}) {
         Lock lock = lock_state();
+        if (ending_)
+            return;
         comms_.erase(comm);
         lock.unlock();
         rcoll_comm_free(comm);
@@ -187,6 +192,13 @@ void Job::note_result(int rc)
         return;
     Lock lock = lock_state();
     may_be_stuck_ = true;
+    has_lost_peer_ |= rc == RCOLL_ERR_PEER;
+}
+
+void Job::note_new_operation()
+{
+    if (!has_lost_peer_ && !ending_)
+        may_be_stuck_ = false;
 }
 
 /* ---- Transfers ---- */
@@ -237,14 +249,21 @@ void Job::await(Operation &transfer)
     state_changed().wait(lock, [&] { return transfer.is_done(); });
 }
 
-void Job::poll()
+void Job::test(Operation &transfer)
 {
-    if (Use use{*this})
+    if (Use use{*this}) {
         rcoll_progress();
+        Lock lock = lock_state();
+        std::shared_ptr<rcoll_request> request = transfer.request;
+        lock.unlock();
+        bool done = false;
+        if (request)
+            rcoll_peek(request.get(), &done, nullptr);
+    }
 }
 
-/* A wait in rcoll would count as the rank's own, and give a stall notice for a receive that was posted early.
- */
+/* The thread neither waits for the requests nor tests them. A program may post a receive long before its
+ * message is due, and either would then give a stall notice and time out. */
 void Job::keep_polling()
 {
     Lock lock = lock_state();
@@ -252,7 +271,8 @@ void Job::keep_polling()
         return;
     start_thread("rcoll-transfers", [job = shared_from_this()] {
         for (bool more = true; more;) {
-            job->poll();
+            if (Use use{*job})
+                rcoll_progress();
             std::this_thread::sleep_for(std::chrono::milliseconds(1));
             Lock held = lock_state();
             more = job->polling_ = !job->transfers_.empty();

@@ -1,13 +1,14 @@
-/* Operations, and the thread that announces their ends.
+/* Operations, and the threads that announce their ends.
  *
  * Completing a future runs the program's callbacks, and even dropping a tensor may take the interpreter's
  * lock. So a thread that communicates does neither for another thread's operation. It passes the operation on
- * to the callback thread, and goes on with the next one. */
+ * to its group's callback thread, and goes on with the next one. */
 #pragma once
 
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -34,6 +35,17 @@ struct Error : std::runtime_error {
 /* Throws the Error for a negative code. */
 void check(int rc);
 
+class Operation;
+
+/* The operations that a group's callback thread has yet to announce. Groups cannot share that thread: a
+ * callback may block in a collective, and the ranks may end the operations of two groups in different orders.
+ */
+struct CallbackQueue {
+    std::deque<std::shared_ptr<Operation>> ended;
+    std::condition_variable more_ended;
+    bool has_thread = false;
+};
+
 /* A collective, or a transfer: a send or a receive. */
 class Operation
 {
@@ -44,6 +56,7 @@ public:
     virtual void run(rcoll_comm *comm) = 0;
     /* Tells the program that the operation is done. It may be called again, and by two threads at once. */
     virtual void announce() = 0;
+    virtual const std::shared_ptr<CallbackQueue> &callbacks() const = 0;
 
     /* Acquire: pairs with end_operation. */
     bool is_done() const { return done.load(std::memory_order_acquire); }
@@ -58,8 +71,9 @@ public:
 
 void end_operation(std::shared_ptr<Operation> operation, std::exception_ptr error);
 
-/* While this object lives, its thread holds the operation and undertakes to announce it, if it is this thread
- * that ends it. That spares a blocking call any other thread. */
+/* Says that this thread holds a reference to the operation, and will call announce itself. If the operation
+ * ends on this thread meanwhile, it is not passed to the callback thread, so a blocking call wakes no thread.
+ */
 class Attendance
 {
 public:
@@ -72,10 +86,12 @@ private:
     const Operation *outer_;
 };
 
-/* False within a callback, which would wait in vain for its own thread, and after stop_callbacks. */
+/* False within a callback, which could wait in vain for its own thread, and after stop_callbacks. */
 bool can_announce_later();
 /* For the end of the interpreter, which must not be entered from then on. */
 void stop_callbacks();
+/* Whether this thread has called stop_callbacks, and so is the one that ends the interpreter. */
+bool is_exiting_thread();
 
 /* Starts a thread that nobody joins, and on which no signal lands. */
 void start_thread(const char *name, std::function<void()> run);

@@ -1,11 +1,13 @@
 """Ranks that disagree, die or stay away, and the ways in which groups and processes end."""
 
+import atexit
 import multiprocessing
 import os
 import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -122,12 +124,35 @@ def groups_are_destroyed_and_made_again_in_one_store(rank, size):
             old.allreduce([torch.ones(1)])
 
 
+@case
+def pytorchs_detailed_debugging_works():
+    def body(rank, size):
+        dist.set_debug_level(dist.DebugLevel.DETAIL)
+        for attempt in range(2):
+            init(init_method=f"file://{folder()}/store-{attempt}")
+            check_group()
+            check_group(dist.new_group())
+            assert dist.group.WORLD._get_backend(torch.device("cpu"))._get_sequence_number_for_group() == 1
+            with raises(RuntimeError, "Detected mismatch between collectives"):
+                dist.all_reduce(torch.ones(1 + rank))
+            dist.destroy_process_group()
+    launch(body, 2, backend=None, whole_exit=True)
+
+
 @on_ranks(3)
 def only_the_members_need_make_a_subgroup(rank, size):
     if rank == 0:
         return hear("made")
     check_group(dist.new_group([1, 2], use_local_synchronization=True))
     tell("made")
+
+
+@on_ranks(2)
+def a_new_groups_short_timeout_does_not_apply_to_making_it(rank, size):
+    if rank == 0:
+        time.sleep(2)
+    dist.new_group(timeout=timedelta(seconds=0.1))
+    check_group(dist.new_group())
 
 
 @on_ranks(2)
@@ -180,18 +205,35 @@ def exiting_on_an_exception_waits_for_nobody():
         lifeline = os.open(folder() / "lifeline", os.O_RDONLY if rank else os.O_WRONLY)
         if rank == 1:
             return os.read(lifeline, 1).decode()  # which returns when the other process has ended
+        if destroys_at_exit:
+            atexit.register(dist.destroy_process_group)
         dist.all_reduce(torch.ones(1), async_op=True).get_future().then(lambda _: None)
         dist.irecv(torch.ones(1), 1).get_future()
         raise KeyError("the program's own")
-    assert "the program's own" in launch(body, 2, statuses=[1, 0], whole_exit=True).output
+    for destroys_at_exit in (False, True):
+        assert "the program's own" in launch(body, 2, statuses=[1, 0], whole_exit=True).output
 
 
-def leave_early(rank, size):
+@case
+def a_daemon_thread_that_waits_does_not_change_the_exit_status():
+    def body(rank, size):
+        work = dist.irecv(torch.ones(1), 1 - rank)
+        threading.Thread(target=work.wait, daemon=True).start()
+        time.sleep(0.2)  # Nothing shows that the thread has begun to wait.
+        dist.barrier()
+        if rank == 1:  # Its interpreter is slow to end, so it is the end of rank 0 that wakes its thread.
+            sys.slow = type("Slow", (), {"__del__": lambda self, sleep=time.sleep: sleep(0.5)})()
+        sys.exit(status)
+    for status in (0, 3):
+        launch(body, 2, statuses=[status] * 2, whole_exit=True)
+
+
+def leave_early(rank, size, seconds=2):
     """The root's part of a short broadcast is over at once, and its exit must not count as a death."""
     data = torch.tensor([rank + 7])
     if rank == 1:
         hear("sent")
-        time.sleep(2)
+        time.sleep(seconds)
     dist.broadcast(data, 0)
     tell("sent")
     assert data.item() == 7
@@ -202,12 +244,30 @@ def a_rank_may_exit_without_destroying_its_group():
     assert launch(leave_early, 2, whole_exit=True).output == ""
 
 
+@case
+def or_leave_that_to_atexit():
+    def body(rank, size):
+        atexit.register(dist.destroy_process_group)
+        leave_early(rank, size)
+    assert launch(body, 2, whole_exit=True).output == ""
+
+
 @on_ranks(2, backend=None)
 def so_may_one_that_multiprocessing_has_forked(rank, size):
     child = multiprocessing.get_context("fork").Process(target=lambda: (init(), leave_early(rank, size)))
     child.start()
     child.join()
     assert child.exitcode == 0
+
+
+@on_ranks(2)
+def a_failure_that_was_handled_does_not_cut_the_end_short(rank, size):
+    group = dist.new_group()
+    if rank == 0:
+        group.set_timeout(timedelta(seconds=0.1))
+        with raises(dist.DistBackendError, "timed out"):
+            dist.barrier(group)
+    leave_early(rank, size, seconds=4)
 
 
 @case
