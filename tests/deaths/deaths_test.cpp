@@ -4,7 +4,6 @@
 namespace
 {
 
-using testing::ElementsAre;
 using testing::Not;
 
 class Deaths : public Shell

@@ -5,9 +5,9 @@
 #include "tests/support/job.h"
 #include "tests/support/scratch.h"
 
+#include <cstdlib>
 #include <gmock/gmock.h>
 #include <sstream>
-#include <stdexcept>
 
 /* For a case that cannot run on Soft-iWARP; see docs/developing.md. */
 #define SKIP_ON_IWARP(reason) \
@@ -27,8 +27,10 @@ using support::Words;
  */
 inline void require_guests()
 {
-    if (!support::in_guest())
-        throw std::logic_error("this case runs only in guests; see docs/developing.md");
+    if (support::in_guest())
+        return;
+    ADD_FAILURE() << "this case runs only in guests; see docs/developing.md";
+    std::abort();
 }
 
 inline std::string shell(const std::string &script)
