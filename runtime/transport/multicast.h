@@ -2,7 +2,6 @@
  * member's own come back to it. No call waits for another rank. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -8,7 +8,6 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
-#include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
 #include "runtime/transport/awaiting.h"
 

@@ -201,7 +201,8 @@ struct rcoll_transport {
     void (*rma)(int peer, struct rcoll_rma *rma);
     /* Whether this end of a connection can make atomics. */
     bool (*has_atomics)(int peer);
-    /* Optional. The local device or address that carries data to a peer, for reports. */
+    /* Optional. The local device or address that carries data to a peer, for reports. The next call
+     * overwrites the text. */
     const char *(*device)(int peer);
     /* Optional. Writes the numeric address at this end of a connection; false if there is none, or no room.
      */

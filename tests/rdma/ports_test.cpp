@@ -101,7 +101,7 @@ std::vector<std::string> rails(const std::vector<rdma_address> &mine, const std:
     for (const rdma_address_pair &route : routes)
         if (chosen.empty() || rcoll_rdma_adds_rail(chosen.data(), static_cast<int>(chosen.size()), &route)) {
             chosen.push_back(&route);
-            names.emplace_back(rcoll_rdma_address_text(route.from, text));
+            names.emplace_back(rcoll_ip_text(&route.from->ip, text));
         }
     return names;
 }

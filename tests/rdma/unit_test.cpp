@@ -201,8 +201,8 @@ support::Words routes(const std::vector<rdma_address> &mine, const std::vector<r
     support::Words pairs;
     char text[INET6_ADDRSTRLEN];
     for (const rdma_address_pair &route : found) {
-        pairs.emplace_back(rcoll_rdma_address_text(route.from, text));
-        pairs.back().append(" ").append(rcoll_rdma_address_text(route.to, text));
+        pairs.emplace_back(rcoll_ip_text(&route.from->ip, text));
+        pairs.back().append(" ").append(rcoll_ip_text(&route.to->ip, text));
     }
     return pairs;
 }

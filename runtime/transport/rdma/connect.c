@@ -105,8 +105,8 @@ static void give_up_attempt(struct rdma_connector *connector, bool cut_short)
     if (route == connector->routes && !(cut_short && connector->explained)) {
         connector->explained = true;
         snprintf(connector->reason, sizeof connector->reason, "from %s (%s) to %s: %s",
-                 rcoll_rdma.ports[route->from->port].name, rcoll_rdma_address_text(route->from, from),
-                 rcoll_rdma_address_text(route->to, to), rcoll_error_message());
+                 rcoll_rdma.ports[route->from->port].name, rcoll_ip_text(&route->from->ip, from),
+                 rcoll_ip_text(&route->to->ip, to), rcoll_error_message());
     }
     if (connector->ep)
         rcoll_rdma_endpoint_destroy(connector->ep);

@@ -1,6 +1,5 @@
 /* Finds this host's RDMA ports, puts them in order for this rank, and listens on their addresses. */
 #include "runtime/base/error.h"
-#include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
 #include "runtime/transport/rdma/devices.h"
 #include "runtime/transport/rdma/inventory.h"
@@ -105,11 +104,11 @@ static void add_address(struct discovery *discovery, struct rdma_address address
 
 static void add_interface(struct discovery *discovery, const struct ifaddrs *interface)
 {
-    struct rdma_address address = {0};
     struct rdma_cm_id *id = rcoll_rdma_bind_interface(rcoll_rdma.events, interface);
     if (!id)
         return;
-    rcoll_rdma_address_set(&address, interface->ifa_addr, interface->ifa_netmask);
+    struct rdma_address address = {.ip = rcoll_ip_of(interface->ifa_addr),
+                                   .prefix_bits = rcoll_prefix_of(interface->ifa_netmask)};
     add_address(discovery, address, (struct rdma_listener){id, if_nametoindex(interface->ifa_name)});
 }
 

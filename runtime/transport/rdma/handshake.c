@@ -1,5 +1,4 @@
 /* The connection manager's events, the hello that both ends exchange, and the accepting end. */
-#include "runtime/base/clock.h"
 #include "runtime/base/counters.h"
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"

@@ -58,8 +58,7 @@ static void describe(struct ibv_device *device, int number, const struct ibv_por
     char line[64];
     if (read_attribute(device, "device/numa_node", line, sizeof line))
         port->numa_node = (int)strtol(line, NULL, 10);
-    if (!read_attribute(device, "device/local_cpulist", port->cpus, sizeof port->cpus))
-        *port->cpus = '\0';
+    read_attribute(device, "device/local_cpulist", port->cpus, sizeof port->cpus);
 }
 
 static int list_ports(struct rcoll_port_facts *ports, int capacity)

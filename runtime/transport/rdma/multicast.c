@@ -5,7 +5,6 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
-#include "runtime/base/numbers.h"
 #include "runtime/transport/rdma/private.h"
 
 #include <errno.h>
@@ -13,6 +12,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     MAX_GROUPS = 4, /* each locks up to 1 MiB */
@@ -106,9 +106,7 @@ static const struct rdma_address *address_towards(const struct rdma_address *cre
 static bool await_event(struct rcoll_multicast *group, enum rdma_cm_event_type wanted)
 {
     struct pollfd channel = {.fd = group->events->fd, .events = POLLIN};
-    int ready;
-    while ((ready = poll(&channel, 1, JOIN_MILLISECONDS)) < 0 && errno == EINTR) {
-    }
+    int ready = (int)TEMP_FAILURE_RETRY(poll(&channel, 1, JOIN_MILLISECONDS));
     struct rdma_cm_event *event;
     errno = ETIMEDOUT;
     if (ready <= 0 || rdma_get_cm_event(group->events, &event) != 0)
@@ -275,7 +273,6 @@ size_t rcoll_multicast_mtu(const struct rcoll_multicast *group)
 
 static void stop_sending(struct rcoll_multicast *group, const char *reason)
 {
-
     group->send_failed = true;
     if (!rcoll_rdma.multicast_failure_noticed)
         rcoll_notice("%s has stopped sending to a multicast group (%s); broadcasts go on along a tree",

@@ -253,7 +253,6 @@ struct rdma_peer {
     int64_t report_at;         /* when to report the failure, unless a clearer sign comes first */
     struct rcoll_list failing; /* in rcoll_rdma.failing */
     char reason[256];
-    char devices[64];
 };
 
 /* Locked memory, in bytes. memlock.c explains how it is shared out. */

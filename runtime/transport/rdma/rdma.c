@@ -152,9 +152,7 @@ static int watch(int descriptor)
 int rcoll_rdma_watch_port(const struct rdma_port *port)
 {
     int rc = watch(port->verbs->async_fd);
-    if (rc != RCOLL_OK)
-        return rc;
-    return watch(port->queues.channel->fd);
+    return rc < 0 ? rc : watch(port->queues.channel->fd);
 }
 
 static int open_devices(void)
@@ -281,13 +279,14 @@ static size_t eager_limit(void)
 
 static const char *device(int rank)
 {
-    struct rdma_peer *peer = &rcoll_rdma.peers[rank];
+    static char names[64];
     size_t used = 0;
-    EACH_ENDPOINT (ep, peer)
-        if (used < sizeof peer->devices)
-            used += (size_t)snprintf(peer->devices + used, sizeof peer->devices - used, "%s%s",
-                                     used ? "+" : "", ep->port->name);
-    return peer->devices;
+    names[0] = '\0';
+    EACH_ENDPOINT (ep, &rcoll_rdma.peers[rank])
+        if (used < sizeof names)
+            used +=
+                (size_t)snprintf(names + used, sizeof names - used, "%s%s", used ? "+" : "", ep->port->name);
+    return names;
 }
 
 static bool address(int rank, char *text, size_t capacity)

@@ -80,13 +80,6 @@ bool rcoll_rdma_adds_rail(const struct rdma_address_pair *const *chosen, int rai
            route->kind <= first->kind;
 }
 
-void rcoll_rdma_address_set(struct rdma_address *address, const struct sockaddr *ip,
-                            const struct sockaddr *mask)
-{
-    address->ip = rcoll_ip_of(ip);
-    address->prefix_bits = rcoll_prefix_of(mask);
-}
-
 union rdma_socket_address rcoll_rdma_socket_address(const struct rdma_address *address, uint16_t service,
                                                     uint32_t scope)
 {
@@ -124,9 +117,4 @@ void rcoll_rdma_unpad_request(sa_family_t family, struct rdma_conn_param *params
         return;
     params->private_data = (const char *)params->private_data + RDMA_IP_HEADER_BYTES;
     params->private_data_len -= RDMA_IP_HEADER_BYTES;
-}
-
-const char *rcoll_rdma_address_text(const struct rdma_address *address, char text[INET6_ADDRSTRLEN])
-{
-    return rcoll_ip_text(&address->ip, text);
 }

@@ -44,9 +44,6 @@ size_t rcoll_rdma_routes(const struct rdma_address *mine, size_t my_count, const
 bool rcoll_rdma_adds_rail(const struct rdma_address_pair *const *chosen, int rails,
                           const struct rdma_address_pair *route);
 
-void rcoll_rdma_address_set(struct rdma_address *address, const struct sockaddr *ip,
-                            const struct sockaddr *mask);
-
 union rdma_socket_address {
     struct sockaddr any;
     union rcoll_socket_address ip;
@@ -72,5 +69,3 @@ enum { RDMA_IP_HEADER_BYTES = 36, RDMA_REQUEST_BYTES = 92 };
 void rcoll_rdma_pad_request(sa_family_t family, struct rdma_conn_param *params,
                             char room[RDMA_REQUEST_BYTES]);
 void rcoll_rdma_unpad_request(sa_family_t family, struct rdma_conn_param *params);
-
-const char *rcoll_rdma_address_text(const struct rdma_address *address, char text[INET6_ADDRSTRLEN]);

@@ -1,7 +1,6 @@
 /* The sending side: eager messages, requests to send (RTS), puts, and the data that answers each clear to
  * send (CTS). wire.h describes the protocol. */
 #include "runtime/base/counters.h"
-#include "runtime/base/numbers.h"
 #include "runtime/memory/cache.h"
 #include "runtime/transport/awaiting.h"
 #include "runtime/transport/rdma/private.h"

@@ -129,7 +129,6 @@ static int create_and_give(int addresses, int count)
 int rcoll_segment_attach(int addresses)
 {
     int count = FIRST_WAKEUP + segment->local_size;
-    bool leading = segment->local_rank == 0;
     int rc = check_limits(count);
     if (rc < 0)
         return rc;
@@ -140,10 +139,10 @@ int rcoll_segment_attach(int addresses)
         handover.descriptors[i] = -1;
     segment->wakeups = handover.descriptors + FIRST_WAKEUP;
 
-    if (!leading)
-        rc = rcoll_handover_take(addresses, handover.descriptors, count, map_segment);
-    else
+    if (segment->local_rank == 0)
         rc = create_and_give(addresses, count);
+    else
+        rc = rcoll_handover_take(addresses, handover.descriptors, count, map_segment);
     close(handover.listener);
     handover.listener = -1;
     return rc;

@@ -7,7 +7,6 @@
 #include "runtime/transport/tcp/addresses.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 /* Returns -1 with errno set. Port 0 stands for any, and is replaced with the one that the kernel chose. */
