@@ -15,7 +15,8 @@ struct rcoll_multicast_ticket {
     uint64_t words[4];
 };
 
-/* These two fail with the reason why this rank cannot use multicast. `name` picks the group's address. */
+/* One member founds the group, which gives the ticket, and then every member joins. Both calls fail with the
+ * reason why this rank cannot use multicast. `name` picks the group's address. */
 int rcoll_multicast_found(uint64_t name, struct rcoll_multicast_ticket *ticket);
 int rcoll_multicast_join(const struct rcoll_multicast_ticket *ticket, struct rcoll_multicast **joined);
 void rcoll_multicast_leave(struct rcoll_multicast *group);

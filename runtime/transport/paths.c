@@ -23,8 +23,8 @@ struct attempt {
     const struct rcoll_transport *transport;
     bool *reach;
     bool open;
-    bool connect_failed;              /* a connection was tried in vain; in the end, by any rank */
-    char reason[RCOLL_MESSAGE_BYTES]; /* why some pair stays unconnected; in the end, the same on all ranks */
+    bool connect_failed;              /* this rank failed to connect; after `agree`, some rank did */
+    char reason[RCOLL_MESSAGE_BYTES]; /* why some pair stays unconnected; after `agree`, on any rank */
 };
 
 static void note_reason(struct attempt *attempt)
@@ -33,6 +33,7 @@ static void note_reason(struct attempt *attempt)
         snprintf(attempt->reason, sizeof attempt->reason, "%s", rcoll_error_message());
 }
 
+/* Finds the transport's index in rcoll_transports. The peer has no path yet, so the search starts at 0. */
 static void set_path(int peer, const struct rcoll_transport *transport)
 {
     while (rcoll_path_to(peer) != transport)
@@ -48,7 +49,8 @@ static bool any_peer_unconnected(void)
 }
 
 /* Each connection of a host takes a queue pair on its card, or on each card with several rails, and the card
- * makes them one at a time. A rank's own limit is what its budget of locked memory gives full buffers to. */
+ * makes them one at a time. MOST_PEERS is how many connections get full-sized buffers from a rank's default
+ * budget of locked memory. */
 bool rcoll_paths_mesh_fits(int local_ranks, int remote_peers)
 {
     enum { MOST_PEERS = 256 };
@@ -156,7 +158,8 @@ static void read_report(struct attempt *attempt, struct rcoll_unpacker *summary,
         attempt->reach[rank] = false;
 }
 
-/* A pair that connects on demand cannot fall back, so it goes by how its hosts have fared in init. */
+/* A pair that connects on demand cannot fall back later. So it leaves this transport now, if a connection to
+ * or from either of its hosts has failed in init. */
 static int read_summary(struct attempt *attempt, struct rcoll_blob blob)
 {
     bool *doubtful = calloc((size_t)rcoll_job.size, sizeof *doubtful);

@@ -32,13 +32,14 @@ static inline int rcoll_paths_parent(int rank)
     return rank & (rank - 1);
 }
 
+/* Whether the connection to a peer is left until the pair's first message. */
 static inline bool rcoll_paths_defer(int peer)
 {
     return rcoll_paths.on_demand && rcoll_paths_parent(peer) != rcoll_job.rank &&
            rcoll_paths_parent(rcoll_job.rank) != peer;
 }
 
-/* Whether the ranks of a host of this many may connect to all their remote peers at init. */
+/* Whether every rank of a host may connect to all its remote peers at init. */
 bool rcoll_paths_mesh_fits(int local_ranks, int remote_peers);
 
 /* Collective over the job. After a failure, rcoll_paths_close still has to be called. */

@@ -27,8 +27,8 @@ enum rcoll_proof_purpose {
     RCOLL_PUBLIC_NAME,
 };
 
-/* Only the IP addresses or GIDs of `sender` and `receiver` count. A message may have RCOLL_MOST_PROVEN_BYTES.
- */
+/* Only the IP addresses or GIDs of `sender` and `receiver` count, and not their ports. `bytes` is at most
+ * RCOLL_MOST_PROVEN_BYTES. */
 struct rcoll_proof rcoll_prove(enum rcoll_proof_purpose purpose, const struct sockaddr *sender,
                                const struct sockaddr *receiver, const void *message, size_t bytes);
 /* Takes the same time wherever they differ. */

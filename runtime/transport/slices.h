@@ -4,7 +4,7 @@
 
 #include "runtime/base/list.h"
 
-/* This takes about 100 microseconds, against which the cost of a system call or a poll is lost. */
+/* A slice takes about 100 microseconds, so a system call or a poll between two slices adds little. */
 enum { RCOLL_SLICE_BYTES = 512 << 10 };
 
 struct rcoll_sliced_work {

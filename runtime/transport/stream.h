@@ -87,8 +87,7 @@ struct rcoll_source rcoll_stream_next(const struct rcoll_stream *stream, struct 
 void rcoll_stream_written(struct rcoll_stream *stream, const struct rcoll_frame *frame);
 
 /* Returns false for a frame that makes no sense here. If the frame has data, the transport then puts
- * it in stream->sink at stream->received, and reports each part, an empty one too, with rcoll_stream_filled.
- */
+ * it in stream->sink at stream->received, and reports each part, even if empty, with rcoll_stream_filled. */
 bool rcoll_stream_accept(struct rcoll_stream *stream, const struct rcoll_frame *frame,
                          const struct rcoll_upcalls *upcalls);
 void rcoll_stream_filled(struct rcoll_stream *stream, size_t bytes);

@@ -69,7 +69,7 @@ struct rcoll_outgoing {
     struct rcoll_envelope envelope;
     struct rcoll_buffer buffer; /* only read */
     bool rendezvous;            /* if not, it is no longer than the eager limit; a rendezvous may be empty */
-    bool blocking;              /* a hint: its sender's call blocks in it, and no other call's request runs */
+    bool blocking;              /* a hint that the sender is waiting for this message and nothing else */
     void (*done)(struct rcoll_outgoing *outgoing, int result);
     struct rcoll_list link; /* this and `state` are the transport's to use */
     uint64_t state[4];
@@ -80,8 +80,7 @@ struct rcoll_outgoing {
 struct rcoll_sink {
     struct rcoll_buffer buffer;
     bool blocking; /* as in struct rcoll_outgoing */
-    /* If set, it is called with each fragment in place of a copy, and the transport must not touch `buffer`.
-     */
+    /* If set, it gets each fragment in place of a copy, and the transport must not touch `buffer`. */
     void (*consume)(struct rcoll_sink *sink, size_t offset, const void *fragment, size_t bytes);
     void (*done)(struct rcoll_sink *sink, int result);
     struct rcoll_list link; /* this and `state` are the transport's to use */
@@ -100,8 +99,8 @@ struct rcoll_key {
     uint32_t value;
     uint8_t rail;    /* on which the value is good */
     bool can_notify; /* its writes may carry a notification */
-    uint8_t
-        card; /* 0 if it has no atomics; those through keys with the same card are atomic with each other */
+    /* 0 if the key allows no atomics. Atomics through keys with the same card are atomic with each other. */
+    uint8_t card;
 };
 
 enum { RCOLL_LAST_NOTIFICATION = UINT16_MAX };
@@ -156,8 +155,7 @@ struct rcoll_transport {
      * accepting others. It clears the mark of a peer whose address turns out to be empty. If a connection
      * fails, it clears that mark too, and in the end returns an error that explains one such failure. */
     int (*connect)(int addresses, bool *reach);
-    /* Optional, with settle. Accepts connections for up to a millisecond, while the ranks exchange results.
-     */
+    /* Optional, with settle. Accepts connections for up to 1 ms, while the ranks exchange results. */
     void (*serve)(void);
     /* Now `reach` is what both ends agree on. Finishes those connections and drops the rest. */
     int (*settle)(const bool *reach);
@@ -168,7 +166,7 @@ struct rcoll_transport {
 
     size_t (*eager_limit)(void);
     void (*send)(int peer, struct rcoll_outgoing *outgoing);
-    /* Optional. As send, but the message may stay until the next poll, which the caller sees to. */
+    /* Optional. As send, but the message may wait for the next poll. The caller ensures that one comes. */
     void (*send_soon)(int peer, struct rcoll_outgoing *outgoing);
     /* Optional. Sends an eager message whole, if it can without waiting, and returns whether it did. The
      * sender then needs no outgoing, and has nothing to complete. */
@@ -195,17 +193,14 @@ struct rcoll_transport {
     struct rcoll_registrar (*registrar)(void);
     /* Optional, with the next two. Says whether a peer can reach a writable region directly, and how. */
     bool (*expose)(int peer, struct rcoll_region *region, struct rcoll_key *key);
-    /* Needs no call at the peer, unless it has a notification. A write lands before any later envelope
-     * arrives.
-     */
+    /* Needs no call at the peer, unless it notifies. A write lands before any later envelope arrives. */
     void (*rma)(int peer, struct rcoll_rma *rma);
     /* Whether this end of a connection can make atomics. */
     bool (*has_atomics)(int peer);
     /* Optional. The local device or address that carries data to a peer, for reports. The next call
      * overwrites the text. */
     const char *(*device)(int peer);
-    /* Optional. Writes the numeric address at this end of a connection; false if there is none, or no room.
-     */
+    /* Optional. Writes the numeric address at this end of a connection. False if it has none that fits. */
     bool (*address)(int peer, char *text, size_t capacity);
 };
 

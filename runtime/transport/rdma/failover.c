@@ -109,8 +109,8 @@ bool rcoll_rdma_advance_failover(struct rdma_peer *peer)
 
 /* ---- The notice ---- */
 
-/* One fault costs many ranks of a host many rails. The first rank to bind a socket to the port's name speaks
- * for them all, and keeps that name until the others have had time to notice. */
+/* One broken port makes many ranks of a host lose rails, and one notice is enough. The first rank to bind a
+ * socket to the port's name prints it, and keeps the name until the others have had time to see the fault. */
 static bool claim_notice(struct rdma_port *port)
 {
     int64_t now = rcoll_running_time();

@@ -76,7 +76,7 @@ void rcoll_rdma_on_disconnected(struct rdma_endpoint *ep)
     EACH_ENDPOINT (other, peer)
         if (!other->disconnected && !other->lost && !rdma_rail_is_unconfirmed(other))
             silent = other;
-    /* This explains any error on the same rail. */
+    /* The disconnection explains an earlier error on the same rail, so let it replace that reason. */
     if (peer->failure && peer->failure <= RDMA_PATH_FAILED && peer->failed_rail == ep->rail)
         peer->failure = RDMA_FLUSHED;
     if (silent)
@@ -211,8 +211,7 @@ static bool may_probe(const struct rdma_endpoint *ep)
 
 void rcoll_rdma_check_paths(void)
 {
-    /* Read the time first. If this process were stopped after polling, a later time would look like silence.
-     */
+    /* Read the time first. If this process stopped after polling, a later time would look like silence. */
     int64_t now = rcoll_running_time();
     rcoll_rdma_report_losses();
     EACH_PORT (port)

@@ -181,8 +181,7 @@ static void answer_request(struct rdma_cm_event *event)
         rdma_destroy_id(event->id);
 }
 
-/* An iWARP driver closes a port's connections when it goes down, which looks as if the peers had closed them.
- */
+/* An iWARP driver closes the connections of a port that goes down, which looks as if the peers had. */
 static bool is_closed_by_own_port(const struct rdma_endpoint *ep)
 {
     return ep->port->fabric == RDMA_IWARP && rcoll_rdma_port_is_down(ep->port);

@@ -16,8 +16,7 @@ struct rcoll_port_facts {
     char cpus[64]; /* those beside it; empty if unknown */
     int address_count;
     char addresses[RCOLL_LISTED_ADDRESSES][48];
-    /* Another interface on its IPv4 subnet that answers ARP requests for its address; empty if there is none.
-     */
+    /* Another interface on its IPv4 subnet that answers ARP requests for its address, or empty. */
     char arp_rival[16];
 };
 

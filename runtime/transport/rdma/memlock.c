@@ -92,8 +92,7 @@ size_t rcoll_rdma_port_share(void)
     return rcoll_min(account->budget / 3 / rails_foreseen(), left_of(account->budget, account->queue_bytes));
 }
 
-/* New connections leave the last quarter of the budget, for the receives of peers that turn out to need more.
- */
+/* New connections leave a quarter of the budget for the receives of peers that turn out to need more. */
 struct rdma_endpoint_limits rcoll_rdma_endpoint_share(const struct rdma_endpoint *ep)
 {
     const struct rdma_account *account = &rcoll_rdma.account;

@@ -21,9 +21,9 @@ enum {
     RDMA_MAX_INLINE = 1024,
     RDMA_MAX_CQS = 16,
     RDMA_POLL_BATCH = 16,
-    RDMA_SLOT_GROUPS = 4, /* an endpoint's first receives, and those of each doubling */
+    RDMA_SLOT_GROUPS = 4, /* mappings: one for an endpoint's first receives, and one for each doubling */
     /* Registering takes about 16 us however short the buffer, and in that time a core copies 110 KiB. From
-     * this length, a buffer that is used twice has repaid it. */
+     * this length on, registering is cheaper than copying if the buffer is used twice. */
     RDMA_MIN_CACHED = 64 << 10,
     /* Data is looked at only after a completion, so the device may move it in any order. On iWARP, memory
      * that a read fills must be writable by the peer. */
@@ -160,7 +160,7 @@ struct rdma_endpoint {
     bool confirmed;       /* both ends are known to keep it */
     bool disconnected;    /* the peer's host has closed it */
     bool flushed;         /* a receive has been flushed, so no later one can succeed */
-    bool faulty;          /* its device has failed, or has refused a request; no other rail can mend that */
+    bool faulty;          /* its device has failed or refused a request, so there is no failover */
     bool lost;            /* it has failed, and its work is relayed over another rail */
     bool immediate;       /* both ends support writes with immediate data */
     size_t message_bytes; /* the longest that both ends' slots hold */
@@ -464,7 +464,7 @@ void rcoll_rdma_port_close(struct rdma_port *port);
 struct rdma_endpoint *rcoll_rdma_endpoint_create(struct rdma_peer *peer, int rail, struct rdma_port *port,
                                                  struct rdma_cm_id *id);
 int rcoll_rdma_endpoint_create_qp(struct rdma_endpoint *ep);
-/* This alone does not tell the peer. */
+/* Unlike rcoll_rdma_endpoint_destroy, this sends the peer no disconnection. */
 void rcoll_rdma_endpoint_destroy_qp(struct rdma_endpoint *ep);
 void rcoll_rdma_endpoint_destroy(struct rdma_endpoint *ep);
 /* Returns an errno. */
@@ -554,7 +554,7 @@ bool rcoll_rdma_relay_next(struct rdma_endpoint *ep, struct rdma_endpoint *carri
 const char *rcoll_rdma_on_relay(struct rdma_endpoint *ep, const struct rdma_message *message);
 const char *rcoll_rdma_on_relayed(struct rdma_endpoint *ep, const struct rdma_message *message);
 
-/* failure.c: notices that a peer is lost, and says why. */
+/* failure.c: reads the devices' events, notices that a peer is lost, and says why. */
 __attribute__((cold, format(printf, 3, 4))) void
 rcoll_rdma_fail_endpoint(struct rdma_endpoint *ep, enum rdma_failure failure, const char *format, ...);
 __attribute__((cold)) void rcoll_rdma_fail_peer(struct rdma_peer *peer, enum rdma_failure failure,

@@ -43,8 +43,8 @@ void rcoll_rdma_log_request(struct rdma_endpoint *ep, const struct ibv_send_wr *
     ep->sent += verb == RDMA_DO_SEND || verb == RDMA_DO_WRITE_AND_NOTIFY;
 }
 
-/* A key for a later rail that still works means that the peer has switched first. Its RAIL_LOST is on the
- * way. */
+/* If the key's rail is not lost here, the peer has changed its main rail before this rank has. Nothing needs
+ * to be done then, as the peer's RAIL_LOST is on the way. */
 void rcoll_rdma_renew_key(struct rdma_peer *peer, struct rcoll_key *key)
 {
     struct rdma_endpoint *ep = key->rail < RDMA_MAX_RAILS ? peer->endpoints[key->rail] : NULL;

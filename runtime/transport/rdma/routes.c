@@ -85,8 +85,7 @@ union rdma_socket_address rcoll_rdma_socket_address(const struct rdma_address *a
 {
     union rdma_socket_address result;
     if (address->is_gid) {
-        /* A service ID is the port space and a port number. The kernel picks the bits that the mask leaves.
-         */
+        /* A service ID is the port space and a port number. The kernel picks the bits outside the mask. */
         result.ib = (struct sockaddr_ib){.sib_family = AF_IB,
                                          .sib_pkey = htons((uint16_t)scope),
                                          .sib_sid = htobe64(RDMA_IB_PS_IB | ntohs(service)),

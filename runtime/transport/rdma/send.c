@@ -9,8 +9,7 @@
 
 /* What an outgoing's `state` holds for a rendezvous or an operation of a window. */
 enum {
-    REFERENCES, /* a count: one is held until the receiver ends it, and one by each pending write or request
-                 */
+    REFERENCES, /* one until the receiver ends it, and one for each pending write or work request */
     IS_RMA,
 };
 
@@ -45,7 +44,7 @@ static size_t fragment_bytes(const struct rdma_endpoint *ep, enum rdma_kind kind
     return left <= room ? left : room / RCOLL_FRAGMENT_UNIT * RCOLL_FRAGMENT_UNIT;
 }
 
-/* Returns how many bytes of the source are to be sent. They are none if the receiver cannot read the data. */
+/* Returns how many bytes of `source` go in the RTS, which is 0 if the receiver cannot read the data. */
 static size_t describe_source(const struct rdma_peer *peer, const struct rcoll_buffer *buffer,
                               struct rdma_source *source)
 {
@@ -65,7 +64,7 @@ static bool post_rts(struct rdma_peer *peer, struct rcoll_outgoing *outgoing)
     struct rdma_source source;
     if (!rcoll_rdma_can_send(rdma_main_endpoint(peer), RDMA_RTS, sizeof source))
         return false;
-    /* Not before now, or the buffer might hold locked memory that its own connection needs. */
+    /* The buffer is registered only now, or it might take locked memory that its own connection needs. */
     if (outgoing->buffer.bytes >= RDMA_MIN_CACHED)
         rcoll_cache_hold(&outgoing->buffer, false);
     struct rcoll_buffer data = {.base = &source, .bytes = describe_source(peer, &outgoing->buffer, &source)};
@@ -199,8 +198,8 @@ static bool post_pending_write(struct rdma_peer *peer)
 /* CREDIT is sent only when more than half of the credits are owed. The peer cannot spend those before it has
  * read the message, so a second is never in flight, and one reserved receive is enough.
  *
- * Except for the first on a connection, it also shows that the peer sends more than replies can give credits
- * for. Such a peer is given more receives. */
+ * A CREDIT after the connection's first also shows that the peer uses credits faster than this rank's own
+ * messages return them. Such a peer is given more receives. */
 static void return_credits(struct rdma_endpoint *ep)
 {
     if (ep->credits_owed * 2 < ep->sizes.receives || ep->credits_owed == 0 ||

@@ -155,7 +155,8 @@ static bool post_read(struct rdma_peer *peer, struct rcoll_sink *sink)
     }
     if (peer->target_count > 0)
         return false;
-    /* A read gives its chunk back whatever its sender is doing, so that is worth waiting for. */
+    /* A staged read frees its chunk whatever its sender is doing. So wait for a chunk if such a read is under
+     * way, and otherwise ask for the data in messages. */
     if (ep->port->queues.staged_reads == 0)
         return post_cts(peer);
     if (rcoll_list_empty(&peer->chunk_wait))

@@ -256,8 +256,7 @@ const char *rcoll_rdma_decode(struct rdma_contexts *received, const void *data, 
 /* The message must be an RTS that has been decoded. */
 struct rcoll_rts rcoll_rdma_rts_in(const struct rdma_message *message);
 
-/* The low half of an RTS's id is the sender's. The high half counts its keys, and is 0 if it cannot be read.
- */
+/* The low half of an RTS's id is the sender's. The high half counts its keys: 0 if it cannot be read. */
 static inline int rdma_key_count(struct rcoll_rts rts)
 {
     return (int)(rts.id >> 32);

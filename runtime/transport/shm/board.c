@@ -25,8 +25,8 @@ struct directory {
 
 enum membership { NO_MEMBER, EXPECTED, PRESENT, LEFT };
 
-/* One for each board, after the directory. It lists members where a count would be shorter, so that a board
- * comes free whenever one of them dies. */
+/* One for each board, after the directory. It lists the members and does not merely count them, so that a
+ * member that has died can be told from one that still needs the board. */
 struct entry {
     struct rcoll_board_owner owner;
     bool abandoned;                /* the members that are still expected may never come */
@@ -81,7 +81,8 @@ static struct rcoll_area *area_at(int index, int local_rank)
 
 /* ---- Joining and leaving ---- */
 
-/* A holder that has died can have spoilt only the entry of a communicator that has lost a member. */
+/* The lock is taken over from a holder that has died. That is safe, because the only entry that it can have
+ * left half written is that of a communicator which has lost a member. */
 static void lock_directory(void)
 {
     atomic_int *holder = &directory()->holder;

@@ -32,15 +32,14 @@ struct rcoll_area {
 
 struct rcoll_board {
     int index;
-    int size, members; /* of the communicator, and of them on this host */
-    size_t slot_bytes; /* of `data` */
-    uint64_t sequence; /* the latest round that this rank has finished */
-    uint64_t free_until;
+    int size, members;        /* of the communicator, and of them on this host */
+    size_t slot_bytes;        /* of `data` */
+    uint64_t sequence;        /* the latest round that this rank has finished */
+    uint64_t free_until;      /* the latest round whose slot is known to be free */
     uint64_t pairwise_rounds; /* rounds so far that used the pairwise buffers */
     struct rcoll_list queue;  /* of the calls that have rounds to do; only the first does them */
 
-    /* The ranks that may still have to read a slot of this rank's, and for each rank the last such round, or
-     * 0. */
+    /* The ranks that may still have to read a slot of this rank's, and each one's last such round, or 0. */
     int *readers, reader_count;
     uint64_t *last_to_read;
 
@@ -49,7 +48,7 @@ struct rcoll_board {
     struct rcoll_area *areas[]; /* by rank in the communicator; NULL on other hosts */
 };
 
-/* Work on a board that no caller waits for on the spot. The transport's `poll` calls it. */
+/* Work on a board for a request, which no blocking call drives. The transport's `poll` calls it. */
 struct rcoll_board_poller {
     struct rcoll_list link;
     bool (*poll)(struct rcoll_board_poller *poller); /* returns whether anything moved */
@@ -57,7 +56,7 @@ struct rcoll_board_poller {
 
 struct rcoll_boards {
     int count;       /* on this host: RCOLL_BOARDS, or fewer under a limit on file size or address space */
-    uint64_t denied; /* communicators that got none, of which this rank is the host's first */
+    uint64_t denied; /* communicators that got none; only a host's first member counts each */
     struct rcoll_list pollers; /* at most one for each board */
     int poller_count;
 };

@@ -6,7 +6,7 @@ static struct {
     size_t pools_offset, total;   /* these two cover the pools of all local ranks */
     uint16_t free_chunks[CHUNKS]; /* a ring, from the least to the most recently used */
     unsigned coldest, past_warmest;
-    int swaps_earned; /* by sending, so that a one-way flow keeps to a few chunks */
+    int swaps_earned; /* each send earns one, so a rank that only receives swaps none */
 } pool;
 
 void rcoll_chunks_reserve(void)

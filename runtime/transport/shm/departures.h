@@ -11,7 +11,7 @@
 void rcoll_departures_reserve(void);
 /* Returns false for as long as no rank of the host has ended or given up on another. */
 bool rcoll_departures_look(void);
-/* Asks about one rank out of its turn. */
+/* Asks the kernel about one rank now, without waiting for its turn. */
 void rcoll_departures_ask(int local_rank);
 bool rcoll_departures_has_ended(int local_rank);
 /* Call after giving up on a neighbour. */

@@ -115,7 +115,7 @@ static bool name_awaited(void *subject, char *text, size_t capacity)
              rcoll_job.members[rank].pid,
              rcoll_segment.local_rank == 0 ? "has not taken the shared memory, so it is slow or stopped"
                                            : "has not handed over the shared memory");
-    /* One follower speaks for all. */
+    /* Of the followers, only the first prints a notice, as all would print the same. */
     return rcoll_segment.local_rank <= 1;
 }
 

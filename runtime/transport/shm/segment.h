@@ -44,8 +44,7 @@ size_t rcoll_segment_reserve(size_t bytes);
 int rcoll_segment_attach(int addresses);
 void rcoll_segment_close(void);
 
-/* The process of a local rank as this one sees it: 0 if it is in another pid namespace, -1 if it has ended.
- */
+/* A local rank's pid as this process sees it: 0 if it is in another pid namespace, -1 if it has ended. */
 pid_t rcoll_segment_pid(int local_rank);
 
 /* Announces a sleep, and returns the descriptor to sleep on. */

@@ -103,7 +103,7 @@ static bool fits(const struct neighbour *to, size_t bytes)
            (bytes <= RCOLL_CELL_DATA || chunks_held(to) < CHUNKS_PER_RING);
 }
 
-/* For a frame that begins so many bytes of data. */
+/* Whether the next frame can be written, when `bytes` of its message are left to send. */
 static bool has_room(struct neighbour *to, size_t bytes)
 {
     if (fits(to, bytes))
@@ -122,7 +122,7 @@ static bool has_chunks(unsigned count)
     return rcoll_chunks_free() >= count;
 }
 
-/* Slow receivers may hold them all. Data then goes through the cells, and still moves. */
+/* Slow receivers may hold all of this rank's chunks. Data then goes through the cells, so it still moves. */
 static RCOLL_OUT_OF_LINE uint16_t take_chunk(struct neighbour *to)
 {
     if (!has_chunks(1))
@@ -223,7 +223,7 @@ static void shm_send(int peer, struct rcoll_outgoing *outgoing)
         return;
     }
     struct neighbour *to = neighbour_of(peer);
-    /* Waiting would not help a sender that has no chunks to pass. */
+    /* The hint makes the receiver ask for the data in chunks, so it is dropped if too few are free. */
     outgoing->blocking = outgoing->blocking && outgoing->rendezvous && has_chunks(CHUNKS_PER_RING);
     rcoll_stream_send(&to->stream, outgoing);
     flush(to);
@@ -238,8 +238,7 @@ static bool has_severed(const struct neighbour *from)
     return atomic_load(&from->in->severed);
 }
 
-/* Copies the next slice, and answers the sender if that was the last. Otherwise the sink stays in `copying`.
- */
+/* Copies the next slice. After the last, or a refusal, it answers the sender and unlinks the sink. */
 static void copy_slice(struct neighbour *from, struct rcoll_sink *sink)
 {
     struct rcoll_rts rts = {.id = sink->state[RTS_ID], .address = sink->state[RTS_ADDRESS]};
@@ -373,7 +372,7 @@ static bool read_ring(struct neighbour *from)
     return true;
 }
 
-/* This is done for a run of cells at a time. A writer whose ring is full would otherwise follow the reader
+/* Room is given for a run of cells at a time. A writer whose ring is full would otherwise follow the reader
  * cell by cell, and the two would pass the position's cache line back and forth for every message. */
 static bool give_room(struct neighbour *from, int cells_read)
 {

@@ -1,5 +1,4 @@
-/* The first message in each direction of a TCP connection, by which a rank proves that it belongs to the job.
- */
+/* The first message each way on a TCP connection, by which a rank proves that it belongs to the job. */
 #pragma once
 
 #include "runtime/transport/proof.h"

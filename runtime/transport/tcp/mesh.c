@@ -107,7 +107,7 @@ static void configure(int socket)
         setsockopt(socket, options[i][0], options[i][1], &options[i][2], sizeof(int));
 }
 
-/* What to do about a lack that keeps this rank from getting a socket. NULL for any other error. */
+/* The remedy, if the error means that this rank is out of descriptors or memory. NULL for any other. */
 static const char *advice_on_lack(int error)
 {
     if (error == EMFILE)
@@ -168,7 +168,7 @@ static void establish(struct handshake *handshake)
 
 /* ---- The client ---- */
 
-/* They are none if the rank has published none. */
+/* The list is empty if the rank has published no address. */
 static int fetch_addresses(int rank, struct rcoll_addresses *addresses)
 {
     struct rcoll_blob published = {0};
@@ -410,7 +410,8 @@ void rcoll_tcp_check_calls(void)
 
 /* ---- The server ---- */
 
-/* A lower rank that is turned away calls again, until it has found this rank's own call. */
+/* When two calls cross, the higher rank's wins. The lower rank is turned away, and keeps calling until it has
+ * accepted the higher rank's call. */
 static bool turns_away(int peer)
 {
     const struct pair *pair = &mesh->pairs[peer];
@@ -444,7 +445,7 @@ static void pause_listener(int error)
         rcoll_notice("rank %d cannot accept a peer's connection, which waits: %s; %s", rcoll_job.rank,
                      strerror(error), advice_on_lack(error));
     }
-    /* Silent strangers must not keep the last descriptors. */
+    /* Connections that have sent no hello must not keep the last descriptors. */
     for (struct handshake *handshake = mesh->inbound; handshake < mesh->inbound + INBOUND; handshake++)
         if (handshake->socket >= 0 && now > handshake->accepted_at + LISTENER_PAUSE) {
             continue_inbound(handshake);
@@ -478,7 +479,7 @@ static bool accept_client(void)
 
 /* ---- Events ---- */
 
-/* They are taken one at a time, as acting on one may close the socket of another. */
+/* Events are taken one at a time, as acting on one may close the socket of another. */
 static bool take_events(int milliseconds)
 {
     bool moved = false;

@@ -375,7 +375,7 @@ static int tcp_arm(bool for_messages_only)
 }
 
 /* Keepalives cover idle connections, and this covers those with data on the way. TCP_USER_TIMEOUT
- * would also cut off a live rank that has not read for a while, and slow is legal. The kernels send and
+ * would also cut off a live rank that has not read for a while, which is no error. The kernels send and
  * answer these packets, so it does not matter whether either process was stopped meanwhile. */
 static void tcp_tick(void)
 {
