@@ -35,12 +35,6 @@ static const char *name_of(const struct agent_proxy *agent)
     return rcoll_front.job->hosts.items[agent->host];
 }
 
-static bool is_local(const struct agent_proxy *agent)
-{
-    return !rcoll_front.options->use_srun && !rcoll_front.options->hosts.items[agent->host].user &&
-           rcoll_is_this_host(name_of(agent));
-}
-
 static bool read_errors(struct agent_proxy *agent)
 {
     ssize_t length = rcoll_read_into(agent->error_text, event_get_fd(agent->errors));
@@ -273,7 +267,7 @@ void rcoll_agents_start(void)
     for (int host = 0; host < job->hosts.count; host++) {
         struct agent_proxy *agent = &rcoll_front.agents[host];
         agent->host = host;
-        agent->local = is_local(agent);
+        agent->local = rcoll_host_is_local(rcoll_front.options, host);
         agent->overdue = rcoll_deadline_new(rcoll_front.loop, on_overdue, agent);
     }
     raise_limits();

@@ -40,11 +40,26 @@ static bool is_own_address(const char *name)
     return found;
 }
 
-bool rcoll_is_this_host(const char *name)
+/* Whether a name or address stands for this machine, as far as can be told without a name service. */
+static bool is_this_host(const char *name)
 {
     bool numeric = strchr(name, ':') || name[strspn(name, "0123456789.")] == '\0';
     return !strcasecmp(name, "localhost") || !strcasecmp(name, own_name()) ||
            (own_batch_name && !strcasecmp(name, own_batch_name)) || (numeric && is_own_address(name));
+}
+
+bool rcoll_host_is_local(const struct options *options, int index)
+{
+    const struct host *host = &options->hosts.items[index];
+    if (host->user || !is_this_host(host->name))
+        return false;
+    /* Slurm starts the agents on its own nodes, but srun refuses any other name, such as "localhost". */
+    struct hosts nodes = {0};
+    if (options->use_srun)
+        rcoll_hosts_from_batch_system(&nodes);
+    bool is_slurm_node = rcoll_hosts_find(&nodes, host->name) != NULL;
+    rcoll_hosts_free(&nodes);
+    return !is_slurm_node;
 }
 
 static bool is_short_form(const char *name, const char *full)
@@ -67,7 +82,7 @@ static void find_own_batch_name(const struct hosts *hosts)
 static char *merged_name(const struct host *host)
 {
     static char *first;
-    if (host->user || !rcoll_is_this_host(host->name))
+    if (host->user || !is_this_host(host->name))
         return host->name;
     if (!first)
         first = rcoll_format("%s", host->name);
@@ -147,7 +162,7 @@ static struct hosts find_hosts(struct options *options, const struct named_hosts
         struct host host = source->items[i];
         if (source != file && file->count > 0)
             host = pick_from_file(host, source->counted, file);
-        if (options->avoid_this_host && rcoll_is_this_host(host.name))
+        if (options->avoid_this_host && is_this_host(host.name))
             continue;
         host.name = merged_name(&host);
         rcoll_require_valid(rcoll_hosts_add(&hosts, &host));
@@ -322,7 +337,7 @@ void rcoll_print_placement(const struct options *options)
     int here = -1;
     int width = (int)strlen("host");
     for (int i = 0; i < job->hosts.count; i++) {
-        if (!options->use_srun && rcoll_is_this_host(job->hosts.items[i]))
+        if (rcoll_host_is_local(options, i))
             here = i;
         if ((int)strlen(job->hosts.items[i]) > width)
             width = (int)strlen(job->hosts.items[i]);

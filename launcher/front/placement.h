@@ -7,5 +7,5 @@
 void rcoll_place_ranks(struct options *options);
 void rcoll_print_placement(const struct options *options);
 
-/* Whether a name or address stands for this machine, as far as can be told without a name service. */
-bool rcoll_is_this_host(const char *name);
+/* Whether the agent of one of the job's hosts is a fork of the front end, and needs neither ssh nor srun. */
+bool rcoll_host_is_local(const struct options *options, int index);

@@ -400,6 +400,14 @@ TEST_F(Variables, OfSlurmDescribeTheRanksOwnNode)
     EXPECT_EQ(output_of(job + "-x CUDA_VISIBLE_DEVICES=7 show"), "7 4\n7 4\n");
 }
 
+TEST_F(Variables, OfSlurmSendOnlyItsOwnNodesThroughSrun)
+{
+    install("srun", R"(echo "${*: -3:1}" >>log; exec "${@: -2}")");
+    EXPECT_EQ(output_of("export SLURM_JOB_ID=1; SLURM_JOB_NODELIST=n1,n2 rdmarun -H localhost,n2 true && "
+                        "SLURM_JOB_NODELIST=localhost rdmarun true && cat log"),
+              "n2\nlocalhost\n");
+}
+
 using Checkpoints = Shell;
 
 TEST_F(Checkpoints, Sigusr2ReachesEveryRank)

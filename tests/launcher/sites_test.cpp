@@ -117,6 +117,7 @@ TEST_F(Slurm, GivesRdmarunItsHostsAndStartsItsAgents)
     Outcome outcome = in_allocation(R"(set -eo pipefail
         rdmarun checked
         rdmarun client init describe finalize | sort
+        rdmarun -H localhost,n2 printenv RDMARUN_SIZE | diff - <(echo 2; echo 2)
         head -c 1000000 /dev/urandom >data
         for _ in 1 2 3; do rdmarun -H n2 cat <data | cmp - data; done
         rdmarun client init 3:abort=5 fence || echo "status $?")");
