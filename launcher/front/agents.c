@@ -21,8 +21,8 @@
 #include <unistd.h>
 
 /* A terminal would mangle the stream, and nobody could answer a prompt. The keep-alives detect a dead host.
- */
-#define SSH "ssh -T -x -o BatchMode=yes -o ServerAliveInterval=10 -o ServerAliveCountMax=3"
+ * The user's arguments go in the middle, because ssh takes the last of its flags but the first of each -o. */
+#define SSH "ssh -T -x %s -o BatchMode=yes -o ServerAliveInterval=10 -o ServerAliveCountMax=3"
 
 enum {
     KEPT_ERROR_BYTES = 1024,
@@ -192,7 +192,9 @@ __attribute__((noreturn)) static void run_remote_shell(const struct agent_proxy 
     const struct options *options = rcoll_front.options;
     const struct host *host = &options->hosts.items[agent->host];
     char *self = rcoll_own_path();
-    const char *command = options->rsh ? options->rsh : SSH;
+    const char *arguments = options->rsh_arguments ? options->rsh_arguments : "";
+    char *command =
+        options->rsh ? rcoll_format("%s %s", options->rsh, arguments) : rcoll_format(SSH, arguments);
     char *target = host->user ? rcoll_format("%s@%s", host->user, host->name) : host->name;
     rcoll_limits_restore();
     /* It describes the user's own login, which an agent must not take for its connection to us. */

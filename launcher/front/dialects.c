@@ -196,7 +196,7 @@ static void set_remote_shell(struct parser *p)
 static void set_remote_shell_arguments(struct parser *p)
 {
     if (!rcoll_is_one_of(p->value, "--external-launcher"))
-        p->rsh_arguments = p->value;
+        p->options->rsh_arguments = p->value;
 }
 
 /* MPICH writes the range as "FIRST:LAST". */

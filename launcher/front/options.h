@@ -25,8 +25,8 @@ struct options {
     bool avoid_this_host, within_slots, avoid_srun, display_map;
     struct strings unused; /* what was given for another launcher, and has no effect here */
 
-    const char *rsh;   /* NULL if not given */
-    const char *trace; /* likewise */
+    const char *rsh, *rsh_arguments; /* each NULL if not given */
+    const char *trace;               /* likewise */
     int start_timeout_ms;
     int64_t time_limit_ms; /* for the whole job; 0 if there is none */
 

@@ -212,8 +212,6 @@ static void finish(struct parser *p)
         options->output_pattern[1] = options->output_pattern[0];
     if (!options->rsh)
         options->rsh = p->default_rsh;
-    if (p->rsh_arguments)
-        options->rsh = rcoll_format("%s %s", options->rsh ? options->rsh : "ssh", p->rsh_arguments);
 
     for (int i = 0; i < options->job.program_count; i++) {
         rcoll_inherit(&options->job.programs[i], &p->scopes[i], &p->common);

@@ -19,7 +19,6 @@ struct parser {
     const char *config_file; /* NULL if not given */
     bool in_config_file;
     const char *default_rsh;   /* the command of a launcher that was chosen by name; or NULL */
-    const char *rsh_arguments; /* NULL if not given */
     enum order object_ranking; /* what --rank-by asks for within a host */
     bool show_settings, json, one_output_file;
 };

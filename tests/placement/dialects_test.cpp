@@ -123,6 +123,8 @@ TEST_F(Dialects, TheRemoteShellCanBeChosen)
         install(name, R"(echo "${0##*/} ${*:1:$#-2}" >log; exec "${@: -2}")");
     std::string job = " -H a true && cat log";
     EXPECT_EQ(output_of("mpiexec --mca plm_rsh_agent hop --mca plm_rsh_args '-p 22'" + job), "hop -p 22 a\n");
+    EXPECT_THAT(output_of("mpiexec --mca plm_rsh_args '-p 22'" + job),
+                MatchesRegex("ssh -T .*-p 22 .*BatchMode=yes .*ServerAliveInterval=.* a\n"));
     EXPECT_EQ(output_of("HYDRA_LAUNCHER_EXEC=hop mpiexec" + job), "hop a\n");
     EXPECT_EQ(output_of("mpiexec -bootstrap lsf" + job), "blaunch a\n");
     EXPECT_THAT(output_of("SLURM_JOB_ID=1 SLURM_JOB_NODELIST=a mpiexec -launcher ssh" + job),
