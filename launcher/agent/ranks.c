@@ -13,6 +13,7 @@
 #include "launcher/common/process.h"
 #include "launcher/common/ulimits.h"
 #include "runtime/base/error.h"
+#include "runtime/base/parse.h"
 #include "runtime/base/proc.h"
 
 #include <assert.h>
@@ -205,7 +206,7 @@ static char *explain_status(const struct rank *rank, int status, const struct ru
     if (!program && !WIFSIGNALED(status))
         return rcoll_format("%s", "");
     const char *setting = rcoll_strings_value(&rcoll_agent_program_of(rank)->environment, "RCOLL_BACKTRACE");
-    bool has_backtrace = setting && strcmp(setting, "1") == 0;
+    bool has_backtrace = rcoll_is_one_of(setting, "1|yes|on|true");
     return rcoll_format("; its pid was %d%s", (int)(WIFSIGNALED(status) ? rank->pid : program),
                         has_backtrace ? "" : ", and --backtrace would show where it crashed");
 }

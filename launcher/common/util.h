@@ -40,6 +40,7 @@ void rcoll_strings_free(struct strings *list);
 void rcoll_strings_assign(struct strings *environment, const char *assignment);
 /* Returns NULL if the variable is not set. */
 const char *rcoll_strings_value(const struct strings *environment, const char *name);
+/* `name` may also be a whole assignment. */
 void rcoll_strings_unset(struct strings *environment, const char *name);
 
 bool rcoll_starts_with(const char *text, const char *prefix);

@@ -100,7 +100,7 @@ void rcoll_inherit(struct program *program, const struct scope *own, const struc
     rcoll_strings_assign(&environment, pwd);
     free(pwd);
     /* Without this, a program built with Open MPI 4 would silently run as many jobs of one rank. */
-    if (!getenv("OMPI_MCA_schizo"))
+    if (!rcoll_strings_value(&environment, "OMPI_MCA_schizo"))
         rcoll_strings_add(&environment, "OMPI_MCA_schizo=ompi");
     assign_all(&environment, &common->assignments);
     assign_all(&environment, &own->assignments);

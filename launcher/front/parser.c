@@ -233,6 +233,10 @@ void rcoll_options_parse(char **words, struct options *options)
     add_program(&parser);
     for (char **assignment = environ; *assignment; assignment++)
         rcoll_dialect_variable(&parser, *assignment);
+    /* A variable for another launcher may be the site's default, so it yields to a setting of our own. */
+    for (char **assignment = environ; *assignment; assignment++)
+        if (rcoll_starts_with(*assignment, "RCOLL_"))
+            rcoll_strings_unset(&parser.common.assignments, *assignment);
     parse_program(&parser);
     while (*parser.words++) {
         add_program(&parser);

@@ -372,6 +372,7 @@ TEST_F(Explanations, GiveTheCrashedPidAndHowToSeeMore)
     Outcome outcome = sh(job);
     EXPECT_THAT(outcome.err, HasSubstr("its pid was " + outcome.out + ", and --backtrace would show"));
     expect_failure("RCOLL_BACKTRACE=1" + job, 139, ".*; its pid was [0-9]+");
+    expect_failure("RCOLL_BACKTRACE=yes" + job, 139, ".*; its pid was [0-9]+");
 }
 
 using Variables = Shell;

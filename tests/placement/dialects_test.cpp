@@ -73,6 +73,9 @@ TEST_F(Dialects, VariablesAreDefaultsForTheCommandLine)
     EXPECT_EQ(cpus("-n 2 -genv I_MPI_PIN_DOMAIN=core"), "0-1 8-9");
     EXPECT_EQ(output_of("mpiexec -n 1 --mca btl_tcp_if_include ib0 printenv RCOLL_TCP_INTERFACES"), "ib0\n");
     EXPECT_EQ(output_of("MPIEXEC_PORT_RANGE=9000:9100 mpiexec -n 1 printenv RCOLL_TCP_PORTS"), "9000-9100\n");
+    std::string both = "HYDRA_IFACE=site RCOLL_TCP_INTERFACES=own mpiexec -n 1 ";
+    EXPECT_EQ(output_of(both + "printenv RCOLL_TCP_INTERFACES"), "own\n");
+    EXPECT_EQ(output_of(both + "-iface typed printenv RCOLL_TCP_INTERFACES"), "typed\n");
 
     launcher = "rdmarun";
     EXPECT_EQ(hosts("-f nodes", "I_MPI_PERHOST=1"), "a a b b");
@@ -87,6 +90,7 @@ TEST_F(Dialects, TheEnvironmentCanBeCutDown)
     EXPECT_THAT(lines(output_of(start + "-envnone -env C z show : show : -envnone -x AB show")),
                 UnorderedElementsAre("0:::z", "1:a:b:c", "2::b:"));
     EXPECT_EQ(output_of("mpiexec -n 1 -genvnone --transport shm printenv RCOLL_TRANSPORT"), "shm\n");
+    EXPECT_EQ(output_of("OMPI_MCA_schizo=ompi mpiexec -n 1 -genvnone printenv OMPI_MCA_schizo"), "ompi\n");
 }
 
 TEST_F(Dialects, APathIsSearchedFirst)
