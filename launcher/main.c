@@ -7,7 +7,6 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Otherwise the next file to be opened would be taken for a closed standard stream. */
 static void open_standard_streams(void)

@@ -28,12 +28,12 @@ int rcoll_records_add(struct rank *rank, struct strings *environment)
 
 static int init_count(const struct rank *rank)
 {
-    return rank->flags /
-           ENDED_INIT_COUNT; /* atomic for the other bits; only the PMIx thread changes the count */
+    /* The load is atomic for the sake of the other bits. Only the PMIx thread changes the count. */
+    return rank->flags / ENDED_INIT_COUNT;
 }
 
-/* A program that uses PMIx without rcoll leaves the record alone, and must not pass for having finalized
- * because the one before it has. One that uses rcoll has changed the phase before it connects. */
+/* Resets a record that the script's previous program left as finalized. Otherwise a program that uses PMIx
+ * without rcoll would seem to have finalized too. An rcoll program changes the phase before it connects. */
 static bool forget_finalize(const struct rank *rank)
 {
     struct rcoll_record record;

@@ -5,9 +5,9 @@
 
 /* Makes a rank's record, and tells the rank where it is. Only a traced job fails for lack of one. */
 int rcoll_records_add(struct rank *rank, struct strings *environment);
-/* For a rank whose script has started another MPI program. Its record says that it is early, which holds it
- * in init, until all of the host's ranks have connected to PMIx as often and so closed their earlier
- * connections. Called on the PMIx thread. */
+/* For a rank whose script has started another MPI program. The rank is marked as early in its record, and
+ * so waits in init. The mark is cleared once all of the host's ranks have connected to PMIx as many times,
+ * which means that they have closed their earlier connections. Called on the PMIx thread. */
 void rcoll_records_start_next_program(const struct rank *rank);
 /* From now on, tells the front end of any wait that outlasts its rank's RCOLL_STALL_AFTER. */
 void rcoll_records_watch(void);

@@ -1,8 +1,7 @@
 /* PMIx calls these on a thread of its own. Each only writes a request and posts it to the agent's
  * loop, which passes it to the front end and completes it when the answer comes.
  *
- * `object` is the caller's rank. It is NULL for a PMIx tool, such as a debugger, which is no part of the job.
- */
+ * `object` is the caller's rank. It is NULL for a PMIx tool, such as a debugger. */
 #include "launcher/agent/agent.h"
 #include "launcher/agent/records.h"
 #include "launcher/agent/server.h"

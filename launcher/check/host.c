@@ -70,8 +70,7 @@ static void note_versions(struct host *host)
     snprintf(host->kernel, sizeof host->kernel, "%s", system.release);
     snprintf(host->machine, sizeof host->machine, "%.15s", system.machine);
 
-    /* No call gives rdma-core's version, but the name of its library ends with it: libibverbs.so.1.14.44.0.
-     */
+    /* No call gives rdma-core's version, but the library's name ends with it: libibverbs.so.1.14.44.0. */
     Dl_info library;
     char resolved[PATH_MAX];
     if (dladdr(dlsym(RTLD_DEFAULT, "ibv_open_device"), &library)) {

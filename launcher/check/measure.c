@@ -7,7 +7,6 @@
 
 #include "rcoll_ext.h"
 #include "runtime/base/clock.h"
-#include "runtime/base/numbers.h"
 #include "runtime/transport/paths.h"
 #include "runtime/transport/tcp/interfaces.h"
 

@@ -46,8 +46,7 @@ static int get_buffer(const struct series *series, uint64_t **buffer)
         if (rc < 0)
             return rc;
     } else {
-        /* Given the address of a buffer that has just been unmapped, the kernel uses it again if it is free.
-         */
+        /* The address of the previous buffer is a hint, which the kernel follows if it is still free. */
         memory = mmap(*buffer, series->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         need(memory == MAP_FAILED ? NULL : memory);
     }
@@ -159,8 +158,7 @@ static int call_after(struct series *series, enum absence absence, int64_t time_
     cost->bytes_copied = counter("rdma_bytes_copied") - bytes_copied;
     cost->registrations = counter("rdma_registrations") - registrations;
 
-    /* This comes before the check, during which this rank would send nothing that the peer still waits for.
-     */
+    /* The data is checked only after this call, as the peer's time may depend on this rank's progress. */
     rc = rcoll_allreduce(&time, &cost->time, 1, RCOLL_INT64, RCOLL_MAX, series->pair);
     check_output(series, calls);
     return rc;

@@ -2,7 +2,6 @@
  * names the limit that stands in a job's way. */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/resource.h>
 
 /* Raises the soft limits that a launcher can outgrow. Fails if there is no room for that many open files. */

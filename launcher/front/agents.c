@@ -127,7 +127,8 @@ static void on_close(void *owner, bool garbled)
 static bool on_message(void *owner, const struct message *message)
 {
     struct agent_proxy *agent = owner;
-    /* Survivors wait for our word on a silent host. Its agent would have sent heartbeats. */
+    /* Survivors go on only once we announce a host's loss. A live agent sends heartbeats, so silence counts.
+     */
     if (!agent->local && agent->pid != 0 && rcoll_settings.fault_tolerance && rcoll_front.started)
         rcoll_deadline_set(agent->overdue, rcoll_settings.silence_timeout / RCOLL_MILLISECOND);
     if (message->type != MESSAGE_DONE)
@@ -209,7 +210,8 @@ __attribute__((noreturn)) static void run_remote_shell(const struct agent_proxy 
 
 static void start(struct agent_proxy *agent)
 {
-    /* One socket for both ways would share its blocking mode between a wrapper's processes. */
+    /* Each direction has a pipe. With one socket, a process of the remote shell that made its input
+     * non-blocking would do the same to another's output. */
     int down[2];
     int up[2];
     int errors[2];

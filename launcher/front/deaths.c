@@ -31,10 +31,11 @@ static void declare_dead(int rank)
 {
     dead_count += fates[rank].state != SUCCEEDED;
     fates[rank].state = DEAD;
-    if (!news && event_base_once(rcoll_front.loop, -1, EV_TIMEOUT, announce, NULL, NULL) != 0)
-        rcoll_die(STATUS_FAILED, "out of memory");
-    if (!news)
+    if (!news) {
         news = rcoll_need(evbuffer_new());
+        if (event_base_once(rcoll_front.loop, -1, EV_TIMEOUT, announce, NULL, NULL) != 0)
+            rcoll_die(STATUS_FAILED, "out of memory");
+    }
     rcoll_put_number(news, rank);
 }
 
@@ -81,8 +82,7 @@ void rcoll_deaths_on_host(int host, const char *line)
                      dead_count - before == 1 ? "" : "s"));
 }
 
-/* A rank that has been given up is dead to the others, even if it was quicker to exit than we were to kill.
- */
+/* The others wait for the death of a rank that they have given up, even if it exits before it is killed. */
 void rcoll_deaths_on_success(int rank)
 {
     bool is_awaited = fates[rank].state == EXPELLED;

@@ -55,11 +55,6 @@ static void set_default_hostfile(struct parser *p)
     p->options->default_hostfile = rcoll_is_one_of(p->value, "none") ? NULL : p->value;
 }
 
-static void set_display_map(struct parser *p)
-{
-    p->options->display_map = true;
-}
-
 static void set_display(struct parser *p)
 {
     char *copy = rcoll_format("%s", p->value);
@@ -222,11 +217,6 @@ static void set_stdout_pattern(struct parser *p)
     p->options->output_pattern[0] = rcoll_parser_pattern(p);
 }
 
-static void set_merge_errors(struct parser *p)
-{
-    p->options->merge_errors = true;
-}
-
 /* Appends a pattern for each stream to a name that the user gave. */
 static void set_output_files(struct parser *p, const char *name, const char *out, const char *errors)
 {
@@ -241,8 +231,7 @@ static void set_output_files(struct parser *p, const char *name, const char *out
     free(escaped);
 }
 
-/* Takes Open MPI 5's list, such as "tag,dir=logs:nocopy". The files are named as there, with 1 for the job.
- */
+/* Takes Open MPI 5's list, such as "tag,dir=logs:nocopy". The files get Open MPI's names for job 1. */
 static void set_output(struct parser *p)
 {
     char *copy = rcoll_format("%s", p->value);
@@ -310,7 +299,7 @@ static const struct option options[] = {
     MEANS("bind-to-socket", NULL, "bind=socket"),
     MEANS("bind-to-none", NULL, "bind=none"),
     CALLS("default-hostfile", "FILE", set_default_hostfile),
-    CALLS("display-map|display-devel-map|display-allocation|print-rank-map", NULL, set_display_map),
+    MEANS("display-map|display-devel-map|display-allocation|print-rank-map", NULL, "display=map"),
     CALLS("display", "LIST", set_display),
 
     CALLS("genvall", NULL, set_passing),
@@ -334,7 +323,7 @@ static const struct option options[] = {
     MEANS("output-filename|output-directory", "FOLDER", "output=dir="),
     CALLS("outfile-pattern|outfile", "PATTERN", set_stdout_pattern),
     CALLS("prepend-pattern", "PATTERN", set_tag_pattern),
-    CALLS("merge-stderr-to-stdout", NULL, set_merge_errors),
+    MEANS("merge-stderr-to-stdout", NULL, "output=merge"),
 
     MEANS("enable-recovery|disable-auto-cleanup", NULL, "with-ft=ulfm"),
 

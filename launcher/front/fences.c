@@ -76,8 +76,8 @@ static void complete(struct fence *fence)
     free(fence);
 }
 
-/* A host's own PMIx server stops waiting for a rank that has died, but cannot enter a fence with none left.
- */
+/* A host's PMIx server stops waiting for a dead rank, but never enters a fence whose members there are all
+ * dead. So the fence stops waiting for that host. */
 void rcoll_fences_excuse(int rank)
 {
     excused[rank] = true;

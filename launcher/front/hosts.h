@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
 
 #ifndef MOST_HOSTS /* lowered for fuzzing, to bring it within reach */
 #define MOST_HOSTS 4096

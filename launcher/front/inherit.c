@@ -104,9 +104,9 @@ void rcoll_inherit(struct program *program, const struct scope *own, const struc
         rcoll_strings_add(&environment, "OMPI_MCA_schizo=ompi");
     assign_all(&environment, &common->assignments);
     assign_all(&environment, &own->assignments);
-    if (own->path || common->path)
-        put_first(&environment, "PATH", own->path ? own->path : common->path,
-                  "/bin:/usr/bin"); /* as execvp */
+    const char *path = own->path ? own->path : common->path;
+    if (path)
+        put_first(&environment, "PATH", path, "/bin:/usr/bin"); /* execvp's default */
     if ((own->abi != ABI_UNSET ? own->abi : common->abi) == ABI_MPICH)
         redirect_mpich(&environment);
     program->environment = environment;

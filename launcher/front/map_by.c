@@ -168,8 +168,7 @@ void rcoll_parse_bind_to(struct parser *p)
             p->options->job.report_bindings = true;
         else if (rcoll_is_one_of(word, "overload-allowed|overload"))
             p->options->job.binding.overload = true;
-        else if (!rcoll_is_one_of(word,
-                                  "if-supported")) /* a host that cannot bind always runs its ranks unbound */
+        else if (!rcoll_is_one_of(word, "if-supported")) /* a failure to bind is never an error */
             refuse(p, "the modifiers are overload-allowed, if-supported and report");
     }
     free(copy);
@@ -181,9 +180,8 @@ void rcoll_finish_binding(struct parser *p)
     if (binding->map_by == LEVEL_THREAD || (binding->cpus_per_rank && binding->bind_to == LEVEL_THREAD))
         binding->threads_as_cpus = true;
 
-    /* Runs of CPUs follow one another through the whole host. So does "--map-by core" in other launchers,
-     * but for rdmarun it only means that the hosts are filled one by one, and each rank keeps its even share.
-     */
+    /* Runs of CPUs follow one another through the whole host, so they need no mapping to cores or threads.
+     * Under the name rdmarun, "--map-by core" only fills the hosts in order, and ranks keep even shares. */
     bool spans_host = binding->cpus_per_rank ? binding->map_by <= LEVEL_CORE
                                              : binding->map_by == LEVEL_CORE && !p->options->job.as_mpiexec;
     if (spans_host && !binding->ranks_per_object)

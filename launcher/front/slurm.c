@@ -6,7 +6,6 @@
 #include "runtime/base/parse.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { NAME_BYTES = 256, MOST_DIGITS = 9 };
