@@ -374,10 +374,16 @@ int rcoll_p2p_sendrecv(rcoll_comm *comm, const struct rcoll_transfer *send,
         return rcoll_p2p_blocking(comm, receive, status);
     struct transfer_request sending;
     struct transfer_request receiving;
-    /* Nothing is polled in between, so the peer's message still finds its receive posted. */
-    begin_on_stack(&sending, comm, send, RCOLL_EVENT_REQUEST, 1);
-    begin_on_stack(&receiving, comm, receive, RCOLL_EVENT_CALL,
-                   1 + rcoll_request_is_pending(&sending.request));
+    if (send->rank == comm->rank) {
+        /* A message to this rank itself arrives at once. With no receive posted, it would be copied whole. */
+        begin_on_stack(&receiving, comm, receive, RCOLL_EVENT_CALL, 1);
+        begin_on_stack(&sending, comm, send, RCOLL_EVENT_REQUEST, 1);
+    } else {
+        /* Nothing is polled in between, so the peer's message still finds its receive posted. */
+        begin_on_stack(&sending, comm, send, RCOLL_EVENT_REQUEST, 1);
+        begin_on_stack(&receiving, comm, receive, RCOLL_EVENT_CALL,
+                       1 + rcoll_request_is_pending(&sending.request));
+    }
     int send_result = end_on_stack(&sending, NULL);
     int rc = end_on_stack(&receiving, status);
     return rc < 0 ? rc : send_result;

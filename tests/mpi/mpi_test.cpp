@@ -51,6 +51,8 @@ TEST_P(Case, Passes)
         sizes = {5};
     else if (starts_with(GetParam(), "neighbor"))
         sizes.insert(sizes.end(), {1, 2});
+    else if (starts_with(GetParam(), "a_strided_message") && !full_run())
+        sizes.push_back(1);
     for (int ranks : sizes)
         EXPECT_TRUE(succeeded(run_job({ranks, {program(), GetParam()}}))) << ranks << " ranks";
 }
