@@ -14,7 +14,7 @@ const char options_help[] =
     "  -i, --iterations N            timed calls for each size (1000, or 100 above 8K)\n"
     "  -x, --warmup N                calls before those (100, or 10 above 8K)\n"
     "  -T, --type TYPE               the element type (float for reductions, otherwise byte)\n"
-    "  -W, --window-size N           messages in flight, for bandwidth and stream (64)\n"
+    "  -W, --window-size N           messages in flight, for bandwidth, stream and datagram (64)\n"
     "  -f, --full                    also show the fastest and slowest ranks' times\n"
     "  -c, --validation              check the result of every call\n"
     "      --form FORM               of a collective or put: blocking, nonblocking or persistent\n"
@@ -53,6 +53,12 @@ int usage_error(const char *format, ...)
     if (rcoll_rank(RCOLL_WORLD) == 0)
         fprintf(stderr, "rdmabench: %s\n", text);
     return EXIT_USAGE;
+}
+
+int require_two_ranks(const char *benchmark)
+{
+    int ranks = rcoll_size(RCOLL_WORLD);
+    return ranks == 2 ? 0 : usage_error("%s needs exactly 2 ranks, not %d", benchmark, ranks);
 }
 
 static int parse_number(char flag, const char *text, long least, long most, long *number)

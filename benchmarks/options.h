@@ -30,3 +30,5 @@ extern const char options_help[];
 int options_parse(int argc, char **argv, struct options *options);
 /* Every rank sees the same mistake, so only rank 0 prints it. Returns EXIT_USAGE. */
 __attribute__((format(printf, 1, 2))) int usage_error(const char *format, ...);
+/* Returns 0 in a job of two ranks, and otherwise reports a usage error. */
+int require_two_ranks(const char *benchmark);

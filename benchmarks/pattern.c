@@ -1,5 +1,7 @@
 #include "pattern.h"
 
+#include "runtime/base/numbers.h"
+
 #include <string.h>
 
 /* A pattern repeats, so that writing it is as fast as copying. With a prime period, data that is
@@ -39,28 +41,23 @@ static void encode(rcoll_type type, unsigned value, char *to, size_t bytes)
     memcpy(to, &number, bytes);
 }
 
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 void pattern_write(const struct pattern *pattern, char *data, size_t count)
 {
     size_t bytes = rcoll_type_bytes(pattern->type);
     unsigned stride = (rcoll_size(RCOLL_WORLD) + MOST_ADDENDS - 1) / MOST_ADDENDS;
-    for (size_t i = 0; i < least(count, PERIOD); i++)
+    for (size_t i = 0; i < rcoll_min(count, PERIOD); i++)
         encode(pattern->type, value_at(pattern, i, stride), data + i * bytes, bytes);
     for (size_t at = PERIOD; at < count; at += PERIOD)
-        memcpy(data + at * bytes, data, least(count - at, PERIOD) * bytes);
+        memcpy(data + at * bytes, data, rcoll_min(count - at, PERIOD) * bytes);
 }
 
 bool pattern_matches(const struct pattern *pattern, const char *data, size_t count)
 {
     size_t bytes = rcoll_type_bytes(pattern->type);
     char expected[PERIOD * sizeof(double)];
-    pattern_write(pattern, expected, least(count, PERIOD));
+    pattern_write(pattern, expected, rcoll_min(count, PERIOD));
     for (size_t at = 0; at < count; at += PERIOD)
-        if (memcmp(data + at * bytes, expected, least(count - at, PERIOD) * bytes) != 0)
+        if (memcmp(data + at * bytes, expected, rcoll_min(count - at, PERIOD) * bytes) != 0)
             return false;
     return true;
 }

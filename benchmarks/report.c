@@ -4,6 +4,7 @@
 #include "json.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { PATHS = 3 };
@@ -49,7 +50,7 @@ static void begin_table(const struct report *report, rcoll_type type, const int6
     puts(report->options->check ? "  Validation" : "");
 }
 
-void report_begin(struct report *report, rcoll_type type)
+void report_begin(const struct report *report, rcoll_type type)
 {
     int64_t pairs[PATHS] = {0};
     count_pairs(pairs);
@@ -90,22 +91,23 @@ static void print_line(const struct report *report, const struct row *row)
     printf("\n");
 
     const char *name;
-    uint64_t total;
-    for (size_t i = 0; i < MOST_COUNTERS && (name = rcoll_counter(i, &total)); i++)
+    for (size_t i = 0; i < MOST_COUNTERS && (name = rcoll_counter(i, NULL)); i++)
         if (row->counters[i] != 0)
             printf("#   %-28s%14.2f\n", name, row->counters[i]);
 }
 
 void report_row(struct report *report, const struct row *row)
 {
+    report->failed |= row->wrong_results > 0;
     if (is_printer()) {
         (report->options->json ? print_json : print_line)(report, row);
         fflush(stdout);
     }
 }
 
-void report_end(struct report *report)
+int report_end(const struct report *report)
 {
     if (is_printer() && report->options->json)
         results_end();
+    return report->failed ? EXIT_FAILURE : 0;
 }

@@ -19,8 +19,10 @@ struct row {
 struct report {
     const struct options *options;
     bool pairwise;
+    bool failed; /* a row has had wrong results */
 };
 
-void report_begin(struct report *report, rcoll_type type);
+void report_begin(const struct report *report, rcoll_type type);
 void report_row(struct report *report, const struct row *row);
-void report_end(struct report *report);
+/* Returns the exit status. */
+int report_end(const struct report *report);

@@ -3,8 +3,6 @@
 #include "report.h"
 #include "sweep.h"
 
-#include <stdlib.h>
-
 enum { SIGNAL = 0 };
 
 struct stream {
@@ -17,7 +15,7 @@ struct stream {
     double wrong_results;
 };
 
-/* The puts of a burst go round as many places as the window has. */
+/* A burst's puts go to different places of the window, in turn if not all of them fit. */
 static size_t places(const struct stream *s, size_t puts)
 {
     size_t fit = s->bytes ? s->options->max_bytes / s->bytes : 1;
@@ -84,8 +82,8 @@ static struct row measure(struct stream *s)
 
 static int stream(const struct command *command, const struct options *options)
 {
-    if (rcoll_size(RCOLL_WORLD) != 2)
-        return usage_error("%s needs exactly 2 ranks, not %d", command->name, rcoll_size(RCOLL_WORLD));
+    if (require_two_ranks(command->name) != 0)
+        return EXIT_USAGE;
     if (options->form == RCOLL_PERSISTENT)
         return usage_error("--form is 'persistent', but for %s must be blocking or nonblocking",
                            command->name);
@@ -95,15 +93,12 @@ static int stream(const struct command *command, const struct options *options)
     struct stream s = {options, rcoll_rank(RCOLL_WORLD), .source = allocate(options, options->max_bytes)};
     must(rcoll_window_alloc(options->max_bytes, 1, RCOLL_WORLD, (void **)&s.memory, &s.window));
     struct report report = {options, .pairwise = true};
-    int status = 0;
     report_begin(&report, RCOLL_BYTE);
     for (s.bytes = options->min_bytes; s.bytes <= options->max_bytes; s.bytes += s.bytes ? s.bytes : 1) {
         struct row row = measure(&s);
         report_row(&report, &row);
-        if (row.wrong_results > 0)
-            status = EXIT_FAILURE;
     }
-    report_end(&report);
+    int status = report_end(&report);
     must(rcoll_window_free(s.window));
     release(options, s.source);
     return status;

@@ -192,7 +192,6 @@ static int run_sizes(const struct command *command, struct trial *trial, size_t 
     trial->output = allocate(options, block_bytes * output_blocks(benchmark->traffic, trial));
 
     struct report report = {options, .pairwise = is_pairwise(benchmark->traffic)};
-    int status = 0;
     report_begin(&report, trial->type);
     for (trial->count = first_count; trial->count <= last_count;
          trial->count += trial->count ? trial->count : 1) {
@@ -200,10 +199,8 @@ static int run_sizes(const struct command *command, struct trial *trial, size_t 
             counts[rank] = trial->count;
         struct row row = measure(benchmark, trial);
         report_row(&report, &row);
-        if (row.wrong_results > 0)
-            status = EXIT_FAILURE;
     }
-    report_end(&report);
+    int status = report_end(&report);
 
     release(options, trial->output);
     release(options, trial->input);
@@ -218,8 +215,8 @@ int sweep(const struct command *command, const struct options *options)
                           .type = options->type_given ? options->type
                                   : sums(traffic)     ? RCOLL_FLOAT
                                                       : RCOLL_BYTE};
-    if (is_pairwise(traffic) && trial.ranks != 2)
-        return usage_error("%s needs exactly 2 ranks, not %d", command->name, trial.ranks);
+    if (is_pairwise(traffic) && require_two_ranks(command->name) != 0)
+        return EXIT_USAGE;
     if (is_pairwise(traffic) && options->form != RCOLL_BLOCKING)
         return usage_error("--form applies to collectives, not to %s", command->name);
     if (sums(traffic) && trial.type == RCOLL_BYTE)

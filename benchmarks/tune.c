@@ -1,13 +1,15 @@
 /* `rdmabench tune`: times every algorithm on this job's hosts, and prints a table for RCOLL_TUNING. */
 #include "sweep.h"
 
+#include "runtime/base/numbers.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { BATCHES = 5, STEP = 4, MOST_BYTES = 256 << 20 /* in all blocks together */ };
 #define BATCH_SECONDS 0.002
-#define WORTHWHILE 0.95 /* of the time of the choice in force; less of a gain is probably noise */
+#define WORTHWHILE 0.95 /* of the current choice's time; a smaller gain is probably noise */
 
 static const struct {
     const char *name;
@@ -121,12 +123,10 @@ static int tune(const struct command *command, const struct options *options)
 {
     (void)command;
     size_t ranks = (size_t)rcoll_size(RCOLL_WORLD);
-    size_t first = options->min_bytes < sizeof(float) ? sizeof(float)
-                                                      : options->min_bytes / sizeof(float) * sizeof(float);
-    size_t last = options->max_bytes < MOST_BYTES / ranks ? options->max_bytes : MOST_BYTES / ranks;
+    size_t first = rcoll_max(options->min_bytes / sizeof(float), 1) * sizeof(float);
+    size_t last = rcoll_min(options->max_bytes, MOST_BYTES / ranks);
     if (ranks < 2)
-        return usage_error(
-            "tune needs at least 2 ranks; start it as the job that it is for would be started");
+        return usage_error("tune needs at least 2 ranks; give it the ranks and hosts of the job to be tuned");
     if (options->json || options->check || options->type_given || options->form != RCOLL_BLOCKING)
         return usage_error("tune takes -m and -i, but not --json, -c, -T or --form");
     if (first > last)

@@ -21,7 +21,7 @@ struct rod {
     double u[POINTS + 2];
 };
 
-static int last_step = -1; /* of this rank's life */
+static int last_step = -1; /* at which this rank kills itself */
 
 /* Takes one step on the points from `first` up to `end`. */
 static int relax(double *u, int first, int end, int rank, int ranks, MPI_Comm comm)
@@ -61,7 +61,8 @@ static int advance(struct rod *rod, MPI_Comm comm)
     return MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DOUBLE, rod->u, counts, starts, MPI_DOUBLE, comm);
 }
 
-/* Only some ranks may see a failure. So those free the others, and then all agree on what has happened. */
+/* Perhaps only some ranks have seen a failure. They revoke the communicator, so that the others stop waiting
+ * for them. Then all agree on what has happened. */
 static bool succeeded_everywhere(int code, MPI_Comm comm)
 {
     int succeeded = code == MPI_SUCCESS;

@@ -39,8 +39,8 @@ static void find_address(struct cm *cm)
 int cm_open(const char *benchmark, enum rdma_port_space space, struct cm *cm)
 {
     *cm = (struct cm){.rank = rcoll_rank(RCOLL_WORLD)};
-    if (rcoll_size(RCOLL_WORLD) != 2)
-        return usage_error("%s needs exactly 2 ranks, not %d", benchmark, rcoll_size(RCOLL_WORLD));
+    if (require_two_ranks(benchmark) != 0)
+        return EXIT_USAGE;
     const char *path = rcoll_path(RCOLL_WORLD, 1 - cm->rank);
     if (strcmp(path, "rdma") != 0)
         return usage_error("%s needs the path rdma, not %s; set RCOLL_TRANSPORT=rdma", benchmark, path);

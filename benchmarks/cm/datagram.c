@@ -246,7 +246,7 @@ static void count_arrivals(struct bench *bench, size_t bytes, long iterations, d
 
 static struct figures measure(struct bench *bench, size_t bytes, long iterations)
 {
-    long warmups = bench->options->warmups < 0 ? 100 : bench->options->warmups;
+    long warmups = warmups_for(bench->options, bytes);
     struct figures figures = {0};
     if (bench->cm.rank == 0)
         figures.latency_us = ping(bench, bytes, warmups, iterations);
@@ -312,7 +312,6 @@ static void print_row(const struct options *options, size_t bytes, long iteratio
 static int run_sizes(struct bench *bench)
 {
     const struct options *options = bench->options;
-    long iterations = options->iterations < 0 ? 1000 : options->iterations;
     bool prints = bench->cm.rank == 0;
     int status = 0;
     resolve(bench);
@@ -320,6 +319,7 @@ static int run_sizes(struct bench *bench)
         print_heading(bench);
     for (size_t bytes = options->min_bytes; bytes <= options->max_bytes && bytes <= bench->mtu;
          bytes += bytes ? bytes : 1) {
+        long iterations = iterations_for(options, bytes);
         struct figures figures = measure(bench, bytes, iterations);
         if (prints)
             print_row(options, bytes, iterations, figures);

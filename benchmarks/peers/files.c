@@ -8,23 +8,18 @@
  *
  *   write, read          each rank moves `bytes` in one piece, by itself
  *   write-all, read-all  the same, in a collective call
- *   wcyclic, rcyclic     ranks take turns in the file with blocks of `bytes`, and move 1 MiB each
- * collectively iwcyclic             the same, started and then waited for wstrided, rstrided   the same view,
- * in independent calls wcube, rcube         each rank has a slab of a cube of doubles, cut across its rows,
- * with ghost cells shared, ordered      each rank writes `bytes` at the shared pointer external32 each rank
- * writes `bytes` of doubles, which are converted open                 a file is opened, given a view and
- * closed checkpoint           the same, with a collective write of `bytes` and a sync
+ *   wcyclic, rcyclic     a collective call moves 1 MiB a rank; ranks alternate in blocks of `bytes`
+ *   iwcyclic             the same write, started and then waited for
+ *   wstrided, rstrided   the same view, in independent calls
+ *   wcube, rcube         each rank has a slab of a cube of doubles, cut across its rows, with ghost cells
+ *   shared, ordered      each rank writes `bytes` at the shared pointer
+ *   external32           each rank writes `bytes` of doubles, which are converted
+ *   open                 a file is opened, given a view and closed
+ *   checkpoint           the same, with a collective write of `bytes` and a sync
  */
-#include "cells.h"
+#include "world.h"
 
-#include <mpi.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-enum { BATCHES = 5, CELL_US = 30000, CYCLIC_BYTES = 1 << 20, MOST_BYTES = 16 << 20, MOST_APPENDS = 1000 };
-#define WORLD MPI_COMM_WORLD
+enum { CELL_US = 30000, CYCLIC_BYTES = 1 << 20, MOST_BYTES = 16 << 20, MOST_APPENDS = 1000 };
 #define NAME "race.data"
 #define CHECK(condition) ((condition) ? (void)0 : fail(#condition))
 
@@ -57,7 +52,7 @@ static const struct pattern {
     {"checkpoint", PIECE, CHECKPOINT, true, {1 << 20}, "native"},
 };
 
-static int rank, ranks, turn;
+static int turn;
 static double *data, *packed;
 
 /* One cell: `count` doubles, which lie in memory as one `memory` and in the file as `tile`. */
@@ -70,16 +65,21 @@ static struct {
 
 static void fail(const char *condition)
 {
-    fprintf(stderr, "files: rank %d: not so: %s\n", rank, condition);
+    fprintf(stderr, "files: rank %d: check failed: %s\n", rank, condition);
     MPI_Abort(WORLD, 1);
+}
+
+/* Whether it writes at the shared pointer. */
+static bool appends(const struct pattern *p)
+{
+    return p->call == SHARED || p->call == ORDERED;
 }
 
 static void make_types(const struct pattern *p, int bytes)
 {
     int length = bytes / (int)sizeof(double), side = 1;
     cell.count = p->shape == CYCLIC ? CYCLIC_BYTES / (int)sizeof(double) : length;
-    cell.displacement =
-        p->shape == PIECE && p->call != SHARED && p->call != ORDERED ? (MPI_Offset)rank * bytes : 0;
+    cell.displacement = p->shape == PIECE && !appends(p) ? (MPI_Offset)rank * bytes : 0;
     if (p->shape == CUBE) {
         while (side * side * side < length)
             side *= 2;
@@ -117,7 +117,7 @@ static void call(const struct pattern *p)
     if (p->call == STARTED) {
         MPI_File_iwrite_at_all(file, 0, data, 1, cell.memory, &request);
         MPI_Wait(&request, &status);
-    } else if (p->call == SHARED || p->call == ORDERED) {
+    } else if (appends(p)) {
         (p->call == SHARED ? MPI_File_write_shared : MPI_File_write_ordered)(file, data, 1, cell.memory,
                                                                              &status);
     } else if (p->call == OPEN || p->call == CHECKPOINT) {
@@ -138,7 +138,7 @@ static void call(const struct pattern *p)
 /* At the shared pointer, a rank may read back what another has written. */
 static double value(const struct pattern *p, int index)
 {
-    return turn + 1e3 * index + (p->call == SHARED || p->call == ORDERED ? 0 : 0.5 / (1 + rank));
+    return turn + 1e3 * index + (appends(p) ? 0 : 0.5 / (1 + rank));
 }
 
 static double batch(const struct pattern *p, int calls)
@@ -148,11 +148,11 @@ static double batch(const struct pattern *p, int calls)
     for (int i = 0; i < cell.count; i++)
         packed[i] = value(p, i);
     MPI_Unpack(packed, bytes, &(int){0}, data, 1, cell.memory, WORLD);
-    if (!p->writes)
+    if (!p->writes) {
         MPI_File_write_at_all(cell.file, 0, data, 1, cell.memory, MPI_STATUS_IGNORE);
-    if (!p->writes)
         memset(data, 0, bytes);
-    if (p->call == SHARED || p->call == ORDERED)
+    }
+    if (appends(p))
         MPI_File_seek_shared(cell.file, 0, MPI_SEEK_SET);
 
     MPI_Barrier(WORLD);
@@ -162,8 +162,7 @@ static double batch(const struct pattern *p, int calls)
     time += MPI_Wtime();
     MPI_Allreduce(MPI_IN_PLACE, &time, 1, MPI_DOUBLE, MPI_MAX, WORLD);
 
-    MPI_Offset last =
-        p->call == SHARED || p->call == ORDERED ? ((MPI_Offset)calls * ranks - 1) * cell.count : 0;
+    MPI_Offset last = appends(p) ? ((MPI_Offset)calls * ranks - 1) * cell.count : 0;
     memset(packed, 0, bytes);
     if (p->writes || p->call == OPEN)
         MPI_File_read_at_all(cell.file, last, packed, cell.count, MPI_DOUBLE, MPI_STATUS_IGNORE);
@@ -184,7 +183,7 @@ static void measure(const struct pattern *p, int bytes)
     MPI_File_set_view(cell.file, cell.displacement, MPI_DOUBLE, cell.tile, p->datarep, MPI_INFO_NULL);
     batch(p, 1);
     int calls = 2 + (int)((double)CELL_US / BATCHES / batch(p, 2));
-    if ((p->call == SHARED || p->call == ORDERED) && calls > MOST_APPENDS)
+    if (appends(p) && calls > MOST_APPENDS)
         calls = MOST_APPENDS;
     for (int b = 0; b < BATCHES; b++)
         times[b] = batch(p, calls);
@@ -199,9 +198,7 @@ static void measure(const struct pattern *p, int bytes)
 
 int main(int argc, char **argv)
 {
-    MPI_Init(&argc, &argv);
-    MPI_Comm_rank(WORLD, &rank);
-    MPI_Comm_size(WORLD, &ranks);
+    start_mpi(&argc, &argv);
     MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
     const char *list = argc > 1 ? argv[1] : "files";
     long max_bytes = argc > 2 ? strtol(argv[2], NULL, 10) : MOST_BYTES;

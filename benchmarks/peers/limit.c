@@ -14,14 +14,9 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 
-enum { BATCHES = 5, LINE = 64, HUGE_PAGE = 2 << 20 };
+enum { LINE = 64, HUGE_PAGE = 2 << 20 };
 enum method { MEMCPY, PREFETCHING, STREAMING, METHODS };
 
 static struct {
@@ -32,13 +27,6 @@ static struct {
 } ranks[2];
 static size_t max_bytes = 16 << 20;
 static cpu_set_t allowed;
-
-static double now_us(void)
-{
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return t.tv_sec * 1e6 + t.tv_nsec / 1e3;
-}
 
 static void announce(int me)
 {

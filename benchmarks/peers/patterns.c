@@ -4,7 +4,7 @@
  *
  * Prints "operation bytes microseconds", measured as yardstick.c does: inputs are rewritten before
  * every timed call, results are checked after every batch, and a figure is the median over batches
- * of the slowest rank's mean. With BENCH_THREADS=1 it asks for MPI_THREAD_MULTIPLE, as mpi4py does.
+ * of the slowest rank's mean.
  *
  *   messages  pingpong    there and back
  *             halo        six receives and six sends round a ring, then one wait
@@ -17,35 +17,15 @@
  *   overlap   the time in an iallreduce and its wait, when a sleep of 20 ms lies between them
  *   backlog   `bytes` / 8 receives with distinct tags, matched in reverse
  */
-#include "cells.h"
+#include "world.h"
 
-#include <mpi.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
+enum { CELL_US = 30000, MOST_BYTES = 4 << 20, SPAN = 4 * MOST_BYTES, IN_FLIGHT = 64 };
+enum { MOST_RANKS = SPAN / (64 << 10) }; /* an alltoall's longest blocks must fit */
 
-enum {
-    BATCHES = 5,
-    CELL_US = 30000,
-    MOST_BYTES = 4 << 20,
-    SPAN = 4 * MOST_BYTES,
-    IN_FLIGHT = 64,
-    MOST_RANKS = 1024
-};
-#define WORLD MPI_COMM_WORLD
-
-static int rank, ranks, left, right, turn;
+static int turn;
 static double *input, *output, idle_us;
 static MPI_Request requests[MOST_BYTES / 64], standing;
 static MPI_Datatype shape;
-
-static double now_us(void)
-{
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return t.tv_sec * 1e6 + t.tv_nsec / 1e3;
-}
 
 static double value(int owner)
 {
@@ -255,17 +235,11 @@ static void measure(const struct pattern *p, int bytes)
 
 int main(int argc, char **argv)
 {
-    int granted;
-    MPI_Init_thread(&argc, &argv, getenv("BENCH_THREADS") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
-                    &granted);
-    MPI_Comm_rank(WORLD, &rank);
-    MPI_Comm_size(WORLD, &ranks);
-    if (ranks % 2 || ranks > SPAN / (64 << 10)) {
-        fprintf(stderr, "patterns needs an even number of ranks, at most %d\n", SPAN / (64 << 10));
+    start_mpi(&argc, &argv);
+    if (ranks % 2 || ranks > MOST_RANKS) {
+        fprintf(stderr, "patterns needs an even number of ranks, at most %d\n", MOST_RANKS);
         MPI_Abort(WORLD, 2);
     }
-    left = (rank + ranks - 1) % ranks;
-    right = (rank + 1) % ranks;
     const char *list = argc > 1 ? argv[1] : "messages,requests";
     long max_bytes = argc > 2 ? strtol(argv[2], NULL, 10) : MOST_BYTES;
     input = aligned_alloc(4096, SPAN);

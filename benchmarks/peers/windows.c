@@ -3,7 +3,7 @@
  *   windows [OPERATION,... [MAX_BYTES]]
  *
  * Prints "operation bytes microseconds". A figure is the median over batches of the slowest rank's mean, and
- * the data is checked after every batch. With BENCH_THREADS=1 it asks for MPI_THREAD_MULTIPLE.
+ * the data is checked after every batch.
  *
  * Each operation runs on a window from MPI_Win_allocate, and then, with "-c" after its name, on one from
  * MPI_Win_create. In the first eight, even ranks access the next rank, which waits in a barrier. In the rest
@@ -17,31 +17,15 @@
  *   counter         every rank fetches and adds to one long of rank 0, and flushes
  *   fence, pscw     a put to the next rank in an epoch of that kind
  */
-#include "cells.h"
+#include "world.h"
 
-#include <mpi.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
+enum { BATCH_US = 2000, SPAN = 4 << 20, BURST = 64, GAP = 4 };
 
-enum { BATCHES = 5, BATCH_US = 2000, SPAN = 4 << 20, BURST = 64, GAP = 4 };
-#define WORLD MPI_COMM_WORLD
-
-static int rank, ranks, left, right;
 static double *local, *exposed;
 static long fetched;
 static MPI_Win win;
 static MPI_Datatype column_type;
 static MPI_Group from_left, to_right;
-
-static double now_us(void)
-{
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return t.tv_sec * 1e6 + t.tv_nsec / 1e3;
-}
 
 static void put(int count)
 {
@@ -219,17 +203,11 @@ static void measure_all(const char *list, long max_bytes, const char *suffix)
 
 int main(int argc, char **argv)
 {
-    int granted;
-    MPI_Init_thread(&argc, &argv, getenv("BENCH_THREADS") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
-                    &granted);
-    MPI_Comm_rank(WORLD, &rank);
-    MPI_Comm_size(WORLD, &ranks);
+    start_mpi(&argc, &argv);
     if (ranks % 2) {
         fprintf(stderr, "windows needs an even number of ranks\n");
         MPI_Abort(WORLD, 2);
     }
-    left = (rank + ranks - 1) % ranks;
-    right = (rank + 1) % ranks;
     MPI_Group world;
     MPI_Comm_group(WORLD, &world);
     MPI_Group_incl(world, 1, &left, &from_left);

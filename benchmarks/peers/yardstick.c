@@ -8,15 +8,9 @@
  * Buffers start OFFSET bytes into a page. With 16, where malloc puts long ones, some runtimes slow
  * down fourfold. Sizes go up sixteenfold, or with `fine` by turns a half and a third, to show cliffs.
  */
-#include "cells.h"
+#include "world.h"
 
-#include <mpi.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
-
-enum { BATCHES = 5, CELL_US = 30000, PAGE = 4096, SHORTEST = 8 };
+enum { CELL_US = 30000, PAGE = 4096, SHORTEST = 8 };
 enum operation {
     BARRIER,
     ALLREDUCE,
@@ -31,15 +25,7 @@ enum operation {
 static const char *const names[] = {"barrier",   "allreduce",      "bcast",    "reduce",
                                     "allgather", "reduce_scatter", "alltoall", "sendrecv"};
 
-static int rank, ranks;
 static float *input, *output;
-
-static double now_us(void)
-{
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return t.tv_sec * 1e6 + t.tv_nsec / 1e3;
-}
 
 static float value(int owner, int round)
 {
@@ -53,19 +39,18 @@ static int is_blocked(enum operation op)
 
 static void call(enum operation op, int count)
 {
-    MPI_Comm world = MPI_COMM_WORLD;
     int block = count / ranks;
     switch (op) {
-    case BARRIER: MPI_Barrier(world); break;
-    case ALLREDUCE: MPI_Allreduce(input, output, count, MPI_FLOAT, MPI_SUM, world); break;
-    case BCAST: MPI_Bcast(rank == 0 ? input : output, count, MPI_FLOAT, 0, world); break;
-    case REDUCE: MPI_Reduce(input, output, count, MPI_FLOAT, MPI_SUM, 0, world); break;
-    case ALLGATHER: MPI_Allgather(input, block, MPI_FLOAT, output, block, MPI_FLOAT, world); break;
-    case REDUCE_SCATTER: MPI_Reduce_scatter_block(input, output, block, MPI_FLOAT, MPI_SUM, world); break;
-    case ALLTOALL: MPI_Alltoall(input, block, MPI_FLOAT, output, block, MPI_FLOAT, world); break;
+    case BARRIER: MPI_Barrier(WORLD); break;
+    case ALLREDUCE: MPI_Allreduce(input, output, count, MPI_FLOAT, MPI_SUM, WORLD); break;
+    case BCAST: MPI_Bcast(rank == 0 ? input : output, count, MPI_FLOAT, 0, WORLD); break;
+    case REDUCE: MPI_Reduce(input, output, count, MPI_FLOAT, MPI_SUM, 0, WORLD); break;
+    case ALLGATHER: MPI_Allgather(input, block, MPI_FLOAT, output, block, MPI_FLOAT, WORLD); break;
+    case REDUCE_SCATTER: MPI_Reduce_scatter_block(input, output, block, MPI_FLOAT, MPI_SUM, WORLD); break;
+    case ALLTOALL: MPI_Alltoall(input, block, MPI_FLOAT, output, block, MPI_FLOAT, WORLD); break;
     default:
         MPI_Sendrecv(input, count, MPI_FLOAT, (rank + 1) % ranks, 0, output, count, MPI_FLOAT,
-                     (rank + ranks - 1) % ranks, 0, world, MPI_STATUS_IGNORE);
+                     (rank + ranks - 1) % ranks, 0, WORLD, MPI_STATUS_IGNORE);
     }
 }
 
@@ -80,13 +65,13 @@ static void verify(enum operation op, int count, int round)
         total += value(r, round);
     for (int i = 0; i < filled; i++) {
         float expected = op == BCAST                         ? value(0, round)
-                         : op == SENDRECV                    ? value((rank + ranks - 1) % ranks, round)
+                         : op == SENDRECV                    ? value(left, round)
                          : op == ALLGATHER || op == ALLTOALL ? value(i / block, round)
                                                              : total;
         if (output[i] != expected) {
             fprintf(stderr, "%s: rank %d element %d is %g, not %g\n", names[op], rank, i, output[i],
                     expected);
-            MPI_Abort(MPI_COMM_WORLD, 1);
+            MPI_Abort(WORLD, 1);
         }
     }
 }
@@ -101,14 +86,14 @@ static double batch(enum operation op, int count, int calls, double *wall_us)
         float fill = value(rank, ++round);
         for (int i = 0; i < written; i++)
             input[i] = fill;
-        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Barrier(WORLD);
         double start = now_us();
         call(op, count);
         mine[0] += now_us() - start;
     }
     mine[1] += now_us();
     verify(op, count, round);
-    MPI_Allreduce(mine, slowest, 2, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    MPI_Allreduce(mine, slowest, 2, MPI_DOUBLE, MPI_MAX, WORLD);
     *wall_us = slowest[1] / calls;
     return slowest[0] / calls;
 }
@@ -137,9 +122,7 @@ static size_t next_size(size_t bytes, int fine)
 
 int main(int argc, char **argv)
 {
-    MPI_Init(&argc, &argv);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    start_mpi(&argc, &argv);
     const char *list = argc > 1 ? argv[1] : "all";
     size_t max_bytes = argc > 2 ? strtoull(argv[2], NULL, 10) : 16 << 20;
     size_t offset = argc > 3 ? strtoull(argv[3], NULL, 10) % PAGE : 0;
@@ -149,7 +132,7 @@ int main(int argc, char **argv)
     input = (float *)(memory + offset);
     output = (float *)(memory + span + offset);
 
-    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Barrier(WORLD);
     for (int op = 0; op < OPERATIONS; op++) {
         bool wanted = is_listed(list, "all") || is_listed(list, names[op]);
         size_t longest = !wanted ? 0 : op == BARRIER ? SHORTEST : max_bytes;
