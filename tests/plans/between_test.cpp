@@ -1,10 +1,9 @@
 /* The plans of collectives between two groups. */
 #include "tests/plans/cases.h"
+#include "tests/plans/default_table.h"
 
 extern "C" {
 #include "collectives/algorithms/between.h"
-#include "collectives/select/tuning.h"
-#include "runtime/base/settings.h"
 #include "runtime/status/signature.h"
 }
 
@@ -154,17 +153,9 @@ private:
     std::vector<rcoll_block> inputs_, outputs_;
 };
 
-class Between : public testing::Test
+class Between : public WithDefaultTable
 {
 protected:
-    void SetUp() override
-    {
-        uint64_t hash;
-        rcoll_tuning_unload();
-        ASSERT_EQ(rcoll_settings_load(), RCOLL_OK);
-        ASSERT_EQ(rcoll_tuning_load(&hash), RCOLL_OK);
-    }
-
     static void build(rcoll_plan &plan, const Part &part)
     {
         plan.parameters.build_part = rcoll_build_selected;

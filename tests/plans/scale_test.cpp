@@ -1,10 +1,6 @@
 /* What the table's plans cost among 10,000 ranks, 192 to a host. */
 #include "tests/plans/cases.h"
-
-extern "C" {
-#include "collectives/select/tuning.h"
-#include "runtime/base/settings.h"
-}
+#include "tests/plans/default_table.h"
 
 #include <climits>
 #include <gtest/gtest.h>
@@ -28,17 +24,9 @@ const Case layouts[] = {{RCOLL_BARRIER, nullptr, 52 * 192, Placement::block, 192
                         {RCOLL_BARRIER, nullptr, 10000, Placement::round_robin, 53},
                         {RCOLL_BARRIER, nullptr, 10000, Placement::block, 16}};
 
-class TenThousandRanks : public testing::Test
+class TenThousandRanks : public WithDefaultTable
 {
 protected:
-    void SetUp() override
-    {
-        uint64_t hash;
-        rcoll_tuning_unload();
-        ASSERT_EQ(rcoll_settings_load(), RCOLL_OK);
-        ASSERT_EQ(rcoll_tuning_load(&hash), RCOLL_OK);
-    }
-
     /* Builds the plans of one host's ranks, or of its first few. Reductions are sums of doubles. */
     static Burden burden(const Case &layout, int host_rank, rcoll_collective collective, size_t bytes,
                          int most_ranks = INT_MAX)
