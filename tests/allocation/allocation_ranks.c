@@ -4,6 +4,7 @@
  * the part made. An error ends the job with its message, and a wrong result with "check failed". */
 #include "tests/allocation/failing.h"
 #include "tests/support/check.h"
+#include "tests/support/scenario.h"
 
 #include <mpi.h>
 #include <stdlib.h>
@@ -184,17 +185,17 @@ static void finalize(void)
 
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } parts[] = {{"init", init},
-                 {"messages", messages},
-                 {"cancel", cancel},
-                 {"collectives", collectives},
-                 {"communicators", communicators},
-                 {"topologies", topologies},
-                 {"windows", windows},
-                 {"finalize", finalize}};
+    static const struct scenario parts[] = {
+        {"init", init},
+        {"messages", messages},
+        {"cancel", cancel},
+        {"collectives", collectives},
+        {"communicators", communicators},
+        {"topologies", topologies},
+        {"windows", windows},
+        {"finalize", finalize},
+        {0},
+    };
     const char *rank_text = getenv("PMIX_RANK");
     CHECK(argc == 4 && rank_text);
     rank = (int)strtol(rank_text, NULL, 10);
@@ -204,10 +205,10 @@ int main(int argc, char **argv)
     int number = (int)strtol(argv[3], NULL, 10);
 
     /* Every part runs in every job, as a failure that is survived may do its harm later. */
-    for (size_t i = 0; i < LENGTH(parts); i++) {
-        bool chosen = strcmp(parts[i].name, argv[1]) == 0 && strcmp(rank_text, argv[2]) == 0;
+    for (const struct scenario *part = parts; part->name; part++) {
+        bool chosen = strcmp(part->name, argv[1]) == 0 && strcmp(rank_text, argv[2]) == 0;
         fail_allocation(chosen ? number : 0);
-        parts[i].run();
+        part->run();
         int count = allocations_counted();
         if (chosen && number == 0)
             printf("%d allocations\n", count);

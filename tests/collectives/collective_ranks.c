@@ -4,8 +4,8 @@
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {COLLECTIVE_SCENARIOS(ROW)};
-    int status = run_scenarios(argc, argv, scenarios, LENGTH(scenarios));
+    static const struct scenario scenarios[] = {COLLECTIVE_SCENARIOS(ROW){0}};
+    int status = run_scenarios(argc, argv, scenarios);
     reduction_free_operators();
     return status;
 }

@@ -60,24 +60,20 @@ static void check_paths(const char *wanted)
     }
 }
 
-static void run_scenario(const char *name, const struct scenario *scenarios, size_t count)
+static void run_scenario(const char *name, const struct scenario *scenarios)
 {
-    size_t i = 0;
-    while (i < count && strcmp(scenarios[i].name, name) != 0)
-        i++;
-    CHECK_THAT(i < count, "there is no scenario called %s", name);
-    scenarios[i].run();
+    find_scenario(scenarios, name)->run();
     CHECK_OK(rcoll_barrier(RCOLL_WORLD));
     if (world_rank == 0)
         printf("passed %s\n", name);
     fflush(stdout);
 }
 
-int run_scenarios(int argc, char **argv, const struct scenario *scenarios, size_t count)
+int run_scenarios(int argc, char **argv, const struct scenario *scenarios)
 {
     if (argc < 2 || argc > MAX_OPTIONS) {
         fprintf(stderr, "usage: %s SCENARIO[,SCENARIO...] [OPTION=VALUE...]\nscenarios:", argv[0]);
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; scenarios[i].name; i++)
             fprintf(stderr, " %s", scenarios[i].name);
         fputc('\n', stderr);
         return 2;
@@ -94,7 +90,7 @@ int run_scenarios(int argc, char **argv, const struct scenario *scenarios, size_
     world_size = rcoll_size(RCOLL_WORLD);
     check_paths(option_text("paths", NULL));
     for (char *rest = argv[1], *name; (name = strsep(&rest, ","));)
-        run_scenario(name, scenarios, count);
+        run_scenario(name, scenarios);
     for (int i = 0; world_rank == 0 && i < option_count; i++)
         CHECK_THAT(option_read[i], "no scenario takes %s", options[i]);
     CHECK_OK(rcoll_finalize());

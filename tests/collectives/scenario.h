@@ -9,21 +9,17 @@
 #include "rcoll_ext.h"
 #include "tests/support/heap.h"
 #include "tests/support/reports.h"
+#include "tests/support/scenario.h"
 
 #include <string.h>
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 
-struct scenario {
-    const char *name;
-    void (*run)(void);
-};
-
 extern int world_rank, world_size;
 
 /* Rank 0 prints "passed NAME" after each. */
-int run_scenarios(int argc, char **argv, const struct scenario *scenarios, size_t count);
+int run_scenarios(int argc, char **argv, const struct scenario *scenarios);
 
 const char *option_text(const char *name, const char *fallback);
 /* Takes K, M and G. */

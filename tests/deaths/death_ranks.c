@@ -2,6 +2,7 @@
  * "survived". */
 #include "rcoll_ext.h"
 #include "tests/deaths/dying.h"
+#include "tests/support/scenario.h"
 
 #include <pmix.h>
 #include <sys/stat.h>
@@ -358,17 +359,9 @@ static void chunks_come_free(void)
     kill(pids[1], SIGUSR2);
 }
 
-#define SCENARIO(name) \
-    {                  \
-#name, name    \
-    }
-
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } scenarios[] = {
+    static const struct scenario scenarios[] = {
         SCENARIO(one_is_killed),
         SCENARIO(one_exits),
         SCENARIO(all_are_killed),
@@ -387,16 +380,14 @@ int main(int argc, char **argv)
         SCENARIO(boards_come_free),
         SCENARIO(windows_come_free),
         SCENARIO(chunks_come_free),
+        {0},
     };
-    size_t chosen = 0;
-    while (argc > 1 && chosen < LENGTH(scenarios) && strcmp(scenarios[chosen].name, argv[1]) != 0)
-        chosen++;
-    CHECK(argc > 1 && chosen < LENGTH(scenarios));
+    const struct scenario *scenario = find_scenario(scenarios, argv[1]);
     number = argc > 2 ? (int)strtol(argv[2], NULL, 0) : 0;
     start();
     rank = rank_in(MPI_COMM_WORLD);
     size = size_of(MPI_COMM_WORLD);
-    scenarios[chosen].run();
+    scenario->run();
     CHECK_EQ(MPI_Finalize(), MPI_SUCCESS);
     puts("survived");
     return 0;

@@ -3,14 +3,10 @@
 
 #include "rcoll_ext.h"
 #include "tests/support/check.h"
+#include "tests/support/scenario.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-struct scenario {
-    const char *name;
-    void (*run)(void);
-};
 
 static int rank, size;
 static char **arguments; /* the arguments after the scenario's name */
@@ -48,11 +44,7 @@ static inline void await_file(const char *path)
 static inline int run_scenario(char **argv, const struct scenario *scenarios)
 {
     setvbuf(stdout, NULL, _IOLBF, 0);
-    CHECK(argv[1]);
     arguments = argv + 2;
-    while (scenarios->name && strcmp(scenarios->name, argv[1]) != 0)
-        scenarios++;
-    CHECK_THAT(scenarios->name, "there is no scenario called %s", argv[1]);
-    scenarios->run();
+    find_scenario(scenarios, argv[1])->run();
     return 0;
 }

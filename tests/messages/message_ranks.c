@@ -4,6 +4,6 @@
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {MESSAGE_SCENARIOS(ROW)};
-    return run_scenarios(argc, argv, scenarios, LENGTH(scenarios));
+    static const struct scenario scenarios[] = {MESSAGE_SCENARIOS(ROW){0}};
+    return run_scenarios(argc, argv, scenarios);
 }

@@ -6,8 +6,7 @@
 
 enum { COUNT = 20000 };
 
-static const char *const ways[] = {"collective_buffering=true cb_buffer_size=4096",
-                                   "collective_buffering=false"};
+static const char *const ways[] = {AGGREGATED, "collective_buffering=false"};
 
 static MPI_File open_cyclic(const char *hints)
 {

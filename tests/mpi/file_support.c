@@ -164,3 +164,24 @@ int count_of(const MPI_Status *status, MPI_Datatype type)
     MPI_Get_elements(status, type, &count);
     return count;
 }
+
+void check_pointers(MPI_File file, MPI_Offset own, MPI_Offset shared)
+{
+    MPI_Offset position;
+    MPI_File_get_position(file, &position);
+    CHECK_EQ(position, own);
+    MPI_File_get_position_shared(file, &position);
+    CHECK_EQ(position, shared);
+}
+
+MPI_Count extent_in(MPI_File file, MPI_Datatype type)
+{
+    MPI_Aint extent;
+    MPI_Count large;
+    MPI_File_get_type_extent(file, type, &extent);
+    MPI_File_get_type_extent_c(file, type, &large);
+    CHECK_EQ(extent, large);
+    if (type != MPI_LONG)
+        MPI_Type_free(&type);
+    return large;
+}

@@ -6,7 +6,12 @@
 #include <stdint.h>
 
 #define NEW_FILE (MPI_MODE_CREATE | MPI_MODE_RDWR)
+#define AGGREGATED "collective_buffering=true cb_buffer_size=4096"
 #define OK(call) CHECK_ERROR(call, MPI_SUCCESS, "")
+
+/* These make a call on `file`, and fill in `status`. They take the arguments that lie between the two. */
+#define BLOCKING(call, ...) MPI_File_##call(file, __VA_ARGS__, &status)
+#define REQUEST(call, ...) (MPI_File_i##call(file, __VA_ARGS__, &request), MPI_Wait(&request, &status))
 
 /* The program's pread, pwrite and fdatasync count their calls, and misbehave as they are told here. */
 extern struct system_calls {
@@ -36,3 +41,6 @@ int *cyclic_values(int count, int length);
 void check_counts_up(const char *name, int count);
 long total(long mine);
 int count_of(const MPI_Status *status, MPI_Datatype type);
+void check_pointers(MPI_File file, MPI_Offset own, MPI_Offset shared);
+/* It frees the type, unless that is MPI_LONG. */
+MPI_Count extent_in(MPI_File file, MPI_Datatype type);

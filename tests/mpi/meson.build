@@ -1,10 +1,10 @@
 mpi_ranks = executable('mpi_ranks',
   'aliases.c', 'bindings.c', 'collectives.c', 'communicators.c', 'datatypes.c', 'details.c', 'edges.c', 'errors.c',
-  'file_faults.c', 'file_support.c', 'files.c',
+  'file_faults.c', 'file_representations.c', 'file_support.c', 'file_views.c', 'files.c',
   'generalised.c', 'intercommunicators.c', 'partitioned.c',
   'growth.c', 'large_counts.c', 'many.c', 'messages.c', 'neighbors.c', 'queries.c', 'ranks.c', 'threads.c',
   'sessions.c', 'tools.c',
-  'window_atomics.c', 'windows.c',
+  'window_atomics.c', 'window_locks.c', 'window_memory.c', 'window_support.c', 'windows.c',
   dependencies: [mpi_dep, rcoll_dep, rank_support_dep, threads, dependency('dl')],
 )
 test('mpi', executable('mpi_test', 'mpi_test.cpp', dependencies: [mpi_header_dep, test_support_dep]),

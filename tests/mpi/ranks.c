@@ -1,18 +1,21 @@
 #include "tests/mpi/ranks.h"
 
+#include "tests/support/scenario.h"
+
 int rank, ranks, left, right;
 
-static struct {
-    const char *name;
-    void (*run)(void);
-} cases[256];
+static struct scenario cases[256];
 static int case_count;
 
 void add_case(const char *name, void (*run)(void))
 {
-    CHECK(case_count < (int)LENGTH(cases));
-    cases[case_count].name = name;
-    cases[case_count++].run = run;
+    CHECK(case_count + 1 < (int)LENGTH(cases));
+    cases[case_count++] = (struct scenario){name, run};
+}
+
+void run_case(const char *name)
+{
+    find_scenario(cases, name)->run();
 }
 
 void check_error(const char *file, int line, const char *call, int code, int error_class, const char *words)
@@ -67,10 +70,7 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "--before-init") == 0)
         return MPI_Comm_rank(WORLD, &rank);
 
-    int at = 0, provided, flag;
-    while (at < case_count && strcmp(cases[at].name, argv[1]) != 0)
-        at++;
-    CHECK_THAT(at < case_count, "there is no case %s", argv[1]);
+    int provided, flag;
     int required = strstr(argv[1], "threads") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
     int keys = environment_keys();
     MPI_Initialized(&flag);
@@ -83,7 +83,7 @@ int main(int argc, char **argv)
     left = (rank + ranks - 1) % ranks;
     right = (rank + 1) % ranks;
 
-    cases[at].run();
+    run_case(argv[1]);
     MPI_Finalize();
     MPI_Finalized(&flag);
     CHECK(flag);

@@ -12,6 +12,7 @@
 extern int rank, ranks, left, right; /* in the world, which is a ring */
 
 void add_case(const char *name, void (*run)(void));
+void run_case(const char *name);
 
 /* Errors are fatal unless a case says otherwise, so calls need no checks of their own. */
 #define CASE(name)                                            \

@@ -205,7 +205,7 @@ static void poll_own_window(struct window *window)
     MPI_Win_unlock_all(window->win);
 }
 
-void window_atomics(void)
+CASE(window_accumulates)
 {
     on_each_flavor(sizeof(int64_t), draw_tickets);
     on_each_flavor(2 * sizeof(double[ELEMENTS]), sum_through_types);
@@ -215,11 +215,6 @@ void window_atomics(void)
     on_each_flavor(4096, locate_maxima);
     on_each_flavor(4096, apply_every_operator);
     on_each_flavor(2 * sizeof(int), poll_own_window);
-}
-
-CASE(window_accumulates)
-{
-    window_atomics();
 }
 
 /* For two ranks over RDMA. */

@@ -10,6 +10,7 @@ struct window {
     MPI_Aint *bases; /* by rank: the displacement of its first byte, in a window whose unit is a byte */
 };
 
+bool on_one_host(void);
 /* The memory is zeroed, and every rank has got this far. */
 struct window open_window(int flavor, size_t bytes);
 void close_window(struct window *window);
@@ -18,6 +19,3 @@ void on_each_flavor(size_t bytes, void (*run)(struct window *window));
 /* After this, every rank may read with loads what the others have flushed. It needs a lock. */
 void meet(const struct window *window);
 MPI_Group group_of(int count, const int *members);
-
-void window_transfers(void);
-void window_atomics(void);

@@ -301,6 +301,7 @@ int main(int argc, char **argv)
         {"unfetched", unfetched},
         {"cannot_query", cannot_query},
         {"query_unaccepted", query_unaccepted},
+        {0},
     };
-    return run_scenarios(argc, argv, scenarios, LENGTH(scenarios));
+    return run_scenarios(argc, argv, scenarios);
 }

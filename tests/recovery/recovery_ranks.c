@@ -1,5 +1,6 @@
 /* Runs one scenario. The job goes on when a check fails, so each rank that gets through says so. */
 #include "tests/recovery/ranks.h"
+#include "tests/support/scenario.h"
 
 #include <signal.h>
 
@@ -86,15 +87,7 @@ static int initial_handler(void)
     return 0;
 }
 
-#define SCENARIO(name) \
-    {                  \
-#name, name    \
-    }
-
-static const struct scenario {
-    const char *name;
-    void (*run)(void);
-} scenarios[] = {
+static const struct scenario scenarios[] = {
     SCENARIO(messages),
     SCENARIO(wildcards),
     SCENARIO(threads),
@@ -112,6 +105,7 @@ static const struct scenario {
     SCENARIO(repeating_in_vain),
     SCENARIO(without_deaths),
     SCENARIO(agreeing_with_nobody),
+    {0},
 };
 
 int main(int argc, char **argv)
@@ -119,9 +113,7 @@ int main(int argc, char **argv)
     CHECK_EQ(argc, 2);
     if (strcmp(argv[1], "initial_handler") == 0)
         return initial_handler();
-    const struct scenario *scenario = scenarios;
-    while (strcmp(scenario->name, argv[1]) != 0)
-        CHECK(++scenario < scenarios + LENGTH(scenarios));
+    const struct scenario *scenario = find_scenario(scenarios, argv[1]);
     MPI_Init_thread(NULL, NULL, scenario->run == threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
                     &(int){0});
     WORKS(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));

@@ -1,4 +1,5 @@
 #include "tests/registration/cache_ranks.h"
+#include "tests/support/scenario.h"
 
 #include <dirent.h>
 #include <pthread.h>
@@ -184,10 +185,7 @@ static void finalize(void)
 
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } steps[] = {
+    static const struct scenario steps[] = {
         {"refuse_userfaultfd", refuse_userfaultfd},
         {"open_userfaultfd", open_userfaultfd},
         {"lower_memlock", lower_memlock},
@@ -211,14 +209,11 @@ int main(int argc, char **argv)
         {"staged", step_staged},
         {"finalize", finalize},
         {"finalize_beside_a_child", finalize_beside_a_child},
+        {0},
     };
     for (int i = 1; i < argc; i++) {
-        size_t found = 0;
         step = argv[i];
-        while (found < LENGTH(steps) && strcmp(steps[found].name, step) != 0)
-            found++;
-        CHECK_THAT(found < LENGTH(steps), "there is no step called %s", step);
-        steps[found].run();
+        find_scenario(steps, step)->run();
     }
     return 0;
 }

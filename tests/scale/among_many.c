@@ -7,6 +7,7 @@
 #include "tests/scale/pretend.h"
 #include "tests/support/check.h"
 #include "tests/support/heap.h"
+#include "tests/support/scenario.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -494,10 +495,7 @@ static void dies(void)
 
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } scenarios[] = {
+    static const struct scenario scenarios[] = {
         {"counts", counts},
         {"in_blocks", in_blocks},
         {"round_robin", round_robin},
@@ -519,17 +517,13 @@ int main(int argc, char **argv)
         {"many_hosts", many_hosts},
         {"idle", idle},
         {"dies", dies},
+        {0},
     };
-    CHECK(argc > 1);
     argument = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;
-    for (size_t i = 0; i < LENGTH(scenarios); i++)
-        if (strcmp(scenarios[i].name, argv[1]) == 0) {
-            scenarios[i].run();
-            /* After a failed init, no rank may end the job before the others have printed. */
-            fflush(stdout);
-            if (rcoll_job.size > 0)
-                rcoll_bootstrap_pmix.close();
-            return 0;
-        }
-    CHECK_THAT(false, "there is no scenario called %s", argv[1]);
+    find_scenario(scenarios, argv[1])->run();
+    /* After a failed init, no rank may end the job before the others have printed. */
+    fflush(stdout);
+    if (rcoll_job.size > 0)
+        rcoll_bootstrap_pmix.close();
+    return 0;
 }

@@ -1,6 +1,7 @@
 /* The ways in which a process may start and end MPI. The argument names one of them. */
 #include "rcoll_ext.h"
 #include "tests/support/check.h"
+#include "tests/support/scenario.h"
 
 #include <mpi.h>
 #include <pthread.h>
@@ -370,26 +371,17 @@ static void unseen_mismatch(void)
 
 int main(int argc, char **argv)
 {
-#define ROW(name)   \
-    {               \
-#name, name \
-    }
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } scenarios[] = {ROW(one_session),      ROW(in_turn),
-                     ROW(round_the_world),  ROW(after_finalize),
-                     ROW(one_leaves_early), ROW(freed_send),
-                     ROW(threads),          ROW(in_an_exit_handler),
-                     ROW(child_exits),      ROW(child_finalizes),
-                     ROW(child_opens_one),  ROW(tools_outlast_the_world),
-                     ROW(rank_1_forgets),   ROW(world_without_init),
-                     ROW(unseen_mismatch)};
-    for (size_t i = 0; i < LENGTH(scenarios); i++) {
-        if (argc == 2 && strcmp(argv[1], scenarios[i].name) == 0) {
-            scenarios[i].run();
-            return 0;
-        }
-    }
-    return 2;
+    static const struct scenario scenarios[] = {
+        SCENARIO(one_session),      SCENARIO(in_turn),
+        SCENARIO(round_the_world),  SCENARIO(after_finalize),
+        SCENARIO(one_leaves_early), SCENARIO(freed_send),
+        SCENARIO(threads),          SCENARIO(in_an_exit_handler),
+        SCENARIO(child_exits),      SCENARIO(child_finalizes),
+        SCENARIO(child_opens_one),  SCENARIO(tools_outlast_the_world),
+        SCENARIO(rank_1_forgets),   SCENARIO(world_without_init),
+        SCENARIO(unseen_mismatch),  {0},
+    };
+    CHECK_EQ(argc, 2);
+    find_scenario(scenarios, argv[1])->run();
+    return 0;
 }

@@ -2,6 +2,7 @@
  * buffering of its output alone, since that is under test. */
 #include "rcoll_ext.h"
 #include "tests/support/check.h"
+#include "tests/support/scenario.h"
 
 #include <sched.h>
 #include <signal.h>
@@ -212,10 +213,7 @@ static void waits(void)
 
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } scenarios[] = {
+    static const struct scenario scenarios[] = {
         {"plain", plain},
         {"crash", crash},
         {"own_buffer", own_buffer},
@@ -226,13 +224,10 @@ int main(int argc, char **argv)
         {"windows", windows},
         {"communicators", communicators},
         {"waits", waits},
+        {0},
     };
     CHECK(argc > 1);
     words = argv + 2;
-    for (size_t i = 0; i < LENGTH(scenarios); i++)
-        if (strcmp(scenarios[i].name, argv[1]) == 0) {
-            scenarios[i].run();
-            return 0;
-        }
-    CHECK_THAT(false, "there is no scenario called %s", argv[1]);
+    find_scenario(scenarios, argv[1])->run();
+    return 0;
 }

@@ -3,6 +3,7 @@
  *     store_ranks FOLDER SCENARIO SIZE [FIRST END]     forks the ranks from FIRST to before END, or all */
 #include "rcoll_ext.h"
 #include "tests/support/check.h"
+#include "tests/support/scenario.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -268,10 +269,7 @@ static void arguments(void)
     CHECK_OK(rcoll_finalize());
 }
 
-static const struct {
-    const char *name;
-    void (*run)(void);
-} scenarios[] = {
+static const struct scenario scenarios[] = {
     {"paths", paths},
     {"again", again},
     {"retry_without_first", retry_without_first},
@@ -282,6 +280,7 @@ static const struct {
     {"late", late},
     {"comm_timeout", comm_timeout},
     {"arguments", arguments},
+    {0},
 };
 
 static int number(const char *text)
@@ -294,15 +293,13 @@ int main(int argc, char **argv)
     CHECK(argc == 4 || argc == 6);
     folder = argv[1];
     size = number(argv[3]);
-    size_t chosen = 0;
-    while (strcmp(scenarios[chosen].name, argv[2]) != 0)
-        CHECK(++chosen < LENGTH(scenarios));
+    const struct scenario *scenario = find_scenario(scenarios, argv[2]);
     int end = argc == 6 ? number(argv[5]) : size;
     for (rank = argc == 6 ? number(argv[4]) : 0; rank < end; rank++) {
         pid_t child = fork();
         CHECK(child >= 0);
         if (child == 0) {
-            scenarios[chosen].run();
+            scenario->run();
             return 0;
         }
     }

@@ -1,6 +1,7 @@
 /* Ranks that use windows: windows SCENARIO... Each scenario that holds prints "passed NAME" at rank 0. */
 #include "rcoll_ext.h"
 #include "tests/support/reports.h"
+#include "tests/support/scenario.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -299,15 +300,11 @@ static void deadlocked(void)
 
 int main(int argc, char **argv)
 {
-    /* clang-format off */
-#define SCENARIO(name) {#name, name}
-    /* clang-format on */
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } scenarios[] = {SCENARIO(lengths),  SCENARIO(flush),     SCENARIO(passive),   SCENARIO(signals),
-                     SCENARIO(reversed), SCENARIO(refusals),  SCENARIO(threads),   SCENARIO(unregistered),
-                     SCENARIO(killed),   SCENARIO(finalized), SCENARIO(deadlocked)};
+    static const struct scenario scenarios[] = {
+        SCENARIO(lengths),  SCENARIO(flush),     SCENARIO(passive),    SCENARIO(signals),
+        SCENARIO(reversed), SCENARIO(refusals),  SCENARIO(threads),    SCENARIO(unregistered),
+        SCENARIO(killed),   SCENARIO(finalized), SCENARIO(deadlocked), {0},
+    };
     bool threaded = argc > 1 && strcmp(argv[1], "threads") == 0;
     signal(SIGTERM, SIG_IGN); /* survivors are to end by themselves */
     CHECK_OK(rcoll_init_threads(threaded ? RCOLL_THREADS_MULTIPLE : RCOLL_THREADS_SERIALIZED));
@@ -315,13 +312,11 @@ int main(int argc, char **argv)
     ranks = rcoll_size(RCOLL_WORLD);
     next = (rank + 1) % ranks;
     previous = (rank + ranks - 1) % ranks;
-    for (int i = 1; i < argc; i++)
-        for (size_t s = 0; s < LENGTH(scenarios); s++)
-            if (strcmp(argv[i], scenarios[s].name) == 0) {
-                scenarios[s].run();
-                if (rank == 0)
-                    printf("passed %s\n", argv[i]);
-            }
+    for (int i = 1; i < argc; i++) {
+        find_scenario(scenarios, argv[i])->run();
+        if (rank == 0)
+            printf("passed %s\n", argv[i]);
+    }
     CHECK_OK(rcoll_finalize());
     return 0;
 }
