@@ -3,8 +3,6 @@
 Each function converts its arguments and calls the C function. One with a choice buffer has a second entry
 point for mpi_f08, which deals with array sections and then calls the first."""
 
-from __future__ import annotations
-
 import sys
 from dataclasses import dataclass, field
 

@@ -4,8 +4,6 @@ Usage: interfaces.py header|extensions|modules CONSTANTS_H
 
 CONSTANTS_H defines the constants for C. Only the tests use another than the standard ABI's."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Sequence

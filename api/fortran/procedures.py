@@ -1,7 +1,5 @@
 """Which Fortran procedures the table of functions gives, and under what names."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from table import HANDLES, Argument, Function, functions

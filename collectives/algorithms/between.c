@@ -183,16 +183,6 @@ static int run_start(int index, int count, int runs)
     return (int)(((int64_t)index * count + runs - 1) / runs);
 }
 
-/* Listed blocks may have gaps between them, or be in any order, so they travel in a packed copy. */
-static struct rcoll_blocks packed_copy(struct rcoll_plan *plan, const struct rcoll_blocks *blocks, int count)
-{
-    rcoll_block *list = rcoll_plan_allocate(plan, (size_t)count, sizeof *list);
-    size_t bytes = 0;
-    for (int i = 0; list && i < count; bytes += list[i++].bytes)
-        list[i] = (rcoll_block){(ptrdiff_t)bytes, blocks->list[i].bytes};
-    return (struct rcoll_blocks){.whole = rcoll_plan_scratch(plan, bytes), .list = list};
-}
-
 /* Only the receivers know all counts. So each of the first few collects the blocks of a run of senders. They
  * share those in an allgather, and the last of them broadcasts to any ranks that are left. */
 static void allgather(struct rcoll_plan *plan, const struct rcoll_between *call)
@@ -209,7 +199,9 @@ static void allgather(struct rcoll_plan *plan, const struct rcoll_between *call)
         collect(plan, call, &output, 0, remote->size);
         return;
     }
-    struct rcoll_blocks packed = output.list ? packed_copy(plan, &output, remote->size) : output;
+    /* Listed blocks may have gaps between them, or be in any order, so they travel in a packed copy. */
+    struct rcoll_blocks packed =
+        output.list ? rcoll_plan_scratch_for(plan, output.list, remote->size) : output;
     rcoll_block *list = rcoll_plan_allocate(plan, (size_t)runs, sizeof *list);
     if (!list)
         return;

@@ -2,7 +2,7 @@
 
 #include "collectives/exec/check.h"
 
-/* In a rooted collective, data goes one way only. */
+/* In a rooted collective, data goes one way only, and only the root has a list. */
 static void keep_what_is_used(const rcoll_call *call, struct rcoll_between *between)
 {
     const struct rcoll_traits *traits = &rcoll_traits[call->collective];

@@ -161,8 +161,8 @@ static bool has_same_lists(const struct prepared *prepared, const struct list *l
     return true;
 }
 
-static __attribute__((noinline)) bool lists_fit(const struct prepared *prepared, const rcoll_call *call,
-                                                const rcoll_comm *comm)
+static RCOLL_OUT_OF_LINE bool lists_fit(const struct prepared *prepared, const rcoll_call *call,
+                                        const rcoll_comm *comm)
 {
     if (prepared->resizable)
         return call->input_blocks && call->output_blocks &&
@@ -277,9 +277,8 @@ static int make(const struct prepared *described, const rcoll_call *call, const 
     return rc;
 }
 
-static __attribute__((noinline)) int create(const rcoll_call *given, int label, rcoll_form form,
-                                            rcoll_comm *comm, struct rcoll_board *board,
-                                            struct prepared **made)
+static RCOLL_OUT_OF_LINE int create(const rcoll_call *given, int label, rcoll_form form, rcoll_comm *comm,
+                                    struct rcoll_board *board, struct prepared **made)
 {
     struct shape shape = shape_of(given, label, form, comm, board);
     struct list lists[LISTS];
@@ -309,7 +308,7 @@ static __attribute__((noinline)) int create(const rcoll_call *given, int label, 
 
 /* ---- Giving a run its buffers ---- */
 
-static __attribute__((noinline)) int provide_scratch(struct prepared *prepared)
+static RCOLL_OUT_OF_LINE int provide_scratch(struct prepared *prepared)
 {
     struct scratch scratch = {.bytes = prepared->run.plan.extent[RCOLL_SCRATCH].bytes};
     if (scratch.bytes > SCRATCH_KEPT && scratch.bytes <= cache.spare.bytes &&
@@ -326,7 +325,7 @@ static __attribute__((noinline)) int provide_scratch(struct prepared *prepared)
     return RCOLL_OK;
 }
 
-static __attribute__((noinline)) int resize(struct rcoll_run *run, const rcoll_call *given)
+static RCOLL_OUT_OF_LINE int resize(struct rcoll_run *run, const rcoll_call *given)
 {
     int size = run->comm->context.size;
     rcoll_call call = {.collective = given->collective,
@@ -459,7 +458,7 @@ static void trim_cache(void)
     }
 }
 
-static __attribute__((noinline)) void add_to_cache(struct prepared *prepared)
+static RCOLL_OUT_OF_LINE void add_to_cache(struct prepared *prepared)
 {
     rcoll_comm *comm = prepared->run.comm;
     if (prepared->shape.form == RCOLL_PERSISTENT) {
@@ -480,7 +479,7 @@ static __attribute__((noinline)) void add_to_cache(struct prepared *prepared)
     trim_cache();
 }
 
-static __attribute__((noinline)) void drop_views(struct rcoll_run *run)
+static RCOLL_OUT_OF_LINE void drop_views(struct rcoll_run *run)
 {
     rcoll_view_destroy(run->views[RCOLL_INPUT]);
     rcoll_view_destroy(run->views[RCOLL_OUTPUT]);

@@ -46,15 +46,8 @@ static void place(struct rcoll_plan *plan, struct rcoll_span *span, rcoll_block 
 {
     span->offset = block.offset;
     span->bytes = block.bytes;
-    if (block.bytes == 0)
-        return;
-    struct rcoll_span *extent = &plan->extent[span->buffer];
-    if (extent->bytes == 0)
-        *extent = *span;
-    ptrdiff_t start = span->offset < extent->offset ? span->offset : extent->offset;
-    extent->bytes = rcoll_max((size_t)extent->offset - (size_t)start + extent->bytes,
-                              (size_t)span->offset - (size_t)start + span->bytes);
-    extent->offset = start;
+    if (block.bytes > 0)
+        rcoll_plan_extend(plan, *span);
 }
 
 void rcoll_plan_resize(struct rcoll_plan *plan, const rcoll_block *inputs, const rcoll_block *outputs)

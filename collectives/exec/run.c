@@ -91,8 +91,8 @@ static void call_operator(const struct rcoll_run *run, const void *left, void *r
 }
 
 /* The program's operator takes `to` as its right operand. */
-static __attribute__((noinline)) void reduce(const struct rcoll_run *run, char *to, const char *left,
-                                             const char *right, size_t bytes)
+static RCOLL_OUT_OF_LINE void reduce(const struct rcoll_run *run, char *to, const char *left,
+                                     const char *right, size_t bytes)
 {
     size_t count = bytes / run->plan.parameters.element_bytes;
     femode_t own_mode;

@@ -82,8 +82,8 @@ static void lay_out(struct rcoll_board_step *step, struct rcoll_run *run,
     step->hears_all = writers->size == board->members && readers->me != RCOLL_OUTSIDE &&
                       run->signature.form != RCOLL_NONBLOCKING;
     size_t stride = exchange->personalized ? step->round_bytes : 0;
-    bool fits_inline =
-        rcoll_max(step->round_bytes, (size_t)readers->size * stride) <= RCOLL_SLOT_INLINE_BYTES;
+    size_t slot_bytes = rcoll_max(step->round_bytes, (size_t)readers->size * stride);
+    bool fits_inline = slot_bytes <= RCOLL_SLOT_INLINE_BYTES;
     size_t start = fits_inline ? offsetof(struct rcoll_slot, inline_data) : offsetof(struct rcoll_slot, data);
     step->writes = writers->me != RCOLL_OUTSIDE;
     step->readers = step->writes ? *readers : rcoll_team_without_me(0);
@@ -91,9 +91,8 @@ static void lay_out(struct rcoll_board_step *step, struct rcoll_run *run,
         step->rounds == 1 && readers->me != RCOLL_OUTSIDE && writers->size > 1 && !rcoll_job.crowded;
     step->combines = exchange->combine && writers->size > 1;
     step->result = exchange->target.whole;
-    step->prepared_bytes =
-        rcoll_min(start + rcoll_max(step->round_bytes, (size_t)readers->size * stride),
-                  readers->me == RCOLL_OUTSIDE || writers->size == 1 ? PREPARED_WHEN_IDLE : PREPARED_BYTES);
+    bool idles = readers->me == RCOLL_OUTSIDE || writers->size == 1;
+    step->prepared_bytes = rcoll_min(start + slot_bytes, idles ? PREPARED_WHEN_IDLE : PREPARED_BYTES);
     step->outgoing =
         rcoll_plan_allocate(&run->plan, (size_t)readers->size + (size_t)writers->size, sizeof(struct piece));
     step->operands = (const char **)rcoll_plan_allocate(&run->plan, (size_t)writers->size, sizeof(char *));
@@ -171,8 +170,8 @@ static struct rcoll_wait describe_watch(void *subject)
     return (struct rcoll_wait){rcoll_latest_collective(watch->comm), context, context->members[watch->rank]};
 }
 
-static __attribute__((noinline)) bool await_long(rcoll_comm *comm, int rank, const _Atomic uint64_t *counter,
-                                                 uint64_t value)
+static RCOLL_OUT_OF_LINE bool await_long(rcoll_comm *comm, int rank, const _Atomic uint64_t *counter,
+                                         uint64_t value)
 {
     rcoll_wait_until(watch_is_over, describe_watch, &(struct watch){comm, rank, counter, value});
     return !comm->context.collectives_error;
@@ -266,14 +265,13 @@ static ALWAYS_INLINE char *place_of(const struct rcoll_board *board, const struc
            piece->pairwise_offset[remote];
 }
 
-static __attribute__((noinline)) void pack(const struct rcoll_run *run, char *to, struct rcoll_span span)
+static RCOLL_OUT_OF_LINE void pack(const struct rcoll_run *run, char *to, struct rcoll_span span)
 {
     struct rcoll_buffer buffer = rcoll_span_buffer(run, span);
     rcoll_buffer_read(&buffer, 0, to, span.bytes);
 }
 
-static __attribute__((noinline)) void unpack(const struct rcoll_run *run, struct rcoll_span span,
-                                             const char *from)
+static RCOLL_OUT_OF_LINE void unpack(const struct rcoll_run *run, struct rcoll_span span, const char *from)
 {
     struct rcoll_buffer buffer = rcoll_span_buffer(run, span);
     rcoll_buffer_write(&buffer, 0, from, span.bytes);
@@ -415,7 +413,7 @@ static inline void end_exchange(struct rcoll_board *board, const struct rcoll_bo
 
 /* ---- Blocking calls ---- */
 
-static __attribute__((noinline)) bool run_rounds(struct rcoll_run *run, const struct rcoll_board_step *step)
+static RCOLL_OUT_OF_LINE bool run_rounds(struct rcoll_run *run, const struct rcoll_board_step *step)
 {
     size_t ahead = rounds_ahead();
     size_t published = step->writes ? 0 : step->rounds;

@@ -163,8 +163,8 @@ static int give_own_board(struct collective_request *self, const rcoll_call *cal
     return RCOLL_OK;
 }
 
-static __attribute__((noinline)) int submit_request(const rcoll_call *call, int label, rcoll_comm *comm,
-                                                    struct rcoll_run *run, rcoll_request **request)
+static RCOLL_OUT_OF_LINE int submit_request(const rcoll_call *call, int label, rcoll_comm *comm,
+                                            struct rcoll_run *run, rcoll_request **request)
 {
     rcoll_request *made = rcoll_request_new(&collective_ops, comm);
     if (!made) {

@@ -83,6 +83,15 @@ struct rcoll_span rcoll_plan_scratch(struct rcoll_plan *plan, size_t bytes)
     return span;
 }
 
+struct rcoll_blocks rcoll_plan_scratch_for(struct rcoll_plan *plan, const rcoll_block *list, int count)
+{
+    rcoll_block *packed = rcoll_plan_allocate(plan, (size_t)count, sizeof *packed);
+    size_t bytes = 0;
+    for (int i = 0; packed && i < count; bytes += list[i++].bytes)
+        packed[i] = (rcoll_block){(ptrdiff_t)bytes, list[i].bytes};
+    return (struct rcoll_blocks){.whole = rcoll_plan_scratch(plan, bytes), .list = packed};
+}
+
 /* ---- Dependencies ---- */
 
 /* Makes the newest step wait for an earlier one. */
@@ -112,22 +121,13 @@ static ptrdiff_t end_of(struct rcoll_span span)
     return span.offset + (ptrdiff_t)span.bytes;
 }
 
-static void extend(struct rcoll_span *extent, struct rcoll_span span)
-{
-    if (extent->bytes == 0)
-        *extent = span;
-    ptrdiff_t end = end_of(span) > end_of(*extent) ? end_of(span) : end_of(*extent);
-    extent->offset = span.offset < extent->offset ? span.offset : extent->offset;
-    extent->bytes = (size_t)(end - extent->offset);
-}
-
 /* Records that the newest step reads or writes a span, and makes it wait for conflicting steps. */
 static void record_access(struct rcoll_plan *plan, struct rcoll_span span, bool writes)
 {
     if (span.bytes == 0 || plan->error)
         return;
     if (span.buffer != RCOLL_SCRATCH)
-        extend(&plan->extent[span.buffer], span);
+        rcoll_plan_extend(plan, span);
     if (span.buffer == RCOLL_INPUT)
         return;
     struct rcoll_hazards *hazards = &plan->building->hazards[span.buffer];

@@ -43,6 +43,7 @@ struct rcoll_exchange {
     bool sparse;    /* an empty piece takes no message */
 };
 
+/* The kinds that are messages come first, up to RCOLL_STEP_RECV_REDUCE. */
 enum rcoll_step_kind {
     RCOLL_STEP_SEND,        /* sends `left` */
     RCOLL_STEP_RECV,        /* receives into `to` */
@@ -113,6 +114,8 @@ int rcoll_plan_seal(struct rcoll_plan *plan);
 void rcoll_plan_destroy(struct rcoll_plan *plan);
 
 struct rcoll_span rcoll_plan_scratch(struct rcoll_plan *plan, size_t bytes);
+/* Scratch with blocks of these lengths, end to end. The result has no list if memory ran out. */
+struct rcoll_blocks rcoll_plan_scratch_for(struct rcoll_plan *plan, const rcoll_block *list, int count);
 /* Zeroed memory that lasts as long as the plan, for lists of ranks and blocks. If there is none, this sets
  * the plan's error and returns NULL. */
 void *rcoll_plan_allocate(struct rcoll_plan *plan, size_t count, size_t item_bytes);
@@ -144,6 +147,18 @@ static inline struct rcoll_span rcoll_part(struct rcoll_span span, size_t offset
     offset = rcoll_min(offset, span.bytes);
     return (struct rcoll_span){span.buffer, span.offset + (ptrdiff_t)offset,
                                rcoll_min(bytes, span.bytes - offset)};
+}
+
+/* Widens the extent of a span's buffer to cover the span, which must not be empty. */
+static inline void rcoll_plan_extend(struct rcoll_plan *plan, struct rcoll_span span)
+{
+    struct rcoll_span *extent = &plan->extent[span.buffer];
+    if (extent->bytes == 0)
+        *extent = span;
+    ptrdiff_t start = span.offset < extent->offset ? span.offset : extent->offset;
+    extent->bytes = rcoll_max((size_t)extent->offset - (size_t)start + extent->bytes,
+                              (size_t)span.offset - (size_t)start + span.bytes);
+    extent->offset = start;
 }
 
 static inline bool rcoll_same_place(struct rcoll_span a, struct rcoll_span b)

@@ -30,19 +30,14 @@ static struct rcoll_blocks blocks_of(struct rcoll_plan *plan, enum rcoll_buffer_
 static struct rcoll_blocks copy_to_scratch(struct rcoll_plan *plan, const struct rcoll_blocks *blocks,
                                            int count)
 {
-    struct rcoll_blocks copy = *blocks;
-    copy.whole = rcoll_plan_scratch(plan, blocks->whole.bytes);
     if (!blocks->list) {
-        rcoll_plan_copy(plan, copy.whole, blocks->whole);
-        return copy;
+        struct rcoll_span whole = rcoll_plan_scratch(plan, blocks->whole.bytes);
+        rcoll_plan_copy(plan, whole, blocks->whole);
+        return (struct rcoll_blocks){.whole = whole, .stride = blocks->stride};
     }
-    rcoll_block *packed = rcoll_plan_allocate(plan, (size_t)count, sizeof *packed);
-    copy.list = packed;
-    for (int i = 0; packed && i < count; i++) {
-        packed[i] = (rcoll_block){i ? packed[i - 1].offset + (ptrdiff_t)packed[i - 1].bytes : 0,
-                                  blocks->list[i].bytes};
+    struct rcoll_blocks copy = rcoll_plan_scratch_for(plan, blocks->list, count);
+    for (int i = 0; copy.list && i < count; i++)
         rcoll_plan_copy(plan, rcoll_block_at(&copy, i), rcoll_block_at(blocks, i));
-    }
     return copy;
 }
 

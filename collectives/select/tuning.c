@@ -99,9 +99,8 @@ static int refuse_heading(void)
 
 static int parse_heading(char *const *words, int count)
 {
-    if (count != 2 || strcmp(words[0], "rcoll-tuning") != 0)
-        return refuse_heading();
-    int version = (int)rcoll_parse_whole(words[1], INT32_MAX);
+    bool is_heading = count == 2 && strcmp(words[0], "rcoll-tuning") == 0;
+    int version = is_heading ? (int)rcoll_parse_whole(words[1], INT32_MAX) : -1;
     if (version < 0)
         return refuse_heading();
     if (version != FORMAT_VERSION)
