@@ -3,8 +3,7 @@
 
 #include "runtime/comm/comm.h"
 
-/* This is more than a board has slots, so the history covers every call by which a rank can be ahead there.
- */
+/* More than a board has slots, so the history covers every call by which a rank can be ahead there. */
 enum { RCOLL_HISTORY_ENTRIES = 16 };
 
 enum rcoll_history_state {

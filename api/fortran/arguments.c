@@ -4,8 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* gfortran aligns a common block as for the widest vectors, and the linker warns of a definition with less.
- */
+/* gfortran aligns a common block for the widest vectors, and the linker warns of a definition with less. */
 #define COMMON __attribute__((aligned(64)))
 COMMON struct first_common mpipriv1_;
 COMMON struct second_common mpipriv2_;

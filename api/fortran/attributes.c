@@ -1,5 +1,4 @@
-/* Attributes, whose values are integers in Fortran. rcoll_mpi/bindings.h says how C and Fortran share them.
- */
+/* Attributes, which are integers in Fortran. rcoll_mpi/bindings.h says how C and Fortran share them. */
 #include "api/fortran/callbacks.h"
 
 #include <stdlib.h>

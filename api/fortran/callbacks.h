@@ -1,5 +1,5 @@
-/* The calls that take a Fortran procedure or an attribute. Each stands in for the C function whose name it
- * ends with, and takes the same arguments but for those. */
+/* The calls that take a Fortran procedure or an attribute. entry_points.py calls rcoll_fortran_NAME in
+ * place of PMPI_Name, with the other arguments converted as usual. */
 #pragma once
 
 #include "api/fortran/arguments.h"

@@ -24,7 +24,7 @@ struct descriptor {
 
 enum usage {
     WRITTEN = 1 << 0,
-    NEVER_COPIED = 1 << 1, /* MPI uses it at times that no request tells of */
+    NEVER_COPIED = 1 << 1, /* MPI uses it after the call, and no request says when to update a copy */
 };
 
 /* What a call has made for its sections. No call has more than two that need anything. */

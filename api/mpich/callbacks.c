@@ -1,6 +1,5 @@
 /* The functions that take a callback. libmpi_abi gets one of ours, which converts the arguments and calls the
- * program's. Each family is built on the function of rcoll_mpi/bindings.h that lets a callback carry state.
- */
+ * program's. Each family uses the function of rcoll_mpi/bindings.h that lets a callback carry state. */
 #include "api/mpich/translate.h"
 
 typedef void any_function(void);

@@ -19,8 +19,8 @@ def standard_values() -> dict[str, int]:
 
 
 def one_to_one(pairs: dict[int, int]) -> dict[int, int]:
-    """A value that has a meaning only on the other side must not gain it by crossing. So it takes the place
-    of one that has a meaning only on this side, and every value comes back as it was."""
+    """Makes the conversion a permutation. A number that is a constant only in the other ABI must not become
+    that constant, so it maps to a number that is a constant only in this one. Every value then comes back."""
     return {**pairs, **dict(zip(sorted(set(pairs.values()) - set(pairs)),
                                 sorted(set(pairs) - set(pairs.values()))))}
 

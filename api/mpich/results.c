@@ -1,5 +1,4 @@
-/* Finds the functions of libmpi_abi, and has what the generated calls need beyond converting single values.
- */
+/* Finds the functions of libmpi_abi, and converts the results that the generated calls cannot. */
 #include "api/mpich/translate.h"
 
 #include <dlfcn.h>

@@ -1,5 +1,4 @@
-/* The variables and functions of MPICH that have no counterpart in the standard ABI, or mean otherwise there.
- */
+/* The variables and functions of MPICH that the standard ABI lacks, or defines differently. */
 #include "api/mpich/translate.h"
 
 /* These are variables in MPICH. They hold the standard's values, and so need no conversion. */

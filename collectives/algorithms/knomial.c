@@ -17,7 +17,7 @@
 
 int rcoll_radix(int size, int most)
 {
-    /* A power of two then falls into subtrees of the fixed tree. */
+    /* If the size is a power of two, so is the radix. The runs are then subtrees of the fixed tree. */
     bool even = size == rcoll_floor_pow2(size);
     most = even ? rcoll_floor_pow2(most) : most;
     int rounds = 1;

@@ -18,15 +18,14 @@
 #include <stdlib.h>
 
 enum {
-    /* A few slices balance the lowest level, which carries most of the data. More pay only if they are long.
-     */
+    /* A few slices balance the lowest level, which carries most of the data. More pay only if long. */
     FEW_SLICES = 8,
     MOST_SLICES = 32,
     SHORTEST_REDUCED = 1 << 10, /* a shorter slice would cost more in messages than it saves */
     SHORTEST_MOVED = 4 << 10,
     LONG_SLICE = 16 << 10,
-    LONGEST_IN_TWO_STEPS = 8 << 10,
-    MOST_SHORT_SUMS = 1024,
+    LONGEST_IN_TWO_STEPS = 8 << 10, /* see struct host */
+    MOST_SHORT_SUMS = 1024,         /* see rcoll_subtrees_reduce */
     LONGEST_IN_ONE_TREE = 16 << 10,
     ONE_TREE_RADIX = 4, /* lower than for short data, since each operand takes longer to reduce */
 };
@@ -81,7 +80,7 @@ static void reduce_slice(struct rcoll_plan *plan, const struct rcoll_task *task,
         rcoll_knomial_bcast(plan, tree, result);
 }
 
-/* The other end of that last message, from the rank `sender`. */
+/* At the root of a reduce, receives the slice that reduce_slice passes on at the rank `sender`. */
 static void receive_slice(struct rcoll_plan *plan, const struct rcoll_task *task, struct rcoll_span result,
                           int sender)
 {
@@ -112,7 +111,7 @@ void rcoll_multitree(struct rcoll_plan *plan, const struct rcoll_task *task)
     int count = count_slices(task->block_bytes, SHORTEST_REDUCED, team->size);
     struct rcoll_blocks operands = rcoll_plan_slice(plan, task->input.whole, count);
     struct rcoll_blocks results = rcoll_plan_slice(plan, output_of(task), count);
-    /* Each of those tasks starts its roots at a different host. */
+    /* Within `two_level`, the tasks of a host's ranks start their roots at different hosts. */
     int host, shift;
     rcoll_partition_locate(hosts, rcoll_member(team, 0), &host, &shift);
     for (int i = 0; i < count; i++) {
@@ -251,8 +250,7 @@ static void reduce_segment(struct rcoll_plan *plan, const struct rcoll_task *tas
     int first_root = tree.root;
     struct rcoll_blocks collected = collect_shares(plan, host, input);
     struct rcoll_blocks shares = rcoll_plan_slice(plan, output, owner_count);
-    /* One root on each host balances the links. With many partial sums, more also spread the heads' memory.
-     */
+    /* One root on each host balances the links. With many partial sums, more spread the heads' memory. */
     int count = count_slices(shares.stride, SHORTEST_REDUCED, (hosts->count - 1) / owner_count + 1);
     if (tree.positions && shares.stride >= (size_t)count * LONG_SLICE)
         count = count_slices(shares.stride, LONG_SLICE, hosts->count);

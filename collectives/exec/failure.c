@@ -2,8 +2,7 @@
  * So it sends a notice with the call's number, and each rank passes that on once. A rank acts on it when it
  * has come to that call, so that its earlier calls still succeed.
  *
- * Notices only save time, and may be lost: every rank gives up by itself soon after a death (casualties.c).
- */
+ * Notices only save time, and may be lost: each rank gives up by itself soon after a death (casualties.c). */
 #include "collectives/exec/failure.h"
 
 #include "runtime/message/active.h"
@@ -57,7 +56,8 @@ RCOLL_OUT_OF_LINE void rcoll_check_next_collective(rcoll_comm *comm)
     fail_if_reached(comm, comm->collectives->history.calls + 1);
 }
 
-/* Members drop its messages by themselves, unless the death has kept them from making the communicator. */
+/* Members drop a failed collective's messages by themselves. But the death may have kept a member from making
+ * the communicator, and such a member drops them only on a notice that says that their sender is stuck. */
 void rcoll_collective_release_sends(const rcoll_comm *comm)
 {
     for (int rank = 0; rank < comm->context.size; rank++)

@@ -30,14 +30,13 @@ enum { BETWEEN_GROUPS = 1 << 7 }; /* in `rest` */
 struct shape {
     size_t bytes;
     size_t user_element_bytes;
-
     int32_t root, type;
     uint8_t label, collective, form, op;
     bool input_in_place, output_in_place, on_board;
 };
 
-/* A call's arrays of blocks and of neighbours, and what a call between two groups has besides its key; or the
- * copies that a cached run keeps for comparison. */
+/* The arguments that are too long for a key: the arrays of blocks and of neighbours, and for a call between
+ * two groups, its group and the length that it receives. A cached run keeps copies of them to compare. */
 enum { INPUT_BLOCKS, OUTPUT_BLOCKS, SOURCES, DESTINATIONS, GROUPS, LISTS };
 struct list {
     const void *items;
@@ -118,7 +117,6 @@ static struct shape shape_of(const rcoll_call *call, int label, rcoll_form form,
         .bytes =
             traits->family == RCOLL_BARRIER || (traits->lists_input && !traits->rooted) ? 0 : call->bytes,
         .user_element_bytes = op == RCOLL_OP_USER ? call->op->element_bytes : 0,
-
         .root = traits->rooted ? call->root : 0,
         .type = traits->reduces ? (int32_t)call->type : RCOLL_BYTE,
         .label = (uint8_t)label,
@@ -445,8 +443,7 @@ static void release_scratch(struct prepared *prepared)
     prepared->scratch_bytes = 0;
 }
 
-/* Evicts the oldest runs. The newest stays whatever its size, and so do those of blocking calls in progress.
- */
+/* Evicts the oldest runs. The newest stays whatever its size, as do those of blocking calls in progress. */
 static void trim_cache(void)
 {
     for (struct rcoll_list *link = cache.runs.previous;

@@ -1,5 +1,5 @@
-/* Gives the plan of an alltoallv other blocks. Programs change their counts at every call, and while the same
- * blocks are empty, the steps stay the same but for their spans. */
+/* Adapts the plan of an alltoallv to new counts, which many programs change at every call. As long as the
+ * same blocks are empty, only the spans of the steps change. */
 #pragma once
 
 #include "collectives/plan/plan.h"

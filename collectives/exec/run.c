@@ -76,8 +76,8 @@ size_t rcoll_run_bytes(const struct rcoll_run *run)
 
 /* ---- Copies and reductions ---- */
 
-/* The program may call the library from its operator. A single caller therefore drops the lock, while the
- * progress thread is kept out by other means. */
+/* The program may call the library from its operator. A single caller therefore drops the lock, and
+ * `calls_under_way` keeps the progress thread out meanwhile. */
 static void call_operator(const struct rcoll_run *run, const void *left, void *right, size_t count)
 {
     bool drops_lock = !rcoll_lock_state.many_callers;
@@ -318,7 +318,7 @@ static void continue_postponed(struct rcoll_run *run)
     size_t bytes = step->to.bytes - run->computed;
     if (may_slice(run, step))
         bytes = rcoll_min(bytes, RCOLL_SLICE_BYTES);
-    run->advancing = true; /* against an operator that calls the library */
+    run->advancing = true; /* an operator that calls the library must not advance this run */
     compute(run, step, run->computed, bytes);
     run->advancing = false;
     run->computed += bytes;
@@ -429,7 +429,7 @@ static void launch(struct rcoll_run *run)
     run->unfinished = run->plan.step_count;
     run->ready.first = run->postponed.first = RCOLL_NONE;
     run->computed = 0;
-    /* Any thread that polls may reduce for this run. Only a single caller's blocking call rules that out. */
+    /* Any thread that polls may reduce for this run, unless it is the blocking call of the only caller. */
     run->keeps_mode = (run->done || rcoll_lock_state.many_callers) && (run->kernel || run->user_op.function);
     if (run->keeps_mode)
         fegetmode(&run->mode);

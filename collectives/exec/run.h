@@ -69,8 +69,8 @@ void rcoll_run_and_wait(struct rcoll_run *run);
 rcoll_describer rcoll_run_describe;
 
 /* Takes on the floating-point mode in which the run began. If this returns true, the caller must go back to
- * *own_mode. Reading the mode costs far less than setting it. Equal modes may look different, which does no
- * harm. */
+ * *own_mode. Reading the mode costs far less than setting it. The comparison may take equal modes for
+ * different ones, which costs only time. */
 static inline bool rcoll_run_switch_mode(const struct rcoll_run *run, femode_t *own_mode)
 {
     if (!run->keeps_mode)
@@ -97,5 +97,5 @@ static inline struct rcoll_buffer rcoll_span_buffer(const struct rcoll_run *run,
     return (struct rcoll_buffer){.base = rcoll_span_address(run, span), .bytes = span.bytes};
 }
 
-/* For a run that has views. */
+/* Copies between spans of buffers that may have views. */
 void rcoll_run_copy(const struct rcoll_run *run, struct rcoll_span to, struct rcoll_span from);

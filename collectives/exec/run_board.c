@@ -13,7 +13,7 @@
 enum {
     TILE_BYTES = 2 << 10,
     SHORTEST_ROUND = 16 << 10,
-    ROUNDS_WANTED = 8, /* a reader idles during the first */
+    ROUNDS_WANTED = 8, /* readers idle during the first round, so long data gets several */
     SHORTEST_PAIRWISE = 1 << 10,
     /* How much of a coming slot is prefetched for writing. More would delay a rank that has data to read. */
     PREPARED_BYTES = 10 * RCOLL_LINE,
@@ -39,8 +39,9 @@ struct rcoll_board_step {
     struct rcoll_span own, result;
     size_t rounds, round_bytes;
     size_t prepared_bytes; /* of a coming slot, on the guess that calls repeat */
-    bool writes, combines, pairwise, hears_all;
-    bool drains; /* see rcoll_board_drain_stores */
+    bool writes, combines, pairwise;
+    bool hears_all; /* this rank reads from every member; see end_exchange */
+    bool drains;    /* see rcoll_board_drain_stores */
 };
 
 /* ---- Laying out ---- */
@@ -145,8 +146,7 @@ struct watch {
 
 static inline bool reached(const _Atomic uint64_t *counter, uint64_t value)
 {
-    /* Acquire: `sequence` is stored after the data in its slot, and `finished` after the reads that it ends.
-     */
+    /* Acquire: `sequence` is stored after its slot's data, and `finished` after the reads that it ends. */
     return atomic_load_explicit(counter, memory_order_acquire) >= value;
 }
 

@@ -114,7 +114,7 @@ static void destroy(rcoll_request *request)
         rcoll_comm_release(self->creates);
 }
 
-/* Other ranks depend on it. */
+/* Other ranks wait for this rank's part in the collective. */
 static bool holds_up_finalize(const rcoll_request *request)
 {
     (void)request;
@@ -133,7 +133,7 @@ void rcoll_collective_creates(rcoll_request *request, rcoll_comm *comm)
 }
 
 /* Ranks may start their persistent requests in different orders, so those cannot share a board. Only a valid
- * call may claim one, and so the run has been prepared once already, without. */
+ * call may claim one. So the call was checked by preparing a run with no board, which this replaces. */
 static int give_own_board(struct collective_request *self, const rcoll_call *call, int label)
 {
     rcoll_comm *comm = self->request.comm;

@@ -85,8 +85,7 @@ int rcoll_view_create(rcoll_call *call, enum rcoll_buffer_id side, const rcoll_l
     }
     if (listed)
         *blocks = packed;
-    /* The plan needs an address that is neither NULL nor that of the other buffer. Nothing goes through it.
-     */
+    /* The call needs an address that is neither NULL nor the other buffer's. It is never dereferenced. */
     if (side == RCOLL_INPUT)
         call->input = made;
     else

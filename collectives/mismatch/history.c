@@ -8,8 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* How long the suspected peer has to send its history, before a tentative revocation is confirmed unchanged.
- */
+/* How long a tentative revocation waits for the suspected peer's history, before it is confirmed as is. */
 #define REPLY_TIME (2 * RCOLL_SECOND)
 
 /* Each rank compares its own final history with that of the rank before it. This holds whichever of the two

@@ -39,7 +39,8 @@ static bool append_call_number(uint32_t number, uint64_t id)
     return true;
 }
 
-/* A rank that knows less than the other agrees if it has the part that all know. */
+/* In a rooted call between two groups, the other ranks of the root's group know only part of the signature
+ * (rcoll_common_signature). Such an entry agrees with any that has the same part. */
 static bool agrees_with(struct rcoll_history_entry entry, struct rcoll_history_entry other)
 {
     struct rcoll_signature common =

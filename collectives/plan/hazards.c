@@ -51,8 +51,7 @@ static uint64_t priority(int range)
     return rcoll_mix(rcoll_mix(0, (uint64_t)range), 0);
 }
 
-/* The range goes as deep as its priority allows. The subtree that was there is divided between its two sides.
- */
+/* The range goes as deep as its priority allows. The subtree that was there is split into its children. */
 static void add_to_tree(struct rcoll_hazards *hazards, int added)
 {
     struct rcoll_range *ranges = hazards->ranges;

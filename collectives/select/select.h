@@ -42,6 +42,5 @@ const char *rcoll_selection_place(const struct rcoll_plan_parameters *parameters
 
 /* Builds a task with the algorithm that the table selects. */
 rcoll_builder rcoll_build_selected;
-/* Appends the steps for a call whose arguments have been checked. `wanted`, unless NULL, is used if it fits.
- */
+/* Appends the steps for a call that has been checked. `wanted`, unless NULL, is used if it fits. */
 void rcoll_plan_call(struct rcoll_plan *plan, const rcoll_call *call, const struct rcoll_algorithm *wanted);
