@@ -31,6 +31,7 @@ runtime_sources = base_sources + status_sources + files(
   'job/origin.c',
   'job/output.c',
   'job/pmix.c',
+  'job/pmix_deaths.c',
   'job/singleton.c',
   'job/stall.c',
   'job/store.c',

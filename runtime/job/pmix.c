@@ -8,11 +8,11 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
-#include "runtime/base/numbers.h"
 #include "runtime/base/settings.h"
 #include "runtime/job/leaks.h"
 #include "runtime/job/limits.h"
 #include "runtime/job/origin.h"
+#include "runtime/job/pmix_deaths.h"
 #include "runtime/job/stall.h"
 #include "runtime/status/snapshot.h"
 
@@ -42,9 +42,6 @@ static struct client {
     sem_t fence_over;
     pmix_status_t fence_status;
     struct probe *probes; /* by rank; NULL unless the first fence has stalled */
-
-    void (*on_death)(int rank); /* NULL unless deaths are watched for */
-    size_t death_handler;
 } client;
 
 /* A request that this rank may give up on. PMIx uses it until the answer comes, so it outlives the client. */
@@ -244,74 +241,6 @@ static int client_fetch(int rank, const char *key, struct rcoll_blob *blob)
     return fetch.status == PMIX_SUCCESS ? RCOLL_OK : no_value(rank, fetch.status);
 }
 
-/* ---- Deaths ---- */
-
-static void take_deaths(const pmix_proc_t *dead, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(dead[i].nspace, client.self.nspace) == 0 && dead[i].rank < (pmix_rank_t)client.size)
-            client.on_death((int)dead[i].rank);
-}
-
-static void on_event(size_t handler, pmix_status_t code, const pmix_proc_t *source, pmix_info_t info[],
-                     size_t count, pmix_info_t results[], size_t result_count,
-                     pmix_event_notification_cbfunc_fn_t done, void *context)
-{
-    (void)handler, (void)code, (void)source, (void)results, (void)result_count;
-    for (size_t i = 0; i < count; i++) {
-        const pmix_value_t *value = &info[i].value;
-        if (PMIX_CHECK_KEY(&info[i], PMIX_EVENT_AFFECTED_PROC) && value->type == PMIX_PROC)
-            take_deaths(value->data.proc, 1);
-        if (PMIX_CHECK_KEY(&info[i], PMIX_EVENT_AFFECTED_PROCS) && value->type == PMIX_DATA_ARRAY &&
-            value->data.darray->type == PMIX_PROC)
-            take_deaths(value->data.darray->array, value->data.darray->size);
-    }
-    done(PMIX_SUCCESS, NULL, 0, NULL, NULL, context);
-}
-
-static int client_watch(void (*on_death)(int rank))
-{
-    static pmix_status_t codes[] = {PMIX_ERR_PROC_TERM_WO_SYNC, PMIX_ERR_PROC_ABORTED_BY_SIG,
-                                    PMIX_ERR_PROC_KILLED_BY_CMD, PMIX_ERR_PROC_REQUESTED_ABORT,
-                                    PMIX_ERR_EXIT_NONZERO_TERM};
-    client.on_death = on_death;
-    rcoll_excuse_leaks(true);
-    pmix_status_t handler =
-        PMIx_Register_event_handler(codes, RCOLL_LENGTH(codes), NULL, 0, on_event, NULL, NULL);
-    rcoll_excuse_leaks(false);
-    client.death_handler = (size_t)handler;
-    return handler < 0 ? pmix_failure("ask to be told of deaths", handler) : RCOLL_OK;
-}
-
-/* PMIx may use a request's arguments until it is answered. */
-struct kill_request {
-    pmix_proc_t target;
-    pmix_info_t directive;
-};
-
-static void kill_answered(pmix_status_t status, pmix_info_t *info, size_t count, void *request,
-                          pmix_release_cbfunc_t release_answer, void *answer)
-{
-    (void)status, (void)info, (void)count;
-    free(request);
-    if (release_answer)
-        release_answer(answer);
-}
-
-static void client_kill(int rank)
-{
-    struct kill_request *request = calloc(1, sizeof *request);
-    if (!request)
-        return;
-    PMIX_LOAD_PROCID(&request->target, client.self.nspace, (pmix_rank_t)rank);
-    PMIx_Info_load(&request->directive, PMIX_JOB_CTRL_KILL, &(bool){true}, PMIX_BOOL);
-    rcoll_excuse_leaks(true);
-    if (PMIx_Job_control_nb(&request->target, 1, &request->directive, 1, kill_answered, request) !=
-        PMIX_SUCCESS)
-        free(request);
-    rcoll_excuse_leaks(false);
-}
-
 /* ---- Connecting and disconnecting ---- */
 
 /* rdmarun counts a rank's programs. Under another launcher, they show in the first keys that they left. */
@@ -375,10 +304,15 @@ static int client_open(struct rcoll_bootstrap_info *info)
     return info->rank < info->size ? RCOLL_OK : pmix_failure("learn the job's size", PMIX_ERR_NOT_FOUND);
 }
 
+static int client_watch(void (*on_death)(int rank))
+{
+    pmix_status_t status = rcoll_pmix_watch(&client.self, on_death);
+    return status == PMIX_SUCCESS ? RCOLL_OK : pmix_failure("ask to be told of deaths", status);
+}
+
 static void client_close(void)
 {
-    if (client.on_death)
-        PMIx_Deregister_event_handler(client.death_handler, NULL, NULL);
+    rcoll_pmix_unwatch();
     PMIx_Finalize(NULL, 0);
     /* If the program uses PMIx too, its thread runs on and may still answer a probe. */
     if (!PMIx_Initialized())
@@ -638,5 +572,5 @@ const struct rcoll_bootstrap rcoll_bootstrap_pmix = {
     .abort = client_abort,
     .close = client_close,
     .watch = client_watch,
-    .kill = client_kill,
+    .kill = rcoll_pmix_kill,
 };
