@@ -147,7 +147,7 @@ static size_t edit_distance(const char *typed, size_t typed_length, const char *
 
 void rcoll_settings_warn_unknown(void)
 {
-    for (char **entry = environ; *entry; entry++) {
+    for (char **entry = environ; entry && *entry; entry++) { /* clearenv leaves environ NULL */
         if (strncmp(*entry, PREFIX, strlen(PREFIX)) != 0)
             continue;
         size_t length = strcspn(*entry, "=");

@@ -103,6 +103,11 @@ TEST_F(ForeignLauncher, ALoneProgramRuns)
         EXPECT_EQ(output_of(std::string(variables) + " starter plain"), "a job of 1\n") << variables;
 }
 
+TEST_F(Startup, AProgramThatHasClearedItsEnvironmentRunsAlone)
+{
+    EXPECT_EQ(output_of("starter no_environment"), "a job of 1\n");
+}
+
 TEST_F(ForeignLauncher, CountsOnlyIfItIsNearerThanThePmixOne)
 {
     const std::string torchrun = "LOCAL_WORLD_SIZE=2 TORCHELASTIC_RUN_ID=none ";

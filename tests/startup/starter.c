@@ -54,6 +54,12 @@ static void plain(void)
     finish();
 }
 
+static void no_environment(void)
+{
+    CHECK_EQ(clearenv(), 0);
+    plain();
+}
+
 /* ---- Output ---- */
 
 /* Rank 0 prints in several ways, and is still busy when rank 1 dies. */
@@ -215,6 +221,7 @@ int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
         {"plain", plain},
+        {"no_environment", no_environment},
         {"crash", crash},
         {"own_buffer", own_buffer},
         {"copy", copy},
