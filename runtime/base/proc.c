@@ -6,6 +6,18 @@
 #include <string.h>
 #include <unistd.h>
 
+bool rcoll_read_line(const char *path, char *line, size_t capacity)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return false;
+    bool found = fgets(line, (int)capacity, file) != NULL;
+    fclose(file);
+    if (found)
+        line[strcspn(line, "\n")] = '\0';
+    return found;
+}
+
 /* Fields of /proc/PID/stat, as proc(5) numbers them, and the kernel's PF_EXITING. */
 enum { STAT_NAME = 2, STAT_STATE = 3, STAT_PARENT = 4, STAT_FLAGS = 9, FLAG_EXITING = 4 };
 

@@ -1,8 +1,11 @@
-/* What the kernel shows of a process. */
+/* What the kernel shows in /proc and /sys, chiefly of a process. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
+
+/* Reads the first line of a small file, without its newline. */
+bool rcoll_read_line(const char *path, char *line, size_t capacity);
 
 struct rcoll_proc_stat {
     char state; /* a letter, as in proc(5) */

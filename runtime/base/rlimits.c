@@ -2,6 +2,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
+#include "runtime/base/proc.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -29,15 +30,11 @@ static size_t limit_on(int resource)
 
 static size_t bytes_used(const struct memory_limit *limit)
 {
-    char line[128] = "";
-    FILE *file = fopen("/proc/self/statm", "re");
-    if (!file)
-        return 0;
+    char line[128];
+    char *at = rcoll_read_line("/proc/self/statm", line, sizeof line) ? line : NULL;
     size_t pages = 0;
-    char *at = fgets(line, sizeof line, file);
     for (int field = 0; at && field <= limit->field; field++)
         pages = strtoul(at, &at, 10);
-    fclose(file);
     return pages * (size_t)sysconf(_SC_PAGESIZE);
 }
 

@@ -37,8 +37,8 @@ struct rcoll_bootstrap {
     int (*get)(int rank, const char *key, struct rcoll_blob *value);
     /* The same for any later key, but it gives up on a launcher that does not answer. */
     int (*fetch)(int rank, const char *key, struct rcoll_blob *value);
-    /* Asks for the other ranks to be ended, and sees that the reason is shown. It works even if open failed.
-     */
+    /* Optional. Asks for the other ranks to be ended, and sees that the reason is shown. It works even if
+     * open failed. Without it, the other ranks only see this one's connections end. */
     void (*abort)(int status, const char *reason);
     void (*close)(void);
 

@@ -2,6 +2,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/numbers.h"
+#include "runtime/base/proc.h"
 #include "runtime/base/rlimits.h"
 #include "runtime/base/settings.h"
 #include "runtime/job/bootstrap.h"

@@ -2,7 +2,6 @@
 #include "runtime/job/job.h"
 
 #include "runtime/base/clock.h"
-#include "runtime/base/error.h"
 #include "runtime/base/settings.h"
 #include "runtime/job/deaths.h"
 #include "runtime/job/gather.h"
@@ -13,6 +12,7 @@
 #include "runtime/status/record.h"
 
 #include <assert.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -175,8 +175,9 @@ void rcoll_job_abort(int status, const char *reason)
         status = 1;
     fflush(NULL);
     /* A forked child ends alone. It lacks PMIx's thread, and would wait for that for ever. */
-    bool joined = state.process == getpid();
-    const struct rcoll_bootstrap *bootstrap = joined ? state.bootstrap : &rcoll_bootstrap_singleton;
-    bootstrap->abort(status, reason);
+    if (state.process == getpid() && state.bootstrap->abort)
+        state.bootstrap->abort(status, reason);
+    else if (*reason)
+        fprintf(stderr, "rcoll: %s\n", reason);
     _exit(status);
 }

@@ -7,18 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool rcoll_read_line(const char *path, char *line, size_t capacity)
-{
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return false;
-    bool found = fgets(line, (int)capacity, file) != NULL;
-    fclose(file);
-    if (found)
-        line[strcspn(line, "\n")] = '\0';
-    return found;
-}
-
 static bool read_control(const char *folder, const char *name, char *line, size_t capacity)
 {
     char path[PATH_MAX + 64];

@@ -1,8 +1,7 @@
 /* The limits that a container or a shell puts on this process. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "runtime/base/proc.h"
 
 /* How many CPUs' worth of time its cgroups allow, such as 1.5; INFINITY if there is no quota. */
 double rcoll_cpu_share(void);
@@ -18,6 +17,3 @@ int rcoll_check_limits_for_thread(void);
 
 /* Raises the soft limit to allow `count` more descriptors, or says what limit is needed. */
 int rcoll_reserve_descriptors(int count);
-
-/* Reads the first line of a small file, without its newline. */
-bool rcoll_read_line(const char *path, char *line, size_t capacity);

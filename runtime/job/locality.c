@@ -10,7 +10,6 @@
 #include <hwloc/linux.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 static bool covers(hwloc_const_bitmap_t part, const cpu_set_t *cpus)
 {

@@ -48,13 +48,6 @@ static int singleton_get(int rank, const char *key, struct rcoll_blob *value)
     return RCOLL_OK;
 }
 
-static void singleton_abort(int status, const char *reason)
-{
-    (void)status;
-    if (*reason)
-        fprintf(stderr, "rcoll: %s\n", reason);
-}
-
 static void singleton_close(void)
 {
     for (int i = 0; i < store.count; i++) {
@@ -71,6 +64,5 @@ const struct rcoll_bootstrap rcoll_bootstrap_singleton = {
     .fence = singleton_fence,
     .get = singleton_get,
     .fetch = singleton_get,
-    .abort = singleton_abort,
     .close = singleton_close,
 };

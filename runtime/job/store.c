@@ -245,12 +245,6 @@ static int store_open(struct rcoll_bootstrap_info *info)
     return rc < 0 ? rc : store_fence(NULL);
 }
 
-/* The other ranks see this one's connections end. */
-static void store_abort(int status, const char *reason)
-{
-    rcoll_bootstrap_singleton.abort(status, reason);
-}
-
 static void store_close(void)
 {
     meeting = (struct meeting){0};
@@ -264,7 +258,6 @@ const struct rcoll_bootstrap *rcoll_bootstrap_of_store(const rcoll_store *store)
         .fence = store_fence,
         .get = store_get,
         .fetch = store_get,
-        .abort = store_abort,
         .close = store_close,
     };
     meeting = (struct meeting){.store = *store, .job_is_old = true};

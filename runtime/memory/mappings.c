@@ -1,5 +1,7 @@
 #include "runtime/memory/mappings.h"
 
+#include "runtime/base/proc.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,12 +33,8 @@ static unsigned long max_map_count(void)
 {
     enum { KERNEL_DEFAULT = 65530 };
     char text[32];
-    FILE *file = fopen("/proc/sys/vm/max_map_count", "re");
-    if (!file)
-        return KERNEL_DEFAULT;
-    unsigned long count = fgets(text, sizeof text, file) ? strtoul(text, NULL, 10) : KERNEL_DEFAULT;
-    fclose(file);
-    return count;
+    bool known = rcoll_read_line("/proc/sys/vm/max_map_count", text, sizeof text);
+    return known ? strtoul(text, NULL, 10) : KERNEL_DEFAULT;
 }
 
 bool rcoll_mappings_are_scarce(void)

@@ -43,17 +43,12 @@ int rcoll_memory_allocate(size_t bytes, void **memory);
 bool rcoll_memory_free(void *memory);
 
 extern size_t rcoll_pinned_allocations;
-struct rcoll_region *rcoll_region_search(const void *data, size_t bytes);
-
 /* The registration of the allocation that holds this data, if any. */
-static inline struct rcoll_region *rcoll_region_find(const void *data, size_t bytes)
-{
-    return rcoll_pinned_allocations && bytes ? rcoll_region_search(data, bytes) : NULL;
-}
+struct rcoll_region *rcoll_region_search(const void *data, size_t bytes);
 
 /* Fills in the region of a buffer that has none, if it is contiguous and lies in a registered allocation. */
 static inline void rcoll_buffer_find_region(struct rcoll_buffer *buffer)
 {
-    if (rcoll_pinned_allocations && !buffer->region && !buffer->layout)
-        buffer->region = rcoll_region_find(buffer->base, buffer->bytes);
+    if (rcoll_pinned_allocations && !buffer->region && !buffer->layout && buffer->bytes)
+        buffer->region = rcoll_region_search(buffer->base, buffer->bytes);
 }
