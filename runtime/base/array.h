@@ -1,4 +1,4 @@
-/* The one growing array. */
+/* Arrays that grow by one item at a time. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* The one reader of text files that users write: hostfiles, node files, config files and tuning tables.
+/* Reads the text files that users write: hostfiles, node files, config files and tuning tables.
  * Lines may end with LF, CRLF or CR. Byte-order marks and no-break spaces count as blanks. */
 #pragma once
 

@@ -13,8 +13,7 @@ static double scan_decimal(const char **text)
     /* strtod_l would also take blanks, a sign, "nan" and hexadecimal. */
     if (!isdigit((unsigned char)**text) || strncasecmp(*text, "0x", 2) == 0)
         return -1;
-    /* The program's own locale may have a decimal comma. Asking for "C" allocates nothing, and cannot fail.
-     */
+    /* The program's locale may have a decimal comma. Asking for "C" allocates nothing, and cannot fail. */
     locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
     char *end;
     double value = strtod_l(*text, &end, plain);

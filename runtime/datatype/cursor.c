@@ -112,7 +112,7 @@ SPECIALIZED void copy_short(enum direction direction, uintptr_t address, char *p
         copy_piece(direction, address + bytes - piece, packed + bytes - piece, piece);
 }
 
-/* Two doubles are packed with one store, as a core can have only so many stores on their way. */
+/* Two doubles are packed with one store, as a core can have only a few stores outstanding. */
 SPECIALIZED void copy_pair(enum direction direction, uintptr_t address, uintptr_t stride, char *packed,
                            size_t bytes, size_t piece)
 {

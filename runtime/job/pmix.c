@@ -210,7 +210,8 @@ static bool await_fetch(int rank)
     int64_t since = rcoll_running_time();
     for (bool noticed = false; !rcoll_await_briefly(&fetch.answered);) {
         int64_t waited = rcoll_running_time() - since;
-        if (waited < notice_after) /* a short limit is meant for the network, and a host may be busy */
+        /* A shorter RCOLL_CONNECT_TIMEOUT is meant for the network, and a busy host may need this long. */
+        if (waited < notice_after)
             continue;
         if (!noticed)
             rcoll_notice("stall: rank %d has waited %.1f s for the address of rank %d; the launcher's PMIx "
@@ -226,8 +227,7 @@ static bool await_fetch(int rank)
 static int client_fetch(int rank, const char *key, struct rcoll_blob *blob)
 {
     *blob = (struct rcoll_blob){0};
-    /* While one request is overdue, the rest fail at once, or each of many peers would take the whole time.
-     */
+    /* While one request is overdue, later ones fail at once. Otherwise each would wait out the timeout. */
     if (is_pending(&fetch))
         return server_is_silent();
     rcoll_excuse_leaks(true);
@@ -410,7 +410,7 @@ static int find_lower_rank(void)
     return found == 0 && me > 1 ? count_joined(me, 1) : found;
 }
 
-/* One rank of the host gives the notice. */
+/* Returns true at the host's first rank, which gives the notice. */
 static bool name_slow_launcher(char *text, size_t capacity)
 {
     char host[256] = "";
@@ -442,7 +442,8 @@ static bool name_missing_ranks(void *subject, char *text, size_t capacity)
     if (!lowest && !wait->timed_out)
         return false;
     if (!lowest && client.size > RCOLL_SMALL_JOB) {
-        const unsigned head_start = 5; /* a launcher shows only the first failure, and this one says less */
+        /* A launcher shows only the first failure, so let the lowest rank, which can say more, fail first. */
+        const unsigned head_start = 5;
         sleep(head_start);
         snprintf(text, capacity, "some rank has not called init, or the launcher is slow");
         return false;

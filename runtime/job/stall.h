@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* One wait. It begins with its last three fields at zero. */
+/* One wait. `since`, `noticed` and `timed_out` must start at zero. */
 struct rcoll_init_wait {
     /* Says who is absent. Returns whether this rank is the one to give the notice. */
     bool (*name_absent)(void *subject, char *text, size_t capacity);

@@ -170,8 +170,7 @@ static int first_fence_is_over(void)
 }
 
 /* Goes down the tree through ranks that have not reported. The last has no child to wait for, so it is absent
- * itself. Rank 0 or 1 gives the stall notice, and the others spare the store this search until they time out.
- */
+ * itself. Rank 0 or 1 gives the stall notice. To spare the store, the others search only at their timeout. */
 static bool name_absent(void *subject, char *text, size_t capacity)
 {
     const struct rcoll_init_wait *wait = subject;
@@ -198,7 +197,7 @@ static int64_t pause_after(int64_t waited)
     return shortest + (int64_t)rcoll_min((size_t)waited / 8, (size_t)(RCOLL_SECOND / 8 + 3 * shortest));
 }
 
-/* In slices, as the clock for the timeout must be read often. */
+/* Pauses in slices, because rcoll_init_wait_check must be called within RCOLL_LONGEST_SLEEP. */
 static int pause_for(int64_t pause, struct rcoll_init_wait *wait, void (*serve)(void))
 {
     int rc = RCOLL_OK;

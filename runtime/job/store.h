@@ -1,5 +1,4 @@
-/* The bootstrap of ranks that no launcher started, and that meet in a key-value store of the program's own.
- */
+/* The bootstrap of ranks that have no PMIx, and that meet in a key-value store of the program's own. */
 #pragma once
 
 #include "rcoll_ext.h"

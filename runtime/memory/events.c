@@ -105,8 +105,7 @@ bool rcoll_events_are_recorded(void)
 
 bool rcoll_events_next(struct rcoll_range *changed)
 {
-    /* Relaxed: it guards no data. An overflow between the load and the store is covered by this answer too.
-     */
+    /* Relaxed: it guards no data. This answer also covers an overflow between the load and the store. */
     if (atomic_load_explicit(&events.overflowed, memory_order_relaxed)) {
         atomic_store_explicit(&events.overflowed, false, memory_order_relaxed);
         *changed = (struct rcoll_range){0, UINTPTR_MAX};

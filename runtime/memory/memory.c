@@ -75,7 +75,7 @@ void rcoll_unpin(struct rcoll_region *region)
     registrar.unpin(region);
 }
 
-/* Ranges that overlap are equal. */
+/* Ranges that overlap compare as equal, so that a search finds the allocation that holds an address. */
 static int compare(const void *first, const void *second)
 {
     const struct allocation *a = first;

@@ -25,7 +25,7 @@ static struct watcher {
     int fd;
     pid_t owner;
     void (*forget)(struct rcoll_range range);
-    /* Mappings that cannot be watched. No event says when one goes, so each is believed for a while only. */
+    /* Mappings that cannot be watched. No event says when one goes, so an entry expires with use. */
     struct refusal {
         struct rcoll_range range;
         unsigned uses_left;
@@ -116,8 +116,7 @@ static bool may_watch_another(void)
     return !watcher.mappings_are_scarce;
 }
 
-/* Other threads may be changing the rest of the mapping. Only `part`, which the transfer uses, holds still.
- */
+/* Other threads may be changing the mapping, except for `part`, which the transfer uses. */
 static enum rcoll_watch_result watch_mapping(const struct rcoll_mapping *mapping, struct rcoll_range part)
 {
     if (!mapping->private_anonymous)

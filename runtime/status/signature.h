@@ -59,7 +59,7 @@ static_assert(RCOLL_LABELS <= 1 << 5 && RCOLL_OP_USER < 1 << 4 && RCOLL_TYPE_COU
 
 /* ---- Calls between two groups ---- */
 
-/* Their `root` is negative, and holds one of the two values below. */
+/* Such a call's `root` is negative: it is from rcoll_root_between or rcoll_bytes_between. */
 static inline bool rcoll_is_between(struct rcoll_signature signature)
 {
     return signature.root < 0;

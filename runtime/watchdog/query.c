@@ -17,9 +17,9 @@ enum {
     MOST_ASKED = 1024, /* hosts at first, and as many ranks at the second try; each takes a connection */
 };
 
-/* For whom the receiver of a query replies. This is in its `ordinal`. Its `rank` is the rank that asks, and
- * its `answer` says whether that is for a stall notice. With ONLY_TELL_HOST it passes the query to its host,
- * and nobody replies. */
+/* A query's envelope has the rank that asks in `rank`. `answer` is set if the query is for a stall notice,
+ * and clear if it is for a timeout. `ordinal` is one of these values, which say for whom the receiver
+ * replies. With ONLY_TELL_HOST, it passes the query to the other ranks of its host, and nobody replies. */
 enum { FOR_NOBODY, FOR_ITSELF, FOR_ITS_HOST, ONLY_TELL_HOST };
 
 static struct {
@@ -159,7 +159,7 @@ static void start(bool for_notice, int64_t now)
     }
 }
 
-/* Asks more ranks of each host that was asked in vain. In a small job that is all of them. */
+/* Asks more ranks of each host that has not replied. In a small job that is all of them. */
 static void ask_silent_hosts(void)
 {
     state.asked_twice = true;
@@ -183,7 +183,7 @@ static void ask_silent_hosts(void)
     free(tries_left);
 }
 
-/* A host that has replied has passed the query to all its ranks. */
+/* A host that has replied has passed the query to all its ranks, so those with no record were asked too. */
 static void mark_the_unanswering(void)
 {
     for (int rank = 0; rank < rcoll_job.size; rank++)

@@ -61,7 +61,7 @@ static void disconnect(int peer)
     rcoll_peer_disconnect(peer, "was cut off for outlasting RCOLL_TIMEOUT");
 }
 
-/* The one that the program has set for the wait's communicator, or 0. */
+/* The timeout that the program has set for the wait's communicator, or 0. */
 static int64_t own_timeout(const struct rcoll_wait *wait)
 {
     const struct rcoll_context *context =
@@ -74,11 +74,11 @@ static int64_t timeout_of(const struct rcoll_wait *wait)
     return own_timeout(wait) ? own_timeout(wait) : rcoll_settings.timeout;
 }
 
-/* Returns false if that is not known yet. */
+/* Says which rank holds up a wait that has timed out. Returns false if that is not known yet. */
 static bool name_culprit(struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now,
                          char culprit[RCOLL_MESSAGE_BYTES])
 {
-    /* Only one rank of a large job looks for it. Its failure usually ends this wait too. */
+    /* Only one rank of a large job looks for the culprit. That rank's failure usually ends this wait too. */
     int64_t elsewhere = rcoll_status_timeout_elsewhere(now);
     if (elsewhere) {
         snprintf(culprit, RCOLL_MESSAGE_BYTES, "the first rank to time out says who is holding the job up");
