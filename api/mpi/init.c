@@ -165,8 +165,8 @@ ENTRY(MPI_Finalize, void)
     bool stays = rcoll_mpi_open_sessions > 0;
     bool flushed = stays || rcoll_mpi_buffer_close(rcoll_mpi_process_buffer());
     bool stopped = stays || stop_runtime();
-    rcoll_mpi_phase =
-        FINALIZED; /* under the mutex, so that the last session knows that it is the last user */
+    /* Under the mutex, so that the last session knows that it is the last user. */
+    rcoll_mpi_phase = FINALIZED;
     pthread_mutex_unlock(&mutex);
     if (stays)
         rcoll_await_freed_of(NULL);

@@ -8,7 +8,6 @@
 #   rma/       windows
 #   tools/     the tool interface, MPI_T
 #   io/        files
-# core/entry.h says how to add a function.
 
 mpi_arguments = ['-fno-plt']
 
@@ -33,7 +32,8 @@ libmpi_abi = shared_library('mpi_abi', counted_sources,
   'core/errors.c', 'core/info.c', 'core/memory.c', 'core/object.c', 'core/status.c',
   'datatype/datatype.c', 'datatype/external32.c', 'datatype/fortran.c', 'datatype/flatten.c',
   'datatype/predefined.c', 'datatype/staging.c',
-  'p2p/buffered.c', 'p2p/completion.c', 'p2p/generalised.c', 'p2p/probe.c', 'p2p/request.c', 'p2p/task.c',
+  'p2p/buffered.c', 'p2p/completion.c', 'p2p/generalised.c', 'p2p/hooks.c', 'p2p/probe.c', 'p2p/request.c',
+  'p2p/task.c',
   'comm/caching.c', 'comm/constructors.c', 'comm/group.c', 'comm/management.c', 'comm/names.c',
   'comm/hardware.c', 'comm/process_sets.c', 'comm/recovery.c',
   'topo/cartesian.c', 'topo/dims.c', 'topo/distributed_graph.c', 'topo/graph.c', 'topo/topology.c',
@@ -42,7 +42,7 @@ libmpi_abi = shared_library('mpi_abi', counted_sources,
   'tools/categories.c', 'tools/control.c', 'tools/events.c', 'tools/performance.c', 'tools/tools.c',
   'io/access.c', 'io/aggregation.c', 'io/agreement.c', 'io/datarep.c', 'io/file.c', 'io/hints.c',
   'io/independent.c', 'io/management.c', 'io/open.c', 'io/pointers.c', 'io/view.c',
-  'bindings.c', 'init.c', 'removed.c', unsupported_calls,
+  'init.c', 'removed.c', unsupported_calls,
   c_args: mpi_arguments + ['-DLARGE_COUNTS_BUILD=0'],
   link_whole: large_count_calls,
   include_directories: internal_includes,

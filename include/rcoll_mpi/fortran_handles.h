@@ -54,8 +54,7 @@ typedef int MPI_Fint;
 
 typedef MPI_Status MPI_F08_status;
 
-/* Where Fortran's MPI_STATUS_IGNORE and MPI_STATUSES_IGNORE lie. They are NULL in a program with no Fortran.
- */
+/* Where Fortran's MPI_STATUS_IGNORE and MPI_STATUSES_IGNORE lie, or NULL in a program with no Fortran. */
 #ifdef __GNUC__
 extern MPI_Fint rcoll_mpi_first_common[] __asm__("mpipriv1_")
     __attribute__((__weak__, __visibility__("default")));

@@ -10,7 +10,7 @@
     add_buffer(collective, side, access, buffer, count, find_type_of(count, type, #type), blocks, \
                NAMES(buffer, count, type), bytes)
 
-/* An intercommunicator has no such thing, so there it is left for the check of the buffer to refuse. */
+/* An intercommunicator does not take MPI_IN_PLACE. The check of the buffer, which follows, refuses it. */
 ALWAYS_INLINE bool in_place(struct collective *collective, enum side side, const void *buffer)
 {
     if (buffer != MPI_IN_PLACE || collective->comm->inter)
@@ -19,7 +19,7 @@ ALWAYS_INLINE bool in_place(struct collective *collective, enum side side, const
     return true;
 }
 
-/* Reductions and alltoall natively are in place if their buffers are the same, except between two groups. */
+/* The native reductions and alltoall take equal buffers to mean in place, except between two groups. */
 ALWAYS_INLINE bool same_or_apart(const struct collective *collective, size_t input_bytes, size_t output_bytes)
 {
     const rcoll_call *call = &collective->call;

@@ -15,9 +15,9 @@ static int submit_natively(const struct collective *collective, rcoll_form form,
                                     collective->remote_bytes, input ? input->layouts : NULL,
                                     output ? output->layouts : NULL, comm->native, form, request);
     if (!has_gaps(collective))
-        return rcoll_submit(&collective->call, collective->comm->native, form, request);
+        return rcoll_submit(&collective->call, comm->native, form, request);
     return rcoll_submit_layout(&collective->call, input ? input->layouts : NULL,
-                               output ? output->layouts : NULL, collective->comm->native, form, request);
+                               output ? output->layouts : NULL, comm->native, form, request);
 }
 
 static bool submit(struct collective *collective, rcoll_form form, MPI_Request *request)
@@ -56,9 +56,7 @@ void rcoll_mpi_collective_release(struct collective *collective)
 static bool submit_and_release(struct collective *collective, bool valid, rcoll_form form,
                                MPI_Request *request)
 {
-    bool submitted = false;
-    if (valid)
-        submitted = submit(collective, form, request);
+    bool submitted = valid && submit(collective, form, request);
     rcoll_mpi_collective_release(collective);
     return submitted;
 }

@@ -66,8 +66,8 @@ ALWAYS_INLINE bool has_gaps(const struct collective *collective)
     return collective->gaps[INPUT] || collective->gaps[OUTPUT];
 }
 
-/* One buffer for both sides may mean MPI_IN_PLACE, which cannot be told for data with gaps. Copies are right
- * either way. */
+/* One buffer for both sides may mean MPI_IN_PLACE. For data with gaps there is no telling, so it is staged,
+ * which is right either way. */
 ALWAYS_INLINE void stage_if_same(struct collective *collective, const void *sendbuf, const void *recvbuf)
 {
     collective->stages = sendbuf == recvbuf && sendbuf != MPI_BOTTOM;
@@ -104,7 +104,7 @@ ALWAYS_INLINE bool at_root(const struct collective *collective)
     return collective->comm->first_local + collective->comm->rank == collective->call.root;
 }
 
-/* It has given MPI_PROC_NULL as the root, so its other arguments mean nothing. */
+/* This rank has given MPI_PROC_NULL as the root, so its other arguments mean nothing. */
 ALWAYS_INLINE bool has_no_part(const struct collective *collective)
 {
     return collective->call.root == RCOLL_NO_ROOT;

@@ -3,29 +3,24 @@
 #include "api/mpi/coll/buffers.h"
 
 #if !LARGE_COUNTS_BUILD
-ALWAYS_INLINE bool describe_barrier(struct collective *collective, MPI_Comm comm)
-{
-    return set_comm(collective, RCOLL_BARRIER, comm);
-}
-
 ENTRY(MPI_Barrier, MPI_Comm comm)
 {
     struct collective collective;
-    bool valid = describe_barrier(cleared(&collective), comm);
+    bool valid = set_comm(cleared(&collective), RCOLL_BARRIER, comm);
     return CHECKED(comm, run_blocking(&collective, valid));
 }
 
 ENTRY(MPI_Ibarrier, MPI_Comm comm, MPI_Request *request)
 {
     struct collective collective;
-    bool valid = describe_barrier(cleared(&collective), comm);
+    bool valid = set_comm(cleared(&collective), RCOLL_BARRIER, comm);
     return CHECKED(comm, rcoll_mpi_collective_start(&collective, valid, request));
 }
 
 ENTRY(MPI_Barrier_init, MPI_Comm comm, MPI_Info info, MPI_Request *request)
 {
     struct collective collective;
-    bool valid = describe_barrier(cleared(&collective), comm);
+    bool valid = set_comm(cleared(&collective), RCOLL_BARRIER, comm);
     return CHECKED(comm, rcoll_mpi_collective_init(&collective, valid, info, request));
 }
 #endif

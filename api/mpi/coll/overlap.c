@@ -41,8 +41,7 @@ static bool are_plainly_apart(const rcoll_call *call, int sent, int received)
     return true;
 }
 
-/* Sorts by start, moving the spans back and forth between the two arrays. Returns the one that they end in.
- */
+/* Sorts by start, moving the spans between the two arrays. Returns the array that they end in. */
 static const struct span *sort(struct span *spans, struct span *spare, size_t count)
 {
     enum { DIGIT_BITS = 6, DIGITS = 1 << DIGIT_BITS };

@@ -219,15 +219,13 @@ ALWAYS_INLINE bool describe_reduce_scatter(struct collective *collective, const 
                                            const count_type recvcounts[], MPI_Datatype datatype, MPI_Op op,
                                            MPI_Comm comm)
 {
-    rcoll_block *blocks;
     if (!set_comm(collective, RCOLL_REDUCE_SCATTERV, comm) || !NOT_NULL(recvcounts))
         return false;
     struct datatype *type = set_operator(collective, op, datatype);
-    if (!type)
+    rcoll_block *blocks = type ? rcoll_mpi_collective_blocks(collective, INPUT) : NULL;
+    if (!blocks)
         return false;
-    collective->call.input_blocks = blocks = rcoll_mpi_collective_blocks(collective, INPUT);
-    if (!collective->call.input_blocks)
-        return false;
+    collective->call.input_blocks = blocks;
     MPI_Count total = 0;
     size_t size = (size_t)type->size;
     for (int i = 0; i < collective->comm->size; total += recvcounts[i++]) {

@@ -268,9 +268,8 @@ ENTRY(MPI_Comm_create_from_group, MPI_Group group, const char *stringtag, MPI_In
     rcoll_comm *made;
     if (!members || !check_from_group_arguments(stringtag, info, errhandler) || !NOT_NULL(newcomm))
         return rcoll_mpi_raise_on_handler(KIND_COMM, errhandler, CALL_NAME);
-    if (!create_among(&rcoll_mpi_world, members, tag_from(stringtag), &made))
-        return rcoll_mpi_raise_on_handler(KIND_COMM, errhandler, CALL_NAME);
-    if (!publish_intra(made, &rcoll_mpi_world, newcomm))
+    if (!create_among(&rcoll_mpi_world, members, tag_from(stringtag), &made) ||
+        !publish_intra(made, &rcoll_mpi_world, newcomm))
         return rcoll_mpi_raise_on_handler(KIND_COMM, errhandler, CALL_NAME);
     finish_from_group(*newcomm, members, info, errhandler);
     return MPI_SUCCESS;

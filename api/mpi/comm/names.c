@@ -11,8 +11,7 @@ static void store_name(char stored[MPI_MAX_OBJECT_NAME], const char *name)
         stored[--length] = '\0';
 }
 
-/* `stored` is NULL if the object was not found. The program then gets an empty name, which is safe to print.
- */
+/* `stored` is NULL if the object was not found. The name is then left empty, so that it is safe to print. */
 static bool fetch_name(const char *stored, char *name, int *resultlen)
 {
     if (!NOT_NULL(name))

@@ -1,19 +1,18 @@
 #include "api/mpi/core/attributes.h"
 
 #include "api/mpi/core/errors.h"
-#include "api/mpi/core/object.h"
 #include "runtime/base/tree.h"
 
 #include <stdlib.h>
 
 struct key {
     struct object object; /* its number is the keyval */
-    enum owner_kind kind;
+    enum kind kind;       /* of the objects that it is for */
     bool freed;
     int form; /* of the values that its callbacks take and give */
     copy_function *copy;
     delete_function *delete;
-    state_destructor *destructor;
+    MPIX_Destructor_function *destructor;
     void *extra_state;
     void *attributes; /* a search tree of those with this key, by their `list` */
 };
@@ -49,14 +48,13 @@ static void *read_as(struct value *value, int form)
     return value->form == MPIX_ATTR_INT ? (void *)(intptr_t)value->integer : value->pointer;
 }
 
-static struct key *find_key(int keyval, enum owner_kind kind)
+static struct key *find_key(int keyval, enum kind kind)
 {
-    static const char *const nouns[] = {"communicators", "datatypes", "windows"};
     struct key *key = (struct key *)rcoll_mpi_object_numbered(keyval);
     if (key && key->object.kind == KIND_KEYVAL && key->kind == kind)
         return key;
     rcoll_mpi_set_error(MPI_ERR_KEYVAL, "keyval is %d, which is not a key that the program made for %s",
-                        keyval, nouns[kind]);
+                        keyval, rcoll_mpi_plural_of(kind));
     return NULL;
 }
 
@@ -69,8 +67,8 @@ static void release_key(struct key *key)
     rcoll_mpi_object_delete(&key->object);
 }
 
-bool rcoll_mpi_keyval_create(enum owner_kind kind, copy_function *copy, delete_function *delete,
-                             state_destructor *destructor, int *keyval, void *extra_state, int form)
+bool rcoll_mpi_keyval_create(enum kind kind, copy_function *copy, delete_function *delete,
+                             MPIX_Destructor_function *destructor, int *keyval, void *extra_state, int form)
 {
     if (!NOT_NULL(keyval))
         return false;
@@ -84,7 +82,7 @@ bool rcoll_mpi_keyval_create(enum owner_kind kind, copy_function *copy, delete_f
     return *keyval;
 }
 
-bool rcoll_mpi_keyval_free(enum owner_kind kind, int *keyval)
+bool rcoll_mpi_keyval_free(enum kind kind, int *keyval)
 {
     if (!NOT_NULL(keyval))
         return false;
@@ -242,8 +240,8 @@ bool rcoll_mpi_attributes_copy(struct attribute *const *from, void *owner, struc
     return copied;
 }
 
-bool rcoll_mpi_attribute_set(struct attribute **list, enum owner_kind kind, void *owner, int keyval,
-                             void *value, int form)
+bool rcoll_mpi_attribute_set(struct attribute **list, enum kind kind, void *owner, int keyval, void *value,
+                             int form)
 {
     struct key *key = find_key(keyval, kind);
     if (!key)
@@ -256,7 +254,7 @@ bool rcoll_mpi_attribute_set(struct attribute **list, enum owner_kind kind, void
     return stored;
 }
 
-bool rcoll_mpi_attribute_delete(struct attribute **list, enum owner_kind kind, void *owner, int keyval)
+bool rcoll_mpi_attribute_delete(struct attribute **list, enum kind kind, void *owner, int keyval)
 {
     struct key *key = find_key(keyval, kind);
     if (!key)
@@ -264,8 +262,8 @@ bool rcoll_mpi_attribute_delete(struct attribute **list, enum owner_kind kind, v
     return delete_value(list, owner, key, false);
 }
 
-bool rcoll_mpi_attribute_get(struct attribute **list, enum owner_kind kind, int keyval, void **value,
-                             int *flag, int form)
+bool rcoll_mpi_attribute_get(struct attribute **list, enum kind kind, int keyval, void **value, int *flag,
+                             int form)
 {
     const struct key *key = find_key(keyval, kind);
     if (!key)

@@ -34,8 +34,7 @@ extern struct comm rcoll_mpi_world, rcoll_mpi_self;
 extern _Atomic bool rcoll_mpi_has_revoked; /* this process has called MPIX_Comm_revoke */
 #pragma GCC visibility pop
 
-/* The two objects exist while the runtime runs. Their handles are valid only from MPI_Init to MPI_Finalize.
- */
+/* The world and self exist while the runtime runs. Their handles are valid from MPI_Init to MPI_Finalize. */
 void rcoll_mpi_comms_start(void);
 void rcoll_mpi_comms_publish(void);
 void rcoll_mpi_comms_withdraw(void);

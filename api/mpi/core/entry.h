@@ -4,11 +4,7 @@
  * function then calls RAISE, which adds the function's name and invokes the error handler of a
  * communicator, file, window or session (see errors.h).
  *
- * To add a function:
- *  1. Give it a row in api/functions/functions.txt, or take the mark `unsupported` off its row.
- *  2. Define it in the folder of its chapter (meson.build lists them), with ENTRY below. If it has a `_c`
- * form, use COUNTED_ENTRY from counts.h.
- *  3. Check a value from it in tests/mpi, and take it off the list of unsupported calls in docs/mpi.md. */
+ * docs/architecture.md says how to add a function. */
 #pragma once
 
 #include "mpi.h"

@@ -1,6 +1,5 @@
 /* The standard's error classes, and those that a program adds. */
 #include "api/mpi/core/errors.h"
-#include "api/mpi/core/object.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-/* Recording an error, and raising it on a handler. */
+/* Recording an error, raising it on a handler, and the calls for error handlers. */
 #include "api/mpi/core/errors.h"
 
 #include "api/mpi/core/comm.h"
@@ -9,13 +9,14 @@
 
 /* The functions of the four kinds differ only in the type of the handle. */
 typedef void errhandler_function(void *handle_address, int *code, ...);
+typedef void stateful_function(void *handle, int code, void *state); /* for the calls of bindings.h */
 
 struct errhandler {
     struct object object;
     enum kind made_for;
     errhandler_function *function; /* or else the next three */
-    stateful_errhandler_function *stateful;
-    state_destructor *destructor;
+    stateful_function *stateful;
+    MPIX_Destructor_function *destructor;
     void *state;
 };
 
@@ -123,8 +124,7 @@ static MPI_Errhandler *slot_of(enum kind kind, void *handle)
     }
     if (kind == KIND_FILE && handle == MPI_FILE_NULL)
         return &file_null_handler;
-    struct holder *holder = handle;
-    return !is_predefined(handle) && holder->object.kind == kind ? &holder->errhandler : NULL;
+    return is_object(kind, handle) ? &((struct holder *)handle)->errhandler : NULL;
 }
 
 /* Takes over a reference to the handler. */
@@ -148,7 +148,7 @@ static int invoke(enum kind kind, MPI_Errhandler errhandler, void *handle, const
     return code;
 }
 
-int rcoll_mpi_raise_on(enum kind kind, void *handle, const char *call)
+static int raise_on(enum kind kind, void *handle, const char *call)
 {
     const MPI_Errhandler *slot = slot_of(kind, handle);
     if (!slot && kind == KIND_FILE) {
@@ -166,22 +166,22 @@ int rcoll_mpi_raise_on(enum kind kind, void *handle, const char *call)
 
 int rcoll_mpi_raise(MPI_Comm comm, const char *call)
 {
-    return rcoll_mpi_raise_on(KIND_COMM, comm, call);
+    return raise_on(KIND_COMM, comm, call);
 }
 
 int rcoll_mpi_raise_on_file(MPI_File fh, const char *call)
 {
-    return rcoll_mpi_raise_on(KIND_FILE, fh, call);
+    return raise_on(KIND_FILE, fh, call);
 }
 
 int rcoll_mpi_raise_on_win(MPI_Win win, const char *call)
 {
-    return rcoll_mpi_raise_on(KIND_WIN, win, call);
+    return raise_on(KIND_WIN, win, call);
 }
 
 int rcoll_mpi_raise_on_session(MPI_Session session, const char *call)
 {
-    return rcoll_mpi_raise_on(KIND_SESSION, session, call);
+    return raise_on(KIND_SESSION, session, call);
 }
 
 int rcoll_mpi_raise_on_handler(enum kind kind, MPI_Errhandler errhandler, const char *call)
@@ -203,9 +203,10 @@ static bool is_builtin(MPI_Errhandler handler)
     return handler == MPI_ERRORS_ARE_FATAL || handler == MPI_ERRORS_ABORT || handler == MPI_ERRORS_RETURN;
 }
 
-static const char *plural_of(enum kind kind)
+const char *rcoll_mpi_plural_of(enum kind kind)
 {
     switch (kind) {
+    case KIND_DATATYPE: return "datatypes";
     case KIND_FILE: return "files";
     case KIND_SESSION: return "sessions";
     case KIND_WIN: return "windows";
@@ -219,7 +220,7 @@ bool rcoll_mpi_errhandler_check(enum kind kind, MPI_Errhandler errhandler)
         return true;
     const struct errhandler *handler = find_object(KIND_ERRHANDLER, errhandler, "errhandler");
     return handler && (handler->made_for == kind ||
-                       FAIL(MPI_ERR_ERRHANDLER, "errhandler was not made for %s", plural_of(kind)));
+                       FAIL(MPI_ERR_ERRHANDLER, "errhandler was not made for %s", rcoll_mpi_plural_of(kind)));
 }
 
 void rcoll_mpi_errhandler_release(MPI_Errhandler errhandler)
@@ -283,9 +284,8 @@ static bool publish(struct errhandler fields, MPI_Errhandler *errhandler)
     return true;
 }
 
-bool rcoll_mpi_errhandler_create_with_state(enum kind kind, stateful_errhandler_function *function,
-                                            state_destructor *destructor, void *state,
-                                            MPI_Errhandler *errhandler)
+static bool create_with_state(enum kind kind, stateful_function *function,
+                              MPIX_Destructor_function *destructor, void *state, MPI_Errhandler *errhandler)
 {
     struct errhandler fields = {
         .made_for = kind, .stateful = function, .destructor = destructor, .state = state};
@@ -330,7 +330,7 @@ static bool call_handler(enum kind kind, void *handle, const char *name, int err
         return false;
     const char *text = rcoll_mpi_error_text(errorcode);
     rcoll_mpi_set_error(errorcode, "the program raised error %d (%s)", errorcode, text ? text : "unknown");
-    rcoll_mpi_raise_on(kind, handle, call);
+    raise_on(kind, handle, call);
     return true;
 }
 
@@ -425,4 +425,34 @@ ENTRY(MPI_Session_get_errhandler, MPI_Session session, MPI_Errhandler *errhandle
 ENTRY(MPI_Session_call_errhandler, MPI_Session session, int errorcode)
 {
     return CHECKED(session, call_handler(KIND_SESSION, session, "session", errorcode, CALL_NAME));
+}
+
+/* ---- For other languages ---- */
+
+ENTRY(MPIX_Comm_create_errhandler_x, MPIX_Comm_errhandler_function_x *function,
+      MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler)
+{
+    return CHECKED(NO_COMM, create_with_state(KIND_COMM, (stateful_function *)function, destructor_fn,
+                                              extra_state, errhandler));
+}
+
+ENTRY(MPIX_File_create_errhandler_x, MPIX_File_errhandler_function_x *function,
+      MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler)
+{
+    return CHECKED(NO_COMM, create_with_state(KIND_FILE, (stateful_function *)function, destructor_fn,
+                                              extra_state, errhandler));
+}
+
+ENTRY(MPIX_Session_create_errhandler_x, MPIX_Session_errhandler_function_x *function,
+      MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler)
+{
+    return CHECKED(NO_COMM, create_with_state(KIND_SESSION, (stateful_function *)function, destructor_fn,
+                                              extra_state, errhandler));
+}
+
+ENTRY(MPIX_Win_create_errhandler_x, MPIX_Win_errhandler_function_x *function,
+      MPIX_Destructor_function *destructor_fn, void *extra_state, MPI_Errhandler *errhandler)
+{
+    return CHECKED(NO_COMM, create_with_state(KIND_WIN, (stateful_function *)function, destructor_fn,
+                                              extra_state, errhandler));
 }

@@ -22,8 +22,7 @@ struct holder {
     MPI_Errhandler errhandler;
 };
 
-/* A zeroed object with one reference. A file gets the handler of MPI_FILE_NULL, and the others a fatal one.
- */
+/* A zeroed object with one reference. A file gets the handler of MPI_FILE_NULL, the others a fatal one. */
 void *rcoll_mpi_holder_new(enum kind kind, size_t bytes);
 void rcoll_mpi_holder_delete(struct holder *holder);
 /* `slot` is the field `errhandler` of a holder or a communicator. Getting gives the caller a reference. */
@@ -35,20 +34,13 @@ MPI_Errhandler rcoll_mpi_initial_errhandler(const char **name);
 /* Checks that `errhandler` suits an object of this kind. */
 bool rcoll_mpi_errhandler_check(enum kind kind, MPI_Errhandler errhandler);
 
-/* RAISE for code that learns the handle's kind at run time, such as that which completes requests. */
-__attribute__((cold)) int rcoll_mpi_raise_on(enum kind kind, void *handle, const char *call);
 /* For calls that make a communicator or a session from no other, and are given its handler. That may be a
  * bad one. */
 __attribute__((cold)) int rcoll_mpi_raise_on_handler(enum kind kind, MPI_Errhandler errhandler,
                                                      const char *call);
 
-/* For bindings that wrap the program's function. The callback gets the handle and the code by value.
- * `destructor` may be NULL. It gets `state` once nothing holds the handler, and not if this call fails. */
-typedef void stateful_errhandler_function(void *handle, int code, void *state);
-bool rcoll_mpi_errhandler_create_with_state(enum kind kind, stateful_errhandler_function *function,
-                                            state_destructor *destructor, void *state,
-                                            MPI_Errhandler *errhandler);
-
+/* For messages about a kind of object that has a handler or attributes, such as "windows". */
+const char *rcoll_mpi_plural_of(enum kind kind);
 /* The value of the attribute MPI_LASTUSEDCODE. */
 int *rcoll_mpi_last_used_code(void);
 /* What a code means in general, or NULL if it is none. */

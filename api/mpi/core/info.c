@@ -267,10 +267,7 @@ ENTRY(MPI_Info_set, MPI_Info info, const char *key, const char *value)
         !check_in_range(MPI_ERR_INFO_VALUE, (MPI_Count)strlen(value), 0, MPI_MAX_INFO_VAL,
                         "the length of value"))
         return RAISE(NO_COMM);
-    rcoll_mpi_lock();
-    bool stored = set(found, key, value);
-    rcoll_mpi_unlock();
-    return CHECKED(NO_COMM, stored);
+    return CHECKED(NO_COMM, set_with_lock(found, key, value));
 }
 
 ENTRY(MPI_Info_delete, MPI_Info info, const char *key)

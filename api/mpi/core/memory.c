@@ -51,7 +51,6 @@ static bool allocate(size_t bytes, size_t alignment, void **memory)
     struct block *block = rcoll_mpi_allocate(1, sizeof *block);
     if (!block)
         return false;
-    *block = (struct block){0};
     if (alignment <= page) {
         block->given = aligned_alloc(alignment, (bytes + alignment - 1) / alignment * alignment);
     } else if (native_ok(rcoll_alloc(bytes + alignment, &block->native))) {

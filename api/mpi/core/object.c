@@ -112,7 +112,7 @@ __attribute__((destructor)) static void delete_spare_key(void)
         pthread_key_delete(spare_key);
 }
 
-static void give_back(int number)
+void rcoll_mpi_object_free_number(int number)
 {
     struct spare *own = own_spare();
     struct slot *slot = slot_of(number);
@@ -152,11 +152,6 @@ __attribute__((noinline)) static int take_shared_number(void)
     return unused_number();
 }
 
-void rcoll_mpi_object_free_number(struct object *object)
-{
-    give_back(object->number);
-}
-
 void rcoll_mpi_object_delete(struct object *object)
 {
     invalidate_handle(object);
@@ -174,7 +169,8 @@ int rcoll_mpi_object_number(struct object *object)
     if (!number)
         return 0;
     slot_of(number)->object = object;
-    /* A new request is known to one thread. The shared ones are never freed, and may have several numbers. */
+    /* A new request is known to one thread, so it needs no swap. Threads do share the requests for
+     * MPI_PROC_NULL, but those are never freed, and may have several numbers. */
     if (object->kind == KIND_REQUEST) {
         __atomic_store_n(&object->number, number, __ATOMIC_RELEASE);
         return number;
@@ -182,7 +178,7 @@ int rcoll_mpi_object_number(struct object *object)
     if (__atomic_compare_exchange_n(&object->number, &earlier, number, false, __ATOMIC_ACQ_REL,
                                     __ATOMIC_ACQUIRE))
         return number;
-    give_back(number);
+    rcoll_mpi_object_free_number(number);
     return earlier;
 }
 

@@ -33,14 +33,10 @@ struct object {
 /* Objects have numbers from the first to below the limit, where the predefined handles of MPICH start. */
 enum { FIRST_OBJECT = 4096, NUMBER_LIMIT = 1 << 26 };
 
-/* Frees the state that a binding for another language gave with a callback. */
-typedef void state_destructor(void *state);
-
 enum phase { NOT_STARTED, RUNNING, FINALIZED };
 
 #pragma GCC visibility push(hidden)
-/* These two are atomic because any thread may ask, at any time. The phase is that of MPI_Init's world model.
- */
+/* These two are atomic because any thread may ask, at any time. The phase is that of the world model. */
 extern _Atomic enum phase rcoll_mpi_phase;
 extern _Atomic int rcoll_mpi_open_sessions;
 extern bool rcoll_mpi_threaded;       /* the runtime was started for MPI_THREAD_MULTIPLE */
@@ -68,7 +64,7 @@ void rcoll_mpi_object_delete(struct object *object);
 /* 0 if there is no memory for a number, and NULL if a number is not in use. */
 int rcoll_mpi_object_number(struct object *object);
 struct object *rcoll_mpi_object_numbered(int number);
-void rcoll_mpi_object_free_number(struct object *object);
+void rcoll_mpi_object_free_number(int number);
 __attribute__((cold)) void rcoll_mpi_invalid_handle(enum kind kind, const void *handle, const char *name);
 
 static inline bool is_predefined(const void *handle)
@@ -76,9 +72,14 @@ static inline bool is_predefined(const void *handle)
     return (uintptr_t)handle < FIRST_OBJECT;
 }
 
+static inline bool is_object(enum kind kind, const void *handle)
+{
+    return !is_predefined(handle) && ((const struct object *)handle)->kind == kind;
+}
+
 static inline void *find_object(enum kind kind, void *handle, const char *name)
 {
-    if (!is_predefined(handle) && ((struct object *)handle)->kind == kind)
+    if (is_object(kind, handle))
         return handle;
     rcoll_mpi_invalid_handle(kind, handle, name);
     return NULL;
@@ -88,7 +89,7 @@ static inline void *find_object(enum kind kind, void *handle, const char *name)
 static inline void invalidate_handle(struct object *object)
 {
     if (object->number)
-        rcoll_mpi_object_free_number(object);
+        rcoll_mpi_object_free_number(object->number);
     *(volatile enum kind *)&object->kind = 0; /* volatile, or the compiler drops a store just before free */
 }
 

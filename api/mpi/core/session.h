@@ -1,5 +1,4 @@
-/* The object behind a session handle. init.c opens and finalizes it, and comm/process_sets.c has the queries.
- */
+/* The object behind a session handle. init.c opens and finalizes it; comm/process_sets.c has the queries. */
 #pragma once
 
 #include "api/mpi/core/errors.h"

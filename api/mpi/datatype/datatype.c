@@ -321,7 +321,7 @@ MPI_Count rcoll_mpi_type_bytes_of(const struct datatype *type, MPI_Count element
 /* ---- Calls ---- */
 
 /* A program may commit every type of a long chain, and use only the last. Their layouts together would take
- * memory that grows with the square of its length. */
+ * memory that grows with the square of the chain's length. So deeper types get theirs at first use. */
 enum { DEEPEST_FLATTENED_AT_COMMIT = 32 };
 
 static bool commit(struct datatype *type)

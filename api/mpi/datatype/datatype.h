@@ -138,3 +138,11 @@ static inline struct datatype *hold_type(struct datatype *type)
         hold(&type->object);
     return type;
 }
+
+/* Gives the program another handle to the type, which it must free unless the type is predefined. */
+static inline MPI_Datatype share_type(struct datatype *type)
+{
+    if (!type->permanent)
+        add_to_count(&hold_type(type)->handles, 1);
+    return type->handle;
+}

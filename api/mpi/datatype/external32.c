@@ -54,9 +54,7 @@ static void convert_long_double(struct cursor *cursor, void *number)
 
 static size_t numbers_in(const struct datatype *type)
 {
-    bool complex =
-        type->family == FAMILY_COMPLEX || type->handle == MPI_COMPLEX4 || type->handle == MPI_COMPLEX32;
-    return complex ? 2 : 1;
+    return type->family == FAMILY_COMPLEX || type->handle == MPI_COMPLEX4 ? 2 : 1;
 }
 
 static void convert_leaf(struct cursor *cursor, const struct datatype *type, char *at)

@@ -36,9 +36,7 @@ COUNTED_ENTRY(MPI_Pack_size, MPI_Pack_size_c, count_type incount, MPI_Datatype d
               count_type *size)
 {
     MPI_Count bytes;
-    if (!FIND_COMM(comm))
-        return RAISE(comm);
-    if (!packed_size(incount, datatype, false, &bytes))
+    if (!FIND_COMM(comm) || !packed_size(incount, datatype, false, &bytes))
         return RAISE(comm);
     return CHECKED(comm, SET_COUNT_OUTPUT(size, bytes));
 }

@@ -149,12 +149,8 @@ static bool get_contents(MPI_Datatype datatype, MPI_Count max_integers, MPI_Coun
         addresses[i] = contents->numbers[ADDRESSES][i];
     for (size_t i = 0; i < contents->number_count[LARGE_COUNTS]; i++)
         large_counts[i] = contents->numbers[LARGE_COUNTS][i];
-    for (size_t i = 0; i < contents->type_count; i++) {
-        struct datatype *type = hold_type(contents->types[i]);
-        if (!type->permanent)
-            add_to_count(&type->handles, 1);
-        datatypes[i] = type->handle;
-    }
+    for (size_t i = 0; i < contents->type_count; i++)
+        datatypes[i] = share_type(contents->types[i]);
     return true;
 }
 

@@ -394,7 +394,7 @@ static bool allocate_buffers(const struct operation *operation, struct aggregati
     return true;
 }
 
-/* It uses only what is the same on all ranks. */
+/* All ranks must decide alike, so this uses only values that they share. */
 static bool aggregation_pays(const struct operation *operation)
 {
     const struct file *file = operation->file;

@@ -1,7 +1,5 @@
 #include "api/mpi/io/agreement.h"
 
-#include <stdio.h>
-
 #define PREFIX "MPI_File_"
 
 /* ---- Steps ---- */
@@ -211,7 +209,7 @@ static void end_task(void *task)
     rcoll_task_end(task);
 }
 
-/* It waits as a task that takes its turn. A plain wait would seem to need no other rank, so a stall notice
+/* This waits through a task of its own. A plain wait would seem to need no other rank, so a stall notice
  * could not say whom the earlier calls wait for, and RCOLL_TIMEOUT could not end it. */
 static void await_nonblocking_calls(struct file *file)
 {

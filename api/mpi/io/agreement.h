@@ -42,7 +42,7 @@ struct claim {
 
 /* What a rank gives to the opening, and what all get from it. */
 struct opening {
-    struct claim first, dissent; /* of rank 0, and of a rank that differs; that has rank 0 if there is none */
+    struct claim first, dissent; /* of rank 0, and of a rank that differs; dissent.rank is 0 if none does */
     struct hints hints;          /* of rank 0 */
     MPI_Offset low, high;        /* the positions between which all regions lie */
     uint64_t bytes, spans, runs; /* sums over the regions; a span includes the holes */

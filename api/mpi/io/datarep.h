@@ -20,8 +20,7 @@ struct converted {
 /* Makes room for the data, and converts it if it is to be written. */
 bool rcoll_mpi_conversion_begin(const struct datarep *datarep, const struct data *data, bool writing,
                                 struct converted *converted);
-/* *bytes have been read. This converts the whole basic elements among them, and gives their bytes in memory.
- */
+/* Converts the whole basic elements among the *bytes that were read, and gives their length in memory. */
 bool rcoll_mpi_conversion_finish_read(const struct datarep *datarep, const struct data *data,
                                       const struct converted *converted, size_t *bytes);
 void rcoll_mpi_conversion_free(struct converted *converted);

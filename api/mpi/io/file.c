@@ -25,9 +25,8 @@ void rcoll_mpi_file_name_in_error(const char *name)
 
 int rcoll_mpi_file_raise(MPI_File fh, const char *call)
 {
-    const struct file *file = (struct file *)fh;
-    if (!is_predefined(fh) && file->holder.object.kind == KIND_FILE)
-        rcoll_mpi_file_name_in_error(file->name);
+    if (is_object(KIND_FILE, fh))
+        rcoll_mpi_file_name_in_error(((struct file *)fh)->name);
     return rcoll_mpi_raise_on_file(fh, call);
 }
 
@@ -140,8 +139,7 @@ bool rcoll_mpi_file_write(struct file *file, const void *from, size_t bytes, MPI
     return true;
 }
 
-/* The lock belongs to the open file and not to the process, so closing another descriptor does not drop it.
- */
+/* The lock belongs to the open file, not the process, so closing another descriptor does not drop it. */
 static bool set_lock(const struct file *file, short type, MPI_Offset low, MPI_Offset high)
 {
     struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = low, .l_len = high - low};

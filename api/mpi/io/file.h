@@ -41,8 +41,8 @@ struct file {
 
     bool atomic;
     bool always_locks; /* the file system loses bytes otherwise */
-    pthread_mutex_t
-        mutex; /* held with a lock on the file, which does not exclude this rank's other threads */
+    /* Held with a lock on the file, since that does not exclude this rank's other threads. */
+    pthread_mutex_t mutex;
 
     /* Any thread may use these, and none publishes other data, so all their accesses are relaxed. */
     _Atomic MPI_Offset pointer;

@@ -1,7 +1,7 @@
 /* One rank's own reads and writes.
  *
  * A read of short runs fetches the holes between them too, in one system call; this is called data sieving.
- * A write never does the like. It would have to write the holes back, and could undo another rank's write. */
+ * A write never sieves. It would have to write the holes back, and could undo another rank's write. */
 #include "api/mpi/io/file.h"
 
 #include "runtime/base/numbers.h"
@@ -12,8 +12,7 @@ enum {
     PARTS_AT_ONCE = 64,
     /* The most that is packed or sieved at a time. */
     CHUNK_BYTES = 1 << 20,
-    /* Copying this much costs about as much as a system call, so holes are read if runs are no further apart.
-     */
+    /* Holes are read if runs are at most this far apart, as copying this much costs about a system call. */
     SIEVED_STRIDE = 4096,
 };
 

@@ -63,13 +63,6 @@ ENTRY(MPI_File_set_view, MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_D
     return MPI_SUCCESS;
 }
 
-static MPI_Datatype new_handle(struct datatype *type)
-{
-    if (!type->permanent)
-        add_to_count(&hold_type(type)->handles, 1);
-    return type->handle;
-}
-
 ENTRY(MPI_File_get_view, MPI_File fh, MPI_Offset *disp, MPI_Datatype *etype, MPI_Datatype *filetype,
       char *datarep)
 {
@@ -77,8 +70,8 @@ ENTRY(MPI_File_get_view, MPI_File fh, MPI_Offset *disp, MPI_Datatype *etype, MPI
     if (!file || !NOT_NULL(disp) || !NOT_NULL(etype) || !NOT_NULL(filetype) || !NOT_NULL(datarep))
         return rcoll_mpi_file_raise(fh, CALL_NAME);
     *disp = file->view.displacement;
-    *etype = new_handle(file->view.etype);
-    *filetype = new_handle(file->view.filetype);
+    *etype = share_type(file->view.etype);
+    *filetype = share_type(file->view.filetype);
     rcoll_mpi_copy_text(datarep, rcoll_mpi_datarep_name(file->view.datarep), MPI_MAX_DATAREP_STRING);
     return MPI_SUCCESS;
 }

@@ -184,8 +184,7 @@ ENTRY(MPI_File_close, MPI_File *fh)
     struct operation operation;
     rcoll_mpi_operation_init(&operation, file, CALL_NAME, CALL_CLOSE, 0, true);
     bool agreed = rcoll_mpi_operation_run(&operation);
-    /* If other ranks have made another call, all keep the file. If one has died, no later close could work.
-     */
+    /* If other ranks made another call, all keep the file. If one has died, no later close could work. */
     if (!agreed && !operation.broken)
         return rcoll_mpi_file_raise(*fh, CALL_NAME);
     if (!agreed) {

@@ -117,9 +117,8 @@ MPI_Offset rcoll_mpi_view_end(const struct view *view, MPI_Offset file_size)
 
 /* ---- Making a view ---- */
 
-/* Checks that a type's blocks go forwards, and counts its runs. The class of these errors is that of MPICH.
- */
-static bool survey(struct datatype *type, const char *name, bool writable, size_t *runs, bool *overlaps)
+/* Checks that a type's blocks go forwards, and counts its runs. The error class is the one MPICH gives. */
+static bool check_blocks(struct datatype *type, const char *name, bool writable, size_t *runs, bool *overlaps)
 {
     *runs = 1;
     *overlaps = false;
@@ -158,12 +157,12 @@ static bool measure(struct view *view, bool writable)
     struct datatype *unit = rcoll_mpi_datarep_type(view->datarep, view->etype);
     if (!unit)
         return false;
-    bool ok = survey(unit, "etype", writable, &runs, &view->overlaps);
+    bool ok = check_blocks(unit, "etype", writable, &runs, &view->overlaps);
     /* A rank that has no data may give an empty etype too. */
     view->etype_bytes = rcoll_max((size_t)unit->size, 1);
     rcoll_mpi_type_release(unit);
     view->tile = ok ? rcoll_mpi_datarep_type(view->datarep, view->filetype) : NULL;
-    if (!view->tile || !survey(view->tile, "filetype", writable, &runs, &view->overlaps))
+    if (!view->tile || !check_blocks(view->tile, "filetype", writable, &runs, &view->overlaps))
         return false;
     size_t bytes = (size_t)view->tile->size;
     view->run_bytes = rcoll_max(bytes / rcoll_max(runs, 1), 1);

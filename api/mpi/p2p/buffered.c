@@ -142,31 +142,34 @@ void rcoll_mpi_buffer_give_back(struct request *request)
     unlock();
 }
 
-/* Hands the sends in flight to a request. */
-static struct request *start_flush(struct send_buffer *const *slot, struct comm *comm)
+/* Hands the sends in flight to a new request. */
+static bool post_flush(struct send_buffer *const *slot, struct comm *comm, MPI_Request *request)
 {
-    if (!rcoll_mpi_is_running())
-        return NULL;
-    struct request *request = rcoll_mpi_request_new(comm, false, EMPTY_STATUS);
+    if (!NOT_NULL(request) || !rcoll_mpi_is_running())
+        return false;
+    struct request *made = rcoll_mpi_request_new(comm, false, EMPTY_STATUS);
+    if (!made)
+        return false;
     lock();
     struct send_buffer *buffer = *slot;
-    if (request && buffer && buffer->count) {
-        request->natives = buffer->sends;
-        request->native_count = buffer->count;
+    if (buffer && buffer->count) {
+        made->natives = buffer->sends;
+        made->native_count = buffer->count;
         buffer->sends = NULL;
         buffer->count = 0;
         buffer->used = 0;
     }
     unlock();
-    return request;
+    *request = (MPI_Request)made;
+    return true;
 }
 
 static bool flush(struct send_buffer *const *slot)
 {
-    struct request *request = start_flush(slot, &rcoll_mpi_self);
-    if (!request)
+    MPI_Request request;
+    if (!post_flush(slot, &rcoll_mpi_self, &request))
         return false;
-    return rcoll_mpi_request_wait(request, MPI_STATUS_IGNORE, NULL);
+    return rcoll_mpi_request_wait((struct request *)request, MPI_STATUS_IGNORE, NULL);
 }
 
 bool rcoll_mpi_buffer_detach(struct send_buffer **slot, void **address, MPI_Count *size)
@@ -208,23 +211,13 @@ ENTRY(MPI_Comm_flush_buffer, MPI_Comm comm)
 
 ENTRY(MPI_Buffer_iflush, MPI_Request *request)
 {
-    if (!NOT_NULL(request))
-        return RAISE(NO_COMM);
-    struct request *made = start_flush(&process_buffer, &rcoll_mpi_self);
-    if (!made)
-        return RAISE(NO_COMM);
-    return CHECKED(NO_COMM, publish_request(made, true, request));
+    return CHECKED(NO_COMM, post_flush(&process_buffer, &rcoll_mpi_self, request));
 }
 
 ENTRY(MPI_Comm_iflush_buffer, MPI_Comm comm, MPI_Request *request)
 {
     struct comm *communicator = FIND_COMM(comm);
-    if (!communicator || !NOT_NULL(request))
-        return RAISE(comm);
-    struct request *made = start_flush(&communicator->buffer, communicator);
-    if (!made)
-        return RAISE(comm);
-    return CHECKED(comm, publish_request(made, true, request));
+    return CHECKED(comm, communicator && post_flush(&communicator->buffer, communicator, request));
 }
 
 ENTRY(MPI_Session_flush_buffer, MPI_Session session)
@@ -238,10 +231,5 @@ ENTRY(MPI_Session_flush_buffer, MPI_Session session)
 ENTRY(MPI_Session_iflush_buffer, MPI_Session session, MPI_Request *request)
 {
     const struct session *found = FIND_SESSION(session);
-    if (!found || !NOT_NULL(request))
-        return RAISE(session);
-    struct request *made = start_flush(&found->buffer, &rcoll_mpi_self);
-    if (!made)
-        return RAISE(session);
-    return CHECKED(session, publish_request(made, true, request));
+    return CHECKED(session, found && post_flush(&found->buffer, &rcoll_mpi_self, request));
 }

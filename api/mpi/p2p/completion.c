@@ -55,8 +55,7 @@ static bool get_status(struct request *request, MPI_Status *status, struct objec
     return succeeded;
 }
 
-/* After a death, a receive from any source fails without completing. Only the last native request can be one.
- */
+/* After a death, a receive from any source fails without completing. A receive is the last native request. */
 static bool is_interrupted(struct completion *list, struct request *request, MPI_Status *status)
 {
     if (request->status_kind != RECEIVE_STATUS || request->native_count == 0)
@@ -147,11 +146,15 @@ static rcoll_request *next_native(const struct request *request)
     return request->storage == EMBEDDED ? request->inline_natives[0] : running_native(request);
 }
 
+/* Room for one native request for each request of the list. The caller frees it unless it is `few`. */
+static rcoll_request **room_for_natives(const struct completion *list, rcoll_request *few[FEW])
+{
+    return list->count <= FEW ? few : rcoll_mpi_allocate((size_t)list->count, sizeof(void *));
+}
+
 static bool await_any_native(const struct completion *list)
 {
-    rcoll_request *few[FEW];
-    rcoll_request **natives =
-        list->count <= FEW ? few : rcoll_mpi_allocate((size_t)list->count, sizeof(void *));
+    rcoll_request *few[FEW], **natives = room_for_natives(list, few);
     if (!natives)
         return false;
     size_t count = 0, index;
@@ -162,9 +165,7 @@ static bool await_any_native(const struct completion *list)
         natives[count] = next_native(active_request(list, i));
         one_is_done = !natives[count++];
     }
-    bool awaited = true;
-    if (!one_is_done)
-        awaited = native_ok(rcoll_await_any(natives, count, &index));
+    bool awaited = one_is_done || native_ok(rcoll_await_any(natives, count, &index));
     if (natives != few)
         free(natives);
     return awaited;
@@ -292,8 +293,7 @@ static int collect_batch(const struct completion *list, int first, MPI_Status *s
     if (rcoll_await_all(natives, count, &count) < 0)
         return 0;
 
-    /* The native wait frees the memory that the requests are in, so what a status needs is taken out first.
-     */
+    /* As in wait_and_free_embedded, what a status needs is taken out before the wait frees the request. */
     struct {
         enum status_kind kind;
         struct comm *comm; /* NULL if the request was null or inactive */
@@ -333,9 +333,7 @@ static int collect_batch(const struct completion *list, int first, MPI_Status *s
  * failure, so that the others are left pending. Returns false if memory ran out. */
 static bool await_all_or_failure(struct completion *list)
 {
-    rcoll_request *few[FEW];
-    rcoll_request **natives =
-        list->count <= FEW ? few : rcoll_mpi_allocate((size_t)list->count, sizeof(void *));
+    rcoll_request *few[FEW], **natives = room_for_natives(list, few);
     if (!natives)
         return false;
     for (int i = 0; i < list->count; i++) {

@@ -17,10 +17,9 @@ static bool init(struct transfer *transfer, int partitions, bool receiving, MPI_
         return false;
     *request = MPI_REQUEST_NULL;
     struct comm *comm = transfer->comm;
-    if (transfer->peer == MPI_PROC_NULL) {
-        struct request *made = rcoll_mpi_request_new(comm, true, receiving ? PROC_NULL_STATUS : EMPTY_STATUS);
-        return made && publish_request(made, true, request);
-    }
+    if (transfer->peer == MPI_PROC_NULL)
+        return post_to_proc_null(receiving ? &rcoll_mpi_proc_null_receive : &rcoll_mpi_proc_null_send, comm,
+                                 RCOLL_PERSISTENT, request);
     struct native_buffer buffer = native_buffer_of(data);
     size_t each = partitions ? buffer.count / (size_t)partitions : 0;
     rcoll_request *native;

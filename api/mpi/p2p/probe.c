@@ -59,8 +59,9 @@ static bool match(int source, int tag, MPI_Comm comm, bool wait, int *flag, MPI_
 
 MPI_Comm rcoll_mpi_message_comm(const MPI_Message *message)
 {
-    const struct message *taken = message && !is_predefined(*message) ? (struct message *)*message : NULL;
-    return taken && taken->object.kind == KIND_MESSAGE ? comm_handle(taken->comm) : NO_COMM;
+    if (!message || !is_object(KIND_MESSAGE, *message))
+        return NO_COMM;
+    return comm_handle(((struct message *)*message)->comm);
 }
 
 bool rcoll_mpi_receive_matched(const struct data *data, MPI_Message *message, MPI_Request *request)

@@ -17,8 +17,7 @@ enum storage {
     EMBEDDED,
     /* A buffered send has no native request, MPI_Isendrecv up to two, and a flush as many as it waits for. */
     ON_HEAP,
-    /* Messages to and from MPI_PROC_NULL are complete at once, so those that are not persistent share a
-       request. */
+    /* Messages to and from MPI_PROC_NULL are complete at once, so they share a request unless persistent. */
     SHARED,
 };
 
@@ -112,6 +111,18 @@ static inline bool publish_request(struct request *request, bool started, MPI_Re
         rcoll_mpi_request_delete(request);
     *handle = started ? (MPI_Request)request : MPI_REQUEST_NULL;
     return started;
+}
+
+/* `shared` is rcoll_mpi_proc_null_send or _receive. */
+static inline bool post_to_proc_null(struct request *shared, struct comm *comm, rcoll_form form,
+                                     MPI_Request *handle)
+{
+    struct request *request = shared;
+    if (form == RCOLL_PERSISTENT)
+        request = rcoll_mpi_request_new(comm, true, shared->status_kind);
+    if (request)
+        *handle = (MPI_Request)request;
+    return request != NULL;
 }
 
 static inline struct request *find_request(MPI_Request handle)

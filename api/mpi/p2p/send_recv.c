@@ -20,7 +20,7 @@ enum send_mode { STANDARD, SYNCHRONOUS, BUFFERED };
 /* For a blocking call with MPI_PROC_NULL. As in Open MPI, a revocation ends even a loop of those. */
 static inline bool check_not_revoked(const struct comm *comm)
 {
-    /* Relaxed: it only spares other programs the lock. */
+    /* Relaxed: the flag only lets programs that never revoke skip the native call and its lock. */
     if (!rcoll_mpi_fault_tolerant && !atomic_load_explicit(&rcoll_mpi_has_revoked, memory_order_relaxed))
         return true;
     return rcoll_comm_is_revoked(comm->native) <= 0 ||
@@ -52,18 +52,6 @@ ALWAYS_INLINE bool send(struct transfer out, enum send_mode mode)
     if (mode == BUFFERED)
         return rcoll_mpi_send_buffered(COPY_OF(out), &(uint64_t){0});
     return native_ok(native_send(out, mode, RCOLL_BLOCKING, NULL));
-}
-
-/* `shared` is rcoll_mpi_proc_null_send or _receive. */
-static inline bool post_to_proc_null(struct request *shared, struct comm *comm, rcoll_form form,
-                                     MPI_Request *handle)
-{
-    struct request *request = shared;
-    if (form == RCOLL_PERSISTENT)
-        request = rcoll_mpi_request_new(comm, true, shared->status_kind);
-    if (request)
-        *handle = (MPI_Request)request;
-    return request != NULL;
 }
 
 static bool post_buffered(const struct transfer *out, rcoll_form form, MPI_Request *request)

@@ -50,7 +50,7 @@ void rcoll_mpi_task_after(struct task *task, rcoll_request *const *natives, size
 /* Unless it `succeeded`, the thread's error is kept for the call that completes the request. A task that was
  * not begun may be given an error in this way too. Returns false if `release` ran, and failed. */
 bool rcoll_mpi_task_end(struct task *task, bool succeeded);
-/* Gives up the program's handle, as for a task that cannot be begun. Returns as the above. */
+/* Gives up the program's handle, as for a task that cannot be begun. Returns as rcoll_mpi_task_end does. */
 bool rcoll_mpi_task_free(struct task *task);
 
 /* A blocking call can pass &task->request to rcoll_mpi_request_wait instead. */

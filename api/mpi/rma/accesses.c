@@ -95,7 +95,7 @@ ALWAYS_INLINE const struct datatype *usual_type(const void *buffer, MPI_Count co
     const struct window *window = (const struct window *)win;
     const struct datatype *type = predefined_type(datatype);
     bool usual = type && type->contiguous && (uint64_t)count <= INT_MAX && !is_predefined(buffer) &&
-                 target_disp >= 0 && !is_predefined(win) && window->header.holder.object.kind == KIND_WIN &&
+                 target_disp >= 0 && is_object(KIND_WIN, win) &&
                  (unsigned)target_rank < (unsigned)window->ranks;
     return usual ? type : NULL;
 }
@@ -172,8 +172,7 @@ static const char *basic_name(const struct datatype *type)
     return type->basic ? type->basic->name : "several basic types";
 }
 
-/* The elements must be alike, though their types may have different names, as MPI_LONG and MPI_INT64_T have.
- */
+/* The elements must be alike. Their types may differ in name, as MPI_LONG and MPI_INT64_T do. */
 ALWAYS_INLINE bool check_same_elements(const struct description *access, const struct data *data,
                                        const char *name)
 {

@@ -17,7 +17,7 @@ void rcoll_mpi_set_window_error(int code, int argument_class)
         rcoll_mpi_set_error_class(MPI_ERR_RMA_SYNC);
 }
 
-void rcoll_mpi_window_release(struct window *window)
+static void release_window(struct window *window)
 {
     if (!drop(&window->header.holder.object))
         return;
@@ -64,7 +64,7 @@ bool rcoll_mpi_window_make(int flavor, void *base, MPI_Aint size, MPI_Aint disp_
     if (!window_ok(rcoll_window_create(kind_of(window), &header->base, (size_t)size, (size_t)disp_unit,
                                        communicator->native, &window->native),
                    MPI_ERR_RMA_SHARED)) {
-        rcoll_mpi_window_release(window);
+        release_window(window);
         return false;
     }
     header->native_comm = rcoll_window_comm(window->native);
@@ -88,18 +88,19 @@ ENTRY(MPI_Win_free, MPI_Win *win)
     struct window *window = find_window(*win);
     if (!window || !rcoll_mpi_attributes_clear(&window->header.attributes, *win))
         return RAISE(*win);
-    if (!window->native) /* this is the error handler, called from below */
+    if (!window->native) /* RAISE below has called the error handler, which frees the window again */
         return MPI_SUCCESS;
     int rc = rcoll_window_free(window->native);
+    /* rcoll.h says after which errors the native window is gone too. */
     bool is_freed =
-        rc == RCOLL_OK || (rcoll_is_fault_tolerant() && (rc == RCOLL_ERR_PEER || rc == RCOLL_ERR_REVOKED));
+        rc == RCOLL_OK || (rcoll_mpi_fault_tolerant && (rc == RCOLL_ERR_PEER || rc == RCOLL_ERR_REVOKED));
     if (is_freed) {
         window->native = NULL;
         window->header.native_comm = NULL;
     }
     int result = access_ok(rc) ? MPI_SUCCESS : RAISE(*win);
     if (is_freed) {
-        rcoll_mpi_window_release(window);
+        release_window(window);
         *win = MPI_WIN_NULL;
     }
     return result;
@@ -135,8 +136,10 @@ ENTRY(MPI_Win_get_group, MPI_Win win, MPI_Group *group)
     return CHECKED(win, window && NOT_NULL(group) && rcoll_mpi_group_share(window->group, group));
 }
 
-/* ---- Hints. The others only relax what a window must do, so they are ignored, and keep their defaults. ----
- */
+/* ---- Hints ---- */
+
+/* Only alloc_shared_noncontig is used. The others merely relax what a window must do, so they keep their
+ * defaults. */
 
 ENTRY(MPI_Win_set_info, MPI_Win win, MPI_Info info)
 {
@@ -175,7 +178,7 @@ struct access_task {
 
 static bool release_task(struct task *task)
 {
-    rcoll_mpi_window_release(((struct access_task *)task)->window);
+    release_window(((struct access_task *)task)->window);
     return true;
 }
 

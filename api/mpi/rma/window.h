@@ -41,7 +41,6 @@ static inline bool check_target(const struct window *window, int rank, const cha
 
 #define IS_TARGET(window, rank) check_target(window, rank, #rank)
 
-void rcoll_mpi_window_release(struct window *window);
 /* `base` is the program's memory, or where to store that which is allocated. */
 bool rcoll_mpi_window_make(int flavor, void *base, MPI_Aint size, MPI_Aint disp_unit, MPI_Info info,
                            MPI_Comm comm, MPI_Win *win);

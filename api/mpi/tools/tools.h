@@ -25,5 +25,5 @@ int rcoll_mpi_tools_find(name_function *name_of, const char *name, int *index);
 
 static inline void *lookup_tool_object(enum kind kind, void *handle)
 {
-    return !is_predefined(handle) && ((struct object *)handle)->kind == kind ? handle : NULL;
+    return is_object(kind, handle) ? handle : NULL;
 }

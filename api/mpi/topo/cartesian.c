@@ -82,11 +82,7 @@ ENTRY(MPI_Cart_create, MPI_Comm comm_old, int ndims, const int dims[], const int
     int cells = 0;
     if (comm_cart)
         *comm_cart = MPI_COMM_NULL;
-    if (!communicator)
-        return RAISE(comm_old);
-    if (!count_cells(communicator, ndims, dims, periods, &cells))
-        return RAISE(comm_old);
-    if (!NOT_NULL(comm_cart))
+    if (!communicator || !count_cells(communicator, ndims, dims, periods, &cells) || !NOT_NULL(comm_cart))
         return RAISE(comm_old);
     if (!rcoll_mpi_comm_of_first(communicator, cells, comm_cart))
         return RAISE(comm_old);
@@ -139,11 +135,8 @@ ENTRY(MPI_Cart_coords, MPI_Comm comm, int rank, int maxdims, int coords[])
 ENTRY(MPI_Cart_get, MPI_Comm comm, int maxdims, int dims[], int periods[], int coords[])
 {
     const struct topology *grid = rcoll_mpi_topology_find(comm, MPI_CART);
-    if (!grid)
-        return RAISE(comm);
-    if (!locate(grid, ((struct comm *)comm)->rank, maxdims, coords))
-        return RAISE(comm);
-    if (!SET_OUTPUT_ARRAY(dims, maxdims, grid->sizes, grid->dimensions))
+    if (!grid || !locate(grid, ((struct comm *)comm)->rank, maxdims, coords) ||
+        !SET_OUTPUT_ARRAY(dims, maxdims, grid->sizes, grid->dimensions))
         return RAISE(comm);
     return CHECKED(comm, SET_OUTPUT_ARRAY(periods, maxdims, grid->periodic, grid->dimensions));
 }

@@ -41,8 +41,7 @@ bool rcoll_mpi_topology_attach(struct topology *topology, MPI_Comm *newcomm)
         return false;
     }
     /* In a grid, a block sent in the positive direction must arrive as coming from the negative one, even if
-     * one rank is both neighbours. Blocks match in the order listed, so each pair of destinations is swapped.
-     */
+     * one rank is both neighbours. Blocks match in list order, so each pair of destinations is swapped. */
     list_live(&topology->destinations, topology->kind == MPI_CART);
     list_live(&topology->sources, false);
     comm->topology = topology;
