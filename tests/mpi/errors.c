@@ -175,6 +175,16 @@ CASE(special_abort)
     MPI_Barrier(WORLD);
 }
 
+CASE(special_bad_window_aborts_self)
+{
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ABORT);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    if (rank == 1)
+        MPI_Win_fence(0, MPI_WIN_NULL);
+    CHECK_EQ(MPI_Recv(NULL, 0, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
+    puts("rank 0 has survived");
+}
+
 static void call_unsupported(const char *name, void (*function)(void))
 {
     /* With every argument zero, an error goes to the default handler. */

@@ -92,6 +92,14 @@ TEST(Mpi, AbortGivesItsCode)
     EXPECT_EQ(run_job({3, {program(), "special_abort"}}).status, 42);
 }
 
+TEST(Mpi, AnErrorOnABadWindowAbortsOnlyTheCommunicatorThatHandlesIt)
+{
+    Outcome outcome =
+        run_job({2, {program(), "special_bad_window_aborts_self"}, "shm", {}, {"--with-ft", "ulfm"}});
+    EXPECT_THAT(outcome.err, HasSubstr("MPI_Win_fence: win is MPI_WIN_NULL"));
+    EXPECT_THAT(outcome.out, HasSubstr("rank 0 has survived")) << outcome;
+}
+
 TEST(Mpi, ACallBeforeInitIsFatal)
 {
     Outcome outcome = run_job({1, {program(), "--before-init"}});

@@ -158,7 +158,8 @@ static int raise_on(enum kind kind, void *handle, const char *call)
         /* Before MPI 4.0, errors without a communicator went to the world's handler. Programs written then
          * never set one on MPI_COMM_SELF, and keep that behaviour. */
         handle = rcoll_mpi_self.errhandler_was_set ? MPI_COMM_SELF : MPI_COMM_WORLD;
-        slot = slot_of(KIND_COMM, handle);
+        kind = KIND_COMM;
+        slot = slot_of(kind, handle);
     }
     return invoke(kind, slot ? rcoll_mpi_errhandler_get(slot) : rcoll_mpi_initial_errhandler(NULL), handle,
                   call);
