@@ -1,5 +1,6 @@
 /* The calls of rcoll_mpi/bindings.h, and those that MPI-3 removed. tests/fortran uses both from Fortran. */
 #include "tests/mpi/ranks.h"
+#include "tests/support/heap.h"
 
 #include <rcoll_mpi/bindings.h>
 
@@ -17,6 +18,29 @@ static void add(void *in, void *inout, MPI_Count length, MPI_Datatype datatype, 
     CHECK(datatype == MPI_INT && !((struct state *)state)->destroyed);
     for (MPI_Count i = 0; i < length; i++)
         ((int *)inout)[i] += ((int *)in)[i];
+}
+
+static void count_call(void *state)
+{
+    ((struct state *)state)->calls++;
+}
+
+CASE(hooks_that_are_refused_leave_nothing_behind)
+{
+    enum { TRIES = 10000 };
+    struct state taken = {0}, refused = {0};
+    MPI_Request request;
+    MPI_Recv_init(NULL, 0, MPI_INT, 0, 0, MPI_COMM_SELF, &request);
+    for (int i = 0; i < 2; i++)
+        MPIX_Request_add_hooks(request, count_call, count_call, destroy, &taken);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    size_t before = heap_bytes();
+    for (int i = 0; i < TRIES; i++)
+        CHECK_ERROR(MPIX_Request_add_hooks(request, count_call, count_call, destroy, &refused), MPI_ERR_OTHER,
+                    "two sets of hooks");
+    CHECK(heap_bytes() < before + TRIES * sizeof(void *));
+    MPI_Request_free(&request);
+    CHECK(taken.destroyed == 2 && refused.destroyed == 0);
 }
 
 CASE(an_operator_keeps_its_state_while_a_request_uses_it)

@@ -48,9 +48,14 @@ ENTRY(MPIX_Request_add_hooks, MPI_Request request, MPIX_Request_hook_function *s
     if (!hooks)
         return RAISE(NO_COMM);
     *hooks = (struct hooks){1 + (int)found->native_count, start_fn, complete_fn, destructor_fn, extra_state};
-    for (size_t i = 0; i < found->native_count; i++)
-        if (!native_ok(rcoll_request_set_hooks(found->natives[i], &calls, hooks)))
-            return RAISE(NO_COMM);
+    for (size_t i = 0; i < found->native_count; i++) {
+        if (native_ok(rcoll_request_set_hooks(found->natives[i], &calls, hooks)))
+            continue;
+        hooks->destructor = NULL;
+        add_to_count(&hooks->references, -(int)(found->native_count - i));
+        release_hooks(hooks);
+        return RAISE(NO_COMM);
+    }
     if (found->native_count == 0 && found->active)
         complete_fn(extra_state);
     release_hooks(hooks);
