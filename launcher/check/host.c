@@ -1,7 +1,7 @@
 /* What each host has. The ranks exchange this through the launcher, which works even if no transport does. */
 #include "launcher/check/check.h"
 
-#include "runtime/job/limits.h"
+#include "runtime/base/proc.h"
 #include "runtime/transport/transport.h"
 
 #include <dlfcn.h>

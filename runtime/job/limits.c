@@ -1,6 +1,8 @@
 /* The part of limits.h that concerns control groups. The launcher compiles it too. */
 #include "runtime/job/limits.h"
 
+#include "runtime/base/proc.h"
+
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>

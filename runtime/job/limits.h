@@ -1,8 +1,6 @@
 /* The limits that a container or a shell puts on this process. */
 #pragma once
 
-#include "runtime/base/proc.h"
-
 /* How many CPUs' worth of time its cgroups allow, such as 1.5; INFINITY if there is no quota. */
 double rcoll_cpu_share(void);
 /* The same, from the given stand-ins for /proc/self/cgroup and /sys/fs/cgroup. */

@@ -1,7 +1,7 @@
 #include "runtime/transport/proof.h"
 
+#include "runtime/base/proc.h"
 #include "runtime/job/job.h"
-#include "runtime/job/limits.h"
 #include "runtime/transport/ip.h"
 
 #include <assert.h>

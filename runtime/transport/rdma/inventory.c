@@ -1,7 +1,7 @@
 #include "runtime/transport/rdma/inventory.h"
 
 #include "runtime/base/parse.h"
-#include "runtime/job/limits.h"
+#include "runtime/base/proc.h"
 #include "runtime/transport/rdma/private.h"
 
 #include <limits.h>

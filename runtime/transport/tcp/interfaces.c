@@ -3,9 +3,9 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
 #include "runtime/base/parse.h"
+#include "runtime/base/proc.h"
 #include "runtime/base/settings.h"
 #include "runtime/job/job.h"
-#include "runtime/job/limits.h"
 #include "runtime/transport/ip.h"
 
 #include <arpa/inet.h>
