@@ -188,6 +188,7 @@ int rcoll_finalize(void)
     rcoll_running = false;
     rcoll_windows_close();
     rcoll_agreements_close();
+    rcoll_requests_discard_freed();
     int unreported = rcoll_comms_close();
     rc = unreported < 0 ? unreported : rc;
     predefined = (struct predefined){0};

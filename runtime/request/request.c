@@ -215,6 +215,13 @@ void rcoll_requests_drain(void)
     rcoll_wait_until(are_drained, describe_oldest, NULL);
 }
 
+/* The newest goes first, as a partitioned request refers to its announcement, which was freed before it. */
+void rcoll_requests_discard_freed(void)
+{
+    while (!rcoll_list_empty(&requests.freed))
+        rcoll_request_dispose(RCOLL_OWNER(requests.freed.previous, rcoll_request, link));
+}
+
 void rcoll_requests_close(void)
 {
     while (requests.spare_count > 0)

@@ -68,9 +68,11 @@ enum { RCOLL_REQUEST_BYTES = 464 };
 void rcoll_requests_open(void);
 /* Waits for the freed requests that hold up finalize. */
 void rcoll_requests_drain(void);
-/* The same for the communicators of one owner. It also waits for sends, which finalize leaves to the peers.
- */
+/* The same for the communicators of one owner. Unlike finalize, it also waits for sends. */
 void rcoll_requests_drain_of(const void *owner);
+/* Frees the freed requests that never ended. Call this after the peers close, and before the communicators.
+ */
+void rcoll_requests_discard_freed(void);
 void rcoll_requests_close(void);
 /* The oldest request of a communicator that was freed while active, and is still running; or NULL. */
 rcoll_request *rcoll_requests_find_freed(const rcoll_comm *comm);

@@ -50,6 +50,32 @@ static void freed_while_active(void)
     CHECK_OK(rcoll_finalize());
 }
 
+static void count_release(void *count)
+{
+    ++*(int *)count;
+}
+
+/* Finalize releases the freed requests that nothing has matched. */
+static void freed_and_never_matched(void)
+{
+    static const rcoll_hooks hooks = {sizeof hooks, .release = count_release};
+    begin();
+    rcoll_request *requests[4];
+    CHECK_OK(rcoll_irecv(data, 1, RCOLL_INT32, 1 - rank, 0, copy, &requests[0]));
+    CHECK_OK(rcoll_precv_init(data, 1, sizeof data, NULL, rank, 1, copy, &requests[1]));
+    CHECK_OK(rcoll_psend_init(data, 1, sizeof data, NULL, rank, 2, copy, &requests[2]));
+    CHECK_OK(rcoll_start(requests[1]));
+    CHECK_OK(rcoll_start(requests[2]));
+    CHECK_OK(rcoll_issend(data, 1, RCOLL_INT32, 0, 0, rcoll_self(), &requests[3]));
+    int released = 0;
+    for (size_t i = 0; i < LENGTH(requests); i++) {
+        CHECK_OK(rcoll_request_set_hooks(requests[i], &hooks, &released));
+        CHECK_OK(rcoll_request_free(requests[i]));
+    }
+    CHECK_EQ(rcoll_finalize(), RCOLL_ERR_PEER); /* for the synchronous send */
+    CHECK_EQ(released, LENGTH(requests));
+}
+
 /* Rank 1 is always last, so it never waits in a collective; its receive must match all the same. */
 static void slowest(void)
 {
@@ -101,6 +127,7 @@ int main(int argc, char **argv)
     (void)argc;
     return run_scenario(argv, (struct scenario[]){{"late_rendezvous", late_rendezvous},
                                                   {"freed_while_active", freed_while_active},
+                                                  {"freed_and_never_matched", freed_and_never_matched},
                                                   {"slowest", slowest},
                                                   {"freed_under_a_call", freed_under_a_call},
                                                   {0}});

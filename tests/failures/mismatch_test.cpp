@@ -151,7 +151,8 @@ class LooseEnds : public OnEachPath
 TEST_P(LooseEnds, NeitherHangNorCrash)
 {
     std::map<std::string, Process> jobs;
-    for (const char *scenario : {"late_rendezvous", "freed_while_active", "slowest", "freed_under_a_call"})
+    for (const char *scenario : {"late_rendezvous", "freed_while_active", "freed_and_never_matched",
+                                 "slowest", "freed_under_a_call"})
         jobs.emplace(scenario, job(2, {"loose_ends", scenario}, GetParam()));
     for (auto &[scenario, running] : jobs)
         EXPECT_TRUE(succeeded(running.finish())) << scenario;
