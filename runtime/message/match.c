@@ -13,11 +13,13 @@
 static struct {
     size_t bytes_held;
     bool any_failed, finalizing;
+    struct rcoll_list reserved; /* the messages of matched probes, linked by `of_all` */
 } match;
 
 void rcoll_match_open(void)
 {
     memset(&match, 0, sizeof match);
+    rcoll_list_init(&match.reserved);
     rcoll_queues_open();
 }
 
@@ -96,13 +98,21 @@ struct rcoll_sink *rcoll_message_hold(struct rcoll_message *message, void *data)
     return &message->sink;
 }
 
+static void answer_rts(struct rcoll_message *message, struct rcoll_sink *sink)
+{
+    if (message->overflow)
+        rcoll_overflow_remove(message);
+    rcoll_clear_to_send(message->peer, message->rts, sink);
+}
+
 /* With no receive, the message is dropped. */
 static void claim(struct rcoll_message *message, struct rcoll_receive *receive)
 {
     if (message->rendezvous) {
-        if (message->overflow)
-            rcoll_overflow_remove(message);
-        rcoll_clear_to_send(message->peer, message->rts, receive ? &receive->sink : NULL);
+        if (message->result == RCOLL_OK)
+            answer_rts(message, receive ? &receive->sink : NULL);
+        else if (receive)
+            receive->sink.done(&receive->sink, message->result);
         free(message);
         return;
     }
@@ -112,10 +122,23 @@ static void claim(struct rcoll_message *message, struct rcoll_receive *receive)
         deliver(message, message->result);
 }
 
-RCOLL_OUT_OF_LINE void rcoll_message_receive(struct rcoll_message *message, struct rcoll_receive *receive)
+static RCOLL_OUT_OF_LINE void receive_detached(struct rcoll_message *message, struct rcoll_receive *receive)
 {
     bool agreed = bind(receive, message->peer, &message->envelope, message->length);
     claim(message, agreed ? receive : NULL);
+}
+
+void rcoll_message_reserve(struct rcoll_message *message, struct rcoll_context *context)
+{
+    rcoll_message_detach(message);
+    message->context = context;
+    rcoll_list_append(&match.reserved, &message->of_all);
+}
+
+void rcoll_message_receive(struct rcoll_message *message, struct rcoll_receive *receive)
+{
+    rcoll_list_remove(&message->of_all);
+    receive_detached(message, receive);
 }
 
 void rcoll_message_drop(struct rcoll_message *message)
@@ -211,6 +234,7 @@ void rcoll_match_rts(int peer, const struct rcoll_envelope *envelope, size_t byt
     struct rcoll_message *message = receive ? NULL : queue_unexpected(peer, envelope, bytes, true);
     if (message) {
         message->rts = rts;
+        message->result = RCOLL_OK;
         rcoll_overflow_add(message);
     } else if (receive && bind(receive, peer, envelope, bytes)) {
         rcoll_clear_to_send(peer, rts, &receive->sink);
@@ -230,7 +254,7 @@ void rcoll_receive_post(struct rcoll_receive *receive)
     struct rcoll_message *message = rcoll_message_find(peer, &receive->envelope);
     if (message) {
         rcoll_message_detach(message);
-        rcoll_message_receive(message, receive);
+        receive_detached(message, receive);
         return;
     }
     rcoll_queue_receive(receive);
@@ -268,13 +292,26 @@ void rcoll_match_drop(uint64_t context, bool collectives_only)
     }
 }
 
+/* The program may never receive what it has probed on a revoked context, so the senders must not wait. */
+static void release_reserved_senders(const struct rcoll_context *context)
+{
+    RCOLL_EACH (message, &match.reserved, struct rcoll_message, of_all)
+        if (message->context == context && message->rendezvous && message->result == RCOLL_OK) {
+            message->result = context->revoked;
+            rcoll_context_remind(context, message->peer); /* or it would take the answer for a match */
+            answer_rts(message, NULL);
+        }
+}
+
 void rcoll_match_fail(struct rcoll_context *context)
 {
     /* Set aside first, as `done` may change the lists. */
     struct rcoll_list aside;
     rcoll_list_init(&aside);
-    if (context->revoked)
+    if (context->revoked) {
         rcoll_cancel_abandon(context, RCOLL_ANY_SOURCE);
+        release_reserved_senders(context);
+    }
     set_aside(rcoll_posted_for(RCOLL_ANY_SOURCE), context, &aside);
     for (int rank = 0; rank < context->size; rank++)
         if (rcoll_peers.table[context->members[rank]].transport)
@@ -313,10 +350,14 @@ RCOLL_OUT_OF_LINE void rcoll_match_peer_gone(int peer)
 void rcoll_match_refuse_the_rest(void)
 {
     match.finalizing = true;
+    RCOLL_EACH (message, &match.reserved, struct rcoll_message, of_all) {
+        rcoll_list_remove(&message->of_all);
+        rcoll_queue_message(message);
+    }
     for (struct rcoll_message *message;
          (message = RCOLL_FIRST(rcoll_unexpected_from(RCOLL_ANY_SOURCE), struct rcoll_message, of_all));) {
         rcoll_message_detach(message);
-        if (message->rendezvous)
+        if (message->rendezvous && message->result == RCOLL_OK)
             refuse(message->peer, &message->envelope);
         note_if_stray(message->peer, &message->envelope, message->length);
         claim(message, NULL);

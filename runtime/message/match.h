@@ -1,4 +1,4 @@
-/* Pairs arriving messages with receives, in order, and holds the unexpected ones, which come first. */
+/* Pairs arriving messages with receives, in order, and holds the messages that come before theirs. */
 #pragma once
 
 #include "runtime/message/context.h"
@@ -26,7 +26,7 @@ struct rcoll_receive {
 struct rcoll_message {
     struct rcoll_envelope envelope;
     int peer;
-    int result;
+    int result;      /* in a rendezvous, an error means that the sender has been told to keep its data */
     bool rendezvous; /* so its data is still with the sender */
     bool filling;    /* eager data is still arriving */
     bool claimed;
@@ -47,10 +47,9 @@ void rcoll_receive_post(struct rcoll_receive *receive);
 bool rcoll_receive_withdraw(struct rcoll_receive *receive);
 
 struct rcoll_message *rcoll_message_find(int peer, const struct rcoll_envelope *wanted);
-/* Takes a message out of matching; rcoll_message_receive then delivers and frees it. */
-void rcoll_message_detach(struct rcoll_message *message);
+/* For a matched probe: takes a message out of matching. rcoll_message_receive then delivers and frees it. */
+void rcoll_message_reserve(struct rcoll_message *message, struct rcoll_context *context);
 void rcoll_message_receive(struct rcoll_message *message, struct rcoll_receive *receive);
-void rcoll_message_drop(struct rcoll_message *message);
 /* Drops a context's unexpected messages. */
 void rcoll_match_drop(uint64_t context, bool collectives_only);
 

@@ -115,6 +115,7 @@ void rcoll_queue_receive(struct rcoll_receive *receive);
 /* Takes the oldest receive that selects a message out of its queue. NULL if there is none. */
 struct rcoll_receive *rcoll_take_receive(int peer, const struct rcoll_envelope *sent);
 void rcoll_queue_message(struct rcoll_message *message);
+void rcoll_message_detach(struct rcoll_message *message);
 /* The unexpected point-to-point message with that serial number, or NULL. */
 struct rcoll_message *rcoll_message_numbered(int peer, uint64_t serial);
 
@@ -126,6 +127,7 @@ void rcoll_match_rts(int peer, const struct rcoll_envelope *envelope, size_t byt
 /* Makes an unexpected message one whose data arrives at `data`. The sink ends with the second function. */
 struct rcoll_sink *rcoll_message_hold(struct rcoll_message *message, void *data);
 void rcoll_message_filled(struct rcoll_sink *sink, int result);
+void rcoll_message_drop(struct rcoll_message *message);
 /* Asks for the data of a rendezvous. With no sink, it only lets the sender go on. */
 void rcoll_clear_to_send(int peer, struct rcoll_rts rts, struct rcoll_sink *sink);
 /* Ends the receives that are posted on a context, and drops its unexpected messages. Unless it is revoked,

@@ -76,11 +76,9 @@ int rcoll_p2p_probe(rcoll_comm *comm, int from, int tag, int flags, rcoll_messag
     if (found && status)
         *status = (rcoll_status){
             .source = found->envelope.rank, .tag = found->envelope.tag, .bytes = found->length};
-    if (found && (flags & RCOLL_PROBE_MATCHES)) {
-        rcoll_message_detach(found);
-        found->context = &comm->context; /* which keeps the reference */
-    } else {
+    if (found && (flags & RCOLL_PROBE_MATCHES))
+        rcoll_message_reserve(found, &comm->context); /* which keeps the reference */
+    else
         rcoll_comm_release(comm);
-    }
     return rc;
 }

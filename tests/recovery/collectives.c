@@ -125,6 +125,25 @@ static int block_in(int which, MPI_Comm comm)
     }
 }
 
+/* Rank 1 receives the message that it has matched only after the send has ended. */
+static void revoke_after_matched_probe(void)
+{
+    static int data[LONG];
+    MPI_Comm comm = copy_of(WORLD);
+    MPI_Message message = MPI_MESSAGE_NULL;
+    meet(WORLD);
+    if (me == 0) {
+        GIVES(MPI_Send(data, LONG, MPI_INT, 1, 0, comm), MPIX_ERR_REVOKED);
+    } else if (me == 1) {
+        WORKS(MPI_Mprobe(0, 0, comm, &message, MPI_STATUS_IGNORE));
+        WORKS(MPIX_Comm_revoke(comm));
+    }
+    meet(WORLD);
+    if (me == 1)
+        GIVES(MPI_Mrecv(data, LONG, MPI_INT, &message, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED);
+    WORKS(MPI_Comm_free(&comm));
+}
+
 void revoking(void)
 {
     struct call calls[CALLS];
@@ -147,6 +166,7 @@ void revoking(void)
         GIVES(MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, comm), MPIX_ERR_REVOKED);
         WORKS(MPI_Comm_free(&comm));
     }
+    revoke_after_matched_probe();
 }
 
 /* The revoker dies as soon as one rank has heard. The others wait for living ranks, in vain. */
