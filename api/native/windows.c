@@ -89,9 +89,10 @@ static int set_up(rcoll_window *window, const void *memory, struct rcoll_part pa
     return rc < 0 ? rc : agree(comm, result);
 }
 
+/* After these errors a window is gone all the same, as rcoll.h promises. */
 static bool is_survivable(int error)
 {
-    return rcoll_job.survives && (error == RCOLL_ERR_PEER || error == RCOLL_ERR_REVOKED);
+    return rcoll_is_fault_tolerant() && (error == RCOLL_ERR_PEER || error == RCOLL_ERR_REVOKED);
 }
 
 /* The waits in this must not replace the message of the error. */

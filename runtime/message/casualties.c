@@ -101,8 +101,14 @@ void rcoll_context_note_deaths(struct rcoll_context *context)
         rcoll_context_revoke_helpers(context, RCOLL_ERR_PEER, rcoll_error_message());
 }
 
+/* Both the launcher's announcement and the loss of the connection lead here, in either order. */
 void rcoll_contexts_note_deaths(void)
 {
+    int deaths = rcoll_deaths_count();
+    if (rcoll_peers.deaths_noted == deaths)
+        return;
+    rcoll_peers.deaths_noted = deaths;
+    rcoll_await_news_of_death(rcoll_deaths.ranks[deaths - 1]); /* the latest may not be flagged yet */
     RCOLL_EACH (context, &rcoll_contexts, struct rcoll_context, link)
         rcoll_context_note_deaths(context);
     if (rcoll_on_death)

@@ -41,6 +41,7 @@ bool rcoll_peer_confirm_death(int peer)
 RCOLL_OUT_OF_LINE void rcoll_take_in_death(void)
 {
     int peer = rcoll_deaths.ranks[rcoll_peers.deaths_taken_in++];
+    rcoll_await_news_of_death(peer); /* it is counted just before it is flagged, and `sever` needs the flag */
     if (rcoll_peer(peer)->connection != RCOLL_DISCONNECTED)
         rcoll_path_to(peer)->sever(peer, "has died");
     rcoll_contexts_note_deaths();

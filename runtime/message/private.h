@@ -53,6 +53,7 @@ extern struct rcoll_peers {
     struct rcoll_peer *table;
     int gone, unused;
     int deaths_taken_in; /* of those that the launcher has announced */
+    int deaths_noted;    /* likewise, by the contexts */
     bool has_expelled;   /* it has had a peer killed over a lost connection */
     bool finalizing;     /* this rank has announced it */
 } rcoll_peers;

@@ -130,8 +130,9 @@ static void advance(struct instance *instance)
 {
     const struct rcoll_group *group = instance->group;
     int deaths = rcoll_deaths_count();
+    /* The latest may be counted before it is flagged. */
     for (int rank = 0; instance->deaths_examined < deaths && rank < group->size; rank++)
-        if (rcoll_is_dead(group->members[rank]))
+        if (rcoll_is_dead(group->members[rank]) || group->members[rank] == rcoll_deaths.ranks[deaths - 1])
             rcoll_agreement_note_death(&instance->machine, rank);
     instance->deaths_examined = deaths;
     rcoll_agreement_advance(&instance->machine);
