@@ -86,6 +86,7 @@ runtime_sources = base_sources + status_sources + files(
   'rma/card.c',
   'rma/dynamic.c',
   'rma/epoch.c',
+  'rma/fast_path.c',
   'rma/fragment.c',
   'rma/lock.c',
   'rma/piece.c',

@@ -3,6 +3,7 @@ native_sources = files(
   'arguments.c',
   'clocks.c',
   'collectives.c',
+  'comm_properties.c',
   'communicators.c',
   'epochs.c',
   'layouts.c',

@@ -13,6 +13,7 @@
  * request has taken effect. lock.c and card.c draw the other messages. */
 #pragma once
 
+#include "runtime/base/counters.h"
 #include "runtime/message/active.h"
 #include "runtime/rma/window.h"
 
@@ -52,6 +53,14 @@ static inline struct rcoll_envelope rma_header(const rcoll_window *window, enum 
 
 /* Sends a message that has no data and gets no reply. */
 void rcoll_rma_tell(struct rcoll_target *target, enum rma_verb verb, uint64_t value);
+
+static inline void rma_count_traffic(const struct rcoll_target *target, size_t sent, size_t received)
+{
+    struct rcoll_traffic *traffic = rcoll_peer_traffic(target->peer);
+    traffic->bytes_sent += sent;
+    traffic->bytes_received += received;
+    rcoll_counters.bytes_sent += sent;
+}
 
 /* ---- Control blocks. Their accesses are sequentially consistent, as each side of every protocol here stores
  * to one word and then loads another. ---- */
@@ -277,4 +286,13 @@ static inline void rma_signal_add(struct rcoll_signal *signal)
 {
     /* Release: whoever sees the count sees the data before it. */
     atomic_fetch_add_explicit(&signal->count, 1, memory_order_release);
+}
+
+/* For a put to a mapped part, which may name no signal. */
+static inline void rma_raise_signal(const struct rcoll_target *target, int signal)
+{
+    if (signal == RCOLL_NO_SIGNAL)
+        return;
+    rma_signal_add(&target->signals[signal]);
+    rcoll_rma_wake(target);
 }

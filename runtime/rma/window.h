@@ -294,6 +294,8 @@ int rcoll_operation_run(struct rcoll_operation *operation);
 /* The same with a request, which completes when the operation's buffers are free. */
 int rcoll_operation_start(struct rcoll_operation *operation, rcoll_request **request);
 
+/* ---- fast_path.c ---- */
+
 /* A put or a get with no gaps on either side. It needs no struct if the target's part is mapped. */
 int rcoll_contiguous_run(struct rcoll_target *target, rcoll_action action, void *data, size_t bytes,
                          uintptr_t offset, int signal, bool blocking);
