@@ -74,7 +74,7 @@ static int finish_creation(int rc, struct rcoll_group *group, uint64_t context, 
 
 /* ---- Splitting ---- */
 
-/* Every rank gets one from every other, so it is kept short. */
+/* Every rank gets an entry from every other, so entries are kept small. */
 struct split_entry {
     uint64_t context;
     union {

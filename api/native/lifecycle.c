@@ -108,7 +108,7 @@ static int init(rcoll_threads level, const rcoll_store *store, int (*joined)(voi
                           (int)level);
     if (unfinished)
         return rcoll_fail(RCOLL_ERR_STATE, rcoll_running ? "rcoll is initialized already"
-                                                         : "rcoll cannot start again after it has failed to");
+                                                         : "rcoll cannot start again after a failed init");
     uint64_t tuning_hash = 0;
     int rc = rcoll_check_stack_limit();
     if (rc == RCOLL_OK)
@@ -158,7 +158,7 @@ int rcoll_init_store(const rcoll_store *store, rcoll_threads level)
 
 int rcoll_init_threads(rcoll_threads level)
 {
-    return rcoll_init_with(level, NULL);
+    return init(level, NULL, NULL);
 }
 
 int rcoll_init(void)

@@ -185,7 +185,9 @@ static int init_partitioned(enum rcoll_transfer_mode mode, const void *data, int
                             rcoll_request **request)
 {
     if (partitions < 0 || __builtin_mul_overflow(count, (size_t)partitions, &count))
-        return rcoll_fail(RCOLL_ERR_ARGUMENT, "%d partitions are too few, or hold too much", partitions);
+        return rcoll_fail(RCOLL_ERR_ARGUMENT,
+                          "the number of partitions is %d, which is negative or too large for their count",
+                          partitions);
     if (rank == RCOLL_ANY_SOURCE || tag == RCOLL_ANY_TAG)
         return rcoll_fail(RCOLL_ERR_ARGUMENT,
                           "a partitioned message needs a rank and a tag, and no wildcard");

@@ -55,7 +55,8 @@ int rcoll_comm_failed(rcoll_comm *comm, int *ranks, int capacity)
     rcoll_enter();
     int count = rcoll_context_count_dead(&comm->context);
     rcoll_context_list_dead(&comm->context, ranks, count < capacity ? count : capacity);
-    if (count > 0) /* This takes back what the transports have lent to them. */
+    /* This has the transports cut the dead ranks off, so that those can reach no memory here any more. */
+    if (count > 0)
         rcoll_catch_up();
     return rcoll_progress_and_leave(count);
 }

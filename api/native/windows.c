@@ -9,7 +9,7 @@
 
 /* ---- Making and freeing ---- */
 
-/* Gives every rank the error of the lowest that has one. Nobody passes before all have come. */
+/* Gives every rank the error of the lowest rank that has one. It is also a barrier. */
 static int agree(rcoll_comm *comm, int result)
 {
     char reason[RCOLL_MESSAGE_BYTES] = "";
@@ -95,7 +95,7 @@ static bool is_survivable(int error)
     return rcoll_is_fault_tolerant() && (error == RCOLL_ERR_PEER || error == RCOLL_ERR_REVOKED);
 }
 
-/* The waits in this must not replace the message of the error. */
+/* Abandoning waits, and an error that comes up meanwhile must not replace the caller's message. */
 static void abandon(rcoll_window *window, int error)
 {
     char reason[RCOLL_MESSAGE_BYTES];
@@ -133,7 +133,7 @@ static int make(rcoll_window_kind kind, void **memory, struct rcoll_part part, r
     }
     if (!window)
         return rc;
-    /* Another rank may have passed, and be putting already. */
+    /* The call may have succeeded at another rank, which may be putting already. */
     bool may_be_in_use =
         comm->context.collectives_error && rcoll_window_context(window)->id != RCOLL_NO_CONTEXT;
     if (!may_be_in_use)

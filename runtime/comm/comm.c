@@ -10,8 +10,8 @@ static struct {
     const struct rcoll_comm_hooks *hooks;
     uint64_t ids_made;
     void *groups; /* a search tree, by their members */
-    struct rcoll_group
-        *latest; /* is held, for a program that makes and frees the same communicator in a loop */
+    /* A reference is kept to this, for a program that makes and frees the same communicator in a loop. */
+    struct rcoll_group *latest;
     struct rcoll_call_count unlisted; /* shared by the communicators for which the record has no room */
 } comms;
 

@@ -74,9 +74,7 @@ static bool is_over(void *subject)
 static struct rcoll_wait describe(void *subject)
 {
     struct rcoll_context *context = &((struct question *)subject)->comm->context;
-    int keeper = context->members[0];
-    return (struct rcoll_wait){rcoll_call_on(context, RCOLL_CALL_RECEIVE, 0, RCOLL_ANY_TAG, keeper), context,
-                               keeper};
+    return rcoll_wait_on(context, RCOLL_CALL_RECEIVE, 0, RCOLL_ANY_TAG, context->members[0]);
 }
 
 int rcoll_comm_counter_add(rcoll_comm *comm, int64_t amount, int64_t *before)

@@ -21,17 +21,17 @@ struct rcoll_context {
     int size;
     const int *members; /* world ranks */
     char *reason;
-    int suspect;   /* while a revocation is tentative, the peer that may know its true reason; or RCOLL_NOBODY
-                    */
-    bool reported; /* the program has been given the error */
+    /* While a revocation is tentative, the peer that may know its true reason. Otherwise RCOLL_NOBODY. */
+    int suspect;
+    bool reported;   /* the program has been given the error */
     bool is_helper;  /* see rcoll_context_make_helper */
     uint64_t serves; /* the context that it is a helper of, or RCOLL_NO_CONTEXT */
     struct rcoll_casualties {
-        int examined; /* of the job's deaths */
+        int examined; /* how many of the job's deaths have been looked at */
         int count, acknowledged;
         int when_passed_on; /* the count when a revocation was last passed on because of them */
         int latest;         /* a world rank */
-        int64_t noted_at;   /* when a tick first saw any */
+        int64_t noted_at;   /* when a tick first saw a dead member */
     } dead;
     struct rcoll_list link;
     struct rcoll_name name;
@@ -109,8 +109,8 @@ void rcoll_context_make_helper(struct rcoll_context *helper, struct rcoll_contex
 int rcoll_context_count_dead(struct rcoll_context *context);
 /* Writes the ranks of the first `count` of them, in the order of their deaths. */
 void rcoll_context_list_dead(const struct rcoll_context *context, int *ranks, int count);
-/* Whether a member that is gone ends only the operations that need it. Once one has died that goes for those
- * that finalize too, as they may have done so because of the death. */
+/* Whether a member that is gone ends only the operations that need it, and does not revoke the context. After
+ * a death this also holds for members that finalize, as they may have done so because of the death. */
 bool rcoll_context_outlives_members(struct rcoll_context *context);
 /* Whether a receive or probe from any source must not wait, as the program has yet to acknowledge a death. */
 bool rcoll_context_interrupts_wildcards(struct rcoll_context *context);
@@ -120,7 +120,7 @@ int rcoll_context_transfer_error(struct rcoll_context *context, int peer);
 void rcoll_context_fail_collectives(struct rcoll_context *context);
 /* Sets the thread's error to the loss of `peer` if that is gone, or else of the latest to die. */
 int rcoll_context_death_error(const struct rcoll_context *context, int peer, int code);
-/* For a death that another rank has been told of already. */
+/* Waits until rcoll_is_dead shows a death that the launcher is known to have announced. */
 void rcoll_await_news_of_death(int peer);
 /* Unless NULL, it is called after each death, in finalize too. */
 extern void (*rcoll_on_death)(void);

@@ -90,7 +90,8 @@ static void on_credits(const struct rcoll_active_message *message)
     rcoll_peer(message->peer)->credits += message->header.credits;
 }
 
-/* A collective's envelope has no bit to spare, but it has no synchronous sends either. */
+/* A collective's envelope has no room for RCOLL_LACKED_CREDITS. But collectives make no synchronous sends, so
+ * a short RTS of theirs can have no other cause. */
 static bool lacked_credits(int peer, const struct rcoll_envelope *envelope, size_t bytes)
 {
     return bytes <= rcoll_peer(peer)->eager_limit &&

@@ -5,7 +5,8 @@
 #include "runtime/message/private.h"
 #include "runtime/transport/paths.h"
 
-/* The launcher needs no telling of a process that has ended, and names the true cause if it is left to. */
+/* How long to wait before having a lost peer killed. If its process has ended, the launcher notices that by
+ * itself, and can then name the true cause. */
 #define PATIENCE (100 * RCOLL_MILLISECOND)
 
 bool rcoll_peer_has_failed(int peer)
@@ -22,7 +23,7 @@ void rcoll_peer_fail(int peer)
 }
 
 /* No peer closes its connections before this rank is in finalize. From then on a peer may have left in good
- * order, even one that is called too late to say so, and so none is killed. */
+ * order without having told this rank, so none is killed. */
 bool rcoll_peer_confirm_death(int peer)
 {
     if (rcoll_peers.finalizing) {

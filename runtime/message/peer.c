@@ -27,7 +27,7 @@ RCOLL_OUT_OF_LINE void rcoll_peer_first_use(int peer)
     rcoll_list_init(&state->unexpected);
 }
 
-/* ---- Queries. Those that loops over all ranks make do not count as a use. ---- */
+/* ---- Queries. Those that are made for every rank in turn leave its entry untouched. ---- */
 
 bool rcoll_peer_is_gone(int peer)
 {

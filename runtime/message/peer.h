@@ -14,8 +14,7 @@
 int rcoll_peers_open(void);
 int rcoll_peers_close(void);
 
-/* The caller fills in `envelope`, `buffer` and `done`, and sets `rendezvous` for a synchronous send.
- */
+/* The caller fills in `envelope`, `buffer` and `done`, and sets `rendezvous` for a synchronous send. */
 void rcoll_peer_send(int peer, struct rcoll_outgoing *outgoing);
 /* The same for a send that counts as a long operation until it is done, so that a poll is sure to follow. */
 void rcoll_peer_send_soon(int peer, struct rcoll_outgoing *outgoing);

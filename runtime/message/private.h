@@ -125,7 +125,8 @@ struct rcoll_message *rcoll_message_numbered(int peer, uint64_t serial);
 void rcoll_match_open(void);
 struct rcoll_sink *rcoll_match_eager(int peer, const struct rcoll_envelope *envelope, size_t bytes);
 void rcoll_match_rts(int peer, const struct rcoll_envelope *envelope, size_t bytes, struct rcoll_rts rts);
-/* Makes an unexpected message one whose data arrives at `data`. The sink ends with the second function. */
+/* Returns the sink that takes an unexpected message's data into `data`. Its `done` is rcoll_message_filled.
+ */
 struct rcoll_sink *rcoll_message_hold(struct rcoll_message *message, void *data);
 void rcoll_message_filled(struct rcoll_sink *sink, int result);
 void rcoll_message_drop(struct rcoll_message *message);
@@ -182,8 +183,8 @@ void rcoll_tombstones_close(void);
 void rcoll_tombstones_note_closed(uint64_t id);
 /* Drops the context's messages, now and later. */
 void rcoll_tombstone_add(uint64_t id, int error, const char *reason);
-/* As rcoll_tombstone_error, for one that is being opened. After an error, the caller frees *reason, which may
- * be NULL. */
+/* As rcoll_tombstone_error, for a context that is being opened. The caller frees *reason, which may be NULL.
+ */
 int rcoll_tombstone_take(uint64_t id, char **reason);
 
 /* ---- cancel.c ---- */

@@ -1,6 +1,5 @@
 #include "runtime/message/progress.h"
 
-#include "runtime/base/clock.h"
 #include "runtime/base/counters.h"
 #include "runtime/base/error.h"
 #include "runtime/job/deaths.h"
@@ -217,7 +216,7 @@ static RCOLL_OUT_OF_LINE void report_long_wait(struct rcoll_wait_timer *timer, r
     rcoll_progress_state.look(timer, &wait, timer->looked_at);
 }
 
-/* These two lie round a pause in a call. The progress thread has no business there, so only other callers get
+/* These two surround a pause in a call. The progress thread has no business there, so only other callers get
  * the lock. The sleeper is not woken, as this thread has done nothing that it could be waiting for. */
 static void let_others_in(void)
 {
@@ -279,9 +278,7 @@ static bool sleep_on_transports(bool (*ready)(void *), void *subject, int64_t ti
     nfds_t count = 1 + rcoll_arm_transports(descriptors + 1);
 
     waiting.has_sleeper = true;
-    bool undisturbed = !move_data();
-    if (undisturbed)
-        undisturbed = !ready(subject);
+    bool undisturbed = !move_data() && !ready(subject);
     if (undisturbed) {
         rcoll_counters.sleeps++;
         let_others_in();
@@ -290,9 +287,8 @@ static bool sleep_on_transports(bool (*ready)(void *), void *subject, int64_t ti
     }
     rcoll_disarm_transports();
 
-    eventfd_t ignored;
     if (waiting.sleeper_woken)
-        eventfd_read(waiting.wakeup, &ignored);
+        eventfd_read(waiting.wakeup, &(eventfd_t){0});
     waiting.has_sleeper = waiting.sleeper_woken = false;
     pthread_cond_broadcast(&sleeper_woke);
     return undisturbed;

@@ -4,9 +4,9 @@
 
 #include "runtime/base/clock.h"
 #include "runtime/base/list.h"
+#include "runtime/message/context.h"
 #include "runtime/message/lock.h"
 #include "runtime/message/thread.h"
-#include "runtime/status/record.h"
 
 #include <stdint.h>
 
@@ -17,13 +17,20 @@ struct rcoll_deferred {
     void (*run)(struct rcoll_deferred *deferred);
 };
 
-/* What a wait is for. Nobody asks until it has lasted a while. */
+/* What a wait is for. It is worked out only for a trace, or once the wait has lasted a while. */
 struct rcoll_wait {
     struct rcoll_call_record call;
     struct rcoll_context *context; /* whose revocation would end it; NULL in finalize */
     int peer;                      /* one that it needs next, or RCOLL_NOBODY */
 };
 typedef struct rcoll_wait rcoll_describer(void *subject);
+
+/* For a call that waits for the one peer that it names. */
+static inline struct rcoll_wait rcoll_wait_on(struct rcoll_context *context, enum rcoll_call_kind kind,
+                                              uint64_t detail, int32_t number, int peer)
+{
+    return (struct rcoll_wait){rcoll_call_on(context, kind, detail, number, peer), context, peer};
+}
 
 /* The times of one wait. The watchdog keeps `asked_at` and `failed_at`. */
 struct rcoll_wait_timer {
@@ -43,8 +50,8 @@ extern struct rcoll_progress {
     struct rcoll_list deferred;
     /* Called about ten times a second for each wait that lasts. */
     void (*look)(struct rcoll_wait_timer *timer, const struct rcoll_wait *wait, int64_t now);
-    /* Unless NULL, it is told when a wait begins to spin, and when that is to stop. It is then told again
-     * after each further poll, for as long as it returns true. */
+    /* Unless NULL, it is called with true when a wait begins to spin, and with false when the spin is to end.
+     * While it answers the latter with true, the wait polls and asks again. See rma/attention.c. */
     bool (*attend)(bool attends);
 } rcoll_progress_state;
 
@@ -67,8 +74,7 @@ static inline void rcoll_count_long_operations(int change)
 
 /* Releases the lock, and wakes another caller that may be waiting for what this one has done. */
 void rcoll_unlock(void);
-/* Runs the deferred callbacks. Each is entered and left with the lock held, and drops it round any user code.
- */
+/* Runs the deferred callbacks with the lock held. Each releases the lock around any user code. */
 void rcoll_run_deferred(void);
 
 static inline void rcoll_defer(struct rcoll_deferred *deferred)
@@ -108,8 +114,7 @@ static inline int64_t rcoll_coarse_now(void)
     return now.tv_sec * RCOLL_SECOND + now.tv_nsec;
 }
 
-/* The progress thread takes up short requests within a tenth of a second, and that is soon enough for them.
- */
+/* Short requests can be left to the progress thread, which takes them up within a tenth of a second. */
 static inline bool rcoll_needs_timely_polls(void)
 {
     return rcoll_long_operations() || !rcoll_thread_is_running();

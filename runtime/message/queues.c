@@ -28,7 +28,7 @@ static struct {
 
 void rcoll_queues_open(void)
 {
-    queues.receives_waiting = 0;
+    memset(&queues, 0, sizeof queues);
     rcoll_list_init(&queues.wildcards);
     rcoll_list_init(&queues.unexpected);
     rcoll_index_init(&queues.receives);
@@ -91,7 +91,8 @@ void rcoll_queue_receive(struct rcoll_receive *receive)
     receive->age = queues.receives_posted++;
     rcoll_list_init(&receive->entry.link);
     rcoll_list_append(rcoll_posted_for(receive->peer), &receive->link);
-    /* So many will have left the cache by the time that a search needs them indexed. */
+    /* With this many waiting, a receive is indexed now, as it would have left the cache by the first search.
+     */
     if (++queues.receives_waiting > MANY_RECEIVES)
         index_receives(receive->peer);
 }

@@ -47,7 +47,7 @@ static struct {
     bool running;
     pthread_t id;
     int timer; /* a timerfd that ends any sleep of the thread */
-    /* These three guard no data, so every access is relaxed. The timer orders `stopping` before the wake-up.
+    /* These three guard no data, so all accesses are relaxed. The timer orders `stopping` before a wake-up.
      */
     _Atomic int news;
     atomic_bool stopping, resting;

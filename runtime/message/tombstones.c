@@ -13,7 +13,7 @@ struct tombstone {
     struct rcoll_list link;
     uint64_t id;
     int error;
-    size_t closings; /* there had been when it was made */
+    size_t closings; /* how many contexts had been closed when it was made */
     char *reason;
 };
 
@@ -64,7 +64,7 @@ void rcoll_tombstone_add(uint64_t id, int error, const char *reason)
 }
 
 /* A context never opens here if the call that made it has failed at this rank alone. That is taken to be so
- * once its revocation is old, and a later context of the same maker has come and gone. */
+ * once its revocation is old, and a later context with an id from the same rank has come and gone. */
 static bool is_obsolete(const struct tombstone *tombstone, uint64_t closed_id)
 {
     return tombstone->id < closed_id && (tombstone->id ^ closed_id) >> RCOLL_CONTEXT_COUNTER_BITS == 0 &&

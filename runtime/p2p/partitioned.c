@@ -42,7 +42,7 @@ struct partitioned {
     struct announcement *announcement; /* NULL once that has ended */
     size_t unfinished;
     uint32_t unready; /* of a running send's partitions */
-    int error;        /* that a message of it has met; it is for good */
+    int error;        /* that one of its messages has met; later runs fail with it too */
 };
 
 /* A request of its own, as it must keep its place in the order even if its owner is freed first. */
@@ -166,8 +166,7 @@ static struct partition *stand_in(const struct partitioned *self)
     return &self->partitions[self->sent.count];
 }
 
-/* A run counts one more thing as unfinished until one of these two is over, so that it cannot end in the
- * middle. */
+/* `start` sets `unfinished` to 1, and these two take that off last, so that a run cannot end inside them. */
 static void begin_sending(struct partitioned *self)
 {
     self->unready = self->sent.count;

@@ -43,10 +43,8 @@ static bool is_over(void *subject)
 static struct rcoll_wait describe(void *subject)
 {
     const struct search *search = subject;
-    struct rcoll_context *context = &search->comm->context;
     int peer = rcoll_comm_peer(search->comm, search->from);
-    return (struct rcoll_wait){rcoll_call_on(context, RCOLL_CALL_PROBE, 0, search->wanted.tag, peer), context,
-                               peer};
+    return rcoll_wait_on(&search->comm->context, RCOLL_CALL_PROBE, 0, search->wanted.tag, peer);
 }
 
 int rcoll_p2p_probe(rcoll_comm *comm, int from, int tag, int flags, rcoll_message **message,

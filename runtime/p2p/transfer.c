@@ -3,8 +3,7 @@
 
 #include "runtime/datatype/layout.h"
 
-/* A message for a receive up to this long is almost always eager, so its sender does not wait for this rank.
- */
+/* A message of up to this length is almost always eager, so its sender does not wait for the receiver. */
 enum { SHORT_RECEIVE_BYTES = 4 << 10 };
 
 struct transfer_request {

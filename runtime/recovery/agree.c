@@ -15,9 +15,9 @@ struct instance {
     struct rcoll_list link;
     uint64_t context, number;
     struct rcoll_group *group;
-    int deaths_examined;           /* of the job's */
+    int deaths_examined;           /* how many of the job's deaths have been looked at */
     struct agree_request *request; /* NULL once that has ended */
-    struct rcoll_deferred *then;   /* in place of a request; likewise */
+    struct rcoll_deferred *then;   /* in place of a request; NULL once it has been deferred */
 };
 
 struct agree_request {

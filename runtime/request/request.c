@@ -156,7 +156,7 @@ void rcoll_request_attach_hooks(rcoll_request *request, const rcoll_hooks *hooks
         call_complete_hook(request, hooks, context);
 }
 
-/* Any hooks send a request through `finish`, so other requests pay nothing for this. */
+/* Only a request with hooks goes through `finish`, so this one gets empty hooks, and others pay nothing. */
 void rcoll_request_set_successor(rcoll_request *request, struct rcoll_deferred *successor)
 {
     static const rcoll_hooks none = {.struct_bytes = sizeof none};

@@ -52,8 +52,8 @@ struct rcoll_request {
     bool is_long; /* see rcoll_request_mark_long */
     bool cancelled;
     rcoll_comm *comm;
-    const rcoll_hooks *hooks,
-        *outer_hooks; /* the second, of a layer further out, are valid only with hooks */
+    const rcoll_hooks *hooks;
+    const rcoll_hooks *outer_hooks; /* of a layer further out; valid only with hooks */
     void *hook_context, *outer_context;
     struct rcoll_deferred *successor; /* valid only with hooks; see rcoll_request_set_successor */
     struct rcoll_event *event;        /* in the trace */
@@ -62,7 +62,7 @@ struct rcoll_request {
     struct rcoll_cancellation cancellation;
 };
 
-/* What rcoll_request_new has room for. The room for an outer layer, RCOLL_REQUEST_ROOM, follows that. */
+/* The most that a kind's struct may take. The room for an outer layer, RCOLL_REQUEST_ROOM, follows that. */
 enum { RCOLL_REQUEST_BYTES = 464 };
 
 void rcoll_requests_open(void);

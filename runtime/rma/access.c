@@ -13,8 +13,8 @@ enum {
      * call or work request for each would cost more than packing them into a message. */
     LONG_BLOCK = 4 << 10,
     FEW_BLOCKS = 4,
-    /* A target that is busy with accesses of its own has time for the second copy of a message only up to
-       here. */
+    /* In the epoch of a fence or a start, the target is busy with accesses of its own. Beyond this length,
+     * copying a message out of the ring would slow it more than a cross-memory copy slows the origin. */
     MOST_BYTES_BY_RING = 64 << 10,
 };
 
@@ -31,9 +31,8 @@ struct rcoll_wait rcoll_operation_describe(void *subject)
 {
     const struct rcoll_operation *operation = subject;
     struct rcoll_context *context = rcoll_window_context(operation->target->window);
-    int peer = operation->target->peer;
-    return (struct rcoll_wait){
-        rcoll_call_on(context, call_of(operation->effect), operation->remote.bytes, 0, peer), context, peer};
+    return rcoll_wait_on(context, call_of(operation->effect), operation->remote.bytes, 0,
+                         operation->target->peer);
 }
 
 static bool has_failed(const struct rcoll_operation *operation)
@@ -43,7 +42,7 @@ static bool has_failed(const struct rcoll_operation *operation)
 
 /* ---- Pieces ---- */
 
-/* Describes as much as one piece takes of the target's bytes from `at`. */
+/* Describes the target's bytes from `at`: at most `most` of them, in whole elements. */
 static struct rma_piece next_piece(const struct rcoll_operation *operation, size_t at, size_t most,
                                    struct rcoll_strided_run runs[RMA_PIECE_RUNS])
 {
@@ -56,7 +55,7 @@ static struct rma_piece next_piece(const struct rcoll_operation *operation, size
         *runs = (struct rcoll_strided_run){(uintptr_t)operation->remote.base + at, 0, 1, piece.bytes};
         return piece;
     }
-    /* The runs may give out inside a pair that has a gap. */
+    /* The last run may end inside a value-and-location pair with a gap. The piece is then cut before it. */
     for (size_t wanted = piece.bytes;; wanted = piece.bytes - piece.bytes % element) {
         piece.run_count = RMA_PIECE_RUNS;
         piece.bytes = rcoll_buffer_runs(&operation->remote, at, wanted, runs, &piece.run_count);
@@ -140,7 +139,7 @@ static void put_as_messages(const struct rcoll_operation *operation, uintptr_t o
     size_t sent = 0;
     do {
         size_t part = rcoll_min(bytes - sent, eager_limit);
-        /* What was promised attention counts as held, which bounds the time that it takes from the target. */
+        /* Data that the target waits for (see attention.c) counts as load, which bounds that wait. */
         struct rma_fragment *fragment = rcoll_fragment_new(operation, target->promised ? part : 0);
         if (!fragment)
             return;

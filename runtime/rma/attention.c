@@ -13,7 +13,7 @@
 enum { ATTENDING = 1, ONE_MESSAGE = 2 };
 
 static struct {
-    int windows; /* that neighbours may copy across to */
+    int windows; /* that other ranks of this host reach by cross-memory copies */
     bool leaving;
     int64_t promised, served;
     int64_t give_up_at;

@@ -8,8 +8,7 @@
  *       <- CARD_ANSWER: yes or no -----
  *       == fetch-and-add, or compare-and-swap, any number of times ==>
  *       <- CARD_RECALL ----------------   some accumulate needs a CPU, and waits in the backlog
- *       -- CARD_RETURNED ------------>   sent when the origin's atomics have completed; the last frees the
- * lock
+ *       -- CARD_RETURNED ------------>   once its atomics are complete; the last origin's frees the lock
  *
  * After a recall the part stays with the CPUs, so a program that mixes operations pays for one change. */
 #include "runtime/datatype/kernel.h"

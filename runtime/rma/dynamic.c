@@ -27,7 +27,7 @@ static const struct rcoll_attachment *find_below(const struct rcoll_target *owne
     return NULL;
 }
 
-/* These lie round a change. They are sequentially consistent, as is the reader's look at the version. */
+/* These surround a change. They are sequentially consistent, as is the reader's look at the version. */
 static void begin_change(const struct rcoll_target *owner)
 {
     atomic_fetch_add(&owner->control->attachments_version, 1);

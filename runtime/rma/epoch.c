@@ -181,8 +181,7 @@ static bool take_notice(rcoll_window *window, enum rcoll_bitmap bitmap, int rank
 static struct rcoll_wait wait_for(const rcoll_window *window, enum rcoll_call_kind call, int rank)
 {
     struct rcoll_context *context = rcoll_window_context(window);
-    int peer = context->members[rank];
-    return (struct rcoll_wait){rcoll_call_on(context, call, 0, 0, peer), context, peer};
+    return rcoll_wait_on(context, call, 0, 0, context->members[rank]);
 }
 
 static bool has_posted(void *subject)

@@ -16,7 +16,7 @@ enum { MOST_LOAD = 1024, LOAD_BYTES = 4 << 10 };
  * load of the next request for a reply, and one is made after this many bytes at the latest. */
 enum { MOST_UNANSWERED_BYTES = MOST_LOAD / 4 * LOAD_BYTES, HELD_HEADER_BYTES = 128 };
 
-/* All windows share these, and at most MOST_LOAD are kept. */
+/* Fragments for reuse, which all windows share. At most MOST_LOAD are kept. */
 static struct {
     struct rcoll_list fragments;
     int count;
@@ -113,7 +113,7 @@ void rcoll_fragments_abandon(rcoll_window *window)
 
 /* ---- Making one ---- */
 
-/* Of one target, or of all for NULL. It is NULL if none is under way. */
+/* The oldest fragment under way to a target, or to any if that is NULL. Returns NULL if there is none. */
 static const struct rma_fragment *oldest(rcoll_window *window, struct rcoll_target *target)
 {
     return target ? RCOLL_FIRST(&target->fragments, struct rma_fragment, of_target)
@@ -324,9 +324,7 @@ static bool is_idle(void *subject)
 static struct rcoll_wait describe_flush(void *subject)
 {
     const struct rcoll_target *target = ((struct flush *)subject)->target;
-    struct rcoll_context *context = rcoll_window_context(target->window);
-    return (struct rcoll_wait){rcoll_call_on(context, RCOLL_CALL_FLUSH, 0, 0, target->peer), context,
-                               target->peer};
+    return rcoll_wait_on(rcoll_window_context(target->window), RCOLL_CALL_FLUSH, 0, 0, target->peer);
 }
 
 void rcoll_window_await_idle(rcoll_window *window, struct rcoll_target *target)

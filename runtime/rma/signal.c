@@ -39,9 +39,7 @@ static struct rcoll_wait describe(void *subject)
     const struct awaited_signal *awaited = subject;
     rcoll_comm *comm = awaited->window->comm;
     int peer = comm->context.size == 2 ? comm->context.members[1 - comm->rank] : RCOLL_NOBODY;
-    return (struct rcoll_wait){
-        rcoll_call_on(&comm->context, RCOLL_CALL_SIGNAL, awaited->wanted, awaited->signal, peer),
-        &comm->context, peer};
+    return rcoll_wait_on(&comm->context, RCOLL_CALL_SIGNAL, awaited->wanted, awaited->signal, peer);
 }
 
 int rcoll_window_await_signal(rcoll_window *window, int signal, uint64_t at_least, uint64_t *count)

@@ -116,7 +116,7 @@ static bool is_inside(const rcoll_window *window, uint64_t offset, uint64_t byte
     return offset <= room && bytes <= room - offset;
 }
 
-/* Only in a dynamic window can an origin not have known. */
+/* An origin checks the range itself, except in a dynamic window. So only there is a bad range no fault. */
 static bool check_range(const struct rcoll_target *sender, uint64_t offset, uint64_t bytes)
 {
     if (is_inside(sender->window, offset, bytes))
@@ -217,8 +217,7 @@ void rcoll_target_resume_backlog(rcoll_window *window)
         rcoll_slices_queue(&window->backlog_work);
 }
 
-/* Finalize runs slices without checking on peers, so this must see for itself if the lock's holder has died.
- */
+/* Finalize runs slices without checking on peers, so this checks whether the lock's holder has died. */
 static void give_way_to(const struct rcoll_target *holder)
 {
     sched_yield();

@@ -390,9 +390,7 @@ static bool has_no_transfers(void *subject)
 
 static struct rcoll_wait describe_transfers(void *subject)
 {
-    struct rcoll_context *context = rcoll_window_context(subject);
-    return (struct rcoll_wait){rcoll_call_on(context, RCOLL_CALL_FLUSH, 0, 0, RCOLL_NOBODY), context,
-                               RCOLL_NOBODY};
+    return rcoll_wait_on(rcoll_window_context(subject), RCOLL_CALL_FLUSH, 0, 0, RCOLL_NOBODY);
 }
 
 static void destroy_abandoned(struct rcoll_deferred *deferred)
@@ -446,7 +444,7 @@ void rcoll_windows_open(void)
 
 void rcoll_windows_drain(void)
 {
-    /* An abandoned window needs no wait, but may be destroyed during that for another. */
+    /* Not RCOLL_EACH: the next window may be an abandoned one, and be destroyed during the wait for this. */
     for (struct rcoll_list *link = rcoll_windows.next; link != &rcoll_windows; link = link->next)
         rcoll_window_await_idle(RCOLL_OWNER(link, rcoll_window, link), NULL);
 }

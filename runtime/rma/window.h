@@ -33,7 +33,7 @@ enum rcoll_bitmap {
     RCOLL_SHARERS,   /* hold a shared lock on the part */
     RCOLL_WAITERS,   /* are on its host, and must be woken when one of its locks is released */
     RCOLL_POSTED,    /* have exposed their parts to this one's owner, who has not yet taken note */
-    RCOLL_COMPLETED, /* have ended their access to this part; likewise */
+    RCOLL_COMPLETED, /* have ended their access epoch here, and the owner has not yet taken note */
     RCOLL_COPIERS,   /* are in a cross-memory copy with it, in a job that survives deaths */
     RCOLL_BITMAPS,
 };
@@ -182,8 +182,8 @@ struct rcoll_window {
     char *mapping; /* the control blocks of this host's ranks, and any parts that were allocated */
     size_t mapping_bytes;
     uint64_t heap_offset; /* of the mapping in the host's heap, or 0 */
-    int claimer;          /* the world rank that has claimed that */
-    int file;             /* or the file that it has made for it, until all ranks have opened that */
+    int claimer;          /* the world rank that has allocated the mapping */
+    int file;             /* with no heap, the memory as a file, until all ranks have opened it */
     struct rcoll_region *region;
     uint32_t first_notification;
 
