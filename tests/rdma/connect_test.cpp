@@ -37,14 +37,15 @@ TEST(Resolving, IsRepeatedUntilTheDeadline)
     EXPECT_TRUE(succeeded(run_job(across_guests(2, exercise("ring 8"), with(only_rail_1, patient)))));
 }
 
-/* A veth interface reports 10 Gb/s, and the guests' cards a quarter of that. */
+/* A veth interface reports 10 Gb/s, and the guests' cards a quarter of that. Its device's name sorts after
+ * theirs, so that only its rate can put it first. */
 TEST(Ports, SlowOnesAreLeftOutUnlessTheyAreNamed)
 {
     SKIP_UNLESS_CI_RUN();
     const Change fast("ip link add fast up type veth peer name other; ip link set other up;"
                       "ip address add 10.99.0.1/24 dev fast;" +
-                          add_device("fast0", "fast"),
-                      "rdma link del fast0; ip link del fast");
+                          add_device("tengig0", "fast"),
+                      "rdma link del tengig0; ip link del fast");
     auto report = [](const Environment &environment) {
         Job job = in_one_guest(2, exercise("ring 8"), environment);
         job.launcher_options = {"--report"};
@@ -52,8 +53,8 @@ TEST(Ports, SlowOnesAreLeftOutUnlessTheyAreNamed)
         EXPECT_TRUE(succeeded(outcome));
         return outcome.err;
     };
-    EXPECT_THAT(report({}), HasSubstr("to rank 1 by rdma fast0:"));
-    EXPECT_THAT(report({{"RCOLL_DEVICES", "rxe0,fast0"}}), HasSubstr("to rank 1 by rdma rxe0:"));
+    EXPECT_THAT(report({}), HasSubstr("to rank 1 by rdma tengig0:"));
+    EXPECT_THAT(report({{"RCOLL_DEVICES", "rxe0,tengig0"}}), HasSubstr("to rank 1 by rdma rxe0:"));
 }
 
 TEST(Ports, TwoOnOneSubnetNeedArpIgnore)

@@ -143,6 +143,17 @@ TEST_F(Failover, FromTheFirstRailWhenItsPortGoesDown)
                 HasSubstr("rcoll: port rxe1 on node1 is down, and "));
 }
 
+/* The kernel lists a device that has been replaced after the others. */
+TEST_F(Failover, RailsKeepTheirOrderWhenADeviceIsReplaced)
+{
+    port_down("node0", 1); /* which is undone at once */
+    Job job = across_guests(2, exercise("ring 8"), two_rails);
+    job.environment["RCOLL_REPORT"] = "1";
+    const Outcome outcome = run_job(job);
+    EXPECT_TRUE(succeeded(outcome));
+    EXPECT_EQ(occurrences(outcome.err, "by rdma rxe1+rxe2:"), 2) << outcome;
+}
+
 TEST_F(Failover, FromTheSecondRailWhenItsPortGoesDown)
 {
     SKIP_UNLESS_FULL_RUN();

@@ -14,6 +14,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -155,6 +156,12 @@ int rcoll_rdma_watch_port(const struct rdma_port *port)
     return rc < 0 ? rc : watch(port->queues.channel->fd);
 }
 
+static int compare_names(const void *left, const void *right)
+{
+    const struct ibv_context *const *a = left, *const *b = right;
+    return strverscmp((*a)->device->name, (*b)->device->name);
+}
+
 static int open_devices(void)
 {
     int count = 0;
@@ -178,9 +185,11 @@ static int open_devices(void)
     if (!rcoll_rdma.events)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot open /dev/infiniband/rdma_cm: %m; check its permissions, "
                                             "and that the module rdma_ucm is loaded");
-    rcoll_rdma.devices = rdma_get_devices(NULL);
+    rcoll_rdma.devices = rdma_get_devices(&count);
     if (!rcoll_rdma.devices)
         return rcoll_fail(RCOLL_ERR_SYSTEM, "cannot open an RDMA device: %m; check /dev/infiniband");
+    /* The list is in the order in which the devices appeared, which can differ between hosts and boots. */
+    qsort(rcoll_rdma.devices, (size_t)count, sizeof(struct ibv_context *), compare_names);
     rcoll_rdma.epoll = epoll_create1(EPOLL_CLOEXEC);
     return watch(rcoll_rdma.events->fd);
 }
