@@ -168,7 +168,8 @@ int rcoll_recv(void *data, size_t count, rcoll_type type, int from, int tag, rco
                rcoll_status *status);
 int rcoll_irecv(void *data, size_t count, rcoll_type type, int from, int tag, rcoll_comm *comm,
                 rcoll_request **request);
-/* A send and a receive at once, so that ranks that send to each other cannot deadlock. */
+/* A send and a receive at once, so that ranks that send to each other cannot deadlock. The two buffers must
+ * not overlap. */
 int rcoll_sendrecv(const void *input, size_t input_count, int to, int send_tag, void *output,
                    size_t output_count, int from, int recv_tag, rcoll_type type, rcoll_comm *comm,
                    rcoll_status *status);

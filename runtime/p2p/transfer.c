@@ -373,7 +373,7 @@ int rcoll_p2p_sendrecv(rcoll_comm *comm, const struct rcoll_transfer *send,
         return rcoll_p2p_blocking(comm, receive, status);
     struct transfer_request sending;
     struct transfer_request receiving;
-    if (send->rank == comm->rank) {
+    if (send->rank == comm->rank && send->buffer.bytes > SHORT_RECEIVE_BYTES) {
         /* A message to this rank itself arrives at once. With no receive posted, it would be copied whole. */
         begin_on_stack(&receiving, comm, receive, RCOLL_EVENT_CALL, 1);
         begin_on_stack(&sending, comm, send, RCOLL_EVENT_REQUEST, 1);
