@@ -89,6 +89,7 @@ void rcoll_context_note_deaths(struct rcoll_context *context)
     if (rcoll_context_count_dead(context) == 0)
         return;
     if (context->revoked) {
+        rcoll_await_news_of_death(context->dead.latest); /* or it could be taken for a living rank to tell */
         if (context->dead.when_passed_on < context->dead.count)
             rcoll_context_pass_on(context);
         context->dead.when_passed_on = context->dead.count;
