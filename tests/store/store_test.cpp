@@ -1,4 +1,5 @@
 /* Jobs that start from a key-value store, with no launcher. */
+#include "tests/rdma/guests.h"
 #include "tests/support/job.h"
 #include "tests/support/scratch.h"
 
@@ -98,6 +99,7 @@ TEST_F(Store, BadArgumentsAreRefused)
 /* The current folder is the one that both guests see. */
 TEST(Guests, RanksFromAStoreUseTheChosenRdmaDevice)
 {
+    guests::require_guests();
     for (const std::string when : {"mesh", "demand"}) {
         std::filesystem::path folder = std::filesystem::absolute("store-" + when);
         std::filesystem::create_directory(folder);
