@@ -125,8 +125,11 @@ static int init(rcoll_threads level, const rcoll_store *store, int (*joined)(voi
         rc = joined();
     if (rc == RCOLL_OK)
         rc = connect_to_peers(level);
-    /* PMIx may still have requests open after a failure, but a store has none. */
+    /* Only a rank with a store cleans up and can try again, as PMIx may still have requests open. Under a
+     * launcher the connections must stay open too: a peer that saw them close would end the job, and this
+     * rank might be stopped before it has given the cause. */
     if (rc < 0 && store) {
+        rcoll_peers_forget();
         rcoll_tuning_unload();
         rcoll_job_leave();
         rcoll_progress_close();

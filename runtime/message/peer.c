@@ -213,8 +213,10 @@ static bool expects(int peer)
 
 /* ---- Opening and closing ---- */
 
-static void forget_peers(void)
+void rcoll_peers_forget(void)
 {
+    if (!rcoll_peers.table)
+        return;
     rcoll_paths_close();
     rcoll_active_close();
     rcoll_queues_close();
@@ -240,10 +242,8 @@ int rcoll_peers_open(void)
     rcoll_credits_open();
     rcoll_active_listen(RCOLL_KIND_FINALIZING, on_finalizing);
     int rc = rcoll_paths_connect(&upcalls);
-    if (rc < 0) {
-        forget_peers();
+    if (rc < 0)
         return rc;
-    }
     for (int peer = 0; rcoll_paths.on_demand && peer < rcoll_job.size; peer++)
         rcoll_peers.unused += connects_on_demand(peer);
     return RCOLL_OK;
@@ -283,6 +283,6 @@ int rcoll_peers_close(void)
         if (rcoll_peer_has_failed(peer))
             rc = rcoll_root_cause() ? rcoll_fail(RCOLL_ERR_PEER, "%s", rcoll_root_cause())
                                     : rcoll_peer_error(peer);
-    forget_peers();
+    rcoll_peers_forget();
     return rc;
 }

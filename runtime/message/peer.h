@@ -13,6 +13,8 @@
 /* These two are collective over the job. Closing waits until every peer has finalized or failed. */
 int rcoll_peers_open(void);
 int rcoll_peers_close(void);
+/* Closes at once, and without a word to the peers, whatever a failed rcoll_peers_open has left open. */
+void rcoll_peers_forget(void);
 
 /* The caller fills in `envelope`, `buffer` and `done`, and sets `rendezvous` for a synchronous send. */
 void rcoll_peer_send(int peer, struct rcoll_outgoing *outgoing);

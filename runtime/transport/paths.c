@@ -259,7 +259,8 @@ static int try_transport(const struct rcoll_transport *transport, const struct r
         }
     if (used && transport->registrar)
         rcoll_memory_set_registrar(transport->registrar());
-    if (used)
+    /* After an error it is for the caller to say when the peers may see their connections close. */
+    if (used || (rc < 0 && attempt.open))
         rcoll_paths.open[rcoll_paths.open_count++] = transport;
     else if (attempt.open)
         transport->close();

@@ -9,6 +9,7 @@
 #include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* LONG integers are more than any eager limit. */
 enum { SHORT = 100, LONG = 160 << 10 };
@@ -54,9 +55,18 @@ static MPI_Datatype every_other(int count)
     return type;
 }
 
+/* MPI_Init returns an error only if the initial error handler says so. This program is slow to report it. */
 static void init(void)
 {
-    MPI_Init(NULL, NULL);
+    int code = MPI_Init(NULL, NULL);
+    if (code != MPI_SUCCESS) {
+        char text[MPI_MAX_ERROR_STRING];
+        usleep(200000);
+        MPI_Error_string(code, text, &(int){0});
+        fprintf(stderr, "%s\n", text);
+        exit(3);
+    }
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
 }
 
 static void messages(void)

@@ -27,12 +27,13 @@ protected:
     static std::string transport() { return std::get<0>(GetParam()); }
     static std::string part() { return std::get<1>(GetParam()); }
 
-    static support::Command failing(int rank, int number)
+    support::Command failing(int rank, int number) const
     {
         support::Job job = {2,
                             {support::built("tests/allocation/allocation_ranks"), part(),
                              std::to_string(rank), std::to_string(number)},
-                            transport()};
+                            transport(),
+                            environment};
         job.time_limit = std::chrono::seconds(60);
         return command_for(job);
     }
@@ -49,7 +50,7 @@ protected:
     }
 
     /* Returns how many of the jobs had an allocation fail. The count can vary with the timing of messages. */
-    static int fail_in_turn(int rank, int count, int step)
+    int fail_in_turn(int rank, int count, int step) const
     {
         std::deque<support::Process> jobs;
         int failures = 0;
@@ -64,6 +65,8 @@ protected:
         }
         return failures;
     }
+
+    support::Environment environment;
 };
 
 TEST_P(Allocations, FailInTurn)
@@ -87,5 +90,22 @@ INSTANTIATE_TEST_SUITE_P(
                      testing::Values("init", "messages", "cancel", "collectives", "communicators",
                                      "topologies", "windows", "finalize")),
     [](const auto &row) { return std::get<0>(row.param) + "_" + std::get<1>(row.param); });
+
+class LateReport : public Allocations
+{
+};
+
+/* The other rank may have finished init, and must not end the job before this one has given the cause. */
+TEST_P(LateReport, OfAFailedInitIsNotLost)
+{
+    environment = {{"RCOLL_INITIAL_ERRHANDLER", "mpi_errors_return"}};
+    Outcome clean = support::run(failing(1, 0));
+    ASSERT_TRUE(succeeded(clean));
+    EXPECT_GT(fail_in_turn(1, std::stoi(clean.out), 1), 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(, LateReport,
+                         testing::Combine(testing::Values("shm", "tcp"), testing::Values("init")),
+                         [](const auto &row) { return std::get<0>(row.param); });
 
 } // namespace
