@@ -127,6 +127,17 @@ TEST_P(Plans, AreRightFrom1To130Ranks)
     EXPECT_GT(applied, 50);
 }
 
+/* That algorithm takes an input of at most 4 MiB, or 8 KiB if the hosts differ much in size. */
+void fit_to_subtrees(Case &c)
+{
+    constexpr size_t most_elements = 1 << 20, most_if_uneven = 2 << 10;
+    size_t blocks = c.collective == RCOLL_ALLREDUCE || c.collective == RCOLL_REDUCE ? 1 : c.size;
+    if (c.placement == Placement::uneven && blocks > most_if_uneven)
+        c.placement = Placement::block;
+    c.element_bytes = 4;
+    c.count = std::min(c.count, (c.placement == Placement::uneven ? most_if_uneven : most_elements) / blocks);
+}
+
 /* A full run takes block, round-robin and uneven placements, and any other run one of them. Quadratic plans
  * are sampled: they stop at 200 ranks unless the run is full, and then get one placement at 4,096. */
 TEST_P(Plans, AreRightForThousandsOfRanks)
@@ -141,6 +152,8 @@ TEST_P(Plans, AreRightForThousandsOfRanks)
                 Case c = draw(is("halving") ? rcoll_floor_pow2(size) : size,
                               placements[(GetParam().collective + size + i) % 3]);
                 c.count = c.collective == RCOLL_BARRIER ? 0 : 3000;
+                if (is("subtrees"))
+                    fit_to_subtrees(c);
                 fitted = prove(c).has_value();
             }
             EXPECT_TRUE(fitted) << "no case of " << size << " ranks fits";
