@@ -132,19 +132,18 @@ void fit_to_subtrees(Case &c)
 {
     constexpr size_t most_elements = 1 << 20, most_if_uneven = 2 << 10;
     size_t blocks = c.collective == RCOLL_ALLREDUCE || c.collective == RCOLL_REDUCE ? 1 : c.size;
-    if (c.placement == Placement::uneven && blocks > most_if_uneven)
-        c.placement = Placement::block;
     c.element_bytes = 4;
     c.count = std::min(c.count, (c.placement == Placement::uneven ? most_if_uneven : most_elements) / blocks);
 }
 
 /* A full run takes block, round-robin and uneven placements, and any other run one of them. Quadratic plans
- * are sampled: they stop at 200 ranks unless the run is full, and then get one placement at 4,096. */
+ * are sampled: they stop at 200 ranks unless the run is full, and then get one placement at 2,048. The
+ * checker holds the plans of all ranks, and at 4,096 some of those take more than 20 GB. */
 TEST_P(Plans, AreRightForThousandsOfRanks)
 {
     SKIP_UNDER_COVERAGE("thousands of ranks take too long");
     bool heavy = quadratic();
-    for (int size : heavy && !full_run() ? std::vector{200} : std::vector{1000, 4096})
+    for (int size : heavy && !full_run() ? std::vector{200} : std::vector{1000, heavy ? 2048 : 4096})
         for (int i = 0; i < (full_run() && !(heavy && size > 1000) ? 3 : 1); i++) {
             /* Halving needs a power of two, and two levels an operator that suits the placement. */
             bool fitted = false;
