@@ -5,7 +5,7 @@ plan_checker = static_library('plan_checker', 'cases.cpp', 'checker.cpp', 'costs
   cpp_args: plan_checker_args + ['-g1'],
   override_options: ['optimization=2'],
 )
-test('plans', executable('plans_test', 'plans_test.cpp', 'scale_test.cpp', 'between_test.cpp',
+test('plans', executable('plans_test', 'plans_test.cpp', 'scale_test.cpp', 'between_test.cpp', 'checker_test.cpp',
   link_with: plan_checker,
   cpp_args: plan_checker_args,
   dependencies: [test_support_dep, rcoll_internal_dep],
